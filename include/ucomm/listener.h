@@ -1,0 +1,63 @@
+/**
+ * @file
+ * Accepting connections.
+ */
+#ifndef UCOMM_LISTENER_H
+#define UCOMM_LISTENER_H
+
+#include "endpoint.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** A listening TCP port. */
+typedef struct ucomm_listener ucomm_listener;
+
+/** Hands over a connection that is up. The endpoint is yours until you close it, and outlives the listener. */
+typedef void (*ucomm_accept_callback)(ucomm_endpoint *endpoint, void *arg);
+
+/** A peer that asks to connect. It is the library's, is valid during the callback, and only ever grows at the end. */
+typedef struct ucomm_peer {
+    const char *address; /**< Its numeric address and port. */
+} ucomm_peer;
+
+/**
+ * Decides on a peer before a link is set up for it. Return NULL to let it in, or a reason, which is copied at once. The
+ * peer's connect then ends ::UCOMM_E_REFUSED, with the reason's first 200 bytes in its message.
+ */
+typedef const char *(*ucomm_admit_callback)(const ucomm_peer *peer, void *arg);
+
+/** Options of ucomm_listen(). */
+typedef struct ucomm_listen_options {
+    uint32_t struct_size;                   /**< `sizeof` this struct. */
+    uint32_t handshake_timeout_ms;          /**< A socket that is no connection by then is dropped. Default 10 s. */
+    const ucomm_endpoint_options *endpoint; /**< Settings of the accepted connections. */
+    ucomm_admit_callback admit;             /**< Gets the same `arg` as the accept callback. Default: admit all. */
+    uint64_t max_connections;               /**< Peers are refused while this many are connected. Default: no cap. */
+} ucomm_listen_options;
+
+/**
+ * Listens at "host:port" or "[v6]:port"; ":port" is every address of both families. Port 0 picks a free one. A name is
+ * resolved inside this call, and the first of its addresses that this host has is bound.
+ *
+ * @return ::UCOMM_E_INVALID for a malformed address or one that is not this host's; ::UCOMM_E_ADDRESS_IN_USE;
+ *         ::UCOMM_E_NOT_FOUND for an unknown name.
+ */
+int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_options *options,
+                 ucomm_accept_callback on_accept, void *arg, ucomm_listener **listener);
+
+/** Returns the port that is bound, or 0 for a NULL listener. */
+uint16_t ucomm_listener_port(const ucomm_listener *listener);
+
+/** Returns the numeric address and port that are bound, or "" for a NULL listener. The text is the listener's. */
+const char *ucomm_listener_address(const ucomm_listener *listener);
+
+/** Frees the listener and its port at once. None of its callbacks runs again; peers not yet handed over are dropped. */
+int ucomm_listener_close(ucomm_listener *listener);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

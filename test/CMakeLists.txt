@@ -1,0 +1,28 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka>=1.1.5)
+
+# ucomm_register_test(NAME [TIMEOUT seconds] [ENVIRONMENT VAR=value...] COMMAND program args...)
+# A test that cannot run prints a line that starts "SKIPPED: " with the reason, and exits with 77.
+function(ucomm_register_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "ENVIRONMENT;COMMAND")
+    if(NOT arg_TIMEOUT)
+        set(arg_TIMEOUT 180)
+    endif()
+    add_test(NAME ${name} COMMAND ${arg_COMMAND})
+    set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT} SKIP_RETURN_CODE 77 ENVIRONMENT "${arg_ENVIRONMENT}")
+endfunction()
+
+# ucomm_add_test(NAME [SOURCES file...] [LIBRARIES target...] [TIMEOUT seconds] [ENVIRONMENT VAR=value...])
+# In test/FOLDER, builds NAME.c and the SOURCES as the program FOLDER-NAME, and has CTest run it as FOLDER/NAME.
+function(ucomm_add_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT "SOURCES;LIBRARIES;ENVIRONMENT")
+    cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+    add_executable(${folder}-${name} ${name}.c ${arg_SOURCES})
+    target_link_libraries(${folder}-${name} PRIVATE test-support ${arg_LIBRARIES})
+    ucomm_register_test(${folder}/${name} TIMEOUT ${arg_TIMEOUT} ENVIRONMENT ${arg_ENVIRONMENT} COMMAND ${folder}-${name})
+endfunction()
+
+# CTest hides the output of a skipped test, so the reasons are repeated from its log at the end.
+file(WRITE ${PROJECT_BINARY_DIR}/CTestCustom.cmake
+    [[set(CTEST_CUSTOM_POST_TEST "sh -c \"grep -ahs ^SKIPPED: Testing/Temporary/LastTest.log.tmp* || true\"")]])
+
+add_subdirectory(support)

@@ -1,0 +1,48 @@
+// A worker under any of the loop drivers. No driver wakes up before its time limit, so a missed wake-up fails the test.
+#ifndef TEST_LOOP_H
+#define TEST_LOOP_H
+
+#include "check.h"
+
+#include <pthread.h>
+
+// The limit on a wait that should end long before. It is generous, for sanitizers on a busy machine.
+#define PATIENCE_MS 20000
+
+typedef enum loop_driver {
+    DRIVER_EPOLL,
+    DRIVER_EPOLL_EDGE,
+    DRIVER_OWN,
+    DRIVER_LIBEV,
+} loop_driver;
+
+// It must not move between loop_open() and loop_close().
+typedef struct test_loop {
+    ucomm_worker *worker;
+    loop_driver driver;
+    int epoll;          // DRIVER_EPOLL and DRIVER_EPOLL_EDGE
+    struct ev_loop *ev; // DRIVER_LIBEV
+    int timer;          // DRIVER_OWN: the watchdog stops the worker when it fires
+    pthread_t watchdog;
+} test_loop;
+
+// The context may be NULL, and spin_us 0.
+void loop_open(test_loop *loop, loop_driver driver, ucomm_context *context, int32_t spin_us);
+
+// Destroys the worker, which runs its remaining callbacks.
+void loop_close(test_loop *loop);
+
+// Runs until *count is at least `target`, and returns false if `limit_ms` passed first.
+bool loop_run_until(test_loop *loop, const size_t *count, size_t target, double limit_ms);
+
+void loop_run_for(test_loop *loop, double duration_ms);
+
+// A callback that changes a count calls this, so that DRIVER_OWN looks at it again.
+void loop_notice(void);
+
+void check_count(place at, test_loop *loop, const size_t *count, size_t target);
+
+// Runs until *count reaches `target`, and asserts that it is no more.
+#define await_count(loop, count, target) check_count(HERE, loop, count, target)
+
+#endif

@@ -1,0 +1,104 @@
+#include "resources.h"
+
+#include "check.h"
+
+#include <dirent.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+// AddressSanitizer replaces the allocator that mallinfo2() describes.
+size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
+
+static double read_clock_ms(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
+}
+
+double now_ms(void)
+{
+    return read_clock_ms(CLOCK_MONOTONIC);
+}
+
+double cpu_ms(void)
+{
+    return read_clock_ms(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+size_t count_fds(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder) {
+        fail_at(HERE, "cannot list /proc/self/fd");
+    }
+    size_t entries = 0;
+    while (readdir(folder)) {
+        entries++;
+    }
+    closedir(folder);
+    return entries - 3; // ".", ".." and the listing's own descriptor
+}
+
+static size_t sum_over_lines(const char *path, size_t (*value_of)(char *line))
+{
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        fail_at(HERE, "cannot read %s", path);
+    }
+    size_t sum = 0;
+    char line[1024];
+    while (fgets(line, sizeof line, file)) {
+        sum += value_of(line);
+    }
+    fclose(file);
+    return sum;
+}
+
+static size_t number_in_column(char *line, int column)
+{
+    size_t number = 0;
+    for (int i = 0; i <= column; i++) {
+        number = strtoul(line, &line, 10);
+    }
+    return number;
+}
+
+static size_t is_shared_mapping(char *line)
+{
+    return strstr(line, " /SYSV") || strstr(line, " /dev/shm/");
+}
+
+static size_t is_segment_made_here(char *line)
+{
+    return number_in_column(line, 4) == (size_t)getpid();
+}
+
+size_t count_shared_segments(void)
+{
+    return sum_over_lines("/proc/self/maps", is_shared_mapping) +
+           sum_over_lines("/proc/sysvipc/shm", is_segment_made_here);
+}
+
+size_t heap_bytes(void)
+{
+    if (__sanitizer_get_current_allocated_bytes) {
+        return __sanitizer_get_current_allocated_bytes();
+    }
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+static size_t resident_pages(char *line)
+{
+    return number_in_column(line, 1);
+}
+
+size_t resident_bytes(void)
+{
+    return sum_over_lines("/proc/self/statm", resident_pages) * (size_t)sysconf(_SC_PAGESIZE);
+}

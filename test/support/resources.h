@@ -1,0 +1,23 @@
+// What this process holds and has spent.
+#ifndef TEST_RESOURCES_H
+#define TEST_RESOURCES_H
+
+#include <stddef.h>
+
+// The monotonic clock, which all processes share.
+double now_ms(void);
+
+// Processor time, over all threads.
+double cpu_ms(void);
+
+size_t count_fds(void);
+
+// Mappings of System V and POSIX shared memory, and System V segments that this process made and that still exist.
+size_t count_shared_segments(void);
+
+// Bytes allocated and not freed.
+size_t heap_bytes(void);
+
+size_t resident_bytes(void);
+
+#endif

@@ -1,0 +1,110 @@
+#include "runner.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define EXIT_SKIPPED 77
+
+static const struct {
+    const char *name;
+    uint32_t link;
+} links[] = {{"/shm", UCOMM_LINK_SHARED_MEMORY}, {"/tcp", UCOMM_LINK_TCP}, {"/socket", UCOMM_LINK_SOCKET}};
+
+static const struct {
+    const char *name;
+    size_t size;
+} sizes[] = {{"/small", SMALL_SIZE}, {"/large", LARGE_SIZE}};
+
+static const char *const driver_names[] = {
+    [DRIVER_EPOLL] = "/epoll", [DRIVER_EPOLL_EDGE] = "/edge", [DRIVER_OWN] = "/own", [DRIVER_LIBEV] = "/libev"};
+
+#define COMBINATIONS (COUNT(links) * COUNT(sizes) * COUNT(driver_names))
+
+typedef struct instance {
+    char name[160];
+    void (*run)(const setup *given);
+    setup setup;
+} instance;
+
+static const instance *running;
+static bool any_skipped;
+static char **first_environment;
+
+void skip_because(const char *reason)
+{
+    printf("SKIPPED: %s%s%s: %s\n", program_invocation_short_name, running ? " " : "", running ? running->name : "",
+           reason);
+    any_skipped = true;
+    if (running) {
+        skip();
+    }
+    exit(EXIT_SKIPPED);
+}
+
+static char **copy_environment(void)
+{
+    size_t count = 0;
+    while (environ[count]) {
+        count++;
+    }
+    return memcpy(allocate((count + 1) * sizeof *environ), environ, count * sizeof *environ);
+}
+
+static void run_instance(void **state)
+{
+    running = *state;
+    clearenv();
+    for (char **entry = first_environment; *entry; entry++) {
+        putenv(*entry);
+    }
+    take_repeated_callbacks();
+    running->run(&running->setup);
+    assert_int_equal(take_repeated_callbacks(), 0);
+}
+
+// Returns false for a combination that varies something which the test does not.
+static bool instantiate(const test_case *test, size_t combination, instance *made)
+{
+    size_t driver = combination % COUNT(driver_names);
+    size_t size = combination / COUNT(driver_names) % COUNT(sizes);
+    size_t link = combination / COUNT(driver_names) / COUNT(sizes);
+    bool each_link = test->conditions & EACH_LINK;
+    bool each_size = test->conditions & EACH_SIZE;
+    bool each_driver = test->conditions & EACH_DRIVER;
+    made->run = test->run;
+    made->setup = (setup){
+        .driver = (loop_driver)driver, .size = sizes[size].size, .endpoint.links = each_link ? links[link].link : 0};
+    snprintf(made->name, sizeof made->name, "%s%s%s%s", test->name, each_link ? links[link].name : "",
+             each_size ? sizes[size].name : "", each_driver ? driver_names[driver] : "");
+    return (each_link || link == 0) && (each_size || size == 0) && (each_driver || driver == 0);
+}
+
+int run_test_cases(const test_case *tests, size_t count, int argc, char **argv)
+{
+    process_run_if_child();
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    first_environment = copy_environment();
+    instance *instances = allocate(count * COMBINATIONS * sizeof *instances);
+    struct CMUnitTest *units = allocate(count * COMBINATIONS * sizeof *units);
+    size_t made = 0;
+    for (size_t i = 0; i < count * COMBINATIONS; i++) {
+        instance *next = &instances[made];
+        if (instantiate(&tests[i / COMBINATIONS], i % COMBINATIONS, next) &&
+            (argc < 2 || fnmatch(argv[1], next->name, 0) == 0)) {
+            units[made++] = (struct CMUnitTest){.name = next->name, .test_func = run_instance, .initial_state = next};
+        }
+    }
+    int failures = _cmocka_run_group_tests(program_invocation_short_name, units, made, NULL, NULL);
+    running = NULL;
+    free(units);
+    free(instances);
+    free(first_environment);
+    if (failures != 0 || made == 0) {
+        return EXIT_FAILURE;
+    }
+    return any_skipped ? EXIT_SKIPPED : EXIT_SUCCESS;
+}

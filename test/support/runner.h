@@ -1,0 +1,30 @@
+// Runs a table of tests under CMocka, each once for every combination of the conditions that it asks for.
+#ifndef TEST_RUNNER_H
+#define TEST_RUNNER_H
+
+#include "pair.h"
+
+enum {
+    ONCE = 0,
+    EACH_LINK = 1,   // setup.endpoint.links: shared memory, tcp, socket. Otherwise all are permitted.
+    EACH_SIZE = 2,   // setup.size: SMALL_SIZE, LARGE_SIZE. Otherwise SMALL_SIZE.
+    EACH_DRIVER = 4, // setup.driver: every loop_driver. Otherwise DRIVER_EPOLL.
+};
+
+typedef struct test_case {
+    const char *name;
+    void (*run)(const setup *given);
+    unsigned conditions;
+} test_case;
+
+#define TEST(function, conditions) ((test_case){#function, function, conditions})
+
+// Returns the exit code: 1 if a test failed, else 77 if one was skipped, else 0. An argument such as "cancel*/tcp/*"
+// picks tests by name. Changes that a test makes to the environment are undone after it.
+int run_test_cases(const test_case *tests, size_t count, int argc, char **argv);
+#define RUN_TESTS(tests, argc, argv) run_test_cases(tests, COUNT(tests), argc, argv)
+
+// Skips the running test or, when called from main(), the whole program.
+_Noreturn void skip_because(const char *reason);
+
+#endif

@@ -1,0 +1,37 @@
+#include "sockets.h"
+
+#include <netinet/in.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+static struct sockaddr_in loopback(uint16_t port)
+{
+    return (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+}
+
+plain_port plain_bind(void)
+{
+    plain_port port = {.fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+    struct sockaddr_in address = loopback(0);
+    socklen_t length = sizeof address;
+    assert_int_equal(bind(port.fd, (struct sockaddr *)&address, length), 0);
+    assert_int_equal(setsockopt(port.fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)), 0);
+    assert_int_equal(getsockname(port.fd, (struct sockaddr *)&address, &length), 0);
+    snprintf(port.address, sizeof port.address, "127.0.0.1:%u", ntohs(address.sin_port));
+    return port;
+}
+
+plain_port plain_listen(void)
+{
+    plain_port port = plain_bind();
+    assert_int_equal(listen(port.fd, 16), 0);
+    return port;
+}
+
+int plain_connect(uint16_t port)
+{
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_in address = loopback(port);
+    assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
+    return fd;
+}

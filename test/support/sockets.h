@@ -1,0 +1,21 @@
+// Plain TCP sockets on 127.0.0.1, to stand for programs that are not libucomm.
+#ifndef TEST_SOCKETS_H
+#define TEST_SOCKETS_H
+
+#include "check.h"
+
+typedef struct plain_port {
+    int fd;
+    char address[UCOMM_ADDRESS_MAX];
+} plain_port;
+
+// Holds a free port, which refuses connections. ucomm_listen() can still take it.
+plain_port plain_bind(void);
+
+// Holds a free port, which takes connections and never answers.
+plain_port plain_listen(void);
+
+// Returns a blocking socket.
+int plain_connect(uint16_t port);
+
+#endif

@@ -26,3 +26,4 @@ file(WRITE ${PROJECT_BINARY_DIR}/CTestCustom.cmake
     [[set(CTEST_CUSTOM_POST_TEST "sh -c \"grep -ahs ^SKIPPED: Testing/Temporary/LastTest.log.tmp* || true\"")]])
 
 add_subdirectory(support)
+add_subdirectory(cuda)

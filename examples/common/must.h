@@ -1,0 +1,26 @@
+/* The examples' answer to a call that fails: say why, and exit. A real program would clean up and carry on. */
+#ifndef EXAMPLES_MUST_H
+#define EXAMPLES_MUST_H
+
+#include <err.h>
+#include <stdlib.h>
+#include <ucomm.h>
+
+/* For what a call returns. */
+static inline void must(int status)
+{
+    if (status < 0) {
+        errx(EXIT_FAILURE, "%s", ucomm_last_error());
+    }
+}
+
+/* For what a callback gets. It is a ucomm_callback itself. */
+static inline void must_succeed(const ucomm_result *result, void *arg)
+{
+    (void)arg;
+    if (result->status != UCOMM_OK) {
+        errx(EXIT_FAILURE, "%s", result->message);
+    }
+}
+
+#endif

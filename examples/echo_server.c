@@ -1,0 +1,117 @@
+/* Sends every message back to the client that it came from, for any number of clients at once. */
+#define _POSIX_C_SOURCE 200809L
+#include "common/buffer.h"
+#include "common/echo_flags.h"
+#include "common/must.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+
+static const char help[] = "Usage: echo_server [ADDRESS] [FLAGS]\n"
+                           "  --size SIZE         the longest message that it takes (default 1MiB)\n"
+                           "  --count N           stop listening after N messages, and exit when the clients have\n"
+                           "                      left (default: run until interrupted)\n";
+
+static echo_flags flags;
+static ucomm_worker *worker;
+static ucomm_listener *listener;
+static uint64_t echoed;
+
+static void drop_client(ucomm_endpoint *client, buffer *message, const char *problem)
+{
+    if (problem) {
+        warnx("dropped %s: %s", ucomm_endpoint_peer_address(client), problem);
+    }
+    ucomm_endpoint_close(client, NULL, NULL, NULL);
+    buffer_destroy(message);
+    free(message);
+}
+
+static void on_echoed(const ucomm_result *result, void *arg);
+
+static void on_message(const ucomm_result *result, void *arg)
+{
+    buffer *message = arg;
+    ucomm_op_options options = {.struct_size = sizeof options, .tag = result->tag};
+    if (result->status == UCOMM_E_CLOSED || result->status == UCOMM_E_CANCELED) {
+        drop_client(result->endpoint, message, NULL);
+    } else if (result->status != UCOMM_OK) {
+        drop_client(result->endpoint, message, result->message);
+    } else if (ucomm_send(result->endpoint, message->data, result->length, &options, on_echoed, message) != UCOMM_OK) {
+        drop_client(result->endpoint, message, ucomm_last_error());
+    }
+}
+
+static void await_message(ucomm_endpoint *client, buffer *message)
+{
+    ucomm_op_options any_tag = {.struct_size = sizeof any_tag, .tag_ignore = UINT64_MAX};
+    if (ucomm_recv(client, message->data, message->size, &any_tag, on_message, message) != UCOMM_OK) {
+        drop_client(client, message, ucomm_last_error());
+    }
+}
+
+static void on_echoed(const ucomm_result *result, void *arg)
+{
+    if (result->status != UCOMM_OK) {
+        drop_client(result->endpoint, arg, result->message);
+        return;
+    }
+    if (++echoed == flags.count) {
+        ucomm_listener_close(listener);
+    }
+    await_message(result->endpoint, arg);
+}
+
+static void on_accept(ucomm_endpoint *client, void *arg)
+{
+    (void)arg;
+    buffer *message = malloc(sizeof *message);
+    if (!message) {
+        err(EXIT_FAILURE, "cannot take a client");
+    }
+    const char *problem = buffer_create(message, flags.size, flags.memory, flags.device);
+    if (problem) {
+        drop_client(client, message, problem);
+    } else {
+        await_message(client, message);
+    }
+}
+
+static void on_signal(int number)
+{
+    (void)number;
+    ucomm_worker_stop(worker);
+}
+
+static void handle_interrupts(void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    flags = echo_flags_parse(argc, argv, UINT64_MAX, help);
+
+    /* A missing GPU should show now, not when the first client comes. */
+    buffer trial;
+    const char *problem = buffer_create(&trial, flags.size, flags.memory, flags.device);
+    buffer_destroy(&trial);
+    if (problem) {
+        errx(EXIT_FAILURE, "%s", problem);
+    }
+
+    must(ucomm_worker_create(NULL, NULL, &worker));
+    must(ucomm_listen(worker, flags.address, NULL, on_accept, NULL, &listener));
+    handle_interrupts(on_signal);
+    printf("listening on %s\n", ucomm_listener_address(listener));
+    fflush(stdout);
+
+    must(ucomm_worker_run(worker));
+    handle_interrupts(SIG_DFL);
+    must(ucomm_worker_destroy(worker));
+    printf("echoed %" PRIu64 " messages\n", echoed);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,113 @@
+#include "report.h"
+#include "roles.h"
+
+#include <stdio.h>
+
+#define WARM_UP_SECONDS 0.02
+#define TIMED_SECONDS 0.2
+
+enum {
+    GREETING_TIMEOUT_MS = 10000
+};
+
+static const size_t sweep[] = {8, 64, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20};
+
+enum {
+    SWEEP_LENGTH = sizeof sweep / sizeof *sweep
+};
+
+static void on_greeting(const ucomm_result *result, void *run)
+{
+    if (result->status == UCOMM_E_TIMEOUT) {
+        session_fail(run, "connected, but got no greeting: is that a listener of ucomm-perf?");
+    } else {
+        session_result_ok(run, result);
+    }
+}
+
+/* The greeting shows that the listener has taken the connection over, and will not drop it when it stops listening. */
+static bool open_connection(session *run, const char *address, ucomm_endpoint **endpoint)
+{
+    ucomm_endpoint_options settings = {.struct_size = sizeof settings, .links = run->options->links};
+    ucomm_connect_options options = {.struct_size = sizeof options, .endpoint = &settings};
+    ucomm_op_options greeting = {.struct_size = sizeof greeting, .tag = TAG_CONTROL, .timeout_ms = GREETING_TIMEOUT_MS};
+    return session_call_ok(run, ucomm_connect(run->worker, address, &options, session_on_result, run, endpoint)) &&
+           session_wait(run) && session_call_ok(run, ucomm_recv(*endpoint, NULL, 0, &greeting, on_greeting, run)) &&
+           session_wait(run);
+}
+
+/* Runs `measured->iterations` at its size, and fills in the time. */
+static bool run_round(session *run, measurement *measured)
+{
+    const perf_options *options = run->options;
+    round_request request = {PROTOCOL_VERSION,     options->memory, measured->size,
+                             measured->iterations, options->verify, ""};
+    snprintf(request.test, sizeof request.test, "%s", options->test->name);
+    if (!session_prepare(run, options->test, &request)) {
+        return false;
+    }
+
+    request_swap_byte_order(&request);
+    ucomm_op_options ready = {.struct_size = sizeof ready, .tag = TAG_CONTROL};
+    if (session_tell(run, run->peer, &request, sizeof request)) {
+        session_call_ok(run, ucomm_recv(run->peer, NULL, 0, &ready, session_on_result, run));
+    }
+    if (!session_wait(run)) {
+        return false;
+    }
+
+    double start = now_seconds();
+    options->test->run_client(run);
+    measured->seconds = run->finished_at - start;
+    return !run->problem[0];
+}
+
+/* The warm-up doubles its rounds until one is long enough to tell how many iterations fill the default time. */
+static bool measure(session *run, size_t size, measurement *measured)
+{
+    uint64_t wanted = run->options->iterations;
+    measurement warm_up = {.size = size, .iterations = 1};
+    while (run_round(run, &warm_up)) {
+        bool long_enough = warm_up.seconds >= WARM_UP_SECONDS && warm_up.iterations > 1;
+        if (long_enough || (wanted && warm_up.iterations * 4 >= wanted)) {
+            double fitting = (double)warm_up.iterations * TIMED_SECONDS / warm_up.seconds;
+            *measured = (measurement){.size = size, .iterations = wanted ? wanted : (uint64_t)fitting + 1};
+            return run_round(run, measured);
+        }
+        warm_up.iterations *= 2;
+    }
+    return false;
+}
+
+void client_run(session *run, const char *address)
+{
+    const perf_options *options = run->options;
+    bool ok = open_connection(run, address, &run->peer);
+    for (uint32_t i = 0; ok && i < options->idle_peers; i++) {
+        ucomm_endpoint *idle; /* The worker closes it in the end. */
+        report_progress("connecting idle peer", i, options->idle_peers);
+        ok = open_connection(run, address, &idle);
+    }
+
+    const size_t *sizes = options->has_size ? &options->size : sweep;
+    size_t count = options->has_size ? 1 : SWEEP_LENGTH;
+    measurement results[SWEEP_LENGTH];
+    for (size_t i = 0; ok && i < count; i++) {
+        report_progress("measuring size", i, count);
+        ok = measure(run, sizes[i], &results[i]);
+        if (ok && !options->json) {
+            report_row(run, &results[i], i == 0);
+        }
+    }
+    report_clear_progress();
+    if (!ok) {
+        return;
+    }
+
+    if (options->json) {
+        report_json(run, results, count);
+    }
+    ucomm_endpoint *peer = run->peer;
+    run->peer = NULL;
+    session_call_ok(run, ucomm_endpoint_close(peer, NULL, session_on_result, run));
+}

@@ -1,0 +1,78 @@
+/* A ping-pong with one message in flight. Pings have the even numbers, and pongs the odd ones. */
+#include "tests.h"
+
+typedef struct rally {
+    session *run;
+    buffer *out;
+    buffer *in;
+    uint64_t done;
+} rally;
+
+static void on_pong(const ucomm_result *result, void *arg);
+
+static void ping(rally *self)
+{
+    session_send(self->run, self->out, 2 * self->done, session_on_result, self->run);
+    session_recv(self->run, self->in, on_pong, self);
+}
+
+static void on_pong(const ucomm_result *result, void *arg)
+{
+    rally *self = arg;
+    if (!session_received(self->run, result, self->in, 2 * self->done + 1)) {
+        return;
+    }
+    if (++self->done < self->run->iterations) {
+        ping(self);
+    } else {
+        self->run->finished_at = now_seconds();
+    }
+}
+
+static void on_ping(const ucomm_result *result, void *arg)
+{
+    rally *self = arg;
+    if (!session_received(self->run, result, self->in, 2 * self->done)) {
+        return;
+    }
+    session_send(self->run, self->out, 2 * self->done + 1, session_on_result, self->run);
+    if (++self->done < self->run->iterations) {
+        session_recv(self->run, self->in, on_ping, self);
+    }
+}
+
+static void run_client(session *run)
+{
+    rally self = {run, &run->buffers[0], &run->buffers[1], 0};
+    ping(&self);
+    session_wait(run);
+}
+
+static void run_listener(session *run)
+{
+    rally self = {run, &run->buffers[0], &run->buffers[1], 0};
+    session_recv(run, self.in, on_ping, &self);
+    session_wait(run);
+}
+
+static size_t count_buffers(const session *run)
+{
+    (void)run;
+    return 2;
+}
+
+static double half_round_trip_us(const measurement *measured)
+{
+    return measured->seconds * 1e6 / (double)measured->iterations / 2;
+}
+
+static const metric metrics[] = {{"latency_us", "latency (us)", 1, 3, half_round_trip_us}, {0}};
+
+const perf_test latency_test = {
+    .name = "latency",
+    .summary = "half a round trip of a ping-pong, as a mean",
+    .metrics = metrics,
+    .count_buffers = count_buffers,
+    .run_client = run_client,
+    .run_listener = run_listener,
+};

@@ -1,0 +1,169 @@
+#include "options.h"
+
+#include "common/flags.h"
+#include "tests.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    int link;
+} links[] = {{"shm", UCOMM_LINK_SHARED_MEMORY},
+             {"rdma", UCOMM_LINK_RDMA},
+             {"tcp", UCOMM_LINK_TCP},
+             {"socket", UCOMM_LINK_SOCKET}};
+
+static const struct option known_flags[] = {
+    {"listen", required_argument, NULL, 'l'},
+    {"size", required_argument, NULL, 's'},
+    {"iterations", required_argument, NULL, 'n'},
+    {"memory", required_argument, NULL, 'm'},
+    {"device", required_argument, NULL, 'd'},
+    {"link", required_argument, NULL, 'k'},
+    {"cpus", required_argument, NULL, 'c'},
+    {"idle-peers", required_argument, NULL, 'i'},
+    {"verify", no_argument, NULL, 'v'},
+    {"json", no_argument, NULL, 'j'},
+    {"version", no_argument, NULL, 'V'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+static void print_help(void)
+{
+    puts("Usage: ucomm-perf TEST [FLAGS]              both sides on this host\n"
+         "       ucomm-perf --listen ADDRESS [FLAGS]  serve one client, which says what to run\n"
+         "       ucomm-perf TEST ADDRESS [FLAGS]      be that client\n\n"
+         "Tests:");
+    for (const perf_test *const *test = all_tests; *test; test++) {
+        printf("  %-19s %s\n", (*test)->name, (*test)->summary);
+    }
+    fputs("\nFlags of the client:\n"
+          "  --size SIZE         the length of a message (default: sweep from 8 B to 16 MiB)\n"
+          "  --iterations N      how many to time, after a warm-up (default: enough for 0.2 s)\n"
+          "  --verify            change the data every round and check it, inside the timed part\n"
+          "  --idle-peers N      keep N more connections open and silent, on the same two workers\n"
+          "  --json              print one JSON object instead of the table\n\n"
+          "Flags of either side:\n"
+          "  --memory host|cuda  where the buffers are (default host; a listener follows its client)\n"
+          "  --device N          the CUDA device (default 0)\n"
+          "  --link LINK         permit only shm, rdma, tcp or socket (default: the best that comes up)\n"
+          "  --cpus A,B          pin the client to CPU A and the listener to CPU B; one number serves for both\n"
+          "  --help, --version\n\n"
+          "ADDRESS is host:port or [v6]:port. To listen, :port is every address, and port 0 picks a free "
+          "one.\n" FLAGS_SIZE_HELP
+          "The exit status is 0 on success, 1 if the run failed, and 2 for a bad command line.\n",
+          stdout);
+}
+
+const char *options_link_name(int link)
+{
+    for (size_t i = 0; i < sizeof links / sizeof *links; i++) {
+        if (links[i].link == link) {
+            return links[i].name;
+        }
+    }
+    return "unknown";
+}
+
+static uint32_t parse_link(const char *text)
+{
+    for (size_t i = 0; i < sizeof links / sizeof *links; i++) {
+        if (flags_is_word(text, links[i].name)) {
+            return (uint32_t)links[i].link;
+        }
+    }
+    flags_reject("--link takes shm, rdma, tcp or socket, not '%s'", text);
+}
+
+static void parse_cpus(perf_options *options, char *text)
+{
+    const char *first = strsep(&text, ",");
+    options->client_cpu = (int)flags_number("--cpus", first, 0, CPU_SETSIZE - 1);
+    options->listener_cpu = (int)flags_number("--cpus", text ? text : first, 0, CPU_SETSIZE - 1);
+}
+
+static void parse_flag(perf_options *options, int flag, int argc, char **argv)
+{
+    switch (flag) {
+    case 'l':
+        options->listen = optarg;
+        break;
+    case 's':
+        options->size = flags_size(argc, argv);
+        options->has_size = true;
+        break;
+    case 'n':
+        options->iterations = flags_number("--iterations", optarg, 1, 1000000000000);
+        break;
+    case 'm':
+        options->memory = flags_memory(optarg);
+        break;
+    case 'd':
+        options->device = (int)flags_number("--device", optarg, 0, INT_MAX);
+        break;
+    case 'k':
+        options->links = parse_link(optarg);
+        break;
+    case 'c':
+        parse_cpus(options, optarg);
+        break;
+    case 'i':
+        options->idle_peers = (uint32_t)flags_number("--idle-peers", optarg, 0, 1000000);
+        break;
+    case 'v':
+        options->verify = true;
+        break;
+    case 'j':
+        options->json = true;
+        break;
+    case 'V':
+        printf("libucomm %s on UCX %s\n", ucomm_version(), ucomm_ucx_version());
+        exit(EXIT_SUCCESS);
+    case 'h':
+        print_help();
+        exit(EXIT_SUCCESS);
+    default: /* getopt has said what is wrong. */
+        exit(FLAGS_EXIT_USAGE);
+    }
+}
+
+perf_options options_parse(int argc, char **argv)
+{
+    perf_options options = {.client_cpu = ANY_CPU, .listener_cpu = ANY_CPU};
+    for (int flag; (flag = getopt_long(argc, argv, "h", known_flags, NULL)) != -1;) {
+        parse_flag(&options, flag, argc, argv);
+    }
+
+    if (optind < argc) {
+        options.test = test_find(argv[optind]);
+        if (!options.test) {
+            flags_reject("there is no test '%s'", argv[optind]);
+        }
+        optind++;
+    } else if (!options.listen) {
+        flags_reject("name a test, such as latency or bandwidth");
+    }
+    if (optind < argc && !options.listen) {
+        options.address = argv[optind++];
+    }
+    if (optind < argc) {
+        flags_reject("unexpected argument '%s'%s", argv[optind], options.listen ? " beside --listen" : "");
+    }
+
+    /* People give both sides the same command line, so this is no error. */
+    if (options.listen &&
+        (options.has_size || options.iterations || options.verify || options.idle_peers || options.json)) {
+        warnx("a listener ignores --size, --iterations, --verify, --idle-peers and --json: they are the client's");
+    }
+    if (!options.listen && options.memory == UCOMM_MEMORY_AUTO) {
+        options.memory = UCOMM_MEMORY_HOST;
+    }
+    return options;
+}

@@ -1,0 +1,36 @@
+/* The command line of ucomm-perf. */
+#ifndef PERF_OPTIONS_H
+#define PERF_OPTIONS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    ANY_CPU = -1
+};
+
+typedef struct perf_options {
+    const struct perf_test *test;
+    const char *address; /* Of the listener to run against, or NULL. */
+    const char *listen;  /* Where to listen, or NULL. */
+    size_t size;
+    bool has_size;
+    uint64_t iterations; /* 0: as many as fill the default time. */
+    uint32_t memory;     /* UCOMM_MEMORY_AUTO on a listener that follows its client. */
+    int device;
+    uint32_t links;
+    int client_cpu;
+    int listener_cpu;
+    uint32_t idle_peers;
+    bool verify;
+    bool json;
+} perf_options;
+
+/* Exits after --help or --version, and on a bad command line. */
+perf_options options_parse(int argc, char **argv);
+
+/* Returns what --link calls a UCOMM_LINK_* value. */
+const char *options_link_name(int link);
+
+#endif

@@ -1,0 +1,100 @@
+#include "report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void report_progress(const char *activity, size_t index, size_t count)
+{
+    if (isatty(STDERR_FILENO)) {
+        fprintf(stderr, "\r\033[K%s %zu of %zu", activity, index + 1, count);
+    }
+}
+
+void report_clear_progress(void)
+{
+    if (isatty(STDERR_FILENO)) {
+        fputs("\r\033[K", stderr);
+    }
+}
+
+static const char *memory_name(const session *run)
+{
+    return run->options->memory == UCOMM_MEMORY_CUDA ? "cuda" : "host";
+}
+
+static void print_heading(const session *run)
+{
+    printf("%s to %s over %s (%s), %s memory", run->test->name, ucomm_endpoint_peer_address(run->peer),
+           options_link_name(ucomm_endpoint_link(run->peer)), ucomm_endpoint_transports(run->peer), memory_name(run));
+    if (run->options->idle_peers) {
+        printf(", %" PRIu32 " idle peers", run->options->idle_peers);
+    }
+    puts(run->verify ? ", verified" : "");
+    if (!run->options->links && *ucomm_endpoint_link_reason(run->peer)) {
+        printf("faster links: %s\n", ucomm_endpoint_link_reason(run->peer));
+    }
+    printf("%14s %12s", "size", "iterations");
+    for (const metric *figure = run->test->metrics; figure->compute; figure++) {
+        printf(" %14s", figure->heading);
+    }
+    putchar('\n');
+}
+
+void report_row(const session *run, const measurement *measured, bool first)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB"};
+    size_t size = measured->size;
+    size_t unit = 0;
+    for (; size && size % 1024 == 0 && unit + 1 < sizeof units / sizeof *units; unit++) {
+        size /= 1024;
+    }
+
+    report_clear_progress();
+    if (first) {
+        print_heading(run);
+    }
+    printf("%10zu %-3s %12" PRIu64, size, units[unit], measured->iterations);
+    for (const metric *figure = run->test->metrics; figure->compute; figure++) {
+        printf(" %14.*f", figure->decimals, figure->compute(measured) / figure->heading_unit);
+    }
+    putchar('\n');
+    fflush(stdout);
+}
+
+static void print_json_text(const char *key, const char *text)
+{
+    printf("\"%s\": \"", key);
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (*c < ' ' || *c > '~' || *c == '"' || *c == '\\') {
+            printf("\\u%04x", *c);
+        } else {
+            putchar(*c);
+        }
+    }
+    fputs("\", ", stdout);
+}
+
+void report_json(const session *run, const measurement *results, size_t count)
+{
+    putchar('{');
+    print_json_text("test", run->test->name);
+    print_json_text("ucomm_version", ucomm_version());
+    print_json_text("ucx_version", ucomm_ucx_version());
+    print_json_text("peer", ucomm_endpoint_peer_address(run->peer));
+    print_json_text("link", options_link_name(ucomm_endpoint_link(run->peer)));
+    print_json_text("link_reason", ucomm_endpoint_link_reason(run->peer));
+    print_json_text("transports", ucomm_endpoint_transports(run->peer));
+    print_json_text("memory", memory_name(run));
+    printf("\"idle_peers\": %" PRIu32 ", \"verified\": %s, \"results\": [", run->options->idle_peers,
+           run->verify ? "true" : "false");
+    for (size_t i = 0; i < count; i++) {
+        printf("%s{\"size\": %zu, \"iterations\": %" PRIu64 ", \"seconds\": %.9g", i ? ", " : "", results[i].size,
+               results[i].iterations, results[i].seconds);
+        for (const metric *figure = run->test->metrics; figure->compute; figure++) {
+            printf(", \"%s\": %.9g", figure->json_key, figure->compute(&results[i]));
+        }
+        putchar('}');
+    }
+    puts("]}");
+}

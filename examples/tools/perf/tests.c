@@ -1,0 +1,14 @@
+#include "tests.h"
+
+#include "common/flags.h"
+
+const perf_test *const all_tests[] = {&latency_test, &bandwidth_test, NULL};
+
+const perf_test *test_find(const char *name)
+{
+    const perf_test *const *test = all_tests;
+    while (*test && !flags_is_word(name, (*test)->name)) {
+        test++;
+    }
+    return *test;
+}

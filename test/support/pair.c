@@ -17,14 +17,31 @@ void pair_prepare(pair *p, const setup *given)
 {
     *p = (pair){.setup = *given};
     p->setup.endpoint.struct_size = sizeof p->setup.endpoint;
-    loop_open(&p->loop, given->driver, NULL, given->spin_us);
+    if (given->max_ucx_links != 0) {
+        assert_ok(ucomm_context_create(OPTIONS(context, .max_ucx_links = given->max_ucx_links), &p->context));
+    }
+    loop_open(&p->loop, given->driver, p->context, given->spin_us);
+}
+
+static void close_own_half(pair *p)
+{
+    loop_close(&p->loop);
+    if (p->context) {
+        assert_ok(ucomm_context_destroy(p->context));
+    }
+}
+
+void pair_bind(pair *p, const char *address, const ucomm_listen_options *options)
+{
+    ucomm_listen_options merged = options ? *options : *OPTIONS(listen, .admit = NULL);
+    merged.endpoint = &p->setup.endpoint;
+    assert_ok(ucomm_listen(p->loop.worker, address, &merged, record_arrival, &p->accepted, &p->listener));
 }
 
 void pair_listen(pair *p, const setup *given)
 {
     pair_prepare(p, given);
-    assert_ok(ucomm_listen(p->loop.worker, "127.0.0.1:0", OPTIONS(listen, .endpoint = &p->setup.endpoint),
-                           record_arrival, &p->accepted, &p->listener));
+    pair_bind(p, "127.0.0.1:0", NULL);
 }
 
 ucomm_endpoint *start_connect(pair *p, const char *address, const ucomm_connect_options *options, outcome *result)
@@ -51,11 +68,23 @@ static ucomm_endpoint *await_arrival(pair *p, size_t earlier)
     return p->accepted.last;
 }
 
-void pair_connect(pair *p)
+void pair_connect_to(pair *p, const char *address)
 {
     size_t earlier = p->accepted.count;
-    connect_near(p, ucomm_listener_address(p->listener));
+    connect_near(p, address);
     p->far = await_arrival(p, earlier);
+}
+
+void pair_connect(pair *p)
+{
+    pair_connect_to(p, ucomm_listener_address(p->listener));
+}
+
+const char *pair_address_via(const pair *p, const char *host)
+{
+    static _Thread_local char address[UCOMM_ADDRESS_MAX + 8];
+    snprintf(address, sizeof address, "%s:%u", host, ucomm_listener_port(p->listener));
+    return address;
 }
 
 void pair_open(pair *p, const setup *given)
@@ -74,7 +103,7 @@ static void join_pair(process *parent)
     connect_near(&p, invited.address);
     process_meet(parent, &p.loop);
     ((void (*)(pair *))process_function_at(invited.body))(&p);
-    loop_close(&p.loop);
+    close_own_half(&p);
     assert_int_equal(take_repeated_callbacks(), 0);
 }
 
@@ -97,7 +126,7 @@ void pair_open_remote(pair *p, const setup *given, void (*body)(pair *p))
 
 void pair_close(pair *p)
 {
-    loop_close(&p->loop);
+    close_own_half(p);
     if (p->peer.pid != 0) {
         assert_int_equal(process_wait(&p->peer), 0);
     }

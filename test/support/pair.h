@@ -12,6 +12,7 @@
 typedef struct setup {
     loop_driver driver;
     int32_t spin_us;
+    uint32_t max_ucx_links;
     size_t size;                     // For the test's own use.
     ucomm_endpoint_options endpoint; // For both sides. Its struct_size need not be set.
 } setup;
@@ -19,8 +20,9 @@ typedef struct setup {
 // It must not move between opening and pair_close().
 typedef struct pair {
     setup setup;
+    ucomm_context *context; // NULL unless the setup needs one.
     test_loop loop;
-    ucomm_listener *listener; // On 127.0.0.1. NULL in the second process.
+    ucomm_listener *listener; // NULL in the second process.
     arrivals accepted;
     ucomm_endpoint *near; // The client on one worker. With two processes, this process's end.
     ucomm_endpoint *far;  // The accepted end on one worker. With two processes, NULL.
@@ -30,11 +32,17 @@ typedef struct pair {
 // Opens only the loop.
 void pair_prepare(pair *p, const setup *given);
 
-// Opens only the loop and the listener.
+// Adds the listener to a prepared pair, with the pair's endpoint settings. The options may be NULL.
+void pair_bind(pair *p, const char *address, const ucomm_listen_options *options);
+
+// pair_prepare(), then pair_bind() on 127.0.0.1.
 void pair_listen(pair *p, const setup *given);
 
 // Connects a new `near` and `far` through the listener. Earlier endpoints stay open.
 void pair_connect(pair *p);
+
+// The same, through another address of the listener.
+void pair_connect_to(pair *p, const char *address);
 
 // pair_listen(), then pair_connect().
 void pair_open(pair *p, const setup *given);
@@ -50,6 +58,9 @@ void pair_close(pair *p);
 
 // Starts a connect with the pair's endpoint settings. The options may be NULL.
 ucomm_endpoint *start_connect(pair *p, const char *address, const ucomm_connect_options *options, outcome *result);
+
+// "host:port" with the port of the pair's listener. The next call overwrites it.
+const char *pair_address_via(const pair *p, const char *host);
 
 // A body that sends each message back with its tag, until the connection is over.
 void echo_peer(pair *p);

@@ -1,8 +1,11 @@
 #include "sockets.h"
 
+#include "runner.h"
+
 #include <netinet/in.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 static struct sockaddr_in loopback(uint16_t port)
 {
@@ -17,7 +20,8 @@ plain_port plain_bind(void)
     assert_int_equal(bind(port.fd, (struct sockaddr *)&address, length), 0);
     assert_int_equal(setsockopt(port.fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)), 0);
     assert_int_equal(getsockname(port.fd, (struct sockaddr *)&address, &length), 0);
-    snprintf(port.address, sizeof port.address, "127.0.0.1:%u", ntohs(address.sin_port));
+    port.number = ntohs(address.sin_port);
+    snprintf(port.address, sizeof port.address, "127.0.0.1:%u", port.number);
     return port;
 }
 
@@ -26,6 +30,17 @@ plain_port plain_listen(void)
     plain_port port = plain_bind();
     assert_int_equal(listen(port.fd, 16), 0);
     return port;
+}
+
+void require_ipv6(void)
+{
+    int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback};
+    bool is_bound = bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+    close(fd);
+    if (!is_bound) {
+        skip_because("this host has no IPv6 loopback address");
+    }
 }
 
 int plain_connect(uint16_t port)

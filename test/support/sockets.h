@@ -6,6 +6,7 @@
 
 typedef struct plain_port {
     int fd;
+    uint16_t number;
     char address[UCOMM_ADDRESS_MAX];
 } plain_port;
 
@@ -14,6 +15,9 @@ plain_port plain_bind(void);
 
 // Holds a free port, which takes connections and never answers.
 plain_port plain_listen(void);
+
+// Skips the test on a host without ::1.
+void require_ipv6(void);
 
 // Returns a blocking socket.
 int plain_connect(uint16_t port);

@@ -17,6 +17,8 @@
 #define TEST_SUPPORT_H
 
 #include "check.h"
+#include "crowd.h"
+#include "log_book.h"
 #include "loop.h"
 #include "outcome.h"
 #include "pair.h"

@@ -1,0 +1,56 @@
+#include "base/byte_queue.h"
+
+#include "base/bytes.h"
+
+#include <stdlib.h>
+
+uint8_t *byte_queue_reserve(struct byte_queue *queue, size_t size)
+{
+    if (queue->start + queue->size + size > queue->capacity && queue->start > 0) {
+        memmove(queue->memory, byte_queue_front(queue), queue->size);
+        queue->start = 0;
+    }
+    if (queue->size + size > queue->capacity) {
+        size_t capacity = larger(queue->size + size, 2 * queue->size);
+        uint8_t *memory = realloc(queue->memory, capacity);
+        if (memory == NULL) {
+            return NULL;
+        }
+        queue->memory = memory;
+        queue->capacity = capacity;
+    }
+    return byte_queue_front(queue) + queue->size;
+}
+
+bool byte_queue_push(struct byte_queue *queue, const void *bytes, size_t size)
+{
+    if (size == 0) {
+        return true;
+    }
+    uint8_t *back = byte_queue_reserve(queue, size);
+    if (back == NULL) {
+        return false;
+    }
+    memcpy(back, bytes, size);
+    queue->size += size;
+    return true;
+}
+
+void byte_queue_pop(struct byte_queue *queue, size_t size)
+{
+    queue->size -= size;
+    queue->start = queue->size > 0 ? queue->start + size : 0;
+}
+
+void byte_queue_trim(struct byte_queue *queue)
+{
+    if (queue->size == 0) {
+        byte_queue_clear(queue);
+    }
+}
+
+void byte_queue_clear(struct byte_queue *queue)
+{
+    free(queue->memory);
+    *queue = (struct byte_queue){0};
+}

@@ -1,0 +1,66 @@
+#include "base/failure.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Thread_local struct failure last_failure;
+
+struct failure *call_failure(void)
+{
+    return &last_failure;
+}
+
+const char *ucomm_last_error(void)
+{
+    return last_failure.status != UCOMM_OK ? last_failure.cause : "no call has failed on this thread";
+}
+
+/* The new cause may quote the old one, so it is composed apart. */
+__attribute__((format(printf, 3, 0))) static void record(struct failure *failure, int status, const char *format,
+                                                         va_list arguments)
+{
+    struct failure composed = {.status = status};
+    vsnprintf(composed.cause, sizeof composed.cause, format, arguments);
+    *failure = composed;
+}
+
+void failure_record(struct failure *failure, int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    record(failure, status, format, arguments);
+    va_end(arguments);
+}
+
+static int status_of_errno(int error, int otherwise)
+{
+    switch (error) {
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+    case ENOBUFS:
+    case ENOSPC:
+    case EAGAIN:
+        return UCOMM_E_NO_RESOURCE;
+    case EADDRINUSE:
+        return UCOMM_E_ADDRESS_IN_USE;
+    case ECONNREFUSED:
+        return UCOMM_E_REFUSED;
+    default:
+        return otherwise;
+    }
+}
+
+void failure_record_errno(struct failure *failure, int error, int otherwise, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    record(failure, status_of_errno(error, otherwise), format, arguments);
+    va_end(arguments);
+
+    char buffer[128];
+    text_add_item(failure->cause, sizeof failure->cause, ": ", "%s%s", strerror_r(error, buffer, sizeof buffer),
+                  error == EMFILE ? " (out of descriptors; see ulimit -n)" : "");
+}

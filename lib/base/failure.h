@@ -1,0 +1,35 @@
+/* A status together with its cause in words. */
+#ifndef UCOMM_BASE_FAILURE_H
+#define UCOMM_BASE_FAILURE_H
+
+#include "base/text.h"
+#include "ucomm/status.h"
+
+#define CAUSE_MAX 512
+
+struct failure {
+    int status;
+    char cause[CAUSE_MAX];
+};
+
+/* What ucomm_last_error reads. Only a public call that is about to return an error writes it. */
+struct failure *call_failure(void);
+
+PRINTF_LIKE(3) void failure_record(struct failure *failure, int status, const char *format, ...);
+
+/* Adds errno's text to the cause. A shortage or a network error has its own status; any other gets `otherwise`. */
+PRINTF_LIKE(4) void failure_record_errno(struct failure *failure, int error, int otherwise, const char *format, ...);
+
+/* These record a failure and evaluate to its status. As macros they let static analysis see which status that is. */
+#define FAIL(failure, status, ...) (failure_record((failure), (status), __VA_ARGS__), (status))
+#define FAIL_CALL(status, ...) FAIL(call_failure(), (status), __VA_ARGS__)
+#define FAIL_NULL(name) FAIL_CALL(UCOMM_E_INVALID, "%s is NULL", (name))
+#define FAIL_NO_MEMORY(failure) FAIL((failure), UCOMM_E_NO_RESOURCE, "out of memory")
+#define FAIL_ERRNO(failure, ...) (failure_record_errno((failure), __VA_ARGS__), failure_status(failure))
+
+static inline int failure_status(const struct failure *failure)
+{
+    return failure->status != UCOMM_OK ? failure->status : UCOMM_E_INVALID;
+}
+
+#endif

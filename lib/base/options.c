@@ -1,0 +1,29 @@
+#include "base/options.h"
+
+#include "base/bytes.h"
+
+/* A larger size is an uninitialised field, and scanning that far would leave the user's struct. */
+#define PLAUSIBLE_SIZE_MAX 1024U
+
+int options_read(void *known, size_t known_size, const void *given, const char *type_name)
+{
+    memset(known, 0, known_size);
+    if (given == NULL) {
+        return UCOMM_OK;
+    }
+    uint32_t size;
+    memcpy(&size, given, sizeof size);
+    if (size < sizeof size || size % sizeof size != 0 || size > PLAUSIBLE_SIZE_MAX) {
+        return FAIL_CALL(UCOMM_E_INVALID, "struct_size is %u; set it to sizeof(%s)", size, type_name);
+    }
+    for (size_t offset = known_size; offset < size; offset++) {
+        if (((const uint8_t *)given)[offset] != 0) {
+            return FAIL_CALL(UCOMM_E_UNSUPPORTED,
+                             "%s has struct_size %u and sets a field at byte %zu, which needs a "
+                             "newer libucomm",
+                             type_name, size, offset);
+        }
+    }
+    memcpy(known, given, smaller(size, known_size));
+    return UCOMM_OK;
+}

@@ -1,0 +1,26 @@
+/* Reads a user's options struct, from whichever release's header it came. */
+#ifndef UCOMM_BASE_OPTIONS_H
+#define UCOMM_BASE_OPTIONS_H
+
+#include "base/failure.h"
+
+#include <inttypes.h>
+#include <stddef.h>
+
+#define OR_DEFAULT(field, otherwise) ((field) != 0 ? (field) : (otherwise))
+
+/* Fills `known` from `given`, which may be NULL, shorter (the rest is zero) or longer (its tail must be zero). */
+int options_read(void *known, size_t known_size, const void *given, const char *type_name);
+
+#define OPTIONS_READ(type, known, given) options_read((known), sizeof(type), (given), #type)
+
+#define FAIL_UNKNOWN_BITS(field, bits)                                                                                 \
+    FAIL_CALL(UCOMM_E_INVALID, "%s has the unknown bits %#" PRIx64 " set", (field), (uint64_t)(bits))
+
+/* Refusing them keeps them free for later releases. */
+static inline int options_check_bits(const char *field, uint64_t bits, uint64_t known)
+{
+    return (bits & ~known) == 0 ? UCOMM_OK : FAIL_UNKNOWN_BITS(field, bits & ~known);
+}
+
+#endif

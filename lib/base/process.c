@@ -1,0 +1,141 @@
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define SPARE_DESCRIPTORS 20
+
+bool process_is_forked;
+
+/* Held across fork, and from a socket's creation until it is marked, so that a child sees no unmarked one. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int contexts;
+static bool *is_private; /* indexed by descriptor */
+static size_t marks;
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void enter_child(void)
+{
+    process_is_forked = contexts > 0;
+    for (size_t fd = 0; fd < marks; fd++) {
+        if (is_private[fd]) {
+            close((int)fd);
+            is_private[fd] = false;
+        }
+    }
+    drop_lock();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(take_lock, drop_lock, enter_child);
+}
+
+void process_count_contexts(int change)
+{
+    take_lock();
+    contexts += change;
+    if (contexts == 0) {
+        free(is_private);
+        is_private = NULL;
+        marks = 0;
+    }
+    drop_lock();
+}
+
+static int mark_private(int fd)
+{
+    if (fd < 0) {
+        return -1;
+    }
+    if ((size_t)fd >= marks) {
+        size_t wanted = 2 * (size_t)fd + 64;
+        bool *grown = realloc(is_private, wanted * sizeof *grown);
+        if (grown == NULL) {
+            close(fd);
+            errno = ENOMEM;
+            return -1;
+        }
+        memset(grown + marks, 0, (wanted - marks) * sizeof *grown);
+        is_private = grown;
+        marks = wanted;
+    }
+    is_private[fd] = true;
+    return fd;
+}
+
+int private_socket(int family)
+{
+    take_lock();
+    int fd = mark_private(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    drop_lock();
+    return fd;
+}
+
+int private_accept(int listener)
+{
+    take_lock();
+    int fd = mark_private(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    drop_lock();
+    return fd;
+}
+
+void private_close(int fd)
+{
+    take_lock();
+    is_private[fd] = false;
+    close(fd);
+    drop_lock();
+}
+
+int process_check_spare_descriptors(struct failure *failure)
+{
+    int fds[SPARE_DESCRIPTORS];
+    int opened = 0;
+    while (opened < SPARE_DESCRIPTORS) {
+        fds[opened] = opened == 0 ? eventfd(0, EFD_CLOEXEC) : fcntl(fds[0], F_DUPFD_CLOEXEC, 0);
+        if (fds[opened] < 0) {
+            break;
+        }
+        opened++;
+    }
+    for (int i = 0; i < opened; i++) {
+        close(fds[i]);
+    }
+    if (opened < SPARE_DESCRIPTORS) {
+        return FAIL(failure, UCOMM_E_NO_RESOURCE, "UCX needs %d free descriptors and %d are left (see ulimit -n)",
+                    SPARE_DESCRIPTORS, opened);
+    }
+    return UCOMM_OK;
+}
+
+void process_block_signals(sigset_t *saved)
+{
+    /* A fault while its signal is blocked would bypass the program's crash handler. */
+    sigset_t asynchronous;
+    sigfillset(&asynchronous);
+    sigdelset(&asynchronous, SIGSEGV);
+    sigdelset(&asynchronous, SIGBUS);
+    sigdelset(&asynchronous, SIGFPE);
+    sigdelset(&asynchronous, SIGILL);
+    pthread_sigmask(SIG_BLOCK, &asynchronous, saved);
+}
+
+void process_restore_signals(const sigset_t *saved)
+{
+    pthread_sigmask(SIG_SETMASK, saved, NULL);
+}

@@ -1,0 +1,41 @@
+/* Being a guest in someone's process: forks, descriptors and signals. */
+#ifndef UCOMM_BASE_PROCESS_H
+#define UCOMM_BASE_PROCESS_H
+
+#include "base/failure.h"
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/socket.h>
+
+/* True in a child that was forked while a context existed. It shares the parent's connections and lacks UCX's thread.
+ */
+extern bool process_is_forked;
+
+/* The first check of every public call that takes a handle. */
+static inline int process_check_handle(const void *handle, const char *name)
+{
+    if (handle == NULL) {
+        return FAIL_NULL(name);
+    }
+    if (process_is_forked) {
+        return FAIL_CALL(UCOMM_E_STATE, "this process was forked while a context existed, and cannot use libucomm");
+    }
+    return UCOMM_OK;
+}
+
+void process_count_contexts(int change);
+
+/* Nonblocking TCP sockets that no child keeps, whether or not it execs. They return -1 and set errno on failure. */
+int private_socket(int family);
+int private_accept(int listener);
+void private_close(int fd);
+
+/* UCX aborts or hangs at some descriptor limits instead of failing, so it is only called with room to spare. */
+int process_check_spare_descriptors(struct failure *failure);
+
+/* Brackets a call that may start a thread, which would otherwise take signals that the program blocks or waits for. */
+void process_block_signals(sigset_t *saved);
+void process_restore_signals(const sigset_t *saved);
+
+#endif

@@ -1,0 +1,82 @@
+/* Takes the place of driver.c in a build without CUDA. Every buffer is host memory, so the rest is never reached. */
+#include "cuda/driver.h"
+
+/* NOLINTBEGIN(misc-unused-parameters) */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+const char *cuda_absence = "libucomm was built without CUDA";
+
+static int unsupported(struct failure *failure)
+{
+    return FAIL(failure, UCOMM_E_UNSUPPORTED, "%s", cuda_absence);
+}
+
+void cuda_load(void)
+{
+}
+
+bool cuda_find_allocation(const void *pointer, struct cuda_allocation *allocation)
+{
+    return false;
+}
+
+int cuda_retain_primary_context(int ordinal, cuda_context **context, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+void cuda_release_primary_context(int ordinal)
+{
+}
+
+int cuda_enter(cuda_context *context, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+void cuda_leave(void)
+{
+}
+
+void cuda_wait_for_context(void)
+{
+}
+
+int cuda_create_stream(cuda_stream **stream, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+void cuda_destroy_stream(cuda_stream *stream)
+{
+}
+
+int cuda_create_event(cuda_event **event, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+void cuda_destroy_event(cuda_event *event)
+{
+}
+
+int cuda_allocate_pinned(size_t size, void **memory, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+void cuda_free_pinned(void *memory)
+{
+}
+
+int cuda_start_copy(void *to, const void *from, size_t size, cuda_stream *stream, cuda_event *done,
+                    struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+int cuda_query_event(cuda_event *event, struct failure *failure)
+{
+    return unsupported(failure);
+}
+/* NOLINTEND(misc-unused-parameters) */

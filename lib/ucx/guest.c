@@ -1,0 +1,110 @@
+#include "ucx/guest.h"
+
+#include "base/log.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucs/debug/debug.h>
+#include <ucs/debug/log_def.h>
+
+static _Thread_local char complaints[CAUSE_MAX / 2];
+static bool user_asked_for_output;
+
+const char *ucomm_ucx_version(void)
+{
+    return ucp_get_version_string();
+}
+
+unsigned ucx_minor_version(void)
+{
+    unsigned major;
+    unsigned minor;
+    unsigned release;
+    ucp_get_version(&major, &minor, &release);
+    return minor;
+}
+
+void ucx_forget_complaints(void)
+{
+    complaints[0] = '\0';
+}
+
+static int status_of(ucs_status_t status)
+{
+    switch (status) {
+    case UCS_ERR_INVALID_PARAM:
+        return UCOMM_E_INVALID;
+    case UCS_ERR_NO_DEVICE:
+    case UCS_ERR_UNSUPPORTED:
+        return UCOMM_E_UNSUPPORTED;
+    case UCS_ERR_NO_MEMORY:
+    case UCS_ERR_NO_RESOURCE:
+    case UCS_ERR_EXCEEDS_LIMIT:
+        return UCOMM_E_NO_RESOURCE;
+    default:
+        return UCOMM_E_UNREACHABLE;
+    }
+}
+
+int ucx_fail(struct failure *failure, ucs_status_t status, const char *action)
+{
+    return FAIL(failure, status_of(status), "UCX could not %s: %s", action,
+                complaints[0] != '\0' ? complaints : ucs_status_string(status));
+}
+
+__attribute__((format(printf, 6, 0))) static ucs_log_func_rc_t
+take_log_line(const char *file, unsigned line, const char *function, ucs_log_level_t level,
+              const ucs_log_component_config_t *component, const char *format, va_list arguments)
+{
+    (void)file;
+    (void)line;
+    (void)function;
+    (void)component;
+    char text[CAUSE_MAX];
+    vsnprintf(text, sizeof text, format, arguments);
+    if (level <= UCS_LOG_LEVEL_WARN) {
+        text_add_item(complaints, sizeof complaints, "; ", "%s", text);
+    }
+    int our_level = level == UCS_LOG_LEVEL_WARN ? UCOMM_LOG_WARNING : UCOMM_LOG_INFO;
+    log_line(level <= UCS_LOG_LEVEL_ERROR ? UCOMM_LOG_ERROR : our_level, "UCX: %s", text);
+    return user_asked_for_output && !log_has_callback() ? UCS_LOG_FUNC_RC_CONTINUE : UCS_LOG_FUNC_RC_STOP;
+}
+
+static bool is_handled_by_ucx(int number)
+{
+    struct sigaction action;
+    void *handler;
+    Dl_info owner;
+    if (sigaction(number, NULL, &action) != 0) {
+        return false;
+    }
+    memcpy(&handler, &action.sa_handler, sizeof handler);
+    return dladdr(handler, &owner) != 0 && strstr(owner.dli_fname, "libucs") != NULL;
+}
+
+static void give_signal_back(int number)
+{
+    if (is_handled_by_ucx(number)) {
+        ucs_debug_disable_signal(number);
+    }
+}
+
+/* libucs takes its signals as it is loaded, just before this runs. A user who sets its variables wants it to. */
+__attribute__((constructor)) static void tame_ucx(void)
+{
+    user_asked_for_output = getenv("UCX_LOG_LEVEL") != NULL || getenv("UCX_LOG_FILE") != NULL;
+    ucs_log_push_handler(take_log_line);
+    if (getenv("UCX_DEBUG_SIGNO") == NULL) {
+        give_signal_back(SIGHUP);
+    }
+    if (getenv("UCX_HANDLE_ERRORS") == NULL) {
+        give_signal_back(SIGILL);
+        give_signal_back(SIGBUS);
+        give_signal_back(SIGFPE);
+        give_signal_back(SIGSEGV);
+    }
+}

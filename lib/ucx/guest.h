@@ -1,0 +1,16 @@
+/* Tames what loading UCX does to a process, and turns its errors into ours. */
+#ifndef UCOMM_UCX_GUEST_H
+#define UCOMM_UCX_GUEST_H
+
+#include "base/failure.h"
+
+#include <ucp/api/ucp.h>
+
+/* The minor version of the UCX that is loaded, which may be newer than the one that we were built against. */
+unsigned ucx_minor_version(void);
+
+/* UCX's statuses say little, and its log lines say the rest. Call this before the calls that ucx_fail may report. */
+void ucx_forget_complaints(void);
+int ucx_fail(struct failure *failure, ucs_status_t status, const char *action);
+
+#endif

@@ -1,0 +1,37 @@
+/* The UCX settings of each kind of link. docs/architecture.md tells what goes wrong without them. */
+#ifndef UCOMM_UCX_RECIPES_H
+#define UCOMM_UCX_RECIPES_H
+
+#include "base/bytes.h"
+#include "base/failure.h"
+
+#include <net/if.h>
+#include <stdbool.h>
+#include <ucp/api/ucp.h>
+
+/* The most that one active message of ours carries besides a frame header. UCX must never have to split one. */
+#define SHARED_MEMORY_FRAGMENT (32 * KIB)
+#define TCP_FRAGMENT (64 * KIB)
+#define RDMA_FRAGMENT (8 * KIB)
+
+/* Of the queue's 32 slots, the rest take the packets that only give slots back. */
+#define SHARED_MEMORY_WINDOW 24
+
+enum ucx_kind {
+    UCX_SHARED_MEMORY,
+    UCX_CUDA_IPC,
+    UCX_RDMA,
+    UCX_TCP
+};
+
+/* What sets one UCP context apart from another. */
+struct ucx_recipe {
+    enum ucx_kind kind;
+    char transports[64];
+    char interface[IF_NAMESIZE]; /* tcp only; "" leaves the choice to UCX_NET_DEVICES */
+    bool prefers_ipv6;           /* tcp only */
+};
+
+int ucx_recipe_apply(const struct ucx_recipe *recipe, ucp_config_t *config, struct failure *failure);
+
+#endif

@@ -1,0 +1,265 @@
+#include "core/engine.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+/* A turn hands back to the loop after this long, so that descriptors and the user's timers are served under load. */
+#define TURN_SLICE (200 * MICROSECOND)
+
+/* Polls and tasks between two looks at the clock. */
+#define WORK_PER_LOOK 32
+
+/* Tasks between two rounds of polling. Sends from one batch share a packet. */
+#define TASK_BATCH 64
+
+/* A peer on the same core cannot answer until we yield. Sooner would cost latency when it has a core of its own. */
+#define YIELD_AFTER (2 * MICROSECOND)
+
+void timer_start(struct engine *engine, struct timer *timer, uint64_t deadline)
+{
+    timer_stop(engine, timer);
+    heap_insert(&engine->timers, &timer->node, deadline);
+    engine_wake(engine);
+}
+
+void timer_stop(struct engine *engine, struct timer *timer)
+{
+    if (timer_is_running(timer)) {
+        heap_remove(&engine->timers, &timer->node);
+        timer->node.key = 0;
+    }
+}
+
+static void expire_timers(struct engine *engine, uint64_t now)
+{
+    while (engine->timers.least != NULL && engine->timers.least->key <= now) {
+        struct timer *timer = CONTAINER_OF(engine->timers.least, struct timer, node);
+        timer_stop(engine, timer);
+        timer->expire(timer);
+    }
+}
+
+/* The alarm is only ever brought forward: one needless wake-up is cheaper than a system call per deadline. */
+static void set_alarm(struct engine *engine)
+{
+    const struct heap_node *first = engine->timers.least;
+    if (first != NULL && first->key < engine->alarm_time) {
+        struct itimerspec when = {.it_value = {(time_t)(first->key / SECOND), (long)(first->key % SECOND)}};
+        timerfd_settime(engine->alarm.fd, TFD_TIMER_ABSTIME, &when, NULL);
+        engine->alarm_time = first->key;
+    }
+}
+
+static void alarm_rang(struct watch *watch)
+{
+    eventfd_t expirations;
+    eventfd_read(watch->fd, &expirations);
+    CONTAINER_OF(watch, struct engine, alarm)->alarm_time = UINT64_MAX;
+}
+
+int watch_set(struct engine *engine, struct watch *watch, uint32_t events)
+{
+    struct epoll_event event = {.events = events, .data.ptr = watch};
+    if (events != watch->events &&
+        epoll_ctl(engine->epoll_fd, watch->events == 0 ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, watch->fd, &event) != 0) {
+        return errno;
+    }
+    watch->events = events;
+    return 0;
+}
+
+void watch_stop(struct engine *engine, struct watch *watch)
+{
+    if (watch->events == 0) {
+        return;
+    }
+    epoll_ctl(engine->epoll_fd, EPOLL_CTL_DEL, watch->fd, NULL);
+    watch->events = 0;
+    /* Its owner may free it while the batch that names it is still being handled. */
+    for (int i = 0; i < engine->event_count; i++) {
+        if (engine->events[i].data.ptr == watch) {
+            engine->events[i].data.ptr = NULL;
+        }
+    }
+}
+
+static void handle_descriptors(struct engine *engine)
+{
+    engine->event_count = epoll_wait(engine->epoll_fd, engine->events, EVENT_BATCH, 0);
+    engine->expects_more = engine->event_count == EVENT_BATCH;
+    for (int i = 0; i < engine->event_count; i++) {
+        struct watch *watch = engine->events[i].data.ptr;
+        if (watch != NULL) {
+            watch->ready(watch);
+        }
+    }
+    engine->event_count = 0;
+}
+
+void engine_ring(struct engine *engine)
+{
+    eventfd_write(engine->doorbell.fd, 1);
+}
+
+void engine_mail(struct engine *engine, struct task *task)
+{
+    /* Ringing under the lock keeps the engine alive for it: it cannot close before it has collected this task. */
+    pthread_mutex_lock(&engine->mail_lock);
+    list_append(&engine->mail, &task->node);
+    if (!atomic_exchange(&engine->has_mail, true)) {
+        engine_ring(engine);
+    }
+    pthread_mutex_unlock(&engine->mail_lock);
+}
+
+static void doorbell_rang(struct watch *watch)
+{
+    struct engine *engine = CONTAINER_OF(watch, struct engine, doorbell);
+    eventfd_t rings;
+    eventfd_read(watch->fd, &rings);
+    if (engine->has_mail) {
+        pthread_mutex_lock(&engine->mail_lock);
+        list_move_all(&engine->queued, &engine->mail);
+        engine->has_mail = false;
+        pthread_mutex_unlock(&engine->mail_lock);
+    }
+}
+
+struct effort {
+    unsigned spent;
+    bool was_useful;
+};
+
+static void poll_all(struct engine *engine, struct effort *effort)
+{
+    LIST_FOR_EACH (node, &engine->pollers) {
+        struct poller *poller = CONTAINER_OF(node, struct poller, node);
+        if (poller->poll(poller)) {
+            poller->has_worked = true;
+            effort->was_useful = true;
+        }
+        effort->spent++;
+    }
+}
+
+static unsigned run_tasks(struct engine *engine)
+{
+    list_move_all(&engine->runnable, &engine->queued);
+    unsigned count = 0;
+    while (count < TASK_BATCH && !list_is_empty(&engine->runnable)) {
+        struct task *task = CONTAINER_OF(engine->runnable.next, struct task, node);
+        task_cancel(task);
+        task->run(task);
+        count++;
+    }
+    return count;
+}
+
+static bool has_work(const struct engine *engine)
+{
+    return !list_is_empty(&engine->pollers) || !list_is_empty(&engine->queued) || !list_is_empty(&engine->runnable);
+}
+
+static bool must_return(const struct engine *engine, const atomic_bool *interrupt)
+{
+    return !engine_is_active(engine) || (interrupt != NULL && atomic_load_explicit(interrupt, memory_order_relaxed));
+}
+
+/* Returns whether anything happened. */
+static bool work_a_little(struct engine *engine, const atomic_bool *interrupt)
+{
+    struct effort effort = {0};
+    do {
+        poll_all(engine, &effort);
+        unsigned tasks = run_tasks(engine);
+        if (tasks > 0) {
+            effort.spent += tasks;
+            effort.was_useful = true;
+            if (must_return(engine, interrupt)) {
+                break;
+            }
+        }
+    } while (effort.spent < WORK_PER_LOOK && engine->spin > 0 && has_work(engine));
+    return effort.was_useful;
+}
+
+void engine_turn(struct engine *engine, const atomic_bool *interrupt)
+{
+    engine->in_turn = true;
+    engine->is_awake = true;
+    handle_descriptors(engine);
+
+    /* What has already arrived wins over a deadline that passed while the loop was not running. */
+    poll_all(engine, &(struct effort){0});
+    uint64_t start = clock_now();
+    expire_timers(engine, start);
+
+    for (uint64_t idle_since = start;;) {
+        bool was_useful = work_a_little(engine, interrupt);
+        uint64_t now = clock_now();
+        pollers_cool(engine, now);
+        if (!has_work(engine) || now - start >= TURN_SLICE || must_return(engine, interrupt)) {
+            break;
+        }
+        if (was_useful) {
+            idle_since = now;
+        } else if (now - idle_since >= YIELD_AFTER) {
+            sched_yield();
+            idle_since = clock_now();
+        }
+    }
+
+    set_alarm(engine);
+    engine->in_turn = false;
+    engine->is_awake = false;
+    if (engine->expects_more || has_work(engine)) {
+        engine_wake(engine);
+    }
+    engine_note_activity(engine);
+}
+
+static int open_descriptors(struct engine *engine)
+{
+    engine->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    engine->doorbell.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    engine->alarm.fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (engine->epoll_fd < 0 || engine->doorbell.fd < 0 || engine->alarm.fd < 0) {
+        return errno;
+    }
+    int error = watch_set(engine, &engine->doorbell, EPOLLIN);
+    return error != 0 ? error : watch_set(engine, &engine->alarm, EPOLLIN);
+}
+
+int engine_open(struct engine *engine, uint64_t spin, struct failure *failure)
+{
+    *engine = (struct engine){.spin = spin,
+                              .alarm_time = UINT64_MAX,
+                              .alarm.ready = alarm_rang,
+                              .doorbell.ready = doorbell_rang,
+                              .mail_lock = PTHREAD_MUTEX_INITIALIZER};
+    list_init(&engine->pollers);
+    list_init(&engine->queued);
+    list_init(&engine->runnable);
+    list_init(&engine->mail);
+    int error = open_descriptors(engine);
+    if (error != 0) {
+        engine_close(engine);
+        return FAIL_ERRNO(failure, error, UCOMM_E_NO_RESOURCE, "cannot open the worker's descriptors");
+    }
+    return UCOMM_OK;
+}
+
+void engine_close(struct engine *engine)
+{
+    const int fds[] = {engine->epoll_fd, engine->doorbell.fd, engine->alarm.fd};
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        if (fds[i] >= 0) {
+            close(fds[i]);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+#include "core/operation.h"
+
+#include "base/clock.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SLAB_SLOTS 64
+#define SLABS_MAX (UINT32_MAX / SLAB_SLOTS)
+#define ONE_GENERATION (UINT64_C(1) << 32)
+#define CACHE_LINE 64
+
+static struct operation *slot_in(unsigned char *slab, uint32_t index)
+{
+    return (struct operation *)(void *)(slab + (size_t)index * OPERATION_SIZE);
+}
+
+void operation_unreserve(struct operation_pool *pool, struct operation *operation)
+{
+    operation->id += ONE_GENERATION;
+    if (operation->id < ONE_GENERATION) {
+        operation->id += ONE_GENERATION; /* generation 0 is skipped, so that no id is 0 */
+    }
+    operation->task.node.next = (struct list *)pool->free;
+    pool->free = operation;
+}
+
+static void deadline_passed(struct timer *timer)
+{
+    struct operation *operation = CONTAINER_OF(timer, struct operation, deadline);
+    operation->kind->abort(operation, UCOMM_E_TIMEOUT);
+}
+
+__attribute__((cold)) static void call_with_failure(const struct operation *operation, ucomm_result *result)
+{
+    char message[2 * CAUSE_MAX];
+    snprintf(message, sizeof message, "%s %s: %s", operation->name, operation->owner->peer, operation->cause);
+    if (operation->status == UCOMM_E_TOO_SMALL) {
+        text_add_item(message, sizeof message, ": ", "the message has %zu bytes and the buffer %zu", operation->length,
+                      operation->capacity);
+    } else {
+        result->length = 0;
+    }
+    result->message = message;
+    operation->callback(result, operation->arg);
+    result->message = NULL;
+}
+
+static void deliver(struct task *task)
+{
+    struct operation *operation = CONTAINER_OF(task, struct operation, task);
+    const struct operation_owner *owner = operation->owner;
+    ucomm_result result = {operation->status, owner->endpoint, operation->length, operation->tag, "success"};
+    engine_release(owner->engine);
+    if (operation->callback != NULL && operation->status == UCOMM_OK) {
+        operation->callback(&result, operation->arg);
+    } else if (operation->callback != NULL) {
+        call_with_failure(operation, &result);
+    }
+    operation_unreserve(owner->pool, operation);
+}
+
+static bool add_slab(struct operation_pool *pool)
+{
+    uint32_t count = pool->slab_count;
+    if (count == SLABS_MAX) {
+        return false;
+    }
+    if ((count & (count - 1)) == 0) {
+        unsigned char **slabs = realloc(pool->slabs, (2 * (size_t)count + 1) * sizeof *slabs);
+        if (slabs == NULL) {
+            return false;
+        }
+        pool->slabs = slabs;
+    }
+    unsigned char *slab = aligned_alloc(CACHE_LINE, (size_t)SLAB_SLOTS * OPERATION_SIZE);
+    if (slab == NULL) {
+        return false;
+    }
+    pool->slabs[pool->slab_count++] = slab;
+    for (uint32_t index = SLAB_SLOTS; index-- > 0;) {
+        struct operation *operation = slot_in(slab, index);
+        *operation = (struct operation){
+            .task.run = deliver, .id = count * SLAB_SLOTS + index, .deadline.expire = deadline_passed};
+        operation_unreserve(pool, operation);
+    }
+    return true;
+}
+
+struct operation *operation_reserve(struct operation_pool *pool)
+{
+    if (pool->free == NULL && !add_slab(pool)) {
+        return NULL;
+    }
+    struct operation *operation = pool->free;
+    pool->free = (struct operation *)operation->task.node.next;
+    return operation;
+}
+
+void operation_pool_free(struct operation_pool *pool)
+{
+    for (uint32_t i = 0; i < pool->slab_count; i++) {
+        free(pool->slabs[i]);
+    }
+    free(pool->slabs);
+}
+
+struct operation *operation_find(const struct operation_pool *pool, ucomm_op_id id)
+{
+    uint32_t slot = (uint32_t)id;
+    if (slot / SLAB_SLOTS >= pool->slab_count) {
+        return NULL;
+    }
+    struct operation *operation = slot_in(pool->slabs[slot / SLAB_SLOTS], slot % SLAB_SLOTS);
+    return operation->id == id && operation->kind != NULL ? operation : NULL;
+}
+
+void operation_start(struct operation *operation, const struct operation_kind *kind, struct operation_owner *owner,
+                     const struct operation_request *request)
+{
+    list_init(&operation->task.node);
+    operation->kind = kind;
+    operation->owner = owner;
+    operation->callback = request->callback;
+    operation->arg = request->arg;
+    operation->status = UCOMM_OK;
+    operation->tag = 0;
+    operation->length = 0;
+    owner->pending++;
+    engine_hold(owner->engine);
+    if (request->timeout_ms != 0) {
+        timer_start(owner->engine, &operation->deadline, clock_now() + request->timeout_ms * MILLISECOND);
+    }
+    if (request->id != NULL) {
+        *request->id = operation->id;
+    }
+}
+
+void operation_finish(struct operation *operation, int status, const char *cause)
+{
+    struct operation_owner *owner = operation->owner;
+    timer_stop(owner->engine, &operation->deadline);
+    operation->name = operation->kind->name;
+    operation->kind = NULL;
+    operation->status = status;
+    operation->cause = cause;
+    owner->pending--;
+    task_cancel(&operation->task);
+    task_queue(owner->engine, &operation->task);
+    operation_owner_nudge(owner);
+}

@@ -1,0 +1,86 @@
+/* Operations: whatever ends in exactly one user callback.
+ *
+ * One is reserved (the only step that can fail), started, and finished. Finishing queues its callback, so it is safe
+ * anywhere. Until then its kind may keep it in a list of its own through `task.node`.
+ */
+#ifndef UCOMM_CORE_OPERATION_H
+#define UCOMM_CORE_OPERATION_H
+
+#include "core/engine.h"
+#include "ucomm/worker.h"
+
+/* A kind may extend struct operation up to this size. */
+#define OPERATION_SIZE 320
+
+struct operation;
+
+struct operation_kind {
+    const char *name; /* as it reads before a peer's address: "send to" */
+
+    /* Ends the operation with `status` (timeout or cancel), now or soon. Returns UCOMM_E_BUSY if it goes on. */
+    int (*abort)(struct operation *operation, int status);
+};
+
+struct operation_pool {
+    struct operation *free; /* chained through task.node.next */
+    unsigned char **slabs;
+    uint32_t slab_count;
+};
+
+/* The endpoint that operations are on. It must outlive their callbacks. */
+struct operation_owner {
+    struct engine *engine;
+    struct operation_pool *pool;
+    ucomm_endpoint *endpoint;
+    const char *peer;
+    size_t pending;
+    struct task *after_callbacks; /* optional: kept queued behind those of its operations */
+};
+
+static inline void operation_owner_nudge(struct operation_owner *owner)
+{
+    if (owner->after_callbacks != NULL) {
+        task_cancel(owner->after_callbacks);
+        task_queue(owner->engine, owner->after_callbacks);
+    }
+}
+
+struct operation {
+    struct task task;
+    const struct operation_kind *kind; /* NULL unless it is pending */
+    struct operation_owner *owner;
+    ucomm_callback callback;
+    void *arg;
+    ucomm_op_id id; /* generation above, slot below */
+    int status;
+    uint64_t tag;
+    size_t length;   /* of the message */
+    size_t capacity; /* of the buffer, for UCOMM_E_TOO_SMALL's message */
+    const char *name;
+    const char *cause;
+    struct timer deadline;
+};
+
+void operation_pool_free(struct operation_pool *pool);
+
+/* The pending operation of that id, or NULL. */
+struct operation *operation_find(const struct operation_pool *pool, ucomm_op_id id);
+
+/* Returns NULL without memory. Only an operation that is never started needs operation_unreserve. */
+struct operation *operation_reserve(struct operation_pool *pool);
+void operation_unreserve(struct operation_pool *pool, struct operation *operation);
+
+struct operation_request {
+    ucomm_callback callback;
+    void *arg;
+    uint32_t timeout_ms; /* 0 for none */
+    ucomm_op_id *id;
+};
+
+void operation_start(struct operation *operation, const struct operation_kind *kind, struct operation_owner *owner,
+                     const struct operation_request *request);
+
+/* `cause` is needed on failure, and must live as long as the owner. */
+void operation_finish(struct operation *operation, int status, const char *cause);
+
+#endif

@@ -1,0 +1,78 @@
+/* When a poller is polled, when it rests, and what happens to one that will not. */
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "core/engine.h"
+
+/* UCX refuses once or twice in the normal course of things, to have us collect a stale wake-up. */
+#define REFUSALS_TOLERATED 4
+
+/* One that keeps refusing (a peer stopped in mid-send, a slow CUDA copy) is looked at from a timer, ever less often. */
+#define FIRST_RETRY (20 * MICROSECOND)
+#define LAST_RETRY_DOUBLING 10
+
+static void retry(struct timer *timer)
+{
+    poller_resume(CONTAINER_OF(timer, struct poller, retry));
+}
+
+static void woken(struct watch *watch)
+{
+    /* The descriptor stays readable until the poller rests, so it says nothing about one that is being polled. */
+    struct poller *poller = CONTAINER_OF(watch, struct poller, wakeup);
+    if (!list_is_linked(&poller->node)) {
+        poller_touch(poller);
+    }
+}
+
+void poller_init(struct poller *poller, struct engine *engine, bool (*poll)(struct poller *poller),
+                 bool (*rest)(struct poller *poller))
+{
+    *poller = (struct poller){
+        .engine = engine, .poll = poll, .rest = rest, .wakeup = {.fd = -1, .ready = woken}, .retry.expire = retry};
+    list_init(&poller->node);
+}
+
+int poller_watch(struct poller *poller, int fd)
+{
+    poller->wakeup.fd = fd;
+    return watch_set(poller->engine, &poller->wakeup, EPOLLIN);
+}
+
+void poller_resume(struct poller *poller)
+{
+    timer_stop(poller->engine, &poller->retry);
+    list_append(&poller->engine->pollers, &poller->node);
+    engine_wake(poller->engine);
+}
+
+void poller_stop(struct poller *poller)
+{
+    list_remove(&poller->node);
+    timer_stop(poller->engine, &poller->retry);
+    watch_stop(poller->engine, &poller->wakeup);
+}
+
+static void try_to_rest(struct poller *poller, uint64_t now)
+{
+    if (poller->rest(poller) && (poller->wakeup.fd < 0 || poller_watch(poller, poller->wakeup.fd) == 0)) {
+        list_remove(&poller->node);
+    } else if (++poller->refusals > REFUSALS_TOLERATED) {
+        poller_stop(poller);
+        uint64_t doublings = smaller(poller->refusals - REFUSALS_TOLERATED - 1, LAST_RETRY_DOUBLING);
+        timer_start(poller->engine, &poller->retry, now + (FIRST_RETRY << doublings));
+    }
+}
+
+void pollers_cool(struct engine *engine, uint64_t now)
+{
+    LIST_FOR_EACH (node, &engine->pollers) {
+        struct poller *poller = CONTAINER_OF(node, struct poller, node);
+        if (poller->has_worked) {
+            poller->has_worked = false;
+            poller->quiet_since = now;
+            poller->refusals = 0;
+        } else if (now - poller->quiet_since >= engine->spin) {
+            try_to_rest(poller, now);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+#include "core/worker.h"
+
+#include "base/clock.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+
+#define DEFAULT_SPIN (50 * MICROSECOND)
+
+static int read_spin(int32_t spin_us, uint64_t *spin)
+{
+    if (spin_us > 0) {
+        *spin = (uint64_t)spin_us * MICROSECOND;
+    } else if (spin_us == 0) {
+        *spin = DEFAULT_SPIN;
+    } else if (spin_us == UCOMM_SPIN_NONE) {
+        *spin = 0;
+    } else if (spin_us == UCOMM_SPIN_FOREVER) {
+        *spin = SPIN_FOREVER;
+    } else {
+        return FAIL_CALL(UCOMM_E_INVALID, "spin_us is %" PRId32 ", which is neither a time nor a UCOMM_SPIN_* value",
+                         spin_us);
+    }
+    return UCOMM_OK;
+}
+
+int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us)
+{
+    *worker = (ucomm_worker){.context = context, .owns_context = context == NULL};
+    list_init(&worker->residents);
+    list_init(&worker->devices);
+    uint64_t spin;
+    int status = read_spin(spin_us, &spin);
+    if (status == UCOMM_OK) {
+        status = engine_open(&worker->engine, spin, call_failure());
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (worker->owns_context) {
+        status = ucomm_context_create(NULL, &worker->context);
+        if (status != UCOMM_OK) {
+            engine_close(&worker->engine);
+            return status;
+        }
+    }
+    atomic_fetch_add(&worker->context->workers, 1);
+    return UCOMM_OK;
+}
+
+void worker_close(ucomm_worker *worker)
+{
+    worker->is_dying = true;
+    LIST_FOR_EACH (node, &worker->residents) {
+        struct resident *resident = CONTAINER_OF(node, struct resident, node);
+        if (resident->stop != NULL) {
+            resident->stop(resident);
+        }
+    }
+    /* No peer is waited for. Only a CUDA copy that is using a user's buffer can keep this going. */
+    while (engine_is_active(&worker->engine)) {
+        poll(&(struct pollfd){.fd = worker->engine.epoll_fd, .events = POLLIN}, 1, -1);
+        engine_turn(&worker->engine, NULL);
+    }
+    LIST_FOR_EACH (node, &worker->residents) {
+        struct resident *resident = CONTAINER_OF(node, struct resident, node);
+        resident->free(resident);
+    }
+    operation_pool_free(&worker->operations);
+    engine_close(&worker->engine);
+    atomic_fetch_sub(&worker->context->workers, 1);
+    if (worker->owns_context) {
+        ucomm_context_destroy(worker->context);
+    }
+}
+
+int worker_check_outside_callback(const ucomm_worker *worker)
+{
+    int status = process_check_handle(worker, "the worker");
+    if (status == UCOMM_OK && worker->engine.in_turn) {
+        return FAIL_CALL(UCOMM_E_STATE, "a worker cannot be run or destroyed from one of its own callbacks");
+    }
+    return status;
+}
+
+int ucomm_worker_is_active(const ucomm_worker *worker)
+{
+    return worker != NULL && !process_is_forked && engine_is_active(&worker->engine);
+}
+
+int ucomm_cancel(ucomm_worker *worker, ucomm_op_id id)
+{
+    int status = process_check_handle(worker, "the worker");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    struct operation *operation = operation_find(&worker->operations, id);
+    if (operation == NULL || operation->kind->abort == NULL) {
+        return FAIL_CALL(UCOMM_E_NOT_FOUND, "no pending operation has the id %#" PRIx64, id);
+    }
+    if (operation->kind->abort(operation, UCOMM_E_CANCELED) != UCOMM_OK) {
+        return FAIL_CALL(UCOMM_E_BUSY, "too late to cancel the %s %s: it is already under way", operation->kind->name,
+                         operation->owner->peer);
+    }
+    return UCOMM_OK;
+}
+
+struct posted_call {
+    struct task task;
+    void (*function)(void *arg);
+    void *arg;
+};
+
+static void make_posted_call(struct task *task)
+{
+    struct posted_call *call = CONTAINER_OF(task, struct posted_call, task);
+    call->function(call->arg);
+    free(call);
+}
+
+int ucomm_worker_post(ucomm_worker *worker, void (*function)(void *arg), void *arg)
+{
+    int status = worker_check_usable(worker);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (function == NULL) {
+        return FAIL_NULL("the function");
+    }
+    struct posted_call *call = malloc(sizeof *call);
+    if (call == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *call = (struct posted_call){.task.run = make_posted_call, .function = function, .arg = arg};
+    engine_mail(&worker->engine, &call->task);
+    return UCOMM_OK;
+}

@@ -1,0 +1,88 @@
+#include "memory/device.h"
+
+#include "memory/staging.h"
+
+#include <stdlib.h>
+
+static void free_device(struct resident *resident)
+{
+    struct device *device = CONTAINER_OF(resident, struct device, resident);
+    staging_close(device);
+    if (device->retained_ordinal >= 0) {
+        cuda_release_primary_context(device->retained_ordinal);
+    }
+    free(device);
+}
+
+static struct device *find_device(const ucomm_worker *worker, const cuda_context *context, int retained_ordinal)
+{
+    LIST_FOR_EACH (node, &worker->devices) {
+        struct device *device = CONTAINER_OF(node, struct device, node);
+        if (context != NULL ? device->context == context : device->retained_ordinal == retained_ordinal) {
+            return device;
+        }
+    }
+    return NULL;
+}
+
+static struct device *device_of_context(ucomm_worker *worker, cuda_context *context)
+{
+    struct device *device = find_device(worker, context, 0);
+    if (device != NULL) {
+        return device;
+    }
+    device = malloc(sizeof *device);
+    if (device != NULL) {
+        *device = (struct device){.resident.free = free_device, .context = context, .retained_ordinal = -1};
+        staging_open(device, &worker->engine);
+        list_append(&worker->devices, &device->node);
+        list_append(&worker->residents, &device->resident.node);
+    }
+    return device;
+}
+
+/* Pooled memory belongs to no context, and is reached through its device's primary one. */
+static int device_of_ordinal(ucomm_worker *worker, int ordinal, struct device **device)
+{
+    *device = find_device(worker, NULL, ordinal);
+    if (*device != NULL) {
+        return UCOMM_OK;
+    }
+    cuda_context *primary;
+    int status = cuda_retain_primary_context(ordinal, &primary, call_failure());
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    *device = device_of_context(worker, primary);
+    if (*device == NULL) {
+        cuda_release_primary_context(ordinal);
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    (*device)->retained_ordinal = ordinal;
+    return UCOMM_OK;
+}
+
+int place_look_up(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory, struct place *place)
+{
+    if (memory > UCOMM_MEMORY_CUDA) {
+        return FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is not a UCOMM_MEMORY_* value", memory);
+    }
+    if (cuda_absence != NULL) {
+        return FAIL_CALL(UCOMM_E_UNSUPPORTED, "the buffer is said to be CUDA memory, but %s", cuda_absence);
+    }
+    if (size == 0) {
+        return UCOMM_OK;
+    }
+    struct cuda_allocation allocation;
+    if (!cuda_find_allocation(buffer, &allocation)) {
+        return memory == UCOMM_MEMORY_AUTO
+                   ? UCOMM_OK
+                   : FAIL_CALL(UCOMM_E_INVALID, "the buffer at %p is said to be CUDA memory, but is not", buffer);
+    }
+    place->suits_ucx = allocation.context != NULL && !allocation.is_managed;
+    if (allocation.context == NULL) {
+        return device_of_ordinal(worker, allocation.ordinal, &place->device);
+    }
+    place->device = device_of_context(worker, allocation.context);
+    return place->device != NULL ? UCOMM_OK : FAIL_NO_MEMORY(call_failure());
+}

@@ -1,0 +1,47 @@
+/* Finds where a user's buffer lives, and keeps what a worker needs for each CUDA context that it meets. */
+#ifndef UCOMM_MEMORY_DEVICE_H
+#define UCOMM_MEMORY_DEVICE_H
+
+#include "core/worker.h"
+#include "cuda/driver.h"
+#include "ucomm/message.h"
+
+enum copy_direction {
+    TO_HOST,
+    TO_DEVICE
+};
+
+/* Copies on one stream finish in order, so only the oldest is ever asked about. */
+struct copy_queue {
+    cuda_stream *stream;
+    struct list chunks;
+    struct poller poller;
+};
+
+struct device {
+    struct resident resident;
+    struct list node;
+    cuda_context *context;
+    int retained_ordinal; /* -1 unless we hold a reference to the primary context */
+    struct copy_queue copies[2];
+    struct list spare_chunks;
+};
+
+struct place {
+    struct device *device; /* NULL for host memory */
+    bool suits_ucx;        /* false for managed and pooled memory, which CUDA IPC and GPUDirect cannot always take */
+};
+
+/* `memory` is a UCOMM_MEMORY_* value. Failure is recorded as the call's. */
+int place_look_up(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory, struct place *place);
+
+static inline int place_of(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory, struct place *place)
+{
+    *place = (struct place){.suits_ucx = true};
+    if (memory == UCOMM_MEMORY_HOST || (memory == UCOMM_MEMORY_AUTO && cuda_absence != NULL)) {
+        return UCOMM_OK;
+    }
+    return place_look_up(worker, buffer, size, memory, place);
+}
+
+#endif

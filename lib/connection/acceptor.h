@@ -1,0 +1,26 @@
+/* A listening socket that outlasts running out of descriptors. */
+#ifndef UCOMM_CONNECTION_ACCEPTOR_H
+#define UCOMM_CONNECTION_ACCEPTOR_H
+
+#include "connection/address.h"
+#include "core/engine.h"
+
+struct acceptor {
+    struct engine *engine;
+    struct watch watch;
+    struct timer pause;
+    int reserve_fd; /* given up to tell a peer that there is no descriptor for it */
+    union socket_address address;
+    void (*accepted)(struct acceptor *acceptor, int fd); /* with a private socket; it must not close the acceptor */
+};
+
+int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct address *address,
+                  void (*accepted)(struct acceptor *acceptor, int fd), struct failure *failure);
+
+/* Harmless to repeat. */
+void acceptor_close(struct acceptor *acceptor);
+
+/* Turns away, and closes, a socket that there is no room for. */
+void acceptor_turn_away(int fd, const char *reason);
+
+#endif

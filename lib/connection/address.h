@@ -1,0 +1,57 @@
+/* Addresses as users write them, and as sockets take them. */
+#ifndef UCOMM_CONNECTION_ADDRESS_H
+#define UCOMM_CONNECTION_ADDRESS_H
+
+#include "base/failure.h"
+#include "ucomm/library.h"
+
+#include <net/if.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define HOST_NAME_LENGTH_MAX 253
+#define ADDRESS_TEXT_MAX (HOST_NAME_LENGTH_MAX + sizeof "[]:65535")
+#define ADDRESS_LIST_MAX 16
+
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+struct address_list {
+    size_t count;
+    union socket_address items[ADDRESS_LIST_MAX];
+};
+
+struct address {
+    char text[ADDRESS_TEXT_MAX];         /* as given, without the spaces around it */
+    char host[HOST_NAME_LENGTH_MAX + 1]; /* may be empty */
+    uint16_t port;
+    bool is_numeric;
+    union socket_address numeric;
+};
+
+int address_parse(const char *text, struct address *address, struct failure *failure);
+
+/* Fills the list if no resolver is needed. An empty host stands for every address, or for loopback. */
+bool address_list_known(const struct address *address, bool is_for_listening, struct address_list *list);
+
+/* Asks the resolver, and may block. */
+int address_list_resolve(const struct address *address, struct address_list *list, struct failure *failure);
+
+socklen_t socket_address_size(const union socket_address *address);
+uint16_t socket_address_port(const union socket_address *address);
+bool socket_address_is_loopback(const union socket_address *address);
+bool socket_address_has_host_of(const union socket_address *address, const union socket_address *other);
+
+/* An IPv4 peer of a dual-stack socket comes back as IPv4. The family is AF_UNSPEC if the socket has lost its peer. */
+union socket_address socket_local_address(int fd);
+union socket_address socket_peer_address(int fd);
+
+/* The text has UCOMM_ADDRESS_MAX bytes. */
+void socket_address_format_host(const union socket_address *address, char *text);
+void socket_address_format(const union socket_address *address, char *text);
+
+#endif

@@ -1,0 +1,190 @@
+#include "connection/connection.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "connection/direct_path.h"
+#include "connection/handshake.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* The socket's end can overtake data on a network link, so a loss is reported once the link has been this quiet. */
+#define LINGER (20 * MILLISECOND)
+
+/* For longer when a goodbye has said that more is coming. This is also how long a failed link waits for the socket to
+ * tell whether the peer closed or died. */
+#define PATIENCE SECOND
+
+void connection_break(struct connection *connection, int status, const char *format, ...)
+{
+    if (connection_is_doomed(connection)) {
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(connection->end.cause, sizeof connection->end.cause, format, arguments);
+    va_end(arguments);
+    connection->end.status = status;
+    task_queue(&connection->worker->engine, &connection->review);
+}
+
+void connection_leave(struct connection *connection, const char *cause)
+{
+    if (connection->state == CONNECTION_OPEN && !connection_is_doomed(connection)) {
+        farewell_cut_short(&connection->farewell, &connection->socket);
+    }
+    connection_break(connection, UCOMM_E_CANCELED, "%s", cause);
+}
+
+void connection_close(struct connection *connection)
+{
+    connection->farewell.has_begun = true;
+    connection->farewell.is_ours = true;
+    if (connection->state == CONNECTION_OPEN && !connection_is_doomed(connection)) {
+        farewell_advance(&connection->farewell, &connection->socket);
+    }
+    connection_counts_changed(connection);
+}
+
+static void take_frame(struct frame_socket *socket, const struct frame *frame)
+{
+    struct connection *connection = CONTAINER_OF(socket, struct connection, socket);
+    if (connection_is_doomed(connection)) {
+        return;
+    }
+    if (connection->state != CONNECTION_OPEN) {
+        handshake_take(connection, frame);
+    } else if (frame->type >= FRAME_MESSAGE && connection->link_kind == UCOMM_LINK_SOCKET) {
+        connection->client->take_frame(connection->client, frame);
+    } else if (frame_is_of_link_setup(frame)) {
+        direct_path_take(connection, frame);
+    } else if (frame->type == FRAME_NOTICE || frame->type == FRAME_GOODBYE || frame->type == FRAME_RECEIPT) {
+        farewell_take(&connection->farewell, frame);
+        if (frame->type == FRAME_NOTICE) {
+            connection->events->peer_closing(connection);
+        }
+        connection_counts_changed(connection);
+    } else if (frame->type != FRAME_HEARTBEAT) {
+        connection_break(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of the unknown type %u", frame->type);
+    }
+}
+
+static const struct failure *link_failure(const struct connection *connection)
+{
+    const struct link *second = connection->cuda_ipc.state == SETUP_UP ? connection->cuda_ipc.link : NULL;
+    if (connection->link->failure.status != UCOMM_OK) {
+        return &connection->link->failure;
+    }
+    return second != NULL && second->failure.status != UCOMM_OK ? &second->failure : NULL;
+}
+
+static void end_in_order(struct connection *connection)
+{
+    connection_break(connection, UCOMM_E_CLOSED, "%s",
+                     connection->farewell.is_ours ? "the endpoint was closed" : "the peer closed the connection");
+}
+
+/* The peer will not be heard from again. Whether that is a close or a loss depends on what has arrived. */
+static void conclude(struct connection *connection)
+{
+    struct failure failure;
+    const struct failure *broken_link = link_failure(connection);
+    if (farewell_excuses_peer(&connection->farewell)) {
+        end_in_order(connection);
+    } else if (connection->liveness.verdict != NULL) {
+        connection_break(connection, UCOMM_E_PEER_LOST, "%s", connection->liveness.verdict);
+    } else if (connection->socket.has_ended || broken_link == NULL) {
+        frame_socket_explain_end(&connection->socket, &failure);
+        connection_break(connection, failure.status, "%s", failure.cause);
+    } else {
+        connection_break(connection,
+                         broken_link->status == UCOMM_E_UNREACHABLE ? UCOMM_E_PEER_LOST : broken_link->status, "%s",
+                         broken_link->cause);
+    }
+}
+
+static void linger_passed(struct timer *timer)
+{
+    struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
+    link_drain(connection->link);
+    if (connection->socket.has_ended && connection->link->packets_taken != connection->packets_before_linger) {
+        task_queue(&connection->worker->engine, &connection->review);
+    } else {
+        conclude(connection);
+    }
+}
+
+static void linger(struct connection *connection, uint64_t duration)
+{
+    connection->packets_before_linger = connection->link->packets_taken;
+    connection->timer.expire = linger_passed;
+    timer_start(&connection->worker->engine, &connection->timer, clock_now() + duration);
+}
+
+static void review_after_socket_end(struct connection *connection)
+{
+    /* Writing to a dead peer's socket would reset it, and discard what it had sent. */
+    connection->link->is_muted = true;
+    link_drain(connection->link);
+    bool may_bring_more = (connection->link_kind == UCOMM_LINK_TCP || connection->link_kind == UCOMM_LINK_RDMA) &&
+                          link_failure(connection) == NULL && !farewell_has_everything(&connection->farewell);
+    if (may_bring_more) {
+        linger(connection, connection->farewell.has_goodbye ? PATIENCE : LINGER);
+    } else {
+        conclude(connection);
+    }
+}
+
+static void review_open(struct connection *connection)
+{
+    direct_path_review(connection);
+    farewell_advance(&connection->farewell, &connection->socket);
+    const struct failure *broken_link = link_failure(connection);
+    if (farewell_is_complete(&connection->farewell) && connection->socket.output.size == 0) {
+        end_in_order(connection);
+    } else if (connection->socket.has_ended) {
+        review_after_socket_end(connection);
+    } else if (connection->liveness.verdict != NULL) {
+        link_drain(connection->link);
+        conclude(connection);
+    } else if (broken_link != NULL && !timer_is_running(&connection->timer)) {
+        linger(connection, broken_link->status == UCOMM_E_UNREACHABLE ? PATIENCE : 0);
+    }
+}
+
+static void tear_down(struct connection *connection)
+{
+    connection->state = CONNECTION_ENDED;
+    connection->link = NULL;
+    timer_stop(&connection->worker->engine, &connection->timer);
+    liveness_stop(&connection->liveness);
+    handshake_stop(connection);
+    link_setup_stop(&connection->cuda_ipc);
+    link_setup_stop(&connection->data);
+    frame_socket_close(&connection->socket);
+    task_cancel(&connection->review);
+    log_line(UCOMM_LOG_INFO, "connection with %s ended: %s", connection->peer_text, connection->end.cause);
+    connection->events->ended(connection);
+}
+
+static void review(struct task *task)
+{
+    struct connection *connection = CONTAINER_OF(task, struct connection, review);
+    if (!connection_is_doomed(connection) && connection->state != CONNECTION_OPEN) {
+        handshake_review(connection);
+    } else if (!connection_is_doomed(connection)) {
+        review_open(connection);
+    }
+    if (connection_is_doomed(connection)) {
+        tear_down(connection);
+    }
+}
+
+void connection_init(struct connection *connection, ucomm_worker *worker, const ucomm_endpoint_options *settings,
+                     const struct connection_events *events, struct link_client *client)
+{
+    *connection = (struct connection){
+        .worker = worker, .events = events, .client = client, .settings = *settings, .peer_text = "a peer"};
+    task_init(&connection->review, review);
+    frame_socket_init(&connection->socket, &worker->engine, take_frame, &connection->review);
+}

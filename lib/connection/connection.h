@@ -1,0 +1,108 @@
+/* A connection: a control socket, the link that was agreed over it, and its life from dialling to its end.
+ *
+ * Sockets, links and timers only record what has happened and queue the `review` task. Whatever tears something down
+ * runs from that task, where no call into UCX is under way.
+ */
+#ifndef UCOMM_CONNECTION_CONNECTION_H
+#define UCOMM_CONNECTION_CONNECTION_H
+
+#include "connection/dialer.h"
+#include "connection/farewell.h"
+#include "connection/hello.h"
+#include "connection/link_setup.h"
+#include "connection/liveness.h"
+#include "connection/settings.h"
+
+enum connection_state {
+    CONNECTION_DIALING,
+    CONNECTION_GREETING,  /* waiting for the peer's hello */
+    CONNECTION_ADMITTING, /* waiting for connection_admit or connection_refuse */
+    CONNECTION_LINKING,
+    CONNECTION_OPEN,
+    CONNECTION_ENDED
+};
+
+struct connection;
+
+/* These may finish operations and queue tasks, but must not free the connection. */
+struct connection_events {
+    void (*greeted)(struct connection *connection); /* only on the listener's side */
+    void (*opened)(struct connection *connection);
+    void (*direct_path_settled)(struct connection *connection);
+    void (*peer_closing)(struct connection *connection);
+    void (*ended)(struct connection *connection); /* exactly once; no link touches any buffer again */
+};
+
+#define TRANSPORTS_MAX 192
+
+struct connection {
+    ucomm_worker *worker;
+    enum connection_state state;
+    struct link *link; /* set while it is open */
+    struct farewell farewell;
+    struct task review;
+    const struct connection_events *events;
+    struct link_client *client;
+    ucomm_endpoint_options settings;
+
+    struct frame_socket socket;
+    struct dialer *dialer;
+    uint64_t deadline; /* of the handshake */
+    struct timer timer;
+    struct hello ours;
+    struct hello theirs;
+    unsigned links_left;
+    bool lacked_resources;
+    struct link_setup data;
+    struct link_setup cuda_ipc;
+    struct device *cuda_ipc_device;
+    bool wants_cuda_ipc;
+    bool has_reported_cuda_ipc;
+    struct liveness liveness;
+    uint64_t packets_before_linger;
+
+    unsigned link_kind; /* 0 unless it has been open */
+    union socket_address local;
+    union socket_address remote;
+    char local_text[UCOMM_ADDRESS_MAX];
+    char peer_text[ADDRESS_TEXT_MAX];
+    char transports[TRANSPORTS_MAX];
+    char link_reason[CAUSE_MAX];
+
+    /* Once its status is set the connection takes in nothing more, and ends at the next review. */
+    struct failure end;
+};
+
+void connection_init(struct connection *connection, ucomm_worker *worker, const ucomm_endpoint_options *settings,
+                     const struct connection_events *events, struct link_client *client);
+
+/* Takes over the dialer, which is fresh memory from malloc. */
+void connection_dial(struct connection *connection, struct dialer *dialer, const struct address *address,
+                     uint32_t timeout_ms, bool retries);
+void connection_answer(struct connection *connection, int fd, uint32_t timeout_ms);
+void connection_admit(struct connection *connection);
+void connection_refuse(struct connection *connection, int status, const char *reason);
+
+/* Begins the closing handshake, now or as soon as the connection is open. */
+void connection_close(struct connection *connection);
+
+/* Ends it without waiting. The first cause stands. */
+PRINTF_LIKE(3) void connection_break(struct connection *connection, int status, const char *format, ...);
+
+/* As connection_break with UCOMM_E_CANCELED, but telling the peer if nothing of ours is lost. */
+void connection_leave(struct connection *connection, const char *cause);
+
+static inline bool connection_is_doomed(const struct connection *connection)
+{
+    return connection->end.status != UCOMM_OK;
+}
+
+/* Call after changing the farewell's counts. */
+static inline void connection_counts_changed(struct connection *connection)
+{
+    if (connection->farewell.has_begun && connection->state == CONNECTION_OPEN) {
+        task_queue(&connection->worker->engine, &connection->review);
+    }
+}
+
+#endif

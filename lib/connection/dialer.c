@@ -1,0 +1,156 @@
+#include "connection/dialer.h"
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/process.h"
+
+#include <errno.h>
+
+#define FIRST_PAUSE (10 * MILLISECOND)
+#define LONGEST_PAUSE (250 * MILLISECOND)
+
+static void try_next(struct dialer *dialer);
+
+void dialer_stop(struct dialer *dialer)
+{
+    timer_stop(dialer->engine, &dialer->timer);
+    watch_stop(dialer->engine, &dialer->watch);
+    if (dialer->resolution != NULL) {
+        resolution_drop(dialer->resolution);
+        dialer->resolution = NULL;
+    } else if (dialer->watch.fd >= 0) {
+        private_close(dialer->watch.fd);
+    }
+    dialer->watch.fd = -1;
+}
+
+static void resolved(struct watch *watch)
+{
+    struct dialer *dialer = CONTAINER_OF(watch, struct dialer, watch);
+    resolution_result(dialer->resolution, &dialer->list, &dialer->failure);
+    dialer_stop(dialer);
+    try_next(dialer);
+}
+
+static bool start_resolving(struct dialer *dialer)
+{
+    if (resolution_start(&dialer->address, &dialer->resolution, &dialer->failure) != UCOMM_OK) {
+        return false;
+    }
+    dialer->watch = (struct watch){.fd = resolution_fd(dialer->resolution), .ready = resolved};
+    int error = watch_set(dialer->engine, &dialer->watch, EPOLLIN);
+    if (error != 0) {
+        failure_record_errno(&dialer->failure, error, UCOMM_E_NO_RESOURCE, "cannot wait for the resolver");
+        dialer_stop(dialer);
+    }
+    return error == 0;
+}
+
+static void start_round(struct timer *timer)
+{
+    struct dialer *dialer = CONTAINER_OF(timer, struct dialer, timer);
+    dialer->tried = 0;
+    dialer->list.count = 0;
+    if (address_list_known(&dialer->address, false, &dialer->list) || !start_resolving(dialer)) {
+        try_next(dialer);
+    }
+}
+
+static void note_failed_try(struct dialer *dialer, int error)
+{
+    dialer_stop(dialer);
+    /* That a host refused says more than that another of its addresses cannot be reached. */
+    if (dialer->tried == 1 || dialer->failure.status != UCOMM_E_REFUSED) {
+        char text[UCOMM_ADDRESS_MAX];
+        socket_address_format(&dialer->list.items[dialer->tried - 1], text);
+        failure_record_errno(&dialer->failure, error == ECONNRESET ? ECONNREFUSED : error, UCOMM_E_UNREACHABLE,
+                             "cannot connect to %s", text);
+    }
+}
+
+/* TCP joins a socket to itself if it happens to be given the very port that it dials. */
+static bool has_reached_itself(int fd)
+{
+    union socket_address local = socket_local_address(fd);
+    union socket_address peer = socket_peer_address(fd);
+    return socket_address_has_host_of(&local, &peer) && socket_address_port(&local) == socket_address_port(&peer);
+}
+
+static void answered(struct watch *watch)
+{
+    struct dialer *dialer = CONTAINER_OF(watch, struct dialer, watch);
+    int fd = watch->fd;
+    int error = 0;
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    if (error != 0 || has_reached_itself(fd)) {
+        note_failed_try(dialer, error != 0 ? error : ECONNREFUSED);
+        try_next(dialer);
+        return;
+    }
+    timer_stop(dialer->engine, &dialer->timer);
+    watch_stop(dialer->engine, watch);
+    watch->fd = -1;
+    dialer->done(dialer->owner, fd);
+}
+
+static void took_too_long(struct timer *timer)
+{
+    struct dialer *dialer = CONTAINER_OF(timer, struct dialer, timer);
+    note_failed_try(dialer, ETIMEDOUT);
+    try_next(dialer);
+}
+
+/* Returns 0 or an errno value. */
+static int start_connecting(struct dialer *dialer)
+{
+    const union socket_address *target = &dialer->list.items[dialer->tried++];
+    dialer->watch = (struct watch){.fd = private_socket(target->any.sa_family), .ready = answered};
+    if (dialer->watch.fd < 0 ||
+        (connect(dialer->watch.fd, &target->any, socket_address_size(target)) != 0 && errno != EINPROGRESS)) {
+        return errno;
+    }
+    /* An address that swallows packets must leave time for those behind it. */
+    uint64_t now = clock_now();
+    size_t behind = dialer->list.count - dialer->tried;
+    if (behind > 0 && now < dialer->deadline) {
+        dialer->timer.expire = took_too_long;
+        timer_start(dialer->engine, &dialer->timer, now + (dialer->deadline - now) / (behind + 1));
+    }
+    return watch_set(dialer->engine, &dialer->watch, EPOLLOUT);
+}
+
+static void try_next(struct dialer *dialer)
+{
+    while (dialer->tried < dialer->list.count) {
+        int error = start_connecting(dialer);
+        if (error == 0) {
+            return;
+        }
+        note_failed_try(dialer, error);
+    }
+    if (dialer->retries) {
+        dialer->timer.expire = start_round;
+        timer_start(dialer->engine, &dialer->timer, clock_now() + dialer->pause);
+        dialer->pause = smaller(2 * dialer->pause, LONGEST_PAUSE);
+    } else {
+        dialer->done(dialer->owner, -1);
+    }
+}
+
+void dialer_start(struct dialer *dialer)
+{
+    dialer->watch.fd = -1;
+    dialer->pause = FIRST_PAUSE;
+    start_round(&dialer->timer);
+}
+
+void dialer_resume(struct dialer *dialer, const struct failure *failure)
+{
+    dialer->failure = *failure;
+    try_next(dialer);
+}
+
+const char *dialer_activity(const struct dialer *dialer)
+{
+    return dialer->resolution != NULL ? "resolving the name" : "waiting for the host to take the TCP connection";
+}

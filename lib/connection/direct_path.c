@@ -1,0 +1,98 @@
+#include "connection/direct_path.h"
+
+#include "base/log.h"
+
+static bool suits_cuda_ipc(struct connection *connection, const struct place *place)
+{
+    /* CUDA cannot open a handle in the process that made it. */
+    if (place->device == NULL || !place->suits_ucx || connection->cuda_ipc.state == SETUP_FAILED ||
+        connection->ours.identity.pid == connection->theirs.identity.pid ||
+        !ucx_runtime_offers(&connection->worker->context->ucx, UCX_CUDA_IPC)) {
+        return false;
+    }
+    if (connection->cuda_ipc_device == NULL) {
+        connection->cuda_ipc_device = place->device;
+    }
+    return connection->cuda_ipc_device == place->device;
+}
+
+bool direct_path_suits(struct connection *connection, const struct place *place, size_t length)
+{
+    if (length <= connection->link->shape.fragment) {
+        return false;
+    }
+    if (connection->link_kind == UCOMM_LINK_RDMA) {
+        return ucx_link_takes(connection->link, place);
+    }
+    return connection->link_kind == UCOMM_LINK_SHARED_MEMORY && suits_cuda_ipc(connection, place);
+}
+
+enum direct_answer direct_path_request(struct connection *connection, const struct place *place, size_t length)
+{
+    if (connection->link == NULL) {
+        return DIRECT_WAIT;
+    }
+    if (!direct_path_suits(connection, place, length)) {
+        return DIRECT_NO;
+    }
+    if (connection->link_kind == UCOMM_LINK_RDMA || connection->cuda_ipc.state == SETUP_UP) {
+        return DIRECT_YES;
+    }
+    connection->wants_cuda_ipc = true;
+    task_queue(&connection->worker->engine, &connection->review);
+    return DIRECT_WAIT;
+}
+
+struct link *direct_path_link(const struct connection *connection)
+{
+    if (connection->link_kind == UCOMM_LINK_RDMA) {
+        return connection->link;
+    }
+    /* The peer's yes travels on the link, and can overtake its READY on the socket. */
+    return connection->cuda_ipc.step == SAID_READY ? connection->cuda_ipc.link : NULL;
+}
+
+static void start_cuda_ipc(struct connection *connection)
+{
+    if (connection->cuda_ipc_device == NULL) {
+        link_setup_decline(&connection->cuda_ipc, &connection->socket, LINK_CUDA_IPC,
+                           &(struct failure){UCOMM_E_UNSUPPORTED, "no device memory was offered"});
+        return;
+    }
+    struct ucx_link_request request = {.worker = connection->worker,
+                                       .kind = UCX_CUDA_IPC,
+                                       .device = connection->cuda_ipc_device,
+                                       .client = connection->client,
+                                       .on_change = &connection->review};
+    link_setup_start(&connection->cuda_ipc, &connection->socket, LINK_CUDA_IPC, &request, 0);
+}
+
+void direct_path_take(struct connection *connection, const struct frame *frame)
+{
+    if (frame->word != LINK_CUDA_IPC || connection->link_kind != UCOMM_LINK_SHARED_MEMORY) {
+        return; /* left over from a link that was given up */
+    }
+    if (connection->cuda_ipc.state == SETUP_IDLE) {
+        start_cuda_ipc(connection);
+    }
+    link_setup_take(&connection->cuda_ipc, frame);
+    task_queue(&connection->worker->engine, &connection->review);
+}
+
+void direct_path_review(struct connection *connection)
+{
+    struct link_setup *setup = &connection->cuda_ipc;
+    if (setup->state == SETUP_IDLE && connection->wants_cuda_ipc) {
+        start_cuda_ipc(connection);
+    }
+    link_setup_advance(setup);
+    if (connection->has_reported_cuda_ipc || setup->state == SETUP_IDLE || setup->state == SETUP_RUNNING) {
+        return;
+    }
+    connection->has_reported_cuda_ipc = true;
+    if (setup->state == SETUP_FAILED ||
+        ucx_link_list_transports(setup->link, connection->transports, TRANSPORTS_MAX, &setup->failure) != UCOMM_OK) {
+        log_line(UCOMM_LOG_WARNING, "CUDA IPC with %s: %s", connection->peer_text, setup->failure.cause);
+    }
+    connection->events->direct_path_settled(connection);
+}

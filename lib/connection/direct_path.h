@@ -1,0 +1,30 @@
+/* Whether, and over which link, UCX can move a payload straight between the users' buffers.
+ *
+ * An RDMA link does it itself. A shared-memory connection adds a second link, with CUDA IPC, when a receiver first has
+ * a use for it: most connections never do, and it would slow their polling.
+ */
+#ifndef UCOMM_CONNECTION_DIRECT_PATH_H
+#define UCOMM_CONNECTION_DIRECT_PATH_H
+
+#include "connection/connection.h"
+
+enum direct_answer {
+    DIRECT_NO,
+    DIRECT_YES,
+    DIRECT_WAIT /* for the direct_path_settled or opened event */
+};
+
+/* The sender's half of the question, for a payload of this length. */
+bool direct_path_suits(struct connection *connection, const struct place *place, size_t length);
+
+/* The receiver's, once the sender has said yes. */
+enum direct_answer direct_path_request(struct connection *connection, const struct place *place, size_t length);
+
+/* NULL if no receiver can have been told yes. */
+struct link *direct_path_link(const struct connection *connection);
+
+/* For connection.c. */
+void direct_path_take(struct connection *connection, const struct frame *frame);
+void direct_path_review(struct connection *connection);
+
+#endif

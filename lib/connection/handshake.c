@@ -1,0 +1,222 @@
+#include "connection/handshake.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "connection/link_choice.h"
+#include "ucx/guest.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void handshake_stop(struct connection *connection)
+{
+    if (connection->dialer != NULL) {
+        dialer_stop(connection->dialer);
+        free(connection->dialer);
+        connection->dialer = NULL;
+    }
+}
+
+static void took_too_long(struct timer *timer)
+{
+    struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
+    const struct dialer *dialer = connection->dialer;
+    if (connection->state != CONNECTION_DIALING) {
+        connection_break(connection, UCOMM_E_TIMEOUT, "timed out %s",
+                         connection->state == CONNECTION_LINKING ? "setting up the link"
+                                                                 : "waiting for the peer's hello");
+    } else if (dialer->failure.status != UCOMM_OK) {
+        connection_break(connection, UCOMM_E_TIMEOUT, "timed out; the last try ended with: %s", dialer->failure.cause);
+    } else {
+        connection_break(connection, UCOMM_E_TIMEOUT, "timed out %s", dialer_activity(dialer));
+    }
+}
+
+static void start_clock(struct connection *connection, uint32_t timeout_ms)
+{
+    connection->deadline = clock_now() + timeout_ms * MILLISECOND;
+    connection->timer.expire = took_too_long;
+    timer_start(&connection->worker->engine, &connection->timer, connection->deadline);
+}
+
+static void take_socket(struct connection *connection, int fd)
+{
+    connection->state = CONNECTION_GREETING;
+    connection->local = socket_local_address(fd);
+    connection->remote = socket_peer_address(fd);
+    socket_address_format(&connection->local, connection->local_text);
+    if (connection->remote.any.sa_family != AF_UNSPEC) {
+        socket_address_format(&connection->remote, connection->peer_text);
+    }
+    frame_socket_open(&connection->socket, fd);
+}
+
+static void say_hello(struct connection *connection)
+{
+    connection->ours.links = link_choice_offer(connection);
+    connection->ours.ucx_minor_version = (uint16_t)ucx_minor_version();
+    connection->ours.unclaimed_limit = connection->settings.unclaimed_limit;
+    connection->ours.partition_timeout_ms = connection->settings.partition_timeout_ms;
+    connection->ours.heartbeat_timeout_ms = connection->settings.heartbeat_timeout_ms;
+    connection->ours.identity = identity_of_this_thread();
+    uint8_t bytes[HELLO_SIZE];
+    struct frame frame = hello_encode(&connection->ours, bytes);
+    frame_socket_send(&connection->socket, &frame);
+}
+
+static void dialed(void *owner, int fd)
+{
+    struct connection *connection = owner;
+    if (fd < 0) {
+        connection_break(connection, connection->dialer->failure.status, "%s", connection->dialer->failure.cause);
+    } else {
+        take_socket(connection, fd);
+        say_hello(connection);
+    }
+}
+
+void connection_dial(struct connection *connection, struct dialer *dialer, const struct address *address,
+                     uint32_t timeout_ms, bool retries)
+{
+    memcpy(connection->peer_text, address->text, sizeof address->text);
+    start_clock(connection, timeout_ms);
+    connection->dialer = dialer;
+    *dialer = (struct dialer){.engine = &connection->worker->engine,
+                              .address = *address,
+                              .deadline = connection->deadline,
+                              .retries = retries,
+                              .done = dialed,
+                              .owner = connection};
+    dialer_start(dialer);
+}
+
+void connection_answer(struct connection *connection, int fd, uint32_t timeout_ms)
+{
+    connection->ours.is_listener = true;
+    start_clock(connection, timeout_ms);
+    take_socket(connection, fd);
+}
+
+static void become_open(struct connection *connection)
+{
+    struct failure failure;
+    struct link *link = connection->data.link;
+    if (connection->data.id == UCOMM_LINK_SOCKET) {
+        snprintf(connection->transports, TRANSPORTS_MAX, "socket");
+    } else if (ucx_link_list_transports(link, connection->transports, TRANSPORTS_MAX, &failure) != UCOMM_OK) {
+        connection_break(connection, failure.status, "%s", failure.cause);
+        return;
+    }
+    timer_stop(&connection->worker->engine, &connection->timer);
+    connection->state = CONNECTION_OPEN;
+    connection->link = link;
+    connection->link_kind = connection->data.id;
+    const struct hello *ours = &connection->ours;
+    const struct hello *theirs = &connection->theirs;
+    liveness_start(&connection->liveness, &connection->socket, link,
+                   (struct liveness_timeouts){ours->partition_timeout_ms, ours->heartbeat_timeout_ms},
+                   (struct liveness_timeouts){theirs->partition_timeout_ms, theirs->heartbeat_timeout_ms});
+
+    bool is_last_resort = connection->link_kind == UCOMM_LINK_SOCKET && connection->settings.links != UCOMM_LINK_SOCKET;
+    log_line(is_last_resort ? UCOMM_LOG_WARNING : UCOMM_LOG_INFO, "connected with %s over %s%s%s",
+             connection->peer_text, connection->transports, connection->link_reason[0] != '\0' ? "; " : "",
+             connection->link_reason);
+    connection->events->opened(connection);
+    task_queue(&connection->worker->engine, &connection->review);
+}
+
+/* At once, since the peer's very next frame may belong to the next attempt or to the open connection. */
+static void follow_attempt(struct connection *connection)
+{
+    while (!connection_is_doomed(connection) &&
+           (connection->data.state == SETUP_IDLE || connection->data.state == SETUP_FAILED)) {
+        link_choice_try_next(connection);
+    }
+    if (connection->data.state == SETUP_UP && !connection_is_doomed(connection)) {
+        become_open(connection);
+    }
+}
+
+static void start_linking(struct connection *connection)
+{
+    connection->state = CONNECTION_LINKING;
+    connection->links_left = ALL_LINKS;
+    follow_attempt(connection);
+}
+
+void connection_admit(struct connection *connection)
+{
+    say_hello(connection);
+    start_linking(connection);
+}
+
+void connection_refuse(struct connection *connection, int status, const char *reason)
+{
+    uint8_t bytes[VERDICT_SIZE_MAX];
+    struct frame frame = refusal_encode(status, reason, bytes);
+    frame_socket_send(&connection->socket, &frame);
+    connection_break(connection, status, "turned away: %s", reason);
+}
+
+static void take_hello(struct connection *connection, const struct frame *frame)
+{
+    struct failure failure;
+    int status = hello_decode(frame, &connection->theirs, &failure);
+    if (status == UCOMM_OK && connection->theirs.is_listener == connection->ours.is_listener) {
+        status = FAIL(&failure, UCOMM_E_PROTOCOL, "the peer is not a libucomm: it echoed our hello");
+    }
+    if (status != UCOMM_OK && connection->ours.is_listener && hello_has_magic(frame)) {
+        connection_refuse(connection, UCOMM_E_PROTOCOL, failure.cause);
+    } else if (status != UCOMM_OK) {
+        connection_break(connection, status, "%s", failure.cause);
+    } else if (connection->ours.is_listener) {
+        connection->state = CONNECTION_ADMITTING;
+        connection->events->greeted(connection);
+    } else {
+        handshake_stop(connection);
+        start_linking(connection);
+    }
+}
+
+void handshake_take(struct connection *connection, const struct frame *frame)
+{
+    if (connection->state == CONNECTION_GREETING) {
+        take_hello(connection, frame);
+    } else if (connection->state == CONNECTION_LINKING && frame_is_of_link_setup(frame)) {
+        follow_attempt(connection); /* its timer may have failed it since the last review */
+        link_setup_take(&connection->data, frame);
+        follow_attempt(connection);
+    } else {
+        connection_break(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of type %u during the handshake",
+                         frame->type);
+    }
+}
+
+static void take_socket_end(struct connection *connection)
+{
+    struct failure failure;
+    struct frame_socket *socket = &connection->socket;
+    if (socket->error == EPROTO || (connection->state == CONNECTION_GREETING && socket->reads > 0)) {
+        connection_break(connection, UCOMM_E_PROTOCOL, "the peer is not a libucomm");
+    } else if (socket->error == ENOMEM || connection->dialer == NULL) {
+        frame_socket_explain_end(socket, &failure);
+        connection_break(connection, failure.status, "%s during the handshake", failure.cause);
+    } else {
+        /* A port mapper takes connections for a server that is not there yet, and then hangs up. */
+        frame_socket_close(socket);
+        connection->state = CONNECTION_DIALING;
+        failure_record(&failure, UCOMM_E_REFUSED, "%s hung up without a hello", connection->peer_text);
+        dialer_resume(connection->dialer, &failure);
+    }
+}
+
+void handshake_review(struct connection *connection)
+{
+    if (connection->socket.has_ended) {
+        take_socket_end(connection);
+    } else if (connection->state == CONNECTION_LINKING) {
+        link_setup_advance(&connection->data);
+        follow_attempt(connection);
+    }
+}

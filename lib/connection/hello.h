@@ -1,0 +1,44 @@
+/* The payloads of the handshake, to and from bytes. See docs/wire.md. */
+#ifndef UCOMM_CONNECTION_HELLO_H
+#define UCOMM_CONNECTION_HELLO_H
+
+#include "base/failure.h"
+#include "connection/identity.h"
+#include "link/frame.h"
+
+#define WIRE_VERSION 1
+
+#define HELLO_SIZE 72
+#define VERDICT_TEXT_MAX 200
+#define VERDICT_SIZE_MAX (4 + VERDICT_TEXT_MAX)
+#define LINK_ADDRESS_PREFIX_SIZE 16
+
+struct hello {
+    bool is_listener;
+    uint8_t links; /* UCOMM_LINK_* values that it offers */
+    uint16_t ucx_minor_version;
+    uint64_t unclaimed_limit;
+    uint32_t partition_timeout_ms;
+    uint32_t heartbeat_timeout_ms;
+    struct identity identity;
+};
+
+/* The encoders return a frame whose payload is `bytes`. */
+struct frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SIZE]);
+struct frame refusal_encode(int status, const char *reason, uint8_t bytes[VERDICT_SIZE_MAX]);
+struct frame link_failure_encode(uint64_t link, const struct failure *failure, uint8_t bytes[VERDICT_SIZE_MAX]);
+
+/* Whether a first frame comes from a libucomm at all, of whichever version. */
+bool hello_has_magic(const struct frame *frame);
+
+/* Reads a peer's first frame. A refusal is returned as the failure that it carries. */
+int hello_decode(const struct frame *frame, struct hello *hello, struct failure *failure);
+
+void link_failure_decode(const struct frame *frame, struct failure *failure);
+
+/* UCX trusts an address blindly, and two sides with different geometry hang or crash, so both are checked first.
+ * `bytes` holds room for the prefix and then UCX's address. */
+struct frame link_address_encode(uint64_t link, uint64_t geometry, uint8_t *bytes, size_t size);
+int link_address_decode(const struct frame *frame, uint64_t geometry, const uint8_t **address, struct failure *failure);
+
+#endif

@@ -1,0 +1,10 @@
+/* This host's network interfaces. */
+#ifndef UCOMM_CONNECTION_INTERFACES_H
+#define UCOMM_CONNECTION_INTERFACES_H
+
+#include "connection/address.h"
+
+/* Writes the name of the interface that has this address. Fails if none has. */
+int interface_of_address(const union socket_address *address, char name[IF_NAMESIZE], struct failure *failure);
+
+#endif

@@ -1,0 +1,102 @@
+#include "connection/liveness.h"
+
+#include "base/clock.h"
+
+#include <linux/tcp.h>
+#include <netinet/in.h>
+
+#define LOOKS_PER_TIMEOUT 8
+
+/* A look may come just after the last segment, and the report must still come within the timeout. */
+#define SILENT_LOOKS_OF_PARTITION (LOOKS_PER_TIMEOUT - 2)
+
+/* The peer may have stalled just before a beat was due, and must not be reported before the timeout. */
+#define SILENT_LOOKS_OF_FREEZE (LOOKS_PER_TIMEOUT + 1)
+
+/* The kernel's limits. The count is so high that our own verdict comes first. */
+#define KEEPALIVE_SECONDS_MAX 32767
+#define KEEPALIVE_PROBES 127
+
+/* On a common grid, so that thousands of connections wake the loop together. */
+static void look_again(struct liveness *liveness, struct vigil *vigil)
+{
+    timer_start(liveness->socket->engine, &vigil->timer, (clock_now() / vigil->period + 1) * vigil->period);
+}
+
+static void look(struct liveness *liveness, struct vigil *vigil, uint64_t count, unsigned limit, const char *verdict)
+{
+    vigil->silent_looks = count == vigil->last_count ? vigil->silent_looks + 1 : 0;
+    vigil->last_count = count;
+    if (vigil->silent_looks < limit) {
+        look_again(liveness, vigil);
+    } else {
+        liveness->verdict = verdict;
+        task_queue(liveness->socket->engine, liveness->socket->on_change);
+    }
+}
+
+static void look_at_segments(struct timer *timer)
+{
+    struct liveness *liveness = CONTAINER_OF(timer, struct liveness, segments.timer);
+    struct tcp_info info = {0};
+    getsockopt(liveness->socket->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    /* The handshake alone makes it positive, unless the kernel does not count; then its keepalive must do. */
+    if (info.tcpi_segs_in != 0) {
+        look(liveness, &liveness->segments, info.tcpi_segs_in, SILENT_LOOKS_OF_PARTITION,
+             "the peer's host stopped answering (partition_timeout_ms)");
+    }
+}
+
+static void look_at_frames(struct timer *timer)
+{
+    struct liveness *liveness = CONTAINER_OF(timer, struct liveness, frames.timer);
+    look(liveness, &liveness->frames, liveness->socket->reads + liveness->link->packets_taken, SILENT_LOOKS_OF_FREEZE,
+         "the peer's heartbeat stopped (heartbeat_timeout_ms)");
+}
+
+static void beat(struct timer *timer)
+{
+    struct liveness *liveness = CONTAINER_OF(timer, struct liveness, own_heartbeat.timer);
+    if (liveness->socket->output.size == 0) {
+        frame_socket_signal(liveness->socket, FRAME_HEARTBEAT, 0);
+    }
+    look_again(liveness, &liveness->own_heartbeat);
+}
+
+static void start_vigil(struct liveness *liveness, struct vigil *vigil, uint32_t timeout_ms,
+                        void (*expire)(struct timer *timer))
+{
+    if (timeout_ms != 0) {
+        *vigil = (struct vigil){.timer.expire = expire, .period = timeout_ms * MILLISECOND / LOOKS_PER_TIMEOUT};
+        look_again(liveness, vigil);
+    }
+}
+
+static void start_keepalive(int fd, uint64_t timeout_ms)
+{
+    int seconds = (int)smaller(larger(timeout_ms / 1000 / LOOKS_PER_TIMEOUT, 1), KEEPALIVE_SECONDS_MAX);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){KEEPALIVE_PROBES}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+}
+
+void liveness_start(struct liveness *liveness, struct frame_socket *socket, const struct link *link,
+                    struct liveness_timeouts ours, struct liveness_timeouts theirs)
+{
+    *liveness = (struct liveness){.socket = socket, .link = link};
+    /* A side with data waiting sends no probes and depends on the other's, so both keep the quicker pace. */
+    start_keepalive(socket->watch.fd, smaller(ours.partition_ms, theirs.partition_ms));
+    start_vigil(liveness, &liveness->segments, ours.partition_ms, look_at_segments);
+    start_vigil(liveness, &liveness->frames, ours.heartbeat_ms, look_at_frames);
+    start_vigil(liveness, &liveness->own_heartbeat, theirs.heartbeat_ms, beat);
+}
+
+void liveness_stop(struct liveness *liveness)
+{
+    if (liveness->socket != NULL) {
+        timer_stop(liveness->socket->engine, &liveness->segments.timer);
+        timer_stop(liveness->socket->engine, &liveness->frames.timer);
+        timer_stop(liveness->socket->engine, &liveness->own_heartbeat.timer);
+    }
+}

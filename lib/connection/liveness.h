@@ -1,0 +1,40 @@
+/* Finds a peer that is cut off or frozen, neither of which ends the control socket.
+ *
+ * The kernel's keepalive keeps TCP segments flowing, and we watch their count. TCP_USER_TIMEOUT would be simpler, but
+ * it also ends the connection of a live peer that has not read for a while, and a late write restarts its clock.
+ */
+#ifndef UCOMM_CONNECTION_LIVENESS_H
+#define UCOMM_CONNECTION_LIVENESS_H
+
+#include "link/frame_socket.h"
+#include "link/link.h"
+
+/* Silence is counted in looks, not in time, so that a stall of our own loop is not blamed on the peer. */
+struct vigil {
+    struct timer timer;
+    uint64_t period;
+    uint64_t last_count;
+    unsigned silent_looks;
+};
+
+struct liveness {
+    struct frame_socket *socket;
+    const struct link *link;
+    struct vigil segments;
+    struct vigil frames;
+    struct vigil own_heartbeat;
+    const char *verdict; /* set, and the socket's on_change queued, once the peer is given up */
+};
+
+struct liveness_timeouts {
+    uint32_t partition_ms;
+    uint32_t heartbeat_ms; /* 0 for none */
+};
+
+void liveness_start(struct liveness *liveness, struct frame_socket *socket, const struct link *link,
+                    struct liveness_timeouts ours, struct liveness_timeouts theirs);
+
+/* Harmless on one that is all zeros. */
+void liveness_stop(struct liveness *liveness);
+
+#endif

@@ -1,0 +1,39 @@
+#include "connection/settings.h"
+
+#include "base/bytes.h"
+#include "base/failure.h"
+#include "base/options.h"
+
+#define DEFAULT_UNCLAIMED_LIMIT (4 * MIB)
+#define DEFAULT_PARTITION_TIMEOUT_MS 30000
+#define DEFAULT_LINK_TIMEOUT_MS 3000
+
+static int check_least(const char *name, uint32_t value, uint32_t least)
+{
+    if (value != 0 && value < least) {
+        return FAIL_CALL(UCOMM_E_INVALID, "%s is %u; it must be at least %u", name, value, least);
+    }
+    return UCOMM_OK;
+}
+
+int settings_read(const ucomm_endpoint_options *given, ucomm_endpoint_options *settings)
+{
+    int status = OPTIONS_READ(ucomm_endpoint_options, settings, given);
+    if (status == UCOMM_OK) {
+        status = options_check_bits("links", settings->links, ALL_LINKS);
+    }
+    if (status == UCOMM_OK) {
+        status = options_check_bits("reserved", settings->reserved, 0);
+    }
+    if (status == UCOMM_OK) {
+        status = check_least("partition_timeout_ms", settings->partition_timeout_ms, PARTITION_TIMEOUT_MIN_MS);
+    }
+    if (status == UCOMM_OK) {
+        status = check_least("heartbeat_timeout_ms", settings->heartbeat_timeout_ms, HEARTBEAT_TIMEOUT_MIN_MS);
+    }
+    settings->links = OR_DEFAULT(settings->links, ALL_LINKS);
+    settings->unclaimed_limit = OR_DEFAULT(settings->unclaimed_limit, DEFAULT_UNCLAIMED_LIMIT);
+    settings->partition_timeout_ms = OR_DEFAULT(settings->partition_timeout_ms, DEFAULT_PARTITION_TIMEOUT_MS);
+    settings->link_timeout_ms = OR_DEFAULT(settings->link_timeout_ms, DEFAULT_LINK_TIMEOUT_MS);
+    return status;
+}

@@ -1,0 +1,83 @@
+/* The frame: a 16-byte header and a payload, alike on the control socket and on every link. See docs/wire.md. */
+#ifndef UCOMM_LINK_FRAME_H
+#define UCOMM_LINK_FRAME_H
+
+#include "base/bytes.h"
+
+#include <stdbool.h>
+
+#define FRAME_HEADER_SIZE 16
+#define FRAME_PAYLOAD_MAX (64 * KIB)
+
+/* The numbers are the wire format. */
+enum frame_type {
+    /* Of the connection, on the control socket. */
+    FRAME_HELLO = 1,
+    FRAME_REFUSAL = 2,
+    FRAME_LINK_ADDRESS = 3,
+    FRAME_LINK_FLUSHED = 4,
+    FRAME_LINK_READY = 5,
+    FRAME_LINK_FAILED = 6,
+    FRAME_HEARTBEAT = 7,
+    FRAME_NOTICE = 8,
+    FRAME_GOODBYE = 9,
+    FRAME_RECEIPT = 10,
+
+    /* Of a link itself. */
+    FRAME_SLOTS = 32,
+
+    /* Of messages, on the link. */
+    FRAME_MESSAGE = 64,
+    FRAME_OFFER = 65,
+    FRAME_ACCEPT = 66,
+    FRAME_ACCEPT_DIRECT = 67,
+    FRAME_GRANT = 68,
+    FRAME_DATA = 69,
+    FRAME_WITHDRAW = 70,
+    FRAME_DISMISS = 71,
+    FRAME_CREDIT = 72,
+};
+
+struct frame {
+    uint8_t type;
+    uint32_t length; /* of the payload */
+    uint64_t word;   /* a tag, an id or a count, as the type has it */
+    const uint8_t *payload;
+};
+
+static inline bool frame_is_of_link_setup(const struct frame *frame)
+{
+    return frame->type >= FRAME_LINK_ADDRESS && frame->type <= FRAME_LINK_FAILED;
+}
+
+/* In the first header of a packet, this byte gives back slots of the link's window. */
+#define FRAME_SLOTS_OFFSET 1
+
+static inline void frame_write_header(uint8_t *header, const struct frame *frame)
+{
+    store_le(header, 4, frame->type);
+    store_le(header + 4, 4, frame->length);
+    store_le(header + 8, 8, frame->word);
+}
+
+/* Leaves the payload unset. Returns false for what no version of ours would send. */
+static inline bool frame_read_header(const uint8_t *header, struct frame *frame)
+{
+    frame->type = header[0];
+    frame->length = (uint32_t)load_le(header + 4, 4);
+    frame->word = load_le(header + 8, 8);
+    return frame->type != 0 && load_le(header + 2, 2) == 0 && frame->length <= FRAME_PAYLOAD_MAX;
+}
+
+/* Returns the size of the frame that `bytes` starts with, or as much as is needed to tell it; 0 if it is malformed.
+ * `frame` is complete only if that is at most `size`. */
+static inline size_t frame_parse(const uint8_t *bytes, size_t size, struct frame *frame)
+{
+    if (size < FRAME_HEADER_SIZE) {
+        return FRAME_HEADER_SIZE;
+    }
+    frame->payload = bytes + FRAME_HEADER_SIZE;
+    return frame_read_header(bytes, frame) ? FRAME_HEADER_SIZE + (size_t)frame->length : 0;
+}
+
+#endif

@@ -1,0 +1,212 @@
+#include "link/link.h"
+
+#include <stdlib.h>
+
+/* A packet that only gives slots back takes a slot too, outside the window. This bounds how many can be under way. */
+#define SLOTS_WORTH_A_PACKET 8
+
+#define DRAIN_POLLS_MAX 100000
+
+static bool can_transmit(const struct link *link)
+{
+    return !link->is_blocked && !link->is_muted;
+}
+
+static bool has_room(const struct link *link)
+{
+    return can_transmit(link) && (link->free_slots > 0 || link->shape.window == 0);
+}
+
+static bool transmit(struct link *link, uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
+{
+    head[FRAME_SLOTS_OFFSET] = (uint8_t)link->slots_owed;
+    link->slots_owed = 0;
+    return link->backend->transmit(link, head, head_size, body, body_size);
+}
+
+static void flush_pack(struct link *link)
+{
+    if (link->pack_size > 0 && !link->is_muted) {
+        transmit(link, link->pack, link->pack_size, NULL, 0);
+    }
+    link->pack_size = 0;
+}
+
+static size_t write_frame(uint8_t *to, const struct frame *frame)
+{
+    frame_write_header(to, frame);
+    copy_bytes(to + FRAME_HEADER_SIZE, frame->payload, frame->length);
+    return FRAME_HEADER_SIZE + (size_t)frame->length;
+}
+
+/* Without memory for a pack, frames simply go one by one. */
+static bool open_pack(struct link *link, const struct frame *frame)
+{
+    if (link->pack == NULL) {
+        link->pack = malloc(link->shape.pack_capacity);
+    }
+    if (link->pack != NULL) {
+        link->pack_size = write_frame(link->pack, frame);
+    }
+    return link->pack != NULL;
+}
+
+/* The first frame after a poll goes at once, for latency. Those behind it share a packet, for rate. */
+static enum link_outcome start_packet(struct link *link, const struct frame *frame, bool is_packable)
+{
+    bool is_first = !link->has_sent_since_poll;
+    bool is_tiny = frame->length <= LINK_TINY_PAYLOAD;
+    link->has_sent_since_poll = true;
+    if (is_packable && (!is_first || (link->shape.often_holds && !is_tiny)) && open_pack(link, frame)) {
+        if (is_first) {
+            flush_pack(link);
+        }
+        return LINK_TAKEN;
+    }
+    if (is_tiny) {
+        transmit(link, link->head, write_frame(link->head, frame), NULL, 0);
+        return LINK_TAKEN;
+    }
+    frame_write_header(link->head, frame);
+    if (transmit(link, link->head, FRAME_HEADER_SIZE, frame->payload, frame->length)) {
+        return LINK_TAKEN;
+    }
+    link->wants_write = true;
+    return LINK_HELD;
+}
+
+enum link_outcome link_send(struct link *link, const struct frame *frame)
+{
+    bool is_packable = frame->length <= (frame->type == FRAME_DATA ? KIB : link->shape.pack_limit);
+    if (link->pack_size > 0) {
+        if (is_packable && link->pack_size + FRAME_HEADER_SIZE + frame->length <= link->shape.pack_capacity &&
+            !link->is_muted) {
+            link->pack_size += write_frame(link->pack + link->pack_size, frame);
+            return LINK_TAKEN;
+        }
+        flush_pack(link);
+    }
+    poller_touch(&link->poller);
+    if (!has_room(link)) {
+        link->wants_write = true;
+        return LINK_FULL;
+    }
+    if (link->shape.window > 0) {
+        link->free_slots--;
+    }
+    return start_packet(link, frame, is_packable);
+}
+
+void link_fail(struct link *link, const struct failure *failure)
+{
+    if (link->failure.status == UCOMM_OK) {
+        link->failure = *failure;
+        link->is_muted = true;
+        task_queue(link->poller.engine, link->on_change);
+    }
+}
+
+static bool take_slots(struct link *link, const uint8_t *header)
+{
+    if (link->shape.window == 0) {
+        return true;
+    }
+    link->free_slots += header[FRAME_SLOTS_OFFSET];
+    link->slots_owed += header[0] != FRAME_SLOTS;
+    return link->free_slots <= link->shape.window && link->slots_owed <= link->shape.window;
+}
+
+static bool take_frames(struct link *link, const uint8_t *bytes, size_t size)
+{
+    while (size > 0) {
+        struct frame frame;
+        size_t frame_size = frame_parse(bytes, size, &frame);
+        if (frame_size == 0 || frame_size > size) {
+            return false;
+        }
+        if (frame.type != FRAME_SLOTS) {
+            link->client->take_frame(link->client, &frame);
+        }
+        bytes += frame_size;
+        size -= frame_size;
+    }
+    return true;
+}
+
+static bool take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
+{
+    if (head_size < FRAME_HEADER_SIZE || !take_slots(link, head)) {
+        return false;
+    }
+    if (body_size == 0) {
+        return take_frames(link, head, head_size);
+    }
+    struct frame frame = {.payload = body};
+    if (!frame_read_header(head, &frame) || frame.length != body_size) {
+        return false;
+    }
+    link->client->take_frame(link->client, &frame);
+    return true;
+}
+
+void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
+{
+    link->packets_taken++;
+    if (link->failure.status != UCOMM_E_PROTOCOL && !take_packet(link, head, head_size, body, body_size)) {
+        link_fail(link, &(struct failure){UCOMM_E_PROTOCOL, "the peer sent a malformed packet"});
+    }
+}
+
+static bool poll_link(struct poller *poller)
+{
+    struct link *link = CONTAINER_OF(poller, struct link, poller);
+    flush_pack(link);
+    bool has_worked = link->backend->progress(link);
+    if (link->wants_write && has_room(link)) {
+        link->wants_write = false;
+        link->has_sent_since_poll = true; /* the flush follows at once, so packing delays nothing */
+        link->client->write(link->client);
+        flush_pack(link);
+        has_worked = true;
+    }
+    if (link->slots_owed >= SLOTS_WORTH_A_PACKET && can_transmit(link)) {
+        transmit(link, link->head, write_frame(link->head, &(struct frame){.type = FRAME_SLOTS}), NULL, 0);
+    }
+    link->has_sent_since_poll = false;
+    return has_worked;
+}
+
+static bool rest_link(struct poller *poller)
+{
+    struct link *link = CONTAINER_OF(poller, struct link, poller);
+    if (!link->is_blocked) {
+        free(link->pack);
+        link->pack = NULL;
+    }
+    return link->backend->rest(link);
+}
+
+void link_init(struct link *link, struct engine *engine, const struct link_backend *backend,
+               const struct link_shape *shape, struct link_client *client, struct task *on_change)
+{
+    *link = (struct link){
+        .backend = backend, .client = client, .shape = *shape, .free_slots = shape->window, .on_change = on_change};
+    poller_init(&link->poller, engine, poll_link, rest_link);
+}
+
+void link_drain(struct link *link)
+{
+    /* UCX may take a poll to notice a sleeping interface, and only reads it in the next. */
+    for (unsigned polls = 0, empty = 0; polls < DRAIN_POLLS_MAX && empty < 3; polls++) {
+        empty = link->backend->progress(link) ? 0 : empty + 1;
+    }
+}
+
+void link_destroy(struct link *link)
+{
+    flush_pack(link);
+    poller_stop(&link->poller);
+    uint8_t *pack = link->pack;
+    link->backend->destroy(link);
+    free(pack);
+}

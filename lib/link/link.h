@@ -1,0 +1,100 @@
+/* A link carries frames in order to one peer. This part is common to all kinds: packing small frames into packets, and
+ * a window of packets. Every call to the client comes from the link's poller. */
+#ifndef UCOMM_LINK_LINK_H
+#define UCOMM_LINK_LINK_H
+
+#include "link/frame.h"
+#include "memory/device.h"
+
+/* A payload of at most this size is always copied, so it may live on the stack. */
+#define LINK_TINY_PAYLOAD 64
+
+/* A request of UCX's, as the link tracks it. */
+struct link_request {
+    struct link *link;
+    void *handle;
+    bool is_over;
+    void (*succeeded)(struct link_request *request); /* a failure fails the whole link instead */
+};
+
+/* A whole payload that UCX moves by itself, straight between the users' buffers. */
+struct direct_move {
+    struct link_request request;
+    uint8_t id[8];
+    void *buffer;
+    size_t length;
+    bool is_on_device;
+};
+
+struct link_client {
+    void (*take_frame)(struct link_client *client, const struct frame *frame);
+    void (*write)(struct link_client *client); /* there is room, after link_want_write or a send that was not taken */
+    struct direct_move *(*claim_move)(struct link_client *client, uint64_t id, size_t length); /* NULL if unknown */
+};
+
+struct link_backend {
+    bool (*progress)(struct link *link);
+    bool (*rest)(struct link *link);
+
+    /* Sends a packet: whole frames in `head`, or one header there and its payload in `body`. Sets is_blocked if no
+     * more can go for now. Returns true if it has finished with the bytes, and otherwise does so when it unblocks. */
+    bool (*transmit)(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
+    void (*destroy)(struct link *link);
+};
+
+struct link_shape {
+    size_t fragment;      /* the largest payload */
+    size_t pack_limit;    /* the largest payload that is worth copying into a pack */
+    size_t pack_capacity; /* bytes */
+    unsigned window;      /* packets that the peer has not taken yet; 0 where the transport pushes back by itself */
+    bool often_holds;     /* transmit keeps the bytes whenever the peer is slow, so only DATA is lent to it */
+};
+
+struct link {
+    struct poller poller;
+    const struct link_backend *backend;
+    struct link_client *client;
+    struct link_shape shape;
+
+    bool is_blocked;
+    bool is_muted; /* for good */
+    bool wants_write;
+    bool has_sent_since_poll;
+    unsigned free_slots;
+    unsigned slots_owed;
+    uint64_t packets_taken;
+    uint8_t *pack; /* kept only while the link is busy */
+    size_t pack_size;
+    uint8_t head[FRAME_HEADER_SIZE + LINK_TINY_PAYLOAD];
+
+    struct task *on_change; /* queued when the link fails, or gets on with its set-up */
+    struct failure failure;
+};
+
+enum link_outcome {
+    LINK_FULL,  /* not taken; try again when asked to write */
+    LINK_TAKEN, /* the payload is free */
+    LINK_HELD   /* the payload is in use until the client is next asked to write, or the link is destroyed */
+};
+
+enum link_outcome link_send(struct link *link, const struct frame *frame);
+
+static inline void link_want_write(struct link *link)
+{
+    link->wants_write = true;
+    poller_touch(&link->poller);
+}
+
+/* Takes in all that has arrived. Not from a poller. */
+void link_drain(struct link *link);
+
+/* Hands over what is packed, waits for nothing, and touches no buffer afterwards. Not from a poller. */
+void link_destroy(struct link *link);
+
+/* For backends. */
+void link_init(struct link *link, struct engine *engine, const struct link_backend *backend,
+               const struct link_shape *shape, struct link_client *client, struct task *on_change);
+void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
+void link_fail(struct link *link, const struct failure *failure);
+
+#endif

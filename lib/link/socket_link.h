@@ -1,0 +1,11 @@
+/* The link of last resort: frames share the control socket. Whoever reads that socket hands them to the client. */
+#ifndef UCOMM_LINK_SOCKET_LINK_H
+#define UCOMM_LINK_SOCKET_LINK_H
+
+#include "link/frame_socket.h"
+#include "link/link.h"
+
+/* Returns NULL without memory. */
+struct link *socket_link_open(struct frame_socket *socket, struct link_client *client);
+
+#endif

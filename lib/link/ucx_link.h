@@ -1,0 +1,70 @@
+/* A link over a UCP worker of its own.
+ *
+ * UCX 1.13 aborts if a worker is destroyed in the middle of its wire-up, so set-up goes in steps that the two sides
+ * take together: open and swap addresses; connect; once both are flushed, warm up; once both are warm, send.
+ */
+#ifndef UCOMM_LINK_UCX_LINK_H
+#define UCOMM_LINK_UCX_LINK_H
+
+#include "base/byte_queue.h"
+#include "link/link.h"
+
+struct ucx_link {
+    struct link link;
+    enum ucx_kind kind;
+    ucomm_context *context;
+    ucp_worker_h worker;
+    ucp_ep_h endpoint;
+
+    struct link_request flush;
+    struct link_request warm_up;
+    struct link_request packet;
+    bool peer_is_warm;
+    bool is_dying;
+
+    bool can_move_device_memory;
+    struct device *device; /* once set, its context is current in every call to UCX */
+    unsigned open_moves;
+};
+
+static inline struct ucx_link *ucx_link_of(struct link *link)
+{
+    return CONTAINER_OF(link, struct ucx_link, link);
+}
+
+struct ucx_link_request {
+    ucomm_worker *worker;
+    enum ucx_kind kind;
+    struct ucx_route route; /* UCX_TCP only */
+    struct device *device;  /* UCX_CUDA_IPC only */
+    struct link_client *client;
+    struct task *on_change;
+};
+
+int ucx_link_open(const struct ucx_link_request *request, struct link **link, struct failure *failure);
+
+/* Copies the worker's address to the end of `bytes`. */
+int ucx_link_address(struct link *link, struct byte_queue *bytes, struct failure *failure);
+
+/* These report trouble by failing the link. */
+void ucx_link_connect(struct link *link, const uint8_t *address);
+void ucx_link_warm_up(struct link *link);
+
+static inline bool ucx_link_is_flushed(struct link *link)
+{
+    return ucx_link_of(link)->flush.is_over;
+}
+
+static inline bool ucx_link_is_warm(struct link *link)
+{
+    return ucx_link_of(link)->warm_up.is_over && ucx_link_of(link)->peer_is_warm;
+}
+
+/* Adds the transports in use to a comma-separated list. */
+int ucx_link_list_transports(struct link *link, char *list, size_t capacity, struct failure *failure);
+
+/* Whether a direct move can use such a buffer. The first device that is asked about becomes the link's only one. */
+bool ucx_link_takes(struct link *link, const struct place *place);
+void ucx_link_send_direct(struct link *link, struct direct_move *move);
+
+#endif

@@ -1,0 +1,45 @@
+set(sources
+    base/byte_queue.c base/failure.c base/heap.c base/log.c base/options.c base/process.c base/status.c base/text.c
+    base/version.c
+    ucx/guest.c ucx/recipes.c ucx/report.c ucx/runtime.c
+    core/context.c core/engine.c core/operation.c core/poller.c core/worker.c
+    loop/drivers.c
+    memory/device.c memory/staging.c
+    link/frame_socket.c link/link.c link/socket_link.c link/ucx_direct.c link/ucx_link.c link/ucx_request.c
+    connection/acceptor.c connection/address.c connection/connection.c connection/dialer.c connection/direct_path.c
+    connection/farewell.c connection/handshake.c connection/hello.c connection/identity.c connection/interfaces.c
+    connection/link_choice.c connection/link_setup.c connection/liveness.c connection/resolver.c connection/settings.c
+    message/channel.c message/inflow.c message/outflow.c message/pipeline.c message/receiver.c message/sender.c
+    message/transfer.c
+    endpoint/close.c endpoint/endpoint.c endpoint/listener.c endpoint/messages.c endpoint/queries.c
+)
+if(UCOMM_HAVE_CUDA)
+    list(APPEND sources cuda/driver.c)
+else()
+    list(APPEND sources cuda/driver_absent.c)
+endif()
+
+# An object library, so that the tests of internal parts can link the very code that is shipped.
+add_library(ucomm_objects OBJECT ${sources})
+set_target_properties(ucomm_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(ucomm_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(ucomm_objects PUBLIC _GNU_SOURCE)
+target_compile_options(ucomm_objects PRIVATE -fno-semantic-interposition -fno-plt)
+target_link_libraries(ucomm_objects PUBLIC PkgConfig::UCX Libev::Libev Threads::Threads ${CMAKE_DL_LIBS})
+if(UCOMM_HAVE_CUDA)
+    target_include_directories(ucomm_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+endif()
+
+add_library(ucomm SHARED)
+add_library(ucomm::ucomm ALIAS ucomm)
+target_link_libraries(ucomm PRIVATE ucomm_objects)
+target_include_directories(ucomm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+
+# It is never unloaded: UCX keeps our log handler, and a resolver thread may outlive its worker.
+set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/libucomm.map)
+target_link_options(ucomm PRIVATE LINKER:--version-script=${version_script} LINKER:-z,nodelete)
+set_target_properties(ucomm PROPERTIES
+    VERSION ${PROJECT_VERSION}
+    SOVERSION 0
+    LINK_DEPENDS ${version_script}
+    INSTALL_RPATH_USE_LINK_PATH ON) # finds a UCX that is outside the system's folders

@@ -1,0 +1,138 @@
+/* Closing an endpoint, and hearing that its connection is over. */
+#include "base/options.h"
+#include "endpoint/endpoint.h"
+#include "message/receiver.h"
+
+#define DEFAULT_CLOSE_TIMEOUT_MS 10000
+
+static struct verdict close_verdict(const ucomm_endpoint *endpoint)
+{
+    const struct connection *connection = &endpoint->connection;
+    if (endpoint->close_owes_nothing) {
+        return (struct verdict){UCOMM_OK, NULL};
+    }
+    if (connection->end.status != UCOMM_E_CLOSED) {
+        return (struct verdict){endpoint->close_has_timed_out ? UCOMM_E_TIMEOUT : connection->end.status,
+                                connection->end.cause};
+    }
+    if (connection->farewell.confirmed < connection->farewell.sent) {
+        return (struct verdict){UCOMM_E_PEER_LOST, "the peer left without confirming that every message had arrived"};
+    }
+    return (struct verdict){UCOMM_OK, NULL};
+}
+
+/* Runs behind every callback of a closing endpoint: it reports the close after the others, and frees after that. */
+void endpoint_reap(struct task *reaper)
+{
+    ucomm_endpoint *endpoint = CONTAINER_OF(reaper, ucomm_endpoint, reaper);
+    if (endpoint->connection.state != CONNECTION_ENDED ||
+        endpoint->owner.pending > (endpoint->close_is_pending ? 1 : 0)) {
+        return;
+    }
+    if (endpoint->close_is_pending) {
+        struct verdict verdict = close_verdict(endpoint);
+        operation_finish(endpoint->close, verdict.status, verdict.cause);
+        endpoint->close = NULL;
+        endpoint->close_is_pending = false;
+    } else {
+        endpoint_free(endpoint);
+    }
+}
+
+static void begin_closing(ucomm_endpoint *endpoint)
+{
+    endpoint->is_closing = true;
+    endpoint->owner.after_callbacks = &endpoint->reaper;
+    operation_owner_nudge(&endpoint->owner);
+}
+
+void endpoint_discard(ucomm_endpoint *endpoint, const char *cause)
+{
+    connection_break(&endpoint->connection, UCOMM_E_CANCELED, "%s", cause);
+    begin_closing(endpoint);
+}
+
+static int abort_close(struct operation *operation, int status)
+{
+    ucomm_endpoint *endpoint = operation->owner->endpoint;
+    struct connection *connection = &endpoint->connection;
+    if (connection_is_doomed(connection)) {
+        return UCOMM_E_BUSY;
+    }
+    endpoint->close_has_timed_out = status == UCOMM_E_TIMEOUT;
+    if (status != UCOMM_E_TIMEOUT) {
+        connection_leave(connection, "the close was canceled, and so forced");
+    } else if (connection->farewell.sends_pending > 0) {
+        connection_leave(connection, "the close timed out with sends that the peer had not received");
+    } else {
+        connection_leave(connection, "the close timed out waiting for the peer");
+    }
+    return UCOMM_OK;
+}
+
+int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
+                         void *arg)
+{
+    static const struct operation_kind close_kind = {"close of the connection with", abort_close};
+
+    if (endpoint != NULL && !process_is_forked && endpoint->is_closing && callback == NULL) {
+        return UCOMM_OK;
+    }
+    ucomm_close_options known;
+    int status = endpoint_check_usable(endpoint);
+    if (status == UCOMM_OK) {
+        status = OPTIONS_READ(ucomm_close_options, &known, options);
+    }
+    if (status == UCOMM_OK) {
+        status = options_check_bits("flags", known.flags, UCOMM_CLOSE_FORCE);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    struct operation_request request = {callback, arg, OR_DEFAULT(known.timeout_ms, DEFAULT_CLOSE_TIMEOUT_MS),
+                                        known.id};
+    operation_start(endpoint->close, &close_kind, &endpoint->owner, &request);
+    endpoint->close_is_pending = true;
+    begin_closing(endpoint);
+
+    struct connection *connection = &endpoint->connection;
+    receiver_end_unmatched(&endpoint->channel, UCOMM_E_CANCELED, "the endpoint was closed");
+    if ((known.flags & UCOMM_CLOSE_FORCE) != 0 && !connection_is_doomed(connection)) {
+        connection_leave(connection, "the endpoint was closed by force");
+    } else if (connection->link_kind == 0 && connection->farewell.sends_pending == 0) {
+        endpoint->close_owes_nothing = true;
+        connection_leave(connection, "the endpoint was closed");
+    } else {
+        connection_close(connection);
+    }
+    return UCOMM_OK;
+}
+
+int ucomm_endpoint_on_close(ucomm_endpoint *endpoint, ucomm_callback callback, void *arg)
+{
+    static const struct operation_kind watcher_kind = {"connection with", NULL};
+
+    int status = endpoint_check_usable(endpoint);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (callback == NULL) {
+        return FAIL_NULL("the close callback");
+    }
+    if (endpoint->has_had_watcher) {
+        return FAIL_CALL(UCOMM_E_STATE, "the endpoint has already been given a close callback");
+    }
+    struct operation *watcher = operation_reserve(&endpoint->worker->operations);
+    if (watcher == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    endpoint->has_had_watcher = true;
+    operation_start(watcher, &watcher_kind, &endpoint->owner,
+                    &(struct operation_request){.callback = callback, .arg = arg});
+    if (endpoint->connection.state == CONNECTION_ENDED) {
+        operation_finish(watcher, endpoint->connection.end.status, endpoint->connection.end.cause);
+    } else {
+        endpoint->watcher = watcher;
+    }
+    return UCOMM_OK;
+}

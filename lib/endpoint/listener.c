@@ -1,0 +1,178 @@
+/* The user's listener: decides on peers, and hands over those whose connection comes up. */
+#include "ucomm/listener.h"
+
+#include "base/options.h"
+#include "connection/acceptor.h"
+#include "endpoint/endpoint.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DEFAULT_HANDSHAKE_TIMEOUT_MS 10000
+
+struct ucomm_listener {
+    ucomm_worker *worker;
+    struct resident resident;
+    struct acceptor acceptor;
+    char address[UCOMM_ADDRESS_MAX];
+    ucomm_listen_options options;
+    ucomm_endpoint_options settings;
+    ucomm_accept_callback on_accept;
+    void *arg;
+    struct list admissions;
+    uint64_t connections;
+};
+
+static void let_go(struct admission *admission)
+{
+    admission->listener->connections -= admission->is_counted;
+    admission->listener = NULL;
+    list_remove(&admission->node);
+    task_cancel(&admission->task);
+    if (!admission->is_handed_over) {
+        endpoint_discard(CONTAINER_OF(admission, ucomm_endpoint, admission), "the listener was closed");
+    }
+}
+
+static void decide_on(ucomm_endpoint *endpoint)
+{
+    struct admission *admission = &endpoint->admission;
+    ucomm_listener *listener = admission->listener;
+    char full[80];
+    const char *reason = NULL;
+    if (listener->options.max_connections != 0 && listener->connections >= listener->options.max_connections) {
+        snprintf(full, sizeof full, "it is full, with %" PRIu64 " connections (max_connections)",
+                 listener->connections);
+        reason = full;
+    } else if (listener->options.admit != NULL) {
+        reason = listener->options.admit(&(ucomm_peer){endpoint->connection.peer_text}, listener->arg);
+    }
+    if (reason != NULL) {
+        connection_refuse(&endpoint->connection, UCOMM_E_REFUSED, reason);
+    } else if (admission->listener != NULL) { /* the hook may have closed it */
+        admission->is_counted = true;
+        listener->connections++;
+        connection_admit(&endpoint->connection);
+    }
+}
+
+static void attend(struct task *task)
+{
+    ucomm_endpoint *endpoint = CONTAINER_OF(task, ucomm_endpoint, admission.task);
+    struct admission *admission = &endpoint->admission;
+    const ucomm_listener *listener = admission->listener;
+    const struct connection *connection = &endpoint->connection;
+
+    /* One that was open is handed over even if it has ended since: its messages can still be received. */
+    bool is_due = connection->link_kind != 0 && !admission->is_handed_over;
+    admission->is_handed_over |= is_due;
+    if (connection->state == CONNECTION_ENDED) {
+        let_go(admission);
+    }
+    if (is_due) {
+        listener->on_accept(endpoint, listener->arg);
+    } else if (connection->state == CONNECTION_ADMITTING && !connection_is_doomed(connection)) {
+        decide_on(endpoint);
+    }
+}
+
+static void accepted(struct acceptor *acceptor, int fd)
+{
+    ucomm_listener *listener = CONTAINER_OF(acceptor, ucomm_listener, acceptor);
+    ucomm_endpoint *endpoint = endpoint_create(listener->worker, &listener->settings);
+    if (endpoint == NULL) {
+        acceptor_turn_away(fd, "the listener's process is out of memory");
+        return;
+    }
+    endpoint->admission.listener = listener;
+    list_append(&listener->admissions, &endpoint->admission.node);
+    task_init(&endpoint->admission.task, attend);
+    connection_answer(&endpoint->connection, fd,
+                      OR_DEFAULT(listener->options.handshake_timeout_ms, DEFAULT_HANDSHAKE_TIMEOUT_MS));
+}
+
+static void stop_listener(struct resident *resident)
+{
+    ucomm_listener *listener = CONTAINER_OF(resident, ucomm_listener, resident);
+    acceptor_close(&listener->acceptor);
+    LIST_FOR_EACH (node, &listener->admissions) {
+        let_go(CONTAINER_OF(node, struct admission, node));
+    }
+    engine_release(&listener->worker->engine);
+}
+
+static void free_listener(struct resident *resident)
+{
+    list_remove(&resident->node);
+    free(CONTAINER_OF(resident, ucomm_listener, resident));
+}
+
+static int open_listener(ucomm_listener *listener, const char *text, const ucomm_listen_options *options)
+{
+    struct address address;
+    int status = OPTIONS_READ(ucomm_listen_options, &listener->options, options);
+    if (status == UCOMM_OK) {
+        status = settings_read(listener->options.endpoint, &listener->settings);
+    }
+    if (status == UCOMM_OK) {
+        status = address_parse(text, &address, call_failure());
+    }
+    if (status == UCOMM_OK) {
+        status = acceptor_open(&listener->acceptor, &listener->worker->engine, &address, accepted, call_failure());
+    }
+    return status;
+}
+
+int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_options *options,
+                 ucomm_accept_callback on_accept, void *arg, ucomm_listener **listener)
+{
+    if (listener == NULL) {
+        return FAIL_NULL("the place for the listener");
+    }
+    *listener = NULL;
+    int status = on_accept != NULL ? worker_check_usable(worker) : FAIL_NULL("the accept callback");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    ucomm_listener *made = malloc(sizeof *made);
+    if (made == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *made = (ucomm_listener){.worker = worker,
+                             .resident = {.stop = stop_listener, .free = free_listener},
+                             .on_accept = on_accept,
+                             .arg = arg};
+    status = open_listener(made, address, options);
+    if (status != UCOMM_OK) {
+        free(made);
+        return status;
+    }
+    socket_address_format(&made->acceptor.address, made->address);
+    list_init(&made->admissions);
+    list_append(&worker->residents, &made->resident.node);
+    engine_hold(&worker->engine);
+    *listener = made;
+    return UCOMM_OK;
+}
+
+uint16_t ucomm_listener_port(const ucomm_listener *listener)
+{
+    return listener != NULL ? socket_address_port(&listener->acceptor.address) : 0;
+}
+
+const char *ucomm_listener_address(const ucomm_listener *listener)
+{
+    return listener != NULL ? listener->address : "";
+}
+
+int ucomm_listener_close(ucomm_listener *listener)
+{
+    int status = process_check_handle(listener, "the listener");
+    /* A worker that is being destroyed has stopped it already, and frees it last. */
+    if (status == UCOMM_OK && !listener->worker->is_dying) {
+        stop_listener(&listener->resident);
+        free_listener(&listener->resident);
+    }
+    return status;
+}

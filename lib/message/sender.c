@@ -1,0 +1,162 @@
+#include "message/sender.h"
+
+#include "connection/direct_path.h"
+#include "message/outflow.h"
+
+static const char peer_has_closed[] = "the peer closed the connection";
+
+static void end_unaccepted(struct transfer *send, int status, const char *cause)
+{
+    if (send->stage == TRANSFER_OFFERED && !connection_is_doomed(send->channel->connection)) {
+        channel_note(send->channel, FRAME_WITHDRAW, send->offer_id, 0);
+    }
+    outflow_finish(send, status, cause);
+}
+
+static int abort_send(struct operation *operation, int status)
+{
+    struct transfer *send = transfer_of(operation);
+    if (send->stage > TRANSFER_OFFERED) {
+        return transfer_abort_under_way(send, status);
+    }
+    /* It may have been what held up a small message behind it. */
+    channel_want_write(send->channel);
+    end_unaccepted(send, status, status == UCOMM_E_TIMEOUT ? "timed out before the peer accepted it" : "canceled");
+    return UCOMM_OK;
+}
+
+static const struct operation_kind send_kind = {"send to", abort_send};
+
+static bool try_message(struct channel *channel, struct link *link, struct transfer *send)
+{
+    size_t length = send->operation.length;
+    enum link_outcome outcome =
+        link_send(link, &(struct frame){FRAME_MESSAGE, (uint32_t)length, send->operation.tag, send->buffer});
+    if (outcome == LINK_FULL) {
+        return false;
+    }
+    credit_spend(&channel->sender.credit, length);
+    if (outcome == LINK_TAKEN) {
+        outflow_succeed(send);
+    } else {
+        outflow_lend_message(send);
+    }
+    return true;
+}
+
+static bool try_offer(struct channel *channel, struct link *link, struct transfer *send)
+{
+    if (channel->sender.unanswered == OFFERS_MAX) {
+        return false;
+    }
+    uint8_t offer[OFFER_SIZE];
+    send->offer_id = send->operation.id;
+    store_le(offer + OFFER_AT_ID, 8, send->offer_id);
+    store_le(offer + OFFER_AT_LENGTH, 8, send->operation.length);
+    offer[OFFER_AT_MAY_BE_DIRECT] = direct_path_suits(channel->connection, &send->place, send->operation.length);
+    if (link_send(link, &(struct frame){FRAME_OFFER, sizeof offer, send->operation.tag, offer}) == LINK_FULL) {
+        return false;
+    }
+    channel->sender.unanswered++;
+    transfer_enter(send, TRANSFER_OFFERED, &channel->sender.offered);
+    return true;
+}
+
+static bool try_send(struct channel *channel, struct link *link, struct transfer *send)
+{
+    size_t length = send->operation.length;
+    if (length <= link->shape.fragment && send->place.device == NULL &&
+        credit_can_spend(&channel->sender.credit, length)) {
+        return try_message(channel, link, send);
+    }
+    return try_offer(channel, link, send);
+}
+
+void sender_start(struct channel *channel, struct transfer *send, size_t length, uint64_t tag,
+                  const struct operation_request *request)
+{
+    struct connection *connection = channel->connection;
+    operation_start(&send->operation, &send_kind, channel->owner, request);
+    send->operation.length = length;
+    send->operation.tag = tag;
+    send->channel = channel;
+    send->stage = TRANSFER_WAITING;
+    channel->sender.queued_bytes += length;
+    connection->farewell.sends_pending++;
+
+    bool is_first_in_line = list_is_empty(&channel->sender.waiting) && channel->notes.size == 0;
+    if (connection_is_doomed(connection)) {
+        outflow_finish(send, connection->end.status, connection->end.cause);
+    } else if (connection->farewell.has_notice) {
+        outflow_finish(send, UCOMM_E_CLOSED, peer_has_closed);
+    } else if (!is_first_in_line || connection->link == NULL || !try_send(channel, connection->link, send)) {
+        list_append(&channel->sender.waiting, transfer_node(send));
+    }
+}
+
+void sender_write(struct channel *channel)
+{
+    LIST_FOR_EACH (node, &channel->sender.waiting) {
+        if (!try_send(channel, channel->connection->link, transfer_at(node))) {
+            return;
+        }
+    }
+}
+
+/* NULL for an offer that was withdrawn while its answer was on the way. */
+static struct transfer *find_send(const struct channel *channel, uint64_t id, enum transfer_stage stage)
+{
+    struct operation *operation = operation_find(channel->owner->pool, id);
+    if (operation == NULL || operation->kind != &send_kind) {
+        return NULL;
+    }
+    struct transfer *send = transfer_of(operation);
+    return send->channel == channel && send->stage == stage ? send : NULL;
+}
+
+bool sender_take_answer(struct channel *channel, enum frame_type type, uint64_t id, uint64_t granted)
+{
+    if (channel->sender.unanswered == 0) {
+        return false;
+    }
+    channel->sender.unanswered--;
+    channel_want_write(channel);
+    struct transfer *send = find_send(channel, id, TRANSFER_OFFERED);
+    if (send == NULL) {
+        return true;
+    }
+    if (type == FRAME_DISMISS) {
+        outflow_finish(send, UCOMM_OK, NULL);
+        return true;
+    }
+    return type == FRAME_ACCEPT ? outflow_start(send, granted) : outflow_start_direct(send);
+}
+
+bool sender_take_grant(struct channel *channel, uint64_t id, uint64_t granted)
+{
+    struct transfer *send = find_send(channel, id, TRANSFER_FLOWING);
+    if (send == NULL) {
+        return true;
+    }
+    if (granted < send->granted || granted > send->operation.length) {
+        return false;
+    }
+    send->granted = granted;
+    channel_want_write(channel);
+    return true;
+}
+
+void sender_end_unaccepted(struct channel *channel, int status, const char *cause)
+{
+    LIST_FOR_EACH (node, &channel->sender.offered) {
+        end_unaccepted(transfer_at(node), status, cause);
+    }
+    LIST_FOR_EACH (node, &channel->sender.waiting) {
+        end_unaccepted(transfer_at(node), status, cause);
+    }
+}
+
+void sender_peer_closing(struct channel *channel)
+{
+    sender_end_unaccepted(channel, UCOMM_E_CLOSED, peer_has_closed);
+}

@@ -27,8 +27,8 @@ enum {
 typedef struct ucomm_op_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
     /**
-     * Default: none. A send that the peer has not accepted, or a receive that has not matched, times out alone. Once the
-     * payload is moving, a timeout breaks the connection.
+     * Default: none. A send that the peer has not accepted, or a receive that has not matched, times out alone. Once
+     * the payload is moving, a timeout breaks the connection.
      */
     uint32_t timeout_ms;
     uint64_t tag;        /**< All 64 bits are yours, and each endpoint has its own tags. */
@@ -45,7 +45,8 @@ typedef struct ucomm_op_options {
  * The buffer may be NULL when @p length is 0, and the callback may be NULL. CUDA work that writes the buffer must have
  * finished before the call.
  *
- * @return ::UCOMM_E_STATE once you have closed the endpoint; ::UCOMM_E_UNSUPPORTED for ::UCOMM_MEMORY_CUDA without CUDA.
+ * @return ::UCOMM_E_STATE once you have closed the endpoint; ::UCOMM_E_UNSUPPORTED for ::UCOMM_MEMORY_CUDA without
+ * CUDA.
  */
 int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
                ucomm_callback callback, void *arg);

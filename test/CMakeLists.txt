@@ -26,4 +26,7 @@ file(WRITE ${PROJECT_BINARY_DIR}/CTestCustom.cmake
     [[set(CTEST_CUSTOM_POST_TEST "sh -c \"grep -ahs ^SKIPPED: Testing/Temporary/LastTest.log.tmp* || true\"")]])
 
 add_subdirectory(support)
+add_subdirectory(core)
+add_subdirectory(faults)
 add_subdirectory(cuda)
+add_subdirectory(programs)

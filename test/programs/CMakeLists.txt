@@ -1,0 +1,45 @@
+# Tests of whole programs: the examples, ucomm-perf, and what a user builds against an installed copy.
+
+# copy_program(NAME PROGRAM LIBRARY...) links one of the programs of examples/ again, with other libraries.
+function(copy_program name program)
+    add_executable(${name})
+    target_link_libraries(${name} PRIVATE ${program}_objects ${ARGN})
+endfunction()
+
+add_library(faulty_send OBJECT faulty_send.c)
+target_link_libraries(faulty_send PRIVATE ucomm::ucomm)
+target_link_options(faulty_send INTERFACE LINKER:--wrap=ucomm_send)
+copy_program(faulty-echo_server echo_server example_buffer faulty_send)
+copy_program(faulty-ucomm-perf ucomm-perf example_buffer faulty_send)
+
+if(TARGET cuda_double)
+    add_library(example_buffer_on_double STATIC ${PROJECT_SOURCE_DIR}/examples/common/buffer.c)
+    target_compile_definitions(example_buffer_on_double PRIVATE WITH_CUDA_RUNTIME)
+    target_link_libraries(example_buffer_on_double PRIVATE ucomm::ucomm cuda_double)
+    foreach(program echo_server echo_client ucomm-perf)
+        copy_program(double-${program} ${program} example_buffer_on_double)
+    endforeach()
+endif()
+
+get_directory_property(cxx_compiler DIRECTORY ${PROJECT_SOURCE_DIR}/examples DEFINITION CMAKE_CXX_COMPILER)
+string(REGEX MATCHALL "-fsanitize=[^ ]+" sanitizers "${CMAKE_C_FLAGS}")
+list(JOIN sanitizers " " sanitizers)
+file(GENERATE OUTPUT build.bash CONTENT "\
+source_dir='${PROJECT_SOURCE_DIR}'
+build_dir='${PROJECT_BINARY_DIR}'
+library='$<TARGET_FILE:ucomm>'
+libdir='${CMAKE_INSTALL_LIBDIR}'
+bindir='${CMAKE_INSTALL_BINDIR}'
+version='${PROJECT_VERSION}'
+ucx_version='${UCX_VERSION}'
+ucx_libdir='${UCX_LIBDIR}'
+have_cuda=$<BOOL:${UCOMM_HAVE_CUDA}>
+cmake='${CMAKE_COMMAND}'
+cc='${CMAKE_C_COMPILER}'
+cxx='${cxx_compiler}'
+sanitizers=(${sanitizers})
+")
+
+foreach(name build-options cuda-double cuda-real dev examples exports headers install perf perf-faults perf-flags readme)
+    ucomm_register_test(programs/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()

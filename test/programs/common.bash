@@ -1,0 +1,101 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts in this folder share. Their one argument is this folder's place in the build tree.
+set -euo pipefail
+export LC_ALL=C
+
+programs=$1
+declare source_dir build_dir library libdir bindir version ucx_version ucx_libdir have_cuda cmake cc cxx
+declare -a sanitizers
+# shellcheck source=/dev/null
+source "$programs/build.bash"
+# shellcheck source=scripts/background.bash
+source "$source_dir/scripts/background.bash"
+examples=$build_dir/examples
+perf=$examples/tools/ucomm-perf
+cd "$scratch"
+
+skip() {
+    echo "SKIPPED: programs/$(basename "$0" .sh): $*"
+    exit 77
+}
+
+# exits STATUS COMMAND...
+# Runs the command, which must end with that status. What it printed is in the files `stdout` and `stderr`.
+exits() {
+    local expected=$1 status=0
+    shift
+    echo "+ $*"
+    timeout --foreground --signal=KILL 120 "$@" >stdout 2>stderr || status=$?
+    [[ $status -eq $expected ]] || fail "exit status $status, not $expected:"$'\n'"$(cat stdout stderr)"
+}
+
+succeeds() {
+    exits 0 "$@"
+}
+
+# has FILE REGEX, and its opposite.
+has() {
+    grep -Eq -- "$2" "$1" || fail "$1 lacks /$2/:"$'\n'"$(<"$1")"
+}
+
+lacks() {
+    ! grep -E -- "$2" "$1" || fail "$1 has /$2/"
+}
+
+# fails_with STATUS REGEX COMMAND...
+# The command must say why on stderr, and print no result.
+fails_with() {
+    exits "$1" "${@:3}"
+    has stderr "$2"
+    lacks stderr 'Sanitizer|runtime error'
+    lacks stdout 'intact|verified|results'
+}
+
+# The last command printed exactly one JSON object, for which this jq expression holds.
+json_is() {
+    jq -es "length == 1 and (.[0] | $1)" stdout >/dev/null || fail "not $1: $(<stdout)"
+}
+
+has_ended() {
+    ! grep -qs '^State:.[^Z]' "/proc/$1/status"
+}
+
+# job_exits STATUS PID LOG
+job_exits() {
+    local status=0
+    await "$2" has_ended "$2" || fail "still running: $(<"$3")"
+    wait "$2" || status=$?
+    [[ $status -eq $1 ]] || fail "a job's exit status is $status, not $1: $(<"$3")"
+    lacks "$3" 'Sanitizer|runtime error'
+}
+
+server_exits() {
+    job_exits "$1" "$server" "$server_log"
+}
+
+# echoes SERVER CLIENT SERVER_MEMORY CLIENT_MEMORY SIZE...
+echoes() {
+    local size
+    start_server "$1" 127.0.0.1:0 --memory "$3" --size 3MiB --count $((2 * ($# - 4)))
+    for size in "${@:5}"; do
+        succeeds "$2" "$address" --memory "$4" --size "$size" --count 2
+        has stdout "^2 echoes of $size bytes in $4 memory came back intact"
+    done
+    server_exits 0
+    has "$server_log" "^echoed $((2 * ($# - 4))) messages"
+    lacks "$server_log" dropped
+}
+
+# check_cuda_mode SERVER CLIENT PERF
+check_cuda_mode() {
+    local test
+    echoes "$1" "$2" cuda cuda 0 1 2500000
+    echoes "$1" "$2" host cuda 600000
+    echoes "$1" "$2" cuda host 600000
+    for test in latency bandwidth; do
+        succeeds "$3" "$test" --memory CUDA --size 600k --iterations 6 --verify --json
+        json_is '.memory == "cuda" and .verified and .results[0].size == 614400'
+    done
+    fails_with 1 'no CUDA device 99' "$3" latency --memory cuda --device 99
+    fails_with 1 'no CUDA device 99' "$1" 127.0.0.1:0 --memory cuda --device 99
+}

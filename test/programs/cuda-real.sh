@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# The programs' CUDA mode on a real GPU. Without one, they must say so.
+# shellcheck source=test/programs/common.bash
+source "$(dirname "$0")/common.bash"
+
+if ! "$perf" latency --memory cuda --size 8 --iterations 1 >stdout 2>reason; then
+    no_gpu='no usable CUDA device|built without CUDA'
+    has reason "$no_gpu"
+    fails_with 1 "$no_gpu" "$examples/echo_server" 127.0.0.1:0 --memory cuda
+    skip "$(<reason)"
+fi
+check_cuda_mode "$examples"/echo_{server,client} "$perf"

@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# The demo runs, and ./dev asks for missing packages in the right way. apt-get and sudo are mocks.
+# shellcheck source=test/programs/common.bash
+source "$(dirname "$0")/common.bash"
+
+succeeds "$source_dir/scripts/demo" "$build_dir"
+for text in '== echo' 'came back intact' '== timeout' '== zero-port' 'latency \(us\)' 'GB/s'; do
+    has stdout "$text"
+done
+
+succeeds "$source_dir/dev" --help
+fails_with 2 "no command 'dance'" "$source_dir/dev" dance
+
+# A host that has only the programs in this folder.
+mkdir bin
+ln -s "$BASH" bin/bash
+mock() {
+    printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"
+    chmod +x "bin/$1"
+}
+require=(env PATH="$scratch/bin" "$source_dir/scripts/require-packages" bash jq cmake)
+
+fails_with 1 'Please install .*: jq cmake$' "${require[@]}"
+
+ln -s "$(command -v env)" bin/env
+mock apt-get 'echo "apt-get $*"'
+mock id 'echo 0'
+succeeds "${require[@]}"
+[[ $(head -1 stdout) == 'Installing missing packages with apt-get: jq cmake' ]] || fail "not announced: $(<stdout)"
+has stdout '^apt-get install .*recommends jq cmake$'
+
+mock id 'echo 1000'
+fails_with 1 'no sudo.*apt-get install jq cmake' "${require[@]}"
+mock sudo 'echo "sudo $*"'
+succeeds "${require[@]}"
+has stdout '^sudo .*apt-get install .* jq cmake$'
+
+mock jq true
+mock cmake true
+succeeds "${require[@]}"
+lacks stdout .

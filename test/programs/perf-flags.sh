@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# The command line of ucomm-perf, as people type it and mistype it.
+# shellcheck source=test/programs/common.bash
+source "$(dirname "$0")/common.bash"
+
+succeeds "$perf" --help
+for word in latency bandwidth --{listen,size,iterations,memory,device,verify,json,cpus,link,idle-peers} 'KB.*1000'; do
+    has stdout "$word"
+done
+succeeds "$perf" --version
+has stdout "^libucomm $version on UCX $ucx_version"
+
+size_is() {
+    succeeds "$perf" ' Latency' --size "${@:2}" --iterations ' 1 ' --memory HOST --link Socket --json
+    json_is ".results[0].size == $1"
+}
+size_is 4096 4096
+size_is 4096 4k
+size_is 4096 4KiB
+size_is 4000 ' 4 kb '
+size_is 3145728 '3 MiB'
+size_is 3145728 3 mib
+size_is 1100 1.1KB
+size_is 8 '8 bytes'
+size_is 1000000 0.001GB
+size_is 524288 0.00048828125g
+
+rejects() {
+    fails_with 2 "$1" "$perf" "${@:2}"
+}
+rejects 'name a test'
+rejects "no test 'speed'" speed
+rejects "no test '%s%n'" '%s%n'
+rejects 'unrecognized option .--fast' latency --fast
+rejects 'size.* requires an argument' latency --size
+rejects 'must start with a number' latency --size ''
+rejects 'must start with a number' latency --size -1
+rejects "unknown unit 'parsecs'" latency --size '4 parsecs'
+rejects "unknown unit ',096'" latency --size 4,096
+rejects 'not a whole number of bytes' latency --size 1.5
+rejects 'too large' latency --size 18446744073709551616
+rejects 'too large' latency --size 16777216T
+rejects "--iterations .* not '0'" latency --iterations 0
+rejects "--iterations .* not '-5'" latency --iterations -5
+rejects "--iterations .* not '1e6'" latency --iterations 1e6
+rejects "host or cuda, not 'tape'" latency --memory tape
+rejects "--device .* not 'first'" latency --device first
+rejects "--link .* not 'pigeon'" latency --link pigeon
+rejects "--cpus .* not '1,2'" latency --cpus 0,1,2
+rejects "--idle-peers .* not 'many'" latency --idle-peers many
+rejects "unexpected argument 'more'" latency 127.0.0.1:0 more
+rejects 'beside --listen' latency 127.0.0.1:0 --listen 127.0.0.1:0
+
+fails_with 1 'CPU 1023' "$perf" latency --cpus 1023
+fails_with 1 '65536' "$perf" latency 127.0.0.1:65536
+fails_with 1 'port' "$perf" --listen 127.0.0.1
+ASAN_OPTIONS=${ASAN_OPTIONS:-}:allocator_may_return_null=1 exits 1 "$perf" latency --size 1000000TB
+has stderr 'out of memory for a buffer of 1000000000000000000 bytes'
+
+start_server "$perf" --listen 127.0.0.1:0 --link socket
+fails_with 1 'in use' "$perf" --listen "$address"
+fails_with 1 'link' "$perf" latency "$address" --link shm

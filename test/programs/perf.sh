@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# What ucomm-perf measures and reports.
+# shellcheck source=test/programs/common.bash
+source "$(dirname "$0")/common.bash"
+
+near='def near(a; b): (a / b - 1 | fabs) < 1e-6;'
+
+succeeds "$perf" latency --size 8 --iterations 100 --json
+json_is '.test == "latency" and .memory == "host" and .verified == false and (.results | length) == 1'
+json_is '.link == "shm" and (.transports | test("sysv|posix"))'
+json_is "$near"'.results[0] | .size == 8 and .iterations == 100 and near(.latency_us; .seconds * 1e6 / 200)'
+[[ ! -s stderr ]] || fail "progress was shown without a terminal: $(<stderr)"
+
+succeeds "$perf" bandwidth --size 100k --iterations 200 --verify --json
+has stdout '"verified": true'
+json_is "$near"'.results[0] | near(.messages_per_second; 200 / .seconds) and
+    near(.bytes_per_second; 200 * 102400 / .seconds)'
+
+# With no size it sweeps, and with no count it picks one.
+succeeds "$perf" bandwidth --iterations 2 --json
+json_is '[.results[].size] | length > 5 and . == unique and first == 8 and last == 16777216'
+succeeds "$perf" bandwidth --size 0 --json
+json_is '.results[0] | .iterations >= 1 and .bytes_per_second == 0 and .messages_per_second > 0'
+
+# script(1) gives it a terminal.
+# shellcheck disable=SC2016
+PERF=$perf succeeds script --quiet --return --command '"$PERF" latency --iterations 1' /dev/null </dev/null
+has stdout 'measuring size 2 of'
+has stdout 'latency to 127.0.0.1:[0-9]+ over shm \((sysv|posix)/.*\), host memory'
+has stdout ' 4 KiB +1 +[0-9]+\.[0-9]{3}'
+
+for link in shm tcp socket; do
+    succeeds "$perf" latency --link "$link" --size 70k --iterations 10 --verify --json
+    json_is ".link == \"$link\" and .verified and (.transports | test(\"${link/shm/sysv|posix}\"))"
+done
+
+# The client tells the listener what to run. The same command line on both sides works too.
+start_server "$perf" --listen 127.0.0.1:0
+succeeds "$perf" bandwidth "$address" --size 5k --iterations 300 --verify --idle-peers 3 --json
+json_is ".peer == \"$address\" and .verified and .idle_peers == 3 and .results[0].iterations == 300"
+server_exits 0
+
+start_server "$perf" latency --size 8 --link socket --listen 127.0.0.1:0
+succeeds "$perf" latency --size 8 --iterations 5 "$address"
+has stdout 'over socket'
+has stdout '^faster links: .'
+server_exits 0
+has "$server_log" 'ignores --size'

@@ -22,6 +22,7 @@ endif()
 # An object library, so that the tests of internal parts can link the very code that is shipped.
 add_library(ucomm_objects OBJECT ${sources})
 set_target_properties(ucomm_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(ucomm_objects PROPERTIES C_EXTENSIONS ON) # the headers of UCX 1.22 use `asm`
 target_include_directories(ucomm_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(ucomm_objects PUBLIC _GNU_SOURCE)
 target_compile_options(ucomm_objects PRIVATE -fno-semantic-interposition -fno-plt)

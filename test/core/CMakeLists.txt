@@ -1,0 +1,5 @@
+foreach(name IN ITEMS addresses clients drivers echo huge links log matching option_sizes order worker)
+    ucomm_add_test(${name})
+endforeach()
+ucomm_add_test(bad_input LIBRARIES test-mock-resolver)
+ucomm_add_test(lifecycle LIBRARIES PkgConfig::UCX)

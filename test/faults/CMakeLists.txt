@@ -1,0 +1,12 @@
+add_library(test-stepped OBJECT stepped.c)
+target_link_libraries(test-stepped PUBLIC test-support)
+
+foreach(name IN ITEMS callbacks cancel close deadlines loss mid_transfer)
+    ucomm_add_test(${name} LIBRARIES test-stepped)
+endforeach()
+foreach(name IN ITEMS back_pressure descriptors footprint fork listening wake_ups)
+    ucomm_add_test(${name})
+endforeach()
+ucomm_add_test(guest LIBRARIES ${CMAKE_DL_LIBS})
+ucomm_add_test(names LIBRARIES test-mock-resolver)
+ucomm_add_test(strangers LIBRARIES PkgConfig::UCX)

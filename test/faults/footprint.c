@@ -1,0 +1,125 @@
+// What reconnects leave behind, and what thousands of connections cost.
+#include "support/support.h"
+
+#define WARM_UP 20
+
+typedef struct footprint {
+    size_t fds;
+    size_t segments;
+    size_t heap;
+    size_t resident;
+} footprint;
+
+static footprint measure(const char *when)
+{
+    footprint now = {count_fds(), count_shared_segments(), heap_bytes(), resident_bytes()};
+    print_message("%s: %zu descriptors, %zu segments, %zu B of heap, %zu KiB resident\n", when, now.fds, now.segments,
+                  now.heap, now.resident / KIB);
+    return now;
+}
+
+// Every fourth connection is abandoned with operations pending.
+static void reconnect(pair *p, size_t count)
+{
+    static char source[LARGE_SIZE];
+    for (size_t i = 0; i < count; i++) {
+        pair_connect(p);
+        assert_transfer(&p->loop, p->near, p->far, i % 2 ? LARGE_SIZE : SMALL_SIZE);
+        assert_ok(ucomm_send(p->near, source, SMALL_SIZE, NULL, NULL, NULL));
+        assert_ok(ucomm_send(p->far, source, LARGE_SIZE, NULL, NULL, NULL));
+        bool is_forced = i % 4 == 0;
+        outcome closed;
+        start_close(p->near, OPTIONS(close, .flags = is_forced ? UCOMM_CLOSE_FORCE : 0), &closed);
+        await(&p->loop, &closed, is_forced ? UCOMM_E_CANCELED : UCOMM_OK);
+        start_close(p->far, NULL, &closed);
+        await(&p->loop, &closed, is_forced ? UCOMM_E_PEER_LOST : UCOMM_OK);
+    }
+    loop_run_for(&p->loop, 10);
+}
+
+static void reconnects_leave_nothing_behind(const setup *given)
+{
+    const char *text = getenv("UCOMM_TEST_RECONNECTS");
+    char *end = NULL;
+    long count = strtol(text ? text : "200", &end, 10);
+    if (count <= 0 || *end != '\0') {
+        fail_at(HERE, "UCOMM_TEST_RECONNECTS must be a plain number above 0");
+    }
+    pair p;
+    pair_listen(&p, given);
+    reconnect(&p, WARM_UP);
+    footprint before = measure("after warm-up");
+    double start = now_ms();
+    reconnect(&p, (size_t)count);
+    print_message("%ld reconnects took %.0f ms\n", count, now_ms() - start);
+    footprint after = measure("at the end");
+    assert_int_equal(after.fds, before.fds);
+    assert_int_equal(after.segments, before.segments);
+    assert_between(after.heap, 0, before.heap + 32 * KIB); // The allocator's caches count as in use.
+    pair_close(&p);
+}
+
+#define CONNECTIONS 5000
+#define UCX_LINKS 16
+#define BATCH 500 // Fewer than a listen queue holds.
+
+static void connect_thousands(pair *p)
+{
+    crowd batches[CONNECTIONS / BATCH];
+    crowd empty = crowd_for_announced_server(p);
+    for (size_t i = 0; i < COUNT(batches); i++) {
+        batches[i] = empty;
+        assert_int_equal(crowd_connect(&batches[i], BATCH), BATCH);
+        crowd_echo(&batches[i], SMALL_SIZE);
+        if (i == 0 || i == COUNT(batches) - 1) {
+            process_meet(&p->peer, &p->loop);
+            process_meet(&p->peer, &p->loop);
+        }
+    }
+    for (size_t i = 0; i < COUNT(batches); i++) {
+        crowd_echo(&batches[i], SMALL_SIZE);
+        crowd_close(&batches[i]);
+    }
+}
+
+static footprint measure_at(pair *p, const echo_server *server, size_t connections, const char *when)
+{
+    await_count(&p->loop, &server->accepted, connections);
+    process_meet(&p->peer, &p->loop);
+    footprint now = measure(when);
+    process_meet(&p->peer, NULL);
+    return now;
+}
+
+static void one_worker_holds_5000_connections(const setup *given)
+{
+    require_fds(CONNECTIONS + 500);
+    setup capped = *given;
+    capped.max_ucx_links = UCX_LINKS;
+    pair p;
+    pair_open_remote(&p, &capped, connect_thousands);
+    echo_server server;
+    echo_server_open(&server, &p, SMALL_SIZE);
+    echo_server_announce(&server, &p);
+    footprint few = measure_at(&p, &server, BATCH, "past the cap on UCX links");
+    footprint all = measure_at(&p, &server, CONNECTIONS, "with all");
+    size_t added = CONNECTIONS - BATCH;
+    double heap_each = ((double)all.heap - (double)few.heap) / (double)added;
+    double resident_each = ((double)all.resident - (double)few.resident) / (double)added;
+    print_message("each idle connection: %.0f B of heap, %.0f B resident\n", heap_each, resident_each);
+    assert_int_equal(all.fds - few.fds, added);
+    assert_int_equal(all.segments, few.segments);
+    assert_between(heap_each, 0, 16 * KIB);
+    assert_true(resident_each < 16 * KIB);
+    await_count(&p.loop, &server.closed, CONNECTIONS);
+    pair_close(&p);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST(reconnects_leave_nothing_behind, EACH_LINK),
+        TEST(one_worker_holds_5000_connections, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

@@ -1,0 +1,55 @@
+// A connection between two workers on one thread. The test decides which of them runs, and so can hold an operation at
+// any stage.
+#ifndef TEST_STEPPED_H
+#define TEST_STEPPED_H
+
+#include "support/support.h"
+
+// More than fits in a link's window and the kernel's buffers, so it moves only while both workers run.
+#define BULK_SIZE (48 * MIB)
+
+// Each worker's end is the `near` of its pair.
+typedef struct stepped {
+    pair client;
+    pair server;
+} stepped;
+
+// Opens both workers and the server's listener.
+void stepped_listen(stepped *s, const setup *given);
+
+void stepped_open(stepped *s, const setup *given);
+
+// One turn of the client, then one of the server.
+void stepped_turn(stepped *s);
+
+// Runs both until *count is not 0.
+void stepped_run_until(stepped *s, const size_t *count);
+
+void stepped_run_for(stepped *s, double duration_ms);
+
+#define stepped_await(s, result, expected) (stepped_run_until(s, &(result)->calls), assert_ended(result, expected))
+
+// Asserts that a small message gets from the client to the server.
+void stepped_assert_alive(stepped *s);
+
+void stepped_close(stepped *s);
+
+// An operation whose buffer is made inaccessible by its callback, so that any later touch ends the process.
+typedef struct guarded {
+    char *buffer;
+    size_t size;
+    ucomm_op_id id;
+    outcome result;
+} guarded;
+
+void guarded_send(guarded *op, ucomm_endpoint *endpoint, size_t size, uint32_t timeout_ms);
+void guarded_recv(guarded *op, ucomm_endpoint *endpoint, size_t size, uint32_t timeout_ms);
+void guarded_free(guarded *op);
+
+// Whether the first byte of a guarded_send() has landed in this pending receive.
+bool guarded_has_begun(const guarded *receive);
+
+// Runs both workers until then.
+void stepped_run_until_moving(stepped *s, const guarded *receive);
+
+#endif

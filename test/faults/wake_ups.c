@@ -1,0 +1,87 @@
+// Ping-pong with pauses on both sides of the spin. Nothing else wakes either loop, so one missed wake-up stalls it.
+#include "support/support.h"
+
+#include <semaphore.h>
+
+#define ROUND_TRIPS 8400 // Over the twelve links and drivers, some 100,000.
+#define SPIN_US 5
+
+typedef struct rally {
+    pair *pair;
+    uint64_t random;
+    uint64_t ping;
+    uint64_t pong;
+    size_t returned;
+    size_t wrong;
+    sem_t wanted; // Asks the other thread to post a serve.
+} rally;
+
+static void on_pong(const ucomm_result *result, void *arg);
+
+static void serve(void *arg)
+{
+    rally *game = arg;
+    for (double end = now_ms() + (double)(random_next(&game->random) % (4 * SPIN_US)) / 1000; now_ms() < end;) {
+    }
+    game->ping = game->returned;
+    game->wrong += ucomm_recv(game->pair->near, &game->pong, sizeof game->pong, NULL, on_pong, game) != UCOMM_OK;
+    game->wrong += ucomm_send(game->pair->near, &game->ping, sizeof game->ping, NULL, NULL, NULL) != UCOMM_OK;
+}
+
+static void serve_on_timer(const ucomm_result *result, void *arg)
+{
+    if (result->status == UCOMM_E_TIMEOUT) {
+        serve(arg);
+    }
+}
+
+static void on_pong(const ucomm_result *result, void *arg)
+{
+    rally *game = arg;
+    game->wrong += result->status != UCOMM_OK || game->pong != game->returned;
+    uint64_t choice = random_next(&game->random) % 200;
+    if (++game->returned == ROUND_TRIPS || game->wrong > 0) {
+        loop_notice();
+    } else if (choice == 0) {
+        ucomm_recv(result->endpoint, NULL, 0, OP(.tag = 1, .timeout_ms = 1), serve_on_timer, game);
+    } else if (choice < 30) {
+        sem_post(&game->wanted);
+    } else {
+        serve(game);
+    }
+}
+
+static void *serve_when_wanted(void *arg)
+{
+    rally *game = arg;
+    while (sem_wait(&game->wanted) == 0 && game->returned < ROUND_TRIPS) {
+        ucomm_worker_post(game->pair->loop.worker, serve, game);
+    }
+    return NULL;
+}
+
+static void no_wake_up_is_missed(const setup *given)
+{
+    setup brief_spin = *given;
+    brief_spin.spin_us = SPIN_US;
+    pair p;
+    pair_open_remote(&p, &brief_spin, echo_peer);
+    rally game = {.pair = &p, .random = given->endpoint.links * 10 + given->driver};
+    pthread_t thread;
+    sem_init(&game.wanted, 0, 0);
+    assert_int_equal(pthread_create(&thread, NULL, serve_when_wanted, &game), 0);
+    serve(&game);
+    await_count(&p.loop, &game.returned, ROUND_TRIPS);
+    assert_int_equal(game.wrong, 0);
+    sem_post(&game.wanted);
+    pthread_join(thread, NULL);
+    pair_close(&p);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST(no_wake_up_is_missed, EACH_LINK | EACH_DRIVER),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

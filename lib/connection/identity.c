@@ -6,16 +6,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static uint64_t boot_id(void)
+static uint64_t boot_id;
+
+/* At load time, because a handshake may come when no descriptor is left to read it with. */
+__attribute__((constructor)) static void read_boot_id(void)
 {
     uint8_t text[64];
     int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
-        return 0;
+        return;
     }
     ssize_t size = read(fd, text, sizeof text);
     close(fd);
-    return size > 0 ? checksum(text, (size_t)size) : 0;
+    boot_id = size > 0 ? checksum(text, (size_t)size) : 0;
 }
 
 static uint64_t namespace_id(const char *path)
@@ -27,7 +30,7 @@ static uint64_t namespace_id(const char *path)
 struct identity identity_of_this_thread(void)
 {
     uint64_t user = namespace_id("/proc/thread-self/ns/user") << 32 | geteuid();
-    return (struct identity){.parts = {[IDENTITY_BOOT] = boot_id(),
+    return (struct identity){.parts = {[IDENTITY_BOOT] = boot_id,
                                        [IDENTITY_NETWORK] = namespace_id("/proc/thread-self/ns/net"),
                                        [IDENTITY_IPC] = namespace_id("/proc/thread-self/ns/ipc"),
                                        [IDENTITY_PIDS] = namespace_id("/proc/thread-self/ns/pid"),

@@ -100,7 +100,7 @@ static void malformed_addresses_are_refused(const setup *given)
         {"127.0.0.1 ", 0, "", "port"},
         {"", 0, "", "port"},
         {"::1:", 0, "", "["},
-        {"[::1:", 0, "", "]"},
+        {"[::1:", 0, "", "bracket"},
         {"[::1]", 0, "", "port"},
         {"tcp://127.0.0.1:", 0, "", "tcp://"},
     };
@@ -136,6 +136,11 @@ static void an_address_that_cannot_be_bound_is_refused(const setup *given)
     assert_false(ucomm_worker_is_active(p.loop.worker));
     pair_close(&p);
     close(taken.fd);
+}
+
+static void ignore_line(int level, const char *line, void *arg)
+{
+    (void)level, (void)line, (void)arg;
 }
 
 static void bad_option_values_are_refused(const setup *given)
@@ -174,7 +179,7 @@ static void bad_option_values_are_refused(const setup *given)
     assert_invalid(ucomm_send(p.near, "", 1, OP(.flags = UCOMM_RECV_DISCARD), count_result, &callbacks), "flags");
     assert_invalid(ucomm_recv(p.near, NULL, 0, OP(.memory = 3), count_result, &callbacks), "memory");
     assert_invalid(ucomm_recv(p.near, NULL, 0, OP(.flags = 2), count_result, &callbacks), "flags");
-    assert_invalid(ucomm_set_log_callback(UCOMM_LOG_INFO + 1, NULL, NULL), "level");
+    assert_invalid(ucomm_set_log_callback(UCOMM_LOG_INFO + 1, ignore_line, NULL), "level");
     assert_transfer(&p.loop, p.near, p.far, SMALL_SIZE);
     close_without_callbacks(&p);
 }

@@ -21,6 +21,7 @@ static void ucx_tls_picks_the_transport(const setup *given)
         {"^sysv", UCOMM_LINK_SHARED_MEMORY, "posix/memory"},
         {"tcp,posix", UCOMM_LINK_SHARED_MEMORY, "posix/memory"},
         {"rc,tcp,cuda_copy", UCOMM_LINK_TCP, "tcp/lo"},
+        {"self", UCOMM_LINK_SOCKET, "socket"},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
         print_message("UCX_TLS=%s\n", rows[i].value);
@@ -29,7 +30,7 @@ static void ucx_tls_picks_the_transport(const setup *given)
         pair_open_remote(&p, given, echo_peer);
         assert_contains(ucomm_endpoint_transports(p.near), rows[i].transport);
         assert_int_equal(ucomm_endpoint_link(p.near), rows[i].link);
-        if (rows[i].link == UCOMM_LINK_TCP) {
+        if (rows[i].link != UCOMM_LINK_SHARED_MEMORY) {
             assert_contains(ucomm_endpoint_link_reason(p.near), "UCX_TLS");
         }
         assert_echo(&p.loop, p.near, LARGE_SIZE);
@@ -46,7 +47,6 @@ static void an_impossible_variable_is_explained(const setup *given)
         int status;
     } rows[] = {
         {"UCX_TLS", "nonsense", UCOMM_E_UNSUPPORTED},
-        {"UCX_TLS", "self", UCOMM_E_UNSUPPORTED},
         {"UCX_RNDV_THRESH", "plenty", UCOMM_E_INVALID},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {

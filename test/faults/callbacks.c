@@ -26,18 +26,19 @@ static void no_callback_runs_inside_a_call(const setup *given)
     start_close(p.near, NULL, &step);
     assert_pending(&step);
     await(&p.loop, &step, UCOMM_OK);
+    watch_close(p.far, &step);
+    await(&p.loop, &step, UCOMM_E_CLOSED);
 
     // The connection is over, so the library knows how each of these ends as it takes them.
-    outcome late[4];
+    outcome late[3];
     start_send(p.far, source, given->size, NULL, &late[0]);
     start_recv(p.far, target, given->size, NULL, &late[1]);
-    watch_close(p.far, &late[2]);
-    start_close(p.far, NULL, &late[3]);
+    start_close(p.far, NULL, &late[2]);
     for (size_t i = 0; i < COUNT(late); i++) {
         assert_pending(&late[i]);
     }
     for (size_t i = 0; i < COUNT(late); i++) {
-        await(&p.loop, &late[i], i < 3 ? UCOMM_E_CLOSED : UCOMM_OK);
+        await(&p.loop, &late[i], i < 2 ? UCOMM_E_CLOSED : UCOMM_OK);
     }
     pair_close(&p);
     free(source);

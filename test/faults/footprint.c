@@ -25,9 +25,9 @@ static void reconnect(pair *p, size_t count)
     for (size_t i = 0; i < count; i++) {
         pair_connect(p);
         assert_transfer(&p->loop, p->near, p->far, i % 2 ? LARGE_SIZE : SMALL_SIZE);
-        assert_ok(ucomm_send(p->near, source, SMALL_SIZE, NULL, NULL, NULL));
         assert_ok(ucomm_send(p->far, source, LARGE_SIZE, NULL, NULL, NULL));
         bool is_forced = i % 4 == 0;
+        assert_ok(ucomm_send(p->near, source, is_forced ? LARGE_SIZE : SMALL_SIZE, NULL, NULL, NULL));
         outcome closed;
         start_close(p->near, OPTIONS(close, .flags = is_forced ? UCOMM_CLOSE_FORCE : 0), &closed);
         await(&p->loop, &closed, is_forced ? UCOMM_E_CANCELED : UCOMM_OK);

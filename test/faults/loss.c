@@ -41,6 +41,7 @@ static void a_loss_ends_every_operation_and_leaves_the_handle(const setup *given
     outcome over;
     outcome closed;
     watch_close(p.near, &over);
+    assert_pending(&over);
     start_close(p.near, NULL, &closed);
     await(&p.loop, &closed, UCOMM_E_PEER_LOST);
     assert_ended(&over, UCOMM_E_PEER_LOST);

@@ -37,10 +37,12 @@ static inline bool farewell_has_everything(const struct farewell *farewell)
     return farewell->has_goodbye && farewell->arrived >= farewell->peer_sent;
 }
 
-/* A goodbye alone is only the library's answer to our own close: it does not excuse a peer that then disappears. */
+/* Whether a peer that has gone has closed. A goodbye alone is only its library's answer to our own close, and a send
+ * that is still pending is one whose payload it accepted and then abandoned. */
 static inline bool farewell_excuses_peer(const struct farewell *farewell)
 {
-    return farewell_has_everything(farewell) && (farewell->has_notice || farewell->has_receipt);
+    return farewell_has_everything(farewell) && (farewell->has_notice || farewell->has_receipt) &&
+           farewell->sends_pending == 0;
 }
 
 static inline bool farewell_is_complete(const struct farewell *farewell)

@@ -1,0 +1,16 @@
+# The targets are always compiled, so that they are linted and cannot rot. Linking them needs clang's libFuzzer.
+set(UCOMM_FUZZ_SECONDS 0 CACHE STRING "How long CTest runs each fuzzer; needs clang and -fsanitize=fuzzer-no-link")
+
+foreach(name address handshake packet stream)
+    add_library(fuzz-${name}-objects OBJECT ${name}.c)
+    target_link_libraries(fuzz-${name}-objects PUBLIC ucomm_objects)
+    if(UCOMM_FUZZ_SECONDS GREATER 0)
+        add_executable(fuzz-${name})
+        target_link_libraries(fuzz-${name} PRIVATE fuzz-${name}-objects ucomm_objects)
+        target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+        math(EXPR limit "${UCOMM_FUZZ_SECONDS} + 60")
+        ucomm_register_test(fuzz/${name} TIMEOUT ${limit} COMMAND fuzz-${name}
+            -seed=1 -max_total_time=${UCOMM_FUZZ_SECONDS} -max_len=600 -len_control=10 -timeout=20
+            -dict=${CMAKE_CURRENT_SOURCE_DIR}/words.dict)
+    endif()
+endforeach()

@@ -1,0 +1,40 @@
+// The payloads of the handshake: hello, refusal, a link's failure and a link's address.
+#include "connection/hello.h"
+#include "fuzz.h"
+
+static void check_hello(struct frame frame)
+{
+    struct hello hello;
+    struct failure failure;
+    int status = hello_decode(&frame, &hello, &failure);
+    if (status != UCOMM_OK) {
+        REQUIRE(status == UCOMM_E_PROTOCOL || (status == UCOMM_E_REFUSED && frame.type == FRAME_REFUSAL));
+        REQUIRE(strchr(failure.cause, '\n') == NULL);
+        return;
+    }
+    uint8_t first[HELLO_SIZE];
+    uint8_t second[HELLO_SIZE];
+    struct frame encoded = hello_encode(&hello, first);
+    REQUIRE(hello_decode(&encoded, &hello, &failure) == UCOMM_OK);
+    hello_encode(&hello, second);
+    REQUIRE(memcmp(first, second, HELLO_SIZE) == 0);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct frame frame = {.length = (uint32_t)size, .word = load_le((const uint8_t *)"libucomm", 8), .payload = data};
+    frame.type = FRAME_HELLO;
+    check_hello(frame);
+    frame.type = FRAME_REFUSAL;
+    check_hello(frame);
+
+    struct failure failure;
+    link_failure_decode(&frame, &failure);
+    REQUIRE(failure.status == UCOMM_E_UNREACHABLE || failure.status == UCOMM_E_NO_RESOURCE);
+
+    const uint8_t *address;
+    if (link_address_decode(&frame, 0, &address, &failure) == UCOMM_OK) {
+        REQUIRE(address > data && address < data + size);
+    }
+    return 0;
+}

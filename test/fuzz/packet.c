@@ -1,0 +1,32 @@
+// Packets as UCX delivers them: each is split into frames that lie inside it, or fails the link.
+#include "fuzz.h"
+#include "link/link.h"
+
+static const uint8_t *packet_start;
+static const uint8_t *packet_end;
+
+static void take_frame(struct link_client *client, const struct frame *frame)
+{
+    (void)client;
+    REQUIRE(frame->payload >= packet_start + FRAME_HEADER_SIZE && frame->length <= packet_end - frame->payload);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    packet_start = data;
+    packet_end = data + size;
+    const size_t head_sizes[] = {size, smaller(size, FRAME_HEADER_SIZE), size / 2};
+    for (size_t i = 0; i < COUNT_OF(head_sizes); i++) {
+        struct engine engine = {.is_awake = true};
+        struct link_client client = {.take_frame = take_frame};
+        struct task on_change;
+        struct link link;
+        list_init(&engine.queued);
+        task_init(&on_change, NULL);
+        link_init(&link, &engine, NULL, &(struct link_shape){.window = 24}, &client, &on_change);
+        link.free_slots = 10;
+        link_take_packet(&link, data, head_sizes[i], data + head_sizes[i], size - head_sizes[i]);
+        REQUIRE(link.failure.status == UCOMM_OK ? link.free_slots <= 24 : list_is_linked(&on_change.node));
+    }
+    return 0;
+}

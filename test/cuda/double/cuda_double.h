@@ -36,8 +36,11 @@ size_t cuda_double_copies_touching(const void *buffer, size_t length);
 /* From now on, no copy finishes sooner than this after it was queued. */
 void cuda_double_delay_copies(unsigned microseconds);
 
-/* Lets `spared` more copies through and holds the rest, for a bounded time so that a caller who blocks cannot hang. */
-void cuda_double_hold_copies(unsigned spared, unsigned milliseconds);
+/* Lets `spared` more copies through and holds the rest, for at most 30 s so that a caller who blocks cannot hang. */
+void cuda_double_hold_copies(unsigned spared);
+
+/* Ends the hold after this long, whatever the calling thread is doing by then. */
+void cuda_double_release_copies(unsigned after_milliseconds);
 
 typedef enum cuda_double_failure {
     CUDA_DOUBLE_REFUSE, /* The call that queues the copy fails, and nothing else does. */

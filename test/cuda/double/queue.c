@@ -7,7 +7,7 @@
 #include <string.h>
 #include <time.h>
 
-#define NS_PER_SECOND 1000000000u
+#define NS_PER_SECOND 1000000000U
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -180,11 +180,18 @@ void cuda_double_delay_copies(unsigned microseconds)
     unlock_and_wake();
 }
 
-void cuda_double_hold_copies(unsigned spared, unsigned milliseconds)
+void cuda_double_hold_copies(unsigned spared)
 {
     pthread_mutex_lock(&lock);
     plan.first_held_copy = last_copy_number + spared + 1;
-    plan.hold_until_ns = now_ns() + (uint64_t)milliseconds * 1000000;
+    plan.hold_until_ns = now_ns() + (uint64_t)30 * NS_PER_SECOND;
+    unlock_and_wake();
+}
+
+void cuda_double_release_copies(unsigned after_milliseconds)
+{
+    pthread_mutex_lock(&lock);
+    plan.hold_until_ns = now_ns() + (uint64_t)after_milliseconds * 1000000;
     unlock_and_wake();
 }
 

@@ -1,0 +1,156 @@
+// Device pointers that go straight to UCX. Its own cuda_ipc transport runs here, on the test double.
+#include "midway.h"
+#include "round_trip.h"
+
+#include <uct/api/uct.h>
+
+#define FRAGMENT (32 * KIB)
+
+#define COPIED_HERE_TEST(name)                                                                                         \
+    static void direct_##name(const setup *given)                                                                      \
+    {                                                                                                                  \
+        play_both_roles(name, given, WE_COPY);                                                                         \
+    }
+
+#define DIRECT_TEST(name)                                                                                              \
+    static void direct_##name(const setup *given)                                                                      \
+    {                                                                                                                  \
+        play_both_roles(name, given, WE_COPY);                                                                         \
+        play_both_roles(name, given, PEER_COPIES);                                                                     \
+    }
+
+DIRECT_TEST(stalled_copy_holds_up_nothing_else)
+DIRECT_TEST(cancel_is_too_late)
+DIRECT_TEST(close_lets_it_finish)
+DIRECT_TEST(forced_close_ends_it)
+DIRECT_TEST(worker_destroy_ends_it)
+DIRECT_TEST(timeout_ends_it)
+DIRECT_TEST(peer_kill_ends_it)
+COPIED_HERE_TEST(refused_copy_ends_it)
+COPIED_HERE_TEST(device_fault_ends_it)
+
+static bool uses_cuda_ipc(const pair *p)
+{
+    return strstr(ucomm_endpoint_transports(p->near), "cuda_ipc") != NULL;
+}
+
+// Of a direct round trip, each process copies one way. Of a staged one, each copies both ways.
+static void assert_route(pair *p, placement here, placement there, size_t size, bool direct)
+{
+    cuda_double_counts before = cuda_double_count();
+    assert_round_trip(p, here, there, size);
+    cuda_double_counts after = cuda_double_count();
+    assert_int_equal(after.direct_bytes - before.direct_bytes, direct ? size : 0);
+    assert_int_equal(after.staged_bytes - before.staged_bytes, direct ? 0 : 2 * size);
+    assert_int_equal(after.unpinned_copies, before.unpinned_copies);
+}
+
+static void more_than_a_fragment_goes_directly(const setup *given)
+{
+    assert_cuda(cudaSetDevice(0));
+    assert_cuda(cudaSetDevice(1));
+    cuda_double_counts before = cuda_double_count();
+    pair p;
+    pair_open_remote(&p, given, round_trip_peer);
+    assert_route(&p, DEVICE, DEVICE, FRAGMENT, false);
+    assert_route(&p, DEVICE, HOST, LARGE_SIZE, false);
+    assert_false(uses_cuda_ipc(&p));
+
+    assert_route(&p, DEVICE, DEVICE, FRAGMENT + 1, true);
+    assert_true(uses_cuda_ipc(&p));
+    cuda_double_delay_copies(2000); // Long enough for the loop to go to sleep, so that UCX has to wake it.
+    assert_route(&p, (placement){IN_DEVICE, .offset = 3}, (placement){IN_DEVICE, .offset = 4097}, 3 * MIB + 1, true);
+    assert_route(&p, (placement){IN_DEVICE, .device = 1}, DEVICE, LARGE_SIZE, true);
+    cuda_double_behave();
+    pair_close(&p);
+    assert_nothing_leaked(before);
+}
+
+// UCX would move these through shared memory, in small copies that block the loop.
+static void memory_without_an_ipc_handle_is_staged(const setup *given)
+{
+    pair p;
+    pair_open_remote(&p, given, round_trip_peer);
+    for (buffer_kind kind = IN_POOL; kind <= IN_MANAGED; kind++) {
+        assert_route(&p, (placement){.kind = kind}, (placement){.kind = kind}, LARGE_SIZE, false);
+        assert_route(&p, DEVICE, (placement){.kind = kind}, LARGE_SIZE, false);
+    }
+    pair_close(&p);
+}
+
+// A mapping keeps the peer's memory alive after the peer has freed it.
+static void mappings_of_freed_memory_do_not_pile_up(const setup *given)
+{
+    pair p;
+    pair_open_remote(&p, given, round_trip_peer);
+    size_t before = cuda_double_count().ipc_mappings;
+    for (size_t round = 0; round < 20; round++) {
+        assert_route(&p, DEVICE, DEVICE, LARGE_SIZE + round * 64 * KIB, true);
+    }
+    assert_between(cuda_double_count().ipc_mappings - before, 0, 10);
+    pair_close(&p);
+    assert_int_equal(cuda_double_count().ipc_mappings, before);
+}
+
+static void assert_staged_under(const setup *given, const char *own_transports, const char *peer_transports)
+{
+    pair p;
+    setenv("UCX_TLS", own_transports, 1);
+    pair_listen(&p, given);
+    setenv("UCX_TLS", peer_transports, 1);
+    pair_connect_remote(&p, round_trip_peer);
+    setenv("UCX_TLS", own_transports, 1);
+    assert_int_equal(ucomm_endpoint_link(p.near), UCOMM_LINK_SHARED_MEMORY);
+    assert_route(&p, DEVICE, DEVICE, LARGE_SIZE, false);
+    assert_route(&p, DEVICE, DEVICE, LARGE_SIZE, false);
+    assert_false(uses_cuda_ipc(&p));
+    pair_close(&p);
+}
+
+static void ucx_tls_on_either_side_can_rule_it_out(const setup *given)
+{
+    assert_staged_under(given, "^cuda_ipc", "all");
+    assert_staged_under(given, "all", "^cuda_ipc");
+    assert_staged_under(given, "sm,cuda_ipc", "sm,cuda_ipc");
+    assert_staged_under(given, "sm", "sm");
+}
+
+static bool ucx_has_cuda_ipc(void)
+{
+    uct_component_h *components = NULL;
+    unsigned count = 0;
+    bool found = false;
+    if (uct_query_components(&components, &count) != UCS_OK) {
+        abort();
+    }
+    for (unsigned i = 0; i < count; i++) {
+        uct_component_attr_t about = {.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME};
+        found |= uct_component_query(components[i], &about) == UCS_OK && strcmp(about.name, "cuda_ipc") == 0;
+    }
+    uct_release_component_list(components);
+    return found;
+}
+
+int main(int argc, char **argv)
+{
+    process_run_if_child();
+    if (!ucx_has_cuda_ipc()) {
+        skip_because("this UCX has no CUDA module, or one that does not load on the test double");
+    }
+    const test_case tests[] = {
+        TEST(more_than_a_fragment_goes_directly, EACH_DRIVER),
+        TEST(memory_without_an_ipc_handle_is_staged, ONCE),
+        TEST(mappings_of_freed_memory_do_not_pile_up, ONCE),
+        TEST(ucx_tls_on_either_side_can_rule_it_out, ONCE),
+        TEST(direct_stalled_copy_holds_up_nothing_else, ONCE),
+        TEST(direct_cancel_is_too_late, ONCE),
+        TEST(direct_close_lets_it_finish, ONCE),
+        TEST(direct_forced_close_ends_it, ONCE),
+        TEST(direct_worker_destroy_ends_it, ONCE),
+        TEST(direct_timeout_ends_it, ONCE),
+        TEST(direct_peer_kill_ends_it, ONCE),
+        TEST(direct_refused_copy_ends_it, ONCE),
+        TEST(direct_device_fault_ends_it, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

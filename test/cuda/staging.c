@@ -1,0 +1,138 @@
+// Staging through pinned memory, watched and disturbed through the test double.
+#include "midway.h"
+#include "round_trip.h"
+
+#include <cuda.h>
+
+#define STAGED_TEST(name)                                                                                              \
+    static void staged_##name(const setup *given)                                                                      \
+    {                                                                                                                  \
+        play_both_roles(name, given, STAGED);                                                                          \
+    }
+
+STAGED_TEST(stalled_copy_holds_up_nothing_else)
+STAGED_TEST(cancel_is_too_late)
+STAGED_TEST(close_lets_it_finish)
+STAGED_TEST(forced_close_ends_it)
+STAGED_TEST(worker_destroy_ends_it)
+STAGED_TEST(timeout_ends_it)
+STAGED_TEST(peer_kill_ends_it)
+STAGED_TEST(refused_copy_ends_it)
+STAGED_TEST(device_fault_ends_it)
+
+// With copies this slow, a chunk that is sent, reused or reported before its copy has finished holds the wrong bytes.
+static void slow_copies_go_once_through_pinned_memory_that_is_reused(const setup *given)
+{
+    const size_t size = 3 * CHUNKS_IN_FLIGHT * CHUNK + 1;
+    assert_cuda(cudaSetDevice(0));
+    cuda_double_counts before = cuda_double_count();
+    pair p;
+    pair_open_remote(&p, given, round_trip_peer);
+    cuda_double_delay_copies(2000);
+    for (size_t round = 1; round <= 3; round++) {
+        assert_round_trip(&p, DEVICE, HOST, size);
+        cuda_double_counts now = cuda_double_count();
+        assert_int_equal(now.staged_bytes - before.staged_bytes, round * 2 * size);
+        assert_int_equal(now.unpinned_copies, before.unpinned_copies);
+        assert_between(now.pinned_bytes - before.pinned_bytes, CHUNK, 2 * CHUNKS_IN_FLIGHT * CHUNK);
+    }
+    assert_round_trip(&p, DEVICE, HOST, SMALL_SIZE);
+    assert_int_equal(cuda_double_count().unpinned_copies, before.unpinned_copies);
+    cuda_double_behave();
+    pair_close(&p);
+    assert_nothing_leaked(before);
+}
+
+static void a_queued_message_is_reported_only_after_its_copy(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    buffer source = buffer_filled(HOST, SMALL_SIZE, 1);
+    buffer target = buffer_blank(DEVICE, SMALL_SIZE);
+    outcome step;
+    start_send(p.near, source.data, source.size, OP(.tag = 1), &step);
+    await(&p.loop, &step, UCOMM_OK);
+    assert_transfer(&p.loop, p.near, p.far, SMALL_SIZE);
+
+    cuda_double_hold_copies(0);
+    start_recv(p.far, target.data, target.size, OP(.tag = 1), &step);
+    assert_transfer(&p.loop, p.near, p.far, SMALL_SIZE);
+    assert_pending(&step);
+    assert_int_equal(cuda_double_copies_touching(target.data, target.size), 1);
+    cuda_double_behave();
+    await(&p.loop, &step, UCOMM_OK);
+    assert_true(buffer_matches(&target, 1));
+    pair_close(&p);
+    buffer_free(&source);
+    buffer_free(&target);
+}
+
+static void stated_host_memory_is_not_looked_up(const setup *given)
+{
+    pair p;
+    pair_open_remote(&p, given, round_trip_peer);
+    assert_round_trip(&p, DEVICE, HOST, given->size);
+    round_trip trip;
+    round_trip_prepare(&trip, &p, HOST, HOST, given->size);
+    trip.stated_memory = UCOMM_MEMORY_HOST;
+    size_t lookups = cuda_double_count().pointer_lookups;
+    round_trip_run(&trip);
+    assert_int_equal(cuda_double_count().pointer_lookups, lookups);
+    round_trip_verify(&trip);
+    pair_close(&p);
+}
+
+// Runs in a process of its own, which has not used CUDA yet.
+static void start_cuda_late(pair *p)
+{
+    int devices = 0;
+    assert_round_trip(p, HOST, DEVICE, LARGE_SIZE);
+    assert_cuda(cudaGetDeviceCount(&devices));
+    assert_round_trip(p, HOST, DEVICE, LARGE_SIZE);
+    assert_int_equal(cuda_double_count().contexts, 0);
+    assert_int_equal(cuda_double_count().pinned_bytes, 0);
+
+    for (buffer_kind kind = IN_DEVICE; kind <= IN_MANAGED; kind++) {
+        round_trip trip;
+        CUcontext current = NULL;
+        round_trip_prepare(&trip, p, (placement){.kind = kind, .device = 1}, DEVICE, LARGE_SIZE);
+        assert_int_equal(cuCtxPopCurrent(NULL), CUDA_SUCCESS);
+        round_trip_run(&trip);
+        assert_int_equal(cuCtxGetCurrent(&current), CUDA_SUCCESS);
+        assert_null(current);
+        assert_int_equal(cuda_double_count().contexts, 1);
+        round_trip_verify(&trip);
+    }
+    outcome closed;
+    start_close(p->near, NULL, &closed);
+    await(&p->loop, &closed, UCOMM_OK);
+}
+
+static void no_context_is_made_or_left_current_unasked(const setup *given)
+{
+    pair p;
+    pair_open_remote(&p, given, start_cuda_late);
+    round_trip_peer(&p);
+    pair_close(&p);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST(slow_copies_go_once_through_pinned_memory_that_is_reused, EACH_LINK),
+        TEST(a_queued_message_is_reported_only_after_its_copy, EACH_LINK),
+        TEST(stated_host_memory_is_not_looked_up, EACH_LINK | EACH_SIZE),
+        TEST(no_context_is_made_or_left_current_unasked, EACH_LINK),
+        TEST(staged_stalled_copy_holds_up_nothing_else, EACH_LINK),
+        TEST(staged_stalled_copy_holds_up_nothing_else, EACH_DRIVER),
+        TEST(staged_cancel_is_too_late, EACH_LINK),
+        TEST(staged_close_lets_it_finish, EACH_LINK),
+        TEST(staged_forced_close_ends_it, EACH_LINK),
+        TEST(staged_worker_destroy_ends_it, EACH_LINK),
+        TEST(staged_timeout_ends_it, EACH_LINK),
+        TEST(staged_peer_kill_ends_it, EACH_LINK),
+        TEST(staged_refused_copy_ends_it, EACH_LINK),
+        TEST(staged_device_fault_ends_it, EACH_LINK),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

@@ -1,0 +1,85 @@
+// The test double objects where a real driver would. Without that, the other tests would pass for the wrong reasons.
+#include "buffer.h"
+
+#include <cuda.h>
+#include <cuda_double.h>
+
+static void use_before_init(process *parent)
+{
+    (void)parent;
+    CUdevice device;
+    CUstream stream;
+    assert_int_equal(cuDeviceGet(&device, 0), CUDA_ERROR_NOT_INITIALIZED);
+    assert_int_equal(cuInit(0), CUDA_SUCCESS);
+    assert_int_equal(cuDeviceGet(&device, 2), CUDA_ERROR_INVALID_DEVICE);
+    assert_int_equal(cuStreamCreate(&stream, 0), CUDA_ERROR_INVALID_CONTEXT);
+    assert_int_equal(cuCtxPopCurrent(NULL), CUDA_ERROR_INVALID_CONTEXT);
+    assert_int_equal(cuDevicePrimaryCtxRelease(0), CUDA_ERROR_INVALID_CONTEXT);
+}
+
+static void calls_need_initialisation_and_a_context(const setup *given)
+{
+    (void)given;
+    process child;
+    process_start(&child, use_before_init);
+    assert_int_equal(process_wait(&child), 0);
+}
+
+static void the_host_cannot_read_device_memory(const setup *given)
+{
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    for (buffer_kind kind = IN_PINNED; kind <= IN_MANAGED; kind++) {
+        buffer b = buffer_blank((placement){.kind = kind}, given->size);
+        assert_int_equal(write(ends[1], b.data, 1) < 0, kind == IN_DEVICE || kind == IN_POOL);
+        buffer_free(&b);
+    }
+    close(ends[0]);
+    close(ends[1]);
+}
+
+static void a_copy_is_asynchronous_and_belongs_to_one_context(const setup *given)
+{
+    CUevent foreign;
+    assert_cuda(cudaSetDevice(1));
+    assert_int_equal(cuEventCreate(&foreign, 0), CUDA_SUCCESS);
+    buffer from = buffer_filled((placement){.kind = IN_PINNED}, given->size, 1);
+    buffer to = buffer_blank(DEVICE, given->size);
+    CUstream stream;
+    CUevent done;
+    assert_int_equal(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), CUDA_SUCCESS);
+    assert_int_equal(cuEventCreate(&done, 0), CUDA_SUCCESS);
+    assert_int_equal(cuEventRecord(foreign, stream), CUDA_ERROR_INVALID_HANDLE);
+    assert_int_equal(cuMemcpyAsync((uintptr_t)to.data, (uintptr_t)from.data, MIB, stream), CUDA_ERROR_INVALID_VALUE);
+
+    cuda_double_hold_copies(0);
+    assert_int_equal(cuMemcpyAsync((uintptr_t)to.data, (uintptr_t)from.data, to.size, stream), CUDA_SUCCESS);
+    assert_int_equal(cuEventRecord(done, stream), CUDA_SUCCESS);
+    assert_int_equal(cuEventQuery(done), CUDA_ERROR_NOT_READY);
+    assert_int_equal(cuda_double_copies_touching(to.data + 1, 1), 1);
+    assert_false(buffer_matches(&to, 1));
+    cuda_double_release_copies(1);
+    assert_int_equal(cuEventSynchronize(done), CUDA_SUCCESS);
+    assert_true(buffer_matches(&to, 1));
+
+    char pageable;
+    size_t unpinned = cuda_double_count().unpinned_copies;
+    assert_int_equal(cuMemcpyAsync((uintptr_t)&pageable, (uintptr_t)to.data, 1, stream), CUDA_SUCCESS);
+    assert_int_equal(cuda_double_count().unpinned_copies, unpinned + 1);
+
+    cuEventDestroy(foreign);
+    cuEventDestroy(done);
+    cuStreamDestroy(stream);
+    buffer_free(&from);
+    buffer_free(&to);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST(calls_need_initialisation_and_a_context, ONCE),
+        TEST(the_host_cannot_read_device_memory, ONCE),
+        TEST(a_copy_is_asynchronous_and_belongs_to_one_context, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

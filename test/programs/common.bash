@@ -2,6 +2,8 @@
 # What the scripts in this folder share. Their one argument is this folder's place in the build tree.
 set -euo pipefail
 export LC_ALL=C
+# UCX 1.22 would pause for about half a second in every process, as it patches the memory calls.
+export UCX_MEM_BISTRO_GRACE_DURATION=0
 
 programs=$1
 declare source_dir build_dir library libdir bindir version ucx_version ucx_libdir have_cuda cmake cc cxx

@@ -119,9 +119,9 @@ void cuda_leave(void)
     driver.cuCtxPopCurrent(&left);
 }
 
-void cuda_wait_for_context(void)
+bool cuda_wait_for_context(void)
 {
-    driver.cuCtxSynchronize();
+    return driver.cuCtxSynchronize() == CUDA_SUCCESS;
 }
 
 int cuda_create_stream(cuda_stream **stream, struct failure *failure)

@@ -34,8 +34,8 @@ void cuda_release_primary_context(int ordinal);
 int cuda_enter(cuda_context *context, struct failure *failure);
 void cuda_leave(void);
 
-/* Blocks until all work in the context has finished, the user's included. */
-void cuda_wait_for_context(void);
+/* Blocks until all work in the context has finished, the user's included. Returns false if it has faulted. */
+bool cuda_wait_for_context(void);
 
 int cuda_create_stream(cuda_stream **stream, struct failure *failure);
 void cuda_destroy_stream(cuda_stream *stream);

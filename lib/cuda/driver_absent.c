@@ -38,8 +38,9 @@ void cuda_leave(void)
 {
 }
 
-void cuda_wait_for_context(void)
+bool cuda_wait_for_context(void)
 {
+    return true;
 }
 
 int cuda_create_stream(cuda_stream **stream, struct failure *failure)

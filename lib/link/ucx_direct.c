@@ -92,12 +92,13 @@ void ucx_direct_abandon(struct ucx_link *self)
     if (self->open_moves == 0) {
         return;
     }
+    /* UCX does not wait for its copies, and does not show us its streams. A copy that has faulted stays in its queue,
+     * and then any progress after the close aborts the process. */
+    if (self->device != NULL && !cuda_wait_for_context()) {
+        return;
+    }
     ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
     ucs_status_ptr_t closing = ucp_ep_close_nbx(self->endpoint, &force);
-    /* UCX does not wait for its copies, and does not show us its streams. */
-    if (self->device != NULL) {
-        cuda_wait_for_context();
-    }
     for (unsigned polls = 0; polls < ABANDON_POLLS; polls++) {
         ucp_worker_progress(self->worker);
     }

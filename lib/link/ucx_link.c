@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+#define POLLS_PER_FAULT_CHECK 65536
+
 /* Too long to go inline, so that it makes UCX do the wire-up that it would otherwise spring on a later send. */
 static const uint8_t warm_up_payload[256];
 
@@ -25,15 +27,6 @@ static const struct link_shape shapes[] = {
                  .often_holds = true},
 };
 
-static bool progress(struct link *link)
-{
-    struct ucx_link *self = ucx_link_of(link);
-    bool has_entered = ucx_link_enter(self);
-    unsigned events = ucp_worker_progress(self->worker);
-    ucx_link_leave(has_entered);
-    return events > 0;
-}
-
 static bool rest(struct link *link)
 {
     struct ucx_link *self = ucx_link_of(link);
@@ -45,6 +38,19 @@ static bool rest(struct link *link)
         link_fail(link, &(struct failure){UCOMM_E_DEVICE, "a CUDA copy that UCX made has failed"});
     }
     return status == UCS_OK;
+}
+
+static bool progress(struct link *link)
+{
+    struct ucx_link *self = ucx_link_of(link);
+    bool has_entered = ucx_link_enter(self);
+    unsigned events = ucp_worker_progress(self->worker);
+    ucx_link_leave(has_entered);
+    /* A worker that spins for ever does not rest, and would never learn of a faulted copy. */
+    if (self->device != NULL && self->open_moves > 0 && ++self->polls_on_device % POLLS_PER_FAULT_CHECK == 0) {
+        rest(link);
+    }
+    return events > 0;
 }
 
 static ucs_status_ptr_t send_eagerly(struct link_request *request, struct link *link, unsigned id, uint32_t flags,

@@ -25,6 +25,7 @@ struct ucx_link {
     bool can_move_device_memory;
     struct device *device; /* once set, its context is current in every call to UCX */
     unsigned open_moves;
+    unsigned polls_on_device;
 };
 
 static inline struct ucx_link *ucx_link_of(struct link *link)

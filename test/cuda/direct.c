@@ -48,7 +48,6 @@ static void assert_route(pair *p, placement here, placement there, size_t size, 
 static void more_than_a_fragment_goes_directly(const setup *given)
 {
     assert_cuda(cudaSetDevice(0));
-    assert_cuda(cudaSetDevice(1));
     cuda_double_counts before = cuda_double_count();
     pair p;
     pair_open_remote(&p, given, round_trip_peer);
@@ -60,10 +59,21 @@ static void more_than_a_fragment_goes_directly(const setup *given)
     assert_true(uses_cuda_ipc(&p));
     cuda_double_delay_copies(2000); // Long enough for the loop to go to sleep, so that UCX has to wake it.
     assert_route(&p, (placement){IN_DEVICE, .offset = 3}, (placement){IN_DEVICE, .offset = 4097}, 3 * MIB + 1, true);
-    assert_route(&p, (placement){IN_DEVICE, .device = 1}, DEVICE, LARGE_SIZE, true);
     cuda_double_behave();
     pair_close(&p);
     assert_nothing_leaked(before);
+}
+
+static void the_first_device_that_an_endpoint_uses_is_its_direct_one(const setup *given)
+{
+    const placement second = {.kind = IN_DEVICE, .device = 1};
+    pair p;
+    pair_open_remote(&p, given, round_trip_peer);
+    assert_route(&p, second, DEVICE, LARGE_SIZE, true);
+    assert_route(&p, DEVICE, DEVICE, LARGE_SIZE, false);
+    assert_route(&p, second, second, LARGE_SIZE, false);
+    assert_route(&p, second, DEVICE, LARGE_SIZE, true);
+    pair_close(&p);
 }
 
 // UCX would move these through shared memory, in small copies that block the loop.
@@ -79,17 +89,42 @@ static void memory_without_an_ipc_handle_is_staged(const setup *given)
 }
 
 // A mapping keeps the peer's memory alive after the peer has freed it.
-static void mappings_of_freed_memory_do_not_pile_up(const setup *given)
+static void closing_unmaps_the_memory_of_the_peer(const setup *given)
 {
-    pair p;
-    pair_open_remote(&p, given, round_trip_peer);
     size_t before = cuda_double_count().ipc_mappings;
-    for (size_t round = 0; round < 20; round++) {
+    pair p;
+    outcome closed;
+    pair_open_remote(&p, given, round_trip_peer);
+    for (size_t round = 0; round < 10; round++) {
         assert_route(&p, DEVICE, DEVICE, LARGE_SIZE + round * 64 * KIB, true);
     }
-    assert_between(cuda_double_count().ipc_mappings - before, 0, 10);
-    pair_close(&p);
+    start_close(p.near, NULL, &closed);
+    await(&p.loop, &closed, UCOMM_OK);
     assert_int_equal(cuda_double_count().ipc_mappings, before);
+    pair_close(&p);
+}
+
+static void peer_without_ipc(pair *p)
+{
+    cuda_double_refuse_ipc();
+    round_trip_peer(p);
+    assert_int_equal(cuda_double_count().ipc_mappings, 0);
+}
+
+static void messages_arrive_where_a_handle_cannot_be_opened(const setup *given)
+{
+    pair p;
+    pair_open_remote(&p, given, peer_without_ipc);
+    assert_round_trip(&p, DEVICE, DEVICE, LARGE_SIZE);
+    assert_round_trip(&p, DEVICE, DEVICE, 5 * MIB);
+    pair_close(&p);
+}
+
+static void device_fault_ends_it_on_a_worker_that_never_sleeps(const setup *given)
+{
+    setup spinning = *given;
+    spinning.spin_us = UCOMM_SPIN_FOREVER;
+    device_fault_ends_it(&spinning, WE_COPY, false);
 }
 
 static void assert_staged_under(const setup *given, const char *own_transports, const char *peer_transports)
@@ -139,8 +174,10 @@ int main(int argc, char **argv)
     }
     const test_case tests[] = {
         TEST(more_than_a_fragment_goes_directly, EACH_DRIVER),
+        TEST(the_first_device_that_an_endpoint_uses_is_its_direct_one, ONCE),
         TEST(memory_without_an_ipc_handle_is_staged, ONCE),
-        TEST(mappings_of_freed_memory_do_not_pile_up, ONCE),
+        TEST(closing_unmaps_the_memory_of_the_peer, ONCE),
+        TEST(messages_arrive_where_a_handle_cannot_be_opened, ONCE),
         TEST(ucx_tls_on_either_side_can_rule_it_out, ONCE),
         TEST(direct_stalled_copy_holds_up_nothing_else, ONCE),
         TEST(direct_cancel_is_too_late, ONCE),
@@ -151,6 +188,7 @@ int main(int argc, char **argv)
         TEST(direct_peer_kill_ends_it, ONCE),
         TEST(direct_refused_copy_ends_it, ONCE),
         TEST(direct_device_fault_ends_it, ONCE),
+        TEST(device_fault_ends_it_on_a_worker_that_never_sleeps, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -115,8 +115,12 @@ static void play_peer(pair *p)
 
 static void open_transfer(transfer *t, const setup *given, route path, bool sending, bool stalls)
 {
-    // UCX has the sender copy, unless there is NVLink or this setting.
-    setenv("UCX_CUDA_IPC_ENABLE_GET_ZCOPY", sending == (path == PEER_COPIES) ? "on" : "off", 1);
+    // The receiver copies, unless the user forbids that.
+    if (path != STAGED && sending == (path == WE_COPY)) {
+        setenv("UCX_CUDA_IPC_ENABLE_GET_ZCOPY", "off", 1);
+    } else {
+        unsetenv("UCX_CUDA_IPC_ENABLE_GET_ZCOPY");
+    }
     cuda_double_behave();
     assert_cuda(cudaSetDevice(0));
     *t = (transfer){.path = path, .peer_waits = path == PEER_COPIES, .before = cuda_double_count()};
@@ -284,6 +288,8 @@ static void failure_ends_it(const setup *given, route path, bool sending, cuda_d
     cuda_double_fail_copy(path == STAGED ? 2 : 0, failure);
     side_stall(&t.own, &t.pair, 0);
     await(&t.pair.loop, &t.own.ended, UCOMM_E_DEVICE);
+    // UCX never gives back the event of a copy that faulted. A real context is beyond use by then anyway.
+    t.before.events += path == WE_COPY && failure == CUDA_DOUBLE_FAULT;
     assert_peer_gave_up(&t, &t.pair.loop);
 
     pair_connect(&t.pair);

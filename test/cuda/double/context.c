@@ -71,6 +71,7 @@ CUresult cuGetErrorString(CUresult error, const char **pStr)
         {CUDA_ERROR_NOT_INITIALIZED, "initialization error"},
         {CUDA_ERROR_INVALID_DEVICE, "invalid device ordinal"},
         {CUDA_ERROR_INVALID_CONTEXT, "invalid device context"},
+        {CUDA_ERROR_PEER_ACCESS_UNSUPPORTED, "peer access is not supported between these two devices"},
         {CUDA_ERROR_INVALID_HANDLE, "invalid resource handle"},
         {CUDA_ERROR_NOT_FOUND, "named symbol not found"},
         {CUDA_ERROR_NOT_READY, "device not ready"},

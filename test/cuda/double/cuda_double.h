@@ -50,6 +50,9 @@ typedef enum cuda_double_failure {
 /* Lets `spared` more copies through and fails the next. */
 void cuda_double_fail_copy(unsigned spared, cuda_double_failure failure);
 
+/* For good, no IPC handle can be opened here, as between two GPUs that have no peer access. */
+void cuda_double_refuse_ipc(void);
+
 /* Ends any delay, hold and failure, and heals faulted contexts, which no real driver can do. */
 void cuda_double_behave(void);
 

@@ -107,6 +107,13 @@ typedef struct ipc_handle {
     ino_t inode;
 } ipc_handle;
 
+static _Atomic bool refuses_ipc;
+
+void cuda_double_refuse_ipc(void)
+{
+    refuses_ipc = true;
+}
+
 CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
 {
     CUcontext context;
@@ -125,6 +132,9 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *pHandle, CUdeviceptr dptr)
 CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned int Flags)
 {
     (void)Flags;
+    if (refuses_ipc) {
+        return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+    }
     ipc_handle exported;
     memcpy(&exported, handle.reserved, sizeof exported);
     if (exported.pid == getpid()) {

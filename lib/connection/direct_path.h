@@ -20,6 +20,13 @@ bool direct_path_suits(struct connection *connection, const struct place *place,
 /* The receiver's, once the sender has said yes. */
 enum direct_answer direct_path_request(struct connection *connection, const struct place *place, size_t length);
 
+/* A mapped buffer stays readable after its owner has given up and reused it, so the receiver needs the sender's word
+ * that this did not happen. Over RDMA, giving up takes the access away. */
+static inline bool direct_path_needs_seal(const struct connection *connection)
+{
+    return connection->link_kind != UCOMM_LINK_RDMA;
+}
+
 /* NULL if no receiver can have been told yes. */
 struct link *direct_path_link(const struct connection *connection);
 

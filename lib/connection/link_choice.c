@@ -6,13 +6,13 @@
 
 static const struct candidate {
     unsigned id;
-    const char *name;
     enum ucx_kind kind;
+    const char *name;
     const char *absence;
 } candidates[] = {
-    {UCOMM_LINK_SHARED_MEMORY, "shared memory", UCX_SHARED_MEMORY, "UCX_TLS leaves it out"},
-    {UCOMM_LINK_RDMA, "RDMA", UCX_RDMA, "there is no device, or UCX_TLS or UCX_NET_DEVICES leaves it out"},
-    {UCOMM_LINK_TCP, "tcp", UCX_TCP, "UCX_TLS or UCX_NET_DEVICES leaves it out"},
+    {UCOMM_LINK_SHARED_MEMORY, UCX_SHARED_MEMORY, "shared memory", "UCX_TLS leaves it out"},
+    {UCOMM_LINK_RDMA, UCX_RDMA, "RDMA", "there is no device, or UCX_TLS or UCX_NET_DEVICES leaves it out"},
+    {UCOMM_LINK_TCP, UCX_TCP, "tcp", "UCX_TLS or UCX_NET_DEVICES leaves it out"},
     {.id = UCOMM_LINK_SOCKET, .name = "socket"},
 };
 

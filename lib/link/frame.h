@@ -36,6 +36,7 @@ enum frame_type {
     FRAME_WITHDRAW = 70,
     FRAME_DISMISS = 71,
     FRAME_CREDIT = 72,
+    FRAME_SEAL = 73,
 };
 
 struct frame {

@@ -79,6 +79,8 @@ static bool dispatch(struct channel *channel, const struct frame *frame)
         return true;
     case FRAME_DATA:
         return inflow_take_data(channel, frame);
+    case FRAME_SEAL:
+        return inflow_take_seal(channel, frame->word);
     case FRAME_ACCEPT:
     case FRAME_ACCEPT_DIRECT:
     case FRAME_DISMISS:

@@ -110,11 +110,19 @@ static void accept_fragments(struct transfer *receive)
     }
 }
 
+static void finish_direct(struct transfer *receive)
+{
+    if (receive->moved == receive->operation.length && !receive->awaits_seal) {
+        operation_finish(&receive->operation, UCOMM_OK, NULL);
+        inflow_count_arrival(receive->channel);
+    }
+}
+
 static void moved_directly(struct link_request *request)
 {
     struct transfer *receive = CONTAINER_OF(request, struct transfer, direct.request);
-    operation_finish(&receive->operation, UCOMM_OK, NULL);
-    inflow_count_arrival(receive->channel);
+    receive->moved = receive->operation.length;
+    finish_direct(receive);
 }
 
 static void decide(struct transfer *receive)
@@ -124,6 +132,8 @@ static void decide(struct transfer *receive)
     if (direct == DIRECT_NO) {
         accept_fragments(receive);
     } else if (direct == DIRECT_YES) {
+        receive->moved = 0;
+        receive->awaits_seal = direct_path_needs_seal(channel->connection);
         transfer_prepare_direct(receive, moved_directly);
         transfer_enter(receive, TRANSFER_DIRECT, &channel->receiver.direct);
         answer(channel, FRAME_ACCEPT_DIRECT, receive->offer_id, 0);
@@ -215,6 +225,16 @@ struct direct_move *inflow_claim_move(struct channel *channel, uint64_t id, size
         return NULL;
     }
     return &receive->direct;
+}
+
+bool inflow_take_seal(struct channel *channel, uint64_t id)
+{
+    struct transfer *receive = find_receive(&channel->receiver.direct, id);
+    if (receive != NULL) {
+        receive->awaits_seal = false;
+        finish_direct(receive);
+    }
+    return receive != NULL;
 }
 
 void inflow_take_withdrawal(struct channel *channel, uint64_t id)

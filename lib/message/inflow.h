@@ -27,8 +27,10 @@ void inflow_decide(struct channel *channel);
 void inflow_land_parcel(struct transfer *receive, struct parcel *parcel);
 void inflow_free_parcel(struct channel *channel, struct parcel *parcel);
 
-/* Returns false if the frame breaks the protocol. */
+/* These two return false if the frame breaks the protocol. */
 bool inflow_take_data(struct channel *channel, const struct frame *frame);
+bool inflow_take_seal(struct channel *channel, uint64_t id);
+
 void inflow_take_withdrawal(struct channel *channel, uint64_t id);
 struct direct_move *inflow_claim_move(struct channel *channel, uint64_t id, size_t length);
 

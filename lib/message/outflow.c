@@ -56,7 +56,11 @@ bool outflow_start(struct transfer *send, uint64_t granted)
 
 static void moved_directly(struct link_request *request)
 {
-    outflow_succeed(CONTAINER_OF(request, struct transfer, direct.request));
+    struct transfer *send = CONTAINER_OF(request, struct transfer, direct.request);
+    if (direct_path_needs_seal(send->channel->connection)) {
+        channel_note(send->channel, FRAME_SEAL, send->offer_id, 0);
+    }
+    outflow_succeed(send);
 }
 
 bool outflow_start_direct(struct transfer *send)

@@ -26,6 +26,7 @@ struct transfer {
     struct place place;
     enum transfer_stage stage;
     bool discards;
+    bool awaits_seal;
     unsigned copies; /* in flight */
 
     uint64_t offer_id;

@@ -1,5 +1,9 @@
 # The targets are always compiled, so that they are linted and cannot rot. Linking them needs clang's libFuzzer.
-set(UCOMM_FUZZ_SECONDS 0 CACHE STRING "How long CTest runs each fuzzer; needs clang and -fsanitize=fuzzer-no-link")
+set(UCOMM_FUZZ_SECONDS 0 CACHE STRING "How long CTest runs each fuzzer; needs clang and its sanitizers")
+
+if(UCOMM_FUZZ_SECONDS GREATER 0)
+    target_compile_options(ucomm_objects PRIVATE -fsanitize=fuzzer-no-link)
+endif()
 
 foreach(name address handshake packet stream)
     add_library(fuzz-${name}-objects OBJECT ${name}.c)

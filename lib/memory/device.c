@@ -7,6 +7,7 @@
 static void free_device(struct resident *resident)
 {
     struct device *device = CONTAINER_OF(resident, struct device, resident);
+    list_remove(&resident->node);
     staging_close(device);
     if (device->retained_ordinal >= 0) {
         cuda_release_primary_context(device->retained_ordinal);

@@ -9,8 +9,8 @@ set(sources
     connection/acceptor.c connection/address.c connection/connection.c connection/dialer.c connection/direct_path.c
     connection/farewell.c connection/handshake.c connection/hello.c connection/identity.c connection/interfaces.c
     connection/link_choice.c connection/link_setup.c connection/liveness.c connection/resolver.c connection/settings.c
-    message/channel.c message/inflow.c message/outflow.c message/pipeline.c message/receiver.c message/sender.c
-    message/transfer.c
+    message/channel.c message/inflow.c message/matcher.c message/outflow.c message/pipeline.c
+    message/receiver.c message/sender.c message/transfer.c
     endpoint/close.c endpoint/endpoint.c endpoint/listener.c endpoint/messages.c endpoint/queries.c
 )
 if(UCOMM_HAVE_CUDA)

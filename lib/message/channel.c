@@ -124,7 +124,8 @@ void channel_init(struct channel *channel, struct connection *connection, struct
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         list_init(lists[i]);
     }
-    matcher_init(&receiver->matcher);
+    match_queue_init(&receiver->receives);
+    match_queue_init(&receiver->messages);
     pipeline_init(&sender->pipeline);
     pipeline_init(&receiver->pipeline);
 }

@@ -28,8 +28,9 @@ struct sender {
 };
 
 struct receiver {
-    struct matcher matcher;
-    struct list offers; /* those of the matcher's messages */
+    struct match_queue receives; /* none matches any of the messages */
+    struct match_queue messages;
+    struct list offers; /* those among the messages */
     struct list undecided;
     struct list flowing;
     struct list direct;

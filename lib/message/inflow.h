@@ -23,7 +23,7 @@ void inflow_dismiss(struct channel *channel, uint64_t offer_id);
 /* Answers for the receives that were waiting to learn whether they can be direct. */
 void inflow_decide(struct channel *channel);
 
-/* Takes over a parcel that is not in the matcher, and copies it to the receive's device. */
+/* Takes over a parcel that is not queued, and copies it to the receive's device. */
 void inflow_land_parcel(struct transfer *receive, struct parcel *parcel);
 void inflow_free_parcel(struct channel *channel, struct parcel *parcel);
 

@@ -1,6 +1,8 @@
-/* Pairs messages with receives by tag, earliest first. It does no I/O and owns no entry.
+/* A queue of receives or of messages, in which the earliest that matches a tag can be found. It does no I/O, owns no
+ * entry and cannot fail.
  *
- * Its user keeps one rule: a message or a receive is only added if it matches nothing on the other side.
+ * Most look-ups match the first entry, so entries are indexed by tag only once one has not. An exact tag then takes
+ * constant time, however long the queue. Masks are searched for one by one.
  */
 #ifndef UCOMM_MESSAGE_MATCHER_H
 #define UCOMM_MESSAGE_MATCHER_H
@@ -10,57 +12,60 @@
 #include <stdint.h>
 
 struct match_entry {
-    struct list node;
     uint64_t tag;
     uint64_t ignore; /* 0 for a message */
+
+    struct list node;
+    uint64_t rank;                      /* rises along the queue; 0 until it is indexed */
+    struct list kin;                    /* a ring of those with its tag, or the queue's list of masked ones */
+    struct match_entry *next_of_bucket; /* used by the earliest of each tag */
 };
 
-struct matcher {
-    struct list receives;
-    struct list messages;
+struct match_queue {
+    struct list entries;
+    struct list masked;
+    uint64_t last_rank;
+    size_t tags;
+    unsigned bucket_bits;
+    struct match_entry **buckets; /* NULL while the one below is enough */
+    struct match_entry *only_bucket;
 };
 
-static inline void matcher_init(struct matcher *matcher)
+void match_queue_init(struct match_queue *queue);
+
+/* The slow halves of the calls below. */
+struct match_entry *match_search(struct match_queue *queue, uint64_t tag, uint64_t ignore);
+void match_unindex(struct match_queue *queue, struct match_entry *entry);
+
+static inline bool match_entry_fits(const struct match_entry *entry, uint64_t tag, uint64_t ignore)
 {
-    list_init(&matcher->receives);
-    list_init(&matcher->messages);
+    return ((entry->tag ^ tag) & ~(entry->ignore | ignore)) == 0;
 }
 
-static inline struct match_entry *match_first(const struct list *entries, uint64_t tag, uint64_t ignore)
+/* Returns NULL if none matches, and leaves the one that does in its place. */
+static inline struct match_entry *match_find(struct match_queue *queue, uint64_t tag, uint64_t ignore)
 {
-    for (struct list *node = entries->next; node != entries; node = node->next) {
-        struct match_entry *entry = CONTAINER_OF(node, struct match_entry, node);
-        if (((entry->tag ^ tag) & ~(entry->ignore | ignore)) == 0) {
-            return entry;
-        }
+    if (list_is_empty(&queue->entries)) {
+        return NULL;
     }
-    return NULL;
+    struct match_entry *first = CONTAINER_OF(queue->entries.next, struct match_entry, node);
+    return match_entry_fits(first, tag, ignore) ? first : match_search(queue, tag, ignore);
 }
 
-/* These return NULL if there is none, and leave what they find in its place. */
-static inline struct match_entry *matcher_find_receive(const struct matcher *matcher, uint64_t tag)
+/* The entry has its tag and mask. */
+static inline void match_add(struct match_queue *queue, struct match_entry *entry)
 {
-    return match_first(&matcher->receives, tag, 0);
+    entry->rank = 0;
+    list_append(&queue->entries, &entry->node);
 }
 
-static inline struct match_entry *matcher_find_message(const struct matcher *matcher, uint64_t tag, uint64_t ignore)
-{
-    return match_first(&matcher->messages, tag, ignore);
-}
-
-static inline void matcher_add_receive(struct matcher *matcher, struct match_entry *receive)
-{
-    list_append(&matcher->receives, &receive->node);
-}
-
-static inline void matcher_add_message(struct matcher *matcher, struct match_entry *message)
-{
-    list_append(&matcher->messages, &message->node);
-}
-
-static inline void matcher_remove(struct match_entry *entry)
+/* An empty queue holds no memory. */
+static inline void match_remove(struct match_queue *queue, struct match_entry *entry)
 {
     list_remove(&entry->node);
+    if (entry->rank != 0) {
+        match_unindex(queue, entry);
+    }
 }
 
 #endif

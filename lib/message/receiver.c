@@ -17,7 +17,7 @@ static int abort_receive(struct operation *operation, int status)
     if (receive->stage != TRANSFER_WAITING) {
         return transfer_abort_under_way(receive, status);
     }
-    matcher_remove(&receive->entry);
+    match_remove(&receive->channel->receiver.receives, &receive->entry);
     operation_finish(operation, status, status == UCOMM_E_TIMEOUT ? "timed out with no message to match" : "canceled");
     return UCOMM_OK;
 }
@@ -43,9 +43,9 @@ static bool try_on(struct transfer *receive, uint64_t tag, size_t length)
 static struct transfer *take_receive(struct channel *channel, uint64_t tag, size_t length)
 {
     struct match_entry *entry;
-    while ((entry = matcher_find_receive(&channel->receiver.matcher, tag)) != NULL) {
+    while ((entry = match_find(&channel->receiver.receives, tag, 0)) != NULL) {
         struct transfer *receive = CONTAINER_OF(entry, struct transfer, entry);
-        matcher_remove(entry);
+        match_remove(&channel->receiver.receives, entry);
         if (try_on(receive, tag, length)) {
             return receive;
         }
@@ -61,9 +61,9 @@ static void deliver_to_host(struct transfer *receive, const uint8_t *bytes)
     operation_finish(&receive->operation, UCOMM_OK, NULL);
 }
 
-static void forget_offer(struct offer *offer)
+static void forget_offer(struct channel *channel, struct offer *offer)
 {
-    matcher_remove(&offer->arrival.entry);
+    match_remove(&channel->receiver.messages, &offer->arrival.entry);
     list_remove(&offer->node);
     free(offer);
 }
@@ -73,11 +73,11 @@ static void claim(struct transfer *receive, struct arrival *arrival)
     if (arrival->is_offer) {
         struct offer *offer = CONTAINER_OF(arrival, struct offer, arrival);
         inflow_answer(receive, offer->id, offer->may_be_direct);
-        forget_offer(offer);
+        forget_offer(receive->channel, offer);
         return;
     }
     struct parcel *parcel = CONTAINER_OF(arrival, struct parcel, arrival);
-    matcher_remove(&arrival->entry);
+    match_remove(&receive->channel->receiver.messages, &arrival->entry);
     if (receive->place.device != NULL) {
         inflow_land_parcel(receive, parcel);
     } else {
@@ -96,17 +96,16 @@ void receiver_start(struct channel *channel, struct transfer *receive, size_t ca
     receive->channel = channel;
     receive->stage = TRANSFER_WAITING;
 
-    struct match_entry *entry =
-        matcher_find_message(&channel->receiver.matcher, receive->entry.tag, receive->entry.ignore);
+    struct match_entry *entry = match_find(&channel->receiver.messages, receive->entry.tag, receive->entry.ignore);
     struct arrival *arrival = entry != NULL ? CONTAINER_OF(entry, struct arrival, entry) : NULL;
     if (connection->state == CONNECTION_ENDED && (arrival == NULL || arrival->is_offer)) {
         if (arrival != NULL) {
             receive->operation.tag = entry->tag;
-            forget_offer(CONTAINER_OF(arrival, struct offer, arrival));
+            forget_offer(channel, CONTAINER_OF(arrival, struct offer, arrival));
         }
         operation_finish(&receive->operation, connection->end.status, connection->end.cause);
     } else if (arrival == NULL) {
-        matcher_add_receive(&channel->receiver.matcher, &receive->entry);
+        match_add(&channel->receiver.receives, &receive->entry);
     } else if (try_on(receive, entry->tag, arrival->length)) {
         claim(receive, arrival);
     }
@@ -144,7 +143,7 @@ bool receiver_take_message(struct channel *channel, const struct frame *frame)
     if (receive != NULL) {
         inflow_land_parcel(receive, parcel);
     } else {
-        matcher_add_message(&channel->receiver.matcher, &parcel->arrival.entry);
+        match_add(&channel->receiver.messages, &parcel->arrival.entry);
     }
     return true;
 }
@@ -172,7 +171,7 @@ bool receiver_take_offer(struct channel *channel, const struct frame *frame)
     }
     *offer = read;
     list_append(&receiver->offers, &offer->node);
-    matcher_add_message(&receiver->matcher, &offer->arrival.entry);
+    match_add(&receiver->messages, &offer->arrival.entry);
     return true;
 }
 
@@ -181,7 +180,7 @@ void receiver_take_withdrawal(struct channel *channel, uint64_t id)
     LIST_FOR_EACH (node, &channel->receiver.offers) {
         struct offer *offer = CONTAINER_OF(node, struct offer, node);
         if (offer->id == id) {
-            forget_offer(offer);
+            forget_offer(channel, offer);
             inflow_dismiss(channel, id);
             return;
         }
@@ -191,17 +190,18 @@ void receiver_take_withdrawal(struct channel *channel, uint64_t id)
 
 void receiver_end_unmatched(struct channel *channel, int status, const char *cause)
 {
-    LIST_FOR_EACH (node, &channel->receiver.matcher.receives) {
+    LIST_FOR_EACH (node, &channel->receiver.receives.entries) {
         struct transfer *receive = CONTAINER_OF(node, struct transfer, entry.node);
-        matcher_remove(&receive->entry);
+        match_remove(&channel->receiver.receives, &receive->entry);
         operation_finish(&receive->operation, status, cause);
     }
 }
 
 void receiver_drop_messages(struct channel *channel)
 {
-    /* Both kinds of arrival start with it. */
-    LIST_FOR_EACH (node, &channel->receiver.matcher.messages) {
-        free(CONTAINER_OF(node, struct arrival, entry.node));
+    LIST_FOR_EACH (node, &channel->receiver.messages.entries) {
+        struct arrival *arrival = CONTAINER_OF(node, struct arrival, entry.node);
+        match_remove(&channel->receiver.messages, &arrival->entry);
+        free(arrival); /* both kinds start with it */
     }
 }

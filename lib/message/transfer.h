@@ -10,7 +10,7 @@ struct parcel;
 
 /* Which list of its channel holds it, through operation.task.node. */
 enum transfer_stage {
-    TRANSFER_WAITING,   /* a send that has not been offered, or a receive that has not matched (held by the matcher) */
+    TRANSFER_WAITING,   /* a send that has not been offered, or a receive that has not matched (held by its entry) */
     TRANSFER_OFFERED,   /* a send that has not been answered */
     TRANSFER_UNDECIDED, /* a receive that has matched an offer, and waits to learn whether it can be direct */
     TRANSFER_FLOWING,   /* fragments are moving */

@@ -34,6 +34,7 @@ typedef struct step {
 typedef struct model {
     step steps[STEPS];
     size_t count;
+    size_t tags;
     size_t fragment;
     uint64_t limit;
     uint64_t spent;
@@ -131,7 +132,7 @@ static size_t roll_size(model *m)
 static void do_send(model *m, pair *p)
 {
     step *s = &m->steps[m->count++];
-    *s = (step){.is_send = true, .where = AT_SENDER, .tag = roll(m, 8), .size = roll_size(m), .expected = PENDING};
+    *s = (step){.is_send = true, .where = AT_SENDER, .tag = roll(m, m->tags), .size = roll_size(m), .expected = PENDING};
     s->buffer = pattern_new(s->size, m->count);
     start_send(p->near, s->buffer, s->size, OP(.tag = s->tag, .id = &s->id), &s->actual);
 }
@@ -140,7 +141,7 @@ static void do_receive(model *m, pair *p)
 {
     const uint64_t masks[] = {0, 0, 1, 6, UINT64_MAX};
     step *s = &m->steps[m->count++];
-    *s = (step){.where = POSTED, .tag = roll(m, 8), .expected = PENDING};
+    *s = (step){.where = POSTED, .tag = roll(m, m->tags), .expected = PENDING};
     s->ignore = masks[roll(m, COUNT(masks))];
     s->size = roll(m, 4) == 0 ? roll_size(m) : LONGEST;
     s->discards = roll(m, 10) == 0;
@@ -206,6 +207,7 @@ static size_t run_history(uint32_t link, unsigned seed)
     model *m = allocate(sizeof *m);
     m->random = seed;
     m->limit = limits[seed % COUNT(limits)];
+    m->tags = seed < SEEDS / 2 ? 8 : 300;
     m->fragment = link == UCOMM_LINK_SHARED_MEMORY ? 32 * KIB : 64 * KIB;
     pair p;
     pair_open(&p, &(setup){.spin_us = UCOMM_SPIN_NONE, .endpoint = {.links = link, .unclaimed_limit = m->limit}});

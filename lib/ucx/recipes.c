@@ -45,7 +45,8 @@ static const struct setting cuda_ipc[] = {
     {"MM_RX_BUFS_GROW", "96", TUNING},
     {"RNDV_SCHEME", "get_zcopy", TUNING}, /* the receiver copies, so a lost sender cannot write to a returned buffer */
     {"CUDA_IPC_ENABLE_GET_ZCOPY", "on", TUNING},
-    {"RCACHE_ENABLE", "n", TUNING}, /* IPC has no use for it, and its hooks stall the loop for most of a second */
+    {"CUDA_IPC_CACHE_MAX_REGIONS", "16", TUNING}, /* a mapping keeps memory that the sender has freed */
+    {"RCACHE_ENABLE", "n", TUNING}, /* IPC has no use for it, and with it an abandoned receive corrupts the heap */
     {"MM_HUGETLB_MODE", "n", TUNING},
     {"MM_ALLOC", "md", REQUIRED},
     {NULL, NULL, REQUIRED},

@@ -11,8 +11,10 @@ static bool becomes_readable(const test_loop *loop, int limit_ms)
 
 static void an_idle_workers_descriptor_stays_quiet(const setup *given)
 {
+    setup unwatched = *given;
+    unwatched.endpoint.partition_timeout_ms = UINT32_MAX; // Looking for a partition wakes it 8 times per timeout.
     pair p;
-    pair_open_remote(&p, given, echo_peer);
+    pair_open_remote(&p, &unwatched, echo_peer);
     outcome waiting;
     start_recv(p.near, NULL, 0, OP(.tag = 1, .timeout_ms = 60000), &waiting);
     assert_echo(&p.loop, p.near, LARGE_SIZE);

@@ -72,13 +72,13 @@ static void a_waiting_send_is_not_copied(const setup *given)
     free(source);
 }
 
-#define FLOOD 10000000
 #define FLOOD_SIZE 64
 #define WINDOW 2048 // More than the announcements that the receiver keeps.
 
 // One side of the flood. Each slot's callback starts the next message of the stream in that slot.
 static struct {
     bool is_sender;
+    size_t total;
     size_t started;
     size_t ended;
     size_t wrong;
@@ -108,7 +108,7 @@ static void on_flood_message(const ucomm_result *result, void *arg)
     flood.ended++;
     flood.wrong += result->length != FLOOD_SIZE || slot->words[0] != slot->number ||
                    slot->words[COUNT(slot->words) - 1] != ~slot->number;
-    if (flood.started < FLOOD) {
+    if (flood.started < flood.total) {
         start_flood_message(result->endpoint, slot);
     }
 }
@@ -117,6 +117,7 @@ static void start_flood(pair *p, bool is_sender)
 {
     memset(&flood, 0, sizeof flood);
     flood.is_sender = is_sender;
+    flood.total = runs_under_address_sanitizer() ? 500000 : 10000000; // It makes each message ten times slower.
     for (size_t i = 0; i < WINDOW; i++) {
         start_flood_message(p->near, &flood.slots[i]);
     }
@@ -124,7 +125,7 @@ static void start_flood(pair *p, bool is_sender)
 
 static void finish_flood(pair *p)
 {
-    assert_true(loop_run_until(&p->loop, &flood.ended, FLOOD, 5 * PATIENCE_MS));
+    assert_true(loop_run_until(&p->loop, &flood.ended, flood.total, 5 * PATIENCE_MS));
     assert_int_equal(flood.wrong, 0);
     process_meet(&p->peer, &p->loop);
 }
@@ -161,7 +162,7 @@ static void a_flood_stays_within_the_limit_and_arrives_in_order(const setup *giv
     double start = now_ms();
     start_flood(&p, false);
     finish_flood(&p);
-    print_message("%d messages took %.0f ms\n", FLOOD, now_ms() - start);
+    print_message("%zu messages took %.0f ms\n", flood.total, now_ms() - start);
     pair_close(&p);
 }
 

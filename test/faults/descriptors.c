@@ -42,9 +42,11 @@ static void exhaust_the_server(const setup *given)
     pair p;
     pair_open_remote(&p, given, serve_with_64_fds);
     crowd clients = crowd_for_announced_server(&p);
+    crowd early = clients;
+    assert_int_equal(crowd_connect(&early, 1), 1);
     size_t connected = crowd_connect(&clients, 150);
     print_message("%zu of %zu connected\n", connected, clients.count);
-    assert_between(connected, 1, 63);
+    assert_between(connected, 0, 63);
     for (size_t i = 0; i < clients.count; i++) {
         if (clients.connects[i].status != UCOMM_OK) {
             assert_names_descriptors(clients.connects[i].message);
@@ -52,7 +54,9 @@ static void exhaust_the_server(const setup *given)
     }
     process_meet(&p.peer, &p.loop);
     process_meet(&p.peer, &p.loop);
+    crowd_echo(&early, SMALL_SIZE);
     crowd_echo(&clients, SMALL_SIZE);
+    crowd_close(&early);
     crowd_close(&clients);
     process_meet(&p.peer, &p.loop);
     process_meet(&p.peer, &p.loop);

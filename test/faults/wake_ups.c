@@ -64,6 +64,7 @@ static void no_wake_up_is_missed(const setup *given)
 {
     setup brief_spin = *given;
     brief_spin.spin_us = SPIN_US;
+    brief_spin.endpoint.partition_timeout_ms = UINT32_MAX; // Looking for a partition would wake the loops.
     pair p;
     pair_open_remote(&p, &brief_spin, echo_peer);
     rally game = {.pair = &p, .random = given->endpoint.links * 10 + given->driver};

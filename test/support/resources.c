@@ -84,9 +84,14 @@ size_t count_shared_segments(void)
            sum_over_lines("/proc/sysvipc/shm", is_segment_made_here);
 }
 
+bool runs_under_address_sanitizer(void)
+{
+    return __sanitizer_get_current_allocated_bytes != NULL;
+}
+
 size_t heap_bytes(void)
 {
-    if (__sanitizer_get_current_allocated_bytes) {
+    if (runs_under_address_sanitizer()) {
         return __sanitizer_get_current_allocated_bytes();
     }
     struct mallinfo2 heap = mallinfo2();

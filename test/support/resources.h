@@ -2,6 +2,7 @@
 #ifndef TEST_RESOURCES_H
 #define TEST_RESOURCES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 // The monotonic clock, which all processes share.
@@ -14,6 +15,8 @@ size_t count_fds(void);
 
 // Mappings of System V and POSIX shared memory, and System V segments that this process made and that still exist.
 size_t count_shared_segments(void);
+
+bool runs_under_address_sanitizer(void);
 
 // Bytes allocated and not freed.
 size_t heap_bytes(void);

@@ -1,0 +1,33 @@
+// What a peer may do on a connection, and how often.
+#include "peer.h"
+
+static void close_early(struct connection *connection)
+{
+    if (!connection->ledger->lasting) {
+        connection_close_at_random(connection);
+    }
+}
+
+static const struct {
+    uint32_t weight;
+    void (*act)(struct connection *connection);
+} actions[] = {
+    {400, message_send},        {4, message_send_burst},        {450, message_receive},
+    {4, message_receive_burst}, {120, operation_cancel_recent}, {3, close_early},
+};
+
+void act_at_random(struct connection *connection)
+{
+    if (!connection->ledger || connection->closing || connection->draining || self.destroying) {
+        return;
+    }
+    uint32_t total = 0;
+    for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
+        total += actions[i].weight;
+    }
+    size_t chosen = 0;
+    for (uint32_t draw = random_up_to(total - 1); draw >= actions[chosen].weight; chosen++) {
+        draw -= actions[chosen].weight;
+    }
+    actions[chosen].act(connection);
+}

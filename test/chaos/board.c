@@ -1,0 +1,111 @@
+#include "board.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "support/pattern.h"
+#include "support/resources.h"
+
+struct board *board;
+
+void board_create(uint64_t seed)
+{
+    board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (board == MAP_FAILED) {
+        perror("map the board");
+        exit(EXIT_FAILURE);
+    }
+    board->seed = seed;
+}
+
+struct ledger *ledger_open(int client, int server, bool lasting)
+{
+    uint64_t serial = ++board->last_serial;
+    struct ledger *ledger = &board->ledgers[serial % LEDGERS];
+    uint64_t unused = 0;
+    if (!atomic_compare_exchange_strong(&ledger->serial, &unused, serial)) {
+        return NULL;
+    }
+    for (int role = CLIENT; role <= SERVER; role++) {
+        memset(&ledger->sides[role], 0, offsetof(struct side, sends));
+        ledger->sides[role].peer = role == CLIENT ? client : server;
+        ledger->sides[role].close_status = PENDING;
+    }
+    ledger->sides[CLIENT].pid = getpid();
+    ledger->start_ms = clock_ms();
+    ledger->lasting = lasting;
+    ledger->link = 0;
+    ledger->excused = false;
+    ledger->draining = false;
+    ledger->unjoined = serial;
+    ledger->filled_in = true;
+    return ledger;
+}
+
+struct ledger *ledger_join(uint64_t serial)
+{
+    struct ledger *ledger = &board->ledgers[serial % LEDGERS];
+    if (!atomic_compare_exchange_strong(&ledger->unjoined, &serial, 0)) {
+        return NULL;
+    }
+    ledger->sides[SERVER].pid = getpid();
+    return ledger;
+}
+
+int host_of(int peer)
+{
+    return board->has_hosts ? peer % HOSTS : 0;
+}
+
+bool crosses_hosts(const struct ledger *ledger)
+{
+    return host_of(ledger->sides[CLIENT].peer) != host_of(ledger->sides[SERVER].peer);
+}
+
+bool tag_matches(const struct receive_entry *receive, uint64_t tag)
+{
+    return ((receive->tag ^ tag) & ~receive->ignore) == 0;
+}
+
+void count(enum counter counter)
+{
+    board->counts[counter]++;
+}
+
+void chaos_fail(const char *format, ...)
+{
+    if (!atomic_exchange(&board->failed, true)) {
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(board->failure, sizeof board->failure, format, arguments);
+        va_end(arguments);
+    }
+    _exit(EXIT_FAILURE);
+}
+
+int64_t clock_ms(void)
+{
+    return (int64_t)now_ms();
+}
+
+static uint64_t random_state;
+
+void random_seed(uint64_t seed)
+{
+    random_state = seed;
+}
+
+uint32_t random_up_to(uint32_t limit)
+{
+    return (uint32_t)(random_next(&random_state) % ((uint64_t)limit + 1));
+}
+
+bool one_in(uint32_t odds)
+{
+    return random_up_to(odds - 1) == 0;
+}

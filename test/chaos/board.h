@@ -1,0 +1,174 @@
+// The memory that the supervisor and all peers share. Peers write down here what they asked of the library and what it
+// answered, so the record survives a kill, and the supervisor can compare the two sides of each connection.
+#ifndef TEST_CHAOS_BOARD_H
+#define TEST_CHAOS_BOARD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum {
+    HOSTS = 3,
+    SURVIVORS = HOSTS, // The first peers, one on each host, are never killed.
+    PEERS = 7,
+    LEDGERS = 1024,
+    MAX_MESSAGES = 2048, // Sends of one side of a connection.
+    MAX_RECEIVES = 3 * MAX_MESSAGES,
+    PARTITION_TIMEOUT_MS = 3000,
+    HANG_MS = 20000, // Whatever is this late is hung: far more than a stop, a partition and a busy machine add up to.
+    PENDING = 1      // In place of a status.
+};
+
+#define NEVER INT64_MAX
+
+// A run in which a counter marked 1 stays at zero has not tested what it is for, and fails.
+#define COUNTERS(X)                                                                                                    \
+    X(KILLS, "kills", 0)                                                                                               \
+    X(STOPS, "stops", 0)                                                                                               \
+    X(PARTITIONS, "partitions", 0)                                                                                     \
+    X(LONG_PARTITIONS, "partitions held until reported", 0)                                                            \
+    X(CUT_ENDPOINTS, "endpoints that reported a partition", 0)                                                         \
+    X(HEALED_CONNECTIONS, "connections that outlived a partition", 0)                                                  \
+    X(ORPHANED_SEGMENTS, "segments left by killed peers", 0)                                                           \
+    X(WORKERS_DESTROYED, "workers destroyed while busy", 0)                                                            \
+    X(SHARED_MEMORY_LINKS, "connections on shared memory", 1)                                                          \
+    X(TCP_LINKS, "connections on tcp", 1)                                                                              \
+    X(SOCKET_LINKS, "connections on the socket link", 1)                                                               \
+    X(FAILED_CONNECTS, "connects that failed", 1)                                                                      \
+    X(CALM_CONNECTIONS, "connections with no cause to break", 1)                                                       \
+    X(SENT, "messages sent", 1)                                                                                        \
+    X(RECEIVED, "messages received and checked", 1)                                                                    \
+    X(RECEIVED_BYTES, "bytes checked", 1)                                                                              \
+    X(DISCARDED, "messages discarded", 1)                                                                              \
+    X(TOO_SMALL, "receives that were too small", 1)                                                                    \
+    X(CANCELS, "cancels that took effect", 1)                                                                          \
+    X(BUSY_CANCELS, "cancels that came too late", 0)                                                                   \
+    X(TIMEOUTS, "timeouts", 1)                                                                                         \
+    X(CLEAN_CLOSES, "closes that ended OK", 1)                                                                         \
+    X(FORCED_CLOSES, "forced closes", 1)                                                                               \
+    X(CALLBACK_CLOSES, "closes from a callback", 1)                                                                    \
+    X(LOSSES, "losses reported", 1)                                                                                    \
+    X(PROVEN_DELIVERIES, "OK closes checked to the last message", 1)
+
+#define COUNTER_NAME(name, text, required) COUNT_##name,
+enum counter {
+    COUNTERS(COUNTER_NAME) COUNTER_COUNT
+};
+
+// A tag is the sent bit, the ledger's serial number, the message's index and one of a few topics.
+#define TAG_SENT (UINT64_C(1) << 63) // Never asked for, so a result's tag shows whether the receive had matched.
+enum {
+    TAG_INDEX_SHIFT = 4,
+    TAG_SERIAL_SHIFT = 16,
+    TOPICS = 4,
+    TOPIC_GREETING = 8 // The client's first message, which tells the server its ledger.
+};
+
+struct send_entry {
+    uint64_t tag;
+    uint32_t length;
+    int16_t status;
+    bool withdrawn; // ucomm_cancel() took it back.
+};
+
+struct receive_entry {
+    uint64_t tag;
+    uint64_t ignore;
+    int32_t matched; // The message's index, or -1.
+    int16_t status;
+    bool discards;
+};
+
+enum {
+    CLIENT,
+    SERVER
+};
+
+// What one endpoint did. Only its own process writes it.
+struct side {
+    int peer;
+    _Atomic pid_t pid;
+    _Atomic bool up, over, done;
+    int close_status;
+    int trouble; // The first status that a connection between healthy peers never gives.
+    char trouble_text[256];
+    _Atomic uint32_t send_count, receive_count;
+    struct send_entry sends[MAX_MESSAGES];
+    struct receive_entry receives[MAX_RECEIVES];
+};
+
+// One connection. A client takes a free ledger, and the supervisor frees it after the audit.
+struct ledger {
+    _Atomic uint64_t serial;   // 0 while free; otherwise its index, modulo LEDGERS.
+    _Atomic uint64_t unjoined; // The serial number, until the server joins or the supervisor gives up on that.
+    _Atomic bool filled_in;
+    int64_t start_ms;
+    bool lasting;          // It does nothing that would break it, so it lives to see partitions.
+    int link;              // As the client saw it.
+    _Atomic bool excused;  // A side did something that may break the connection.
+    _Atomic bool draining; // Both sides now receive whatever comes.
+    struct side sides[2];
+};
+
+struct usage {
+    long descriptors, heap_bytes, segments;
+};
+
+struct peer_state {
+    uint16_t port;
+    _Atomic int64_t alive_ms;
+    _Atomic int64_t down_until_ms; // When its worker last came back, or NEVER while it is away.
+    _Atomic int64_t deaf_until_ms; // The same, for a listener that it closes and opens again.
+    _Atomic int measured_pause;    // The last pause in which it filled in the usage.
+    _Atomic int idle_pause;        // The last pause in which it had no connection.
+    struct usage usage;
+};
+
+enum phase {
+    PHASE_RUN,
+    PHASE_WIND_DOWN, // Close all connections, and open none.
+    PHASE_MEASURE,
+    PHASE_EXIT
+};
+
+struct board {
+    uint64_t seed;
+    bool has_hosts; // Otherwise all peers use this machine's loopback.
+    _Atomic int phase, pause;
+    _Atomic bool failed;
+    char failure[1024];
+    _Atomic int64_t cut_since_ms[HOSTS], cut_until_ms[HOSTS]; // Of the last partition, which may last until NEVER.
+    _Atomic uint64_t counts[COUNTER_COUNT];
+    _Atomic uint64_t last_serial;
+    struct peer_state peers[PEERS];
+    struct ledger ledgers[LEDGERS];
+};
+
+extern struct board *board;
+
+void board_create(uint64_t seed);
+
+// Returns a ledger that is filled in for a connection from this process, or NULL if the one in turn is in use.
+struct ledger *ledger_open(int client, int server, bool lasting);
+
+// Returns the ledger for its server's use, or NULL if the supervisor has stopped waiting for that.
+struct ledger *ledger_join(uint64_t serial);
+
+int host_of(int peer);
+bool crosses_hosts(const struct ledger *ledger);
+bool tag_matches(const struct receive_entry *receive, uint64_t tag);
+void count(enum counter counter);
+int64_t clock_ms(void);
+
+void random_seed(uint64_t seed);
+uint32_t random_up_to(uint32_t limit); // From 0 to limit, both included.
+bool one_in(uint32_t odds);
+#define PICK(choices) ((choices)[random_up_to(sizeof(choices) / sizeof *(choices)-1)])
+
+// Records the run's first failure for the supervisor to print, and ends this process.
+__attribute__((format(printf, 1, 2))) _Noreturn void chaos_fail(const char *format, ...);
+
+#define CHECK(condition, ...) ((condition) ? (void)0 : chaos_fail(__VA_ARGS__))
+
+#endif

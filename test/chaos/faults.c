@@ -1,0 +1,139 @@
+// When peers are killed, stopped and cut off.
+#include <inttypes.h>
+#include <signal.h>
+
+#include "supervisor.h"
+
+enum {
+    LONGEST_STOP_MS = 600,
+    LONGEST_HEALING_PARTITION_MS = 1500,
+    REPORT_SLACK_MS = 3000 // A peer may be stopped, or short of a core, when its report is due.
+};
+
+static int64_t resume_ms[PEERS]; // 0 while it runs.
+
+static struct {
+    int host;        // -1 while there is none.
+    int64_t heal_ms; // NEVER if it lasts until it has been reported.
+    int endpoints;
+} partition = {.host = -1};
+
+static void kill_one(void)
+{
+    int victim = SURVIVORS + (int)random_up_to(PEERS - SURVIVORS - 1);
+    peer_kill_and_restart(victim);
+    resume_ms[victim] = 0;
+    count(COUNT_KILLS);
+}
+
+static void stop_one(void)
+{
+    int peer = (int)random_up_to(PEERS - 1);
+    if (!resume_ms[peer]) {
+        peer_signal(peer, SIGSTOP);
+        resume_ms[peer] = clock_ms() + 1 + random_up_to(one_in(3) ? LONGEST_STOP_MS : 50);
+        count(COUNT_STOPS);
+    }
+}
+
+// Returns whether any is still stopped.
+static bool resume_those_due(void)
+{
+    bool any = false;
+    for (int peer = 0; peer < PEERS; peer++) {
+        if (resume_ms[peer] && clock_ms() >= resume_ms[peer]) {
+            peer_signal(peer, SIGCONT);
+            resume_ms[peer] = 0;
+        }
+        any |= resume_ms[peer] != 0;
+    }
+    return any;
+}
+
+// Counts the endpoints that are up across the cut and have not been told of it, and names the ledger of one.
+static int count_unaware_endpoints(uint64_t *serial)
+{
+    int unaware = 0;
+    for (const struct ledger *ledger = board->ledgers; ledger < board->ledgers + LEDGERS; ledger++) {
+        if (!ledger->filled_in || (host_of(ledger->sides[CLIENT].peer) == partition.host) ==
+                                      (host_of(ledger->sides[SERVER].peer) == partition.host)) {
+            continue;
+        }
+        for (const struct side *side = ledger->sides; side <= &ledger->sides[SERVER]; side++) {
+            if (side->up && !side->over && !side->done && peer_has_pid(side->peer, side->pid)) {
+                unaware++;
+                *serial = ledger->serial;
+            }
+        }
+    }
+    return unaware;
+}
+
+static void cut_one(void)
+{
+    partition.host = (int)random_up_to(HOSTS - 1);
+    board->cut_until_ms[partition.host] = NEVER;
+    partition_set(partition.host, true);
+    board->cut_since_ms[partition.host] = clock_ms();
+    bool until_reported = board->counts[COUNT_PARTITIONS] % 2 == 0;
+    partition.heal_ms = until_reported ? NEVER : clock_ms() + 50 + random_up_to(LONGEST_HEALING_PARTITION_MS - 50);
+    partition.endpoints = 0;
+    count(COUNT_PARTITIONS);
+}
+
+static void heal_if_due(void)
+{
+    int64_t lasted = clock_ms() - board->cut_since_ms[partition.host];
+    if (partition.heal_ms == NEVER) {
+        uint64_t serial = 0;
+        int unaware = count_unaware_endpoints(&serial);
+        CHECK(!unaware || lasted < PARTITION_TIMEOUT_MS + REPORT_SLACK_MS,
+              "connection %" PRIu64 " has not reported a partition after %" PRId64 " ms", serial, lasted);
+        if (lasted < PARTITION_TIMEOUT_MS / 2) {
+            partition.endpoints = unaware; // Those that ended sooner had another cause.
+        }
+        if (unaware || lasted < PARTITION_TIMEOUT_MS) {
+            return;
+        }
+        board->counts[COUNT_CUT_ENDPOINTS] += (uint64_t)partition.endpoints;
+        count(COUNT_LONG_PARTITIONS);
+    } else if (clock_ms() < partition.heal_ms) {
+        return;
+    }
+    partition_set(partition.host, false);
+    board->cut_until_ms[partition.host] = clock_ms();
+    partition.host = -1;
+}
+
+void faults_run(struct plan plan)
+{
+    const struct {
+        enum counter counter;
+        uint64_t before, wanted;
+        void (*cause)(void);
+    } faults[] = {{COUNT_KILLS, board->counts[COUNT_KILLS], plan.kills, kill_one},
+                  {COUNT_STOPS, board->counts[COUNT_STOPS], plan.stops, stop_one},
+                  {COUNT_PARTITIONS, board->counts[COUNT_PARTITIONS], plan.partitions, cut_one}};
+    int64_t start = clock_ms();
+    for (bool more = true; more;) {
+        peers_watch();
+        int64_t elapsed = clock_ms() - start;
+        more = elapsed < plan.milliseconds;
+        for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+            uint64_t done = board->counts[faults[i].counter] - faults[i].before;
+            if (done == faults[i].wanted) {
+                continue;
+            }
+            more = true;
+            // Each fault comes a quarter of the way into its share of the time, or as soon after as it can.
+            bool due = (uint64_t)elapsed * faults[i].wanted * 4 >= (uint64_t)plan.milliseconds * (done * 4 + 1);
+            if (due && (faults[i].cause != cut_one || partition.host < 0)) {
+                faults[i].cause();
+            }
+        }
+        if (partition.host >= 0) {
+            heal_if_due();
+        }
+        more |= resume_those_due() || partition.host >= 0;
+    }
+}

@@ -1,0 +1,137 @@
+// The chaos test. The seed fixes every process's choices but not the timing between them, so it makes a failure likely
+// to come back rather than sure to.
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <ucomm.h>
+#include <unistd.h>
+
+#include "network/hosts.h"
+#include "supervisor.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_SKIPPED = 77,
+    // Pools keep their high-water mark. A leak of one small block for each connection exceeds this in a long run.
+    HEAP_SLACK = 1 << 20
+};
+
+static void wait_for_peers(int phase)
+{
+    int64_t give_up = clock_ms() + 3 * (int64_t)HANG_MS;
+    board->phase = phase;
+    for (int peer = 0; peer < PEERS; peer++) {
+        const struct peer_state *state = &board->peers[peer];
+        while ((phase == PHASE_MEASURE ? state->measured_pause : state->idle_pause) != board->pause) {
+            CHECK(clock_ms() < give_up, "hang: peer %d does not become idle", peer);
+            peers_watch();
+        }
+    }
+}
+
+static void run_then_measure(struct plan plan, struct usage *usage)
+{
+    board->phase = PHASE_RUN;
+    faults_run(plan);
+    board->pause++;
+    wait_for_peers(PHASE_WIND_DOWN);
+    wait_for_peers(PHASE_MEASURE);
+    for (int peer = 0; peer < SURVIVORS; peer++) {
+        usage[peer] = board->peers[peer].usage;
+    }
+}
+
+_Noreturn static void supervise(struct plan plan)
+{
+    struct plan warm_up = {plan.milliseconds / 4, plan.kills / 4, plan.stops / 4, plan.partitions / 4};
+    struct plan rest = {plan.milliseconds - warm_up.milliseconds, plan.kills - warm_up.kills,
+                        plan.stops - warm_up.stops, plan.partitions - warm_up.partitions};
+    struct usage warm[SURVIVORS], last[SURVIVORS];
+    random_seed(board->seed);
+    peers_start();
+    run_then_measure(warm_up, warm);
+    run_then_measure(rest, last);
+    peers_finish();
+    for (int peer = 0; peer < SURVIVORS; peer++) {
+        long descriptors = last[peer].descriptors - warm[peer].descriptors;
+        long heap_bytes = last[peer].heap_bytes - warm[peer].heap_bytes;
+        printf("survivor %d since warm-up: %+ld descriptors, %+ld KiB of heap; %ld segments\n", peer, descriptors,
+               heap_bytes / 1024, last[peer].segments);
+        CHECK(descriptors <= 0 && last[peer].segments == 0 && heap_bytes < HEAP_SLACK, "leak in survivor %d", peer);
+    }
+    exit(EXIT_SUCCESS);
+}
+
+static bool parse_number(const char *text, uint64_t *number)
+{
+    char *end = NULL;
+    errno = 0;
+    *number = strtoull(text, &end, 10);
+    return end != text && *end == '\0' && errno == 0 && !strchr(text, '-');
+}
+
+// Returns the name of a counter that must not be zero and is, or NULL.
+static const char *print_counts(void)
+{
+#define COUNTER_ROW(name, text, required) {text, required},
+    static const struct {
+        const char *text;
+        bool required;
+    } counters[] = {COUNTERS(COUNTER_ROW)};
+    const char *missing = NULL;
+    for (int counter = 0; counter < COUNTER_COUNT; counter++) {
+        uint64_t value = board->counts[counter];
+        printf("%12" PRIu64 "  %s\n", value, counters[counter].text);
+        bool required = counters[counter].required || (counter == COUNT_CUT_ENDPOINTS && board->has_hosts);
+        missing = required && value == 0 ? counters[counter].text : missing;
+    }
+    return missing;
+}
+
+int main(int argc, char **argv)
+{
+    uint64_t seconds = 0;
+    uint64_t seed = 0;
+    struct plan plan = {0};
+    uint64_t *arguments[] = {&seed, &seconds, &plan.kills, &plan.stops, &plan.partitions};
+    for (int i = 0; i < 5; i++) {
+        if (argc != 6 || !parse_number(argv[i + 1], arguments[i])) {
+            fprintf(stderr, "usage: %s SEED SECONDS KILLS STOPS PARTITIONS (all whole numbers)\n", argv[0]);
+            return EXIT_USAGE;
+        }
+    }
+    plan.milliseconds = (int64_t)seconds * 1000;
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    const char *obstacle = plan.partitions ? hosts_unavailable() : NULL;
+    if (obstacle) {
+        printf("SKIPPED: chaos with partitions: %s\n", obstacle);
+        return EXIT_SKIPPED;
+    }
+    printf("seed %" PRIu64 ", UCX %s\n", seed, ucomm_ucx_version());
+    board_create(seed);
+    board->has_hosts = plan.partitions > 0;
+
+    // A failed check ends its process on the spot, so the report comes from one that checks nothing.
+    int64_t start = clock_ms();
+    pid_t supervisor = fork();
+    if (supervisor == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        supervise(plan);
+    }
+    int status = -1;
+    waitpid(supervisor, &status, 0);
+    const char *missing = print_counts();
+    if (status != 0) {
+        printf("FAILED with seed %" PRIu64 ": %s\n", seed, board->failed ? board->failure : "the supervisor died");
+    } else if (missing) {
+        printf("FAILED with seed %" PRIu64 ": the run had no %s\n", seed, missing);
+    } else {
+        printf("passed in %" PRId64 " s\n", (clock_ms() - start) / 1000);
+    }
+    return status != 0 || missing ? EXIT_FAILURE : EXIT_SUCCESS;
+}

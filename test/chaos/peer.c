@@ -1,0 +1,165 @@
+// A peer's worker, listener and loop.
+#include "peer.h"
+
+#include <ev.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "support/resources.h"
+
+enum {
+    TICK_MS = 1
+};
+
+struct peer self;
+static ucomm_context *context;
+static ucomm_listener *listener;
+static struct ev_loop *loop;
+static timer_t alarm_timer;
+
+static void tick_on_descriptor(void)
+{
+    struct pollfd watched = {.fd = ucomm_worker_fd(self.worker), .events = POLLIN};
+    int64_t end = clock_ms() + TICK_MS;
+    while (poll(&watched, 1, TICK_MS) > 0) {
+        CHECK(ucomm_worker_progress(self.worker) == UCOMM_OK, "progress: %s", ucomm_last_error());
+        if (clock_ms() > end) {
+            break;
+        }
+    }
+}
+
+static void stop_worker(int signal_number)
+{
+    (void)signal_number;
+    ucomm_worker_stop(self.worker);
+}
+
+static void tick_on_own_loop(void)
+{
+    timer_settime(alarm_timer, 0, &(struct itimerspec){.it_value.tv_nsec = TICK_MS * 1000000L}, NULL);
+    CHECK(ucomm_worker_run(self.worker) == UCOMM_OK, "run: %s", ucomm_last_error());
+}
+
+static void break_loop(int events, void *unused)
+{
+    (void)events;
+    (void)unused;
+    ev_break(loop, EVBREAK_ONE);
+}
+
+static void tick_on_libev(void)
+{
+    ev_once(loop, -1, 0, TICK_MS / 1000.0, break_loop, NULL);
+    ev_run(loop, 0);
+}
+
+static void (*run_for_a_tick)(void);
+
+static void listen_again(void)
+{
+    struct peer_state *state = &board->peers[self.index];
+    char address[UCOMM_ADDRESS_MAX];
+    snprintf(address, sizeof address, "%s:%d", board->has_hosts ? "" : "127.0.0.1", state->port);
+    ucomm_endpoint_options settings = random_endpoint_options();
+    ucomm_listen_options options = {
+        .struct_size = sizeof options, .handshake_timeout_ms = HANG_MS, .endpoint = &settings};
+    state->deaf_until_ms = NEVER;
+    if (listener) {
+        CALL(ucomm_listener_close(listener));
+    }
+    CALL(ucomm_listen(self.worker, address, &options, connection_accept, NULL, &listener));
+    state->deaf_until_ms = clock_ms();
+}
+
+static void start_worker(void)
+{
+    static void (*const drivers[])(void) = {tick_on_descriptor, tick_on_own_loop, tick_on_libev};
+    static const int32_t spins[] = {0, 0, UCOMM_SPIN_NONE, UCOMM_SPIN_NONE, 5, 500};
+    bool survivor = self.index < SURVIVORS;
+    run_for_a_tick = survivor ? drivers[(board->seed + (uint64_t)self.index) % 3] : PICK(drivers);
+    ucomm_worker_options options = {.struct_size = sizeof options,
+                                    .spin_us = !survivor && one_in(20) ? UCOMM_SPIN_FOREVER : PICK(spins),
+                                    .loop = run_for_a_tick == tick_on_libev ? loop : NULL};
+    CALL(ucomm_worker_create(context, &options, &self.worker));
+    listen_again();
+    board->peers[self.index].down_until_ms = clock_ms();
+}
+
+static void destroy_worker(void)
+{
+    board->peers[self.index].down_until_ms = NEVER;
+    self.destroying = true;
+    CHECK(ucomm_worker_destroy(self.worker) == UCOMM_OK, "destroy: %s", ucomm_last_error());
+    self.destroying = false;
+    listener = NULL;
+    connections_forget();
+}
+
+static struct usage measure_usage(void)
+{
+    return (struct usage){(long)count_fds(), (long)heap_bytes(), (long)count_shared_segments()};
+}
+
+static void tick(void)
+{
+    struct peer_state *state = &board->peers[self.index];
+    int phase = board->phase;
+    run_for_a_tick();
+    state->alive_ms = clock_ms();
+    if (phase == PHASE_RUN) {
+        connections_open_one();
+        if (one_in(1000)) {
+            listen_again();
+        }
+        if (self.index >= SURVIVORS && one_in(1000)) {
+            count(COUNT_WORKERS_DESTROYED);
+            destroy_worker();
+            start_worker();
+        }
+    }
+    if (one_in(200)) {
+        operations_check_deadlines();
+    }
+    if (connections_tick() == 0 && phase != PHASE_RUN) {
+        state->idle_pause = board->pause;
+        if (phase == PHASE_MEASURE && state->measured_pause != board->pause) {
+            listen_again(); // This drops the handshakes of clients that died behind a partition.
+            run_for_a_tick();
+            state->usage = measure_usage();
+            state->measured_pause = board->pause;
+        }
+    }
+}
+
+void peer_main(int index, uint64_t seed)
+{
+    self.index = index;
+    random_seed(seed);
+    loop = ev_loop_new(EVFLAG_AUTO);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = stop_worker}, NULL);
+    struct sigevent to_this_thread = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM};
+    to_this_thread._sigev_un._tid = getpid();
+    CHECK(loop && timer_create(CLOCK_MONOTONIC, &to_this_thread, &alarm_timer) == 0, "cannot make a loop or a timer");
+    struct usage before = measure_usage();
+
+    ucomm_context_options options = {.struct_size = sizeof options, .max_ucx_links = index == CAPPED_PEER ? 3 : 0};
+    CALL(ucomm_context_create(&options, &context));
+    start_worker();
+    while (board->phase != PHASE_EXIT) {
+        tick();
+    }
+    destroy_worker();
+    CALL(ucomm_context_destroy(context));
+
+    struct usage after = measure_usage();
+    CHECK(after.descriptors == before.descriptors && after.segments == before.segments,
+          "leak: %ld descriptors and %ld segments outlive the context", after.descriptors - before.descriptors,
+          after.segments - before.segments);
+    ev_loop_destroy(loop);
+    exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,28 @@
+// The supervisor starts the peers, does them harm, and judges what they wrote on the board. It never uses the library.
+#ifndef TEST_CHAOS_SUPERVISOR_H
+#define TEST_CHAOS_SUPERVISOR_H
+
+#include "board.h"
+
+struct plan {
+    int64_t milliseconds; // Over which the faults are spread. The run lasts until all have happened.
+    uint64_t kills, stops, partitions;
+};
+
+// processes.c
+void peers_start(void);
+void peer_kill_and_restart(int peer);
+void peer_signal(int peer, int signal_number);
+bool peer_has_pid(int peer, pid_t pid);
+void peers_watch(void); // Waits a moment, audits, and fails if a peer has crashed, hung or printed.
+void peers_finish(void);
+void partition_set(int host, bool cut);
+
+// faults.c
+void faults_run(struct plan plan);
+
+// audit.c
+void audit_finished_connections(void);
+void audit_all_connections(void); // Once all peers are idle.
+
+#endif

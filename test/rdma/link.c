@@ -1,0 +1,305 @@
+// The RDMA link, between two processes. It is written for an emulated device, on which everything is slow.
+#include "support/support.h"
+
+#include <sys/mman.h>
+
+#define FRAGMENT 8192
+#define HUGE_SIZE (256 * MIB) // Takes far longer than MOMENT_MS to move, under emulation.
+#define MOMENT_MS 1000
+#define BURST 1500 // More than may be announced at once.
+
+static void assert_rdma(const ucomm_endpoint *endpoint)
+{
+    if (ucomm_endpoint_link(endpoint) != UCOMM_LINK_RDMA) {
+        fail_at(HERE, "the link is not RDMA: %s", ucomm_endpoint_link_reason(endpoint));
+    }
+    assert_contains(ucomm_endpoint_transports(endpoint), "rc_");
+    assert_null(strstr(ucomm_endpoint_transports(endpoint), "tcp"));
+}
+
+static void open_on(pair *p, uint32_t links, void (*body)(pair *p))
+{
+    setup conditions = {.spin_us = UCOMM_SPIN_NONE, .endpoint = {.links = links, .link_timeout_ms = PATIENCE_MS}};
+    pair_prepare(p, &conditions);
+    // A link gets at most half of the time that the handshake has left.
+    assert_ok(ucomm_listen(p->loop.worker, "127.0.0.1:0",
+                           OPTIONS(listen, .handshake_timeout_ms = 3 * PATIENCE_MS, .endpoint = &p->setup.endpoint),
+                           record_arrival, &p->accepted, &p->listener));
+    pair_connect_remote(p, body);
+    assert_rdma(p->near);
+}
+
+static void close_in_order(pair *p)
+{
+    outcome closed;
+    start_close(p->near, NULL, &closed);
+    await(&p->loop, &closed, UCOMM_OK);
+}
+
+static void rdma_echo_peer(pair *p)
+{
+    assert_rdma(p->near);
+    echo_peer(p);
+}
+
+// The listener still serves a new peer, and then the pair is closed.
+static void assert_recovers(pair *p)
+{
+    pair_connect_remote(p, rdma_echo_peer);
+    assert_rdma(p->near);
+    assert_echo(&p->loop, p->near, LARGE_SIZE);
+    close_in_order(p);
+    pair_close(p);
+}
+
+static void rdma_is_chosen_without_shared_memory(const setup *given)
+{
+    (void)given;
+    pair p;
+    open_on(&p, UCOMM_LINK_RDMA | UCOMM_LINK_TCP | UCOMM_LINK_SOCKET, rdma_echo_peer);
+    printf("UCX %s uses %s\n", ucomm_ucx_version(), ucomm_endpoint_transports(p.near));
+    assert_echo(&p.loop, p.near, SMALL_SIZE);
+    close_in_order(&p);
+    pair_close(&p);
+}
+
+static void ucx_tls_can_ask_for_rdma(const setup *given)
+{
+    (void)given;
+    pair p;
+    setenv("UCX_TLS", "rc", 1);
+    open_on(&p, 0, rdma_echo_peer);
+    assert_echo(&p.loop, p.near, SMALL_SIZE);
+    close_in_order(&p);
+    pair_close(&p);
+}
+
+static void every_size_is_echoed(const setup *given)
+{
+    (void)given;
+    static const size_t sizes[] = {0, 1, 100, 1024, FRAGMENT - 1, FRAGMENT, FRAGMENT + 1, 65537, MIB, 5 * MIB + 3};
+    pair p;
+    open_on(&p, UCOMM_LINK_RDMA, rdma_echo_peer);
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+        assert_echo(&p.loop, p.near, sizes[i]);
+    }
+    close_in_order(&p);
+    pair_close(&p);
+}
+
+static size_t burst_length(size_t index)
+{
+    return index % 50 == 49 ? 3 * FRAGMENT + index : index * 37 % (FRAGMENT / 4);
+}
+
+// Sends a burst and closes at once.
+static void bursting_peer(pair *p)
+{
+    void *sources[BURST];
+    tally sent = {0};
+    for (size_t i = 0; i < BURST; i++) {
+        sources[i] = pattern_new(burst_length(i), i);
+        assert_ok(ucomm_send(p->near, sources[i], burst_length(i), OP(.tag = i), count_result, &sent));
+    }
+    outcome closed;
+    start_close(p->near, OPTIONS(close, .timeout_ms = PATIENCE_MS), &closed);
+    await(&p->loop, &closed, UCOMM_OK);
+    assert_int_equal(sent.calls, BURST);
+    assert_int_equal(sent.failures, 0);
+    for (size_t i = 0; i < BURST; i++) {
+        free(sources[i]);
+    }
+}
+
+static void a_close_delivers_a_burst_in_order(const setup *given)
+{
+    (void)given;
+    static char target[4 * FRAGMENT];
+    pair p;
+    outcome received;
+    open_on(&p, UCOMM_LINK_RDMA, bursting_peer);
+    for (size_t i = 0; i < BURST; i++) {
+        start_recv(p.near, target, sizeof target, OP(.tag_ignore = UINT64_MAX), &received);
+        await(&p.loop, &received, UCOMM_OK);
+        assert_int_equal(received.tag, i);
+        assert_int_equal(received.length, burst_length(i));
+        assert_pattern(target, received.length, i);
+    }
+    start_recv(p.near, target, sizeof target, OP(.tag_ignore = UINT64_MAX), &received);
+    await(&p.loop, &received, UCOMM_E_CLOSED);
+    pair_close(&p);
+}
+
+// A transfer that is moving. Its buffer is mapped, so that it is cheap to make and a late touch is a crash.
+typedef struct transfer {
+    unsigned char *buffer;
+    outcome ended;
+} transfer;
+
+static void start_transfer(pair *p, transfer *t, bool sends, uint32_t timeout_ms)
+{
+    t->buffer = mmap(NULL, HUGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(t->buffer != MAP_FAILED);
+    if (sends) {
+        t->buffer[0] = 1;
+        start_send(p->near, t->buffer, HUGE_SIZE, OP(.timeout_ms = timeout_ms), &t->ended);
+    } else {
+        start_recv(p->near, t->buffer, HUGE_SIZE, OP(.timeout_ms = timeout_ms), &t->ended);
+    }
+}
+
+static void await_first_byte(pair *p, const transfer *t)
+{
+    double deadline = now_ms() + PATIENCE_MS;
+    while (!*(volatile unsigned char *)t->buffer && now_ms() < deadline) {
+        loop_run_for(&p->loop, 1);
+    }
+    assert_int_equal(t->buffer[0], 1);
+    assert_pending(&t->ended);
+}
+
+// An adapter writes past page protection, so a receiver also looks at whether anything more arrives.
+static void finish_transfer(pair *p, transfer *t, int expected)
+{
+    await(&p->loop, &t->ended, expected);
+    size_t page = (size_t)getpagesize();
+    for (size_t at = 0; at < HUGE_SIZE; at += page) {
+        t->buffer[at] = 2;
+    }
+    assert_int_equal(mprotect(t->buffer, HUGE_SIZE, PROT_NONE), 0);
+    loop_run_for(&p->loop, 300);
+    assert_int_equal(mprotect(t->buffer, HUGE_SIZE, PROT_READ), 0);
+    for (size_t at = 0; at < HUGE_SIZE; at += page) {
+        assert_int_equal(t->buffer[at], 2);
+    }
+    munmap(t->buffer, HUGE_SIZE);
+}
+
+// Each of these two meets the test once the payload is moving, and expects to lose it.
+static void sending_peer(pair *p)
+{
+    transfer t;
+    start_transfer(p, &t, true, 0);
+    process_meet(&p->peer, &p->loop);
+    finish_transfer(p, &t, UCOMM_E_PEER_LOST);
+}
+
+static void receiving_peer(pair *p)
+{
+    transfer t;
+    start_transfer(p, &t, false, 0);
+    await_first_byte(p, &t);
+    process_meet(&p->peer, &p->loop);
+    finish_transfer(p, &t, UCOMM_E_PEER_LOST);
+}
+
+static void open_in_mid_transfer(pair *p, transfer *t, bool sends, uint32_t timeout_ms)
+{
+    open_on(p, UCOMM_LINK_RDMA, sends ? receiving_peer : sending_peer);
+    start_transfer(p, t, sends, timeout_ms);
+    if (!sends) {
+        await_first_byte(p, t);
+    }
+    process_meet(&p->peer, &p->loop);
+}
+
+static void a_timeout_in_mid_transfer_breaks_the_connection(const setup *given)
+{
+    (void)given;
+    for (int sends = 0; sends < 2; sends++) {
+        pair p;
+        transfer t;
+        open_in_mid_transfer(&p, &t, sends, MOMENT_MS);
+        finish_transfer(&p, &t, UCOMM_E_TIMEOUT);
+        pair_close(&p);
+    }
+}
+
+static void a_peer_killed_in_mid_transfer_is_lost(const setup *given)
+{
+    (void)given;
+    for (int sends = 0; sends < 2; sends++) {
+        pair p;
+        transfer t;
+        open_in_mid_transfer(&p, &t, sends, 0);
+        process_kill(&p.peer);
+        finish_transfer(&p, &t, UCOMM_E_PEER_LOST);
+        assert_recovers(&p);
+    }
+}
+
+static void a_close_towards_a_stopped_peer_ends_by_its_deadline(const setup *given)
+{
+    (void)given;
+    pair p;
+    transfer t;
+    outcome closed;
+    open_in_mid_transfer(&p, &t, true, 0);
+    process_stop(&p.peer);
+    double start = now_ms();
+    start_close(p.near, OPTIONS(close, .timeout_ms = MOMENT_MS), &closed);
+    await(&p.loop, &closed, UCOMM_E_TIMEOUT);
+    assert_between(closed.at_ms - start, MOMENT_MS, 4 * MOMENT_MS);
+    process_resume(&p.peer);
+    finish_transfer(&p, &t, UCOMM_E_CANCELED);
+    pair_close(&p);
+}
+
+// Its adapter runs out of receive buffers, and the sender's has to keep trying.
+static void a_stopped_peer_is_waited_for(const setup *given)
+{
+    (void)given;
+    static char bytes[FRAGMENT];
+    enum {
+        MESSAGES = 300
+    };
+    pair p;
+    tally sent = {0};
+    outcome step;
+    open_on(&p, UCOMM_LINK_RDMA, rdma_echo_peer);
+    process_stop(&p.peer);
+    void *source = pattern_new(FRAGMENT, 1);
+    for (uint64_t tag = 0; tag < MESSAGES; tag++) {
+        assert_ok(ucomm_send(p.near, source, FRAGMENT, OP(.tag = tag), count_result, &sent));
+    }
+    loop_run_for(&p.loop, 3 * MOMENT_MS);
+    process_resume(&p.peer);
+    for (uint64_t tag = 0; tag < MESSAGES; tag++) {
+        start_recv(p.near, bytes, sizeof bytes, OP(.tag_ignore = UINT64_MAX), &step);
+        await(&p.loop, &step, UCOMM_OK);
+        assert_int_equal(step.tag, tag);
+        assert_pattern(bytes, FRAGMENT, 1);
+    }
+    close_in_order(&p);
+    assert_int_equal(sent.failures, 0);
+    free(source);
+    pair_close(&p);
+}
+
+static void a_peer_killed_while_idle_is_lost(const setup *given)
+{
+    (void)given;
+    pair p;
+    outcome over;
+    open_on(&p, UCOMM_LINK_RDMA, idle_peer);
+    watch_close(p.near, &over);
+    process_kill(&p.peer);
+    await(&p.loop, &over, UCOMM_E_PEER_LOST);
+    assert_recovers(&p);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST(rdma_is_chosen_without_shared_memory, ONCE),
+        TEST(ucx_tls_can_ask_for_rdma, ONCE),
+        TEST(every_size_is_echoed, ONCE),
+        TEST(a_close_delivers_a_burst_in_order, ONCE),
+        TEST(a_timeout_in_mid_transfer_breaks_the_connection, ONCE),
+        TEST(a_stopped_peer_is_waited_for, ONCE),
+        TEST(a_close_towards_a_stopped_peer_ends_by_its_deadline, ONCE),
+        TEST(a_peer_killed_while_idle_is_lost, ONCE),
+        TEST(a_peer_killed_in_mid_transfer_is_lost, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

@@ -22,10 +22,11 @@ static void took_too_long(struct timer *timer)
 {
     struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
     const struct dialer *dialer = connection->dialer;
-    if (connection->state != CONNECTION_DIALING) {
-        connection_break(connection, UCOMM_E_TIMEOUT, "timed out %s",
-                         connection->state == CONNECTION_LINKING ? "setting up the link"
-                                                                 : "waiting for the peer's hello");
+    if (connection->state == CONNECTION_LINKING) {
+        connection_break(connection, UCOMM_E_TIMEOUT, "timed out setting up the link%s",
+                         link_setup_delay_hint(&connection->data));
+    } else if (connection->state != CONNECTION_DIALING) {
+        connection_break(connection, UCOMM_E_TIMEOUT, "timed out waiting for the peer's hello");
     } else if (dialer->failure.status != UCOMM_OK) {
         connection_break(connection, UCOMM_E_TIMEOUT, "timed out; the last try ended with: %s", dialer->failure.cause);
     } else {

@@ -29,11 +29,15 @@ static void give_up(struct link_setup *setup)
     mark_failed(setup);
 }
 
+const char *link_setup_delay_hint(const struct link_setup *setup)
+{
+    return setup->id == UCOMM_LINK_TCP ? " (a firewall or a mapped port may keep UCX from its own tcp port)" : "";
+}
+
 static void took_too_long(struct timer *timer)
 {
     struct link_setup *setup = CONTAINER_OF(timer, struct link_setup, timer);
-    failure_record(&setup->failure, UCOMM_E_UNREACHABLE, "it did not come up in time%s",
-                   setup->id == UCOMM_LINK_TCP ? " (a firewall or a mapped port may keep UCX from its own port)" : "");
+    failure_record(&setup->failure, UCOMM_E_UNREACHABLE, "it did not come up in time%s", link_setup_delay_hint(setup));
     give_up(setup);
 }
 

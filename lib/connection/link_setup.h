@@ -52,6 +52,9 @@ void link_setup_take(struct link_setup *setup, const struct frame *frame);
 /* Call when the socket's on_change task runs. */
 void link_setup_advance(struct link_setup *setup);
 
+/* What to append to a message that the attempt took too long. It may be empty. */
+const char *link_setup_delay_hint(const struct link_setup *setup);
+
 /* Destroys the link, if there is one. */
 void link_setup_stop(struct link_setup *setup);
 

@@ -100,20 +100,45 @@ static void memory_without_an_ipc_handle_is_staged(const setup *given)
     pair_close(&p);
 }
 
-// A mapping keeps the peer's memory alive after the peer has freed it.
-static void closing_unmaps_the_memory_of_the_peer(const setup *given)
+enum {
+    MAPPING_LIMIT = 16,
+    DISTINCT_BUFFERS = 40
+};
+
+static void send_distinct_buffers(pair *p)
+{
+    buffer sources[DISTINCT_BUFFERS];
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        outcome sent;
+        sources[i] = buffer_filled(DEVICE, 2 * FRAGMENT, i);
+        start_send(p->near, sources[i].data, sources[i].size, NULL, &sent);
+        await(&p->loop, &sent, UCOMM_OK);
+    }
+    idle_peer(p);
+    for (size_t i = 0; i < COUNT(sources); i++) {
+        buffer_free(&sources[i]);
+    }
+}
+
+// A mapping keeps the peer's memory taken, even after the peer has freed it.
+static void mappings_of_the_peer_are_few_and_end_with_the_endpoint(const setup *given)
 {
     size_t before = cuda_double_count().ipc_mappings;
     pair p;
-    outcome closed;
-    pair_open_remote(&p, given, round_trip_peer);
-    for (size_t round = 0; round < 10; round++) {
-        assert_route(&p, DEVICE, DEVICE, LARGE_SIZE + round * 64 * KIB, true);
+    outcome step;
+    pair_open_remote(&p, given, send_distinct_buffers);
+    buffer target = buffer_blank(DEVICE, 2 * FRAGMENT);
+    for (size_t i = 0; i < DISTINCT_BUFFERS; i++) {
+        start_recv(p.near, target.data, target.size, NULL, &step);
+        await(&p.loop, &step, UCOMM_OK);
+        assert_true(buffer_matches(&target, i));
     }
-    start_close(p.near, NULL, &closed);
-    await(&p.loop, &closed, UCOMM_OK);
+    assert_between(cuda_double_count().ipc_mappings - before, 1, MAPPING_LIMIT);
+    start_close(p.near, NULL, &step);
+    await(&p.loop, &step, UCOMM_OK);
     assert_int_equal(cuda_double_count().ipc_mappings, before);
     pair_close(&p);
+    buffer_free(&target);
 }
 
 static void peer_without_ipc(pair *p)
@@ -188,7 +213,7 @@ int main(int argc, char **argv)
         TEST(more_than_a_fragment_goes_directly, EACH_DRIVER),
         TEST(the_first_device_that_an_endpoint_uses_is_its_direct_one, ONCE),
         TEST(memory_without_an_ipc_handle_is_staged, ONCE),
-        TEST(closing_unmaps_the_memory_of_the_peer, ONCE),
+        TEST(mappings_of_the_peer_are_few_and_end_with_the_endpoint, ONCE),
         TEST(messages_arrive_where_a_handle_cannot_be_opened, ONCE),
         TEST(ucx_tls_on_either_side_can_rule_it_out, ONCE),
         TEST(direct_stalled_copy_holds_up_nothing_else, ONCE),

@@ -1,7 +1,7 @@
 #include "midway.h"
 
-// Longer than all chunks in flight and all of a link's buffers together.
-#define MESSAGE_SIZE (12 * MIB)
+// A receiver asks for no more than its chunks in flight, so a stall on either side keeps the other from finishing.
+#define MESSAGE_SIZE ((CHUNKS_IN_FLIGHT + 3) * CHUNK)
 #define SEED 7
 // How long copies stay held after an interruption: the time in which a buffer that came back too early would show.
 #define LINGER_MS 30
@@ -163,8 +163,9 @@ static int await_peer_status(transfer *t, test_loop *loop)
 static void assert_peer_gave_up(transfer *t, test_loop *loop)
 {
     int status = await_peer_status(t, loop);
-    // A peer that does the copying may finish it before it learns that the connection is broken.
-    if (t->path != PEER_COPIES || status != UCOMM_OK) {
+    // A sender that does the copying may finish before it learns of the break. A receiver never may: the sender has
+    // its buffer back, and could have changed it.
+    if (t->path != PEER_COPIES || t->own.part.sending || status != UCOMM_OK) {
         assert_status(status, UCOMM_E_PEER_LOST);
     }
 }
@@ -272,8 +273,8 @@ void peer_kill_ends_it(const setup *given, route path, bool sending)
     process_kill(&t.pair.peer);
     cuda_double_release_copies(LINGER_MS);
     await_count(&t.pair.loop, &t.own.ended.calls, 1);
-    // A direct copy needs nothing more of the peer, and so may still succeed. Its bytes are checked then.
-    if (path != WE_COPY || t.own.ended.status != UCOMM_OK) {
+    // A sender that does the copying needs nothing more of the peer, and so may still succeed.
+    if (path != WE_COPY || !sending || t.own.ended.status != UCOMM_OK) {
         assert_ended(&t.own.ended, UCOMM_E_PEER_LOST);
     }
     close_transfer(&t);

@@ -66,7 +66,8 @@ static void start_session(ucomm_endpoint *endpoint, void *arg)
 void echo_server_open(echo_server *server, pair *p, size_t capacity)
 {
     *server = (echo_server){.capacity = capacity};
-    assert_ok(ucomm_listen(p->loop.worker, "127.0.0.1:0", OPTIONS(listen, .endpoint = &p->setup.endpoint),
+    assert_ok(ucomm_listen(p->loop.worker, "127.0.0.1:0",
+                           OPTIONS(listen, .endpoint = &p->setup.endpoint, .handshake_timeout_ms = PATIENCE_MS),
                            start_session, server, &server->listener));
 }
 

@@ -25,8 +25,8 @@ typedef struct ucomm_endpoint_options {
     /** The `UCOMM_LINK_*` values that are permitted, or-ed. Default: all. `UCX_TLS` narrows them further. */
     uint32_t links;
     /**
-     * How many bytes may wait here for a receive, counting 128 more for each message. Past that, the peer's sends wait
-     * at the peer. Default 4 MiB.
+     * How many bytes may wait here for a receive, counting 128 more for each message. Past that, or at worst past three
+     * quarters of it, the peer's sends wait at the peer. Default 4 MiB.
      */
     uint64_t unclaimed_limit;
     /** A peer whose host is cut off is reported lost within this time. At least 3 s; default 30 s. */
@@ -84,7 +84,8 @@ typedef struct ucomm_close_options {
  * canceled.
  *
  * ::UCOMM_OK in the callback means that every send that succeeded has reached the peer's library, which needs the
- * peer's loop to run. After a loss it reports ::UCOMM_E_PEER_LOST.
+ * peer's loop to run. After a loss it reports ::UCOMM_E_PEER_LOST. It also reports the failure of a send that had no
+ * callback, unless you canceled that send.
  *
  * From this call on, sends and receives give ::UCOMM_E_STATE. Closing again does nothing: it gives ::UCOMM_E_STATE if
  * it has a callback, which will not run, and ::UCOMM_OK if not.

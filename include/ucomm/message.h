@@ -20,7 +20,13 @@ enum {
 
 /** For ucomm_op_options::flags. */
 enum {
-    UCOMM_RECV_DISCARD = 1 /**< Drop the message that matches, whatever its length. The buffer is not touched. */
+    /** Drop the message that matches, whatever its length. The buffer is not touched. */
+    UCOMM_RECV_DISCARD = 1,
+    /**
+     * Drop a message that does not fit, and still end ::UCOMM_E_TOO_SMALL. Without this it stays queued, and so fails
+     * every posted receive that it matches.
+     */
+    UCOMM_RECV_DROP_TOO_LONG = 2
 };
 
 /** Options of ucomm_send() and ucomm_recv(). */
@@ -40,7 +46,8 @@ typedef struct ucomm_op_options {
 
 /**
  * Sends one message. Success means that the buffer is free, not that the peer has the message: ucomm_endpoint_close()
- * tells that. A small host message goes without waiting for the peer; any other waits until a receive matches it.
+ * tells that. A small host message goes at once while the peer has room for it; any other waits until a receive matches
+ * it.
  *
  * The buffer may be NULL when @p length is 0, and the callback may be NULL. CUDA work that writes the buffer must have
  * finished before the call.

@@ -29,7 +29,7 @@ enum {
     UCOMM_E_CANCELED = -12,      /**< Ended by a cancel, by closing the endpoint or by destroying the worker. */
     UCOMM_E_CLOSED = -13,        /**< The peer closed in good order, and nothing is left to receive. */
     UCOMM_E_PEER_LOST = -14,     /**< The connection broke: the peer died, was cut off, or a transfer was abandoned. */
-    UCOMM_E_TOO_SMALL = -15,     /**< The message stays queued, and `result->length` is the size that it needs. */
+    UCOMM_E_TOO_SMALL = -15,     /**< `result->length` is the size needed. By default the message stays queued. */
     UCOMM_E_DEVICE = -16         /**< CUDA reported an error. */
 };
 

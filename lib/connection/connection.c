@@ -127,7 +127,7 @@ static void review_after_socket_end(struct connection *connection)
     connection->link->is_muted = true;
     link_drain(connection->link);
     bool may_bring_more = (connection->link_kind == UCOMM_LINK_TCP || connection->link_kind == UCOMM_LINK_RDMA) &&
-                          link_failure(connection) == NULL && !farewell_has_everything(&connection->farewell);
+                          link_failure(connection) == NULL && !farewell_excuses_peer(&connection->farewell);
     if (may_bring_more) {
         linger(connection, connection->farewell.has_goodbye ? PATIENCE : LINGER);
     } else {

@@ -141,7 +141,9 @@ void dialer_start(struct dialer *dialer)
 {
     dialer->watch.fd = -1;
     dialer->pause = FIRST_PAUSE;
-    start_round(&dialer->timer);
+    /* From the loop, since the listener's patience starts when the socket connects, and only the loop can say hello. */
+    dialer->timer.expire = start_round;
+    timer_start(dialer->engine, &dialer->timer, clock_now());
 }
 
 void dialer_resume(struct dialer *dialer, const struct failure *failure)

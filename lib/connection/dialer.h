@@ -22,10 +22,10 @@ struct dialer {
     struct failure failure; /* of the latest try */
 };
 
-/* Set the fields of the first group before. `done` may be called from inside these two. */
+/* Set the fields of the first group before. */
 void dialer_start(struct dialer *dialer);
 
-/* Goes on after the socket that `done` was given has turned out to lead nowhere. */
+/* Goes on after the socket that `done` was given has turned out to lead nowhere. It may call `done`. */
 void dialer_resume(struct dialer *dialer, const struct failure *failure);
 
 void dialer_stop(struct dialer *dialer);

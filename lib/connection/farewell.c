@@ -5,6 +5,7 @@ void farewell_take(struct farewell *farewell, const struct frame *frame)
     farewell->has_begun = true;
     if (frame->type == FRAME_NOTICE) {
         farewell->has_notice = true;
+        farewell->peer_answered = frame->word;
     } else if (frame->type == FRAME_GOODBYE) {
         farewell->has_goodbye = true;
         farewell->peer_sent = frame->word;
@@ -25,7 +26,7 @@ static void say_once(bool *said, struct frame_socket *socket, enum frame_type ty
 void farewell_advance(struct farewell *farewell, struct frame_socket *socket)
 {
     if (farewell->is_ours) {
-        say_once(&farewell->said_notice, socket, FRAME_NOTICE, 0);
+        say_once(&farewell->said_notice, socket, FRAME_NOTICE, farewell->answered);
     }
     if (farewell->has_begun && farewell->sends_pending == 0) {
         say_once(&farewell->said_goodbye, socket, FRAME_GOODBYE, farewell->sent);
@@ -42,7 +43,7 @@ void farewell_advance(struct farewell *farewell, struct frame_socket *socket)
 void farewell_cut_short(struct farewell *farewell, struct frame_socket *socket)
 {
     if (farewell->sends_pending == 0) {
-        say_once(&farewell->said_notice, socket, FRAME_NOTICE, 0);
+        say_once(&farewell->said_notice, socket, FRAME_NOTICE, farewell->answered);
         say_once(&farewell->said_goodbye, socket, FRAME_GOODBYE, farewell->sent);
         say_once(&farewell->said_receipt, socket, FRAME_RECEIPT, farewell->arrived);
     }

@@ -1,6 +1,7 @@
 /* The closing handshake, on the control socket. Once either side has begun, both do the same:
  *
- *   NOTICE   only from a side whose user has closed: it will match no more messages.
+ *   NOTICE   only from a side whose user has closed: it will match no more messages. It says how many offers it has
+ *            answered, since it can overtake the answers.
  *   GOODBYE  when none of its sends is pending: how many messages it sent. It can overtake them.
  *   RECEIPT  when that many have arrived: how many did.
  */
@@ -13,6 +14,7 @@ struct farewell {
     size_t sends_pending;
     uint64_t sent;    /* messages whose send succeeded, less those that the peer discarded unread */
     uint64_t arrived; /* messages whose payload is all here */
+    uint64_t answered;
 
     bool has_begun;
     bool is_ours;
@@ -22,6 +24,7 @@ struct farewell {
     bool has_notice;
     bool has_goodbye;
     bool has_receipt;
+    uint64_t peer_answered;
     uint64_t peer_sent;
     uint64_t confirmed;
 };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "connection/link_choice.h"
+#include "link/socket_link.h"
 #include "ucx/guest.h"
 
 #include <errno.h>
@@ -60,6 +61,8 @@ static void say_hello(struct connection *connection)
     connection->ours.unclaimed_limit = connection->settings.unclaimed_limit;
     connection->ours.partition_timeout_ms = connection->settings.partition_timeout_ms;
     connection->ours.heartbeat_timeout_ms = connection->settings.heartbeat_timeout_ms;
+    connection->ours.client_port =
+        socket_address_port(connection->ours.is_listener ? &connection->remote : &connection->local);
     connection->ours.identity = identity_of_this_thread();
     uint8_t bytes[HELLO_SIZE];
     struct frame frame = hello_encode(&connection->ours, bytes);
@@ -105,6 +108,7 @@ static void become_open(struct connection *connection)
     struct link *link = connection->data.link;
     if (connection->data.id == UCOMM_LINK_SOCKET) {
         snprintf(connection->transports, TRANSPORTS_MAX, "socket");
+        socket_link_start(link);
     } else if (ucx_link_list_transports(link, connection->transports, TRANSPORTS_MAX, &failure) != UCOMM_OK) {
         connection_break(connection, failure.status, "%s", failure.cause);
         return;
@@ -113,11 +117,7 @@ static void become_open(struct connection *connection)
     connection->state = CONNECTION_OPEN;
     connection->link = link;
     connection->link_kind = connection->data.id;
-    const struct hello *ours = &connection->ours;
-    const struct hello *theirs = &connection->theirs;
-    liveness_start(&connection->liveness, &connection->socket, link,
-                   (struct liveness_timeouts){ours->partition_timeout_ms, ours->heartbeat_timeout_ms},
-                   (struct liveness_timeouts){theirs->partition_timeout_ms, theirs->heartbeat_timeout_ms});
+    liveness_start(&connection->liveness, &connection->socket, link, &connection->ours, &connection->theirs);
 
     bool is_last_resort = connection->link_kind == UCOMM_LINK_SOCKET && connection->settings.links != UCOMM_LINK_SOCKET;
     log_line(is_last_resort ? UCOMM_LOG_WARNING : UCOMM_LOG_INFO, "connected with %s over %s%s%s",

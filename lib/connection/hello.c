@@ -15,6 +15,7 @@ enum {
     AT_PARTITION_TIMEOUT = 16,
     AT_HEARTBEAT_TIMEOUT = 20,
     AT_PID = 24,
+    AT_CLIENT_PORT = 28,
     AT_IDENTITY = 32,
 };
 
@@ -29,6 +30,7 @@ struct frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SIZE])
     store_le(bytes + AT_UNCLAIMED_LIMIT, 8, hello->unclaimed_limit);
     store_le(bytes + AT_PARTITION_TIMEOUT, 4, hello->partition_timeout_ms);
     store_le(bytes + AT_HEARTBEAT_TIMEOUT, 4, hello->heartbeat_timeout_ms);
+    store_le(bytes + AT_CLIENT_PORT, 2, hello->client_port);
     store_le(bytes + AT_PID, 4, hello->identity.pid);
     for (size_t part = 0; part < IDENTITY_PARTS; part++) {
         store_le(bytes + AT_IDENTITY + 8 * part, 8, hello->identity.parts[part]);
@@ -112,6 +114,7 @@ int hello_decode(const struct frame *frame, struct hello *hello, struct failure 
                             .unclaimed_limit = load_le(bytes + AT_UNCLAIMED_LIMIT, 8),
                             .partition_timeout_ms = (uint32_t)load_le(bytes + AT_PARTITION_TIMEOUT, 4),
                             .heartbeat_timeout_ms = (uint32_t)load_le(bytes + AT_HEARTBEAT_TIMEOUT, 4),
+                            .client_port = (uint16_t)load_le(bytes + AT_CLIENT_PORT, 2),
                             .identity.pid = (uint32_t)load_le(bytes + AT_PID, 4)};
     for (size_t part = 0; part < IDENTITY_PARTS; part++) {
         hello->identity.parts[part] = load_le(bytes + AT_IDENTITY + 8 * part, 8);

@@ -20,6 +20,7 @@ struct hello {
     uint64_t unclaimed_limit;
     uint32_t partition_timeout_ms;
     uint32_t heartbeat_timeout_ms;
+    uint16_t client_port; /* as this side sees it: a relay makes the two differ */
     struct identity identity;
 };
 

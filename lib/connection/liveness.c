@@ -40,6 +40,10 @@ static void look_at_segments(struct timer *timer)
     struct liveness *liveness = CONTAINER_OF(timer, struct liveness, segments.timer);
     struct tcp_info info = {0};
     getsockopt(liveness->socket->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    /* A relay that has stopped reading sends no probes, and ours grow rare. It is there while it answers each. */
+    if (liveness->is_relayed && info.tcpi_notsent_bytes > 0 && info.tcpi_unacked == 0 && info.tcpi_probes == 0) {
+        liveness->segments.silent_looks = 0;
+    }
     /* The handshake alone makes it positive, unless the kernel does not count; then its keepalive must do. */
     if (info.tcpi_segs_in != 0) {
         look(liveness, &liveness->segments, info.tcpi_segs_in, SILENT_LOOKS_OF_PARTITION,
@@ -82,14 +86,15 @@ static void start_keepalive(int fd, uint64_t timeout_ms)
 }
 
 void liveness_start(struct liveness *liveness, struct frame_socket *socket, const struct link *link,
-                    struct liveness_timeouts ours, struct liveness_timeouts theirs)
+                    const struct hello *ours, const struct hello *theirs)
 {
-    *liveness = (struct liveness){.socket = socket, .link = link};
+    *liveness =
+        (struct liveness){.socket = socket, .link = link, .is_relayed = ours->client_port != theirs->client_port};
     /* A side with data waiting sends no probes and depends on the other's, so both keep the quicker pace. */
-    start_keepalive(socket->watch.fd, smaller(ours.partition_ms, theirs.partition_ms));
-    start_vigil(liveness, &liveness->segments, ours.partition_ms, look_at_segments);
-    start_vigil(liveness, &liveness->frames, ours.heartbeat_ms, look_at_frames);
-    start_vigil(liveness, &liveness->own_heartbeat, theirs.heartbeat_ms, beat);
+    start_keepalive(socket->watch.fd, smaller(ours->partition_timeout_ms, theirs->partition_timeout_ms));
+    start_vigil(liveness, &liveness->segments, ours->partition_timeout_ms, look_at_segments);
+    start_vigil(liveness, &liveness->frames, ours->heartbeat_timeout_ms, look_at_frames);
+    start_vigil(liveness, &liveness->own_heartbeat, theirs->heartbeat_timeout_ms, beat);
 }
 
 void liveness_stop(struct liveness *liveness)

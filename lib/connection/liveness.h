@@ -6,6 +6,7 @@
 #ifndef UCOMM_CONNECTION_LIVENESS_H
 #define UCOMM_CONNECTION_LIVENESS_H
 
+#include "connection/hello.h"
 #include "link/frame_socket.h"
 #include "link/link.h"
 
@@ -20,19 +21,15 @@ struct vigil {
 struct liveness {
     struct frame_socket *socket;
     const struct link *link;
+    bool is_relayed;
     struct vigil segments;
     struct vigil frames;
     struct vigil own_heartbeat;
     const char *verdict; /* set, and the socket's on_change queued, once the peer is given up */
 };
 
-struct liveness_timeouts {
-    uint32_t partition_ms;
-    uint32_t heartbeat_ms; /* 0 for none */
-};
-
 void liveness_start(struct liveness *liveness, struct frame_socket *socket, const struct link *link,
-                    struct liveness_timeouts ours, struct liveness_timeouts theirs);
+                    const struct hello *ours, const struct hello *theirs);
 
 /* Harmless on one that is all zeros. */
 void liveness_stop(struct liveness *liveness);

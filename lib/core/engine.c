@@ -1,6 +1,7 @@
 #include "core/engine.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -11,8 +12,8 @@
 /* A turn hands back to the loop after this long, so that descriptors and the user's timers are served under load. */
 #define TURN_SLICE (200 * MICROSECOND)
 
-/* Polls and tasks between two looks at the clock. */
-#define WORK_PER_LOOK 32
+/* Fruitless polls between two looks at the clock. */
+#define POLLS_PER_LOOK 32
 
 /* Tasks between two rounds of polling. Sends from one batch share a packet. */
 #define TASK_BATCH 64
@@ -130,34 +131,33 @@ static void doorbell_rang(struct watch *watch)
     }
 }
 
-struct effort {
-    unsigned spent;
-    bool was_useful;
-};
-
-static void poll_all(struct engine *engine, struct effort *effort)
+/* Returns whether any did something, and adds how many were polled to `polls`. */
+static bool poll_all(struct engine *engine, unsigned *polls)
 {
+    bool has_worked = false;
     LIST_FOR_EACH (node, &engine->pollers) {
         struct poller *poller = CONTAINER_OF(node, struct poller, node);
         if (poller->poll(poller)) {
             poller->has_worked = true;
-            effort->was_useful = true;
+            has_worked = true;
         }
-        effort->spent++;
+        ++*polls;
     }
+    return has_worked;
 }
 
-static unsigned run_tasks(struct engine *engine)
+/* Returns whether there was any. */
+static bool run_tasks(struct engine *engine)
 {
     list_move_all(&engine->runnable, &engine->queued);
     unsigned count = 0;
-    while (count < TASK_BATCH && !list_is_empty(&engine->runnable)) {
+    while (count < TASK_BATCH && !list_is_empty(&engine->runnable) && !process_is_forked) {
         struct task *task = CONTAINER_OF(engine->runnable.next, struct task, node);
         task_cancel(task);
         task->run(task);
         count++;
     }
-    return count;
+    return count > 0;
 }
 
 static bool has_work(const struct engine *engine)
@@ -170,22 +170,18 @@ static bool must_return(const struct engine *engine, const atomic_bool *interrup
     return !engine_is_active(engine) || (interrupt != NULL && atomic_load_explicit(interrupt, memory_order_relaxed));
 }
 
-/* Returns whether anything happened. */
-static bool work_a_little(struct engine *engine, const atomic_bool *interrupt)
+/* Returns true as soon as something has happened. The look at the clock that follows delays no reply, which has left.
+ */
+static bool work_a_little(struct engine *engine)
 {
-    struct effort effort = {0};
+    unsigned polls = 0;
     do {
-        poll_all(engine, &effort);
-        unsigned tasks = run_tasks(engine);
-        if (tasks > 0) {
-            effort.spent += tasks;
-            effort.was_useful = true;
-            if (must_return(engine, interrupt)) {
-                break;
-            }
+        bool has_worked = poll_all(engine, &polls);
+        if (run_tasks(engine) || has_worked) {
+            return true;
         }
-    } while (effort.spent < WORK_PER_LOOK && engine->spin > 0 && has_work(engine));
-    return effort.was_useful;
+    } while (polls < POLLS_PER_LOOK && engine->spin > 0 && !list_is_empty(&engine->pollers));
+    return false;
 }
 
 void engine_turn(struct engine *engine, const atomic_bool *interrupt)
@@ -195,12 +191,15 @@ void engine_turn(struct engine *engine, const atomic_bool *interrupt)
     handle_descriptors(engine);
 
     /* What has already arrived wins over a deadline that passed while the loop was not running. */
-    poll_all(engine, &(struct effort){0});
+    poll_all(engine, &(unsigned){0});
     uint64_t start = clock_now();
     expire_timers(engine, start);
 
     for (uint64_t idle_since = start;;) {
-        bool was_useful = work_a_little(engine, interrupt);
+        bool was_useful = work_a_little(engine);
+        if (process_is_forked) {
+            return; /* a callback has forked, and all that is left to do here is the parent's */
+        }
         uint64_t now = clock_now();
         pollers_cool(engine, now);
         if (!has_work(engine) || now - start >= TURN_SLICE || must_return(engine, interrupt)) {

@@ -1,7 +1,5 @@
 #include "core/operation.h"
 
-#include "base/clock.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -6,6 +6,7 @@
 #ifndef UCOMM_CORE_OPERATION_H
 #define UCOMM_CORE_OPERATION_H
 
+#include "base/clock.h"
 #include "core/engine.h"
 #include "ucomm/worker.h"
 
@@ -79,6 +80,13 @@ struct operation_request {
 
 void operation_start(struct operation *operation, const struct operation_kind *kind, struct operation_owner *owner,
                      const struct operation_request *request);
+
+/* Its timer may not have fired yet, since what has arrived is taken in first. Reads the clock only if it has a
+ * deadline. */
+static inline bool operation_is_overdue(const struct operation *operation)
+{
+    return timer_is_running(&operation->deadline) && operation->deadline.node.key <= clock_now();
+}
 
 /* `cause` is needed on failure, and must live as long as the owner. */
 void operation_finish(struct operation *operation, int status, const char *cause);

@@ -8,17 +8,14 @@
 static struct verdict close_verdict(const ucomm_endpoint *endpoint)
 {
     const struct connection *connection = &endpoint->connection;
-    if (endpoint->close_owes_nothing) {
-        return (struct verdict){UCOMM_OK, NULL};
-    }
-    if (connection->end.status != UCOMM_E_CLOSED) {
+    if (connection->end.status != UCOMM_E_CLOSED && !endpoint->close_owes_nothing) {
         return (struct verdict){endpoint->close_has_timed_out ? UCOMM_E_TIMEOUT : connection->end.status,
                                 connection->end.cause};
     }
     if (connection->farewell.confirmed < connection->farewell.sent) {
         return (struct verdict){UCOMM_E_PEER_LOST, "the peer left without confirming that every message had arrived"};
     }
-    return (struct verdict){UCOMM_OK, NULL};
+    return (struct verdict){endpoint->channel.sender.unheard_failure, "a send that had no callback failed"};
 }
 
 /* Runs behind every callback of a closing endpoint: it reports the close after the others, and frees after that. */

@@ -74,10 +74,12 @@ int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const uc
         status = read_options(&options, &copy);
     }
     if (status == UCOMM_OK) {
-        status = reserve_transfer(endpoint, buffer, capacity, options, UCOMM_RECV_DISCARD, &receive);
+        status = reserve_transfer(endpoint, buffer, capacity, options, UCOMM_RECV_DISCARD | UCOMM_RECV_DROP_TOO_LONG,
+                                  &receive);
     }
     if (status == UCOMM_OK) {
         receive->discards = (options->flags & UCOMM_RECV_DISCARD) != 0;
+        receive->drops_too_long = (options->flags & UCOMM_RECV_DROP_TOO_LONG) != 0;
         receive->entry.tag = options->tag;
         receive->entry.ignore = options->tag_ignore;
         receiver_start(&endpoint->channel, receive, capacity,

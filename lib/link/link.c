@@ -6,6 +6,7 @@
 #define SLOTS_WORTH_A_PACKET 8
 
 #define DRAIN_POLLS_MAX 100000
+#define CATCH_UP_POLLS_MAX 32
 
 static bool can_transmit(const struct link *link)
 {
@@ -30,6 +31,16 @@ static void flush_pack(struct link *link)
         transmit(link, link->pack, link->pack_size, NULL, 0);
     }
     link->pack_size = 0;
+}
+
+/* Returns whether there was anything to read. */
+static bool catch_up(struct link *link)
+{
+    unsigned polls = 0;
+    while (polls < CATCH_UP_POLLS_MAX && link->backend->progress(link)) {
+        polls++;
+    }
+    return polls > 0;
 }
 
 static size_t write_frame(uint8_t *to, const struct frame *frame)
@@ -78,14 +89,15 @@ static enum link_outcome start_packet(struct link *link, const struct frame *fra
 enum link_outcome link_send(struct link *link, const struct frame *frame)
 {
     bool is_packable = frame->length <= (frame->type == FRAME_DATA ? KIB : link->shape.pack_limit);
-    if (link->pack_size > 0) {
-        if (is_packable && link->pack_size + FRAME_HEADER_SIZE + frame->length <= link->shape.pack_capacity &&
-            !link->is_muted) {
-            link->pack_size += write_frame(link->pack + link->pack_size, frame);
-            return LINK_TAKEN;
-        }
-        flush_pack(link);
+    if (link->pack_size > 0 && is_packable && !link->is_muted &&
+        link->pack_size + FRAME_HEADER_SIZE + frame->length <= link->shape.pack_capacity) {
+        link->pack_size += write_frame(link->pack + link->pack_size, frame);
+        return LINK_TAKEN;
     }
+    if (link->shape.reads_first && !link->poller.engine->in_turn) {
+        catch_up(link); /* the last poll may be long ago */
+    }
+    flush_pack(link);
     poller_touch(&link->poller);
     if (!has_room(link)) {
         link->wants_write = true;
@@ -160,8 +172,14 @@ void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, 
 static bool poll_link(struct poller *poller)
 {
     struct link *link = CONTAINER_OF(poller, struct link, poller);
-    flush_pack(link);
-    bool has_worked = link->backend->progress(link);
+    bool has_worked;
+    if (link->shape.reads_first && (link->pack_size > 0 || link->wants_write)) {
+        has_worked = catch_up(link);
+        flush_pack(link);
+    } else {
+        flush_pack(link);
+        has_worked = link->backend->progress(link);
+    }
     if (link->wants_write && has_room(link)) {
         link->wants_write = false;
         link->has_sent_since_poll = true; /* the flush follows at once, so packing delays nothing */

@@ -1,5 +1,6 @@
 /* A link carries frames in order to one peer. This part is common to all kinds: packing small frames into packets, and
- * a window of packets. Every call to the client comes from the link's poller. */
+ * a window of packets. The client is asked to write only from the link's poller, but may be given frames
+ * from inside link_send too. */
 #ifndef UCOMM_LINK_LINK_H
 #define UCOMM_LINK_LINK_H
 
@@ -47,6 +48,7 @@ struct link_shape {
     size_t pack_limit;    /* the largest payload that is worth copying into a pack */
     size_t pack_capacity; /* bytes */
     unsigned window;      /* packets that the peer has not taken yet; 0 where the transport pushes back by itself */
+    bool reads_first;     /* a write that fails discards what has not been read, so a dead peer's last words go first */
     bool often_holds;     /* transmit keeps the bytes whenever the peer is slow, so only DATA is lent to it */
 };
 

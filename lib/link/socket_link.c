@@ -55,6 +55,10 @@ struct link *socket_link_open(struct frame_socket *socket, struct link_client *c
     }
     link_init(&self->link, socket->engine, &backend, &shape, client, socket->on_change);
     self->socket = socket;
-    socket->poller = &self->link.poller;
     return &self->link;
+}
+
+void socket_link_start(struct link *link)
+{
+    socket_of(link)->poller = &link->poller;
 }

@@ -8,4 +8,7 @@
 /* Returns NULL without memory. */
 struct link *socket_link_open(struct frame_socket *socket, struct link_client *client);
 
+/* Has the link poll the socket. Not during set-up, when a frame that it read could destroy it. */
+void socket_link_start(struct link *link);
+
 #endif

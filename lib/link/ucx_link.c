@@ -24,6 +24,7 @@ static const struct link_shape shapes[] = {
     [UCX_TCP] = {.fragment = TCP_FRAGMENT,
                  .pack_limit = TCP_FRAGMENT,
                  .pack_capacity = TCP_FRAGMENT + FRAME_HEADER_SIZE,
+                 .reads_first = true,
                  .often_holds = true},
 };
 
@@ -32,6 +33,11 @@ static bool rest(struct link *link)
     struct ucx_link *self = ucx_link_of(link);
     bool has_entered = ucx_link_enter(self);
     ucs_status_t status = ucp_worker_arm(self->worker);
+    /* Verbs signals only the completions that come after the arming, and UCX does not look for one just before it. */
+    if (status == UCS_OK && self->kind == UCX_RDMA && ucp_worker_progress(self->worker) > 0) {
+        link->poller.has_worked = true;
+        status = UCS_ERR_BUSY;
+    }
     ucx_link_leave(has_entered);
     /* A CUDA copy that has faulted never completes in UCX, and this is the only sign of it. */
     if (status == UCS_ERR_IO_ERROR && self->device != NULL) {

@@ -50,10 +50,11 @@ static void take_turn(struct ev_loop *loop, ev_io *watcher, int events)
     (void)loop;
     (void)events;
     struct driven_worker *self = watcher->data;
-    if (process_is_forked) {
-        leave_loop(self);                      /* the descriptor, and the events behind it, are the parent's */
-    } else if (!self->worker.engine.in_turn) { /* a callback may nest ev_run on the user's loop */
+    if (!process_is_forked && !self->worker.engine.in_turn) { /* a callback may nest ev_run on the user's loop */
         engine_turn(&self->worker.engine, self->owns_loop ? &self->must_stop : NULL);
+    }
+    if (process_is_forked) {
+        leave_loop(self); /* the descriptor, and the events behind it, are the parent's */
     }
 }
 
@@ -141,7 +142,7 @@ int ucomm_worker_run(ucomm_worker *worker)
     while (!atomic_exchange(&self->must_stop, false) && ucomm_worker_is_active(worker)) {
         ev_run(self->loop, EVRUN_ONCE);
     }
-    return UCOMM_OK;
+    return process_check_handle(worker, "the worker"); /* a callback may have forked */
 }
 
 void ucomm_worker_stop(ucomm_worker *worker)

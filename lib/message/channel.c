@@ -128,6 +128,7 @@ void channel_init(struct channel *channel, struct connection *connection, struct
     match_queue_init(&receiver->messages);
     pipeline_init(&sender->pipeline);
     pipeline_init(&receiver->pipeline);
+    pipeline_init(&receiver->parcels);
 }
 
 void channel_opened(struct channel *channel)
@@ -142,7 +143,12 @@ void channel_ended(struct channel *channel)
     const struct failure *end = &channel->connection->end;
     outflow_end(channel);
     sender_end_unaccepted(channel, end->status, end->cause);
-    inflow_end(channel);
+    /* A goodbye follows the end of every send, so what is left was withdrawn, even if word of that never came. */
+    bool is_withdrawn = end->status == UCOMM_E_CLOSED;
+    if (is_withdrawn) {
+        receiver_drop_offers(channel);
+    }
+    inflow_end(channel, is_withdrawn);
     receiver_end_unmatched(channel, end->status, end->cause);
 }
 

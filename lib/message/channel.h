@@ -24,7 +24,9 @@ struct sender {
     struct pipeline pipeline;
     struct credit_purse credit;
     unsigned unanswered;
+    uint64_t answers;
     uint64_t queued_bytes;
+    int unheard_failure; /* the status of a send that failed with no callback to tell */
 };
 
 struct receiver {
@@ -36,6 +38,7 @@ struct receiver {
     struct list direct;
     struct list landing;
     struct pipeline pipeline;
+    struct pipeline parcels; /* apart, so that what is already here never waits for the peer */
     struct credit_ledger credit;
     unsigned unanswered;
 };

@@ -4,11 +4,12 @@
 
 #include <stdlib.h>
 
-static void stage_ahead(struct channel *channel);
+static void stage_ahead(struct channel *channel, struct pipeline *pipeline);
 
 static void answer(struct channel *channel, enum frame_type type, uint64_t offer_id, uint64_t granted)
 {
     channel->receiver.unanswered--;
+    channel->connection->farewell.answered++;
     channel_note(channel, type, offer_id, granted);
 }
 
@@ -35,7 +36,7 @@ static void abandon(struct transfer *receive)
         inflow_free_parcel(channel, receive->staging.parcel);
         receive->staging.parcel = NULL;
     }
-    if (!is_staged || pipeline_leave(&channel->receiver.pipeline, receive)) {
+    if (!is_staged || pipeline_leave(receive)) {
         struct verdict verdict = transfer_verdict(receive);
         operation_finish(&receive->operation, verdict.status, verdict.cause);
     }
@@ -44,10 +45,9 @@ static void abandon(struct transfer *receive)
 static void chunk_copied(struct chunk *chunk, const struct failure *failure)
 {
     struct transfer *receive = transfer_of(chunk->operation);
-    struct channel *channel = receive->channel;
     receive->copies--;
     receive->staging.landed += chunk->length;
-    pipeline_release(&channel->receiver.pipeline, chunk);
+    pipeline_release(chunk);
     if (failure != NULL) {
         transfer_break(receive, failure->status, failure->cause);
     }
@@ -56,7 +56,7 @@ static void chunk_copied(struct chunk *chunk, const struct failure *failure)
     } else if (receive->staging.landed == receive->operation.length) {
         operation_finish(&receive->operation, UCOMM_OK, NULL);
     }
-    stage_ahead(channel);
+    stage_ahead(receive->channel, receive->staging.pipeline);
 }
 
 static void copy_to_device(struct chunk *chunk)
@@ -67,12 +67,11 @@ static void copy_to_device(struct chunk *chunk)
 }
 
 /* A staged receive grants only what it has chunks for, so that DATA never arrives with nowhere to go. */
-static void stage_ahead(struct channel *channel)
+static void stage_ahead(struct channel *channel, struct pipeline *pipeline)
 {
-    struct pipeline *pipeline = &channel->receiver.pipeline;
     struct transfer *receive;
     while ((receive = pipeline_next_to_feed(pipeline)) != NULL) {
-        struct chunk *chunk = pipeline_feed(pipeline, receive, chunk_copied);
+        struct chunk *chunk = pipeline_feed(receive, chunk_copied);
         struct parcel *parcel = receive->staging.parcel;
         if (chunk == NULL) {
             abandon(receive);
@@ -92,9 +91,9 @@ void inflow_land_parcel(struct transfer *receive, struct parcel *parcel)
 {
     struct channel *channel = receive->channel;
     transfer_enter(receive, TRANSFER_LANDING, &channel->receiver.landing);
-    pipeline_join(&channel->receiver.pipeline, receive);
+    pipeline_join(&channel->receiver.parcels, receive);
     receive->staging.parcel = parcel;
-    stage_ahead(channel);
+    stage_ahead(channel, &channel->receiver.parcels);
 }
 
 static void accept_fragments(struct transfer *receive)
@@ -106,7 +105,7 @@ static void accept_fragments(struct transfer *receive)
     answer(channel, FRAME_ACCEPT, receive->offer_id, receive->granted);
     if (receive->place.device != NULL) {
         pipeline_join(&channel->receiver.pipeline, receive);
-        stage_ahead(channel);
+        stage_ahead(channel, &channel->receiver.pipeline);
     }
 }
 
@@ -152,7 +151,7 @@ void inflow_answer(struct transfer *receive, uint64_t offer_id, bool may_be_dire
     receive->offer_id = offer_id;
     if (receive->discards) {
         inflow_dismiss(receive->channel, offer_id);
-        operation_finish(&receive->operation, UCOMM_OK, NULL);
+        inflow_finish_discard(receive);
     } else if (may_be_direct) {
         transfer_enter(receive, TRANSFER_UNDECIDED, &receive->channel->receiver.undecided);
         decide(receive);
@@ -237,6 +236,12 @@ bool inflow_take_seal(struct channel *channel, uint64_t id)
     return receive != NULL;
 }
 
+static void mark_withdrawn(struct transfer *receive)
+{
+    receive->operation.status = UCOMM_E_CANCELED;
+    receive->operation.cause = "the sender withdrew the message that it had matched";
+}
+
 void inflow_take_withdrawal(struct channel *channel, uint64_t id)
 {
     struct receiver *receiver = &channel->receiver;
@@ -250,20 +255,21 @@ void inflow_take_withdrawal(struct channel *channel, uint64_t id)
     if (receive == NULL || (receive->stage == TRANSFER_DIRECT && receive->direct.request.link != NULL)) {
         return;
     }
-    receive->operation.status = UCOMM_E_CANCELED;
-    receive->operation.cause = "the sender withdrew the message that it had matched";
+    mark_withdrawn(receive);
     abandon(receive);
-    stage_ahead(channel);
+    stage_ahead(channel, &channel->receiver.pipeline);
 }
 
-void inflow_end(struct channel *channel)
+void inflow_end(struct channel *channel, bool is_withdrawn)
 {
     struct receiver *receiver = &channel->receiver;
     struct list *const lists[] = {&receiver->flowing, &receiver->direct, &receiver->undecided};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         LIST_FOR_EACH (node, lists[i]) {
+            if (is_withdrawn) {
+                mark_withdrawn(transfer_at(node));
+            }
             abandon(transfer_at(node));
         }
     }
-    stage_ahead(channel);
 }

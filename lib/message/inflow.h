@@ -35,7 +35,14 @@ void inflow_take_withdrawal(struct channel *channel, uint64_t id);
 struct direct_move *inflow_claim_move(struct channel *channel, uint64_t id, size_t length);
 
 /* Receives that have all their bytes go on to succeed. */
-void inflow_end(struct channel *channel);
+void inflow_end(struct channel *channel, bool is_withdrawn);
+
+/* Its status is still UCOMM_OK if it was meant to discard, and UCOMM_E_TOO_SMALL if it came to. */
+static inline void inflow_finish_discard(struct transfer *receive)
+{
+    operation_finish(&receive->operation, receive->operation.status,
+                     "the buffer is too small, so the message was dropped");
+}
 
 static inline void inflow_release_credit(struct channel *channel, size_t length)
 {

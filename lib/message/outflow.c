@@ -13,7 +13,7 @@ static void chunk_copied(struct chunk *chunk, const struct failure *failure)
     struct transfer *send = transfer_of(chunk->operation);
     send->copies--;
     if (send->stage == TRANSFER_ABANDONED) {
-        if (pipeline_leave(&send->channel->sender.pipeline, send)) {
+        if (pipeline_leave(send)) {
             fail(send);
         }
     } else if (failure != NULL) {
@@ -28,7 +28,7 @@ static void stage_ahead(struct channel *channel)
     struct pipeline *pipeline = &channel->sender.pipeline;
     struct transfer *send;
     while (!connection_is_doomed(channel->connection) && (send = pipeline_next_to_feed(pipeline)) != NULL) {
-        struct chunk *chunk = pipeline_feed(pipeline, send, chunk_copied);
+        struct chunk *chunk = pipeline_feed(send, chunk_copied);
         if (chunk != NULL) {
             pipeline_copy(chunk, TO_HOST);
         }
@@ -97,7 +97,7 @@ static void advance(struct transfer *send, size_t size)
     if (send->place.device != NULL) {
         struct chunk *chunk = oldest_chunk(sender);
         if (send->moved == chunk->offset + chunk->length) {
-            pipeline_release(&sender->pipeline, chunk);
+            pipeline_release(chunk);
             stage_ahead(send->channel);
         }
     }
@@ -190,7 +190,7 @@ void outflow_end(struct channel *channel)
         struct transfer *send = transfer_at(node);
         list_remove(node);
         send->stage = TRANSFER_ABANDONED;
-        if (send->place.device == NULL || pipeline_leave(&sender->pipeline, send)) {
+        if (send->place.device == NULL || pipeline_leave(send)) {
             fail(send);
         }
     }

@@ -23,6 +23,9 @@ static inline void outflow_finish(struct transfer *send, int status, const char 
     struct channel *channel = send->channel;
     channel->sender.queued_bytes -= send->operation.length;
     channel->connection->farewell.sends_pending--;
+    if (status != UCOMM_OK && status != UCOMM_E_CANCELED && send->operation.callback == NULL) {
+        channel->sender.unheard_failure = status;
+    }
     operation_finish(&send->operation, status, cause);
     connection_counts_changed(channel->connection);
 }

@@ -10,6 +10,7 @@ void pipeline_init(struct pipeline *pipeline)
 void pipeline_join(struct pipeline *pipeline, struct transfer *transfer)
 {
     transfer->copies = 0;
+    transfer->staging.pipeline = pipeline;
     transfer->staging.assigned = 0;
     transfer->staging.landed = 0;
     transfer->staging.parcel = NULL;
@@ -24,9 +25,10 @@ struct transfer *pipeline_next_to_feed(const struct pipeline *pipeline)
     return CONTAINER_OF(pipeline->hungry.next, struct transfer, staging.node);
 }
 
-struct chunk *pipeline_feed(struct pipeline *pipeline, struct transfer *transfer,
+struct chunk *pipeline_feed(struct transfer *transfer,
                             void (*copied)(struct chunk *chunk, const struct failure *failure))
 {
+    struct pipeline *pipeline = transfer->staging.pipeline;
     struct chunk *chunk;
     struct failure failure;
     if (chunk_take(transfer->place.device, &chunk, &failure) != UCOMM_OK) {
@@ -59,19 +61,19 @@ bool pipeline_copy(struct chunk *chunk, enum copy_direction direction)
     return true;
 }
 
-void pipeline_release(struct pipeline *pipeline, struct chunk *chunk)
+void pipeline_release(struct chunk *chunk)
 {
     chunk_give_back(chunk);
-    pipeline->count--;
+    transfer_of(chunk->operation)->staging.pipeline->count--;
 }
 
-bool pipeline_leave(struct pipeline *pipeline, struct transfer *transfer)
+bool pipeline_leave(struct transfer *transfer)
 {
     list_remove(&transfer->staging.node);
-    LIST_FOR_EACH (node, &pipeline->chunks) {
+    LIST_FOR_EACH (node, &transfer->staging.pipeline->chunks) {
         struct chunk *chunk = CONTAINER_OF(node, struct chunk, node);
         if (chunk->operation == &transfer->operation && !chunk_is_copying(chunk)) {
-            pipeline_release(pipeline, chunk);
+            pipeline_release(chunk);
         }
     }
     return transfer->copies == 0;

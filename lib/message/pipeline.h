@@ -18,13 +18,13 @@ void pipeline_join(struct pipeline *pipeline, struct transfer *transfer);
 struct transfer *pipeline_next_to_feed(const struct pipeline *pipeline);
 
 /* Gives it a chunk for its next range. On failure this and pipeline_copy call transfer_break. */
-struct chunk *pipeline_feed(struct pipeline *pipeline, struct transfer *transfer,
+struct chunk *pipeline_feed(struct transfer *transfer,
                             void (*copied)(struct chunk *chunk, const struct failure *failure));
 bool pipeline_copy(struct chunk *chunk, enum copy_direction direction);
-void pipeline_release(struct pipeline *pipeline, struct chunk *chunk);
+void pipeline_release(struct chunk *chunk);
 
 /* Releases what the transfer holds, apart from chunks that are being copied. Returns whether there are none of those.
  */
-bool pipeline_leave(struct pipeline *pipeline, struct transfer *transfer);
+bool pipeline_leave(struct transfer *transfer);
 
 #endif

@@ -24,14 +24,18 @@ static int abort_receive(struct operation *operation, int status)
 
 static const struct operation_kind receive_kind = {"receive from", abort_receive};
 
-/* Tells the receive what it has matched. If that does not fit, ends it and returns false. */
+/* Tells the receive what it has matched. If the message must stay queued, ends the receive and returns false. */
 static bool try_on(struct transfer *receive, uint64_t tag, size_t length)
 {
     receive->operation.tag = tag;
     receive->operation.length = length;
     if (length > receive->operation.capacity && !receive->discards) {
-        operation_finish(&receive->operation, UCOMM_E_TOO_SMALL, "the buffer is too small");
-        return false;
+        receive->operation.status = UCOMM_E_TOO_SMALL;
+        receive->discards = receive->drops_too_long;
+        if (!receive->discards) {
+            operation_finish(&receive->operation, UCOMM_E_TOO_SMALL, "the buffer is too small");
+            return false;
+        }
     }
     if (length == 0 || receive->discards) {
         receive->place.device = NULL;
@@ -39,12 +43,17 @@ static bool try_on(struct transfer *receive, uint64_t tag, size_t length)
     return true;
 }
 
-/* Takes the first posted receive that matches and has room. Those before it that lack room are ended. */
-static struct transfer *take_receive(struct channel *channel, uint64_t tag, size_t length)
+/* Takes the first posted receive that matches and has room. Those before it that lack room are ended, and so is one
+ * that is too late for an offer, whose timeout would otherwise break the connection. */
+static struct transfer *take_receive(struct channel *channel, uint64_t tag, size_t length, bool is_offer)
 {
     struct match_entry *entry;
     while ((entry = match_find(&channel->receiver.receives, tag, 0)) != NULL) {
         struct transfer *receive = CONTAINER_OF(entry, struct transfer, entry);
+        if (is_offer && operation_is_overdue(&receive->operation)) {
+            abort_receive(&receive->operation, UCOMM_E_TIMEOUT);
+            continue;
+        }
         match_remove(&channel->receiver.receives, entry);
         if (try_on(receive, tag, length)) {
             return receive;
@@ -55,10 +64,12 @@ static struct transfer *take_receive(struct channel *channel, uint64_t tag, size
 
 static void deliver_to_host(struct transfer *receive, const uint8_t *bytes)
 {
-    if (!receive->discards) {
+    if (receive->discards) {
+        inflow_finish_discard(receive);
+    } else {
         copy_bytes(receive->buffer, bytes, receive->operation.length);
+        operation_finish(&receive->operation, UCOMM_OK, NULL);
     }
-    operation_finish(&receive->operation, UCOMM_OK, NULL);
 }
 
 static void forget_offer(struct channel *channel, struct offer *offer)
@@ -122,7 +133,7 @@ bool receiver_take_message(struct channel *channel, const struct frame *frame)
     if (!credit_hold(&channel->receiver.credit, frame->length)) {
         return false;
     }
-    struct transfer *receive = take_receive(channel, frame->word, frame->length);
+    struct transfer *receive = take_receive(channel, frame->word, frame->length, false);
     if (receive != NULL && receive->place.device == NULL) {
         deliver_to_host(receive, frame->payload);
         inflow_release_credit(channel, frame->length);
@@ -159,7 +170,7 @@ bool receiver_take_offer(struct channel *channel, const struct frame *frame)
         .arrival = {.entry.tag = frame->word, .length = load_le(frame->payload + OFFER_AT_LENGTH, 8), .is_offer = true},
         .id = load_le(frame->payload + OFFER_AT_ID, 8),
         .may_be_direct = frame->payload[OFFER_AT_MAY_BE_DIRECT] != 0};
-    struct transfer *receive = take_receive(channel, frame->word, read.arrival.length);
+    struct transfer *receive = take_receive(channel, frame->word, read.arrival.length, true);
     if (receive != NULL) {
         inflow_answer(receive, read.id, read.may_be_direct);
         return true;
@@ -194,6 +205,13 @@ void receiver_end_unmatched(struct channel *channel, int status, const char *cau
         struct transfer *receive = CONTAINER_OF(node, struct transfer, entry.node);
         match_remove(&channel->receiver.receives, &receive->entry);
         operation_finish(&receive->operation, status, cause);
+    }
+}
+
+void receiver_drop_offers(struct channel *channel)
+{
+    LIST_FOR_EACH (node, &channel->receiver.offers) {
+        forget_offer(channel, CONTAINER_OF(node, struct offer, node));
     }
 }
 

@@ -14,6 +14,7 @@ bool receiver_take_offer(struct channel *channel, const struct frame *frame);
 void receiver_take_withdrawal(struct channel *channel, uint64_t id);
 
 void receiver_end_unmatched(struct channel *channel, int status, const char *cause);
+void receiver_drop_offers(struct channel *channel);
 void receiver_drop_messages(struct channel *channel);
 
 #endif

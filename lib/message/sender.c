@@ -114,22 +114,33 @@ static struct transfer *find_send(const struct channel *channel, uint64_t id, en
     return send->channel == channel && send->stage == stage ? send : NULL;
 }
 
+static bool follow_answer(struct transfer *send, enum frame_type type, uint64_t granted)
+{
+    if (type == FRAME_DISMISS) {
+        outflow_finish(send, UCOMM_OK, NULL);
+        return true;
+    }
+    if (operation_is_overdue(&send->operation)) {
+        abort_send(&send->operation, UCOMM_E_TIMEOUT); /* once started, it would break the connection */
+        return true;
+    }
+    return type == FRAME_ACCEPT ? outflow_start(send, granted) : outflow_start_direct(send);
+}
+
 bool sender_take_answer(struct channel *channel, enum frame_type type, uint64_t id, uint64_t granted)
 {
     if (channel->sender.unanswered == 0) {
         return false;
     }
     channel->sender.unanswered--;
+    channel->sender.answers++;
     channel_want_write(channel);
     struct transfer *send = find_send(channel, id, TRANSFER_OFFERED);
-    if (send == NULL) {
-        return true;
+    bool is_possible = send == NULL || follow_answer(send, type, granted);
+    if (channel->connection->farewell.has_notice) {
+        sender_peer_closing(channel);
     }
-    if (type == FRAME_DISMISS) {
-        outflow_finish(send, UCOMM_OK, NULL);
-        return true;
-    }
-    return type == FRAME_ACCEPT ? outflow_start(send, granted) : outflow_start_direct(send);
+    return is_possible;
 }
 
 bool sender_take_grant(struct channel *channel, uint64_t id, uint64_t granted)
@@ -146,17 +157,23 @@ bool sender_take_grant(struct channel *channel, uint64_t id, uint64_t granted)
     return true;
 }
 
-void sender_end_unaccepted(struct channel *channel, int status, const char *cause)
+static void end_all(struct list *sends, int status, const char *cause)
 {
-    LIST_FOR_EACH (node, &channel->sender.offered) {
-        end_unaccepted(transfer_at(node), status, cause);
-    }
-    LIST_FOR_EACH (node, &channel->sender.waiting) {
+    LIST_FOR_EACH (node, sends) {
         end_unaccepted(transfer_at(node), status, cause);
     }
 }
 
+void sender_end_unaccepted(struct channel *channel, int status, const char *cause)
+{
+    end_all(&channel->sender.offered, status, cause);
+    end_all(&channel->sender.waiting, status, cause);
+}
+
 void sender_peer_closing(struct channel *channel)
 {
-    sender_end_unaccepted(channel, UCOMM_E_CLOSED, peer_has_closed);
+    if (channel->sender.answers >= channel->connection->farewell.peer_answered) {
+        end_all(&channel->sender.offered, UCOMM_E_CLOSED, peer_has_closed);
+    }
+    end_all(&channel->sender.waiting, UCOMM_E_CLOSED, peer_has_closed);
 }

@@ -7,6 +7,7 @@
 
 struct channel;
 struct parcel;
+struct pipeline;
 
 /* Which list of its channel holds it, through operation.task.node. */
 enum transfer_stage {
@@ -26,6 +27,7 @@ struct transfer {
     struct place place;
     enum transfer_stage stage;
     bool discards;
+    bool drops_too_long;
     bool awaits_seal;
     unsigned copies; /* in flight */
 
@@ -36,6 +38,7 @@ struct transfer {
         struct match_entry entry;
         struct direct_move direct;
         struct {
+            struct pipeline *pipeline;
             struct list node; /* linked while it needs more chunks */
             size_t assigned;  /* bytes that have been given a chunk */
             size_t landed;

@@ -137,6 +137,30 @@ static void discarding_drops_one_message(const setup *given)
     free(source);
 }
 
+static void a_pool_of_receives_can_drop_a_message_that_is_too_long(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    char rooms[2][8] = {"", ""};
+    outcome received[2];
+    outcome sent;
+    for (size_t i = 0; i < COUNT(rooms); i++) {
+        start_recv(p.far, rooms[i], sizeof rooms[i], OP(.flags = UCOMM_RECV_DROP_TOO_LONG), &received[i]);
+    }
+    void *too_long = pattern_new(given->size, 1);
+    start_send(p.near, too_long, given->size, NULL, &sent);
+    assert_ok(ucomm_send(p.near, "fits", 5, NULL, NULL, NULL));
+    await(&p.loop, &received[0], UCOMM_E_TOO_SMALL);
+    assert_int_equal(received[0].length, given->size);
+    assert_contains(received[0].message, "dropped");
+    await(&p.loop, &received[1], UCOMM_OK);
+    await(&p.loop, &sent, UCOMM_OK);
+    assert_string_equal(rooms[0], "");
+    assert_string_equal(rooms[1], "fits");
+    pair_close(&p);
+    free(too_long);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -145,6 +169,7 @@ int main(int argc, char **argv)
         TEST(a_receive_ignores_other_tags_and_other_endpoints, EACH_LINK | EACH_SIZE),
         TEST(a_message_that_does_not_fit_keeps_its_place, EACH_LINK | EACH_SIZE),
         TEST(a_message_that_does_not_fit_goes_to_the_next_posted_receive, EACH_LINK | EACH_SIZE),
+        TEST(a_pool_of_receives_can_drop_a_message_that_is_too_long, EACH_LINK | EACH_SIZE),
         TEST(discarding_drops_one_message, EACH_LINK | EACH_SIZE),
     };
     return RUN_TESTS(tests, argc, argv);

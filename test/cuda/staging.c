@@ -67,6 +67,38 @@ static void a_queued_message_is_reported_only_after_its_copy(const setup *given)
     buffer_free(&target);
 }
 
+static void a_queued_message_does_not_wait_for_a_stalled_peer(const setup *given)
+{
+    pair receiver;
+    pair sender;
+    pair_listen(&receiver, given);
+    pair_prepare(&sender, given);
+    outcome step;
+    sender.near = start_connect(&sender, ucomm_listener_address(receiver.listener), NULL, &step);
+    buffer source = buffer_filled(HOST, 2 * CHUNKS_IN_FLIGHT * CHUNK, 1);
+    buffer stalled = buffer_blank(DEVICE, source.size);
+    buffer target = buffer_blank(DEVICE, SMALL_SIZE);
+    tally sent = {0};
+    assert_ok(ucomm_send(sender.near, source.data, source.size, NULL, NULL, NULL));
+    assert_ok(ucomm_send(sender.near, source.data, target.size, NULL, count_result, &sent));
+    for (double deadline = now_ms() + PATIENCE_MS; sent.calls == 0 && now_ms() < deadline;) {
+        assert_ok(ucomm_worker_progress(sender.loop.worker));
+        assert_ok(ucomm_worker_progress(receiver.loop.worker));
+    }
+    await_count(&receiver.loop, &receiver.accepted.count, 1);
+
+    // From here on the sender does not run.
+    assert_ok(ucomm_recv(receiver.accepted.last, stalled.data, stalled.size, NULL, NULL, NULL));
+    start_recv(receiver.accepted.last, target.data, target.size, NULL, &step);
+    await(&receiver.loop, &step, UCOMM_OK);
+    assert_true(buffer_matches(&target, 1));
+    pair_close(&sender);
+    pair_close(&receiver);
+    buffer_free(&source);
+    buffer_free(&stalled);
+    buffer_free(&target);
+}
+
 static void stated_host_memory_is_not_looked_up(const setup *given)
 {
     pair p;
@@ -123,6 +155,7 @@ int main(int argc, char **argv)
         TEST(a_queued_message_is_reported_only_after_its_copy, EACH_LINK),
         TEST(stated_host_memory_is_not_looked_up, EACH_LINK | EACH_SIZE),
         TEST(no_context_is_made_or_left_current_unasked, EACH_LINK),
+        TEST(a_queued_message_does_not_wait_for_a_stalled_peer, ONCE),
         TEST(staged_stalled_copy_holds_up_nothing_else, EACH_LINK),
         TEST(staged_stalled_copy_holds_up_nothing_else, EACH_DRIVER),
         TEST(staged_cancel_is_too_late, EACH_LINK),

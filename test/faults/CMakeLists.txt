@@ -1,7 +1,7 @@
 add_library(test-stepped OBJECT stepped.c)
 target_link_libraries(test-stepped PUBLIC test-support)
 
-foreach(name IN ITEMS callbacks cancel close deadlines loss mid_transfer)
+foreach(name IN ITEMS callbacks cancel close close_races deadlines late_loop loss mid_transfer)
     ucomm_add_test(${name} LIBRARIES test-stepped)
 endforeach()
 foreach(name IN ITEMS back_pressure descriptors footprint fork listening wake_ups)

@@ -31,8 +31,9 @@ static void reconnect(pair *p, size_t count)
         outcome closed;
         start_close(p->near, OPTIONS(close, .flags = is_forced ? UCOMM_CLOSE_FORCE : 0), &closed);
         await(&p->loop, &closed, is_forced ? UCOMM_E_CANCELED : UCOMM_OK);
+        // Its large send has failed either way, and has no callback of its own.
         start_close(p->far, NULL, &closed);
-        await(&p->loop, &closed, is_forced ? UCOMM_E_PEER_LOST : UCOMM_OK);
+        await(&p->loop, &closed, is_forced ? UCOMM_E_PEER_LOST : UCOMM_E_CLOSED);
     }
     loop_run_for(&p->loop, 10);
 }

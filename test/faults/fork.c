@@ -149,10 +149,43 @@ static void a_child_does_not_make_a_closed_connection_spin(const setup *given)
     pair_close(&p);
 }
 
+typedef struct forking {
+    process child;
+    size_t calls;
+} forking;
+
+static void fork_at_first(const ucomm_result *result, void *arg)
+{
+    (void)result;
+    forking *state = arg;
+    if (state->calls++ == 0) {
+        state->child.pid = fork();
+    }
+}
+
+static void a_child_forked_in_a_callback_runs_no_other(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    assert_ok(ucomm_listener_close(p.listener));
+    forking state = {.child.channel = -1};
+    for (int i = 0; i < 3; i++) {
+        assert_ok(ucomm_send(p.near, "", 1, NULL, fork_at_first, &state));
+    }
+    int status = ucomm_worker_run(p.loop.worker);
+    if (state.child.pid == 0) {
+        _exit(state.calls == 1 && status == UCOMM_E_STATE ? 0 : 1);
+    }
+    assert_int_equal(state.calls, 3);
+    assert_int_equal(process_wait(&state.child), 0);
+    pair_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_handle_gives_an_error_after_fork, EACH_LINK),
+        TEST(a_child_forked_in_a_callback_runs_no_other, ONCE),
         TEST(a_child_forked_while_no_context_exists_can_use_the_library, EACH_LINK),
         TEST(children_keep_no_connection_or_port_alive, EACH_LINK),
         TEST(a_child_does_not_make_a_closed_connection_spin, EACH_LINK),

@@ -200,6 +200,38 @@ static void a_raw_ucx_client_is_turned_away(const setup *given)
     pair_close(&p);
 }
 
+static void say_link_failed(void *fd)
+{
+    const uint8_t frame[16] = {6, [8] = UCOMM_LINK_SOCKET};
+    send(*(int *)fd, frame, sizeof frame, MSG_NOSIGNAL);
+}
+
+// The frame comes in the middle of a turn, when only a link that polled the socket too early would read it.
+static void a_peer_that_gives_up_the_last_link_is_dropped(const setup *given)
+{
+    const uint8_t hello[16 + 72] = {
+        1,         [4] = 72, [8] = 'l', 'i', 'b', 'u', 'c', 'o', 'm', 'm', [16] = 1, [18] = 1, [21] = UCOMM_LINK_SOCKET,
+        [33] = 100};
+    const uint8_t stale[16] = {4};
+    setup spinning = *given;
+    spinning.spin_us = UCOMM_SPIN_FOREVER;
+    pair p;
+    pair_listen(&p, &spinning);
+    size_t fds = count_fds();
+    int fd = plain_connect(ucomm_listener_port(p.listener));
+    assert_int_equal(write(fd, hello, sizeof hello), sizeof hello);
+    loop_run_for(&p.loop, 20);
+    assert_int_equal(write(fd, stale, sizeof stale), sizeof stale);
+    loop_run_for(&p.loop, 50);
+    assert_int_equal(count_fds(), fds + 2);
+    assert_ok(ucomm_worker_post(p.loop.worker, say_link_failed, &fd));
+    loop_run_for(&p.loop, 50);
+    assert_int_equal(count_fds(), fds + 1);
+    assert_int_equal(p.accepted.count, 0);
+    close(fd);
+    pair_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -208,6 +240,7 @@ int main(int argc, char **argv)
         TEST(another_wire_version_is_refused_clearly, ONCE),
         TEST(a_server_that_is_not_libucomm_is_a_protocol_error, ONCE),
         TEST(a_raw_ucx_client_is_turned_away, ONCE),
+        TEST(a_peer_that_gives_up_the_last_link_is_dropped, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

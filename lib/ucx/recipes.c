@@ -64,6 +64,7 @@ static const struct setting rdma[] = {
 static const struct setting tcp[] = {
     {"TCP_CONN_NB", "y", REQUIRED},         /* otherwise UCX blocks in connect() */
     {"TCP_TX_SEG_SIZE", "65664", REQUIRED}, /* a segment larger than the receiver's crashes it */
+    {"RCACHE_ENABLE", "n", TUNING},         /* tcp registers nothing, yet it would keep an entry for each buffer sent */
     {"TCP_RX_SEG_SIZE", "65664", REQUIRED}, {"TCP_ALLOC", "heap", TUNING},
     {"ALLOC_PRIO", "heap", TUNING},         {NULL, NULL, REQUIRED},
 };

@@ -1,11 +1,12 @@
 // The RDMA link, between two processes. It is written for an emulated device, on which everything is slow.
+#include "late_arming.h"
 #include "support/support.h"
 
 #include <sys/mman.h>
 
 #define FRAGMENT 8192
-#define HUGE_SIZE (256 * MIB) // Takes far longer than MOMENT_MS to move, under emulation.
-#define MOMENT_MS 1000
+#define HUGE_SIZE (128 * MIB) // Takes far longer than MOMENT_MS to move, under emulation.
+#define MOMENT_MS 3000
 #define BURST 1500 // More than may be announced at once.
 
 static void assert_rdma(const ucomm_endpoint *endpoint)
@@ -87,6 +88,12 @@ static void every_size_is_echoed(const setup *given)
     pair_close(&p);
 }
 
+static void no_wake_up_is_lost(const setup *given)
+{
+    setenv(LATE_ARMING_VARIABLE, "1", 1);
+    every_size_is_echoed(given);
+}
+
 static size_t burst_length(size_t index)
 {
     return index % 50 == 49 ? 3 * FRAGMENT + index : index * 37 % (FRAGMENT / 4);
@@ -130,7 +137,7 @@ static void a_close_delivers_a_burst_in_order(const setup *given)
     pair_close(&p);
 }
 
-// A transfer that is moving. Its buffer is mapped, so that it is cheap to make and a late touch is a crash.
+// A transfer that is moving. Its buffer is mapped, so that a late touch is a crash.
 typedef struct transfer {
     unsigned char *buffer;
     outcome ended;
@@ -138,8 +145,9 @@ typedef struct transfer {
 
 static void start_transfer(pair *p, transfer *t, bool sends, uint32_t timeout_ms)
 {
-    t->buffer = mmap(NULL, HUGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    t->buffer = mmap(NULL, HUGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     assert_true(t->buffer != MAP_FAILED);
+    process_meet(&p->peer, &p->loop); // Getting the pages takes seconds, which must not count against the timeout.
     if (sends) {
         t->buffer[0] = 1;
         start_send(p->near, t->buffer, HUGE_SIZE, OP(.timeout_ms = timeout_ms), &t->ended);
@@ -151,11 +159,13 @@ static void start_transfer(pair *p, transfer *t, bool sends, uint32_t timeout_ms
 static void await_first_byte(pair *p, const transfer *t)
 {
     double deadline = now_ms() + PATIENCE_MS;
-    while (!*(volatile unsigned char *)t->buffer && now_ms() < deadline) {
+    while (!*(volatile unsigned char *)t->buffer && !t->ended.calls && now_ms() < deadline) {
         loop_run_for(&p->loop, 1);
     }
+    if (t->ended.calls) {
+        fail_at(HERE, "the receive ended before it was seen to move: %s", t->ended.message);
+    }
     assert_int_equal(t->buffer[0], 1);
-    assert_pending(&t->ended);
 }
 
 // An adapter writes past page protection, so a receiver also looks at whether anything more arrives.
@@ -239,7 +249,7 @@ static void a_close_towards_a_stopped_peer_ends_by_its_deadline(const setup *giv
     double start = now_ms();
     start_close(p.near, OPTIONS(close, .timeout_ms = MOMENT_MS), &closed);
     await(&p.loop, &closed, UCOMM_E_TIMEOUT);
-    assert_between(closed.at_ms - start, MOMENT_MS, 4 * MOMENT_MS);
+    assert_between(closed.at_ms - start, MOMENT_MS, 2 * MOMENT_MS);
     process_resume(&p.peer);
     finish_transfer(&p, &t, UCOMM_E_CANCELED);
     pair_close(&p);
@@ -262,7 +272,7 @@ static void a_stopped_peer_is_waited_for(const setup *given)
     for (uint64_t tag = 0; tag < MESSAGES; tag++) {
         assert_ok(ucomm_send(p.near, source, FRAGMENT, OP(.tag = tag), count_result, &sent));
     }
-    loop_run_for(&p.loop, 3 * MOMENT_MS);
+    loop_run_for(&p.loop, MOMENT_MS);
     process_resume(&p.peer);
     for (uint64_t tag = 0; tag < MESSAGES; tag++) {
         start_recv(p.near, bytes, sizeof bytes, OP(.tag_ignore = UINT64_MAX), &step);
@@ -294,6 +304,7 @@ int main(int argc, char **argv)
         TEST(rdma_is_chosen_without_shared_memory, ONCE),
         TEST(ucx_tls_can_ask_for_rdma, ONCE),
         TEST(every_size_is_echoed, ONCE),
+        TEST(no_wake_up_is_lost, ONCE),
         TEST(a_close_delivers_a_burst_in_order, ONCE),
         TEST(a_timeout_in_mid_transfer_breaks_the_connection, ONCE),
         TEST(a_stopped_peer_is_waited_for, ONCE),

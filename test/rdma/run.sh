@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Runs the RDMA tests in an emulated machine with a Soft-RoCE device. A pattern picks tests by name.
-# On a host with an RDMA adapter, run BUILD_DIR/test/rdma/rdma-link itself instead.
 set -euo pipefail
 if [ $# -lt 1 ] || [ $# -gt 2 ]; then
     echo "usage: $0 BUILD_DIR [PATTERN]" >&2

@@ -199,7 +199,9 @@ static bool closed(struct operation *operation, const ucomm_result *result)
 {
     struct connection *connection = operation->connection;
     int status = result->status;
-    CHECK(status != UCOMM_E_TIMEOUT || operation->timeout_ms < HANG_MS ||
+    // A handshake that a partition has cut short is ended only by its own deadline.
+    bool was_up = !connection->ledger || connection->mine->up;
+    CHECK(status != UCOMM_E_TIMEOUT || !was_up || operation->timeout_ms < HANG_MS ||
               clock_ms() + 1 < operation->start_ms + operation->timeout_ms,
           "hang: a close did not end although the peer receives all: %s", result->message);
     if (status == UCOMM_OK) {

@@ -1,6 +1,7 @@
 // When peers are killed, stopped and cut off.
 #include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 
 #include "supervisor.h"
 
@@ -50,8 +51,8 @@ static bool resume_those_due(void)
     return any;
 }
 
-// Counts the endpoints that are up across the cut and have not been told of it, and names the ledger of one.
-static int count_unaware_endpoints(uint64_t *serial)
+// Counts the endpoints that are up across the cut and have not been told of it, and describes one.
+static int count_unaware_endpoints(char *example, size_t capacity)
 {
     int unaware = 0;
     for (const struct ledger *ledger = board->ledgers; ledger < board->ledgers + LEDGERS; ledger++) {
@@ -62,7 +63,10 @@ static int count_unaware_endpoints(uint64_t *serial)
         for (const struct side *side = ledger->sides; side <= &ledger->sides[SERVER]; side++) {
             if (side->up && !side->over && !side->done && peer_has_pid(side->peer, side->pid)) {
                 unaware++;
-                *serial = ledger->serial;
+                snprintf(example, capacity,
+                         "connection %" PRIu64 " on link %d, at its %s, peer %d, whose loop ran %" PRId64 " ms ago,",
+                         (uint64_t)ledger->serial, ledger->link, side == ledger->sides ? "client" : "server",
+                         side->peer, clock_ms() - board->peers[side->peer].alive_ms);
             }
         }
     }
@@ -85,10 +89,10 @@ static void heal_if_due(void)
 {
     int64_t lasted = clock_ms() - board->cut_since_ms[partition.host];
     if (partition.heal_ms == NEVER) {
-        uint64_t serial = 0;
-        int unaware = count_unaware_endpoints(&serial);
+        char example[128] = "";
+        int unaware = count_unaware_endpoints(example, sizeof example);
         CHECK(!unaware || lasted < PARTITION_TIMEOUT_MS + REPORT_SLACK_MS,
-              "connection %" PRIu64 " has not reported a partition after %" PRId64 " ms", serial, lasted);
+              "%s has not reported a partition after %" PRId64 " ms", example, lasted);
         if (lasted < PARTITION_TIMEOUT_MS / 2) {
             partition.endpoints = unaware; // Those that ended sooner had another cause.
         }

@@ -289,10 +289,48 @@ static void a_partition_behind_a_full_socket_is_reported(const setup *given)
     process_kill(&client);
 }
 
+// The kernel goes on counting while the program is busy elsewhere, so the first turn after the timeout can report it.
+static void look_rarely(pair *p, const node_plan *plan)
+{
+    outcome over;
+    node_listen(p, plan);
+    accept_all(p, &p->near, 1);
+    watch_close(p->near, &over);
+    double cut_ms = await_cut(p);
+    while (now_ms() < cut_ms + PARTITION_TIMEOUT_MS + 1000) {
+        usleep(1000 * 1000);
+        loop_run_for(&p->loop, 20);
+    }
+    assert_ended(&over, UCOMM_E_PEER_LOST);
+}
+
+static void connect_and_idle(pair *p, const node_plan *plan)
+{
+    connect_all(p, plan, &p->near, 1);
+    process_meet(&p->peer, NULL);
+    idle_peer(p);
+}
+
+static void a_loop_that_rarely_runs_does_not_put_off_the_report(const setup *given)
+{
+    (void)given;
+    network net = network_create();
+    process server;
+    process client;
+    node_start(&server, &(node_plan){.host = net.server, .endpoint = settings}, look_rarely);
+    process_meet(&server, NULL);
+    node_start(&client, &(node_plan){.host = net.client, .endpoint = settings}, connect_and_idle);
+    process_meet(&client, NULL);
+    cut_client(&net, &server, 1);
+    assert_int_equal(process_wait(&server), 0);
+    assert_int_equal(process_wait(&client), 0);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_partition_is_reported_on_both_sides_only, ONCE),
+        TEST(a_loop_that_rarely_runs_does_not_put_off_the_report, ONCE),
         TEST(a_stopped_peer_with_a_full_socket_is_not_lost, ONCE),
         TEST(a_partition_behind_a_full_socket_is_reported, ONCE),
     };

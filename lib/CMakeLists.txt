@@ -26,6 +26,11 @@ set_target_properties(ucomm_objects PROPERTIES C_EXTENSIONS ON) # the headers of
 target_include_directories(ucomm_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(ucomm_objects PUBLIC _GNU_SOURCE)
 target_compile_options(ucomm_objects PRIVATE -fno-semantic-interposition -fno-plt)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    # A small message crosses five layers, and the calls between them would cost a fifth of its latency.
+    target_compile_options(ucomm_objects PRIVATE -flto=auto)
+    target_link_options(ucomm_objects INTERFACE -flto=auto)
+endif()
 target_link_libraries(ucomm_objects PUBLIC PkgConfig::UCX Libev::Libev Threads::Threads ${CMAKE_DL_LIBS})
 if(UCOMM_HAVE_CUDA)
     target_include_directories(ucomm_objects SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

@@ -33,10 +33,14 @@ static inline uint64_t load_le(const uint8_t *bytes, size_t width)
     return le64toh(little);
 }
 
-/* memcpy's pointers may not be NULL even when the size is 0, but users' buffers may. */
+/* As memcpy, but the pointers may be NULL when the size is 0, and a word or two costs no call. */
 static inline void copy_bytes(void *to, const void *from, size_t size)
 {
-    if (size > 0) {
+    const size_t word = sizeof(uint64_t);
+    if (size >= word && size <= 2 * word) {
+        memcpy(to, from, word);
+        memcpy((char *)to + size - word, (const char *)from + size - word, word);
+    } else if (size > 0) {
         memcpy(to, from, size);
     }
 }

@@ -2,6 +2,7 @@
 #ifndef UCOMM_BASE_FAILURE_H
 #define UCOMM_BASE_FAILURE_H
 
+#include "base/hot_path.h"
 #include "base/text.h"
 #include "ucomm/status.h"
 
@@ -15,7 +16,7 @@ struct failure {
 /* What ucomm_last_error reads. Only a public call that is about to return an error writes it. */
 struct failure *call_failure(void);
 
-PRINTF_LIKE(3) void failure_record(struct failure *failure, int status, const char *format, ...);
+__attribute__((cold)) PRINTF_LIKE(3) void failure_record(struct failure *failure, int status, const char *format, ...);
 
 /* Adds errno's text to the cause. A shortage or a network error has its own status; any other gets `otherwise`. */
 PRINTF_LIKE(4) void failure_record_errno(struct failure *failure, int error, int otherwise, const char *format, ...);

@@ -1,5 +1,7 @@
 #include "base/heap.h"
 
+#include "base/hot_path.h"
+
 #include <stddef.h>
 
 static struct heap_node *meld(struct heap_node *first, struct heap_node *second)
@@ -46,7 +48,7 @@ void heap_insert(struct heap *heap, struct heap_node *node, uint64_t key)
     heap->least = meld(heap->least, node);
 }
 
-void heap_remove(struct heap *heap, struct heap_node *node)
+OFF_HOT_PATH void heap_remove(struct heap *heap, struct heap_node *node)
 {
     struct heap_node *children = meld_siblings(node->child);
     if (node == heap->least) {

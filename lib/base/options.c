@@ -5,7 +5,7 @@
 /* A larger size is an uninitialised field, and scanning that far would leave the user's struct. */
 #define PLAUSIBLE_SIZE_MAX 1024U
 
-int options_read(void *known, size_t known_size, const void *given, const char *type_name)
+OFF_HOT_PATH int options_read(void *known, size_t known_size, const void *given, const char *type_name)
 {
     memset(known, 0, known_size);
     if (given == NULL) {

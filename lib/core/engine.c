@@ -21,7 +21,7 @@
 /* A peer on the same core cannot answer until we yield. Sooner would cost latency when it has a core of its own. */
 #define YIELD_AFTER (2 * MICROSECOND)
 
-void timer_start(struct engine *engine, struct timer *timer, uint64_t deadline)
+OFF_HOT_PATH void timer_start(struct engine *engine, struct timer *timer, uint64_t deadline)
 {
     timer_stop(engine, timer);
     heap_insert(&engine->timers, &timer->node, deadline);
@@ -36,7 +36,7 @@ void timer_stop(struct engine *engine, struct timer *timer)
     }
 }
 
-static void expire_timers(struct engine *engine, uint64_t now)
+OFF_HOT_PATH static void expire_timers(struct engine *engine, uint64_t now)
 {
     while (engine->timers.least != NULL && engine->timers.least->key <= now) {
         struct timer *timer = CONTAINER_OF(engine->timers.least, struct timer, node);
@@ -89,7 +89,7 @@ void watch_stop(struct engine *engine, struct watch *watch)
     }
 }
 
-static void handle_descriptors(struct engine *engine)
+OFF_HOT_PATH static void handle_descriptors(struct engine *engine)
 {
     engine->event_count = epoll_wait(engine->epoll_fd, engine->events, EVENT_BATCH, 0);
     engine->expects_more = engine->event_count == EVENT_BATCH;
@@ -102,7 +102,7 @@ static void handle_descriptors(struct engine *engine)
     engine->event_count = 0;
 }
 
-void engine_ring(struct engine *engine)
+OFF_HOT_PATH void engine_ring(struct engine *engine)
 {
     eventfd_write(engine->doorbell.fd, 1);
 }
@@ -184,7 +184,7 @@ static bool work_a_little(struct engine *engine)
     return false;
 }
 
-void engine_turn(struct engine *engine, const atomic_bool *interrupt)
+HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
 {
     engine->in_turn = true;
     engine->is_awake = true;

@@ -30,7 +30,7 @@ static void deadline_passed(struct timer *timer)
     operation->kind->abort(operation, UCOMM_E_TIMEOUT);
 }
 
-__attribute__((cold)) static void call_with_failure(const struct operation *operation, ucomm_result *result)
+OFF_HOT_PATH static void call_with_failure(const struct operation *operation, ucomm_result *result)
 {
     char message[2 * CAUSE_MAX];
     snprintf(message, sizeof message, "%s %s: %s", operation->name, operation->owner->peer, operation->cause);
@@ -45,7 +45,7 @@ __attribute__((cold)) static void call_with_failure(const struct operation *oper
     result->message = NULL;
 }
 
-static void deliver(struct task *task)
+HOT_PATH static void deliver(struct task *task)
 {
     struct operation *operation = CONTAINER_OF(task, struct operation, task);
     const struct operation_owner *owner = operation->owner;
@@ -59,7 +59,7 @@ static void deliver(struct task *task)
     operation_unreserve(owner->pool, operation);
 }
 
-static bool add_slab(struct operation_pool *pool)
+OFF_HOT_PATH static bool add_slab(struct operation_pool *pool)
 {
     uint32_t count = pool->slab_count;
     if (count == SLABS_MAX) {
@@ -114,25 +114,38 @@ struct operation *operation_find(const struct operation_pool *pool, ucomm_op_id 
     return operation->id == id && operation->kind != NULL ? operation : NULL;
 }
 
-void operation_start(struct operation *operation, const struct operation_kind *kind, struct operation_owner *owner,
-                     const struct operation_request *request)
+static void take_request(struct operation *operation, struct operation_owner *owner,
+                         const struct operation_request *request)
 {
     list_init(&operation->task.node);
-    operation->kind = kind;
     operation->owner = owner;
     operation->callback = request->callback;
     operation->arg = request->arg;
     operation->status = UCOMM_OK;
-    operation->tag = 0;
-    operation->length = 0;
-    owner->pending++;
+    operation->tag = request->tag;
+    operation->length = request->length;
     engine_hold(owner->engine);
-    if (request->timeout_ms != 0) {
-        timer_start(owner->engine, &operation->deadline, clock_now() + request->timeout_ms * MILLISECOND);
-    }
     if (request->id != NULL) {
         *request->id = operation->id;
     }
+}
+
+void operation_start(struct operation *operation, const struct operation_kind *kind, struct operation_owner *owner,
+                     const struct operation_request *request)
+{
+    take_request(operation, owner, request);
+    operation->kind = kind;
+    owner->pending++;
+    if (request->timeout_ms != 0) {
+        timer_start(owner->engine, &operation->deadline, clock_now() + request->timeout_ms * MILLISECOND);
+    }
+}
+
+void operation_succeed_at_once(struct operation *operation, struct operation_owner *owner,
+                               const struct operation_request *request)
+{
+    take_request(operation, owner, request);
+    task_queue(owner->engine, &operation->task);
 }
 
 void operation_finish(struct operation *operation, int status, const char *cause)

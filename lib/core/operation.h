@@ -76,10 +76,16 @@ struct operation_request {
     void *arg;
     uint32_t timeout_ms; /* 0 for none */
     ucomm_op_id *id;
+    uint64_t tag;
+    size_t length;
 };
 
 void operation_start(struct operation *operation, const struct operation_kind *kind, struct operation_owner *owner,
                      const struct operation_request *request);
+
+/* Starts and finishes in one, for the hot path. Not on an owner that has an after_callbacks task. */
+void operation_succeed_at_once(struct operation *operation, struct operation_owner *owner,
+                               const struct operation_request *request);
 
 /* Its timer may not have fired yet, since what has arrived is taken in first. Reads the clock only if it has a
  * deadline. */

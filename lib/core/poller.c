@@ -38,7 +38,7 @@ int poller_watch(struct poller *poller, int fd)
     return watch_set(poller->engine, &poller->wakeup, EPOLLIN);
 }
 
-void poller_resume(struct poller *poller)
+OFF_HOT_PATH void poller_resume(struct poller *poller)
 {
     timer_stop(poller->engine, &poller->retry);
     list_append(&poller->engine->pollers, &poller->node);
@@ -52,7 +52,7 @@ void poller_stop(struct poller *poller)
     watch_stop(poller->engine, &poller->wakeup);
 }
 
-static void try_to_rest(struct poller *poller, uint64_t now)
+OFF_HOT_PATH static void try_to_rest(struct poller *poller, uint64_t now)
 {
     if (poller->rest(poller) && (poller->wakeup.fd < 0 || poller_watch(poller, poller->wakeup.fd) == 0)) {
         list_remove(&poller->node);

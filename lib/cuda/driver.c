@@ -108,12 +108,12 @@ void cuda_release_primary_context(int ordinal)
     }
 }
 
-int cuda_enter(cuda_context *context, struct failure *failure)
+OFF_HOT_PATH int cuda_enter(cuda_context *context, struct failure *failure)
 {
     return check(driver.cuCtxPushCurrent(context), "make the buffer's context current", failure);
 }
 
-void cuda_leave(void)
+OFF_HOT_PATH void cuda_leave(void)
 {
     CUcontext left;
     driver.cuCtxPopCurrent(&left);

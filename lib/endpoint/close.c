@@ -86,8 +86,10 @@ int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *op
     if (status != UCOMM_OK) {
         return status;
     }
-    struct operation_request request = {callback, arg, OR_DEFAULT(known.timeout_ms, DEFAULT_CLOSE_TIMEOUT_MS),
-                                        known.id};
+    struct operation_request request = {.callback = callback,
+                                        .arg = arg,
+                                        .timeout_ms = OR_DEFAULT(known.timeout_ms, DEFAULT_CLOSE_TIMEOUT_MS),
+                                        .id = known.id};
     operation_start(endpoint->close, &close_kind, &endpoint->owner, &request);
     endpoint->close_is_pending = true;
     begin_closing(endpoint);

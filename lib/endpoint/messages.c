@@ -45,8 +45,8 @@ static inline int reserve_transfer(ucomm_endpoint *endpoint, void *buffer, size_
     return UCOMM_OK;
 }
 
-int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
-               ucomm_callback callback, void *arg)
+HOT_PATH int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
+                        ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
     struct transfer *send = NULL;
@@ -58,14 +58,15 @@ int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, cons
         status = reserve_transfer(endpoint, (void *)buffer, length, options, 0, &send);
     }
     if (status == UCOMM_OK) {
-        sender_start(&endpoint->channel, send, length, options->tag,
-                     &(struct operation_request){callback, arg, options->timeout_ms, options->id});
+        sender_start(
+            &endpoint->channel, send,
+            &(struct operation_request){callback, arg, options->timeout_ms, options->id, options->tag, length});
     }
     return status;
 }
 
-int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
-               ucomm_callback callback, void *arg)
+HOT_PATH int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
+                        ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
     struct transfer *receive = NULL;
@@ -83,7 +84,7 @@ int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const uc
         receive->entry.tag = options->tag;
         receive->entry.ignore = options->tag_ignore;
         receiver_start(&endpoint->channel, receive, capacity,
-                       &(struct operation_request){callback, arg, options->timeout_ms, options->id});
+                       &(struct operation_request){callback, arg, options->timeout_ms, options->id, options->tag, 0});
     }
     return status;
 }

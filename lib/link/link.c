@@ -34,7 +34,7 @@ static void flush_pack(struct link *link)
 }
 
 /* Returns whether there was anything to read. */
-static bool catch_up(struct link *link)
+OFF_HOT_PATH static bool catch_up(struct link *link)
 {
     unsigned polls = 0;
     while (polls < CATCH_UP_POLLS_MAX && link->backend->progress(link)) {
@@ -109,7 +109,7 @@ enum link_outcome link_send(struct link *link, const struct frame *frame)
     return start_packet(link, frame, is_packable);
 }
 
-void link_fail(struct link *link, const struct failure *failure)
+OFF_HOT_PATH void link_fail(struct link *link, const struct failure *failure)
 {
     if (link->failure.status == UCOMM_OK) {
         link->failure = *failure;
@@ -169,7 +169,7 @@ void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, 
     }
 }
 
-static bool poll_link(struct poller *poller)
+HOT_PATH static bool poll_link(struct poller *poller)
 {
     struct link *link = CONTAINER_OF(poller, struct link, poller);
     bool has_worked;

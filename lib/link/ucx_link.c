@@ -28,7 +28,7 @@ static const struct link_shape shapes[] = {
                  .often_holds = true},
 };
 
-static bool rest(struct link *link)
+OFF_HOT_PATH static bool rest(struct link *link)
 {
     struct ucx_link *self = ucx_link_of(link);
     bool has_entered = ucx_link_enter(self);
@@ -75,7 +75,8 @@ static void unblock(struct link_request *request)
     request->link->is_blocked = false;
 }
 
-static bool transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
+HOT_PATH static bool transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body,
+                              size_t body_size)
 {
     struct link_request *packet = &ucx_link_of(link)->packet;
     struct iovec first = {(void *)head, head_size};
@@ -90,8 +91,8 @@ static bool transmit(struct link *link, const uint8_t *head, size_t head_size, c
     return !link->is_blocked;
 }
 
-static ucs_status_t packet_arrived(void *link, const void *header, size_t header_size, void *data, size_t size,
-                                   const ucp_am_recv_param_t *param)
+HOT_PATH static ucs_status_t packet_arrived(void *link, const void *header, size_t header_size, void *data, size_t size,
+                                            const ucp_am_recv_param_t *param)
 {
     if (ucx_link_of(link)->is_dying || (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0) {
         return UCS_OK;

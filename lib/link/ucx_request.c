@@ -46,7 +46,7 @@ ucp_request_param_t ucx_request_prepare(struct link_request *request, struct lin
                                  .user_data = request};
 }
 
-void ucx_request_follow(struct link_request *request, ucs_status_ptr_t result)
+OFF_HOT_PATH void ucx_request_follow(struct link_request *request, ucs_status_ptr_t result)
 {
     if (!UCS_PTR_IS_PTR(result)) {
         conclude(request, UCS_PTR_STATUS(result));

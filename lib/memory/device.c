@@ -63,7 +63,8 @@ static int device_of_ordinal(ucomm_worker *worker, int ordinal, struct device **
     return UCOMM_OK;
 }
 
-int place_look_up(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory, struct place *place)
+OFF_HOT_PATH int place_look_up(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory,
+                               struct place *place)
 {
     if (memory > UCOMM_MEMORY_CUDA) {
         return FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is not a UCOMM_MEMORY_* value", memory);

@@ -66,12 +66,10 @@ static void write_to_link(struct link_client *client)
 }
 
 /* Returns false if the frame breaks the protocol. */
-static bool dispatch(struct channel *channel, const struct frame *frame)
+OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct frame *frame)
 {
     uint64_t granted = frame->length == GRANT_SIZE ? load_le(frame->payload, GRANT_SIZE) : 0;
     switch (frame->type) {
-    case FRAME_MESSAGE:
-        return receiver_take_message(channel, frame);
     case FRAME_OFFER:
         return frame->length >= OFFER_SIZE && receiver_take_offer(channel, frame);
     case FRAME_WITHDRAW:
@@ -95,10 +93,13 @@ static bool dispatch(struct channel *channel, const struct frame *frame)
     }
 }
 
-static void take_frame(struct link_client *client, const struct frame *frame)
+HOT_PATH static void take_frame(struct link_client *client, const struct frame *frame)
 {
     struct channel *channel = channel_of(client);
-    if (!connection_is_doomed(channel->connection) && !dispatch(channel, frame)) {
+    if (connection_is_doomed(channel->connection)) {
+        return;
+    }
+    if (!(frame->type == FRAME_MESSAGE ? receiver_take_message(channel, frame) : dispatch(channel, frame))) {
         connection_break(channel->connection, UCOMM_E_PROTOCOL,
                          "the peer sent a frame of type %u that breaks the rules", frame->type);
     }

@@ -87,7 +87,7 @@ static void stage_ahead(struct channel *channel, struct pipeline *pipeline)
     }
 }
 
-void inflow_land_parcel(struct transfer *receive, struct parcel *parcel)
+OFF_HOT_PATH void inflow_land_parcel(struct transfer *receive, struct parcel *parcel)
 {
     struct channel *channel = receive->channel;
     transfer_enter(receive, TRANSFER_LANDING, &channel->receiver.landing);
@@ -146,7 +146,7 @@ void inflow_decide(struct channel *channel)
     }
 }
 
-void inflow_answer(struct transfer *receive, uint64_t offer_id, bool may_be_direct)
+OFF_HOT_PATH void inflow_answer(struct transfer *receive, uint64_t offer_id, bool may_be_direct)
 {
     receive->offer_id = offer_id;
     if (receive->discards) {

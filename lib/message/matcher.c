@@ -1,5 +1,7 @@
 #include "message/matcher.h"
 
+#include "base/hot_path.h"
+
 #include <stdlib.h>
 
 #define TAGS_WITHOUT_TABLE 8
@@ -76,7 +78,7 @@ static void index_entry(struct match_queue *queue, struct match_entry *entry)
     }
 }
 
-void match_unindex(struct match_queue *queue, struct match_entry *entry)
+OFF_HOT_PATH void match_unindex(struct match_queue *queue, struct match_entry *entry)
 {
     struct match_entry **earliest = entry->ignore == 0 ? place_of_tag(queue, entry->tag) : NULL;
     if (earliest != NULL && *earliest == entry) {
@@ -107,7 +109,7 @@ static void index_newcomers(struct match_queue *queue)
     }
 }
 
-struct match_entry *match_search(struct match_queue *queue, uint64_t tag, uint64_t ignore)
+OFF_HOT_PATH struct match_entry *match_search(struct match_queue *queue, uint64_t tag, uint64_t ignore)
 {
     if (ignore != 0) {
         LIST_FOR_EACH (node, &queue->entries) {

@@ -11,7 +11,7 @@ struct offer {
     bool may_be_direct;
 };
 
-static int abort_receive(struct operation *operation, int status)
+OFF_HOT_PATH static int abort_receive(struct operation *operation, int status)
 {
     struct transfer *receive = transfer_of(operation);
     if (receive->stage != TRANSFER_WAITING) {
@@ -102,7 +102,6 @@ void receiver_start(struct channel *channel, struct transfer *receive, size_t ca
 {
     const struct connection *connection = channel->connection;
     operation_start(&receive->operation, &receive_kind, channel->owner, request);
-    receive->operation.tag = receive->entry.tag;
     receive->operation.capacity = capacity;
     receive->channel = channel;
     receive->stage = TRANSFER_WAITING;

@@ -27,21 +27,22 @@ static int abort_send(struct operation *operation, int status)
 
 static const struct operation_kind send_kind = {"send to", abort_send};
 
-static bool try_message(struct channel *channel, struct link *link, struct transfer *send)
+static bool can_go_unasked(const struct channel *channel, const struct link *link, const struct transfer *send,
+                           size_t length)
 {
-    size_t length = send->operation.length;
+    return length <= link->shape.fragment && send->place.device == NULL &&
+           credit_can_spend(&channel->sender.credit, length);
+}
+
+static enum link_outcome write_message(struct channel *channel, const struct transfer *send, size_t length,
+                                       uint64_t tag)
+{
     enum link_outcome outcome =
-        link_send(link, &(struct frame){FRAME_MESSAGE, (uint32_t)length, send->operation.tag, send->buffer});
-    if (outcome == LINK_FULL) {
-        return false;
+        link_send(channel->connection->link, &(struct frame){FRAME_MESSAGE, (uint32_t)length, tag, send->buffer});
+    if (outcome != LINK_FULL) {
+        credit_spend(&channel->sender.credit, length);
     }
-    credit_spend(&channel->sender.credit, length);
-    if (outcome == LINK_TAKEN) {
-        outflow_succeed(send);
-    } else {
-        outflow_lend_message(send);
-    }
-    return true;
+    return outcome;
 }
 
 static bool try_offer(struct channel *channel, struct link *link, struct transfer *send)
@@ -64,33 +65,58 @@ static bool try_offer(struct channel *channel, struct link *link, struct transfe
 
 static bool try_send(struct channel *channel, struct link *link, struct transfer *send)
 {
-    size_t length = send->operation.length;
-    if (length <= link->shape.fragment && send->place.device == NULL &&
-        credit_can_spend(&channel->sender.credit, length)) {
-        return try_message(channel, link, send);
+    if (!can_go_unasked(channel, link, send, send->operation.length)) {
+        return try_offer(channel, link, send);
     }
-    return try_offer(channel, link, send);
+    enum link_outcome outcome = write_message(channel, send, send->operation.length, send->operation.tag);
+    if (outcome == LINK_TAKEN) {
+        outflow_succeed(send);
+    } else if (outcome == LINK_HELD) {
+        outflow_lend_message(send);
+    }
+    return outcome != LINK_FULL;
 }
 
-void sender_start(struct channel *channel, struct transfer *send, size_t length, uint64_t tag,
-                  const struct operation_request *request)
+static bool is_clear_to_send(const struct channel *channel)
+{
+    const struct connection *connection = channel->connection;
+    return connection->link != NULL && !connection_is_doomed(connection) && !connection->farewell.has_notice &&
+           list_is_empty(&channel->sender.waiting) && channel->notes.size == 0;
+}
+
+OFF_HOT_PATH static void start_pending(struct channel *channel, struct transfer *send, enum link_outcome so_far,
+                                       const struct operation_request *request)
 {
     struct connection *connection = channel->connection;
     operation_start(&send->operation, &send_kind, channel->owner, request);
-    send->operation.length = length;
-    send->operation.tag = tag;
     send->channel = channel;
     send->stage = TRANSFER_WAITING;
-    channel->sender.queued_bytes += length;
+    channel->sender.queued_bytes += request->length;
     connection->farewell.sends_pending++;
 
-    bool is_first_in_line = list_is_empty(&channel->sender.waiting) && channel->notes.size == 0;
-    if (connection_is_doomed(connection)) {
+    if (so_far == LINK_HELD) {
+        outflow_lend_message(send);
+    } else if (connection_is_doomed(connection)) {
         outflow_finish(send, connection->end.status, connection->end.cause);
     } else if (connection->farewell.has_notice) {
         outflow_finish(send, UCOMM_E_CLOSED, peer_has_closed);
-    } else if (!is_first_in_line || connection->link == NULL || !try_send(channel, connection->link, send)) {
+    } else if (!is_clear_to_send(channel) || !try_send(channel, connection->link, send)) {
         list_append(&channel->sender.waiting, transfer_node(send));
+    }
+}
+
+void sender_start(struct channel *channel, struct transfer *send, const struct operation_request *request)
+{
+    /* The message leaves before any bookkeeping, which then overlaps with its journey. */
+    enum link_outcome outcome = LINK_FULL;
+    if (is_clear_to_send(channel) && can_go_unasked(channel, channel->connection->link, send, request->length)) {
+        outcome = write_message(channel, send, request->length, request->tag);
+    }
+    if (outcome == LINK_TAKEN) {
+        channel->connection->farewell.sent++;
+        operation_succeed_at_once(&send->operation, channel->owner, request);
+    } else {
+        start_pending(channel, send, outcome, request);
     }
 }
 

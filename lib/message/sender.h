@@ -5,8 +5,7 @@
 #include "message/channel.h"
 
 /* `send` is reserved, and has its buffer and place. */
-void sender_start(struct channel *channel, struct transfer *send, size_t length, uint64_t tag,
-                  const struct operation_request *request);
+void sender_start(struct channel *channel, struct transfer *send, const struct operation_request *request);
 
 void sender_write(struct channel *channel);
 

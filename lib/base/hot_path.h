@@ -1,0 +1,11 @@
+/* Marks for the way that a small message takes, whose cost is mostly that of its calls. */
+#ifndef UCOMM_BASE_HOT_PATH_H
+#define UCOMM_BASE_HOT_PATH_H
+
+/* Where that way enters the library: all that the function calls is inlined into it, */
+#define HOT_PATH __attribute__((flatten))
+
+/* except for these, where other ways branch off. */
+#define OFF_HOT_PATH __attribute__((noinline))
+
+#endif

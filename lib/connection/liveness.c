@@ -20,7 +20,8 @@
 /* On a common grid, so that thousands of connections wake the loop together. */
 static void look_again(struct liveness *liveness, struct vigil *vigil)
 {
-    timer_start(liveness->socket->engine, &vigil->timer, (clock_now() / vigil->period + 1) * vigil->period);
+    vigil->due_turn = clock_now() / vigil->period + 1;
+    timer_start(liveness->socket->engine, &vigil->timer, vigil->due_turn * vigil->period);
 }
 
 static void look(struct liveness *liveness, struct vigil *vigil, uint64_t count, unsigned limit, const char *verdict)
@@ -44,6 +45,9 @@ static void look_at_segments(struct timer *timer)
     if (liveness->is_relayed && info.tcpi_notsent_bytes > 0 && info.tcpi_unacked == 0 && info.tcpi_probes == 0) {
         liveness->segments.silent_looks = 0;
     }
+    /* The kernel counts while our loop is not running, so a look that is late stands for those that it missed. */
+    uint64_t turn = clock_now() / liveness->segments.period;
+    liveness->segments.silent_looks += (unsigned)smaller(turn - liveness->segments.due_turn, LOOKS_PER_TIMEOUT);
     /* The handshake alone makes it positive, unless the kernel does not count; then its keepalive must do. */
     if (info.tcpi_segs_in != 0) {
         look(liveness, &liveness->segments, info.tcpi_segs_in, SILENT_LOOKS_OF_PARTITION,

@@ -14,6 +14,7 @@
 struct vigil {
     struct timer timer;
     uint64_t period;
+    uint64_t due_turn; /* the time of the next look, in periods */
     uint64_t last_count;
     unsigned silent_looks;
 };

@@ -1,11 +1,12 @@
 set(sources
-    base/byte_queue.c base/failure.c base/heap.c base/log.c base/options.c base/process.c base/status.c base/text.c
-    base/version.c
+    base/byte_queue.c base/copy.c base/failure.c base/heap.c base/log.c base/options.c base/process.c base/status.c
+    base/text.c base/version.c
     ucx/guest.c ucx/recipes.c ucx/report.c ucx/runtime.c
     core/context.c core/engine.c core/operation.c core/poller.c core/worker.c
     loop/drivers.c
     memory/device.c memory/staging.c
-    link/frame_socket.c link/link.c link/socket_link.c link/ucx_direct.c link/ucx_link.c link/ucx_request.c
+    link/bulk_copy.c link/frame_socket.c link/link.c link/socket_link.c link/ucx_direct.c link/ucx_link.c
+    link/ucx_request.c
     connection/acceptor.c connection/address.c connection/connection.c connection/dialer.c connection/direct_path.c
     connection/farewell.c connection/handshake.c connection/hello.c connection/identity.c connection/interfaces.c
     connection/link_choice.c connection/link_setup.c connection/liveness.c connection/resolver.c connection/settings.c

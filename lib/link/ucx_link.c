@@ -59,15 +59,25 @@ static bool progress(struct link *link)
     return events > 0;
 }
 
-static ucs_status_ptr_t send_eagerly(struct link_request *request, struct link *link, unsigned id, uint32_t flags,
-                                     struct iovec header, struct iovec data)
+static ucp_request_param_t eager_params(struct link_request *request, struct link *link)
 {
     ucp_request_param_t params = ucx_request_prepare(request, link);
     params.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
-    params.flags = UCP_AM_SEND_FLAG_EAGER | flags;
+    params.flags = UCP_AM_SEND_FLAG_EAGER;
     params.memory_type = UCS_MEMORY_TYPE_HOST;
-    return ucp_am_send_nbx(ucx_link_of(link)->endpoint, id, header.iov_base, header.iov_len, data.iov_base,
-                           data.iov_len, &params);
+    return params;
+}
+
+static ucs_status_ptr_t send_packet(struct ucx_link *self, const uint8_t *head, size_t head_size, const uint8_t *body,
+                                    size_t body_size)
+{
+    ucp_request_param_t params = eager_params(&self->packet, &self->link);
+    if (body_size == SHARED_MEMORY_FRAGMENT && self->bulk_copy.datatype != 0) {
+        params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+        params.datatype = self->bulk_copy.datatype;
+    }
+    return body_size == 0 ? ucp_am_send_nbx(self->endpoint, AM_PACKET, NULL, 0, head, head_size, &params)
+                          : ucp_am_send_nbx(self->endpoint, AM_PACKET, head, head_size, body, body_size, &params);
 }
 
 static void unblock(struct link_request *request)
@@ -78,16 +88,12 @@ static void unblock(struct link_request *request)
 HOT_PATH static bool transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body,
                               size_t body_size)
 {
-    struct link_request *packet = &ucx_link_of(link)->packet;
-    struct iovec first = {(void *)head, head_size};
-    struct iovec second = {(void *)body, body_size};
-    ucs_status_ptr_t result = body_size == 0 ? send_eagerly(packet, link, AM_PACKET, 0, (struct iovec){0}, first)
-                                             : send_eagerly(packet, link, AM_PACKET, 0, first, second);
+    ucs_status_ptr_t result = send_packet(ucx_link_of(link), head, head_size, body, body_size);
     if (result == NULL) {
         return true;
     }
     link->is_blocked = true;
-    ucx_request_follow(packet, result);
+    ucx_request_follow(&ucx_link_of(link)->packet, result);
     return !link->is_blocked;
 }
 
@@ -138,6 +144,7 @@ static void destroy(struct link *link)
         ucp_worker_destroy(self->worker);
     }
     ucx_link_leave(has_entered);
+    bulk_copy_close(&self->bulk_copy);
     context_uncount_link(self->context);
     free(self);
 }
@@ -223,6 +230,9 @@ int ucx_link_open(const struct ucx_link_request *request, struct link **link, st
                               .device = request->device};
     link_init(&self->link, &request->worker->engine, &backend, &shapes[request->kind], request->client,
               request->on_change);
+    if (request->kind == UCX_SHARED_MEMORY) {
+        bulk_copy_open(&self->bulk_copy);
+    }
     bool has_entered = ucx_link_enter(self);
     status = start_worker(self, &request->route, failure);
     ucx_link_leave(has_entered);
@@ -282,10 +292,11 @@ void ucx_link_connect(struct link *link, const uint8_t *address)
 void ucx_link_warm_up(struct link *link)
 {
     struct ucx_link *self = ucx_link_of(link);
-    struct iovec data = {(void *)warm_up_payload, sizeof warm_up_payload};
+    ucp_request_param_t params = eager_params(&self->warm_up, link);
+    params.flags |= UCP_AM_SEND_FLAG_REPLY;
     bool has_entered = ucx_link_enter(self);
-    ucx_request_follow(&self->warm_up,
-                       send_eagerly(&self->warm_up, link, AM_WARM_UP, UCP_AM_SEND_FLAG_REPLY, (struct iovec){0}, data));
+    ucx_request_follow(&self->warm_up, ucp_am_send_nbx(self->endpoint, AM_WARM_UP, NULL, 0, warm_up_payload,
+                                                       sizeof warm_up_payload, &params));
     ucx_link_leave(has_entered);
     poller_touch(&link->poller);
 }

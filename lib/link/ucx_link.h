@@ -7,6 +7,7 @@
 #define UCOMM_LINK_UCX_LINK_H
 
 #include "base/byte_queue.h"
+#include "link/bulk_copy.h"
 #include "link/link.h"
 
 struct ucx_link {
@@ -19,6 +20,7 @@ struct ucx_link {
     struct link_request flush;
     struct link_request warm_up;
     struct link_request packet;
+    struct bulk_copy bulk_copy; /* shared memory only */
     bool peer_is_warm;
     bool is_dying;
 

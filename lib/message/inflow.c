@@ -1,8 +1,11 @@
 #include "message/inflow.h"
 
+#include "base/copy.h"
 #include "connection/direct_path.h"
 
 #include <stdlib.h>
+
+#define LONGEST_WORTH_CACHING (4 * MIB)
 
 static void stage_ahead(struct channel *channel, struct pipeline *pipeline);
 
@@ -199,8 +202,10 @@ bool inflow_take_data(struct channel *channel, const struct frame *frame)
         if (!fill_chunk(receive, frame, &full)) {
             return false;
         }
-    } else if (frame->length > 0) {
+    } else if (receive->operation.length > LONGEST_WORTH_CACHING) {
         memcpy(receive->buffer + receive->moved, frame->payload, frame->length);
+    } else if (frame->length > 0) {
+        copy_cached(receive->buffer + receive->moved, frame->payload, frame->length);
     }
     receive->moved += frame->length;
     if (receive->moved == receive->operation.length) {

@@ -1,0 +1,54 @@
+#include "base/copy.h"
+
+#include "base/bytes.h"
+
+#include <stdbool.h>
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define CACHE_LINE 64
+
+__attribute__((target("avx2"))) static void copy_by_vectors(uint8_t *to, const uint8_t *from, size_t size, bool streams)
+{
+    size_t head = smaller(size, -(uintptr_t)to % CACHE_LINE);
+    size_t tail = size - (size - head) % CACHE_LINE;
+    memcpy(to, from, head);
+    if (streams) {
+#pragma GCC unroll 4
+        for (size_t at = head; at < tail; at += sizeof(__m256i)) {
+            _mm256_stream_si256((void *)(to + at), _mm256_loadu_si256((const void *)(from + at)));
+        }
+        _mm_sfence(); /* a later store, such as one that publishes the bytes, could otherwise overtake them */
+    } else {
+#pragma GCC unroll 4
+        for (size_t at = head; at < tail; at += sizeof(__m256i)) {
+            _mm256_store_si256((void *)(to + at), _mm256_loadu_si256((const void *)(from + at)));
+        }
+    }
+    memcpy(to + tail, from + tail, size - tail);
+}
+#endif
+
+void copy_cached(uint8_t *to, const uint8_t *from, size_t size)
+{
+#ifdef __x86_64__
+    /* memcpy uses `rep movsb`, which on these can settle into writing past the caches, at half the speed. */
+    if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx2")) {
+        copy_by_vectors(to, from, size, false);
+        return;
+    }
+#endif
+    memcpy(to, from, size);
+}
+
+void copy_streamed(uint8_t *to, const uint8_t *from, size_t size)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        copy_by_vectors(to, from, size, true);
+        return;
+    }
+#endif
+    memcpy(to, from, size);
+}

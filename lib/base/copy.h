@@ -1,0 +1,14 @@
+/* Copies of many kilobytes, for which memcpy is not always the quickest way. */
+#ifndef UCOMM_BASE_COPY_H
+#define UCOMM_BASE_COPY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Leaves the destination in the caches. */
+void copy_cached(uint8_t *to, const uint8_t *from, size_t size);
+
+/* Writes past the caches, where the processor can. */
+void copy_streamed(uint8_t *to, const uint8_t *from, size_t size);
+
+#endif

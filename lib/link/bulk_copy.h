@@ -1,0 +1,24 @@
+/* A UCX datatype that copies one full fragment into a shared-memory queue, in the way that is quickest now.
+ *
+ * Ordinary stores are twice as fast as streaming ones when the two cores share a cache. When they do not, each store
+ * first takes the line back from the reader, and streaming past the caches is about twice as fast. Processes move,
+ * so the link keeps timing both ways.
+ */
+#ifndef UCOMM_LINK_BULK_COPY_H
+#define UCOMM_LINK_BULK_COPY_H
+
+#include <stdint.h>
+#include <ucp/api/ucp.h>
+
+struct bulk_copy {
+    ucp_datatype_t datatype; /* 0 if it could not be made; UCX then copies by itself */
+    const uint8_t *source;
+    uint64_t cached_cost;
+    uint64_t streamed_cost;
+    unsigned copies;
+};
+
+void bulk_copy_open(struct bulk_copy *copy);
+void bulk_copy_close(struct bulk_copy *copy);
+
+#endif

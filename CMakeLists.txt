@@ -24,6 +24,8 @@ include(Install)
 
 if(PROJECT_IS_TOP_LEVEL)
     add_subdirectory(examples)
+    add_executable(core_distance scripts/core_distance.c)
+    target_link_libraries(core_distance PRIVATE Threads::Threads)
     if(BUILD_TESTING)
         enable_testing()
         add_subdirectory(test)

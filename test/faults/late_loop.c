@@ -134,8 +134,8 @@ static void a_peer_behind_a_full_relay_is_not_taken_for_cut_off(const setup *giv
     assert_pending(&send.result);
     stepped_await(&s, &receive.result, UCOMM_OK);
     stepped_await(&s, &send.result, UCOMM_OK);
-    stepped_close(&s);
     process_kill(&relaying);
+    stepped_close(&s);
     guarded_free(&send);
     guarded_free(&receive);
 }

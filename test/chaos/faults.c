@@ -6,6 +6,7 @@
 #include "supervisor.h"
 
 enum {
+    EMPTY_PARTITIONS_MAX = 60,
     LONGEST_STOP_MS = 600,
     LONGEST_HEALING_PARTITION_MS = 1500,
     REPORT_SLACK_MS = 3000 // A peer may be stopped, or short of a core, when its report is due.
@@ -96,11 +97,17 @@ static void heal_if_due(void)
         if (lasted < PARTITION_TIMEOUT_MS / 2) {
             partition.endpoints = unaware; // Those that ended sooner had another cause.
         }
-        if (unaware || lasted < PARTITION_TIMEOUT_MS) {
+        if (partition.endpoints == 0 && !unaware && lasted >= PARTITION_TIMEOUT_MS / 2) {
+            // It cuts no connection, and so shows nothing: it is healed and does not count.
+            static int empty;
+            CHECK(++empty <= EMPTY_PARTITIONS_MAX, "%d partitions cut no connection", empty);
+            board->counts[COUNT_PARTITIONS]--;
+        } else if (unaware || lasted < PARTITION_TIMEOUT_MS) {
             return;
+        } else {
+            board->counts[COUNT_CUT_ENDPOINTS] += (uint64_t)partition.endpoints;
+            count(COUNT_LONG_PARTITIONS);
         }
-        board->counts[COUNT_CUT_ENDPOINTS] += (uint64_t)partition.endpoints;
-        count(COUNT_LONG_PARTITIONS);
     } else if (clock_ms() < partition.heal_ms) {
         return;
     }

@@ -114,6 +114,15 @@ static void destroy_worker(void)
     connections_forget();
 }
 
+// A tick will not do: on a busy machine its alarm can come before the worker has had a turn.
+static void finish_waiting_work(void)
+{
+    struct pollfd watched = {.fd = ucomm_worker_fd(self.worker), .events = POLLIN};
+    for (int turns = 0; turns < 1000 && poll(&watched, 1, 0) != 0; turns++) {
+        CHECK(ucomm_worker_progress(self.worker) == UCOMM_OK, "progress: %s", ucomm_last_error());
+    }
+}
+
 static struct usage measure_usage(void)
 {
     return (struct usage){(long)count_fds(), (long)heap_bytes(), (long)count_shared_segments()};
@@ -143,7 +152,7 @@ static void tick(void)
         state->idle_pause = board->pause;
         if (phase == PHASE_MEASURE && state->measured_pause != board->pause) {
             listen_again(); // This drops the handshakes of clients that died behind a partition.
-            run_for_a_tick();
+            finish_waiting_work();
             state->usage = measure_usage();
             state->measured_pause = board->pause;
         }

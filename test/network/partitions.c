@@ -296,11 +296,10 @@ static void look_rarely(pair *p, const node_plan *plan)
     node_listen(p, plan);
     accept_all(p, &p->near, 1);
     watch_close(p->near, &over);
-    double cut_ms = await_cut(p);
-    while (now_ms() < cut_ms + PARTITION_TIMEOUT_MS + 1000) {
-        usleep(1000 * 1000);
-        loop_run_for(&p->loop, 20);
-    }
+    await_cut(p);
+    loop_run_for(&p->loop, PARTITION_TIMEOUT_MS / 4.0);
+    usleep(PARTITION_TIMEOUT_MS * 1000);
+    loop_run_for(&p->loop, PARTITION_TIMEOUT_MS / 10.0);
     assert_ended(&over, UCOMM_E_PEER_LOST);
 }
 

@@ -132,7 +132,8 @@ static size_t roll_size(model *m)
 static void do_send(model *m, pair *p)
 {
     step *s = &m->steps[m->count++];
-    *s = (step){.is_send = true, .where = AT_SENDER, .tag = roll(m, m->tags), .size = roll_size(m), .expected = PENDING};
+    *s =
+        (step){.is_send = true, .where = AT_SENDER, .tag = roll(m, m->tags), .size = roll_size(m), .expected = PENDING};
     s->buffer = pattern_new(s->size, m->count);
     start_send(p->near, s->buffer, s->size, OP(.tag = s->tag, .id = &s->id), &s->actual);
 }

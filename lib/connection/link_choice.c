@@ -59,7 +59,7 @@ static const char *joint_objection(const struct connection *connection, const st
     if ((theirs->links & candidate->id) == 0) {
         return "the peer does not offer it (its links option, UCX_TLS, hardware or max_ucx_links cap)";
     }
-    /* Only tcp is known to work between versions; a shared queue's layout and a rendezvous's keys differ. */
+    /* Only tcp is known to work between versions. */
     if (candidate->id < UCOMM_LINK_TCP && ours->ucx_minor_version != theirs->ucx_minor_version) {
         return "the peer has another version of UCX";
     }

@@ -10,7 +10,7 @@
 #include "link/frame_socket.h"
 #include "link/link.h"
 
-/* Silence is counted in looks, not in time, so that a stall of our own loop is not blamed on the peer. */
+/* Silence is counted in looks, so that a stall of our own loop is not blamed on the peer. */
 struct vigil {
     struct timer timer;
     uint64_t period;

@@ -18,7 +18,8 @@ struct operation;
 struct operation_kind {
     const char *name; /* as it reads before a peer's address: "send to" */
 
-    /* Ends the operation with `status` (timeout or cancel), now or soon. Returns UCOMM_E_BUSY if it goes on. */
+    /* Ends the operation with `status` (timeout or cancel), now or soon. Returns UCOMM_E_BUSY if it goes on, and
+     * UCOMM_E_NOT_FOUND if its outcome is already settled. */
     int (*abort)(struct operation *operation, int status);
 };
 

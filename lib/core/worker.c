@@ -96,10 +96,12 @@ int ucomm_cancel(ucomm_worker *worker, ucomm_op_id id)
         return status;
     }
     struct operation *operation = operation_find(&worker->operations, id);
-    if (operation == NULL || operation->kind->abort == NULL) {
+    bool can_abort = operation != NULL && operation->kind->abort != NULL;
+    status = can_abort ? operation->kind->abort(operation, UCOMM_E_CANCELED) : UCOMM_E_NOT_FOUND;
+    if (status == UCOMM_E_NOT_FOUND) {
         return FAIL_CALL(UCOMM_E_NOT_FOUND, "no pending operation has the id %#" PRIx64, id);
     }
-    if (operation->kind->abort(operation, UCOMM_E_CANCELED) != UCOMM_OK) {
+    if (status != UCOMM_OK) {
         return FAIL_CALL(UCOMM_E_BUSY, "too late to cancel the %s %s: it is already under way", operation->kind->name,
                          operation->owner->peer);
     }

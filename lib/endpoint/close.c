@@ -54,7 +54,7 @@ static int abort_close(struct operation *operation, int status)
     ucomm_endpoint *endpoint = operation->owner->endpoint;
     struct connection *connection = &endpoint->connection;
     if (connection_is_doomed(connection)) {
-        return UCOMM_E_BUSY;
+        return UCOMM_E_NOT_FOUND;
     }
     endpoint->close_has_timed_out = status == UCOMM_E_TIMEOUT;
     if (status != UCOMM_E_TIMEOUT) {

@@ -64,12 +64,26 @@ static void a_close_reports_a_failed_send_that_had_no_callback(const setup *give
     pair_close(&p);
 }
 
+static void a_canceled_close_cannot_be_canceled_again(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    ucomm_op_id id;
+    outcome closed;
+    start_close(p.near, OPTIONS(close, .id = &id), &closed);
+    assert_ok(ucomm_cancel(p.loop.worker, id));
+    assert_status(ucomm_cancel(p.loop.worker, id), UCOMM_E_NOT_FOUND);
+    await(&p.loop, &closed, UCOMM_E_CANCELED);
+    pair_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_receive_that_has_matched_survives_a_close, EACH_LINK),
         TEST(a_withdrawn_message_does_not_hide_those_behind_it, EACH_LINK),
         TEST(a_close_reports_a_failed_send_that_had_no_callback, EACH_LINK),
+        TEST(a_canceled_close_cannot_be_canceled_again, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

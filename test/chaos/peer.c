@@ -159,6 +159,25 @@ static void tick(void)
     }
 }
 
+static void stop_at_accept(ucomm_endpoint *endpoint, void *worker)
+{
+    CHECK(ucomm_endpoint_link(endpoint) == UCOMM_LINK_SHARED_MEMORY, "a peer cannot share memory with itself");
+    ucomm_worker_stop(worker);
+}
+
+// UCX's shared-memory context holds five descriptors from its first use on, which must not come after the warm-up.
+static void use_shared_memory_once(void)
+{
+    ucomm_worker *worker;
+    ucomm_listener *own;
+    ucomm_endpoint *client;
+    CHECK(ucomm_worker_create(context, NULL, &worker) == UCOMM_OK &&
+              ucomm_listen(worker, "127.0.0.1:0", NULL, stop_at_accept, worker, &own) == UCOMM_OK &&
+              ucomm_connect(worker, ucomm_listener_address(own), NULL, NULL, NULL, &client) == UCOMM_OK &&
+              ucomm_worker_run(worker) == UCOMM_OK && ucomm_worker_destroy(worker) == UCOMM_OK,
+          "%s", ucomm_last_error());
+}
+
 void peer_main(int index, uint64_t seed)
 {
     self.index = index;
@@ -172,6 +191,9 @@ void peer_main(int index, uint64_t seed)
 
     ucomm_context_options options = {.struct_size = sizeof options, .max_ucx_links = index == CAPPED_PEER ? 3 : 0};
     CALL(ucomm_context_create(&options, &context));
+    if (index < SURVIVORS) {
+        use_shared_memory_once();
+    }
     start_worker();
     while (board->phase != PHASE_EXIT) {
         tick();

@@ -19,9 +19,12 @@
 #define UCOMM_H
 
 #include "ucomm/endpoint.h"
+#include "ucomm/handler.h"
 #include "ucomm/library.h"
 #include "ucomm/listener.h"
+#include "ucomm/memory.h"
 #include "ucomm/message.h"
+#include "ucomm/operation.h"
 #include "ucomm/status.h"
 #include "ucomm/worker.h"
 

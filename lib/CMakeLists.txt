@@ -1,23 +1,10 @@
-set(sources
-    base/byte_queue.c base/copy.c base/failure.c base/heap.c base/log.c base/options.c base/process.c base/status.c
-    base/text.c base/version.c
-    ucx/guest.c ucx/recipes.c ucx/report.c ucx/runtime.c
-    core/context.c core/engine.c core/operation.c core/poller.c core/worker.c
-    loop/drivers.c
-    memory/device.c memory/staging.c
-    link/bulk_copy.c link/frame_socket.c link/link.c link/socket_link.c link/ucx_direct.c link/ucx_link.c
-    link/ucx_request.c
-    connection/acceptor.c connection/address.c connection/connection.c connection/dialer.c connection/direct_path.c
-    connection/farewell.c connection/handshake.c connection/hello.c connection/identity.c connection/interfaces.c
-    connection/link_choice.c connection/link_setup.c connection/liveness.c connection/resolver.c connection/settings.c
-    message/channel.c message/inflow.c message/matcher.c message/outflow.c message/pipeline.c
-    message/receiver.c message/sender.c message/transfer.c
-    endpoint/close.c endpoint/endpoint.c endpoint/listener.c endpoint/messages.c endpoint/queries.c
-)
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
 if(UCOMM_HAVE_CUDA)
-    list(APPEND sources cuda/driver.c)
+    list(FILTER sources EXCLUDE REGEX "/cuda/[a-z_]*absent[.]c$")
 else()
-    list(APPEND sources cuda/driver_absent.c)
+    file(GLOB with_cuda cuda/*.c)
+    list(FILTER with_cuda EXCLUDE REGEX "absent[.]c$")
+    list(REMOVE_ITEM sources ${with_cuda})
 endif()
 
 # An object library, so that the tests of internal parts can link the very code that is shipped.

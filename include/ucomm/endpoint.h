@@ -5,7 +5,7 @@
 #ifndef UCOMM_ENDPOINT_H
 #define UCOMM_ENDPOINT_H
 
-#include "worker.h"
+#include "operation.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -35,12 +35,20 @@ typedef struct ucomm_endpoint_options {
     uint32_t heartbeat_timeout_ms;
     /** How long RDMA and tcp each get to come up, before the next link is tried. Default 3 s. */
     uint32_t link_timeout_ms;
-    uint32_t reserved; /**< Must be 0. */
+    /** The most frames in a message from the peer. Default, and at most, ::UCOMM_BUFFERS_MAX. */
+    uint32_t max_frames;
+    /** The longest payload of a message from the peer. Default: no limit. Past either, the peer's send fails. */
+    uint64_t max_length;
 } ucomm_endpoint_options;
 
 /** For ucomm_connect_options::flags. */
 enum {
-    UCOMM_CONNECT_RETRY = 1 /**< While nothing listens or the name is unknown, keep trying until the deadline. */
+    UCOMM_CONNECT_RETRY = 1, /**< While nothing listens or the name is unknown, keep trying until the deadline. */
+    /**
+     * Share one socket and link with this worker's other connects that have this flag, the same address and the same
+     * settings. Each still gives both sides an endpoint of its own, with its own tags, credit and close.
+     */
+    UCOMM_CONNECT_REUSE = 2
 };
 
 /** Options of ucomm_connect(). */
@@ -53,14 +61,14 @@ typedef struct ucomm_connect_options {
 } ucomm_connect_options;
 
 /**
- * Connects to a listener at "host:port" or "[v6]:port"; ":port" is this host. A name is resolved without blocking the
- * loop, and each of its addresses is tried.
+ * Connects to a listener at "host:port", at "[v6]:port", or at a worker address; ":port" is this host. A name is
+ * resolved without blocking the loop, and each of its addresses is tried.
  *
  * The endpoint takes operations at once. The callback says whether the connection came up: ::UCOMM_E_REFUSED,
  * ::UCOMM_E_UNREACHABLE, ::UCOMM_E_NOT_FOUND, ::UCOMM_E_PROTOCOL, ::UCOMM_E_TIMEOUT or the like if not, and then the
  * endpoint's operations end with the same status. Either way the endpoint is yours until you close it.
  *
- * @return ::UCOMM_E_INVALID for a malformed address.
+ * @return ::UCOMM_E_INVALID for a malformed or damaged address.
  */
 int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect_options *options,
                   ucomm_callback callback, void *arg, ucomm_endpoint **endpoint);
@@ -79,9 +87,9 @@ typedef struct ucomm_close_options {
 } ucomm_close_options;
 
 /**
- * Closes an endpoint, and frees it when the callback has returned. Receives that have not matched end
- * ::UCOMM_E_CANCELED, sends are left to finish, and this callback comes last. A connect that no send waits for is
- * canceled.
+ * Closes an endpoint, and frees it when the callback has returned. Receives that have not matched, reads
+ * and calls end ::UCOMM_E_CANCELED, sends are left to finish, and this callback comes last. A connect that no send
+ * waits for is canceled.
  *
  * ::UCOMM_OK in the callback means that every send that succeeded has reached the peer's library, which needs the
  * peer's loop to run. After a loss it reports ::UCOMM_E_PEER_LOST. It also reports the failure of a send that had no

@@ -28,6 +28,15 @@ typedef struct ucomm_peer {
  */
 typedef const char *(*ucomm_admit_callback)(const ucomm_peer *peer, void *arg);
 
+/** For ucomm_listen_options::flags. */
+enum {
+    /**
+     * Share the port with other listeners that have this flag, typically one on each of several workers. The kernel
+     * spreads new connections over them.
+     */
+    UCOMM_LISTEN_SHARED = 1
+};
+
 /** Options of ucomm_listen(). */
 typedef struct ucomm_listen_options {
     uint32_t struct_size;                   /**< `sizeof` this struct. */
@@ -35,6 +44,7 @@ typedef struct ucomm_listen_options {
     const ucomm_endpoint_options *endpoint; /**< Settings of the accepted connections. */
     ucomm_admit_callback admit;             /**< Gets the same `arg` as the accept callback. Default: admit all. */
     uint64_t max_connections;               /**< Peers are refused while this many are connected. Default: no cap. */
+    uint64_t flags;                         /**< `UCOMM_LISTEN_*` values, or-ed. */
 } ucomm_listen_options;
 
 /**
@@ -52,6 +62,18 @@ uint16_t ucomm_listener_port(const ucomm_listener *listener);
 
 /** Returns the numeric address and port that are bound, or "" for a NULL listener. The text is the listener's. */
 const char *ucomm_listener_address(const ucomm_listener *listener);
+
+/** Room for any worker address, with its terminator. */
+#define UCOMM_WORKER_ADDRESS_MAX 512
+
+/**
+ * Writes a *worker address*: letters, digits and a dash that can travel by any means, and that any number of peers can
+ * give to ucomm_connect(). It holds the host's addresses, so no name is needed, and leads to this listener alone: once
+ * that is gone a connect ends ::UCOMM_E_REFUSED, even if another has its port.
+ *
+ * @return ::UCOMM_E_TOO_SMALL; ::UCOMM_E_STATE if the port is shared, and so does not lead to one worker.
+ */
+int ucomm_listener_worker_address(const ucomm_listener *listener, char *address, size_t capacity);
 
 /** Frees the listener and its port at once. None of its callbacks runs again; peers not yet handed over are dropped. */
 int ucomm_listener_close(ucomm_listener *listener);

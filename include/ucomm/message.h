@@ -1,24 +1,23 @@
 /**
  * @file
- * Tagged messages, in host or CUDA memory.
+ * Messages, and each endpoint's byte stream.
+ *
+ * A message has a tag, an optional header, and a payload in host or CUDA memory that may be divided into frames. Any
+ * way of sending goes with any way of receiving.
  */
 #ifndef UCOMM_MESSAGE_H
 #define UCOMM_MESSAGE_H
 
-#include "worker.h"
+#include "operation.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/** For ucomm_op_options::memory. */
-enum {
-    UCOMM_MEMORY_AUTO = 0, /**< Ask the CUDA driver, if there is one, what the buffer is. */
-    UCOMM_MEMORY_HOST = 1, /**< Host memory, pinned or not. This skips the look-up. */
-    UCOMM_MEMORY_CUDA = 2  /**< Device or managed memory. The call fails if it is not. */
-};
+/** The longest header, in bytes. */
+#define UCOMM_HEADER_MAX 65536
 
-/** For ucomm_op_options::flags. */
+/** For ucomm_op_options::flags. A call refuses those that it has no use for. */
 enum {
     /** Drop the message that matches, whatever its length. The buffer is not touched. */
     UCOMM_RECV_DISCARD = 1,
@@ -26,10 +25,27 @@ enum {
      * Drop a message that does not fit, and still end ::UCOMM_E_TOO_SMALL. Without this it stays queued, and so fails
      * every posted receive that it matches.
      */
-    UCOMM_RECV_DROP_TOO_LONG = 2
+    UCOMM_RECV_DROP_TOO_LONG = 2,
+    /**
+     * Put each frame in a block from the allocator for its kind. The blocks are in ucomm_result::frames, and on success
+     * are yours to free; an empty frame has none. Give no buffer; a capacity other than 0 limits the payload's length.
+     * If an allocator has no room, the receive ends ::UCOMM_E_NO_RESOURCE and the message keeps its place.
+     */
+    UCOMM_RECV_ALLOCATE = 4,
+    /**
+     * When allocating without a device allocator, a device frame lands in host memory. With this, the receive ends
+     * ::UCOMM_E_UNSUPPORTED instead, and the message keeps its place.
+     */
+    UCOMM_RECV_STRICT = 8,
+    /** For a probe or a handler: set the message aside as ucomm_result::claim. */
+    UCOMM_RECV_CLAIM = 16,
+    /** Each buffer of the list is a frame, whose size and kind the receiver sees before the payload moves. */
+    UCOMM_SEND_FRAMES = 32,
+    /** For ucomm_read(): wait until the buffer is full. */
+    UCOMM_READ_EXACT = 64
 };
 
-/** Options of ucomm_send() and ucomm_recv(). */
+/** Options of the calls that move data. Each ignores the fields that it has no use for. */
 typedef struct ucomm_op_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
     /**
@@ -40,35 +56,111 @@ typedef struct ucomm_op_options {
     uint64_t tag;        /**< All 64 bits are yours, and each endpoint has its own tags. */
     uint64_t tag_ignore; /**< Receive: the bits of the tag that need not match. */
     ucomm_op_id *id;     /**< Where to store the name that ucomm_cancel() takes. */
-    uint32_t memory;     /**< A `UCOMM_MEMORY_*` value. */
-    uint32_t flags;      /**< `UCOMM_RECV_*` values, or-ed. */
+    /** The `UCOMM_MEMORY_*` value of a lone buffer. When allocating: where all frames land; by default, as sent. */
+    uint32_t memory;
+    uint32_t flags; /**< `UCOMM_RECV_*`, `UCOMM_SEND_*` and `UCOMM_READ_*` values, or-ed. */
+    /**
+     * A `cudaStream_t`. The operation starts once the work now on that stream has finished, and later ones of its kind
+     * on the endpoint queue behind it. NULL means that the buffers are ready; for the default stream give
+     * `cudaStreamLegacy` or `cudaStreamPerThread`.
+     */
+    void *stream;
+    const void *header;                /**< Send: host bytes that go ahead of the payload. They are copied at once. */
+    size_t header_length;              /**< At most ::UCOMM_HEADER_MAX. */
+    ucomm_allocator *host_allocator;   /**< When allocating. Default: `malloc`, so that you call `free`. */
+    ucomm_allocator *device_allocator; /**< When allocating. Default: none. */
 } ucomm_op_options;
 
 /**
  * Sends one message. Success means that the buffer is free, not that the peer has the message: ucomm_endpoint_close()
  * tells that. A small host message goes at once while the peer has room for it; any other waits until a receive matches
- * it.
+ * it, and ends ::UCOMM_E_REFUSED if the peer refuses it. One past the peer's limits ends ::UCOMM_E_NO_RESOURCE.
  *
  * The buffer may be NULL when @p length is 0, and the callback may be NULL. CUDA work that writes the buffer must have
- * finished before the call.
+ * finished before the call, or be on ucomm_op_options::stream.
  *
- * @return ::UCOMM_E_STATE once you have closed the endpoint; ::UCOMM_E_UNSUPPORTED for ::UCOMM_MEMORY_CUDA without
- * CUDA.
+ * @return ::UCOMM_E_STATE once you have closed the endpoint; ::UCOMM_E_UNSUPPORTED for ::UCOMM_MEMORY_CUDA or a stream
+ *         without CUDA; ::UCOMM_E_NO_RESOURCE for too long a header.
  */
 int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
                ucomm_callback callback, void *arg);
 
 /**
+ * Sends a list of buffers, of any mix of kinds, as one payload. With ::UCOMM_SEND_FRAMES the list may be empty, and the
+ * message always waits until the peer has accepted or refused it.
+ *
+ * @return As ucomm_send(); ::UCOMM_E_NO_RESOURCE for more than ::UCOMM_BUFFERS_MAX buffers.
+ */
+int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
+                ucomm_callback callback, void *arg);
+
+/**
  * Receives the earliest message whose tag matches, whole or not at all. Messages match in the order sent and receives
  * in the order posted, but callbacks may overtake one another. A receive that matched a message which its sender then
- * withdrew ends ::UCOMM_E_CANCELED.
+ * withdrew ends ::UCOMM_E_CANCELED. Frames land one after another.
  *
- * The buffer may be NULL when @p capacity is 0, and the callback may be NULL. CUDA work that uses the buffer must have
- * finished before the call; in the callback, the data is ready for any stream.
+ * The buffer may be NULL when @p capacity is 0, and the callback may be NULL unless it allocates. CUDA work that uses
+ * the buffer must have finished before the call, or be on ucomm_op_options::stream. In the callback, the data is ready
+ * for any stream.
  *
  * @return As ucomm_send().
  */
 int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
+               ucomm_callback callback, void *arg);
+
+/** As ucomm_recv(), filling each buffer of a list in turn. The list must not be empty. */
+int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
+                ucomm_callback callback, void *arg);
+
+/**
+ * Returns a stand-in for every endpoint of the worker, for ucomm_recv(), ucomm_recvv() and the probes. Endpoints that
+ * have a matching message take turns, and ucomm_result::endpoint tells whose it was. An endpoint's own receives come
+ * first, and its end does not end a receive that has not matched. It is the worker's; other calls refuse it.
+ */
+ucomm_endpoint *ucomm_worker_any_endpoint(ucomm_worker *worker);
+
+/**
+ * Waits for a message as a receive does, and reports its length, tag, header and frames. The message keeps its place,
+ * unless ::UCOMM_RECV_CLAIM sets it aside: then it waits, as does its sender if it is not small, for as long as you
+ * like. Closing the endpoint drops its claims, with a warning in the log.
+ */
+int ucomm_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, ucomm_callback callback, void *arg);
+
+/**
+ * Tells at once of the message that a receive would match now. The last three arguments may each be NULL.
+ *
+ * @return ::UCOMM_E_NOT_FOUND if there is none yet; how the connection ended if there never will be.
+ */
+int ucomm_try_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, size_t *length, uint64_t *tag,
+                    ucomm_endpoint **from);
+
+/**
+ * Receives a claimed message, as ucomm_recvv() does: give a buffer for each frame to choose where each lands, or no
+ * list and ::UCOMM_RECV_ALLOCATE. Once this has returned ::UCOMM_OK the claim is no longer yours, but a receive that
+ * fails and leaves the message whole hands it back in ucomm_result::claim.
+ */
+int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
+                     ucomm_callback callback, void *arg);
+
+/**
+ * Drops a claimed message. Its sender ends ::UCOMM_E_REFUSED, with the first 200 bytes of @p reason (which may be NULL)
+ * in its message, unless it was a small tagged message, whose send has already succeeded.
+ */
+int ucomm_claim_refuse(ucomm_claim *claim, const char *reason);
+
+/**
+ * Appends to the endpoint's byte stream, which is apart from its messages. It goes as far as the peer has room, with
+ * no read posted. A write of which some has gone counts as moving. Otherwise it is as ucomm_send().
+ */
+int ucomm_write(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
+                ucomm_callback callback, void *arg);
+
+/**
+ * Takes at least one byte, or with ::UCOMM_READ_EXACT all @p capacity, from the peer's byte stream. Reads are served in
+ * the order posted, and a timeout or a cancel never breaks the connection. Whatever the status, ucomm_result::length
+ * bytes are in the buffer and gone from the stream.
+ */
+int ucomm_read(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
                ucomm_callback callback, void *arg);
 
 #ifdef __cplusplus

@@ -19,10 +19,10 @@ enum {
     UCOMM_E_STATE = -2,          /**< Not allowed now, such as running a worker from its own callback. */
     UCOMM_E_UNSUPPORTED = -3,    /**< Not in this build, or not on this machine. */
     UCOMM_E_NO_RESOURCE = -4,    /**< Out of memory or descriptors, or past a stated limit. */
-    UCOMM_E_NOT_FOUND = -5,      /**< No such operation, host name or interface. */
+    UCOMM_E_NOT_FOUND = -5,      /**< No such operation, message, handler, host name or interface. */
     UCOMM_E_BUSY = -6,           /**< Still in use, or too late to cancel. */
     UCOMM_E_ADDRESS_IN_USE = -7, /**< Another socket has the port. */
-    UCOMM_E_REFUSED = -8,        /**< Nothing listens there, or the listener said no. */
+    UCOMM_E_REFUSED = -8,        /**< Nothing listens there, or the peer said no. */
     UCOMM_E_UNREACHABLE = -9,    /**< No route to the peer, or none of the permitted links came up. */
     UCOMM_E_PROTOCOL = -10,      /**< The peer is not a libucomm that we can talk to. */
     UCOMM_E_TIMEOUT = -11,       /**< The deadline passed. */

@@ -1,6 +1,6 @@
 /**
  * @file
- * Contexts, workers, the three ways to drive a worker, and what all operations share.
+ * Contexts, workers, and the ways to drive a worker.
  */
 #ifndef UCOMM_WORKER_H
 #define UCOMM_WORKER_H
@@ -19,24 +19,6 @@ typedef struct ucomm_context ucomm_context;
 
 /** Runs the operations of its listeners and endpoints, on one thread. */
 typedef struct ucomm_worker ucomm_worker;
-
-/** One end of a connection. */
-typedef struct ucomm_endpoint ucomm_endpoint;
-
-/** Names an operation to ucomm_cancel(). It is never 0, and is safe to use after the operation has ended. */
-typedef uint64_t ucomm_op_id;
-
-/** How an operation ended. It is the library's, is valid during the callback, and only ever grows at the end. */
-typedef struct ucomm_result {
-    int status;               /**< ::UCOMM_OK or a negative status. */
-    ucomm_endpoint *endpoint; /**< The endpoint that the operation was on. */
-    size_t length;            /**< The message's length, on success and with ::UCOMM_E_TOO_SMALL; otherwise 0. */
-    uint64_t tag;             /**< The message's tag. A receive that matched nothing gives the tag it asked for. */
-    const char *message;      /**< Never NULL. On failure it names the operation, the peer and the cause. */
-} ucomm_result;
-
-/** Reports the end of an operation. It may send, receive, cancel and close, its own endpoint included. */
-typedef void (*ucomm_callback)(const ucomm_result *result, void *arg);
 
 /** Options of ucomm_context_create(). */
 typedef struct ucomm_context_options {
@@ -59,6 +41,18 @@ int ucomm_context_destroy(ucomm_context *context);
 #define UCOMM_SPIN_NONE (-1)    /**< For ucomm_worker_options::spin_us: sleep as soon as there is no work. */
 #define UCOMM_SPIN_FOREVER (-2) /**< For ucomm_worker_options::spin_us: poll every connection, and never sleep. */
 
+/** For ucomm_worker_options::flags. */
+enum {
+    /** The worker counts as active with nothing pending, so that its loop waits for posts and handlers' messages. */
+    UCOMM_WORKER_KEEP_ACTIVE = 1,
+    /**
+     * Bind the worker to ucomm_worker_options::device. This initialises CUDA and the device's primary context, and logs
+     * a warning if the process already has a context on another device. Only that device's buffers move without
+     * staging, and its context is current on the progress thread.
+     */
+    UCOMM_WORKER_BIND_DEVICE = 2
+};
+
 /** Options of ucomm_worker_create(). */
 typedef struct ucomm_worker_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
@@ -68,17 +62,23 @@ typedef struct ucomm_worker_options {
      * from the shared libev, not from an embedded copy, and must outlive the worker.
      */
     struct ev_loop *loop;
+    uint32_t flags; /**< `UCOMM_WORKER_*` values, or-ed. */
+    int32_t device; /**< A CUDA device's index. Without ::UCOMM_WORKER_BIND_DEVICE it must be 0. */
 } ucomm_worker_options;
 
-/** Makes a worker. A NULL @p context gives it one of its own, and the errors of ucomm_context_create(). */
+/**
+ * Makes a worker. A NULL @p context gives it one of its own, and the errors of ucomm_context_create().
+ *
+ * @return For a device to bind to: ::UCOMM_E_UNSUPPORTED without CUDA; ::UCOMM_E_INVALID if there is no such device.
+ */
 int ucomm_worker_create(ucomm_context *context, const ucomm_worker_options *options, ucomm_worker **worker);
 
 /**
  * Closes the worker's listeners and endpoints at once, runs the remaining callbacks, and frees it all. Operations that
  * were pending end ::UCOMM_E_CANCELED, and new ones give ::UCOMM_E_STATE. To be sure that what you sent has arrived,
- * wait for ucomm_endpoint_close() first.
+ * wait for ucomm_endpoint_close() first. A progress thread is stopped first, so those callbacks run on this thread.
  *
- * @return ::UCOMM_E_STATE from one of the worker's own callbacks.
+ * @return ::UCOMM_E_STATE from one of the worker's own callbacks; as ucomm_worker_stop_thread().
  */
 int ucomm_worker_destroy(ucomm_worker *worker);
 
@@ -118,13 +118,28 @@ int ucomm_worker_is_active(const ucomm_worker *worker);
 int ucomm_worker_post(ucomm_worker *worker, void (*function)(void *arg), void *arg);
 
 /**
- * Ends an operation, whose callback then reports ::UCOMM_E_CANCELED. A canceled send or receive leaves the endpoint as
- * it was. A canceled connect fails the endpoint, and a canceled close is forced.
+ * As ucomm_worker_post(), and waits until the function has returned. Not from the worker's own thread.
  *
- * @return ::UCOMM_E_NOT_FOUND if the operation has ended, even if its callback has yet to run; ::UCOMM_E_BUSY if its
- *         payload is already moving.
+ * @return After @p timeout_ms (0 is 10 s): ::UCOMM_E_TIMEOUT if the function had not begun, and now never will, or
+ *         ::UCOMM_E_BUSY if it is still running. ::UCOMM_E_STATE from one of the worker's own callbacks.
  */
-int ucomm_cancel(ucomm_worker *worker, ucomm_op_id id);
+int ucomm_worker_invoke(ucomm_worker *worker, void (*function)(void *arg), void *arg, uint32_t timeout_ms);
+
+/**
+ * Starts a *progress thread*, which runs the worker, active or not, and so becomes the worker's thread. Reach it with
+ * ucomm_worker_post() and ucomm_worker_invoke(). Meanwhile running the worker yourself gives ::UCOMM_E_STATE.
+ *
+ * @return ::UCOMM_E_STATE if it has one, if it was given your libev loop, or from one of its callbacks.
+ */
+int ucomm_worker_start_thread(ucomm_worker *worker);
+
+/**
+ * Ends the progress thread, if there is one, and hands the worker back to the caller with all that is pending.
+ *
+ * @return ::UCOMM_E_BUSY if it is still in a callback after @p timeout_ms (0 is 10 s): call this again.
+ *         ::UCOMM_E_STATE from that thread itself.
+ */
+int ucomm_worker_stop_thread(ucomm_worker *worker, uint32_t timeout_ms);
 
 #ifdef __cplusplus
 }

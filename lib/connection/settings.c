@@ -22,8 +22,9 @@ int settings_read(const ucomm_endpoint_options *given, ucomm_endpoint_options *s
     if (status == UCOMM_OK) {
         status = options_check_bits("links", settings->links, ALL_LINKS);
     }
-    if (status == UCOMM_OK) {
-        status = options_check_bits("reserved", settings->reserved, 0);
+    if (status == UCOMM_OK && settings->max_frames > UCOMM_BUFFERS_MAX) {
+        status = FAIL_CALL(UCOMM_E_INVALID, "max_frames is %u; it can be at most %d", settings->max_frames,
+                           UCOMM_BUFFERS_MAX);
     }
     if (status == UCOMM_OK) {
         status = check_least("partition_timeout_ms", settings->partition_timeout_ms, PARTITION_TIMEOUT_MIN_MS);
@@ -35,5 +36,7 @@ int settings_read(const ucomm_endpoint_options *given, ucomm_endpoint_options *s
     settings->unclaimed_limit = OR_DEFAULT(settings->unclaimed_limit, DEFAULT_UNCLAIMED_LIMIT);
     settings->partition_timeout_ms = OR_DEFAULT(settings->partition_timeout_ms, DEFAULT_PARTITION_TIMEOUT_MS);
     settings->link_timeout_ms = OR_DEFAULT(settings->link_timeout_ms, DEFAULT_LINK_TIMEOUT_MS);
+    settings->max_frames = OR_DEFAULT(settings->max_frames, UCOMM_BUFFERS_MAX);
+    settings->max_length = OR_DEFAULT(settings->max_length, PTRDIFF_MAX);
     return status;
 }

@@ -49,7 +49,11 @@ HOT_PATH static void deliver(struct task *task)
 {
     struct operation *operation = CONTAINER_OF(task, struct operation, task);
     const struct operation_owner *owner = operation->owner;
-    ucomm_result result = {operation->status, owner->endpoint, operation->length, operation->tag, "success"};
+    ucomm_result result = {.status = operation->status,
+                           .endpoint = owner->endpoint,
+                           .length = operation->length,
+                           .tag = operation->tag,
+                           .message = "success"};
     engine_release(owner->engine);
     if (operation->callback != NULL && operation->status == UCOMM_OK) {
         operation->callback(&result, operation->arg);

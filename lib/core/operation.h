@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "core/engine.h"
-#include "ucomm/worker.h"
+#include "ucomm/operation.h"
 
 /* A kind may extend struct operation up to this size. */
 #define OPERATION_SIZE 320

@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "core/context.h"
 #include "core/operation.h"
+#include "cuda/driver.h"
 
 /* Something that the worker owns. Destruction stops them all, runs the callbacks that result, then frees them all, so
  * that those callbacks may still name any handle. */
@@ -21,7 +22,9 @@ struct ucomm_worker {
     ucomm_context *context;
     bool owns_context;
     struct list residents;
-    struct list devices; /* the residents of lib/memory, by a node of their own */
+    cuda_context *bound_context;     /* NULL unless it is bound to a device */
+    struct switchboard *switchboard; /* what its endpoints share; made on first need */
+    struct list devices;             /* the residents of lib/memory, by a node of their own */
 };
 
 int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us);

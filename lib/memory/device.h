@@ -32,6 +32,9 @@ struct place {
     bool suits_ucx;        /* false for managed and pooled memory, which CUDA IPC and GPUDirect cannot always take */
 };
 
+/* Sets the worker's bound_context. Failure is recorded as the call's. */
+int device_bind(ucomm_worker *worker, int ordinal);
+
 /* `memory` is a UCOMM_MEMORY_* value. Failure is recorded as the call's. */
 int place_look_up(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory, struct place *place);
 

@@ -1,0 +1,57 @@
+/**
+ * @file
+ * Messages that need no receive: handlers, and calls that await a reply.
+ *
+ * These are apart from tagged messages. The lists of buffers here are as in ucomm_sendv(), with headers, frames and
+ * streams, but may be empty.
+ */
+#ifndef UCOMM_HANDLER_H
+#define UCOMM_HANDLER_H
+
+#include "message.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** The highest id that a handler can have. */
+#define UCOMM_HANDLER_ID_MAX 65535
+
+/**
+ * Has @p handler run for each message to @p id from any endpoint of the worker, with the id as ucomm_result::tag. It
+ * replaces the one before, which does not run again, and NULL removes it. Handlers do not keep a worker active.
+ *
+ * An endpoint's messages are handled in the order sent, and only those that arrive whole. The payload is in
+ * ucomm_result::frames, placed as ::UCOMM_RECV_ALLOCATE would place it under @p options, and is freed when the handler
+ * returns. With that flag it is yours instead. With ::UCOMM_RECV_CLAIM the handler runs before the payload moves. A
+ * message for which there is no memory fails at its sender.
+ */
+int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t id, const ucomm_op_options *options, ucomm_callback handler,
+                             void *arg);
+
+/**
+ * Sends a message to the peer's handler. It succeeds once the handler has it, and ends ::UCOMM_E_NOT_FOUND if there is
+ * none. After a timeout or a cancel the handler may still run.
+ */
+int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *buffers, size_t count,
+                          const ucomm_op_options *options, ucomm_callback callback, void *arg);
+
+/**
+ * As ucomm_send_to_handler(), and then receives the handler's reply as ucomm_recv() does, under one deadline. A reply
+ * is dropped if it comes late, or cannot be placed. Closing the endpoint cancels the call.
+ */
+int ucomm_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *request, size_t count, void *reply,
+               size_t capacity, const ucomm_op_options *options, ucomm_callback callback, void *arg);
+
+/**
+ * Sends the reply to @p call, which is a handler's ucomm_result::call, from the handler or at any later time. It
+ * succeeds even if the caller has given up.
+ */
+int ucomm_reply(ucomm_endpoint *endpoint, uint64_t call, const ucomm_buffer *buffers, size_t count,
+                const ucomm_op_options *options, ucomm_callback callback, void *arg);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

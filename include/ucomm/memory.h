@@ -44,7 +44,7 @@ typedef struct ucomm_allocator_options {
     void *(*allocate)(size_t size, void *arg);
     void (*free)(void *data, size_t size, void *arg); /**< Takes back what `allocate` returned for that size. */
     void *arg;                                        /**< For the hooks. */
-    /** The most bytes that a built-in pool gives out at once, each block counted as a multiple of 256. */
+    /** The bytes that a built-in pool reserves at once. Each block takes an unbroken, aligned multiple of 256. */
     uint64_t pool_size;
     int32_t device;    /**< The CUDA device of a pool. A pool of host memory is pinned through it. */
     uint32_t reserved; /**< Must be 0. */
@@ -59,7 +59,7 @@ typedef struct ucomm_allocator_options {
 int ucomm_allocator_create(const ucomm_allocator_options *options, ucomm_allocator **allocator);
 
 /**
- * Frees an allocator.
+ * Frees an allocator. CUDA waits for the whole device before it takes back a pool's memory.
  *
  * @return ::UCOMM_E_BUSY while an operation or a handler names it, or while a pool has blocks out.
  */

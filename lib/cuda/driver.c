@@ -1,5 +1,7 @@
 #include "cuda/driver.h"
 
+#include "base/process.h"
+
 #include <cuda.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -9,20 +11,29 @@
 /* Several of these names are macros for a versioned symbol, and looking up the plain name would give the old call. */
 #define DRIVER_CALLS(X)                                                                                                \
     X(cuGetErrorString)                                                                                                \
+    X(cuInit)                                                                                                          \
     X(cuPointerGetAttributes)                                                                                          \
     X(cuDeviceGet)                                                                                                     \
+    X(cuDeviceGetCount)                                                                                                \
+    X(cuDevicePrimaryCtxGetState)                                                                                      \
     X(cuDevicePrimaryCtxRetain)                                                                                        \
     X(cuDevicePrimaryCtxRelease)                                                                                       \
+    X(cuCtxGetCurrent)                                                                                                 \
+    X(cuCtxGetDevice)                                                                                                  \
     X(cuCtxPushCurrent)                                                                                                \
     X(cuCtxPopCurrent)                                                                                                 \
     X(cuCtxSynchronize)                                                                                                \
     X(cuStreamCreate)                                                                                                  \
+    X(cuStreamGetCtx)                                                                                                  \
+    X(cuStreamIsCapturing)                                                                                             \
     X(cuStreamSynchronize)                                                                                             \
     X(cuStreamDestroy)                                                                                                 \
     X(cuEventCreate)                                                                                                   \
     X(cuEventRecord)                                                                                                   \
     X(cuEventQuery)                                                                                                    \
     X(cuEventDestroy)                                                                                                  \
+    X(cuMemAlloc)                                                                                                      \
+    X(cuMemFree)                                                                                                       \
     X(cuMemHostAlloc)                                                                                                  \
     X(cuMemFreeHost)                                                                                                   \
     X(cuMemcpyAsync)
@@ -72,6 +83,45 @@ static int check(CUresult result, const char *action, struct failure *failure)
                 "CUDA could not %s: %s (%d)", action, text != NULL ? text : "unknown error", (int)result);
 }
 
+int cuda_initialise(int ordinal, struct failure *failure)
+{
+    cuda_load();
+    if (cuda_absence != NULL) {
+        return FAIL(failure, UCOMM_E_UNSUPPORTED, "CUDA device %d cannot be used: %s", ordinal, cuda_absence);
+    }
+    sigset_t signals;
+    process_block_signals(&signals);
+    CUresult result = driver.cuInit(0);
+    process_restore_signals(&signals);
+    int count = 0;
+    if (result == CUDA_SUCCESS) {
+        result = driver.cuDeviceGetCount(&count);
+    }
+    if (check(result, "start", failure) != UCOMM_OK) {
+        return FAIL(failure, UCOMM_E_UNSUPPORTED, "CUDA device %d cannot be used: %s", ordinal, failure->cause);
+    }
+    if (ordinal < 0 || ordinal >= count) {
+        return FAIL(failure, UCOMM_E_INVALID, "there is no CUDA device %d; this process sees %d", ordinal, count);
+    }
+    return UCOMM_OK;
+}
+
+int cuda_other_device_in_use(int ordinal)
+{
+    CUdevice current;
+    bool has_current = driver.cuCtxGetDevice(&current) == CUDA_SUCCESS;
+    CUdevice device;
+    for (int other = 0; driver.cuDeviceGet(&device, other) == CUDA_SUCCESS; other++) {
+        unsigned flags;
+        int is_active = 0;
+        driver.cuDevicePrimaryCtxGetState(device, &flags, &is_active);
+        if (other != ordinal && (is_active != 0 || (has_current && current == device))) {
+            return other;
+        }
+    }
+    return -1;
+}
+
 bool cuda_find_allocation(const void *pointer, struct cuda_allocation *allocation)
 {
     unsigned type = 0;
@@ -95,9 +145,12 @@ int cuda_retain_primary_context(int ordinal, cuda_context **context, struct fail
     CUdevice device;
     CUresult result = driver.cuDeviceGet(&device, ordinal);
     if (result == CUDA_SUCCESS) {
+        sigset_t signals;
+        process_block_signals(&signals);
         result = driver.cuDevicePrimaryCtxRetain(context, device);
+        process_restore_signals(&signals);
     }
-    return check(result, "open the buffer's device", failure);
+    return check(result, "open the device", failure);
 }
 
 void cuda_release_primary_context(int ordinal)
@@ -108,9 +161,24 @@ void cuda_release_primary_context(int ordinal)
     }
 }
 
+bool cuda_stream_is_per_thread(const cuda_stream *stream)
+{
+    return stream == CU_STREAM_PER_THREAD; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+int cuda_find_stream_context(cuda_stream *stream, cuda_context **context, struct failure *failure)
+{
+    *context = NULL;
+    if (stream == CU_STREAM_LEGACY || cuda_stream_is_per_thread(stream)) { /* NOLINT(performance-no-int-to-ptr) */
+        driver.cuCtxGetCurrent(context);
+        return UCOMM_OK;
+    }
+    return check(driver.cuStreamGetCtx(stream, context), "find the stream's context", failure);
+}
+
 OFF_HOT_PATH int cuda_enter(cuda_context *context, struct failure *failure)
 {
-    return check(driver.cuCtxPushCurrent(context), "make the buffer's context current", failure);
+    return check(driver.cuCtxPushCurrent(context), "make a context current", failure);
 }
 
 OFF_HOT_PATH void cuda_leave(void)
@@ -142,6 +210,39 @@ int cuda_create_event(cuda_event **event, struct failure *failure)
 void cuda_destroy_event(cuda_event *event)
 {
     driver.cuEventDestroy(event);
+}
+
+int cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *failure)
+{
+    /* Captured work does not run, and asking about an event among it would spoil the user's graph. */
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult result = driver.cuStreamIsCapturing(stream, &capture);
+    if (result == CUDA_SUCCESS && capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+        return FAIL(failure, UCOMM_E_INVALID, "the stream is being captured into a CUDA graph");
+    }
+    if (result == CUDA_SUCCESS) {
+        result = driver.cuEventRecord(mark, stream);
+    }
+    return check(result, "record an event on the stream", failure);
+}
+
+int cuda_query_mark(cuda_event *mark, struct failure *failure)
+{
+    CUresult result = driver.cuEventQuery(mark);
+    return result == CUDA_ERROR_NOT_READY ? UCOMM_E_BUSY : check(result, "finish the work on the stream", failure);
+}
+
+int cuda_allocate_device(size_t size, void **memory, struct failure *failure)
+{
+    CUdeviceptr address = 0;
+    CUresult result = driver.cuMemAlloc(&address, size);
+    *memory = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): the driver's pointers are integers */
+    return check(result, "allocate device memory", failure);
+}
+
+void cuda_free_device(void *memory)
+{
+    driver.cuMemFree((uintptr_t)memory);
 }
 
 int cuda_allocate_pinned(size_t size, void **memory, struct failure *failure)

@@ -24,11 +24,23 @@ extern const char *cuda_absence;
 /* Safe to repeat, from any thread. */
 void cuda_load(void);
 
+/* For a user who has named a device. UCOMM_E_UNSUPPORTED if CUDA has none at all, UCOMM_E_INVALID if not this one. */
+int cuda_initialise(int ordinal, struct failure *failure);
+
+/* Returns another device that has a primary context or the thread's current one, or -1. */
+int cuda_other_device_in_use(int ordinal);
+
 /* Returns false for host memory, pinned or not. */
 bool cuda_find_allocation(const void *pointer, struct cuda_allocation *allocation);
 
 int cuda_retain_primary_context(int ordinal, cuda_context **context, struct failure *failure);
 void cuda_release_primary_context(int ordinal);
+
+/* Whether the handle names a different stream on each thread. */
+bool cuda_stream_is_per_thread(const cuda_stream *stream);
+
+/* For a default stream this is the thread's current context, which may be NULL. */
+int cuda_find_stream_context(cuda_stream *stream, cuda_context **context, struct failure *failure);
 
 /* The calls below these two need the context current. Leave only what was entered with success. */
 int cuda_enter(cuda_context *context, struct failure *failure);
@@ -41,6 +53,14 @@ int cuda_create_stream(cuda_stream **stream, struct failure *failure);
 void cuda_destroy_stream(cuda_stream *stream);
 int cuda_create_event(cuda_event **event, struct failure *failure);
 void cuda_destroy_event(cuda_event *event);
+
+/* For a user's stream. The query gives UCOMM_E_BUSY until the work that was on it has finished. */
+int cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *failure);
+int cuda_query_mark(cuda_event *mark, struct failure *failure);
+
+/* Freeing either kind waits for the whole device. */
+int cuda_allocate_device(size_t size, void **memory, struct failure *failure);
+void cuda_free_device(void *memory);
 int cuda_allocate_pinned(size_t size, void **memory, struct failure *failure);
 void cuda_free_pinned(void *memory);
 

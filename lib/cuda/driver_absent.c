@@ -15,6 +15,16 @@ void cuda_load(void)
 {
 }
 
+int cuda_initialise(int ordinal, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+int cuda_other_device_in_use(int ordinal)
+{
+    return -1;
+}
+
 bool cuda_find_allocation(const void *pointer, struct cuda_allocation *allocation)
 {
     return false;
@@ -27,6 +37,16 @@ int cuda_retain_primary_context(int ordinal, cuda_context **context, struct fail
 
 void cuda_release_primary_context(int ordinal)
 {
+}
+
+bool cuda_stream_is_per_thread(const cuda_stream *stream)
+{
+    return false;
+}
+
+int cuda_find_stream_context(cuda_stream *stream, cuda_context **context, struct failure *failure)
+{
+    return unsupported(failure);
 }
 
 int cuda_enter(cuda_context *context, struct failure *failure)
@@ -58,6 +78,25 @@ int cuda_create_event(cuda_event **event, struct failure *failure)
 }
 
 void cuda_destroy_event(cuda_event *event)
+{
+}
+
+int cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+int cuda_query_mark(cuda_event *mark, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+int cuda_allocate_device(size_t size, void **memory, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+void cuda_free_device(void *memory)
 {
 }
 

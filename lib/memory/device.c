@@ -1,6 +1,8 @@
 #include "memory/device.h"
 
+#include "base/log.h"
 #include "memory/staging.h"
+#include "memory/stream_mark.h"
 
 #include <stdlib.h>
 
@@ -8,6 +10,7 @@ static void free_device(struct resident *resident)
 {
     struct device *device = CONTAINER_OF(resident, struct device, resident);
     list_remove(&resident->node);
+    stream_marks_close(device);
     staging_close(device);
     if (device->retained_ordinal >= 0) {
         cuda_release_primary_context(device->retained_ordinal);
@@ -26,7 +29,7 @@ static struct device *find_device(const ucomm_worker *worker, const cuda_context
     return NULL;
 }
 
-static struct device *device_of_context(ucomm_worker *worker, cuda_context *context)
+struct device *device_of_context(ucomm_worker *worker, cuda_context *context)
 {
     struct device *device = find_device(worker, context, 0);
     if (device != NULL) {
@@ -36,13 +39,14 @@ static struct device *device_of_context(ucomm_worker *worker, cuda_context *cont
     if (device != NULL) {
         *device = (struct device){.resident.free = free_device, .context = context, .retained_ordinal = -1};
         staging_open(device, &worker->engine);
+        stream_marks_open(device, &worker->engine);
         list_append(&worker->devices, &device->node);
         list_append(&worker->residents, &device->resident.node);
     }
     return device;
 }
 
-/* Pooled memory belongs to no context, and is reached through its device's primary one. */
+/* Uses the primary context, through which memory that belongs to no context is reached too. */
 static int device_of_ordinal(ucomm_worker *worker, int ordinal, struct device **device)
 {
     *device = find_device(worker, NULL, ordinal);
@@ -63,6 +67,32 @@ static int device_of_ordinal(ucomm_worker *worker, int ordinal, struct device **
     return UCOMM_OK;
 }
 
+int device_bind(ucomm_worker *worker, int ordinal)
+{
+    int status = cuda_initialise(ordinal, call_failure());
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    int other = cuda_other_device_in_use(ordinal);
+    if (other >= 0) {
+        log_line(UCOMM_LOG_WARNING,
+                 "a worker is being bound to CUDA device %d, but this process already has a context on device %d",
+                 ordinal, other);
+    }
+    struct device *device;
+    status = device_of_ordinal(worker, ordinal, &device);
+    if (status == UCOMM_OK) {
+        worker->bound_context = device->context;
+    }
+    return status;
+}
+
+static bool is_bound_elsewhere(const ucomm_worker *worker, int ordinal)
+{
+    const struct device *device = find_device(worker, NULL, ordinal);
+    return worker->bound_context != NULL && (device == NULL || device->context != worker->bound_context);
+}
+
 OFF_HOT_PATH int place_look_up(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory,
                                struct place *place)
 {
@@ -81,7 +111,8 @@ OFF_HOT_PATH int place_look_up(ucomm_worker *worker, const void *buffer, size_t 
                    ? UCOMM_OK
                    : FAIL_CALL(UCOMM_E_INVALID, "the buffer at %p is said to be CUDA memory, but is not", buffer);
     }
-    place->suits_ucx = allocation.context != NULL && !allocation.is_managed;
+    place->suits_ucx =
+        allocation.context != NULL && !allocation.is_managed && !is_bound_elsewhere(worker, allocation.ordinal);
     if (allocation.context == NULL) {
         return device_of_ordinal(worker, allocation.ordinal, &place->device);
     }

@@ -18,6 +18,15 @@ struct copy_queue {
     struct poller poller;
 };
 
+/* The points on users' streams that are waited for; see stream_mark.c. */
+struct stream_marks {
+    struct list lanes;
+    struct list spares;
+    struct poller poller;
+    struct timer next_look;
+    uint64_t pause; /* before that look */
+};
+
 struct device {
     struct resident resident;
     struct list node;
@@ -25,12 +34,18 @@ struct device {
     int retained_ordinal; /* -1 unless we hold a reference to the primary context */
     struct copy_queue copies[2];
     struct list spare_chunks;
+    struct stream_marks marks;
 };
 
 struct place {
     struct device *device; /* NULL for host memory */
-    bool suits_ucx;        /* false for managed and pooled memory, which CUDA IPC and GPUDirect cannot always take */
+    /* False for managed and stream-ordered memory, which CUDA IPC and GPUDirect cannot always take, and for any device
+     * but the one that the worker is bound to. */
+    bool suits_ucx;
 };
+
+/* Returns NULL if out of memory. */
+struct device *device_of_context(ucomm_worker *worker, cuda_context *context);
 
 /* Sets the worker's bound_context. Failure is recorded as the call's. */
 int device_bind(ucomm_worker *worker, int ordinal);

@@ -6,6 +6,9 @@
 
 struct stream_mark;
 
+void stream_marks_open(struct device *device, struct engine *engine);
+void stream_marks_close(struct device *device);
+
 /* Called once, from a poller, after the mark has been freed. `failure` is NULL unless the stream has faulted. */
 typedef void (*stream_reached)(void *owner, const struct failure *failure);
 

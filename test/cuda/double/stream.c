@@ -156,3 +156,17 @@ CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstr
     }
     return CUDA_SUCCESS;
 }
+
+CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
+{
+    TRY(require_handle(hStream));
+    *pctx = hStream->context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+{
+    struct CUstream_st stream;
+    *captureStatus = CU_STREAM_CAPTURE_STATUS_NONE;
+    return require_stream(hStream, &stream);
+}

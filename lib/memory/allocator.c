@@ -1,0 +1,168 @@
+#include "memory/allocator.h"
+
+#include "base/options.h"
+#include "base/process.h"
+#include "cuda/driver.h"
+#include "memory/pool.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+struct ucomm_allocator {
+    ucomm_allocator_options options;
+    struct pool *pool; /* NULL if it has hooks */
+    atomic_size_t holds;
+};
+
+static int check_options(const ucomm_allocator_options *options)
+{
+    if (options->memory > UCOMM_MEMORY_CUDA) {
+        return FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is not a UCOMM_MEMORY_* value", options->memory);
+    }
+    bool has_hooks = options->allocate != NULL;
+    if (has_hooks != (options->free != NULL)) {
+        return FAIL_NULL(has_hooks ? "the free hook" : "the allocate hook");
+    }
+    if (has_hooks == (options->pool_size != 0)) {
+        return FAIL_CALL(UCOMM_E_INVALID, "an allocator takes either hooks or a pool_size, and was given %s",
+                         has_hooks ? "both" : "neither");
+    }
+    int status = options_check_bits("reserved", options->reserved, 0);
+    if (status == UCOMM_OK && options->memory == UCOMM_MEMORY_CUDA) {
+        cuda_load();
+        if (cuda_absence != NULL) {
+            return FAIL_CALL(UCOMM_E_UNSUPPORTED, "the allocator is for CUDA memory, but %s", cuda_absence);
+        }
+    }
+    return status;
+}
+
+int ucomm_allocator_create(const ucomm_allocator_options *options, ucomm_allocator **allocator)
+{
+    int status = process_check_handle(allocator, "the place for the allocator");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    *allocator = NULL;
+    ucomm_allocator_options known;
+    status = OPTIONS_READ(ucomm_allocator_options, &known, options);
+    if (status == UCOMM_OK) {
+        status = check_options(&known);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    known.memory = OR_DEFAULT(known.memory, UCOMM_MEMORY_HOST);
+    ucomm_allocator *made = calloc(1, sizeof *made);
+    if (made == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    made->options = known;
+    if (known.pool_size != 0) {
+        status = pool_create(known.memory, known.device, known.pool_size, &made->pool);
+    }
+    if (status != UCOMM_OK) {
+        free(made);
+        return status;
+    }
+    *allocator = made;
+    return UCOMM_OK;
+}
+
+int ucomm_allocator_destroy(ucomm_allocator *allocator)
+{
+    int status = process_check_handle(allocator, "the allocator");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    size_t holds = allocator->holds;
+    if (holds > 0) {
+        return FAIL_CALL(UCOMM_E_BUSY, "operations or handlers (%zu) still name the allocator", holds);
+    }
+    if (allocator->pool != NULL) {
+        size_t blocks = pool_blocks_out(allocator->pool);
+        if (blocks > 0) {
+            return FAIL_CALL(UCOMM_E_BUSY, "the pool still has blocks out (%zu); free them first", blocks);
+        }
+        pool_destroy(allocator->pool);
+    }
+    free(allocator);
+    return UCOMM_OK;
+}
+
+uint32_t allocator_memory(const ucomm_allocator *allocator)
+{
+    return allocator != NULL ? allocator->options.memory : UCOMM_MEMORY_HOST;
+}
+
+void allocator_hold(ucomm_allocator *allocator)
+{
+    if (allocator != NULL) {
+        atomic_fetch_add(&allocator->holds, 1);
+    }
+}
+
+void allocator_release(ucomm_allocator *allocator)
+{
+    if (allocator != NULL) {
+        atomic_fetch_sub(&allocator->holds, 1);
+    }
+}
+
+void *allocator_take(ucomm_allocator *allocator, size_t size)
+{
+    if (allocator == NULL) {
+        return malloc(size);
+    }
+    return allocator->pool != NULL ? pool_take(allocator->pool, size)
+                                   : allocator->options.allocate(size, allocator->options.arg);
+}
+
+/* Returns false if a pool has no such block out. */
+static bool give_back(ucomm_allocator *allocator, void *data, size_t size)
+{
+    if (data == NULL) {
+        return true;
+    }
+    if (allocator->pool != NULL) {
+        return pool_give_back(allocator->pool, data, size);
+    }
+    allocator->options.free(data, size, allocator->options.arg);
+    return true;
+}
+
+void allocator_give_back(ucomm_allocator *allocator, void *data, size_t size)
+{
+    if (allocator == NULL) {
+        free(data);
+    } else {
+        give_back(allocator, data, size);
+    }
+}
+
+int ucomm_allocate(ucomm_allocator *allocator, size_t size, void **data)
+{
+    if (data == NULL) {
+        return FAIL_NULL("the place for the block");
+    }
+    *data = NULL;
+    int status = process_check_handle(allocator, "the allocator");
+    if (status != UCOMM_OK || size == 0) {
+        return status;
+    }
+    *data = allocator_take(allocator, size);
+    if (*data == NULL) {
+        return FAIL_CALL(UCOMM_E_NO_RESOURCE, "the %s has no room for %zu bytes",
+                         allocator->pool != NULL ? "pool" : "allocate hook", size);
+    }
+    return UCOMM_OK;
+}
+
+int ucomm_free(ucomm_allocator *allocator, void *data, size_t size)
+{
+    int status = process_check_handle(allocator, "the allocator");
+    if (status == UCOMM_OK && !give_back(allocator, data, size)) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the pool has no block of %zu bytes out at %p", size, data);
+    }
+    return status;
+}

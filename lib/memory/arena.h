@@ -1,0 +1,32 @@
+/* Divides a range of offsets into blocks. Its books are kept apart, since the host may not touch device memory. */
+#ifndef UCOMM_MEMORY_ARENA_H
+#define UCOMM_MEMORY_ARENA_H
+
+#include "base/list.h"
+
+#include <limits.h>
+
+/* What cudaMalloc aligns to. */
+#define ARENA_GRAIN ((size_t)256)
+
+struct arena {
+    size_t size;
+    size_t blocks_out;
+    void *blocks;                                /* a tsearch tree of the spans that are out */
+    struct list spans;                           /* all of them, by offset; no two free ones touch */
+    struct list bins[sizeof(size_t) * CHAR_BIT]; /* the free ones, by the highest bit of their length */
+};
+
+/* The size is a multiple of ARENA_GRAIN, and not 0. Returns false if out of memory. */
+bool arena_open(struct arena *arena, size_t size);
+
+/* No block may be out. */
+void arena_close(struct arena *arena);
+
+/* The size is not 0. Returns false if no free span is that long. */
+bool arena_take(struct arena *arena, size_t size, size_t *offset);
+
+/* Returns false unless a block was taken with just that offset and size. */
+bool arena_give_back(struct arena *arena, size_t offset, size_t size);
+
+#endif

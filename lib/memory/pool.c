@@ -1,0 +1,142 @@
+#include "memory/pool.h"
+
+#include "cuda/driver.h"
+#include "memory/arena.h"
+#include "ucomm/memory.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+struct pool {
+    uint32_t memory;
+    int ordinal;
+    cuda_context *context; /* the device's primary one, retained; NULL for ordinary memory */
+    void *base;
+    pthread_mutex_t lock;
+    struct arena arena;
+};
+
+static int reserve_ordinary(struct pool *pool)
+{
+    pool->base = mmap(NULL, pool->arena.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pool->base == MAP_FAILED) {
+        return FAIL_ERRNO(call_failure(), errno, UCOMM_E_NO_RESOURCE, "cannot reserve a pool of %zu bytes",
+                          pool->arena.size);
+    }
+    return UCOMM_OK;
+}
+
+static int reserve_from_cuda(struct pool *pool, struct failure *failure)
+{
+    int status = cuda_retain_primary_context(pool->ordinal, &pool->context, failure);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    status = cuda_enter(pool->context, failure);
+    if (status == UCOMM_OK) {
+        status = pool->memory == UCOMM_MEMORY_CUDA ? cuda_allocate_device(pool->arena.size, &pool->base, failure)
+                                                   : cuda_allocate_pinned(pool->arena.size, &pool->base, failure);
+        cuda_leave();
+    }
+    if (status != UCOMM_OK) {
+        cuda_release_primary_context(pool->ordinal);
+    }
+    return status;
+}
+
+static int reserve(struct pool *pool)
+{
+    struct failure failure;
+    int status = cuda_initialise(pool->ordinal, &failure);
+    if (status == UCOMM_E_UNSUPPORTED && pool->memory == UCOMM_MEMORY_HOST) {
+        return reserve_ordinary(pool);
+    }
+    if (status == UCOMM_OK) {
+        status = reserve_from_cuda(pool, &failure);
+    }
+    return status == UCOMM_OK
+               ? UCOMM_OK
+               : FAIL_CALL(status, "cannot reserve a pool of %zu bytes: %s", pool->arena.size, failure.cause);
+}
+
+int pool_create(uint32_t memory, int ordinal, uint64_t size, struct pool **pool)
+{
+    if (size < ARENA_GRAIN) {
+        return FAIL_CALL(UCOMM_E_INVALID, "pool_size is %" PRIu64 ", but the smallest block takes %zu bytes", size,
+                         ARENA_GRAIN);
+    }
+    if (ordinal < 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "device is %d, which is not a CUDA device's index", ordinal);
+    }
+    struct pool *made = malloc(sizeof *made);
+    if (made == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *made = (struct pool){.memory = memory, .ordinal = ordinal, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!arena_open(&made->arena, size / ARENA_GRAIN * ARENA_GRAIN)) {
+        free(made);
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    int status = reserve(made);
+    if (status != UCOMM_OK) {
+        arena_close(&made->arena);
+        free(made);
+        return status;
+    }
+    *pool = made;
+    return UCOMM_OK;
+}
+
+static void return_to_cuda(struct pool *pool)
+{
+    struct failure ignored;
+    if (cuda_enter(pool->context, &ignored) == UCOMM_OK) {
+        if (pool->memory == UCOMM_MEMORY_CUDA) {
+            cuda_free_device(pool->base);
+        } else {
+            cuda_free_pinned(pool->base);
+        }
+        cuda_leave();
+    }
+    cuda_release_primary_context(pool->ordinal);
+}
+
+void pool_destroy(struct pool *pool)
+{
+    if (pool->context != NULL) {
+        return_to_cuda(pool);
+    } else {
+        munmap(pool->base, pool->arena.size);
+    }
+    arena_close(&pool->arena);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+size_t pool_blocks_out(struct pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    size_t count = pool->arena.blocks_out;
+    pthread_mutex_unlock(&pool->lock);
+    return count;
+}
+
+void *pool_take(struct pool *pool, size_t size)
+{
+    size_t offset = 0;
+    pthread_mutex_lock(&pool->lock);
+    bool has_room = arena_take(&pool->arena, size, &offset);
+    pthread_mutex_unlock(&pool->lock);
+    return has_room ? (char *)pool->base + offset : NULL;
+}
+
+bool pool_give_back(struct pool *pool, const void *data, size_t size)
+{
+    pthread_mutex_lock(&pool->lock);
+    bool was_out = arena_give_back(&pool->arena, (uintptr_t)data - (uintptr_t)pool->base, size);
+    pthread_mutex_unlock(&pool->lock);
+    return was_out;
+}

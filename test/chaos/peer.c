@@ -21,14 +21,6 @@ static ucomm_listener *listener;
 static struct ev_loop *loop;
 static timer_t alarm_timer;
 
-// UCX loses a hash table of 100 bytes when the peer dies before its shared memory is attached. A worker or an
-// endpoint that is lost whole comes from libucp, and is still reported.
-const char *__lsan_default_suppressions(void);
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:libuct.so";
-}
-
 const char *__lsan_default_options(void);
 const char *__lsan_default_options(void)
 {

@@ -13,6 +13,15 @@
 // AddressSanitizer replaces the allocator that mallinfo2() describes.
 size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
 
+// UCX 1.13 and 1.22 lose a table of 100 bytes when the peer's shared memory is gone before they can attach it. Their
+// builds may lack symbols, so only the library can be named. A lost UCP object still shows, through libucp.
+// It stands here because every test program links this file.
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libuct.so";
+}
+
 static double read_clock_ms(clockid_t clock)
 {
     struct timespec time;

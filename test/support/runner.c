@@ -34,14 +34,6 @@ static const instance *running;
 static bool any_skipped;
 static char **first_environment;
 
-// UCX 1.13 and 1.22 lose a table of 100 bytes when the peer's shared memory is gone before they can attach it. Their
-// builds may lack symbols, so only the library can be named. A lost UCP object still shows, through libucp.
-const char *__lsan_default_suppressions(void);
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:libuct.so";
-}
-
 void skip_because(const char *reason)
 {
     printf("SKIPPED: %s%s%s: %s\n", program_invocation_short_name, running ? " " : "", running ? running->name : "",

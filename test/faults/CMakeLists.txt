@@ -1,10 +1,6 @@
-add_library(test-stepped OBJECT stepped.c)
-target_link_libraries(test-stepped PUBLIC test-support)
-
-foreach(name IN ITEMS callbacks cancel close close_races deadlines late_loop loss mid_transfer)
-    ucomm_add_test(${name} LIBRARIES test-stepped)
-endforeach()
-foreach(name IN ITEMS back_pressure descriptors footprint fork listening wake_ups)
+foreach(name IN ITEMS
+        back_pressure callbacks cancel close close_races deadlines descriptors footprint fork late_loop listening loss
+        mid_transfer wake_ups)
     ucomm_add_test(${name})
 endforeach()
 ucomm_add_test(guest LIBRARIES ${CMAKE_DL_LIBS})

@@ -1,5 +1,5 @@
 // Each accepted call gets one callback, from the loop, and the callback may do anything to its own endpoint.
-#include "stepped.h"
+#include "support/stepped.h"
 
 static void no_callback_runs_inside_a_call(const setup *given)
 {

@@ -1,5 +1,5 @@
 // Cancelling at each stage: one callback, the endpoint as it was, and repeats that are harmless.
-#include "stepped.h"
+#include "support/stepped.h"
 
 static void cancel_twice(pair *p, ucomm_op_id id, const outcome *result)
 {

@@ -1,5 +1,5 @@
 // An orderly close delivers what was sent, ends by its deadline, and may be repeated or crossed.
-#include "stepped.h"
+#include "support/stepped.h"
 
 #define LAST_WORDS 40
 

@@ -1,6 +1,6 @@
 // A close travels on the control socket, and so overtakes what is said on the link. The outcome must not depend on
 // that.
-#include "stepped.h"
+#include "support/stepped.h"
 
 static void a_receive_that_has_matched_survives_a_close(const setup *given)
 {

@@ -1,5 +1,5 @@
 // Connects, sends and receives end on time, and before the payload moves they end alone.
-#include "stepped.h"
+#include "support/stepped.h"
 
 // How late a deadline may be on a busy machine.
 #define LATE_MS 700

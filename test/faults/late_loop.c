@@ -1,5 +1,5 @@
 // A program that computes instead of running its loop loses no message and no connection by it.
-#include "stepped.h"
+#include "support/stepped.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 // A peer that dies or freezes is reported, what it had sent can still be received, and other peers never notice.
-#include "stepped.h"
+#include "support/stepped.h"
 
 #define HEARTBEAT_MS 400
 

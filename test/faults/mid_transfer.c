@@ -1,5 +1,5 @@
 // Each way to end a payload that is moving, on either side. Both operations end, and neither buffer is touched again.
-#include "stepped.h"
+#include "support/stepped.h"
 
 // Long enough for the payload to start moving on a busy machine.
 #define TIMEOUT_MS 250

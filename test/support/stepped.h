@@ -3,7 +3,7 @@
 #ifndef TEST_STEPPED_H
 #define TEST_STEPPED_H
 
-#include "support/support.h"
+#include "support.h"
 
 // More than fits in a link's window and the kernel's buffers, so it moves only while both workers run.
 #define BULK_SIZE (48 * MIB)

@@ -1,4 +1,4 @@
-foreach(name IN ITEMS addresses clients drivers echo huge links log matching option_sizes order worker)
+foreach(name IN ITEMS addresses allocators clients drivers echo huge links log matching option_sizes order worker)
     ucomm_add_test(${name})
 endforeach()
 ucomm_add_test(bad_input LIBRARIES test-mock-resolver)

@@ -116,7 +116,7 @@ CUresult allocation_remove(memory_kind kind, const void *address)
 
     /* Freeing blocks until the devices are idle, as it may with the real driver. */
     for (int device = 0; device < DEVICE_COUNT; device++) {
-        queue_wait(queue_mark(&contexts[device], 0));
+        queue_wait_for_context(&contexts[device]);
     }
     counters.pinned_bytes -= is_host_kind(kind) ? record->size : 0;
     counters.ipc_mappings -= kind == MEMORY_IMPORTED;

@@ -121,6 +121,14 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice dev)
     return CUDA_SUCCESS;
 }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active)
+{
+    TRY(require_device(dev));
+    *flags = 0;
+    *active = contexts[dev].references > 0;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuCtxGetCurrent(CUcontext *pctx)
 {
     TRY(require_driver());
@@ -163,7 +171,7 @@ CUresult cuCtxSynchronize(void)
 {
     CUcontext context;
     TRY(require_context(&context));
-    return queue_wait(queue_mark(context, 0));
+    return queue_wait_for_context(context);
 }
 
 cuda_double_counts cuda_double_count(void)

@@ -3,7 +3,7 @@
  * driver's documented rules. It proves nothing about a real GPU, and its speed means nothing.
  *
  * It has two devices. Their memory faults when the host touches it, and a thread of the double's runs the copies, in
- * the order queued. Every control affects the calling process alone.
+ * the order of each stream. Every control affects the calling process alone.
  */
 #ifndef CUDA_DOUBLE_H
 #define CUDA_DOUBLE_H

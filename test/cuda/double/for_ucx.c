@@ -37,16 +37,8 @@ CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev)
 {
-    *bytes = (size_t)16 << 30;
+    *bytes = DEVICE_BYTES;
     return require_device(dev);
-}
-
-CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned int *flags, int *active)
-{
-    TRY(require_device(dev));
-    *flags = 0;
-    *active = contexts[dev].references > 0;
-    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetId(CUcontext ctx, unsigned long long *ctxId)

@@ -14,6 +14,8 @@ enum {
     DEVICE_COUNT = 2
 };
 
+#define DEVICE_BYTES ((size_t)16 << 30)
+
 #define TRY(call)                                                                                                      \
     do {                                                                                                               \
         CUresult tried = (call);                                                                                       \
@@ -73,33 +75,44 @@ CUresult allocation_remove(memory_kind kind, const void *address);
 /* Finds the bytes behind a range, which must lie within one allocation or outside all. */
 CUresult allocation_resolve(const void *address, size_t length, char **storage, memory_kind *kind);
 
-/* A copy, or else a callback. */
-typedef struct job {
+enum {
+    EVERY_STREAM_ID,
+    LEGACY_STREAM_ID
+};
+
+struct CUstream_st {
     CUcontext context;
-    uint64_t stream_id;
+    uint64_t id;
+    bool is_blocking; /* It and the legacy stream wait for each other. */
+    bool is_capturing;
+};
+
+/* A copy, or else a callback or a host function. */
+typedef struct job {
     const char *to_address, *from_address;
     char *to_storage, *from_storage;
-    size_t length;
+    size_t length; /* 0 unless it is a copy. */
     CUstreamCallback callback;
     CUstream callback_stream;
-    void *callback_arg;
+    CUhostFn host_function;
+    void *arg;
 
     /* The queue's. */
     uint64_t ticket, copy_number, due_ns;
     struct job *next;
 } job;
 
-/* A point in the queue: the jobs up to a ticket, of one stream or of all. */
+/* A point in the queue: the jobs up to a ticket that a stream waits for. */
 typedef struct milestone {
-    CUcontext context;
-    uint64_t stream_id; /* 0 for every stream of the context. */
+    struct CUstream_st stream;
     uint64_t ticket;
 } milestone;
 
-CUresult queue_submit(const job *request);
-milestone queue_mark(CUcontext context, uint64_t stream_id);
+CUresult queue_submit(struct CUstream_st stream, const job *request);
+milestone queue_mark(struct CUstream_st stream);
 CUresult queue_query(milestone point);
 CUresult queue_wait(milestone point);
+CUresult queue_wait_for_context(CUcontext context);
 
 #pragma GCC visibility pop
 

@@ -10,7 +10,7 @@ static CUresult allocate_on_device(memory_kind kind, CUdeviceptr *address, size_
     if (fd < 0) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
-    if (ftruncate(fd, (off_t)size) != 0) {
+    if (size > DEVICE_BYTES || ftruncate(fd, (off_t)size) != 0) {
         close(fd);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }

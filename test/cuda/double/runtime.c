@@ -131,3 +131,44 @@ cudaError_t cudaMemset(void *devPtr, int value, size_t count)
 {
     return WITH_CONTEXT(count > 0 ? fill_now(devPtr, value, count) : CUDA_SUCCESS);
 }
+
+cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)
+{
+    (void)kind;
+    return WITH_CONTEXT(cuMemcpyAsync((uintptr_t)dst, (uintptr_t)src, count, stream));
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)
+{
+    return WITH_CONTEXT(cuStreamCreate(pStream, flags));
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream)
+{
+    return WITH_CONTEXT(cuStreamDestroy(stream));
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+{
+    return WITH_CONTEXT(cuStreamSynchronize(stream));
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userData)
+{
+    return WITH_CONTEXT(cuLaunchHostFunc(stream, fn, userData));
+}
+
+/* A capture only makes the stream refuse work, and gives no graph. */
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
+{
+    (void)mode;
+    stream->is_capturing = true;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)
+{
+    stream->is_capturing = false;
+    *pGraph = NULL;
+    return cudaSuccess;
+}

@@ -4,6 +4,7 @@
 #include "base/process.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
@@ -20,6 +21,9 @@
 
 /* A peer on the same core cannot answer until we yield. Sooner would cost latency when it has a core of its own. */
 #define YIELD_AFTER (2 * MICROSECOND)
+
+/* A callback may run another worker, so turns nest. The variable's address also serves as the thread's name. */
+static _Thread_local unsigned turn_depth;
 
 OFF_HOT_PATH void timer_start(struct engine *engine, struct timer *timer, uint64_t deadline)
 {
@@ -50,7 +54,7 @@ static void set_alarm(struct engine *engine)
 {
     const struct heap_node *first = engine->timers.least;
     if (first != NULL && first->key < engine->alarm_time) {
-        struct itimerspec when = {.it_value = {(time_t)(first->key / SECOND), (long)(first->key % SECOND)}};
+        struct itimerspec when = {.it_value = timespec_of(first->key)};
         timerfd_settime(engine->alarm.fd, TFD_TIMER_ABSTIME, &when, NULL);
         engine->alarm_time = first->key;
     }
@@ -107,14 +111,25 @@ OFF_HOT_PATH void engine_ring(struct engine *engine)
     eventfd_write(engine->doorbell.fd, 1);
 }
 
-void engine_mail(struct engine *engine, struct task *task)
+bool engine_mail(struct engine *engine, struct task *task)
 {
     /* Ringing under the lock keeps the engine alive for it: it cannot close before it has collected this task. */
     pthread_mutex_lock(&engine->mail_lock);
-    list_append(&engine->mail, &task->node);
-    if (!atomic_exchange(&engine->has_mail, true)) {
-        engine_ring(engine);
+    bool is_taken = !engine->refuses_mail;
+    if (is_taken) {
+        list_append(&engine->mail, &task->node);
+        if (!atomic_exchange(&engine->has_mail, true)) {
+            engine_ring(engine);
+        }
     }
+    pthread_mutex_unlock(&engine->mail_lock);
+    return is_taken;
+}
+
+void engine_refuse_mail(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->mail_lock);
+    engine->refuses_mail = true;
     pthread_mutex_unlock(&engine->mail_lock);
 }
 
@@ -167,7 +182,8 @@ static bool has_work(const struct engine *engine)
 
 static bool must_return(const struct engine *engine, const atomic_bool *interrupt)
 {
-    return !engine_is_active(engine) || (interrupt != NULL && atomic_load_explicit(interrupt, memory_order_relaxed));
+    return (!engine_is_active(engine) && !engine->outlasts_activity) ||
+           (interrupt != NULL && atomic_load_explicit(interrupt, memory_order_relaxed));
 }
 
 /* Returns true as soon as something has happened. The look at the clock that follows delays no reply, which has left.
@@ -184,9 +200,34 @@ static bool work_a_little(struct engine *engine)
     return false;
 }
 
+bool thread_is_in_any_turn(void)
+{
+    return turn_depth > 0;
+}
+
+bool thread_is_in_turn_of(const struct engine *engine)
+{
+    /* Only this thread ever stores its own name, so no ordering is needed. */
+    return atomic_load_explicit(&engine->turn_taker, memory_order_relaxed) == &turn_depth;
+}
+
+static void enter_turn(struct engine *engine)
+{
+    turn_depth++;
+    atomic_store_explicit(&engine->turn_taker, &turn_depth, memory_order_relaxed);
+    engine->in_turn = true;
+}
+
+static void leave_turn(struct engine *engine)
+{
+    engine->in_turn = false;
+    atomic_store_explicit(&engine->turn_taker, NULL, memory_order_relaxed);
+    turn_depth--;
+}
+
 HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
 {
-    engine->in_turn = true;
+    enter_turn(engine);
     engine->is_awake = true;
     handle_descriptors(engine);
 
@@ -214,12 +255,22 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
     }
 
     set_alarm(engine);
-    engine->in_turn = false;
+    leave_turn(engine);
     engine->is_awake = false;
     if (engine->expects_more || has_work(engine)) {
         engine_wake(engine);
     }
     engine_note_activity(engine);
+}
+
+void engine_sleep(struct engine *engine, uint64_t deadline)
+{
+    if (!engine->is_awake) {
+        uint64_t now = clock_now();
+        struct timespec limit = timespec_of(deadline > now ? deadline - now : 0);
+        ppoll(&(struct pollfd){.fd = engine->epoll_fd, .events = POLLIN}, 1, deadline != NO_DEADLINE ? &limit : NULL,
+              NULL);
+    }
 }
 
 static int open_descriptors(struct engine *engine)

@@ -57,7 +57,8 @@ struct engine {
     struct list runnable;
     size_t holds; /* things that the user waits for */
     bool in_turn;
-    bool is_awake; /* in a turn, or sure to get one */
+    bool is_awake;          /* in a turn, or sure to get one */
+    bool outlasts_activity; /* its driver goes on when it is inactive, so a turn need not hurry back */
     uint64_t spin;
     struct heap timers;
     uint64_t alarm_time;
@@ -73,9 +74,11 @@ struct engine {
     void (*activity_changed)(struct engine *engine);
 
     /* Other threads touch only these. */
+    _Atomic(const void *) turn_taker; /* names the thread that is in a turn, or is NULL */
     pthread_mutex_t mail_lock;
     struct list mail;
     atomic_bool has_mail;
+    bool refuses_mail;
 };
 
 int engine_open(struct engine *engine, uint64_t spin, struct failure *failure);
@@ -84,9 +87,17 @@ void engine_close(struct engine *engine);
 /* Returns early once `interrupt`, which may be NULL, is set. */
 void engine_turn(struct engine *engine, const atomic_bool *interrupt);
 
-/* Safe from any thread; engine_ring also from a signal handler. */
+/* Blocks until there is work for a turn, a signal has been handled, or the deadline, which may be NO_DEADLINE. */
+void engine_sleep(struct engine *engine, uint64_t deadline);
+
+/* Whether the calling thread is inside a turn, and so in a callback: of any engine, and of this one. */
+bool thread_is_in_any_turn(void);
+bool thread_is_in_turn_of(const struct engine *engine);
+
+/* Safe from any thread; engine_ring also from a signal handler. Mail is either refused, or collected by a turn. */
 void engine_ring(struct engine *engine);
-void engine_mail(struct engine *engine, struct task *task);
+bool engine_mail(struct engine *engine, struct task *task);
+void engine_refuse_mail(struct engine *engine);
 
 static inline bool engine_is_active(const struct engine *engine)
 {

@@ -3,8 +3,6 @@
 #include "base/clock.h"
 
 #include <inttypes.h>
-#include <poll.h>
-#include <stdlib.h>
 
 #define DEFAULT_SPIN (50 * MICROSECOND)
 
@@ -52,6 +50,7 @@ int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us)
 void worker_close(ucomm_worker *worker)
 {
     worker->is_dying = true;
+    engine_refuse_mail(&worker->engine);
     LIST_FOR_EACH (node, &worker->residents) {
         struct resident *resident = CONTAINER_OF(node, struct resident, node);
         if (resident->stop != NULL) {
@@ -60,8 +59,11 @@ void worker_close(ucomm_worker *worker)
     }
     /* No peer is waited for. Only a CUDA copy that is using a user's buffer can keep this going. */
     while (engine_is_active(&worker->engine)) {
-        poll(&(struct pollfd){.fd = worker->engine.epoll_fd, .events = POLLIN}, 1, -1);
+        engine_sleep(&worker->engine, NO_DEADLINE);
         engine_turn(&worker->engine, NULL);
+        if (process_is_forked) {
+            return; /* a callback has forked, and the connections are the parent's */
+        }
     }
     LIST_FOR_EACH (node, &worker->residents) {
         struct resident *resident = CONTAINER_OF(node, struct resident, node);
@@ -78,8 +80,9 @@ void worker_close(ucomm_worker *worker)
 int worker_check_outside_callback(const ucomm_worker *worker)
 {
     int status = process_check_handle(worker, "the worker");
-    if (status == UCOMM_OK && worker->engine.in_turn) {
-        return FAIL_CALL(UCOMM_E_STATE, "a worker cannot be run or destroyed from one of its own callbacks");
+    if (status == UCOMM_OK && thread_is_in_turn_of(&worker->engine)) {
+        return FAIL_CALL(UCOMM_E_STATE,
+                         "a worker cannot be run, waited for or destroyed from one of its own callbacks");
     }
     return status;
 }
@@ -105,36 +108,5 @@ int ucomm_cancel(ucomm_worker *worker, ucomm_op_id id)
         return FAIL_CALL(UCOMM_E_BUSY, "too late to cancel the %s %s: it is already under way", operation->kind->name,
                          operation->owner->peer);
     }
-    return UCOMM_OK;
-}
-
-struct posted_call {
-    struct task task;
-    void (*function)(void *arg);
-    void *arg;
-};
-
-static void make_posted_call(struct task *task)
-{
-    struct posted_call *call = CONTAINER_OF(task, struct posted_call, task);
-    call->function(call->arg);
-    free(call);
-}
-
-int ucomm_worker_post(ucomm_worker *worker, void (*function)(void *arg), void *arg)
-{
-    int status = worker_check_usable(worker);
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    if (function == NULL) {
-        return FAIL_NULL("the function");
-    }
-    struct posted_call *call = malloc(sizeof *call);
-    if (call == NULL) {
-        return FAIL_NO_MEMORY(call_failure());
-    }
-    *call = (struct posted_call){.task.run = make_posted_call, .function = function, .arg = arg};
-    engine_mail(&worker->engine, &call->task);
     return UCOMM_OK;
 }

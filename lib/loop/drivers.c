@@ -1,26 +1,7 @@
-/* The three ways to drive a worker. Each comes down to taking a turn when the engine's descriptor is readable. */
-#include "base/options.h"
-#include "core/worker.h"
+/* The user's three ways to drive a worker. Each takes a turn when the engine's descriptor is readable. */
+#include "loop/driven_worker.h"
 
 #include <errno.h>
-#include <ev.h>
-#include <sched.h>
-#include <stdlib.h>
-
-struct driven_worker {
-    ucomm_worker worker;
-    struct ev_loop *loop;
-    bool owns_loop;
-    ev_io readable;
-    bool keeps_loop_running;
-    atomic_bool must_stop;
-    atomic_uint stoppers; /* calls of ucomm_worker_stop that are under way */
-};
-
-static struct driven_worker *driven(ucomm_worker *worker)
-{
-    return CONTAINER_OF(worker, struct driven_worker, worker);
-}
 
 /* The watcher is always started, but counts towards the loop's running only while the worker is active. */
 static void keep_loop_running(struct driven_worker *self, bool wanted)
@@ -38,7 +19,7 @@ static void follow_activity(struct engine *engine)
     keep_loop_running(driven(CONTAINER_OF(engine, ucomm_worker, engine)), engine_is_active(engine));
 }
 
-static void leave_loop(struct driven_worker *self)
+void leave_loop(struct driven_worker *self)
 {
     self->worker.engine.activity_changed = NULL;
     keep_loop_running(self, true);
@@ -58,8 +39,12 @@ static void take_turn(struct ev_loop *loop, ev_io *watcher, int events)
     }
 }
 
-static int join_loop(struct driven_worker *self, struct ev_loop *users_loop)
+int join_loop(struct driven_worker *self, struct ev_loop *users_loop)
 {
+    if (ev_version_major() != EV_VERSION_MAJOR) {
+        return FAIL_CALL(UCOMM_E_UNSUPPORTED, "libev %d is loaded, but libucomm was built for libev %d",
+                         ev_version_major(), EV_VERSION_MAJOR);
+    }
     /* For one descriptor poll() is as fast as epoll, and needs no descriptor of its own. */
     self->owns_loop = users_loop == NULL;
     self->loop = self->owns_loop ? ev_loop_new(EVBACKEND_POLL | EVFLAG_NOENV) : users_loop;
@@ -77,61 +62,18 @@ static int join_loop(struct driven_worker *self, struct ev_loop *users_loop)
     return UCOMM_OK;
 }
 
-int ucomm_worker_create(ucomm_context *context, const ucomm_worker_options *options, ucomm_worker **worker)
-{
-    ucomm_worker_options known;
-    int status = process_check_handle(worker, "the place for the worker");
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    *worker = NULL;
-    status = OPTIONS_READ(ucomm_worker_options, &known, options);
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    if (ev_version_major() != EV_VERSION_MAJOR) {
-        return FAIL_CALL(UCOMM_E_UNSUPPORTED, "libev %d is loaded, but libucomm was built for libev %d",
-                         ev_version_major(), EV_VERSION_MAJOR);
-    }
-    struct driven_worker *self = calloc(1, sizeof *self);
-    status = self != NULL ? worker_open(&self->worker, context, known.spin_us) : FAIL_NO_MEMORY(call_failure());
-    if (status == UCOMM_OK) {
-        status = join_loop(self, known.loop);
-        if (status != UCOMM_OK) {
-            worker_close(&self->worker);
-        }
-    }
-    if (status != UCOMM_OK) {
-        free(self);
-        return status;
-    }
-    *worker = &self->worker;
-    return UCOMM_OK;
-}
-
-int ucomm_worker_destroy(ucomm_worker *worker)
+static int check_runnable(ucomm_worker *worker)
 {
     int status = worker_check_outside_callback(worker);
-    if (status != UCOMM_OK) {
-        return status;
+    if (status == UCOMM_OK && driven(worker)->thread.exists) {
+        return FAIL_CALL(UCOMM_E_STATE, "the worker is run by its progress thread");
     }
-    struct driven_worker *self = driven(worker);
-    /* A run can return for a stop whose caller has yet to ring. */
-    while (self->stoppers > 0) {
-        sched_yield();
-    }
-    leave_loop(self);
-    worker_close(worker);
-    if (self->owns_loop) {
-        ev_loop_destroy(self->loop);
-    }
-    free(self);
-    return UCOMM_OK;
+    return status;
 }
 
 int ucomm_worker_run(ucomm_worker *worker)
 {
-    int status = worker_check_outside_callback(worker);
+    int status = check_runnable(worker);
     if (status != UCOMM_OK) {
         return status;
     }
@@ -153,8 +95,10 @@ void ucomm_worker_stop(ucomm_worker *worker)
     int interrupted_errno = errno;
     struct driven_worker *self = driven(worker);
     atomic_fetch_add(&self->stoppers, 1);
-    self->must_stop = true;
-    engine_ring(&worker->engine);
+    if (!worker->is_dying) {
+        self->must_stop = true;
+        engine_ring(&worker->engine);
+    }
     atomic_fetch_sub(&self->stoppers, 1);
     errno = interrupted_errno;
 }
@@ -167,7 +111,7 @@ int ucomm_worker_fd(const ucomm_worker *worker)
 
 int ucomm_worker_progress(ucomm_worker *worker)
 {
-    int status = worker_check_outside_callback(worker);
+    int status = check_runnable(worker);
     if (status == UCOMM_OK) {
         engine_turn(&worker->engine, NULL);
     }

@@ -1,0 +1,151 @@
+/* Having the worker's thread call a function, with or without waiting for it. */
+#include "loop/driven_worker.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct posted_call {
+    struct task task;
+    void (*function)(void *arg);
+    void *arg;
+};
+
+static void make_posted_call(struct task *task)
+{
+    struct posted_call *call = CONTAINER_OF(task, struct posted_call, task);
+    call->function(call->arg);
+    free(call);
+}
+
+static int mail_call(struct engine *engine, void (*function)(void *arg), void *arg)
+{
+    struct posted_call *call = malloc(sizeof *call);
+    if (call == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *call = (struct posted_call){.task.run = make_posted_call, .function = function, .arg = arg};
+    if (!engine_mail(engine, &call->task)) {
+        free(call);
+        return FAIL_CALL(UCOMM_E_STATE, "the worker is being destroyed");
+    }
+    return UCOMM_OK;
+}
+
+static int check_call(const ucomm_worker *worker, void (*function)(void *arg))
+{
+    int status = process_check_handle(worker, "the worker");
+    return status == UCOMM_OK && function == NULL ? FAIL_NULL("the function") : status;
+}
+
+int ucomm_worker_post(ucomm_worker *worker, void (*function)(void *arg), void *arg)
+{
+    int status = check_call(worker, function);
+    if (status == UCOMM_OK) {
+        driven_worker_hold(driven(worker));
+        status = mail_call(&worker->engine, function, arg);
+        driven_worker_release(driven(worker));
+    }
+    return status;
+}
+
+enum invocation_stage {
+    INVOCATION_QUEUED,
+    INVOCATION_RUNNING,
+    INVOCATION_RETURNED
+};
+
+/* The caller frees it if it sees the function return. If it gives up first, the worker's thread does. */
+struct invocation {
+    struct monitor monitor;
+    enum invocation_stage stage;
+    bool is_abandoned;
+    void (*function)(void *arg);
+    void *arg;
+};
+
+static void free_invocation(struct invocation *invocation)
+{
+    monitor_destroy(&invocation->monitor);
+    free(invocation);
+}
+
+/* Returns false, having freed it, if the caller has given up. */
+static bool advance(struct invocation *invocation, enum invocation_stage stage)
+{
+    monitor_enter(&invocation->monitor);
+    bool is_awaited = !invocation->is_abandoned;
+    invocation->stage = stage;
+    if (stage == INVOCATION_RETURNED) {
+        monitor_leave_changed(&invocation->monitor);
+    } else {
+        monitor_leave(&invocation->monitor);
+    }
+    if (!is_awaited) {
+        free_invocation(invocation);
+    }
+    return is_awaited;
+}
+
+static void run_invocation(void *arg)
+{
+    struct invocation *invocation = arg;
+    if (advance(invocation, INVOCATION_RUNNING)) {
+        invocation->function(invocation->arg);
+        if (!process_is_forked) { /* a child may have got the lock in the hands of a thread that it lacks */
+            advance(invocation, INVOCATION_RETURNED);
+        }
+    }
+}
+
+static int await_invocation(struct invocation *invocation, uint32_t timeout_ms)
+{
+    uint64_t deadline = clock_now() + timeout_ms * MILLISECOND;
+    monitor_enter(&invocation->monitor);
+    while (invocation->stage != INVOCATION_RETURNED && monitor_wait(&invocation->monitor, deadline)) {
+    }
+    enum invocation_stage stage = invocation->stage;
+    invocation->is_abandoned = stage != INVOCATION_RETURNED;
+    monitor_leave(&invocation->monitor);
+
+    if (stage == INVOCATION_QUEUED) {
+        return FAIL_CALL(UCOMM_E_TIMEOUT,
+                         "the function had not begun after %" PRIu32
+                         " ms: the worker is busy, or nothing is running it",
+                         timeout_ms);
+    }
+    if (stage == INVOCATION_RUNNING) {
+        return FAIL_CALL(UCOMM_E_BUSY, "the function is still running after %" PRIu32 " ms", timeout_ms);
+    }
+    free_invocation(invocation);
+    return UCOMM_OK;
+}
+
+static int invoke(ucomm_worker *worker, void (*function)(void *arg), void *arg, uint32_t timeout_ms)
+{
+    int status = worker_check_outside_callback(worker);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    struct invocation *invocation = malloc(sizeof *invocation);
+    if (invocation == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *invocation = (struct invocation){.monitor = MONITOR_INITIALIZER, .function = function, .arg = arg};
+    status = mail_call(&worker->engine, run_invocation, invocation);
+    if (status != UCOMM_OK) {
+        free_invocation(invocation);
+        return status;
+    }
+    return await_invocation(invocation, timeout_ms);
+}
+
+int ucomm_worker_invoke(ucomm_worker *worker, void (*function)(void *arg), void *arg, uint32_t timeout_ms)
+{
+    int status = check_call(worker, function);
+    if (status == UCOMM_OK) {
+        driven_worker_hold(driven(worker));
+        status = invoke(worker, function, arg, patience_ms(timeout_ms));
+        driven_worker_release(driven(worker));
+    }
+    return status;
+}

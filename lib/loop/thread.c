@@ -1,0 +1,129 @@
+/* The progress thread. */
+#include "base/log.h"
+#include "loop/driven_worker.h"
+
+#include <inttypes.h>
+
+/* Returns whether there is a context to leave. The library does not rely on it: it is for the user's callbacks. */
+static bool enter_bound_context(const ucomm_worker *worker)
+{
+    struct failure failure;
+    if (worker->bound_context == NULL) {
+        return false;
+    }
+    if (cuda_enter(worker->bound_context, &failure) != UCOMM_OK) {
+        log_line(UCOMM_LOG_ERROR, "the progress thread runs without its device: %s", failure.cause);
+        return false;
+    }
+    return true;
+}
+
+static void *run_worker(void *arg)
+{
+    struct driven_worker *self = arg;
+    struct engine *engine = &self->worker.engine;
+    pthread_setname_np(pthread_self(), "ucomm-progress");
+    bool has_context = enter_bound_context(&self->worker);
+    engine->outlasts_activity = true;
+    while (!self->thread.must_end) {
+        engine_sleep(engine, NO_DEADLINE);
+        engine_turn(engine, &self->thread.must_end);
+        if (process_is_forked) {
+            return NULL; /* a callback has forked, and this is the child's only thread */
+        }
+    }
+    engine->outlasts_activity = false;
+    if (has_context) {
+        cuda_leave();
+    }
+    monitor_enter(&self->monitor);
+    self->thread.has_ended = true;
+    monitor_leave_changed(&self->monitor);
+    return NULL;
+}
+
+static int start_thread(struct driven_worker *self)
+{
+    struct progress_thread *thread = &self->thread;
+    if (thread->exists) {
+        return FAIL_CALL(UCOMM_E_STATE, "the worker already has a progress thread");
+    }
+    thread->must_end = false;
+    thread->has_ended = false;
+    thread->exists = true;
+    sigset_t signals;
+    process_block_signals(&signals);
+    int error = pthread_create(&thread->id, NULL, run_worker, self);
+    process_restore_signals(&signals);
+    if (error != 0) {
+        thread->exists = false;
+        return FAIL_ERRNO(call_failure(), error, UCOMM_E_NO_RESOURCE, "cannot start the progress thread");
+    }
+    return UCOMM_OK;
+}
+
+int ucomm_worker_start_thread(ucomm_worker *worker)
+{
+    int status = worker_check_outside_callback(worker);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    struct driven_worker *self = driven(worker);
+    if (!self->owns_loop) {
+        return FAIL_CALL(UCOMM_E_STATE, "the worker was given a libev loop, and cannot also have a progress thread");
+    }
+    monitor_enter(&self->monitor);
+    status = start_thread(self);
+    monitor_leave(&self->monitor);
+    return status;
+}
+
+/* Inside the monitor. While it waits there, another caller may join the thread, and even start the next one. */
+static int await_end(struct driven_worker *self, uint32_t timeout_ms)
+{
+    struct progress_thread *thread = &self->thread;
+    uint64_t deadline = clock_now() + timeout_ms * MILLISECOND;
+    for (bool has_time = true; thread->exists && !thread->has_ended;
+         has_time = monitor_wait(&self->monitor, deadline)) {
+        if (!has_time) {
+            return FAIL_CALL(UCOMM_E_BUSY, "the progress thread is still in a callback after %" PRIu32 " ms",
+                             timeout_ms);
+        }
+        thread->must_end = true;
+        engine_ring(&self->worker.engine);
+    }
+    return UCOMM_OK;
+}
+
+static int stop_thread(struct driven_worker *self, uint32_t timeout_ms, bool is_for_destruction)
+{
+    monitor_enter(&self->monitor);
+    int status = await_end(self, patience_ms(timeout_ms));
+    /* Dying comes first, so that no waiter sees a worker that is free for it to run. */
+    if (status == UCOMM_OK && is_for_destruction) {
+        self->worker.is_dying = true;
+    }
+    if (status == UCOMM_OK && self->thread.exists) {
+        pthread_join(self->thread.id, NULL);
+        self->thread.exists = false;
+    }
+    monitor_leave(&self->monitor);
+    return status;
+}
+
+int take_worker_for_destruction(struct driven_worker *self)
+{
+    return stop_thread(self, DEFAULT_PATIENCE_MS, true);
+}
+
+int ucomm_worker_stop_thread(ucomm_worker *worker, uint32_t timeout_ms)
+{
+    int status = process_check_handle(worker, "the worker");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (driven(worker)->thread.exists && thread_is_in_turn_of(&worker->engine)) {
+        return FAIL_CALL(UCOMM_E_STATE, "the progress thread cannot stop itself");
+    }
+    return stop_thread(driven(worker), timeout_ms, false);
+}

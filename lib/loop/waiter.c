@@ -1,0 +1,195 @@
+/* Blocking until an operation has ended, by running its worker or by sleeping while another thread does. */
+#include "base/log.h"
+#include "core/envelope.h"
+#include "loop/driven_worker.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A result with all that it points to. */
+struct kept_result {
+    ucomm_result result;
+    struct envelope *envelope;
+    char message[2 * CAUSE_MAX];
+};
+
+struct ucomm_waiter {
+    struct driven_worker *worker; /* held; may be NULL */
+    struct list node;
+
+    struct monitor monitor;
+    atomic_bool has_arrived; /* also read without the lock, to cut a turn short */
+    bool is_orphaned;
+    /* The next operation may end, on another thread, while the user is still reading how the last one did. */
+    struct kept_result *arriving;
+    struct kept_result *shown;
+    struct kept_result results[2];
+};
+
+static void forget(struct kept_result *kept)
+{
+    envelope_release(kept->envelope);
+    kept->envelope = NULL;
+}
+
+static void keep(struct kept_result *kept, const ucomm_result *result)
+{
+    forget(kept);
+    kept->envelope = envelope_hold(envelope_shown_by(result));
+    size_t length = strnlen(result->message, sizeof kept->message - 1);
+    memcpy(kept->message, result->message, length);
+    kept->message[length] = '\0';
+    kept->result = *result;
+    kept->result.message = kept->message;
+}
+
+int ucomm_waiter_create(ucomm_worker *worker, ucomm_waiter **waiter)
+{
+    int status = process_check_handle(waiter, "the place for the waiter");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    *waiter = NULL;
+    status = worker != NULL ? worker_check_usable(worker) : UCOMM_OK;
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    ucomm_waiter *made = malloc(sizeof *made);
+    if (made == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *made = (ucomm_waiter){.monitor = MONITOR_INITIALIZER, .arriving = &made->results[0], .shown = &made->results[1]};
+    if (worker != NULL) {
+        made->worker = driven(worker);
+        driven_worker_hold(made->worker);
+        monitor_enter(&made->worker->monitor);
+        list_append(&made->worker->waiters, &made->node);
+        monitor_leave(&made->worker->monitor);
+    }
+    *waiter = made;
+    return UCOMM_OK;
+}
+
+int ucomm_waiter_destroy(ucomm_waiter *waiter)
+{
+    int status = process_check_handle(waiter, "the waiter");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (waiter->worker != NULL) {
+        monitor_enter(&waiter->worker->monitor);
+        list_remove(&waiter->node);
+        monitor_leave(&waiter->worker->monitor);
+        driven_worker_release(waiter->worker);
+    }
+    forget(waiter->arriving);
+    forget(waiter->shown);
+    monitor_destroy(&waiter->monitor);
+    free(waiter);
+    return UCOMM_OK;
+}
+
+void orphan_waiters(struct driven_worker *self)
+{
+    monitor_enter(&self->monitor);
+    LIST_FOR_EACH (node, &self->waiters) {
+        ucomm_waiter *waiter = CONTAINER_OF(node, ucomm_waiter, node);
+        monitor_enter(&waiter->monitor);
+        waiter->is_orphaned = true;
+        monitor_leave_changed(&waiter->monitor);
+    }
+    monitor_leave(&self->monitor);
+}
+
+void ucomm_waiter_callback(const ucomm_result *result, void *waiter)
+{
+    ucomm_waiter *self = waiter;
+    if (result == NULL || self == NULL || process_is_forked) {
+        return;
+    }
+    monitor_enter(&self->monitor);
+    keep(self->arriving, result);
+    bool has_replaced = atomic_exchange(&self->has_arrived, true);
+    monitor_leave_changed(&self->monitor);
+    if (has_replaced) {
+        log_line(UCOMM_LOG_WARNING,
+                 "a waiter dropped a result that had not been waited for: it serves one operation at a time");
+    }
+}
+
+/* The order of these looks matters, since a worker that is being destroyed is marked before it loses its thread. */
+static bool must_run_worker(const ucomm_waiter *waiter)
+{
+    return waiter->worker != NULL && !waiter->worker->thread.exists && !waiter->worker->worker.is_dying;
+}
+
+/* These two return UCOMM_OK when the result has arrived, and also when the deadline has passed. */
+static int run_until(ucomm_waiter *waiter, uint64_t deadline)
+{
+    struct engine *engine = &waiter->worker->worker.engine;
+    while (!waiter->has_arrived) {
+        if (!engine_is_active(engine)) {
+            return FAIL_CALL(UCOMM_E_STATE, "there is nothing to wait for: the waiter's worker has nothing pending");
+        }
+        engine_sleep(engine, deadline);
+        engine_turn(engine, &waiter->has_arrived);
+        if (process_is_forked || (deadline != NO_DEADLINE && clock_now() >= deadline)) {
+            break;
+        }
+    }
+    return process_check_handle(waiter, "the waiter"); /* a callback may have forked */
+}
+
+static int sleep_until(ucomm_waiter *waiter, uint64_t deadline)
+{
+    monitor_enter(&waiter->monitor);
+    while (!waiter->has_arrived && !waiter->is_orphaned && monitor_wait(&waiter->monitor, deadline)) {
+    }
+    bool is_hopeless = !waiter->has_arrived && waiter->is_orphaned;
+    monitor_leave(&waiter->monitor);
+    return is_hopeless
+               ? FAIL_CALL(UCOMM_E_STATE, "there is nothing to wait for: the waiter's worker has been destroyed")
+               : UCOMM_OK;
+}
+
+/* Returns NULL if none has arrived. */
+static const ucomm_result *take_result(ucomm_waiter *waiter)
+{
+    struct kept_result *arrived = NULL;
+    monitor_enter(&waiter->monitor);
+    if (atomic_exchange(&waiter->has_arrived, false)) {
+        arrived = waiter->arriving;
+        waiter->arriving = waiter->shown;
+        waiter->shown = arrived;
+    }
+    monitor_leave(&waiter->monitor);
+    return arrived != NULL ? &arrived->result : NULL;
+}
+
+int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **result)
+{
+    if (result != NULL) {
+        *result = NULL;
+    }
+    int status = process_check_handle(waiter, "the waiter");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (thread_is_in_any_turn()) {
+        return FAIL_CALL(UCOMM_E_STATE, "a callback cannot wait, since that would hold up its worker");
+    }
+    forget(waiter->shown);
+    uint64_t deadline = timeout_ms != 0 ? clock_now() + timeout_ms * MILLISECOND : NO_DEADLINE;
+    status = must_run_worker(waiter) ? run_until(waiter, deadline) : sleep_until(waiter, deadline);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    const ucomm_result *ended = take_result(waiter);
+    if (ended == NULL) {
+        return FAIL_CALL(UCOMM_E_TIMEOUT, "the operation has not ended after a wait of %" PRIu32 " ms", timeout_ms);
+    }
+    if (result != NULL) {
+        *result = ended;
+    }
+    return ended->status == UCOMM_OK ? UCOMM_OK : FAIL_CALL(ended->status, "%s", ended->message);
+}

@@ -1,0 +1,239 @@
+// Blocking on an operation, with a wait that runs the worker and with one that only sleeps.
+#include "threads.h"
+
+#include <signal.h>
+
+static void a_wait_runs_the_worker_under_any_loop(const setup *given)
+{
+    pair p;
+    pair_open_idle(&p, given);
+    ucomm_waiter *waiter = waiter_for(p.loop.worker);
+    char word[8] = "";
+    const ucomm_result *result;
+    assert_ok(ucomm_recv(p.far, word, sizeof word, OP(.tag_ignore = UINT64_MAX), ucomm_waiter_callback, waiter));
+    assert_ok(ucomm_send(p.near, "hello", 6, OP(.tag = 7), NULL, NULL));
+    assert_ok(ucomm_wait(waiter, 0, &result));
+    assert_string_equal(word, "hello");
+    assert_true(result->endpoint == p.far && result->length == 6 && result->tag == 7);
+    assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
+    assert_ok(ucomm_waiter_destroy(waiter));
+    pair_close(&p);
+}
+
+// A pair on one worker, and a receive for the waiter.
+typedef struct scene {
+    pair pair;
+    ucomm_waiter *waiter;
+    ucomm_op_id id;
+    char buffer[8];
+} scene;
+
+static void scene_open(scene *s, const setup *given, bool has_thread, uint32_t timeout_ms)
+{
+    pair_open_idle(&s->pair, given);
+    s->waiter = waiter_for(s->pair.loop.worker);
+    assert_ok(ucomm_recv(s->pair.far, s->buffer, sizeof s->buffer, OP(.id = &s->id, .timeout_ms = timeout_ms),
+                         ucomm_waiter_callback, s->waiter));
+    if (has_thread) {
+        assert_ok(ucomm_worker_start_thread(s->pair.loop.worker));
+    }
+}
+
+static void scene_close(scene *s)
+{
+    pair_close(&s->pair);
+    assert_ok(ucomm_waiter_destroy(s->waiter));
+}
+
+static void send_word(void *arg)
+{
+    scene *s = arg;
+    assert_ok(ucomm_send(s->pair.near, "late", 5, NULL, NULL, NULL));
+}
+
+static void the_operation_outlasts_a_wait_that_times_out(const setup *given)
+{
+    for (int has_thread = 0; has_thread < 2; has_thread++) {
+        scene s;
+        scene_open(&s, given, has_thread, 0);
+        const ucomm_result *result = &(ucomm_result){0};
+        double start = now_ms();
+        assert_fails(ucomm_wait(s.waiter, 20, &result), UCOMM_E_TIMEOUT, "20 ms");
+        assert_between(now_ms() - start, 20, PATIENCE_MS);
+        assert_null(result);
+        assert_ok(ucomm_worker_post(s.pair.loop.worker, send_word, &s));
+        assert_waited(s.waiter, UCOMM_OK);
+        assert_string_equal(s.buffer, "late");
+        scene_close(&s);
+    }
+}
+
+static void a_failed_operation_gives_its_result_and_message(const setup *given)
+{
+    for (int has_thread = 0; has_thread < 2; has_thread++) {
+        scene s;
+        scene_open(&s, given, has_thread, 5);
+        const ucomm_result *result;
+        assert_fails(ucomm_wait(s.waiter, PATIENCE_MS, &result), UCOMM_E_TIMEOUT, "127.0.0.1");
+        assert_int_equal(result->status, UCOMM_E_TIMEOUT);
+        assert_string_equal(result->message, ucomm_last_error());
+        scene_close(&s);
+    }
+}
+
+static void a_wait_with_nothing_pending_is_refused(const setup *given)
+{
+    scene s;
+    scene_open(&s, given, false, 0);
+    assert_ok(ucomm_cancel(s.pair.loop.worker, s.id));
+    assert_waited(s.waiter, UCOMM_E_CANCELED);
+    assert_fails(ucomm_wait(s.waiter, 0, NULL), UCOMM_E_STATE, "nothing pending");
+    scene_close(&s);
+}
+
+static void a_waiter_outlives_its_worker(const setup *given)
+{
+    for (int has_thread = 0; has_thread < 2; has_thread++) {
+        scene s;
+        scene_open(&s, given, has_thread, 0);
+        pair_close(&s.pair);
+        assert_fails(ucomm_wait(s.waiter, 0, NULL), UCOMM_E_CANCELED, "127.0.0.1");
+        assert_fails(ucomm_wait(s.waiter, 0, NULL), UCOMM_E_STATE, "destroyed");
+        assert_ok(ucomm_waiter_destroy(s.waiter));
+    }
+}
+
+// The second wait has no operation, so only the worker's end can wake it.
+static void *wait_twice(void *waiter)
+{
+    assert_waited(waiter, UCOMM_E_CANCELED);
+    double start = now_ms();
+    assert_waited(waiter, UCOMM_E_STATE);
+    assert_between(now_ms() - start, 0, PATIENCE_MS - 1);
+    assert_ok(ucomm_waiter_destroy(waiter));
+    return NULL;
+}
+
+static void destroying_the_worker_wakes_a_sleeper(const setup *given)
+{
+    for (useconds_t head_start = 0; head_start < 1000; head_start += 100) {
+        scene s;
+        scene_open(&s, given, true, 0);
+        pthread_t sleeper = thread_start(wait_twice, s.waiter);
+        usleep(head_start);
+        pair_close(&s.pair);
+        thread_join(sleeper);
+    }
+}
+
+static void *wait_for_word(void *arg)
+{
+    scene *s = arg;
+    assert_waited(s->waiter, UCOMM_OK);
+    assert_string_equal(s->buffer, "late");
+    ucomm_worker_stop(s->pair.loop.worker);
+    return NULL;
+}
+
+static void a_waiter_without_a_worker_sleeps_while_the_user_runs_it(const setup *given)
+{
+    scene s;
+    pair_open(&s.pair, given);
+    s.waiter = waiter_for(NULL);
+    assert_ok(ucomm_recv(s.pair.far, s.buffer, sizeof s.buffer, NULL, ucomm_waiter_callback, s.waiter));
+    send_word(&s);
+    assert_status(ucomm_wait(s.waiter, 5, NULL), UCOMM_E_TIMEOUT);
+    pthread_t sleeper = thread_start(wait_for_word, &s);
+    assert_ok(ucomm_worker_run(s.pair.loop.worker));
+    thread_join(sleeper);
+    scene_close(&s);
+}
+
+static void ignore_signal(int number)
+{
+    (void)number;
+}
+
+static void neither_a_signal_nor_a_stop_ends_a_wait(const setup *given)
+{
+    for (int has_thread = 0; has_thread < 2; has_thread++) {
+        scene s;
+        scene_open(&s, given, has_thread, 0);
+        ucomm_worker_stop(s.pair.loop.worker);
+        assert_int_equal(sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore_signal}, NULL), 0);
+        ualarm(2000, 2000);
+        double start = now_ms();
+        int status = ucomm_wait(s.waiter, 30, NULL);
+        ualarm(0, 0);
+        assert_status(status, UCOMM_E_TIMEOUT);
+        assert_between(now_ms() - start, 30, PATIENCE_MS);
+        scene_close(&s);
+    }
+}
+
+typedef struct inner_wait {
+    ucomm_waiter *waiter;
+    int status;
+} inner_wait;
+
+static void wait_from_callback(void *arg)
+{
+    inner_wait *attempt = arg;
+    attempt->status = ucomm_wait(attempt->waiter, PATIENCE_MS, NULL);
+}
+
+static void a_callback_cannot_wait(const setup *given)
+{
+    (void)given;
+    ucomm_worker *worker = background_worker(NULL);
+    inner_wait attempts[] = {{.waiter = waiter_for(worker)}, {.waiter = waiter_for(NULL)}};
+    for (size_t i = 0; i < COUNT(attempts); i++) {
+        assert_invoked(worker, wait_from_callback, &attempts[i]);
+        assert_int_equal(attempts[i].status, UCOMM_E_STATE);
+        assert_ok(ucomm_waiter_destroy(attempts[i].waiter));
+    }
+    assert_ok(ucomm_worker_destroy(worker));
+}
+
+static void a_second_result_replaces_the_first_with_a_warning(const setup *given)
+{
+    scene s;
+    scene_open(&s, given, false, 1);
+    assert_ok(ucomm_recv(s.pair.far, NULL, 0, OP(.tag = 2, .timeout_ms = 2), ucomm_waiter_callback, s.waiter));
+    log_book_open(UCOMM_LOG_WARNING);
+    assert_ok(ucomm_worker_run(s.pair.loop.worker));
+    log_book_close();
+    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "one operation at a time"), 1);
+    const ucomm_result *result;
+    assert_status(ucomm_wait(s.waiter, 0, &result), UCOMM_E_TIMEOUT);
+    assert_int_equal(result->tag, 2);
+    scene_close(&s);
+}
+
+static void bad_input_is_refused(const setup *given)
+{
+    (void)given;
+    const ucomm_result *result = &(ucomm_result){0};
+    assert_fails(ucomm_waiter_create(NULL, NULL), UCOMM_E_INVALID, "waiter");
+    assert_fails(ucomm_waiter_destroy(NULL), UCOMM_E_INVALID, "waiter");
+    assert_fails(ucomm_wait(NULL, 0, &result), UCOMM_E_INVALID, "waiter");
+    assert_null(result);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST(a_wait_runs_the_worker_under_any_loop, EACH_DRIVER),
+        TEST(the_operation_outlasts_a_wait_that_times_out, ONCE),
+        TEST(a_failed_operation_gives_its_result_and_message, ONCE),
+        TEST(a_wait_with_nothing_pending_is_refused, ONCE),
+        TEST(a_waiter_outlives_its_worker, ONCE),
+        TEST(destroying_the_worker_wakes_a_sleeper, ONCE),
+        TEST(a_waiter_without_a_worker_sleeps_while_the_user_runs_it, ONCE),
+        TEST(neither_a_signal_nor_a_stop_ends_a_wait, ONCE),
+        TEST(a_callback_cannot_wait, ONCE),
+        TEST(a_second_result_replaces_the_first_with_a_warning, ONCE),
+        TEST(bad_input_is_refused, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

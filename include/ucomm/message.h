@@ -116,6 +116,8 @@ int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
  * Returns a stand-in for every endpoint of the worker, for ucomm_recv(), ucomm_recvv() and the probes. Endpoints that
  * have a matching message take turns, and ucomm_result::endpoint tells whose it was. An endpoint's own receives come
  * first, and its end does not end a receive that has not matched. It is the worker's; other calls refuse it.
+ *
+ * @return NULL if @p worker is NULL or being destroyed, or without memory.
  */
 ucomm_endpoint *ucomm_worker_any_endpoint(ucomm_worker *worker);
 

@@ -6,12 +6,16 @@
 
 uint8_t *byte_queue_reserve(struct byte_queue *queue, size_t size)
 {
-    if (queue->start + queue->size + size > queue->capacity && queue->start > 0) {
+    if (queue->start + queue->size + size <= queue->capacity) {
+        return byte_queue_front(queue) + queue->size;
+    }
+    if (queue->start > 0) {
         memmove(queue->memory, byte_queue_front(queue), queue->size);
         queue->start = 0;
     }
-    if (queue->size + size > queue->capacity) {
-        size_t capacity = larger(queue->size + size, 2 * queue->size);
+    /* Half of it is left free, so that the next move is paid for by as many new bytes. */
+    size_t capacity = larger(queue->size + size, 2 * queue->size);
+    if (capacity > queue->capacity) {
         uint8_t *memory = realloc(queue->memory, capacity);
         if (memory == NULL) {
             return NULL;

@@ -87,6 +87,7 @@ static int start_listening(struct acceptor *acceptor, const union socket_address
         return errno;
     }
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){acceptor->shares_port}, sizeof(int));
     if (address->any.sa_family == AF_INET6) {
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     }
@@ -97,13 +98,14 @@ static int start_listening(struct acceptor *acceptor, const union socket_address
     return acceptor->reserve_fd < 0 ? errno : watch_set(acceptor->engine, &acceptor->watch, EPOLLIN);
 }
 
-int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct address *address,
+int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct address *address, bool shares_port,
                   void (*accepted)(struct acceptor *acceptor, int fd), struct failure *failure)
 {
     *acceptor = (struct acceptor){.engine = engine,
                                   .watch = {.fd = -1, .ready = accept_some},
                                   .pause.expire = resume,
                                   .reserve_fd = -1,
+                                  .shares_port = shares_port,
                                   .accepted = accepted};
     struct address_list list;
     int status = address_list_known(address, true, &list) ? UCOMM_OK : address_list_resolve(address, &list, failure);

@@ -10,11 +10,12 @@ struct acceptor {
     struct watch watch;
     struct timer pause;
     int reserve_fd; /* given up to tell a peer that there is no descriptor for it */
+    bool shares_port;
     union socket_address address;
     void (*accepted)(struct acceptor *acceptor, int fd); /* with a private socket; it must not close the acceptor */
 };
 
-int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct address *address,
+int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct address *address, bool shares_port,
                   void (*accepted)(struct acceptor *acceptor, int fd), struct failure *failure);
 
 /* Harmless to repeat. */

@@ -1,6 +1,7 @@
 #include "connection/address.h"
 
 #include "base/list.h"
+#include "connection/worker_address.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -39,7 +40,7 @@ static const char *parse_ipv6(struct address *address)
     char *zone = bare;
     strsep(&zone, "%");
 
-    struct sockaddr_in6 *v6 = &address->numeric.v6;
+    struct sockaddr_in6 *v6 = &address->known.items[0].v6;
     *v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(address->port)};
     if (inet_pton(AF_INET6, bare, &v6->sin6_addr) != 1) {
         return "what stands in brackets is not an IPv6 address";
@@ -47,7 +48,7 @@ static const char *parse_ipv6(struct address *address)
     if (zone != NULL) {
         v6->sin6_scope_id = consists_of(zone, DIGITS) ? (uint32_t)strtoul(zone, NULL, 10) : if_nametoindex(zone);
     }
-    address->is_numeric = true;
+    address->known.count = 1;
     return zone != NULL && v6->sin6_scope_id == 0 ? "what follows the % is not an interface of this host" : NULL;
 }
 
@@ -61,9 +62,9 @@ static const char *parse_plain_host(struct address *address)
     }
     /* The resolver would read "10.1" as 10.0.0.1, and "010.0.0.1" as 8.0.0.1. */
     if (address->host[0] != '\0' && consists_of(address->host, DIGITS ".")) {
-        struct sockaddr_in *v4 = &address->numeric.v4;
+        struct sockaddr_in *v4 = &address->known.items[0].v4;
         *v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(address->port)};
-        address->is_numeric = true;
+        address->known.count = 1;
         if (inet_pton(AF_INET, address->host, &v4->sin_addr) != 1) {
             return "an IPv4 address is four numbers from 0 to 255, without leading zeros";
         }
@@ -111,6 +112,9 @@ int address_parse(const char *text, struct address *address, struct failure *fai
     if (length == 0) {
         return FAIL(failure, UCOMM_E_INVALID, "the address is empty; write host:port");
     }
+    if (worker_address_is_meant(text, length)) {
+        return worker_address_parse(text, length, address, failure);
+    }
     text_copy_printable(address->text, sizeof address->text, text, length);
     const char *problem = length < sizeof address->text ? parse_parts(address) : "it is too long";
     return problem == NULL ? UCOMM_OK
@@ -122,8 +126,8 @@ bool address_list_known(const struct address *address, bool is_for_listening, st
     uint16_t port = htons(address->port);
     union socket_address v4 = {.v4 = {.sin_family = AF_INET, .sin_port = port}};
     union socket_address v6 = {.v6 = {.sin6_family = AF_INET6, .sin6_port = port}};
-    if (address->is_numeric) {
-        *list = (struct address_list){1, {address->numeric}};
+    if (address->known.count > 0 || address->listener_id != 0) {
+        *list = address->known;
     } else if (address->host[0] != '\0') {
         return false;
     } else if (is_for_listening) {
@@ -156,6 +160,16 @@ int address_list_resolve(const struct address *address, struct address_list *lis
         memcpy(&list->items[list->count++], result->ai_addr, result->ai_addrlen);
     }
     freeaddrinfo(results);
+    return UCOMM_OK;
+}
+
+int address_copy_out(const char *text, char *to, size_t capacity)
+{
+    size_t size = strlen(text) + 1;
+    if (size > capacity) {
+        return FAIL_CALL(UCOMM_E_TOO_SMALL, "the address needs %zu bytes and the capacity is %zu", size, capacity);
+    }
+    memcpy(to, text, size);
     return UCOMM_OK;
 }
 

@@ -29,8 +29,8 @@ struct address {
     char text[ADDRESS_TEXT_MAX];         /* as given, without the spaces around it */
     char host[HOST_NAME_LENGTH_MAX + 1]; /* may be empty */
     uint16_t port;
-    bool is_numeric;
-    union socket_address numeric;
+    struct address_list known; /* what needs no resolver */
+    uint64_t listener_id;      /* 0 unless it is a worker address, whose text is then that of one of its hosts */
 };
 
 int address_parse(const char *text, struct address *address, struct failure *failure);
@@ -40,6 +40,9 @@ bool address_list_known(const struct address *address, bool is_for_listening, st
 
 /* Asks the resolver, and may block. */
 int address_list_resolve(const struct address *address, struct address_list *list, struct failure *failure);
+
+/* Gives a user the text of an address. Failure is recorded as the call's. */
+int address_copy_out(const char *text, char *to, size_t capacity);
 
 socklen_t socket_address_size(const union socket_address *address);
 uint16_t socket_address_port(const union socket_address *address);

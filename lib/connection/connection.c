@@ -1,7 +1,6 @@
 #include "connection/connection.h"
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "connection/direct_path.h"
 #include "connection/handshake.h"
 
@@ -26,24 +25,7 @@ void connection_break(struct connection *connection, int status, const char *for
     va_end(arguments);
     connection->end.status = status;
     task_queue(&connection->worker->engine, &connection->review);
-}
-
-void connection_leave(struct connection *connection, const char *cause)
-{
-    if (connection->state == CONNECTION_OPEN && !connection_is_doomed(connection)) {
-        farewell_cut_short(&connection->farewell, &connection->socket);
-    }
-    connection_break(connection, UCOMM_E_CANCELED, "%s", cause);
-}
-
-void connection_close(struct connection *connection)
-{
-    connection->farewell.has_begun = true;
-    connection->farewell.is_ours = true;
-    if (connection->state == CONNECTION_OPEN && !connection_is_doomed(connection)) {
-        farewell_advance(&connection->farewell, &connection->socket);
-    }
-    connection_counts_changed(connection);
+    connection->events->doomed(connection);
 }
 
 static void take_frame(struct frame_socket *socket, const struct frame *frame)
@@ -58,14 +40,9 @@ static void take_frame(struct frame_socket *socket, const struct frame *frame)
         connection->client->take_frame(connection->client, frame);
     } else if (frame_is_of_link_setup(frame)) {
         direct_path_take(connection, frame);
-    } else if (frame->type == FRAME_NOTICE || frame->type == FRAME_GOODBYE || frame->type == FRAME_RECEIPT) {
-        farewell_take(&connection->farewell, frame);
-        if (frame->type == FRAME_NOTICE) {
-            connection->events->peer_closing(connection);
-        }
-        connection_counts_changed(connection);
-    } else if (frame->type != FRAME_HEARTBEAT) {
-        connection_break(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of the unknown type %u", frame->type);
+    } else if (frame->type != FRAME_HEARTBEAT && !connection->events->take_frame(connection, frame)) {
+        connection_break(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of the unknown or unexpected type %u",
+                         frame->type);
     }
 }
 
@@ -78,20 +55,13 @@ static const struct failure *link_failure(const struct connection *connection)
     return second != NULL && second->failure.status != UCOMM_OK ? &second->failure : NULL;
 }
 
-static void end_in_order(struct connection *connection)
-{
-    connection_break(connection, UCOMM_E_CLOSED, "%s",
-                     connection->farewell.is_ours ? "the endpoint was closed" : "the peer closed the connection");
-}
-
-/* The peer will not be heard from again. Whether that is a close or a loss depends on what has arrived. */
+/* The peer will not be heard from again. */
 static void conclude(struct connection *connection)
 {
     struct failure failure;
     const struct failure *broken_link = link_failure(connection);
-    if (farewell_excuses_peer(&connection->farewell)) {
-        end_in_order(connection);
-    } else if (connection->liveness.verdict != NULL) {
+    connection->peer_is_gone = true;
+    if (connection->liveness.verdict != NULL) {
         connection_break(connection, UCOMM_E_PEER_LOST, "%s", connection->liveness.verdict);
     } else if (connection->socket.has_ended || broken_link == NULL) {
         frame_socket_explain_end(&connection->socket, &failure);
@@ -126,10 +96,10 @@ static void review_after_socket_end(struct connection *connection)
     /* Writing to a dead peer's socket would reset it, and discard what it had sent. */
     connection->link->is_muted = true;
     link_drain(connection->link);
-    bool may_bring_more = (connection->link_kind == UCOMM_LINK_TCP || connection->link_kind == UCOMM_LINK_RDMA) &&
-                          link_failure(connection) == NULL && !farewell_excuses_peer(&connection->farewell);
-    if (may_bring_more) {
-        linger(connection, connection->farewell.has_goodbye ? PATIENCE : LINGER);
+    bool is_slower = connection->link_kind == UCOMM_LINK_TCP || connection->link_kind == UCOMM_LINK_RDMA;
+    enum expectation expectation = connection->events->expectation(connection);
+    if (is_slower && link_failure(connection) == NULL && expectation != EXPECTS_NOTHING) {
+        linger(connection, expectation == EXPECTS_MORE ? PATIENCE : LINGER);
     } else {
         conclude(connection);
     }
@@ -138,17 +108,16 @@ static void review_after_socket_end(struct connection *connection)
 static void review_open(struct connection *connection)
 {
     direct_path_review(connection);
-    farewell_advance(&connection->farewell, &connection->socket);
     const struct failure *broken_link = link_failure(connection);
-    if (farewell_is_complete(&connection->farewell) && connection->socket.output.size == 0) {
-        end_in_order(connection);
-    } else if (connection->socket.has_ended) {
+    if (connection->socket.has_ended) {
         review_after_socket_end(connection);
     } else if (connection->liveness.verdict != NULL) {
         link_drain(connection->link);
         conclude(connection);
     } else if (broken_link != NULL && !timer_is_running(&connection->timer)) {
         linger(connection, broken_link->status == UCOMM_E_UNREACHABLE ? PATIENCE : 0);
+    } else if (connection->socket.output.size == 0) {
+        connection->events->flushed(connection);
     }
 }
 
@@ -163,7 +132,6 @@ static void tear_down(struct connection *connection)
     link_setup_stop(&connection->data);
     frame_socket_close(&connection->socket);
     task_cancel(&connection->review);
-    log_line(UCOMM_LOG_INFO, "connection with %s ended: %s", connection->peer_text, connection->end.cause);
     connection->events->ended(connection);
 }
 

@@ -7,7 +7,6 @@
 #define UCOMM_CONNECTION_CONNECTION_H
 
 #include "connection/dialer.h"
-#include "connection/farewell.h"
 #include "connection/hello.h"
 #include "connection/link_setup.h"
 #include "connection/liveness.h"
@@ -24,12 +23,22 @@ enum connection_state {
 
 struct connection;
 
-/* These may finish operations and queue tasks, but must not free the connection. */
+/* Whether messages may still be on the link, now that the socket has ended. */
+enum expectation {
+    EXPECTS_NOTHING,
+    EXPECTS_PERHAPS_MORE,
+    EXPECTS_MORE
+};
+
+/* These may finish operations and queue tasks. Only the last may free the connection. */
 struct connection_events {
     void (*greeted)(struct connection *connection); /* only on the listener's side */
     void (*opened)(struct connection *connection);
     void (*direct_path_settled)(struct connection *connection);
-    void (*peer_closing)(struct connection *connection);
+    bool (*take_frame)(struct connection *connection, const struct frame *frame); /* false if it breaks the protocol */
+    void (*flushed)(struct connection *connection); /* nothing waits to be written to the socket */
+    enum expectation (*expectation)(struct connection *connection);
+    void (*doomed)(struct connection *connection);
     void (*ended)(struct connection *connection); /* exactly once; no link touches any buffer again */
 };
 
@@ -39,7 +48,6 @@ struct connection {
     ucomm_worker *worker;
     enum connection_state state;
     struct link *link; /* set while it is open */
-    struct farewell farewell;
     struct task review;
     const struct connection_events *events;
     struct link_client *client;
@@ -60,6 +68,8 @@ struct connection {
     bool has_reported_cuda_ipc;
     struct liveness liveness;
     uint64_t packets_before_linger;
+    bool is_misdirected; /* another listener has the port of the one that we dialled */
+    bool peer_is_gone;   /* that is why it is doomed */
 
     unsigned link_kind; /* 0 unless it has been open */
     union socket_address local;
@@ -78,31 +88,17 @@ void connection_init(struct connection *connection, ucomm_worker *worker, const 
 
 /* Takes over the dialer, which is fresh memory from malloc. */
 void connection_dial(struct connection *connection, struct dialer *dialer, const struct address *address,
-                     uint32_t timeout_ms, bool retries);
+                     uint64_t deadline, bool retries);
 void connection_answer(struct connection *connection, int fd, uint32_t timeout_ms);
 void connection_admit(struct connection *connection);
 void connection_refuse(struct connection *connection, int status, const char *reason);
 
-/* Begins the closing handshake, now or as soon as the connection is open. */
-void connection_close(struct connection *connection);
-
 /* Ends it without waiting. The first cause stands. */
 PRINTF_LIKE(3) void connection_break(struct connection *connection, int status, const char *format, ...);
-
-/* As connection_break with UCOMM_E_CANCELED, but telling the peer if nothing of ours is lost. */
-void connection_leave(struct connection *connection, const char *cause);
 
 static inline bool connection_is_doomed(const struct connection *connection)
 {
     return connection->end.status != UCOMM_OK;
-}
-
-/* Call after changing the farewell's counts. */
-static inline void connection_counts_changed(struct connection *connection)
-{
-    if (connection->farewell.has_begun && connection->state == CONNECTION_OPEN) {
-        task_queue(&connection->worker->engine, &connection->review);
-    }
 }
 
 #endif

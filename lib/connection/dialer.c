@@ -139,6 +139,10 @@ static void try_next(struct dialer *dialer)
 
 void dialer_start(struct dialer *dialer)
 {
+    if (dialer->address.listener_id != 0 && dialer->address.known.count == 0) {
+        failure_record(&dialer->failure, UCOMM_E_UNREACHABLE,
+                       "it listens only on the loopback of another host or network namespace, or has gone with it");
+    }
     dialer->watch.fd = -1;
     dialer->pause = FIRST_PAUSE;
     /* From the loop, since the listener's patience starts when the socket connects, and only the loop can say hello. */

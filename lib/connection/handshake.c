@@ -35,9 +35,9 @@ static void took_too_long(struct timer *timer)
     }
 }
 
-static void start_clock(struct connection *connection, uint32_t timeout_ms)
+static void start_clock(struct connection *connection, uint64_t deadline)
 {
-    connection->deadline = clock_now() + timeout_ms * MILLISECOND;
+    connection->deadline = deadline;
     connection->timer.expire = took_too_long;
     timer_start(&connection->worker->engine, &connection->timer, connection->deadline);
 }
@@ -59,6 +59,8 @@ static void say_hello(struct connection *connection)
     connection->ours.links = link_choice_offer(connection);
     connection->ours.ucx_minor_version = (uint16_t)ucx_minor_version();
     connection->ours.unclaimed_limit = connection->settings.unclaimed_limit;
+    connection->ours.max_length = connection->settings.max_length;
+    connection->ours.max_frames = connection->settings.max_frames;
     connection->ours.partition_timeout_ms = connection->settings.partition_timeout_ms;
     connection->ours.heartbeat_timeout_ms = connection->settings.heartbeat_timeout_ms;
     connection->ours.client_port =
@@ -81,11 +83,12 @@ static void dialed(void *owner, int fd)
 }
 
 void connection_dial(struct connection *connection, struct dialer *dialer, const struct address *address,
-                     uint32_t timeout_ms, bool retries)
+                     uint64_t deadline, bool retries)
 {
     memcpy(connection->peer_text, address->text, sizeof address->text);
-    start_clock(connection, timeout_ms);
+    start_clock(connection, deadline);
     connection->dialer = dialer;
+    connection->ours.listener_id = address->listener_id;
     *dialer = (struct dialer){.engine = &connection->worker->engine,
                               .address = *address,
                               .deadline = connection->deadline,
@@ -98,7 +101,7 @@ void connection_dial(struct connection *connection, struct dialer *dialer, const
 void connection_answer(struct connection *connection, int fd, uint32_t timeout_ms)
 {
     connection->ours.is_listener = true;
-    start_clock(connection, timeout_ms);
+    start_clock(connection, clock_now() + timeout_ms * MILLISECOND);
     take_socket(connection, fd);
 }
 
@@ -169,6 +172,8 @@ static void take_hello(struct connection *connection, const struct frame *frame)
     }
     if (status != UCOMM_OK && connection->ours.is_listener && hello_has_magic(frame)) {
         connection_refuse(connection, UCOMM_E_PROTOCOL, failure.cause);
+    } else if (status == UCOMM_E_NOT_FOUND) {
+        connection->is_misdirected = true; /* it hangs up next, and then our other addresses are tried */
     } else if (status != UCOMM_OK) {
         connection_break(connection, status, "%s", failure.cause);
     } else if (connection->ours.is_listener) {
@@ -198,7 +203,8 @@ static void take_socket_end(struct connection *connection)
 {
     struct failure failure;
     struct frame_socket *socket = &connection->socket;
-    if (socket->error == EPROTO || (connection->state == CONNECTION_GREETING && socket->reads > 0)) {
+    if (socket->error == EPROTO ||
+        (connection->state == CONNECTION_GREETING && socket->reads > 0 && !connection->is_misdirected)) {
         connection_break(connection, UCOMM_E_PROTOCOL, "the peer is not a libucomm");
     } else if (socket->error == ENOMEM || connection->dialer == NULL) {
         frame_socket_explain_end(socket, &failure);
@@ -207,7 +213,10 @@ static void take_socket_end(struct connection *connection)
         /* A port mapper takes connections for a server that is not there yet, and then hangs up. */
         frame_socket_close(socket);
         connection->state = CONNECTION_DIALING;
-        failure_record(&failure, UCOMM_E_REFUSED, "%s hung up without a hello", connection->peer_text);
+        failure_record(&failure, UCOMM_E_REFUSED, "%s %s", connection->peer_text,
+                       connection->is_misdirected ? "is another listener than the address names, which has gone"
+                                                  : "hung up without a hello");
+        connection->is_misdirected = false;
         dialer_resume(connection->dialer, &failure);
     }
 }

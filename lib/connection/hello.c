@@ -17,6 +17,9 @@ enum {
     AT_PID = 24,
     AT_CLIENT_PORT = 28,
     AT_IDENTITY = 32,
+    AT_LISTENER_ID = 72,
+    AT_MAX_LENGTH = 80,
+    AT_MAX_FRAMES = 88,
 };
 
 struct frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SIZE])
@@ -35,26 +38,39 @@ struct frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SIZE])
     for (size_t part = 0; part < IDENTITY_PARTS; part++) {
         store_le(bytes + AT_IDENTITY + 8 * part, 8, hello->identity.parts[part]);
     }
-    return (struct frame){FRAME_HELLO, HELLO_SIZE, MAGIC, bytes};
+    store_le(bytes + AT_LISTENER_ID, 8, hello->listener_id);
+    store_le(bytes + AT_MAX_LENGTH, 8, hello->max_length);
+    store_le(bytes + AT_MAX_FRAMES, 4, hello->max_frames);
+    return (struct frame){.type = FRAME_HELLO, .length = HELLO_SIZE, .word = MAGIC, .payload = bytes};
 }
 
-static struct frame verdict_encode(enum frame_type type, uint64_t word, int status, const char *text, uint8_t *bytes)
+struct frame verdict_encode(enum frame_type type, uint64_t word, int status, const char *text,
+                            uint8_t bytes[VERDICT_SIZE_MAX])
 {
     size_t length = strnlen(text, VERDICT_TEXT_MAX);
     store_le(bytes, 4, (uint64_t)-status);
     copy_bytes(bytes + 4, text, length);
-    return (struct frame){(uint8_t)type, (uint32_t)(4 + length), word, bytes};
+    return (struct frame){.type = (uint8_t)type, .length = (uint32_t)(4 + length), .word = word, .payload = bytes};
 }
 
-/* A peer chooses between two statuses only, so that it cannot make us report success or a cancel. */
-static int verdict_decode(const struct frame *frame, int usual, int other, const char *lead, struct failure *failure)
+int verdict_decode(const struct frame *frame, int usual, const int *others, const char *lead, struct failure *failure)
 {
     if (frame->length < 4) {
         return FAIL(failure, usual, "%s: no reason given", lead);
     }
     char text[VERDICT_TEXT_MAX + 1];
     text_copy_printable(text, sizeof text, frame->payload + 4, frame->length - 4);
-    return FAIL(failure, load_le(frame->payload, 4) == (uint64_t)-other ? other : usual, "%s: %s", lead, text);
+    int status = usual;
+    for (const int *other = others; *other != 0; other++) {
+        status = load_le(frame->payload, 4) == (uint64_t) - *other ? *other : status;
+    }
+    return FAIL(failure, status, "%s: %s", lead, text);
+}
+
+int refusal_decode(const struct frame *frame, struct failure *failure)
+{
+    static const int others[] = {UCOMM_E_PROTOCOL, UCOMM_E_NOT_FOUND, 0};
+    return verdict_decode(frame, UCOMM_E_REFUSED, others, "the listener refused", failure);
 }
 
 struct frame refusal_encode(int status, const char *reason, uint8_t bytes[VERDICT_SIZE_MAX])
@@ -69,7 +85,7 @@ struct frame link_failure_encode(uint64_t link, const struct failure *failure, u
 
 void link_failure_decode(const struct frame *frame, struct failure *failure)
 {
-    verdict_decode(frame, UCOMM_E_UNREACHABLE, UCOMM_E_NO_RESOURCE, "at the peer", failure);
+    verdict_decode(frame, UCOMM_E_UNREACHABLE, (const int[]){UCOMM_E_NO_RESOURCE, 0}, "at the peer", failure);
 }
 
 bool hello_has_magic(const struct frame *frame)
@@ -97,7 +113,7 @@ int hello_decode(const struct frame *frame, struct hello *hello, struct failure 
         return FAIL(failure, UCOMM_E_PROTOCOL, "the peer is not a libucomm");
     }
     if (frame->type == FRAME_REFUSAL) {
-        return verdict_decode(frame, UCOMM_E_REFUSED, UCOMM_E_PROTOCOL, "the listener refused", failure);
+        return refusal_decode(frame, failure);
     }
     int status = check_versions(frame, failure);
     if (status != UCOMM_OK) {
@@ -112,6 +128,9 @@ int hello_decode(const struct frame *frame, struct hello *hello, struct failure 
                             .links = bytes[AT_LINKS],
                             .ucx_minor_version = (uint16_t)load_le(bytes + AT_UCX_VERSION, 2),
                             .unclaimed_limit = load_le(bytes + AT_UNCLAIMED_LIMIT, 8),
+                            .max_length = load_le(bytes + AT_MAX_LENGTH, 8),
+                            .max_frames = (uint32_t)load_le(bytes + AT_MAX_FRAMES, 4),
+                            .listener_id = load_le(bytes + AT_LISTENER_ID, 8),
                             .partition_timeout_ms = (uint32_t)load_le(bytes + AT_PARTITION_TIMEOUT, 4),
                             .heartbeat_timeout_ms = (uint32_t)load_le(bytes + AT_HEARTBEAT_TIMEOUT, 4),
                             .client_port = (uint16_t)load_le(bytes + AT_CLIENT_PORT, 2),
@@ -130,7 +149,7 @@ struct frame link_address_encode(uint64_t link, uint64_t geometry, uint8_t *byte
 {
     store_le(bytes + 8, 8, geometry);
     store_le(bytes, 8, checksum(bytes + 8, size - 8));
-    return (struct frame){FRAME_LINK_ADDRESS, (uint32_t)size, link, bytes};
+    return (struct frame){.type = FRAME_LINK_ADDRESS, .length = (uint32_t)size, .word = link, .payload = bytes};
 }
 
 int link_address_decode(const struct frame *frame, uint64_t geometry, const uint8_t **address, struct failure *failure)

@@ -8,7 +8,7 @@
 
 #define WIRE_VERSION 1
 
-#define HELLO_SIZE 72
+#define HELLO_SIZE 92
 #define VERDICT_TEXT_MAX 200
 #define VERDICT_SIZE_MAX (4 + VERDICT_TEXT_MAX)
 #define LINK_ADDRESS_PREFIX_SIZE 16
@@ -18,6 +18,9 @@ struct hello {
     uint8_t links; /* UCOMM_LINK_* values that it offers */
     uint16_t ucx_minor_version;
     uint64_t unclaimed_limit;
+    uint64_t max_length;
+    uint32_t max_frames;
+    uint64_t listener_id; /* the one that a client wants, or 0 for any */
     uint32_t partition_timeout_ms;
     uint32_t heartbeat_timeout_ms;
     uint16_t client_port; /* as this side sees it: a relay makes the two differ */
@@ -26,6 +29,8 @@ struct hello {
 
 /* The encoders return a frame whose payload is `bytes`. */
 struct frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SIZE]);
+struct frame verdict_encode(enum frame_type type, uint64_t word, int status, const char *text,
+                            uint8_t bytes[VERDICT_SIZE_MAX]);
 struct frame refusal_encode(int status, const char *reason, uint8_t bytes[VERDICT_SIZE_MAX]);
 struct frame link_failure_encode(uint64_t link, const struct failure *failure, uint8_t bytes[VERDICT_SIZE_MAX]);
 
@@ -35,6 +40,12 @@ bool hello_has_magic(const struct frame *frame);
 /* Reads a peer's first frame. A refusal is returned as the failure that it carries. */
 int hello_decode(const struct frame *frame, struct hello *hello, struct failure *failure);
 
+/* Gives `usual` unless the status is one of `others`, which end with 0, so that a peer cannot make us report success or
+ * a cancel. */
+int verdict_decode(const struct frame *frame, int usual, const int *others, const char *lead, struct failure *failure);
+
+/* UCOMM_E_NOT_FOUND means that the listener that was wanted is not there. */
+int refusal_decode(const struct frame *frame, struct failure *failure);
 void link_failure_decode(const struct frame *frame, struct failure *failure);
 
 /* UCX trusts an address blindly, and two sides with different geometry hang or crash, so both are checked first.

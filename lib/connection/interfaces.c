@@ -76,6 +76,17 @@ static bool find_default_route(const char *table, bool (*is_default)(const char 
     return is_found;
 }
 
+static void find_default_interface(char interface[IF_NAMESIZE])
+{
+    if (!find_default_route("/proc/thread-self/net/route", is_default_ipv4_route, interface) &&
+        !find_default_route("/proc/thread-self/net/ipv6_route", is_default_ipv6_route, interface)) {
+        interface[0] = '\0';
+    }
+}
+
+#define BEST_MERIT 9
+#define LOOPBACK_MERIT 5
+
 /* Higher is better. A link-local address is no use to a peer, which would need its own name for the interface. */
 static int merit(const struct ifaddrs *entry, const union socket_address *address, const char *default_interface)
 {
@@ -90,6 +101,29 @@ static int merit(const struct ifaddrs *entry, const union socket_address *addres
     return 2 * (strcmp(entry->ifa_name, default_interface) == 0 ? 4 : reach) + is_ipv4;
 }
 
+int interfaces_list_reachable(bool only_ipv4, size_t limit, struct address_list *list, struct failure *failure)
+{
+    list->count = 0;
+    struct ifaddrs *entries;
+    int status = list_interfaces(&entries, failure);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    char default_interface[IF_NAMESIZE];
+    find_default_interface(default_interface);
+    for (int wanted = BEST_MERIT; wanted > LOOPBACK_MERIT; wanted--) {
+        for (const struct ifaddrs *entry = entries; entry != NULL && list->count < limit; entry = entry->ifa_next) {
+            union socket_address own;
+            if (read_address(entry, &own) && merit(entry, &own, default_interface) == wanted &&
+                (own.any.sa_family == AF_INET || !only_ipv4)) {
+                list->items[list->count++] = own;
+            }
+        }
+    }
+    freeifaddrs(entries);
+    return UCOMM_OK;
+}
+
 int ucomm_host_address(const char *interface_name, char *address, size_t capacity)
 {
     struct ifaddrs *entries;
@@ -98,10 +132,7 @@ int ucomm_host_address(const char *interface_name, char *address, size_t capacit
         return status;
     }
     char default_interface[IF_NAMESIZE];
-    if (!find_default_route("/proc/thread-self/net/route", is_default_ipv4_route, default_interface) &&
-        !find_default_route("/proc/thread-self/net/ipv6_route", is_default_ipv6_route, default_interface)) {
-        default_interface[0] = '\0';
-    }
+    find_default_interface(default_interface);
 
     char best[UCOMM_ADDRESS_MAX] = "";
     int best_merit = 0;
@@ -122,10 +153,5 @@ int ucomm_host_address(const char *interface_name, char *address, size_t capacit
         return FAIL_CALL(UCOMM_E_NOT_FOUND, "the interface \"%s\" %s", interface_name,
                          if_nametoindex(interface_name) == 0 ? "does not exist" : "is down or has no address");
     }
-    if (strlen(best) >= capacity) {
-        return FAIL_CALL(UCOMM_E_TOO_SMALL, "the address needs %zu bytes and the capacity is %zu", strlen(best) + 1,
-                         capacity);
-    }
-    memcpy(address, best, strlen(best) + 1);
-    return UCOMM_OK;
+    return address_copy_out(best, address, capacity);
 }

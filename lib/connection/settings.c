@@ -32,6 +32,7 @@ int settings_read(const ucomm_endpoint_options *given, ucomm_endpoint_options *s
     if (status == UCOMM_OK) {
         status = check_least("heartbeat_timeout_ms", settings->heartbeat_timeout_ms, HEARTBEAT_TIMEOUT_MIN_MS);
     }
+    settings->struct_size = sizeof *settings;
     settings->links = OR_DEFAULT(settings->links, ALL_LINKS);
     settings->unclaimed_limit = OR_DEFAULT(settings->unclaimed_limit, DEFAULT_UNCLAIMED_LIMIT);
     settings->partition_timeout_ms = OR_DEFAULT(settings->partition_timeout_ms, DEFAULT_PARTITION_TIMEOUT_MS);

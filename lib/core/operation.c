@@ -20,6 +20,7 @@ void operation_unreserve(struct operation_pool *pool, struct operation *operatio
     if (operation->id < ONE_GENERATION) {
         operation->id += ONE_GENERATION; /* generation 0 is skipped, so that no id is 0 */
     }
+    operation->report = NULL;
     operation->task.node.next = (struct list *)pool->free;
     pool->free = operation;
 }
@@ -37,28 +38,36 @@ OFF_HOT_PATH static void call_with_failure(const struct operation *operation, uc
     if (operation->status == UCOMM_E_TOO_SMALL) {
         text_add_item(message, sizeof message, ": ", "the message has %zu bytes and the buffer %zu", operation->length,
                       operation->capacity);
-    } else {
-        result->length = 0;
     }
     result->message = message;
     operation->callback(result, operation->arg);
     result->message = NULL;
 }
 
+void operation_call_back(const struct operation *operation, ucomm_result *result)
+{
+    if (operation->callback != NULL && operation->status == UCOMM_OK) {
+        operation->callback(result, operation->arg);
+    } else if (operation->callback != NULL) {
+        call_with_failure(operation, result);
+    }
+}
+
 HOT_PATH static void deliver(struct task *task)
 {
     struct operation *operation = CONTAINER_OF(task, struct operation, task);
     const struct operation_owner *owner = operation->owner;
+    bool has_length = operation->status == UCOMM_OK || operation->status == UCOMM_E_TOO_SMALL;
     ucomm_result result = {.status = operation->status,
                            .endpoint = owner->endpoint,
-                           .length = operation->length,
+                           .length = has_length ? operation->length : 0,
                            .tag = operation->tag,
                            .message = "success"};
     engine_release(owner->engine);
-    if (operation->callback != NULL && operation->status == UCOMM_OK) {
-        operation->callback(&result, operation->arg);
-    } else if (operation->callback != NULL) {
-        call_with_failure(operation, &result);
+    if (operation->report != NULL) {
+        operation->report(operation, &result);
+    } else {
+        operation_call_back(operation, &result);
     }
     operation_unreserve(owner->pool, operation);
 }

@@ -11,7 +11,7 @@
 #include "ucomm/operation.h"
 
 /* A kind may extend struct operation up to this size. */
-#define OPERATION_SIZE 320
+#define OPERATION_SIZE 448
 
 struct operation;
 
@@ -53,6 +53,10 @@ struct operation {
     struct operation_owner *owner;
     ucomm_callback callback;
     void *arg;
+
+    /* NULL when it is reserved. If set, it adds to the result, calls operation_call_back, and then cleans up. */
+    void (*report)(struct operation *operation, ucomm_result *result);
+
     ucomm_op_id id; /* generation above, slot below */
     int status;
     uint64_t tag;
@@ -95,7 +99,16 @@ static inline bool operation_is_overdue(const struct operation *operation)
     return timer_is_running(&operation->deadline) && operation->deadline.node.key <= clock_now();
 }
 
-/* `cause` is needed on failure, and must live as long as the owner. */
+void operation_call_back(const struct operation *operation, ucomm_result *result);
+
+static inline void operation_change_owner(struct operation *operation, struct operation_owner *owner)
+{
+    operation->owner->pending--;
+    operation->owner = owner;
+    owner->pending++;
+}
+
+/* `cause` is needed on failure, and must live until the callback has returned. */
 void operation_finish(struct operation *operation, int status, const char *cause);
 
 #endif

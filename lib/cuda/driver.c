@@ -255,17 +255,22 @@ void cuda_free_pinned(void *memory)
     driver.cuMemFreeHost(memory);
 }
 
-int cuda_start_copy(void *to, const void *from, size_t size, cuda_stream *stream, cuda_event *done,
-                    struct failure *failure)
+static int check_copies(CUresult result, cuda_stream *stream, struct failure *failure)
 {
-    CUresult result = driver.cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, size, stream);
-    if (result == CUDA_SUCCESS) {
-        result = driver.cuEventRecord(done, stream);
-        if (result != CUDA_SUCCESS) {
-            driver.cuStreamSynchronize(stream); /* nothing else would tell when the user's buffer is free */
-        }
+    if (result != CUDA_SUCCESS) {
+        driver.cuStreamSynchronize(stream); /* nothing else would tell when the user's buffers are free */
     }
     return check(result, "start a copy", failure);
+}
+
+int cuda_start_copy(void *to, const void *from, size_t size, cuda_stream *stream, struct failure *failure)
+{
+    return check_copies(driver.cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, size, stream), stream, failure);
+}
+
+int cuda_end_copies(cuda_stream *stream, cuda_event *done, struct failure *failure)
+{
+    return check_copies(driver.cuEventRecord(done, stream), stream, failure);
 }
 
 int cuda_query_event(cuda_event *event, struct failure *failure)

@@ -64,9 +64,9 @@ void cuda_free_device(void *memory);
 int cuda_allocate_pinned(size_t size, void **memory, struct failure *failure);
 void cuda_free_pinned(void *memory);
 
-/* On failure nothing is left in flight. */
-int cuda_start_copy(void *to, const void *from, size_t size, cuda_stream *stream, cuda_event *done,
-                    struct failure *failure);
+/* `done` fires once the copies that were started before it have finished. On failure none is left in flight. */
+int cuda_start_copy(void *to, const void *from, size_t size, cuda_stream *stream, struct failure *failure);
+int cuda_end_copies(cuda_stream *stream, cuda_event *done, struct failure *failure);
 
 /* UCOMM_E_BUSY until the event has fired. */
 int cuda_query_event(cuda_event *event, struct failure *failure);

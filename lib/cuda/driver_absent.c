@@ -109,8 +109,12 @@ void cuda_free_pinned(void *memory)
 {
 }
 
-int cuda_start_copy(void *to, const void *from, size_t size, cuda_stream *stream, cuda_event *done,
-                    struct failure *failure)
+int cuda_start_copy(void *to, const void *from, size_t size, cuda_stream *stream, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+int cuda_end_copies(cuda_stream *stream, cuda_event *done, struct failure *failure)
 {
     return unsupported(failure);
 }

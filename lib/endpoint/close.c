@@ -1,29 +1,27 @@
 /* Closing an endpoint, and hearing that its connection is over. */
 #include "base/options.h"
 #include "endpoint/endpoint.h"
-#include "message/receiver.h"
 
 #define DEFAULT_CLOSE_TIMEOUT_MS 10000
 
 static struct verdict close_verdict(const ucomm_endpoint *endpoint)
 {
-    const struct connection *connection = &endpoint->connection;
-    if (connection->end.status != UCOMM_E_CLOSED && !endpoint->close_owes_nothing) {
-        return (struct verdict){endpoint->close_has_timed_out ? UCOMM_E_TIMEOUT : connection->end.status,
-                                connection->end.cause};
+    const struct session *session = &endpoint->session;
+    if (session->end.status != UCOMM_E_CLOSED && !endpoint->close_owes_nothing) {
+        return (struct verdict){endpoint->close_has_timed_out ? UCOMM_E_TIMEOUT : session->end.status,
+                                session->end.cause};
     }
-    if (connection->farewell.confirmed < connection->farewell.sent) {
+    if (session->farewell.confirmed < session->farewell.sent) {
         return (struct verdict){UCOMM_E_PEER_LOST, "the peer left without confirming that every message had arrived"};
     }
-    return (struct verdict){endpoint->channel.sender.unheard_failure, "a send that had no callback failed"};
+    return (struct verdict){session->unheard_failure, "a send that had no callback failed"};
 }
 
 /* Runs behind every callback of a closing endpoint: it reports the close after the others, and frees after that. */
 void endpoint_reap(struct task *reaper)
 {
     ucomm_endpoint *endpoint = CONTAINER_OF(reaper, ucomm_endpoint, reaper);
-    if (endpoint->connection.state != CONNECTION_ENDED ||
-        endpoint->owner.pending > (endpoint->close_is_pending ? 1 : 0)) {
+    if (endpoint->session.state != SESSION_ENDED || endpoint->owner.pending > (endpoint->close_is_pending ? 1 : 0)) {
         return;
     }
     if (endpoint->close_is_pending) {
@@ -38,31 +36,31 @@ void endpoint_reap(struct task *reaper)
 
 static void begin_closing(ucomm_endpoint *endpoint)
 {
-    endpoint->is_closing = true;
     endpoint->owner.after_callbacks = &endpoint->reaper;
     operation_owner_nudge(&endpoint->owner);
 }
 
 void endpoint_discard(ucomm_endpoint *endpoint, const char *cause)
 {
-    connection_break(&endpoint->connection, UCOMM_E_CANCELED, "%s", cause);
+    session_break(&endpoint->session, UCOMM_E_CANCELED, "%s", cause);
     begin_closing(endpoint);
+    endpoint_stop_receiving(endpoint);
 }
 
 static int abort_close(struct operation *operation, int status)
 {
     ucomm_endpoint *endpoint = operation->owner->endpoint;
-    struct connection *connection = &endpoint->connection;
-    if (connection_is_doomed(connection)) {
+    struct session *session = &endpoint->session;
+    if (session_is_doomed(session)) {
         return UCOMM_E_NOT_FOUND;
     }
     endpoint->close_has_timed_out = status == UCOMM_E_TIMEOUT;
     if (status != UCOMM_E_TIMEOUT) {
-        connection_leave(connection, "the close was canceled, and so forced");
-    } else if (connection->farewell.sends_pending > 0) {
-        connection_leave(connection, "the close timed out with sends that the peer had not received");
+        session_leave(session, "the close was canceled, and so forced");
+    } else if (session->farewell.sends_pending > 0) {
+        session_leave(session, "the close timed out with sends that the peer had not received");
     } else {
-        connection_leave(connection, "the close timed out waiting for the peer");
+        session_leave(session, "the close timed out waiting for the peer");
     }
     return UCOMM_OK;
 }
@@ -72,7 +70,7 @@ int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *op
 {
     static const struct operation_kind close_kind = {"close of the connection with", abort_close};
 
-    if (endpoint != NULL && !process_is_forked && endpoint->is_closing && callback == NULL) {
+    if (endpoint != NULL && !process_is_forked && endpoint->use == ENDPOINT_CLOSING && callback == NULL) {
         return UCOMM_OK;
     }
     ucomm_close_options known;
@@ -94,15 +92,18 @@ int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *op
     endpoint->close_is_pending = true;
     begin_closing(endpoint);
 
-    struct connection *connection = &endpoint->connection;
-    receiver_end_unmatched(&endpoint->channel, UCOMM_E_CANCELED, "the endpoint was closed");
-    if ((known.flags & UCOMM_CLOSE_FORCE) != 0 && !connection_is_doomed(connection)) {
-        connection_leave(connection, "the endpoint was closed by force");
-    } else if (connection->link_kind == 0 && connection->farewell.sends_pending == 0) {
+    struct session *session = &endpoint->session;
+    if ((known.flags & UCOMM_CLOSE_FORCE) != 0 && !session_is_doomed(session)) {
+        session_leave(session, "the endpoint was closed by force");
+        endpoint_stop_receiving(endpoint);
+        return UCOMM_OK;
+    }
+    endpoint_stop_receiving(endpoint);
+    if (!session->has_opened && session->farewell.sends_pending == 0) {
         endpoint->close_owes_nothing = true;
-        connection_leave(connection, "the endpoint was closed");
+        session_leave(session, "the endpoint was closed");
     } else {
-        connection_close(connection);
+        session_close(session);
     }
     return UCOMM_OK;
 }
@@ -128,8 +129,8 @@ int ucomm_endpoint_on_close(ucomm_endpoint *endpoint, ucomm_callback callback, v
     endpoint->has_had_watcher = true;
     operation_start(watcher, &watcher_kind, &endpoint->owner,
                     &(struct operation_request){.callback = callback, .arg = arg});
-    if (endpoint->connection.state == CONNECTION_ENDED) {
-        operation_finish(watcher, endpoint->connection.end.status, endpoint->connection.end.cause);
+    if (endpoint->session.state == SESSION_ENDED) {
+        operation_finish(watcher, endpoint->session.end.status, endpoint->session.end.cause);
     } else {
         endpoint->watcher = watcher;
     }

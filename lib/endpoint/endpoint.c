@@ -1,23 +1,87 @@
 #include "endpoint/endpoint.h"
 
-#include "base/options.h"
-#include "message/inflow.h"
-#include "message/sender.h"
+#include "endpoint/switchboard.h"
+#include "message/byte_stream.h"
+#include "message/calls.h"
 
-#include <stdlib.h>
-
-#define DEFAULT_CONNECT_TIMEOUT_MS 10000
-
-static ucomm_endpoint *endpoint_of(struct connection *connection)
+int endpoint_refuse_use(const ucomm_endpoint *endpoint)
 {
-    return CONTAINER_OF(connection, ucomm_endpoint, connection);
+    if (endpoint->use == ENDPOINT_STANDS_IN) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the stand-in for any endpoint can only receive and probe");
+    }
+    return FAIL_CALL(UCOMM_E_STATE, "%s",
+                     endpoint->worker->is_dying ? "the worker is being destroyed" : "the endpoint is being closed");
 }
 
-static void tell_listener(struct connection *connection)
+static void start_handlers(ucomm_endpoint *endpoint)
 {
-    struct admission *admission = &endpoint_of(connection)->admission;
+    struct lane *requests = endpoint->session.lanes[LANE_REQUESTS];
+    if (requests != NULL && endpoint->is_introduced && endpoint->use == ENDPOINT_USABLE) {
+        dispatcher_start(channel_of(requests), &endpoint->worker->switchboard->handlers);
+    }
+}
+
+void endpoint_introduce(ucomm_endpoint *endpoint)
+{
+    endpoint->is_introduced = true;
+    if (endpoint->use == ENDPOINT_USABLE) {
+        inbox_adopt(endpoint->inbox, &endpoint->channel);
+    }
+    start_handlers(endpoint);
+}
+
+void endpoint_stop_receiving(ucomm_endpoint *endpoint)
+{
+    if (endpoint->use == ENDPOINT_USABLE) {
+        endpoint->use = ENDPOINT_CLOSING;
+        inbox_adopt(NULL, &endpoint->channel);
+        session_tell_lanes(&endpoint->session, LANE_CLOSING);
+    }
+}
+
+static bool is_known_lane(unsigned number)
+{
+    return number <= LANE_BYTES;
+}
+
+OFF_HOT_PATH static struct lane *make_lane(ucomm_endpoint *endpoint, unsigned number)
+{
+    struct session *session = &endpoint->session;
+    if (number == LANE_REQUESTS) {
+        dispatcher_open_lane(session);
+        start_handlers(endpoint);
+    } else if (number == LANE_REPLIES) {
+        calls_open_lane(session);
+    } else if (number == LANE_BYTES) {
+        byte_stream_open_lane(session);
+    }
+    struct lane *lane = session->lanes[number];
+    if (lane != NULL && endpoint->use == ENDPOINT_CLOSING) {
+        lane->kind->hear(lane, LANE_CLOSING);
+    }
+    return lane;
+}
+
+struct lane *endpoint_lane(ucomm_endpoint *endpoint, unsigned number)
+{
+    struct lane *lane = endpoint->session.lanes[number];
+    return lane != NULL ? lane : make_lane(endpoint, number);
+}
+
+static struct lane *open_lane(struct session *session, unsigned number)
+{
+    struct lane *lane = make_lane(endpoint_of(session), number);
+    if (lane == NULL && is_known_lane(number)) {
+        session_run_out_of_memory(session);
+    }
+    return lane;
+}
+
+static void tell_listener(struct session *session)
+{
+    struct admission *admission = &endpoint_of(session)->admission;
     if (admission->listener != NULL) {
-        task_queue(&connection->worker->engine, &admission->task);
+        task_queue(&session->worker->engine, &admission->task);
     }
 }
 
@@ -29,39 +93,29 @@ static void finish_if_pending(struct operation **operation, const struct failure
     }
 }
 
-static void opened(struct connection *connection)
+static void opened_or_ending(struct session *session)
 {
-    ucomm_endpoint *endpoint = endpoint_of(connection);
-    finish_if_pending(&endpoint->connect, &connection->end);
-    channel_opened(&endpoint->channel);
-    tell_listener(connection);
+    ucomm_endpoint *endpoint = endpoint_of(session);
+    bool has_connected = endpoint->connect != NULL && session->has_opened;
+    tell_listener(session);
+    finish_if_pending(&endpoint->connect, &session->end);
+    if (has_connected) {
+        endpoint_introduce(endpoint);
+    }
 }
 
-static void direct_path_settled(struct connection *connection)
+static void ended(struct session *session)
 {
-    inflow_decide(&endpoint_of(connection)->channel);
-}
-
-static void peer_closing(struct connection *connection)
-{
-    sender_peer_closing(&endpoint_of(connection)->channel);
-}
-
-static void ended(struct connection *connection)
-{
-    ucomm_endpoint *endpoint = endpoint_of(connection);
-    tell_listener(connection);
-    finish_if_pending(&endpoint->connect, &connection->end);
-    channel_ended(&endpoint->channel);
-    finish_if_pending(&endpoint->watcher, &connection->end);
+    ucomm_endpoint *endpoint = endpoint_of(session);
+    finish_if_pending(&endpoint->watcher, &session->end);
     operation_owner_nudge(&endpoint->owner);
 }
 
 static void stop_resident(struct resident *resident)
 {
     ucomm_endpoint *endpoint = CONTAINER_OF(resident, ucomm_endpoint, resident);
-    endpoint->is_closing = true;
-    connection_leave(&endpoint->connection, "the worker was destroyed");
+    session_leave(&endpoint->session, "the worker was destroyed");
+    endpoint_stop_receiving(endpoint);
 }
 
 static void free_resident(struct resident *resident)
@@ -71,22 +125,28 @@ static void free_resident(struct resident *resident)
 
 ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_options *settings)
 {
-    static const struct connection_events events = {tell_listener, opened, direct_path_settled, peer_closing, ended};
+    static const struct session_events events = {.greeted = tell_listener,
+                                                 .opened = opened_or_ending,
+                                                 .ending = opened_or_ending,
+                                                 .ended = ended,
+                                                 .open_lane = open_lane,
+                                                 .make_sibling = endpoint_make_sibling,
+                                                 .try_elsewhere = endpoint_try_elsewhere};
 
-    ucomm_endpoint *endpoint = calloc(1, sizeof *endpoint);
+    struct switchboard *switchboard = switchboard_of(worker);
+    ucomm_endpoint *endpoint = switchboard != NULL ? calloc(1, sizeof *endpoint) : NULL;
     struct operation *close = endpoint != NULL ? operation_reserve(&worker->operations) : NULL;
     if (close == NULL) {
         free(endpoint);
         return NULL;
     }
     endpoint->worker = worker;
+    endpoint->inbox = &switchboard->any.inbox;
     endpoint->close = close;
-    endpoint->owner = (struct operation_owner){.engine = &worker->engine,
-                                               .pool = &worker->operations,
-                                               .endpoint = endpoint,
-                                               .peer = endpoint->connection.peer_text};
-    channel_init(&endpoint->channel, &endpoint->connection, &endpoint->owner, settings->unclaimed_limit);
-    connection_init(&endpoint->connection, worker, settings, &events, &endpoint->channel.client);
+    endpoint->owner =
+        (struct operation_owner){.engine = &worker->engine, .pool = &worker->operations, .endpoint = endpoint};
+    session_init(&endpoint->session, worker, &events, &endpoint->owner, settings->unclaimed_limit);
+    channel_init(&endpoint->channel, &channel_kind, &endpoint->session, LANE_TAGGED);
     task_init(&endpoint->reaper, endpoint_reap);
     endpoint->resident = (struct resident){.stop = stop_resident, .free = free_resident};
     list_append(&worker->residents, &endpoint->resident.node);
@@ -99,72 +159,6 @@ void endpoint_free(ucomm_endpoint *endpoint)
         operation_unreserve(&endpoint->worker->operations, endpoint->close);
     }
     list_remove(&endpoint->resident.node);
-    channel_free(&endpoint->channel);
+    session_free(&endpoint->session);
     free(endpoint);
-}
-
-static int abort_connect(struct operation *operation, int status)
-{
-    ucomm_endpoint *endpoint = operation->owner->endpoint;
-    connection_break(&endpoint->connection, status, "the connect was canceled");
-    endpoint->connect = NULL;
-    operation_finish(operation, status, "canceled");
-    return UCOMM_OK;
-}
-
-static int read_connect_arguments(const char *text, const ucomm_connect_options *options, struct address *address,
-                                  ucomm_connect_options *known, ucomm_endpoint_options *settings)
-{
-    int status = OPTIONS_READ(ucomm_connect_options, known, options);
-    if (status == UCOMM_OK) {
-        status = options_check_bits("flags", known->flags, UCOMM_CONNECT_RETRY);
-    }
-    if (status == UCOMM_OK) {
-        status = settings_read(known->endpoint, settings);
-    }
-    if (status == UCOMM_OK) {
-        status = address_parse(text, address, call_failure());
-    }
-    if (status == UCOMM_OK && address->port == 0) {
-        return FAIL_CALL(UCOMM_E_INVALID, "bad address \"%s\": port 0 is only for listening", address->text);
-    }
-    return status;
-}
-
-int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect_options *options,
-                  ucomm_callback callback, void *arg, ucomm_endpoint **endpoint)
-{
-    static const struct operation_kind connect_kind = {"connect to", abort_connect};
-
-    if (endpoint == NULL) {
-        return FAIL_NULL("the place for the endpoint");
-    }
-    *endpoint = NULL;
-    struct address target;
-    ucomm_connect_options known;
-    ucomm_endpoint_options settings;
-    int status = worker_check_usable(worker);
-    if (status == UCOMM_OK) {
-        status = read_connect_arguments(address, options, &target, &known, &settings);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    struct dialer *dialer = malloc(sizeof *dialer);
-    ucomm_endpoint *made = dialer != NULL ? endpoint_create(worker, &settings) : NULL;
-    struct operation *connect = made != NULL ? operation_reserve(&worker->operations) : NULL;
-    if (connect == NULL) {
-        if (made != NULL) {
-            endpoint_free(made);
-        }
-        free(dialer);
-        return FAIL_NO_MEMORY(call_failure());
-    }
-    made->connect = connect;
-    operation_start(connect, &connect_kind, &made->owner,
-                    &(struct operation_request){.callback = callback, .arg = arg, .id = known.id});
-    connection_dial(&made->connection, dialer, &target, OR_DEFAULT(known.timeout_ms, DEFAULT_CONNECT_TIMEOUT_MS),
-                    (known.flags & UCOMM_CONNECT_RETRY) != 0);
-    *endpoint = made;
-    return UCOMM_OK;
 }

@@ -1,31 +1,42 @@
-/* The user's endpoint: a connection, the messages on it, and the operations that report its opening and its end. */
+/* The user's endpoint: a session, the lanes on it, and the operations that report its opening and its end. */
 #ifndef UCOMM_ENDPOINT_ENDPOINT_H
 #define UCOMM_ENDPOINT_ENDPOINT_H
 
-#include "message/channel.h"
+#include "message/dispatcher.h"
+#include "message/inbox.h"
 
-/* An accepted endpoint's tie to its listener, until the connection ends or the listener is closed. */
+/* An accepted endpoint's tie to its listener, until the session ends or the listener is closed. */
 struct admission {
     struct ucomm_listener *listener;
     struct list node;
-    struct task task; /* queued at each event of the connection */
+    struct task task; /* queued at each event of the session */
     bool is_counted;
     bool is_handed_over;
 };
 
+enum endpoint_use {
+    ENDPOINT_USABLE,
+    ENDPOINT_STANDS_IN, /* it is a struct any_endpoint, and has no session */
+    ENDPOINT_CLOSING
+};
+
 struct ucomm_endpoint {
     ucomm_worker *worker;
-    bool is_closing;
+    enum endpoint_use use;
     struct operation_owner owner;
     struct channel channel;
-    struct connection connection;
+    struct session session;
 
     struct resident resident;
     struct admission admission;
     void *user_data;
+    struct inbox *inbox; /* where its messages show once the user has it; the worker's, unless changed before then */
+    bool is_introduced;
 
     struct operation *connect; /* while it is pending */
-    struct operation *watcher; /* the close callback's, likewise */
+    uint64_t connect_deadline;
+    uint64_t connect_flags;
+    struct operation *watcher; /* the close callback's, while it is pending */
     bool has_had_watcher;
     struct operation *close; /* reserved from the start, so that closing cannot fail */
     bool close_is_pending;
@@ -34,25 +45,45 @@ struct ucomm_endpoint {
     struct task reaper;
 };
 
-/* Returns NULL without memory. The caller dials or answers. */
+/* Returns NULL without memory. The caller puts its session on a trunk, or frees it. */
 ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_options *settings);
-
-/* Drops one that the user never saw. */
-void endpoint_discard(ucomm_endpoint *endpoint, const char *cause);
-
-/* For close.c. */
 void endpoint_free(ucomm_endpoint *endpoint);
+
+/* Lets handlers and receives from any endpoint have its messages, now that the user knows of it. */
+void endpoint_introduce(ucomm_endpoint *endpoint);
+
+/* The lane of that number, which is made on first need. NULL without memory, or if there is no such lane. */
+struct lane *endpoint_lane(ucomm_endpoint *endpoint, unsigned number);
+
+/* Refuses new operations, and cancels those that only wait for the peer. */
+void endpoint_stop_receiving(ucomm_endpoint *endpoint);
+
+/* In close.c. The first drops one that the user never saw. */
+void endpoint_discard(ucomm_endpoint *endpoint, const char *cause);
 void endpoint_reap(struct task *reaper);
 
-/* For calls that start an operation on it. */
+/* In connect.c and listener.c: the session's events of the same names. */
+bool endpoint_try_elsewhere(struct session *session);
+struct session *endpoint_make_sibling(struct session *session);
+
+static inline ucomm_endpoint *endpoint_of(struct session *session)
+{
+    return CONTAINER_OF(session, ucomm_endpoint, session);
+}
+
+int endpoint_refuse_use(const ucomm_endpoint *endpoint);
+
+/* For calls that start an operation on it. Only the second lets a stand-in pass. */
 static inline int endpoint_check_usable(const ucomm_endpoint *endpoint)
 {
     int status = process_check_handle(endpoint, "the endpoint");
-    if (status == UCOMM_OK && endpoint->is_closing) {
-        return FAIL_CALL(UCOMM_E_STATE, "%s",
-                         endpoint->worker->is_dying ? "the worker is being destroyed" : "the endpoint is being closed");
-    }
-    return status;
+    return status == UCOMM_OK && endpoint->use != ENDPOINT_USABLE ? endpoint_refuse_use(endpoint) : status;
+}
+
+static inline int endpoint_check_receiving(const ucomm_endpoint *endpoint)
+{
+    int status = process_check_handle(endpoint, "the endpoint");
+    return status == UCOMM_OK && endpoint->use == ENDPOINT_CLOSING ? endpoint_refuse_use(endpoint) : status;
 }
 
 #endif

@@ -3,11 +3,14 @@
 
 #include "base/options.h"
 #include "connection/acceptor.h"
+#include "connection/worker_address.h"
 #include "endpoint/endpoint.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/random.h>
 
 #define DEFAULT_HANDSHAKE_TIMEOUT_MS 10000
 
@@ -15,6 +18,7 @@ struct ucomm_listener {
     ucomm_worker *worker;
     struct resident resident;
     struct acceptor acceptor;
+    uint64_t id; /* random and not 0, so that a worker address leads to no other listener */
     char address[UCOMM_ADDRESS_MAX];
     ucomm_listen_options options;
     ucomm_endpoint_options settings;
@@ -41,19 +45,24 @@ static void decide_on(ucomm_endpoint *endpoint)
     ucomm_listener *listener = admission->listener;
     char full[80];
     const char *reason = NULL;
+    uint64_t wanted = endpoint->session.trunk->connection.theirs.listener_id;
+    if (wanted != 0 && wanted != listener->id) {
+        session_refuse(&endpoint->session, UCOMM_E_NOT_FOUND, "its worker address names another listener");
+        return;
+    }
     if (listener->options.max_connections != 0 && listener->connections >= listener->options.max_connections) {
         snprintf(full, sizeof full, "it is full, with %" PRIu64 " connections (max_connections)",
                  listener->connections);
         reason = full;
     } else if (listener->options.admit != NULL) {
-        reason = listener->options.admit(&(ucomm_peer){endpoint->connection.peer_text}, listener->arg);
+        reason = listener->options.admit(&(ucomm_peer){endpoint->owner.peer}, listener->arg);
     }
     if (reason != NULL) {
-        connection_refuse(&endpoint->connection, UCOMM_E_REFUSED, reason);
+        session_refuse(&endpoint->session, UCOMM_E_REFUSED, reason);
     } else if (admission->listener != NULL) { /* the hook may have closed it */
         admission->is_counted = true;
         listener->connections++;
-        connection_admit(&endpoint->connection);
+        session_admit(&endpoint->session);
     }
 }
 
@@ -62,34 +71,54 @@ static void attend(struct task *task)
     ucomm_endpoint *endpoint = CONTAINER_OF(task, ucomm_endpoint, admission.task);
     struct admission *admission = &endpoint->admission;
     const ucomm_listener *listener = admission->listener;
-    const struct connection *connection = &endpoint->connection;
+    const struct session *session = &endpoint->session;
 
     /* One that was open is handed over even if it has ended since: its messages can still be received. */
-    bool is_due = connection->link_kind != 0 && !admission->is_handed_over;
+    bool is_due = session->has_opened && !admission->is_handed_over;
     admission->is_handed_over |= is_due;
-    if (connection->state == CONNECTION_ENDED) {
+    if (session->state == SESSION_ENDED) {
         let_go(admission);
     }
     if (is_due) {
         listener->on_accept(endpoint, listener->arg);
-    } else if (connection->state == CONNECTION_ADMITTING && !connection_is_doomed(connection)) {
+        endpoint_introduce(endpoint);
+    } else if (session->state == SESSION_ADMITTING && !session_is_doomed(session)) {
         decide_on(endpoint);
     }
+}
+
+static void expect(ucomm_listener *listener, ucomm_endpoint *endpoint)
+{
+    endpoint->admission.listener = listener;
+    list_append(&listener->admissions, &endpoint->admission.node);
+    task_init(&endpoint->admission.task, attend);
 }
 
 static void accepted(struct acceptor *acceptor, int fd)
 {
     ucomm_listener *listener = CONTAINER_OF(acceptor, ucomm_listener, acceptor);
     ucomm_endpoint *endpoint = endpoint_create(listener->worker, &listener->settings);
-    if (endpoint == NULL) {
+    if (endpoint == NULL || !trunk_create(&endpoint->session, &listener->settings)) {
+        if (endpoint != NULL) {
+            endpoint_free(endpoint);
+        }
         acceptor_turn_away(fd, "the listener's process is out of memory");
         return;
     }
-    endpoint->admission.listener = listener;
-    list_append(&listener->admissions, &endpoint->admission.node);
-    task_init(&endpoint->admission.task, attend);
-    connection_answer(&endpoint->connection, fd,
+    expect(listener, endpoint);
+    connection_answer(&endpoint->session.trunk->connection, fd,
                       OR_DEFAULT(listener->options.handshake_timeout_ms, DEFAULT_HANDSHAKE_TIMEOUT_MS));
+}
+
+struct session *endpoint_make_sibling(struct session *session)
+{
+    ucomm_listener *listener = endpoint_of(session)->admission.listener;
+    ucomm_endpoint *sibling = listener != NULL ? endpoint_create(listener->worker, &listener->settings) : NULL;
+    if (sibling == NULL) {
+        return NULL;
+    }
+    expect(listener, sibling);
+    return &sibling->session;
 }
 
 static void stop_listener(struct resident *resident)
@@ -119,9 +148,20 @@ static int open_listener(ucomm_listener *listener, const char *text, const ucomm
         status = address_parse(text, &address, call_failure());
     }
     if (status == UCOMM_OK) {
-        status = acceptor_open(&listener->acceptor, &listener->worker->engine, &address, accepted, call_failure());
+        status = options_check_bits("flags", listener->options.flags, UCOMM_LISTEN_SHARED);
     }
-    return status;
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (address.listener_id != 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "a worker address is for connecting; listen at host:port");
+    }
+    if (getrandom(&listener->id, sizeof listener->id, 0) < 0) {
+        return FAIL_ERRNO(call_failure(), errno, UCOMM_E_UNSUPPORTED, "cannot get random bytes");
+    }
+    listener->id |= 1;
+    return acceptor_open(&listener->acceptor, &listener->worker->engine, &address,
+                         (listener->options.flags & UCOMM_LISTEN_SHARED) != 0, accepted, call_failure());
 }
 
 int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_options *options,
@@ -164,6 +204,20 @@ uint16_t ucomm_listener_port(const ucomm_listener *listener)
 const char *ucomm_listener_address(const ucomm_listener *listener)
 {
     return listener != NULL ? listener->address : "";
+}
+
+int ucomm_listener_worker_address(const ucomm_listener *listener, char *address, size_t capacity)
+{
+    char text[UCOMM_WORKER_ADDRESS_MAX];
+    int status =
+        address != NULL ? process_check_handle(listener, "the listener") : FAIL_NULL("the place for the address");
+    if (status == UCOMM_OK && listener->acceptor.shares_port) {
+        return FAIL_CALL(UCOMM_E_STATE, "the listener's port is shared, and so does not lead to one worker");
+    }
+    if (status == UCOMM_OK) {
+        status = worker_address_format(&listener->acceptor.address, listener->id, text, call_failure());
+    }
+    return status == UCOMM_OK ? address_copy_out(text, address, capacity) : status;
 }
 
 int ucomm_listener_close(ucomm_listener *listener)

@@ -1,90 +1,204 @@
-/* ucomm_send and ucomm_recv: everything that can fail the call itself. */
-#include "base/options.h"
-#include "endpoint/endpoint.h"
+/* The calls that send, receive and probe for tagged messages. */
+#include "endpoint/arguments.h"
+#include "endpoint/switchboard.h"
+#include "message/calls.h"
 #include "message/receiver.h"
 #include "message/sender.h"
 
-/* Spares the hot path a copy when the struct is the one that we were built with. */
-static int read_options(const ucomm_op_options **options, ucomm_op_options *copy)
-{
-    static const ucomm_op_options defaults;
-    if (*options == NULL) {
-        *options = &defaults;
-    } else if ((*options)->struct_size != sizeof **options) {
-        int status = OPTIONS_READ(ucomm_op_options, copy, *options);
-        *options = copy;
-        return status;
-    }
-    return UCOMM_OK;
-}
+#include <inttypes.h>
 
-static inline int reserve_transfer(ucomm_endpoint *endpoint, void *buffer, size_t size, const ucomm_op_options *options,
-                                   uint32_t known_flags, struct transfer **transfer)
+static int send_list(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
+                     const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    if ((options->flags & ~known_flags) != 0) {
-        return FAIL_UNKNOWN_BITS("flags", options->flags & ~known_flags);
+    struct transfer *send = NULL;
+    int status = arguments_to_send(endpoint, buffers, count, options, &send);
+    if (status == UCOMM_OK) {
+        struct operation_request request = arguments_request(options, callback, arg, layout_size(&send->layout));
+        sender_start(&endpoint->channel, send, NULL, &request);
     }
-    if (buffer == NULL && size > 0) {
-        return FAIL_CALL(UCOMM_E_INVALID, "the buffer is NULL, but its size is %zu", size);
-    }
-    if (size > PTRDIFF_MAX) {
-        return FAIL_CALL(UCOMM_E_INVALID, "no buffer can have the size %zu; was it a negative number?", size);
-    }
-    struct place place;
-    int status = place_of(endpoint->worker, buffer, size, options->memory, &place);
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    struct operation *operation = operation_reserve(endpoint->owner.pool);
-    if (operation == NULL) {
-        return FAIL_NO_MEMORY(call_failure());
-    }
-    *transfer = transfer_of(operation);
-    (*transfer)->buffer = buffer;
-    (*transfer)->place = place;
-    return UCOMM_OK;
+    return status;
 }
 
 HOT_PATH int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
                         ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
-    struct transfer *send = NULL;
     int status = endpoint_check_usable(endpoint);
     if (status == UCOMM_OK) {
-        status = read_options(&options, &copy);
+        status = arguments_read_options(&options, &copy, 0);
     }
     if (status == UCOMM_OK) {
-        status = reserve_transfer(endpoint, (void *)buffer, length, options, 0, &send);
-    }
-    if (status == UCOMM_OK) {
-        sender_start(
-            &endpoint->channel, send,
-            &(struct operation_request){callback, arg, options->timeout_ms, options->id, options->tag, length});
+        status =
+            send_list(endpoint, &(ucomm_buffer){(void *)buffer, length, options->memory, 0}, 1, options, callback, arg);
     }
     return status;
+}
+
+int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
+                ucomm_callback callback, void *arg)
+{
+    ucomm_op_options copy;
+    int status = endpoint_check_usable(endpoint);
+    if (status == UCOMM_OK) {
+        status = arguments_read_options(&options, &copy, UCOMM_SEND_FRAMES);
+    }
+    if (status == UCOMM_OK && count == 0 && options->flags == 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the list of buffers is empty");
+    }
+    return status == UCOMM_OK ? send_list(endpoint, buffers, count, options, callback, arg) : status;
+}
+
+static int start_receive(ucomm_endpoint *endpoint, struct channel *channel, struct transfer *receive,
+                         const struct operation_kind *kind, const ucomm_op_options *options, ucomm_callback callback,
+                         void *arg)
+{
+    int status =
+        arguments_mark_stream(endpoint, receive, kind == &probe_kind ? NULL : options->stream, receiver_stream_reached);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    struct operation_request request = arguments_request(options, callback, arg, 0);
+    request.tag = receive->entry.tag;
+    operation_start(&receive->operation, kind, &endpoint->owner, &request);
+    if (endpoint->use == ENDPOINT_STANDS_IN) {
+        receiver_start_on_any(any_endpoint_inbox(endpoint), receive);
+    } else {
+        receiver_start(channel, receive);
+    }
+    return UCOMM_OK;
+}
+
+static int receive_list(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
+                        const ucomm_op_options *options, ucomm_callback callback, void *arg)
+{
+    struct transfer *receive = NULL;
+    int status = arguments_to_receive(endpoint, buffers, count, options, callback, &receive);
+    return status == UCOMM_OK
+               ? start_receive(endpoint, &endpoint->channel, receive, &receive_kind, options, callback, arg)
+               : status;
 }
 
 HOT_PATH int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
                         ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
+    int status = endpoint_check_receiving(endpoint);
+    if (status == UCOMM_OK) {
+        status = arguments_read_options(&options, &copy, RECEIVING_FLAGS);
+    }
+    if (status == UCOMM_OK) {
+        status =
+            receive_list(endpoint, &(ucomm_buffer){buffer, capacity, options->memory, 0}, 1, options, callback, arg);
+    }
+    return status;
+}
+
+int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
+                ucomm_callback callback, void *arg)
+{
+    ucomm_op_options copy;
+    int status = endpoint_check_receiving(endpoint);
+    if (status == UCOMM_OK) {
+        status = arguments_read_options(&options, &copy, UCOMM_RECV_DISCARD | UCOMM_RECV_DROP_TOO_LONG);
+    }
+    if (status == UCOMM_OK && count == 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the list of buffers is empty");
+    }
+    return status == UCOMM_OK ? receive_list(endpoint, buffers, count, options, callback, arg) : status;
+}
+
+int ucomm_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+{
+    ucomm_op_options copy;
+    struct transfer *probe = NULL;
+    int status = callback != NULL ? endpoint_check_receiving(endpoint) : FAIL_NULL("the callback of a probe");
+    if (status == UCOMM_OK) {
+        status = arguments_read_options(&options, &copy, UCOMM_RECV_CLAIM);
+    }
+    if (status == UCOMM_OK) {
+        status = arguments_to_transfer(endpoint, NULL, 0, options->flags | TRANSFER_PEEKS, &probe);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    transfer_extend(probe);
+    probe->entry.tag = options->tag;
+    probe->entry.ignore = options->tag_ignore;
+    return start_receive(endpoint, &endpoint->channel, probe, &probe_kind, options, callback, arg);
+}
+
+static int explain_no_message(const ucomm_endpoint *endpoint, uint64_t tag)
+{
+    const struct session *session = &endpoint->session;
+    if (session->state == SESSION_ENDED) {
+        return FAIL_CALL(failure_status(&session->end), "probe of %s: %s", endpoint->owner.peer, session->end.cause);
+    }
+    return FAIL_CALL(UCOMM_E_NOT_FOUND, "no message from %s matches the tag %#" PRIx64, endpoint->owner.peer, tag);
+}
+
+int ucomm_try_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, size_t *length, uint64_t *tag,
+                    ucomm_endpoint **from)
+{
+    ucomm_op_options copy;
+    int status = endpoint_check_receiving(endpoint);
+    if (status == UCOMM_OK) {
+        status = arguments_read_options(&options, &copy, 0);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    const struct arrival *arrival = endpoint->use == ENDPOINT_STANDS_IN
+                                        ? inbox_find(any_endpoint_inbox(endpoint), options->tag, options->tag_ignore)
+                                        : arrival_find(&endpoint->channel, options->tag, options->tag_ignore);
+    if (arrival == NULL) {
+        return explain_no_message(endpoint, options->tag);
+    }
+    if (length != NULL) {
+        *length = arrival->length;
+    }
+    if (tag != NULL) {
+        *tag = arrival->entry.tag;
+    }
+    if (from != NULL) {
+        *from = endpoint_of(channel_session(arrival->channel));
+    }
+    return UCOMM_OK;
+}
+
+static int check_claim(const struct arrival *arrival)
+{
+    int status = process_check_handle(arrival, "the claim");
+    return status == UCOMM_OK ? endpoint_check_usable(endpoint_of(channel_session(arrival->channel))) : status;
+}
+
+int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
+                     ucomm_callback callback, void *arg)
+{
+    struct arrival *arrival = (struct arrival *)claim;
+    ucomm_op_options copy;
+    int status = check_claim(arrival);
+    if (status == UCOMM_OK) {
+        status = arguments_read_options(&options, &copy, RECEIVING_FLAGS);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    ucomm_endpoint *endpoint = endpoint_of(channel_session(arrival->channel));
     struct transfer *receive = NULL;
-    int status = endpoint_check_usable(endpoint);
-    if (status == UCOMM_OK) {
-        status = read_options(&options, &copy);
+    status = arguments_to_receive(endpoint, buffers, count, options, callback, &receive);
+    if (status != UCOMM_OK) {
+        return status;
     }
+    transfer_extend(receive)->claim = arrival;
+    receive->entry.tag = arrival->entry.tag & arrival->channel->receiver.shown_tag_bits;
+    return start_receive(endpoint, arrival->channel, receive, &receive_kind, options, callback, arg);
+}
+
+int ucomm_claim_refuse(ucomm_claim *claim, const char *reason)
+{
+    int status = check_claim((struct arrival *)claim);
     if (status == UCOMM_OK) {
-        status = reserve_transfer(endpoint, buffer, capacity, options, UCOMM_RECV_DISCARD | UCOMM_RECV_DROP_TOO_LONG,
-                                  &receive);
-    }
-    if (status == UCOMM_OK) {
-        receive->discards = (options->flags & UCOMM_RECV_DISCARD) != 0;
-        receive->drops_too_long = (options->flags & UCOMM_RECV_DROP_TOO_LONG) != 0;
-        receive->entry.tag = options->tag;
-        receive->entry.ignore = options->tag_ignore;
-        receiver_start(&endpoint->channel, receive, capacity,
-                       &(struct operation_request){callback, arg, options->timeout_ms, options->id, options->tag, 0});
+        calls_refuse((struct arrival *)claim, UCOMM_E_REFUSED, reason != NULL ? reason : "no reason given");
     }
     return status;
 }

@@ -19,9 +19,15 @@ enum frame_type {
     FRAME_LINK_READY = 5,
     FRAME_LINK_FAILED = 6,
     FRAME_HEARTBEAT = 7,
+
+    /* Of one session, on the control socket. */
     FRAME_NOTICE = 8,
     FRAME_GOODBYE = 9,
     FRAME_RECEIPT = 10,
+    FRAME_RESET = 11,
+    FRAME_JOIN = 12,
+    FRAME_JOINED = 13,
+    FRAME_JOIN_REFUSED = 14,
 
     /* Of a link itself. */
     FRAME_SLOTS = 32,
@@ -37,10 +43,18 @@ enum frame_type {
     FRAME_DISMISS = 71,
     FRAME_CREDIT = 72,
     FRAME_SEAL = 73,
+    FRAME_HEADED = 74,
+    FRAME_ENVELOPE = 75,
+    FRAME_ENVELOPE_PART = 76,
+    FRAME_ENVELOPE_ROOM = 77,
+    FRAME_REFUSE = 78,
+    FRAME_RESUME = 79,
+    FRAME_VERDICT = 80,
 };
 
 struct frame {
     uint8_t type;
+    uint16_t route;  /* its session and lane */
     uint32_t length; /* of the payload */
     uint64_t word;   /* a tag, an id or a count, as the type has it */
     const uint8_t *payload;
@@ -56,18 +70,27 @@ static inline bool frame_is_of_link_setup(const struct frame *frame)
 
 static inline void frame_write_header(uint8_t *header, const struct frame *frame)
 {
-    store_le(header, 4, frame->type);
+    store_le(header, 4, (uint32_t)frame->route << 16 | frame->type);
     store_le(header + 4, 4, frame->length);
     store_le(header + 8, 8, frame->word);
+}
+
+/* Returns its size. */
+static inline size_t frame_write(uint8_t *to, const struct frame *frame)
+{
+    frame_write_header(to, frame);
+    copy_bytes(to + FRAME_HEADER_SIZE, frame->payload, frame->length);
+    return FRAME_HEADER_SIZE + (size_t)frame->length;
 }
 
 /* Leaves the payload unset. Returns false for what no version of ours would send. */
 static inline bool frame_read_header(const uint8_t *header, struct frame *frame)
 {
     frame->type = header[0];
+    frame->route = (uint16_t)load_le(header + 2, 2);
     frame->length = (uint32_t)load_le(header + 4, 4);
     frame->word = load_le(header + 8, 8);
-    return frame->type != 0 && load_le(header + 2, 2) == 0 && frame->length <= FRAME_PAYLOAD_MAX;
+    return frame->type != 0 && frame->length <= FRAME_PAYLOAD_MAX;
 }
 
 /* Returns the size of the frame that `bytes` starts with, or as much as is needed to tell it; 0 if it is malformed.

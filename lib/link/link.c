@@ -8,16 +8,6 @@
 #define DRAIN_POLLS_MAX 100000
 #define CATCH_UP_POLLS_MAX 32
 
-static bool can_transmit(const struct link *link)
-{
-    return !link->is_blocked && !link->is_muted;
-}
-
-static bool has_room(const struct link *link)
-{
-    return can_transmit(link) && (link->free_slots > 0 || link->shape.window == 0);
-}
-
 static bool transmit(struct link *link, uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
 {
     head[FRAME_SLOTS_OFFSET] = (uint8_t)link->slots_owed;
@@ -43,13 +33,6 @@ OFF_HOT_PATH static bool catch_up(struct link *link)
     return polls > 0;
 }
 
-static size_t write_frame(uint8_t *to, const struct frame *frame)
-{
-    frame_write_header(to, frame);
-    copy_bytes(to + FRAME_HEADER_SIZE, frame->payload, frame->length);
-    return FRAME_HEADER_SIZE + (size_t)frame->length;
-}
-
 /* Without memory for a pack, frames simply go one by one. */
 static bool open_pack(struct link *link, const struct frame *frame)
 {
@@ -57,7 +40,7 @@ static bool open_pack(struct link *link, const struct frame *frame)
         link->pack = malloc(link->shape.pack_capacity);
     }
     if (link->pack != NULL) {
-        link->pack_size = write_frame(link->pack, frame);
+        link->pack_size = frame_write(link->pack, frame);
     }
     return link->pack != NULL;
 }
@@ -75,11 +58,12 @@ static enum link_outcome start_packet(struct link *link, const struct frame *fra
         return LINK_TAKEN;
     }
     if (is_tiny) {
-        transmit(link, link->head, write_frame(link->head, frame), NULL, 0);
+        transmit(link, link->head, frame_write(link->head, frame), NULL, 0);
         return LINK_TAKEN;
     }
     frame_write_header(link->head, frame);
-    if (transmit(link, link->head, FRAME_HEADER_SIZE, frame->payload, frame->length)) {
+    if (transmit(link, link->head, FRAME_HEADER_SIZE, frame->payload, frame->length) ||
+        frame->payload == link->scratch) {
         return LINK_TAKEN;
     }
     link->wants_write = true;
@@ -91,7 +75,7 @@ enum link_outcome link_send(struct link *link, const struct frame *frame)
     bool is_packable = frame->length <= (frame->type == FRAME_DATA ? KIB : link->shape.pack_limit);
     if (link->pack_size > 0 && is_packable && !link->is_muted &&
         link->pack_size + FRAME_HEADER_SIZE + frame->length <= link->shape.pack_capacity) {
-        link->pack_size += write_frame(link->pack + link->pack_size, frame);
+        link->pack_size += frame_write(link->pack + link->pack_size, frame);
         return LINK_TAKEN;
     }
     if (link->shape.reads_first && !link->poller.engine->in_turn) {
@@ -99,7 +83,7 @@ enum link_outcome link_send(struct link *link, const struct frame *frame)
     }
     flush_pack(link);
     poller_touch(&link->poller);
-    if (!has_room(link)) {
+    if (!link_has_room(link)) {
         link->wants_write = true;
         return LINK_FULL;
     }
@@ -109,12 +93,26 @@ enum link_outcome link_send(struct link *link, const struct frame *frame)
     return start_packet(link, frame, is_packable);
 }
 
+uint8_t *link_scratch(struct link *link)
+{
+    if (!link_can_transmit(link) || (!link_has_room(link) && link->pack_size == 0)) {
+        return NULL;
+    }
+    if (link->scratch == NULL) {
+        link->scratch = malloc(link->shape.fragment);
+    }
+    if (link->scratch == NULL) {
+        link_fail(link, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
+    }
+    return link->scratch;
+}
+
 OFF_HOT_PATH void link_fail(struct link *link, const struct failure *failure)
 {
     if (link->failure.status == UCOMM_OK) {
         link->failure = *failure;
         link->is_muted = true;
-        task_queue(link->poller.engine, link->on_change);
+        link_report_change(link);
     }
 }
 
@@ -180,15 +178,15 @@ HOT_PATH static bool poll_link(struct poller *poller)
         flush_pack(link);
         has_worked = link->backend->progress(link);
     }
-    if (link->wants_write && has_room(link)) {
+    if (link->wants_write && link_has_room(link)) {
         link->wants_write = false;
         link->has_sent_since_poll = true; /* the flush follows at once, so packing delays nothing */
         link->client->write(link->client);
         flush_pack(link);
         has_worked = true;
     }
-    if (link->slots_owed >= SLOTS_WORTH_A_PACKET && can_transmit(link)) {
-        transmit(link, link->head, write_frame(link->head, &(struct frame){.type = FRAME_SLOTS}), NULL, 0);
+    if (link->slots_owed >= SLOTS_WORTH_A_PACKET && link_can_transmit(link)) {
+        transmit(link, link->head, frame_write(link->head, &(struct frame){.type = FRAME_SLOTS}), NULL, 0);
     }
     link->has_sent_since_poll = false;
     return has_worked;
@@ -199,7 +197,9 @@ static bool rest_link(struct poller *poller)
     struct link *link = CONTAINER_OF(poller, struct link, poller);
     if (!link->is_blocked) {
         free(link->pack);
+        free(link->scratch);
         link->pack = NULL;
+        link->scratch = NULL;
     }
     return link->backend->rest(link);
 }
@@ -225,6 +225,8 @@ void link_destroy(struct link *link)
     flush_pack(link);
     poller_stop(&link->poller);
     uint8_t *pack = link->pack;
+    uint8_t *scratch = link->scratch;
     link->backend->destroy(link);
     free(pack);
+    free(scratch);
 }

@@ -18,10 +18,18 @@ struct link_request {
     void (*succeeded)(struct link_request *request); /* a failure fails the whole link instead */
 };
 
-/* A whole payload that UCX moves by itself, straight between the users' buffers. */
+struct move_name {
+    uint16_t route;
+    uint16_t part;
+    uint64_t offer_id;
+};
+
+#define MOVE_NAME_SIZE 12
+
+/* A payload, or one part of it, that UCX moves by itself, straight between the users' buffers. */
 struct direct_move {
     struct link_request request;
-    uint8_t id[8];
+    uint8_t name[MOVE_NAME_SIZE]; /* UCX reads it after the call */
     void *buffer;
     size_t length;
     bool is_on_device;
@@ -30,7 +38,9 @@ struct direct_move {
 struct link_client {
     void (*take_frame)(struct link_client *client, const struct frame *frame);
     void (*write)(struct link_client *client); /* there is room, after link_want_write or a send that was not taken */
-    struct direct_move *(*claim_move)(struct link_client *client, uint64_t id, size_t length); /* NULL if unknown */
+
+    /* Returns NULL if it is unknown. */
+    struct direct_move *(*claim_move)(struct link_client *client, const struct move_name *name, size_t length);
 };
 
 struct link_backend {
@@ -65,7 +75,8 @@ struct link {
     unsigned free_slots;
     unsigned slots_owed;
     uint64_t packets_taken;
-    uint8_t *pack; /* kept only while the link is busy */
+    uint8_t *scratch; /* this and the pack are kept only while the link is busy */
+    uint8_t *pack;
     size_t pack_size;
     uint8_t head[FRAME_HEADER_SIZE + LINK_TINY_PAYLOAD];
 
@@ -80,6 +91,19 @@ enum link_outcome {
 };
 
 enum link_outcome link_send(struct link *link, const struct frame *frame);
+
+/* Room for one fragment, which may be sent and is then LINK_TAKEN or LINK_FULL. NULL if the link is full or failed. */
+uint8_t *link_scratch(struct link *link);
+
+static inline bool link_can_transmit(const struct link *link)
+{
+    return !link->is_blocked && !link->is_muted;
+}
+
+static inline bool link_has_room(const struct link *link)
+{
+    return link_can_transmit(link) && (link->free_slots > 0 || link->shape.window == 0);
+}
 
 static inline void link_want_write(struct link *link)
 {
@@ -98,5 +122,10 @@ void link_init(struct link *link, struct engine *engine, const struct link_backe
                const struct link_shape *shape, struct link_client *client, struct task *on_change);
 void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
 void link_fail(struct link *link, const struct failure *failure);
+
+static inline void link_report_change(struct link *link)
+{
+    task_queue(link->poller.engine, link->on_change);
+}
 
 #endif

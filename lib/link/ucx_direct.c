@@ -49,8 +49,11 @@ static void follow_move(struct direct_move *move, ucs_status_ptr_t result)
     ucx_request_follow(&move->request, result);
 }
 
-void ucx_link_send_direct(struct link *link, struct direct_move *move)
+void ucx_link_send_direct(struct link *link, const struct move_name *name, struct direct_move *move)
 {
+    store_le(move->name, 2, name->route);
+    store_le(move->name + 2, 2, name->part);
+    store_le(move->name + 4, 8, name->offer_id);
     struct ucx_link *self = ucx_link_of(link);
     bool has_entered = ucx_link_enter(self);
     if (!link->is_muted) {
@@ -58,7 +61,7 @@ void ucx_link_send_direct(struct link *link, struct direct_move *move)
         params.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
         params.flags = UCP_AM_SEND_FLAG_RNDV;
         params.cb.send = end_move;
-        follow_move(move, ucp_am_send_nbx(self->endpoint, AM_DIRECT, move->id, sizeof move->id, move->buffer,
+        follow_move(move, ucp_am_send_nbx(self->endpoint, AM_DIRECT, move->name, sizeof move->name, move->buffer,
                                           move->length, &params));
         poller_touch(&link->poller);
     }
@@ -72,8 +75,10 @@ ucs_status_t ucx_direct_arrived(void *link, const void *header, size_t header_si
     struct link_client *client = self->link.client;
     bool is_rendezvous = (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
     struct direct_move *move = NULL;
-    if (!self->link.is_muted && is_rendezvous && header_size == sizeof move->id) {
-        move = client->claim_move(client, load_le(header, sizeof move->id), length);
+    if (!self->link.is_muted && is_rendezvous && header_size == MOVE_NAME_SIZE) {
+        const uint8_t *bytes = header;
+        struct move_name name = {(uint16_t)load_le(bytes, 2), (uint16_t)load_le(bytes + 2, 2), load_le(bytes + 4, 8)};
+        move = client->claim_move(client, &name, length);
     }
     if (move == NULL) {
         if (!self->link.is_muted) {

@@ -113,7 +113,7 @@ HOT_PATH static ucs_status_t packet_arrived(void *link, const void *header, size
 
 static void report_step(struct link_request *request)
 {
-    task_queue(request->link->poller.engine, request->link->on_change);
+    link_report_change(request->link);
 }
 
 static ucs_status_t warm_up_arrived(void *link, const void *header, size_t header_size, void *data, size_t size,
@@ -127,7 +127,7 @@ static ucs_status_t warm_up_arrived(void *link, const void *header, size_t heade
     struct ucx_link *self = ucx_link_of(link);
     self->peer_is_warm = true;
     if (!self->is_dying) {
-        task_queue(self->link.poller.engine, self->link.on_change);
+        link_report_change(link);
     }
     return UCS_OK;
 }

@@ -68,6 +68,6 @@ int ucx_link_list_transports(struct link *link, char *list, size_t capacity, str
 
 /* Whether a direct move can use such a buffer. The first device that is asked about becomes the link's only one. */
 bool ucx_link_takes(struct link *link, const struct place *place);
-void ucx_link_send_direct(struct link *link, struct direct_move *move);
+void ucx_link_send_direct(struct link *link, const struct move_name *name, struct direct_move *move);
 
 #endif

@@ -42,6 +42,7 @@ struct place {
     /* False for managed and stream-ordered memory, which CUDA IPC and GPUDirect cannot always take, and for any device
      * but the one that the worker is bound to. */
     bool suits_ucx;
+    bool is_said_to_be_cuda; /* in a list, which is all that tells the kind of an empty frame */
 };
 
 /* Returns NULL if out of memory. */

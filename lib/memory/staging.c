@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* Each is a call into the driver, and a chunk's are made without returning to the loop. */
+#define DEVICE_PIECES_PER_CHUNK 256
+
 static int query(const struct chunk *chunk, struct failure *failure)
 {
     int status = cuda_enter(chunk->device->context, failure);
@@ -88,7 +91,7 @@ static int equip(struct chunk *chunk, struct failure *failure)
     return status;
 }
 
-int chunk_take(struct device *device, struct chunk **chunk, struct failure *failure)
+static int take_from(struct device *device, struct chunk **chunk, struct failure *failure)
 {
     if (!list_is_empty(&device->spare_chunks)) {
         *chunk = CONTAINER_OF(device->spare_chunks.previous, struct chunk, node);
@@ -111,12 +114,55 @@ int chunk_take(struct device *device, struct chunk **chunk, struct failure *fail
     return UCOMM_OK;
 }
 
+int chunk_take(struct layout *layout, size_t offset, size_t end, struct chunk **chunk, struct failure *failure)
+{
+    struct device *device = NULL;
+    size_t reach = offset;
+    end = smaller(end, offset + CHUNK_SIZE);
+    for (unsigned pieces = 0; reach < end && pieces < DEVICE_PIECES_PER_CHUNK;) {
+        struct span span = layout_span(layout, reach);
+        if (span.place->device != NULL) {
+            if (device != NULL && device != span.place->device) {
+                break;
+            }
+            device = span.place->device;
+            pieces++;
+        }
+        reach += smaller(span.size, end - reach);
+    }
+    int status = take_from(device != NULL ? device : layout->device, chunk, failure);
+    if (status == UCOMM_OK) {
+        (*chunk)->offset = offset;
+        (*chunk)->length = reach - offset;
+    }
+    return status;
+}
+
 void chunk_give_back(struct chunk *chunk)
 {
     list_move(&chunk->device->spare_chunks, &chunk->node);
 }
 
-int chunk_copy(struct chunk *chunk, enum copy_direction direction, uint8_t *buffer, struct failure *failure)
+static int start_copies(struct chunk *chunk, enum copy_direction direction, struct layout *layout, cuda_stream *stream,
+                        struct failure *failure)
+{
+    int status = UCOMM_OK;
+    for (size_t done = 0; done < chunk->length && status == UCOMM_OK;) {
+        struct span span = layout_span(layout, chunk->offset + done);
+        size_t size = smaller(span.size, chunk->length - done);
+        uint8_t *to = direction == TO_DEVICE ? span.bytes : chunk->bytes + done;
+        const uint8_t *from = direction == TO_DEVICE ? chunk->bytes + done : span.bytes;
+        if (span.place->device != NULL) {
+            status = cuda_start_copy(to, from, size, stream, failure);
+        } else {
+            memcpy(to, from, size);
+        }
+        done += size;
+    }
+    return status == UCOMM_OK ? cuda_end_copies(stream, chunk->event, failure) : status;
+}
+
+int chunk_copy(struct chunk *chunk, enum copy_direction direction, struct layout *layout, struct failure *failure)
 {
     struct copy_queue *queue = &chunk->device->copies[direction];
     int status = cuda_enter(chunk->device->context, failure);
@@ -127,9 +173,7 @@ int chunk_copy(struct chunk *chunk, enum copy_direction direction, uint8_t *buff
         status = cuda_create_stream(&queue->stream, failure);
     }
     if (status == UCOMM_OK) {
-        uint8_t *to = direction == TO_DEVICE ? buffer + chunk->offset : chunk->bytes;
-        const uint8_t *from = direction == TO_DEVICE ? chunk->bytes : buffer + chunk->offset;
-        status = cuda_start_copy(to, from, chunk->length, queue->stream, chunk->event, failure);
+        status = start_copies(chunk, direction, layout, queue->stream, failure);
     }
     cuda_leave();
     if (status == UCOMM_OK) {

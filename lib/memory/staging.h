@@ -3,9 +3,9 @@
 #define UCOMM_MEMORY_STAGING_H
 
 #include "base/bytes.h"
-#include "memory/device.h"
+#include "memory/layout.h"
 
-/* A multiple of every fragment size, so that no fragment spans two chunks. */
+/* A multiple of every fragment size, so that a large buffer goes in full fragments. */
 #define CHUNK_SIZE (512 * KIB)
 
 /* For each endpoint and direction. A stalled peer pins these and no others. */
@@ -17,24 +17,26 @@ struct chunk {
     cuda_event *event;
     struct list copy_node; /* linked while a copy is in flight */
 
+    size_t offset; /* of its range, in the layout */
+    size_t length;
+
     /* The taker's. */
     struct list node;
     struct operation *operation;
-    size_t offset;
-    size_t length;
     void (*copied)(struct chunk *chunk, const struct failure *failure); /* from a poller; NULL failure on success */
 };
 
 void staging_open(struct device *device, struct engine *engine);
 void staging_close(struct device *device);
 
-int chunk_take(struct device *device, struct chunk **chunk, struct failure *failure);
+/* Takes one for a layout that has a device. Its range begins at `offset`, and may stop short of `end`. */
+int chunk_take(struct layout *layout, size_t offset, size_t end, struct chunk **chunk, struct failure *failure);
 
 /* Removes it from the taker's list. No copy may be in flight. */
 void chunk_give_back(struct chunk *chunk);
 
-/* Starts copying the chunk's range of `buffer`. `copied` is called later, unless this fails. */
-int chunk_copy(struct chunk *chunk, enum copy_direction direction, uint8_t *buffer, struct failure *failure);
+/* Starts copying the chunk's range of the layout. `copied` is called later, unless this fails. */
+int chunk_copy(struct chunk *chunk, enum copy_direction direction, struct layout *layout, struct failure *failure);
 
 static inline bool chunk_is_copying(const struct chunk *chunk)
 {

@@ -1,20 +1,23 @@
-/* Tagged messages over one connection.
+/* A lane of tagged messages.
  *
- * A small host message goes at once as MESSAGE, against credit. Any other is an OFFER, which gets exactly one answer:
- * ACCEPT (DATA follows, as far as the receiver has granted), ACCEPT_DIRECT (UCX moves it), or DISMISS (it was
- * discarded, or its WITHDRAW came first). Accepted payloads flow one after another, in the order accepted.
+ * A small host message goes at once as MESSAGE or HEADED, against credit. Any other is an OFFER, behind its envelope if
+ * it has a header or frames. An offer gets exactly one answer: ACCEPT (DATA follows, as far as the receiver has
+ * granted), ACCEPT_DIRECT (UCX moves the frames that it names, and any rest flows after a RESUME), REFUSE, or DISMISS
+ * (it was discarded, or its WITHDRAW came first). Accepted payloads flow one after another, in the order accepted.
  *
- * sender.c and receiver.c take a transfer as far as the answer; outflow.c and inflow.c move the payload.
+ * sender.c and receiver.c take a transfer as far as the answer; outflow.c, inflow.c and moves.c move the payload.
  */
 #ifndef UCOMM_MESSAGE_CHANNEL_H
 #define UCOMM_MESSAGE_CHANNEL_H
 
-#include "connection/connection.h"
 #include "message/credit.h"
 #include "message/pipeline.h"
+#include "session/lane.h"
 
 struct sender {
     struct list waiting;
+    struct credit_purse credit;
+    size_t longest_unasked;
     struct list offered;
     struct list flowing;
     struct list accepted_direct;
@@ -22,62 +25,90 @@ struct sender {
     struct transfer *lender; /* whose bytes the link still holds */
     size_t lent;
     struct pipeline pipeline;
-    struct credit_purse credit;
     unsigned unanswered;
-    uint64_t answers;
-    uint64_t queued_bytes;
-    int unheard_failure; /* the status of a send that failed with no callback to tell */
+    struct transfer *describing; /* whose envelope has begun to go */
+    uint64_t envelope_room_used;
+};
+
+/* Receives that have not matched: those of one channel, or of an inbox. */
+struct receive_queue {
+    struct match_queue posted;
+    struct list held;
 };
 
 struct receiver {
-    struct match_queue receives; /* none matches any of the messages */
+    struct receive_queue receives; /* none that is posted matches any of the messages */
+    struct credit_ledger credit;
     struct match_queue messages;
-    struct list offers; /* those among the messages */
+    uint64_t shown_tag_bits;
+    struct inbox *inbox;                        /* optional */
+    struct list inbox_node;                     /* linked while it has an inbox and messages */
+    void (*unmatched)(struct arrival *arrival); /* optional: told of each message that has been queued */
+
+    struct list claims;
+    struct list offers; /* those among the messages and claims that have had no answer */
     struct list undecided;
     struct list flowing;
     struct list direct;
-    struct list landing;
     struct pipeline pipeline;
     struct pipeline parcels; /* apart, so that what is already here never waits for the peer */
-    struct credit_ledger credit;
     unsigned unanswered;
+
+    struct envelope *incoming; /* for the next offer */
+    size_t incoming_parts;     /* bytes of its header, and then frames, that have come */
+    uint64_t envelope_room_used;
 };
 
 struct channel {
-    struct link_client client;
-    struct connection *connection;
-    struct operation_owner *owner;
-    struct byte_queue notes; /* small frames that wait for room on the link, and go before all else */
+    struct lane lane;
     struct sender sender;
     struct receiver receiver;
 };
 
-void channel_init(struct channel *channel, struct connection *connection, struct operation_owner *owner,
-                  uint64_t unclaimed_limit);
+/* Kinds of channel with more to them than this have a lane_kind of their own, which ends in these functions. */
+extern const struct lane_kind channel_kind;
+bool channel_take_frame(struct lane *lane, const struct frame *frame);
+void channel_write(struct lane *lane);
+struct direct_move *channel_claim_move(struct lane *lane, const struct move_name *name, size_t length);
+void channel_hear(struct lane *lane, enum lane_event event);
+bool channel_is_lending(const struct lane *lane);
+void channel_clear(struct lane *lane); /* frees all but the channel itself */
 
-/* For the connection's events of the same names. */
-void channel_opened(struct channel *channel);
-void channel_ended(struct channel *channel);
+void channel_init(struct channel *channel, const struct lane_kind *kind, struct session *session,
+                  enum lane_number number);
 
-/* After channel_ended, and once no transfer is pending. */
-void channel_free(struct channel *channel);
+static inline struct channel *channel_of(struct lane *lane)
+{
+    return CONTAINER_OF(lane, struct channel, lane);
+}
 
-/* Queues a frame. ACCEPT and GRANT carry `granted`; the others have no payload. */
+static inline struct session *channel_session(const struct channel *channel)
+{
+    return channel->lane.session;
+}
+
+/* Queues a frame. ACCEPT, RESUME and GRANT carry `granted`; the others have no payload. */
 void channel_note(struct channel *channel, enum frame_type type, uint64_t word, uint64_t granted);
 
-static inline void channel_want_write(struct channel *channel)
-{
-    if (channel->connection->link != NULL) {
-        link_want_write(channel->connection->link);
-    }
-}
+/* For an operation that has been holding up the goodbye, as it ends. */
+void channel_count_send_out(struct transfer *transfer, int status);
+
+/* What a receive that is canceled by the endpoint's closing reports. */
+const char *channel_closing_cause(const struct channel *channel);
 
 /* An OFFER's payload. */
 enum {
     OFFER_AT_ID = 0,
     OFFER_AT_LENGTH = 8,
-    OFFER_AT_MAY_BE_DIRECT = 16,
-    OFFER_SIZE = 17
+    OFFER_AT_TRAITS = 16,
+    OFFER_SIZE = 17,
+
+    OFFER_MAY_BE_DIRECT = 1,
+    OFFER_IS_ON_DEVICE = 2,
+    OFFER_HAS_ENVELOPE = 4
 };
+
+/* A HEADED message starts with its header's length. */
+#define HEADED_PREFIX_SIZE 4
 
 #endif

@@ -1,54 +1,35 @@
 #include "message/inflow.h"
 
 #include "base/copy.h"
-#include "connection/direct_path.h"
-
-#include <stdlib.h>
+#include "message/moves.h"
 
 #define LONGEST_WORTH_CACHING (4 * MIB)
 
 static void stage_ahead(struct channel *channel, struct pipeline *pipeline);
 
-static void answer(struct channel *channel, enum frame_type type, uint64_t offer_id, uint64_t granted)
+static void free_source(struct transfer *receive)
 {
-    channel->receiver.unanswered--;
-    channel->connection->farewell.answered++;
-    channel_note(channel, type, offer_id, granted);
-}
-
-void inflow_dismiss(struct channel *channel, uint64_t offer_id)
-{
-    answer(channel, FRAME_DISMISS, offer_id, 0);
-}
-
-void inflow_free_parcel(struct channel *channel, struct parcel *parcel)
-{
-    inflow_release_credit(channel, parcel->arrival.length);
-    free(parcel);
+    if (receive->source != NULL) {
+        arrival_free(receive->source);
+        receive->source = NULL;
+    }
 }
 
 /* Ends a receive that has failed, as soon as no copy is using its buffer. */
 static void abandon(struct transfer *receive)
 {
-    struct channel *channel = receive->channel;
-    bool is_staged =
-        receive->place.device != NULL && receive->stage != TRANSFER_UNDECIDED && receive->stage != TRANSFER_DIRECT;
-    list_remove(transfer_node(receive));
-    receive->stage = TRANSFER_ABANDONED;
-    if (is_staged && receive->staging.parcel != NULL) {
-        inflow_free_parcel(channel, receive->staging.parcel);
-        receive->staging.parcel = NULL;
-    }
-    if (!is_staged || pipeline_leave(receive)) {
+    transfer_enter(receive, TRANSFER_ABANDONED, NULL);
+    free_source(receive);
+    if (pipeline_leave(receive)) {
         struct verdict verdict = transfer_verdict(receive);
-        operation_finish(&receive->operation, verdict.status, verdict.cause);
+        transfer_finish(receive, verdict.status, verdict.cause);
     }
 }
 
 static void chunk_copied(struct chunk *chunk, const struct failure *failure)
 {
     struct transfer *receive = transfer_of(chunk->operation);
-    receive->copies--;
+    receive->staging.copies--;
     receive->staging.landed += chunk->length;
     pipeline_release(chunk);
     if (failure != NULL) {
@@ -56,17 +37,20 @@ static void chunk_copied(struct chunk *chunk, const struct failure *failure)
     }
     if (receive->stage == TRANSFER_ABANDONED || failure != NULL) {
         abandon(receive);
-    } else if (receive->staging.landed == receive->operation.length) {
-        operation_finish(&receive->operation, UCOMM_OK, NULL);
+    } else if (receive->staging.landed == receive->size) {
+        transfer_finish(receive, UCOMM_OK, NULL);
     }
     stage_ahead(receive->channel, receive->staging.pipeline);
 }
 
-static void copy_to_device(struct chunk *chunk)
+static bool copy_to_device(struct chunk *chunk)
 {
-    if (!pipeline_copy(chunk, TO_DEVICE)) {
-        abandon(transfer_of(chunk->operation));
+    struct transfer *receive = transfer_of(chunk->operation);
+    bool has_begun = pipeline_copy(chunk, TO_DEVICE);
+    if (!has_begun) {
+        abandon(receive);
     }
+    return has_begun;
 }
 
 /* A staged receive grants only what it has chunks for, so that DATA never arrives with nowhere to go. */
@@ -74,14 +58,14 @@ static void stage_ahead(struct channel *channel, struct pipeline *pipeline)
 {
     struct transfer *receive;
     while ((receive = pipeline_next_to_feed(pipeline)) != NULL) {
-        struct chunk *chunk = pipeline_feed(receive, chunk_copied);
-        struct parcel *parcel = receive->staging.parcel;
+        struct chunk *chunk = pipeline_feed(receive, receive->size, chunk_copied);
         if (chunk == NULL) {
             abandon(receive);
-        } else if (parcel != NULL) {
-            memcpy(chunk->bytes, parcel->bytes, chunk->length);
-            receive->staging.parcel = NULL;
-            inflow_free_parcel(channel, parcel);
+        } else if (receive->source != NULL) {
+            memcpy(chunk->bytes, parcel_of(receive->source)->bytes + chunk->offset, chunk->length);
+            if (receive->staging.assigned == receive->size) {
+                free_source(receive);
+            }
             copy_to_device(chunk);
         } else {
             receive->granted = chunk->offset + chunk->length;
@@ -90,55 +74,47 @@ static void stage_ahead(struct channel *channel, struct pipeline *pipeline)
     }
 }
 
-OFF_HOT_PATH void inflow_land_parcel(struct transfer *receive, struct parcel *parcel)
+static bool is_staged(const struct transfer *receive)
 {
-    struct channel *channel = receive->channel;
-    transfer_enter(receive, TRANSFER_LANDING, &channel->receiver.landing);
-    pipeline_join(&channel->receiver.parcels, receive);
-    receive->staging.parcel = parcel;
-    stage_ahead(channel, &channel->receiver.parcels);
+    return receive->layout.device != NULL && receive->size > 0;
 }
 
-static void accept_fragments(struct transfer *receive)
+static void land_parcel(struct transfer *receive)
+{
+    struct channel *channel = receive->channel;
+    if (is_staged(receive)) {
+        transfer_enter(receive, TRANSFER_LANDING, NULL);
+        pipeline_join(&channel->receiver.parcels, receive);
+        stage_ahead(channel, &channel->receiver.parcels);
+    } else {
+        layout_scatter(&receive->layout, 0, parcel_of(receive->source)->bytes, receive->size);
+        free_source(receive);
+        transfer_finish(receive, UCOMM_OK, NULL);
+    }
+}
+
+void inflow_ask_for_fragments(struct transfer *receive, enum frame_type type)
 {
     struct channel *channel = receive->channel;
     receive->moved = 0;
-    receive->granted = receive->place.device == NULL ? receive->operation.length : 0;
+    receive->granted = is_staged(receive) ? 0 : receive->size;
     transfer_enter(receive, TRANSFER_FLOWING, &channel->receiver.flowing);
-    answer(channel, FRAME_ACCEPT, receive->offer_id, receive->granted);
-    if (receive->place.device != NULL) {
+    channel_note(channel, type, receive->offer_id, receive->granted);
+    if (is_staged(receive)) {
         pipeline_join(&channel->receiver.pipeline, receive);
         stage_ahead(channel, &channel->receiver.pipeline);
     }
 }
 
-static void finish_direct(struct transfer *receive)
-{
-    if (receive->moved == receive->operation.length && !receive->awaits_seal) {
-        operation_finish(&receive->operation, UCOMM_OK, NULL);
-        inflow_count_arrival(receive->channel);
-    }
-}
-
-static void moved_directly(struct link_request *request)
-{
-    struct transfer *receive = CONTAINER_OF(request, struct transfer, direct.request);
-    receive->moved = receive->operation.length;
-    finish_direct(receive);
-}
-
 static void decide(struct transfer *receive)
 {
-    struct channel *channel = receive->channel;
-    enum direct_answer direct = direct_path_request(channel->connection, &receive->place, receive->operation.length);
+    enum direct_answer direct = moves_accept(receive);
+    if (direct != DIRECT_WAIT) {
+        arrival_count_answer(receive->source);
+        free_source(receive);
+    }
     if (direct == DIRECT_NO) {
-        accept_fragments(receive);
-    } else if (direct == DIRECT_YES) {
-        receive->moved = 0;
-        receive->awaits_seal = direct_path_needs_seal(channel->connection);
-        transfer_prepare_direct(receive, moved_directly);
-        transfer_enter(receive, TRANSFER_DIRECT, &channel->receiver.direct);
-        answer(channel, FRAME_ACCEPT_DIRECT, receive->offer_id, 0);
+        inflow_ask_for_fragments(receive, FRAME_ACCEPT);
     }
 }
 
@@ -149,120 +125,97 @@ void inflow_decide(struct channel *channel)
     }
 }
 
-OFF_HOT_PATH void inflow_answer(struct transfer *receive, uint64_t offer_id, bool may_be_direct)
+void inflow_start(struct transfer *receive, struct arrival *arrival)
 {
-    receive->offer_id = offer_id;
-    if (receive->discards) {
-        inflow_dismiss(receive->channel, offer_id);
-        inflow_finish_discard(receive);
-    } else if (may_be_direct) {
+    receive->source = arrival;
+    receive->size = arrival->length;
+    receive->staging.pipeline = NULL;
+    if (arrival->is_offer) {
+        receive->offer_id = offer_of(arrival)->id;
         transfer_enter(receive, TRANSFER_UNDECIDED, &receive->channel->receiver.undecided);
         decide(receive);
     } else {
-        accept_fragments(receive);
+        land_parcel(receive);
     }
 }
 
-static struct transfer *find_receive(struct list *receives, uint64_t offer_id)
+/* Returns false if that has ended the receive. All that was granted has a chunk. */
+static bool fill_chunks(struct transfer *receive, const uint8_t *bytes, size_t size)
 {
-    LIST_FOR_EACH (node, receives) {
-        if (transfer_at(node)->offer_id == offer_id) {
-            return transfer_at(node);
-        }
-    }
-    return NULL;
-}
-
-/* Returns the chunk that the fragment has filled, if any, through `full`. */
-static bool fill_chunk(struct transfer *receive, const struct frame *frame, struct chunk **full)
-{
+    size_t offset = receive->moved;
+    size_t end = offset + size;
     LIST_FOR_EACH (node, &receive->channel->receiver.pipeline.chunks) {
         struct chunk *chunk = CONTAINER_OF(node, struct chunk, node);
-        size_t end = chunk->offset + chunk->length;
-        if (chunk->operation == &receive->operation && receive->moved < end) {
-            if (frame->length > end - receive->moved) {
+        size_t chunk_end = chunk->offset + chunk->length;
+        if (chunk->operation == &receive->operation && offset < smaller(end, chunk_end)) {
+            size_t part = smaller(end, chunk_end) - offset;
+            memcpy(chunk->bytes + (offset - chunk->offset), bytes + (offset - receive->moved), part);
+            offset += part;
+            if (offset == chunk_end && !copy_to_device(chunk)) {
                 return false;
             }
-            copy_bytes(chunk->bytes + (receive->moved - chunk->offset), frame->payload, frame->length);
-            *full = receive->moved + frame->length == end ? chunk : NULL;
-            return true;
         }
-    }
-    return false;
-}
-
-bool inflow_take_data(struct channel *channel, const struct frame *frame)
-{
-    struct transfer *receive = find_receive(&channel->receiver.flowing, frame->word);
-    if (receive == NULL || frame->length > receive->granted - receive->moved) {
-        return false;
-    }
-    struct chunk *full = NULL;
-    if (receive->place.device != NULL) {
-        if (!fill_chunk(receive, frame, &full)) {
-            return false;
-        }
-    } else if (receive->operation.length > LONGEST_WORTH_CACHING) {
-        memcpy(receive->buffer + receive->moved, frame->payload, frame->length);
-    } else if (frame->length > 0) {
-        copy_cached(receive->buffer + receive->moved, frame->payload, frame->length);
-    }
-    receive->moved += frame->length;
-    if (receive->moved == receive->operation.length) {
-        inflow_count_arrival(channel);
-        if (receive->place.device == NULL) {
-            operation_finish(&receive->operation, UCOMM_OK, NULL);
-        } else {
-            transfer_enter(receive, TRANSFER_LANDING, &channel->receiver.landing);
-        }
-    }
-    if (full != NULL) {
-        copy_to_device(full);
     }
     return true;
 }
 
-struct direct_move *inflow_claim_move(struct channel *channel, uint64_t id, size_t length)
+static void fill_host_memory(struct transfer *receive, const uint8_t *bytes, size_t size)
 {
-    struct transfer *receive = find_receive(&channel->receiver.direct, id);
-    if (receive == NULL || receive->operation.length != length || receive->direct.request.link != NULL) {
-        return NULL;
+    struct span span = layout_span(&receive->layout, receive->moved);
+    if (span.size >= size && receive->size <= LONGEST_WORTH_CACHING) {
+        copy_cached(span.bytes, bytes, size);
+    } else {
+        layout_scatter(&receive->layout, receive->moved, bytes, size);
     }
-    return &receive->direct;
 }
 
-bool inflow_take_seal(struct channel *channel, uint64_t id)
+bool inflow_take_data(struct channel *channel, const struct frame *frame)
 {
-    struct transfer *receive = find_receive(&channel->receiver.direct, id);
-    if (receive != NULL) {
-        receive->awaits_seal = false;
-        finish_direct(receive);
+    struct transfer *receive = transfer_find(&channel->receiver.flowing, frame->word);
+    if (receive == NULL || frame->length > receive->granted - receive->moved) {
+        return false;
     }
-    return receive != NULL;
+    if (is_staged(receive)) {
+        if (!fill_chunks(receive, frame->payload, frame->length)) {
+            return true;
+        }
+    } else if (frame->length > 0) {
+        fill_host_memory(receive, frame->payload, frame->length);
+    }
+    receive->moved += frame->length;
+    if (receive->moved == receive->size) {
+        session_count_arrival(channel_session(channel));
+        transfer_enter(receive, TRANSFER_LANDING, NULL);
+        if (!is_staged(receive)) {
+            transfer_finish(receive, UCOMM_OK, NULL);
+        }
+    }
+    return true;
 }
 
 static void mark_withdrawn(struct transfer *receive)
 {
     receive->operation.status = UCOMM_E_CANCELED;
-    receive->operation.cause = "the sender withdrew the message that it had matched";
+    receive->operation.cause = INFLOW_WITHDRAWN;
 }
 
 void inflow_take_withdrawal(struct channel *channel, uint64_t id)
 {
     struct receiver *receiver = &channel->receiver;
-    struct transfer *receive = find_receive(&receiver->undecided, id);
+    struct transfer *receive = transfer_find(&receiver->undecided, id);
     if (receive != NULL) {
-        inflow_dismiss(channel, id);
-    } else if ((receive = find_receive(&receiver->flowing, id)) == NULL) {
-        receive = find_receive(&receiver->direct, id);
+        arrival_count_answer(receive->source);
+        channel_note(channel, FRAME_DISMISS, id, 0);
+    } else if ((receive = transfer_find(&receiver->flowing, id)) == NULL) {
+        receive = transfer_find(&receiver->direct, id);
     }
     /* A discarded offer has no receive. One that UCX is filling cannot have been withdrawn, and must not be ended. */
-    if (receive == NULL || (receive->stage == TRANSFER_DIRECT && receive->direct.request.link != NULL)) {
+    if (receive == NULL || moves_have_begun(receive)) {
         return;
     }
     mark_withdrawn(receive);
     abandon(receive);
-    stage_ahead(channel, &channel->receiver.pipeline);
+    stage_ahead(channel, &receiver->pipeline);
 }
 
 void inflow_end(struct channel *channel, bool is_withdrawn)

@@ -1,6 +1,21 @@
 #include "message/outflow.h"
 
-#include "connection/direct_path.h"
+void outflow_finish(struct transfer *send, int status, const char *cause)
+{
+    struct extras *extras = &send->extras;
+    channel_session(send->channel)->queued_bytes -= send->operation.length;
+    /* A request's outcome is its call's to report. */
+    channel_count_send_out(send, send->channel->lane.number == LANE_REQUESTS ? UCOMM_OK : status);
+    envelope_release(extras->envelope);
+    extras->envelope = NULL;
+    transfer_finish(send, status, cause);
+}
+
+void outflow_succeed(struct transfer *send)
+{
+    channel_session(send->channel)->farewell.sent++;
+    outflow_finish(send, UCOMM_OK, NULL);
+}
 
 static void fail(struct transfer *send)
 {
@@ -11,7 +26,7 @@ static void fail(struct transfer *send)
 static void chunk_copied(struct chunk *chunk, const struct failure *failure)
 {
     struct transfer *send = transfer_of(chunk->operation);
-    send->copies--;
+    send->staging.copies--;
     if (send->stage == TRANSFER_ABANDONED) {
         if (pipeline_leave(send)) {
             fail(send);
@@ -19,7 +34,7 @@ static void chunk_copied(struct chunk *chunk, const struct failure *failure)
     } else if (failure != NULL) {
         transfer_break(send, failure->status, failure->cause);
     } else {
-        channel_want_write(send->channel);
+        lane_want_write(&send->channel->lane);
     }
 }
 
@@ -27,61 +42,26 @@ static void stage_ahead(struct channel *channel)
 {
     struct pipeline *pipeline = &channel->sender.pipeline;
     struct transfer *send;
-    while (!connection_is_doomed(channel->connection) && (send = pipeline_next_to_feed(pipeline)) != NULL) {
-        struct chunk *chunk = pipeline_feed(send, chunk_copied);
+    while (!session_is_doomed(channel_session(channel)) && (send = pipeline_next_to_feed(pipeline)) != NULL) {
+        struct chunk *chunk = pipeline_feed(send, send->size, chunk_copied);
         if (chunk != NULL) {
             pipeline_copy(chunk, TO_HOST);
         }
     }
 }
 
-static void enter_flow(struct transfer *send, size_t granted)
+bool outflow_start(struct transfer *send, uint64_t granted)
 {
+    if (granted > send->size) {
+        return false;
+    }
     send->moved = 0;
     send->granted = granted;
     transfer_enter(send, TRANSFER_FLOWING, &send->channel->sender.flowing);
-}
-
-bool outflow_start(struct transfer *send, uint64_t granted)
-{
-    if (granted > send->operation.length) {
-        return false;
-    }
-    enter_flow(send, granted);
-    if (send->place.device != NULL) {
+    if (send->layout.device != NULL) {
         pipeline_join(&send->channel->sender.pipeline, send);
     }
     return true;
-}
-
-static void moved_directly(struct link_request *request)
-{
-    struct transfer *send = CONTAINER_OF(request, struct transfer, direct.request);
-    if (direct_path_needs_seal(send->channel->connection)) {
-        channel_note(send->channel, FRAME_SEAL, send->offer_id, 0);
-    }
-    outflow_succeed(send);
-}
-
-bool outflow_start_direct(struct transfer *send)
-{
-    struct connection *connection = send->channel->connection;
-    if (direct_path_link(connection) == NULL || !direct_path_suits(connection, &send->place, send->operation.length)) {
-        return false;
-    }
-    transfer_prepare_direct(send, moved_directly);
-    transfer_enter(send, TRANSFER_DIRECT, &send->channel->sender.accepted_direct);
-    return true;
-}
-
-/* Not as the answer arrives, since that is inside a callback of UCX's. */
-static void hand_to_ucx(struct channel *channel)
-{
-    while (!list_is_empty(&channel->sender.accepted_direct)) {
-        struct transfer *send = transfer_at(channel->sender.accepted_direct.next);
-        list_move(&channel->sender.direct, transfer_node(send));
-        ucx_link_send_direct(direct_path_link(channel->connection), &send->direct);
-    }
 }
 
 static struct chunk *oldest_chunk(const struct sender *sender)
@@ -94,14 +74,14 @@ static void advance(struct transfer *send, size_t size)
 {
     struct sender *sender = &send->channel->sender;
     send->moved += size;
-    if (send->place.device != NULL) {
+    if (send->layout.device != NULL) {
         struct chunk *chunk = oldest_chunk(sender);
         if (send->moved == chunk->offset + chunk->length) {
             pipeline_release(chunk);
             stage_ahead(send->channel);
         }
     }
-    if (send->moved == send->operation.length) {
+    if (send->moved == send->size) {
         outflow_succeed(send);
     }
 }
@@ -114,8 +94,8 @@ static void lend(struct transfer *send, size_t size)
 
 void outflow_lend_message(struct transfer *send)
 {
-    enter_flow(send, send->operation.length);
-    lend(send, send->operation.length);
+    outflow_start(send, send->size);
+    lend(send, send->size);
 }
 
 void outflow_take_back_loan(struct channel *channel)
@@ -127,53 +107,85 @@ void outflow_take_back_loan(struct channel *channel)
     }
 }
 
-/* Returns false if it must wait for a grant or a copy. An empty message still has its one, empty, fragment. */
-static bool next_fragment(const struct transfer *send, size_t limit, struct frame *frame)
+/* A byte stream has no offers: its writes go as far as the credit does. */
+static void grant_from_credit(struct transfer *send)
 {
-    size_t end = send->granted;
-    *frame = (struct frame){.type = FRAME_DATA, .word = send->offer_id};
-    if (send->place.device != NULL) {
+    struct credit_purse *credit = &send->channel->sender.credit;
+    size_t more = smaller(send->size - send->granted, credit->limit - credit->spent);
+    send->granted += more;
+    credit->spent += more;
+}
+
+/* Returns false if it must wait for a grant, a copy or the link. An empty message still has its one, empty, fragment.
+ */
+static bool next_fragment(struct transfer *send, struct frame *frame)
+{
+    struct lane *lane = &send->channel->lane;
+    size_t size = smaller(send->granted - send->moved, lane->session->link->shape.fragment);
+    if (size == 0) {
+        return send->size == 0;
+    }
+    if (send->layout.device != NULL) {
         const struct chunk *chunk = oldest_chunk(&send->channel->sender);
         if (chunk == NULL || chunk_is_copying(chunk)) {
             return false;
         }
         frame->payload = chunk->bytes + (send->moved - chunk->offset);
-        end = smaller(end, chunk->offset + chunk->length);
-    } else if (send->buffer != NULL) {
-        frame->payload = send->buffer + send->moved;
+        frame->length = (uint32_t)smaller(size, chunk->offset + chunk->length - send->moved);
+        return true;
     }
-    frame->length = (uint32_t)smaller(end - send->moved, limit);
-    return frame->length > 0 || send->operation.length == 0;
+    struct span span = layout_span(&send->layout, send->moved);
+    frame->payload = span.bytes;
+    frame->length = (uint32_t)size;
+    if (span.size < size) {
+        uint8_t *packed = lane_scratch(lane);
+        if (packed == NULL) {
+            return false;
+        }
+        layout_gather(&send->layout, send->moved, packed, size);
+        frame->payload = packed;
+    }
+    return true;
+}
+
+/* Returns false if the send must wait. */
+static bool write_fragment(struct transfer *send)
+{
+    struct lane *lane = &send->channel->lane;
+    struct frame frame = {.type = FRAME_DATA, .word = send->offer_id};
+    if (lane->number == LANE_BYTES) {
+        grant_from_credit(send);
+    }
+    if (!next_fragment(send, &frame)) {
+        return false;
+    }
+    if (lane->number == LANE_BYTES) {
+        frame.word = send->moved + frame.length == send->size;
+    }
+    enum link_outcome outcome = lane_send_payload(lane, frame);
+    if (outcome == LINK_HELD) {
+        lend(send, frame.length);
+    } else if (outcome == LINK_TAKEN) {
+        advance(send, frame.length);
+    }
+    return outcome == LINK_TAKEN;
 }
 
 void outflow_write(struct channel *channel, unsigned fragments)
 {
     struct sender *sender = &channel->sender;
-    struct link *link = channel->connection->link;
-    hand_to_ucx(channel);
     if (list_is_empty(&sender->flowing)) {
         return;
     }
     stage_ahead(channel);
     /* After a failed copy, a chunk holds nothing that may be sent. */
-    while (!list_is_empty(&sender->flowing) && sender->lender == NULL && !connection_is_doomed(channel->connection)) {
-        struct transfer *send = transfer_at(sender->flowing.next);
-        struct frame frame;
-        if (!next_fragment(send, link->shape.fragment, &frame)) {
-            return;
-        }
+    while (!list_is_empty(&sender->flowing) && sender->lender == NULL && !session_is_doomed(channel_session(channel))) {
         if (fragments-- == 0) {
-            link_want_write(link);
+            lane_want_write(&channel->lane);
             return;
         }
-        enum link_outcome outcome = link_send(link, &frame);
-        if (outcome == LINK_FULL) {
+        if (!write_fragment(transfer_at(sender->flowing.next))) {
             return;
-        }
-        if (outcome == LINK_HELD) {
-            lend(send, frame.length);
-        } else {
-            advance(send, frame.length);
         }
     }
 }
@@ -182,15 +194,12 @@ void outflow_end(struct channel *channel)
 {
     struct sender *sender = &channel->sender;
     sender->lender = NULL;
-    list_move_all(&sender->direct, &sender->accepted_direct);
-    LIST_FOR_EACH (node, &sender->direct) {
-        fail(transfer_at(node));
-    }
+    list_move_all(&sender->flowing, &sender->direct);
+    list_move_all(&sender->flowing, &sender->accepted_direct);
     LIST_FOR_EACH (node, &sender->flowing) {
         struct transfer *send = transfer_at(node);
-        list_remove(node);
-        send->stage = TRANSFER_ABANDONED;
-        if (send->place.device == NULL || pipeline_leave(send)) {
+        transfer_enter(send, TRANSFER_ABANDONED, NULL);
+        if (pipeline_leave(send)) {
             fail(send);
         }
     }

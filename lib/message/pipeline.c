@@ -9,11 +9,10 @@ void pipeline_init(struct pipeline *pipeline)
 
 void pipeline_join(struct pipeline *pipeline, struct transfer *transfer)
 {
-    transfer->copies = 0;
     transfer->staging.pipeline = pipeline;
     transfer->staging.assigned = 0;
     transfer->staging.landed = 0;
-    transfer->staging.parcel = NULL;
+    transfer->staging.copies = 0;
     list_append(&pipeline->hungry, &transfer->staging.node);
 }
 
@@ -25,25 +24,23 @@ struct transfer *pipeline_next_to_feed(const struct pipeline *pipeline)
     return CONTAINER_OF(pipeline->hungry.next, struct transfer, staging.node);
 }
 
-struct chunk *pipeline_feed(struct transfer *transfer,
+struct chunk *pipeline_feed(struct transfer *transfer, size_t end,
                             void (*copied)(struct chunk *chunk, const struct failure *failure))
 {
     struct pipeline *pipeline = transfer->staging.pipeline;
     struct chunk *chunk;
     struct failure failure;
-    if (chunk_take(transfer->place.device, &chunk, &failure) != UCOMM_OK) {
+    if (chunk_take(&transfer->layout, transfer->staging.assigned, end, &chunk, &failure) != UCOMM_OK) {
         list_remove(&transfer->staging.node);
         transfer_break(transfer, failure.status, failure.cause);
         return NULL;
     }
     chunk->operation = &transfer->operation;
     chunk->copied = copied;
-    chunk->offset = transfer->staging.assigned;
-    chunk->length = smaller(CHUNK_SIZE, transfer->operation.length - chunk->offset);
     list_append(&pipeline->chunks, &chunk->node);
     pipeline->count++;
     transfer->staging.assigned += chunk->length;
-    if (transfer->staging.assigned == transfer->operation.length) {
+    if (transfer->staging.assigned == transfer->size) {
         list_remove(&transfer->staging.node);
     }
     return chunk;
@@ -53,11 +50,11 @@ bool pipeline_copy(struct chunk *chunk, enum copy_direction direction)
 {
     struct transfer *transfer = transfer_of(chunk->operation);
     struct failure failure;
-    if (chunk_copy(chunk, direction, transfer->buffer, &failure) != UCOMM_OK) {
+    if (chunk_copy(chunk, direction, &transfer->layout, &failure) != UCOMM_OK) {
         transfer_break(transfer, failure.status, failure.cause);
         return false;
     }
-    transfer->copies++;
+    transfer->staging.copies++;
     return true;
 }
 
@@ -69,6 +66,9 @@ void pipeline_release(struct chunk *chunk)
 
 bool pipeline_leave(struct transfer *transfer)
 {
+    if (transfer->staging.pipeline == NULL) {
+        return true;
+    }
     list_remove(&transfer->staging.node);
     LIST_FOR_EACH (node, &transfer->staging.pipeline->chunks) {
         struct chunk *chunk = CONTAINER_OF(node, struct chunk, node);
@@ -76,5 +76,5 @@ bool pipeline_leave(struct transfer *transfer)
             pipeline_release(chunk);
         }
     }
-    return transfer->copies == 0;
+    return transfer->staging.copies == 0;
 }

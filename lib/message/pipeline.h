@@ -17,13 +17,14 @@ void pipeline_join(struct pipeline *pipeline, struct transfer *transfer);
 /* The first hungry transfer, or NULL if there is none or no room for another chunk. */
 struct transfer *pipeline_next_to_feed(const struct pipeline *pipeline);
 
-/* Gives it a chunk for its next range. On failure this and pipeline_copy call transfer_break. */
-struct chunk *pipeline_feed(struct transfer *transfer,
+/* Gives it a chunk for its next range, up to `end` at most. On failure this and pipeline_copy call transfer_break. */
+struct chunk *pipeline_feed(struct transfer *transfer, size_t end,
                             void (*copied)(struct chunk *chunk, const struct failure *failure));
 bool pipeline_copy(struct chunk *chunk, enum copy_direction direction);
 void pipeline_release(struct chunk *chunk);
 
 /* Releases what the transfer holds, apart from chunks that are being copied. Returns whether there are none of those.
+ * One that never joined has a NULL pipeline.
  */
 bool pipeline_leave(struct transfer *transfer);
 

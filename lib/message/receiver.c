@@ -1,224 +1,283 @@
 #include "message/receiver.h"
 
+#include "message/calls.h"
+#include "message/inbox.h"
 #include "message/inflow.h"
+#include "message/placement.h"
 
-#include <stdlib.h>
+#define ONLY_LOOKS (TRANSFER_PEEKS | UCOMM_RECV_CLAIM)
 
-struct offer {
-    struct arrival arrival;
-    struct list node;
-    uint64_t id;
-    bool may_be_direct;
-};
+const struct operation_kind receive_kind = {"receive from", receiver_abort};
+const struct operation_kind probe_kind = {"probe of", receiver_abort};
 
-OFF_HOT_PATH static int abort_receive(struct operation *operation, int status)
+void receive_queue_init(struct receive_queue *queue)
+{
+    match_queue_init(&queue->posted);
+    list_init(&queue->held);
+}
+
+/* Tells the receive, which is in no queue, what it has matched. */
+static void note_match(struct transfer *receive, struct channel *channel, uint64_t tag, size_t length)
+{
+    if (receive->channel == NULL) {
+        receive->channel = channel;
+        operation_change_owner(&receive->operation, channel_session(channel)->owner);
+        inbox_end_turn(channel);
+    }
+    receive->operation.tag = tag & channel->receiver.shown_tag_bits;
+    receive->operation.length = length;
+}
+
+/* Each of these ends the receive or gives it the message, and returns whether that has left its queue. */
+static bool look_at(struct transfer *probe, struct arrival *arrival)
+{
+    struct extras *extras = transfer_extend(probe);
+    extras->envelope = envelope_hold(arrival_envelope(arrival));
+    if (extras->envelope == NULL) {
+        transfer_finish(probe, UCOMM_E_NO_RESOURCE, "out of memory");
+        return false;
+    }
+    if ((probe->flags & UCOMM_RECV_CLAIM) != 0) {
+        arrival_set_aside(arrival);
+        extras->claim = arrival;
+    }
+    transfer_finish(probe, UCOMM_OK, NULL);
+    return extras->claim != NULL;
+}
+
+static bool drop(struct transfer *receive, struct arrival *arrival, int status, const char *cause)
+{
+    transfer_extend(receive)->claim = NULL;
+    arrival_drop(arrival, NULL);
+    transfer_finish(receive, status, cause);
+    return true;
+}
+
+static bool lack_room(struct transfer *receive, struct arrival *arrival, int status, const char *cause)
+{
+    receive->flags |= TRANSFER_LEFT_MESSAGE;
+    if (status == UCOMM_E_TOO_SMALL && (receive->flags & UCOMM_RECV_DROP_TOO_LONG) != 0) {
+        calls_confirm_claim(arrival);
+        return drop(receive, arrival, status, "the buffer is too small, so the message was dropped");
+    }
+    transfer_finish(receive, status, cause);
+    return false;
+}
+
+static bool take(struct transfer *receive, struct arrival *arrival)
+{
+    struct failure failure;
+    struct extras *extras = transfer_extend(receive);
+    if ((receive->flags & UCOMM_RECV_ALLOCATE) == 0) {
+        bool is_worth_showing =
+            arrival->envelope != NULL && (arrival->envelope->is_framed || arrival->envelope->header_length > 0);
+        extras->envelope = is_worth_showing ? envelope_hold(arrival->envelope) : NULL;
+    } else if (placement_allocate(receive, arrival, &failure) != UCOMM_OK) {
+        return lack_room(receive, arrival, failure.status, transfer_explain(receive, "%s", failure.cause));
+    }
+    extras->claim = NULL;
+    calls_confirm_claim(arrival);
+    arrival_detach(arrival);
+    inflow_start(receive, arrival);
+    return true;
+}
+
+OFF_HOT_PATH static bool meet(struct transfer *receive, struct arrival *arrival)
+{
+    const struct session *session = channel_session(arrival->channel);
+    note_match(receive, arrival->channel, arrival->entry.tag, arrival->length);
+    if ((receive->flags & ONLY_LOOKS) != 0) {
+        return look_at(receive, arrival);
+    }
+    if (arrival->is_withdrawn) {
+        return drop(receive, arrival, UCOMM_E_CANCELED, INFLOW_WITHDRAWN);
+    }
+    if (arrival->is_offer && session->state == SESSION_ENDED) {
+        return drop(receive, arrival, session->end.status, session->end.cause);
+    }
+    if ((receive->flags & UCOMM_RECV_DISCARD) != 0) {
+        calls_confirm_claim(arrival);
+        return drop(receive, arrival, UCOMM_OK, NULL);
+    }
+    if (arrival->length > receive->operation.capacity) {
+        return lack_room(receive, arrival, UCOMM_E_TOO_SMALL, "the buffer is too small");
+    }
+    return take(receive, arrival);
+}
+
+static struct transfer *find_receive(struct channel *channel, uint64_t tag)
+{
+    struct match_entry *entry = match_find(&channel->receiver.receives.posted, tag, 0);
+    if (entry == NULL && channel->receiver.inbox != NULL) {
+        entry = match_find(&channel->receiver.inbox->receives.posted, tag, 0);
+    }
+    return entry != NULL ? CONTAINER_OF(entry, struct transfer, entry) : NULL;
+}
+
+static bool is_plain_and_fits(const struct transfer *receive, size_t length)
+{
+    return !transfer_is_extended(receive) && receive->layout.device == NULL && length <= receive->operation.capacity;
+}
+
+bool receiver_take_at_once(struct channel *channel, const struct frame *frame)
+{
+    struct transfer *receive = find_receive(channel, frame->word);
+    if (receive == NULL || !is_plain_and_fits(receive, frame->length) ||
+        !credit_hold(&channel->receiver.credit, frame->length)) {
+        return false;
+    }
+    match_remove(&receive->queue->posted, &receive->entry);
+    copy_bytes(receive->layout.only.bytes, frame->payload, frame->length);
+    note_match(receive, channel, frame->word, frame->length);
+    operation_finish(&receive->operation, UCOMM_OK, NULL);
+    arrival_release_credit(channel, frame->length);
+    session_count_arrival(channel_session(channel));
+    return true;
+}
+
+bool receiver_find_taker(struct arrival *arrival)
+{
+    struct transfer *receive;
+    while ((receive = find_receive(arrival->channel, arrival->entry.tag)) != NULL) {
+        /* Once it had accepted an offer, its timeout would break the connection. */
+        if (arrival->is_offer && operation_is_overdue(&receive->operation)) {
+            receiver_end(receive, UCOMM_E_TIMEOUT, "timed out with no message to match");
+            continue;
+        }
+        match_remove(&receive->queue->posted, &receive->entry);
+        if (meet(receive, arrival)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct arrival *find_message(struct transfer *receive)
+{
+    if (transfer_is_extended(receive) && receive->extras.claim != NULL) {
+        return receive->extras.claim;
+    }
+    return receive->channel != NULL ? arrival_find(receive->channel, receive->entry.tag, receive->entry.ignore)
+                                    : inbox_find(CONTAINER_OF(receive->queue, struct inbox, receives),
+                                                 receive->entry.tag, receive->entry.ignore);
+}
+
+OFF_HOT_PATH static void take_plain_parcel(struct transfer *receive, struct arrival *arrival)
+{
+    note_match(receive, arrival->channel, arrival->entry.tag, arrival->length);
+    copy_bytes(receive->layout.only.bytes, parcel_of(arrival)->bytes, arrival->length);
+    operation_finish(&receive->operation, UCOMM_OK, NULL);
+    arrival_drop(arrival, NULL);
+}
+
+static void post(struct transfer *receive)
+{
+    receive->stage = TRANSFER_WAITING;
+    struct arrival *arrival = find_message(receive);
+    const struct session *session = receive->channel != NULL ? channel_session(receive->channel) : NULL;
+    if (arrival == NULL && session != NULL && session->state == SESSION_ENDED) {
+        transfer_finish(receive, session->end.status, session->end.cause);
+    } else if (arrival == NULL) {
+        match_add(&receive->queue->posted, &receive->entry);
+    } else if (!arrival->is_offer && arrival->envelope == NULL && is_plain_and_fits(receive, arrival->length)) {
+        take_plain_parcel(receive, arrival);
+    } else {
+        meet(receive, arrival);
+    }
+}
+
+static bool waits_for_stream(const struct transfer *receive)
+{
+    return transfer_is_extended(receive) && receive->extras.mark != NULL;
+}
+
+static void start(struct receive_queue *queue, struct transfer *receive)
+{
+    receive->queue = queue;
+    if (waits_for_stream(receive) || !list_is_empty(&queue->held)) {
+        transfer_enter(receive, TRANSFER_HELD, &queue->held);
+    } else {
+        post(receive);
+    }
+}
+
+void receiver_start(struct channel *channel, struct transfer *receive)
+{
+    receive->channel = channel;
+    start(&channel->receiver.receives, receive);
+}
+
+OFF_HOT_PATH void receiver_start_on_any(struct inbox *inbox, struct transfer *receive)
+{
+    receive->channel = NULL;
+    start(&inbox->receives, receive);
+}
+
+static void post_those_released(struct receive_queue *queue)
+{
+    while (!list_is_empty(&queue->held) && !waits_for_stream(transfer_at(queue->held.next))) {
+        struct transfer *receive = transfer_at(queue->held.next);
+        list_remove(transfer_node(receive));
+        post(receive);
+    }
+}
+
+void receiver_end(struct transfer *receive, int status, const char *cause)
+{
+    struct receive_queue *queue = receive->queue;
+    if (receive->stage == TRANSFER_WAITING) {
+        match_remove(&queue->posted, &receive->entry);
+    }
+    transfer_finish(receive, status, cause);
+    post_those_released(queue);
+}
+
+void receiver_stream_reached(void *receive, const struct failure *failure)
+{
+    struct transfer *self = receive;
+    self->extras.mark = NULL;
+    if (failure != NULL) {
+        receiver_end(self, failure->status, transfer_explain(self, "%s", failure->cause));
+    } else {
+        post_those_released(self->queue);
+    }
+}
+
+int receiver_abort(struct operation *operation, int status)
 {
     struct transfer *receive = transfer_of(operation);
-    if (receive->stage != TRANSFER_WAITING) {
+    struct transfer *request = transfer_is_extended(receive) ? receive->extras.partner : NULL;
+    if (request != NULL && request->stage > TRANSFER_OFFERED) {
+        return transfer_abort_under_way(request, status);
+    }
+    if (receive->stage > TRANSFER_WAITING) {
         return transfer_abort_under_way(receive, status);
     }
-    match_remove(&receive->channel->receiver.receives, &receive->entry);
-    operation_finish(operation, status, status == UCOMM_E_TIMEOUT ? "timed out with no message to match" : "canceled");
+    const char *lateness = "timed out with no message to match";
+    if (receive->stage == TRANSFER_HELD) {
+        lateness = "timed out waiting for a CUDA stream";
+    } else if (receive->channel != NULL && receive->channel->lane.number == LANE_REPLIES) {
+        lateness = "timed out waiting for the peer's handler";
+    }
+    receiver_end(receive, status, status == UCOMM_E_TIMEOUT ? lateness : "canceled");
     return UCOMM_OK;
 }
 
-static const struct operation_kind receive_kind = {"receive from", abort_receive};
-
-/* Tells the receive what it has matched. If the message must stay queued, ends the receive and returns false. */
-static bool try_on(struct transfer *receive, uint64_t tag, size_t length)
+void receiver_end_posted(struct receive_queue *queue, uint32_t spared, int status, const char *cause)
 {
-    receive->operation.tag = tag;
-    receive->operation.length = length;
-    if (length > receive->operation.capacity && !receive->discards) {
-        receive->operation.status = UCOMM_E_TOO_SMALL;
-        receive->discards = receive->drops_too_long;
-        if (!receive->discards) {
-            operation_finish(&receive->operation, UCOMM_E_TOO_SMALL, "the buffer is too small");
-            return false;
-        }
-    }
-    if (length == 0 || receive->discards) {
-        receive->place.device = NULL;
-    }
-    return true;
-}
-
-/* Takes the first posted receive that matches and has room. Those before it that lack room are ended, and so is one
- * that is too late for an offer, whose timeout would otherwise break the connection. */
-static struct transfer *take_receive(struct channel *channel, uint64_t tag, size_t length, bool is_offer)
-{
-    struct match_entry *entry;
-    while ((entry = match_find(&channel->receiver.receives, tag, 0)) != NULL) {
-        struct transfer *receive = CONTAINER_OF(entry, struct transfer, entry);
-        if (is_offer && operation_is_overdue(&receive->operation)) {
-            abort_receive(&receive->operation, UCOMM_E_TIMEOUT);
-            continue;
-        }
-        match_remove(&channel->receiver.receives, entry);
-        if (try_on(receive, tag, length)) {
-            return receive;
-        }
-    }
-    return NULL;
-}
-
-static void deliver_to_host(struct transfer *receive, const uint8_t *bytes)
-{
-    if (receive->discards) {
-        inflow_finish_discard(receive);
-    } else {
-        copy_bytes(receive->buffer, bytes, receive->operation.length);
-        operation_finish(&receive->operation, UCOMM_OK, NULL);
-    }
-}
-
-static void forget_offer(struct channel *channel, struct offer *offer)
-{
-    match_remove(&channel->receiver.messages, &offer->arrival.entry);
-    list_remove(&offer->node);
-    free(offer);
-}
-
-static void claim(struct transfer *receive, struct arrival *arrival)
-{
-    if (arrival->is_offer) {
-        struct offer *offer = CONTAINER_OF(arrival, struct offer, arrival);
-        inflow_answer(receive, offer->id, offer->may_be_direct);
-        forget_offer(receive->channel, offer);
-        return;
-    }
-    struct parcel *parcel = CONTAINER_OF(arrival, struct parcel, arrival);
-    match_remove(&receive->channel->receiver.messages, &arrival->entry);
-    if (receive->place.device != NULL) {
-        inflow_land_parcel(receive, parcel);
-    } else {
-        deliver_to_host(receive, parcel->bytes);
-        inflow_free_parcel(receive->channel, parcel);
-    }
-}
-
-void receiver_start(struct channel *channel, struct transfer *receive, size_t capacity,
-                    const struct operation_request *request)
-{
-    const struct connection *connection = channel->connection;
-    operation_start(&receive->operation, &receive_kind, channel->owner, request);
-    receive->operation.capacity = capacity;
-    receive->channel = channel;
-    receive->stage = TRANSFER_WAITING;
-
-    struct match_entry *entry = match_find(&channel->receiver.messages, receive->entry.tag, receive->entry.ignore);
-    struct arrival *arrival = entry != NULL ? CONTAINER_OF(entry, struct arrival, entry) : NULL;
-    if (connection->state == CONNECTION_ENDED && (arrival == NULL || arrival->is_offer)) {
-        if (arrival != NULL) {
-            receive->operation.tag = entry->tag;
-            forget_offer(channel, CONTAINER_OF(arrival, struct offer, arrival));
-        }
-        operation_finish(&receive->operation, connection->end.status, connection->end.cause);
-    } else if (arrival == NULL) {
-        match_add(&channel->receiver.receives, &receive->entry);
-    } else if (try_on(receive, entry->tag, arrival->length)) {
-        claim(receive, arrival);
-    }
-}
-
-static void run_out_of_memory(struct channel *channel)
-{
-    connection_break(channel->connection, UCOMM_E_NO_RESOURCE, "out of memory for an incoming message");
-}
-
-bool receiver_take_message(struct channel *channel, const struct frame *frame)
-{
-    struct connection *connection = channel->connection;
-    if (!credit_hold(&channel->receiver.credit, frame->length)) {
-        return false;
-    }
-    struct transfer *receive = take_receive(channel, frame->word, frame->length, false);
-    if (receive != NULL && receive->place.device == NULL) {
-        deliver_to_host(receive, frame->payload);
-        inflow_release_credit(channel, frame->length);
-        inflow_count_arrival(channel);
-        return true;
-    }
-    struct parcel *parcel = malloc(sizeof *parcel + frame->length);
-    if (parcel == NULL) {
-        run_out_of_memory(channel);
-        if (receive != NULL) {
-            operation_finish(&receive->operation, connection->end.status, connection->end.cause);
-        }
-        return true;
-    }
-    parcel->arrival = (struct arrival){.entry.tag = frame->word, .length = frame->length};
-    copy_bytes(parcel->bytes, frame->payload, frame->length);
-    inflow_count_arrival(channel);
-    if (receive != NULL) {
-        inflow_land_parcel(receive, parcel);
-    } else {
-        match_add(&channel->receiver.messages, &parcel->arrival.entry);
-    }
-    return true;
-}
-
-bool receiver_take_offer(struct channel *channel, const struct frame *frame)
-{
-    struct receiver *receiver = &channel->receiver;
-    if (receiver->unanswered == OFFERS_MAX) {
-        return false;
-    }
-    receiver->unanswered++;
-    struct offer read = {
-        .arrival = {.entry.tag = frame->word, .length = load_le(frame->payload + OFFER_AT_LENGTH, 8), .is_offer = true},
-        .id = load_le(frame->payload + OFFER_AT_ID, 8),
-        .may_be_direct = frame->payload[OFFER_AT_MAY_BE_DIRECT] != 0};
-    struct transfer *receive = take_receive(channel, frame->word, read.arrival.length, true);
-    if (receive != NULL) {
-        inflow_answer(receive, read.id, read.may_be_direct);
-        return true;
-    }
-    struct offer *offer = malloc(sizeof *offer);
-    if (offer == NULL) {
-        run_out_of_memory(channel);
-        return true;
-    }
-    *offer = read;
-    list_append(&receiver->offers, &offer->node);
-    match_add(&receiver->messages, &offer->arrival.entry);
-    return true;
-}
-
-void receiver_take_withdrawal(struct channel *channel, uint64_t id)
-{
-    LIST_FOR_EACH (node, &channel->receiver.offers) {
-        struct offer *offer = CONTAINER_OF(node, struct offer, node);
-        if (offer->id == id) {
-            forget_offer(channel, offer);
-            inflow_dismiss(channel, id);
-            return;
-        }
-    }
-    inflow_take_withdrawal(channel, id);
-}
-
-void receiver_end_unmatched(struct channel *channel, int status, const char *cause)
-{
-    LIST_FOR_EACH (node, &channel->receiver.receives.entries) {
+    LIST_FOR_EACH (node, &queue->posted.entries) {
         struct transfer *receive = CONTAINER_OF(node, struct transfer, entry.node);
-        match_remove(&channel->receiver.receives, &receive->entry);
-        operation_finish(&receive->operation, status, cause);
+        if ((receive->flags & spared) == 0) {
+            match_remove(&queue->posted, &receive->entry);
+            transfer_finish(receive, status, cause);
+        }
     }
 }
 
-void receiver_drop_offers(struct channel *channel)
+void receiver_cancel_all(struct receive_queue *queue, const char *cause)
 {
-    LIST_FOR_EACH (node, &channel->receiver.offers) {
-        forget_offer(channel, CONTAINER_OF(node, struct offer, node));
-    }
-}
-
-void receiver_drop_messages(struct channel *channel)
-{
-    LIST_FOR_EACH (node, &channel->receiver.messages.entries) {
-        struct arrival *arrival = CONTAINER_OF(node, struct arrival, entry.node);
-        match_remove(&channel->receiver.messages, &arrival->entry);
-        free(arrival); /* both kinds start with it */
+    receiver_end_posted(queue, TRANSFER_AWAITS_VERDICT, UCOMM_E_CANCELED, cause);
+    LIST_FOR_EACH (node, &queue->held) {
+        transfer_finish(transfer_at(node), UCOMM_E_CANCELED, cause);
     }
 }

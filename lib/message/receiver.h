@@ -1,20 +1,35 @@
-/* A receive until it has matched, and the messages that wait for one. */
+/* A receive, a probe or a call until it has matched. */
 #ifndef UCOMM_MESSAGE_RECEIVER_H
 #define UCOMM_MESSAGE_RECEIVER_H
 
-#include "message/channel.h"
+#include "message/arrival.h"
 
-/* `receive` is reserved, and has its buffer, its place, `discards`, and the tag and mask in its entry. */
-void receiver_start(struct channel *channel, struct transfer *receive, size_t capacity,
-                    const struct operation_request *request);
+extern const struct operation_kind receive_kind;
+extern const struct operation_kind probe_kind;
 
-/* These return false if the frame breaks the protocol. */
-bool receiver_take_message(struct channel *channel, const struct frame *frame);
-bool receiver_take_offer(struct channel *channel, const struct frame *frame);
-void receiver_take_withdrawal(struct channel *channel, uint64_t id);
+void receive_queue_init(struct receive_queue *queue);
 
-void receiver_end_unmatched(struct channel *channel, int status, const char *cause);
-void receiver_drop_offers(struct channel *channel);
-void receiver_drop_messages(struct channel *channel);
+/* `receive` is started, and has its flags, layout and capacity, and either a claim or the tag and mask in its entry. */
+void receiver_start(struct channel *channel, struct transfer *receive);
+void receiver_start_on_any(struct inbox *inbox, struct transfer *receive);
+
+/* The abort of all their kinds, and what their stream marks call. */
+int receiver_abort(struct operation *operation, int status);
+void receiver_stream_reached(void *receive, const struct failure *failure);
+
+/* Ends one that has not matched. */
+void receiver_end(struct transfer *receive, int status, const char *cause);
+
+/* Copies a MESSAGE straight into a plain receive. Returns false, having done nothing, if it cannot. */
+bool receiver_take_at_once(struct channel *channel, const struct frame *frame);
+
+/* Shows a queued message to the posted receives that match it. Returns whether one took it. */
+bool receiver_find_taker(struct arrival *arrival);
+
+/* Passes over those that have any of the `spared` flags. */
+void receiver_end_posted(struct receive_queue *queue, uint32_t spared, int status, const char *cause);
+
+/* Ends all but those that stand for a send. */
+void receiver_cancel_all(struct receive_queue *queue, const char *cause);
 
 #endif

@@ -152,7 +152,7 @@ static void bad_option_values_are_refused(const setup *given)
         {{.links = 16}, "links"},
         {{.partition_timeout_ms = 2999}, "partition_timeout_ms"},
         {{.heartbeat_timeout_ms = 99}, "heartbeat_timeout_ms"},
-        {{.reserved = 1}, "reserved"},
+        {{.max_frames = UCOMM_BUFFERS_MAX + 1}, "max_frames"},
     };
     pair p;
     pair_open(&p, given);
@@ -178,7 +178,7 @@ static void bad_option_values_are_refused(const setup *given)
     assert_invalid(ucomm_send(p.near, "", 1, OP(.memory = 3), count_result, &callbacks), "memory");
     assert_invalid(ucomm_send(p.near, "", 1, OP(.flags = UCOMM_RECV_DISCARD), count_result, &callbacks), "flags");
     assert_invalid(ucomm_recv(p.near, NULL, 0, OP(.memory = 3), count_result, &callbacks), "memory");
-    assert_invalid(ucomm_recv(p.near, NULL, 0, OP(.flags = 4), count_result, &callbacks), "flags");
+    assert_invalid(ucomm_recv(p.near, NULL, 0, OP(.flags = 1 << 12), count_result, &callbacks), "flags");
     assert_invalid(ucomm_set_log_callback(UCOMM_LOG_INFO + 1, ignore_line, NULL), "level");
     assert_transfer(&p.loop, p.near, p.far, SMALL_SIZE);
     close_without_callbacks(&p);

@@ -11,12 +11,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct failure failure;
     if (address_parse(text, &address, &failure) != UCOMM_OK) {
         REQUIRE(failure.status == UCOMM_E_INVALID && strstr(failure.cause, "address") != NULL);
-    } else if (address.is_numeric && strchr(address.host, '%') == NULL) {
+    } else if (address.known.count > 0 && address.listener_id == 0 && strchr(address.host, '%') == NULL) {
         char printed[UCOMM_ADDRESS_MAX];
         struct address again;
-        socket_address_format(&address.numeric, printed);
+        socket_address_format(&address.known.items[0], printed);
         REQUIRE(address_parse(printed, &again, &failure) == UCOMM_OK);
-        REQUIRE(again.port == address.port && socket_address_has_host_of(&again.numeric, &address.numeric));
+        REQUIRE(again.port == address.port &&
+                socket_address_has_host_of(&again.known.items[0], &address.known.items[0]));
     }
     free(text);
     return 0;

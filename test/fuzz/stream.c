@@ -76,7 +76,7 @@ static int dial(void)
     // A reset leaves no port in TIME_WAIT.
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    REQUIRE(connect(fd, &address.numeric.any, sizeof address.numeric.v4) == 0);
+    REQUIRE(connect(fd, &address.known.items[0].any, sizeof address.known.items[0].v4) == 0);
     return fd;
 }
 
@@ -105,7 +105,7 @@ static void write_plausible_frames(int fd, const uint8_t *data, size_t size)
             post_receives();
             ucomm_cancel(worker, word);
         } else {
-            write_frame(fd, (struct frame){data[0], length, word, data + 3});
+            write_frame(fd, (struct frame){data[0], 0, length, word, data + 3});
         }
         data += 3 + length;
         size -= 3 + length;

@@ -4,17 +4,20 @@
  *            answered, since it can overtake the answers.
  *   GOODBYE  when none of its sends is pending: how many messages it sent. It can overtake them.
  *   RECEIPT  when that many have arrived: how many did.
+ *
+ * A session that ends in any other way while its trunk lives on says RESET, with how many messages it sent.
  */
-#ifndef UCOMM_CONNECTION_FAREWELL_H
-#define UCOMM_CONNECTION_FAREWELL_H
+#ifndef UCOMM_SESSION_FAREWELL_H
+#define UCOMM_SESSION_FAREWELL_H
 
 #include "link/frame_socket.h"
 
 struct farewell {
     size_t sends_pending;
-    uint64_t sent;    /* messages whose send succeeded, less those that the peer discarded unread */
-    uint64_t arrived; /* messages whose payload is all here */
-    uint64_t answered;
+    uint64_t sent;     /* messages whose send succeeded, less those that the peer discarded unread */
+    uint64_t arrived;  /* messages whose payload is all here */
+    uint64_t answered; /* offers of the peer's */
+    uint64_t answers;  /* to ours */
 
     bool has_begun;
     bool is_ours;
@@ -30,10 +33,10 @@ struct farewell {
 };
 
 void farewell_take(struct farewell *farewell, const struct frame *frame);
-void farewell_advance(struct farewell *farewell, struct frame_socket *socket);
+void farewell_advance(struct farewell *farewell, struct frame_socket *socket, uint16_t route);
 
 /* Says what can truthfully be said without waiting, so that a peer who has lost nothing sees a close, not a loss. */
-void farewell_cut_short(struct farewell *farewell, struct frame_socket *socket);
+void farewell_cut_short(struct farewell *farewell, struct frame_socket *socket, uint16_t route);
 
 static inline bool farewell_has_everything(const struct farewell *farewell)
 {

@@ -1,0 +1,165 @@
+#include "connection/worker_address.h"
+
+#include "base/bytes.h"
+#include "connection/identity.h"
+#include "connection/interfaces.h"
+#include "ucomm/listener.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <strings.h>
+
+#define PREFIX "ucomm-"
+#define PREFIX_LENGTH (sizeof PREFIX - 1)
+#define VERSION 1
+#define HOSTS_MAX 8
+#define BYTES_MAX ((UCOMM_WORKER_ADDRESS_MAX - sizeof PREFIX) / 2)
+
+enum {
+    AT_VERSION = 0,
+    AT_SIZE = 1,
+    AT_PORT = 2,
+    AT_LISTENER_ID = 4,
+    AT_BOOT = 12,
+    AT_NETWORK = 20,
+    AT_HOSTS = 28,
+    CHECKSUM_SIZE = 8,
+
+    /* Each host starts with its size. */
+    IPV4_SIZE = 1 + 4,
+    IPV6_SIZE = 1 + 16 + 4
+};
+
+_Static_assert(AT_HOSTS + HOSTS_MAX * IPV6_SIZE + CHECKSUM_SIZE <= BYTES_MAX, "the longest address must fit");
+
+static size_t write_host(uint8_t *to, const union socket_address *host)
+{
+    to[0] = host->any.sa_family == AF_INET ? IPV4_SIZE : IPV6_SIZE;
+    if (to[0] == IPV4_SIZE) {
+        memcpy(to + 1, &host->v4.sin_addr, 4);
+    } else {
+        memcpy(to + 1, &host->v6.sin6_addr, 16);
+        store_le(to + 17, 4, host->v6.sin6_scope_id);
+    }
+    return to[0];
+}
+
+static union socket_address read_host(const uint8_t *from, uint16_t port)
+{
+    union socket_address host = {.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)}};
+    if (from[0] == IPV4_SIZE) {
+        host.v4.sin_family = AF_INET;
+        memcpy(&host.v4.sin_addr, from + 1, 4);
+    } else {
+        memcpy(&host.v6.sin6_addr, from + 1, 16);
+        host.v6.sin6_scope_id = (uint32_t)load_le(from + 17, 4);
+    }
+    return host;
+}
+
+static int list_hosts(const union socket_address *bound, struct address_list *hosts, struct failure *failure)
+{
+    bool is_ipv4 = bound->any.sa_family == AF_INET;
+    if (is_ipv4 ? bound->v4.sin_addr.s_addr != INADDR_ANY : !IN6_IS_ADDR_UNSPECIFIED(&bound->v6.sin6_addr)) {
+        *hosts = (struct address_list){1, {*bound}};
+        return UCOMM_OK;
+    }
+    int status = interfaces_list_reachable(is_ipv4, HOSTS_MAX - 1, hosts, failure);
+    hosts->items[hosts->count++].v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    return status;
+}
+
+int worker_address_format(const union socket_address *bound, uint64_t listener_id, char *text, struct failure *failure)
+{
+    struct address_list hosts;
+    int status = list_hosts(bound, &hosts, failure);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    struct identity identity = identity_of_this_thread();
+    uint8_t bytes[BYTES_MAX] = {[AT_VERSION] = VERSION};
+    store_le(bytes + AT_PORT, 2, socket_address_port(bound));
+    store_le(bytes + AT_LISTENER_ID, 8, listener_id);
+    store_le(bytes + AT_BOOT, 8, identity.parts[IDENTITY_BOOT]);
+    store_le(bytes + AT_NETWORK, 8, identity.parts[IDENTITY_NETWORK]);
+    size_t size = AT_HOSTS;
+    for (size_t i = 0; i < hosts.count; i++) {
+        size += write_host(bytes + size, &hosts.items[i]);
+    }
+    bytes[AT_SIZE] = (uint8_t)(size + CHECKSUM_SIZE);
+    store_le(bytes + size, CHECKSUM_SIZE, checksum(bytes, size));
+
+    memcpy(text, PREFIX, PREFIX_LENGTH);
+    for (size_t i = 0; i < bytes[AT_SIZE]; i++) {
+        snprintf(text + PREFIX_LENGTH + 2 * i, sizeof "ff", "%02x", bytes[i]);
+    }
+    return UCOMM_OK;
+}
+
+bool worker_address_is_meant(const char *text, size_t length)
+{
+    return strncasecmp(text, PREFIX, PREFIX_LENGTH) == 0 && memchr(text, ':', length) == NULL;
+}
+
+/* These return what is wrong, or NULL. */
+static const char *decode(const char *digits, size_t count, uint8_t *bytes)
+{
+    if (count > 2 * BYTES_MAX) {
+        return "it is too long";
+    }
+    for (size_t i = 0; i < count; i++) {
+        int digit = (unsigned char)digits[i];
+        if (!isxdigit(digit)) {
+            return "only hexadecimal digits may follow its dash, and a host name needs a port";
+        }
+        bytes[i / 2] = (uint8_t)(bytes[i / 2] << 4 | (isdigit(digit) ? digit - '0' : (digit | 0x20) - 'a' + 10));
+    }
+    size_t size = count / 2;
+    if (size < AT_HOSTS + CHECKSUM_SIZE || count != 2 * (size_t)bytes[AT_SIZE]) {
+        return "it is cut short or damaged";
+    }
+    if (load_le(bytes + size - CHECKSUM_SIZE, CHECKSUM_SIZE) != checksum(bytes, size - CHECKSUM_SIZE)) {
+        return "it is damaged";
+    }
+    return bytes[AT_VERSION] == VERSION ? NULL : "it was made by a newer libucomm";
+}
+
+/* Loopback leads to the listener from its own network namespace, where nothing else is needed, and from nowhere else.
+ */
+static const char *choose_hosts(const uint8_t *bytes, struct address *address)
+{
+    struct identity ours = identity_of_this_thread();
+    bool is_here = ours.parts[IDENTITY_BOOT] == load_le(bytes + AT_BOOT, 8) &&
+                   ours.parts[IDENTITY_NETWORK] == load_le(bytes + AT_NETWORK, 8);
+    size_t end = bytes[AT_SIZE] - (size_t)CHECKSUM_SIZE;
+    struct address_list *list = &address->known;
+    for (size_t at = AT_HOSTS; at < end; at += bytes[at]) {
+        if ((bytes[at] != IPV4_SIZE && bytes[at] != IPV6_SIZE) || at + bytes[at] > end || list->count == HOSTS_MAX) {
+            return "its list of hosts is malformed";
+        }
+        union socket_address host = read_host(bytes + at, address->port);
+        if (at == AT_HOSTS) {
+            socket_address_format(&host, address->text);
+        }
+        if (!socket_address_is_loopback(&host)) {
+            list->items[list->count++] = host;
+        } else if (is_here) {
+            *list = (struct address_list){1, {host}};
+            socket_address_format(&host, address->text);
+            break;
+        }
+    }
+    return end > AT_HOSTS && address->listener_id != 0 ? NULL : "it names no listener";
+}
+
+int worker_address_parse(const char *text, size_t length, struct address *address, struct failure *failure)
+{
+    uint8_t bytes[BYTES_MAX] = {0};
+    const char *problem = decode(text + PREFIX_LENGTH, length - PREFIX_LENGTH, bytes);
+    if (problem == NULL) {
+        address->port = (uint16_t)load_le(bytes + AT_PORT, 2);
+        address->listener_id = load_le(bytes + AT_LISTENER_ID, 8);
+        problem = choose_hosts(bytes, address);
+    }
+    return problem == NULL ? UCOMM_OK : FAIL(failure, UCOMM_E_INVALID, "bad worker address: %s", problem);
+}

@@ -1,0 +1,152 @@
+#include "endpoint/arguments.h"
+
+#include "memory/allocator.h"
+#include "message/placement.h"
+#include "message/sender.h"
+
+OFF_HOT_PATH static int read_list(struct transfer *transfer, ucomm_worker *worker, const ucomm_buffer *buffers,
+                                  size_t count)
+{
+    transfer_extend(transfer);
+    return layout_read(&transfer->layout, worker, buffers, count);
+}
+
+int arguments_to_transfer(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, uint32_t flags,
+                          struct transfer **transfer)
+{
+    static const ucomm_buffer nothing;
+    struct operation *operation = operation_reserve(endpoint->owner.pool);
+    if (operation == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *transfer = transfer_of(operation);
+    (*transfer)->flags = flags;
+    const ucomm_buffer *lone = count == 0 ? &nothing : buffers;
+    int status = count <= 1 && lone != NULL && lone->reserved == 0 && (flags & UCOMM_SEND_FRAMES) == 0
+                     ? layout_read_one(&(*transfer)->layout, endpoint->worker, lone->data, lone->length, lone->memory)
+                     : read_list(*transfer, endpoint->worker, buffers, count);
+    if (status != UCOMM_OK) {
+        operation_unreserve(endpoint->owner.pool, operation);
+    }
+    return status;
+}
+
+OFF_HOT_PATH static int mark_stream(ucomm_endpoint *endpoint, struct transfer *transfer, void *stream,
+                                    stream_reached reached)
+{
+    struct stream_mark *mark = NULL;
+    int status = stream_mark_set(endpoint->worker, stream, transfer->layout.device, reached, transfer, &mark);
+    if (status == UCOMM_OK) {
+        transfer_extend(transfer)->mark = mark;
+    } else {
+        transfer_discard(endpoint->owner.pool, transfer);
+    }
+    return status;
+}
+
+int arguments_mark_stream(ucomm_endpoint *endpoint, struct transfer *transfer, void *stream, stream_reached reached)
+{
+    return stream != NULL ? mark_stream(endpoint, transfer, stream, reached) : UCOMM_OK;
+}
+
+OFF_HOT_PATH static int add_envelope(ucomm_endpoint *endpoint, struct transfer *send, const ucomm_op_options *options)
+{
+    struct envelope *envelope = envelope_create(options->header_length, 0, (options->flags & UCOMM_SEND_FRAMES) != 0);
+    if (envelope == NULL) {
+        transfer_discard(endpoint->owner.pool, send);
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    copy_bytes(envelope_header(envelope), options->header, options->header_length);
+    transfer_extend(send)->envelope = envelope;
+    return UCOMM_OK;
+}
+
+OFF_HOT_PATH static int check_header(const ucomm_op_options *options)
+{
+    struct cuda_allocation allocation;
+    if (options->header_length > UCOMM_HEADER_MAX) {
+        return FAIL_CALL(UCOMM_E_NO_RESOURCE, "the header has %zu bytes, and the limit is %d (UCOMM_HEADER_MAX)",
+                         options->header_length, UCOMM_HEADER_MAX);
+    }
+    if (options->header == NULL) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the header is NULL, but its length is %zu", options->header_length);
+    }
+    if (cuda_absence == NULL && cuda_find_allocation(options->header, &allocation)) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the header is CUDA memory, and must be host memory");
+    }
+    return UCOMM_OK;
+}
+
+int arguments_to_send(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
+                      const ucomm_op_options *options, struct transfer **send)
+{
+    uint32_t flags = options->flags & UCOMM_SEND_FRAMES;
+    int status = options->header_length > 0 ? check_header(options) : UCOMM_OK;
+    if (status == UCOMM_OK) {
+        status = arguments_to_transfer(endpoint, buffers, count, flags, send);
+    }
+    if (status == UCOMM_OK && (flags != 0 || options->header_length > 0)) {
+        status = add_envelope(endpoint, *send, options);
+    }
+    return status == UCOMM_OK ? arguments_mark_stream(endpoint, *send, options->stream, sender_stream_reached) : status;
+}
+
+int arguments_check_allocators(const ucomm_op_options *options)
+{
+    if (options->memory > UCOMM_MEMORY_CUDA) {
+        return FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is not a UCOMM_MEMORY_* value", options->memory);
+    }
+    if (allocator_memory(options->host_allocator) != UCOMM_MEMORY_HOST) {
+        return FAIL_CALL(UCOMM_E_INVALID, "host_allocator is an allocator of CUDA memory");
+    }
+    if (options->device_allocator != NULL && allocator_memory(options->device_allocator) != UCOMM_MEMORY_CUDA) {
+        return FAIL_CALL(UCOMM_E_INVALID, "device_allocator is an allocator of host memory");
+    }
+    if (options->device_allocator == NULL && options->memory == UCOMM_MEMORY_CUDA) {
+        return FAIL_CALL(UCOMM_E_INVALID, "memory is UCOMM_MEMORY_CUDA, but there is no device_allocator");
+    }
+    return UCOMM_OK;
+}
+
+OFF_HOT_PATH static int to_allocating_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
+                                              const ucomm_op_options *options, ucomm_callback callback,
+                                              struct transfer **receive)
+{
+    if (count > 1 || (count == 1 && (buffers == NULL || buffers->data != NULL))) {
+        return FAIL_CALL(UCOMM_E_INVALID, "UCOMM_RECV_ALLOCATE takes no buffer");
+    }
+    if ((options->flags & UCOMM_RECV_DISCARD) != 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "flags has both UCOMM_RECV_ALLOCATE and UCOMM_RECV_DISCARD");
+    }
+    int status =
+        callback != NULL ? arguments_check_allocators(options) : FAIL_NULL("the callback of a receive that allocates");
+    if (status == UCOMM_OK) {
+        status = arguments_to_transfer(endpoint, NULL, 0, options->flags & RECEIVING_FLAGS, receive);
+    }
+    if (status == UCOMM_OK) {
+        placement_set_allocators(*receive, options->memory, options->host_allocator, options->device_allocator);
+        (*receive)->operation.capacity = count == 1 && buffers->length > 0 ? buffers->length : SIZE_MAX;
+    }
+    return status;
+}
+
+int arguments_to_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
+                         const ucomm_op_options *options, ucomm_callback callback, struct transfer **receive)
+{
+    uint32_t flags = options->flags & RECEIVING_FLAGS;
+    bool allocates = (flags & UCOMM_RECV_ALLOCATE) != 0;
+    int status = allocates ? to_allocating_receive(endpoint, buffers, count, options, callback, receive)
+                           : arguments_to_transfer(endpoint, buffers, count, flags, receive);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (!allocates) {
+        (*receive)->operation.capacity = layout_size(&(*receive)->layout);
+    }
+    if ((flags & UCOMM_RECV_DISCARD) != 0) {
+        transfer_extend(*receive);
+    }
+    (*receive)->entry.tag = options->tag;
+    (*receive)->entry.ignore = options->tag_ignore;
+    return UCOMM_OK;
+}

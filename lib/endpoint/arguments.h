@@ -1,0 +1,51 @@
+/* Turns the arguments of a call that moves data into a transfer: everything that can fail the call itself. Failure is
+ * recorded as the call's, and leaves nothing to undo. */
+#ifndef UCOMM_ENDPOINT_ARGUMENTS_H
+#define UCOMM_ENDPOINT_ARGUMENTS_H
+
+#include "base/options.h"
+#include "endpoint/endpoint.h"
+
+#define ALLOCATING_FLAGS (UCOMM_RECV_ALLOCATE | UCOMM_RECV_STRICT)
+#define RECEIVING_FLAGS (UCOMM_RECV_DISCARD | UCOMM_RECV_DROP_TOO_LONG | ALLOCATING_FLAGS)
+
+/* Points `options` at a struct of our own size, and spares the hot path a copy when it is one already. */
+static inline int arguments_read_options(const ucomm_op_options **options, ucomm_op_options *copy, uint32_t known_flags)
+{
+    static const ucomm_op_options defaults;
+    int status = UCOMM_OK;
+    if (*options == NULL) {
+        *options = &defaults;
+    } else if ((*options)->struct_size != sizeof **options) {
+        status = OPTIONS_READ(ucomm_op_options, copy, *options);
+        *options = copy;
+    }
+    if (status == UCOMM_OK && ((*options)->flags & ~known_flags) != 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "flags has the bits %#x set, which are unknown or not for this call",
+                         (*options)->flags & ~known_flags);
+    }
+    return status;
+}
+
+static inline struct operation_request arguments_request(const ucomm_op_options *options, ucomm_callback callback,
+                                                         void *arg, size_t length)
+{
+    return (struct operation_request){callback, arg, options->timeout_ms, options->id, options->tag, length};
+}
+
+int arguments_check_allocators(const ucomm_op_options *options);
+
+/* Each of these reserves a transfer, and gives it its flags, its layout and what extras it needs. */
+int arguments_to_send(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
+                      const ucomm_op_options *options, struct transfer **send);
+int arguments_to_transfer(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, uint32_t flags,
+                          struct transfer **transfer);
+
+/* This also sets its capacity, tag and mask. When it allocates, a lone NULL buffer's length is the limit. */
+int arguments_to_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
+                         const ucomm_op_options *options, ucomm_callback callback, struct transfer **receive);
+
+/* Makes a reserved transfer wait for the stream, if there is one. On failure the transfer is discarded. */
+int arguments_mark_stream(ucomm_endpoint *endpoint, struct transfer *transfer, void *stream, stream_reached reached);
+
+#endif

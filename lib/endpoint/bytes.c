@@ -1,0 +1,52 @@
+/* ucomm_write and ucomm_read. */
+#include "endpoint/arguments.h"
+#include "message/byte_stream.h"
+#include "message/sender.h"
+
+static int prepare(ucomm_endpoint *endpoint, void *buffer, size_t size, const ucomm_op_options **options,
+                   ucomm_op_options *copy, bool is_read, struct transfer **transfer)
+{
+    int status = endpoint_check_usable(endpoint);
+    if (status == UCOMM_OK) {
+        status = arguments_read_options(options, copy, is_read ? UCOMM_READ_EXACT : 0);
+    }
+    if (status == UCOMM_OK && endpoint_lane(endpoint, LANE_BYTES) == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    if (status == UCOMM_OK) {
+        status = arguments_to_transfer(endpoint, &(ucomm_buffer){buffer, size, (*options)->memory, 0}, 1,
+                                       (*options)->flags, transfer);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    transfer_extend(*transfer); /* which keeps a write from going as a message */
+    return arguments_mark_stream(endpoint, *transfer, (*options)->stream,
+                                 is_read ? byte_stream_reached : sender_stream_reached);
+}
+
+int ucomm_write(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
+                ucomm_callback callback, void *arg)
+{
+    ucomm_op_options copy;
+    struct transfer *write = NULL;
+    int status = prepare(endpoint, (void *)buffer, length, &options, &copy, false, &write);
+    if (status == UCOMM_OK) {
+        struct operation_request request = arguments_request(options, callback, arg, length);
+        sender_start(channel_of(endpoint->session.lanes[LANE_BYTES]), write, NULL, &request);
+    }
+    return status;
+}
+
+int ucomm_read(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
+               ucomm_callback callback, void *arg)
+{
+    ucomm_op_options copy;
+    struct transfer *read = NULL;
+    int status = prepare(endpoint, buffer, capacity, &options, &copy, true, &read);
+    if (status == UCOMM_OK) {
+        struct operation_request request = arguments_request(options, callback, arg, 0);
+        byte_stream_read(channel_of(endpoint->session.lanes[LANE_BYTES]), read, &request);
+    }
+    return status;
+}

@@ -1,0 +1,123 @@
+/* ucomm_connect: dials a trunk for a new endpoint, or finds one to share. */
+#include "base/options.h"
+#include "endpoint/switchboard.h"
+
+#include <strings.h>
+
+#define DEFAULT_CONNECT_TIMEOUT_MS 10000
+
+static bool suits(const struct trunk *trunk, const ucomm_endpoint *endpoint, const struct address *address,
+                  const ucomm_endpoint_options *settings)
+{
+    const struct dialer *dialer = trunk->connection.dialer;
+    return trunk->address->listener_id == address->listener_id &&
+           strcasecmp(trunk->address->text, address->text) == 0 &&
+           memcmp(&trunk->connection.settings, settings, sizeof *settings) == 0 &&
+           (dialer == NULL || dialer->retries == ((endpoint->connect_flags & UCOMM_CONNECT_RETRY) != 0));
+}
+
+/* Returns false without memory, and then the endpoint is where it was. */
+static bool find_trunk(ucomm_endpoint *endpoint, const struct address *address, const ucomm_endpoint_options *settings)
+{
+    struct session *session = &endpoint->session;
+    struct list *trunks = &endpoint->worker->switchboard->trunks;
+    bool reuses = (endpoint->connect_flags & UCOMM_CONNECT_REUSE) != 0;
+    for (struct list *node = trunks->next; reuses && node != trunks; node = node->next) {
+        struct trunk *trunk = CONTAINER_OF(node, struct trunk, node);
+        if (suits(trunk, endpoint, address, settings)) {
+            return trunk_join(trunk, session, endpoint->connect_deadline);
+        }
+    }
+    struct dialer *dialer = malloc(sizeof *dialer);
+    struct address *kept = reuses ? malloc(sizeof *kept) : NULL;
+    if (dialer == NULL || (reuses && kept == NULL) || !trunk_create(session, settings)) {
+        free(dialer);
+        free(kept);
+        return false;
+    }
+    if (reuses) {
+        *kept = *address;
+        session->trunk->address = kept;
+        session->trunk->is_shared = true;
+        list_append(trunks, &session->trunk->node);
+    }
+    connection_dial(&session->trunk->connection, dialer, address, endpoint->connect_deadline,
+                    (endpoint->connect_flags & UCOMM_CONNECT_RETRY) != 0);
+    return true;
+}
+
+bool endpoint_try_elsewhere(struct session *session)
+{
+    const struct trunk *trunk = session->trunk;
+    const struct connection *connection = &trunk->connection;
+    /* What kept the trunk from opening would keep a new one too, unless it was its first session's own doing. */
+    bool is_hopeless = connection->link_kind == 0 && !trunk->was_abandoned && connection->end.status != UCOMM_E_TIMEOUT;
+    return !is_hopeless && find_trunk(endpoint_of(session), trunk->address, &connection->settings);
+}
+
+static int abort_connect(struct operation *operation, int status)
+{
+    ucomm_endpoint *endpoint = operation->owner->endpoint;
+    session_break(&endpoint->session, status, "the connect was canceled");
+    endpoint->connect = NULL;
+    operation_finish(operation, status, "canceled");
+    return UCOMM_OK;
+}
+
+static int read_connect_arguments(const char *text, const ucomm_connect_options *options, struct address *address,
+                                  ucomm_connect_options *known, ucomm_endpoint_options *settings)
+{
+    int status = OPTIONS_READ(ucomm_connect_options, known, options);
+    if (status == UCOMM_OK) {
+        status = options_check_bits("flags", known->flags, UCOMM_CONNECT_RETRY | UCOMM_CONNECT_REUSE);
+    }
+    if (status == UCOMM_OK) {
+        status = settings_read(known->endpoint, settings);
+    }
+    if (status == UCOMM_OK) {
+        status = address_parse(text, address, call_failure());
+    }
+    if (status == UCOMM_OK && address->port == 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "bad address \"%s\": port 0 is only for listening", address->text);
+    }
+    return status;
+}
+
+int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect_options *options,
+                  ucomm_callback callback, void *arg, ucomm_endpoint **endpoint)
+{
+    static const struct operation_kind connect_kind = {"connect to", abort_connect};
+
+    if (endpoint == NULL) {
+        return FAIL_NULL("the place for the endpoint");
+    }
+    *endpoint = NULL;
+    struct address target;
+    ucomm_connect_options known;
+    ucomm_endpoint_options settings;
+    int status = worker_check_usable(worker);
+    if (status == UCOMM_OK) {
+        status = read_connect_arguments(address, options, &target, &known, &settings);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    ucomm_endpoint *made = endpoint_create(worker, &settings);
+    if (made == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    made->connect_flags = known.flags;
+    made->connect_deadline = clock_now() + OR_DEFAULT(known.timeout_ms, DEFAULT_CONNECT_TIMEOUT_MS) * MILLISECOND;
+    made->connect = operation_reserve(&worker->operations);
+    if (made->connect == NULL || !find_trunk(made, &target, &settings)) {
+        if (made->connect != NULL) {
+            operation_unreserve(&worker->operations, made->connect);
+        }
+        endpoint_free(made);
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    operation_start(made->connect, &connect_kind, &made->owner,
+                    &(struct operation_request){.callback = callback, .arg = arg, .id = known.id});
+    *endpoint = made;
+    return UCOMM_OK;
+}

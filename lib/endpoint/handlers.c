@@ -1,0 +1,133 @@
+/* The calls of ucomm/handler.h. */
+#include "endpoint/arguments.h"
+#include "endpoint/switchboard.h"
+#include "message/calls.h"
+#include "message/sender.h"
+#include "ucomm/handler.h"
+
+#include <inttypes.h>
+
+static int check_id(uint32_t id)
+{
+    if (id > UCOMM_HANDLER_ID_MAX) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the handler's id is %u, and the highest is %d (UCOMM_HANDLER_ID_MAX)", id,
+                         UCOMM_HANDLER_ID_MAX);
+    }
+    return UCOMM_OK;
+}
+
+int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t id, const ucomm_op_options *options, ucomm_callback handler,
+                             void *arg)
+{
+    ucomm_op_options copy;
+    int status = worker_check_usable(worker);
+    if (status == UCOMM_OK) {
+        status = check_id(id);
+    }
+    if (status == UCOMM_OK) {
+        status = arguments_read_options(&options, &copy, ALLOCATING_FLAGS | UCOMM_RECV_CLAIM);
+    }
+    if (status == UCOMM_OK) {
+        status = arguments_check_allocators(options);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if ((options->flags & UCOMM_RECV_CLAIM) != 0 && (options->flags & ALLOCATING_FLAGS) != 0) {
+        return FAIL_CALL(UCOMM_E_INVALID,
+                         "flags has UCOMM_RECV_CLAIM, so those for allocating belong to ucomm_claim_recv");
+    }
+    struct handler entry = {
+        handler, arg, options->flags, options->memory, options->host_allocator, options->device_allocator};
+    struct switchboard *switchboard = switchboard_of(worker);
+    if (switchboard == NULL ||
+        !handlers_set(&switchboard->handlers, id, handler != NULL ? &entry : &(struct handler){0})) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    return UCOMM_OK;
+}
+
+static int prepare(ucomm_endpoint *endpoint, uint32_t id, const ucomm_op_options **options, ucomm_op_options *copy,
+                   uint32_t known_flags)
+{
+    int status = endpoint_check_usable(endpoint);
+    if (status == UCOMM_OK) {
+        status = check_id(id);
+    }
+    if (status == UCOMM_OK) {
+        status = arguments_read_options(options, copy, known_flags | UCOMM_SEND_FRAMES);
+    }
+    if (status == UCOMM_OK &&
+        (endpoint_lane(endpoint, LANE_REQUESTS) == NULL || endpoint_lane(endpoint, LANE_REPLIES) == NULL)) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    return status;
+}
+
+/* The reply follows the request, so only the request waits for the stream. */
+static int start_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *buffers, size_t count,
+                      struct transfer *call, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+{
+    struct transfer *send = NULL;
+    int status = arguments_to_send(endpoint, buffers, count, options, &send);
+    if (status != UCOMM_OK) {
+        transfer_discard(endpoint->owner.pool, call);
+        return status;
+    }
+    struct operation_request request = arguments_request(options, callback, arg, layout_size(&send->layout));
+    request.tag = id;
+    struct lane **lanes = endpoint->session.lanes;
+    calls_start(channel_of(lanes[LANE_REQUESTS]), channel_of(lanes[LANE_REPLIES]), call, send, &request);
+    return UCOMM_OK;
+}
+
+int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *buffers, size_t count,
+                          const ucomm_op_options *options, ucomm_callback callback, void *arg)
+{
+    ucomm_op_options copy;
+    struct transfer *call = NULL;
+    int status = prepare(endpoint, id, &options, &copy, 0);
+    if (status == UCOMM_OK) {
+        status = arguments_to_transfer(endpoint, NULL, 0, TRANSFER_AWAITS_VERDICT, &call);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    transfer_extend(call);
+    call->operation.capacity = 0;
+    return start_call(endpoint, id, buffers, count, call, options, callback, arg);
+}
+
+HOT_PATH int ucomm_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *request, size_t count, void *reply,
+                        size_t capacity, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+{
+    ucomm_op_options copy;
+    struct transfer *call = NULL;
+    int status = prepare(endpoint, id, &options, &copy, RECEIVING_FLAGS);
+    if (status == UCOMM_OK) {
+        status = arguments_to_receive(endpoint, &(ucomm_buffer){reply, capacity, options->memory, 0}, 1, options,
+                                      callback, &call);
+    }
+    return status == UCOMM_OK ? start_call(endpoint, id, request, count, call, options, callback, arg) : status;
+}
+
+HOT_PATH int ucomm_reply(ucomm_endpoint *endpoint, uint64_t call, const ucomm_buffer *buffers, size_t count,
+                         const ucomm_op_options *options, ucomm_callback callback, void *arg)
+{
+    ucomm_op_options copy;
+    struct transfer *send = NULL;
+    int status = prepare(endpoint, 0, &options, &copy, 0);
+    if (status == UCOMM_OK &&
+        (call >> CALL_SERIAL_SHIFT == 0 || (call & (CALL_WANTS_NO_REPLY | ~CALL_TAG_BITS)) != 0)) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the call is %#" PRIx64 ", which awaits no reply", call);
+    }
+    if (status == UCOMM_OK) {
+        status = arguments_to_send(endpoint, buffers, count, options, &send);
+    }
+    if (status == UCOMM_OK) {
+        struct operation_request request = arguments_request(options, callback, arg, layout_size(&send->layout));
+        request.tag = call;
+        sender_start(channel_of(endpoint->session.lanes[LANE_REPLIES]), send, NULL, &request);
+    }
+    return status;
+}

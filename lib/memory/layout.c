@@ -1,0 +1,132 @@
+#include "memory/layout.h"
+
+#include "base/bytes.h"
+#include "base/options.h"
+
+#include <stdlib.h>
+
+/* Leaves the top bits of a frame's length free on the wire. */
+#define LIST_SIZE_MAX ((UINT64_C(1) << 62) - 1)
+
+bool layout_open(struct layout *layout, size_t room)
+{
+    struct piece *pieces = room > 1 ? malloc(room * sizeof *pieces) : &layout->only;
+    *layout = (struct layout){.pieces = pieces != NULL ? pieces : &layout->only};
+    return pieces != NULL;
+}
+
+void layout_add(struct layout *layout, void *bytes, size_t size, struct place place)
+{
+    layout->pieces[layout->count] = (struct piece){bytes, layout_size(layout) + size, place};
+    layout->count++;
+    if (layout->device == NULL) {
+        layout->device = place.device;
+    }
+}
+
+void layout_close(struct layout *layout)
+{
+    if (layout->pieces != &layout->only) {
+        free(layout->pieces);
+    }
+    *layout = (struct layout){.pieces = &layout->only};
+}
+
+void layout_replace(struct layout *layout, const struct layout *from)
+{
+    layout_close(layout);
+    *layout = *from;
+    if (from->pieces == &from->only) {
+        layout->pieces = &layout->only;
+    }
+}
+
+static bool piece_holds(const struct layout *layout, size_t index, size_t offset)
+{
+    return index < layout->count && offset < layout->pieces[index].end &&
+           (index == 0 || offset >= layout->pieces[index - 1].end);
+}
+
+static uint32_t search(const struct layout *layout, size_t offset)
+{
+    uint32_t low = 0;
+    for (uint32_t high = layout->count - 1; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (layout->pieces[middle].end > offset) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return low;
+}
+
+struct span layout_span(struct layout *layout, size_t offset)
+{
+    if (!piece_holds(layout, layout->cursor, offset)) {
+        layout->cursor = piece_holds(layout, layout->cursor + 1, offset) ? layout->cursor + 1 : search(layout, offset);
+    }
+    const struct piece *piece = &layout->pieces[layout->cursor];
+    size_t rest = piece->end - offset;
+    return (struct span){piece->bytes + (layout_piece_size(layout, layout->cursor) - rest), rest, &piece->place};
+}
+
+HOT_PATH void layout_gather(struct layout *layout, size_t offset, uint8_t *to, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        struct span span = layout_span(layout, offset + done);
+        size_t part = smaller(span.size, size - done);
+        copy_bytes(to + done, span.bytes, part);
+        done += part;
+    }
+}
+
+HOT_PATH void layout_scatter(struct layout *layout, size_t offset, const uint8_t *from, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        struct span span = layout_span(layout, offset + done);
+        size_t part = smaller(span.size, size - done);
+        copy_bytes(span.bytes, from + done, part);
+        done += part;
+    }
+}
+
+static int add_buffer(struct layout *layout, ucomm_worker *worker, const ucomm_buffer *buffer)
+{
+    struct layout one;
+    int status = options_check_bits("reserved", buffer->reserved, 0);
+    if (status == UCOMM_OK) {
+        status = layout_read_one(&one, worker, buffer->data, buffer->length, buffer->memory);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (buffer->length > LIST_SIZE_MAX - layout_size(layout)) {
+        return FAIL_CALL(UCOMM_E_INVALID, "no list can be this long; was the length a negative number?");
+    }
+    one.only.place.is_said_to_be_cuda = buffer->memory == UCOMM_MEMORY_CUDA;
+    layout_add(layout, buffer->data, buffer->length, one.only.place);
+    return UCOMM_OK;
+}
+
+int layout_read(struct layout *layout, ucomm_worker *worker, const ucomm_buffer *buffers, size_t count)
+{
+    if (count > UCOMM_BUFFERS_MAX) {
+        return FAIL_CALL(UCOMM_E_NO_RESOURCE, "the list has %zu buffers, and the limit is %d (UCOMM_BUFFERS_MAX)",
+                         count, UCOMM_BUFFERS_MAX);
+    }
+    if (buffers == NULL && count > 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the list of buffers is NULL, but its count is %zu", count);
+    }
+    if (!layout_open(layout, count)) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    for (size_t i = 0; i < count; i++) {
+        int status = add_buffer(layout, worker, &buffers[i]);
+        if (status != UCOMM_OK) {
+            layout_close(layout);
+            return FAIL_CALL(status, "buffer %zu of the list: %s", i, call_failure()->cause);
+        }
+    }
+    return UCOMM_OK;
+}

@@ -1,0 +1,42 @@
+/* The calling side of handlers, and the verdicts that both sides know.
+ *
+ * A request is a message on LANE_REQUESTS whose tag has a serial number above the handler's id. What the user waits for
+ * is a receive of that tag on LANE_REPLIES, which the reply matches or a VERDICT ends. A reply that matches none is
+ * late, and is dropped.
+ */
+#ifndef UCOMM_MESSAGE_CALLS_H
+#define UCOMM_MESSAGE_CALLS_H
+
+#include "message/arrival.h"
+
+/* Part of the wire format. */
+#define CALL_ID_BITS UINT64_C(0xffff)
+#define CALL_WANTS_NO_REPLY (UINT64_C(1) << 16)
+#define CALL_SERIAL_SHIFT 17
+#define CALL_TAG_BITS (UINT64_MAX >> 1)
+
+/* Makes the session's LANE_REPLIES, unless there is no memory. */
+void calls_open_lane(struct session *session);
+
+/* Both transfers are reserved and have their flags and layouts. `request->tag` is the handler's id. */
+void calls_start(struct channel *requests, struct channel *replies, struct transfer *call, struct transfer *send,
+                 const struct operation_request *request);
+
+/* For transfer_finish, when either partner ends. Returns false if that must wait for the other. */
+bool calls_part(struct transfer *transfer, int status, const char *cause);
+
+void calls_give_verdict(struct channel *requests, uint64_t tag, int status, const char *reason);
+void calls_take_verdict(struct channel *requests, const struct frame *frame);
+
+/* For any message, as a receive uses it up. */
+static inline void calls_confirm_claim(struct arrival *arrival)
+{
+    if (arrival->owes_verdict) {
+        calls_give_verdict(arrival->channel, arrival->entry.tag, UCOMM_OK, "");
+    }
+}
+
+/* Drops any message, and tells its sender if that can be done. */
+void calls_refuse(struct arrival *arrival, int status, const char *reason);
+
+#endif

@@ -1,0 +1,283 @@
+#include "message/dispatcher.h"
+
+#include "memory/allocator.h"
+#include "message/calls.h"
+#include "message/placement.h"
+#include "message/receiver.h"
+
+#include <stdio.h>
+
+/* Requests in one task, after which the links are polled and other endpoints are served. */
+#define DISPATCH_BATCH 16
+
+struct dispatcher {
+    struct channel channel;
+    const struct handlers *handlers;
+    struct task task;
+    bool is_closing;
+
+    /* While a payload is being received. */
+    bool is_busy;
+    uint64_t tag;
+    struct handler placed_for;
+};
+
+static const char is_closing[] = "its endpoint was closed";
+
+static void release_allocators(const struct handler *handler)
+{
+    allocator_release(handler->host_allocator);
+    allocator_release(handler->device_allocator);
+}
+
+bool handlers_set(struct handlers *handlers, uint32_t id, const struct handler *handler)
+{
+    if (id >= handlers->count) {
+        if (handler->callback == NULL) {
+            return true;
+        }
+        size_t count = smaller(2 * (size_t)id + 1, CALL_ID_BITS + 1);
+        struct handler *grown = realloc(handlers->by_id, count * sizeof *grown);
+        if (grown == NULL) {
+            return false;
+        }
+        memset(grown + handlers->count, 0, (count - handlers->count) * sizeof *grown);
+        *handlers = (struct handlers){grown, count};
+    }
+    allocator_hold(handler->host_allocator);
+    allocator_hold(handler->device_allocator);
+    release_allocators(&handlers->by_id[id]);
+    handlers->by_id[id] = *handler;
+    return true;
+}
+
+void handlers_clear(struct handlers *handlers)
+{
+    for (size_t id = 0; id < handlers->count; id++) {
+        release_allocators(&handlers->by_id[id]);
+    }
+    free(handlers->by_id);
+}
+
+static struct handler handler_for(const struct dispatcher *self, uint64_t tag)
+{
+    size_t id = tag & CALL_ID_BITS;
+    return id < self->handlers->count ? self->handlers->by_id[id] : (struct handler){0};
+}
+
+static struct dispatcher *dispatcher_of(struct lane *lane)
+{
+    return CONTAINER_OF(lane, struct dispatcher, channel.lane);
+}
+
+static void look_again(struct dispatcher *self)
+{
+    if (!list_is_empty(&self->channel.receiver.messages.entries)) {
+        task_queue(&channel_session(&self->channel)->worker->engine, &self->task);
+    }
+}
+
+static void run_handler(struct dispatcher *self, const struct handler *handler, uint64_t tag, ucomm_result *result)
+{
+    bool wants_reply = (tag & CALL_WANTS_NO_REPLY) == 0;
+    if (!wants_reply && result->claim == NULL) {
+        calls_give_verdict(&self->channel, tag, UCOMM_OK, "");
+        lane_flush(&self->channel.lane); /* the handler may close by force */
+    }
+    result->endpoint = channel_session(&self->channel)->owner->endpoint;
+    result->tag = tag & CALL_ID_BITS;
+    result->message = "success";
+    result->call = wants_reply ? tag : 0;
+    handler->callback(result, handler->arg);
+}
+
+static bool places_alike(const struct handler *one, const struct handler *other)
+{
+    return one->flags == other->flags && one->memory == other->memory && one->host_allocator == other->host_allocator &&
+           one->device_allocator == other->device_allocator;
+}
+
+static void payload_landed(const ucomm_result *landed, void *dispatcher)
+{
+    struct dispatcher *self = dispatcher;
+    struct handler placed_for = self->placed_for;
+    struct handler handler = handler_for(self, self->tag);
+    bool is_kept = false;
+    self->is_busy = false;
+    look_again(self);
+    if (landed->claim != NULL) {
+        const char *cause = strstr(landed->message, ": ");
+        calls_refuse((struct arrival *)landed->claim, self->is_closing ? UCOMM_E_CLOSED : landed->status, cause + 2);
+    } else if (landed->status != UCOMM_OK) {
+        return; /* it was withdrawn, or the session has ended */
+    } else if (self->is_closing) {
+        calls_give_verdict(&self->channel, self->tag, UCOMM_E_CLOSED, is_closing);
+    } else if (handler.callback == NULL || !places_alike(&handler, &placed_for)) {
+        calls_give_verdict(&self->channel, self->tag, UCOMM_E_NOT_FOUND,
+                           "its handler was removed or changed meanwhile");
+    } else {
+        ucomm_result result = *landed;
+        is_kept = (handler.flags & UCOMM_RECV_ALLOCATE) != 0;
+        run_handler(self, &handler, self->tag, &result);
+    }
+    if (!is_kept) {
+        placement_free_blocks(landed->frames, landed->frame_count, placed_for.host_allocator,
+                              placed_for.device_allocator);
+    }
+}
+
+static void receive_payload(struct dispatcher *self, const struct handler *handler, struct arrival *arrival)
+{
+    struct operation_owner *owner = channel_session(&self->channel)->owner;
+    struct operation *operation = operation_reserve(owner->pool);
+    if (operation == NULL) {
+        calls_refuse(arrival, UCOMM_E_NO_RESOURCE, "out of memory");
+        return;
+    }
+    struct transfer *receive = transfer_of(operation);
+    receive->flags = handler->flags | UCOMM_RECV_ALLOCATE;
+    layout_open(&receive->layout, 0);
+    placement_set_allocators(receive, handler->memory, handler->host_allocator, handler->device_allocator);
+    receive->extras.claim = arrival;
+    arrival_set_aside(arrival);
+    self->is_busy = true;
+    self->tag = arrival->entry.tag;
+    self->placed_for = *handler;
+    operation_start(operation, &receive_kind, owner,
+                    &(struct operation_request){.callback = payload_landed, .arg = self});
+    operation->capacity = SIZE_MAX;
+    receiver_start(&self->channel, receive);
+}
+
+static void lend_parcel(struct dispatcher *self, const struct handler *handler, struct arrival *arrival)
+{
+    ucomm_result result = {.length = arrival->length};
+    ucomm_buffer whole = {arrival->length > 0 ? parcel_of(arrival)->bytes : NULL, arrival->length, UCOMM_MEMORY_HOST,
+                          0};
+    if (arrival->envelope != NULL) {
+        envelope_show(arrival->envelope, &result);
+    }
+    result.frames = &whole;
+    result.frame_count = 1;
+    arrival_detach(arrival);
+    run_handler(self, handler, arrival->entry.tag, &result);
+    arrival_free(arrival);
+}
+
+static void hand_over_claim(struct dispatcher *self, const struct handler *handler, struct arrival *arrival)
+{
+    struct envelope *envelope = envelope_hold(arrival_envelope(arrival));
+    if (envelope == NULL) {
+        calls_refuse(arrival, UCOMM_E_NO_RESOURCE, "out of memory");
+        return;
+    }
+    ucomm_result result = {.length = arrival->length, .claim = (ucomm_claim *)arrival};
+    envelope_show(envelope, &result);
+    arrival_set_aside(arrival);
+    arrival->owes_verdict = (arrival->entry.tag & CALL_WANTS_NO_REPLY) != 0;
+    run_handler(self, handler, arrival->entry.tag, &result);
+    envelope_release(envelope);
+}
+
+static void dispatch(struct dispatcher *self, struct arrival *arrival)
+{
+    struct handler handler = handler_for(self, arrival->entry.tag);
+    if (arrival->is_offer && session_is_doomed(channel_session(&self->channel))) {
+        arrival_drop(arrival, NULL);
+    } else if (handler.callback == NULL) {
+        char reason[64];
+        snprintf(reason, sizeof reason, "it has no handler with the id %u",
+                 (unsigned)(arrival->entry.tag & CALL_ID_BITS));
+        calls_refuse(arrival, UCOMM_E_NOT_FOUND, reason);
+    } else if ((handler.flags & UCOMM_RECV_CLAIM) != 0) {
+        hand_over_claim(self, &handler, arrival);
+    } else if (!arrival->is_offer && (handler.flags & UCOMM_RECV_ALLOCATE) == 0 &&
+               handler.memory != UCOMM_MEMORY_CUDA && handler.host_allocator == NULL) {
+        lend_parcel(self, &handler, arrival);
+    } else {
+        receive_payload(self, &handler, arrival);
+    }
+}
+
+/* A handler may close the endpoint, which is freed by a later task. */
+static void dispatch_next(struct task *task)
+{
+    struct dispatcher *self = CONTAINER_OF(task, struct dispatcher, task);
+    struct list *requests = &self->channel.receiver.messages.entries;
+    for (unsigned count = 0; self->handlers != NULL && !self->is_busy && !list_is_empty(requests); count++) {
+        if (count == DISPATCH_BATCH || process_is_forked) {
+            look_again(self);
+            return;
+        }
+        dispatch(self, arrival_at(requests->next));
+    }
+}
+
+static void request_arrived(struct arrival *arrival)
+{
+    struct dispatcher *self = dispatcher_of(&arrival->channel->lane);
+    if (!self->is_closing) {
+        look_again(self);
+    } else if (!arrival->is_offer) { /* our NOTICE ends the offers */
+        calls_refuse(arrival, UCOMM_E_CLOSED, is_closing);
+    }
+}
+
+static void turn_all_away(struct dispatcher *self)
+{
+    struct receiver *receiver = &self->channel.receiver;
+    self->is_closing = true;
+    self->handlers = NULL;
+    LIST_FOR_EACH (node, &receiver->messages.entries) {
+        request_arrived(arrival_at(node));
+    }
+    LIST_FOR_EACH (node, &receiver->claims) {
+        calls_give_verdict(&self->channel, arrival_at(node)->entry.tag, UCOMM_E_CLOSED, is_closing);
+    }
+}
+
+static bool take_frame(struct lane *lane, const struct frame *frame)
+{
+    if (frame->type != FRAME_VERDICT) {
+        return channel_take_frame(lane, frame);
+    }
+    calls_take_verdict(channel_of(lane), frame);
+    return true;
+}
+
+static void hear(struct lane *lane, enum lane_event event)
+{
+    channel_hear(lane, event);
+    if (event == LANE_CLOSING) {
+        turn_all_away(dispatcher_of(lane));
+    }
+}
+
+static void free_lane(struct lane *lane)
+{
+    task_cancel(&dispatcher_of(lane)->task);
+    channel_clear(lane);
+    free(dispatcher_of(lane));
+}
+
+void dispatcher_open_lane(struct session *session)
+{
+    static const struct lane_kind kind = {take_frame, channel_write,      channel_claim_move,
+                                          hear,       channel_is_lending, free_lane};
+
+    struct dispatcher *self = calloc(1, sizeof *self);
+    if (self == NULL) {
+        return;
+    }
+    channel_init(&self->channel, &kind, session, LANE_REQUESTS);
+    self->channel.receiver.shown_tag_bits = CALL_ID_BITS;
+    self->channel.receiver.unmatched = request_arrived;
+    task_init(&self->task, dispatch_next);
+}
+
+void dispatcher_start(struct channel *requests, const struct handlers *handlers)
+{
+    struct dispatcher *self = dispatcher_of(&requests->lane);
+    self->handlers = handlers;
+    look_again(self);
+}

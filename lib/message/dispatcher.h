@@ -1,0 +1,32 @@
+/* A worker's handlers, and the lane that hands one session's requests to them, one at a time and in order. */
+#ifndef UCOMM_MESSAGE_DISPATCHER_H
+#define UCOMM_MESSAGE_DISPATCHER_H
+
+#include "message/channel.h"
+
+struct handler {
+    ucomm_callback callback; /* NULL for none */
+    void *arg;
+    uint32_t flags;
+    uint32_t memory;
+    ucomm_allocator *host_allocator;
+    ucomm_allocator *device_allocator;
+};
+
+/* All zeros is an empty table. */
+struct handlers {
+    struct handler *by_id;
+    size_t count;
+};
+
+/* Returns false without memory. */
+bool handlers_set(struct handlers *handlers, uint32_t id, const struct handler *handler);
+void handlers_clear(struct handlers *handlers);
+
+/* Makes the session's LANE_REQUESTS, unless there is no memory. */
+void dispatcher_open_lane(struct session *session);
+
+/* Requests wait until this is called. */
+void dispatcher_start(struct channel *requests, const struct handlers *handlers);
+
+#endif

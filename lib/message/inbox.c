@@ -1,0 +1,33 @@
+#include "message/inbox.h"
+
+#include "message/receiver.h"
+
+void inbox_init(struct inbox *inbox, struct operation_owner *owner)
+{
+    receive_queue_init(&inbox->receives);
+    list_init(&inbox->channels);
+    inbox->owner = owner;
+}
+
+void inbox_adopt(struct inbox *inbox, struct channel *channel)
+{
+    channel->receiver.inbox = inbox;
+    inbox_end_turn(channel);
+    LIST_FOR_EACH (node, &channel->receiver.messages.entries) {
+        if (inbox == NULL || list_is_empty(&inbox->receives.posted.entries)) {
+            return;
+        }
+        receiver_find_taker(arrival_at(node));
+    }
+}
+
+struct arrival *inbox_find(struct inbox *inbox, uint64_t tag, uint64_t ignore)
+{
+    LIST_FOR_EACH (node, &inbox->channels) {
+        struct arrival *arrival = arrival_find(CONTAINER_OF(node, struct channel, receiver.inbox_node), tag, ignore);
+        if (arrival != NULL) {
+            return arrival;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,20 @@
+/* Finds memory for a receive that was given none. */
+#ifndef UCOMM_MESSAGE_PLACEMENT_H
+#define UCOMM_MESSAGE_PLACEMENT_H
+
+#include "message/arrival.h"
+
+/* The receive holds them until its callback has returned. */
+void placement_set_allocators(struct transfer *receive, uint32_t memory, ucomm_allocator *host_allocator,
+                              ucomm_allocator *device_allocator);
+
+/* Gives the receive a layout of new blocks, and an envelope that shows them. On failure it has neither. */
+int placement_allocate(struct transfer *receive, struct arrival *arrival, struct failure *failure);
+
+/* Gives them back, for a receive that has failed. */
+void placement_undo(struct transfer *receive);
+
+void placement_free_blocks(const ucomm_buffer *frames, size_t count, ucomm_allocator *host_allocator,
+                           ucomm_allocator *device_allocator);
+
+#endif

@@ -1,10 +1,14 @@
-add_library(test-threads OBJECT threads.c)
+add_library(test-threads STATIC echo_modes.c responder.c threads.c)
 target_link_libraries(test-threads PUBLIC test-support)
 
-# What ThreadSanitizer needs built.
-add_custom_target(threads-tests)
-
-foreach(name IN ITEMS posts progress_thread waiter)
+foreach(name IN ITEMS echo posts progress_thread sharing waiter wake_ups)
     ucomm_add_test(${name} LIBRARIES test-threads)
-    add_dependencies(threads-tests threads-${name})
 endforeach()
+if(UCOMM_HAVE_CUDA)
+    ucomm_add_test(device LIBRARIES test-threads cuda_double)
+endif()
+
+# All that the run under ThreadSanitizer needs built.
+get_directory_property(programs BUILDSYSTEM_TARGETS)
+add_custom_target(threads-tests)
+add_dependencies(threads-tests ${programs})

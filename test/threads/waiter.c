@@ -210,6 +210,43 @@ static void a_second_result_replaces_the_first_with_a_warning(const setup *given
     scene_close(&s);
 }
 
+// The payload is the header's text again, in two frames of which the second has one byte.
+static void send_framed(scene *s, char *header)
+{
+    size_t length = strlen(header);
+    const ucomm_buffer frames[] = {{.data = header, .length = length - 1}, {.data = header + length - 1, .length = 1}};
+    assert_ok(ucomm_recv(s->pair.far, s->buffer, sizeof s->buffer, NULL, ucomm_waiter_callback, s->waiter));
+    assert_ok(ucomm_sendv(s->pair.near, frames, COUNT(frames),
+                          OP(.flags = UCOMM_SEND_FRAMES, .header = header, .header_length = length + 1), NULL, NULL));
+}
+
+static void assert_shows(const ucomm_result *result, const char *header)
+{
+    assert_string_equal(result->header, header);
+    assert_int_equal(result->frame_count, 2);
+    assert_int_equal(result->frames[0].length, strlen(header) - 1);
+    assert_int_equal(result->frames[1].length, 1);
+}
+
+static void a_result_lasts_until_the_next_wait(const setup *given)
+{
+    scene s;
+    pair_open_idle(&s.pair, given);
+    s.waiter = waiter_for(s.pair.loop.worker);
+    char first[] = "first";
+    char second[] = "second";
+    const ucomm_result *result;
+    send_framed(&s, first);
+    assert_ok(ucomm_wait(s.waiter, PATIENCE_MS, &result));
+    send_framed(&s, second);
+    assert_ok(ucomm_worker_run(s.pair.loop.worker));
+    pair_close(&s.pair);
+    assert_shows(result, first);
+    assert_ok(ucomm_wait(s.waiter, PATIENCE_MS, &result));
+    assert_shows(result, second);
+    assert_ok(ucomm_waiter_destroy(s.waiter));
+}
+
 static void bad_input_is_refused(const setup *given)
 {
     (void)given;
@@ -233,6 +270,7 @@ int main(int argc, char **argv)
         TEST(neither_a_signal_nor_a_stop_ends_a_wait, ONCE),
         TEST(a_callback_cannot_wait, ONCE),
         TEST(a_second_result_replaces_the_first_with_a_warning, ONCE),
+        TEST(a_result_lasts_until_the_next_wait, ONCE),
         TEST(bad_input_is_refused, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

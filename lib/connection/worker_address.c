@@ -13,6 +13,7 @@
 #define PREFIX_LENGTH (sizeof PREFIX - 1)
 #define VERSION 1
 #define HOSTS_MAX 8
+#define HOST_LABEL_MAX 63
 #define BYTES_MAX ((UCOMM_WORKER_ADDRESS_MAX - sizeof PREFIX) / 2)
 
 enum {
@@ -98,7 +99,9 @@ int worker_address_format(const union socket_address *bound, uint64_t listener_i
 
 bool worker_address_is_meant(const char *text, size_t length)
 {
-    return strncasecmp(text, PREFIX, PREFIX_LENGTH) == 0 && memchr(text, ':', length) == NULL;
+    /* A colon among its last digits would read as a port, but what precedes that is too long for a host name. */
+    return strncasecmp(text, PREFIX, PREFIX_LENGTH) == 0 &&
+           (memchr(text, ':', length) == NULL || strcspn(text, ".:") > HOST_LABEL_MAX);
 }
 
 /* These return what is wrong, or NULL. */

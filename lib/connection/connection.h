@@ -68,8 +68,9 @@ struct connection {
     bool has_reported_cuda_ipc;
     struct liveness liveness;
     uint64_t packets_before_linger;
-    bool is_misdirected; /* another listener has the port of the one that we dialled */
-    bool peer_is_gone;   /* that is why it is doomed */
+    bool is_misdirected;  /* another listener has the port of the one that we dialled */
+    bool was_turned_away; /* by the listener's cap or admit hook */
+    bool peer_is_gone;    /* that is why it is doomed */
 
     unsigned link_kind; /* 0 unless it has been open */
     union socket_address local;

@@ -175,6 +175,7 @@ static void take_hello(struct connection *connection, const struct frame *frame)
     } else if (status == UCOMM_E_NOT_FOUND) {
         connection->is_misdirected = true; /* it hangs up next, and then our other addresses are tried */
     } else if (status != UCOMM_OK) {
+        connection->was_turned_away = status == UCOMM_E_REFUSED;
         connection_break(connection, status, "%s", failure.cause);
     } else if (connection->ours.is_listener) {
         connection->state = CONNECTION_ADMITTING;

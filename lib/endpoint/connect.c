@@ -50,8 +50,9 @@ bool endpoint_try_elsewhere(struct session *session)
 {
     const struct trunk *trunk = session->trunk;
     const struct connection *connection = &trunk->connection;
-    /* What kept the trunk from opening would keep a new one too, unless it was its first session's own doing. */
-    bool is_hopeless = connection->link_kind == 0 && !trunk->was_abandoned && connection->end.status != UCOMM_E_TIMEOUT;
+    /* What kept the trunk from opening would keep a new one too, unless it concerned its first session alone. */
+    bool is_hopeless = connection->link_kind == 0 && !trunk->was_abandoned && !connection->was_turned_away &&
+                       connection->end.status != UCOMM_E_TIMEOUT;
     return !is_hopeless && find_trunk(endpoint_of(session), trunk->address, &connection->settings);
 }
 

@@ -23,7 +23,7 @@ static void say_once(bool *said, struct frame_socket *socket, struct frame frame
     }
 }
 
-static void say(struct farewell *farewell, struct frame_socket *socket, uint16_t route, enum frame_type type)
+static void say(struct farewell *farewell, struct frame_socket *socket, uint16_t route, uint8_t type)
 {
     if (type == FRAME_NOTICE) {
         say_once(&farewell->said_notice, socket,

@@ -35,7 +35,7 @@ void session_tell_lanes(struct session *session, int event)
 {
     for (size_t i = 0; i < LANES; i++) {
         if (session->lanes[i] != NULL) {
-            session->lanes[i]->kind->hear(session->lanes[i], event);
+            session->lanes[i]->kind->hear(session->lanes[i], (enum lane_event)event);
         }
     }
 }

@@ -37,6 +37,9 @@ int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t id, const ucomm_op_o
         return FAIL_CALL(UCOMM_E_INVALID,
                          "flags has UCOMM_RECV_CLAIM, so those for allocating belong to ucomm_claim_recv");
     }
+    if (handler == ucomm_waiter_callback) {
+        return FAIL_CALL(UCOMM_E_INVALID, "a waiter serves one operation, and cannot be a handler");
+    }
     struct handler entry = {
         handler, arg, options->flags, options->memory, options->host_allocator, options->device_allocator};
     struct switchboard *switchboard = switchboard_of(worker);

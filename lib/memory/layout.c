@@ -10,8 +10,14 @@
 
 bool layout_open(struct layout *layout, size_t room)
 {
-    struct piece *pieces = room > 1 ? malloc(room * sizeof *pieces) : &layout->only;
-    *layout = (struct layout){.pieces = pieces != NULL ? pieces : &layout->only};
+    *layout = (struct layout){.pieces = &layout->only};
+    if (room <= 1) {
+        return true;
+    }
+    struct piece *pieces = malloc(room * sizeof *pieces);
+    if (pieces != NULL) {
+        layout->pieces = pieces;
+    }
     return pieces != NULL;
 }
 

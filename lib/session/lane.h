@@ -5,14 +5,6 @@
 
 #include "session/trunk.h"
 
-enum lane_event {
-    LANE_OPENED,
-    LANE_DIRECT_PATH_SETTLED,
-    LANE_CLOSING,      /* our user has closed the endpoint, perhaps by force */
-    LANE_PEER_CLOSING, /* it may come again, once the answers that the peer's NOTICE overtook are in */
-    LANE_ENDED         /* no link touches any buffer of it again */
-};
-
 /* None of these runs a user's callback. The first three run from a poller, and never once the session is doomed. */
 struct lane_kind {
     bool (*take_frame)(struct lane *lane, const struct frame *frame); /* false if it breaks the protocol */

@@ -31,7 +31,7 @@ void session_break(struct session *session, int status, const char *format, ...)
     task_queue(&session->worker->engine, &session->review);
 }
 
-void session_tell_lanes(struct session *session, int event)
+void session_tell_lanes(struct session *session, enum lane_event event)
 {
     for (size_t i = 0; i < LANES; i++) {
         if (session->lanes[i] != NULL) {

@@ -21,6 +21,14 @@ enum lane_number {
     LANES = 1 << LANE_BITS
 };
 
+enum lane_event {
+    LANE_OPENED,
+    LANE_DIRECT_PATH_SETTLED,
+    LANE_CLOSING,      /* our user has closed the endpoint, perhaps by force */
+    LANE_PEER_CLOSING, /* it may come again, once the answers that the peer's NOTICE overtook are in */
+    LANE_ENDED         /* no link touches any buffer of it again */
+};
+
 enum session_state {
     SESSION_WAITING,   /* for the trunk to open */
     SESSION_ASKING,    /* for the listener's answer to its JOIN */
@@ -121,7 +129,7 @@ static inline void session_count_arrival(struct session *session)
 /* For trunk.c and joining.c. */
 void session_open(struct session *session);
 void session_take_farewell(struct session *session, const struct frame *frame);
-void session_tell_lanes(struct session *session, int event);
+void session_tell_lanes(struct session *session, enum lane_event event);
 void session_conclude(struct session *session, const struct failure *otherwise);
 void session_tear_down(struct session *session);
 

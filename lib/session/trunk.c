@@ -190,8 +190,9 @@ void trunk_let_go(struct session *session)
     }
 }
 
-static bool grow_table(struct trunk *trunk, unsigned size)
+static bool grow_table(struct trunk *trunk, unsigned number)
 {
+    size_t size = 2 * (size_t)number + 1;
     struct session **table = (struct session **)calloc(size, sizeof(struct session *));
     if (table == NULL) {
         return false;
@@ -207,7 +208,7 @@ static bool grow_table(struct trunk *trunk, unsigned size)
 
 bool trunk_seat(struct trunk *trunk, struct session *session, unsigned number)
 {
-    if (number >= trunk->table_size && !grow_table(trunk, 2 * number)) {
+    if (number >= trunk->table_size && !grow_table(trunk, number)) {
         return false;
     }
     trunk->numbers_used = number + 1;

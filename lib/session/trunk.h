@@ -13,7 +13,7 @@ struct trunk {
     struct link_client client;
     struct session **by_number; /* NULL where one has ended */
     unsigned numbers_used;
-    unsigned table_size;
+    size_t table_size;
     struct session *first; /* the whole table, until there is a second */
     struct list writers;
     bool is_shared; /* or meant to be: then the link is not lent payloads, so that a session can end alone */

@@ -68,6 +68,8 @@ static void request_ended(struct transfer *call, int status, const char *cause)
         transfer_finish(call, status, transfer_explain(call, "%s", cause));
     } else if (call->stage == TRANSFER_WAITING && status != UCOMM_OK) {
         receiver_end(call, status, transfer_explain(call, "%s", cause));
+    } else if (call->stage == TRANSFER_WAITING && (call->flags & TRANSFER_ENDS_WITH_REQUEST) != 0) {
+        receiver_end(call, UCOMM_OK, NULL);
     }
 }
 
@@ -101,6 +103,17 @@ void calls_give_verdict(struct channel *requests, uint64_t tag, int status, cons
     lane_note(&requests->lane, verdict_encode(FRAME_VERDICT, word, status, reason, bytes));
 }
 
+/* A claim's verdict comes before its acceptance, and ending the call then would withdraw the request. */
+static void take_consent(struct transfer *call)
+{
+    const struct transfer *request = call->extras.partner;
+    if (request != NULL && request->stage == TRANSFER_OFFERED) {
+        call->flags |= TRANSFER_ENDS_WITH_REQUEST;
+    } else {
+        receiver_end(call, UCOMM_OK, NULL);
+    }
+}
+
 void calls_take_verdict(struct channel *requests, const struct frame *frame)
 {
     static const int others[] = {UCOMM_E_NOT_FOUND, UCOMM_E_NO_RESOURCE, UCOMM_E_UNSUPPORTED, UCOMM_E_CLOSED, 0};
@@ -119,7 +132,7 @@ void calls_take_verdict(struct channel *requests, const struct frame *frame)
     struct transfer *call = CONTAINER_OF(entry, struct transfer, entry);
     struct failure failure;
     if ((call->flags & TRANSFER_AWAITS_VERDICT) != 0 && frame->length >= 4 && load_le(frame->payload, 4) == 0) {
-        receiver_end(call, UCOMM_OK, NULL);
+        take_consent(call);
     } else {
         verdict_decode(frame, UCOMM_E_REFUSED, others, "the peer did not take the message", &failure);
         receiver_end(call, failure.status, transfer_explain(call, "%s", failure.cause));

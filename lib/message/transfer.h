@@ -14,7 +14,8 @@ enum {
     TRANSFER_AWAITS_VERDICT = 1 << 17, /* it stands for a message to a handler, and so counts as a send */
     TRANSFER_IS_READ = 1 << 18,
     TRANSFER_OWNS_BLOCKS = 1 << 19,
-    TRANSFER_LEFT_MESSAGE = 1 << 20 /* it had no room for the message that it matched */
+    TRANSFER_LEFT_MESSAGE = 1 << 20,     /* it had no room for the message that it matched */
+    TRANSFER_ENDS_WITH_REQUEST = 1 << 21 /* the handler is receiving its claim, whose payload has yet to move */
 };
 
 /* Which list of its channel holds it, through operation.task.node. */

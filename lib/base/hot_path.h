@@ -5,6 +5,9 @@
 /* Where that way enters the library: all that the function calls is inlined into it, */
 #define HOT_PATH __attribute__((flatten))
 
+/* even across files, where it would otherwise pass a struct through memory, */
+#define ALWAYS_INLINE __attribute__((always_inline)) inline
+
 /* except for these, where other ways branch off. */
 #define OFF_HOT_PATH __attribute__((noinline))
 

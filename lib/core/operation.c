@@ -53,21 +53,33 @@ void operation_call_back(const struct operation *operation, ucomm_result *result
     }
 }
 
-HOT_PATH static void deliver(struct task *task)
+OFF_HOT_PATH static void deliver_in_full(struct operation *operation, ucomm_result result)
 {
-    struct operation *operation = CONTAINER_OF(task, struct operation, task);
-    const struct operation_owner *owner = operation->owner;
-    bool has_length = operation->status == UCOMM_OK || operation->status == UCOMM_E_TOO_SMALL;
-    ucomm_result result = {.status = operation->status,
-                           .endpoint = owner->endpoint,
-                           .length = has_length ? operation->length : 0,
-                           .tag = operation->tag,
-                           .message = "success"};
-    engine_release(owner->engine);
+    if (operation->status != UCOMM_OK && operation->status != UCOMM_E_TOO_SMALL) {
+        result.length = 0;
+    }
+    result.status = operation->status;
     if (operation->report != NULL) {
         operation->report(operation, &result);
     } else {
         operation_call_back(operation, &result);
+    }
+}
+
+HOT_PATH static void deliver(struct task *task)
+{
+    struct operation *operation = CONTAINER_OF(task, struct operation, task);
+    const struct operation_owner *owner = operation->owner;
+    ucomm_result *result = &owner->pool->plain_success;
+    result->endpoint = owner->endpoint;
+    result->length = operation->length;
+    result->tag = operation->tag;
+    result->message = "success";
+    engine_release(owner->engine);
+    if (operation->report != NULL || operation->status != UCOMM_OK) {
+        deliver_in_full(operation, *result);
+    } else if (operation->callback != NULL) {
+        operation->callback(result, operation->arg);
     }
     operation_unreserve(owner->pool, operation);
 }

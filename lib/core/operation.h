@@ -27,6 +27,7 @@ struct operation_pool {
     struct operation *free; /* chained through task.node.next */
     unsigned char **slabs;
     uint32_t slab_count;
+    ucomm_result plain_success; /* callbacks never nest, and clearing a new one would cost more than the rest of one */
 };
 
 /* The endpoint that operations are on. It must outlive their callbacks. */

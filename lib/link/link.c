@@ -15,7 +15,7 @@ static bool transmit(struct link *link, uint8_t *head, size_t head_size, const u
     return link->backend->transmit(link, head, head_size, body, body_size);
 }
 
-static void flush_pack(struct link *link)
+static ALWAYS_INLINE void flush_pack(struct link *link)
 {
     if (link->pack_size > 0 && !link->is_muted) {
         transmit(link, link->pack, link->pack_size, NULL, 0);

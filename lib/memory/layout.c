@@ -23,8 +23,8 @@ bool layout_open(struct layout *layout, size_t room)
 
 void layout_add(struct layout *layout, void *bytes, size_t size, struct place place)
 {
-    layout->pieces[layout->count] = (struct piece){bytes, layout_size(layout) + size, place};
-    layout->count++;
+    layout->size += size;
+    layout->pieces[layout->count++] = (struct piece){bytes, layout->size, place};
     if (layout->device == NULL) {
         layout->device = place.device;
     }

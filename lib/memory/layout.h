@@ -12,6 +12,7 @@ struct piece {
 
 struct layout {
     struct device *device; /* that of the first device piece; NULL if all are in host memory */
+    size_t size;
     struct piece *pieces;
     uint32_t count;
     uint32_t cursor; /* where the last look-up ended, since the next is usually there or just behind */
@@ -27,7 +28,7 @@ struct span {
 
 static inline void layout_init_one(struct layout *layout, void *bytes, size_t size, struct place place)
 {
-    *layout = (struct layout){place.device, &layout->only, 1, 0, {bytes, size, place}};
+    *layout = (struct layout){place.device, size, &layout->only, 1, 0, {bytes, size, place}};
 }
 
 /* Makes an empty one with room for that many pieces. Returns false without memory. */
@@ -42,7 +43,7 @@ void layout_replace(struct layout *layout, const struct layout *from);
 
 static inline size_t layout_size(const struct layout *layout)
 {
-    return layout->count > 0 ? layout->pieces[layout->count - 1].end : 0;
+    return layout->size;
 }
 
 static inline size_t layout_piece_size(const struct layout *layout, size_t index)

@@ -51,7 +51,7 @@ static inline bool lane_is_clear(const struct lane *lane)
 }
 
 /* Unless the link takes the frame at once, the lane is asked to write later. */
-static inline enum link_outcome lane_send(struct lane *lane, struct frame frame)
+static ALWAYS_INLINE enum link_outcome lane_send(struct lane *lane, struct frame frame)
 {
     frame.route = lane->session->route | lane->number;
     enum link_outcome outcome = link_send(lane->session->link, &frame);

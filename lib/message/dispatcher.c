@@ -62,7 +62,7 @@ void handlers_clear(struct handlers *handlers)
 static struct handler handler_for(const struct dispatcher *self, uint64_t tag)
 {
     size_t id = tag & CALL_ID_BITS;
-    return id < self->handlers->count ? self->handlers->by_id[id] : (struct handler){0};
+    return self->handlers != NULL && id < self->handlers->count ? self->handlers->by_id[id] : (struct handler){0};
 }
 
 static struct dispatcher *dispatcher_of(struct lane *lane)

@@ -2,7 +2,7 @@ enable_language(CXX)
 set(CMAKE_CXX_STANDARD 11)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-add_library(example_flags STATIC common/flags.c common/echo_flags.c)
+add_library(example_flags STATIC common/flags.c common/command_line.c)
 target_include_directories(example_flags PUBLIC .)
 target_link_libraries(example_flags PUBLIC ucomm::ucomm)
 
@@ -15,14 +15,15 @@ if(UCOMM_HAVE_CUDA)
 endif()
 
 # The tests link these objects again, with another CUDA runtime or a faulty send.
-foreach(program echo_server echo_client)
+foreach(program echo_server echo_client table_server table_client rpc_server rpc_client)
     add_library(${program}_objects OBJECT ${program}.c)
     target_link_libraries(${program}_objects PUBLIC example_flags)
     add_executable(${program})
     target_link_libraries(${program} PRIVATE ${program}_objects example_buffer)
 endforeach()
+target_link_libraries(rpc_client_objects PUBLIC Threads::Threads)
 
-foreach(source timeout.c zero_port.c reinit.c libev_loop.c epoll_loop.c from_cpp.cpp)
+foreach(source blocking.c timeout.c zero_port.c reinit.c libev_loop.c epoll_loop.c from_cpp.cpp)
     cmake_path(GET source STEM program)
     add_executable(${program} ${source})
     target_link_libraries(${program} PRIVATE ucomm::ucomm)

@@ -1,15 +1,24 @@
 /* Sends messages to echo_server, one at a time, and checks every byte that comes back. */
 #include "common/buffer.h"
-#include "common/echo_flags.h"
+#include "common/command_line.h"
 #include "common/must.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 
-static const char help[] = "Usage: echo_client [ADDRESS] [FLAGS]\n"
-                           "  --size SIZE         the length of each message (default 1MiB)\n"
-                           "  --count N           how many to send (default 10)\n";
+static size_t size = 1 << 20;
+static uint64_t count = 10;
+static uint32_t memory = UCOMM_MEMORY_HOST;
+static int device;
+
+static const flag flags[] = {
+    {"size", "the length of each message (default 1MiB)", .size = &size},
+    {"count", "how many to send (default 10)", .count = &count},
+    {"memory", "where this side's buffers are (default host)", .memory = &memory},
+    {"device", "the CUDA device (default 0)", .device = &device},
+    {0},
+};
 
 static bool failed;
 
@@ -37,17 +46,17 @@ static void on_echo(const ucomm_result *result, void *arg)
     }
 }
 
-static void talk(ucomm_worker *worker, const echo_flags *flags, buffer *message, buffer *echo)
+static void talk(ucomm_worker *worker, const char *address, buffer *message, buffer *echo)
 {
     ucomm_endpoint *server;
-    must(ucomm_connect(worker, flags->address, NULL, on_done, NULL, &server));
+    must(ucomm_connect(worker, address, NULL, on_done, NULL, &server));
     must(ucomm_worker_run(worker)); /* It returns when nothing is pending. */
     if (!failed) {
         printf("connected to %s over %s\n", ucomm_endpoint_peer_address(server), ucomm_endpoint_transports(server));
         fflush(stdout);
     }
 
-    for (uint64_t round = 0; round < flags->count && check(buffer_fill(message, round)); round++) {
+    for (uint64_t round = 0; round < count && check(buffer_fill(message, round)); round++) {
         ucomm_op_options options = {.struct_size = sizeof options, .tag = round, .timeout_ms = 30000};
         must(ucomm_send(server, message->data, message->size, &options, on_done, NULL));
         must(ucomm_recv(server, echo->data, echo->size, &options, on_echo, echo));
@@ -60,14 +69,13 @@ static void talk(ucomm_worker *worker, const echo_flags *flags, buffer *message,
 
 int main(int argc, char **argv)
 {
-    echo_flags flags = echo_flags_parse(argc, argv, 10, help);
+    const char *address = command_line_parse(argc, argv, flags);
     buffer message = {0};
     buffer echo = {0};
-    if (check(buffer_create(&message, flags.size, flags.memory, flags.device)) &&
-        check(buffer_create(&echo, flags.size, flags.memory, flags.device))) {
+    if (check(buffer_create(&message, size, memory, device)) && check(buffer_create(&echo, size, memory, device))) {
         ucomm_worker *worker;
         must(ucomm_worker_create(NULL, NULL, &worker));
-        talk(worker, &flags, &message, &echo);
+        talk(worker, address, &message, &echo);
         must(ucomm_worker_destroy(worker));
     }
     buffer_destroy(&message);
@@ -76,7 +84,7 @@ int main(int argc, char **argv)
     if (failed) {
         return EXIT_FAILURE;
     }
-    printf("%" PRIu64 " echoes of %zu bytes in %s memory came back intact\n", flags.count, flags.size,
-           flags.memory == UCOMM_MEMORY_CUDA ? "cuda" : "host");
+    printf("%" PRIu64 " echoes of %zu bytes in %s memory came back intact\n", count, size,
+           memory == UCOMM_MEMORY_CUDA ? "cuda" : "host");
     return EXIT_SUCCESS;
 }

@@ -1,19 +1,26 @@
 /* Sends every message back to the client that it came from, for any number of clients at once. */
 #define _POSIX_C_SOURCE 200809L
 #include "common/buffer.h"
-#include "common/echo_flags.h"
+#include "common/command_line.h"
 #include "common/must.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 
-static const char help[] = "Usage: echo_server [ADDRESS] [FLAGS]\n"
-                           "  --size SIZE         the longest message that it takes (default 1MiB)\n"
-                           "  --count N           stop listening after N messages, and exit when the clients have\n"
-                           "                      left (default: run until interrupted)\n";
+static size_t size = 1 << 20;
+static uint64_t count = UINT64_MAX;
+static uint32_t memory = UCOMM_MEMORY_HOST;
+static int device;
 
-static echo_flags flags;
+static const flag flags[] = {
+    {"size", "the longest message that it takes (default 1MiB)", .size = &size},
+    {"count", "after N messages, stop listening, and exit when the clients have left", .count = &count},
+    {"memory", "where this side's buffers are (default host)", .memory = &memory},
+    {"device", "the CUDA device (default 0)", .device = &device},
+    {0},
+};
+
 static ucomm_worker *worker;
 static ucomm_listener *listener;
 static uint64_t echoed;
@@ -57,7 +64,7 @@ static void on_echoed(const ucomm_result *result, void *arg)
         drop_client(result->endpoint, arg, result->message);
         return;
     }
-    if (++echoed == flags.count) {
+    if (++echoed == count) {
         ucomm_listener_close(listener);
     }
     await_message(result->endpoint, arg);
@@ -70,7 +77,7 @@ static void on_accept(ucomm_endpoint *client, void *arg)
     if (!message) {
         err(EXIT_FAILURE, "cannot take a client");
     }
-    const char *problem = buffer_create(message, flags.size, flags.memory, flags.device);
+    const char *problem = buffer_create(message, size, memory, device);
     if (problem) {
         drop_client(client, message, problem);
     } else {
@@ -93,18 +100,16 @@ static void handle_interrupts(void (*handler)(int))
 
 int main(int argc, char **argv)
 {
-    flags = echo_flags_parse(argc, argv, UINT64_MAX, help);
+    const char *address = command_line_parse(argc, argv, flags);
 
     /* A missing GPU should show now, not when the first client comes. */
     buffer trial;
-    const char *problem = buffer_create(&trial, flags.size, flags.memory, flags.device);
+    const char *problem = buffer_create(&trial, size, memory, device);
     buffer_destroy(&trial);
-    if (problem) {
-        errx(EXIT_FAILURE, "%s", problem);
-    }
+    must_work(problem);
 
     must(ucomm_worker_create(NULL, NULL, &worker));
-    must(ucomm_listen(worker, flags.address, NULL, on_accept, NULL, &listener));
+    must(ucomm_listen(worker, address, NULL, on_accept, NULL, &listener));
     handle_interrupts(on_signal);
     printf("listening on %s\n", ucomm_listener_address(listener));
     fflush(stdout);

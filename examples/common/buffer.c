@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <ucomm.h>
 
 static char problem[200];
 
@@ -18,7 +17,7 @@ static const char *explain(cudaError_t error)
     return problem;
 }
 
-static const char *device_allocate(buffer *self, int device)
+const char *buffer_use_device(int device)
 {
     int count = 0;
     cudaError_t error = cudaGetDeviceCount(&count);
@@ -30,13 +29,17 @@ static const char *device_allocate(buffer *self, int device)
         snprintf(problem, sizeof problem, "there is no CUDA device %d: this host has %d", device, count);
         return problem;
     }
-    error = cudaSetDevice(device);
-    return explain(error != cudaSuccess ? error : cudaMalloc(&self->data, self->size ? self->size : 1));
+    return explain(cudaSetDevice(device));
 }
 
-static void device_free(buffer *self)
+static const char *device_allocate(void **data, size_t size)
 {
-    cudaFree(self->data);
+    return explain(cudaMalloc(data, size));
+}
+
+static void device_free(void *data)
+{
+    cudaFree(data);
 }
 
 /* cudaMemcpy() may return before the device has the bytes, and libucomm needs work on a buffer to have finished. */
@@ -46,17 +49,37 @@ static const char *device_upload(buffer *self)
     return explain(error != cudaSuccess ? error : cudaDeviceSynchronize());
 }
 
-static const char *device_download(buffer *self)
+static const char *device_download(void *host, const void *data, size_t size)
 {
-    return explain(cudaMemcpy(self->host, self->data, self->size, cudaMemcpyDeviceToHost));
+    return explain(cudaMemcpy(host, data, size, cudaMemcpyDeviceToHost));
 }
 #else
 #define NO_CUDA "this program was built without CUDA"
-#define device_allocate(self, device) ((void)(device), NO_CUDA)
-#define device_free(self) ((void)0)
+#define device_allocate(data, size) ((void)(size), NO_CUDA)
+#define device_free(data) ((void)(data))
 #define device_upload(self) NO_CUDA
-#define device_download(self) NO_CUDA
+#define device_download(host, data, size) NO_CUDA
+
+const char *buffer_use_device(int device)
+{
+    (void)device;
+    return NO_CUDA;
+}
 #endif
+
+void *buffer_device_allocate(size_t size, void *unused)
+{
+    (void)unused;
+    void *data = NULL;
+    return device_allocate(&data, size) ? NULL : data;
+}
+
+void buffer_device_free(void *data, size_t size, void *unused)
+{
+    (void)size;
+    (void)unused;
+    device_free(data);
+}
 
 const char *buffer_create(buffer *self, size_t size, uint32_t memory, int device)
 {
@@ -66,7 +89,8 @@ const char *buffer_create(buffer *self, size_t size, uint32_t memory, int device
         return problem;
     }
     if (memory == UCOMM_MEMORY_CUDA) {
-        return device_allocate(self, device);
+        const char *error = buffer_use_device(device);
+        return error ? error : device_allocate(&self->data, size ? size : 1);
     }
     self->data = self->host;
     return NULL;
@@ -75,7 +99,7 @@ const char *buffer_create(buffer *self, size_t size, uint32_t memory, int device
 void buffer_destroy(buffer *self)
 {
     if (self->data && self->data != self->host) {
-        device_free(self);
+        device_free(self->data);
     }
     free(self->host);
     *self = (buffer){0};
@@ -96,16 +120,45 @@ const char *buffer_fill(buffer *self, uint64_t seed)
     return self->memory == UCOMM_MEMORY_CUDA ? device_upload(self) : NULL;
 }
 
+/* `bytes` holds those from `offset` on, of `size` in all. */
+static const char *compare(const unsigned char *bytes, size_t length, size_t offset, size_t size, uint64_t seed)
+{
+    for (size_t i = 0; i < length; i++) {
+        if (bytes[i] != pattern(seed, offset + i)) {
+            snprintf(problem, sizeof problem, "wrong data: byte %zu of %zu is 0x%02x, not 0x%02x", offset + i, size,
+                     bytes[i], pattern(seed, offset + i));
+            return problem;
+        }
+    }
+    return NULL;
+}
+
+const char *buffer_check_pieces(buffer *self, const ucomm_buffer *pieces, size_t count, uint64_t seed)
+{
+    const char *error = self->memory == UCOMM_MEMORY_CUDA ? device_download(self->host, self->data, self->size) : NULL;
+    for (size_t i = 0; !error && i < count; i++) {
+        size_t offset = (size_t)((char *)pieces[i].data - (char *)self->data);
+        error = compare((unsigned char *)self->host + offset, pieces[i].length, offset, self->size, seed);
+    }
+    return error;
+}
+
 const char *buffer_check(buffer *self, uint64_t seed)
 {
-    const char *error = self->memory == UCOMM_MEMORY_CUDA ? device_download(self) : NULL;
-    const unsigned char *bytes = self->host;
-    for (size_t i = 0; !error && i < self->size; i++) {
-        if (bytes[i] != pattern(seed, i)) {
-            snprintf(problem, sizeof problem, "wrong data: byte %zu of %zu is 0x%02x, not 0x%02x", i, self->size,
-                     bytes[i], pattern(seed, i));
-            error = problem;
-        }
+    return buffer_check_pieces(self, &(ucomm_buffer){.data = self->data, .length = self->size}, 1, seed);
+}
+
+const char *buffer_check_frame(const ucomm_buffer *frame, uint64_t seed)
+{
+    if (frame->memory != UCOMM_MEMORY_CUDA) {
+        return compare(frame->data, frame->length, 0, frame->length, seed);
+    }
+    static unsigned char chunk[1 << 20];
+    const char *error = NULL;
+    for (size_t offset = 0; !error && offset < frame->length; offset += sizeof chunk) {
+        size_t length = frame->length - offset < sizeof chunk ? frame->length - offset : sizeof chunk;
+        error = device_download(chunk, (char *)frame->data + offset, length);
+        error = error ? error : compare(chunk, length, offset, frame->length, seed);
     }
     return error;
 }

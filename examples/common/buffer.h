@@ -2,8 +2,7 @@
 #ifndef EXAMPLES_BUFFER_H
 #define EXAMPLES_BUFFER_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include <ucomm.h>
 
 typedef struct buffer {
     void *data; /* What libucomm gets. */
@@ -23,5 +22,18 @@ const char *buffer_fill(buffer *self, uint64_t seed);
 
 /* Checks every byte against the pattern of this seed. */
 const char *buffer_check(buffer *self, uint64_t seed);
+
+/* Checks only these pieces of the buffer. */
+const char *buffer_check_pieces(buffer *self, const ucomm_buffer *pieces, size_t count, uint64_t seed);
+
+/* Checks a copy of a whole buffer, in memory that libucomm chose. */
+const char *buffer_check_frame(const ucomm_buffer *frame, uint64_t seed);
+
+/* Makes a CUDA device this thread's current one. */
+const char *buffer_use_device(int device);
+
+/* cudaMalloc() and cudaFree(), in the form of an allocator's hooks. */
+void *buffer_device_allocate(size_t size, void *unused);
+void buffer_device_free(void *data, size_t size, void *unused);
 
 #endif

@@ -62,7 +62,7 @@ static uint64_t unit_bytes(const char *unit)
     return 0;
 }
 
-size_t flags_size(int argc, char **argv)
+size_t flags_size(const char *flag, int argc, char **argv)
 {
     /* The number is digits / scale, kept in integers so that 1.1KB is exactly 1100. */
     uint64_t digits = 0;
@@ -82,7 +82,7 @@ size_t flags_size(int argc, char **argv)
         scale *= has_point ? 10 : 1;
     }
     if (!has_digit) {
-        flags_reject("--size '%s' must start with a number, 0 or more", optarg);
+        flags_reject("%s '%s' must start with a number, 0 or more", flag, optarg);
     }
     if (!*unit && optind < argc && unit_bytes(argv[optind])) {
         unit = argv[optind++];
@@ -90,14 +90,14 @@ size_t flags_size(int argc, char **argv)
 
     size_t bytes = 0;
     if (!unit_bytes(unit)) {
-        flags_reject("--size '%s' has an unknown unit '%s'; use B, k, KiB, KB, M, MiB, MB and so on", optarg,
+        flags_reject("%s '%s' has an unknown unit '%s'; use B, k, KiB, KB, M, MiB, MB and so on", flag, optarg,
                      skip_spaces(unit));
     }
     if (too_long || __builtin_mul_overflow(digits, unit_bytes(unit), &bytes)) {
-        flags_reject("--size '%s' is too large, or has too many digits", optarg);
+        flags_reject("%s '%s' is too large, or has too many digits", flag, optarg);
     }
     if (bytes % scale) {
-        flags_reject("--size '%s' is not a whole number of bytes", optarg);
+        flags_reject("%s '%s' is not a whole number of bytes", flag, optarg);
     }
     return bytes / scale;
 }

@@ -26,7 +26,7 @@ bool flags_is_word(const char *text, const char *word);
 uint64_t flags_number(const char *flag, const char *text, uint64_t least, uint64_t most);
 
 /* Reads getopt's current value as a size, and takes the next argument too if that is its unit: --size 3 MiB. */
-size_t flags_size(int argc, char **argv);
+size_t flags_size(const char *flag, int argc, char **argv);
 
 /* Returns UCOMM_MEMORY_HOST or UCOMM_MEMORY_CUDA. */
 uint32_t flags_memory(const char *text);

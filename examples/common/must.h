@@ -14,6 +14,14 @@ static inline void must(int status)
     }
 }
 
+/* For what the calls of buffer.h return. */
+static inline void must_work(const char *problem)
+{
+    if (problem) {
+        errx(EXIT_FAILURE, "%s", problem);
+    }
+}
+
 /* For what a callback gets. It is a ucomm_callback itself. */
 static inline void must_succeed(const ucomm_result *result, void *arg)
 {

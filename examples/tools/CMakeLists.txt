@@ -1,6 +1,6 @@
 add_library(ucomm-perf_objects OBJECT
-    perf/bandwidth.c perf/client.c perf/latency.c perf/main.c perf/options.c perf/report.c perf/server.c perf/session.c
-    perf/tests.c)
+    perf/client.c perf/main.c perf/options.c perf/report.c perf/server.c perf/session.c perf/stream.c perf/tests.c
+    perf/bandwidth.c perf/frames.c perf/latency.c perf/match.c perf/rpc.c)
 target_compile_definitions(ucomm-perf_objects PRIVATE _GNU_SOURCE)
 target_link_libraries(ucomm-perf_objects PUBLIC example_flags)
 

@@ -88,13 +88,34 @@ echoes() {
     lacks "$server_log" dropped
 }
 
+# fetches_tables SERVER CLIENT SERVER_MEMORY CLIENT_MEMORY [CLIENTS]
+# The pool holds little more than the array, so each connection must get the blocks that the last gave back.
+fetches_tables() {
+    local rows=${UCOMM_TEST_ROWS:-300001} clients=${5:-2} pool client table
+    local short=$(((rows + 99) / 100))
+    local mask=$(((short + 7) / 8))
+    start_server "$1" 127.0.0.1:0 --memory "$3" --rows "$rows" --count $((4 * clients))
+    for pool in 0 $((rows * 8 + 4096)); do
+        succeeds "$2" "$address" --memory "$4" --clients "$clients" --count 2 --pool "$pool"
+        for ((client = 0; client < clients; client++)); do
+            for table in "mixed, 4 x $short values in $((21 * short + 3 * mask))" 'empty, 2 x 0 values in 0' \
+                "single, 1 x $short values in $((4 * short + mask))" "array, 1 x $rows values in $((8 * rows))"; do
+                [[ $(grep -cx "client $client: $table bytes of $4 memory, is intact" stdout) == 2 ]] ||
+                    fail "client $client did not get '$table' twice: $(<stdout)"
+            done
+        done
+    done
+    server_exits 0
+    lacks "$server_log" dropped
+}
+
 # check_cuda_mode SERVER CLIENT PERF
 check_cuda_mode() {
     local test
     echoes "$1" "$2" cuda cuda 0 1 2500000
     echoes "$1" "$2" host cuda 600000
     echoes "$1" "$2" cuda host 600000
-    for test in latency bandwidth; do
+    for test in latency bandwidth frames rpc; do
         succeeds "$3" "$test" --memory CUDA --size 600k --iterations 6 --verify --json
         json_is '.memory == "cuda" and .verified and .results[0].size == 614400'
     done

@@ -6,6 +6,15 @@ source "$(dirname "$0")/common.bash"
 ((have_cuda)) || skip "this build has no CUDA support (see UCOMM_CUDA)"
 check_cuda_mode "$programs"/double-{echo_server,echo_client,ucomm-perf}
 
+fetches_tables "$programs"/double-table_{server,client} cuda cuda
+fetches_tables "$programs"/double-table_{server,client} cuda host 1
+fetches_tables "$programs"/double-table_{server,client} host cuda 1
+start_server "$examples/table_server" 127.0.0.1:0 --rows 1 --count 2
+exits 1 "$programs/double-table_client" "$address" --memory cuda --clients 3 --count 1
+has stderr 'no CUDA device 2'
+has stderr '1 of 3 clients failed'
+server_exits 0
+
 # Each side has its own device, and a listener may have its own kind of memory.
 start_server "$programs/double-ucomm-perf" --listen 127.0.0.1:0 --memory cuda --device 1
 succeeds "$perf" bandwidth "$address" --size 600k --iterations 6 --verify

@@ -10,3 +10,5 @@ if ! "$perf" latency --memory cuda --size 8 --iterations 1 >stdout 2>reason; the
     skip "$(<reason)"
 fi
 check_cuda_mode "$examples"/echo_{server,client} "$perf"
+fetches_tables "$examples"/table_{server,client} cuda cuda 1
+fetches_tables "$examples"/table_{server,client} cuda host

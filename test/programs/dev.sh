@@ -4,12 +4,13 @@
 source "$(dirname "$0")/common.bash"
 
 succeeds "$source_dir/scripts/demo" "$build_dir"
-for text in '== echo' 'came back intact' '== timeout' '== zero-port' 'latency \(us\)' 'GB/s'; do
+for text in '== echo' 'came back intact' '== timeout' '== zero-port' 'round trip \(us\)' 'GB/s'; do
     has stdout "$text"
 done
 
 succeeds "$source_dir/dev" --help
 fails_with 2 "no command 'dance'" "$source_dir/dev" dance
+fails_with 2 "no section 'dance'.*messages" "$source_dir/scripts/bench" "$build_dir" dance
 
 # A host that has only the programs in this folder.
 mkdir bin

@@ -22,13 +22,21 @@ for fault in flip stale; do
     server_exits 0
 done
 
-for program in echo_server echo_client; do
+for program in {echo,table,rpc}_{server,client}; do
     succeeds "$examples/$program" --help
     has stdout "^Usage: $program"
+done
+for program in echo_server echo_client; do
     fails_with 1 '65536' "$examples/$program" 127.0.0.1:65536
     fails_with 2 "--count .* not '0'" "$examples/$program" --count 0
     fails_with 2 "unexpected argument 'more'" "$examples/$program" 127.0.0.1:0 more
 done
+
+start_server "$examples/blocking"
+fails_with 1 'address' "$examples/blocking" "${address%?}"
+succeeds "$examples/blocking" "$address"
+server_exits 0
+has "$server_log" '^127.0.0.1:[0-9]+ says "hello"$'
 
 # Its exit status says that the first connect was refused and the second timed out.
 succeeds "$examples/timeout"

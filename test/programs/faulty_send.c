@@ -1,28 +1,76 @@
 /*
- * Linked in place of ucomm_send(), to show that the programs' checks of their data can fail. It spoils the third
- * message of 1000 bytes, as FAULT says: "flip" changes its last bit, and "stale" sends the bytes of the second again.
+ * Linked in place of the calls that send, to show that the programs' checks of their data can fail. It spoils the third
+ * message that ends in a buffer of FAULT_LENGTH bytes (default 1000, and at most that), as FAULT says: "flip" changes
+ * its last bit, and "stale" sends the bytes of the second again.
  */
 #include <stdlib.h>
 #include <string.h>
 #include <ucomm.h>
 
+enum {
+    LONGEST = 1000,
+    MOST_BUFFERS = 8
+};
+
+static const void *spoil(const void *buffer, size_t length)
+{
+    static unsigned char copy[LONGEST];
+    static int seen;
+    const char *fault = getenv("FAULT");
+    const char *wanted = getenv("FAULT_LENGTH");
+    if (!fault || length > LONGEST || length != (wanted ? strtoul(wanted, NULL, 10) : LONGEST)) {
+        return buffer;
+    }
+    if (++seen == (strcmp(fault, "stale") == 0 ? 2 : 3)) {
+        memcpy(copy, buffer, length);
+    }
+    if (seen != 3) {
+        return buffer;
+    }
+    copy[length - 1] ^= strcmp(fault, "flip") == 0;
+    return copy;
+}
+
+static const ucomm_buffer *spoil_list(const ucomm_buffer *buffers, size_t count)
+{
+    static ucomm_buffer copy[MOST_BUFFERS];
+    if (count == 0 || count > MOST_BUFFERS) {
+        return buffers;
+    }
+    memcpy(copy, buffers, count * sizeof *copy);
+    ucomm_buffer *last = &copy[count - 1];
+    while (last > copy && last->length == 0) {
+        last--;
+    }
+    last->data = (void *)spoil(last->data, last->length);
+    return copy;
+}
+
 __typeof__(ucomm_send) __real_ucomm_send, __wrap_ucomm_send;
+__typeof__(ucomm_sendv) __real_ucomm_sendv, __wrap_ucomm_sendv;
+__typeof__(ucomm_call) __real_ucomm_call, __wrap_ucomm_call;
+__typeof__(ucomm_reply) __real_ucomm_reply, __wrap_ucomm_reply;
 
 int __wrap_ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
                       ucomm_callback callback, void *arg)
 {
-    static unsigned char copy[1000];
-    static int seen;
-    const char *fault = getenv("FAULT");
-    if (fault && length == sizeof copy) {
-        seen++;
-        if (seen == (strcmp(fault, "stale") == 0 ? 2 : 3)) {
-            memcpy(copy, buffer, length);
-        }
-        if (seen == 3) {
-            copy[length - 1] ^= strcmp(fault, "flip") == 0;
-            buffer = copy;
-        }
-    }
-    return __real_ucomm_send(endpoint, buffer, length, options, callback, arg);
+    return __real_ucomm_send(endpoint, spoil(buffer, length), length, options, callback, arg);
+}
+
+int __wrap_ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
+                       const ucomm_op_options *options, ucomm_callback callback, void *arg)
+{
+    return __real_ucomm_sendv(endpoint, spoil_list(buffers, count), count, options, callback, arg);
+}
+
+int __wrap_ucomm_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *request, size_t count, void *reply,
+                      size_t capacity, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+{
+    return __real_ucomm_call(endpoint, id, spoil_list(request, count), count, reply, capacity, options, callback, arg);
+}
+
+int __wrap_ucomm_reply(ucomm_endpoint *endpoint, uint64_t call, const ucomm_buffer *buffers, size_t count,
+                       const ucomm_op_options *options, ucomm_callback callback, void *arg)
+{
+    return __real_ucomm_reply(endpoint, call, spoil_list(buffers, count), count, options, callback, arg);
 }

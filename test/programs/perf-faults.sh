@@ -3,17 +3,23 @@
 # shellcheck source=test/programs/common.bash
 source "$(dirname "$0")/common.bash"
 
-for test in latency bandwidth; do
+for test in latency bandwidth rpc; do
     for fault in flip stale; do
         FAULT=$fault fails_with 1 'the other side failed: wrong data: byte (0|999) of 1000' \
             "$programs/faulty-ucomm-perf" "$test" --size 1000 --iterations 100 --verify --json
     done
 done
 
-start_server env FAULT=flip "$programs/faulty-ucomm-perf" --listen 127.0.0.1:0
-fails_with 1 'ucomm-perf: wrong data: byte 999' "$perf" latency "$address" --size 1000 --verify
-server_exits 1
-has "$server_log" 'the other side failed: wrong data'
+# The last of three frames lies past the others and their gaps.
+FAULT=flip fails_with 1 'the other side failed: wrong data: byte 3127 ' \
+    "$programs/faulty-ucomm-perf" frames --size 3000 --frames 3 --iterations 100 --verify
+
+for test in latency rpc match; do
+    start_server env FAULT=flip "$programs/faulty-ucomm-perf" --listen 127.0.0.1:0
+    fails_with 1 'ucomm-perf: wrong data: (byte 999|a receive did not get)' "$perf" $test "$address" --size 1000 --verify
+    server_exits 1
+    has "$server_log" 'the other side failed: wrong data'
+done
 
 # A listener gives up its port when the first request comes, so that marks the start of the run.
 is_measuring() {
@@ -27,7 +33,7 @@ start_endless_run() {
     await "$client" is_measuring || fail "the run did not start: $(<client.log)"
 }
 
-for test in latency bandwidth; do
+for test in latency bandwidth frames rpc; do
     start_endless_run "$test" --size 1M
     kill -KILL "$server"
     job_exits 1 "$client" client.log

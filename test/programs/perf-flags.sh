@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.bash"
 
 succeeds "$perf" --help
-for word in latency bandwidth --{listen,size,iterations,memory,device,verify,json,cpus,link,idle-peers} 'KB.*1000'; do
+for word in latency bandwidth rpc match --{frames,depth,listen,size,iterations,memory,device,verify,json,cpus,link,idle-peers} 'KB.*1000'; do
     has stdout "$word"
 done
 succeeds "$perf" --version
@@ -49,6 +49,13 @@ rejects "--link .* not 'pigeon'" latency --link pigeon
 rejects "--cpus .* not '1,2'" latency --cpus 0,1,2
 rejects "--idle-peers .* not 'many'" latency --idle-peers many
 rejects "unexpected argument 'more'" latency 127.0.0.1:0 more
+rejects "--frames .* 1 to 1048576, not '0'" frames --frames 0
+rejects "--frames .* not '1048577'" frames --frames 1048577
+rejects 'latency has no --frames' latency --frames 2
+rejects 'frames has no --depth' frames --depth 2
+rejects 'no test has both' match --frames 2 --depth 2
+rejects 'match is for small messages' match --size 1M
+rejects 'match is for small messages' match --memory cuda
 rejects 'beside --listen' latency 127.0.0.1:0 --listen 127.0.0.1:0
 
 fails_with 1 'CPU 1023' "$perf" latency --cpus 1023

@@ -46,3 +46,28 @@ has stdout 'over socket'
 has stdout '^faster links: .'
 server_exits 0
 has "$server_log" 'ignores --size'
+
+# Sizes that divide, that do not, and that leave most frames empty.
+for shape in '4096000 1000' '100003 7' '5 300' '0 1'; do
+    read -r size frames <<<"$shape"
+    succeeds "$perf" frames --size "$size" --frames "$frames" --iterations 3 --verify --json
+    json_is ".test == \"frames\" and .frames == $frames and .verified and .results[0].size == $size"
+    json_is "$near .results[0] | near(.message_us; .seconds * 1e6 / 3) and near(.frames_per_second; 3 * $frames / .seconds)"
+done
+succeeds "$perf" frames --size 1k --iterations 1
+has stdout 'host memory, --frames 1000$'
+
+for size in 0 8 70k; do
+    succeeds "$perf" rpc --size $size --iterations 20 --verify --json
+    json_is "$near"'.results[0] | near(.round_trip_us; .seconds * 1e6 / 20) and near(.latency_us; .round_trip_us / 2)'
+done
+succeeds "$perf" rpc --size 8 --iterations 1
+has stdout 'half round trip \(us\) +round trip \(us\)$'
+
+# 40,000 messages are more than an endpoint queues by default.
+for depth in 1 40000; do
+    succeeds "$perf" match --depth $depth --iterations $((depth > 1 ? 2 : 1000)) --verify --json
+    json_is ".depth == $depth and (.results | length) == 1 and .results[0].size == 8"
+    json_is "$near"'.results[0] | .posted_ns > 0 and .queued_ns > 0 and
+        near(.posted_ns + .queued_ns; .seconds * 1e9 / .iterations)'
+done

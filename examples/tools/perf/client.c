@@ -29,6 +29,9 @@ static void on_greeting(const ucomm_result *result, void *run)
 static bool open_connection(session *run, const char *address, ucomm_endpoint **endpoint)
 {
     ucomm_endpoint_options settings = {.struct_size = sizeof settings, .links = run->options->links};
+    if (run->options->test->unclaimed_limit) {
+        settings.unclaimed_limit = run->options->test->unclaimed_limit(run->options);
+    }
     ucomm_connect_options options = {.struct_size = sizeof options, .endpoint = &settings};
     ucomm_op_options greeting = {.struct_size = sizeof greeting, .tag = TAG_CONTROL, .timeout_ms = GREETING_TIMEOUT_MS};
     return session_call_ok(run, ucomm_connect(run->worker, address, &options, session_on_result, run, endpoint)) &&
@@ -40,8 +43,13 @@ static bool open_connection(session *run, const char *address, ucomm_endpoint **
 static bool run_round(session *run, measurement *measured)
 {
     const perf_options *options = run->options;
-    round_request request = {PROTOCOL_VERSION,     options->memory, measured->size,
-                             measured->iterations, options->verify, ""};
+    round_request request = {PROTOCOL_VERSION,
+                             options->memory,
+                             measured->size,
+                             measured->iterations,
+                             options->verify,
+                             options->parameter,
+                             ""};
     snprintf(request.test, sizeof request.test, "%s", options->test->name);
     if (!session_prepare(run, options->test, &request)) {
         return false;
@@ -56,9 +64,14 @@ static bool run_round(session *run, measurement *measured)
         return false;
     }
 
-    double start = now_seconds();
+    session_start_clock(run);
     options->test->run_client(run);
-    measured->seconds = run->finished_at - start;
+    measured->parameter = options->parameter;
+    measured->seconds = 0;
+    for (size_t lap = 0; lap < MAX_LAPS; lap++) {
+        measured->laps[lap] = run->laps[lap];
+        measured->seconds += run->laps[lap];
+    }
     return !run->problem[0];
 }
 

@@ -25,7 +25,7 @@ static void on_pong(const ucomm_result *result, void *arg)
     if (++self->done < self->run->iterations) {
         ping(self);
     } else {
-        self->run->finished_at = now_seconds();
+        session_stop_clock(self->run, 0);
     }
 }
 
@@ -55,24 +55,24 @@ static void run_listener(session *run)
     session_wait(run);
 }
 
-static size_t count_buffers(const session *run)
+static double round_trip_us(const measurement *measured)
 {
-    (void)run;
-    return 2;
+    return measured->seconds * 1e6 / (double)measured->iterations;
 }
 
 static double half_round_trip_us(const measurement *measured)
 {
-    return measured->seconds * 1e6 / (double)measured->iterations / 2;
+    return round_trip_us(measured) / 2;
 }
 
-static const metric metrics[] = {{"latency_us", "latency (us)", 1, 3, half_round_trip_us}, {0}};
+const metric round_trip_metrics[] = {{"latency_us", "half round trip (us)", 1, 3, half_round_trip_us},
+                                     {"round_trip_us", "round trip (us)", 1, 3, round_trip_us},
+                                     {0}};
 
 const perf_test latency_test = {
     .name = "latency",
-    .summary = "half a round trip of a ping-pong, as a mean",
-    .metrics = metrics,
-    .count_buffers = count_buffers,
+    .summary = "a ping-pong of tagged messages: the mean round trip, and half of it",
+    .metrics = round_trip_metrics,
     .run_client = run_client,
     .run_listener = run_listener,
 };

@@ -5,6 +5,7 @@
 
 #include <err.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -19,20 +20,19 @@ static const struct {
              {"tcp", UCOMM_LINK_TCP},
              {"socket", UCOMM_LINK_SOCKET}};
 
-static const struct option known_flags[] = {
-    {"listen", required_argument, NULL, 'l'},
-    {"size", required_argument, NULL, 's'},
-    {"iterations", required_argument, NULL, 'n'},
-    {"memory", required_argument, NULL, 'm'},
-    {"device", required_argument, NULL, 'd'},
-    {"link", required_argument, NULL, 'k'},
-    {"cpus", required_argument, NULL, 'c'},
-    {"idle-peers", required_argument, NULL, 'i'},
-    {"verify", no_argument, NULL, 'v'},
-    {"json", no_argument, NULL, 'j'},
-    {"version", no_argument, NULL, 'V'},
-    {"help", no_argument, NULL, 'h'},
-    {0},
+static const struct option common_flags[] = {
+    {"listen", required_argument, NULL, 'l'},     {"size", required_argument, NULL, 's'},
+    {"iterations", required_argument, NULL, 'n'}, {"memory", required_argument, NULL, 'm'},
+    {"device", required_argument, NULL, 'd'},     {"link", required_argument, NULL, 'k'},
+    {"cpus", required_argument, NULL, 'c'},       {"idle-peers", required_argument, NULL, 'i'},
+    {"verify", no_argument, NULL, 'v'},           {"json", no_argument, NULL, 'j'},
+    {"version", no_argument, NULL, 'V'},          {"help", no_argument, NULL, 'h'},
+};
+
+enum {
+    COMMON_FLAGS = sizeof common_flags / sizeof *common_flags,
+    MAX_FLAGS = 64,
+    TEST_FLAG = 256 /* getopt returns this, plus the test's place in the table, for a test's own flag. */
 };
 
 static void print_help(void)
@@ -43,6 +43,11 @@ static void print_help(void)
          "Tests:");
     for (const perf_test *const *test = all_tests; *test; test++) {
         printf("  %-19s %s\n", (*test)->name, (*test)->summary);
+        const test_parameter *own = &(*test)->parameter;
+        if (own->name) {
+            printf("    --%s N%*s %s (default %" PRIu64 ")\n", own->name, 13 - (int)strlen(own->name), "", own->help,
+                   own->by_default);
+        }
     }
     fputs("\nFlags of the client:\n"
           "  --size SIZE         the length of a message (default: sweep from 8 B to 16 MiB)\n"
@@ -96,7 +101,7 @@ static void parse_flag(perf_options *options, int flag, int argc, char **argv)
         options->listen = optarg;
         break;
     case 's':
-        options->size = flags_size(argc, argv);
+        options->size = flags_size("--size", argc, argv);
         options->has_size = true;
         break;
     case 'n':
@@ -134,11 +139,63 @@ static void parse_flag(perf_options *options, int flag, int argc, char **argv)
     }
 }
 
+static void list_flags(struct option *flags)
+{
+    memcpy(flags, common_flags, sizeof common_flags);
+    size_t count = COMMON_FLAGS;
+    for (int i = 0; all_tests[i] && count < MAX_FLAGS; i++) {
+        if (all_tests[i]->parameter.name) {
+            flags[count++] = (struct option){all_tests[i]->parameter.name, required_argument, NULL, TEST_FLAG + i};
+        }
+    }
+}
+
+/* `name` is that of the flag whose value is in the options, or NULL. */
+static void fit_to_test(perf_options *options, const char *name)
+{
+    const perf_test *test = options->test;
+    if (!name) {
+        options->parameter = test->parameter.by_default;
+    } else if (!test->parameter.name || strcmp(name, test->parameter.name) != 0) {
+        flags_reject("%s has no --%s", test->name, name);
+    }
+    if (!options->has_size && test->default_size) {
+        options->size = test->default_size;
+        options->has_size = true;
+    }
+    if (options->memory == UCOMM_MEMORY_AUTO) {
+        options->memory = UCOMM_MEMORY_HOST;
+    }
+    const char *objection = test->objection ? test->objection(options->size, options->memory) : NULL;
+    if (objection) {
+        flags_reject("%s", objection);
+    }
+}
+
+/* Returns its name. No test has two such flags, so `earlier` must be NULL or the same. */
+static const char *parse_test_flag(perf_options *options, const test_parameter *own, const char *earlier)
+{
+    char flag[TEST_NAME_MAX + 2];
+    snprintf(flag, sizeof flag, "--%s", own->name);
+    if (earlier && strcmp(earlier, own->name) != 0) {
+        flags_reject("no test has both --%s and %s", earlier, flag);
+    }
+    options->parameter = flags_number(flag, optarg, 1, own->most);
+    return own->name;
+}
+
 perf_options options_parse(int argc, char **argv)
 {
     perf_options options = {.client_cpu = ANY_CPU, .listener_cpu = ANY_CPU};
-    for (int flag; (flag = getopt_long(argc, argv, "h", known_flags, NULL)) != -1;) {
-        parse_flag(&options, flag, argc, argv);
+    struct option flags[MAX_FLAGS + 1] = {0};
+    const char *test_flag = NULL;
+    list_flags(flags);
+    for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
+        if (flag >= TEST_FLAG) {
+            test_flag = parse_test_flag(&options, &all_tests[flag - TEST_FLAG]->parameter, test_flag);
+        } else {
+            parse_flag(&options, flag, argc, argv);
+        }
     }
 
     if (optind < argc) {
@@ -158,12 +215,12 @@ perf_options options_parse(int argc, char **argv)
     }
 
     /* People give both sides the same command line, so this is no error. */
-    if (options.listen &&
-        (options.has_size || options.iterations || options.verify || options.idle_peers || options.json)) {
-        warnx("a listener ignores --size, --iterations, --verify, --idle-peers and --json: they are the client's");
-    }
-    if (!options.listen && options.memory == UCOMM_MEMORY_AUTO) {
-        options.memory = UCOMM_MEMORY_HOST;
+    if (!options.listen) {
+        fit_to_test(&options, test_flag);
+    } else if (options.has_size || options.iterations || options.verify || options.idle_peers || options.json ||
+               test_flag) {
+        warnx("a listener ignores --size, --iterations, --verify, --idle-peers, --json and a test's own flag: they are "
+              "the client's");
     }
     return options;
 }

@@ -17,6 +17,7 @@ typedef struct perf_options {
     size_t size;
     bool has_size;
     uint64_t iterations; /* 0: as many as fill the default time. */
+    uint64_t parameter;  /* The value of the test's own flag. */
     uint32_t memory;     /* UCOMM_MEMORY_AUTO on a listener that follows its client. */
     int device;
     uint32_t links;

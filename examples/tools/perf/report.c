@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 void report_progress(const char *activity, size_t index, size_t count)
@@ -23,10 +24,19 @@ static const char *memory_name(const session *run)
     return run->options->memory == UCOMM_MEMORY_CUDA ? "cuda" : "host";
 }
 
+static int column_width(const metric *figure)
+{
+    int width = (int)strlen(figure->heading) + 1;
+    return width > 14 ? width : 14;
+}
+
 static void print_heading(const session *run)
 {
     printf("%s to %s over %s (%s), %s memory", run->test->name, ucomm_endpoint_peer_address(run->peer),
            options_link_name(ucomm_endpoint_link(run->peer)), ucomm_endpoint_transports(run->peer), memory_name(run));
+    if (run->test->parameter.name) {
+        printf(", --%s %" PRIu64, run->test->parameter.name, run->parameter);
+    }
     if (run->options->idle_peers) {
         printf(", %" PRIu32 " idle peers", run->options->idle_peers);
     }
@@ -36,7 +46,7 @@ static void print_heading(const session *run)
     }
     printf("%14s %12s", "size", "iterations");
     for (const metric *figure = run->test->metrics; figure->compute; figure++) {
-        printf(" %14s", figure->heading);
+        printf(" %*s", column_width(figure), figure->heading);
     }
     putchar('\n');
 }
@@ -56,7 +66,7 @@ void report_row(const session *run, const measurement *measured, bool first)
     }
     printf("%10zu %-3s %12" PRIu64, size, units[unit], measured->iterations);
     for (const metric *figure = run->test->metrics; figure->compute; figure++) {
-        printf(" %14.*f", figure->decimals, figure->compute(measured) / figure->heading_unit);
+        printf(" %*.*f", column_width(figure), figure->decimals, figure->compute(measured) / figure->heading_unit);
     }
     putchar('\n');
     fflush(stdout);
@@ -86,6 +96,9 @@ void report_json(const session *run, const measurement *results, size_t count)
     print_json_text("link_reason", ucomm_endpoint_link_reason(run->peer));
     print_json_text("transports", ucomm_endpoint_transports(run->peer));
     print_json_text("memory", memory_name(run));
+    if (run->test->parameter.name) {
+        printf("\"%s\": %" PRIu64 ", ", run->test->parameter.name, run->parameter);
+    }
     printf("\"idle_peers\": %" PRIu32 ", \"verified\": %s, \"results\": [", run->options->idle_peers,
            run->verify ? "true" : "false");
     for (size_t i = 0; i < count; i++) {

@@ -19,13 +19,24 @@ void request_swap_byte_order(round_request *request)
     request->size = htole64(request->size);
     request->iterations = htole64(request->iterations);
     request->verify = htole64(request->verify);
+    request->parameter = htole64(request->parameter);
 }
 
-double now_seconds(void)
+static double now_seconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+void session_start_clock(session *self)
+{
+    self->started_at = now_seconds();
+}
+
+void session_stop_clock(session *self, size_t lap)
+{
+    self->laps[lap] = now_seconds() - self->started_at;
 }
 
 bool session_open(session *self, const perf_options *options)
@@ -91,6 +102,14 @@ bool session_call_ok(session *self, int status)
     return !self->problem[0];
 }
 
+bool session_no_problem(session *self, const char *problem)
+{
+    if (problem) {
+        session_fail(self, problem);
+    }
+    return !self->problem[0];
+}
+
 static void on_peer_problem(const ucomm_result *result, void *arg)
 {
     session *self = arg;
@@ -148,39 +167,46 @@ bool session_tell(session *self, ucomm_endpoint *peer, const void *message, size
 
 bool session_prepare(session *self, const perf_test *test, const round_request *request)
 {
-    if (request->size != self->size || request->memory != self->data_options.memory) {
-        free_buffers(self);
+    if (test->objection && !session_no_problem(self, test->objection(request->size, request->memory))) {
+        return false;
     }
     self->first_seed += 2 * self->iterations + 1;
     self->test = test;
     self->size = request->size;
     self->iterations = request->iterations;
+    self->parameter = request->parameter;
     self->verify = request->verify;
+
+    size_t buffer_size = test->buffer_size ? test->buffer_size(self) : self->size;
+    if (buffer_size != self->buffer_size || request->memory != self->data_options.memory) {
+        free_buffers(self);
+    }
+    self->buffer_size = buffer_size;
     self->data_options =
         (ucomm_op_options){.struct_size = sizeof self->data_options, .tag = TAG_DATA, .memory = request->memory};
 
-    for (size_t i = 0; i < test->count_buffers(self); i++) {
-        buffer *message = &self->buffers[i];
+    size_t count = test->count_buffers ? test->count_buffers(self) : 2;
+    for (buffer *message = self->buffers; message < self->buffers + count; message++) {
         if (message->data) {
             continue;
         }
         /* Pages that were never written are all one page of zeros, which would flatter the figures. */
-        const char *problem = buffer_create(message, self->size, request->memory, self->options->device);
-        problem = problem ? problem : buffer_fill(message, self->first_seed - 1);
-        if (problem) {
-            session_fail(self, problem);
+        const char *problem = buffer_create(message, buffer_size, request->memory, self->options->device);
+        if (!session_no_problem(self, problem ? problem : buffer_fill(message, self->first_seed - 1))) {
             return false;
         }
     }
     return true;
 }
 
+bool session_fill(session *self, buffer *message, uint64_t number)
+{
+    return !self->verify || session_no_problem(self, buffer_fill(message, self->first_seed + number));
+}
+
 void session_send(session *self, buffer *message, uint64_t number, ucomm_callback callback, void *arg)
 {
-    const char *problem = self->verify ? buffer_fill(message, self->first_seed + number) : NULL;
-    if (problem) {
-        session_fail(self, problem);
-    } else {
+    if (session_fill(self, message, number)) {
         session_call_ok(self, ucomm_send(self->peer, message->data, self->size, &self->data_options, callback, arg));
     }
 }
@@ -190,16 +216,14 @@ void session_recv(session *self, buffer *message, ucomm_callback callback, void 
     session_call_ok(self, ucomm_recv(self->peer, message->data, self->size, &self->data_options, callback, arg));
 }
 
+bool session_length_ok(session *self, const ucomm_result *result)
+{
+    return session_result_ok(self, result) &&
+           session_no_problem(self, result->length == self->size ? NULL : "a message has the wrong length");
+}
+
 bool session_received(session *self, const ucomm_result *result, buffer *message, uint64_t number)
 {
-    if (!session_result_ok(self, result)) {
-        return false;
-    }
-    const char *problem = result->length != self->size ? "a message came short"
-                          : self->verify               ? buffer_check(message, self->first_seed + number)
-                                                       : NULL;
-    if (problem) {
-        session_fail(self, problem);
-    }
-    return !problem;
+    return session_length_ok(self, result) &&
+           (!self->verify || session_no_problem(self, buffer_check(message, self->first_seed + number)));
 }

@@ -23,7 +23,8 @@ enum {
     MAX_WINDOW = 64,     /* The most messages that a test keeps in flight. */
     TEST_NAME_MAX = 16,  /* With its terminator. */
     PROBLEM_MAX = 512,   /* With its terminator. */
-    PROTOCOL_VERSION = 1 /* Of what the two sides of ucomm-perf say to each other. */
+    MAX_LAPS = 2,        /* The most parts of a round that are timed apart. */
+    PROTOCOL_VERSION = 2 /* Of what the two sides of ucomm-perf say to each other. */
 };
 
 /* What the client asks for. On the wire the numbers are little-endian. */
@@ -33,6 +34,7 @@ typedef struct round_request {
     uint64_t size;
     uint64_t iterations;
     uint64_t verify;
+    uint64_t parameter;
     char test[TEST_NAME_MAX];
 } round_request;
 
@@ -48,17 +50,22 @@ typedef struct session {
     const struct perf_test *test;
     size_t size;
     uint64_t iterations;
+    uint64_t parameter;
     bool verify;
     ucomm_op_options data_options;
+    size_t buffer_size;
     buffer buffers[MAX_WINDOW];
     uint64_t first_seed; /* It moves on with each round, so that data left from the last one is wrong. */
-    double finished_at;  /* Set by the client's half of a test. */
+    double started_at;
+    double laps[MAX_LAPS];
 } session;
 
 /* Turns host order into that of the wire, and back. */
 void request_swap_byte_order(round_request *request);
 
-double now_seconds(void);
+/* The clock starts with the round. A test that prepares first, or that times several laps, starts it again. */
+void session_start_clock(session *self);
+void session_stop_clock(session *self, size_t lap);
 
 /* Makes the worker. The session is to be closed even if this fails. */
 bool session_open(session *self, const perf_options *options);
@@ -78,6 +85,9 @@ void session_peer_closed(session *self, const char *problem);
 bool session_call_ok(session *self, int status);
 bool session_result_ok(session *self, const ucomm_result *result);
 
+/* The same, for what the calls of buffer.h return. */
+bool session_no_problem(session *self, const char *problem);
+
 /* A callback for an operation that matters only if it fails. Its argument is the session. */
 void session_on_result(const ucomm_result *result, void *self);
 
@@ -92,10 +102,12 @@ bool session_prepare(session *self, const struct perf_test *test, const round_re
 
 /*
  * What tests move their data with. `number` tells the messages of a round apart: with --verify it decides the bytes
- * that session_send() writes and session_received() expects.
+ * that session_fill() and session_send() write and session_received() expects.
  */
+bool session_fill(session *self, buffer *message, uint64_t number);
 void session_send(session *self, buffer *message, uint64_t number, ucomm_callback callback, void *arg);
 void session_recv(session *self, buffer *message, ucomm_callback callback, void *arg);
+bool session_length_ok(session *self, const ucomm_result *result);
 bool session_received(session *self, const ucomm_result *result, buffer *message, uint64_t number);
 
 #endif

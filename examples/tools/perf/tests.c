@@ -2,7 +2,7 @@
 
 #include "common/flags.h"
 
-const perf_test *const all_tests[] = {&latency_test, &bandwidth_test, NULL};
+const perf_test *const all_tests[] = {&latency_test, &bandwidth_test, &frames_test, &rpc_test, &match_test, NULL};
 
 const perf_test *test_find(const char *name)
 {

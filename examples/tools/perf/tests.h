@@ -7,7 +7,9 @@
 typedef struct measurement {
     size_t size;
     uint64_t iterations;
-    double seconds;
+    uint64_t parameter;
+    double laps[MAX_LAPS]; /* The seconds of each timed part. */
+    double seconds;        /* Their sum. */
 } measurement;
 
 /* A figure that a test reports. */
@@ -19,19 +21,40 @@ typedef struct metric {
     double (*compute)(const measurement *measured);
 } metric;
 
+/* A flag that only some tests have. It takes a number from 1 on, which both sides find in `session.parameter`. */
+typedef struct test_parameter {
+    const char *name; /* Without the dashes. It is the key in JSON too. */
+    const char *help;
+    uint64_t by_default;
+    uint64_t most;
+} test_parameter;
+
 typedef struct perf_test {
     const char *name;
     const char *summary;
     const metric *metrics; /* Ends with a zeroed one. */
-    /* How many of the session's buffers each side needs for the round, at most MAX_WINDOW. */
+    /* How many of the session's buffers each side needs for the round, at most MAX_WINDOW. Default 2. */
     size_t (*count_buffers)(const session *run);
-    /* Each half runs one round, and returns when nothing is pending. The client's sets `finished_at`. */
+    /* Each half runs one round, and returns when nothing is pending. The client's stops the clock. */
     void (*run_client)(session *run);
     void (*run_listener)(session *run);
+
+    /* The rest is optional. */
+    test_parameter parameter;
+    size_t default_size;                                      /* In place of the sweep. */
+    size_t (*buffer_size)(const session *run);                /* Default: the size of a message. */
+    const char *(*objection)(size_t size, uint32_t memory);   /* Why it cannot run so, or NULL. */
+    uint64_t (*unclaimed_limit)(const perf_options *options); /* Of the client's endpoint. */
 } perf_test;
 
 extern const perf_test latency_test;
 extern const perf_test bandwidth_test;
+extern const perf_test frames_test;
+extern const perf_test rpc_test;
+extern const perf_test match_test;
+
+/* For tests in which each iteration is one round trip. */
+extern const metric round_trip_metrics[];
 
 /* Ends with NULL. */
 extern const perf_test *const all_tests[];

@@ -1,0 +1,66 @@
+#define _GNU_SOURCE
+#include "command_line.h"
+
+#include "flags.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define DEFAULT_ADDRESS "127.0.0.1:7878"
+
+enum {
+    MAX_FLAGS = 16
+};
+
+static void print_help(const flag *flags)
+{
+    bool has_size = false;
+    printf("Usage: %s [ADDRESS] [FLAGS]\n", program_invocation_short_name);
+    for (const flag *each = flags; each->name; each++) {
+        char usage[64];
+        snprintf(usage, sizeof usage, "--%s %s", each->name, each->size ? "SIZE" : each->memory ? "host|cuda" : "N");
+        printf("  %-19s %s\n", usage, each->help);
+        has_size |= each->size != NULL;
+    }
+    printf("\nADDRESS is host:port or [v6]:port (default " DEFAULT_ADDRESS ").\n%s", has_size ? FLAGS_SIZE_HELP : "");
+}
+
+static void read_value(const flag *given, int argc, char **argv)
+{
+    char name[64];
+    snprintf(name, sizeof name, "--%s", given->name);
+    if (given->count) {
+        *given->count = flags_number(name, optarg, 1, given->most ? given->most : UINT64_MAX);
+    } else if (given->size) {
+        *given->size = flags_size(name, argc, argv);
+    } else if (given->memory) {
+        *given->memory = flags_memory(optarg);
+    } else {
+        *given->device = (int)flags_number(name, optarg, 0, INT_MAX);
+    }
+}
+
+const char *command_line_parse(int argc, char **argv, const flag *flags)
+{
+    struct option known[MAX_FLAGS + 2] = {{"help", no_argument, NULL, 'h'}};
+    for (int i = 0; i < MAX_FLAGS && flags[i].name; i++) {
+        known[i + 1] = (struct option){flags[i].name, required_argument, NULL, i};
+    }
+    for (int found; (found = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+        if (found == 'h') {
+            print_help(flags);
+            exit(EXIT_SUCCESS);
+        }
+        if (found == '?') { /* getopt has said what is wrong. */
+            exit(FLAGS_EXIT_USAGE);
+        }
+        read_value(&flags[found], argc, argv);
+    }
+    if (optind + 1 < argc) {
+        flags_reject("unexpected argument '%s' after the address", argv[optind + 1]);
+    }
+    return optind < argc ? argv[optind] : DEFAULT_ADDRESS;
+}

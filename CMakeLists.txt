@@ -11,6 +11,8 @@ endif()
 
 set(UCOMM_CUDA AUTO CACHE STRING "Support CUDA buffers: AUTO (if the toolkit is found), ON or OFF")
 set_property(CACHE UCOMM_CUDA PROPERTY STRINGS AUTO ON OFF)
+set(UCOMM_HWLOC AUTO CACHE STRING "Support topology queries: AUTO (if hwloc is found), ON or OFF")
+set_property(CACHE UCOMM_HWLOC PROPERTY STRINGS AUTO ON OFF)
 option(UCOMM_WERROR "Treat compiler warnings as errors" OFF)
 option(BUILD_TESTING "Build the tests" ON)
 

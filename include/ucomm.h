@@ -26,6 +26,7 @@
 #include "ucomm/message.h"
 #include "ucomm/operation.h"
 #include "ucomm/status.h"
+#include "ucomm/topology.h"
 #include "ucomm/worker.h"
 
 #endif

@@ -14,6 +14,9 @@
     X(cuInit)                                                                                                          \
     X(cuPointerGetAttributes)                                                                                          \
     X(cuDeviceGet)                                                                                                     \
+    X(cuDeviceGetAttribute)                                                                                            \
+    X(cuDeviceGetName)                                                                                                 \
+    X(cuDeviceGetUuid)                                                                                                 \
     X(cuDeviceGetCount)                                                                                                \
     X(cuDevicePrimaryCtxGetState)                                                                                      \
     X(cuDevicePrimaryCtxRetain)                                                                                        \
@@ -104,6 +107,35 @@ int cuda_initialise(int ordinal, struct failure *failure)
         return FAIL(failure, UCOMM_E_INVALID, "there is no CUDA device %d; this process sees %d", ordinal, count);
     }
     return UCOMM_OK;
+}
+
+static unsigned read_attribute(CUdevice device, CUdevice_attribute attribute)
+{
+    int value = 0;
+    driver.cuDeviceGetAttribute(&value, attribute, device);
+    return (unsigned)value;
+}
+
+bool cuda_identify(int ordinal, struct cuda_identity *identity)
+{
+    CUdevice device;
+    if (driver.cuDeviceGet(&device, ordinal) != CUDA_SUCCESS) {
+        return false;
+    }
+    *identity = (struct cuda_identity){.pci_domain = read_attribute(device, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID),
+                                       .pci_bus = read_attribute(device, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID),
+                                       .pci_device = read_attribute(device, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)};
+    driver.cuDeviceGetName(identity->name, sizeof identity->name - 1, device);
+    CUuuid uuid;
+    if (driver.cuDeviceGetUuid(&uuid, device) == CUDA_SUCCESS) {
+        text_add_item(identity->uuid, sizeof identity->uuid, "", "GPU");
+        for (size_t i = 0; i < sizeof uuid.bytes; i++) {
+            bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+            text_add_item(identity->uuid, sizeof identity->uuid, starts_group ? "-" : "", "%02x",
+                          (uint8_t)uuid.bytes[i]);
+        }
+    }
+    return true;
 }
 
 int cuda_other_device_in_use(int ordinal)

@@ -18,6 +18,17 @@ struct cuda_allocation {
     bool is_managed;
 };
 
+#define CUDA_UUID_MAX sizeof "GPU-01234567-0123-0123-0123-0123456789ab"
+#define CUDA_NAME_MAX 96
+
+struct cuda_identity {
+    unsigned pci_domain;
+    unsigned pci_bus;
+    unsigned pci_device;
+    char uuid[CUDA_UUID_MAX];
+    char name[CUDA_NAME_MAX];
+};
+
 /* NULL once the driver has been loaded; otherwise why there is none. */
 extern const char *cuda_absence;
 
@@ -26,6 +37,9 @@ void cuda_load(void);
 
 /* For a user who has named a device. UCOMM_E_UNSUPPORTED if CUDA has none at all, UCOMM_E_INVALID if not this one. */
 int cuda_initialise(int ordinal, struct failure *failure);
+
+/* Once CUDA is initialised. Returns false past the last device. */
+bool cuda_identify(int ordinal, struct cuda_identity *identity);
 
 /* Returns another device that has a primary context or the thread's current one, or -1. */
 int cuda_other_device_in_use(int ordinal);

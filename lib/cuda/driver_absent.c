@@ -20,6 +20,11 @@ int cuda_initialise(int ordinal, struct failure *failure)
     return unsupported(failure);
 }
 
+bool cuda_identify(int ordinal, struct cuda_identity *identity)
+{
+    return false;
+}
+
 int cuda_other_device_in_use(int ordinal)
 {
     return -1;

@@ -1,0 +1,11 @@
+if(NOT UCOMM_HAVE_HWLOC)
+    ucomm_register_test(topology COMMAND sh -c "echo 'SKIPPED: topology: this build has no hwloc (see UCOMM_HWLOC)' && exit 77")
+    return()
+endif()
+
+add_compile_definitions(MACHINES="${CMAKE_CURRENT_SOURCE_DIR}/machines/")
+ucomm_add_test(binding)
+ucomm_add_test(files)
+if(TARGET cuda_double)
+    ucomm_add_test(driver LIBRARIES cuda_double)
+endif()

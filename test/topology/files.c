@@ -1,0 +1,254 @@
+// What is near each GPU of the small machines in machines/.
+#include "support/support.h"
+
+#include <sys/mman.h>
+
+static ucomm_topology *load(const char *path)
+{
+    ucomm_topology *topology;
+    assert_ok(ucomm_topology_load(path, &topology));
+    return topology;
+}
+
+static const ucomm_gpu *find(const ucomm_topology *topology, const char *name)
+{
+    const ucomm_gpu *gpu;
+    assert_ok(ucomm_topology_find_gpu(topology, name, &gpu));
+    return gpu;
+}
+
+static void assert_ranking(const ucomm_gpu *gpu, const char *expected)
+{
+    static const char *const distances[] = {[UCOMM_DISTANCE_SWITCH] = "switch",
+                                            [UCOMM_DISTANCE_HOST_BRIDGE] = "bridge",
+                                            [UCOMM_DISTANCE_NUMA_NODE] = "node",
+                                            [UCOMM_DISTANCE_PACKAGE] = "package",
+                                            [UCOMM_DISTANCE_MACHINE] = "machine"};
+    char text[256] = "";
+    for (size_t i = 0; i < gpu->adapter_count; i++) {
+        size_t used = strlen(text);
+        snprintf(text + used, sizeof text - used, "%s%s %s", i > 0 ? ", " : "", gpu->adapters[i]->name,
+                 distances[gpu->distances[i]]);
+    }
+    assert_string_equal(text, expected);
+}
+
+static void the_inner_switch_beats_the_outer(const setup *given)
+{
+    (void)given;
+    ucomm_topology *topology = load(MACHINES "nested-switches.xml");
+    assert_ranking(find(topology, "0"), "mlx5_2:1 switch, mlx5_1:1 switch, mlx5_0:1 bridge, eth0 node");
+    assert_ranking(find(topology, "1"), "mlx5_1:1 switch, mlx5_2:1 switch, mlx5_0:1 bridge, eth0 node");
+    assert_string_equal(find(topology, "0")->net_devices, "mlx5_2:1,eth0");
+    assert_string_equal(find(topology, "1")->net_devices, "mlx5_1:1,eth0");
+    assert_ok(ucomm_topology_destroy(topology));
+}
+
+static void each_socket_and_node_has_its_own(const setup *given)
+{
+    (void)given;
+    ucomm_topology *topology = load(MACHINES "two-sockets.xml");
+    static const struct {
+        const char *ranking, *net_devices, *cpus;
+        int node;
+    } expected[] = {
+        {"mlx5_1:1 bridge, eth0 bridge, mlx5_0:1 machine, eth1 machine", "mlx5_1:1,eth0", "0,3", 0},
+        {"mlx5_0:1 node, eth1 package, mlx5_1:1 machine, eth0 machine", "mlx5_0:1,eth1", "1,4", 1},
+        {"eth1 bridge, mlx5_0:1 package, mlx5_1:1 machine, eth0 machine", "mlx5_0:1,eth1", "2,5", 3},
+    };
+    for (int i = 0; i < 3; i++) {
+        const ucomm_gpu *gpu = ucomm_topology_gpu(topology, i);
+        assert_ranking(gpu, expected[i].ranking);
+        assert_string_equal(gpu->net_devices, expected[i].net_devices);
+        assert_string_equal(gpu->cpus, expected[i].cpus);
+        assert_int_equal(gpu->numa_node, expected[i].node);
+        assert_string_equal(gpu->name, "Model & \"Make\"");
+    }
+    assert_null(ucomm_topology_gpu(topology, 3));
+    assert_int_equal(ucomm_topology_adapter(topology, 3)->numa_node, 3);
+    assert_ok(ucomm_topology_destroy(topology));
+}
+
+static void domains_tell_equal_bus_numbers_apart(const setup *given)
+{
+    (void)given;
+    ucomm_topology *topology = load(MACHINES "domains.xml");
+    assert_string_equal(find(topology, "0")->pci_address, "000a:01:00.0");
+    assert_ranking(find(topology, "000a:01:00.0"), "mlx5_1:1 switch, mlx5_0:1 machine");
+    assert_ranking(find(topology, "0010:01:00.0"), "mlx5_0:1 switch, mlx5_1:1 machine");
+    const ucomm_gpu *gpu;
+    assert_fails(ucomm_topology_find_gpu(topology, "01:00.0", &gpu), UCOMM_E_INVALID, "2 GPUs fit");
+    assert_fails(ucomm_topology_find_gpu(topology, "0000:01:00.0", &gpu), UCOMM_E_NOT_FOUND, "no GPU 0000:01:00.0");
+    assert_ok(ucomm_topology_destroy(topology));
+}
+
+static void gpus_that_tie_take_turns_even_when_each_is_seen_alone(const setup *given)
+{
+    (void)given;
+    static const char *const expected[] = {"mlx5_2:1,ib0", "mlx5_10:1,ib1"}; // mlx5_0 has a slower link
+    ucomm_topology *all = load(MACHINES "ties.xml");
+    for (int i = 0; i < 4; i++) {
+        assert_string_equal(ucomm_topology_gpu(all, i)->net_devices, expected[i % 2]);
+        setenv("CUDA_VISIBLE_DEVICES", (char[]){(char)('0' + i), '\0'}, 1);
+        ucomm_topology *alone = load(MACHINES "ties.xml");
+        assert_string_equal(find(alone, "0")->net_devices, expected[i % 2]);
+        assert_ok(ucomm_topology_destroy(alone));
+    }
+    assert_ranking(find(all, "1"), "mlx5_10:1 switch, mlx5_2:1 switch, ib1 switch, ib0 switch, mlx5_0:1 switch");
+    assert_ok(ucomm_topology_destroy(all));
+}
+
+static void a_gpu_with_a_choice_leaves_the_adapter_that_another_needs(const setup *given)
+{
+    (void)given;
+    ucomm_topology *topology = load(MACHINES "uneven-ties.xml");
+    assert_ranking(find(topology, "0"), "mlx5_1:1 node, mlx5_0:1 node");
+    assert_ranking(find(topology, "1"), "mlx5_0:1 bridge, mlx5_1:1 node");
+    assert_ok(ucomm_topology_destroy(topology));
+}
+
+static void only_an_active_port_is_offered(const setup *given)
+{
+    (void)given;
+    ucomm_topology *topology = load(MACHINES "ports.xml");
+    const ucomm_gpu *gpu = find(topology, "0");
+    assert_ranking(gpu, "mlx4_0:1 switch, mlx4_1:2 bridge");
+    assert_true(gpu->adapters[0]->is_down && !gpu->adapters[1]->is_down);
+    assert_string_equal(gpu->net_devices, "mlx4_1:2");
+    assert_ok(ucomm_topology_destroy(topology));
+}
+
+static void without_an_adapter_there_are_still_cpus(const setup *given)
+{
+    (void)given;
+    ucomm_topology *topology = load(MACHINES "no-adapter.xml");
+    const ucomm_gpu *gpu = find(topology, "0");
+    assert_int_equal(gpu->adapter_count, 0);
+    assert_string_equal(gpu->net_devices, "");
+    assert_string_equal(gpu->cpus, "0-1");
+    assert_null(ucomm_topology_adapter(topology, 0));
+    assert_ok(ucomm_topology_destroy(topology));
+}
+
+// It has another vendor's display, and a switch of NVIDIA's.
+static void without_a_gpu_there_are_still_adapters(const setup *given)
+{
+    (void)given;
+    ucomm_topology *topology = load(MACHINES "no-gpu.xml");
+    const ucomm_gpu *gpu;
+    assert_null(ucomm_topology_gpu(topology, 0));
+    assert_fails(ucomm_topology_find_gpu(topology, "0", &gpu), UCOMM_E_NOT_FOUND, "the machine has 0");
+    assert_string_equal(ucomm_topology_adapter(topology, 0)->name, "mlx5_0:1");
+    assert_string_equal(ucomm_topology_adapter(topology, 0)->pci_address, "0000:00:04.0");
+    assert_int_equal(ucomm_topology_adapter(topology, 1)->kind, UCOMM_ADAPTER_NETWORK);
+    assert_null(ucomm_topology_adapter(topology, 2));
+    assert_null(ucomm_topology_adapter(topology, -1));
+    assert_ok(ucomm_topology_destroy(topology));
+}
+
+static void cuda_visible_devices_picks_and_orders(const setup *given)
+{
+    (void)given;
+    static const char *const cases[][2] = {
+        {"2,0", "c0"},
+        {" 1 , 2 ", "8c"},
+        {"GPU-bbbb3333-0000-0000-0000-000000000000", "c"},
+        {"GPU-b,GPU-aaaa2", "c8"},
+        {"GPU-aaaa", ""},
+        {"0,7,1", "0"},
+        {"1,-1,0", "8"},
+        {"", ""},
+        {"1,", "8"},
+        {"1,1,0", "8"},
+        {"NoDevFiles", ""},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        setenv("CUDA_VISIBLE_DEVICES", cases[i][0], 1);
+        ucomm_topology *topology = load(MACHINES "two-sockets.xml");
+        char buses[4] = "";
+        for (int index = 0; index < 3 && ucomm_topology_gpu(topology, index) != NULL; index++) {
+            buses[index] = ucomm_topology_gpu(topology, index)->pci_address[strlen("0000:")];
+        }
+        assert_string_equal(buses, cases[i][1]);
+        assert_ok(ucomm_topology_destroy(topology));
+    }
+}
+
+static void a_hidden_gpu_has_an_address_and_no_index(const setup *given)
+{
+    (void)given;
+    setenv("CUDA_VISIBLE_DEVICES", "2", 1);
+    ucomm_topology *topology = load(MACHINES "two-sockets.xml");
+    const ucomm_gpu *gpu;
+    assert_fails(ucomm_topology_find_gpu(topology, "1", &gpu), UCOMM_E_NOT_FOUND, "sees 1 with CUDA_VISIBLE_DEVICES=2");
+    assert_int_equal(find(topology, "80:01.0")->index, -1);
+    assert_null(ucomm_topology_gpu(topology, -1));
+    assert_ok(ucomm_topology_destroy(topology));
+}
+
+static void a_gpu_is_named_as_people_and_tools_spell_it(const setup *given)
+{
+    (void)given;
+    ucomm_topology *topology = load(MACHINES "two-sockets.xml");
+    static const char *const good[] = {" 2\n", "0000:c0:01.0", "00000000:C0:01.0", "c0:01.0", "0:c0:1", "gpu-BBBB"};
+    for (size_t i = 0; i < COUNT(good); i++) {
+        assert_int_equal(find(topology, good[i])->index, 2);
+    }
+    static const char *const bad[] = {"", "-1", "two", "1x", "c0:", "c0:01.", "0:1c0:01.0", "0:0:c0:01.0", "%s%n"};
+    const ucomm_gpu *gpu;
+    for (size_t i = 0; i < COUNT(bad); i++) {
+        assert_fails(ucomm_topology_find_gpu(topology, bad[i], &gpu), UCOMM_E_INVALID, "names no GPU");
+    }
+    assert_fails(ucomm_topology_find_gpu(topology, "4294967296", &gpu), UCOMM_E_NOT_FOUND, "the machine has 3");
+    assert_fails(ucomm_topology_find_gpu(topology, "GPU-aaaa", &gpu), UCOMM_E_INVALID, "2 GPUs fit");
+    assert_fails(ucomm_topology_find_gpu(topology, NULL, &gpu), UCOMM_E_INVALID, "name is NULL");
+    assert_fails(ucomm_topology_find_gpu(NULL, "0", &gpu), UCOMM_E_INVALID, "topology is NULL");
+    assert_ok(ucomm_topology_destroy(topology));
+}
+
+// hwloc's own habit is to fall back on this machine.
+static void a_missing_or_malformed_file_is_named(const setup *given)
+{
+    (void)given;
+    ucomm_topology *topology;
+    assert_fails(ucomm_topology_load(MACHINES "missing.xml", &topology), UCOMM_E_NOT_FOUND, "missing.xml");
+    assert_null(topology);
+    assert_fails(ucomm_topology_load("", &topology), UCOMM_E_NOT_FOUND, "cannot be read");
+    assert_fails(ucomm_topology_load(MACHINES, &topology), UCOMM_E_INVALID, "is a directory");
+    static const char *const contents[] = {
+        "",
+        "Machine (64GB total)\n",
+        "<system version=\"1\"><cpu numaid=\"0\"/></system>",
+        "<topology version=\"2.0\"><object type=\"Machine\" cpuset=\"0x1\"",
+        "<topology version=\"2.0\"></topology>",
+        "<topology version=\"9.0\"><object type=\"Machine\"/></topology>",
+    };
+    for (size_t i = 0; i < COUNT(contents); i++) {
+        int file = memfd_create("topology", 0);
+        dprintf(file, "%s", contents[i]);
+        char path[64];
+        snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+        assert_fails(ucomm_topology_load(path, &topology), UCOMM_E_INVALID, path);
+        close(file);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    const test_case tests[] = {
+        TEST(the_inner_switch_beats_the_outer, ONCE),
+        TEST(each_socket_and_node_has_its_own, ONCE),
+        TEST(domains_tell_equal_bus_numbers_apart, ONCE),
+        TEST(gpus_that_tie_take_turns_even_when_each_is_seen_alone, ONCE),
+        TEST(a_gpu_with_a_choice_leaves_the_adapter_that_another_needs, ONCE),
+        TEST(only_an_active_port_is_offered, ONCE),
+        TEST(without_an_adapter_there_are_still_cpus, ONCE),
+        TEST(without_a_gpu_there_are_still_adapters, ONCE),
+        TEST(cuda_visible_devices_picks_and_orders, ONCE),
+        TEST(a_hidden_gpu_has_an_address_and_no_index, ONCE),
+        TEST(a_gpu_is_named_as_people_and_tools_spell_it, ONCE),
+        TEST(a_missing_or_malformed_file_is_named, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

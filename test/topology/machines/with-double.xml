@@ -1,0 +1,30 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<topology version="2.0">
+  <object type="Machine" os_index="0" cpuset="0x3" complete_cpuset="0x3" nodeset="0x3" complete_nodeset="0x3">
+    <object type="Package" os_index="0" cpuset="0x1" complete_cpuset="0x1" nodeset="0x1" complete_nodeset="0x1">
+      <object type="NUMANode" os_index="0" cpuset="0x1" complete_cpuset="0x1" nodeset="0x1" complete_nodeset="0x1"/>
+      <object type="PU" os_index="0" cpuset="0x1" complete_cpuset="0x1" nodeset="0x1" complete_nodeset="0x1"/>
+      <object type="Bridge" bridge_type="0-1" bridge_pci="0000:[10-10]">
+        <object type="PCIDev" pci_busid="0000:10:00.0" pci_type="0302 [10de:20b0] [0000:0000] 00"/>
+        <object type="PCIDev" pci_busid="0000:10:01.0" pci_type="0200 [8086:1521] [0000:0000] 00">
+          <object type="OSDev" name="unplugged0" osdev_type="2"/>
+        </object>
+      </object>
+    </object>
+    <object type="Package" os_index="1" cpuset="0x2" complete_cpuset="0x2" nodeset="0x2" complete_nodeset="0x2">
+      <object type="NUMANode" os_index="1" cpuset="0x2" complete_cpuset="0x2" nodeset="0x2" complete_nodeset="0x2"/>
+      <object type="PU" os_index="1" cpuset="0x2" complete_cpuset="0x2" nodeset="0x2" complete_nodeset="0x2"/>
+      <object type="Bridge" bridge_type="0-1" bridge_pci="0000:[e0-e0]">
+        <object type="PCIDev" pci_busid="0000:e0:00.0" pci_type="0302 [10de:20b0] [0000:0000] 00"/>
+        <object type="PCIDev" pci_busid="0000:e0:01.0" pci_type="0200 [8086:1521] [0000:0000] 00">
+          <object type="OSDev" name="unplugged1" osdev_type="2"/>
+        </object>
+      </object>
+      <object type="Bridge" bridge_type="0-1" bridge_pci="0000:[f0-f0]">
+        <object type="PCIDev" pci_busid="0000:f0:00.0" pci_type="0200 [8086:1521] [0000:0000] 00">
+          <object type="OSDev" name="lo" osdev_type="2"/>
+        </object>
+      </object>
+    </object>
+  </object>
+</topology>

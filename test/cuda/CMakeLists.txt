@@ -6,18 +6,21 @@ endif()
 add_subdirectory(double)
 
 # These call the CUDA runtime without linking one: each program brings either the double or the real thing.
-add_library(cuda-fixtures STATIC buffer.c round_trip.c)
+add_library(cuda-fixtures STATIC buffer.c flow.c kernel.c round_trip.c table.c)
 target_include_directories(cuda-fixtures SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(cuda-fixtures PUBLIC test-support)
 
-# By default a newer UCX pauses 50 ms for each function that it hooks, in each of the many processes that these start.
-set(quick_start UCX_MEM_BISTRO_GRACE_DURATION=0)
+add_library(cuda-double-fixtures STATIC midway.c)
+target_link_libraries(cuda-double-fixtures PUBLIC cuda-fixtures cuda_double)
 
-ucomm_add_test(strictness LIBRARIES cuda-fixtures cuda_double)
-ucomm_add_test(transfers LIBRARIES cuda-fixtures cuda_double ENVIRONMENT ${quick_start})
-ucomm_add_test(staging SOURCES midway.c LIBRARIES cuda-fixtures cuda_double ENVIRONMENT ${quick_start})
-ucomm_add_test(direct SOURCES midway.c LIBRARIES cuda-fixtures cuda_double PkgConfig::UCX ENVIRONMENT ${quick_start})
+foreach(name IN ITEMS contexts held_copies staging stream_marks strictness)
+    ucomm_add_test(${name} LIBRARIES cuda-double-fixtures)
+endforeach()
+ucomm_add_test(direct LIBRARIES cuda-double-fixtures PkgConfig::UCX)
 
-add_executable(cuda-transfers-gpu transfers.c)
-target_link_libraries(cuda-transfers-gpu PRIVATE cuda-fixtures CUDA::cudart_static)
-ucomm_register_test(cuda/transfers-gpu TIMEOUT 600 COMMAND cuda-transfers-gpu)
+foreach(name IN ITEMS frames pools services streams transfers)
+    ucomm_add_test(${name} LIBRARIES cuda-fixtures cuda_double)
+    add_executable(cuda-${name}-gpu ${name}.c)
+    target_link_libraries(cuda-${name}-gpu PRIVATE cuda-fixtures CUDA::cudart_static)
+    ucomm_register_test(cuda/${name}-gpu TIMEOUT 600 COMMAND cuda-${name}-gpu)
+endforeach()

@@ -13,13 +13,56 @@ static size_t extent_of(const buffer *b)
     return lead_of(b) + b->size + MARGIN;
 }
 
-static void *allocate_cuda(placement at, size_t size)
+void skip_without_gpus(int needed)
 {
+    int devices = 0;
+    cudaError_t status = cudaGetDeviceCount(&devices);
+    char reason[256];
+    if (status != cudaSuccess) {
+        snprintf(reason, sizeof reason, "no usable GPU: %s", cudaGetErrorString(status));
+        skip_because(reason);
+    }
+    if (devices < needed) {
+        snprintf(reason, sizeof reason, "it needs %d GPUs, and this host has %d", needed, devices);
+        skip_because(reason);
+    }
+}
+
+ucomm_allocator *pool_in(placement at, size_t size)
+{
+    uint32_t memory = at.kind == IN_PINNED ? UCOMM_MEMORY_HOST : UCOMM_MEMORY_CUDA;
+    ucomm_allocator *pool = NULL;
+    assert_ok(
+        ucomm_allocator_create(OPTIONS(allocator, .memory = memory, .pool_size = size, .device = at.device), &pool));
+    return pool;
+}
+
+void check_placement(place at, const void *data, placement expected)
+{
+    static const enum cudaMemoryType types[] = {
+        [IN_HOST] = cudaMemoryTypeUnregistered, [IN_PINNED] = cudaMemoryTypeHost, [IN_DEVICE] = cudaMemoryTypeDevice};
+    struct cudaPointerAttributes found;
+    assert_true(expected.kind <= IN_DEVICE);
+    assert_cuda(cudaPointerGetAttributes(&found, data));
+    if (found.type != types[expected.kind] || (expected.kind == IN_DEVICE && found.device != expected.device)) {
+        fail_at(at, "%p is memory of CUDA's type %d, on device %d", data, found.type, found.device);
+    }
+}
+
+static void *allocate_cuda(buffer *b)
+{
+    placement at = b->at;
+    size_t size = extent_of(b);
     void *memory = NULL;
     assert_cuda(cudaSetDevice(at.device));
+    if (at.kind == IN_POOL) {
+        b->pool = pool_in(at, size + KIB);
+        assert_ok(ucomm_allocate(b->pool, size, &memory));
+        return memory;
+    }
     assert_cuda(at.kind == IN_PINNED   ? cudaMallocHost(&memory, size)
                 : at.kind == IN_DEVICE ? cudaMalloc(&memory, size)
-                : at.kind == IN_POOL   ? cudaMallocAsync(&memory, size, NULL)
+                : at.kind == IN_ASYNC  ? cudaMallocAsync(&memory, size, NULL)
                                        : cudaMallocManaged(&memory, size, cudaMemAttachGlobal));
     return memory;
 }
@@ -27,7 +70,7 @@ static void *allocate_cuda(placement at, size_t size)
 buffer buffer_blank(placement at, size_t size)
 {
     buffer b = {.at = at, .size = size};
-    b.allocation = at.kind == IN_HOST ? allocate(extent_of(&b)) : allocate_cuda(at, extent_of(&b));
+    b.allocation = at.kind == IN_HOST ? allocate(extent_of(&b)) : allocate_cuda(&b);
     b.data = b.allocation + lead_of(&b);
     buffer_clear(&b);
     return b;
@@ -86,6 +129,11 @@ static bool is_blank(const buffer *b, const char *margin)
     return memcmp(found, blank, MARGIN) == 0;
 }
 
+bool buffer_margins_are_blank(const buffer *b)
+{
+    return is_blank(b, b->data - MARGIN) && is_blank(b, b->data + b->size);
+}
+
 bool buffer_matches(const buffer *b, uint64_t seed)
 {
     char piece[PIECE];
@@ -95,7 +143,7 @@ bool buffer_matches(const buffer *b, uint64_t seed)
             return false;
         }
     }
-    return is_blank(b, b->data - MARGIN) && is_blank(b, b->data + b->size);
+    return buffer_margins_are_blank(b);
 }
 
 void buffer_free(const buffer *b)
@@ -104,8 +152,13 @@ void buffer_free(const buffer *b)
         free(b->allocation);
         return;
     }
+    if (b->at.kind == IN_POOL) {
+        assert_ok(ucomm_free(b->pool, b->allocation, extent_of(b)));
+        assert_ok(ucomm_allocator_destroy(b->pool));
+        return;
+    }
     assert_cuda(cudaSetDevice(b->at.device));
-    assert_cuda(b->at.kind == IN_PINNED ? cudaFreeHost(b->allocation)
-                : b->at.kind == IN_POOL ? cudaFreeAsync(b->allocation, NULL)
-                                        : cudaFree(b->allocation));
+    assert_cuda(b->at.kind == IN_PINNED  ? cudaFreeHost(b->allocation)
+                : b->at.kind == IN_ASYNC ? cudaFreeAsync(b->allocation, NULL)
+                                         : cudaFree(b->allocation));
 }

@@ -10,13 +10,16 @@
 #define CHUNK (512 * KIB)
 #define CHUNKS_IN_FLIGHT 4
 
+#define SEVERAL_CHUNKS (2 * CHUNK + 4099)
+
 #define assert_cuda(call) assert_string_equal(cudaGetErrorString(call), cudaGetErrorString(cudaSuccess))
 
 typedef enum buffer_kind {
     IN_HOST,
     IN_PINNED,
     IN_DEVICE,
-    IN_POOL, // cudaMallocAsync()
+    IN_POOL,  // A device pool of the library's.
+    IN_ASYNC, // cudaMallocAsync()
     IN_MANAGED,
 } buffer_kind;
 
@@ -27,11 +30,14 @@ typedef struct placement {
 } placement;
 
 #define HOST ((placement){.kind = IN_HOST})
+#define PINNED ((placement){.kind = IN_PINNED})
 #define DEVICE ((placement){.kind = IN_DEVICE})
+#define SECOND_DEVICE ((placement){.kind = IN_DEVICE, .device = 1})
 
 // `data` lies between two margins, in which a write past either end shows.
 typedef struct buffer {
     placement at;
+    ucomm_allocator *pool; // IN_POOL
     char *allocation;
     char *data;
     size_t size;
@@ -43,7 +49,19 @@ buffer buffer_filled(placement at, size_t size, uint64_t seed);
 void buffer_clear(const buffer *b);
 void buffer_free(const buffer *b);
 
+bool buffer_margins_are_blank(const buffer *b);
+
 // The buffer holds the pattern, and its margins are untouched.
 bool buffer_matches(const buffer *b, uint64_t seed);
+
+// Skips the running test or, from main(), the program.
+void skip_without_gpus(int needed);
+
+// A pool of pinned memory for IN_PINNED, and otherwise of device memory.
+ucomm_allocator *pool_in(placement at, size_t size);
+
+// Asks CUDA. Pools and streams make no difference to it, so IN_DEVICE stands for those too.
+void check_placement(place at, const void *data, placement expected);
+#define assert_placement(data, expected) check_placement(HERE, data, expected)
 
 #endif

@@ -1,6 +1,7 @@
 // Device pointers that go straight to UCX. Its own cuda_ipc transport runs here, on the test double.
 #include "midway.h"
 #include "round_trip.h"
+#include "table.h"
 
 #include <uct/api/uct.h>
 
@@ -20,6 +21,15 @@ DIRECT_TEST(forced_close_ends_it)
 DIRECT_TEST(worker_destroy_ends_it)
 DIRECT_TEST(timeout_ends_it)
 DIRECT_TEST(peer_kill_ends_it)
+
+static void direct_frames_end_midway(const setup *given)
+{
+    scenario *const endings[] = {close_lets_it_finish, forced_close_ends_it, worker_destroy_ends_it, peer_kill_ends_it};
+    for (size_t i = 0; i < COUNT(endings); i++) {
+        play_in_frames(endings[i], given, WE_COPY);
+        play_in_frames(endings[i], given, PEER_COPIES);
+    }
+}
 
 static void direct_refused_copy_ends_it(const setup *given)
 {
@@ -78,14 +88,42 @@ static void more_than_a_fragment_goes_directly(const setup *given)
 
 static void the_first_device_that_an_endpoint_uses_is_its_direct_one(const setup *given)
 {
-    const placement second = {.kind = IN_DEVICE, .device = 1};
     pair p;
     pair_open_remote(&p, given, round_trip_peer);
-    assert_route(&p, second, DEVICE, LARGE_SIZE, true);
+    assert_route(&p, SECOND_DEVICE, DEVICE, LARGE_SIZE, true);
     assert_route(&p, DEVICE, DEVICE, LARGE_SIZE, false);
-    assert_route(&p, second, second, LARGE_SIZE, false);
-    assert_route(&p, second, DEVICE, LARGE_SIZE, true);
+    assert_route(&p, SECOND_DEVICE, SECOND_DEVICE, LARGE_SIZE, false);
+    assert_route(&p, SECOND_DEVICE, DEVICE, LARGE_SIZE, true);
     pair_close(&p);
+}
+
+static void the_device_of_a_bound_worker_is_its_only_direct_one(const setup *given)
+{
+    pair p;
+    pair_open_bound(&p, given, 1, round_trip_peer);
+    assert_route(&p, DEVICE, DEVICE, LARGE_SIZE, false);
+    assert_route(&p, SECOND_DEVICE, DEVICE, LARGE_SIZE, true);
+    pair_close(&p);
+}
+
+// The peer's frames are blocks of one pool, which is one mapping here.
+static void large_frames_go_directly_among_small_and_host_ones(const setup *given)
+{
+    const placement pooled = {.kind = IN_POOL};
+    table source = TABLE({HOST, 9}, {DEVICE, MIB}, {DEVICE, 100}, {HOST, MIB}, {pooled, 3 * MIB + 1}, {DEVICE, CHUNK});
+    table target = TABLE({HOST, 9}, {pooled, MIB}, {DEVICE, 100}, {HOST, MIB}, {DEVICE, 3 * MIB + 1}, {HOST, CHUNK});
+    cuda_double_counts before = cuda_double_count();
+    pair p;
+    pair_open_remote(&p, given, table_echo_peer);
+    assert_table_echo(&p, &source, &target);
+    cuda_double_counts after = cuda_double_count();
+    assert_int_equal(after.direct_bytes - before.direct_bytes, 4 * MIB + 1);
+    assert_int_equal(after.staged_bytes - before.staged_bytes, 2 * 100);
+    assert_int_equal(after.ipc_mappings - before.ipc_mappings, 1);
+    pair_close(&p);
+    assert_nothing_leaked(before);
+    table_free(&source);
+    table_free(&target);
 }
 
 // UCX would move these through shared memory, in small copies that block the loop.
@@ -93,7 +131,7 @@ static void memory_without_an_ipc_handle_is_staged(const setup *given)
 {
     pair p;
     pair_open_remote(&p, given, round_trip_peer);
-    for (buffer_kind kind = IN_POOL; kind <= IN_MANAGED; kind++) {
+    for (buffer_kind kind = IN_ASYNC; kind <= IN_MANAGED; kind++) {
         assert_route(&p, (placement){.kind = kind}, (placement){.kind = kind}, LARGE_SIZE, false);
         assert_route(&p, DEVICE, (placement){.kind = kind}, LARGE_SIZE, false);
     }
@@ -212,6 +250,8 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(more_than_a_fragment_goes_directly, EACH_DRIVER),
         TEST(the_first_device_that_an_endpoint_uses_is_its_direct_one, ONCE),
+        TEST(the_device_of_a_bound_worker_is_its_only_direct_one, ONCE),
+        TEST(large_frames_go_directly_among_small_and_host_ones, ONCE),
         TEST(memory_without_an_ipc_handle_is_staged, ONCE),
         TEST(mappings_of_the_peer_are_few_and_end_with_the_endpoint, ONCE),
         TEST(messages_arrive_where_a_handle_cannot_be_opened, ONCE),
@@ -223,6 +263,7 @@ int main(int argc, char **argv)
         TEST(direct_worker_destroy_ends_it, ONCE),
         TEST(direct_timeout_ends_it, ONCE),
         TEST(direct_peer_kill_ends_it, ONCE),
+        TEST(direct_frames_end_midway, ONCE),
         TEST(direct_refused_copy_ends_it, ONCE),
         TEST(direct_device_fault_ends_it, ONCE),
         TEST(device_fault_ends_it_on_a_worker_that_never_sleeps, ONCE),

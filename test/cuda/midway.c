@@ -2,6 +2,8 @@
 
 // A receiver asks for no more than its chunks in flight, so a stall on either side keeps the other from finishing.
 #define MESSAGE_SIZE ((CHUNKS_IN_FLIGHT + 3) * CHUNK)
+// As the size in a setup, it has both processes use frames.
+#define FRAME_SIZE (CHUNK / 2)
 #define SEED 7
 // How long copies stay held after an interruption: the time in which a buffer that came back too early would show.
 #define LINGER_MS 30
@@ -50,8 +52,18 @@ static void record_with_copies(const ucomm_result *result, void *arg)
 
 static void side_start(side *s, pair *p, size_t size, uint32_t timeout_ms)
 {
-    const ucomm_op_options *options = OP(.id = &s->id, .timeout_ms = timeout_ms);
+    ucomm_op_options *options = OP(.id = &s->id, .timeout_ms = timeout_ms);
     fresh(&s->ended);
+    if (p->setup.size == FRAME_SIZE) {
+        ucomm_buffer frames[MESSAGE_SIZE / FRAME_SIZE];
+        for (size_t i = 0; i < COUNT(frames); i++) {
+            frames[i] = (ucomm_buffer){.data = s->buffer.data + i * FRAME_SIZE, .length = FRAME_SIZE};
+        }
+        options->flags = s->part.sending ? UCOMM_SEND_FRAMES : 0;
+        assert_ok((s->part.sending ? ucomm_sendv : ucomm_recvv)(p->near, frames, size / FRAME_SIZE, options,
+                                                                record_with_copies, s));
+        return;
+    }
     assert_ok(s->part.sending ? ucomm_send(p->near, s->buffer.data, size, options, record_with_copies, s)
                               : ucomm_recv(p->near, s->buffer.data, size, options, record_with_copies, s));
 }
@@ -188,6 +200,13 @@ void play_both_roles(scenario *play, const setup *given, route path)
 {
     play(given, path, true);
     play(given, path, false);
+}
+
+void play_in_frames(scenario *play, const setup *given, route path)
+{
+    setup framed = *given;
+    framed.size = FRAME_SIZE;
+    play_both_roles(play, &framed, path);
 }
 
 void stalled_copy_holds_up_nothing_else(const setup *given, route path, bool sending)

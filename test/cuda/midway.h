@@ -17,6 +17,9 @@ typedef enum route {
 typedef void scenario(const setup *given, route path, bool sending);
 void play_both_roles(scenario *play, const setup *given, route path);
 
+// The same, with the message in several large frames.
+void play_in_frames(scenario *play, const setup *given, route path);
+
 // Each also asserts that no copy touched a buffer at its callback, that the peer's operation ends, and that nothing
 // leaks.
 scenario stalled_copy_holds_up_nothing_else;

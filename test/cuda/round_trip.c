@@ -1,15 +1,22 @@
 #include "round_trip.h"
 
-enum {
-    TAG_PLAN = 1,
-    TAG_PAYLOAD
-};
-
 typedef struct plan {
     placement at;
     size_t size;
     uint64_t seed;
 } plan;
+
+void pair_open_bound(pair *p, const setup *given, int device, void (*body)(pair *p))
+{
+    setup own_loop = *given;
+    own_loop.driver = DRIVER_OWN;
+    pair_prepare(p, &own_loop);
+    assert_ok(ucomm_worker_destroy(p->loop.worker));
+    assert_ok(ucomm_worker_create(NULL, OPTIONS(worker, .flags = UCOMM_WORKER_BIND_DEVICE, .device = device),
+                                  &p->loop.worker));
+    pair_bind(p, "127.0.0.1:0", NULL);
+    pair_connect_remote(p, body);
+}
 
 // Returns false once the connection is over.
 static bool hear_plan(pair *p, plan *next)

@@ -4,6 +4,14 @@
 
 #include "buffer.h"
 
+enum {
+    TAG_PLAN = 1,
+    TAG_PAYLOAD
+};
+
+// As pair_open_remote(), with this process's worker bound to a device, and on its own loop.
+void pair_open_bound(pair *p, const setup *given, int device, void (*body)(pair *p));
+
 // The body of the second process.
 void round_trip_peer(pair *p);
 

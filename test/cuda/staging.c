@@ -20,6 +20,12 @@ STAGED_TEST(peer_kill_ends_it)
 STAGED_TEST(refused_copy_ends_it)
 STAGED_TEST(device_fault_ends_it)
 
+static void staged_frames_end_midway(const setup *given)
+{
+    play_in_frames(peer_kill_ends_it, given, STAGED);
+    play_in_frames(refused_copy_ends_it, given, STAGED);
+}
+
 // With copies this slow, a chunk that is sent, reused or reported before its copy has finished holds the wrong bytes.
 static void slow_copies_go_once_through_pinned_memory_that_is_reused(const setup *given)
 {
@@ -114,6 +120,52 @@ static void stated_host_memory_is_not_looked_up(const setup *given)
     pair_close(&p);
 }
 
+static void device_memory_moves_when_ucx_tls_leaves_cuda_out(const setup *given)
+{
+    setenv("UCX_TLS", "tcp", 1);
+    pair p;
+    pair_open_remote(&p, given, round_trip_peer);
+    assert_int_equal(ucomm_endpoint_link(p.near), UCOMM_LINK_TCP);
+    assert_round_trip(&p, DEVICE, DEVICE, given->size);
+    pair_close(&p);
+}
+
+static void a_loop_that_never_spins_finishes_and_then_leaves_cuda_alone(const setup *given)
+{
+    setup sleeping = *given;
+    sleeping.spin_us = UCOMM_SPIN_NONE;
+    pair p;
+    pair_open_remote(&p, &sleeping, round_trip_peer);
+    cuda_double_delay_copies(1000);
+    assert_round_trip(&p, DEVICE, DEVICE, 4 * MIB);
+    assert_round_trip(&p, (placement){.kind = IN_MANAGED}, (placement){.kind = IN_MANAGED}, 4 * MIB);
+    cuda_double_behave();
+    size_t queries = cuda_double_count().event_queries;
+    loop_run_for(&p.loop, 10);
+    assert_int_equal(cuda_double_count().event_queries, queries);
+    pair_close(&p);
+}
+
+static void repeated_connections_keep_no_more_than_the_first(const setup *given)
+{
+    assert_cuda(cudaSetDevice(0));
+    cuda_double_counts before = cuda_double_count();
+    pair p;
+    pair_listen(&p, given);
+    for (int round = 0; round < 4; round++) {
+        outcome closed;
+        pair_connect_remote(&p, round_trip_peer);
+        assert_round_trip(&p, DEVICE, DEVICE, 4 * MIB);
+        start_close(p.near, NULL, &closed);
+        await(&p.loop, &closed, UCOMM_OK);
+        assert_int_equal(process_wait(&p.peer), 0);
+        cuda_double_counts now = cuda_double_count();
+        assert_int_equal(now.ipc_mappings, before.ipc_mappings);
+        assert_between(now.pinned_bytes - before.pinned_bytes, 0, 2 * CHUNKS_IN_FLIGHT * CHUNK);
+    }
+    pair_close(&p);
+}
+
 // Runs in a process of its own, which has not used CUDA yet.
 static void start_cuda_late(pair *p)
 {
@@ -154,6 +206,9 @@ int main(int argc, char **argv)
         TEST(slow_copies_go_once_through_pinned_memory_that_is_reused, EACH_LINK),
         TEST(a_queued_message_is_reported_only_after_its_copy, EACH_LINK),
         TEST(stated_host_memory_is_not_looked_up, EACH_LINK | EACH_SIZE),
+        TEST(device_memory_moves_when_ucx_tls_leaves_cuda_out, EACH_SIZE),
+        TEST(a_loop_that_never_spins_finishes_and_then_leaves_cuda_alone, EACH_LINK),
+        TEST(repeated_connections_keep_no_more_than_the_first, ONCE),
         TEST(no_context_is_made_or_left_current_unasked, EACH_LINK),
         TEST(a_queued_message_does_not_wait_for_a_stalled_peer, ONCE),
         TEST(staged_stalled_copy_holds_up_nothing_else, EACH_LINK),
@@ -164,6 +219,7 @@ int main(int argc, char **argv)
         TEST(staged_worker_destroy_ends_it, EACH_LINK),
         TEST(staged_timeout_ends_it, EACH_LINK),
         TEST(staged_peer_kill_ends_it, EACH_LINK),
+        TEST(staged_frames_end_midway, ONCE),
         TEST(staged_refused_copy_ends_it, EACH_LINK),
         TEST(staged_device_fault_ends_it, EACH_LINK),
     };

@@ -1,5 +1,5 @@
 // The test double objects where a real driver would. Without that, the other tests would pass for the wrong reasons.
-#include "buffer.h"
+#include "kernel.h"
 
 #include <cuda.h>
 #include <cuda_double.h>
@@ -31,7 +31,7 @@ static void the_host_cannot_read_device_memory(const setup *given)
     assert_int_equal(pipe(ends), 0);
     for (buffer_kind kind = IN_PINNED; kind <= IN_MANAGED; kind++) {
         buffer b = buffer_blank((placement){.kind = kind}, given->size);
-        assert_int_equal(write(ends[1], b.data, 1) < 0, kind == IN_DEVICE || kind == IN_POOL);
+        assert_int_equal(write(ends[1], b.data, 1) < 0, kind != IN_PINNED && kind != IN_MANAGED);
         buffer_free(&b);
     }
     close(ends[0]);
@@ -74,12 +74,45 @@ static void a_copy_is_asynchronous_and_belongs_to_one_context(const setup *given
     buffer_free(&to);
 }
 
+// Whether work that is put on the stream now would have to wait.
+static bool is_held_up(cudaStream_t stream)
+{
+    CUevent probe;
+    assert_int_equal(cuEventCreate(&probe, 0), CUDA_SUCCESS);
+    assert_int_equal(cuEventRecord(probe, stream), CUDA_SUCCESS);
+    CUresult status = cuEventQuery(probe);
+    cuEventDestroy(probe);
+    return status == CUDA_ERROR_NOT_READY;
+}
+
+static void a_stream_waits_only_for_itself_and_the_legacy_stream(const setup *given)
+{
+    buffer from = buffer_filled(DEVICE, given->size, 1);
+    buffer to = buffer_blank(DEVICE, given->size);
+    cudaStream_t independent = stream_on(0);
+    kernel *slow = kernel_start(cudaStreamLegacy);
+    assert_true(is_held_up(cudaStreamLegacy));
+    assert_true(is_held_up(cudaStreamPerThread));
+    assert_false(is_held_up(independent));
+
+    stream_copy(cudaStreamPerThread, &to, &from);
+    stream_copy(independent, &from, &from);
+    assert_cuda(cudaStreamSynchronize(independent));
+    assert_false(buffer_matches(&to, 1));
+    kernel_finish(slow);
+    assert_true(buffer_matches(&to, 1));
+    assert_cuda(cudaStreamDestroy(independent));
+    buffer_free(&from);
+    buffer_free(&to);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(calls_need_initialisation_and_a_context, ONCE),
         TEST(the_host_cannot_read_device_memory, ONCE),
         TEST(a_copy_is_asynchronous_and_belongs_to_one_context, ONCE),
+        TEST(a_stream_waits_only_for_itself_and_the_legacy_stream, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

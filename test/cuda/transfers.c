@@ -1,8 +1,6 @@
 // Device messages arrive intact. This is built twice: against the test double, and for a real GPU.
 #include "round_trip.h"
 
-#define SEVERAL_CHUNKS (2 * CHUNK + 4099)
-
 static void close_in_good_order(pair *p)
 {
     outcome closed;
@@ -76,15 +74,11 @@ static void a_thread_without_a_context_can_move_device_memory(const setup *given
 
 static void one_endpoint_serves_two_devices(const setup *given)
 {
-    int devices = 0;
-    assert_cuda(cudaGetDeviceCount(&devices));
-    if (devices < 2) {
-        skip_because("this host has only one GPU");
-    }
+    skip_without_gpus(2);
     pair p;
     pair_open_remote(&p, given, round_trip_peer);
     for (int i = 0; i < 8; i++) {
-        placement here = {.kind = i & 4 ? IN_POOL : IN_DEVICE, .device = i & 1};
+        placement here = {.kind = i & 4 ? IN_ASYNC : IN_DEVICE, .device = i & 1};
         placement there = {.kind = IN_DEVICE, .device = (i >> 1) & 1};
         round_trip trip;
         round_trip_prepare(&trip, &p, here, there, SEVERAL_CHUNKS);
@@ -235,13 +229,7 @@ static void a_device_message_can_be_withdrawn_discarded_or_too_long(const setup 
 int main(int argc, char **argv)
 {
     process_run_if_child();
-    int devices = 0;
-    cudaError_t status = cudaGetDeviceCount(&devices);
-    if (status != cudaSuccess) {
-        char reason[256];
-        snprintf(reason, sizeof reason, "no usable GPU: %s", cudaGetErrorString(status));
-        skip_because(reason);
-    }
+    skip_without_gpus(1);
     const test_case tests[] = {
         TEST(every_size_in_every_mix, EACH_LINK | EACH_DRIVER),
         TEST(device_to_device_at_64_mib, EACH_LINK | EACH_DRIVER),

@@ -172,3 +172,21 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)
     *pGraph = NULL;
     return cudaSuccess;
 }
+
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *ptr)
+{
+    allocation memory = allocation_at(ptr);
+    *attributes = (struct cudaPointerAttributes){.type = cudaMemoryTypeUnregistered, .device = cudaInvalidDeviceId};
+    if (memory.kind != MEMORY_PAGEABLE) {
+        attributes->device = memory.context->device;
+        attributes->type = is_host_kind(memory.kind)       ? cudaMemoryTypeHost
+                           : memory.kind == MEMORY_MANAGED ? cudaMemoryTypeManaged
+                                                           : cudaMemoryTypeDevice;
+    }
+    return (cudaError_t)bind_thread();
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph)
+{
+    return graph == NULL ? cudaSuccess : cudaErrorInvalidValue;
+}

@@ -249,7 +249,12 @@ static void a_result_lasts_until_the_next_wait(const setup *given)
 
 static void bad_input_is_refused(const setup *given)
 {
-    (void)given;
+    scene s;
+    scene_open(&s, given, false, 0);
+    assert_fails(ucomm_worker_set_handler(s.pair.loop.worker, 1, NULL, ucomm_waiter_callback, s.waiter),
+                 UCOMM_E_INVALID, "waiter");
+    scene_close(&s);
+
     const ucomm_result *result = &(ucomm_result){0};
     assert_fails(ucomm_waiter_create(NULL, NULL), UCOMM_E_INVALID, "waiter");
     assert_fails(ucomm_waiter_destroy(NULL), UCOMM_E_INVALID, "waiter");

@@ -2,8 +2,6 @@
 // model of matching and credit.
 #include "support/support.h"
 
-#include <poll.h>
-
 #define STEPS 3000
 #define SEEDS 6
 #define LONGEST 70000
@@ -46,7 +44,7 @@ typedef struct model {
 
 static size_t roll(model *m, size_t bound)
 {
-    return random_next(&m->random) % bound;
+    return random_below(&m->random, bound);
 }
 
 static bool matches(const step *receive, const step *message)
@@ -169,16 +167,6 @@ static void do_cancel(model *m, pair *p)
     }
 }
 
-// Both ends are on one worker that never spins, so once its descriptor is quiet nothing more can happen.
-static void run_until_quiet(pair *p)
-{
-    struct pollfd work = {.fd = ucomm_worker_fd(p->loop.worker), .events = POLLIN};
-    for (int turns = 0; poll(&work, 1, 0) != 0; turns++) {
-        assert_true(turns < 100000);
-        assert_ok(ucomm_worker_progress(p->loop.worker));
-    }
-}
-
 static void compare(model *m, const pair *p, unsigned seed)
 {
     uint64_t queued_bytes = 0;
@@ -224,7 +212,7 @@ static size_t run_history(uint32_t link, unsigned seed)
             do_receive(m, &p);
         }
         model_settle(m);
-        run_until_quiet(&p);
+        loop_run_until_quiet(&p.loop);
         compare(m, &p, seed);
     }
     pair_close(&p);

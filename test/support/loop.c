@@ -3,6 +3,7 @@
 #include "resources.h"
 
 #include <ev.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -107,6 +108,15 @@ void loop_run_for(test_loop *loop, double duration_ms)
 {
     const size_t never = 0;
     loop_run_until(loop, &never, 1, duration_ms);
+}
+
+void loop_run_until_quiet(test_loop *loop)
+{
+    struct pollfd work = {.fd = ucomm_worker_fd(loop->worker), .events = POLLIN};
+    for (double deadline = now_ms() + PATIENCE_MS; poll(&work, 1, 0) != 0;) {
+        assert_true(now_ms() < deadline);
+        assert_ok(ucomm_worker_progress(loop->worker));
+    }
 }
 
 void loop_notice(void)

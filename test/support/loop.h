@@ -37,6 +37,9 @@ bool loop_run_until(test_loop *loop, const size_t *count, size_t target, double 
 
 void loop_run_for(test_loop *loop, double duration_ms);
 
+// Runs until the worker has no work. If it has both ends of its connections, nothing more can happen then.
+void loop_run_until_quiet(test_loop *loop);
+
 // A callback that changes a count calls this, so that DRIVER_OWN looks at it again.
 void loop_notice(void);
 

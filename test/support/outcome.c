@@ -18,6 +18,8 @@ void record(const ucomm_result *result, void *arg)
     seen->endpoint = result->endpoint;
     seen->length = result->length;
     seen->tag = result->tag;
+    seen->claim = result->claim;
+    seen->call = result->call;
     seen->order = ++recorded;
     seen->at_ms = now_ms();
     snprintf(seen->message, sizeof seen->message, "%s", result->message);

@@ -14,6 +14,15 @@ typedef struct outcome {
     size_t order; // Rises with each callback in the process.
     double at_ms;
     char message[512];
+    ucomm_claim *claim;
+    uint64_t call;
+
+    // Copies, which only record_message() makes.
+    const uint8_t *header;
+    size_t header_length;
+    const ucomm_buffer *frames;
+    size_t frame_count;
+    const uint8_t *payload; // The frames that the library placed, joined.
 } outcome;
 
 // A ucomm_callback whose argument is an outcome.

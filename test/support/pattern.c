@@ -11,6 +11,11 @@ uint64_t random_next(uint64_t *state)
     return value ^ (value >> 31);
 }
 
+size_t random_below(uint64_t *state, size_t bound)
+{
+    return random_next(state) % bound;
+}
+
 void pattern_fill(void *buffer, size_t length, uint64_t seed)
 {
     char *next = buffer;

@@ -7,6 +7,8 @@
 // Any value is a good first state.
 uint64_t random_next(uint64_t *state);
 
+size_t random_below(uint64_t *state, size_t bound);
+
 void pattern_fill(void *buffer, size_t length, uint64_t seed);
 
 // A filled buffer, for free().

@@ -1,5 +1,7 @@
 #include "runner.h"
 
+#include "scratch.h"
+
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
@@ -63,6 +65,7 @@ static void run_instance(void **state)
     }
     take_repeated_callbacks();
     running->run(&running->setup);
+    scratch_release();
     assert_int_equal(take_repeated_callbacks(), 0);
 }
 

@@ -57,14 +57,14 @@ void stepped_close(stepped *s)
     pair_close(&s->server);
 }
 
-static void protect_buffer(const ucomm_result *result, void *arg)
+void guarded_record(const ucomm_result *result, void *arg)
 {
     guarded *op = arg;
     mprotect(op->buffer, op->size, PROT_NONE);
     record(result, &op->result);
 }
 
-static void map_buffer(guarded *op, size_t size)
+void guarded_map(guarded *op, size_t size)
 {
     *op =
         (guarded){.buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), .size = size};
@@ -73,15 +73,15 @@ static void map_buffer(guarded *op, size_t size)
 
 void guarded_send(guarded *op, ucomm_endpoint *endpoint, size_t size, uint32_t timeout_ms)
 {
-    map_buffer(op, size);
+    guarded_map(op, size);
     op->buffer[0] = 1;
-    assert_ok(ucomm_send(endpoint, op->buffer, size, OP(.timeout_ms = timeout_ms, .id = &op->id), protect_buffer, op));
+    assert_ok(ucomm_send(endpoint, op->buffer, size, OP(.timeout_ms = timeout_ms, .id = &op->id), guarded_record, op));
 }
 
 void guarded_recv(guarded *op, ucomm_endpoint *endpoint, size_t size, uint32_t timeout_ms)
 {
-    map_buffer(op, size);
-    assert_ok(ucomm_recv(endpoint, op->buffer, size, OP(.timeout_ms = timeout_ms, .id = &op->id), protect_buffer, op));
+    guarded_map(op, size);
+    assert_ok(ucomm_recv(endpoint, op->buffer, size, OP(.timeout_ms = timeout_ms, .id = &op->id), guarded_record, op));
 }
 
 void guarded_free(guarded *op)

@@ -42,6 +42,10 @@ typedef struct guarded {
     outcome result;
 } guarded;
 
+// For other kinds of operation: makes the zeroed buffer, and is the callback, whose argument is the guarded.
+void guarded_map(guarded *op, size_t size);
+void guarded_record(const ucomm_result *result, void *arg);
+
 void guarded_send(guarded *op, ucomm_endpoint *endpoint, size_t size, uint32_t timeout_ms);
 void guarded_recv(guarded *op, ucomm_endpoint *endpoint, size_t size, uint32_t timeout_ms);
 void guarded_free(guarded *op);

@@ -32,6 +32,7 @@ file(WRITE ${PROJECT_BINARY_DIR}/CTestCustom.cmake
 add_subdirectory(support)
 add_subdirectory(core)
 add_subdirectory(faults)
+add_subdirectory(messages)
 add_subdirectory(properties)
 add_subdirectory(fuzz)
 add_subdirectory(cuda)

@@ -55,6 +55,16 @@ static int try_recv(pair *p, const void *options)
     return ucomm_recv(p->far, NULL, 0, options, NULL, NULL);
 }
 
+static int try_handler(pair *p, const void *options)
+{
+    return ucomm_worker_set_handler(p->loop.worker, 0, options, NULL, NULL);
+}
+
+static int try_write(pair *p, const void *options)
+{
+    return ucomm_write(p->far, "", 1, options, NULL, NULL);
+}
+
 static const struct {
     int (*call)(pair *p, const void *options);
     size_t size;
@@ -63,6 +73,7 @@ static const struct {
     {try_listen, sizeof(ucomm_listen_options)},   {try_endpoint, sizeof(ucomm_endpoint_options)},
     {try_connect, sizeof(ucomm_connect_options)}, {try_close, sizeof(ucomm_close_options)},
     {try_send, sizeof(ucomm_op_options)},         {try_recv, sizeof(ucomm_op_options)},
+    {try_handler, sizeof(ucomm_op_options)},      {try_write, sizeof(ucomm_op_options)},
 };
 
 // Calls with a struct that claims `size` bytes, and holds zeros up to `zeros` and ones from there on.

@@ -1,3 +1,5 @@
+ucomm_add_test(any_way)
+ucomm_add_test(byte_stream)
 ucomm_add_test(model)
 ucomm_add_test(deadline_order)
 
@@ -8,3 +10,4 @@ foreach(function malloc calloc realloc aligned_alloc open_memstream getifaddrs)
     target_link_options(ucomm_failing PRIVATE LINKER:--wrap=${function})
 endforeach()
 ucomm_add_test(allocation_failures LIBRARIES ucomm_failing)
+ucomm_add_test(message_allocation_failures LIBRARIES ucomm_failing)

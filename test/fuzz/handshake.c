@@ -1,4 +1,4 @@
-// The payloads of the handshake: hello, refusal, a link's failure and a link's address.
+// The payloads of the handshake: hello, refusal, verdict, a link's failure and a link's address.
 #include "connection/hello.h"
 #include "fuzz.h"
 
@@ -31,6 +31,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct failure failure;
     link_failure_decode(&frame, &failure);
     REQUIRE(failure.status == UCOMM_E_UNREACHABLE || failure.status == UCOMM_E_NO_RESOURCE);
+
+    verdict_decode(&frame, UCOMM_E_REFUSED, (const int[]){UCOMM_E_NOT_FOUND, 0}, "no", &failure);
+    REQUIRE(failure.status == UCOMM_E_REFUSED || failure.status == UCOMM_E_NOT_FOUND);
+    REQUIRE(strchr(failure.cause, '\n') == NULL);
 
     const uint8_t *address;
     if (link_address_decode(&frame, 0, &address, &failure) == UCOMM_OK) {

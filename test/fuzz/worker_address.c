@@ -1,0 +1,34 @@
+// Worker addresses, given the size and the checksum that random bytes would never have. Each is only parsed: it is
+// refused with a cause, or yields a listener and well-formed hosts.
+#include "base/bytes.h"
+#include "connection/address.h"
+#include "fuzz.h"
+
+#define CHECKSUM_SIZE 8
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    uint8_t bytes[UINT8_MAX];
+    if (size < 2 || size > sizeof bytes - CHECKSUM_SIZE) {
+        return 0;
+    }
+    memcpy(bytes, data, size);
+    bytes[1] = (uint8_t)(size + CHECKSUM_SIZE);
+    store_le(bytes + size, CHECKSUM_SIZE, checksum(bytes, size));
+    char text[sizeof "ucomm-" + 2 * sizeof bytes] = "ucomm-";
+    for (size_t i = 0; i < bytes[1]; i++) {
+        snprintf(text + strlen("ucomm-") + 2 * i, sizeof "ff", data[1] % 2 ? "%02x" : "%02X", bytes[i]);
+    }
+
+    struct address address;
+    struct failure failure;
+    if (address_parse(text, &address, &failure) != UCOMM_OK) {
+        REQUIRE(failure.status == UCOMM_E_INVALID && strstr(failure.cause, "address") != NULL);
+        return 0;
+    }
+    REQUIRE(address.listener_id != 0 && address.text[0] != '\0' && address.known.count <= ADDRESS_LIST_MAX);
+    for (size_t i = 0; i < address.known.count; i++) {
+        REQUIRE(socket_address_port(&address.known.items[i]) == address.port);
+    }
+    return 0;
+}

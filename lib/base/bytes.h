@@ -8,6 +8,7 @@
 
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
+#define CACHE_LINE 64
 
 static inline uint64_t smaller(uint64_t first, uint64_t second)
 {

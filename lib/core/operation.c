@@ -1,5 +1,7 @@
 #include "core/operation.h"
 
+#include "base/bytes.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +9,6 @@
 #define SLAB_SLOTS 64
 #define SLABS_MAX (UINT32_MAX / SLAB_SLOTS)
 #define ONE_GENERATION (UINT64_C(1) << 32)
-#define CACHE_LINE 64
 
 static struct operation *slot_in(unsigned char *slab, uint32_t index)
 {

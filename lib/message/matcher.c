@@ -4,8 +4,9 @@
 
 #include <stdlib.h>
 
-#define TAGS_WITHOUT_TABLE 8
-#define FIRST_BUCKET_BITS 5
+/* A walk this short is quicker than making a table. */
+#define WALK_MAX 8
+#define FIRST_SLOT_BITS 5
 
 /* 2^64 over the golden ratio: the top bits of a product with it depend on every bit of the tag. */
 #define SCATTER UINT64_C(0x9e3779b97f4a7c15)
@@ -17,118 +18,150 @@ void match_queue_init(struct match_queue *queue)
     list_init(&queue->masked);
 }
 
-/* The pointer to the earliest entry with that tag, or the NULL that ends its bucket. */
-static struct match_entry **place_of_tag(struct match_queue *queue, uint64_t tag)
+static struct match_entry *entry_at(struct list *node)
 {
-    struct match_entry **place =
-        queue->buckets != NULL ? &queue->buckets[(tag * SCATTER) >> (64 - queue->bucket_bits)] : &queue->only_bucket;
-    while (*place != NULL && (*place)->tag != tag) {
-        place = &(*place)->next_of_bucket;
-    }
-    return place;
+    return CONTAINER_OF(node, struct match_entry, node);
 }
 
-static void rehash(struct match_queue *queue, struct match_entry *chain)
+static size_t slot_count(const struct match_queue *queue)
 {
-    while (chain != NULL) {
-        struct match_entry *entry = chain;
-        chain = entry->next_of_bucket;
-        entry->next_of_bucket = NULL;
-        *place_of_tag(queue, entry->tag) = entry;
-    }
+    return queue->slots != NULL ? (size_t)1 << queue->slot_bits : 0;
 }
 
-/* Without memory the buckets only get longer. */
-static void grow(struct match_queue *queue)
+static size_t home_of(const struct match_queue *queue, uint64_t tag)
 {
-    struct match_entry **old = queue->buckets;
-    size_t old_count = old != NULL ? (size_t)1 << queue->bucket_bits : 0;
-    unsigned bits = old != NULL ? queue->bucket_bits + 1 : FIRST_BUCKET_BITS;
-    struct match_entry **buckets = calloc((size_t)1 << bits, sizeof(struct match_entry *));
-    if (buckets == NULL) {
-        return;
+    return (tag * SCATTER) >> (64 - queue->slot_bits);
+}
+
+/* That of the tag, or the free one where it would go. */
+static struct match_slot *slot_of(const struct match_queue *queue, uint64_t tag)
+{
+    size_t index = home_of(queue, tag);
+    while (queue->slots[index].earliest != NULL && queue->slots[index].tag != tag) {
+        index = (index + 1) & (slot_count(queue) - 1);
     }
-    queue->buckets = buckets;
-    queue->bucket_bits = bits;
-    rehash(queue, queue->only_bucket);
-    queue->only_bucket = NULL;
+    return &queue->slots[index];
+}
+
+static bool grow(struct match_queue *queue)
+{
+    struct match_slot *old = queue->slots;
+    size_t old_count = slot_count(queue);
+    unsigned bits = old != NULL ? queue->slot_bits + 1 : FIRST_SLOT_BITS;
+    struct match_slot *slots = calloc((size_t)1 << bits, sizeof *slots);
+    if (slots == NULL) {
+        return false;
+    }
+    queue->slots = slots;
+    queue->slot_bits = bits;
     for (size_t i = 0; i < old_count; i++) {
-        rehash(queue, old[i]);
+        if (old[i].earliest != NULL) {
+            *slot_of(queue, old[i].tag) = old[i];
+        }
     }
     free(old);
+    return true;
 }
 
-static void index_entry(struct match_queue *queue, struct match_entry *entry)
+static bool index_entry(struct match_queue *queue, struct match_entry *entry)
 {
+    if (2 * queue->tags >= slot_count(queue) && !grow(queue)) {
+        return false;
+    }
     entry->rank = ++queue->last_rank;
+    struct match_slot *slot = slot_of(queue, entry->tag);
     if (entry->ignore != 0) {
         list_append(&queue->masked, &entry->kin);
-        return;
+    } else if (slot->earliest != NULL) {
+        list_append(&slot->earliest->kin, &entry->kin);
+    } else {
+        list_init(&entry->kin);
+        *slot = (struct match_slot){entry->tag, entry};
+        queue->tags++;
     }
-    struct match_entry **earliest = place_of_tag(queue, entry->tag);
-    if (*earliest != NULL) {
-        list_append(&(*earliest)->kin, &entry->kin);
-        return;
+    return true;
+}
+
+/* Moves back those behind it that would otherwise be cut off from their homes. */
+static void free_slot(struct match_queue *queue, size_t hole)
+{
+    size_t mask = slot_count(queue) - 1;
+    for (size_t index = (hole + 1) & mask; queue->slots[index].earliest != NULL; index = (index + 1) & mask) {
+        if (((index - home_of(queue, queue->slots[index].tag)) & mask) >= ((index - hole) & mask)) {
+            queue->slots[hole] = queue->slots[index];
+            hole = index;
+        }
     }
-    list_init(&entry->kin);
-    entry->next_of_bucket = NULL;
-    *earliest = entry;
-    if (++queue->tags > (queue->buckets != NULL ? (size_t)1 << queue->bucket_bits : TAGS_WITHOUT_TABLE)) {
-        grow(queue);
-    }
+    queue->slots[hole].earliest = NULL;
+    queue->tags--;
 }
 
 OFF_HOT_PATH void match_unindex(struct match_queue *queue, struct match_entry *entry)
 {
-    struct match_entry **earliest = entry->ignore == 0 ? place_of_tag(queue, entry->tag) : NULL;
-    if (earliest != NULL && *earliest == entry) {
-        if (list_is_linked(&entry->kin)) {
-            *earliest = CONTAINER_OF(entry->kin.next, struct match_entry, kin);
-            (*earliest)->next_of_bucket = entry->next_of_bucket;
-        } else {
-            *earliest = entry->next_of_bucket;
-            queue->tags--;
-        }
+    struct match_slot *slot = slot_of(queue, entry->tag);
+    if (slot->earliest == entry && list_is_linked(&entry->kin)) {
+        slot->earliest = CONTAINER_OF(entry->kin.next, struct match_entry, kin);
+    } else if (slot->earliest == entry) {
+        free_slot(queue, (size_t)(slot - queue->slots));
     }
     list_remove(&entry->kin);
-    if (queue->tags == 0) {
-        free(queue->buckets);
-        queue->buckets = NULL;
+    if (queue->tags == 0 && list_is_empty(&queue->masked)) {
+        free(queue->slots);
+        queue->slots = NULL;
     }
 }
 
-/* Those that are not indexed are all at the end. */
-static void index_newcomers(struct match_queue *queue)
+/* Those that are not indexed are all at the end. Returns false without memory. */
+static bool index_newcomers(struct match_queue *queue)
 {
     struct list *node = &queue->entries;
-    while (node->previous != &queue->entries && CONTAINER_OF(node->previous, struct match_entry, node)->rank == 0) {
+    while (node->previous != &queue->entries && entry_at(node->previous)->rank == 0) {
         node = node->previous;
+        if (queue->slots != NULL) {
+            __builtin_prefetch(&queue->slots[home_of(queue, entry_at(node)->tag)], 1);
+        }
     }
-    for (; node != &queue->entries; node = node->next) {
-        index_entry(queue, CONTAINER_OF(node, struct match_entry, node));
+    while (node != &queue->entries && index_entry(queue, entry_at(node))) {
+        node = node->next;
     }
+    return node == &queue->entries;
+}
+
+/* Returns whether that settles it. */
+static bool walk(struct match_queue *queue, uint64_t tag, uint64_t ignore, size_t limit, struct match_entry **found)
+{
+    *found = NULL;
+    LIST_FOR_EACH (node, &queue->entries) {
+        if (limit-- == 0) {
+            return false;
+        }
+        if (match_entry_fits(entry_at(node), tag, ignore)) {
+            *found = entry_at(node);
+            break;
+        }
+    }
+    return true;
 }
 
 OFF_HOT_PATH struct match_entry *match_search(struct match_queue *queue, uint64_t tag, uint64_t ignore)
 {
-    if (ignore != 0) {
-        LIST_FOR_EACH (node, &queue->entries) {
-            if (match_entry_fits(CONTAINER_OF(node, struct match_entry, node), tag, ignore)) {
-                return CONTAINER_OF(node, struct match_entry, node);
-            }
-        }
-        return NULL;
+    struct match_entry *found;
+    if (queue->slots == NULL && walk(queue, tag, ignore, WALK_MAX, &found)) {
+        return found;
     }
-    index_newcomers(queue);
-    struct match_entry *exact = *place_of_tag(queue, tag);
+    if (ignore != 0 || !index_newcomers(queue)) {
+        walk(queue, tag, ignore, SIZE_MAX, &found);
+        return found;
+    }
+    found = slot_of(queue, tag)->earliest;
     LIST_FOR_EACH (node, &queue->masked) {
         struct match_entry *masked = CONTAINER_OF(node, struct match_entry, kin);
-        if (exact != NULL && exact->rank < masked->rank) {
+        if (found != NULL && found->rank < masked->rank) {
             break;
         }
         if (match_entry_fits(masked, tag, 0)) {
             return masked;
         }
     }
-    return exact;
+    return found;
 }

@@ -16,9 +16,14 @@ struct match_entry {
     uint64_t ignore; /* 0 for a message */
 
     struct list node;
-    uint64_t rank;                      /* rises along the queue; 0 until it is indexed */
-    struct list kin;                    /* a ring of those with its tag, or the queue's list of masked ones */
-    struct match_entry *next_of_bucket; /* used by the earliest of each tag */
+    uint64_t rank;   /* rises along the queue; 0 until it is indexed */
+    struct list kin; /* a ring of those with its tag, or the queue's list of masked ones */
+};
+
+/* It repeats the tag, since with many entries every one that is touched is a cache miss. */
+struct match_slot {
+    uint64_t tag;
+    struct match_entry *earliest; /* NULL if the slot is free */
 };
 
 struct match_queue {
@@ -26,9 +31,8 @@ struct match_queue {
     struct list masked;
     uint64_t last_rank;
     size_t tags;
-    unsigned bucket_bits;
-    struct match_entry **buckets; /* NULL while the one below is enough */
-    struct match_entry *only_bucket;
+    unsigned slot_bits;
+    struct match_slot *slots; /* an open-addressed table, or NULL */
 };
 
 void match_queue_init(struct match_queue *queue);

@@ -7,7 +7,6 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-
 __attribute__((target("avx2"))) static void copy_by_vectors(uint8_t *to, const uint8_t *from, size_t size, bool streams)
 {
     size_t head = smaller(size, -(uintptr_t)to % CACHE_LINE);

@@ -8,6 +8,8 @@
 /* Leaves the top bits of a frame's length free on the wire. */
 #define LIST_SIZE_MAX ((UINT64_C(1) << 62) - 1)
 
+#define PIECES_AHEAD 16
+
 bool layout_open(struct layout *layout, size_t room)
 {
     *layout = (struct layout){.pieces = &layout->only};
@@ -21,13 +23,22 @@ bool layout_open(struct layout *layout, size_t room)
     return pieces != NULL;
 }
 
+/* The new piece has its place already. */
+static void append(struct layout *layout, void *bytes, size_t size)
+{
+    struct piece *piece = &layout->pieces[layout->count++];
+    layout->size += size;
+    piece->bytes = bytes;
+    piece->end = layout->size;
+    if (layout->device == NULL) {
+        layout->device = piece->place.device;
+    }
+}
+
 void layout_add(struct layout *layout, void *bytes, size_t size, struct place place)
 {
-    layout->size += size;
-    layout->pieces[layout->count++] = (struct piece){bytes, layout->size, place};
-    if (layout->device == NULL) {
-        layout->device = place.device;
-    }
+    layout->pieces[layout->count].place = place;
+    append(layout, bytes, size);
 }
 
 void layout_close(struct layout *layout)
@@ -77,11 +88,20 @@ struct span layout_span(struct layout *layout, size_t offset)
     return (struct span){piece->bytes + (layout_piece_size(layout, layout->cursor) - rest), rest, &piece->place};
 }
 
+/* Scattered pieces defeat the processor's own prefetching. */
+static void prefetch_ahead(const struct layout *layout)
+{
+    if (layout->cursor + PIECES_AHEAD < layout->count) {
+        __builtin_prefetch(layout->pieces[layout->cursor + PIECES_AHEAD].bytes);
+    }
+}
+
 HOT_PATH void layout_gather(struct layout *layout, size_t offset, uint8_t *to, size_t size)
 {
     for (size_t done = 0; done < size;) {
         struct span span = layout_span(layout, offset + done);
         size_t part = smaller(span.size, size - done);
+        prefetch_ahead(layout);
         copy_bytes(to + done, span.bytes, part);
         done += part;
     }
@@ -92,6 +112,7 @@ HOT_PATH void layout_scatter(struct layout *layout, size_t offset, const uint8_t
     for (size_t done = 0; done < size;) {
         struct span span = layout_span(layout, offset + done);
         size_t part = smaller(span.size, size - done);
+        prefetch_ahead(layout);
         copy_bytes(span.bytes, from + done, part);
         done += part;
     }
@@ -99,10 +120,10 @@ HOT_PATH void layout_scatter(struct layout *layout, size_t offset, const uint8_t
 
 static int add_buffer(struct layout *layout, ucomm_worker *worker, const ucomm_buffer *buffer)
 {
-    struct layout one;
+    struct piece *piece = &layout->pieces[layout->count];
     int status = options_check_bits("reserved", buffer->reserved, 0);
     if (status == UCOMM_OK) {
-        status = layout_read_one(&one, worker, buffer->data, buffer->length, buffer->memory);
+        status = place_of_buffer(worker, buffer->data, buffer->length, buffer->memory, &piece->place);
     }
     if (status != UCOMM_OK) {
         return status;
@@ -110,8 +131,8 @@ static int add_buffer(struct layout *layout, ucomm_worker *worker, const ucomm_b
     if (buffer->length > LIST_SIZE_MAX - layout_size(layout)) {
         return FAIL_CALL(UCOMM_E_INVALID, "no list can be this long; was the length a negative number?");
     }
-    one.only.place.is_said_to_be_cuda = buffer->memory == UCOMM_MEMORY_CUDA;
-    layout_add(layout, buffer->data, buffer->length, one.only.place);
+    piece->place.is_said_to_be_cuda = buffer->memory == UCOMM_MEMORY_CUDA;
+    append(layout, buffer->data, buffer->length);
     return UCOMM_OK;
 }
 

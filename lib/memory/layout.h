@@ -61,7 +61,8 @@ void layout_scatter(struct layout *layout, size_t offset, const uint8_t *from, s
 /* These check what a user gave, and record failure as the call's. The layout then needs no closing. */
 int layout_read(struct layout *layout, ucomm_worker *worker, const ucomm_buffer *buffers, size_t count);
 
-static inline int layout_read_one(struct layout *layout, ucomm_worker *worker, void *data, size_t size, uint32_t memory)
+static inline int place_of_buffer(ucomm_worker *worker, const void *data, size_t size, uint32_t memory,
+                                  struct place *place)
 {
     if (data == NULL && size > 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "the buffer is NULL, but its size is %zu", size);
@@ -69,8 +70,13 @@ static inline int layout_read_one(struct layout *layout, ucomm_worker *worker, v
     if (size > PTRDIFF_MAX) {
         return FAIL_CALL(UCOMM_E_INVALID, "no buffer can have the size %zu; was it a negative number?", size);
     }
-    struct place place;
-    int status = place_of(worker, data, size, memory, &place);
+    return place_of(worker, data, size, memory, place);
+}
+
+static inline int layout_read_one(struct layout *layout, ucomm_worker *worker, void *data, size_t size, uint32_t memory)
+{
+    struct place place = {0};
+    int status = place_of_buffer(worker, data, size, memory, &place);
     layout_init_one(layout, data, size, place);
     return status;
 }

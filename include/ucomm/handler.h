@@ -19,7 +19,8 @@ extern "C" {
 
 /**
  * Has @p handler run for each message to @p id from any endpoint of the worker, with the id as ucomm_result::tag. It
- * replaces the one before, which does not run again, and NULL removes it. Handlers do not keep a worker active.
+ * replaces the one before, which does not run again, and NULL removes it. A payload that is already moving then fails
+ * at its sender, unless the options are the same. Handlers do not keep a worker active.
  *
  * An endpoint's messages are handled in the order sent, and only those that arrive whole. The payload is in
  * ucomm_result::frames, placed as ::UCOMM_RECV_ALLOCATE would place it under @p options, and is freed when the handler
@@ -30,8 +31,8 @@ int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t id, const ucomm_op_o
                              void *arg);
 
 /**
- * Sends a message to the peer's handler. It succeeds once the handler has it, and ends ::UCOMM_E_NOT_FOUND if there is
- * none. After a timeout or a cancel the handler may still run.
+ * Sends a message to the peer's handler. It succeeds once the handler has it, or has received its claim, and ends
+ * ::UCOMM_E_NOT_FOUND if there is none. After a timeout or a cancel the handler may still run.
  */
 int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *buffers, size_t count,
                           const ucomm_op_options *options, ucomm_callback callback, void *arg);

@@ -32,7 +32,7 @@ typedef struct ucomm_result {
     uint64_t tag;             /**< The message's tag. A receive that matched nothing gives the tag it asked for. */
     const char *message;      /**< Never NULL. On failure it names the operation, the peer and the cause. */
 
-    const void *header;   /**< The header of a message that was received or probed. */
+    const void *header;   /**< The header of a message that was received or probed with success. */
     size_t header_length; /**< Its length. */
     /**
      * The payload as the sender divided it: its frames or, if it was not sent as frames, one for the whole. They are

@@ -140,6 +140,14 @@ void session_take_farewell(struct session *session, const struct frame *frame)
     session_counts_changed(session);
 }
 
+/* A goodbye counts verdicts that have yet to be written, and on the socket link silence would drop them. */
+static bool may_have_unwritten_verdict(const struct session *session)
+{
+    const struct lane *requests = session->lanes[LANE_REQUESTS];
+    return requests != NULL && !session->farewell.has_receipt &&
+           (requests->notes.size > 0 || session->link->pack_size > 0);
+}
+
 static void review_open(struct session *session)
 {
     struct farewell *farewell = &session->farewell;
@@ -153,7 +161,7 @@ static void review_open(struct session *session)
     }
     farewell_advance(farewell, socket, session->route);
     /* The peer may now hang up at any moment, and a byte that it had not read would turn that into a reset. */
-    if (is_alone && farewell->said_goodbye && farewell->said_receipt) {
+    if (is_alone && farewell->said_goodbye && farewell->said_receipt && !may_have_unwritten_verdict(session)) {
         socket->is_silenced = true;
         trunk_retire(session->trunk);
     }

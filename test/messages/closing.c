@@ -1,5 +1,6 @@
 // What callbacks and handlers may do, and what is left when the other side has gone.
 #include "support/messages.h"
+#include "support/stepped.h"
 
 #define ID 1
 
@@ -265,6 +266,23 @@ static void a_claim_that_is_on_its_way_to_its_callback_survives_a_close(const se
     }
 }
 
+// The peer reads the calls and the close at once, so its verdicts are still to be written when it has said goodbye.
+static void a_close_straight_after_calls_that_are_turned_away_succeeds(const setup *given)
+{
+    stepped s;
+    tally called = {0};
+    outcome closed;
+    stepped_open(&s, given);
+    for (int i = 0; i < 3; i++) {
+        assert_ok(ucomm_call(s.client.near, ID, NULL, 0, NULL, 0, NULL, count_result, &called));
+    }
+    loop_run_for(&s.client.loop, 2);
+    start_close(s.client.near, OPTIONS(close, .timeout_ms = PATIENCE_MS / 2), &closed);
+    stepped_await(&s, &closed, UCOMM_OK);
+    assert_int_equal(called.calls, 3);
+    stepped_close(&s);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -273,6 +291,7 @@ int main(int argc, char **argv)
         TEST(what_arrived_before_the_peer_exited_can_be_probed_and_taken, EACH_LINK),
         TEST(a_close_lets_every_kind_of_send_finish, EACH_LINK | EACH_SIZE),
         TEST(a_handler_may_do_anything_and_gets_nothing_more_from_an_endpoint_that_it_closed, EACH_LINK | EACH_SIZE),
+        TEST(a_close_straight_after_calls_that_are_turned_away_succeeds, EACH_LINK),
         TEST(a_handler_may_remove_itself, EACH_SIZE),
         TEST(a_claim_may_be_settled_in_the_callback_that_brings_it, EACH_SIZE),
         TEST(a_claim_that_is_on_its_way_to_its_callback_survives_a_close, EACH_SIZE),

@@ -11,7 +11,7 @@
  * A worker, and all that was made on it, is used by one thread at a time unless a call says otherwise.
  *
  * Every options struct starts with its size, zero is each field's default, and NULL means all defaults. The library
- * keeps no pointer to one.
+ * keeps no pointer to one. The context's settings can change the defaults of links, limits and timeouts.
  *
  *     ucomm_op_options options = {.struct_size = sizeof options, .timeout_ms = 200};
  */
@@ -25,6 +25,7 @@
 #include "ucomm/memory.h"
 #include "ucomm/message.h"
 #include "ucomm/operation.h"
+#include "ucomm/settings.h"
 #include "ucomm/status.h"
 #include "ucomm/topology.h"
 #include "ucomm/worker.h"

@@ -20,22 +20,40 @@ typedef struct ucomm_context ucomm_context;
 /** Runs the operations of its listeners and endpoints, on one thread. */
 typedef struct ucomm_worker ucomm_worker;
 
+/**
+ * One of our settings ("link-timeout", "5 s"), of Dask's switches ("nvlink", "true") or of UCX's keys ("UCX_TLS",
+ * "rc,sm"). Letter case, "-" or "_", the prefix and stray spaces do not matter. docs/settings.md lists them.
+ */
+typedef struct ucomm_setting {
+    const char *key;   /**< Not NULL. */
+    const char *value; /**< Not NULL. */
+} ucomm_setting;
+
+/** For ucomm_context_options::flags. */
+enum {
+    UCOMM_CONTEXT_ENVIRONMENT_WINS = 1 /**< A variable beats ucomm_context_options::settings, and not the reverse. */
+};
+
 /** Options of ucomm_context_create(). */
 typedef struct ucomm_context_options {
     uint32_t struct_size;   /**< `sizeof` this struct. */
     uint32_t max_ucx_links; /**< Connections past this many, over all workers, use the socket link. Default 256. */
+    const ucomm_setting *settings; /**< They are copied. Of two with one key, the later counts. */
+    size_t setting_count;          /**< How many there are. */
+    uint64_t flags;                /**< `UCOMM_CONTEXT_*` values, or-ed. */
 } ucomm_context_options;
 
 /**
- * Makes a context, and reads the `UCX_*` variables.
+ * Makes a context from the options and the `UCOMM_*` and `UCX_*` variables.
  *
  * A child that is forked while any context exists cannot use the library: its calls give ::UCOMM_E_STATE.
  *
- * @return ::UCOMM_E_INVALID for a `UCX_*` value that UCX rejects; ::UCOMM_E_UNSUPPORTED if they leave no transport.
+ * @return ::UCOMM_E_INVALID for an unknown key or a bad value; ::UCOMM_E_UNSUPPORTED if the settings leave no
+ *         transport, or need a CUDA that is not there.
  */
 int ucomm_context_create(const ucomm_context_options *options, ucomm_context **context);
 
-/** Frees a context. @return ::UCOMM_E_BUSY while it has workers. */
+/** Frees a context. @return ::UCOMM_E_BUSY while it has workers, or blocks of ucomm_context_pool() are out. */
 int ucomm_context_destroy(ucomm_context *context);
 
 #define UCOMM_SPIN_NONE (-1)    /**< For ucomm_worker_options::spin_us: sleep as soon as there is no work. */

@@ -29,3 +29,85 @@ void text_copy_printable(char *text, size_t capacity, const void *bytes, size_t 
         }
     }
 }
+
+static bool is_one_of(char character, const char *characters)
+{
+    return character != '\0' && strchr(characters, character) != NULL;
+}
+
+bool text_copy_trimmed(char *text, size_t capacity, const char *from, size_t length)
+{
+    for (; length > 0 && is_one_of(*from, TEXT_SPACES); length--) {
+        from++;
+    }
+    while (length > 0 && is_one_of(from[length - 1], TEXT_SPACES)) {
+        length--;
+    }
+    if (length >= capacity) {
+        return false;
+    }
+    copy_bytes(text, from, length);
+    text[length] = '\0';
+    return true;
+}
+
+static char lowered(char character)
+{
+    return (char)(character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character);
+}
+
+void text_close_up(char *text)
+{
+    char *end = text;
+    for (const char *from = text; *from != '\0'; from++) {
+        char next = from[strspn(from, TEXT_SPACES)];
+        bool pads = end == text || next == ',' || is_one_of(end[-1], ",^") ||
+                    (is_one_of(end[-1], TEXT_DIGITS) && is_one_of(lowered(next), "bkmgtsunh"));
+        if (!pads || !is_one_of(*from, TEXT_SPACES)) {
+            *end++ = *from;
+        }
+    }
+    *end = '\0';
+}
+
+void text_replace(char *text, char old, char replacement)
+{
+    for (text = strchr(text, old); text != NULL; text = strchr(text + 1, old)) {
+        *text = replacement;
+    }
+}
+
+bool text_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+void text_lower(char *text)
+{
+    for (; *text != '\0'; text++) {
+        *text = lowered(*text);
+    }
+}
+
+void text_upper(char *text)
+{
+    for (; *text != '\0'; text++) {
+        *text = (char)(*text >= 'a' && *text <= 'z' ? *text - 'a' + 'A' : *text);
+    }
+}
+
+bool text_is_among(const char *text, const char *lower_case_words)
+{
+    for (const char *word = lower_case_words;; word++) {
+        size_t length = strcspn(word, ",");
+        size_t same = 0;
+        while (same < length && lowered(text[same]) == word[same]) {
+            same++;
+        }
+        bool is_it = same == length && text[length] == '\0';
+        word += length;
+        if (is_it || *word == '\0') {
+            return is_it;
+        }
+    }
+}

@@ -2,7 +2,11 @@
 #ifndef UCOMM_BASE_TEXT_H
 #define UCOMM_BASE_TEXT_H
 
+#include <stdbool.h>
 #include <stddef.h>
+
+#define TEXT_DIGITS "0123456789"
+#define TEXT_SPACES " \t\r\n"
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, (format_index), (format_index) + 1)))
 
@@ -11,5 +15,19 @@ PRINTF_LIKE(4) void text_add_item(char *list, size_t capacity, const char *separ
 
 /* Copies bytes from a peer, with control characters replaced, so that they cannot forge or garble a log line. */
 void text_copy_printable(char *text, size_t capacity, const void *bytes, size_t size);
+
+/* Copies all but the spaces at either end. Returns false if that does not fit. */
+bool text_copy_trimmed(char *text, size_t capacity, const char *from, size_t length);
+
+/* Drops the spaces that only pad: those around a comma, after a "^", and between a number and its unit. */
+void text_close_up(char *text);
+
+void text_replace(char *text, char old, char replacement);
+bool text_starts_with(const char *text, const char *start);
+
+/* These know only ASCII's letters, whatever the locale. The words have commas between. */
+void text_lower(char *text);
+void text_upper(char *text);
+bool text_is_among(const char *text, const char *lower_case_words);
 
 #endif

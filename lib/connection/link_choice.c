@@ -11,7 +11,7 @@ static const struct candidate {
     const char *absence;
 } candidates[] = {
     {UCOMM_LINK_SHARED_MEMORY, UCX_SHARED_MEMORY, "shared memory", "UCX_TLS leaves it out"},
-    {UCOMM_LINK_RDMA, UCX_RDMA, "RDMA", "there is no device, or UCX_TLS or UCX_NET_DEVICES leaves it out"},
+    {UCOMM_LINK_RDMA, UCX_RDMA, "RDMA", "there is no device, or UCX_TLS, UCX_NET_DEVICES or infiniband leaves it out"},
     {UCOMM_LINK_TCP, UCX_TCP, "tcp", "UCX_TLS or UCX_NET_DEVICES leaves it out"},
     {.id = UCOMM_LINK_SOCKET, .name = "socket"},
 };
@@ -23,7 +23,7 @@ static const char *own_objection(const struct connection *connection, const stru
 {
     const ucomm_context *context = connection->worker->context;
     if ((connection->settings.links & candidate->id) == 0) {
-        return "the links option leaves it out";
+        return "the links option or setting leaves it out";
     }
     if (candidate->id == UCOMM_LINK_SOCKET) {
         return NULL;
@@ -31,7 +31,7 @@ static const char *own_objection(const struct connection *connection, const stru
     if (!ucx_runtime_offers(&context->ucx, candidate->kind)) {
         return candidate->absence;
     }
-    return context->ucx_links >= context->max_ucx_links ? cap_is_reached : NULL;
+    return context->ucx_links >= context->own.max_ucx_links ? cap_is_reached : NULL;
 }
 
 uint8_t link_choice_offer(const struct connection *connection)

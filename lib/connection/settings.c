@@ -1,12 +1,7 @@
 #include "connection/settings.h"
 
-#include "base/bytes.h"
 #include "base/failure.h"
 #include "base/options.h"
-
-#define DEFAULT_UNCLAIMED_LIMIT (4 * MIB)
-#define DEFAULT_PARTITION_TIMEOUT_MS 30000
-#define DEFAULT_LINK_TIMEOUT_MS 3000
 
 static int check_least(const char *name, uint32_t value, uint32_t least)
 {
@@ -16,7 +11,7 @@ static int check_least(const char *name, uint32_t value, uint32_t least)
     return UCOMM_OK;
 }
 
-int settings_read(const ucomm_endpoint_options *given, ucomm_endpoint_options *settings)
+int settings_read(const struct own_settings *own, const ucomm_endpoint_options *given, ucomm_endpoint_options *settings)
 {
     int status = OPTIONS_READ(ucomm_endpoint_options, settings, given);
     if (status == UCOMM_OK) {
@@ -33,11 +28,12 @@ int settings_read(const ucomm_endpoint_options *given, ucomm_endpoint_options *s
         status = check_least("heartbeat_timeout_ms", settings->heartbeat_timeout_ms, HEARTBEAT_TIMEOUT_MIN_MS);
     }
     settings->struct_size = sizeof *settings;
-    settings->links = OR_DEFAULT(settings->links, ALL_LINKS);
-    settings->unclaimed_limit = OR_DEFAULT(settings->unclaimed_limit, DEFAULT_UNCLAIMED_LIMIT);
-    settings->partition_timeout_ms = OR_DEFAULT(settings->partition_timeout_ms, DEFAULT_PARTITION_TIMEOUT_MS);
-    settings->link_timeout_ms = OR_DEFAULT(settings->link_timeout_ms, DEFAULT_LINK_TIMEOUT_MS);
-    settings->max_frames = OR_DEFAULT(settings->max_frames, UCOMM_BUFFERS_MAX);
-    settings->max_length = OR_DEFAULT(settings->max_length, PTRDIFF_MAX);
+    settings->links = OR_DEFAULT(settings->links, (uint32_t)own->links);
+    settings->unclaimed_limit = OR_DEFAULT(settings->unclaimed_limit, own->unclaimed_limit);
+    settings->partition_timeout_ms = OR_DEFAULT(settings->partition_timeout_ms, (uint32_t)own->partition_timeout_ms);
+    settings->heartbeat_timeout_ms = OR_DEFAULT(settings->heartbeat_timeout_ms, (uint32_t)own->heartbeat_timeout_ms);
+    settings->link_timeout_ms = OR_DEFAULT(settings->link_timeout_ms, (uint32_t)own->link_timeout_ms);
+    settings->max_frames = OR_DEFAULT(settings->max_frames, (uint32_t)own->max_frames);
+    settings->max_length = OR_DEFAULT(settings->max_length, own->max_length);
     return status;
 }

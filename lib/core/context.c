@@ -1,37 +1,85 @@
 #include "core/context.h"
 
-#include "base/options.h"
 #include "base/process.h"
 #include "cuda/driver.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
-#define DEFAULT_MAX_UCX_LINKS 256
+int context_device(const ucomm_context *context)
+{
+    return context->own.device != SETTING_UNSET ? (int)context->own.device : 0;
+}
+
+static int blame(const char *key, int status)
+{
+    return status == UCOMM_OK ? UCOMM_OK : FAIL_CALL(status, "%s: %s", key, call_failure()->cause);
+}
+
+/* Before UCX starts, since an older one keeps the first CUDA context that it sees. */
+static int create_cuda_context(ucomm_context *context)
+{
+    cuda_context *primary;
+    int status = cuda_initialise(context_device(context), call_failure());
+    if (status == UCOMM_OK) {
+        status = cuda_retain_primary_context(context_device(context), &primary, call_failure());
+    }
+    context->holds_cuda_context = status == UCOMM_OK;
+    return blame("create-cuda-context", status);
+}
+
+static int create_pool(ucomm_context *context)
+{
+    ucomm_allocator_options options = {.struct_size = sizeof options,
+                                       .memory = UCOMM_MEMORY_CUDA,
+                                       .pool_size = context->own.pool_size,
+                                       .device = context_device(context)};
+    return blame("pool-size", ucomm_allocator_create(&options, &context->pool));
+}
+
+static int start(ucomm_context *context)
+{
+    cuda_load();
+    int status = context->own.create_cuda_context ? create_cuda_context(context) : UCOMM_OK;
+    if (status == UCOMM_OK && context->own.pool_size != 0) {
+        status = create_pool(context);
+    }
+    return status == UCOMM_OK ? ucx_runtime_open(&context->ucx, &context->settings->ucx, call_failure()) : status;
+}
+
+static void free_context(ucomm_context *context)
+{
+    if (context->holds_cuda_context) {
+        cuda_release_primary_context(context_device(context));
+    }
+    ucomm_settings_destroy(context->settings);
+    free(context);
+    process_count_contexts(-1);
+}
 
 int ucomm_context_create(const ucomm_context_options *options, ucomm_context **context)
 {
-    ucomm_context_options known;
     int status = process_check_handle(context, "the place for the context");
     if (status != UCOMM_OK) {
         return status;
     }
     *context = NULL;
-    status = OPTIONS_READ(ucomm_context_options, &known, options);
-    if (status != UCOMM_OK) {
-        return status;
-    }
     ucomm_context *made = calloc(1, sizeof *made);
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    made->max_ucx_links = OR_DEFAULT(known.max_ucx_links, DEFAULT_MAX_UCX_LINKS);
-
     process_count_contexts(1);
-    cuda_load();
-    status = ucx_runtime_open(&made->ucx, call_failure());
+    status = ucomm_settings_create(options, &made->settings);
+    if (status == UCOMM_OK) {
+        made->own = made->settings->own;
+        settings_warn_of_futile(made->settings);
+        status = start(made);
+    }
     if (status != UCOMM_OK) {
-        process_count_contexts(-1);
-        free(made);
+        if (made->pool != NULL) {
+            ucomm_allocator_destroy(made->pool);
+        }
+        free_context(made);
         return status;
     }
     *context = made;
@@ -48,20 +96,22 @@ int ucomm_context_destroy(ucomm_context *context)
     if (workers > 0) {
         return FAIL_CALL(UCOMM_E_BUSY, "the context still has workers (%u); destroy them first", workers);
     }
-    ucx_runtime_close(&context->ucx);
-    free(context);
-    process_count_contexts(-1);
-    return UCOMM_OK;
+    status = context->pool != NULL ? blame("pool-size", ucomm_allocator_destroy(context->pool)) : UCOMM_OK;
+    if (status == UCOMM_OK) {
+        ucx_runtime_close(&context->ucx);
+        free_context(context);
+    }
+    return status;
 }
 
 int context_count_link(ucomm_context *context, struct failure *failure)
 {
-    if (atomic_fetch_add(&context->ucx_links, 1) < context->max_ucx_links) {
+    if (atomic_fetch_add(&context->ucx_links, 1) < context->own.max_ucx_links) {
         return UCOMM_OK;
     }
     context_uncount_link(context);
-    return FAIL(failure, UCOMM_E_NO_RESOURCE, "the cap of %u UCX links (max_ucx_links) is reached",
-                context->max_ucx_links);
+    return FAIL(failure, UCOMM_E_NO_RESOURCE, "the cap of %" PRIu64 " UCX links (max_ucx_links) is reached",
+                context->own.max_ucx_links);
 }
 
 void context_uncount_link(ucomm_context *context)

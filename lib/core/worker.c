@@ -4,14 +4,12 @@
 
 #include <inttypes.h>
 
-#define DEFAULT_SPIN (50 * MICROSECOND)
-
-static int read_spin(int32_t spin_us, uint64_t *spin)
+static int read_spin(const struct own_settings *own, int32_t spin_us, uint64_t *spin)
 {
     if (spin_us > 0) {
         *spin = (uint64_t)spin_us * MICROSECOND;
     } else if (spin_us == 0) {
-        *spin = DEFAULT_SPIN;
+        *spin = own->spin_us == SETTING_SPIN_FOREVER ? SPIN_FOREVER : own->spin_us * MICROSECOND;
     } else if (spin_us == UCOMM_SPIN_NONE) {
         *spin = 0;
     } else if (spin_us == UCOMM_SPIN_FOREVER) {
@@ -28,20 +26,20 @@ int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us)
     *worker = (ucomm_worker){.context = context, .owns_context = context == NULL};
     list_init(&worker->residents);
     list_init(&worker->devices);
+    int status = worker->owns_context ? ucomm_context_create(NULL, &worker->context) : UCOMM_OK;
+    if (status != UCOMM_OK) {
+        return status;
+    }
     uint64_t spin;
-    int status = read_spin(spin_us, &spin);
+    status = read_spin(&worker->context->own, spin_us, &spin);
     if (status == UCOMM_OK) {
         status = engine_open(&worker->engine, spin, call_failure());
     }
     if (status != UCOMM_OK) {
-        return status;
-    }
-    if (worker->owns_context) {
-        status = ucomm_context_create(NULL, &worker->context);
-        if (status != UCOMM_OK) {
-            engine_close(&worker->engine);
-            return status;
+        if (worker->owns_context) {
+            ucomm_context_destroy(worker->context);
         }
+        return status;
     }
     atomic_fetch_add(&worker->context->workers, 1);
     return UCOMM_OK;

@@ -2,8 +2,6 @@
 #include "base/options.h"
 #include "endpoint/endpoint.h"
 
-#define DEFAULT_CLOSE_TIMEOUT_MS 10000
-
 static struct verdict close_verdict(const ucomm_endpoint *endpoint)
 {
     const struct session *session = &endpoint->session;
@@ -84,10 +82,9 @@ int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *op
     if (status != UCOMM_OK) {
         return status;
     }
-    struct operation_request request = {.callback = callback,
-                                        .arg = arg,
-                                        .timeout_ms = OR_DEFAULT(known.timeout_ms, DEFAULT_CLOSE_TIMEOUT_MS),
-                                        .id = known.id};
+    uint32_t usual_timeout_ms = (uint32_t)endpoint->worker->context->own.close_timeout_ms;
+    struct operation_request request = {
+        .callback = callback, .arg = arg, .timeout_ms = OR_DEFAULT(known.timeout_ms, usual_timeout_ms), .id = known.id};
     operation_start(endpoint->close, &close_kind, &endpoint->owner, &request);
     endpoint->close_is_pending = true;
     begin_closing(endpoint);

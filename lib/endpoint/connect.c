@@ -4,8 +4,6 @@
 
 #include <strings.h>
 
-#define DEFAULT_CONNECT_TIMEOUT_MS 10000
-
 static bool suits(const struct trunk *trunk, const ucomm_endpoint *endpoint, const struct address *address,
                   const ucomm_endpoint_options *settings)
 {
@@ -65,7 +63,8 @@ static int abort_connect(struct operation *operation, int status)
     return UCOMM_OK;
 }
 
-static int read_connect_arguments(const char *text, const ucomm_connect_options *options, struct address *address,
+static int read_connect_arguments(const struct own_settings *own, const char *text,
+                                  const ucomm_connect_options *options, struct address *address,
                                   ucomm_connect_options *known, ucomm_endpoint_options *settings)
 {
     int status = OPTIONS_READ(ucomm_connect_options, known, options);
@@ -73,7 +72,9 @@ static int read_connect_arguments(const char *text, const ucomm_connect_options 
         status = options_check_bits("flags", known->flags, UCOMM_CONNECT_RETRY | UCOMM_CONNECT_REUSE);
     }
     if (status == UCOMM_OK) {
-        status = settings_read(known->endpoint, settings);
+        status = settings_read(own, known->endpoint, settings);
+        known->flags |= own->reuse_endpoints ? UCOMM_CONNECT_REUSE : 0;
+        known->timeout_ms = OR_DEFAULT(known->timeout_ms, (uint32_t)own->connect_timeout_ms);
     }
     if (status == UCOMM_OK) {
         status = address_parse(text, address, call_failure());
@@ -98,7 +99,7 @@ int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect
     ucomm_endpoint_options settings;
     int status = worker_check_usable(worker);
     if (status == UCOMM_OK) {
-        status = read_connect_arguments(address, options, &target, &known, &settings);
+        status = read_connect_arguments(&worker->context->own, address, options, &target, &known, &settings);
     }
     if (status != UCOMM_OK) {
         return status;
@@ -108,7 +109,7 @@ int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect
         return FAIL_NO_MEMORY(call_failure());
     }
     made->connect_flags = known.flags;
-    made->connect_deadline = clock_now() + OR_DEFAULT(known.timeout_ms, DEFAULT_CONNECT_TIMEOUT_MS) * MILLISECOND;
+    made->connect_deadline = clock_now() + known.timeout_ms * MILLISECOND;
     made->connect = operation_reserve(&worker->operations);
     if (made->connect == NULL || !find_trunk(made, &target, &settings)) {
         if (made->connect != NULL) {

@@ -12,8 +12,6 @@
 #include <stdlib.h>
 #include <sys/random.h>
 
-#define DEFAULT_HANDSHAKE_TIMEOUT_MS 10000
-
 struct ucomm_listener {
     ucomm_worker *worker;
     struct resident resident;
@@ -106,8 +104,7 @@ static void accepted(struct acceptor *acceptor, int fd)
         return;
     }
     expect(listener, endpoint);
-    connection_answer(&endpoint->session.trunk->connection, fd,
-                      OR_DEFAULT(listener->options.handshake_timeout_ms, DEFAULT_HANDSHAKE_TIMEOUT_MS));
+    connection_answer(&endpoint->session.trunk->connection, fd, listener->options.handshake_timeout_ms);
 }
 
 struct session *endpoint_make_sibling(struct session *session)
@@ -142,7 +139,11 @@ static int open_listener(ucomm_listener *listener, const char *text, const ucomm
     struct address address;
     int status = OPTIONS_READ(ucomm_listen_options, &listener->options, options);
     if (status == UCOMM_OK) {
-        status = settings_read(listener->options.endpoint, &listener->settings);
+        const struct own_settings *own = &listener->worker->context->own;
+        ucomm_listen_options *known = &listener->options;
+        known->handshake_timeout_ms = OR_DEFAULT(known->handshake_timeout_ms, (uint32_t)own->handshake_timeout_ms);
+        known->max_connections = OR_DEFAULT(known->max_connections, own->max_connections);
+        status = settings_read(own, known->endpoint, &listener->settings);
     }
     if (status == UCOMM_OK) {
         status = address_parse(text, &address, call_failure());

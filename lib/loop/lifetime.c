@@ -41,6 +41,8 @@ static int open_worker(struct driven_worker *self, ucomm_context *context, const
     }
     if ((options->flags & UCOMM_WORKER_BIND_DEVICE) != 0) {
         status = device_bind(&self->worker, options->device);
+    } else if (self->worker.context->own.create_cuda_context) {
+        status = device_bind(&self->worker, context_device(self->worker.context));
     }
     if (status == UCOMM_OK) {
         status = join_loop(self, options->loop);

@@ -12,6 +12,7 @@
 #include <ucs/debug/log_def.h>
 
 static _Thread_local char complaints[CAUSE_MAX / 2];
+static _Thread_local bool is_hushed;
 static bool user_asked_for_output;
 
 const char *ucomm_ucx_version(void)
@@ -28,9 +29,19 @@ unsigned ucx_minor_version(void)
     return minor;
 }
 
+bool ucx_wants_bare_names(void)
+{
+    return ucx_minor_version() < 17;
+}
+
 void ucx_forget_complaints(void)
 {
     complaints[0] = '\0';
+}
+
+void ucx_hush(bool hushes)
+{
+    is_hushed = hushes;
 }
 
 static int status_of(ucs_status_t status)
@@ -64,6 +75,9 @@ take_log_line(const char *file, unsigned line, const char *function, ucs_log_lev
     (void)line;
     (void)function;
     (void)component;
+    if (is_hushed) {
+        return UCS_LOG_FUNC_RC_STOP;
+    }
     char text[CAUSE_MAX];
     vsnprintf(text, sizeof text, format, arguments);
     if (level <= UCS_LOG_LEVEL_WARN) {

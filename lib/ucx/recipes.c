@@ -1,20 +1,16 @@
 #include "ucx/recipes.h"
 
-#include "base/list.h"
 #include "ucx/guest.h"
+#include "ucx/report.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-
-/* Before this version a transport's own keys take no prefix; from it on they must have one. */
-#define FIRST_WITH_PREFIXES 17
 
 struct setting {
     const char *key;
     const char *value;
-    enum {
+    enum weight {
         REQUIRED, /* both sides must agree, or safety depends on it */
-        TUNING    /* gives way to the user's variable, and may be unknown to this UCX */
+        TUNING    /* gives way to the user's value, and may be unknown to this UCX */
     } weight;
 };
 
@@ -69,68 +65,160 @@ static const struct setting tcp[] = {
     {"ALLOC_PRIO", "heap", TUNING},         {NULL, NULL, REQUIRED},
 };
 
-static bool user_has_set(const char *key)
+static const struct setting *const by_kind[] = {
+    [UCX_SHARED_MEMORY] = shared_memory, [UCX_CUDA_IPC] = cuda_ipc, [UCX_RDMA] = rdma, [UCX_TCP] = tcp};
+
+/* The prefixes of the keys that each of our transports reads. */
+static const struct {
+    const char *transport;
+    const char *tables[3];
+} readers[] = {
+    {"sysv", {"SYSV_,"}},
+    {"posix", {"POSIX_,"}},
+    {"tcp", {"TCP_,"}},
+    {"cuda_copy", {"CUDA_COPY_,"}},
+    {"cuda_ipc", {"CUDA_IPC_,"}},
+    {"rc_x", {"IB_,", "RC_MLX5_,", "UD_MLX5_,"}},
+    {"rc_v", {"IB_,", "RC_VERBS_,", "UD_VERBS_,"}},
+    {"dc_x", {"IB_,", "DC_MLX5_,", "UD_MLX5_,"}},
+    {"ud_x", {"IB_,", "UD_MLX5_,"}},
+    {"ud_v", {"IB_,", "UD_VERBS_,"}},
+    {"srd", {"IB_,", "SRD_,", "EFA_,"}},
+};
+
+/* UCX warns of a key that no transport took, and an older one would give its bare name to the wrong transport. */
+static bool reaches(const struct ucx_key *key, const struct ucx_recipe *recipe)
 {
-    char variable[64];
-    snprintf(variable, sizeof variable, "UCX_%s", key);
-    return getenv(variable) != NULL;
+    for (size_t i = 0; i < COUNT_OF(readers); i++) {
+        bool is_used = recipe == NULL || text_is_among(readers[i].transport, recipe->transports);
+        for (size_t j = 0; j < COUNT_OF(readers[i].tables) && is_used && readers[i].tables[j] != NULL; j++) {
+            if (ucx_report_find(key->tables, readers[i].tables[j]) != NULL) {
+                return true;
+            }
+        }
+    }
+    return (recipe == NULL || recipe->uses_rdmacm) && ucx_report_find(key->tables, "RDMA_CM_,") != NULL;
+}
+
+bool ucx_recipe_any_uses(const struct ucx_key *key)
+{
+    return reaches(key, NULL);
+}
+
+static const struct setting *find_setting(const struct setting *settings, const struct ucx_key *key, enum weight weight)
+{
+    for (const struct setting *setting = settings; setting->key != NULL; setting++) {
+        char item[UCX_NAME_MAX];
+        snprintf(item, sizeof item, "%s,", setting->key);
+        if (setting->weight == weight && ucx_report_find(key->family, item) != NULL) {
+            return setting;
+        }
+    }
+    return NULL;
+}
+
+const char *ucx_recipe_fixed_value(const struct ucx_key *key)
+{
+    static const struct setting *const main_links[] = {every_link, shared_memory, rdma, tcp};
+    for (size_t i = 0; i < COUNT_OF(main_links); i++) {
+        const struct setting *setting = find_setting(main_links[i], key, REQUIRED);
+        if (setting != NULL) {
+            return setting->value;
+        }
+    }
+    return NULL;
+}
+
+bool ucx_recipe_tunes(const struct ucx_key *key)
+{
+    for (size_t i = 0; i < COUNT_OF(by_kind); i++) {
+        if (find_setting(by_kind[i], key, TUNING) != NULL) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static const char *spelling_for_this_ucx(const char *key)
 {
     static const char *const own_prefixes[] = {"TCP_", "CUDA_IPC_"};
-    for (size_t i = 0; i < COUNT_OF(own_prefixes) && ucx_minor_version() < FIRST_WITH_PREFIXES; i++) {
-        if (strncmp(key, own_prefixes[i], strlen(own_prefixes[i])) == 0) {
+    for (size_t i = 0; i < COUNT_OF(own_prefixes) && ucx_wants_bare_names(); i++) {
+        if (text_starts_with(key, own_prefixes[i])) {
             return key + strlen(own_prefixes[i]);
         }
     }
     return key;
 }
 
-static ucs_status_t apply(ucp_config_t *config, struct setting setting)
-{
-    if (setting.weight == TUNING && user_has_set(setting.key)) {
-        return UCS_OK;
-    }
-    ucs_status_t status = ucp_config_modify(config, spelling_for_this_ucx(setting.key), setting.value);
-    return setting.weight == TUNING ? UCS_OK : status;
-}
-
-static ucs_status_t apply_all(ucp_config_t *config, const struct setting *settings)
+static ucs_status_t apply_all(ucp_config_t *config, const struct setting *settings, enum weight weight)
 {
     ucs_status_t status = UCS_OK;
     for (const struct setting *setting = settings; setting->key != NULL && status == UCS_OK; setting++) {
-        status = apply(config, *setting);
+        if (setting->weight == weight) {
+            status = ucp_config_modify(config, spelling_for_this_ucx(setting->key), setting->value);
+            status = weight == TUNING ? UCS_OK : status;
+        }
     }
     return status;
 }
 
-static ucs_status_t apply_route(ucp_config_t *config, const struct ucx_recipe *recipe)
+static void apply_tuning(ucp_config_t *config, const struct ucx_recipe *recipe)
 {
-    if (ucx_minor_version() >= FIRST_WITH_PREFIXES) {
+    apply_all(config, by_kind[recipe->kind], TUNING);
+    if (recipe->kind == UCX_TCP && !ucx_wants_bare_names()) {
         /* Newer versions pass over bridges, but one that carries the control socket does lead to the peer. */
-        apply(config, (struct setting){"TCP_BRIDGE_ENABLE", "y", TUNING});
+        ucp_config_modify(config, "TCP_BRIDGE_ENABLE", "y");
     }
     if (recipe->prefers_ipv6) {
-        apply(config, (struct setting){"TCP_AF_PRIO", "inet6,inet", TUNING});
+        ucp_config_modify(config, spelling_for_this_ucx("TCP_AF_PRIO"), "inet6,inet");
     }
-    return recipe->interface[0] != '\0' ? ucp_config_modify(config, "NET_DEVICES", recipe->interface) : UCS_OK;
 }
 
-int ucx_recipe_apply(const struct ucx_recipe *recipe, ucp_config_t *config, struct failure *failure)
+/* The keys of the whole process are set once, when there is no recipe yet. */
+static int apply_assignments(ucp_config_t *config, const struct ucx_recipe *recipe, const struct list *assignments,
+                             struct failure *failure)
 {
-    static const struct setting *const by_kind[] = {
-        [UCX_SHARED_MEMORY] = shared_memory, [UCX_CUDA_IPC] = cuda_ipc, [UCX_RDMA] = rdma, [UCX_TCP] = tcp};
+    LIST_FOR_EACH (node, assignments) {
+        const struct ucx_assignment *assignment = CONTAINER_OF(node, struct ucx_assignment, node);
+        const struct ucx_key *key = &assignment->key;
+        if ((key->scope == UCX_OF_PROCESS && recipe != NULL) ||
+            (key->scope == UCX_OF_TRANSPORT && !reaches(key, recipe))) {
+            continue;
+        }
+        ucs_status_t status =
+            ucp_config_modify(config, ucx_wants_bare_names() ? key->bare_name : key->name, assignment->value);
+        if (status != UCS_OK) {
+            char action[UCX_NAME_MAX + sizeof "take "];
+            snprintf(action, sizeof action, "take %s", key->name);
+            return ucx_fail(failure, status, action);
+        }
+    }
+    return UCOMM_OK;
+}
 
+static ucs_status_t apply_required(ucp_config_t *config, const struct ucx_recipe *recipe)
+{
     ucs_status_t status = ucp_config_modify(config, "TLS", recipe->transports);
     if (status == UCS_OK) {
-        status = apply_all(config, every_link);
+        status = apply_all(config, every_link, REQUIRED);
     }
     if (status == UCS_OK) {
-        status = apply_all(config, by_kind[recipe->kind]);
+        status = apply_all(config, by_kind[recipe->kind], REQUIRED);
     }
-    if (status == UCS_OK && recipe->kind == UCX_TCP) {
-        status = apply_route(config, recipe);
+    if (status == UCS_OK && recipe->interface[0] != '\0') {
+        status = ucp_config_modify(config, "NET_DEVICES", recipe->interface);
     }
-    return status == UCS_OK ? UCOMM_OK : ucx_fail(failure, status, "take a link's settings");
+    return status;
+}
+
+int ucx_recipe_apply(const struct ucx_recipe *recipe, const struct list *assignments, ucp_config_t *config,
+                     struct failure *failure)
+{
+    if (recipe == NULL) {
+        return apply_assignments(config, NULL, assignments, failure);
+    }
+    apply_tuning(config, recipe);
+    int status = apply_assignments(config, recipe, assignments, failure);
+    ucs_status_t result = status == UCOMM_OK ? apply_required(config, recipe) : UCS_OK;
+    return result == UCS_OK ? status : ucx_fail(failure, result, "take a link's settings");
 }

@@ -3,7 +3,8 @@
 #define UCOMM_UCX_RECIPES_H
 
 #include "base/bytes.h"
-#include "base/failure.h"
+#include "base/list.h"
+#include "ucx/catalog.h"
 
 #include <net/if.h>
 #include <stdbool.h>
@@ -30,8 +31,26 @@ struct ucx_recipe {
     char transports[64];
     char interface[IF_NAMESIZE]; /* tcp only; "" leaves the choice to UCX_NET_DEVICES */
     bool prefers_ipv6;           /* tcp only */
+    bool uses_rdmacm;            /* RDMA only */
 };
 
-int ucx_recipe_apply(const struct ucx_recipe *recipe, ucp_config_t *config, struct failure *failure);
+/* A key that the user has given. */
+struct ucx_assignment {
+    struct list node;
+    struct ucx_key key;
+    int origin; /* only the maker of the list looks at it */
+    char value[];
+};
+
+/* Our tuning gives way to the assignments, and they to what we require. Without a recipe they alone are applied. */
+int ucx_recipe_apply(const struct ucx_recipe *recipe, const struct list *assignments, ucp_config_t *config,
+                     struct failure *failure);
+
+/* The value that we require, or NULL. */
+const char *ucx_recipe_fixed_value(const struct ucx_key *key);
+bool ucx_recipe_tunes(const struct ucx_key *key);
+
+/* Whether a transport's key reaches any kind of link. */
+bool ucx_recipe_any_uses(const struct ucx_key *key);
 
 #endif

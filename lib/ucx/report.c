@@ -7,8 +7,6 @@
 
 #define ITEM_MAX 128
 
-typedef void printer(void *subject, FILE *stream);
-
 /* Writes the line's item, with its comma, and returns whether the line has one. An item is shorter than its line. */
 typedef bool line_reader(const char *line, char *item);
 
@@ -22,7 +20,7 @@ const char *ucx_report_find(const char *list, const char *prefix)
     return NULL;
 }
 
-static char *capture(printer *print, void *subject)
+char *ucx_report_capture(ucx_printer *print, void *subject)
 {
     char *text = NULL;
     size_t size = 0;
@@ -38,9 +36,9 @@ static char *capture(printer *print, void *subject)
     return text;
 }
 
-static char *collect(printer *print, void *subject, line_reader *read_line)
+static char *collect(ucx_printer *print, void *subject, line_reader *read_line)
 {
-    char *text = capture(print, subject);
+    char *text = ucx_report_capture(print, subject);
     char *list = text != NULL ? calloc(strlen(text) + 1, 1) : NULL;
     if (list != NULL) {
         char *end = list;
@@ -105,13 +103,19 @@ static void print_config(void *config, FILE *stream)
     ucp_config_print(config, stream, NULL, UCS_CONFIG_PRINT_CONFIG);
 }
 
-char *ucx_report_net_devices(const ucp_config_t *config)
+char *ucx_report_config(const ucp_config_t *config)
 {
-    static const char key[] = "UCX_NET_DEVICES=";
-    char *text = capture(print_config, (void *)config);
+    return ucx_report_capture(print_config, (void *)config);
+}
+
+char *ucx_report_config_value(const ucp_config_t *config, const char *key)
+{
+    char start[ITEM_MAX];
+    snprintf(start, sizeof start, "UCX_%s=", key);
+    char *text = ucx_report_config(config);
     if (text != NULL) {
-        const char *line = strstr(text, key);
-        const char *value = line != NULL ? line + strlen(key) : "";
+        const char *line = strstr(text, start);
+        const char *value = line != NULL ? line + strlen(start) : "";
         size_t length = strcspn(value, "\n");
         memmove(text, value, length);
         text[length] = '\0';

@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "cuda/driver.h"
+#include "ucomm/library.h"
 #include "ucx/guest.h"
 #include "ucx/report.h"
 
@@ -14,7 +15,7 @@ struct cached_context {
     ucp_context_h context;
 };
 
-static int read_config(ucp_config_t **config, struct failure *failure)
+int ucx_read_config(ucp_config_t **config, struct failure *failure)
 {
     int status = process_check_spare_descriptors(failure);
     if (status != UCOMM_OK) {
@@ -37,38 +38,78 @@ static int start_context(const ucp_config_t *config, ucp_context_h *context, str
     return result == UCS_OK ? UCOMM_OK : ucx_fail(failure, result, "start");
 }
 
-/* UCX_TLS has aliases, negation and per-version rules, so UCX itself is asked what it leaves. */
-static int survey(struct ucx_runtime *runtime, const ucp_config_t *config, struct failure *failure)
+/* TLS has aliases, negation and per-version rules, so UCX itself is asked what it leaves. */
+static int list_resources(const ucp_config_t *config, char **resources, struct failure *failure)
 {
     ucp_context_h probe;
     int status = start_context(config, &probe, failure);
     if (status != UCOMM_OK) {
-        return FAIL(failure, status, "%s (see UCX_TLS and UCX_NET_DEVICES)", failure->cause);
+        return status;
     }
-    runtime->resources = ucx_report_resources(probe);
+    *resources = ucx_report_resources(probe);
     ucp_cleanup(probe);
-
-    char *net_devices = ucx_report_net_devices(config);
-    if (runtime->resources == NULL || net_devices == NULL) {
-        free(runtime->resources);
-        status = FAIL_NO_MEMORY(failure);
-    } else {
-        runtime->net_devices_are_set = strcmp(net_devices, "all") != 0;
-    }
-    free(net_devices);
-    return status;
+    return *resources != NULL ? UCOMM_OK : FAIL_NO_MEMORY(failure);
 }
 
-int ucx_runtime_open(struct ucx_runtime *runtime, struct failure *failure)
+static int length_without_comma(const char *list)
 {
-    *runtime = (struct ucx_runtime){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return list[0] != '\0' ? (int)strlen(list) - 1 : 0;
+}
+
+/* Keeps UCX's own words unless it does start with every transport and device. It spoils the config. */
+static void explain_no_transport(ucp_config_t *config, const char *net_devices, struct failure *failure)
+{
+    struct failure ignored;
+    char *asked = ucx_report_config_value(config, "TLS");
+    char *all = NULL;
+    if (asked != NULL && ucp_config_modify(config, "TLS", "all") == UCS_OK &&
+        ucp_config_modify(config, "NET_DEVICES", "all") == UCS_OK &&
+        list_resources(config, &all, &ignored) == UCOMM_OK) {
+        failure_record(failure, UCOMM_E_UNSUPPORTED,
+                       "TLS=%.80s with NET_DEVICES=%.80s leaves no transport; on this host UCX %s has only %.*s", asked,
+                       net_devices, ucomm_ucx_version(), length_without_comma(all), all);
+    }
+    free(all);
+    free(asked);
+}
+
+static int survey(struct ucx_runtime *runtime, ucp_config_t *config, struct failure *failure)
+{
+    char *net_devices = ucx_report_config_value(config, "NET_DEVICES");
+    if (net_devices == NULL) {
+        return FAIL_NO_MEMORY(failure);
+    }
+    runtime->net_devices_are_set = strcmp(net_devices, "all") != 0;
+    int status = list_resources(config, &runtime->resources, failure);
+    if (status == UCOMM_E_UNSUPPORTED) {
+        explain_no_transport(config, net_devices, failure);
+    }
+    free(net_devices);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    runtime->transports = strndup(runtime->resources, (size_t)length_without_comma(runtime->resources));
+    if (runtime->transports == NULL) {
+        free(runtime->resources);
+        return FAIL_NO_MEMORY(failure);
+    }
+    return UCOMM_OK;
+}
+
+int ucx_runtime_open(struct ucx_runtime *runtime, const struct ucx_wishes *wishes, struct failure *failure)
+{
+    *runtime = (struct ucx_runtime){.wishes = wishes, .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&runtime->contexts);
     ucp_config_t *config;
-    int status = read_config(&config, failure);
+    int status = ucx_read_config(&config, failure);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    status = ucx_recipe_apply(NULL, &wishes->assignments, config, failure);
     if (status == UCOMM_OK) {
         status = survey(runtime, config, failure);
-        ucp_config_release(config);
     }
+    ucp_config_release(config);
     return status;
 }
 
@@ -79,6 +120,7 @@ void ucx_runtime_close(struct ucx_runtime *runtime)
         ucp_cleanup(cached->context);
         free(cached);
     }
+    free(runtime->transports);
     free(runtime->resources);
 }
 
@@ -125,10 +167,25 @@ static bool has_cuda(const struct ucx_runtime *runtime)
     return cuda_absence == NULL && has(runtime, "cuda_copy");
 }
 
+const char *ucx_runtime_cuda_objection(const struct ucx_runtime *runtime, enum ucx_kind kind)
+{
+    if (kind == UCX_CUDA_IPC && runtime->wishes->forbids_mapping) {
+        return "strict-buffers forbids CUDA IPC";
+    }
+    if (!has_cuda(runtime)) {
+        return "UCX has no cuda_copy: it was built without CUDA, finds no GPU, or TLS or the switches leave it out";
+    }
+    if (host_transports(runtime, kind) == NULL) {
+        return kind == UCX_RDMA ? "there is no RDMA device, or the settings leave it out"
+                                : "CUDA IPC needs shared memory, which TLS leaves out";
+    }
+    return kind == UCX_RDMA || has(runtime, "cuda_ipc") ? NULL : "TLS or the switch nvlink leaves cuda_ipc out";
+}
+
 bool ucx_runtime_offers(const struct ucx_runtime *runtime, enum ucx_kind kind)
 {
-    return host_transports(runtime, kind) != NULL &&
-           (kind != UCX_CUDA_IPC || (has_cuda(runtime) && has(runtime, "cuda_ipc")));
+    return kind == UCX_CUDA_IPC ? ucx_runtime_cuda_objection(runtime, kind) == NULL
+                                : host_transports(runtime, kind) != NULL;
 }
 
 /* Left to itself, UCX may pick an interface that both hosts merely number alike, such as docker0. */
@@ -158,14 +215,15 @@ static struct ucx_recipe choose_recipe(const struct ucx_runtime *runtime, enum u
     return recipe;
 }
 
-static int make_context(const struct ucx_recipe *recipe, ucp_context_h *context, struct failure *failure)
+static int make_context(const struct ucx_runtime *runtime, const struct ucx_recipe *recipe, ucp_context_h *context,
+                        struct failure *failure)
 {
     ucp_config_t *config;
-    int status = read_config(&config, failure);
+    int status = ucx_read_config(&config, failure);
     if (status != UCOMM_OK) {
         return status;
     }
-    status = ucx_recipe_apply(recipe, config, failure);
+    status = ucx_recipe_apply(recipe, &runtime->wishes->assignments, config, failure);
     if (status == UCOMM_OK) {
         status = start_context(config, context, failure);
     }
@@ -185,7 +243,7 @@ static int find_or_make_context(struct ucx_runtime *runtime, const struct ucx_re
         }
     }
     struct cached_context *cached = malloc(sizeof *cached);
-    int status = cached != NULL ? make_context(recipe, context, failure) : FAIL_NO_MEMORY(failure);
+    int status = cached != NULL ? make_context(runtime, recipe, context, failure) : FAIL_NO_MEMORY(failure);
     if (status != UCOMM_OK) {
         free(cached);
         return status;
@@ -204,4 +262,16 @@ int ucx_runtime_context(struct ucx_runtime *runtime, enum ucx_kind kind, const s
     int status = find_or_make_context(runtime, &recipe, context, failure);
     pthread_mutex_unlock(&runtime->lock);
     return status;
+}
+
+ucp_context_h ucx_runtime_context_at(struct ucx_runtime *runtime, size_t index)
+{
+    ucp_context_h context = NULL;
+    size_t position = 0;
+    pthread_mutex_lock(&runtime->lock);
+    LIST_FOR_EACH (node, &runtime->contexts) {
+        context = position++ == index ? CONTAINER_OF(node, struct cached_context, node)->context : context;
+    }
+    pthread_mutex_unlock(&runtime->lock);
+    return context;
 }

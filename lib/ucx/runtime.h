@@ -1,4 +1,4 @@
-/* What UCX offers under the user's UCX_* variables, and one UCP context per recipe, made on first need. */
+/* What UCX offers under the user's settings, and one UCP context per recipe, made on first need. */
 #ifndef UCOMM_UCX_RUNTIME_H
 #define UCOMM_UCX_RUNTIME_H
 
@@ -7,8 +7,16 @@
 
 #include <pthread.h>
 
+struct ucx_wishes {
+    struct list assignments; /* in the order to apply them */
+    bool wants_rdmacm;
+    bool forbids_mapping; /* of our memory by a peer */
+};
+
 struct ucx_runtime {
+    const struct ucx_wishes *wishes;
     char *resources;          /* as from ucx_report_resources */
+    char *transports;         /* the same without the last comma */
     bool net_devices_are_set; /* by the user */
     pthread_mutex_t lock;
     struct list contexts;
@@ -20,13 +28,23 @@ struct ucx_route {
     bool is_ipv6;
 };
 
-int ucx_runtime_open(struct ucx_runtime *runtime, struct failure *failure);
+/* UCX's defaults, under its files and variables. */
+int ucx_read_config(ucp_config_t **config, struct failure *failure);
+
+/* The wishes must outlive the runtime. */
+int ucx_runtime_open(struct ucx_runtime *runtime, const struct ucx_wishes *wishes, struct failure *failure);
 void ucx_runtime_close(struct ucx_runtime *runtime);
 
 bool ucx_runtime_offers(const struct ucx_runtime *runtime, enum ucx_kind kind);
 
+/* Why UCX_CUDA_IPC or UCX_RDMA cannot take device memory, or NULL. */
+const char *ucx_runtime_cuda_objection(const struct ucx_runtime *runtime, enum ucx_kind kind);
+
 /* `kind` must be on offer. Safe from any thread; the context lives until the runtime is closed. */
 int ucx_runtime_context(struct ucx_runtime *runtime, enum ucx_kind kind, const struct ucx_route *route,
                         ucp_context_h *context, struct failure *failure);
+
+/* Those made so far, and then NULL. Safe from any thread. */
+ucp_context_h ucx_runtime_context_at(struct ucx_runtime *runtime, size_t index);
 
 #endif

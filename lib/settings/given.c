@@ -1,0 +1,180 @@
+#include "settings/given.h"
+
+#include "settings/key_name.h"
+#include "ucomm/library.h"
+#include "ucx/value.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define QUOTED_MAX 80
+
+struct quoted {
+    char text[QUOTED_MAX];
+};
+
+static struct quoted quote(const char *text, size_t length)
+{
+    struct quoted quoted;
+    text_copy_printable(quoted.text, sizeof quoted.text, text, length);
+    return quoted;
+}
+
+static const char *noun_for(const struct given *given)
+{
+    return given->origin == FROM_ENVIRONMENT ? "variable" : "setting";
+}
+
+static int refuse_value(const struct given *given, const char *expected)
+{
+    struct quoted key = quote(given->key, given->key_length);
+    struct quoted value = quote(given->value, strlen(given->value));
+    return FAIL_CALL(UCOMM_E_INVALID, "the %s %s has the bad value \"%s\"; expected: %s", noun_for(given), key.text,
+                     value.text, expected);
+}
+
+static int refuse_key(const struct given *given, const char *guess)
+{
+    struct quoted key = quote(given->key, given->key_length);
+    if (guess != NULL) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the %s \"%s\" is unknown; did you mean %s?", noun_for(given), key.text,
+                         guess);
+    }
+    return FAIL_CALL(UCOMM_E_INVALID,
+                     "the %s \"%s\" is unknown to libucomm, and to UCX %s with the modules that it has here",
+                     noun_for(given), key.text, ucomm_ucx_version());
+}
+
+static int copy_value(const struct given *given, char value[UCX_VALUE_MAX])
+{
+    return text_copy_trimmed(value, UCX_VALUE_MAX, given->value, strlen(given->value))
+               ? UCOMM_OK
+               : refuse_value(given, "fewer than 1,024 characters");
+}
+
+static int take_ours(ucomm_settings *settings, const struct own_key *key, const struct given *given)
+{
+    char value[UCX_VALUE_MAX];
+    struct failure expected;
+    int status = copy_value(given, value);
+    if (status != UCOMM_OK || (value[0] == '\0' && given->origin == FROM_ENVIRONMENT)) {
+        return status;
+    }
+    if (own_key_read(key, value, &settings->own, &expected) != UCOMM_OK) {
+        return refuse_value(given, expected.cause);
+    }
+    return settings_record(settings, key->name, value, given->origin, "");
+}
+
+static int check_with_ucx(const struct ucx_row *row, const char *value, const struct given *given)
+{
+    bool is_taken = false;
+    int status = ucx_row_check(row, value, &is_taken, call_failure());
+    return status != UCOMM_OK || is_taken ? status : refuse_value(given, row->syntax);
+}
+
+/* Sites share one UCX_TLS between many builds of UCX, so in the variable a strange name is left to UCX's warning. */
+static int check_transports(const struct ucx_catalog *catalog, const char *list, const struct given *given)
+{
+    char name[UCX_NAME_MAX];
+    char expected[2 * UCX_NAME_MAX + QUOTED_MAX];
+    if (given->origin == FROM_ENVIRONMENT || !ucx_value_find_strange_transport(catalog, list, name)) {
+        return UCOMM_OK;
+    }
+    struct quoted strange = quote(name, strlen(name));
+    snprintf(expected, sizeof expected, "a list of transports such as rc,tcp,sm, and \"%s\" is not one", strange.text);
+    return refuse_value(given, expected);
+}
+
+static int take_ucx(ucomm_settings *settings, const struct ucx_catalog *catalog, const struct ucx_row *row,
+                    struct ucx_key *key, const struct given *given)
+{
+    if (key->scope == UCX_OF_VARIABLE && given->origin != FROM_ENVIRONMENT) {
+        return FAIL_CALL(UCOMM_E_INVALID,
+                         "UCX %s takes %s only from the variable UCX_%s, set before the program starts",
+                         ucomm_ucx_version(), key->name, key->name);
+    }
+    char value[UCX_VALUE_MAX];
+    int status = copy_value(given, value);
+    if (status == UCOMM_OK) {
+        status = ucx_value_tidy(row, value) ? check_with_ucx(row, value, given) : refuse_value(given, row->syntax);
+    }
+    /* UCX reads its variables itself, just as they are. */
+    if (status == UCOMM_OK && given->origin == FROM_ENVIRONMENT) {
+        status = check_with_ucx(row, given->value, given);
+    }
+    if (status == UCOMM_OK && strcmp(key->name, "TLS") == 0) {
+        status = check_transports(catalog, value, given);
+    }
+    return status == UCOMM_OK ? settings_set_for_ucx(settings, key, value, given->origin) : status;
+}
+
+int given_take_for_ucx(ucomm_settings *settings, const struct ucx_catalog *catalog, const char *name, const char *value,
+                       enum origin origin)
+{
+    struct given given = {name, strlen(name), value, origin};
+    struct ucx_key key;
+    const struct ucx_row *row = ucx_catalog_find(catalog, name, &key);
+    return row != NULL ? take_ucx(settings, catalog, row, &key, &given) : refuse_key(&given, NULL);
+}
+
+/* Other programs, and other versions of UCX, have variables with these prefixes. Only a near miss of ours is an error.
+ */
+static int take_variable(ucomm_settings *settings, const struct ucx_catalog *catalog, const struct key_name *name,
+                         const struct given *given)
+{
+    if (name->has_ucx_prefix) {
+        struct ucx_key key;
+        const struct ucx_row *row = ucx_catalog_find(catalog, name->as_ucx, &key);
+        return row != NULL ? take_ucx(settings, catalog, row, &key, given) : UCOMM_OK;
+    }
+    const struct own_key *ours = key_name_find_ours(name);
+    if (ours != NULL) {
+        return take_ours(settings, ours, given);
+    }
+    const char *guess = key_name_guess_ours(name);
+    if (guess == NULL) {
+        return UCOMM_OK;
+    }
+    char variable[UCX_NAME_MAX];
+    snprintf(variable, sizeof variable, "UCOMM_%s", guess);
+    text_upper(variable);
+    text_replace(variable, '-', '_');
+    return refuse_key(given, variable);
+}
+
+static int take_option(ucomm_settings *settings, const struct ucx_catalog *catalog, const struct key_name *name,
+                       const struct given *given)
+{
+    struct ucx_key key;
+    const struct own_key *ours = key_name_find_ours(name);
+    const struct ucx_row *row = name->has_our_prefix ? NULL : ucx_catalog_find(catalog, name->as_ucx, &key);
+    if (ours != NULL && (row == NULL || !name->has_ucx_prefix)) {
+        return take_ours(settings, ours, given);
+    }
+    /* Older versions of UCX wanted CONN_NB for TCP_CONN_NB, and programs written for them still say so. */
+    char completions[UCX_NAMES_MAX];
+    size_t count = row == NULL && !name->has_our_prefix ? ucx_catalog_complete(catalog, name->as_ucx, completions) : 0;
+    if (count == 1) {
+        row = ucx_catalog_find(catalog, completions, &key);
+    }
+    if (row != NULL) {
+        return take_ucx(settings, catalog, row, &key, given);
+    }
+    if (count > 1) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the setting %s needs its transport's prefix; it could be %s", name->as_ucx,
+                         completions);
+    }
+    const char *guess = key_name_guess_ours(name);
+    return refuse_key(given, guess != NULL ? guess : key_name_guess_ucx(name, catalog));
+}
+
+int given_take(ucomm_settings *settings, const struct ucx_catalog *catalog, const struct given *given)
+{
+    struct key_name name;
+    bool is_variable = given->origin == FROM_ENVIRONMENT;
+    if (!key_name_read(given->key, given->key_length, &name)) {
+        return is_variable ? UCOMM_OK : refuse_key(given, NULL);
+    }
+    return is_variable ? take_variable(settings, catalog, &name, given) : take_option(settings, catalog, &name, given);
+}

@@ -1,0 +1,175 @@
+#include "settings/settings.h"
+
+#include "base/log.h"
+#include "settings/key_name.h"
+
+#include <stdlib.h>
+
+int settings_make_empty(ucomm_settings **settings)
+{
+    *settings = calloc(1, sizeof **settings);
+    if (*settings == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    list_init(&(*settings)->entries);
+    list_init(&(*settings)->ucx.assignments);
+    return UCOMM_OK;
+}
+
+void ucomm_settings_destroy(ucomm_settings *settings)
+{
+    if (settings == NULL) {
+        return;
+    }
+    LIST_FOR_EACH (node, &settings->entries) {
+        struct entry *entry = CONTAINER_OF(node, struct entry, node);
+        free(entry->value);
+        free(entry);
+    }
+    LIST_FOR_EACH (node, &settings->ucx.assignments) {
+        free(CONTAINER_OF(node, struct ucx_assignment, node));
+    }
+    free(settings);
+}
+
+struct entry *settings_entry(const ucomm_settings *settings, const char *key)
+{
+    LIST_FOR_EACH (node, &settings->entries) {
+        struct entry *entry = CONTAINER_OF(node, struct entry, node);
+        if (strcmp(entry->key, key) == 0) {
+            return entry;
+        }
+    }
+    return NULL;
+}
+
+static struct entry *add_entry(ucomm_settings *settings, const char *key)
+{
+    size_t size = strlen(key) + 1;
+    struct entry *entry = calloc(1, sizeof *entry + size);
+    if (entry != NULL) {
+        memcpy(entry->key, key, size);
+        list_append(&settings->entries, &entry->node);
+    }
+    return entry;
+}
+
+int settings_record(ucomm_settings *settings, const char *key, const char *value, enum origin origin, const char *note)
+{
+    static const char *const origins[] = {
+        [FROM_DEFAULT] = "default",   [FROM_FILE] = "file",       [FROM_LIBRARY] = "library",
+        [FROM_SWITCHES] = "switches", [FROM_OPTIONS] = "options", [FROM_ENVIRONMENT] = "environment"};
+
+    struct entry *entry = settings_entry(settings, key);
+    entry = entry != NULL ? entry : add_entry(settings, key);
+    char *copy = entry != NULL ? strdup(value) : NULL;
+    if (copy == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    free(entry->value);
+    entry->value = copy;
+    entry->origin = origin;
+    entry->public = (ucomm_effective_setting){entry->key, copy, origins[origin], note};
+    return UCOMM_OK;
+}
+
+static void forget_assignment(ucomm_settings *settings, const char *name)
+{
+    LIST_FOR_EACH (node, &settings->ucx.assignments) {
+        struct ucx_assignment *assignment = CONTAINER_OF(node, struct ucx_assignment, node);
+        if (strcmp(assignment->key.name, name) == 0) {
+            list_remove(node);
+            free(assignment);
+        }
+    }
+}
+
+/* Ahead of the narrower keys from the same origin, which must override it. */
+static struct list *place_for(ucomm_settings *settings, const struct ucx_assignment *assignment)
+{
+    LIST_FOR_EACH (node, &settings->ucx.assignments) {
+        const struct ucx_assignment *other = CONTAINER_OF(node, struct ucx_assignment, node);
+        if (other->origin == assignment->origin && other->key.depth > assignment->key.depth) {
+            return node;
+        }
+    }
+    return &settings->ucx.assignments;
+}
+
+static int assign(ucomm_settings *settings, const struct ucx_key *key, const char *value, enum origin origin)
+{
+    size_t size = strlen(value) + 1;
+    struct ucx_assignment *assignment = malloc(sizeof *assignment + size);
+    if (assignment == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    assignment->key = *key;
+    assignment->origin = (int)origin;
+    memcpy(assignment->value, value, size);
+    list_append(place_for(settings, assignment), &assignment->node);
+    return UCOMM_OK;
+}
+
+static const char *note_on(const struct ucx_key *key)
+{
+    if (key->scope == UCX_OF_PROCESS) {
+        return "it holds for the whole process";
+    }
+    if (strcmp(key->name, "RNDV_THRESH") == 0) {
+        return "no effect: the library picks the protocol";
+    }
+    return key->scope != UCX_OF_TRANSPORT || ucx_recipe_any_uses(key) ? "" : "no effect: no link uses that transport";
+}
+
+int settings_set_for_ucx(ucomm_settings *settings, const struct ucx_key *key, const char *value, enum origin origin)
+{
+    const char *fixed = ucx_recipe_fixed_value(key);
+    if (fixed != NULL) {
+        return settings_record(settings, key->name, fixed, FROM_LIBRARY,
+                               strcmp(fixed, value) != 0 ? "no effect: safety needs the library's own value" : "");
+    }
+    forget_assignment(settings, key->name);
+    /* UCX read such a variable when it was loaded. */
+    bool is_read_already =
+        origin == FROM_ENVIRONMENT && (key->scope == UCX_OF_PROCESS || key->scope == UCX_OF_VARIABLE);
+    int status = is_read_already ? UCOMM_OK : assign(settings, key, value, origin);
+    return status == UCOMM_OK ? settings_record(settings, key->name, value, origin, note_on(key)) : status;
+}
+
+void settings_warn_of_futile(const ucomm_settings *settings)
+{
+    LIST_FOR_EACH (node, &settings->entries) {
+        const struct entry *entry = CONTAINER_OF(node, struct entry, node);
+        if (text_starts_with(entry->public.note, "no effect")) {
+            log_line(UCOMM_LOG_WARNING, "the setting %s has %s", entry->key, entry->public.note);
+        }
+    }
+}
+
+const ucomm_effective_setting *ucomm_settings_at(const ucomm_settings *settings, size_t index)
+{
+    if (settings == NULL) {
+        return NULL;
+    }
+    LIST_FOR_EACH (node, &settings->entries) {
+        if (index-- == 0) {
+            return &CONTAINER_OF(node, struct entry, node)->public;
+        }
+    }
+    return NULL;
+}
+
+const ucomm_effective_setting *ucomm_settings_find(const ucomm_settings *settings, const char *key)
+{
+    struct key_name name;
+    if (settings == NULL || key == NULL || !key_name_read(key, strlen(key), &name)) {
+        return NULL;
+    }
+    /* "net-devices" and "NET_DEVICES" are both there. */
+    const struct entry *entry = settings_entry(settings, key);
+    if (entry == NULL && !name.has_our_prefix) {
+        entry = settings_entry(settings, name.as_ucx);
+    }
+    entry = entry != NULL ? entry : settings_entry(settings, name.as_ours);
+    return entry != NULL ? &entry->public : NULL;
+}

@@ -1,0 +1,47 @@
+/* The effective settings: what the library acts on, and the record of it that users read back. */
+#ifndef UCOMM_SETTINGS_SETTINGS_H
+#define UCOMM_SETTINGS_SETTINGS_H
+
+#include "settings/own.h"
+#include "ucomm/settings.h"
+#include "ucx/runtime.h"
+
+enum origin {
+    FROM_DEFAULT,
+    FROM_FILE,
+    FROM_LIBRARY,
+    FROM_SWITCHES,
+    FROM_ENVIRONMENT,
+    FROM_OPTIONS
+};
+
+struct entry {
+    struct list node;
+    ucomm_effective_setting public;
+    enum origin origin;
+    char *value;
+    char key[];
+};
+
+struct ucomm_settings {
+    struct own_settings own;
+    struct ucx_wishes ucx;
+    struct list entries;
+};
+
+/* Failure is recorded as the call's, here and in the rest of this folder. */
+int settings_make_empty(ucomm_settings **settings);
+
+/* The key is in its usual form. Returns NULL if it has not been recorded. */
+struct entry *settings_entry(const ucomm_settings *settings, const char *key);
+
+/* Replaces any earlier value. The note is static. */
+int settings_record(ucomm_settings *settings, const char *key, const char *value, enum origin origin, const char *note);
+
+/* Records a tidy value, and has UCX take it after those that were set before. */
+int settings_set_for_ucx(ucomm_settings *settings, const struct ucx_key *key, const char *value, enum origin origin);
+
+/* Logs each whose note starts with "no effect". */
+void settings_warn_of_futile(const ucomm_settings *settings);
+
+#endif

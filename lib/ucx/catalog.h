@@ -1,0 +1,60 @@
+/* The keys that the loaded UCX has. UCX takes an unknown key or a transport's bad value in silence, and only tells
+ * what it knows by printing it. */
+#ifndef UCOMM_UCX_CATALOG_H
+#define UCOMM_UCX_CATALOG_H
+
+#include "base/failure.h"
+
+#include <stdbool.h>
+
+#define UCX_NAME_MAX 64
+#define UCX_NAMES_MAX 256
+#define UCX_VALUE_MAX 1024
+
+enum ucx_scope {
+    UCX_OF_CONTEXT,
+    UCX_OF_TRANSPORT,
+    UCX_OF_PROCESS,
+    UCX_OF_VARIABLE /* nothing but its variable can set it */
+};
+
+/* A key as it is printed under one table. The names lack "UCX_". */
+struct ucx_row {
+    const char *name;
+    const char *parents; /* "MM_ALLOC,SM_ALLOC,ALLOC,": the wider keys that set it too */
+    const char *alias_of;
+    const char *syntax;
+    const char *default_value;
+    const struct ucs_config_global_list_entry *table;
+    enum ucx_scope scope;
+};
+
+struct ucx_catalog {
+    char *text;
+    struct ucx_row *rows;
+    size_t count;
+};
+
+/* A key that the catalog has. It can outlive the catalog. */
+struct ucx_key {
+    char name[UCX_NAME_MAX];
+    char bare_name[UCX_NAME_MAX]; /* as a transport's table knows it, without the transport's own prefix */
+    char family[UCX_NAMES_MAX];   /* its name and its parents', each with a comma after it */
+    char tables[UCX_NAMES_MAX];   /* likewise, the prefixes of the tables that it reaches */
+    enum ucx_scope scope;
+    unsigned depth; /* how many wider keys it must override */
+};
+
+int ucx_catalog_open(struct ucx_catalog *catalog, struct failure *failure);
+void ucx_catalog_close(struct ucx_catalog *catalog);
+
+/* Fills `key` and returns a row that tells its syntax, or returns NULL. */
+const struct ucx_row *ucx_catalog_find(const struct ucx_catalog *catalog, const char *name, struct ucx_key *key);
+
+/* Lists, with ", " between, the keys that are `name` with a transport's prefix. Returns how many there are. */
+size_t ucx_catalog_complete(const struct ucx_catalog *catalog, const char *name, char names[UCX_NAMES_MAX]);
+
+/* Whether UCX's own parser takes the value. */
+int ucx_row_check(const struct ucx_row *row, const char *value, bool *is_taken, struct failure *failure);
+
+#endif

@@ -1,0 +1,14 @@
+/* Turns a value as it was typed into one that UCX reads as it was meant. UCX's parser refuses "true" and "8 KiB", yet
+ * takes "12abc" as 12 and "-1" as four billion. */
+#ifndef UCOMM_UCX_VALUE_H
+#define UCOMM_UCX_VALUE_H
+
+#include "ucx/catalog.h"
+
+/* Changes `value` in place. Returns false if it does not have the row's syntax; UCX's parser has the last word. */
+bool ucx_value_tidy(const struct ucx_row *row, char value[UCX_VALUE_MAX]);
+
+/* Copies the first name in a tidy list of transports that no UCX has, and returns whether there is one. */
+bool ucx_value_find_strange_transport(const struct ucx_catalog *catalog, const char *list, char name[UCX_NAME_MAX]);
+
+#endif

@@ -117,7 +117,7 @@ static void a_claim_shows_each_kind_and_can_be_spilled_to_the_host(const setup *
     }
     outcome received;
     table spilled = table_like(&o.table, HOST);
-    assert_ok(ucomm_claim_recv(seen.claim, spilled.buffers, spilled.count, NULL, record, fresh(&received)));
+    assert_ok(ucomm_claim_recv(seen.ended.claim, spilled.buffers, spilled.count, NULL, record, fresh(&received)));
     await(&o.pair.loop, &received, UCOMM_OK);
     assert_true(table_holds(&spilled, SEED));
     offer_close(&o);

@@ -78,8 +78,6 @@ void record_delivery(const ucomm_result *result, void *arg)
 {
     delivery *d = arg;
     d->count = result->frame_count;
-    d->claim = result->claim;
-    d->call = result->call;
     for (size_t i = 0; i < d->count && i < COLUMNS_MAX; i++) {
         d->frames[i] = result->frames[i];
     }

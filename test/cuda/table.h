@@ -41,8 +41,6 @@ bool frames_hold(const ucomm_buffer *frames, size_t count, uint64_t seed);
 typedef struct delivery {
     uint64_t seed; // Set by the test.
     outcome ended;
-    ucomm_claim *claim;
-    uint64_t call;
     ucomm_buffer frames[COLUMNS_MAX];
     size_t count;
     bool is_intact; // The library had placed the frames, and in the callback they held the pattern.

@@ -8,7 +8,8 @@ static void check_hello(struct frame frame)
     struct failure failure;
     int status = hello_decode(&frame, &hello, &failure);
     if (status != UCOMM_OK) {
-        REQUIRE(status == UCOMM_E_PROTOCOL || (status == UCOMM_E_REFUSED && frame.type == FRAME_REFUSAL));
+        bool is_refusal = status == UCOMM_E_REFUSED || status == UCOMM_E_NOT_FOUND;
+        REQUIRE(status == UCOMM_E_PROTOCOL || (is_refusal && frame.type == FRAME_REFUSAL));
         REQUIRE(strchr(failure.cause, '\n') == NULL);
         return;
     }

@@ -5,6 +5,7 @@
 #include "message/calls.h"
 #include "stream_user.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <unistd.h>
@@ -24,7 +25,8 @@ static int dial(void)
     // A reset leaves no port in TIME_WAIT.
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    REQUIRE(connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
+    // libFuzzer's alarm can interrupt it.
+    REQUIRE(TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address)) == 0 || errno == EISCONN);
     return fd;
 }
 

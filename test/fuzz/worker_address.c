@@ -8,16 +8,16 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    uint8_t bytes[UINT8_MAX];
-    if (size < 2 || size > sizeof bytes - CHECKSUM_SIZE) {
-        return 0;
-    }
-    memcpy(bytes, data, size);
+    uint8_t bytes[UINT8_MAX] = {0};
+    size = smaller(size, sizeof bytes - CHECKSUM_SIZE);
+    copy_bytes(bytes, data, size);
+    size = larger(size, 2);
+    bool is_lower_case = bytes[1] % 2 == 0;
     bytes[1] = (uint8_t)(size + CHECKSUM_SIZE);
     store_le(bytes + size, CHECKSUM_SIZE, checksum(bytes, size));
     char text[sizeof "ucomm-" + 2 * sizeof bytes] = "ucomm-";
     for (size_t i = 0; i < bytes[1]; i++) {
-        snprintf(text + strlen("ucomm-") + 2 * i, sizeof "ff", data[1] % 2 ? "%02x" : "%02X", bytes[i]);
+        snprintf(text + strlen("ucomm-") + 2 * i, sizeof "ff", is_lower_case ? "%02x" : "%02X", bytes[i]);
     }
 
     struct address address;

@@ -81,7 +81,7 @@ static size_t write_plausible_frame(int fd, const uint8_t *data, size_t size)
 {
     uint8_t numbers[8 * AS_NUMBERS];
     bool has_numbers = (data[3] & AS_NUMBERS) != 0;
-    size_t count = smaller(data[3] % (has_numbers ? 8 : AS_NUMBERS), size - STEP_SIZE);
+    size_t count = smaller(data[3] % (size_t)(has_numbers ? 8 : AS_NUMBERS), size - STEP_SIZE);
     for (size_t i = 0; i < count; i++) {
         store_le(numbers + 8 * i, 8, number_for(data[STEP_SIZE + i]));
     }

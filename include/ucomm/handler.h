@@ -46,7 +46,7 @@ int ucomm_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *reques
 
 /**
  * Sends the reply to @p call, which is a handler's ucomm_result::call, from the handler or at any later time. It
- * succeeds even if the caller has given up.
+ * succeeds even if the caller has given up, unless that has closed its endpoint.
  */
 int ucomm_reply(ucomm_endpoint *endpoint, uint64_t call, const ucomm_buffer *buffers, size_t count,
                 const ucomm_op_options *options, ucomm_callback callback, void *arg);

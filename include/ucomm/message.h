@@ -137,9 +137,9 @@ int ucomm_try_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, s
                     ucomm_endpoint **from);
 
 /**
- * Receives a claimed message, as ucomm_recvv() does: give a buffer for each frame to choose where each lands, or no
- * list and ::UCOMM_RECV_ALLOCATE. Once this has returned ::UCOMM_OK the claim is no longer yours, but a receive that
- * fails and leaves the message whole hands it back in ucomm_result::claim.
+ * Receives a claimed message, as ucomm_recvv() does: give a buffer of exactly each frame's length to choose where each
+ * lands, or no list and ::UCOMM_RECV_ALLOCATE. Once this has returned ::UCOMM_OK the claim is no longer yours, but a
+ * receive that fails and leaves the message whole hands it back in ucomm_result::claim.
  */
 int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
                      ucomm_callback callback, void *arg);

@@ -108,6 +108,7 @@ int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
+    memcpy(made->dialed, target.text, sizeof made->dialed);
     made->connect_flags = known.flags;
     made->connect_deadline = clock_now() + known.timeout_ms * MILLISECOND;
     made->connect = operation_reserve(&worker->operations);

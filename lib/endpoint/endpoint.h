@@ -33,7 +33,8 @@ struct ucomm_endpoint {
     struct inbox *inbox; /* where its messages show once the user has it; the worker's, unless changed before then */
     bool is_introduced;
 
-    struct operation *connect; /* while it is pending */
+    struct operation *connect;     /* while it is pending */
+    char dialed[ADDRESS_TEXT_MAX]; /* the trunk's text would not outlast a move to another */
     uint64_t connect_deadline;
     uint64_t connect_flags;
     struct operation *watcher; /* the close callback's, while it is pending */

@@ -32,7 +32,8 @@ const char *ucomm_endpoint_local_address(const ucomm_endpoint *endpoint)
 
 const char *ucomm_endpoint_peer_address(const ucomm_endpoint *endpoint)
 {
-    return endpoint != NULL && endpoint->session.trunk != NULL ? endpoint->owner.peer : "";
+    const char *reached = connection_of(endpoint)->peer_text;
+    return endpoint != NULL && reached[0] == '\0' ? endpoint->dialed : reached;
 }
 
 int ucomm_endpoint_link(const ucomm_endpoint *endpoint)

@@ -20,7 +20,7 @@ struct arrival {
 struct parcel {
     struct arrival arrival;
     uint32_t size_on_wire;
-    uint8_t bytes[];
+    _Alignas(max_align_t) uint8_t bytes[]; /* a handler is lent them in place of a block from malloc */
 };
 
 struct offer {

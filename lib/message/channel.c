@@ -152,8 +152,13 @@ void channel_hear(struct lane *lane, enum lane_event event)
 bool channel_is_lending(const struct lane *lane)
 {
     const struct channel *channel = channel_of((struct lane *)lane);
-    return channel->sender.lender != NULL || !list_is_empty(&channel->sender.direct) ||
-           !list_is_empty(&channel->receiver.direct);
+    LIST_FOR_EACH (node, &channel->receiver.direct) {
+        /* A peer that has ended the session by itself had nothing on its way, and will start nothing. */
+        if (!lane->session->peer_has_dropped_it || moves_have_begun(transfer_at(node))) {
+            return true;
+        }
+    }
+    return channel->sender.lender != NULL || !list_is_empty(&channel->sender.direct);
 }
 
 void channel_clear(struct lane *lane)

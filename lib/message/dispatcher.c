@@ -24,6 +24,12 @@ struct dispatcher {
 
 static const char is_closing[] = "its endpoint was closed";
 
+static void hold_allocators(const struct handler *handler)
+{
+    allocator_hold(handler->host_allocator);
+    allocator_hold(handler->device_allocator);
+}
+
 static void release_allocators(const struct handler *handler)
 {
     allocator_release(handler->host_allocator);
@@ -44,8 +50,7 @@ bool handlers_set(struct handlers *handlers, uint32_t id, const struct handler *
         memset(grown + handlers->count, 0, (count - handlers->count) * sizeof *grown);
         *handlers = (struct handlers){grown, count};
     }
-    allocator_hold(handler->host_allocator);
-    allocator_hold(handler->device_allocator);
+    hold_allocators(handler);
     release_allocators(&handlers->by_id[id]);
     handlers->by_id[id] = *handler;
     return true;
@@ -82,7 +87,7 @@ static void run_handler(struct dispatcher *self, const struct handler *handler, 
     bool wants_reply = (tag & CALL_WANTS_NO_REPLY) == 0;
     if (!wants_reply && result->claim == NULL) {
         calls_give_verdict(&self->channel, tag, UCOMM_OK, "");
-        lane_flush(&self->channel.lane); /* the handler may close by force */
+        lane_flush(&self->channel.lane); /* the handler may take long */
     }
     result->endpoint = channel_session(&self->channel)->owner->endpoint;
     result->tag = tag & CALL_ID_BITS;
@@ -109,7 +114,7 @@ static void payload_landed(const ucomm_result *landed, void *dispatcher)
         const char *cause = strstr(landed->message, ": ");
         calls_refuse((struct arrival *)landed->claim, self->is_closing ? UCOMM_E_CLOSED : landed->status, cause + 2);
     } else if (landed->status != UCOMM_OK) {
-        return; /* it was withdrawn, or the session has ended */
+        /* It was withdrawn, or the session has ended. */
     } else if (self->is_closing) {
         calls_give_verdict(&self->channel, self->tag, UCOMM_E_CLOSED, is_closing);
     } else if (handler.callback == NULL || !places_alike(&handler, &placed_for)) {
@@ -124,6 +129,7 @@ static void payload_landed(const ucomm_result *landed, void *dispatcher)
         placement_free_blocks(landed->frames, landed->frame_count, placed_for.host_allocator,
                               placed_for.device_allocator);
     }
+    release_allocators(&placed_for);
 }
 
 static void receive_payload(struct dispatcher *self, const struct handler *handler, struct arrival *arrival)
@@ -143,6 +149,7 @@ static void receive_payload(struct dispatcher *self, const struct handler *handl
     self->is_busy = true;
     self->tag = arrival->entry.tag;
     self->placed_for = *handler;
+    hold_allocators(handler);
     operation_start(operation, &receive_kind, owner,
                     &(struct operation_request){.callback = payload_landed, .arg = self});
     operation->capacity = SIZE_MAX;

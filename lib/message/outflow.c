@@ -4,8 +4,10 @@ void outflow_finish(struct transfer *send, int status, const char *cause)
 {
     struct extras *extras = &send->extras;
     channel_session(send->channel)->queued_bytes -= send->operation.length;
-    /* A request's outcome is its call's to report. */
-    channel_count_send_out(send, send->channel->lane.number == LANE_REQUESTS ? UCOMM_OK : status);
+    /* A request's outcome is its call's to report, and a caller that has closed is owed no reply. */
+    unsigned lane = send->channel->lane.number;
+    bool is_excused = lane == LANE_REQUESTS || (lane == LANE_REPLIES && status == UCOMM_E_CLOSED);
+    channel_count_send_out(send, is_excused ? UCOMM_OK : status);
     envelope_release(extras->envelope);
     extras->envelope = NULL;
     transfer_finish(send, status, cause);

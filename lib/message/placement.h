@@ -4,7 +4,7 @@
 
 #include "message/arrival.h"
 
-/* The receive holds them until its callback has returned. */
+/* The receive holds them until its callback is called. */
 void placement_set_allocators(struct transfer *receive, uint32_t memory, ucomm_allocator *host_allocator,
                               ucomm_allocator *device_allocator);
 

@@ -15,14 +15,18 @@ static void drop_mark(struct extras *extras)
     }
 }
 
+static void release_allocators(const struct extras *extras)
+{
+    allocator_release(extras->host_allocator);
+    allocator_release(extras->device_allocator);
+}
+
 static void free_extras(struct transfer *transfer)
 {
     struct extras *extras = &transfer->extras;
     drop_mark(extras);
     layout_close(&transfer->layout);
     envelope_release(extras->envelope);
-    allocator_release(extras->host_allocator);
-    allocator_release(extras->device_allocator);
     free(extras->moves);
     free(extras->text);
 }
@@ -37,6 +41,7 @@ static void report(struct operation *operation, ucomm_result *result)
         result->length = operation->length;
     }
     result->claim = (ucomm_claim *)transfer->extras.claim;
+    release_allocators(&transfer->extras); /* whoever the callback tells may destroy them at once */
     operation_call_back(operation, result);
     free_extras(transfer);
 }
@@ -52,7 +57,7 @@ OFF_HOT_PATH struct extras *transfer_extend(struct transfer *transfer)
 
 OFF_HOT_PATH void transfer_discard(struct operation_pool *pool, struct transfer *transfer)
 {
-    transfer_extend(transfer);
+    release_allocators(transfer_extend(transfer));
     free_extras(transfer);
     operation_unreserve(pool, &transfer->operation);
 }

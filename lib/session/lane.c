@@ -42,17 +42,27 @@ OFF_HOT_PATH void lane_note(struct lane *lane, struct frame frame)
     lane_want_write(lane);
 }
 
-void lane_write(struct lane *lane)
+bool lane_write_notes(struct lane *lane)
 {
     while (lane->notes.size > 0 && !session_is_doomed(lane->session)) {
         struct frame frame;
         size_t size = frame_parse(byte_queue_front(&lane->notes), lane->notes.size, &frame);
+        /* Frames that arrive during the send can add notes, and so move this one. */
+        uint8_t tiny[LINK_TINY_PAYLOAD];
+        if (frame.length <= sizeof tiny) {
+            frame.payload = memcpy(tiny, frame.payload, frame.length);
+        }
         if (lane_send_copy(lane, frame) == LINK_FULL) {
-            return;
+            return false;
         }
         byte_queue_pop(&lane->notes, size);
     }
-    if (!session_is_doomed(lane->session)) {
+    return !session_is_doomed(lane->session);
+}
+
+void lane_write(struct lane *lane)
+{
+    if (lane_write_notes(lane)) {
         lane->kind->write(lane);
     }
 }

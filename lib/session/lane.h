@@ -82,7 +82,8 @@ void lane_note(struct lane *lane, struct frame frame);
 /* Takes the lane's turn now, if the link has room. Only from a task. */
 void lane_flush(struct lane *lane);
 
-/* For trunk.c. */
+/* For trunk.c and session.c. The first returns whether all have gone. */
+bool lane_write_notes(struct lane *lane);
 void lane_write(struct lane *lane);
 
 #endif

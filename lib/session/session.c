@@ -45,8 +45,19 @@ static bool can_speak(const struct session *session)
     return session->state == SESSION_OPEN && !session_is_doomed(session);
 }
 
+/* The farewell counts answers and verdicts as they are queued, so they should be ahead of it. */
+static void write_notes(struct session *session)
+{
+    for (size_t i = 0; i < LANES && can_speak(session); i++) {
+        if (session->lanes[i] != NULL) {
+            lane_write_notes(session->lanes[i]);
+        }
+    }
+}
+
 void session_leave(struct session *session, const char *cause)
 {
+    write_notes(session);
     if (can_speak(session)) {
         farewell_cut_short(&session->farewell, socket_of(session), session->route);
     }
@@ -57,6 +68,7 @@ void session_close(struct session *session)
 {
     session->farewell.has_begun = true;
     session->farewell.is_ours = true;
+    write_notes(session);
     if (can_speak(session)) {
         farewell_advance(&session->farewell, socket_of(session), session->route);
     }

@@ -199,6 +199,22 @@ static void each_counts_towards_the_cap(const setup *given)
     stepped_close(&s);
 }
 
+static void the_peer_address_of_a_waiting_connect_outlasts_the_one_that_was_dialling(const setup *given)
+{
+    pair p;
+    pair_listen(&p, given);
+    const char *address = ucomm_listener_address(p.listener);
+    outcome connected[2];
+    outcome closed;
+    ucomm_endpoint *first = start_connect(&p, address, OPTIONS(connect, .flags = UCOMM_CONNECT_REUSE), &connected[0]);
+    ucomm_endpoint *second = start_connect(&p, address, OPTIONS(connect, .flags = UCOMM_CONNECT_REUSE), &connected[1]);
+    const char *text = ucomm_endpoint_peer_address(second);
+    start_close(first, NULL, &closed);
+    await(&p.loop, &connected[1], UCOMM_OK);
+    assert_string_equal(text, address);
+    pair_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -210,6 +226,7 @@ int main(int argc, char **argv)
         TEST(a_closed_listener_takes_no_more_and_its_successor_does, EACH_LINK),
         TEST(the_admit_hook_decides_on_each, EACH_LINK),
         TEST(each_counts_towards_the_cap, EACH_LINK),
+        TEST(the_peer_address_of_a_waiting_connect_outlasts_the_one_that_was_dialling, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -152,6 +152,28 @@ static void the_blocks_of_a_withdrawn_message_go_back(const setup *given)
     pair_close(&p);
 }
 
+static void free_and_destroy(const ucomm_result *result, void *allocator)
+{
+    ucomm_free(*(ucomm_allocator **)allocator, result->frames[0].data, result->length);
+    if (ucomm_allocator_destroy(*(ucomm_allocator **)allocator) == UCOMM_OK) {
+        *(ucomm_allocator **)allocator = NULL;
+    }
+}
+
+static void an_allocator_can_be_destroyed_from_the_callback_of_its_last_receive(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    ucomm_allocator *pool;
+    assert_ok(ucomm_allocator_create(OPTIONS(allocator, .pool_size = MIB), &pool));
+    assert_ok(
+        ucomm_recv(p.far, NULL, 0, OP(.flags = UCOMM_RECV_ALLOCATE, .host_allocator = pool), free_and_destroy, &pool));
+    assert_ok(ucomm_send(p.near, "hello", 5, NULL, NULL, NULL));
+    assert_transfer(&p.loop, p.near, p.far, SMALL_SIZE);
+    assert_null(pool);
+    pair_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -162,6 +184,7 @@ int main(int argc, char **argv)
         TEST(running_out_at_any_frame_leaves_the_message_in_place_and_no_block_out, EACH_LINK | EACH_SIZE),
         TEST(a_message_that_one_receive_has_no_memory_for_goes_to_the_next, EACH_SIZE),
         TEST(the_blocks_of_a_withdrawn_message_go_back, EACH_LINK),
+        TEST(an_allocator_can_be_destroyed_from_the_callback_of_its_last_receive, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

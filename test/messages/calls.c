@@ -275,6 +275,55 @@ static void a_reply_just_before_a_close_arrives(const setup *given)
     pair_close(&s.p);
 }
 
+static void note_alignment(const ucomm_result *result, void *remainder)
+{
+    *(size_t *)remainder = (uintptr_t)result->frames[0].data % _Alignof(max_align_t);
+    ucomm_reply(result->endpoint, result->call, NULL, 0, NULL, NULL, NULL);
+}
+
+static void a_request_is_aligned_for_any_type(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    size_t remainder = 1;
+    outcome called;
+    buffer_list request = list_filled(LIST(given->size), 1);
+    assert_ok(ucomm_worker_set_handler(p.loop.worker, ID, NULL, note_alignment, &remainder));
+    assert_ok(ucomm_call(p.near, ID, ALL_OF(request), NULL, 0, OP(HEADER(3, 1)), INTO(&called)));
+    await(&p.loop, &called, UCOMM_OK);
+    assert_int_equal(remainder, 0);
+    pair_close(&p);
+}
+
+static void a_refusal_just_before_a_forced_close_arrives(const setup *given)
+{
+    service s;
+    service_open(&s, given, OP(.flags = UCOMM_RECV_CLAIM));
+    outcome called;
+    outcome ended;
+    watch_close(s.p.near, &ended);
+    assert_ok(ucomm_claim_refuse(call_and_hold(&s, NULL, 0, NULL, &called)->claim, "go away"));
+    assert_ok(ucomm_endpoint_close(s.p.far, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), NULL, NULL));
+    await(&s.p.loop, &called, UCOMM_E_REFUSED);
+    await(&s.p.loop, &ended, UCOMM_E_CLOSED);
+    pair_close(&s.p);
+}
+
+static void a_reply_to_a_caller_that_has_closed_does_not_fail_the_close(const setup *given)
+{
+    service s;
+    service_open(&s, given, NULL);
+    outcome called;
+    outcome closed;
+    const outcome *request = call_and_hold(&s, NULL, 0, NULL, &called);
+    start_close(s.p.near, NULL, &closed);
+    await(&s.p.loop, &closed, UCOMM_OK);
+    assert_ok(ucomm_reply(s.p.far, request->call, NULL, 0, NULL, NULL, NULL));
+    start_close(s.p.far, NULL, &closed);
+    await(&s.p.loop, &closed, UCOMM_OK);
+    pair_close(&s.p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -288,6 +337,9 @@ int main(int argc, char **argv)
         TEST(a_call_fails_if_there_is_no_handler_or_it_refuses, EACH_LINK | EACH_SIZE),
         TEST(a_claimed_request_is_answered_after_or_before_it_is_received, EACH_LINK | EACH_SIZE),
         TEST(a_reply_just_before_a_close_arrives, EACH_LINK | EACH_SIZE),
+        TEST(a_request_is_aligned_for_any_type, EACH_SIZE),
+        TEST(a_refusal_just_before_a_forced_close_arrives, EACH_LINK),
+        TEST(a_reply_to_a_caller_that_has_closed_does_not_fail_the_close, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

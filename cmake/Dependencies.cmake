@@ -1,4 +1,4 @@
-# Finds UCX, libev and, as the options ask, the CUDA toolkit and hwloc. Sets UCOMM_HAVE_CUDA and UCOMM_HAVE_HWLOC.
+# Finds UCX, libev and, as the options ask, the CUDA toolkit and hwloc. Sets UCOMM_HAVE_CUDA, _NVTX and _HWLOC.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -24,6 +24,14 @@ read_choice(UCOMM_CUDA)
 if(need)
     find_package(CUDAToolkit ${need})
     set(UCOMM_HAVE_CUDA ${CUDAToolkit_FOUND})
+endif()
+
+set(UCOMM_HAVE_NVTX OFF)
+if(UCOMM_HAVE_CUDA)
+    find_file(NVTX_HEADER nvtx3/nvToolsExt.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
+    if(NVTX_HEADER)
+        set(UCOMM_HAVE_NVTX ON)
+    endif()
 endif()
 
 set(UCOMM_HAVE_HWLOC OFF)

@@ -20,6 +20,7 @@
 
 #include "ucomm/endpoint.h"
 #include "ucomm/handler.h"
+#include "ucomm/inspect.h"
 #include "ucomm/library.h"
 #include "ucomm/listener.h"
 #include "ucomm/memory.h"

@@ -18,6 +18,9 @@ set_target_properties(ucomm_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 set_target_properties(ucomm_objects PROPERTIES C_EXTENSIONS ON) # the headers of UCX 1.22 use `asm`
 target_include_directories(ucomm_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(ucomm_objects PUBLIC _GNU_SOURCE)
+foreach(feature CUDA HWLOC NVTX)
+    target_compile_definitions(ucomm_objects PRIVATE UCOMM_HAVE_${feature}=$<BOOL:${UCOMM_HAVE_${feature}}>)
+endforeach()
 target_compile_options(ucomm_objects PRIVATE -fno-semantic-interposition -fno-plt)
 if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     # A small message crosses five layers, and the calls between them would cost a fifth of its latency.

@@ -2,9 +2,6 @@
 
 #include "base/bytes.h"
 
-/* A larger size is an uninitialised field, and scanning that far would leave the user's struct. */
-#define PLAUSIBLE_SIZE_MAX 1024U
-
 OFF_HOT_PATH int options_read(void *known, size_t known_size, const void *given, const char *type_name)
 {
     memset(known, 0, known_size);

@@ -7,6 +7,9 @@
 #include <inttypes.h>
 #include <stddef.h>
 
+/* A larger size is an uninitialised field, and scanning that far would leave the user's struct. */
+#define PLAUSIBLE_SIZE_MAX 1024U
+
 #define OR_DEFAULT(field, otherwise) ((field) != 0 ? (field) : (otherwise))
 
 /* Fills `known` from `given`, which may be NULL, shorter (the rest is zero) or longer (its tail must be zero). */

@@ -1,3 +1,4 @@
+#include "ucomm/inspect.h"
 #include "ucomm/library.h"
 
 #define QUOTE(number) #number
@@ -6,4 +7,10 @@
 const char *ucomm_version(void)
 {
     return VERSION(UCOMM_VERSION_MAJOR, UCOMM_VERSION_MINOR, UCOMM_VERSION_PATCH);
+}
+
+int ucomm_features(void)
+{
+    return (UCOMM_HAVE_CUDA ? UCOMM_FEATURE_CUDA : 0) | (UCOMM_HAVE_HWLOC ? UCOMM_FEATURE_HWLOC : 0) |
+           (UCOMM_HAVE_NVTX ? UCOMM_FEATURE_NVTX : 0);
 }

@@ -1,13 +1,20 @@
 #include "connection/direct_path.h"
 
 #include "base/log.h"
+#include "ucomm/inspect.h"
+
+/* NULL if there is none. */
+static const char *obstacle_to_cuda_ipc(const struct connection *connection)
+{
+    if (connection->ours.identity.pid == connection->theirs.identity.pid) {
+        return "CUDA IPC cannot be used within one process";
+    }
+    return connection->cuda_ipc.state == SETUP_FAILED ? connection->cuda_ipc.failure.cause : ucx_runtime_cuda_objection(&connection->worker->context->ucx, UCX_CUDA_IPC);
+}
 
 static bool suits_cuda_ipc(struct connection *connection, const struct place *place)
 {
-    /* CUDA cannot open a handle in the process that made it. */
-    if (place->device == NULL || !place->suits_ucx || connection->cuda_ipc.state == SETUP_FAILED ||
-        connection->ours.identity.pid == connection->theirs.identity.pid ||
-        !ucx_runtime_offers(&connection->worker->context->ucx, UCX_CUDA_IPC)) {
+    if (place->device == NULL || !place->suits_ucx || obstacle_to_cuda_ipc(connection) != NULL) {
         return false;
     }
     if (connection->cuda_ipc_device == NULL) {
@@ -50,6 +57,28 @@ struct link *direct_path_link(const struct connection *connection)
     }
     /* The peer's yes travels on the link, and can overtake its READY on the socket. */
     return connection->cuda_ipc.step == SAID_READY ? connection->cuda_ipc.link : NULL;
+}
+
+int direct_path_describe(const struct connection *connection, bool is_on_device, const char **reason)
+{
+    *reason = "";
+    if (connection->link_kind == UCOMM_LINK_RDMA) {
+        if (!is_on_device || ucx_link_of(connection->link)->can_move_device_memory) {
+            return UCOMM_PATH_RDMA;
+        }
+        const char *objection = ucx_runtime_cuda_objection(&connection->worker->context->ucx, UCX_RDMA);
+        *reason = objection != NULL ? objection : "UCX does not recognise CUDA memory";
+    } else if (!is_on_device) {
+        return UCOMM_PATH_COPIED;
+    } else if (connection->link_kind != UCOMM_LINK_SHARED_MEMORY) {
+        *reason = "only the shared-memory and RDMA links can move device memory directly";
+    } else if (connection->cuda_ipc.state == SETUP_UP) {
+        return UCOMM_PATH_CUDA_IPC;
+    } else if ((*reason = obstacle_to_cuda_ipc(connection)) == NULL) {
+        *reason = "CUDA IPC is not set up: no large message has gone from cudaMalloc memory to cudaMalloc memory yet, "
+                  "or the peer's UCX does not offer it";
+    }
+    return UCOMM_PATH_STAGED;
 }
 
 static void start_cuda_ipc(struct connection *connection)

@@ -30,6 +30,9 @@ static inline bool direct_path_needs_seal(const struct connection *connection)
 /* NULL if no receiver can have been told yes. */
 struct link *direct_path_link(const struct connection *connection);
 
+/* The UCOMM_PATH_* value of an open connection, and why it is not a faster one. */
+int direct_path_describe(const struct connection *connection, bool is_on_device, const char **reason);
+
 /* For connection.c. */
 void direct_path_take(struct connection *connection, const struct frame *frame);
 void direct_path_review(struct connection *connection);

@@ -22,8 +22,17 @@
 /* A peer on the same core cannot answer until we yield. Sooner would cost latency when it has a core of its own. */
 #define YIELD_AFTER (2 * MICROSECOND)
 
+/* ucomm_pending::age_us states this number. */
+#define LOOKS_BETWEEN_TURNS 8
+
 /* A callback may run another worker, so turns nest. The variable's address also serves as the thread's name. */
 static _Thread_local unsigned turn_depth;
+
+OFF_HOT_PATH void engine_look_at_clock(struct engine *engine)
+{
+    engine->looks_left--;
+    engine->recent_time = clock_now();
+}
 
 OFF_HOT_PATH void timer_start(struct engine *engine, struct timer *timer, uint64_t deadline)
 {
@@ -221,6 +230,7 @@ static void enter_turn(struct engine *engine)
 static void leave_turn(struct engine *engine)
 {
     engine->in_turn = false;
+    engine->looks_left = LOOKS_BETWEEN_TURNS;
     atomic_store_explicit(&engine->turn_taker, NULL, memory_order_relaxed);
     turn_depth--;
 }
@@ -234,6 +244,8 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
     /* What has already arrived wins over a deadline that passed while the loop was not running. */
     poll_all(engine, &(unsigned){0});
     uint64_t start = clock_now();
+    engine->recent_time = start;
+    engine->looks_left = 0;
     expire_timers(engine, start);
 
     for (uint64_t idle_since = start;;) {
@@ -242,6 +254,7 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
             return; /* a callback has forked, and all that is left to do here is the parent's */
         }
         uint64_t now = clock_now();
+        engine->recent_time = now;
         pollers_cool(engine, now);
         if (!has_work(engine) || now - start >= TURN_SLICE || must_return(engine, interrupt)) {
             break;
@@ -289,6 +302,7 @@ int engine_open(struct engine *engine, uint64_t spin, struct failure *failure)
 {
     *engine = (struct engine){.spin = spin,
                               .alarm_time = UINT64_MAX,
+                              .looks_left = LOOKS_BETWEEN_TURNS,
                               .alarm.ready = alarm_rang,
                               .doorbell.ready = doorbell_rang,
                               .mail_lock = PTHREAD_MUTEX_INITIALIZER};

@@ -62,6 +62,8 @@ struct engine {
     uint64_t spin;
     struct heap timers;
     uint64_t alarm_time;
+    uint64_t recent_time; /* of the last look at the clock */
+    unsigned looks_left;  /* that engine_rough_time may take before the next turn */
 
     int epoll_fd;
     struct watch alarm;
@@ -103,6 +105,17 @@ static inline bool engine_is_active(const struct engine *engine)
 {
     return engine->holds > 0 || !list_is_empty(&engine->queued) || !list_is_empty(&engine->runnable) ||
            atomic_load_explicit(&engine->has_mail, memory_order_relaxed);
+}
+
+void engine_look_at_clock(struct engine *engine);
+
+/* For ages. A turn keeps looking at the clock anyway, and between two turns only the first few calls do. */
+static inline uint64_t engine_rough_time(struct engine *engine)
+{
+    if (engine->looks_left > 0) {
+        engine_look_at_clock(engine);
+    }
+    return ++engine->recent_time; /* so that no two are equal */
 }
 
 static inline void engine_wake(struct engine *engine)

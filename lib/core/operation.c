@@ -1,6 +1,7 @@
 #include "core/operation.h"
 
 #include "base/bytes.h"
+#include "core/ranges.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,6 +86,30 @@ HOT_PATH static void deliver(struct task *task)
     operation_unreserve(owner->pool, operation);
 }
 
+static void deliver_profiled(struct task *task)
+{
+    struct operation *operation = CONTAINER_OF(task, struct operation, task);
+    if (operation->range != 0) {
+        range_end(operation->range);
+        operation->range = 0;
+    }
+    deliver(task);
+}
+
+OFF_HOT_PATH static void begin_range(struct operation *operation, const char *name)
+{
+    char title[CAUSE_MAX];
+    snprintf(title, sizeof title, "%s %s", name, operation->owner->peer);
+    operation->range = range_begin(title, operation->length);
+}
+
+void operation_profile(struct operation *operation, const struct operation_kind *kind)
+{
+    if (operation->owner->pool->is_profiled && !kind->is_hidden) {
+        begin_range(operation, kind->name);
+    }
+}
+
 OFF_HOT_PATH static bool add_slab(struct operation_pool *pool)
 {
     uint32_t count = pool->slab_count;
@@ -105,8 +130,9 @@ OFF_HOT_PATH static bool add_slab(struct operation_pool *pool)
     pool->slabs[pool->slab_count++] = slab;
     for (uint32_t index = SLAB_SLOTS; index-- > 0;) {
         struct operation *operation = slot_in(slab, index);
-        *operation = (struct operation){
-            .task.run = deliver, .id = count * SLAB_SLOTS + index, .deadline.expire = deadline_passed};
+        *operation = (struct operation){.task.run = pool->is_profiled ? deliver_profiled : deliver,
+                                        .id = count * SLAB_SLOTS + index,
+                                        .deadline.expire = deadline_passed};
         operation_unreserve(pool, operation);
     }
     return true;
@@ -130,14 +156,15 @@ void operation_pool_free(struct operation_pool *pool)
     free(pool->slabs);
 }
 
+struct operation *operation_in_slot(const struct operation_pool *pool, uint32_t slot)
+{
+    return slot / SLAB_SLOTS < pool->slab_count ? slot_in(pool->slabs[slot / SLAB_SLOTS], slot % SLAB_SLOTS) : NULL;
+}
+
 struct operation *operation_find(const struct operation_pool *pool, ucomm_op_id id)
 {
-    uint32_t slot = (uint32_t)id;
-    if (slot / SLAB_SLOTS >= pool->slab_count) {
-        return NULL;
-    }
-    struct operation *operation = slot_in(pool->slabs[slot / SLAB_SLOTS], slot % SLAB_SLOTS);
-    return operation->id == id && operation->kind != NULL ? operation : NULL;
+    struct operation *operation = operation_in_slot(pool, (uint32_t)id);
+    return operation != NULL && operation->id == id && operation->kind != NULL ? operation : NULL;
 }
 
 static void take_request(struct operation *operation, struct operation_owner *owner,
@@ -162,6 +189,8 @@ void operation_start(struct operation *operation, const struct operation_kind *k
     take_request(operation, owner, request);
     operation->kind = kind;
     owner->pending++;
+    operation->began = engine_rough_time(owner->engine);
+    operation_profile(operation, kind);
     if (request->timeout_ms != 0) {
         timer_start(owner->engine, &operation->deadline, clock_now() + request->timeout_ms * MILLISECOND);
     }
@@ -174,10 +203,26 @@ void operation_succeed_at_once(struct operation *operation, struct operation_own
     task_queue(owner->engine, &operation->task);
 }
 
+OFF_HOT_PATH static void count_mishap(struct mishaps *mishaps, int status)
+{
+    if (status == UCOMM_E_TIMEOUT) {
+        mishaps->timed_out++;
+    } else if (status == UCOMM_E_CANCELED) {
+        mishaps->canceled++;
+    } else {
+        mishaps->failed++;
+    }
+}
+
 void operation_finish(struct operation *operation, int status, const char *cause)
 {
     struct operation_owner *owner = operation->owner;
     timer_stop(owner->engine, &operation->deadline);
+    /* One that cannot be aborted only watches, and its status is news rather than a failure. */
+    if (status != UCOMM_OK && !operation->kind->is_hidden && operation->kind->abort != NULL) {
+        count_mishap(&owner->mishaps, status);
+        count_mishap(&owner->pool->mishaps, status);
+    }
     operation->name = operation->kind->name;
     operation->kind = NULL;
     operation->status = status;

@@ -7,11 +7,14 @@
 #define UCOMM_CORE_OPERATION_H
 
 #include "base/clock.h"
+#include "core/counts.h"
 #include "core/engine.h"
 #include "ucomm/operation.h"
 
 /* A kind may extend struct operation up to this size. */
 #define OPERATION_SIZE 448
+
+#define AWAITED_MAX 256
 
 struct operation;
 
@@ -21,12 +24,19 @@ struct operation_kind {
     /* Ends the operation with `status` (timeout or cancel), now or soon. Returns UCOMM_E_BUSY if it goes on, and
      * UCOMM_E_NOT_FOUND if its outcome is already settled. */
     int (*abort)(struct operation *operation, int status);
+
+    /* Optional. Writes what it is waiting for, to follow "it waits for". */
+    void (*explain)(struct operation *operation, char awaited[AWAITED_MAX]);
+
+    bool is_hidden; /* a step of another operation, and so neither listed, counted nor shown to a profiler */
 };
 
 struct operation_pool {
     struct operation *free; /* chained through task.node.next */
     unsigned char **slabs;
     uint32_t slab_count;
+    bool is_profiled; /* never changes */
+    struct mishaps mishaps;
     ucomm_result plain_success; /* callbacks never nest, and clearing a new one would cost more than the rest of one */
 };
 
@@ -38,6 +48,7 @@ struct operation_owner {
     const char *peer;
     size_t pending;
     struct task *after_callbacks; /* optional: kept queued behind those of its operations */
+    struct mishaps mishaps;
 };
 
 static inline void operation_owner_nudge(struct operation_owner *owner)
@@ -66,9 +77,14 @@ struct operation {
     const char *name;
     const char *cause;
     struct timer deadline;
+    uint64_t began; /* roughly */
+    uint64_t range; /* the profiler's, or 0 */
 };
 
 void operation_pool_free(struct operation_pool *pool);
+
+/* Whatever its state. NULL past the last. */
+struct operation *operation_in_slot(const struct operation_pool *pool, uint32_t slot);
 
 /* The pending operation of that id, or NULL. */
 struct operation *operation_find(const struct operation_pool *pool, ucomm_op_id id);
@@ -92,6 +108,9 @@ void operation_start(struct operation *operation, const struct operation_kind *k
 /* Starts and finishes in one, for the hot path. Not on an owner that has an after_callbacks task. */
 void operation_succeed_at_once(struct operation *operation, struct operation_owner *owner,
                                const struct operation_request *request);
+
+/* Under a profiler, begins a range that ends as the callback is called. operation_start does it by itself. */
+void operation_profile(struct operation *operation, const struct operation_kind *kind);
 
 /* Its timer may not have fired yet, since what has arrived is taken in first. Reads the clock only if it has a
  * deadline. */

@@ -1,6 +1,7 @@
 #include "core/worker.h"
 
 #include "base/clock.h"
+#include "core/ranges.h"
 
 #include <inttypes.h>
 
@@ -25,7 +26,9 @@ int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us)
 {
     *worker = (ucomm_worker){.context = context, .owns_context = context == NULL};
     list_init(&worker->residents);
+    list_init(&worker->endpoints);
     list_init(&worker->devices);
+    worker->operations.is_profiled = ranges_are_wanted();
     int status = worker->owns_context ? ucomm_context_create(NULL, &worker->context) : UCOMM_OK;
     if (status != UCOMM_OK) {
         return status;

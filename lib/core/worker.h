@@ -22,6 +22,8 @@ struct ucomm_worker {
     ucomm_context *context;
     bool owns_context;
     struct list residents;
+    struct list endpoints;
+    struct traffic past_traffic;     /* of those that have been freed */
     cuda_context *bound_context;     /* NULL unless it is bound to a device */
     struct switchboard *switchboard; /* what its endpoints share; made on first need */
     struct list devices;             /* the residents of lib/memory, by a node of their own */

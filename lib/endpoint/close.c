@@ -2,6 +2,8 @@
 #include "base/options.h"
 #include "endpoint/endpoint.h"
 
+#include <stdio.h>
+
 static struct verdict close_verdict(const ucomm_endpoint *endpoint)
 {
     const struct session *session = &endpoint->session;
@@ -63,10 +65,23 @@ static int abort_close(struct operation *operation, int status)
     return UCOMM_OK;
 }
 
+static void explain_close(struct operation *operation, char awaited[AWAITED_MAX])
+{
+    const struct session *session = &operation->owner->endpoint->session;
+    const char *obstacle = session_obstacle(session);
+    if (session->farewell.sends_pending > 0) {
+        snprintf(awaited, AWAITED_MAX, "its sends to end (%zu)", session->farewell.sends_pending);
+    } else {
+        snprintf(awaited, AWAITED_MAX, "%s",
+                 obstacle != NULL ? obstacle : "the peer to confirm it, by running its loop");
+    }
+}
+
 int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
                          void *arg)
 {
-    static const struct operation_kind close_kind = {"close of the connection with", abort_close};
+    static const struct operation_kind close_kind = {
+        .name = "close of the connection with", .abort = abort_close, .explain = explain_close};
 
     if (endpoint != NULL && !process_is_forked && endpoint->use == ENDPOINT_CLOSING && callback == NULL) {
         return UCOMM_OK;
@@ -105,9 +120,15 @@ int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *op
     return UCOMM_OK;
 }
 
+static void explain_watcher(struct operation *operation, char awaited[AWAITED_MAX])
+{
+    (void)operation;
+    snprintf(awaited, AWAITED_MAX, "its end, to run the close callback");
+}
+
 int ucomm_endpoint_on_close(ucomm_endpoint *endpoint, ucomm_callback callback, void *arg)
 {
-    static const struct operation_kind watcher_kind = {"connection with", NULL};
+    static const struct operation_kind watcher_kind = {.name = "connection with", .explain = explain_watcher};
 
     int status = endpoint_check_usable(endpoint);
     if (status != UCOMM_OK) {

@@ -2,6 +2,7 @@
 #include "base/options.h"
 #include "endpoint/switchboard.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 static bool suits(const struct trunk *trunk, const ucomm_endpoint *endpoint, const struct address *address,
@@ -63,6 +64,22 @@ static int abort_connect(struct operation *operation, int status)
     return UCOMM_OK;
 }
 
+static void explain_connect(struct operation *operation, char awaited[AWAITED_MAX])
+{
+    const struct connection *connection = &operation->owner->endpoint->session.trunk->connection;
+    const struct dialer *dialer = connection->state == CONNECTION_DIALING ? connection->dialer : NULL;
+    const char *step = "the listener to answer, by running its loop";
+    if (dialer != NULL) {
+        step = dialer->resolution != NULL ? "the name to be resolved" : "the host to take the TCP connection";
+    } else if (connection->state == CONNECTION_LINKING) {
+        step = "the link to be set up";
+    }
+    snprintf(awaited, AWAITED_MAX, "%s", step);
+    if (dialer != NULL && dialer->failure.status != UCOMM_OK) {
+        text_add_item(awaited, AWAITED_MAX, "; ", "the last try ended with: %s", dialer->failure.cause);
+    }
+}
+
 static int read_connect_arguments(const struct own_settings *own, const char *text,
                                   const ucomm_connect_options *options, struct address *address,
                                   ucomm_connect_options *known, ucomm_endpoint_options *settings)
@@ -88,7 +105,8 @@ static int read_connect_arguments(const struct own_settings *own, const char *te
 int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect_options *options,
                   ucomm_callback callback, void *arg, ucomm_endpoint **endpoint)
 {
-    static const struct operation_kind connect_kind = {"connect to", abort_connect};
+    static const struct operation_kind connect_kind = {
+        .name = "connect to", .abort = abort_connect, .explain = explain_connect};
 
     if (endpoint == NULL) {
         return FAIL_NULL("the place for the endpoint");

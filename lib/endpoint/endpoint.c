@@ -150,6 +150,7 @@ ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_optio
     task_init(&endpoint->reaper, endpoint_reap);
     endpoint->resident = (struct resident){.stop = stop_resident, .free = free_resident};
     list_append(&worker->residents, &endpoint->resident.node);
+    list_append(&worker->endpoints, &endpoint->node);
     return endpoint;
 }
 
@@ -159,6 +160,8 @@ void endpoint_free(ucomm_endpoint *endpoint)
         operation_unreserve(&endpoint->worker->operations, endpoint->close);
     }
     list_remove(&endpoint->resident.node);
+    list_remove(&endpoint->node);
+    traffic_add(&endpoint->worker->past_traffic, &endpoint->session.traffic);
     session_free(&endpoint->session);
     free(endpoint);
 }

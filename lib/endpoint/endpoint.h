@@ -28,6 +28,7 @@ struct ucomm_endpoint {
     struct session session;
 
     struct resident resident;
+    struct list node; /* among the worker's endpoints */
     struct admission admission;
     void *user_data;
     struct inbox *inbox; /* where its messages show once the user has it; the worker's, unless changed before then */

@@ -182,6 +182,7 @@ static int start_worker(struct ucx_link *self, const struct ucx_route *route, st
     if (status != UCOMM_OK) {
         return status;
     }
+    self->ucp_context = context;
     self->can_move_device_memory = supports_cuda(context);
     if (self->kind == UCX_CUDA_IPC && !self->can_move_device_memory) {
         return FAIL(failure, UCOMM_E_UNSUPPORTED, "UCX does not recognise CUDA memory");

@@ -14,6 +14,7 @@ struct ucx_link {
     struct link link;
     enum ucx_kind kind;
     ucomm_context *context;
+    ucp_context_h ucp_context;
     ucp_worker_h worker;
     ucp_ep_h endpoint;
 

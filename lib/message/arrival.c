@@ -64,7 +64,7 @@ OFF_HOT_PATH bool arrival_take_parcel(struct channel *channel, const struct fram
     parcel->arrival = read;
     parcel->size_on_wire = frame->length;
     copy_bytes(parcel->bytes, frame->payload + start, read.length);
-    session_count_arrival(channel_session(channel));
+    session_count_message_in(channel_session(channel), read.length);
     add(&parcel->arrival);
     return true;
 }

@@ -1,5 +1,7 @@
 #include "message/byte_stream.h"
 
+#include "message/waiting.h"
+
 struct byte_stream {
     struct channel channel;
     struct list reads; /* only the first has taken any bytes, which its operation's length counts */
@@ -124,6 +126,7 @@ static bool take_bytes(struct byte_stream *self, const struct frame *frame)
         return false;
     }
     credit->held += frame->length;
+    channel_session(&self->channel)->traffic.bytes_received += frame->length;
     struct transfer *read = first_read(self);
     size_t taken = 0;
     if (self->is_closing) {
@@ -135,7 +138,7 @@ static bool take_bytes(struct byte_stream *self, const struct frame *frame)
     if (!byte_queue_push(&self->backlog, frame->payload + taken, frame->length - taken)) {
         session_run_out_of_memory(channel_session(&self->channel));
     } else if (frame->word != 0) {
-        session_count_arrival(channel_session(&self->channel));
+        session_count_message_in(channel_session(&self->channel), 0);
     }
     serve_reads(self);
     return true;
@@ -162,7 +165,8 @@ static int abort_read(struct operation *operation, int status)
 
 void byte_stream_read(struct channel *channel, struct transfer *read, const struct operation_request *request)
 {
-    static const struct operation_kind read_kind = {"read from", abort_read};
+    static const struct operation_kind read_kind = {
+        .name = "read from", .abort = abort_read, .explain = waiting_of_read};
 
     operation_start(&read->operation, &read_kind, channel_session(channel)->owner, request);
     transfer_extend(read);

@@ -2,6 +2,7 @@
 
 #include "message/receiver.h"
 #include "message/sender.h"
+#include "message/waiting.h"
 
 /* In a VERDICT's word: the goodbye counts it as a message, so that a close cannot overtake it. */
 #define VERDICT_IS_COUNTED (~CALL_TAG_BITS)
@@ -38,8 +39,10 @@ void calls_open_lane(struct session *session)
 void calls_start(struct channel *requests, struct channel *replies, struct transfer *call, struct transfer *send,
                  const struct operation_request *request)
 {
-    static const struct operation_kind call_kind = {"call to", receiver_abort};
-    static const struct operation_kind one_way_kind = {"send to a handler of", receiver_abort};
+    static const struct operation_kind call_kind = {
+        .name = "call to", .abort = receiver_abort, .explain = waiting_of_receive};
+    static const struct operation_kind one_way_kind = {
+        .name = "send to a handler of", .abort = receiver_abort, .explain = waiting_of_receive};
 
     struct session *session = channel_session(requests);
     bool is_one_way = (call->flags & TRANSFER_AWAITS_VERDICT) != 0;

@@ -184,7 +184,7 @@ bool inflow_take_data(struct channel *channel, const struct frame *frame)
     }
     receive->moved += frame->length;
     if (receive->moved == receive->size) {
-        session_count_arrival(channel_session(channel));
+        session_count_message_in(channel_session(channel), receive->operation.length);
         transfer_enter(receive, TRANSFER_LANDING, NULL);
         if (!is_staged(receive)) {
             transfer_finish(receive, UCOMM_OK, NULL);

@@ -75,7 +75,9 @@ static bool cut_out_moves(struct transfer *transfer)
 /* Returns its transfer if it was the last. */
 static struct transfer *count_end(struct link_request *request)
 {
-    struct transfer *transfer = CONTAINER_OF(request, struct move, direct.request)->transfer;
+    const struct move *move = CONTAINER_OF(request, struct move, direct.request);
+    struct transfer *transfer = move->transfer;
+    channel_session(transfer->channel)->traffic.bytes_direct += move->direct.length;
     struct moves *moves = transfer->extras.moves;
     return ++moves->ended == moves->count ? transfer : NULL;
 }
@@ -88,7 +90,7 @@ static void go_on_receiving(struct transfer *receive)
     }
     if (receive->size == 0) {
         transfer_enter(receive, TRANSFER_LANDING, NULL);
-        session_count_arrival(channel_session(receive->channel));
+        session_count_message_in(channel_session(receive->channel), receive->operation.length);
         transfer_finish(receive, UCOMM_OK, NULL);
     } else if (cut_out_moves(receive)) {
         inflow_ask_for_fragments(receive, FRAME_RESUME);

@@ -15,7 +15,7 @@ void outflow_finish(struct transfer *send, int status, const char *cause)
 
 void outflow_succeed(struct transfer *send)
 {
-    channel_session(send->channel)->farewell.sent++;
+    session_count_message_out(channel_session(send->channel), send->operation.length);
     outflow_finish(send, UCOMM_OK, NULL);
 }
 

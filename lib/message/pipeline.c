@@ -1,5 +1,7 @@
 #include "message/pipeline.h"
 
+#include "message/channel.h"
+
 void pipeline_init(struct pipeline *pipeline)
 {
     list_init(&pipeline->hungry);
@@ -55,6 +57,7 @@ bool pipeline_copy(struct chunk *chunk, enum copy_direction direction)
         return false;
     }
     transfer->staging.copies++;
+    channel_session(transfer->channel)->traffic.bytes_staged += chunk->length;
     return true;
 }
 

@@ -4,11 +4,13 @@
 #include "message/inbox.h"
 #include "message/inflow.h"
 #include "message/placement.h"
+#include "message/waiting.h"
 
 #define ONLY_LOOKS (TRANSFER_PEEKS | UCOMM_RECV_CLAIM)
 
-const struct operation_kind receive_kind = {"receive from", receiver_abort};
-const struct operation_kind probe_kind = {"probe of", receiver_abort};
+const struct operation_kind receive_kind = {
+    .name = "receive from", .abort = receiver_abort, .explain = waiting_of_receive};
+const struct operation_kind probe_kind = {.name = "probe of", .abort = receiver_abort, .explain = waiting_of_receive};
 
 void receive_queue_init(struct receive_queue *queue)
 {
@@ -131,7 +133,7 @@ bool receiver_take_at_once(struct channel *channel, const struct frame *frame)
     note_match(receive, channel, frame->word, frame->length);
     operation_finish(&receive->operation, UCOMM_OK, NULL);
     arrival_release_credit(channel, frame->length);
-    session_count_arrival(channel_session(channel));
+    session_count_message_in(channel_session(channel), frame->length);
     return true;
 }
 

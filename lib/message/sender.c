@@ -3,6 +3,7 @@
 #include "message/description.h"
 #include "message/moves.h"
 #include "message/outflow.h"
+#include "message/waiting.h"
 
 #include <inttypes.h>
 
@@ -30,7 +31,8 @@ static int abort_send(struct operation *operation, int status)
     return UCOMM_OK;
 }
 
-static const struct operation_kind send_kind = {"send to", abort_send};
+static const struct operation_kind send_kind = {.name = "send to", .abort = abort_send, .explain = waiting_of_send};
+static const struct operation_kind request_kind = {.name = "send to", .abort = abort_send, .is_hidden = true};
 
 void sender_stream_reached(void *send, const struct failure *failure)
 {
@@ -179,7 +181,7 @@ OFF_HOT_PATH static void start_pending(struct channel *channel, struct transfer 
                                        const struct operation_request *request)
 {
     struct session *session = channel_session(channel);
-    operation_start(&send->operation, &send_kind, session->owner, request);
+    operation_start(&send->operation, call != NULL ? &request_kind : &send_kind, session->owner, request);
     transfer_extend(send)->partner = call;
     if (call != NULL) {
         transfer_extend(call)->partner = send;
@@ -220,8 +222,9 @@ void sender_start(struct channel *channel, struct transfer *send, struct transfe
                                                                       .word = request->tag,
                                                                       .payload = send->layout.only.bytes});
     if (outcome == LINK_TAKEN) {
-        channel_session(channel)->farewell.sent++;
+        session_count_message_out(channel_session(channel), request->length);
         operation_succeed_at_once(&send->operation, channel_session(channel)->owner, request);
+        operation_profile(&send->operation, call != NULL ? &request_kind : &send_kind);
         return;
     }
     start_pending(channel, send, call, request);
@@ -243,7 +246,7 @@ void sender_write(struct channel *channel)
 static struct transfer *find_send(const struct channel *channel, uint64_t id, enum transfer_stage stage)
 {
     struct operation *operation = operation_find(channel_session(channel)->owner->pool, id);
-    if (operation == NULL || operation->kind != &send_kind) {
+    if (operation == NULL || operation->kind->abort != abort_send) {
         return NULL;
     }
     struct transfer *send = transfer_of(operation);

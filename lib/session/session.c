@@ -45,6 +45,14 @@ static bool can_speak(const struct session *session)
     return session->state == SESSION_OPEN && !session_is_doomed(session);
 }
 
+const char *session_obstacle(const struct session *session)
+{
+    if (session_is_doomed(session)) {
+        return "the loop to report the connection's end";
+    }
+    return session->state != SESSION_OPEN ? "the connection to come up" : NULL;
+}
+
 /* The farewell counts answers and verdicts as they are queued, so they should be ahead of it. */
 static void write_notes(struct session *session)
 {
@@ -216,6 +224,7 @@ static void tell_peer_of_end(struct session *session)
 void session_tear_down(struct session *session)
 {
     session->state = SESSION_ENDED;
+    session->traffic.connections_lost = session->end.status == UCOMM_E_PEER_LOST;
     session->link = NULL;
     trunk_unseat(session);
     task_cancel(&session->review);

@@ -65,6 +65,7 @@ struct session {
     uint16_t route;
     enum session_state state;
     struct farewell farewell;
+    struct traffic traffic;
     struct lane *lanes[LANES];
     struct operation_owner *owner;
     uint64_t unclaimed_limit; /* of each lane */
@@ -125,6 +126,24 @@ static inline void session_count_arrival(struct session *session)
     session->farewell.arrived++;
     session_counts_changed(session);
 }
+
+/* These two are for the user's messages. */
+static inline void session_count_message_in(struct session *session, size_t length)
+{
+    session->traffic.messages_received++;
+    session->traffic.bytes_received += length;
+    session_count_arrival(session);
+}
+
+static inline void session_count_message_out(struct session *session, size_t length)
+{
+    session->traffic.messages_sent++;
+    session->traffic.bytes_sent += length;
+    session->farewell.sent++;
+}
+
+/* What all of its operations wait for while it is not open, or NULL. */
+const char *session_obstacle(const struct session *session);
 
 /* For trunk.c and joining.c. */
 void session_open(struct session *session);

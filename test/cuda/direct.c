@@ -60,7 +60,10 @@ static bool uses_cuda_ipc(const pair *p)
 static void assert_route(pair *p, placement here, placement there, size_t size, bool direct)
 {
     cuda_double_counts before = cuda_double_count();
+    ucomm_counters ours_before = counters_of(p->near);
     assert_round_trip(p, here, there, size);
+    assert_int_equal(counters_of(p->near).bytes_direct - ours_before.bytes_direct, direct ? 2 * size : 0);
+    assert_int_equal(counters_of(p->near).bytes_staged - ours_before.bytes_staged, direct ? 0 : 2 * size);
     cuda_double_counts after = cuda_double_count();
     assert_int_equal(after.direct_bytes - before.direct_bytes, direct ? size : 0);
     assert_int_equal(after.staged_bytes - before.staged_bytes, direct ? 0 : 2 * size);
@@ -77,7 +80,9 @@ static void more_than_a_fragment_goes_directly(const setup *given)
     assert_route(&p, DEVICE, HOST, LARGE_SIZE, false);
     assert_false(uses_cuda_ipc(&p));
 
+    assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_STAGED, "not set up");
     assert_route(&p, DEVICE, DEVICE, FRAGMENT + 1, true);
+    assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_CUDA_IPC, "");
     assert_true(uses_cuda_ipc(&p));
     cuda_double_delay_copies(2000); // Long enough for the loop to go to sleep, so that UCX has to wake it.
     assert_route(&p, (placement){IN_DEVICE, .offset = 3}, (placement){IN_DEVICE, .offset = 4097}, 3 * MIB + 1, true);
@@ -214,6 +219,8 @@ static void assert_staged_under(const setup *given, const char *own_transports, 
     assert_route(&p, DEVICE, DEVICE, LARGE_SIZE, false);
     assert_route(&p, DEVICE, DEVICE, LARGE_SIZE, false);
     assert_false(uses_cuda_ipc(&p));
+    assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_STAGED,
+                strcmp(own_transports, "all") == 0 ? "the peer's UCX" : "TLS or the switch");
     pair_close(&p);
 }
 

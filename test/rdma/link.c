@@ -60,6 +60,9 @@ static void rdma_is_chosen_without_shared_memory(const setup *given)
     open_on(&p, UCOMM_LINK_RDMA | UCOMM_LINK_TCP | UCOMM_LINK_SOCKET, rdma_echo_peer);
     printf("UCX %s uses %s\n", ucomm_ucx_version(), ucomm_endpoint_transports(p.near));
     assert_echo(&p.loop, p.near, SMALL_SIZE);
+    assert_path(p.near, UCOMM_MEMORY_HOST, UCOMM_PATH_RDMA, "");
+    assert_echo(&p.loop, p.near, LARGE_SIZE);
+    assert_int_equal(counters_of(p.near).bytes_direct, 2 * LARGE_SIZE);
     close_in_order(&p);
     pair_close(&p);
 }

@@ -18,6 +18,7 @@
 
 #include "check.h"
 #include "crowd.h"
+#include "inspection.h"
 #include "log_book.h"
 #include "loop.h"
 #include "outcome.h"

@@ -1,0 +1,35 @@
+/* The running totals behind ucomm_counters. */
+#ifndef UCOMM_CORE_COUNTS_H
+#define UCOMM_CORE_COUNTS_H
+
+#include <stdint.h>
+
+/* Of operations that did not succeed. */
+struct mishaps {
+    uint64_t timed_out;
+    uint64_t canceled;
+    uint64_t failed;
+};
+
+struct traffic {
+    uint64_t messages_sent;
+    uint64_t messages_received;
+    uint64_t bytes_sent;
+    uint64_t bytes_received;
+    uint64_t bytes_staged;
+    uint64_t bytes_direct;
+    uint64_t connections_lost;
+};
+
+static inline void traffic_add(struct traffic *sum, const struct traffic *part)
+{
+    sum->messages_sent += part->messages_sent;
+    sum->messages_received += part->messages_received;
+    sum->bytes_sent += part->bytes_sent;
+    sum->bytes_received += part->bytes_received;
+    sum->bytes_staged += part->bytes_staged;
+    sum->bytes_direct += part->bytes_direct;
+    sum->connections_lost += part->connections_lost;
+}
+
+#endif

@@ -1,0 +1,59 @@
+#include "core/ranges.h"
+
+#if UCOMM_HAVE_NVTX
+#include "base/process.h"
+
+#include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
+
+static nvtxDomainHandle_t domain;
+
+/* The first call into NVTX loads the profiler's library, if there is one. Without one there is no domain. */
+static void create_domain(void)
+{
+    sigset_t signals;
+    process_block_signals(&signals);
+    domain = nvtxDomainCreateA("libucomm");
+    process_restore_signals(&signals);
+}
+
+bool ranges_are_wanted(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_domain);
+    return domain != NULL;
+}
+
+uint64_t range_begin(const char *name, uint64_t length)
+{
+    nvtxEventAttributes_t event = {.version = NVTX_VERSION,
+                                   .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
+                                   .payloadType = NVTX_PAYLOAD_TYPE_UNSIGNED_INT64,
+                                   .payload.ullValue = length,
+                                   .messageType = NVTX_MESSAGE_TYPE_ASCII,
+                                   .message.ascii = name};
+    return nvtxDomainRangeStartEx(domain, &event);
+}
+
+void range_end(uint64_t range)
+{
+    nvtxDomainRangeEnd(domain, range);
+}
+#else
+bool ranges_are_wanted(void)
+{
+    return false;
+}
+
+uint64_t range_begin(const char *name, uint64_t length)
+{
+    (void)name;
+    (void)length;
+    return 0;
+}
+
+void range_end(uint64_t range)
+{
+    (void)range;
+}
+#endif

@@ -1,0 +1,74 @@
+/* The counters of an endpoint, and their sums over a worker. */
+#include "base/options.h"
+#include "endpoint/endpoint.h"
+#include "message/arrival.h"
+#include "ucomm/inspect.h"
+
+static void add_present_state(ucomm_counters *counters, const struct session *session)
+{
+    static const enum lane_number lanes[] = {LANE_TAGGED, LANE_REQUESTS};
+    counters->endpoints++;
+    counters->queued_bytes += session->queued_bytes;
+    for (size_t i = 0; i < COUNT_OF(lanes); i++) {
+        struct lane *lane = session->lanes[lanes[i]];
+        if (lane == NULL) {
+            continue;
+        }
+        LIST_FOR_EACH (node, &channel_of(lane)->receiver.messages.entries) {
+            counters->unclaimed_messages++;
+            counters->unclaimed_bytes += arrival_at(node)->length;
+        }
+    }
+}
+
+static int hand_over(ucomm_counters known, const struct traffic *traffic, const struct mishaps *mishaps,
+                     ucomm_counters *counters)
+{
+    if (counters == NULL) {
+        return FAIL_NULL("the place for the counters");
+    }
+    known.struct_size = counters->struct_size;
+    if (known.struct_size < offsetof(ucomm_counters, messages_sent) || known.struct_size > PLAUSIBLE_SIZE_MAX) {
+        return FAIL_CALL(UCOMM_E_INVALID, "struct_size is %u; set it to sizeof(ucomm_counters)", known.struct_size);
+    }
+    known.messages_sent = traffic->messages_sent;
+    known.bytes_sent = traffic->bytes_sent;
+    known.messages_received = traffic->messages_received;
+    known.bytes_received = traffic->bytes_received;
+    known.bytes_staged = traffic->bytes_staged;
+    known.bytes_direct = traffic->bytes_direct;
+    known.connections_lost = traffic->connections_lost;
+    known.operations_timed_out = mishaps->timed_out;
+    known.operations_canceled = mishaps->canceled;
+    known.operations_failed = mishaps->failed;
+    memset(counters, 0, known.struct_size);
+    memcpy(counters, &known, smaller(known.struct_size, sizeof known));
+    return UCOMM_OK;
+}
+
+int ucomm_endpoint_counters(const ucomm_endpoint *endpoint, ucomm_counters *counters)
+{
+    int status = process_check_handle(endpoint, "the endpoint");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    ucomm_counters known = {0};
+    add_present_state(&known, &endpoint->session);
+    return hand_over(known, &endpoint->session.traffic, &endpoint->owner.mishaps, counters);
+}
+
+int ucomm_worker_counters(const ucomm_worker *worker, ucomm_counters *counters)
+{
+    int status = process_check_handle(worker, "the worker");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    ucomm_counters known = {0};
+    struct traffic traffic = worker->past_traffic;
+    LIST_FOR_EACH (node, &worker->endpoints) {
+        const struct session *session = &CONTAINER_OF(node, ucomm_endpoint, node)->session;
+        add_present_state(&known, session);
+        traffic_add(&traffic, &session->traffic);
+    }
+    return hand_over(known, &traffic, &worker->operations.mishaps, counters);
+}

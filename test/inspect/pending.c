@@ -1,0 +1,223 @@
+// The list of pending operations.
+#include "support/stepped.h"
+
+#define PAUSE_US 30000
+
+static ucomm_pending *list_of(const pair *p)
+{
+    ucomm_pending *list;
+    assert_ok(ucomm_worker_pending(p->loop.worker, &list));
+    return list;
+}
+
+static void ages_count_from_the_call_even_while_the_loop_stands_still(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    assert_null(list_of(&p));
+    usleep(PAUSE_US);
+    double start_ms = now_ms();
+    outcome first;
+    outcome second;
+    ucomm_op_id id;
+    start_recv(p.near, NULL, 0, OP(.tag = 5, .id = &id), &first);
+    usleep(PAUSE_US);
+    start_recv(p.far, NULL, 0, OP(.timeout_ms = 60000), &second);
+    ucomm_pending *list = list_of(&p);
+    double elapsed_us = 1000 * (now_ms() - start_ms) + 1;
+
+    assert_true(list->id == id && list->endpoint == p.near && list->arg == &first && list->tag == 5);
+    assert_contains(list->description, ucomm_endpoint_peer_address(p.near));
+    assert_between(list->age_us, PAUSE_US, elapsed_us);
+    assert_int_equal(list->remaining_us, -1);
+    assert_between(list->next->age_us, 0, elapsed_us - PAUSE_US);
+    assert_between(list->next->remaining_us, 60e6 - elapsed_us, 60e6);
+    assert_null(list->next->next);
+
+    assert_ok(ucomm_cancel(p.loop.worker, list->id));
+    pair_close(&p);
+    assert_contains(list->next->waits_for, "a message with the tag 0");
+    ucomm_pending_free(list);
+}
+
+#define CROWD 200
+
+static void post_a_crowd(const ucomm_result *result, void *received)
+{
+    for (uint64_t tag = 1; tag <= CROWD; tag++) {
+        ucomm_recv(result->endpoint, NULL, 0, OP(.tag = tag), count_result, received);
+    }
+    count_result(result, received);
+}
+
+static void those_begun_in_a_callback_are_young_and_in_order(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    tally received = {0};
+    assert_ok(ucomm_recv(p.far, NULL, 0, NULL, post_a_crowd, &received));
+    loop_run_for(&p.loop, PAUSE_US / 1000.0);
+    double start_ms = now_ms();
+    assert_ok(ucomm_send(p.near, NULL, 0, NULL, NULL, NULL));
+    await_count(&p.loop, &received.calls, 1);
+    ucomm_pending *list = list_of(&p);
+    uint64_t count = 0;
+    for (const ucomm_pending *each = list; each != NULL; each = each->next) {
+        assert_int_equal(each->tag, ++count);
+        assert_between(each->age_us, 0, 1000 * (now_ms() - start_ms) + 1);
+    }
+    assert_int_equal(count, CROWD);
+    ucomm_pending_free(list);
+    pair_close(&p);
+}
+
+static void a_connect_tells_its_step(const setup *given)
+{
+    pair p;
+    pair_prepare(&p, given);
+    plain_port silent = plain_listen();
+    plain_port closed = plain_bind();
+    outcome results[3];
+    ucomm_endpoint *endpoint = start_connect(&p, silent.address, NULL, fresh(&results[0]));
+    start_send(endpoint, NULL, 0, NULL, &results[1]);
+    start_connect(&p, closed.address, OPTIONS(connect, .flags = UCOMM_CONNECT_RETRY), fresh(&results[2]));
+    for (int turn = 0; turn < 5; turn++) {
+        loop_run_for(&p.loop, 2);
+    }
+    assert_waits(p.loop.worker, &results[0], silent.address, "the listener to answer");
+    assert_waits(p.loop.worker, &results[1], "send to", "the connection to come up");
+    assert_waits(p.loop.worker, &results[2], "connect to", "refused");
+    pair_close(&p);
+    close(silent.fd);
+    close(closed.fd);
+}
+
+static void tags_that_miss_each_other_show_on_both_sides(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    char *bytes = allocate(LARGE_SIZE);
+    outcome results[6];
+    start_send(p.near, bytes, LARGE_SIZE, OP(.tag = 0x2b), &results[0]);
+    start_recv(p.far, NULL, 0, OP(.tag = 0x2a), &results[1]);
+    assert_transfer(&p.loop, p.near, p.far, 1);
+    assert_ok(ucomm_probe(p.near, OP(.tag = 0x100, .tag_ignore = 0xff), record, fresh(&results[2])));
+    start_recv(ucomm_worker_any_endpoint(p.loop.worker), NULL, 0, OP(.tag = 3), &results[3]);
+    watch_close(p.far, &results[4]);
+    assert_waits(p.loop.worker, &results[0], "send to", "the peer to post a receive for the tag 0x2b");
+    assert_waits(p.loop.worker, &results[1], "receive from", "tag 0x2a; the oldest that is unclaimed has the tag 0x2b");
+    assert_waits(p.loop.worker, &results[2], "probe of", "tag 0x100, ignoring the bits 0xff");
+    assert_waits(p.loop.worker, &results[3], "receive from any endpoint", "tag 0x3");
+    assert_waits(p.loop.worker, &results[4], "connection with", "its end");
+    start_close(p.near, NULL, &results[5]);
+    assert_waits(p.loop.worker, &results[5], "close of", "its sends to end (1)");
+    pair_close(&p);
+    free(bytes);
+}
+
+static void a_stalled_payload_tells_how_far_it_got(const setup *given)
+{
+    stepped s;
+    stepped_open(&s, given);
+    guarded send;
+    guarded receive;
+    guarded_send(&send, s.client.near, BULK_SIZE, 0);
+    guarded_recv(&receive, s.server.near, BULK_SIZE, 0);
+    stepped_run_until_moving(&s, &receive);
+    assert_waits(s.client.loop.worker, &send, "send to", "the peer to take in its payload");
+    assert_waits(s.server.loop.worker, &receive, "receive from", "of 50331648 bytes have come");
+    stepped_close(&s);
+    guarded_free(&send);
+    guarded_free(&receive);
+}
+
+static void a_peer_that_does_not_run_holds_up_sends_and_a_close(const setup *given)
+{
+    static char bytes[16 * KIB];
+    stepped s;
+    stepped_open(&s, given);
+    outcome results[40];
+    for (size_t i = 0; i < COUNT(results); i++) {
+        start_send(s.client.near, bytes, sizeof bytes, NULL, &results[i]);
+    }
+    loop_run_for(&s.client.loop, 2);
+    ucomm_pending *list = list_of(&s.client);
+    assert_contains(list->waits_for, "room on the link");
+    assert_int_equal(list->length, sizeof bytes);
+    assert_contains(list->next->waits_for, "an earlier send");
+    ucomm_pending_free(list);
+
+    outcome closed;
+    start_close(s.server.near, NULL, &closed);
+    loop_run_for(&s.server.loop, 2);
+    assert_waits(s.server.loop.worker, &closed, "close of", "the peer to confirm it");
+    stepped_close(&s);
+}
+
+static void a_call_is_listed_once_at_each_stage(const setup *given)
+{
+    stepped s;
+    stepped_open(&s, given);
+    char *bytes = allocate(LARGE_SIZE);
+    outcome handled = {0};
+    outcome called;
+    assert_ok(ucomm_worker_set_handler(s.server.loop.worker, 7, NULL, record, &handled));
+    assert_ok(ucomm_call(s.client.near, 7, &(ucomm_buffer){.data = bytes, .length = LARGE_SIZE}, 1, NULL, 0, NULL,
+                         record, fresh(&called)));
+    loop_run_for(&s.client.loop, 1);
+    ucomm_pending *list = list_of(&s.client);
+    assert_contains(list->waits_for, "the peer to accept its payload");
+    assert_null(list->next);
+    ucomm_pending_free(list);
+    stepped_await(&s, &handled, UCOMM_OK);
+    assert_waits(s.client.loop.worker, &called, "call to", "the peer's handler 7 to reply");
+    stepped_close(&s);
+    free(bytes);
+}
+
+static void the_byte_stream_tells_who_must_move(const setup *given)
+{
+    setup small = *given;
+    small.endpoint.unclaimed_limit = 64 * KIB;
+    pair p;
+    pair_open(&p, &small);
+    char *bytes = allocate(LARGE_SIZE);
+    char word[8];
+    outcome written;
+    outcome read;
+    assert_ok(ucomm_write(p.near, bytes, LARGE_SIZE, NULL, record, fresh(&written)));
+    assert_ok(ucomm_write(p.far, "abc", 3, NULL, NULL, NULL));
+    assert_ok(ucomm_read(p.near, word, sizeof word, OP(.flags = UCOMM_READ_EXACT), record, fresh(&read)));
+    for (int i = 0; i < 2; i++) {
+        assert_transfer(&p.loop, p.far, p.near, LARGE_SIZE);
+    }
+    assert_waits(p.loop.worker, &written, "send to", "the peer to read what was written; 65536 of");
+    assert_waits(p.loop.worker, &read, "read from", "the peer to write; 3 of 8 bytes");
+    pair_close(&p);
+    free(bytes);
+}
+
+static void bad_arguments_are_named(const setup *given)
+{
+    (void)given;
+    ucomm_pending *list;
+    assert_fails(ucomm_worker_pending(NULL, &list), UCOMM_E_INVALID, "worker is NULL");
+    assert_fails(ucomm_worker_pending(NULL, NULL), UCOMM_E_INVALID, "list is NULL");
+    ucomm_pending_free(list);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST(ages_count_from_the_call_even_while_the_loop_stands_still, ONCE),
+        TEST(those_begun_in_a_callback_are_young_and_in_order, EACH_DRIVER),
+        TEST(a_connect_tells_its_step, ONCE),
+        TEST(tags_that_miss_each_other_show_on_both_sides, ONCE),
+        TEST(a_stalled_payload_tells_how_far_it_got, EACH_LINK),
+        TEST(a_peer_that_does_not_run_holds_up_sends_and_a_close, ONCE),
+        TEST(a_call_is_listed_once_at_each_stage, ONCE),
+        TEST(the_byte_stream_tells_who_must_move, ONCE),
+        TEST(bad_arguments_are_named, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

@@ -2,7 +2,7 @@ enable_language(CXX)
 set(CMAKE_CXX_STANDARD 11)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-add_library(example_flags STATIC common/flags.c common/command_line.c)
+add_library(example_flags STATIC common/flags.c common/command_line.c common/json.c common/two_sides.c)
 target_include_directories(example_flags PUBLIC .)
 target_link_libraries(example_flags PUBLIC ucomm::ucomm)
 

@@ -112,3 +112,31 @@ uint32_t flags_memory(const char *text)
     }
     return UCOMM_MEMORY_HOST;
 }
+
+static const struct {
+    const char *name;
+    int link;
+} links[] = {{"shm", UCOMM_LINK_SHARED_MEMORY},
+             {"rdma", UCOMM_LINK_RDMA},
+             {"tcp", UCOMM_LINK_TCP},
+             {"socket", UCOMM_LINK_SOCKET}};
+
+const char *flags_link_name(int link)
+{
+    for (size_t i = 0; i < sizeof links / sizeof *links; i++) {
+        if (links[i].link == link) {
+            return links[i].name;
+        }
+    }
+    return "unknown";
+}
+
+uint32_t flags_link(const char *text)
+{
+    for (size_t i = 0; i < sizeof links / sizeof *links; i++) {
+        if (flags_is_word(text, links[i].name)) {
+            return (uint32_t)links[i].link;
+        }
+    }
+    flags_reject("--link takes shm, rdma, tcp or socket, not '%s'", text);
+}

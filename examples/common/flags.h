@@ -31,4 +31,8 @@ size_t flags_size(const char *flag, int argc, char **argv);
 /* Returns UCOMM_MEMORY_HOST or UCOMM_MEMORY_CUDA. */
 uint32_t flags_memory(const char *text);
 
+/* Between a UCOMM_LINK_* value and what the tools call it. */
+uint32_t flags_link(const char *text);
+const char *flags_link_name(int link);
+
 #endif

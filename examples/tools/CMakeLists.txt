@@ -1,12 +1,16 @@
 add_library(ucomm-perf_objects OBJECT
     perf/client.c perf/main.c perf/options.c perf/report.c perf/server.c perf/session.c perf/stream.c perf/tests.c
     perf/bandwidth.c perf/frames.c perf/latency.c perf/match.c perf/rpc.c)
-target_compile_definitions(ucomm-perf_objects PRIVATE _GNU_SOURCE)
-target_link_libraries(ucomm-perf_objects PUBLIC example_flags)
-
-add_executable(ucomm-perf)
-target_link_libraries(ucomm-perf PRIVATE ucomm-perf_objects example_buffer)
+add_library(ucomm-info_objects OBJECT
+    info/advice.c info/check.c info/check_listener.c info/check_report.c info/config.c info/main.c info/summary.c
+    info/topology.c info/trial.c)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_property(TARGET ucomm-perf APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
-install(TARGETS ucomm-perf)
+foreach(tool ucomm-perf ucomm-info)
+    target_compile_definitions(${tool}_objects PRIVATE _GNU_SOURCE)
+    target_link_libraries(${tool}_objects PUBLIC example_flags)
+    add_executable(${tool})
+    target_link_libraries(${tool} PRIVATE ${tool}_objects example_buffer)
+    set_property(TARGET ${tool} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+    install(TARGETS ${tool})
+endforeach()

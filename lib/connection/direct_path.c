@@ -9,7 +9,9 @@ static const char *obstacle_to_cuda_ipc(const struct connection *connection)
     if (connection->ours.identity.pid == connection->theirs.identity.pid) {
         return "CUDA IPC cannot be used within one process";
     }
-    return connection->cuda_ipc.state == SETUP_FAILED ? connection->cuda_ipc.failure.cause : ucx_runtime_cuda_objection(&connection->worker->context->ucx, UCX_CUDA_IPC);
+    return connection->cuda_ipc.state == SETUP_FAILED
+               ? connection->cuda_ipc.failure.cause
+               : ucx_runtime_cuda_objection(&connection->worker->context->ucx, UCX_CUDA_IPC);
 }
 
 static bool suits_cuda_ipc(struct connection *connection, const struct place *place)

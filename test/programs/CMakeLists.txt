@@ -1,4 +1,4 @@
-# Tests of whole programs: the examples, ucomm-perf, and what a user builds against an installed copy.
+# Tests of whole programs: the examples, the tools, and what a user builds against an installed copy.
 
 # copy_program(NAME PROGRAM LIBRARY...) links one of the programs of examples/ again, with other libraries.
 function(copy_program name program)
@@ -13,11 +13,16 @@ foreach(program echo_server table_server rpc_client ucomm-perf)
     copy_program(faulty-${program} ${program} example_buffer faulty_send)
 endforeach()
 
+add_library(faulty_echo OBJECT faulty_echo.c)
+target_link_libraries(faulty_echo PRIVATE ucomm::ucomm)
+target_link_options(faulty_echo INTERFACE LINKER:--wrap=ucomm_send)
+copy_program(faulty-ucomm-info ucomm-info example_buffer faulty_echo)
+
 if(TARGET cuda_double)
     add_library(example_buffer_on_double STATIC ${PROJECT_SOURCE_DIR}/examples/common/buffer.c)
     target_compile_definitions(example_buffer_on_double PRIVATE WITH_CUDA_RUNTIME)
     target_link_libraries(example_buffer_on_double PRIVATE ucomm::ucomm cuda_double)
-    foreach(program echo_server echo_client table_server table_client ucomm-perf)
+    foreach(program echo_server echo_client table_server table_client ucomm-info ucomm-perf)
         copy_program(double-${program} ${program} example_buffer_on_double)
     endforeach()
 endif()
@@ -35,13 +40,14 @@ version='${PROJECT_VERSION}'
 ucx_version='${UCX_VERSION}'
 ucx_libdir='${UCX_LIBDIR}'
 have_cuda=$<BOOL:${UCOMM_HAVE_CUDA}>
+have_hwloc=$<BOOL:${UCOMM_HAVE_HWLOC}>
 cmake='${CMAKE_COMMAND}'
 cc='${CMAKE_C_COMPILER}'
 cxx='${cxx_compiler}'
 sanitizers=(${sanitizers})
 ")
 
-foreach(name build-options cuda-double cuda-real dev examples exports headers install perf perf-faults perf-flags readme
-        rpc tables)
+foreach(name build-options cuda-double cuda-real dev examples exports headers info info-check install perf perf-faults
+        perf-flags readme rpc tables)
     ucomm_register_test(programs/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A packager's build: no tests, no CUDA, and a library folder of their choice.
+# A packager's build: no tests, no CUDA, no hwloc, and a library folder of their choice.
 # shellcheck source=test/programs/common.bash
 source "$(dirname "$0")/common.bash"
 
@@ -7,14 +7,15 @@ unset CMAKE_BUILD_TYPE CFLAGS CXXFLAGS LDFLAGS
 export CC=$cc CXX=$cxx PKG_CONFIG_PATH=$ucx_libdir/pkgconfig
 prefix=$scratch/prefix
 
-succeeds "$cmake" -S "$source_dir" -B built -DBUILD_TESTING=OFF -DUCOMM_CUDA=OFF -DCMAKE_INSTALL_LIBDIR=lib/elsewhere
+succeeds "$cmake" -S "$source_dir" -B built -DBUILD_TESTING=OFF -DUCOMM_CUDA=OFF -DUCOMM_HWLOC=OFF \
+    -DCMAKE_INSTALL_LIBDIR=lib/elsewhere
 has built/compile_commands.json ' -O[23] '
 lacks built/CMakeCache.txt 'CMOCKA|CUDAToolkit'
 [[ ! -e built/test && ! -e built/CTestTestfile.cmake ]] || fail "BUILD_TESTING=OFF made tests"
 
 # Without optimisation it compiles in a third of the time.
 succeeds "$cmake" built -DCMAKE_BUILD_TYPE=None
-succeeds "$cmake" --build built --parallel 2 --target ucomm-perf
+succeeds "$cmake" --build built --parallel 2 --target ucomm-perf ucomm-info
 succeeds "$cmake" --install built --prefix "$prefix"
 rm -r built
 
@@ -24,3 +25,11 @@ PKG_CONFIG_PATH=$prefix/lib/elsewhere/pkgconfig succeeds pkg-config --variable=i
 
 succeeds "$prefix/bin/ucomm-perf" bandwidth --size 100k --iterations 10 --verify
 fails_with 1 'built without CUDA' "$prefix/bin/ucomm-perf" latency --memory cuda
+succeeds "$prefix/bin/ucomm-info" --json
+json_is '(.features | any | not) and (.gpus_reason | test("without hwloc"))'
+fails_with 1 'built without hwloc' "$prefix/bin/ucomm-info" topology
+
+exports() {
+    nm --dynamic --defined-only --format=just-symbols "$1"
+}
+diff <(exports "$library") <(exports "$prefix/lib/elsewhere/libucomm.so") || fail "the options change the symbols"

@@ -10,6 +10,8 @@ prefix=$scratch/stage/prefix
 
 succeeds "$prefix/$bindir/ucomm-perf" latency --size 8 --iterations 10 --json
 json_is ".ucx_version == \"$ucx_version\""
+succeeds "$prefix/$bindir/ucomm-info" --json
+json_is ".ucomm_version == \"$version\""
 succeeds ldd "$prefix/$bindir/ucomm-perf"
 has stdout "libucomm.* => $prefix/"
 

@@ -12,14 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct {
-    const char *name;
-    int link;
-} links[] = {{"shm", UCOMM_LINK_SHARED_MEMORY},
-             {"rdma", UCOMM_LINK_RDMA},
-             {"tcp", UCOMM_LINK_TCP},
-             {"socket", UCOMM_LINK_SOCKET}};
-
 static const struct option common_flags[] = {
     {"listen", required_argument, NULL, 'l'},     {"size", required_argument, NULL, 's'},
     {"iterations", required_argument, NULL, 'n'}, {"memory", required_argument, NULL, 'm'},
@@ -67,26 +59,6 @@ static void print_help(void)
           stdout);
 }
 
-const char *options_link_name(int link)
-{
-    for (size_t i = 0; i < sizeof links / sizeof *links; i++) {
-        if (links[i].link == link) {
-            return links[i].name;
-        }
-    }
-    return "unknown";
-}
-
-static uint32_t parse_link(const char *text)
-{
-    for (size_t i = 0; i < sizeof links / sizeof *links; i++) {
-        if (flags_is_word(text, links[i].name)) {
-            return (uint32_t)links[i].link;
-        }
-    }
-    flags_reject("--link takes shm, rdma, tcp or socket, not '%s'", text);
-}
-
 static void parse_cpus(perf_options *options, char *text)
 {
     const char *first = strsep(&text, ",");
@@ -114,7 +86,7 @@ static void parse_flag(perf_options *options, int flag, int argc, char **argv)
         options->device = (int)flags_number("--device", optarg, 0, INT_MAX);
         break;
     case 'k':
-        options->links = parse_link(optarg);
+        options->links = flags_link(optarg);
         break;
     case 'c':
         parse_cpus(options, optarg);

@@ -31,7 +31,4 @@ typedef struct perf_options {
 /* Exits after --help or --version, and on a bad command line. */
 perf_options options_parse(int argc, char **argv);
 
-/* Returns what --link calls a UCOMM_LINK_* value. */
-const char *options_link_name(int link);
-
 #endif

@@ -1,5 +1,8 @@
 #include "report.h"
 
+#include "common/flags.h"
+#include "common/json.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -33,7 +36,7 @@ static int column_width(const metric *figure)
 static void print_heading(const session *run)
 {
     printf("%s to %s over %s (%s), %s memory", run->test->name, ucomm_endpoint_peer_address(run->peer),
-           options_link_name(ucomm_endpoint_link(run->peer)), ucomm_endpoint_transports(run->peer), memory_name(run));
+           flags_link_name(ucomm_endpoint_link(run->peer)), ucomm_endpoint_transports(run->peer), memory_name(run));
     if (run->test->parameter.name) {
         printf(", --%s %" PRIu64, run->test->parameter.name, run->parameter);
     }
@@ -74,15 +77,9 @@ void report_row(const session *run, const measurement *measured, bool first)
 
 static void print_json_text(const char *key, const char *text)
 {
-    printf("\"%s\": \"", key);
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-        if (*c < ' ' || *c > '~' || *c == '"' || *c == '\\') {
-            printf("\\u%04x", *c);
-        } else {
-            putchar(*c);
-        }
-    }
-    fputs("\", ", stdout);
+    printf("\"%s\": ", key);
+    json_quote(text);
+    fputs(", ", stdout);
 }
 
 void report_json(const session *run, const measurement *results, size_t count)
@@ -92,7 +89,7 @@ void report_json(const session *run, const measurement *results, size_t count)
     print_json_text("ucomm_version", ucomm_version());
     print_json_text("ucx_version", ucomm_ucx_version());
     print_json_text("peer", ucomm_endpoint_peer_address(run->peer));
-    print_json_text("link", options_link_name(ucomm_endpoint_link(run->peer)));
+    print_json_text("link", flags_link_name(ucomm_endpoint_link(run->peer)));
     print_json_text("link_reason", ucomm_endpoint_link_reason(run->peer));
     print_json_text("transports", ucomm_endpoint_transports(run->peer));
     print_json_text("memory", memory_name(run));

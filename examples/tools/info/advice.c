@@ -1,0 +1,103 @@
+/* From the library's reasons to what the user can change. */
+#include "check.h"
+
+#include <string.h>
+
+enum {
+    NO_CONNECTION = 16,
+    DEVICE_PATH = 32,
+    TRANSFER = 64,
+    ANY_LINK = UCOMM_LINK_SHARED_MEMORY | UCOMM_LINK_RDMA | UCOMM_LINK_TCP | UCOMM_LINK_SOCKET
+};
+
+/* The first that fits a subject, and whose words are in the reason, is taken. */
+static const struct {
+    int subjects;
+    const char *words;
+    const char *advice;
+} rules[] = {
+    {NO_CONNECTION, "no link came up", NULL},
+    {NO_CONNECTION, "refused",
+     "Start `ucomm-info check --listen` on the other host, and use the address that it prints."},
+    {NO_CONNECTION, "",
+     "Check the name and the route, that no firewall drops the listener's port, and that `ucomm-info check --listen` "
+     "is what has that port."},
+
+    {ANY_LINK, "on another host", NULL},
+    {ANY_LINK, "peer does not offer",
+     "The other side does not offer a faster link. Run `ucomm-info check` there to see why."},
+    {ANY_LINK, "links option",
+     "The setting `links` (UCOMM_LINKS) rules out a faster link. Remove it, or add that link."},
+    {ANY_LINK, "version of UCX", "Use one version of UCX on both sides: only tcp works between versions."},
+    {ANY_LINK, "max_ucx_links", "Raise the setting `max-ucx-links`."},
+    {UCOMM_LINK_SHARED_MEMORY, "UCX_TLS",
+     "Add `sm` to UCX_TLS, or unset it, to let processes on one host share memory."},
+    {UCOMM_LINK_SHARED_MEMORY, "namespace",
+     "For shared memory between containers, give them the same network, IPC and PID namespaces (Docker: --network=host "
+     "--ipc=host --pid=host)."},
+    {UCOMM_LINK_SHARED_MEMORY, "another user", "For shared memory, run both sides as one user, in one user namespace."},
+    {UCOMM_LINK_SHARED_MEMORY, "",
+     "Shared memory did not come up. Check `ipcs -l`, the room in /dev/shm, and `ulimit -n`."},
+    {UCOMM_LINK_RDMA, "no device",
+     "If this host has InfiniBand or RoCE: see that `ibv_devinfo` shows an active port, and that UCX_TLS, "
+     "UCX_NET_DEVICES and `infiniband` permit it (`ucomm-info config`)."},
+    {UCOMM_LINK_RDMA, "",
+     "RDMA did not come up. Raise `ulimit -l`, name a device that reaches the peer in `net-devices`, and for RoCE open "
+     "UDP port 4791."},
+    {UCOMM_LINK_TCP, "leaves",
+     "Let UCX_TLS include `tcp`, and UCX_NET_DEVICES the interface that reaches the peer. Otherwise a connection with "
+     "no faster link gets the socket link."},
+    {UCOMM_LINK_TCP, "mapped port",
+     "UCX's tcp cannot pass a mapped port or a tunnel. Connect to the host's own address, or keep the socket link."},
+    {UCOMM_LINK_TCP, "",
+     "UCX's tcp needs ports of its own. Open a range on both hosts and give it to both, as in "
+     "UCX_TCP_PORT_RANGE=40000-40999; or set `links` to ^tcp to skip the wait."},
+
+    {DEVICE_PATH, "only the shared-memory", NULL},
+    {DEVICE_PATH, "strict-buffers",
+     "Device memory is staged because `strict-buffers` is on. Turn it off for CUDA IPC."},
+    {DEVICE_PATH, "",
+     "Device memory is staged through the host. To move it directly, both sides need a UCX that was built with CUDA, "
+     "and a UCX_TLS that permits cuda_copy and cuda_ipc."},
+
+    {TRANSFER, "",
+     "A link came up and then failed to carry the data. See that the other side is `ucomm-info check --listen` and is "
+     "still running; if it is, leave that link out of the setting `links`."},
+};
+
+static size_t add(const char **advice, size_t count, int subject, const char *reason)
+{
+    for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
+        if ((rules[i].subjects & subject) && strstr(reason, rules[i].words)) {
+            bool is_new = rules[i].advice != NULL;
+            for (size_t earlier = 0; earlier < count; earlier++) {
+                is_new = is_new && advice[earlier] != rules[i].advice;
+            }
+            advice[count] = rules[i].advice;
+            return count + is_new;
+        }
+    }
+    return count;
+}
+
+size_t advice_for(const findings *found, const char *advice[ADVICE_MAX])
+{
+    size_t count = found->link ? 0 : add(advice, 0, NO_CONNECTION, found->error);
+    if (count > 0) {
+        return count;
+    }
+    for (const link_finding *each = found->links; each < found->links + LINK_COUNT; each++) {
+        /* tcp is what other hosts fall back on, so it matters even where this peer has something better. */
+        bool matters = !found->link || each->link < found->link || each->link == UCOMM_LINK_TCP;
+        if (!each->came_up && matters) {
+            count = add(advice, count, each->link, each->reason);
+        }
+        if (each->host.outcome == TRIAL_FAILED || each->device.outcome == TRIAL_FAILED) {
+            count = add(advice, count, TRANSFER, "");
+        }
+        if (each->link == found->link && each->device.path == UCOMM_PATH_STAGED) {
+            count = add(advice, count, DEVICE_PATH, each->device.reason);
+        }
+    }
+    return count;
+}

@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# ucomm-info check: to itself, to a listener, and to what is none.
+# shellcheck source=test/programs/common.bash
+source "$(dirname "$0")/common.bash"
+
+link() {
+    echo "(.links[] | select(.link == \"$1\"))"
+}
+
+succeeds "$info" check --json
+json_is '.ok and .link == "shm" and (.peer | startswith("127.0.0.1:")) and .advice == []'
+for name in shm tcp socket; do
+    json_is "$(link $name) | .works and .host.path == \"copied\" and .host.latency_us > 0 and .host.bytes_per_second > 0"
+done
+json_is "$(link tcp).transports == \"tcp/lo\""
+
+UCX_TLS=tcp succeeds "$info" check
+has stdout 'gets the tcp link'
+has stdout '^shm +unavailable: UCX_TLS leaves it out$'
+has stdout '^tcp +host +copied +[0-9.]+ us +[0-9.]+ GB/s +tcp/lo$'
+has stdout '^- Add .sm. to UCX_TLS'
+
+fails_with 1 'no link came up' "$info" check --set tls=tcp --set links=shm
+has stdout '^- Add .sm. to UCX_TLS'
+
+start_server "$info" check --listen 127.0.0.1:0 --set links=socket
+has "$server_log" "ucomm-info check '$address'"
+fails_with 1 'in use' "$info" check --listen="$address"
+succeeds "$info" check "$address" --json
+json_is ".link == \"socket\" and ($(link tcp) | (.works | not) and (.reason | test(\"^the peer does not offer\")))"
+json_is '.advice | any(test("other side does not offer"))'
+server_exits 0
+
+fails_with 1 'refused' "$info" check "$address" --json
+json_is '(.ok | not) and .link == null and (.advice | length) == 1 and (.advice[0] | test("check --listen"))'
+fails_with 1 '65536' "$info" check 127.0.0.1:65536
+fails_with 2 'unexpected argument' "$info" check 127.0.0.1:1 127.0.0.1:2
+
+start_server "$info" check --listen 127.0.0.1:0
+exits 1 "$examples/echo_client" "$address" --size 0
+server_exits 1
+has "$server_log" 'the client is not'
+
+start_server "$programs/faulty-ucomm-info" check --listen 127.0.0.1:0 --set links=shm
+exits 1 "$info" check "$address" --json
+json_is "(.ok | not) and ($(link shm).host | .outcome == \"failed\" and (.reason | test(\"wrong data\")))"
+server_exits 0
+
+((have_cuda)) || exit 0
+succeeds "$programs/double-ucomm-info" --json
+json_is ".cuda.staged and ($have_hwloc == 0 or .gpus[1].name == \"Test double 1\")"
+succeeds "$programs/double-ucomm-info" check --json --set strict-buffers=yes
+json_is "$(link shm).device | .outcome == \"passed\" and .path == \"staged\" and (.reason | test(\"strict-buffers\"))"
+json_is "($(link socket).device.path == \"staged\") and (.advice | any(test(\"strict-buffers\")))"
+
+# Whether that UCX has CUDA IPC, as the summary tells, is borne out by a transfer.
+succeeds "$programs/double-ucomm-info" --json
+path=$(jq -r 'if .cuda.cuda_ipc then "cuda_ipc" else "staged" end' stdout)
+start_server "$programs/double-ucomm-info" check --listen 127.0.0.1:0 --set links=shm
+succeeds "$programs/double-ucomm-info" check "$address" --json
+json_is "$(link shm).device.path == \"$path\""
+server_exits 0

@@ -82,7 +82,10 @@ ucomm_allocator *ucomm_context_pool(const ucomm_context *context);
  */
 struct ucp_context *ucomm_context_ucp(ucomm_context *context, size_t index);
 
-/** Returns the context of a worker, which may be one of its own, or NULL for a NULL worker. */
+/**
+ * Returns the context of a worker, or NULL for a NULL worker. One of the worker's own ends with it, unless blocks of
+ * its pool are out: then it is yours to destroy once they are back.
+ */
 ucomm_context *ucomm_worker_context(const ucomm_worker *worker);
 
 #ifdef __cplusplus

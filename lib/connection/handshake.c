@@ -119,7 +119,7 @@ static void become_open(struct connection *connection)
     timer_stop(&connection->worker->engine, &connection->timer);
     connection->state = CONNECTION_OPEN;
     connection->link = link;
-    connection->link_kind = connection->data.id;
+    connection->link_kind = connection->data.id == LINK_RDMACM ? UCOMM_LINK_RDMA : connection->data.id;
     liveness_start(&connection->liveness, &connection->socket, link, &connection->ours, &connection->theirs);
 
     bool is_last_resort = connection->link_kind == UCOMM_LINK_SOCKET && connection->settings.links != UCOMM_LINK_SOCKET;
@@ -145,7 +145,7 @@ static void follow_attempt(struct connection *connection)
 static void start_linking(struct connection *connection)
 {
     connection->state = CONNECTION_LINKING;
-    connection->links_left = ALL_LINKS;
+    connection->links_left = link_choice_attempts(connection);
     follow_attempt(connection);
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "connection/interfaces.h"
+#include "connection/rdmacm.h"
 
 static const struct candidate {
     unsigned id;
@@ -11,6 +12,7 @@ static const struct candidate {
     const char *absence;
 } candidates[] = {
     {UCOMM_LINK_SHARED_MEMORY, UCX_SHARED_MEMORY, "shared memory", "UCX_TLS leaves it out"},
+    {.id = LINK_RDMACM, .kind = UCX_RDMA, .name = "rdmacm"},
     {UCOMM_LINK_RDMA, UCX_RDMA, "RDMA", "there is no device, or UCX_TLS, UCX_NET_DEVICES or infiniband leaves it out"},
     {UCOMM_LINK_TCP, UCX_TCP, "tcp", "UCX_TLS or UCX_NET_DEVICES leaves it out"},
     {.id = UCOMM_LINK_SOCKET, .name = "socket"},
@@ -36,7 +38,7 @@ static const char *own_objection(const struct connection *connection, const stru
 
 uint8_t link_choice_offer(const struct connection *connection)
 {
-    unsigned links = 0;
+    unsigned links = connection->worker->context->settings->ucx.wants_rdmacm ? LINK_RDMACM : 0;
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         links |= own_objection(connection, &candidates[i]) == NULL ? candidates[i].id : 0;
     }
@@ -64,6 +66,16 @@ static const char *joint_objection(const struct connection *connection, const st
         return "the peer has another version of UCX";
     }
     return NULL;
+}
+
+/* If RDMA itself is ruled out, that says all. */
+unsigned link_choice_attempts(const struct connection *connection)
+{
+    const struct candidate *rdma = candidates;
+    while (rdma->id != UCOMM_LINK_RDMA) {
+        rdma++;
+    }
+    return ALL_LINKS | (rdmacm_is_wanted(connection) && joint_objection(connection, rdma) == NULL ? LINK_RDMACM : 0);
 }
 
 /* Virtual machines that were cloned while running have one identity, but not each other's addresses. */
@@ -108,6 +120,7 @@ static void attempt(struct connection *connection, const struct candidate *candi
                                        .on_change = &connection->review};
     struct failure failure;
     if ((candidate->id == UCOMM_LINK_SHARED_MEMORY && check_same_host(connection, &failure) != UCOMM_OK) ||
+        (candidate->id == LINK_RDMACM && rdmacm_plan(connection, &request, &failure) != UCOMM_OK) ||
         (candidate->id == UCOMM_LINK_TCP && find_route(connection, &request.route, &failure) != UCOMM_OK)) {
         link_setup_decline(&connection->data, &connection->socket, candidate->id, &failure);
     } else {
@@ -132,7 +145,7 @@ void link_choice_try_next(struct connection *connection)
             pass_over(connection, candidate, failure->cause);
         } else if ((connection->links_left & candidate->id) != 0) {
             connection->links_left &= ~candidate->id;
-            const char *objection = joint_objection(connection, candidate);
+            const char *objection = candidate->id != LINK_RDMACM ? joint_objection(connection, candidate) : NULL;
             if (objection == NULL) {
                 attempt(connection, candidate);
                 return;

@@ -11,6 +11,9 @@
 /* The UCOMM_LINK_* values for our hello. */
 uint8_t link_choice_offer(const struct connection *connection);
 
+/* What to walk through, once both hellos are known. */
+unsigned link_choice_attempts(const struct connection *connection);
+
 /* Starts the next attempt, which may fail at once, or breaks the connection if none is left. */
 void link_choice_try_next(struct connection *connection);
 

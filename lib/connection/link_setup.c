@@ -141,7 +141,7 @@ static void take_address(struct link_setup *setup, const struct frame *frame)
     }
     setup->has_peer_address = true;
     if (link_address_decode(frame, geometry(setup->link), &address, &setup->failure) == UCOMM_OK) {
-        ucx_link_connect(setup->link, address);
+        ucx_link_connect(setup->link, address, frame->length - LINK_ADDRESS_PREFIX_SIZE);
     } else {
         give_up(setup);
     }

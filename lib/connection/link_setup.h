@@ -9,8 +9,9 @@
 #include "link/frame_socket.h"
 #include "link/ucx_link.h"
 
-/* Frames name the attempt by its UCOMM_LINK_* value, or by this one. */
+/* Frames name the attempt by its UCOMM_LINK_* value, or by one of these. */
 #define LINK_CUDA_IPC 16
+#define LINK_RDMACM 32 /* the RDMA link, set up another way; in a hello, the wish for that */
 
 enum setup_state {
     SETUP_IDLE,

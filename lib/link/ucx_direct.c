@@ -94,12 +94,13 @@ ucs_status_t ucx_direct_arrived(void *link, const void *header, size_t header_si
 
 void ucx_direct_abandon(struct ucx_link *self)
 {
-    if (self->open_moves == 0) {
+    /* UCX also aborts if it finds a request waiting for a connection manager's wire-up. */
+    if (self->open_moves == 0 && !(self->cm.is_used && self->endpoint != NULL)) {
         return;
     }
     /* UCX does not wait for its copies, and does not show us its streams. A copy that has faulted stays in its queue,
      * and then any progress after the close aborts the process. */
-    if (self->device != NULL && !cuda_wait_for_context()) {
+    if (self->open_moves > 0 && self->device != NULL && !cuda_wait_for_context()) {
         return;
     }
     ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};

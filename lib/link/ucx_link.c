@@ -140,6 +140,7 @@ static void destroy(struct link *link)
     self->is_dying = true;
     link->is_muted = true;
     if (self->worker != NULL) {
+        ucx_cm_stop_listening(&self->cm);
         ucx_direct_abandon(self);
         ucp_worker_destroy(self->worker);
     }
@@ -188,8 +189,9 @@ static int start_worker(struct ucx_link *self, const struct ucx_route *route, st
         return FAIL(failure, UCOMM_E_UNSUPPORTED, "UCX does not recognise CUDA memory");
     }
 
-    ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                  .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_CLIENT_ID,
+                                  .thread_mode = UCS_THREAD_MODE_SERIALIZED,
+                                  .client_id = self->cm.client_id};
     ucp_worker_h worker;
     sigset_t signals;
     ucx_forget_complaints();
@@ -228,6 +230,7 @@ int ucx_link_open(const struct ucx_link_request *request, struct link **link, st
                               .flush.succeeded = report_step,
                               .warm_up.succeeded = report_step,
                               .packet.succeeded = unblock,
+                              .cm = request->cm,
                               .device = request->device};
     link_init(&self->link, &request->worker->engine, &backend, &shapes[request->kind], request->client,
               request->on_change);
@@ -248,6 +251,9 @@ int ucx_link_open(const struct ucx_link_request *request, struct link **link, st
 
 int ucx_link_address(struct link *link, struct byte_queue *bytes, struct failure *failure)
 {
+    if (ucx_link_of(link)->cm.is_used) {
+        return ucx_cm_address(ucx_link_of(link), bytes, failure);
+    }
     ucp_worker_h worker = ucx_link_of(link)->worker;
     ucp_address_t *address;
     size_t size;
@@ -267,10 +273,9 @@ static void endpoint_failed(void *link, ucp_ep_h endpoint, ucs_status_t status)
     ucx_link_fail(link, status, "reach the peer");
 }
 
-void ucx_link_connect(struct link *link, const uint8_t *address)
+void ucx_link_make_endpoint(struct ucx_link *self, ucp_ep_params_t params)
 {
-    struct ucx_link *self = ucx_link_of(link);
-    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = (const void *)address};
+    struct link *link = &self->link;
     /* Shared memory cannot notice a dead peer any sooner than the control socket does, and is slower for trying. */
     if (self->kind != UCX_SHARED_MEMORY) {
         params.field_mask |= UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER;
@@ -287,12 +292,24 @@ void ucx_link_connect(struct link *link, const uint8_t *address)
         ucx_request_follow(&self->flush, ucp_ep_flush_nbx(self->endpoint, &flush));
     }
     ucx_link_leave(has_entered);
+}
+
+void ucx_link_connect(struct link *link, const uint8_t *address, size_t size)
+{
+    struct ucx_link *self = ucx_link_of(link);
+    if (self->cm.is_used) {
+        ucx_cm_connect(self, address, size);
+    } else {
+        ucx_link_make_endpoint(
+            self, (ucp_ep_params_t){.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = (const void *)address});
+    }
     poller_touch(&link->poller);
 }
 
 void ucx_link_warm_up(struct link *link)
 {
     struct ucx_link *self = ucx_link_of(link);
+    ucx_cm_stop_listening(&self->cm);
     ucp_request_param_t params = eager_params(&self->warm_up, link);
     params.flags |= UCP_AM_SEND_FLAG_REPLY;
     bool has_entered = ucx_link_enter(self);

@@ -9,6 +9,7 @@
 #include "base/byte_queue.h"
 #include "link/bulk_copy.h"
 #include "link/link.h"
+#include "link/ucx_cm.h"
 
 struct ucx_link {
     struct link link;
@@ -22,6 +23,7 @@ struct ucx_link {
     struct link_request warm_up;
     struct link_request packet;
     struct bulk_copy bulk_copy; /* shared memory only */
+    struct ucx_cm cm;
     bool peer_is_warm;
     bool is_dying;
 
@@ -39,7 +41,8 @@ static inline struct ucx_link *ucx_link_of(struct link *link)
 struct ucx_link_request {
     ucomm_worker *worker;
     enum ucx_kind kind;
-    struct ucx_route route; /* UCX_TCP only */
+    struct ucx_route route; /* UCX_TCP and UCX_RDMA only */
+    struct ucx_cm cm;       /* UCX_RDMA only */
     struct device *device;  /* UCX_CUDA_IPC only */
     struct link_client *client;
     struct task *on_change;
@@ -51,7 +54,7 @@ int ucx_link_open(const struct ucx_link_request *request, struct link **link, st
 int ucx_link_address(struct link *link, struct byte_queue *bytes, struct failure *failure);
 
 /* These report trouble by failing the link. */
-void ucx_link_connect(struct link *link, const uint8_t *address);
+void ucx_link_connect(struct link *link, const uint8_t *address, size_t size);
 void ucx_link_warm_up(struct link *link);
 
 static inline bool ucx_link_is_flushed(struct link *link)

@@ -18,6 +18,9 @@ void ucx_request_end(void *handle, ucs_status_t status, void *request);
 
 void ucx_link_fail(struct link *link, ucs_status_t status, const char *action);
 
+/* In ucx_link.c. The parameters say only whom to connect to. */
+void ucx_link_make_endpoint(struct ucx_link *self, ucp_ep_params_t params);
+
 /* Returns whether ucx_link_leave must leave a context. */
 static inline bool ucx_link_enter(struct ucx_link *self)
 {

@@ -143,13 +143,23 @@ static int take_variable(ucomm_settings *settings, const struct ucx_catalog *cat
     return refuse_key(given, variable);
 }
 
+static bool is_a_word_for_net_devices(const char *typed)
+{
+    char value[sizeof NET_DEVICES_WORDS];
+    return text_copy_trimmed(value, sizeof value, typed, strlen(typed)) && text_is_among(value, NET_DEVICES_WORDS);
+}
+
 static int take_option(ucomm_settings *settings, const struct ucx_catalog *catalog, const struct key_name *name,
                        const struct given *given)
 {
     struct ucx_key key;
     const struct own_key *ours = key_name_find_ours(name);
+    if (ours != NULL && !name->looks_like_ucx) {
+        return take_ours(settings, ours, given);
+    }
     const struct ucx_row *row = name->has_our_prefix ? NULL : ucx_catalog_find(catalog, name->as_ucx, &key);
-    if (ours != NULL && (row == NULL || !name->has_ucx_prefix)) {
+    /* Only net-devices is both ours and UCX's. */
+    if (ours != NULL && (row == NULL || is_a_word_for_net_devices(given->value))) {
         return take_ours(settings, ours, given);
     }
     /* Older versions of UCX wanted CONN_NB for TCP_CONN_NB, and programs written for them still say so. */

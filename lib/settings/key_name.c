@@ -16,10 +16,12 @@ bool key_name_read(const char *typed, size_t length, struct key_name *name)
     if (!text_copy_trimmed(name->as_ucx, sizeof name->as_ucx, typed, length)) {
         return false;
     }
+    bool is_upper_case = strpbrk(name->as_ucx, "abcdefghijklmnopqrstuvwxyz-") == NULL;
     text_upper(name->as_ucx);
     text_replace(name->as_ucx, '-', '_');
     name->has_our_prefix = drop_prefix(name->as_ucx, "UCOMM_");
     name->has_ucx_prefix = !name->has_our_prefix && drop_prefix(name->as_ucx, "UCX_");
+    name->looks_like_ucx = name->has_ucx_prefix || (is_upper_case && !name->has_our_prefix);
     memcpy(name->as_ours, name->as_ucx, strlen(name->as_ucx) + 1);
     text_lower(name->as_ours);
     text_replace(name->as_ours, '_', '-');
@@ -60,11 +62,12 @@ struct guess {
     size_t distance;
 };
 
-/* A longer key has room for more slips, up to the "-ms" of an options field. */
+/* The name of an options field, such as link_timeout_ms, counts as one slip. */
 static void consider(struct guess *best, const char *typed, const char *key)
 {
-    size_t distance = edit_distance(typed, key);
-    if (distance <= smaller(strlen(key) / 3, 3) && (best->key == NULL || distance < best->distance)) {
+    bool has_unit = text_starts_with(typed, key) && text_is_among(typed + strlen(key), "-ms,-us");
+    size_t distance = has_unit ? 1 : edit_distance(typed, key);
+    if (distance <= smaller(strlen(key) / 3, 2) && (best->key == NULL || distance < best->distance)) {
         *best = (struct guess){key, distance};
     }
 }

@@ -9,6 +9,7 @@ struct key_name {
     char as_ucx[UCX_NAME_MAX];  /* "NET_DEVICES" */
     bool has_our_prefix;
     bool has_ucx_prefix;
+    bool looks_like_ucx; /* it has that prefix, or was typed just as UCX writes it */
 };
 
 /* Returns false if it is too long to be a key. */

@@ -173,7 +173,7 @@ int own_key_read(const struct own_key *key, char value[UCX_VALUE_MAX], struct ow
     uint64_t number;
     text_close_up(value);
     if (key->kind == NULL) {
-        if (text_is_among(value, ",auto,nearest")) {
+        if (text_is_among(value, NET_DEVICES_WORDS)) {
             snprintf(value, UCX_VALUE_MAX, "%s", text_is_among(value, "nearest") ? "nearest" : "auto");
         }
         return UCOMM_OK;

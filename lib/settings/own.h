@@ -13,6 +13,7 @@
 
 #define SETTING_UNSET UINT64_MAX /* a switch that is "auto", or no device */
 #define SETTING_SPIN_FOREVER UINT64_MAX
+#define NET_DEVICES_WORDS ",auto,nearest" /* any other value is a list */
 
 /* Each is within the range of the options field that it stands in for. */
 struct own_settings {

@@ -138,19 +138,18 @@ int ucomm_settings_create(const ucomm_context_options *options, ucomm_settings *
     }
     *settings = NULL;
     ucomm_context_options known;
-    struct ucx_catalog catalog;
+    const struct ucx_catalog *catalog;
     status = read_options(options, &known);
     if (status == UCOMM_OK) {
-        status = ucx_catalog_open(&catalog, call_failure());
+        status = ucx_catalog_get(&catalog, call_failure());
     }
     if (status != UCOMM_OK) {
         return status;
     }
     status = settings_make_empty(settings);
     if (status == UCOMM_OK) {
-        status = take_all(*settings, &catalog, &known);
+        status = take_all(*settings, catalog, &known);
     }
-    ucx_catalog_close(&catalog);
     if (status != UCOMM_OK) {
         ucomm_settings_destroy(*settings);
         *settings = NULL;

@@ -165,11 +165,8 @@ const ucomm_effective_setting *ucomm_settings_find(const ucomm_settings *setting
     if (settings == NULL || key == NULL || !key_name_read(key, strlen(key), &name)) {
         return NULL;
     }
-    /* "net-devices" and "NET_DEVICES" are both there. */
-    const struct entry *entry = settings_entry(settings, key);
-    if (entry == NULL && !name.has_our_prefix) {
-        entry = settings_entry(settings, name.as_ucx);
-    }
-    entry = entry != NULL ? entry : settings_entry(settings, name.as_ours);
+    const struct entry *ours = settings_entry(settings, name.as_ours);
+    const struct entry *ucx = name.has_our_prefix ? NULL : settings_entry(settings, name.as_ucx);
+    const struct entry *entry = ucx != NULL && (ours == NULL || name.looks_like_ucx) ? ucx : ours;
     return entry != NULL ? &entry->public : NULL;
 }

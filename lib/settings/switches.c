@@ -1,7 +1,7 @@
 #include "settings/switches.h"
 
 #include "settings/given.h"
-#include "settings/nearest.h"
+#include "topology/topology.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -10,7 +10,7 @@
 
 static bool was_given(const struct entry *entry)
 {
-    return entry->origin == FROM_ENVIRONMENT || entry->origin == FROM_OPTIONS;
+    return entry != NULL && (entry->origin == FROM_ENVIRONMENT || entry->origin == FROM_OPTIONS);
 }
 
 /* The keys end with NULL. */
@@ -85,7 +85,8 @@ static int set_connection_manager(ucomm_settings *settings, const struct ucx_cat
         note_if_true(settings, "rdmacm", "no effect unless tcp, nvlink or infiniband is true");
     }
     /* UCX's default starts with rdmacm too, but ours is to swap addresses. */
-    settings->ucx.wants_rdmacm = priority->origin != FROM_DEFAULT && text_starts_with(priority->value, "rdmacm");
+    settings->ucx.wants_rdmacm =
+        priority != NULL && priority->origin != FROM_DEFAULT && text_starts_with(priority->value, "rdmacm");
     return status;
 }
 
@@ -102,11 +103,15 @@ static int set_net_devices(ucomm_settings *settings, const struct ucx_catalog *c
         return UCOMM_OK;
     }
     if (strcmp(ours->value, "nearest") != 0) {
-        return given_take_for_ucx(settings, catalog, raw->key, ours->value, ours->origin);
+        return given_take_for_ucx(settings, catalog, "NET_DEVICES", ours->value, ours->origin);
+    }
+    if (settings->own.device == SETTING_UNSET) {
+        return FAIL_CALL(UCOMM_E_INVALID, "net-devices=nearest needs the setting device, the index of a GPU");
     }
     char devices[UCX_VALUE_MAX];
-    int status = nearest_net_devices(settings->own.device, devices);
-    return status == UCOMM_OK ? given_take_for_ucx(settings, catalog, raw->key, devices, FROM_SWITCHES) : status;
+    int status = topology_nearest_net_devices((int)settings->own.device, devices, sizeof devices, call_failure());
+    return status == UCOMM_OK ? given_take_for_ucx(settings, catalog, "NET_DEVICES", devices, FROM_SWITCHES)
+                              : FAIL_CALL(status, "net-devices=nearest: %s", call_failure()->cause);
 }
 
 int switches_apply(ucomm_settings *settings, const struct ucx_catalog *catalog, enum origin stronger)

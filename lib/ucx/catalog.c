@@ -5,6 +5,7 @@
 #include "ucx/guest.h"
 #include "ucx/report.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -161,7 +162,7 @@ static int load_modules(struct failure *failure)
     return UCOMM_OK;
 }
 
-int ucx_catalog_open(struct ucx_catalog *catalog, struct failure *failure)
+static int make_catalog(struct ucx_catalog *catalog, struct failure *failure)
 {
     *catalog = (struct ucx_catalog){0};
     int status = load_modules(failure);
@@ -181,10 +182,16 @@ int ucx_catalog_open(struct ucx_catalog *catalog, struct failure *failure)
     return UCOMM_OK;
 }
 
-void ucx_catalog_close(struct ucx_catalog *catalog)
+/* Printing it takes UCX longer than starting does, and it never changes. */
+int ucx_catalog_get(const struct ucx_catalog **catalog, struct failure *failure)
 {
-    free(catalog->rows);
-    free(catalog->text);
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct ucx_catalog only;
+    pthread_mutex_lock(&lock);
+    int status = only.rows != NULL ? UCOMM_OK : make_catalog(&only, failure);
+    pthread_mutex_unlock(&lock);
+    *catalog = &only;
+    return status;
 }
 
 static const struct ucx_row *row_named(const struct ucx_catalog *catalog, const char *name)
@@ -212,40 +219,46 @@ static void add_table(struct ucx_key *key, const struct ucx_row *row)
 static bool is_intercepted(const struct ucx_catalog *catalog, const struct ucx_key *key)
 {
     const struct ucx_row *other = row_named(catalog, key->bare_name);
-    return ucx_wants_bare_names() && key->scope == UCX_OF_TRANSPORT && other != NULL &&
+    return ucx_wants_bare_names() && other != NULL &&
            (other->scope == UCX_OF_CONTEXT || other->scope == UCX_OF_PROCESS);
+}
+
+/* Adds the tables whose keys inherit from this one. Returns the first such row if the key has none of its own. */
+static const struct ucx_row *add_heirs(const struct ucx_catalog *catalog, const struct ucx_row *own,
+                                       struct ucx_key *key)
+{
+    const struct ucx_row *first = own;
+    for (const struct ucx_row *row = catalog->rows; row < catalog->rows + catalog->count; row++) {
+        if (ucx_report_find(row->parents, key->family) != NULL) {
+            add_table(key, row);
+            first = first != NULL ? first : row;
+        }
+    }
+    return first;
 }
 
 const struct ucx_row *ucx_catalog_find(const struct ucx_catalog *catalog, const char *name, struct ucx_key *key)
 {
-    const struct ucx_row *found = row_named(catalog, name);
-    const struct ucx_row *original =
-        found != NULL && found->alias_of != NULL ? row_named(catalog, found->alias_of) : NULL;
-    found = original != NULL ? original : found;
+    const struct ucx_row *own = row_named(catalog, name);
+    const struct ucx_row *original = own != NULL && own->alias_of != NULL ? row_named(catalog, own->alias_of) : NULL;
+    own = original != NULL ? original : own;
     *key = (struct ucx_key){0};
-    snprintf(key->name, sizeof key->name, "%s", found != NULL ? found->name : name);
+    snprintf(key->name, sizeof key->name, "%s", own != NULL ? own->name : name);
     snprintf(key->family, sizeof key->family, "%s,", key->name);
     memcpy(key->bare_name, key->name, sizeof key->name);
-    if (found != NULL) {
-        write_bare_name(found, key->bare_name);
-        add_table(key, found);
+    if (own != NULL) {
+        write_bare_name(own, key->bare_name);
+        add_table(key, own);
     }
-
-    const char *parents = found != NULL ? found->parents : NULL;
-    for (const struct ucx_row *row = catalog->rows; row < catalog->rows + catalog->count; row++) {
-        const char *place = ucx_report_find(row->parents, key->family);
-        if (place != NULL) {
-            add_table(key, row);
-            parents = parents != NULL ? parents : place + strlen(key->family);
-            found = found != NULL ? found : row;
-        }
+    const struct ucx_row *found = own == NULL || own->scope == UCX_OF_TRANSPORT ? add_heirs(catalog, own, key) : own;
+    if (found == NULL || strchr(name, ',') != NULL) { /* a comma could make it pass for a run of parents */
+        return NULL;
     }
-    if (found != NULL) {
-        text_add_item(key->family, sizeof key->family, "", "%s", parents);
-        key->depth = (unsigned)count_character(parents, ',');
-        key->scope = found->scope;
-        key->scope = is_intercepted(catalog, key) ? UCX_OF_VARIABLE : key->scope;
-    }
+    const char *parents =
+        own != NULL ? own->parents : ucx_report_find(found->parents, key->family) + strlen(key->family);
+    text_add_item(key->family, sizeof key->family, "", "%s", parents);
+    key->depth = (unsigned)count_character(parents, ',');
+    key->scope = found->scope == UCX_OF_TRANSPORT && is_intercepted(catalog, key) ? UCX_OF_VARIABLE : found->scope;
     return found;
 }
 

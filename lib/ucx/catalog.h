@@ -35,7 +35,7 @@ struct ucx_catalog {
     size_t count;
 };
 
-/* A key that the catalog has. It can outlive the catalog. */
+/* A key that the catalog has. */
 struct ucx_key {
     char name[UCX_NAME_MAX];
     char bare_name[UCX_NAME_MAX]; /* as a transport's table knows it, without the transport's own prefix */
@@ -45,8 +45,8 @@ struct ucx_key {
     unsigned depth; /* how many wider keys it must override */
 };
 
-int ucx_catalog_open(struct ucx_catalog *catalog, struct failure *failure);
-void ucx_catalog_close(struct ucx_catalog *catalog);
+/* There is one for the process, made on first need. Safe from any thread. */
+int ucx_catalog_get(const struct ucx_catalog **catalog, struct failure *failure);
 
 /* Fills `key` and returns a row that tells its syntax, or returns NULL. */
 const struct ucx_row *ucx_catalog_find(const struct ucx_catalog *catalog, const char *name, struct ucx_key *key);

@@ -208,6 +208,9 @@ static ucs_status_t apply_required(ucp_config_t *config, const struct ucx_recipe
     if (status == UCS_OK && recipe->interface[0] != '\0') {
         status = ucp_config_modify(config, "NET_DEVICES", recipe->interface);
     }
+    if (status == UCS_OK && recipe->uses_rdmacm) {
+        status = ucp_config_modify(config, "SOCKADDR_TLS_PRIORITY", "rdmacm");
+    }
     return status;
 }
 

@@ -12,10 +12,11 @@ typedef bool line_reader(const char *line, char *item);
 
 const char *ucx_report_find(const char *list, const char *prefix)
 {
-    for (const char *item = list; *item != '\0'; item = strchr(item, ',') + 1) {
+    for (const char *item = list; *item != '\0'; item += *item == ',') {
         if (strncmp(item, prefix, strlen(prefix)) == 0) {
             return item;
         }
+        item += strcspn(item, ",");
     }
     return NULL;
 }
@@ -29,7 +30,8 @@ char *ucx_report_capture(ucx_printer *print, void *subject)
         return NULL;
     }
     print(subject, stream);
-    if (fclose(stream) != 0) {
+    bool is_whole = ferror(stream) == 0;
+    if (fclose(stream) != 0 || !is_whole) {
         free(text);
         return NULL;
     }
@@ -81,11 +83,13 @@ static void print_endpoint(void *endpoint, FILE *stream)
     ucp_ep_print_info(endpoint, stream);
 }
 
-/* "#  lane[0]:  0:sysv/memory.0 md[0] -> md[0]/sysv/sysdev[255] am am_bw#0". After the dot is a path index. */
+/* "#  lane[0]:  0:sysv/memory.0 md[0] -> md[0]/sysv/sysdev[255] am am_bw#0". After the dot is a path index.
+ * A connection manager's is "#  lane[0]: cm rdmacm". */
 static bool read_lane(const char *line, char *item)
 {
     char name[ITEM_MAX];
-    if (sscanf(line, "# lane[%*[0-9]]: %*[0-9]:%127[^ ,]", name) != 1) {
+    if (sscanf(line, "# lane[%*[0-9]]: cm %127[^ ,]", name) != 1 &&
+        sscanf(line, "# lane[%*[0-9]]: %*[0-9]:%127[^ ,]", name) != 1) {
         return false;
     }
     const char *dot = strrchr(name, '.');

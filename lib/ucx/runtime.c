@@ -199,7 +199,7 @@ static bool may_use_interface(const struct ucx_runtime *runtime, const char *int
 static struct ucx_recipe choose_recipe(const struct ucx_runtime *runtime, enum ucx_kind kind,
                                        const struct ucx_route *route)
 {
-    struct ucx_recipe recipe = {.kind = kind};
+    struct ucx_recipe recipe = {.kind = kind, .uses_rdmacm = route->uses_rdmacm};
     const char *device_transports = "";
     if (kind == UCX_CUDA_IPC) {
         device_transports = ",cuda_copy,cuda_ipc";
@@ -237,6 +237,7 @@ static int find_or_make_context(struct ucx_runtime *runtime, const struct ucx_re
     LIST_FOR_EACH (node, &runtime->contexts) {
         const struct cached_context *cached = CONTAINER_OF(node, struct cached_context, node);
         if (cached->recipe.kind == recipe->kind && cached->recipe.prefers_ipv6 == recipe->prefers_ipv6 &&
+            cached->recipe.uses_rdmacm == recipe->uses_rdmacm &&
             strcmp(cached->recipe.interface, recipe->interface) == 0) {
             *context = cached->context;
             return UCOMM_OK;

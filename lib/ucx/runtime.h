@@ -26,6 +26,7 @@ struct ucx_runtime {
 struct ucx_route {
     char interface[IF_NAMESIZE];
     bool is_ipv6;
+    bool uses_rdmacm;
 };
 
 /* UCX's defaults, under its files and variables. */

@@ -1,5 +1,6 @@
 #include "ucx/value.h"
 
+#include "base/clock.h"
 #include "base/quantity.h"
 
 #include <inttypes.h>
@@ -46,7 +47,9 @@ static bool tidy_time(char *value)
     if (!quantity_read_time(value, &nanoseconds)) {
         return text_is_among(value, "inf,auto");
     }
-    snprintf(value, UCX_VALUE_MAX, "%" PRIu64 "ns", nanoseconds);
+    bool is_whole = nanoseconds % SECOND == 0;
+    snprintf(value, UCX_VALUE_MAX, "%" PRIu64 "%s", is_whole ? nanoseconds / SECOND : nanoseconds,
+             is_whole ? "s" : "ns");
     return true;
 }
 

@@ -1,6 +1,6 @@
 // The RDMA link, between two processes. It is written for an emulated device, on which everything is slow.
 #include "late_arming.h"
-#include "support/support.h"
+#include "switches.h"
 
 #include <sys/mman.h>
 
@@ -16,6 +16,7 @@ static void assert_rdma(const ucomm_endpoint *endpoint)
     }
     assert_contains(ucomm_endpoint_transports(endpoint), "rc_");
     assert_null(strstr(ucomm_endpoint_transports(endpoint), "tcp"));
+    assert_int_equal(strstr(ucomm_endpoint_transports(endpoint), "rdmacm") != NULL, getenv("UCOMM_RDMACM") != NULL);
 }
 
 static void open_on(pair *p, uint32_t links, void (*body)(pair *p))
@@ -23,7 +24,7 @@ static void open_on(pair *p, uint32_t links, void (*body)(pair *p))
     setup conditions = {.spin_us = UCOMM_SPIN_NONE, .endpoint = {.links = links, .link_timeout_ms = PATIENCE_MS}};
     pair_prepare(p, &conditions);
     // A link gets at most half of the time that the handshake has left.
-    assert_ok(ucomm_listen(p->loop.worker, "127.0.0.1:0",
+    assert_ok(ucomm_listen(p->loop.worker, getenv("UCOMM_RDMACM") != NULL ? device_address() : "127.0.0.1:0",
                            OPTIONS(listen, .handshake_timeout_ms = 3 * PATIENCE_MS, .endpoint = &p->setup.endpoint),
                            record_arrival, &p->accepted, &p->listener));
     pair_connect_remote(p, body);
@@ -301,6 +302,21 @@ static void a_peer_killed_while_idle_is_lost(const setup *given)
     assert_recovers(&p);
 }
 
+// With a connection manager UCX learns of the peer's end by itself, and tears down in another way.
+#define THROUGH_RDMACM(test)                                                                                           \
+    static void rdmacm_##test(const setup *given)                                                                      \
+    {                                                                                                                  \
+        setenv("UCOMM_INFINIBAND", "true", 1);                                                                         \
+        setenv("UCOMM_RDMACM", "true", 1);                                                                             \
+        test(given);                                                                                                   \
+    }
+
+THROUGH_RDMACM(every_size_is_echoed)
+THROUGH_RDMACM(a_close_delivers_a_burst_in_order)
+THROUGH_RDMACM(a_timeout_in_mid_transfer_breaks_the_connection)
+THROUGH_RDMACM(a_peer_killed_while_idle_is_lost)
+THROUGH_RDMACM(a_peer_killed_in_mid_transfer_is_lost)
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -314,6 +330,17 @@ int main(int argc, char **argv)
         TEST(a_close_towards_a_stopped_peer_ends_by_its_deadline, ONCE),
         TEST(a_peer_killed_while_idle_is_lost, ONCE),
         TEST(a_peer_killed_in_mid_transfer_is_lost, ONCE),
+        TEST(abandoned_connects_are_survived, ONCE),
+        TEST(each_switch_gives_its_link, ONCE),
+        TEST(a_key_of_the_rdma_transport_takes_effect, ONCE),
+        TEST(rdmacm_needs_only_one_side_to_ask, ONCE),
+        TEST(rdmacm_gives_way_to_addresses_off_the_device, ONCE),
+        TEST(rdmacm_survives_abandoned_connects, ONCE),
+        TEST(rdmacm_every_size_is_echoed, ONCE),
+        TEST(rdmacm_a_close_delivers_a_burst_in_order, ONCE),
+        TEST(rdmacm_a_timeout_in_mid_transfer_breaks_the_connection, ONCE),
+        TEST(rdmacm_a_peer_killed_while_idle_is_lost, ONCE),
+        TEST(rdmacm_a_peer_killed_in_mid_transfer_is_lost, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

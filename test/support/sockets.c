@@ -50,3 +50,16 @@ int plain_connect(uint16_t port)
     assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
     return fd;
 }
+
+int largest_tcp_socket_option(int option)
+{
+    int largest = -1;
+    for (int fd = 0; fd < FD_SETSIZE; fd++) {
+        int value;
+        socklen_t size = sizeof value;
+        if (getsockopt(fd, IPPROTO_TCP, option, &value, &size) == 0 && value > largest) {
+            largest = value;
+        }
+    }
+    return largest;
+}

@@ -22,4 +22,7 @@ void require_ipv6(void);
 // Returns a blocking socket.
 int plain_connect(uint16_t port);
 
+// The largest value of an IPPROTO_TCP option among all the sockets of this process, or -1.
+int largest_tcp_socket_option(int option);
+
 #endif

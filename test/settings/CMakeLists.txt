@@ -1,0 +1,13 @@
+foreach(name IN ITEMS ours parsing precedence switches)
+    ucomm_add_test(${name})
+endforeach()
+ucomm_add_test(ucx_keys LIBRARIES PkgConfig::UCX)
+ucomm_add_test(table)
+target_compile_definitions(settings-table PRIVATE MANUAL="${PROJECT_SOURCE_DIR}/docs/settings.md")
+
+if(TARGET cuda_double)
+    ucomm_add_test(cuda LIBRARIES cuda-fixtures cuda_double ENVIRONMENT UCX_MEM_BISTRO_GRACE_DURATION=0)
+    if(UCOMM_HAVE_HWLOC)
+        target_compile_definitions(settings-cuda PRIVATE MACHINES="${PROJECT_SOURCE_DIR}/test/topology/machines/")
+    endif()
+endif()

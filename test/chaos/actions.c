@@ -12,13 +12,15 @@ static const struct {
     uint32_t weight;
     void (*act)(struct connection *connection);
 } actions[] = {
-    {400, message_send},        {4, message_send_burst},        {450, message_receive},
-    {4, message_receive_burst}, {120, operation_cancel_recent}, {3, close_early},
+    {400, message_send},       {4, message_send_burst}, {450, message_receive}, {4, message_receive_burst},
+    {40, message_try_probe},   {60, claim_settle_one},  {80, request_send},     {120, request_call},
+    {40, handler_answer_late}, {90, bytes_write},       {90, bytes_read},       {170, operation_cancel_recent},
+    {4, close_early},
 };
 
 void act_at_random(struct connection *connection)
 {
-    if (!connection->ledger || connection->closing || connection->draining || self.destroying) {
+    if (!connection->ledger || connection->draining || !connection_is_usable(connection)) {
         return;
     }
     uint32_t total = 0;

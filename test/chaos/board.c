@@ -40,6 +40,8 @@ struct ledger *ledger_open(int client, int server, bool lasting)
     ledger->start_ms = clock_ms();
     ledger->lasting = lasting;
     ledger->link = 0;
+    ledger->reuses = one_in(server < SURVIVORS ? 2 : 4);
+    ledger->listener = 0;
     ledger->excused = false;
     ledger->draining = false;
     ledger->unjoined = serial;
@@ -53,7 +55,10 @@ struct ledger *ledger_join(uint64_t serial)
     if (!atomic_compare_exchange_strong(&ledger->unjoined, &serial, 0)) {
         return NULL;
     }
-    ledger->sides[SERVER].pid = getpid();
+    struct side *server = &ledger->sides[SERVER];
+    server->receives[0] = (struct receive_entry){.ignore = UINT64_MAX, .status = PENDING}; // That of the greeting.
+    server->receive_count = 1;
+    server->pid = getpid();
     return ledger;
 }
 
@@ -75,6 +80,28 @@ bool tag_matches(const struct receive_entry *receive, uint64_t tag)
 void count(enum counter counter)
 {
     board->counts[counter]++;
+}
+
+#define COUNTER_ROW(name, text, required) {text, required},
+static const struct {
+    const char *text;
+    bool required;
+} counters[] = {COUNTERS(COUNTER_ROW)};
+
+const char *counter_name(enum counter counter)
+{
+    return counters[counter].text;
+}
+
+const char *missing_count(void)
+{
+    for (int counter = 0; counter < COUNTER_COUNT; counter++) {
+        bool required = counters[counter].required || (counter == COUNT_CUT_ENDPOINTS && board->has_hosts);
+        if (required && board->counts[counter] == 0) {
+            return counters[counter].text;
+        }
+    }
+    return NULL;
 }
 
 void chaos_fail(const char *format, ...)

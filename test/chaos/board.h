@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <ucomm.h>
 
 enum {
     HOSTS = 3,
@@ -15,6 +16,13 @@ enum {
     LEDGERS = 1024,
     MAX_MESSAGES = 2048, // Sends of one side of a connection.
     MAX_RECEIVES = 3 * MAX_MESSAGES,
+    MAX_REQUESTS = 256,
+    MAX_WRITES = 256,              // An index fits in a byte.
+    MAX_ANY_ENDPOINT_RECEIVES = 2, // That a peer has pending.
+    MAX_LENGTH = 3 << 20,
+    MAX_PIECES = 3000,
+    STORES = 4, // The separate buffers that the pieces of a list are spread over.
+    WORKER_ADDRESSES = 16,
     PARTITION_TIMEOUT_MS = 3000,
     HANG_MS = 20000, // Whatever is this late is hung: far more than a stop, a partition and a busy machine add up to.
     PENDING = 1      // In place of a status.
@@ -35,6 +43,8 @@ enum {
     X(SHARED_MEMORY_LINKS, "connections on shared memory", 1)                                                          \
     X(TCP_LINKS, "connections on tcp", 1)                                                                              \
     X(SOCKET_LINKS, "connections on the socket link", 1)                                                               \
+    X(BY_WORKER_ADDRESS, "connections by a worker address", 1)                                                         \
+    X(REUSED, "connections that shared a socket", 1)                                                                   \
     X(FAILED_CONNECTS, "connects that failed", 1)                                                                      \
     X(CALM_CONNECTIONS, "connections with no cause to break", 1)                                                       \
     X(SENT, "messages sent", 1)                                                                                        \
@@ -42,6 +52,37 @@ enum {
     X(RECEIVED_BYTES, "bytes checked", 1)                                                                              \
     X(DISCARDED, "messages discarded", 1)                                                                              \
     X(TOO_SMALL, "receives that were too small", 1)                                                                    \
+    X(GATHERED, "gathered messages", 1)                                                                                \
+    X(SCATTERED, "scattered messages", 1)                                                                              \
+    X(HEADERS, "headers", 1)                                                                                           \
+    X(FRAMED, "messages in frames", 1)                                                                                 \
+    X(ALLOCATED, "receives that allocated", 1)                                                                         \
+    X(EXHAUSTED, "receives whose allocator ran out", 1)                                                                \
+    X(HOST_POOL_BLOCKS, "frames in a host pool", 1)                                                                    \
+    X(PROBES, "probes by callback", 1)                                                                                 \
+    X(PROBES_FOR_NOW, "probes for now", 1)                                                                             \
+    X(CLAIMS_RECEIVED, "claims received", 1)                                                                           \
+    X(CLAIMS_DEFERRED, "claims received later", 1)                                                                     \
+    X(CLAIMS_HANDED_BACK, "claims handed back", 1)                                                                     \
+    X(REFUSALS, "refusals that the sender learned of", 1)                                                              \
+    X(FROM_ANY_ENDPOINT, "messages received from any endpoint", 1)                                                     \
+    X(HANDLED, "messages handled", 1)                                                                                  \
+    X(SENT_TO_HANDLERS, "sends to a handler", 1)                                                                       \
+    X(UNHANDLED, "requests that had no handler", 1)                                                                    \
+    X(CALLS, "calls answered", 1)                                                                                      \
+    X(DEFERRED_REPLIES, "replies sent after the handler", 1)                                                           \
+    X(LATE_REPLIES, "replies to callers that had given up", 0)                                                         \
+    X(WRITES, "writes", 1)                                                                                             \
+    X(READS, "reads of some", 1)                                                                                       \
+    X(EXACT_READS, "exact reads", 1)                                                                                   \
+    X(PROVEN_BYTE_STREAMS, "byte streams checked to their end", 1)                                                     \
+    X(FROM_DEVICE, "messages from device memory", HAS_DEVICE)                                                          \
+    X(TO_DEVICE, "messages into device memory", HAS_DEVICE)                                                            \
+    X(DEVICE_POOL_BLOCKS, "frames in a device pool", HAS_DEVICE)                                                       \
+    X(SPILLED, "device frames that landed on the host", HAS_DEVICE)                                                    \
+    X(STRICT, "strict receives that would not spill", 0)                                                               \
+    X(STREAMED, "operations behind a CUDA stream", HAS_DEVICE)                                                         \
+    X(CUDA_IPC, "endpoints that used CUDA IPC", 0)                                                                     \
     X(CANCELS, "cancels that took effect", 1)                                                                          \
     X(BUSY_CANCELS, "cancels that came too late", 0)                                                                   \
     X(TIMEOUTS, "timeouts", 1)                                                                                         \
@@ -65,19 +106,78 @@ enum {
     TOPIC_GREETING = 8 // The client's first message, which tells the server its ledger.
 };
 
-struct send_entry {
-    uint64_t tag;
-    uint32_t length;
-    int16_t status;
-    bool withdrawn; // ucomm_cancel() took it back.
+// A payload or the room for one. Its bytes, its header and the lengths of its pieces all follow from the seed.
+struct shape {
+    uint64_t seed;
+    uint32_t length, header_length;
+    uint16_t pieces;
+    uint8_t device_stores; // A bit for each store that is in device memory.
+    bool framed;
 };
 
+// How something that sends ended.
+struct outcome {
+    int16_t status;
+    bool withdrawn; // ucomm_cancel() took it back.
+    bool refused;   // By ucomm_claim_refuse(), whose reason it was given.
+};
+
+// What the receiving side did with a message. From FATE_HELD on, no other receive can have it.
+enum fate {
+    FATE_UNSEEN,
+    FATE_LEFT, // It was probed, or there was no room for it.
+    FATE_HELD, // It was claimed.
+    FATE_RECEIVED,
+    FATE_DROPPED,
+    FATE_REFUSED,
+    FATE_FAILED
+};
+
+struct send_entry {
+    uint64_t tag;
+    struct shape shape;
+    struct outcome outcome;
+};
+
+// A receive or a probe, in the order posted. One from any endpoint is entered when it ends.
 struct receive_entry {
     uint64_t tag;
     uint64_t ignore;
-    int32_t matched; // The message's index, or -1.
+    uint16_t matched; // The message's index, if it has a fate.
     int16_t status;
-    bool discards;
+    _Atomic uint8_t fate;
+    bool from_any_endpoint;
+};
+
+// Where a handler has its payloads put.
+enum {
+    HANDLER_PLAIN,
+    HANDLER_GUARDED,
+    HANDLER_POOLED,
+    HANDLER_CLAIMING,
+    HANDLER_NONE
+};
+
+struct request_entry {
+    struct shape shape, reply;
+    uint8_t handler;
+    bool is_call;
+    bool turned_away;     // There was no handler, or it had no memory.
+    _Atomic bool gave_up; // The caller canceled it, or closed.
+    struct outcome outcome;
+};
+
+// The handler's side of a request.
+struct served_entry {
+    _Atomic uint8_t fate;
+    _Atomic bool replied;
+    struct outcome reply;
+};
+
+struct write_entry {
+    uint64_t seed;
+    uint32_t length;
+    struct outcome outcome;
 };
 
 enum {
@@ -90,12 +190,20 @@ struct side {
     int peer;
     _Atomic pid_t pid;
     _Atomic bool up, over, done;
+    _Atomic uint64_t unclaimed_limit; // As it was set, once this side is up.
     int close_status;
     int trouble; // The first status that a connection between healthy peers never gives.
     char trouble_text[256];
-    _Atomic uint32_t send_count, receive_count;
+    _Atomic uint32_t send_count, receive_count, request_count, write_count;
+    struct served_entry served[MAX_REQUESTS]; // These two are indexed as the other side's entries are.
+    uint32_t bytes_read[MAX_WRITES];
+    int end_of_bytes; // The status of a read that found nothing left, or 0.
+
+    // From here on only what the counts cover is initialised.
     struct send_entry sends[MAX_MESSAGES];
     struct receive_entry receives[MAX_RECEIVES];
+    struct request_entry requests[MAX_REQUESTS];
+    struct write_entry writes[MAX_WRITES];
 };
 
 // One connection. A client takes a free ledger, and the supervisor frees it after the audit.
@@ -104,8 +212,10 @@ struct ledger {
     _Atomic uint64_t unjoined; // The serial number, until the server joins or the supervisor gives up on that.
     _Atomic bool filled_in;
     int64_t start_ms;
-    bool lasting;          // It does nothing that would break it, so it lives to see partitions.
-    int link;              // As the client saw it.
+    bool lasting; // It does nothing that would break it, so it lives to see partitions.
+    int link;     // As the client saw it.
+    bool reuses;
+    uint32_t listener;     // The one whose worker address was dialled, or 0.
     _Atomic bool excused;  // A side did something that may break the connection.
     _Atomic bool draining; // Both sides now receive whatever comes.
     struct side sides[2];
@@ -117,6 +227,8 @@ struct usage {
 
 struct peer_state {
     uint16_t port;
+    _Atomic uint32_t listener; // Counts its listeners. The last few addresses are kept, so none is read half written.
+    char worker_addresses[WORKER_ADDRESSES][UCOMM_WORKER_ADDRESS_MAX];
     _Atomic int64_t alive_ms;
     _Atomic int64_t down_until_ms; // When its worker last came back, or NEVER while it is away.
     _Atomic int64_t deaf_until_ms; // The same, for a listener that it closes and opens again.
@@ -159,6 +271,8 @@ int host_of(int peer);
 bool crosses_hosts(const struct ledger *ledger);
 bool tag_matches(const struct receive_entry *receive, uint64_t tag);
 void count(enum counter counter);
+const char *counter_name(enum counter counter);
+const char *missing_count(void); // The name of a counter that must not be zero and is, or NULL.
 int64_t clock_ms(void);
 
 void random_seed(uint64_t seed);

@@ -1,5 +1,6 @@
 // The life of a peer's connections: connect or accept, act until their time is up, and close in one of many ways.
 #include <stdio.h>
+#include <string.h>
 
 #include "peer.h"
 
@@ -7,19 +8,11 @@
 enum {
     LASTING = 2,
     OUTGOING = 7,
-    CONNECTIONS = 512
+    CONNECTIONS = 512,
+    LONGEST_TICK_MS = 25
 };
 
 static struct connection connections[CONNECTIONS];
-
-ucomm_endpoint_options random_endpoint_options(void)
-{
-    static const uint64_t limits[] = {0, 0, 1, 200, 4096, 70000, 300000};
-    return (ucomm_endpoint_options){.struct_size = sizeof(ucomm_endpoint_options),
-                                    .unclaimed_limit = PICK(limits),
-                                    .partition_timeout_ms = PARTITION_TIMEOUT_MS,
-                                    .link_timeout_ms = HANG_MS};
-}
 
 void connection_note_trouble(struct connection *connection, int status, const char *text)
 {
@@ -35,7 +28,9 @@ static void take_side(struct connection *connection, struct ledger *ledger, int 
     connection->ledger = ledger;
     connection->mine = &ledger->sides[role];
     connection->theirs = &ledger->sides[!role];
-    connection->reckless = !ledger->lasting && one_in(3);
+    // Giving up a transfer that CUDA IPC is moving would break the others on a shared socket too.
+    connection->uses_device = HAS_DEVICE && (ledger->serial % 4 == 0 || (!ledger->reuses && one_in(10)));
+    connection->reckless = !ledger->lasting && !(ledger->reuses && connection->uses_device) && one_in(3);
     connection->end_ms = clock_ms() + (ledger->lasting ? 1000 + random_up_to(3000) : random_up_to(500));
 }
 
@@ -46,6 +41,7 @@ static bool over(struct operation *operation, const ucomm_result *result)
     if (result->status == UCOMM_E_PEER_LOST) {
         count(COUNT_LOSSES);
     }
+    board->counts[COUNT_CUDA_IPC] += strstr(ucomm_endpoint_transports(result->endpoint), "cuda_ipc") != NULL;
     if (connection->ledger) {
         connection->mine->over = true;
     }
@@ -61,63 +57,6 @@ static void watch(struct connection *connection)
     CALL(ucomm_endpoint_on_close(connection->endpoint, operation_ended, operation_begin(connection, &kind, 0)));
 }
 
-static bool connected(struct operation *operation, const ucomm_result *result)
-{
-    struct connection *connection = operation->connection;
-    if (result->status != UCOMM_OK) {
-        count(COUNT_FAILED_CONNECTS);
-        return false;
-    }
-    int link = connection->ledger->link = ucomm_endpoint_link(result->endpoint);
-    if (connection->expected_link && link != connection->expected_link) {
-        connection_note_trouble(connection, UCOMM_E_UNREACHABLE, ucomm_endpoint_link_reason(result->endpoint));
-    }
-    count(link == UCOMM_LINK_SHARED_MEMORY ? COUNT_SHARED_MEMORY_LINKS
-          : link == UCOMM_LINK_TCP         ? COUNT_TCP_LINKS
-                                           : COUNT_SOCKET_LINKS);
-    connection->mine->up = true;
-    return false;
-}
-
-static void choose_address(int server, char *address, size_t capacity)
-{
-    int number = host_of(server) + 1;
-    int port = board->peers[server].port;
-    if (!board->has_hosts || (host_of(server) == host_of(self.index) && one_in(2))) {
-        snprintf(address, capacity, "127.0.0.1:%d", port);
-    } else {
-        snprintf(address, capacity, one_in(4) ? "[2001:db8::%d]:%d" : "192.0.2.%d:%d", number, port);
-    }
-}
-
-// Chooses the connection's settings, and returns the connect's timeout.
-static uint32_t choose_settings(struct connection *connection, ucomm_endpoint_options *settings)
-{
-    static const int links[] = {UCOMM_LINK_SHARED_MEMORY, UCOMM_LINK_SHARED_MEMORY, UCOMM_LINK_TCP, UCOMM_LINK_SOCKET};
-    int best = PICK(links);
-    *settings = random_endpoint_options();
-    settings->links = (uint32_t)(best | (best == UCOMM_LINK_SOCKET ? 0 : UCOMM_LINK_TCP) | UCOMM_LINK_SOCKET);
-    if (self.index != CAPPED_PEER && connection->theirs->peer != CAPPED_PEER) {
-        bool out_of_reach = best == UCOMM_LINK_SHARED_MEMORY && crosses_hosts(connection->ledger);
-        connection->expected_link = out_of_reach ? UCOMM_LINK_TCP : best;
-    }
-    switch (connection->reckless ? random_up_to(7) : UINT32_MAX) {
-    case 0:
-        settings->link_timeout_ms = 1 + random_up_to(10);
-        connection->expected_link = 0;
-        return HANG_MS;
-    case 1:
-        settings->heartbeat_timeout_ms = 100;
-        connection->ledger->excused = true;
-        return HANG_MS;
-    case 2:
-        connection->ledger->excused = true;
-        return 1 + random_up_to(15);
-    default:
-        return HANG_MS;
-    }
-}
-
 static bool is_cut_between(int one, int other)
 {
     return host_of(one) != host_of(other) &&
@@ -126,7 +65,6 @@ static bool is_cut_between(int one, int other)
 
 void connections_open_one(void)
 {
-    static const struct operation_kind kind = {"connect", connected, true};
     struct connection *connection = &connections[random_up_to(OUTGOING - 1)];
     if (connection->endpoint) {
         return;
@@ -144,17 +82,7 @@ void connections_open_one(void)
     }
     *connection = (struct connection){0};
     take_side(connection, ledger, CLIENT);
-
-    char address[UCOMM_ADDRESS_MAX];
-    choose_address(server, address, sizeof address);
-    ucomm_endpoint_options settings;
-    struct operation *operation = operation_begin(connection, &kind, choose_settings(connection, &settings));
-    ucomm_connect_options options = {.struct_size = sizeof options,
-                                     .timeout_ms = operation->timeout_ms,
-                                     .id = &operation->id,
-                                     .endpoint = &settings,
-                                     .flags = one_in(4) ? UCOMM_CONNECT_RETRY : 0};
-    CALL(ucomm_connect(self.worker, address, &options, operation_ended, operation, &connection->endpoint));
+    dial(connection);
     watch(connection);
     greeting_send(connection);
 }
@@ -167,7 +95,10 @@ void connection_accept(ucomm_endpoint *endpoint, void *unused)
     while (connection->endpoint) {
         CHECK(++connection < connections + CONNECTIONS, "accepted connections pile up");
     }
-    *connection = (struct connection){.endpoint = endpoint, .end_ms = clock_ms()};
+    *connection = (struct connection){.endpoint = endpoint,
+                                      .end_ms = clock_ms(),
+                                      .listener = board->peers[self.index].listener,
+                                      .unclaimed_limit = self.unclaimed_limit};
     watch(connection);
     if (one_in(50)) {
         connection_close_at_random(connection);
@@ -176,14 +107,45 @@ void connection_accept(ucomm_endpoint *endpoint, void *unused)
     }
 }
 
-void connection_join(struct connection *connection, uint64_t serial)
+struct connection *connection_of(const ucomm_endpoint *endpoint)
 {
-    struct ledger *ledger = ledger_join(serial);
+    struct connection *connection = connections;
+    while (!endpoint || connection->endpoint != endpoint) {
+        CHECK(++connection < connections + CONNECTIONS, "a callback names an endpoint that is not open");
+    }
+    return connection;
+}
+
+bool connection_shares_socket(const struct connection *connection)
+{
+    const char *address = ucomm_endpoint_local_address(connection->endpoint);
+    for (const struct connection *other = connections; other < connections + OUTGOING; other++) {
+        if (other != connection && other->endpoint && !other->mine->over &&
+            other->theirs->peer == connection->theirs->peer &&
+            strcmp(ucomm_endpoint_local_address(other->endpoint), address) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool connection_join(struct connection *connection, uint64_t serial)
+{
+    struct ledger *ledger = connection->ledger || connection->closing || !serial ? NULL : ledger_join(serial);
     if (ledger) {
         CHECK(ledger->sides[SERVER].peer == self.index, "a connection reached the wrong peer");
+        CHECK(!ledger->listener || ledger->listener == connection->listener,
+              "a worker address led to another listener");
         take_side(connection, ledger, SERVER);
+        connection->mine->unclaimed_limit = connection->unclaimed_limit;
         connection->mine->up = true;
     }
+    return connection->ledger != NULL;
+}
+
+bool connection_is_usable(const struct connection *connection)
+{
+    return !connection->closing && !self.destroying;
 }
 
 static void release(struct connection *connection)
@@ -215,7 +177,7 @@ static bool closed(struct operation *operation, const ucomm_result *result)
         }
     }
     release(connection);
-    return true;
+    return status == UCOMM_E_CANCELED || status == UCOMM_E_TIMEOUT;
 }
 
 // Only its deadline may end such a connect, and the run should not wait for that.
@@ -227,13 +189,14 @@ static bool connects_across_a_cut(const struct connection *connection)
 void connection_close_at_random(struct connection *connection)
 {
     static const struct operation_kind kind = {"close", closed, true};
-    if (connection->closing || self.destroying) {
+    if (!connection_is_usable(connection)) {
         return;
     }
     struct ledger *ledger = connection->ledger;
     struct operation *operation = operation_begin(connection, &kind, HANG_MS);
+    uint64_t flags = 0;
     if (ledger && connection->reckless && one_in(3)) {
-        operation->flags = UCOMM_CLOSE_FORCE;
+        flags = UCOMM_CLOSE_FORCE;
         ledger->excused = true;
         count(COUNT_FORCED_CLOSES);
     } else if ((connection->reckless && one_in(2)) || connects_across_a_cut(connection)) {
@@ -245,15 +208,33 @@ void connection_close_at_random(struct connection *connection)
         count(COUNT_CALLBACK_CLOSES);
     }
     connection->closing = true;
-    ucomm_close_options options = {.struct_size = sizeof options,
-                                   .timeout_ms = operation->timeout_ms,
-                                   .id = &operation->id,
-                                   .flags = operation->flags};
+    ucomm_close_options options = {
+        .struct_size = sizeof options, .timeout_ms = operation->timeout_ms, .id = &operation->id, .flags = flags};
     CALL(ucomm_endpoint_close(connection->endpoint, &options, operation_ended, operation));
     CALL(ucomm_endpoint_close(connection->endpoint, NULL, NULL, NULL));
 }
 
-static void tick(struct connection *connection, int64_t now)
+// Takes all that the peer sends, so that its close can succeed, and then closes.
+static void drain(struct connection *connection)
+{
+    connection->draining = true;
+    while (connection->claim_count > 0) {
+        claim_settle_one(connection);
+    }
+    connection->drains = 2;
+    messages_drain(connection);
+    bytes_drain(connection);
+}
+
+void connection_drained(struct connection *connection)
+{
+    if (--connection->drains == 0) {
+        connection_close_at_random(connection);
+    }
+}
+
+// A busy machine has fewer ticks, and does more in each.
+static void tick(struct connection *connection, int64_t now, uint32_t tick_ms)
 {
     struct ledger *ledger = connection->ledger;
     CHECK(now < connection->end_ms + 2 * (int64_t)HANG_MS, "hang: a connection to %s does not end",
@@ -268,12 +249,12 @@ static void tick(struct connection *connection, int64_t now)
         }
     } else if (ledger->draining || connection->mine->over) {
         if (one_in(5)) {
-            messages_drain(connection);
+            drain(connection);
         }
     } else if (board->phase != PHASE_RUN || (now >= connection->end_ms && !waits_out_a_cut)) {
         connection_close_at_random(connection);
     } else if (one_in(ledger->lasting ? 20 : 3)) {
-        for (uint32_t left = 1 + random_up_to(4); left > 0; left--) {
+        for (uint32_t left = 1 + random_up_to(4 * tick_ms); left > 0; left--) {
             act_at_random(connection);
         }
     }
@@ -281,12 +262,15 @@ static void tick(struct connection *connection, int64_t now)
 
 int connections_tick(void)
 {
+    static int64_t last_ms;
     int open = 0;
     int64_t now = clock_ms();
+    uint32_t tick_ms = now - last_ms < LONGEST_TICK_MS ? (uint32_t)(now - last_ms) : LONGEST_TICK_MS;
+    last_ms = now;
     for (struct connection *connection = connections; connection < connections + CONNECTIONS; connection++) {
         if (connection->endpoint) {
             open++;
-            tick(connection, now);
+            tick(connection, now, tick_ms);
         }
     }
     return open;
@@ -297,4 +281,5 @@ void connections_forget(void)
     for (struct connection *connection = connections; connection < connections + CONNECTIONS; connection++) {
         release(connection);
     }
+    release(&self.any_endpoint);
 }

@@ -34,10 +34,16 @@ static void wait_for_peers(int phase)
     }
 }
 
-static void run_then_measure(struct plan plan, struct usage *usage)
+// On a busy machine the planned time may not be enough for the rarer things to have happened.
+static void run_until_nothing_is_missing(void)
 {
-    board->phase = PHASE_RUN;
-    faults_run(plan);
+    for (int64_t give_up = clock_ms() + 3 * (int64_t)HANG_MS; missing_count() && clock_ms() < give_up;) {
+        faults_run((struct plan){.milliseconds = 100});
+    }
+}
+
+static void pause_and_measure(struct usage *usage)
+{
     board->pause++;
     wait_for_peers(PHASE_WIND_DOWN);
     wait_for_peers(PHASE_MEASURE);
@@ -54,8 +60,12 @@ _Noreturn static void supervise(struct plan plan)
     struct usage warm[SURVIVORS], last[SURVIVORS];
     random_seed(board->seed);
     peers_start();
-    run_then_measure(warm_up, warm);
-    run_then_measure(rest, last);
+    faults_run(warm_up);
+    pause_and_measure(warm);
+    board->phase = PHASE_RUN;
+    faults_run(rest);
+    run_until_nothing_is_missing();
+    pause_and_measure(last);
     peers_finish();
     for (int peer = 0; peer < SURVIVORS; peer++) {
         long descriptors = last[peer].descriptors - warm[peer].descriptors;
@@ -75,22 +85,11 @@ static bool parse_number(const char *text, uint64_t *number)
     return end != text && *end == '\0' && errno == 0 && !strchr(text, '-');
 }
 
-// Returns the name of a counter that must not be zero and is, or NULL.
-static const char *print_counts(void)
+static void print_counts(void)
 {
-#define COUNTER_ROW(name, text, required) {text, required},
-    static const struct {
-        const char *text;
-        bool required;
-    } counters[] = {COUNTERS(COUNTER_ROW)};
-    const char *missing = NULL;
-    for (int counter = 0; counter < COUNTER_COUNT; counter++) {
-        uint64_t value = board->counts[counter];
-        printf("%12" PRIu64 "  %s\n", value, counters[counter].text);
-        bool required = counters[counter].required || (counter == COUNT_CUT_ENDPOINTS && board->has_hosts);
-        missing = required && value == 0 ? counters[counter].text : missing;
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        printf("%12" PRIu64 "  %s\n", (uint64_t)board->counts[counter], counter_name(counter));
     }
-    return missing;
 }
 
 int main(int argc, char **argv)
@@ -125,7 +124,8 @@ int main(int argc, char **argv)
     }
     int status = -1;
     waitpid(supervisor, &status, 0);
-    const char *missing = print_counts();
+    print_counts();
+    const char *missing = missing_count();
     if (status != 0) {
         printf("FAILED with seed %" PRIu64 ": %s\n", seed, board->failed ? board->failure : "the supervisor died");
     } else if (missing) {

@@ -1,7 +1,9 @@
 // The rules that hold for every operation, whatever its kind.
+#include "device.h"
 #include "peer.h"
 
 enum {
+    ANNOUNCEMENT_CAP = 1024,
     OPERATIONS = 8192,
     MOST_PENDING = 4096 // The rest keeps an ended operation's place free for long, so a second callback shows.
 };
@@ -12,7 +14,20 @@ static int pending;
 void call_returned(int status, const char *call)
 {
     self.in_call = false;
+    layout_spoil_loan();
     CHECK(status == UCOMM_OK, "%s: %s", call, ucomm_last_error());
+}
+
+void operations_warm_up(void)
+{
+    static ucomm_op_id ids[MOST_PENDING];
+    for (ucomm_op_id *id = ids; id < ids + MOST_PENDING; id++) {
+        ucomm_op_options options = {.struct_size = sizeof options, .id = id};
+        CALL(ucomm_recv(self.any_endpoint.endpoint, NULL, 0, &options, NULL, NULL));
+    }
+    for (const ucomm_op_id *id = ids; id < ids + MOST_PENDING; id++) {
+        CALL(ucomm_cancel(self.worker, *id));
+    }
 }
 
 bool operations_have_room(void)
@@ -29,10 +44,36 @@ struct operation *operation_begin(struct connection *connection, const struct op
     struct operation *operation = &operations[next++ % OPERATIONS];
     *operation =
         (struct operation){.kind = kind, .connection = connection, .start_ms = clock_ms(), .timeout_ms = timeout_ms};
+    operation->options =
+        (ucomm_op_options){.struct_size = sizeof operation->options, .timeout_ms = timeout_ms, .id = &operation->id};
     pending++;
     connection->pending++;
     connection->recent[random_up_to(RECENT_OPERATIONS - 1)] = operation;
     return operation;
+}
+
+uint32_t random_timeout(const struct connection *connection)
+{
+    return connection->reckless && one_in(4) ? 1 + random_up_to(UINT32_C(1) << random_up_to(7)) : 0;
+}
+
+uint32_t random_burst(void)
+{
+    return one_in(30) ? ANNOUNCEMENT_CAP + 100 : random_up_to(60);
+}
+
+void operation_sometimes_delay(struct operation *operation)
+{
+    if (operation->connection->uses_device && device_has_room() && one_in(5)) {
+        operation->options.stream = layout_delay(&operation->layout);
+    }
+}
+
+void operation_excuse_timeout(const struct operation *operation, const ucomm_result *result)
+{
+    if (result->status == UCOMM_E_TIMEOUT && operation->timeout_ms) {
+        operation->connection->ledger->excused = true;
+    }
 }
 
 static void judge(struct operation *operation, const ucomm_result *result)
@@ -50,7 +91,7 @@ static void judge(struct operation *operation, const ucomm_result *result)
         count(COUNT_TIMEOUTS);
     }
     bool was_closing = connection->closing;
-    bool explained = operation->kind->ended(operation, result) || asked_for;
+    bool explained = operation->kind->ended(operation, result);
     switch (status) {
     case UCOMM_OK:
     case UCOMM_E_TOO_SMALL:
@@ -58,17 +99,21 @@ static void judge(struct operation *operation, const ucomm_result *result)
         break;
     case UCOMM_E_CANCELED:
     case UCOMM_E_TIMEOUT:
-        if (!explained && !(was_closing && status == UCOMM_E_CANCELED)) {
+        if (!explained && !asked_for && !(was_closing && status == UCOMM_E_CANCELED)) {
+            connection_note_trouble(connection, status, result->message);
+        }
+        break;
+    case UCOMM_E_REFUSED:
+        if (!explained) {
             connection_note_trouble(connection, status, result->message);
         }
         break;
     case UCOMM_E_PEER_LOST:
-    case UCOMM_E_REFUSED:
     case UCOMM_E_UNREACHABLE:
         connection_note_trouble(connection, status, result->message);
         break;
     default:
-        chaos_fail("a %s ended with \"%s\": %s", operation->kind->name, ucomm_strerror(status), result->message);
+        CHECK(explained, "a %s ended with \"%s\": %s", operation->kind->name, ucomm_strerror(status), result->message);
     }
 }
 
@@ -78,13 +123,19 @@ void operation_ended(const ucomm_result *result, void *arg)
     struct connection *connection = operation->connection;
     CHECK(operation->kind, "a second callback for one operation: %s", result->message);
     CHECK(!self.in_call && !self.in_callback, "the callback of a %s ran inside a call", operation->kind->name);
-    CHECK(result->endpoint == connection->endpoint, "the callback of a %s names another endpoint",
-          operation->kind->name);
+    CHECK(result->endpoint == connection->endpoint || connection == &self.any_endpoint,
+          "the callback of a %s names another endpoint", operation->kind->name);
     self.in_callback = true;
     pending--;
     connection->pending--;
+    if (result->endpoint != connection->endpoint) {
+        connection = operation->connection = connection_of(result->endpoint);
+    }
+    layout_take_back(&operation->layout, result->status == UCOMM_OK);
+    layout_take_back(&operation->request, result->status == UCOMM_OK);
     judge(operation, result);
-    buffer_give_up(&operation->buffer);
+    layout_give_up(&operation->layout);
+    layout_give_up(&operation->request);
     operation->kind = NULL;
     if (one_in(3)) {
         act_at_random(connection);
@@ -92,12 +143,9 @@ void operation_ended(const ucomm_result *result, void *arg)
     self.in_callback = false;
 }
 
-void operation_cancel_recent(struct connection *connection)
+static void cancel(struct operation *operation)
 {
-    struct operation *operation = connection->recent[random_up_to(RECENT_OPERATIONS - 1)];
-    if (!operation || !operation->id || operation->connection != connection) {
-        return;
-    }
+    struct connection *connection = operation->connection;
     bool waiting = operation->kind && !operation->canceled;
     bool breaks = waiting && operation->kind->cancel_breaks;
     if (breaks && !connection->reckless) {
@@ -110,10 +158,30 @@ void operation_cancel_recent(struct connection *connection)
           "the cancel of an operation that %s gave: %s", waiting ? "waits" : "has ended", ucomm_strerror(status));
     if (status == UCOMM_OK) {
         operation->canceled = true;
-        connection->ledger->excused |= breaks;
+        if (breaks) {
+            connection->ledger->excused = true;
+        }
         count(COUNT_CANCELS);
     } else if (status == UCOMM_E_BUSY) {
         count(COUNT_BUSY_CANCELS);
+    }
+}
+
+void operation_cancel_recent(struct connection *connection)
+{
+    struct operation *operation = connection->recent[random_up_to(RECENT_OPERATIONS - 1)];
+    if (operation && operation->id && operation->connection == connection) {
+        cancel(operation);
+    }
+}
+
+void operations_cancel_all(const struct connection *connection)
+{
+    for (struct operation *operation = operations; connection->pending && operation < operations + OPERATIONS;
+         operation++) {
+        if (operation->kind && operation->connection == connection) {
+            cancel(operation);
+        }
     }
 }
 

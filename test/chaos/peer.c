@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "device.h"
 #include "support/resources.h"
 
 enum {
@@ -74,11 +75,15 @@ static void listen_again(void)
     ucomm_endpoint_options settings = random_endpoint_options();
     ucomm_listen_options options = {
         .struct_size = sizeof options, .handshake_timeout_ms = HANG_MS, .endpoint = &settings};
+    self.unclaimed_limit = settings.unclaimed_limit;
     state->deaf_until_ms = NEVER;
     if (listener) {
         CALL(ucomm_listener_close(listener));
     }
     CALL(ucomm_listen(self.worker, address, &options, connection_accept, NULL, &listener));
+    CALL(ucomm_listener_worker_address(listener, state->worker_addresses[(state->listener + 1) % WORKER_ADDRESSES],
+                                       UCOMM_WORKER_ADDRESS_MAX));
+    state->listener++;
     state->deaf_until_ms = clock_ms();
 }
 
@@ -92,6 +97,8 @@ static void start_worker(void)
                                     .spin_us = !survivor && one_in(20) ? UCOMM_SPIN_FOREVER : PICK(spins),
                                     .loop = run_for_a_tick == tick_on_libev ? loop : NULL};
     CALL(ucomm_worker_create(context, &options, &self.worker));
+    self.any_endpoint.endpoint = ucomm_worker_any_endpoint(self.worker);
+    handlers_install();
     listen_again();
     board->peers[self.index].down_until_ms = clock_ms();
 }
@@ -104,6 +111,7 @@ static void destroy_worker(void)
     self.destroying = false;
     listener = NULL;
     connections_forget();
+    allocators_check_nothing_is_out();
 }
 
 // A tick will not do: on a busy machine its alarm can come before the worker has had a turn.
@@ -128,6 +136,9 @@ static void tick(void)
     state->alive_ms = clock_ms();
     if (phase == PHASE_RUN) {
         connections_open_one();
+        if (one_in(4)) {
+            any_endpoint_act();
+        }
         if (one_in(1000)) {
             listen_again();
         }
@@ -140,11 +151,15 @@ static void tick(void)
     if (one_in(200)) {
         operations_check_deadlines();
     }
-    if (connections_tick() == 0 && phase != PHASE_RUN) {
+    bool is_idle = connections_tick() == 0 && phase != PHASE_RUN;
+    if (is_idle && self.any_endpoint.pending > 0) {
+        operations_cancel_all(&self.any_endpoint);
+    } else if (is_idle) {
         state->idle_pause = board->pause;
         if (phase == PHASE_MEASURE && state->measured_pause != board->pause) {
             listen_again(); // This drops the handshakes of clients that died behind a partition.
             finish_waiting_work();
+            allocators_check_nothing_is_out();
             state->usage = measure_usage();
             state->measured_pause = board->pause;
         }
@@ -183,14 +198,20 @@ void peer_main(int index, uint64_t seed)
 
     ucomm_context_options options = {.struct_size = sizeof options, .max_ucx_links = index == CAPPED_PEER ? 3 : 0};
     CALL(ucomm_context_create(&options, &context));
+    device_start();
+    allocators_create();
     if (index < SURVIVORS) {
         use_shared_memory_once();
     }
     start_worker();
+    if (index < SURVIVORS) {
+        operations_warm_up();
+    }
     while (board->phase != PHASE_EXIT) {
         tick();
     }
     destroy_worker();
+    allocators_destroy();
     CALL(ucomm_context_destroy(context));
 
     struct usage after = measure_usage();

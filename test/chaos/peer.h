@@ -1,18 +1,36 @@
 // A peer: one process with one worker, which listens, connects and acts at random.
 //
-// To add a kind of operation, write a file like messages.c: a function that starts it with operation_begin() and
+// To add a kind of operation, write a file like sends.c: a function that starts it with operation_begin() and
 // CALL(), and an operation_kind that judges its result. Then give it a row in the table in actions.c. Deadlines,
-// cancels, the count of callbacks and the guarding of its buffer come with operation_begin().
+// cancels, the count of callbacks and the guarding of its layout come with operation_begin().
 #ifndef TEST_CHAOS_PEER_H
 #define TEST_CHAOS_PEER_H
 
 #include <ucomm.h>
 
 #include "board.h"
-#include "buffer.h"
+#include "layout.h"
 
 enum {
-    RECENT_OPERATIONS = 8
+    RECENT_OPERATIONS = 8,
+    MAX_CLAIMS = 4,
+    MAX_DEBTS = 4
+};
+
+#define REFUSAL_REASON "not today"
+
+struct claim {
+    ucomm_result outline; // As it was reported. Its header and frames must stay valid.
+    const struct shape *sent;
+    _Atomic uint8_t *fate; // On the board.
+    uint32_t request;      // Its index, if a handler claimed it.
+    bool was_deferred;
+};
+
+// A call that has yet to be answered.
+struct debt {
+    uint32_t request;
+    uint64_t call;
 };
 
 struct connection {
@@ -22,17 +40,26 @@ struct connection {
     int64_t end_ms;
     int expected_link; // 0 if a fallback would be no surprise.
     bool reckless;     // Its operations have deadlines, which may break it.
+    bool uses_device;
     bool draining, closing;
+    int drains;        // How many have yet to find nothing left.
+    uint32_t listener; // The one that accepted it.
+    uint64_t unclaimed_limit;
     int pending;
     uint32_t taken;                              // How many messages it has received.
     struct operation *recent[RECENT_OPERATIONS]; // Some may have ended.
+    struct claim claims[MAX_CLAIMS];
+    struct debt debts[MAX_DEBTS];
+    uint32_t claim_count, debt_count;
+    uint32_t next_request, next_write; // The lowest indexes that may yet arrive.
+    struct reading *readings;
 };
 
 struct operation;
 
 struct operation_kind {
     const char *name;
-    // Judges the result. Returns whether it explains a status of UCOMM_E_CANCELED or UCOMM_E_TIMEOUT.
+    // Judges the result. Returns whether it explains a failure that is not the end of the connection.
     bool (*ended)(struct operation *operation, const ucomm_result *result);
     bool cancel_breaks; // Canceling it breaks the connection.
 };
@@ -44,14 +71,23 @@ struct operation {
     int64_t start_ms;
     uint32_t timeout_ms;
     uint32_t entry; // Its place in the ledger.
-    uint64_t flags;
-    bool canceled;
-    struct buffer buffer;
+    uint32_t capacity;
+    bool is_probe, canceled;
+    ucomm_op_options options;
+    struct layout layout;
+    struct layout request; // A call's. Its reply lands in the other.
+
+    // For those that receive.
+    uint64_t refusals_before;
+    struct claim claim;
+    struct reading *reading;
 };
 
 struct peer {
     int index;
     ucomm_worker *worker;
+    struct connection any_endpoint; // It has no ledger.
+    uint64_t unclaimed_limit;       // Its listener's.
     bool in_call, in_callback, destroying;
 };
 
@@ -65,7 +101,14 @@ struct operation *operation_begin(struct connection *connection, const struct op
                                   uint32_t timeout_ms);
 void operation_ended(const ucomm_result *result, void *arg); // The callback of every operation, which is its argument.
 void operation_cancel_recent(struct connection *connection);
+void operations_cancel_all(const struct connection *connection);
+void operation_sometimes_delay(struct operation *operation); // Puts it behind a CUDA stream, once it has its layout.
+void operation_excuse_timeout(const struct operation *operation,
+                              const ucomm_result *result); // It may have been moving.
+uint32_t random_timeout(const struct connection *connection);
+uint32_t random_burst(void);
 void operations_check_deadlines(void);
+void operations_warm_up(void); // The worker keeps the memory of its most operations, which would look like a leak.
 bool operations_have_room(void);
 void call_returned(int status, const char *call);
 
@@ -73,26 +116,97 @@ void call_returned(int status, const char *call);
 #define CALL(call) (self.in_call = true, call_returned(call, #call))
 
 // connection.c
-enum {
-    CAPPED_PEER = PEERS - 1 // It has few UCX links, so most of its connections fall back.
-};
-ucomm_endpoint_options random_endpoint_options(void);
 void connection_accept(ucomm_endpoint *endpoint, void *unused);
-void connection_join(struct connection *connection, uint64_t serial);
+struct connection *connection_of(const ucomm_endpoint *endpoint);
+bool connection_join(struct connection *connection, uint64_t serial); // Returns whether it has a ledger now.
+bool connection_is_usable(const struct connection *connection);
+void connection_drained(struct connection *connection);
 void connection_close_at_random(struct connection *connection);
 void connection_note_trouble(struct connection *connection, int status, const char *text);
+bool connection_shares_socket(const struct connection *connection);
 void connections_open_one(void);
 int connections_tick(void);    // Returns how many are open.
 void connections_forget(void); // After their worker is destroyed.
 
-// messages.c
+// dial.c
+enum {
+    CAPPED_PEER = PEERS - 1 // It has few UCX links, so most of its connections fall back.
+};
+ucomm_endpoint_options random_endpoint_options(void);
+void dial(struct connection *connection);
+
+// payload.c
+uint32_t random_length(void);
+uint32_t random_capacity(uint32_t length);                                     // Enough, or just not.
+struct shape shape_plain(uint32_t length);                                     // One host buffer.
+struct shape shape_lone(const struct connection *connection, uint32_t length); // One buffer of any kind.
+struct shape shape_list(const struct connection *connection, uint32_t length);
+struct shape shape_random(const struct connection *connection); // With a header and frames too.
+void payload_prepare(struct operation *operation, const struct shape *shape);
+// Returns a frame's kind of memory, or UCOMM_MEMORY_AUTO if it is empty or mixed.
+uint32_t payload_sent_kind(const struct shape *shape, const ucomm_buffer *pieces, size_t frame);
+// Checks the length, the header and the frames. `is_placed`: the library chose where they landed.
+void payload_check_outline(const struct connection *connection, const struct shape *shape, const ucomm_result *result,
+                           bool is_placed);
+void payload_check_bytes(const struct connection *connection, const struct shape *shape, const ucomm_buffer *pieces,
+                         size_t piece_count);
+
+// allocators.c
+extern struct allocators {
+    ucomm_allocator *guarded, *host_pool;
+    ucomm_allocator *device_pool; // NULL without the double.
+    uint64_t refusals;            // By the guarded one.
+} allocators;
+void allocators_create(void);
+void allocators_take_back(const ucomm_op_options *options, const ucomm_result *result);
+void allocators_check_nothing_is_out(void);
+void allocators_destroy(void);
+
+// landing.c
+enum {
+    LANDING_SCATTERS = 1,         // The call takes a list.
+    LANDING_LIMITS_ALLOCATION = 2 // The call takes a capacity.
+};
+void landing_in(struct operation *operation, const struct shape *room);
+void landing_choose(struct operation *operation, uint32_t capacity, unsigned ways);
+void *landing_lone_buffer(const struct operation *operation);
+enum fate landing_judge(const struct operation *operation, const struct shape *sent, const ucomm_result *result);
+void landing_check_allocated(const struct connection *connection, const ucomm_op_options *options,
+                             const struct shape *sent, const ucomm_result *result);
+
+// sends.c
+uint64_t make_tag(const struct connection *connection, uint64_t index, uint64_t topic);
+// Returns whether the receiver refused it.
+bool outcome_record(struct outcome *outcome, const struct operation *operation, const ucomm_result *result);
 void greeting_send(struct connection *connection);
-void greeting_receive(struct connection *connection);
 void message_send(struct connection *connection);
 void message_send_burst(struct connection *connection);
+
+// receives.c
+void greeting_receive(struct connection *connection);
 void message_receive(struct connection *connection);
 void message_receive_burst(struct connection *connection);
-void messages_drain(struct connection *connection);
+void message_try_probe(struct connection *connection);
+void messages_drain(struct connection *connection); // Receives until nothing is left.
+void any_endpoint_act(void);
+
+// claims.c
+void claim_hold(struct connection *connection, const struct claim *claim);
+void claim_settle_one(struct connection *connection);
+
+// requests.c
+void request_send(struct connection *connection);
+void request_call(struct connection *connection);
+
+// handlers.c
+void handlers_install(void);
+void handler_answer(struct connection *connection, uint32_t request, uint64_t call); // Ignores a call of 0.
+void handler_answer_late(struct connection *connection);
+
+// bytes.c
+void bytes_write(struct connection *connection);
+void bytes_read(struct connection *connection);
+void bytes_drain(struct connection *connection); // Reads until nothing is left.
 
 // actions.c
 void act_at_random(struct connection *connection);

@@ -24,5 +24,10 @@ void faults_run(struct plan plan);
 // audit.c
 void audit_finished_connections(void);
 void audit_all_connections(void); // Once all peers are idle.
+__attribute__((format(printf, 3, 4))) _Noreturn void audit_reject(const struct ledger *ledger, const struct side *side,
+                                                                  const char *format, ...);
+
+// audit_traffic.c
+void audit_traffic(const struct ledger *ledger, int sender, bool calm); // Calm: it had no cause to break.
 
 #endif

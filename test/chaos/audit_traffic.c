@@ -1,0 +1,164 @@
+// Compares what one side of a connection sent with what the other got. No rule depends on how their race went.
+#include <ucomm.h>
+
+#include "supervisor.h"
+
+enum {
+    LONGEST_SMALL = 64 << 10
+};
+
+struct direction {
+    const struct ledger *ledger;
+    const struct side *sender, *receiver;
+    bool calm;
+};
+
+#define REQUIRE(direction, condition, ...)                                                                             \
+    ((condition) ? (void)0 : audit_reject((direction)->ledger, (direction)->receiver, __VA_ARGS__))
+
+static const char *const fate_names[] = {"not seen", "left", "held", "received", "dropped", "refused", "lost"};
+
+// `is_small`: its send may succeed before the receiver has decided anything.
+static bool fate_fits(const struct direction *way, const struct outcome *sent, enum fate fate, bool is_small)
+{
+    bool succeeded = sent->status == UCOMM_OK;
+    if (sent->refused) {
+        return fate == FATE_REFUSED;
+    }
+    switch (fate) {
+    case FATE_RECEIVED:
+        return succeeded || !way->calm;
+    case FATE_FAILED:
+        return !succeeded || !way->calm;
+    case FATE_DROPPED: // That needs only the announcement, so it may succeed while the sender takes the message back.
+        return true;
+    case FATE_REFUSED:
+        return !succeeded || is_small;
+    default: // Its receive may have been under way when the process was killed or the endpoint closed.
+        return !succeeded || is_small || !way->calm || !way->receiver->done;
+    }
+}
+
+// Checks that no message was taken twice or against its sender's word, and notes what became of each.
+static void audit_takers(const struct direction *way, uint8_t *fates)
+{
+    for (uint32_t index = 0; index < way->receiver->receive_count; index++) {
+        const struct receive_entry *receive = &way->receiver->receives[index];
+        if (receive->fate > FATE_LEFT) {
+            REQUIRE(way, !fates[receive->matched], "message %u was %s and then %s", receive->matched,
+                    fate_names[fates[receive->matched]], fate_names[receive->fate]);
+            fates[receive->matched] = receive->fate;
+        }
+    }
+    for (uint32_t index = 0; index < way->sender->send_count; index++) {
+        const struct send_entry *send = &way->sender->sends[index];
+        bool is_small = !send->shape.framed && send->shape.length <= LONGEST_SMALL;
+        REQUIRE(way,
+                fate_fits(way, &send->outcome, fates[index], is_small) &&
+                    !(send->outcome.withdrawn && fates[index] == FATE_RECEIVED),
+                "message %u, of %u bytes%s, was sent with \"%s\" and %s", index, send->shape.length,
+                send->shape.framed ? " in frames" : "", ucomm_strerror(send->outcome.status), fate_names[fates[index]]);
+    }
+}
+
+// A receive may pass over a message that it matches only if an earlier receive took that message, or one from any
+// endpoint did, or if it never arrived. A receive that ended because nothing was left has passed over all messages.
+static void audit_order(const struct direction *way, const uint8_t *fates)
+{
+    const struct side *sender = way->sender;
+    const struct side *receiver = way->receiver;
+    bool taken[MAX_MESSAGES] = {false};
+    bool proven = false;
+    // A process that was killed could not note what its last receives from any endpoint took.
+    int unaccounted = receiver->done ? 0 : MAX_ANY_ENDPOINT_RECEIVES;
+    for (const struct receive_entry *each = receiver->receives; each < receiver->receives + receiver->receive_count;
+         each++) {
+        taken[each->matched] |= each->from_any_endpoint && each->fate > FATE_LEFT;
+    }
+    for (uint32_t index = 0; index < receiver->receive_count; index++) {
+        const struct receive_entry *receive = &receiver->receives[index];
+        bool matched = receive->fate != FATE_UNSEEN;
+        bool unknown = !matched && receive->status == PENDING; // Its process was killed, so it may have taken anything.
+        bool exhausted = !matched && (receive->status == UCOMM_E_CLOSED || receive->status == UCOMM_E_PEER_LOST);
+        bool all_sent_arrived = matched || receive->status == UCOMM_E_CLOSED || sender->close_status == UCOMM_OK;
+        uint32_t passed = matched ? receive->matched : exhausted || unknown ? sender->send_count : 0;
+        for (uint32_t message = 0; message < passed; message++) {
+            const struct send_entry *send = &sender->sends[message];
+            if (taken[message] || !tag_matches(receive, send->tag)) {
+                continue;
+            }
+            bool arrived = fates[message] == FATE_RECEIVED || (all_sent_arrived && send->outcome.status == UCOMM_OK);
+            taken[message] = unknown || (arrived && !fates[message] && unaccounted-- > 0);
+            REQUIRE(way, taken[message] || !arrived,
+                    "receive %u ended \"%s\" with message %d, passing over message %u of %u bytes, which was %s", index,
+                    ucomm_strerror(receive->status), matched ? receive->matched : -1, message, send->shape.length,
+                    fate_names[fates[message]]);
+        }
+        taken[receive->matched] |= receive->fate > FATE_LEFT;
+        proven |= exhausted && receive->ignore == UINT64_MAX && sender->close_status == UCOMM_OK;
+    }
+    board->counts[COUNT_PROVEN_DELIVERIES] += proven;
+}
+
+static void audit_reply(const struct direction *way, uint32_t index)
+{
+    const struct request_entry *call = &way->sender->requests[index];
+    const struct outcome *reply = &way->receiver->served[index].reply;
+    int status = call->outcome.status;
+    bool was_lost = status == UCOMM_E_CLOSED || (status == UCOMM_E_CANCELED && !call->gave_up && way->calm) ||
+                    (status == UCOMM_E_PEER_LOST && way->receiver->close_status == UCOMM_OK);
+    bool agreed = status == UCOMM_OK ? !reply->withdrawn && (reply->status == UCOMM_OK || !way->calm)
+                                     : reply->status != UCOMM_OK || !was_lost;
+    REQUIRE(way, agreed, "call %u ended \"%s\", and its reply of %u bytes \"%s\"", index, ucomm_strerror(status),
+            call->reply.length, ucomm_strerror(reply->status));
+}
+
+// A handler has checked the order itself, and so that it ran at most once for each.
+static void audit_requests(const struct direction *way)
+{
+    for (uint32_t index = 0; index < way->sender->request_count; index++) {
+        const struct request_entry *request = &way->sender->requests[index];
+        const struct served_entry *served = &way->receiver->served[index];
+        int status = request->outcome.status;
+        bool must_have_run = status == UCOMM_OK && way->receiver->done;
+        // A handler may run although its sender has given up, and a call goes on after it.
+        bool is_open = served->fate == FATE_RECEIVED && !request->outcome.refused &&
+                       (request->is_call || request->outcome.withdrawn);
+        REQUIRE(way,
+                (served->fate ? !request->turned_away : !must_have_run) &&
+                    (is_open || !way->receiver->pid || fate_fits(way, &request->outcome, served->fate, false)),
+                "request %u, of %u bytes to handler %u, ended \"%s\" and was %s", index, request->shape.length,
+                request->handler, ucomm_strerror(status), fate_names[served->fate]);
+        if (served->replied) {
+            audit_reply(way, index);
+        }
+    }
+}
+
+// The reader has checked the bytes and their order. This looks for writes that it never saw, or should not have.
+static void audit_bytes(const struct direction *way)
+{
+    int end = way->receiver->end_of_bytes;
+    bool is_due = end == UCOMM_E_CLOSED || (end && way->sender->close_status == UCOMM_OK);
+    board->counts[COUNT_PROVEN_BYTE_STREAMS] += is_due && way->sender->write_count > 0;
+    for (uint32_t index = way->sender->write_count; index-- > 0;) {
+        const struct write_entry *write = &way->sender->writes[index];
+        uint32_t read = way->receiver->bytes_read[index];
+        REQUIRE(way,
+                write->outcome.withdrawn ? read == 0
+                                         : !is_due || write->outcome.status != UCOMM_OK || read == write->length,
+                "write %u ended \"%s\", and %u of its %u bytes were read", index, ucomm_strerror(write->outcome.status),
+                read, write->length);
+        is_due |= read > 0;
+    }
+}
+
+void audit_traffic(const struct ledger *ledger, int sender, bool calm)
+{
+    struct direction way = {ledger, &ledger->sides[sender], &ledger->sides[!sender], calm};
+    uint8_t fates[MAX_MESSAGES] = {FATE_UNSEEN};
+    audit_takers(&way, fates);
+    audit_order(&way, fates);
+    audit_requests(&way);
+    audit_bytes(&way);
+}

@@ -1,0 +1,105 @@
+// How a peer connects: by which address, with which settings, and whether it shares a socket.
+#include <stdio.h>
+
+#include "peer.h"
+
+ucomm_endpoint_options random_endpoint_options(void)
+{
+    static const uint64_t limits[] = {0, 0, 1, 200, 4096, 70000, 300000};
+    return (ucomm_endpoint_options){.struct_size = sizeof(ucomm_endpoint_options),
+                                    .unclaimed_limit = PICK(limits),
+                                    .partition_timeout_ms = PARTITION_TIMEOUT_MS,
+                                    .link_timeout_ms = HANG_MS};
+}
+
+static bool connected(struct operation *operation, const ucomm_result *result)
+{
+    struct connection *connection = operation->connection;
+    if (result->status != UCOMM_OK) {
+        count(COUNT_FAILED_CONNECTS);
+        return false;
+    }
+    int link = connection->ledger->link = ucomm_endpoint_link(result->endpoint);
+    if (connection->expected_link && link != connection->expected_link) {
+        connection_note_trouble(connection, UCOMM_E_UNREACHABLE, ucomm_endpoint_link_reason(result->endpoint));
+    }
+    count(link == UCOMM_LINK_SHARED_MEMORY ? COUNT_SHARED_MEMORY_LINKS
+          : link == UCOMM_LINK_TCP         ? COUNT_TCP_LINKS
+                                           : COUNT_SOCKET_LINKS);
+    if (connection_shares_socket(connection)) {
+        CHECK(connection->ledger->reuses, "a connection shares a socket unasked");
+        count(COUNT_REUSED);
+    }
+    board->counts[COUNT_BY_WORKER_ADDRESS] += connection->ledger->listener != 0;
+    connection->mine->up = true;
+    return false;
+}
+
+static void choose_address(struct ledger *ledger, char *address, size_t capacity)
+{
+    int server = ledger->sides[SERVER].peer;
+    const struct peer_state *state = &board->peers[server];
+    ledger->listener = one_in(5) ? state->listener : 0;
+    int number = host_of(server) + 1;
+    int port = state->port;
+    if (ledger->listener) {
+        snprintf(address, capacity, "%s", state->worker_addresses[ledger->listener % WORKER_ADDRESSES]);
+    } else if (!board->has_hosts || (host_of(server) == host_of(self.index) && one_in(2))) {
+        snprintf(address, capacity, "127.0.0.1:%d", port);
+    } else {
+        snprintf(address, capacity, one_in(4) ? "[2001:db8::%d]:%d" : "192.0.2.%d:%d", number, port);
+    }
+}
+
+// Chooses the connection's settings, and returns the connect's timeout.
+static uint32_t choose_settings(struct connection *connection, ucomm_endpoint_options *settings)
+{
+    static const int links[] = {UCOMM_LINK_SHARED_MEMORY, UCOMM_LINK_SHARED_MEMORY, UCOMM_LINK_TCP, UCOMM_LINK_SOCKET};
+    int best = PICK(links);
+    *settings = random_endpoint_options();
+    if (connection->ledger->reuses) { // Only connects with the same settings share.
+        uint64_t pair = board->seed + (uint64_t)(self.index + connection->theirs->peer);
+        best = links[pair % (sizeof links / sizeof *links)];
+        settings->unclaimed_limit = pair % 3 ? 0 : 4096;
+    }
+    settings->links = (uint32_t)(best | (best == UCOMM_LINK_SOCKET ? 0 : UCOMM_LINK_TCP) | UCOMM_LINK_SOCKET);
+    if (self.index != CAPPED_PEER && connection->theirs->peer != CAPPED_PEER) {
+        bool out_of_reach = best == UCOMM_LINK_SHARED_MEMORY && crosses_hosts(connection->ledger);
+        connection->expected_link = out_of_reach ? UCOMM_LINK_TCP : best;
+    }
+    switch (connection->reckless ? random_up_to(7) : UINT32_MAX) {
+    case 0:
+        settings->link_timeout_ms = 1 + random_up_to(10);
+        connection->expected_link = 0;
+        return HANG_MS;
+    case 1:
+        settings->heartbeat_timeout_ms = 100;
+        connection->ledger->excused = true;
+        return HANG_MS;
+    case 2:
+        connection->ledger->excused = true;
+        return 1 + random_up_to(15);
+    default:
+        return HANG_MS;
+    }
+}
+
+void dial(struct connection *connection)
+{
+    static const struct operation_kind kind = {"connect", connected, true};
+    struct ledger *ledger = connection->ledger;
+    char address[UCOMM_WORKER_ADDRESS_MAX];
+    choose_address(ledger, address, sizeof address);
+    ucomm_endpoint_options settings;
+    struct operation *operation = operation_begin(connection, &kind, choose_settings(connection, &settings));
+    connection->mine->unclaimed_limit = settings.unclaimed_limit;
+    // A listener that has gone never comes back under the same worker address.
+    bool retries = !ledger->listener && one_in(4);
+    ucomm_connect_options options = {.struct_size = sizeof options,
+                                     .timeout_ms = operation->timeout_ms,
+                                     .id = &operation->id,
+                                     .endpoint = &settings,
+                                     .flags = (retries ? UCOMM_CONNECT_RETRY : 0U) |
+                                              (ledger->reuses ? UCOMM_CONNECT_REUSE : 0U)};
+    CALL(ucomm_connect(self.worker, address, &options, operation_ended, operation, &connection->endpoint));
+}

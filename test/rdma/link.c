@@ -1,42 +1,14 @@
 // The RDMA link, between two processes. It is written for an emulated device, on which everything is slow.
+#include "fixture.h"
 #include "late_arming.h"
+#include "messages.h"
 #include "switches.h"
 
 #include <sys/mman.h>
 
-#define FRAGMENT 8192
 #define HUGE_SIZE (128 * MIB) // Takes far longer than MOMENT_MS to move, under emulation.
 #define MOMENT_MS 3000
 #define BURST 1500 // More than may be announced at once.
-
-static void assert_rdma(const ucomm_endpoint *endpoint)
-{
-    if (ucomm_endpoint_link(endpoint) != UCOMM_LINK_RDMA) {
-        fail_at(HERE, "the link is not RDMA: %s", ucomm_endpoint_link_reason(endpoint));
-    }
-    assert_contains(ucomm_endpoint_transports(endpoint), "rc_");
-    assert_null(strstr(ucomm_endpoint_transports(endpoint), "tcp"));
-    assert_int_equal(strstr(ucomm_endpoint_transports(endpoint), "rdmacm") != NULL, getenv("UCOMM_RDMACM") != NULL);
-}
-
-static void open_on(pair *p, uint32_t links, void (*body)(pair *p))
-{
-    setup conditions = {.spin_us = UCOMM_SPIN_NONE, .endpoint = {.links = links, .link_timeout_ms = PATIENCE_MS}};
-    pair_prepare(p, &conditions);
-    // A link gets at most half of the time that the handshake has left.
-    assert_ok(ucomm_listen(p->loop.worker, getenv("UCOMM_RDMACM") != NULL ? device_address() : "127.0.0.1:0",
-                           OPTIONS(listen, .handshake_timeout_ms = 3 * PATIENCE_MS, .endpoint = &p->setup.endpoint),
-                           record_arrival, &p->accepted, &p->listener));
-    pair_connect_remote(p, body);
-    assert_rdma(p->near);
-}
-
-static void close_in_order(pair *p)
-{
-    outcome closed;
-    start_close(p->near, NULL, &closed);
-    await(&p->loop, &closed, UCOMM_OK);
-}
 
 static void rdma_echo_peer(pair *p)
 {
@@ -325,6 +297,9 @@ int main(int argc, char **argv)
         TEST(every_size_is_echoed, ONCE),
         TEST(no_wake_up_is_lost, ONCE),
         TEST(a_close_delivers_a_burst_in_order, ONCE),
+        TEST(large_frames_go_by_rendezvous_among_small_ones, ONCE),
+        TEST(a_call_is_answered, ONCE),
+        TEST(the_byte_stream_arrives_in_order, ONCE),
         TEST(a_timeout_in_mid_transfer_breaks_the_connection, ONCE),
         TEST(a_stopped_peer_is_waited_for, ONCE),
         TEST(a_close_towards_a_stopped_peer_ends_by_its_deadline, ONCE),

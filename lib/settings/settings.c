@@ -73,15 +73,15 @@ int settings_record(ucomm_settings *settings, const char *key, const char *value
     return UCOMM_OK;
 }
 
-static void forget_assignment(ucomm_settings *settings, const char *name)
+static struct ucx_assignment *find_assignment(const ucomm_settings *settings, const char *name)
 {
     LIST_FOR_EACH (node, &settings->ucx.assignments) {
         struct ucx_assignment *assignment = CONTAINER_OF(node, struct ucx_assignment, node);
         if (strcmp(assignment->key.name, name) == 0) {
-            list_remove(node);
-            free(assignment);
+            return assignment;
         }
     }
+    return NULL;
 }
 
 /* Ahead of the narrower keys from the same origin, which must override it. */
@@ -128,11 +128,15 @@ int settings_set_for_ucx(ucomm_settings *settings, const struct ucx_key *key, co
         return settings_record(settings, key->name, fixed, FROM_LIBRARY,
                                strcmp(fixed, value) != 0 ? "no effect: safety needs the library's own value" : "");
     }
-    forget_assignment(settings, key->name);
+    struct ucx_assignment *earlier = find_assignment(settings, key->name);
     /* UCX read such a variable when it was loaded. */
     bool is_read_already =
         origin == FROM_ENVIRONMENT && (key->scope == UCX_OF_PROCESS || key->scope == UCX_OF_VARIABLE);
     int status = is_read_already ? UCOMM_OK : assign(settings, key, value, origin);
+    if (earlier != NULL) {
+        list_remove(&earlier->node);
+        free(earlier);
+    }
     return status == UCOMM_OK ? settings_record(settings, key->name, value, origin, note_on(key)) : status;
 }
 

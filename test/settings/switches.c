@@ -36,22 +36,22 @@ static void each_row_sets_its_keys_and_keeps_shared_memory(const setup *given)
 static void without_a_main_switch_nothing_is_set_and_that_is_said(const setup *given)
 {
     (void)given;
-    const ucomm_context_options *const rows[] = {
-        WITH({"rdmacm", "true"}),
-        WITH({"cuda-copy", "true"}),
-        WITH({"tcp", "false"}),
-        WITH({"nvlink", "false"}, {"tcp", "false"}, {"infiniband", "false"}),
+    const ucomm_context_options rows[] = {
+        *WITH({"rdmacm", "true"}),
+        *WITH({"cuda-copy", "true"}),
+        *WITH({"tcp", "false"}),
+        *WITH({"nvlink", "false"}, {"tcp", "false"}, {"infiniband", "false"}),
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
         ucomm_context *context;
         log_book_open(UCOMM_LOG_WARNING);
-        assert_ok(ucomm_context_create(rows[i], &context));
+        assert_ok(ucomm_context_create(&rows[i], &context));
         const ucomm_settings *settings = ucomm_context_settings(context);
         assert_setting(settings, "TLS", "all", "default");
         assert_string_equal(ucomm_settings_find(settings, "SOCKADDR_TLS_PRIORITY")->origin, "default");
         assert_contains(ucomm_context_transports(context), "self/");
-        assert_contains(ucomm_settings_find(settings, rows[i]->settings[0].key)->note, "no effect");
-        assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "has no effect"), rows[i]->setting_count);
+        assert_contains(ucomm_settings_find(settings, rows[i].settings[0].key)->note, "no effect");
+        assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "has no effect"), rows[i].setting_count);
         log_book_close();
         assert_ok(ucomm_context_destroy(context));
     }

@@ -3,14 +3,15 @@
 
 #include "base/bytes.h"
 #include "base/list.h"
+#include "topology/xml_file.h"
 
 #include <errno.h>
 #include <hwloc.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netinet/in.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <stdlib.h>
 
 #define NVIDIA_VENDOR 0x10de
 #define DISPLAY_CLASS 0x03
@@ -137,12 +138,20 @@ static bool add_devices(ucomm_topology *topology, hwloc_topology_t tree)
     return added;
 }
 
+/* An interface gives itself a link-local address as it comes up, whether or not anyone has set it up for use. */
+static bool is_routable(const struct sockaddr *address)
+{
+    if (address != NULL && address->sa_family == AF_INET6) {
+        return !IN6_IS_ADDR_LINKLOCAL(&((const struct sockaddr_in6 *)(const void *)address)->sin6_addr);
+    }
+    return address != NULL && address->sa_family == AF_INET;
+}
+
 static bool can_carry_ip(const struct ifaddrs *addresses, const char *name)
 {
     for (const struct ifaddrs *entry = addresses; entry != NULL; entry = entry->ifa_next) {
-        int family = entry->ifa_addr != NULL ? entry->ifa_addr->sa_family : AF_UNSPEC;
         if (strcmp(entry->ifa_name, name) == 0 && (entry->ifa_flags & IFF_RUNNING) != 0 &&
-            (family == AF_INET || family == AF_INET6)) {
+            is_routable(entry->ifa_addr)) {
             return true;
         }
     }
@@ -181,21 +190,19 @@ static int load_this_machine(hwloc_topology_t tree, struct failure *failure)
 
 static int load_file(hwloc_topology_t tree, const char *path, struct failure *failure)
 {
-    struct stat file;
-    if (stat(path, &file) != 0 || access(path, R_OK) != 0) {
-        return FAIL_ERRNO(failure, errno, errno == ENOENT ? UCOMM_E_NOT_FOUND : UCOMM_E_INVALID,
-                          "the topology file \"%s\" cannot be read", path);
+    char *text;
+    size_t size = 0;
+    int status = xml_file_read(path, &text, &size, failure);
+    if (status == UCOMM_OK &&
+        (hwloc_topology_set_xmlbuffer(tree, text, (int)size) != 0 || hwloc_topology_load(tree) != 0)) {
+        status =
+            FAIL(failure, UCOMM_E_INVALID,
+                 "the topology file \"%s\" is not XML that hwloc %s can read; write it with `lstopo FILE.xml` (from "
+                 "hwloc 3, add `--export-xml-flags v2`), or set HWLOC_XML_VERBOSE=1 to see the fault",
+                 path, HWLOC_VERSION);
     }
-    if (S_ISDIR(file.st_mode)) {
-        return FAIL(failure, UCOMM_E_INVALID, "the topology file \"%s\" is a directory", path);
-    }
-    if (hwloc_topology_set_xml(tree, path) != 0 || hwloc_topology_load(tree) != 0) {
-        return FAIL(failure, UCOMM_E_INVALID,
-                    "the topology file \"%s\" is not XML that hwloc %s can read; write it with `lstopo FILE.xml` (from "
-                    "hwloc 3, add `--export-xml-flags v2`), or set HWLOC_XML_VERBOSE=1 to see the fault",
-                    path, HWLOC_VERSION);
-    }
-    return UCOMM_OK;
+    free(text);
+    return status;
 }
 
 int hardware_read(ucomm_topology *topology, const char *xml_path, struct failure *failure)

@@ -206,6 +206,17 @@ static void a_gpu_is_named_as_people_and_tools_spell_it(const setup *given)
     assert_ok(ucomm_topology_destroy(topology));
 }
 
+static int load_text(const char *text, ucomm_topology **topology)
+{
+    int file = memfd_create("topology", 0);
+    dprintf(file, "%s", text);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    int status = ucomm_topology_load(path, topology);
+    close(file);
+    return status;
+}
+
 // hwloc's own habit is to fall back on this machine.
 static void a_missing_or_malformed_file_is_named(const setup *given)
 {
@@ -215,22 +226,38 @@ static void a_missing_or_malformed_file_is_named(const setup *given)
     assert_null(topology);
     assert_fails(ucomm_topology_load("", &topology), UCOMM_E_NOT_FOUND, "cannot be read");
     assert_fails(ucomm_topology_load(MACHINES, &topology), UCOMM_E_INVALID, "is a directory");
-    static const char *const contents[] = {
-        "",
-        "Machine (64GB total)\n",
-        "<system version=\"1\"><cpu numaid=\"0\"/></system>",
-        "<topology version=\"2.0\"><object type=\"Machine\" cpuset=\"0x1\"",
-        "<topology version=\"2.0\"></topology>",
-        "<topology version=\"9.0\"><object type=\"Machine\"/></topology>",
+    static const char *const cases[][2] = {
+        {"", "is empty"},
+        {"Machine (64GB total)\n", "is not XML"},
+        {"<system version=\"1\"><cpu numaid=\"0\"/></system>", "is not XML"},
+        {"<topology version=\"2.0\"><object type=\"Machine\"", "is not XML"},
+        {"<topology version=\"2.0\"></topology>", "is not XML"},
+        {"<topology version=\"9.0\"><object type=\"Machine\"/></topology>", "--export-xml-flags v2"},
+        {"<topology version=\"2.0\">\r\n<object type=\"Machine\" cpuset=\"0x1\"/></topology>",
+         "lacks complete_cpuset=\"...\" in the object on line 2"},
     };
-    for (size_t i = 0; i < COUNT(contents); i++) {
-        int file = memfd_create("topology", 0);
-        dprintf(file, "%s", contents[i]);
-        char path[64];
-        snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-        assert_fails(ucomm_topology_load(path, &topology), UCOMM_E_INVALID, path);
-        close(file);
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        assert_fails(load_text(cases[i][0], &topology), UCOMM_E_INVALID, cases[i][1]);
+        assert_contains(ucomm_last_error(), "/proc/self/fd/");
     }
+    assert_fails(ucomm_topology_load("/proc/self/exe", &topology), UCOMM_E_INVALID, "not UTF-8 text");
+}
+
+static void a_file_may_have_the_line_ends_of_windows(const setup *given)
+{
+    (void)given;
+    char text[4096] = "";
+    char line[512];
+    FILE *file = fopen(MACHINES "no-adapter.xml", "r");
+    while (fgets(line, sizeof line, file) != NULL) {
+        size_t used = strlen(text);
+        snprintf(text + used, sizeof text - used, "%.*s\r\n", (int)strcspn(line, "\n"), line);
+    }
+    fclose(file);
+    ucomm_topology *topology;
+    assert_ok(load_text(text, &topology));
+    assert_string_equal(find(topology, "0")->cpus, "0-1");
+    assert_ok(ucomm_topology_destroy(topology));
 }
 
 int main(int argc, char **argv)
@@ -249,6 +276,7 @@ int main(int argc, char **argv)
         TEST(a_hidden_gpu_has_an_address_and_no_index, ONCE),
         TEST(a_gpu_is_named_as_people_and_tools_spell_it, ONCE),
         TEST(a_missing_or_malformed_file_is_named, ONCE),
+        TEST(a_file_may_have_the_line_ends_of_windows, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -1,0 +1,10 @@
+/* Reads a topology file, and refuses what hwloc would crash on. */
+#ifndef UCOMM_TOPOLOGY_XML_FILE_H
+#define UCOMM_TOPOLOGY_XML_FILE_H
+
+#include "base/failure.h"
+
+/* `size` counts a terminator, as hwloc wants. The caller frees the text, on failure too. */
+int xml_file_read(const char *path, char **text, size_t *size, struct failure *failure);
+
+#endif

@@ -86,8 +86,8 @@ typedef struct ucomm_pending {
     uint64_t tag;               /**< As in ucomm_result. */
     size_t length;              /**< Of its payload, or 0 until that is known. */
     /**
-     * The time since it began. The clock is not read for each operation, so this may also count the callbacks that ran
-     * just before it or, after eight were begun without running the loop, the time since the eighth.
+     * The time since it began. The clock is not read for each operation without a deadline, so this may also count the
+     * callbacks that ran just before it or, after eight were begun without running the loop, the time since the eighth.
      */
     uint64_t age_us;
     int64_t remaining_us; /**< Until its deadline: 0 if that has passed, and -1 if it has none. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "core/ranges.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -28,10 +29,13 @@
 /* A callback may run another worker, so turns nest. The variable's address also serves as the thread's name. */
 static _Thread_local unsigned turn_depth;
 
-OFF_HOT_PATH void engine_look_at_clock(struct engine *engine)
+uint64_t engine_look_at_clock(struct engine *engine)
 {
-    engine->looks_left--;
+    if (engine->looks_left > 0 && !ranges_are_wanted) {
+        engine->looks_left--;
+    }
     engine->recent_time = clock_now();
+    return engine->recent_time;
 }
 
 OFF_HOT_PATH void timer_start(struct engine *engine, struct timer *timer, uint64_t deadline)
@@ -245,7 +249,7 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
     poll_all(engine, &(unsigned){0});
     uint64_t start = clock_now();
     engine->recent_time = start;
-    engine->looks_left = 0;
+    engine->looks_left = ranges_are_wanted ? 1 : 0;
     expire_timers(engine, start);
 
     for (uint64_t idle_since = start;;) {

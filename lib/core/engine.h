@@ -62,8 +62,11 @@ struct engine {
     uint64_t spin;
     struct heap timers;
     uint64_t alarm_time;
-    uint64_t recent_time; /* of the last look at the clock */
-    unsigned looks_left;  /* that engine_rough_time may take before the next turn */
+
+    /* Operations take their ages from the last look at the clock. A turn keeps looking anyway, and between two turns
+     * the first few operations look for themselves. Under a profiler all of them do. */
+    uint64_t recent_time;
+    unsigned looks_left;
 
     int epoll_fd;
     struct watch alarm;
@@ -107,16 +110,8 @@ static inline bool engine_is_active(const struct engine *engine)
            atomic_load_explicit(&engine->has_mail, memory_order_relaxed);
 }
 
-void engine_look_at_clock(struct engine *engine);
-
-/* For ages. A turn keeps looking at the clock anyway, and between two turns only the first few calls do. */
-static inline uint64_t engine_rough_time(struct engine *engine)
-{
-    if (engine->looks_left > 0) {
-        engine_look_at_clock(engine);
-    }
-    return ++engine->recent_time; /* so that no two are equal */
-}
+/* Returns the time, and uses up one of looks_left. */
+uint64_t engine_look_at_clock(struct engine *engine);
 
 static inline void engine_wake(struct engine *engine)
 {

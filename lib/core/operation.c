@@ -105,7 +105,7 @@ OFF_HOT_PATH static void begin_range(struct operation *operation, const char *na
 
 void operation_profile(struct operation *operation, const struct operation_kind *kind)
 {
-    if (operation->owner->pool->is_profiled && !kind->is_hidden) {
+    if (ranges_are_wanted && !kind->is_hidden) {
         begin_range(operation, kind->name);
     }
 }
@@ -130,7 +130,7 @@ OFF_HOT_PATH static bool add_slab(struct operation_pool *pool)
     pool->slabs[pool->slab_count++] = slab;
     for (uint32_t index = SLAB_SLOTS; index-- > 0;) {
         struct operation *operation = slot_in(slab, index);
-        *operation = (struct operation){.task.run = pool->is_profiled ? deliver_profiled : deliver,
+        *operation = (struct operation){.task.run = ranges_are_wanted ? deliver_profiled : deliver,
                                         .id = count * SLAB_SLOTS + index,
                                         .deadline.expire = deadline_passed};
         operation_unreserve(pool, operation);
@@ -183,17 +183,26 @@ static void take_request(struct operation *operation, struct operation_owner *ow
     }
 }
 
+OFF_HOT_PATH static void start_by_the_clock(struct operation *operation, uint32_t timeout_ms)
+{
+    struct engine *engine = operation->owner->engine;
+    uint64_t now = engine_look_at_clock(engine);
+    if (timeout_ms != 0) {
+        timer_start(engine, &operation->deadline, now + timeout_ms * MILLISECOND);
+    }
+    operation_profile(operation, operation->kind);
+}
+
 void operation_start(struct operation *operation, const struct operation_kind *kind, struct operation_owner *owner,
                      const struct operation_request *request)
 {
     take_request(operation, owner, request);
     operation->kind = kind;
     owner->pending++;
-    operation->began = engine_rough_time(owner->engine);
-    operation_profile(operation, kind);
-    if (request->timeout_ms != 0) {
-        timer_start(owner->engine, &operation->deadline, clock_now() + request->timeout_ms * MILLISECOND);
+    if ((request->timeout_ms | owner->engine->looks_left) != 0) {
+        start_by_the_clock(operation, request->timeout_ms);
     }
+    operation->began = ++owner->engine->recent_time; /* so that no two are equal */
 }
 
 void operation_succeed_at_once(struct operation *operation, struct operation_owner *owner,

@@ -35,7 +35,6 @@ struct operation_pool {
     struct operation *free; /* chained through task.node.next */
     unsigned char **slabs;
     uint32_t slab_count;
-    bool is_profiled; /* never changes */
     struct mishaps mishaps;
     ucomm_result plain_success; /* callbacks never nest, and clearing a new one would cost more than the rest of one */
 };

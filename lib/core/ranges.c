@@ -1,5 +1,7 @@
 #include "core/ranges.h"
 
+bool ranges_are_wanted;
+
 #if UCOMM_HAVE_NVTX
 #include "base/process.h"
 
@@ -15,13 +17,13 @@ static void create_domain(void)
     process_block_signals(&signals);
     domain = nvtxDomainCreateA("libucomm");
     process_restore_signals(&signals);
+    ranges_are_wanted = domain != NULL;
 }
 
-bool ranges_are_wanted(void)
+void ranges_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_domain);
-    return domain != NULL;
 }
 
 uint64_t range_begin(const char *name, uint64_t length)
@@ -40,9 +42,8 @@ void range_end(uint64_t range)
     nvtxDomainRangeEnd(domain, range);
 }
 #else
-bool ranges_are_wanted(void)
+void ranges_load(void)
 {
-    return false;
 }
 
 uint64_t range_begin(const char *name, uint64_t length)

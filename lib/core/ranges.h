@@ -5,8 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Whether a profiler is attached. The calls below are only for when one is. Safe from any thread. */
-bool ranges_are_wanted(void);
+/* Whether ranges_load has found a profiler. Ranges are only for when it has. */
+extern bool ranges_are_wanted;
+
+/* Safe to repeat, from any thread. */
+void ranges_load(void);
 
 uint64_t range_begin(const char *name, uint64_t length);
 void range_end(uint64_t range);

@@ -58,11 +58,37 @@ static void each_range_ends_once_however_its_operation_does(const setup *given)
     }
 }
 
+#define CROWD 20
+
+static void post_a_crowd(const ucomm_result *result, void *received)
+{
+    for (int i = 0; i < CROWD; i++) {
+        ucomm_recv(result->endpoint, NULL, 0, NULL, count_result, received);
+    }
+    count_result(result, received);
+}
+
+static void none_of_many_is_missed_in_a_callback_or_outside(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    size_t first = profiler_range_count();
+    tally received = {0};
+    for (int i = 0; i < CROWD; i++) {
+        assert_ok(ucomm_recv(p.far, NULL, 0, NULL, i == 0 ? post_a_crowd : count_result, &received));
+    }
+    assert_ok(ucomm_send(p.near, NULL, 0, NULL, NULL, NULL));
+    await_count(&p.loop, &received.calls, 1);
+    assert_int_equal(profiler_range_count(), first + 2 * CROWD + 1);
+    pair_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_range_runs_from_the_call_to_the_callback, EACH_SIZE),
         TEST(each_range_ends_once_however_its_operation_does, ONCE),
+        TEST(none_of_many_is_missed_in_a_callback_or_outside, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

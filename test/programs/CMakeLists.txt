@@ -47,7 +47,7 @@ cxx='${cxx_compiler}'
 sanitizers=(${sanitizers})
 ")
 
-foreach(name build-options cuda-double cuda-real dev examples exports headers info info-check install perf perf-faults
-        perf-flags readme rpc tables)
+foreach(name build-options cuda-double cuda-real dev examples exports headers info info-check info-network install perf
+        perf-faults perf-flags readme rpc tables)
     ucomm_register_test(programs/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()

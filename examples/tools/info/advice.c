@@ -47,7 +47,7 @@ static const struct {
     {UCOMM_LINK_TCP, "leaves",
      "Let UCX_TLS include `tcp`, and UCX_NET_DEVICES the interface that reaches the peer. Otherwise a connection with "
      "no faster link gets the socket link."},
-    {UCOMM_LINK_TCP, "mapped port",
+    {UCOMM_LINK_TCP, "through a mapped port",
      "UCX's tcp cannot pass a mapped port or a tunnel. Connect to the host's own address, or keep the socket link."},
     {UCOMM_LINK_TCP, "",
      "UCX's tcp needs ports of its own. Open a range on both hosts and give it to both, as in "

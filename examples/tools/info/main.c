@@ -114,8 +114,7 @@ static command *parse(info_options *options, ucomm_setting *settings, int argc, 
 
 int main(int argc, char **argv)
 {
-    static ucomm_setting *settings; /* needed until the exit */
-    settings = calloc((size_t)argc, sizeof *settings);
+    ucomm_setting *settings = calloc((size_t)argc, sizeof *settings);
     if (!settings) {
         errx(EXIT_FAILURE, "out of memory");
     }

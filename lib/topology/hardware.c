@@ -177,8 +177,9 @@ static int mark_idle_interfaces(ucomm_topology *topology, struct failure *failur
 
 static int load_this_machine(hwloc_topology_t tree, struct failure *failure)
 {
-    /* These would move the thread from CPU to CPU, connect to X displays, or start other vendors' runtimes. */
-    static const char *const intrusive[] = {"x86", "gl", "opencl", "cuda", "rsmi", "levelzero"};
+    /* These would move the thread from CPU to CPU, connect to X displays, or start other vendors' runtimes.
+     * The last leaks, through libpciaccess, and finds no device that hwloc does not find in sysfs. */
+    static const char *const intrusive[] = {"x86", "gl", "opencl", "cuda", "rsmi", "levelzero", "pci"};
     for (size_t i = 0; i < COUNT_OF(intrusive); i++) {
         hwloc_topology_set_components(tree, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, intrusive[i]);
     }

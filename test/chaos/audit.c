@@ -58,7 +58,8 @@ static void audit(struct ledger *ledger)
         const struct side *side = &ledger->sides[role];
         if (calm && side->trouble) {
             audit_reject(ledger, side, "nothing had happened to it, and yet: %s (the other side: %s)",
-                         side->trouble_text, ledger->sides[!role].trouble_text);
+                         side->trouble_text,
+                         ledger->sides[!role].pid ? ledger->sides[!role].trouble_text : "it never joined");
         }
         audit_traffic(ledger, role, calm);
     }

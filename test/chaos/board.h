@@ -19,6 +19,7 @@ enum {
     MAX_REQUESTS = 256,
     MAX_WRITES = 256,              // An index fits in a byte.
     MAX_ANY_ENDPOINT_RECEIVES = 2, // That a peer has pending.
+    DRAINING_RECEIVES = 8,
     MAX_LENGTH = 3 << 20,
     MAX_PIECES = 3000,
     STORES = 4, // The separate buffers that the pieces of a list are spread over.
@@ -266,6 +267,9 @@ struct ledger *ledger_open(int client, int server, bool lasting);
 
 // Returns the ledger for its server's use, or NULL if the supervisor has stopped waiting for that.
 struct ledger *ledger_join(uint64_t serial);
+
+// For a server that has not joined it. Does nothing if the audit is over.
+void ledger_excuse(uint64_t serial);
 
 int host_of(int peer);
 bool crosses_hosts(const struct ledger *ledger);

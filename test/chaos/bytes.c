@@ -8,7 +8,7 @@
 
 enum {
     DRAIN_CAPACITY = 256 << 10,
-    MOST_ROUND_TRIPS = 20
+    MOST_ROUND_TRIPS = 5
 };
 
 // A read, until it and all before it have ended: only then is it known where in the stream its bytes belong.

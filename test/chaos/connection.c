@@ -1,4 +1,5 @@
 // The life of a peer's connections: connect or accept, act until their time is up, and close in one of many ways.
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -165,7 +166,8 @@ static bool closed(struct operation *operation, const ucomm_result *result)
     bool was_up = !connection->ledger || connection->mine->up;
     CHECK(status != UCOMM_E_TIMEOUT || !was_up || operation->timeout_ms < HANG_MS ||
               clock_ms() + 1 < operation->start_ms + operation->timeout_ms,
-          "hang: a close did not end although the peer receives all: %s", result->message);
+          "hang: a close did not end although the peer receives all, and its last success was %" PRId64 " ms ago: %s",
+          clock_ms() - connection->last_success_ms, result->message);
     if (status == UCOMM_OK) {
         count(COUNT_CLEAN_CLOSES);
     }
@@ -221,8 +223,10 @@ static void drain(struct connection *connection)
     while (connection->claim_count > 0) {
         claim_settle_one(connection);
     }
-    connection->drains = 2;
-    messages_drain(connection);
+    connection->drains = DRAINING_RECEIVES + 1;
+    for (int i = 0; i < DRAINING_RECEIVES; i++) { // One at a time, a long burst outlasts a close on a busy machine.
+        messages_drain(connection);
+    }
     bytes_drain(connection);
 }
 

@@ -131,6 +131,9 @@ void operation_ended(const ucomm_result *result, void *arg)
     if (result->endpoint != connection->endpoint) {
         connection = operation->connection = connection_of(result->endpoint);
     }
+    if (result->status == UCOMM_OK) {
+        connection->last_success_ms = clock_ms();
+    }
     layout_take_back(&operation->layout, result->status == UCOMM_OK);
     layout_take_back(&operation->request, result->status == UCOMM_OK);
     judge(operation, result);

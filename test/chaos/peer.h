@@ -37,7 +37,7 @@ struct connection {
     ucomm_endpoint *endpoint; // NULL while this place is free.
     struct ledger *ledger;    // NULL on a server until the greeting is in.
     struct side *mine, *theirs;
-    int64_t end_ms;
+    int64_t end_ms, last_success_ms;
     int expected_link; // 0 if a fallback would be no surprise.
     bool reckless;     // Its operations have deadlines, which may break it.
     bool uses_device;

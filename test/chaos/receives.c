@@ -5,7 +5,7 @@
 #include "peer.h"
 
 enum {
-    RANDOM_RECEIVES = MAX_RECEIVES - MAX_MESSAGES - 1 // The rest is kept for draining, and for any-endpoint receives.
+    RANDOM_RECEIVES = MAX_RECEIVES - MAX_MESSAGES - DRAINING_RECEIVES // The rest is for draining and any endpoint.
 };
 
 static struct receive_entry *log_receive(struct connection *connection, const ucomm_op_options *options)
@@ -214,6 +214,8 @@ static bool any_endpoint_ended(struct operation *operation, const ucomm_result *
     if (!connection_join(connection, serial_in(result->tag))) {
         if (result->status == UCOMM_OK && operation->options.flags & UCOMM_RECV_ALLOCATE) {
             allocators_take_back(&operation->options, result);
+        } else if (result->status == UCOMM_E_TIMEOUT) {
+            ledger_excuse(serial_in(result->tag)); // It may have broken the connection before the greeting was in.
         }
         return true;
     }

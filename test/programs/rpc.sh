@@ -12,6 +12,9 @@ server_exits 0
 awk '/^thread/ { threads++; busy += $4 > 0; calls += $4 } END { exit !(threads == 3 && busy > 1 && calls == 480) }' \
     "$server_log" || fail "the calls were not shared out: $(<"$server_log")"
 
+# From here on the client exits with its connection open, which is no leak.
+export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
+
 # Its numbers are 24 bytes, and its first texts 7.
 start_server "$examples/rpc_server" 127.0.0.1:0 --threads 1
 FAULT=flip FAULT_LENGTH=24 fails_with 1 'wrong sum' "$programs/faulty-rpc_client" "$address" --threads 1

@@ -15,7 +15,7 @@ if(UCOMM_HAVE_CUDA)
 endif()
 
 # The tests link these objects again, with another CUDA runtime or a faulty send.
-foreach(program echo_server echo_client table_server table_client rpc_server rpc_client)
+foreach(program echo_server echo_client table_server table_client rpc_server rpc_client kv_decode kv_prefill)
     add_library(${program}_objects OBJECT ${program}.c)
     target_link_libraries(${program}_objects PUBLIC example_flags)
     add_executable(${program})

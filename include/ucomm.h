@@ -26,6 +26,7 @@
 #include "ucomm/memory.h"
 #include "ucomm/message.h"
 #include "ucomm/operation.h"
+#include "ucomm/rma.h"
 #include "ucomm/settings.h"
 #include "ucomm/status.h"
 #include "ucomm/topology.h"

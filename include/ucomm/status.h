@@ -30,7 +30,9 @@ enum {
     UCOMM_E_CLOSED = -13,        /**< The peer closed in good order, and nothing is left to receive. */
     UCOMM_E_PEER_LOST = -14,     /**< The connection broke: the peer died, was cut off, or a transfer was abandoned. */
     UCOMM_E_TOO_SMALL = -15,     /**< `result->length` is the size needed. By default the message stays queued. */
-    UCOMM_E_DEVICE = -16         /**< CUDA reported an error. */
+    UCOMM_E_DEVICE = -16,        /**< CUDA reported an error. */
+    UCOMM_E_DENIED = -17,        /**< The region does not give the right to that access. */
+    UCOMM_E_REVOKED = -18        /**< The key has been revoked, or was not exported by that worker. */
 };
 
 /** Returns a few words for any status, known or not. The text is static. Safe from any thread. */

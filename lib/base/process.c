@@ -94,6 +94,14 @@ int private_accept(int listener)
     return fd;
 }
 
+int private_duplicate(int fd)
+{
+    take_lock();
+    int copy = mark_private(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    drop_lock();
+    return copy;
+}
+
 void private_close(int fd)
 {
     take_lock();

@@ -29,6 +29,7 @@ void process_count_contexts(int change);
 /* Nonblocking TCP sockets that no child keeps, whether or not it execs. They return -1 and set errno on failure. */
 int private_socket(int family);
 int private_accept(int listener);
+int private_duplicate(int fd);
 void private_close(int fd);
 
 /* UCX aborts or hangs at some descriptor limits instead of failing, so it is only called with room to spare. */

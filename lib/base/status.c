@@ -20,6 +20,8 @@ static const char *const texts[] = {
     [-UCOMM_E_PEER_LOST] = "peer lost",
     [-UCOMM_E_TOO_SMALL] = "buffer too small",
     [-UCOMM_E_DEVICE] = "CUDA error",
+    [-UCOMM_E_DENIED] = "access denied",
+    [-UCOMM_E_REVOKED] = "key revoked",
 };
 
 const char *ucomm_strerror(int status)

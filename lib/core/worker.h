@@ -26,6 +26,7 @@ struct ucomm_worker {
     struct traffic past_traffic;     /* of those that have been freed */
     cuda_context *bound_context;     /* NULL unless it is bound to a device */
     struct switchboard *switchboard; /* what its endpoints share; made on first need */
+    struct registry *registry;       /* of its regions; likewise */
     struct list devices;             /* the residents of lib/memory, by a node of their own */
 };
 

@@ -35,6 +35,10 @@
     X(cuEventRecord)                                                                                                   \
     X(cuEventQuery)                                                                                                    \
     X(cuEventDestroy)                                                                                                  \
+    X(cuIpcGetMemHandle)                                                                                               \
+    X(cuIpcOpenMemHandle)                                                                                              \
+    X(cuIpcCloseMemHandle)                                                                                             \
+    X(cuMemGetAddressRange)                                                                                            \
     X(cuMemAlloc)                                                                                                      \
     X(cuMemFree)                                                                                                       \
     X(cuMemHostAlloc)                                                                                                  \
@@ -206,6 +210,58 @@ int cuda_find_stream_context(cuda_stream *stream, cuda_context **context, struct
         return UCOMM_OK;
     }
     return check(driver.cuStreamGetCtx(stream, context), "find the stream's context", failure);
+}
+
+cuda_context *cuda_current_context(void)
+{
+    CUcontext context = NULL;
+    driver.cuCtxGetCurrent(&context);
+    return context;
+}
+
+_Static_assert(CUDA_HANDLE_SIZE == sizeof(CUipcMemHandle), "a handle travels as its bytes");
+
+int cuda_export(cuda_context *context, const void *pointer, struct cuda_export *exported, struct failure *failure)
+{
+    int status = cuda_enter(context, failure);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    CUdeviceptr base = 0;
+    size_t size;
+    CUipcMemHandle handle = {{0}};
+    CUresult result = driver.cuMemGetAddressRange(&base, &size, (uintptr_t)pointer);
+    if (result == CUDA_SUCCESS) {
+        result = driver.cuIpcGetMemHandle(&handle, base);
+    }
+    cuda_leave();
+    memcpy(exported->handle, &handle, sizeof handle);
+    exported->offset = (uintptr_t)pointer - base;
+    return check(result, "make an IPC handle", failure);
+}
+
+int cuda_map(cuda_context *context, const uint8_t *handle, void **mapping, struct failure *failure)
+{
+    int status = cuda_enter(context, failure);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    CUipcMemHandle copy;
+    memcpy(&copy, handle, sizeof copy);
+    CUdeviceptr address = 0;
+    CUresult result = driver.cuIpcOpenMemHandle(&address, copy, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+    cuda_leave();
+    *mapping = result == CUDA_SUCCESS ? (void *)(uintptr_t)address : NULL; /* NOLINT(performance-no-int-to-ptr) */
+    return check(result, "open an IPC handle", failure);
+}
+
+void cuda_unmap(cuda_context *context, void *mapping)
+{
+    struct failure ignored;
+    if (cuda_enter(context, &ignored) == UCOMM_OK) {
+        driver.cuIpcCloseMemHandle((uintptr_t)mapping);
+        cuda_leave();
+    }
 }
 
 OFF_HOT_PATH int cuda_enter(cuda_context *context, struct failure *failure)

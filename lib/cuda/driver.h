@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* The tags are CUDA's own, so these are its CUcontext, CUstream and CUevent. */
 typedef struct CUctx_st cuda_context;
@@ -55,6 +56,23 @@ bool cuda_stream_is_per_thread(const cuda_stream *stream);
 
 /* For a default stream this is the thread's current context, which may be NULL. */
 int cuda_find_stream_context(cuda_stream *stream, cuda_context **context, struct failure *failure);
+
+/* NULL if the thread has none. */
+cuda_context *cuda_current_context(void);
+
+#define CUDA_HANDLE_SIZE 64
+
+/* How another process finds a pointer: by the IPC handle of its allocation, and its offset in that. */
+struct cuda_export {
+    uint8_t handle[CUDA_HANDLE_SIZE];
+    uint64_t offset;
+};
+
+int cuda_export(cuda_context *context, const void *pointer, struct cuda_export *exported, struct failure *failure);
+int cuda_map(cuda_context *context, const uint8_t *handle, void **mapping, struct failure *failure);
+
+/* It may wait for the whole device. */
+void cuda_unmap(cuda_context *context, void *mapping);
 
 /* The calls below these two need the context current. Leave only what was entered with success. */
 int cuda_enter(cuda_context *context, struct failure *failure);

@@ -54,6 +54,25 @@ int cuda_find_stream_context(cuda_stream *stream, cuda_context **context, struct
     return unsupported(failure);
 }
 
+cuda_context *cuda_current_context(void)
+{
+    return NULL;
+}
+
+int cuda_export(cuda_context *context, const void *pointer, struct cuda_export *exported, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+int cuda_map(cuda_context *context, const uint8_t *handle, void **mapping, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+void cuda_unmap(cuda_context *context, void *mapping)
+{
+}
+
 int cuda_enter(cuda_context *context, struct failure *failure)
 {
     return unsupported(failure);

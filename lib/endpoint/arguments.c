@@ -61,7 +61,7 @@ OFF_HOT_PATH static int add_envelope(ucomm_endpoint *endpoint, struct transfer *
     return UCOMM_OK;
 }
 
-OFF_HOT_PATH static int check_header(const ucomm_op_options *options)
+OFF_HOT_PATH int arguments_check_header(const ucomm_op_options *options)
 {
     struct cuda_allocation allocation;
     if (options->header_length > UCOMM_HEADER_MAX) {
@@ -81,7 +81,7 @@ int arguments_to_send(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, siz
                       const ucomm_op_options *options, struct transfer **send)
 {
     uint32_t flags = options->flags & UCOMM_SEND_FRAMES;
-    int status = options->header_length > 0 ? check_header(options) : UCOMM_OK;
+    int status = options->header_length > 0 ? arguments_check_header(options) : UCOMM_OK;
     if (status == UCOMM_OK) {
         status = arguments_to_transfer(endpoint, buffers, count, flags, send);
     }

@@ -33,6 +33,8 @@ static inline struct operation_request arguments_request(const ucomm_op_options 
     return (struct operation_request){callback, arg, options->timeout_ms, options->id, options->tag, length};
 }
 
+/* For a header whose length is not 0. */
+int arguments_check_header(const ucomm_op_options *options);
 int arguments_check_allocators(const ucomm_op_options *options);
 
 /* Each of these reserves a transfer, and gives it its flags, its layout and what extras it needs. */

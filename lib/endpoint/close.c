@@ -14,7 +14,7 @@ static struct verdict close_verdict(const ucomm_endpoint *endpoint)
     if (session->farewell.confirmed < session->farewell.sent) {
         return (struct verdict){UCOMM_E_PEER_LOST, "the peer left without confirming that every message had arrived"};
     }
-    return (struct verdict){session->unheard_failure, "a send that had no callback failed"};
+    return (struct verdict){session->unheard_failure, "a send or an access failed, and no callback could tell"};
 }
 
 /* Runs behind every callback of a closing endpoint: it reports the close after the others, and frees after that. */

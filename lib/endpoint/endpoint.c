@@ -3,6 +3,7 @@
 #include "endpoint/switchboard.h"
 #include "message/byte_stream.h"
 #include "message/calls.h"
+#include "rma/target.h"
 
 int endpoint_refuse_use(const ucomm_endpoint *endpoint)
 {
@@ -21,6 +22,14 @@ static void start_handlers(ucomm_endpoint *endpoint)
     }
 }
 
+static void start_notices(ucomm_endpoint *endpoint)
+{
+    struct lane *rma = endpoint->session.lanes[LANE_RMA];
+    if (rma != NULL && endpoint->is_introduced) {
+        target_start_notices(rma_lane_of(rma));
+    }
+}
+
 void endpoint_introduce(ucomm_endpoint *endpoint)
 {
     endpoint->is_introduced = true;
@@ -28,6 +37,7 @@ void endpoint_introduce(ucomm_endpoint *endpoint)
         inbox_adopt(endpoint->inbox, &endpoint->channel);
     }
     start_handlers(endpoint);
+    start_notices(endpoint);
 }
 
 void endpoint_stop_receiving(ucomm_endpoint *endpoint)
@@ -41,7 +51,7 @@ void endpoint_stop_receiving(ucomm_endpoint *endpoint)
 
 static bool is_known_lane(unsigned number)
 {
-    return number <= LANE_BYTES;
+    return number <= LANE_RMA;
 }
 
 OFF_HOT_PATH static struct lane *make_lane(ucomm_endpoint *endpoint, unsigned number)
@@ -54,6 +64,9 @@ OFF_HOT_PATH static struct lane *make_lane(ucomm_endpoint *endpoint, unsigned nu
         calls_open_lane(session);
     } else if (number == LANE_BYTES) {
         byte_stream_open_lane(session);
+    } else if (number == LANE_RMA) {
+        rma_open_lane(session);
+        start_notices(endpoint);
     }
     struct lane *lane = session->lanes[number];
     if (lane != NULL && endpoint->use == ENDPOINT_CLOSING) {

@@ -51,7 +51,7 @@ struct ucomm_endpoint {
 ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_options *settings);
 void endpoint_free(ucomm_endpoint *endpoint);
 
-/* Lets handlers and receives from any endpoint have its messages, now that the user knows of it. */
+/* Lets handlers, regions and receives from any endpoint hear from it, now that the user knows of it. */
 void endpoint_introduce(ucomm_endpoint *endpoint);
 
 /* The lane of that number, which is made on first need. NULL without memory, or if there is no such lane. */

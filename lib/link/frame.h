@@ -50,6 +50,18 @@ enum frame_type {
     FRAME_REFUSE = 78,
     FRAME_RESUME = 79,
     FRAME_VERDICT = 80,
+
+    /* Of remote access, on the link. It uses FRAME_DATA too. */
+    FRAME_PUT = 96,
+    FRAME_GET = 97,
+    FRAME_ATOMIC = 98,
+    FRAME_NOTIFY = 99,
+    FRAME_ATTACH = 100,
+    FRAME_SHORT_DATA = 101,
+    FRAME_CUT = 102,
+    FRAME_ANSWER = 103,
+    FRAME_RECALL = 104,
+    FRAME_DETACH = 105,
 };
 
 struct frame {

@@ -1,5 +1,6 @@
 #include "link/ucx_link.h"
 
+#include "link/ucx_remote.h"
 #include "link/ucx_request.h"
 #include "ucx/guest.h"
 #include "ucx/report.h"
@@ -142,6 +143,7 @@ static void destroy(struct link *link)
     if (self->worker != NULL) {
         ucx_cm_stop_listening(&self->cm);
         ucx_direct_abandon(self);
+        ucx_rkeys_close(&self->keys);
         ucp_worker_destroy(self->worker);
     }
     ucx_link_leave(has_entered);
@@ -232,6 +234,7 @@ int ucx_link_open(const struct ucx_link_request *request, struct link **link, st
                               .packet.succeeded = unblock,
                               .cm = request->cm,
                               .device = request->device};
+    list_init(&self->keys);
     link_init(&self->link, &request->worker->engine, &backend, &shapes[request->kind], request->client,
               request->on_change);
     if (request->kind == UCX_SHARED_MEMORY) {

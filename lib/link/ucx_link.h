@@ -29,6 +29,7 @@ struct ucx_link {
 
     bool can_move_device_memory;
     struct device *device; /* once set, its context is current in every call to UCX */
+    struct list keys;      /* the peer's, of ucx_remote.h */
     unsigned open_moves;
     unsigned polls_on_device;
 };

@@ -46,8 +46,7 @@ struct device *device_of_context(ucomm_worker *worker, cuda_context *context)
     return device;
 }
 
-/* Uses the primary context, through which memory that belongs to no context is reached too. */
-static int device_of_ordinal(ucomm_worker *worker, int ordinal, struct device **device)
+int device_of_ordinal(ucomm_worker *worker, int ordinal, struct device **device)
 {
     *device = find_device(worker, NULL, ordinal);
     if (*device != NULL) {

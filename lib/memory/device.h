@@ -48,6 +48,10 @@ struct place {
 /* Returns NULL if out of memory. */
 struct device *device_of_context(ucomm_worker *worker, cuda_context *context);
 
+/* Uses the primary context, through which memory that belongs to no context is reached too. Failure is recorded as the
+ * call's. */
+int device_of_ordinal(ucomm_worker *worker, int ordinal, struct device **device);
+
 /* Sets the worker's bound_context. Failure is recorded as the call's. */
 int device_bind(ucomm_worker *worker, int ordinal);
 

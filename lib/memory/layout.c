@@ -41,6 +41,17 @@ void layout_add(struct layout *layout, void *bytes, size_t size, struct place pl
     append(layout, bytes, size);
 }
 
+void layout_extend(struct layout *layout, void *bytes, size_t size, struct place place)
+{
+    size_t last = (size_t)layout->count - 1;
+    if (layout->count > 0 && layout->pieces[last].bytes + layout_piece_size(layout, last) == bytes) {
+        layout->size += size;
+        layout->pieces[last].end = layout->size;
+    } else {
+        layout_add(layout, bytes, size, place);
+    }
+}
+
 void layout_close(struct layout *layout)
 {
     if (layout->pieces != &layout->only) {

@@ -35,6 +35,9 @@ static inline void layout_init_one(struct layout *layout, void *bytes, size_t si
 bool layout_open(struct layout *layout, size_t room);
 void layout_add(struct layout *layout, void *bytes, size_t size, struct place place);
 
+/* As layout_add, but lengthens the last piece if the new one continues it. They must have the same place. */
+void layout_extend(struct layout *layout, void *bytes, size_t size, struct place place);
+
 /* Leaves it empty. */
 void layout_close(struct layout *layout);
 

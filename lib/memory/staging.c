@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-/* Each is a call into the driver, and a chunk's are made without returning to the loop. */
-#define DEVICE_PIECES_PER_CHUNK 256
-
 static int query(const struct chunk *chunk, struct failure *failure)
 {
     int status = cuda_enter(chunk->device->context, failure);
@@ -162,23 +159,49 @@ static int start_copies(struct chunk *chunk, enum copy_direction direction, stru
     return status == UCOMM_OK ? cuda_end_copies(stream, chunk->event, failure) : status;
 }
 
-int chunk_copy(struct chunk *chunk, enum copy_direction direction, struct layout *layout, struct failure *failure)
+/* On success the context is current. */
+static int enter_queue(struct device *device, struct copy_queue *queue, struct failure *failure)
 {
-    struct copy_queue *queue = &chunk->device->copies[direction];
-    int status = cuda_enter(chunk->device->context, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    if (queue->stream == NULL) {
+    int status = cuda_enter(device->context, failure);
+    if (status == UCOMM_OK && queue->stream == NULL) {
         status = cuda_create_stream(&queue->stream, failure);
+        if (status != UCOMM_OK) {
+            cuda_leave();
+        }
     }
-    if (status == UCOMM_OK) {
-        status = start_copies(chunk, direction, layout, queue->stream, failure);
-    }
+    return status;
+}
+
+static int leave_queue(struct copy_queue *queue, struct chunk *chunk, int status)
+{
     cuda_leave();
     if (status == UCOMM_OK) {
         list_append(&queue->chunks, &chunk->copy_node);
         poller_touch(&queue->poller);
     }
     return status;
+}
+
+int chunk_copy(struct chunk *chunk, enum copy_direction direction, struct layout *layout, struct failure *failure)
+{
+    struct copy_queue *queue = &chunk->device->copies[direction];
+    int status = enter_queue(chunk->device, queue, failure);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    return leave_queue(queue, chunk, start_copies(chunk, direction, layout, queue->stream, failure));
+}
+
+int chunk_follow_copies(struct chunk *chunk, const struct device_copy *copies, size_t count, struct failure *failure)
+{
+    struct copy_queue *queue = &chunk->device->copies[TO_DEVICE];
+    int status = enter_queue(chunk->device, queue, failure);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    for (size_t i = 0; i < count && status == UCOMM_OK; i++) {
+        status = cuda_start_copy(copies[i].to, copies[i].from, copies[i].size, queue->stream, failure);
+    }
+    return leave_queue(queue, chunk,
+                       status == UCOMM_OK ? cuda_end_copies(queue->stream, chunk->event, failure) : status);
 }

@@ -11,6 +11,9 @@
 /* For each endpoint and direction. A stalled peer pins these and no others. */
 #define CHUNKS_IN_FLIGHT 4
 
+/* Each is a call into the driver, and a chunk's are made without returning to the loop. */
+#define DEVICE_PIECES_PER_CHUNK 256
+
 struct chunk {
     struct device *device;
     uint8_t *bytes;
@@ -22,7 +25,10 @@ struct chunk {
 
     /* The taker's. */
     struct list node;
-    struct operation *operation;
+    union {
+        struct operation *operation;
+        void *taker;
+    };
     void (*copied)(struct chunk *chunk, const struct failure *failure); /* from a poller; NULL failure on success */
 };
 
@@ -37,6 +43,15 @@ void chunk_give_back(struct chunk *chunk);
 
 /* Starts copying the chunk's range of the layout. `copied` is called later, unless this fails. */
 int chunk_copy(struct chunk *chunk, enum copy_direction direction, struct layout *layout, struct failure *failure);
+
+struct device_copy {
+    void *to;
+    const void *from;
+    size_t size;
+};
+
+/* As chunk_copy, for copies from device to device. The chunk only lends its event. */
+int chunk_follow_copies(struct chunk *chunk, const struct device_copy *copies, size_t count, struct failure *failure);
 
 static inline bool chunk_is_copying(const struct chunk *chunk)
 {

@@ -82,8 +82,10 @@ void lane_note(struct lane *lane, struct frame frame);
 /* Takes the lane's turn now, if the link has room. Only from a task. */
 void lane_flush(struct lane *lane);
 
-/* For trunk.c and session.c. The first returns whether all have gone. */
+/* For session.c, and for a `write` that has made notes of its own. Returns whether all have gone. */
 bool lane_write_notes(struct lane *lane);
+
+/* For trunk.c. */
 void lane_write(struct lane *lane);
 
 #endif

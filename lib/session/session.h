@@ -18,6 +18,7 @@ enum lane_number {
     LANE_REQUESTS = 1,
     LANE_REPLIES = 2,
     LANE_BYTES = 3,
+    LANE_RMA = 4,
     LANES = 1 << LANE_BITS
 };
 

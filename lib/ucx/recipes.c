@@ -51,10 +51,11 @@ static const struct setting cuda_ipc[] = {
 /* At UCX's defaults a worker takes 69 MiB, and each connection has its own. */
 static const struct setting rdma[] = {
     {"ZCOPY_THRESH", "inf", TUNING}, /* a fragment that is copied is finished at once; rendezvous is not affected */
-    {"RC_RX_QUEUE_LEN", "128", TUNING}, {"RC_TX_QUEUE_LEN", "128", TUNING}, {"RC_RX_BUFS_GROW", "160", TUNING},
-    {"RC_TX_BUFS_GROW", "64", TUNING},  {"RC_TX_CQ_LEN", "256", TUNING},    {"UD_RX_QUEUE_LEN", "128", TUNING},
-    {"UD_TX_QUEUE_LEN", "128", TUNING}, {"UD_RX_BUFS_GROW", "160", TUNING}, {"UD_TX_BUFS_GROW", "64", TUNING},
-    {"ALLOC_PRIO", "heap", TUNING},     {"IB_ALLOC", "heap", TUNING},       {NULL, NULL, REQUIRED},
+    {"PROTO_EMULATION_ENABLE", "n", TUNING}, /* a direct put or get must never need the target to run */
+    {"RC_RX_QUEUE_LEN", "128", TUNING},      {"RC_TX_QUEUE_LEN", "128", TUNING}, {"RC_RX_BUFS_GROW", "160", TUNING},
+    {"RC_TX_BUFS_GROW", "64", TUNING},       {"RC_TX_CQ_LEN", "256", TUNING},    {"UD_RX_QUEUE_LEN", "128", TUNING},
+    {"UD_TX_QUEUE_LEN", "128", TUNING},      {"UD_RX_BUFS_GROW", "160", TUNING}, {"UD_TX_BUFS_GROW", "64", TUNING},
+    {"ALLOC_PRIO", "heap", TUNING},          {"IB_ALLOC", "heap", TUNING},       {NULL, NULL, REQUIRED},
 };
 
 static const struct setting tcp[] = {

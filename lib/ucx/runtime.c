@@ -26,10 +26,10 @@ int ucx_read_config(ucp_config_t **config, struct failure *failure)
     return result == UCS_OK ? UCOMM_OK : ucx_fail(failure, result, "read the UCX_* variables");
 }
 
-static int start_context(const ucp_config_t *config, ucp_context_h *context, struct failure *failure)
+static int start_context(const ucp_config_t *config, bool has_rma, ucp_context_h *context, struct failure *failure)
 {
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED,
-                           .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
+                           .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP | (has_rma ? UCP_FEATURE_RMA : 0),
                            .mt_workers_shared = 1};
     sigset_t signals;
     process_block_signals(&signals);
@@ -42,7 +42,7 @@ static int start_context(const ucp_config_t *config, ucp_context_h *context, str
 static int list_resources(const ucp_config_t *config, char **resources, struct failure *failure)
 {
     ucp_context_h probe;
-    int status = start_context(config, &probe, failure);
+    int status = start_context(config, false, &probe, failure);
     if (status != UCOMM_OK) {
         return status;
     }
@@ -225,7 +225,7 @@ static int make_context(const struct ucx_runtime *runtime, const struct ucx_reci
     }
     status = ucx_recipe_apply(recipe, &runtime->wishes->assignments, config, failure);
     if (status == UCOMM_OK) {
-        status = start_context(config, context, failure);
+        status = start_context(config, recipe->kind == UCX_RDMA, context, failure);
     }
     ucp_config_release(config);
     return status;

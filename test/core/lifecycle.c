@@ -17,7 +17,7 @@ static void versions_need_no_context(const setup *given)
 static void each_status_has_words_of_its_own(const setup *given)
 {
     (void)given;
-    for (int status = UCOMM_E_DEVICE; status <= UCOMM_OK; status++) {
+    for (int status = UCOMM_E_REVOKED; status <= UCOMM_OK; status++) {
         assert_true(strlen(ucomm_strerror(status)) > 0);
         for (int other = status + 1; other <= UCOMM_OK + 1; other++) {
             assert_string_not_equal(ucomm_strerror(status), ucomm_strerror(other));

@@ -123,3 +123,14 @@ check_cuda_mode() {
     fails_with 1 'no CUDA device 99' "$3" latency --memory cuda --device 99
     fails_with 1 'no CUDA device 99' "$1" 127.0.0.1:0 --memory cuda --device 99
 }
+
+# moves_kv_cache DECODE PREFILL DECODE_MEMORY PREFILL_MEMORY
+moves_kv_cache() {
+    start_server "$1" 127.0.0.1:0 --memory "$3"
+    succeeds "$2" "$address" --memory "$4"
+    has stdout '^request 1: revoked at layer [4-7]$'
+    has stdout '^request 2: 8 layers have landed$'
+    server_exits 0
+    has "$server_log" '^request 1: aborted after 4 layers'
+    has "$server_log" '^request 2: 8 layers of 200 pages are right$'
+}

@@ -15,6 +15,9 @@ has stderr 'no CUDA device 2'
 has stderr '1 of 3 clients failed'
 server_exits 0
 
+moves_kv_cache "$programs"/double-kv_{decode,prefill} cuda cuda
+succeeds "$programs/double-ucomm-perf" batch --memory cuda --direct --blocks 20 --iterations 2 --verify
+
 # Each side has its own device, and a listener may have its own kind of memory.
 start_server "$programs/double-ucomm-perf" --listen 127.0.0.1:0 --memory cuda --device 1
 succeeds "$perf" bandwidth "$address" --size 600k --iterations 6 --verify

@@ -12,3 +12,6 @@ fi
 check_cuda_mode "$examples"/echo_{server,client} "$perf"
 fetches_tables "$examples"/table_{server,client} cuda cuda 1
 fetches_tables "$examples"/table_{server,client} cuda host
+moves_kv_cache "$examples"/kv_{decode,prefill} cuda cuda
+succeeds "$perf" batch --memory cuda --blocks 1000 --iterations 2 --verify
+succeeds "$perf" batch --memory cuda --direct --blocks 1000 --iterations 2 --verify

@@ -2,6 +2,7 @@
 #include "fixture.h"
 #include "late_arming.h"
 #include "messages.h"
+#include "remote_access.h"
 #include "switches.h"
 
 #include <sys/mman.h>
@@ -316,6 +317,13 @@ int main(int argc, char **argv)
         TEST(rdmacm_a_timeout_in_mid_transfer_breaks_the_connection, ONCE),
         TEST(rdmacm_a_peer_killed_while_idle_is_lost, ONCE),
         TEST(rdmacm_a_peer_killed_in_mid_transfer_is_lost, ONCE),
+        TEST(a_direct_put_and_get_complete_while_the_target_is_stopped, ONCE),
+        TEST(batches_land_before_their_notification_on_both_paths, ONCE),
+        TEST(atomics_are_served_and_so_mix_with_the_targets_own, ONCE),
+        TEST(a_running_initiator_lets_go_at_a_cancel_and_a_revoke, ONCE),
+        TEST(a_revoke_cuts_off_an_initiator_that_is_stopped, ONCE),
+        TEST(a_forced_close_abandons_a_direct_transfer, ONCE),
+        TEST(a_region_is_direct_with_and_without_rdmacm, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

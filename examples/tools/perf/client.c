@@ -43,13 +43,8 @@ static bool open_connection(session *run, const char *address, ucomm_endpoint **
 static bool run_round(session *run, measurement *measured)
 {
     const perf_options *options = run->options;
-    round_request request = {PROTOCOL_VERSION,
-                             options->memory,
-                             measured->size,
-                             measured->iterations,
-                             options->verify,
-                             options->parameter,
-                             ""};
+    round_request request = {PROTOCOL_VERSION, options->memory, measured->size,     measured->iterations,
+                             options->verify,  options->direct, options->parameter, ""};
     snprintf(request.test, sizeof request.test, "%s", options->test->name);
     if (!session_prepare(run, options->test, &request)) {
         return false;

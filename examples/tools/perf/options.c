@@ -19,6 +19,7 @@ static const struct option common_flags[] = {
     {"cpus", required_argument, NULL, 'c'},       {"idle-peers", required_argument, NULL, 'i'},
     {"verify", no_argument, NULL, 'v'},           {"json", no_argument, NULL, 'j'},
     {"version", no_argument, NULL, 'V'},          {"help", no_argument, NULL, 'h'},
+    {"direct", no_argument, NULL, 'D'},
 };
 
 enum {
@@ -45,6 +46,7 @@ static void print_help(void)
           "  --size SIZE         the length of a message (default: sweep from 8 B to 16 MiB)\n"
           "  --iterations N      how many to time, after a warm-up (default: enough for 0.2 s)\n"
           "  --verify            change the data every round and check it, inside the timed part\n"
+          "  --direct            with put, get, atomic and batch: insist on a path that the listener does not serve\n"
           "  --idle-peers N      keep N more connections open and silent, on the same two workers\n"
           "  --json              print one JSON object instead of the table\n\n"
           "Flags of either side:\n"
@@ -97,6 +99,9 @@ static void parse_flag(perf_options *options, int flag, int argc, char **argv)
     case 'v':
         options->verify = true;
         break;
+    case 'D':
+        options->direct = true;
+        break;
     case 'j':
         options->json = true;
         break;
@@ -130,6 +135,9 @@ static void fit_to_test(perf_options *options, const char *name)
         options->parameter = test->parameter.by_default;
     } else if (!test->parameter.name || strcmp(name, test->parameter.name) != 0) {
         flags_reject("%s has no --%s", test->name, name);
+    }
+    if (options->direct && !test->has_region) {
+        flags_reject("%s has no --direct", test->name);
     }
     if (!options->has_size && test->default_size) {
         options->size = test->default_size;
@@ -189,10 +197,11 @@ perf_options options_parse(int argc, char **argv)
     /* People give both sides the same command line, so this is no error. */
     if (!options.listen) {
         fit_to_test(&options, test_flag);
-    } else if (options.has_size || options.iterations || options.verify || options.idle_peers || options.json ||
-               test_flag) {
-        warnx("a listener ignores --size, --iterations, --verify, --idle-peers, --json and a test's own flag: they are "
-              "the client's");
+    } else if (options.has_size || options.iterations || options.verify || options.direct || options.idle_peers ||
+               options.json || test_flag) {
+        warnx(
+            "a listener ignores --size, --iterations, --verify, --direct, --idle-peers, --json and a test's own flag: "
+            "they are the client's");
     }
     return options;
 }

@@ -25,6 +25,7 @@ typedef struct perf_options {
     int listener_cpu;
     uint32_t idle_peers;
     bool verify;
+    bool direct;
     bool json;
 } perf_options;
 

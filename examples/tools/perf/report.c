@@ -27,6 +27,11 @@ static const char *memory_name(const session *run)
     return run->options->memory == UCOMM_MEMORY_CUDA ? "cuda" : "host";
 }
 
+static const char *path_name(const session *run)
+{
+    return run->direct ? "direct" : "served";
+}
+
 static int column_width(const metric *figure)
 {
     int width = (int)strlen(figure->heading) + 1;
@@ -39,6 +44,9 @@ static void print_heading(const session *run)
            flags_link_name(ucomm_endpoint_link(run->peer)), ucomm_endpoint_transports(run->peer), memory_name(run));
     if (run->test->parameter.name) {
         printf(", --%s %" PRIu64, run->test->parameter.name, run->parameter);
+    }
+    if (run->test->has_region) {
+        printf(", %s", path_name(run));
     }
     if (run->options->idle_peers) {
         printf(", %" PRIu32 " idle peers", run->options->idle_peers);
@@ -93,6 +101,9 @@ void report_json(const session *run, const measurement *results, size_t count)
     print_json_text("link_reason", ucomm_endpoint_link_reason(run->peer));
     print_json_text("transports", ucomm_endpoint_transports(run->peer));
     print_json_text("memory", memory_name(run));
+    if (run->test->has_region) {
+        print_json_text("path", path_name(run));
+    }
     if (run->test->parameter.name) {
         printf("\"%s\": %" PRIu64 ", ", run->test->parameter.name, run->parameter);
     }

@@ -18,7 +18,8 @@ void request_swap_byte_order(round_request *request)
     request->memory = htole32(request->memory);
     request->size = htole64(request->size);
     request->iterations = htole64(request->iterations);
-    request->verify = htole64(request->verify);
+    request->verify = htole32(request->verify);
+    request->direct = htole32(request->direct);
     request->parameter = htole64(request->parameter);
 }
 
@@ -176,6 +177,7 @@ bool session_prepare(session *self, const perf_test *test, const round_request *
     self->iterations = request->iterations;
     self->parameter = request->parameter;
     self->verify = request->verify;
+    self->direct = request->direct;
 
     size_t buffer_size = test->buffer_size ? test->buffer_size(self) : self->size;
     if (buffer_size != self->buffer_size || request->memory != self->data_options.memory) {

@@ -24,7 +24,7 @@ enum {
     TEST_NAME_MAX = 16,  /* With its terminator. */
     PROBLEM_MAX = 512,   /* With its terminator. */
     MAX_LAPS = 2,        /* The most parts of a round that are timed apart. */
-    PROTOCOL_VERSION = 2 /* Of what the two sides of ucomm-perf say to each other. */
+    PROTOCOL_VERSION = 3 /* Of what the two sides of ucomm-perf say to each other. */
 };
 
 /* What the client asks for. On the wire the numbers are little-endian. */
@@ -33,7 +33,8 @@ typedef struct round_request {
     uint32_t memory;
     uint64_t size;
     uint64_t iterations;
-    uint64_t verify;
+    uint32_t verify;
+    uint32_t direct;
     uint64_t parameter;
     char test[TEST_NAME_MAX];
 } round_request;
@@ -52,6 +53,7 @@ typedef struct session {
     uint64_t iterations;
     uint64_t parameter;
     bool verify;
+    bool direct;
     ucomm_op_options data_options;
     size_t buffer_size;
     buffer buffers[MAX_WINDOW];

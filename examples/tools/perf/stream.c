@@ -11,7 +11,7 @@ typedef struct stream {
     slot slots[MAX_WINDOW];
 } stream;
 
-static size_t window(const session *run)
+size_t stream_window(const session *run)
 {
     if (run->buffer_size <= WINDOW_BYTES / MAX_WINDOW) {
         return MAX_WINDOW;
@@ -22,7 +22,7 @@ static size_t window(const session *run)
 /* Unless the data matters, the whole window shares one buffer, as in ucx_perftest. */
 size_t stream_count_buffers(const session *run)
 {
-    return run->verify ? window(run) : 1;
+    return run->verify ? stream_window(run) : 1;
 }
 
 static void start_next(slot *self)
@@ -36,7 +36,7 @@ static void start_next(slot *self)
 static void run_window(session *run, void (*start)(slot *self), void *test_data)
 {
     stream self = {.start = start};
-    for (size_t i = 0; i < window(run); i++) {
+    for (size_t i = 0; i < stream_window(run); i++) {
         self.slots[i] = (slot){&self, run, &run->buffers[run->verify ? i : 0], 0, test_data};
         start_next(&self.slots[i]);
     }

@@ -13,6 +13,7 @@ typedef struct slot {
     void *test_data;
 } slot;
 
+size_t stream_window(const session *run);
 size_t stream_count_buffers(const session *run);
 
 /* Runs the client's half. `send` starts a slot's message, with stream_on_sent() as the callback of that slot. */

@@ -45,6 +45,7 @@ typedef struct perf_test {
     size_t (*buffer_size)(const session *run);                /* Default: the size of a message. */
     const char *(*objection)(size_t size, uint32_t memory);   /* Why it cannot run so, or NULL. */
     uint64_t (*unclaimed_limit)(const perf_options *options); /* Of the client's endpoint. */
+    bool has_region;                                          /* And so takes --direct. */
 } perf_test;
 
 extern const perf_test latency_test;
@@ -52,6 +53,10 @@ extern const perf_test bandwidth_test;
 extern const perf_test frames_test;
 extern const perf_test rpc_test;
 extern const perf_test match_test;
+extern const perf_test put_test;
+extern const perf_test get_test;
+extern const perf_test atomic_test;
+extern const perf_test batch_test;
 
 /* For tests in which each iteration is one round trip. */
 extern const metric round_trip_metrics[];

@@ -1,0 +1,208 @@
+/* The life of one access. */
+#include "rma/request.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static int abort_access(struct operation *operation, int status);
+
+static const char *awaited_by(const struct access *access)
+{
+    if (access->lane->lane.session->state < SESSION_OPEN) {
+        return "the connection to come up";
+    }
+    if (access->stream_mark != NULL) {
+        return "the work on its CUDA stream";
+    }
+    if (access_is_stopped(access)) {
+        return "the link or the device to let go of its buffer";
+    }
+    if (access->requests == 0) {
+        return "earlier accesses on its endpoint";
+    }
+    return access->remote->direct_requests > 0 ? "a direct transfer" : "the target's worker to serve it";
+}
+
+static void explain_access(struct operation *operation, char awaited[AWAITED_MAX])
+{
+    snprintf(awaited, AWAITED_MAX, "%s", awaited_by(CONTAINER_OF(operation, struct access, operation)));
+}
+
+static const struct operation_kind kinds[] = {
+    [ACCESS_PUT] = {.name = "put to", .abort = abort_access, .explain = explain_access},
+    [ACCESS_GET] = {.name = "get from", .abort = abort_access, .explain = explain_access},
+    [ACCESS_ATOMIC] = {.name = "atomic on", .abort = abort_access, .explain = explain_access},
+    [ACCESS_IMPORT] = {.name = "import of a key from", .abort = abort_access, .explain = explain_access},
+    [ACCESS_FLUSH] = {.name = "flush of the accesses to", .abort = abort_access, .explain = explain_access},
+    [ACCESS_FLUSH_PART] = {.name = "on the connection with", .abort = abort_access, .is_hidden = true},
+    [ACCESS_FENCE] = {.name = "fence", .is_hidden = true},
+};
+
+struct access *access_reserve(struct rma_lane *lane, enum access_type type, ucomm_remote *remote)
+{
+    struct operation *operation = operation_reserve(lane->registry->owner.pool);
+    if (operation == NULL) {
+        return NULL;
+    }
+    struct access *access = CONTAINER_OF(operation, struct access, operation);
+    memset(&access->lane, 0, sizeof *access - offsetof(struct access, lane));
+    access->lane = lane;
+    access->type = (uint8_t)type;
+    access->remote = remote;
+    return access;
+}
+
+void access_unreserve(struct access *access)
+{
+    free(access->notice);
+    operation_unreserve(access->lane->registry->owner.pool, &access->operation);
+}
+
+static void stream_was_reached(void *owner, const struct failure *failure)
+{
+    struct access *access = owner;
+    access->stream_mark = NULL;
+    initiator_nudge(access->lane);
+    if (failure != NULL) {
+        access_stop(access, failure->status, "the work on its CUDA stream failed");
+    }
+}
+
+int access_await_stream(struct access *access, void *stream, struct device *hint)
+{
+    return stream_mark_set(access->lane->registry->worker, stream, hint, stream_was_reached, access,
+                           &access->stream_mark);
+}
+
+static void finish(struct access *access)
+{
+    struct operation *operation = &access->operation;
+    struct rma_lane *lane = access->lane;
+    if (access->remote != NULL) {
+        bool is_unheard = operation->callback == NULL && access->type != ACCESS_IMPORT;
+        if (is_unheard && access_is_stopped(access) && operation->status != UCOMM_E_CANCELED) {
+            initiator_keep_unheard(lane, operation->status, operation->cause);
+        }
+        remote_drop(access->remote);
+        lane->lane.session->farewell.sends_pending--;
+        session_counts_changed(lane->lane.session);
+    }
+    if (access_is_transfer(access)) {
+        batch_release(access->batch);
+    }
+    operation_finish(operation, operation->status, operation->cause);
+}
+
+void access_drop_request(struct access *access)
+{
+    if (--access->requests == 0 && !list_is_linked(&access->operation.task.node)) {
+        finish(access);
+    }
+}
+
+void access_stop(struct access *access, int status, const char *cause)
+{
+    if (!access_is_stopped(access)) {
+        access->operation.status = status;
+        access->operation.cause = cause;
+    }
+    if (access->stream_mark != NULL) {
+        stream_mark_drop(access->stream_mark);
+        access->stream_mark = NULL;
+    }
+    free(access->notice);
+    access->notice = NULL;
+    list_remove(&access->operation.task.node);
+    initiator_nudge(access->lane);
+    if (access->requests++ > 0) { /* counted as one more, so that it outlives this */
+        requests_leave(access);
+    }
+    access_drop_request(access);
+}
+
+void access_break(struct access *access, int status, const char *cause)
+{
+    struct session *session = access->lane->lane.session;
+    const char *lasting_cause = session_is_doomed(session) ? ucomm_strerror(status) : session->end.cause;
+    session_break(session, UCOMM_E_PEER_LOST, "%s", cause);
+    access_stop(access, status, lasting_cause);
+}
+
+static int abort_access(struct operation *operation, int status)
+{
+    struct access *access = CONTAINER_OF(operation, struct access, operation);
+    if (status == UCOMM_E_TIMEOUT && requests_lend_buffer_of(access)) {
+        access_break(access, status, "an access timed out while the link had its buffer, which breaks the connection");
+    } else if (access_is_stopped(access)) {
+        return UCOMM_E_NOT_FOUND;
+    } else {
+        access_stop(access, status, status == UCOMM_E_TIMEOUT ? "timed out" : "canceled");
+    }
+    return UCOMM_OK;
+}
+
+void access_start(struct access *access, const struct operation_request *request)
+{
+    struct rma_lane *lane = access->lane;
+    struct session *session = lane->lane.session;
+    operation_start(&access->operation, &kinds[access->type], session->owner, request);
+    if (access->remote == NULL) {
+        initiator_add_barrier(access);
+        return;
+    }
+    access->remote->holders++;
+    session->farewell.sends_pending++;
+    if (access_is_transfer(access)) {
+        batch_hold(access->batch);
+    }
+    if (session_is_doomed(session)) {
+        access_stop(access, session->end.status, session->end.cause);
+    } else if (session->farewell.has_notice) {
+        access_stop(access, UCOMM_E_CLOSED, PEER_IS_CLOSING);
+    } else if (session->farewell.has_begun) {
+        access_stop(access, UCOMM_E_PEER_LOST, "the peer dropped the connection");
+    } else {
+        list_append(&lane->initiator.waiting, &access->operation.task.node);
+        initiator_nudge(lane);
+    }
+}
+
+bool access_succeed_at_once(const ucomm_remote *remote, enum access_type type, const struct operation_request *request)
+{
+    if (request->callback == NULL && request->id == NULL) {
+        return true; /* nobody could tell that it had an operation */
+    }
+    struct operation_owner *owner = remote->lane->lane.session->owner;
+    struct operation *operation = operation_reserve(owner->pool);
+    if (operation != NULL) {
+        operation_succeed_at_once(operation, owner, request);
+        operation_profile(operation, &kinds[type]);
+    }
+    return operation != NULL;
+}
+
+const struct access *access_of_transfer(const struct operation *operation)
+{
+    bool is_transfer = operation->kind == &kinds[ACCESS_PUT] || operation->kind == &kinds[ACCESS_GET];
+    return is_transfer ? CONTAINER_OF(operation, struct access, operation) : NULL;
+}
+
+size_t access_cut(struct access *access, ucomm_block *blocks, size_t most_bytes)
+{
+    size_t end = access->issued + smaller(access->operation.length - access->issued, most_bytes);
+    size_t count = 0;
+    for (; access->issued < end && count < SLICE_BLOCKS_MAX; count++) {
+        ucomm_block whole = access->batch != NULL ? batch_block(access->batch, access->block)
+                                                  : (ucomm_block){.length = access->operation.length};
+        uint64_t length = smaller(whole.length - access->within, end - access->issued);
+        blocks[count] = (ucomm_block){whole.local_offset + access->within,
+                                      access->offset + whole.remote_offset + access->within, length};
+        access->issued += length;
+        access->within += length;
+        if (access->within == whole.length) {
+            access->block++;
+            access->within = 0;
+        }
+    }
+    return count;
+}

@@ -1,0 +1,23 @@
+/* An attachment is the target's record that a peer reaches a region directly. It holds the key until the peer detaches.
+ *
+ * Over RDMA the access also ends with the link. A mapping does not: a peer that was stopped can resume a copy long
+ * after we have dropped its connection. So we keep a tether, which is a second descriptor of the control socket, and
+ * wait for the peer to close its end. It does that only once it has let go, or by dying.
+ */
+#ifndef UCOMM_RMA_ATTACHMENT_H
+#define UCOMM_RMA_ATTACHMENT_H
+
+#include "rma/rma_lane.h"
+
+/* Answers an attach with one of those ways to the region. Returns false, having said nothing, if there is none. */
+bool attachment_offer(struct rma_lane *lane, struct grant *grant, unsigned ways);
+
+/* Returns false if the peer has no such attachment. */
+bool attachment_take_detach(struct rma_lane *lane, uint64_t id);
+
+void attachments_end(struct rma_lane *lane);
+
+/* For a worker that is being freed. */
+void tethers_drop(struct registry *registry);
+
+#endif

@@ -1,0 +1,100 @@
+#include "rma/direct.h"
+
+#include "rma/request.h"
+
+/* Between devices a slice of the usual size would take less time to copy than to start. */
+#define CUDA_IPC_SLICE_BYTES (16 * MIB)
+
+size_t direct_copy_slice(struct access *access, size_t most_bytes)
+{
+    ucomm_block blocks[SLICE_BLOCKS_MAX];
+    size_t before = access->issued;
+    size_t count = access_cut(access, blocks, most_bytes);
+    for (size_t i = 0; i < count; i++) {
+        uint8_t *local = access->buffer + blocks[i].local_offset;
+        uint8_t *mapped = access->remote->data + blocks[i].remote_offset;
+        bool is_put = access->type == ACCESS_PUT;
+        direct_copy(is_put ? mapped : local, is_put ? local : mapped, blocks[i].length);
+    }
+    access->moved += access->issued - before;
+    return access->issued - before;
+}
+
+static void start_on_device(struct request *request, const ucomm_block *blocks, size_t count)
+{
+    struct access *access = request->access;
+    struct device_copy copies[SLICE_BLOCKS_MAX];
+    for (size_t i = 0; i < count; i++) {
+        uint8_t *local = access->buffer + blocks[i].local_offset;
+        uint8_t *mapped = access->remote->data + blocks[i].remote_offset;
+        bool is_put = access->type == ACCESS_PUT;
+        copies[i] = (struct device_copy){is_put ? mapped : local, is_put ? local : mapped, blocks[i].length};
+    }
+    request->is_over = true;
+    struct failure failure;
+    if (request_stage(request) && chunk_follow_copies(request->slice.chunk, copies, count, &failure) != UCOMM_OK) {
+        access_break(access, failure.status, failure.cause);
+    }
+}
+
+static void moves_ended(struct ucx_moves *moves)
+{
+    initiator_nudge(CONTAINER_OF(moves, struct request, moves)->lane);
+}
+
+static void start_over_rdma(struct request *request, const ucomm_block *blocks, size_t count)
+{
+    const struct access *access = request->access;
+    const ucomm_remote *remote = access->remote;
+    request->has_begun = true;
+    request->moves = (struct ucx_moves){.link = request->lane->lane.session->link, .ended = moves_ended};
+    for (size_t i = 0; i < count; i++) {
+        ucx_moves_add(&request->moves, remote->ucx_rkey, access->type == ACCESS_PUT,
+                      access->buffer + blocks[i].local_offset, remote->address + blocks[i].remote_offset,
+                      blocks[i].length);
+    }
+    initiator_nudge(request->lane); /* they may all have ended already */
+}
+
+void direct_start_slice(struct access *access, enum way way)
+{
+    ucomm_block blocks[SLICE_BLOCKS_MAX];
+    size_t count = access_cut(access, blocks, way == WAY_CUDA_IPC ? CUDA_IPC_SLICE_BYTES : SLICE_BYTES_MAX);
+    struct request *request = request_for_blocks(access, way, blocks, count, 0);
+    if (request != NULL && way == WAY_CUDA_IPC) {
+        start_on_device(request, blocks, count);
+    } else if (request != NULL) {
+        start_over_rdma(request, blocks, count);
+    }
+}
+
+/* UCX ends a put when its source is free, and it takes a flush to learn that it has landed. */
+static void flush_put(struct request *request)
+{
+    request->is_flushing = true;
+    ucx_moves_flush(&request->moves);
+    if (request->access != NULL && access_is_stopped(request->access)) {
+        request_leave(request);
+    } else {
+        request_free_source(request);
+    }
+}
+
+void direct_advance(struct rma_lane *lane)
+{
+    if (lane->initiator.direct_requests == 0) {
+        return;
+    }
+    LIST_FOR_EACH (node, &lane->initiator.issued) {
+        struct request *request = request_at(node);
+        if (request->way != WAY_RDMA) {
+            continue;
+        }
+        if (request->type == FRAME_PUT && !request->is_flushing && ucx_moves_have_succeeded(&request->moves)) {
+            flush_put(request);
+        }
+        if (ucx_moves_have_succeeded(&request->moves)) {
+            request_succeed(request);
+        }
+    }
+}

@@ -1,0 +1,210 @@
+/* The line of accesses: the pump, flushes and fences, and the connection's end. */
+#include "rma/direct.h"
+#include "rma/served.h"
+
+/* What one run of the pump may copy or issue, so that the loop's other work goes on. */
+#define STEPS_PER_PUMP 64
+#define MAPPED_BYTES_PER_PUMP MIB
+
+static struct access *access_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct access, operation.task.node);
+}
+
+/* It ends now, or else with its last request. */
+static void leave_line(struct access *access)
+{
+    list_remove(&access->operation.task.node);
+    access->requests++;
+    access_drop_request(access);
+}
+
+void initiator_keep_unheard(struct rma_lane *lane, int status, const char *cause)
+{
+    struct session *session = lane->lane.session;
+    if (lane->initiator.unheard_status == UCOMM_OK) {
+        lane->initiator.unheard_status = status;
+        lane->initiator.unheard_cause = cause;
+    }
+    if (rma_lane_has_ended(lane) && session->unheard_failure == UCOMM_OK) {
+        session->unheard_failure = status;
+    }
+}
+
+static void finish_flush(struct access *flush)
+{
+    struct initiator *initiator = &flush->lane->initiator;
+    const struct failure *end = &flush->lane->lane.session->end;
+    if (initiator->unheard_status != UCOMM_OK && access_is_flush(flush)) {
+        flush->operation.status = initiator->unheard_status;
+        flush->operation.cause = initiator->unheard_cause;
+        initiator->unheard_status = UCOMM_OK;
+    } else if (end->status != UCOMM_E_CLOSED) {
+        flush->operation.status = end->status;
+        flush->operation.cause = end->cause;
+    }
+    leave_line(flush);
+}
+
+void initiator_review_flushes(struct rma_lane *lane)
+{
+    const struct list *issued = &lane->initiator.issued;
+    uint64_t oldest = list_is_empty(issued) ? UINT64_MAX : request_at(issued->next)->serial;
+    LIST_FOR_EACH (node, &lane->initiator.flushes) {
+        if (access_at(node)->flush_serial > oldest) {
+            return;
+        }
+        finish_flush(access_at(node));
+    }
+}
+
+static void begin_flush(struct access *flush)
+{
+    flush->flush_serial = flush->lane->initiator.next_serial;
+    list_move(&flush->lane->initiator.flushes, &flush->operation.task.node);
+    initiator_review_flushes(flush->lane);
+}
+
+void initiator_add_barrier(struct access *access)
+{
+    struct rma_lane *lane = access->lane;
+    if (access->type == ACCESS_FENCE && (initiator_is_idle(lane) || rma_lane_has_ended(lane))) {
+        leave_line(access);
+    } else if (access_is_flush(access) && list_is_empty(&lane->initiator.waiting)) {
+        begin_flush(access);
+    } else {
+        list_append(&lane->initiator.waiting, &access->operation.task.node);
+        initiator_nudge(lane);
+    }
+}
+
+/* Returns false if it must wait. */
+static bool issue_slice(struct access *access, size_t *mapped_bytes)
+{
+    enum way way = remote_way_for(access->remote, access->device);
+    if (way == WAY_MAPPED) {
+        *mapped_bytes += direct_copy_slice(access, MAPPED_BYTES_PER_PUMP - *mapped_bytes);
+    } else if (!requests_have_room(access, way)) {
+        return false;
+    } else if (way == WAY_NONE) {
+        served_issue_slice(access);
+    } else if (access->operation.length > 0) {
+        direct_start_slice(access, way);
+    }
+    return true;
+}
+
+/* Issues what comes next of it, which may stop it. Returns false if it must wait. */
+static bool issue(struct access *access, size_t *mapped_bytes)
+{
+    if (access_is_transfer(access) && (!access->has_begun || access->issued < access->operation.length)) {
+        return issue_slice(access, mapped_bytes);
+    }
+    if (access->type == ACCESS_ATOMIC && access->remote->way == WAY_MAPPED) {
+        direct_atomic(access->remote, access->offset, &access->atomic, access->previous);
+        return true;
+    }
+    /* The target keeps a notification behind the slices that it serves, but knows nothing of the others. */
+    if (!requests_have_room(access, WAY_NONE) ||
+        (access->notice != NULL && access->lane->initiator.direct_requests > 0)) {
+        return false;
+    }
+    served_issue_rest(access);
+    return true;
+}
+
+static bool is_all_issued(const struct access *access)
+{
+    return !access_is_transfer(access) || (access->issued == access->operation.length && access->notice == NULL);
+}
+
+/* Returns false if it must wait. */
+static bool step(struct access *access, size_t *mapped_bytes)
+{
+    if (access_is_flush(access)) {
+        begin_flush(access);
+    } else if (access->type == ACCESS_FENCE) {
+        if (!list_is_empty(&access->lane->initiator.issued)) {
+            return false;
+        }
+        leave_line(access);
+    } else if (access->remote->is_revoked) {
+        access_stop(access, UCOMM_E_REVOKED, KEY_IS_REVOKED);
+    } else {
+        if (access->stream_mark != NULL || !issue(access, mapped_bytes)) {
+            return false;
+        }
+        access->has_begun = true;
+        if (!access_is_stopped(access) && is_all_issued(access)) {
+            leave_line(access);
+        }
+    }
+    return true;
+}
+
+static void pump(struct task *task)
+{
+    struct rma_lane *lane = CONTAINER_OF(task, struct rma_lane, initiator.pump);
+    const struct session *session = lane->lane.session;
+    struct list *waiting = &lane->initiator.waiting;
+    if (session->link == NULL) {
+        return;
+    }
+    direct_advance(lane);
+    size_t mapped_bytes = 0;
+    for (unsigned steps = 0; !list_is_empty(waiting) && !session_is_doomed(session); steps++) {
+        if (steps == STEPS_PER_PUMP || mapped_bytes == MAPPED_BYTES_PER_PUMP) {
+            initiator_nudge(lane);
+            return;
+        }
+        if (!step(access_at(waiting->next), &mapped_bytes)) {
+            return;
+        }
+    }
+}
+
+void initiator_init(struct rma_lane *lane)
+{
+    struct initiator *initiator = &lane->initiator;
+    list_init(&initiator->waiting);
+    list_init(&initiator->flushes);
+    list_init(&initiator->issued);
+    list_init(&initiator->unsent);
+    list_init(&initiator->unanswered);
+    list_init(&initiator->remotes);
+    task_init(&initiator->pump, pump);
+}
+
+void initiator_hear_peer_closing(struct rma_lane *lane)
+{
+    LIST_FOR_EACH (node, &lane->initiator.waiting) {
+        struct access *access = access_at(node);
+        if (access->remote != NULL && !access->has_begun) {
+            access_stop(access, UCOMM_E_CLOSED, PEER_IS_CLOSING);
+        }
+    }
+}
+
+void initiator_end(struct rma_lane *lane)
+{
+    struct session *session = lane->lane.session;
+    remotes_end(lane);
+    requests_end(lane);
+    LIST_FOR_EACH (node, &lane->initiator.waiting) {
+        struct access *access = access_at(node);
+        if (access->remote != NULL) {
+            access_stop(access, session->end.status, session->end.cause);
+        } else {
+            begin_flush(access);
+        }
+    }
+    if (session->unheard_failure == UCOMM_OK) {
+        session->unheard_failure = lane->initiator.unheard_status;
+    }
+}
+
+void initiator_free(struct rma_lane *lane)
+{
+    task_cancel(&lane->initiator.pump);
+    remotes_free(lane);
+}

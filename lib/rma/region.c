@@ -1,0 +1,287 @@
+/* Making and freeing regions, and exporting their keys. */
+#include "base/log.h"
+#include "base/options.h"
+#include "rma/key.h"
+#include "rma/registry.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+static int read_arguments(const ucomm_worker *worker, size_t length, uint32_t rights,
+                          const ucomm_region_options *options, ucomm_region_options *known)
+{
+    int status = worker_check_usable(worker);
+    if (status == UCOMM_OK) {
+        status = OPTIONS_READ(ucomm_region_options, known, options);
+    }
+    if (status == UCOMM_OK) {
+        status = options_check_bits("flags", known->flags, UCOMM_REGION_DIRECT);
+    }
+    if (status == UCOMM_OK) {
+        status = options_check_bits("rights", rights, ALL_RIGHTS);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (known->on_notify == ucomm_waiter_callback) {
+        return FAIL_CALL(UCOMM_E_INVALID, "a waiter serves one operation, and cannot be on_notify");
+    }
+    if (rights == 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "a region needs at least one UCOMM_ACCESS_* right");
+    }
+    if (length == 0 || length > PTRDIFF_MAX) {
+        return FAIL_CALL(UCOMM_E_INVALID, "no region can have the length %zu", length);
+    }
+    return UCOMM_OK;
+}
+
+/* Leaves the memory unset. */
+static int begin_region(ucomm_worker *worker, size_t length, uint32_t rights, const ucomm_region_options *options,
+                        ucomm_region_options *known, ucomm_region **region)
+{
+    if (region == NULL) {
+        return FAIL_NULL("the place for the region");
+    }
+    *region = NULL;
+    int status = read_arguments(worker, length, rights, options, known);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    struct registry *registry = registry_of(worker);
+    ucomm_region *made = registry != NULL ? malloc(sizeof *made) : NULL;
+    if (made == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *made = (ucomm_region){.registry = registry,
+                           .length = length,
+                           .rights = (uint8_t)rights,
+                           .is_direct = (known->flags & UCOMM_REGION_DIRECT) != 0,
+                           .on_notify = known->on_notify,
+                           .arg = known->arg};
+    list_init(&made->grants);
+    list_init(&made->revoked);
+    list_init(&made->revokes);
+    task_init(&made->review, revokes_review);
+    list_append(&registry->regions, &made->node);
+    *region = made;
+    return UCOMM_OK;
+}
+
+static void warn_of_serving(const char *where, const struct failure *failure)
+{
+    log_line(UCOMM_LOG_WARNING, "a direct region will be served %s: %s", where, failure->cause);
+}
+
+static struct ucx_runtime *ucx_of(const ucomm_region *region)
+{
+    return &region->registry->worker->context->ucx;
+}
+
+static bool may_be_mapped(const ucomm_region *region)
+{
+    return region->is_direct && !ucx_of(region)->wishes->forbids_mapping;
+}
+
+/* For links of that kind. It allocates the memory if the region has none yet. */
+static bool give_to_ucx(const ucomm_region *region, enum ucx_kind kind, bool uses_rdmacm, struct ucx_memory *memory)
+{
+    if (!ucx_runtime_offers(ucx_of(region), kind)) {
+        return false;
+    }
+    struct failure failure;
+    ucp_context_h context;
+    if (ucx_runtime_context(ucx_of(region), kind, &(struct ucx_route){.uses_rdmacm = uses_rdmacm}, &context,
+                            &failure) != UCOMM_OK ||
+        ucx_memory_map(context, region->data, region->length, memory, &failure) != UCOMM_OK) {
+        warn_of_serving(kind == UCX_RDMA ? "over RDMA" : "on this host", &failure);
+        return false;
+    }
+    return true;
+}
+
+const struct ucx_memory *region_for_rdma(ucomm_region *region, bool uses_rdmacm)
+{
+    struct ucx_memory *memory = &region->registered[uses_rdmacm];
+    if (region->is_direct && region->device == NULL && !region->has_tried_rdma[uses_rdmacm]) {
+        region->has_tried_rdma[uses_rdmacm] = true;
+        give_to_ucx(region, UCX_RDMA, uses_rdmacm, memory);
+    }
+    return memory->key != NULL ? memory : NULL;
+}
+
+static void expose(ucomm_region *region, const struct place *place)
+{
+    /* Pinning a large region takes long, and is better done now than when a peer imports a key. */
+    region_for_rdma(region, ucx_of(region)->wishes->wants_rdmacm);
+    if (place->device != NULL && place->suits_ucx && may_be_mapped(region)) {
+        struct failure failure;
+        region->is_exported =
+            cuda_export(place->device->context, region->data, &region->exported, &failure) == UCOMM_OK;
+        if (!region->is_exported) {
+            warn_of_serving("on this host", &failure);
+        }
+    }
+}
+
+/* Frees the region unless `status` is UCOMM_OK and its memory is of that kind. */
+static int finish_region(ucomm_region **region, uint32_t memory, int status)
+{
+    ucomm_region *made = *region;
+    struct place place;
+    if (status == UCOMM_OK) {
+        status = place_of(made->registry->worker, made->data, made->length, memory, &place);
+    }
+    if (status != UCOMM_OK) {
+        region_free(made);
+        *region = NULL;
+        return status;
+    }
+    made->device = place.device;
+    expose(made, &place);
+    return UCOMM_OK;
+}
+
+int ucomm_region_register(ucomm_worker *worker, void *data, size_t length, uint32_t rights,
+                          const ucomm_region_options *options, ucomm_region **region)
+{
+    ucomm_region_options known;
+    int status = begin_region(worker, length, rights, options, &known, region);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    (*region)->data = data;
+    if (data == NULL) {
+        status = FAIL_NULL("the region's memory");
+    } else if ((rights & UCOMM_ACCESS_ATOMIC) != 0 && (uintptr_t)data % sizeof(uint64_t) != 0) {
+        status = FAIL_CALL(UCOMM_E_INVALID, "a region for atomics must start at a multiple of 8, and %p is not", data);
+    }
+    return finish_region(region, known.memory, status);
+}
+
+static int allocate_on_host(ucomm_region *region)
+{
+    if (may_be_mapped(region) && give_to_ucx(region, UCX_SHARED_MEMORY, false, &region->shared)) {
+        /* Short of shared memory, UCX falls back to the heap without saying so. */
+        region->data = memset(region->shared.data, 0, region->length);
+        region->origin = MEMORY_FROM_UCX;
+        return UCOMM_OK;
+    }
+    void *data = mmap(NULL, region->length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) {
+        return FAIL_ERRNO(call_failure(), errno, UCOMM_E_NO_RESOURCE, "cannot allocate %zu bytes", region->length);
+    }
+    region->data = data;
+    region->origin = MEMORY_FROM_SYSTEM;
+    return UCOMM_OK;
+}
+
+static int allocate_on_device(ucomm_region *region, int ordinal)
+{
+    int status = cuda_initialise(ordinal, call_failure());
+    if (status == UCOMM_OK) {
+        status = device_of_ordinal(region->registry->worker, ordinal, &region->device);
+    }
+    if (status == UCOMM_OK) {
+        status = cuda_enter(region->device->context, call_failure());
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    void *data = NULL;
+    status = cuda_allocate_device(region->length, &data, call_failure());
+    cuda_leave();
+    if (status == UCOMM_OK) {
+        region->data = data;
+        region->origin = MEMORY_FROM_CUDA;
+    }
+    return status;
+}
+
+int ucomm_region_allocate(ucomm_worker *worker, size_t length, uint32_t rights, const ucomm_region_options *options,
+                          ucomm_region **region)
+{
+    ucomm_region_options known;
+    int status = begin_region(worker, length, rights, options, &known, region);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    uint32_t memory = OR_DEFAULT(known.memory, UCOMM_MEMORY_HOST);
+    if (memory == UCOMM_MEMORY_HOST) {
+        status = allocate_on_host(*region);
+    } else if (memory == UCOMM_MEMORY_CUDA) {
+        status = allocate_on_device(*region, known.device);
+    }
+    return finish_region(region, memory, status);
+}
+
+void region_free(ucomm_region *region)
+{
+    list_move_all(&region->revoked, &region->grants);
+    LIST_FOR_EACH (node, &region->revoked) {
+        grant_free(CONTAINER_OF(node, struct grant, node));
+    }
+    for (size_t i = 0; i < COUNT_OF(region->registered); i++) {
+        ucx_memory_unmap(&region->registered[i]);
+    }
+    ucx_memory_unmap(&region->shared);
+    struct failure ignored;
+    if (region->origin == MEMORY_FROM_SYSTEM) {
+        munmap(region->data, region->length);
+    } else if (region->origin == MEMORY_FROM_CUDA && cuda_enter(region->device->context, &ignored) == UCOMM_OK) {
+        cuda_free_device(region->data);
+        cuda_leave();
+    }
+    task_cancel(&region->review);
+    list_remove(&region->node);
+    free(region);
+}
+
+int ucomm_region_destroy(ucomm_region *region)
+{
+    int status = process_check_handle(region, "the region");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (!list_is_empty(&region->grants)) {
+        return FAIL_CALL(UCOMM_E_BUSY, "the region has keys that have not been revoked");
+    }
+    if (!list_is_empty(&region->revoked) || !list_is_empty(&region->revokes)) {
+        return FAIL_CALL(UCOMM_E_BUSY, "a revoke of the region has yet to succeed");
+    }
+    region_free(region);
+    return UCOMM_OK;
+}
+
+int ucomm_region_buffer(const ucomm_region *region, ucomm_buffer *buffer)
+{
+    int status = process_check_handle(region, "the region");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (buffer == NULL) {
+        return FAIL_NULL("the place for the buffer");
+    }
+    *buffer = (ucomm_buffer){.data = region->data,
+                             .length = region->length,
+                             .memory = region->device != NULL ? UCOMM_MEMORY_CUDA : UCOMM_MEMORY_HOST};
+    return UCOMM_OK;
+}
+
+int ucomm_region_export(ucomm_region *region, void *key)
+{
+    int status = process_check_handle(region, "the region");
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (key == NULL) {
+        return FAIL_NULL("the place for the key");
+    }
+    const struct grant *grant = grant_create(region);
+    if (grant == NULL) {
+        return FAIL_CALL(UCOMM_E_NO_RESOURCE, "out of memory, or the worker has 2^24 keys that are not revoked");
+    }
+    key_write(&(struct key){grant->id, region->length, region->rights, region->device != NULL}, key);
+    return UCOMM_OK;
+}

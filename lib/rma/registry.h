@@ -1,0 +1,121 @@
+/* What a worker's regions and lanes share: its keys, and who is using each.
+ *
+ * A grant is the target's record of one key. Whatever may yet touch the region through it, or notify, has a hold on it.
+ * Revoking recalls the holds, and is over when they are gone.
+ */
+#ifndef UCOMM_RMA_REGISTRY_H
+#define UCOMM_RMA_REGISTRY_H
+
+#include "link/ucx_remote.h"
+#include "memory/device.h"
+#include "ucomm/rma.h"
+
+struct hold;
+
+struct hold_kind {
+    void (*recall)(struct hold *hold); /* it may release this hold, but no other */
+
+    /* The revoke's deadline has passed. Returns whether the hold is now sure to end without the peer's help. */
+    bool (*cut_off)(struct hold *hold);
+};
+
+struct hold {
+    struct list node;
+    struct grant *grant; /* NULL once released */
+    const struct hold_kind *kind;
+};
+
+struct grant {
+    struct list node;
+    ucomm_region *region;
+    uint64_t id;
+    uint64_t serial; /* in the order exported */
+    bool is_revoked;
+    struct list holds;
+};
+
+struct ucomm_region {
+    struct list node;
+    struct registry *registry;
+    uint8_t *data;
+    size_t length;
+    uint8_t rights;
+    struct device *device; /* NULL for host memory */
+    ucomm_callback on_notify;
+    void *arg;
+
+    enum {
+        MEMORY_OF_USER,
+        MEMORY_FROM_SYSTEM,
+        MEMORY_FROM_UCX,
+        MEMORY_FROM_CUDA
+    } origin;
+
+    bool is_direct;
+
+    /* Each is empty unless the region can be reached in that way. */
+    struct ucx_memory shared;
+    struct ucx_memory registered[2]; /* RDMA links have one UCP context if set up through rdmacm, and one if not */
+    bool has_tried_rdma[2];
+    struct cuda_export exported;
+    bool is_exported;
+
+    struct list grants;
+    struct list revoked; /* until their holds are gone */
+    struct list revokes; /* the operations that wait for that */
+    struct task review;
+};
+
+struct grant_slot {
+    struct grant *grant;
+    uint32_t next_free;
+};
+
+struct registry {
+    struct resident resident;
+    ucomm_worker *worker;
+    struct operation_owner owner; /* of revokes and worker flushes */
+    struct list regions;
+    struct list lanes;
+    struct list tethers;        /* that have outlived their lanes */
+    struct list device_atomics; /* of which the first is under way */
+
+    struct grant_slot *slots;
+    uint32_t slot_count;
+    uint32_t first_free; /* slot_count if there is none */
+    uint64_t exports;
+    uint64_t salt; /* random, so that another worker's key is not taken for one of ours */
+};
+
+/* Makes it on first need. Returns NULL without memory. */
+struct registry *registry_of(ucomm_worker *worker);
+
+/* Returns NULL without memory, or when all ids are taken. */
+struct grant *grant_create(ucomm_region *region);
+void grant_free(struct grant *grant);
+
+/* Revoked or not; NULL if it is unknown. */
+struct grant *grant_find(const struct registry *registry, uint64_t id);
+
+/* Whether the id is that of a key of this worker's, spent or not. */
+bool registry_has_exported(const struct registry *registry, uint64_t id);
+
+static inline void hold_take(struct hold *hold, const struct hold_kind *kind, struct grant *grant)
+{
+    hold->grant = grant;
+    hold->kind = kind;
+    list_append(&grant->holds, &hold->node);
+}
+
+/* Does nothing to one that is not held. */
+void hold_release(struct hold *hold);
+
+/* In region.c. The first registers the memory on first need, and returns NULL if it is to be served. */
+const struct ucx_memory *region_for_rdma(ucomm_region *region, bool uses_rdmacm);
+void region_free(ucomm_region *region);
+
+/* In revoke.c. */
+void revokes_review(struct task *review);
+void revokes_cancel(ucomm_region *region);
+
+#endif

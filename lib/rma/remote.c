@@ -1,0 +1,180 @@
+#include "rma/remote.h"
+
+#include "base/log.h"
+#include "rma/initiator.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static ucomm_remote *remote_at(struct list *node)
+{
+    return CONTAINER_OF(node, ucomm_remote, node);
+}
+
+ucomm_remote *remote_create(struct rma_lane *lane, const struct key *key)
+{
+    ucomm_worker *worker = lane->registry->worker;
+    cuda_context *context = NULL;
+    if (key->is_on_device && cuda_absence == NULL) {
+        context = cuda_current_context();
+        context = context != NULL ? context : worker->bound_context;
+    }
+    struct device *device = context != NULL ? device_of_context(worker, context) : NULL;
+    ucomm_remote *remote = context == NULL || device != NULL ? malloc(sizeof *remote) : NULL;
+    if (remote != NULL) {
+        *remote = (ucomm_remote){.lane = lane, .key = *key, .holders = 1, .device = device, .tether = -1};
+        list_append(&lane->initiator.remotes, &remote->node);
+    }
+    return remote;
+}
+
+uint8_t remote_ways(const ucomm_remote *remote)
+{
+    if (!rma_lane_may_go_direct(remote->lane)) {
+        return WAY_NONE;
+    }
+    return WAY_MAPPED | WAY_RDMA | (remote->device != NULL ? WAY_CUDA_IPC : WAY_NONE);
+}
+
+static void detach_if_unused(ucomm_remote *remote)
+{
+    if (!remote->is_attached || remote->way != WAY_NONE || remote->direct_requests > 0) {
+        return;
+    }
+    remote->is_attached = false;
+    if (remote->ucx_rkey != NULL) {
+        ucx_rkey_close(remote->ucx_rkey);
+    }
+    if (remote->cuda_mapping != NULL) {
+        cuda_unmap(remote->device->context, remote->cuda_mapping);
+    }
+    if (remote->tether >= 0) {
+        private_close(remote->tether);
+    }
+    lane_note(&remote->lane->lane, (struct frame){.type = FRAME_DETACH, .word = remote->key.id});
+}
+
+void remote_drop(ucomm_remote *remote)
+{
+    if (--remote->holders == 0) {
+        remote->way = WAY_NONE;
+    }
+    detach_if_unused(remote);
+    if (remote->holders == 0) {
+        list_remove(&remote->node);
+        free(remote);
+    }
+}
+
+static int map_device_memory(ucomm_remote *remote, const uint8_t *handle, size_t size, struct failure *failure)
+{
+    if (remote->device == NULL || size != CUDA_HANDLE_SIZE) {
+        return FAIL(failure, UCOMM_E_PROTOCOL, "the peer's CUDA handle was not asked for, or is malformed");
+    }
+    remote->tether = private_duplicate(lane_connection(&remote->lane->lane)->socket.watch.fd);
+    if (remote->tether < 0) {
+        return FAIL_ERRNO(failure, errno, UCOMM_E_NO_RESOURCE, "cannot duplicate the control socket");
+    }
+    int status = cuda_map(remote->device->context, handle, &remote->cuda_mapping, failure);
+    if (status == UCOMM_OK) {
+        remote->data = (uint8_t *)remote->cuda_mapping + remote->address;
+    }
+    return status;
+}
+
+static int open_way(ucomm_remote *remote, enum way way, const uint8_t *key, size_t size, struct failure *failure)
+{
+    const struct connection *connection = lane_connection(&remote->lane->lane);
+    unsigned link_kind = way == WAY_RDMA ? UCOMM_LINK_RDMA : UCOMM_LINK_SHARED_MEMORY;
+    if ((way != WAY_MAPPED && way != WAY_CUDA_IPC && way != WAY_RDMA) || connection->link_kind != link_kind) {
+        return FAIL(failure, UCOMM_E_PROTOCOL, "the peer offered a way that this link does not have");
+    }
+    if (way == WAY_CUDA_IPC) {
+        return map_device_memory(remote, key, size, failure);
+    }
+    int status = ucx_rkey_open(connection->link, key, &remote->ucx_rkey, failure);
+    if (status == UCOMM_OK && way == WAY_MAPPED) {
+        status = ucx_rkey_map(remote->ucx_rkey, remote->address, &remote->data, failure);
+    }
+    return status;
+}
+
+void remote_attach(ucomm_remote *remote, const struct frame *answer)
+{
+    enum way way = answer->payload[0];
+    remote->is_attached = true;
+    remote->address = load_le(answer->payload + 1, 8);
+    struct failure failure;
+    if (remote->is_revoked || lane_connection(&remote->lane->lane)->link->is_muted) {
+        detach_if_unused(remote);
+    } else if (open_way(remote, way, answer->payload + EXPOSURE_SIZE, answer->length - EXPOSURE_SIZE, &failure) ==
+               UCOMM_OK) {
+        remote->way = way;
+    } else {
+        log_line(UCOMM_LOG_WARNING, "a direct region of %s will be served: %s", remote->lane->lane.session->owner->peer,
+                 failure.cause);
+        detach_if_unused(remote);
+    }
+}
+
+void remote_revoke(ucomm_remote *remote)
+{
+    remote->is_revoked = true;
+    remote->way = WAY_NONE;
+    detach_if_unused(remote);
+    initiator_nudge(remote->lane);
+}
+
+void remotes_recall(struct rma_lane *lane, uint64_t id)
+{
+    LIST_FOR_EACH (node, &lane->initiator.remotes) {
+        if (remote_at(node)->key.id == id) {
+            remote_revoke(remote_at(node));
+        }
+    }
+}
+
+void remotes_end(struct rma_lane *lane)
+{
+    LIST_FOR_EACH (node, &lane->initiator.remotes) {
+        ucomm_remote *remote = remote_at(node);
+        remote->ucx_rkey = NULL; /* it has gone with the link */
+        remote->way = WAY_NONE;
+        detach_if_unused(remote);
+    }
+}
+
+void remotes_free(struct rma_lane *lane)
+{
+    LIST_FOR_EACH (node, &lane->initiator.remotes) {
+        free(remote_at(node));
+    }
+}
+
+int ucomm_remote_release(ucomm_remote *remote)
+{
+    int status = process_check_handle(remote, "the remote");
+    if (status == UCOMM_OK) {
+        remote_drop(remote);
+    }
+    return status;
+}
+
+uint64_t ucomm_remote_length(const ucomm_remote *remote)
+{
+    return remote != NULL ? remote->key.length : 0;
+}
+
+int ucomm_remote_direct(const ucomm_remote *remote)
+{
+    switch (remote != NULL ? remote->way : WAY_NONE) {
+    case WAY_MAPPED:
+        return UCOMM_DIRECT_HOST | UCOMM_DIRECT_ATOMIC;
+    case WAY_CUDA_IPC:
+        return UCOMM_DIRECT_CUDA;
+    case WAY_RDMA:
+        return UCOMM_DIRECT_HOST;
+    default:
+        return 0;
+    }
+}

@@ -1,0 +1,51 @@
+/* An imported key, and the direct way to its region, if there is one. */
+#ifndef UCOMM_RMA_REMOTE_H
+#define UCOMM_RMA_REMOTE_H
+
+#include "rma/key.h"
+#include "rma/rma_lane.h"
+#include "rma/wire.h"
+
+struct ucomm_remote {
+    struct rma_lane *lane;
+    struct key key;
+    enum way way;  /* WAY_NONE as soon as no new access may take it */
+    uint8_t *data; /* where the region is mapped */
+    bool is_revoked;
+    struct list node;
+    size_t holders; /* the user, its accesses and their requests */
+    unsigned direct_requests;
+
+    /* What is to be undone once `way` is WAY_NONE and there are no direct requests. */
+    bool is_attached;
+    struct ucx_rkey *ucx_rkey;
+    uint64_t address;      /* of the region, over RDMA */
+    struct device *device; /* in whose context a CUDA handle is opened */
+    void *cuda_mapping;
+    int tether; /* keeps the control socket open for as long as a copy may be using that mapping, or -1 */
+};
+
+/* Returns NULL without memory. The user holds it. */
+ucomm_remote *remote_create(struct rma_lane *lane, const struct key *key);
+
+/* Lets go of one hold. */
+void remote_drop(ucomm_remote *remote);
+
+/* Those that it could use, or-ed. */
+uint8_t remote_ways(const ucomm_remote *remote);
+
+/* For a buffer on that device, or in host memory. */
+static inline enum way remote_way_for(const ucomm_remote *remote, const struct device *device)
+{
+    return device == (remote->way == WAY_CUDA_IPC ? remote->device : NULL) ? remote->way : WAY_NONE;
+}
+
+/* Takes the target's offer, or tells it that we do not. */
+void remote_attach(ucomm_remote *remote, const struct frame *answer);
+void remote_revoke(ucomm_remote *remote);
+
+void remotes_recall(struct rma_lane *lane, uint64_t id);
+void remotes_end(struct rma_lane *lane);
+void remotes_free(struct rma_lane *lane);
+
+#endif

@@ -1,0 +1,221 @@
+#include "rma/request.h"
+
+#include <stdlib.h>
+
+static bool needs_chunk(const struct access *access, enum way way)
+{
+    return access_is_transfer(access) && access->issued < access->operation.length &&
+           (access->device != NULL || (way == WAY_NONE && access->remote->key.is_on_device));
+}
+
+bool requests_have_room(const struct access *access, enum way way)
+{
+    const struct initiator *initiator = &access->lane->initiator;
+    return initiator->requests < WINDOW_REQUESTS && initiator->bytes <= WINDOW_BYTES - SLICE_BYTES_MAX &&
+           (initiator->chunks < CHUNKS_IN_FLIGHT || !needs_chunk(access, way));
+}
+
+/* Copies between devices are bounded by their chunks, and keep nothing else waiting. */
+static size_t window_bytes(const struct request *request)
+{
+    return request->way != WAY_CUDA_IPC ? request->slice.length : 0;
+}
+
+struct request *request_create(size_t size, size_t pieces)
+{
+    struct request *request = malloc(sizeof *request + size);
+    if (request == NULL) {
+        return NULL;
+    }
+    *request = (struct request){.size = (uint32_t)size};
+    list_init(&request->served);
+    if (!slice_open(&request->slice, pieces)) {
+        free(request);
+        return NULL;
+    }
+    return request;
+}
+
+void request_enlist(struct request *request, struct access *access, enum way way)
+{
+    struct initiator *initiator = &access->lane->initiator;
+    request->lane = access->lane;
+    request->access = access;
+    request->remote = access->remote;
+    request->serial = initiator->next_serial++;
+    request->way = way;
+    request->counts_as_chunk =
+        request->slice.length > 0 && (access->device != NULL || (way == WAY_NONE && access->remote->key.is_on_device));
+    list_append(&initiator->issued, &request->node);
+    access->requests++;
+    access->remote->holders++;
+    access->remote->direct_requests += way != WAY_NONE;
+    initiator->requests++;
+    initiator->chunks += request->counts_as_chunk;
+    initiator->direct_requests += way != WAY_NONE;
+    initiator->bytes += window_bytes(request);
+    access->lane->lane.session->farewell.sends_pending++;
+}
+
+struct request *request_for_blocks(struct access *access, enum way way, const ucomm_block *blocks, size_t count,
+                                   size_t size)
+{
+    struct request *request = request_create(size, count);
+    if (request == NULL) {
+        access_stop(access, UCOMM_E_NO_RESOURCE, "out of memory");
+        return NULL;
+    }
+    request->type = access->type == ACCESS_PUT ? FRAME_PUT : FRAME_GET;
+    for (size_t i = 0; i < count; i++) {
+        slice_add(&request->slice, access->buffer + blocks[i].local_offset, blocks[i].length, access->device);
+    }
+    request_enlist(request, access, way);
+    return request;
+}
+
+static void part_from_access(struct request *request)
+{
+    struct access *access = request->access;
+    if (access != NULL) {
+        request->access = NULL;
+        slice_close(&request->slice);
+        access_drop_request(access);
+    }
+}
+
+void request_retire(struct request *request)
+{
+    struct rma_lane *lane = request->lane;
+    struct initiator *initiator = &lane->initiator;
+    request->is_over = true;
+    list_remove(&request->served);
+    if (slice_is_in_use(&request->slice)) {
+        return;
+    }
+    list_remove(&request->node);
+    initiator->requests--;
+    initiator->chunks -= request->counts_as_chunk;
+    initiator->direct_requests -= request->way != WAY_NONE;
+    initiator->bytes -= window_bytes(request);
+    request->remote->direct_requests -= request->way != WAY_NONE;
+    part_from_access(request);
+    remote_drop(request->remote);
+    free(request);
+    lane->lane.session->farewell.sends_pending--;
+    session_counts_changed(lane->lane.session);
+    initiator_review_flushes(lane);
+    if (!list_is_empty(&initiator->waiting)) {
+        initiator_nudge(lane);
+    }
+}
+
+void request_succeed(struct request *request)
+{
+    if (request->access != NULL && access_is_transfer(request->access)) {
+        request->access->moved += request->slice.length;
+    }
+    request_retire(request);
+}
+
+void request_free_source(struct request *request)
+{
+    if (request->access != NULL && request->access->frees_source_early) {
+        request->access->moved += request->slice.length;
+        request->is_unheard = !access_is_stopped(request->access);
+        part_from_access(request);
+    }
+}
+
+static bool lends_buffer(const struct request *request)
+{
+    return request->slice.is_lent || (request->way == WAY_RDMA && !request->is_flushing && !request->is_over &&
+                                      !ucx_moves_have_succeeded(&request->moves));
+}
+
+void request_leave(struct request *request)
+{
+    if (slice_is_copying(&request->slice) || lends_buffer(request)) {
+        return;
+    }
+    if (request->is_over || !request->has_begun) {
+        request_retire(request);
+    } else {
+        part_from_access(request);
+        lane_want_write(&request->lane->lane); /* a put that is under way must be cut */
+    }
+}
+
+void requests_leave(struct access *access)
+{
+    LIST_FOR_EACH (node, &access->lane->initiator.issued) {
+        if (request_at(node)->access == access) {
+            request_leave(request_at(node));
+        }
+    }
+}
+
+static void copied(struct chunk *chunk, const struct failure *failure)
+{
+    struct request *request = CONTAINER_OF(chunk->taker, struct request, slice);
+    if (failure != NULL) {
+        access_break(request->access, failure->status, failure->cause);
+    } else if (request->is_over) {
+        request_succeed(request);
+    } else if (access_is_stopped(request->access)) {
+        request_leave(request);
+    } else {
+        lane_want_write(&request->lane->lane);
+    }
+}
+
+bool request_stage(struct request *request)
+{
+    struct failure failure;
+    if (slice_stage(&request->slice, copied, &failure) != UCOMM_OK) {
+        access_break(request->access, failure.status, failure.cause);
+        return false;
+    }
+    return true;
+}
+
+bool requests_are_lent(const struct rma_lane *lane)
+{
+    LIST_FOR_EACH (node, &lane->initiator.issued) {
+        if (lends_buffer(request_at(node)) || request_at(node)->way == WAY_RDMA) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool requests_lend_buffer_of(const struct access *access)
+{
+    if (access->requests == 0) {
+        return false;
+    }
+    LIST_FOR_EACH (node, &access->lane->initiator.issued) {
+        if (request_at(node)->access == access && lends_buffer(request_at(node))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void requests_end(struct rma_lane *lane)
+{
+    const struct failure *end = &lane->lane.session->end;
+    lane->initiator.lender = NULL;
+    LIST_FOR_EACH (node, &lane->initiator.issued) {
+        struct request *request = request_at(node);
+        if (request->is_unheard) {
+            initiator_keep_unheard(lane, end->status, end->cause);
+        }
+        /* A copy from a peer that has gone may have read memory that it had already reused. */
+        if (request->access != NULL && !access_is_stopped(request->access)) {
+            request->access->operation.status = end->status;
+            request->access->operation.cause = end->cause;
+        }
+        request->slice.is_lent = false;
+        request_retire(request);
+    }
+}

@@ -1,0 +1,180 @@
+/* Revoking keys. The call itself stops every new access; the operation only waits for the holds to go. */
+#include "base/options.h"
+#include "rma/key.h"
+#include "rma/registry.h"
+
+#include <stdio.h>
+
+#define DEFAULT_REVOKE_TIMEOUT_MS 10000
+
+struct revoke {
+    struct operation operation;
+    ucomm_region *region;
+    bool is_of_all;
+    uint64_t id;      /* of the one key, */
+    uint64_t exports; /* or how many the worker had exported */
+};
+
+_Static_assert(sizeof(struct revoke) <= OPERATION_SIZE, "it must fit an operation's slot");
+
+static struct grant *grant_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct grant, node);
+}
+
+static struct revoke *revoke_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct revoke, operation.task.node);
+}
+
+static bool covers(const struct revoke *revoke, const struct grant *grant)
+{
+    return revoke->is_of_all ? grant->serial < revoke->exports : grant->id == revoke->id;
+}
+
+static bool is_waiting(const struct revoke *revoke)
+{
+    if (!revoke->is_of_all) {
+        return grant_find(revoke->region->registry, revoke->id) != NULL;
+    }
+    LIST_FOR_EACH (node, &revoke->region->revoked) {
+        if (covers(revoke, grant_at(node))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void revokes_review(struct task *review)
+{
+    ucomm_region *region = CONTAINER_OF(review, ucomm_region, review);
+    LIST_FOR_EACH (node, &region->revoked) {
+        if (list_is_empty(&grant_at(node)->holds)) {
+            grant_free(grant_at(node));
+        }
+    }
+    LIST_FOR_EACH (node, &region->revokes) {
+        if (!is_waiting(revoke_at(node))) {
+            operation_finish(&revoke_at(node)->operation, UCOMM_OK, NULL);
+        }
+    }
+}
+
+void revokes_cancel(ucomm_region *region)
+{
+    LIST_FOR_EACH (node, &region->revokes) {
+        operation_finish(&revoke_at(node)->operation, UCOMM_E_CANCELED, "the worker was destroyed");
+    }
+}
+
+/* Returns whether every hold is now sure to end. */
+static bool cut_off(struct grant *grant)
+{
+    bool is_sure = true;
+    LIST_FOR_EACH (node, &grant->holds) {
+        struct hold *hold = CONTAINER_OF(node, struct hold, node);
+        is_sure = hold->kind->cut_off(hold) && is_sure;
+    }
+    return is_sure;
+}
+
+static int abort_revoke(struct operation *operation, int status)
+{
+    struct revoke *revoke = CONTAINER_OF(operation, struct revoke, operation);
+    if (status != UCOMM_E_TIMEOUT) {
+        operation_finish(operation, status, "canceled");
+        return UCOMM_OK;
+    }
+    bool is_sure = true;
+    LIST_FOR_EACH (node, &revoke->region->revoked) {
+        is_sure = (!covers(revoke, grant_at(node)) || cut_off(grant_at(node))) && is_sure;
+    }
+    if (!is_sure) {
+        operation_finish(operation, status, "timed out: a peer that has the region mapped has neither let go nor died");
+    }
+    return UCOMM_OK;
+}
+
+static void explain_revoke(struct operation *operation, char awaited[AWAITED_MAX])
+{
+    (void)operation;
+    snprintf(awaited, AWAITED_MAX, "a peer, a link or the device to let go of the region");
+}
+
+static void recall(struct grant *grant)
+{
+    grant->is_revoked = true;
+    list_move(&grant->region->revoked, &grant->node);
+    LIST_FOR_EACH (node, &grant->holds) {
+        struct hold *hold = CONTAINER_OF(node, struct hold, node);
+        hold->kind->recall(hold);
+    }
+}
+
+/* The grant is NULL if the key is spent. */
+static int find_key(const ucomm_region *region, const void *bytes, struct key *key, struct grant **grant)
+{
+    int status = key_parse(bytes, UCOMM_KEY_SIZE, key, call_failure());
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    *grant = grant_find(region->registry, key->id);
+    if (*grant != NULL ? (*grant)->region != region : !registry_has_exported(region->registry, key->id)) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the key is another region's");
+    }
+    return UCOMM_OK;
+}
+
+int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_options *options, ucomm_callback callback,
+                        void *arg)
+{
+    static const struct operation_kind revoke_kind = {
+        .name = "revoke from", .abort = abort_revoke, .explain = explain_revoke};
+
+    ucomm_op_options known;
+    struct key parsed = {0};
+    struct grant *grant = NULL;
+    int status = process_check_handle(region, "the region");
+    if (status == UCOMM_OK) {
+        status = worker_check_usable(region->registry->worker);
+    }
+    if (status == UCOMM_OK) {
+        status = OPTIONS_READ(ucomm_op_options, &known, options);
+    }
+    if (status == UCOMM_OK) {
+        status = options_check_bits("flags", known.flags, 0);
+    }
+    if (status == UCOMM_OK && key != NULL) {
+        status = find_key(region, key, &parsed, &grant);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    struct registry *registry = region->registry;
+    struct operation *operation = operation_reserve(registry->owner.pool);
+    if (operation == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    operation_start(operation, &revoke_kind, &registry->owner,
+                    &(struct operation_request){.callback = callback,
+                                                .arg = arg,
+                                                .timeout_ms = OR_DEFAULT(known.timeout_ms, DEFAULT_REVOKE_TIMEOUT_MS),
+                                                .id = known.id,
+                                                .tag = known.tag});
+    struct revoke *revoke = CONTAINER_OF(operation, struct revoke, operation);
+    revoke->region = region;
+    revoke->is_of_all = key == NULL;
+    revoke->id = parsed.id;
+    revoke->exports = registry->exports;
+    list_append(&region->revokes, &operation->task.node);
+
+    if (key == NULL) {
+        LIST_FOR_EACH (node, &region->grants) {
+            recall(grant_at(node));
+        }
+    } else if (grant != NULL && !grant->is_revoked) {
+        recall(grant);
+    }
+    task_queue(registry->owner.engine, &region->review);
+    return UCOMM_OK;
+}

@@ -1,0 +1,91 @@
+#include "rma/rma_lane.h"
+
+#include "rma/attachment.h"
+#include "rma/served.h"
+#include "rma/target.h"
+
+#include <stdlib.h>
+
+/* For each half, before the other lanes get their turn. */
+#define FRAGMENTS_PER_TURN 8
+
+static bool take_frame(struct lane *lane, const struct frame *frame)
+{
+    struct rma_lane *self = rma_lane_of(lane);
+    switch (frame->type) {
+    case FRAME_DATA:
+    case FRAME_SHORT_DATA:
+        return frame->word == FLOW_TO_TARGET ? target_take_data(self, frame) : served_take_data(self, frame);
+    case FRAME_CUT:
+        return target_take_cut(self);
+    case FRAME_ANSWER:
+        return served_take_answer(self, frame);
+    case FRAME_RECALL:
+        remotes_recall(self, frame->word);
+        return true;
+    case FRAME_DETACH:
+        return attachment_take_detach(self, frame->word);
+    default:
+        return target_take_request(self, frame);
+    }
+}
+
+static void write_halves(struct lane *lane)
+{
+    struct rma_lane *self = rma_lane_of(lane);
+    served_take_back_loan(self);
+    target_take_back_loan(self);
+    self->target_writes_first = !self->target_writes_first;
+    if (self->target_writes_first) {
+        target_write(self, FRAGMENTS_PER_TURN);
+    }
+    served_write(self, FRAGMENTS_PER_TURN);
+    if (!self->target_writes_first) {
+        target_write(self, FRAGMENTS_PER_TURN);
+    }
+}
+
+static void hear(struct lane *lane, enum lane_event event)
+{
+    struct rma_lane *self = rma_lane_of(lane);
+    if (event == LANE_OPENED) {
+        initiator_nudge(self);
+    } else if (event == LANE_PEER_CLOSING) {
+        initiator_hear_peer_closing(self);
+    } else if (event == LANE_ENDED) {
+        initiator_end(self);
+        target_end(self);
+    }
+}
+
+static bool is_lending(const struct lane *lane)
+{
+    const struct rma_lane *self = rma_lane_of(lane);
+    return requests_are_lent(self) || target_is_lending(self) || !list_is_empty(&self->target.attachments);
+}
+
+static void free_lane(struct lane *lane)
+{
+    struct rma_lane *self = rma_lane_of(lane);
+    initiator_free(self);
+    target_free(self);
+    list_remove(&self->node);
+    free(self);
+}
+
+void rma_open_lane(struct session *session)
+{
+    static const struct lane_kind kind = {
+        .take_frame = take_frame, .write = write_halves, .hear = hear, .is_lending = is_lending, .free = free_lane};
+
+    struct registry *registry = registry_of(session->worker);
+    struct rma_lane *self = registry != NULL ? calloc(1, sizeof *self) : NULL;
+    if (self == NULL) {
+        return;
+    }
+    lane_init(&self->lane, &kind, session, LANE_RMA);
+    self->registry = registry;
+    list_append(&registry->lanes, &self->node);
+    initiator_init(self);
+    target_init(self);
+}

@@ -1,0 +1,72 @@
+/* A session's lane for remote access. It has an initiator's half and a target's, which share nothing but the link. */
+#ifndef UCOMM_RMA_RMA_LANE_H
+#define UCOMM_RMA_RMA_LANE_H
+
+#include "rma/registry.h"
+#include "session/lane.h"
+
+struct initiator {
+    struct list waiting;    /* accesses that have more to issue, in the order posted */
+    struct list flushes;    /* those whose turn has come */
+    struct list issued;     /* requests on any path, in order, until they have landed or failed */
+    struct list unsent;     /* the served ones, until all of each has gone, */
+    struct list unanswered; /* and from then on */
+    struct request *lender; /* whose fragment the link has */
+    struct list remotes;
+    struct task pump;
+    uint64_t next_serial;
+
+    /* Of the issued requests. */
+    unsigned requests;
+    unsigned chunks;
+    unsigned direct_requests;
+    size_t bytes;
+
+    int unheard_status; /* a failure that no callback could tell, kept for the next flush */
+    const char *unheard_cause;
+};
+
+struct target {
+    struct list jobs; /* requests that have not been answered, in order */
+    unsigned job_count;
+    unsigned chunks;
+    struct job *filling; /* the put whose data is arriving */
+    struct list notices; /* answered jobs that the user has yet to hear of */
+    struct task notifier;
+    bool may_notify; /* the user has been given the endpoint */
+    struct list attachments;
+    struct tether *tether; /* once a peer on this host has had direct access */
+};
+
+struct rma_lane {
+    struct lane lane;
+    struct registry *registry;
+    struct list node;
+    bool target_writes_first;
+    struct initiator initiator;
+    struct target target;
+};
+
+/* Without memory the session is left without one. */
+void rma_open_lane(struct session *session);
+
+static inline struct rma_lane *rma_lane_of(const struct lane *lane)
+{
+    return CONTAINER_OF(lane, struct rma_lane, lane);
+}
+
+static inline bool rma_lane_has_ended(const struct rma_lane *lane)
+{
+    return lane->lane.session->state == SESSION_ENDED;
+}
+
+/* Whether an access may be direct on this connection. One that is shared must let each of its sessions end alone, and
+ * through a relay the socket's end is not the peer's word. */
+static inline bool rma_lane_may_go_direct(const struct rma_lane *lane)
+{
+    const struct trunk *trunk = lane->lane.session->trunk;
+    return !trunk->is_shared &&
+           (trunk->connection.link_kind == UCOMM_LINK_RDMA || !trunk->connection.liveness.is_relayed);
+}
+
+#endif

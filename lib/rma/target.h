@@ -1,0 +1,21 @@
+/* The target's half of the lane: it checks each request, does it, and answers in order. */
+#ifndef UCOMM_RMA_TARGET_H
+#define UCOMM_RMA_TARGET_H
+
+#include "rma/rma_lane.h"
+
+void target_init(struct rma_lane *lane);
+void target_start_notices(struct rma_lane *lane);
+void target_end(struct rma_lane *lane);
+void target_free(struct rma_lane *lane);
+
+/* These return false if the frame breaks the protocol. */
+bool target_take_request(struct rma_lane *lane, const struct frame *frame);
+bool target_take_data(struct rma_lane *lane, const struct frame *frame);
+bool target_take_cut(struct rma_lane *lane);
+
+void target_take_back_loan(struct rma_lane *lane);
+void target_write(struct rma_lane *lane, unsigned fragments);
+bool target_is_lending(const struct rma_lane *lane);
+
+#endif

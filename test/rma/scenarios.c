@@ -1,0 +1,106 @@
+#include "scenarios.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+static void lend_a_region(pair *p)
+{
+    exported target;
+    export_region(&target, p, LONG_SIZE, ALL_RIGHTS);
+    share_key(p, target.key);
+    process_meet(&p->peer, &p->loop);
+    assert_pattern(target.data + 8, LONG_SIZE - 8, 1);
+    assert_int_equal(target.notices.count, 1);
+}
+
+void direct_accesses_complete_while_the_target_is_stopped(const setup *given)
+{
+    pair p;
+    pair_open_remote(&p, given, lend_a_region);
+    ucomm_remote *remote = import_shared_key(&p);
+    bool is_mapped = ucomm_endpoint_link(p.near) == UCOMM_LINK_SHARED_MEMORY;
+    assert_int_equal(ucomm_remote_direct(remote), UCOMM_DIRECT_HOST | (is_mapped ? UCOMM_DIRECT_ATOMIC : 0));
+    process_stop(&p.peer);
+
+    outcome ended;
+    const size_t sizes[] = {8, 100, 20 * KIB, LONG_SIZE - 8};
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+        uint8_t *buffer = pattern_new(sizes[i], 1);
+        start_put(remote, 8, buffer, sizes[i], NULL, &ended);
+        await(&p.loop, &ended, UCOMM_OK);
+        memset(buffer, 0, sizes[i]);
+        start_get(remote, 8, buffer, sizes[i], NULL, &ended);
+        await(&p.loop, &ended, UCOMM_OK);
+        assert_pattern(buffer, sizes[i], 1);
+        free(buffer);
+    }
+    start_flush(p.near, NULL, &ended);
+    await(&p.loop, &ended, UCOMM_OK);
+
+    outcome notified;
+    uint64_t previous = 1;
+    start_add(remote, 0, 1, &previous, &ended);
+    start_put(remote, 0, NULL, 0, OP(.flags = UCOMM_RMA_NOTIFY), &notified);
+    loop_run_for(&p.loop, 10);
+    assert_true(ended.calls == is_mapped && notified.calls == 0);
+    process_resume(&p.peer);
+    await(&p.loop, &notified, UCOMM_OK);
+    assert_true(ended.calls == 1 && ended.status == UCOMM_OK && previous == 0);
+    process_meet(&p.peer, &p.loop);
+    pair_close(&p);
+}
+
+static void access_until_it_fails(pair *p)
+{
+    bool is_put;
+    process_hear(&p->peer, &is_put, sizeof is_put);
+    ucomm_remote *remote = import_shared_key(p);
+    assert_int_equal(ucomm_remote_direct(remote) != 0, wants_direct(&p->setup));
+    uint8_t *buffer = memset(allocate(LONG_SIZE), 1, LONG_SIZE);
+    ucomm_batch *batch;
+    assert_ok(ucomm_batch_create_strided(LONG_SIZE / (8 * KIB), 4 * KIB, 4 * KIB, 8 * KIB, &batch));
+    outcome ended = {0};
+    for (size_t round = 0; ended.status == UCOMM_OK && round < 100000; round++) {
+        ucomm_op_id id;
+        assert_ok(is_put ? ucomm_put_batch(remote, 0, buffer, LONG_SIZE, batch, OP(.id = &id), record, fresh(&ended))
+                         : ucomm_get(remote, 0, buffer, LONG_SIZE, OP(.id = &id), record, fresh(&ended)));
+        if (round == 1) {
+            for (size_t moved = 0; ucomm_bytes_moved(p->loop.worker, id, &moved) == UCOMM_OK && moved == 0;) {
+                assert_ok(ucomm_worker_progress(p->loop.worker));
+            }
+            raise(SIGSTOP);
+        }
+        await_count(&p->loop, &ended.calls, 1);
+    }
+    process_meet(&p->peer, &p->loop);
+    process_tell(&p->peer, &ended.status, sizeof ended.status);
+    assert_ok(ucomm_batch_destroy(batch));
+    free(buffer);
+}
+
+void start_stopped_initiator(pair *p, exported *target, const setup *given, bool is_put)
+{
+    pair_open_remote(p, given, access_until_it_fails);
+    export_region(target, p, LONG_SIZE, ALL_RIGHTS);
+    process_tell(&p->peer, &is_put, sizeof is_put);
+    share_key(p, target->key);
+    int state = 0;
+    for (double deadline = now_ms() + PATIENCE_MS; waitpid(p->peer.pid, &state, WUNTRACED | WNOHANG) == 0;) {
+        assert_true(now_ms() < deadline);
+        loop_run_for(&p->loop, 1);
+    }
+    assert_true(WIFSTOPPED(state));
+    assert_int_equal(target->data[0], is_put);
+}
+
+void assert_resumed_initiator_fails(pair *p, const exported *target, int expected)
+{
+    memset(target->data, 2, target->size);
+    process_resume(&p->peer);
+    process_meet(&p->peer, &p->loop);
+    int status;
+    process_hear(&p->peer, &status, sizeof status);
+    // A forced close is a loss only to what is under way just then.
+    assert_status(status == UCOMM_E_CLOSED ? UCOMM_E_PEER_LOST : status, expected);
+    assert_true(is_all(target->data, target->size, 2));
+}

@@ -1,0 +1,130 @@
+// A peer in a process of its own, which is stopped or killed in the middle of a transfer.
+#include "scenarios.h"
+
+static void a_served_put_is_revoked_without_its_initiator(const setup *given)
+{
+    pair p;
+    exported target;
+    outcome revoked;
+    start_stopped_initiator(&p, &target, given, true);
+    start_revoke(target.region, target.key, NULL, &revoked);
+    await(&p.loop, &revoked, UCOMM_OK);
+    assert_resumed_initiator_fails(&p, &target, UCOMM_E_REVOKED);
+    pair_close(&p);
+}
+
+typedef enum farewell {
+    STAYS_CONNECTED,
+    IS_DROPPED
+} farewell;
+
+static void start_waiting_for_mapper(pair *p, exported *target, const setup *given, farewell how, outcome *revoked)
+{
+    start_stopped_initiator(p, target, given, true);
+    if (how == IS_DROPPED) {
+        start_close(p->near, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), revoked);
+        await(&p->loop, revoked, UCOMM_E_CANCELED);
+    }
+    start_revoke(target->region, target->key, OP(.timeout_ms = 20), revoked);
+    await(&p->loop, revoked, UCOMM_E_TIMEOUT);
+    assert_contains(revoked->message, "mapped");
+    assert_status(ucomm_region_destroy(target->region), UCOMM_E_BUSY);
+    start_revoke(target->region, target->key, NULL, revoked);
+    loop_run_for(&p->loop, 5);
+    assert_pending(revoked);
+}
+
+static void a_revoke_waits_for_the_word_of_a_peer_with_a_mapping(const setup *given)
+{
+    for (farewell how = STAYS_CONNECTED; how <= IS_DROPPED; how++) {
+        pair p;
+        exported target;
+        outcome revoked;
+        start_waiting_for_mapper(&p, &target, given, how, &revoked);
+        process_resume(&p.peer);
+        await(&p.loop, &revoked, UCOMM_OK);
+        assert_resumed_initiator_fails(&p, &target, how == IS_DROPPED ? UCOMM_E_PEER_LOST : UCOMM_E_REVOKED);
+        pair_close(&p);
+    }
+}
+
+static void a_revoke_waits_for_the_death_of_a_peer_with_a_mapping(const setup *given)
+{
+    for (farewell how = STAYS_CONNECTED; how <= IS_DROPPED; how++) {
+        pair p;
+        exported target;
+        outcome revoked;
+        start_waiting_for_mapper(&p, &target, given, how, &revoked);
+        process_kill(&p.peer);
+        await(&p.loop, &revoked, UCOMM_OK);
+        assert_ok(ucomm_region_destroy(target.region));
+        pair_close(&p);
+    }
+}
+
+static void the_target_outlives_an_initiator_that_is_killed(const setup *given)
+{
+    for (size_t is_put = 0; is_put < 2; is_put++) {
+        pair p;
+        exported target;
+        outcome ended;
+        start_stopped_initiator(&p, &target, given, is_put);
+        watch_close(p.near, &ended);
+        process_kill(&p.peer);
+        await(&p.loop, &ended, UCOMM_E_PEER_LOST);
+
+        ucomm_remote *remote;
+        pair_connect(&p);
+        assert_ok(ucomm_remote_import(p.near, target.key, UCOMM_KEY_SIZE, NULL, NULL, NULL, &remote));
+        start_put(remote, 0, "written", 8, NULL, &ended);
+        await(&p.loop, &ended, UCOMM_OK);
+        assert_string_equal(target.data, "written");
+        pair_close(&p);
+    }
+}
+
+static void serve_until_killed(pair *p)
+{
+    exported target;
+    export_region(&target, p, LONG_SIZE, ALL_RIGHTS);
+    share_key(p, target.key);
+    idle_peer(p);
+}
+
+static void accesses_fail_when_their_target_is_killed(const setup *given)
+{
+    pair p;
+    pair_open_remote(&p, given, serve_until_killed);
+    ucomm_remote *remote = import_shared_key(&p);
+    process_stop(&p.peer);
+    guarded ops[2];
+    outcome ended;
+    start_put(remote, 0, "written", 8, OP(.flags = UCOMM_PUT_SOURCE_FREE), &ended);
+    await(&p.loop, &ended, UCOMM_OK);
+    guarded_access(&ops[0], false, remote, MIB, 0);
+    guarded_access(&ops[1], true, remote, LONG_SIZE, 0);
+    loop_run_for(&p.loop, 5);
+    process_kill(&p.peer);
+    for (size_t i = 0; i < COUNT(ops); i++) {
+        await(&p.loop, &ops[i].result, UCOMM_E_PEER_LOST);
+    }
+    assert_ok(ucomm_worker_flush(p.loop.worker, NULL, record, fresh(&ended)));
+    await(&p.loop, &ended, UCOMM_E_PEER_LOST);
+    assert_contains(ended.message, ucomm_endpoint_peer_address(p.near));
+    pair_close(&p);
+    guarded_free(&ops[0]);
+    guarded_free(&ops[1]);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        DIRECT(direct_accesses_complete_while_the_target_is_stopped),
+        TEST(a_served_put_is_revoked_without_its_initiator, EACH_LINK),
+        DIRECT(a_revoke_waits_for_the_word_of_a_peer_with_a_mapping),
+        DIRECT(a_revoke_waits_for_the_death_of_a_peer_with_a_mapping),
+        EACH_PATH(the_target_outlives_an_initiator_that_is_killed),
+        TEST(accesses_fail_when_their_target_is_killed, EACH_LINK),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

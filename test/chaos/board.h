@@ -21,6 +21,8 @@ enum {
     MAX_ANY_ENDPOINT_RECEIVES = 2, // That a peer has pending.
     DRAINING_RECEIVES = 8,
     MAX_LENGTH = 3 << 20,
+    MAX_LOANS = 8, // Regions that one side of a connection lends the other.
+    MAX_REGION_HALF = 1 << 20,
     MAX_PIECES = 3000,
     STORES = 4, // The separate buffers that the pieces of a list are spread over.
     WORKER_ADDRESSES = 16,
@@ -77,6 +79,14 @@ enum {
     X(READS, "reads of some", 1)                                                                                       \
     X(EXACT_READS, "exact reads", 1)                                                                                   \
     X(PROVEN_BYTE_STREAMS, "byte streams checked to their end", 1)                                                     \
+    X(PUTS, "puts that landed", 1)                                                                                     \
+    X(GETS, "gets checked", 1)                                                                                         \
+    X(ATOMICS, "atomics", 1)                                                                                           \
+    X(FLUSHES, "flushes", 1)                                                                                           \
+    X(NOTIFICATIONS, "notifications checked", 1)                                                                       \
+    X(DIRECT_ACCESSES, "accesses to a direct region", 1)                                                               \
+    X(REVOKES, "revokes", 1)                                                                                           \
+    X(REVOKED_ACCESSES, "accesses that met a revoke", 1)                                                               \
     X(FROM_DEVICE, "messages from device memory", HAS_DEVICE)                                                          \
     X(TO_DEVICE, "messages into device memory", HAS_DEVICE)                                                            \
     X(DEVICE_POOL_BLOCKS, "frames in a device pool", HAS_DEVICE)                                                       \
@@ -181,6 +191,16 @@ struct write_entry {
     struct outcome outcome;
 };
 
+// A region. Its borrower writes the last three fields.
+struct loan_entry {
+    uint8_t key[UCOMM_KEY_SIZE];
+    uint32_t half; // The length of each of its halves.
+    uint64_t seed;
+    _Atomic bool recalled, revoked; // A revoke has been started, and has succeeded.
+    _Atomic uint32_t adds_started, adds_done;
+    _Atomic uint64_t last_landed; // The tag of a put.
+};
+
 enum {
     CLIENT,
     SERVER
@@ -195,7 +215,7 @@ struct side {
     int close_status;
     int trouble; // The first status that a connection between healthy peers never gives.
     char trouble_text[256];
-    _Atomic uint32_t send_count, receive_count, request_count, write_count;
+    _Atomic uint32_t send_count, receive_count, request_count, write_count, loan_count;
     struct served_entry served[MAX_REQUESTS]; // These two are indexed as the other side's entries are.
     uint32_t bytes_read[MAX_WRITES];
     int end_of_bytes; // The status of a read that found nothing left, or 0.
@@ -205,6 +225,7 @@ struct side {
     struct receive_entry receives[MAX_RECEIVES];
     struct request_entry requests[MAX_REQUESTS];
     struct write_entry writes[MAX_WRITES];
+    struct loan_entry loans[MAX_LOANS];
 };
 
 // One connection. A client takes a free ledger, and the supervisor frees it after the audit.

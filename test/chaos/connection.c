@@ -168,18 +168,19 @@ static bool closed(struct operation *operation, const ucomm_result *result)
               clock_ms() + 1 < operation->start_ms + operation->timeout_ms,
           "hang: a close did not end although the peer receives all, and its last success was %" PRId64 " ms ago: %s",
           clock_ms() - connection->last_success_ms, result->message);
+    bool tells_of_revoke = status == UCOMM_E_REVOKED && connection->may_hear_of_revoke;
     if (status == UCOMM_OK) {
         count(COUNT_CLEAN_CLOSES);
     }
     if (connection->ledger) {
         connection->mine->close_status = status;
         connection->ledger->excused |= status == UCOMM_E_TIMEOUT;
-        if (status != UCOMM_OK && status != UCOMM_E_CLOSED) {
+        if (status != UCOMM_OK && status != UCOMM_E_CLOSED && !tells_of_revoke) {
             connection_note_trouble(connection, status, result->message);
         }
     }
     release(connection);
-    return status == UCOMM_E_CANCELED || status == UCOMM_E_TIMEOUT;
+    return status == UCOMM_E_CANCELED || status == UCOMM_E_TIMEOUT || tells_of_revoke;
 }
 
 // Only its deadline may end such a connect, and the run should not wait for that.

@@ -111,6 +111,7 @@ static void destroy_worker(void)
     self.destroying = false;
     listener = NULL;
     connections_forget();
+    regions_forget();
     allocators_check_nothing_is_out();
 }
 
@@ -151,7 +152,7 @@ static void tick(void)
     if (one_in(200)) {
         operations_check_deadlines();
     }
-    bool is_idle = connections_tick() == 0 && phase != PHASE_RUN;
+    bool is_idle = connections_tick() + regions_tick() == 0 && phase != PHASE_RUN;
     if (is_idle && self.any_endpoint.pending > 0) {
         operations_cancel_all(&self.any_endpoint);
     } else if (is_idle) {

@@ -53,6 +53,9 @@ struct connection {
     uint32_t claim_count, debt_count;
     uint32_t next_request, next_write; // The lowest indexes that may yet arrive.
     struct reading *readings;
+    ucomm_remote *remote; // For the newest of the loans that it has seen.
+    uint32_t loans_seen;
+    bool may_hear_of_revoke; // From a flush or the close, since a put has ended before it landed.
 };
 
 struct operation;
@@ -73,6 +76,7 @@ struct operation {
     uint32_t entry; // Its place in the ledger.
     uint32_t capacity;
     bool is_probe, canceled;
+    bool came_too_late; // An access that began after its key was revoked.
     ucomm_op_options options;
     struct layout layout;
     struct layout request; // A call's. Its reply lands in the other.
@@ -207,6 +211,19 @@ void handler_answer_late(struct connection *connection);
 void bytes_write(struct connection *connection);
 void bytes_read(struct connection *connection);
 void bytes_drain(struct connection *connection); // Reads until nothing is left.
+
+// regions.c
+const unsigned char *region_image(uint64_t seed, uint32_t half); // The next call overwrites it.
+void region_lend(struct connection *connection);
+void region_revoke(struct connection *connection);
+int regions_tick(void);    // Returns how many are left.
+void regions_forget(void); // After their worker is destroyed.
+
+// accesses.c
+void access_put(struct connection *connection);
+void access_get(struct connection *connection);
+void access_add(struct connection *connection);
+void access_flush_or_fence(struct connection *connection);
 
 // actions.c
 void act_at_random(struct connection *connection);

@@ -1,5 +1,6 @@
 #include "rma/slice.h"
 
+/* NOLINTNEXTLINE(misc-redundant-expression): they are equal today, but only one side is the wire format */
 _Static_assert(SLICE_BYTES_MAX <= CHUNK_SIZE && SLICE_BLOCKS_MAX <= DEVICE_PIECES_PER_CHUNK,
                "a slice must fit a chunk");
 

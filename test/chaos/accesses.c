@@ -20,10 +20,22 @@ static bool judge_access(struct operation *operation, const ucomm_result *result
     return result->status == UCOMM_E_REVOKED && loan_of(operation)->recalled;
 }
 
+// Few connections live long, so the accesses that can now be direct do not wait for their turn.
+static bool imported(struct operation *operation, const ucomm_result *result)
+{
+    static void (*const accesses[])(struct connection * connection) = {access_put, access_get, access_add};
+    struct connection *connection = operation->connection;
+    bool is_direct = connection_is_usable(connection) && ucomm_remote_direct(connection->remote) != 0;
+    for (int left = is_direct && !connection->draining ? 10 : 0; left > 0; left--) {
+        PICK(accesses)(connection);
+    }
+    return judge_access(operation, result);
+}
+
 // Returns NULL if there is no region to access.
 static struct operation *begin(struct connection *connection, const struct operation_kind *kind)
 {
-    static const struct operation_kind import_kind = {"import", judge_access, false};
+    static const struct operation_kind import_kind = {"import", imported, false};
     uint32_t loans = connection->theirs->loan_count;
     if (loans == 0 || !operations_have_room()) {
         return NULL;

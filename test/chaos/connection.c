@@ -140,6 +140,9 @@ bool connection_join(struct connection *connection, uint64_t serial)
         take_side(connection, ledger, SERVER);
         connection->mine->unclaimed_limit = connection->unclaimed_limit;
         connection->mine->up = true;
+        if (connection_is_usable(connection) && one_in(2)) {
+            region_lend(connection);
+        }
     }
     return connection->ledger != NULL;
 }

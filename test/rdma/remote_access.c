@@ -5,13 +5,19 @@
 
 #include <stdatomic.h>
 
-static const setup over_rdma = {.spin_us = UCOMM_SPIN_NONE,
-                                .endpoint = {.links = UCOMM_LINK_RDMA, .link_timeout_ms = PATIENCE_MS}};
+// A link gets at most half of the time that the handshake has left.
+static const setup *over_rdma(void)
+{
+    static const setup conditions = {.spin_us = UCOMM_SPIN_NONE,
+                                     .endpoint = {.links = UCOMM_LINK_RDMA, .link_timeout_ms = PATIENCE_MS}};
+    setenv("UCOMM_HANDSHAKE_TIMEOUT", "60s", 1);
+    return &conditions;
+}
 
 void a_direct_put_and_get_complete_while_the_target_is_stopped(const setup *given)
 {
     (void)given;
-    direct_accesses_complete_while_the_target_is_stopped(&over_rdma);
+    direct_accesses_complete_while_the_target_is_stopped(over_rdma());
 }
 
 static bool holds_pattern(void *target)
@@ -23,7 +29,7 @@ void batches_land_before_their_notification_on_both_paths(const setup *given)
 {
     (void)given;
     site at;
-    site_open(&at, &over_rdma, MIB);
+    site_open(&at, over_rdma(), MIB);
     notices *heard = &at.target.notices;
     *heard = (notices){.check = holds_pattern, .arg = &at.target};
     ucomm_region *served;
@@ -60,7 +66,7 @@ void atomics_are_served_and_so_mix_with_the_targets_own(const setup *given)
 {
     (void)given;
     site at;
-    site_open(&at, &over_rdma, 16);
+    site_open(&at, over_rdma(), 16);
     _Atomic uint64_t *word = (_Atomic uint64_t *)(void *)at.target.data;
     uint64_t previous;
     outcome added;
@@ -81,7 +87,7 @@ void a_running_initiator_lets_go_at_a_cancel_and_a_revoke(const setup *given)
 {
     (void)given;
     site at;
-    site_open(&at, &over_rdma, 2 * LONG_SIZE);
+    site_open(&at, over_rdma(), 2 * LONG_SIZE);
     guarded ops[3];
     outcome revoked;
     for (size_t i = 0; i < COUNT(ops); i++) {
@@ -111,7 +117,7 @@ void a_revoke_cuts_off_an_initiator_that_is_stopped(const setup *given)
     pair p;
     exported target;
     outcome revoked;
-    start_stopped_initiator(&p, &target, &over_rdma, true);
+    start_stopped_initiator(&p, &target, over_rdma(), true);
     start_revoke(target.region, target.key, OP(.timeout_ms = 200), &revoked);
     await(&p.loop, &revoked, UCOMM_OK);
     assert_resumed_initiator_fails(&p, &target, UCOMM_E_PEER_LOST);
@@ -125,7 +131,7 @@ void a_forced_close_abandons_a_direct_transfer(const setup *given)
         site at;
         guarded op;
         outcome closed;
-        site_open(&at, &over_rdma, 2 * LONG_SIZE);
+        site_open(&at, over_rdma(), 2 * LONG_SIZE);
         guarded_access(&op, is_put, at.remote, 2 * LONG_SIZE, 0);
         site_run_until_moving(&at, op.id);
         start_close(at.s.client.near, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), &closed);
@@ -146,7 +152,7 @@ void a_region_is_direct_with_and_without_rdmacm(const setup *given)
     setenv("UCOMM_RDMACM", "true", 1);
     pair p;
     exported target;
-    pair_prepare(&p, &over_rdma);
+    pair_prepare(&p, over_rdma());
     export_region(&target, &p, LARGE_SIZE, ALL_RIGHTS);
     for (size_t uses_rdmacm = 0; uses_rdmacm < 2; uses_rdmacm++) {
         ucomm_remote *remote;

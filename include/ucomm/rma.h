@@ -82,7 +82,8 @@ int ucomm_region_export(ucomm_region *region, void *key);
  * deadline (default 10 s). Then a network connection is broken, and the revoke succeeds. But a peer on this host that
  * has direct access can only give its word or die: the revoke ends ::UCOMM_E_TIMEOUT, and can be repeated.
  *
- * @return ::UCOMM_E_INVALID for a key that is damaged or is another region's. Revoking a key twice is harmless.
+ * @return ::UCOMM_E_INVALID for a key that is damaged, is another worker's, or can still reach another region. Revoking
+ *         a key again after a success does nothing and succeeds, on any region of its worker.
  */
 int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_options *options, ucomm_callback callback,
                         void *arg);
@@ -128,7 +129,10 @@ int ucomm_remote_direct(const ucomm_remote *remote);
 
 /** For ucomm_op_options::flags. */
 enum {
-    /** End a put once its buffer is free, and not once it has landed. The next flush reports a later failure. */
+    /**
+     * End a put once its buffer is free, and not once it has landed. If it succeeds, the next flush reports a later
+     * failure. If it fails, nothing more is reported of it.
+     */
     UCOMM_PUT_SOURCE_FREE = 128,
     /**
      * When every byte is in the region and visible there, or has been read from it, give ucomm_op_options::tag and
@@ -231,7 +235,10 @@ int ucomm_endpoint_flush(ucomm_endpoint *endpoint, const ucomm_op_options *optio
 /** As ucomm_endpoint_flush(), for all of the worker's endpoints. */
 int ucomm_worker_flush(ucomm_worker *worker, const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
-/** Holds back the endpoint's later accesses until those before have landed or failed. Messages are not held back. */
+/**
+ * Holds back the endpoint's later accesses until those before have landed or failed, even ones that were canceled or
+ * timed out. Messages are not held back. A fence does not keep the worker active.
+ */
 int ucomm_endpoint_fence(ucomm_endpoint *endpoint);
 
 #ifdef __cplusplus

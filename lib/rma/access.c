@@ -90,6 +90,12 @@ static void finish(struct access *access)
     if (access_is_transfer(access)) {
         batch_release(access->batch);
     }
+    if (access->frees_source_early && access_is_stopped(access)) {
+        requests_forget_put(access);
+    }
+    if (access->type == ACCESS_FENCE) {
+        engine_hold(operation->owner->engine); /* for the release that comes with every operation's delivery */
+    }
     operation_finish(operation, operation->status, operation->cause);
 }
 
@@ -146,6 +152,9 @@ void access_start(struct access *access, const struct operation_request *request
     struct rma_lane *lane = access->lane;
     struct session *session = lane->lane.session;
     operation_start(&access->operation, &kinds[access->type], session->owner, request);
+    if (access->type == ACCESS_FENCE) {
+        engine_release(session->owner->engine); /* nobody waits for it, and nobody could cancel it */
+    }
     if (access->remote == NULL) {
         initiator_add_barrier(access);
         return;

@@ -189,7 +189,10 @@ void attachments_end(struct rma_lane *lane)
         attachment_at(node)->lane = NULL;
     }
     list_append(&lane->registry->tethers, &tether->node);
-    shutdown(tether->watch.fd, SHUT_WR);
+    lane->initiator.owes_its_end = lane->initiator.tethered > 0;
+    if (!lane->initiator.owes_its_end) {
+        shutdown(tether->watch.fd, SHUT_WR);
+    }
     watch_set(tether->engine, &tether->watch, EPOLLIN); /* if that fails, a revoke can only time out */
     tether_is_readable(&tether->watch);
 }

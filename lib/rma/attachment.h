@@ -2,7 +2,8 @@
  *
  * Over RDMA the access also ends with the link. A mapping does not: a peer that was stopped can resume a copy long
  * after we have dropped its connection. So we keep a tether, which is a second descriptor of the control socket, and
- * wait for the peer to close its end. It does that only once it has let go, or by dying.
+ * wait for the peer to close its end. It does that only once it has let go, or by dying. The peer may be waiting
+ * for ours in the same way, so we shut down our direction as soon as our own remotes have let go, and no sooner.
  */
 #ifndef UCOMM_RMA_ATTACHMENT_H
 #define UCOMM_RMA_ATTACHMENT_H

@@ -62,6 +62,7 @@ static int begin_region(ucomm_worker *worker, size_t length, uint32_t rights, co
                            .arg = known->arg};
     list_init(&made->grants);
     list_init(&made->revoked);
+    list_init(&made->drained);
     list_init(&made->revokes);
     task_init(&made->review, revokes_review);
     list_append(&registry->regions, &made->node);
@@ -219,6 +220,7 @@ int ucomm_region_allocate(ucomm_worker *worker, size_t length, uint32_t rights, 
 void region_free(ucomm_region *region)
 {
     list_move_all(&region->revoked, &region->grants);
+    list_move_all(&region->revoked, &region->drained);
     LIST_FOR_EACH (node, &region->revoked) {
         grant_free(CONTAINER_OF(node, struct grant, node));
     }
@@ -247,7 +249,7 @@ int ucomm_region_destroy(ucomm_region *region)
     if (!list_is_empty(&region->grants)) {
         return FAIL_CALL(UCOMM_E_BUSY, "the region has keys that have not been revoked");
     }
-    if (!list_is_empty(&region->revoked) || !list_is_empty(&region->revokes)) {
+    if (!list_is_empty(&region->revoked) || !list_is_empty(&region->drained) || !list_is_empty(&region->revokes)) {
         return FAIL_CALL(UCOMM_E_BUSY, "a revoke of the region has yet to succeed");
     }
     region_free(region);

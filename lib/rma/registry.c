@@ -83,6 +83,7 @@ struct grant *grant_create(ucomm_region *region)
     uint64_t serial = registry->exports++;
     *grant = (struct grant){.region = region, .id = (registry->salt + serial) << SLOT_BITS | slot, .serial = serial};
     list_init(&grant->holds);
+    list_init(&grant->revokes);
     list_append(&region->grants, &grant->node);
     return grant;
 }
@@ -113,6 +114,15 @@ bool registry_has_exported(const struct registry *registry, uint64_t id)
     return (id - (registry->salt << SLOT_BITS)) >> SLOT_BITS < registry->exports;
 }
 
+void grant_check_drained(struct grant *grant)
+{
+    ucomm_region *region = grant->region;
+    if (grant->is_revoked && list_is_empty(&grant->holds)) {
+        list_move(&region->drained, &grant->node);
+        task_queue(region->registry->owner.engine, &region->review);
+    }
+}
+
 void hold_release(struct hold *hold)
 {
     struct grant *grant = hold->grant;
@@ -121,7 +131,5 @@ void hold_release(struct hold *hold)
     }
     hold->grant = NULL;
     list_remove(&hold->node);
-    if (grant->is_revoked && list_is_empty(&grant->holds)) {
-        task_queue(grant->region->registry->owner.engine, &grant->region->review);
-    }
+    grant_check_drained(grant);
 }

@@ -32,6 +32,7 @@ struct grant {
     uint64_t serial; /* in the order exported */
     bool is_revoked;
     struct list holds;
+    struct list revokes; /* of this key alone */
 };
 
 struct ucomm_region {
@@ -61,8 +62,9 @@ struct ucomm_region {
     bool is_exported;
 
     struct list grants;
-    struct list revoked; /* until their holds are gone */
-    struct list revokes; /* the operations that wait for that */
+    struct list revoked; /* in the order revoked, until their holds are gone, */
+    struct list drained; /* and from then until the review */
+    struct list revokes; /* of all keys, in the order posted */
     struct task review;
 };
 
@@ -106,6 +108,9 @@ static inline void hold_take(struct hold *hold, const struct hold_kind *kind, st
     hold->kind = kind;
     list_append(&grant->holds, &hold->node);
 }
+
+/* Has it reviewed if it is revoked and nothing holds it. */
+void grant_check_drained(struct grant *grant);
 
 /* Does nothing to one that is not held. */
 void hold_release(struct hold *hold);

@@ -11,6 +11,13 @@ static ucomm_remote *remote_at(struct list *node)
     return CONTAINER_OF(node, ucomm_remote, node);
 }
 
+static void remote_free(ucomm_remote *remote)
+{
+    id_index_remove(&remote->lane->initiator.recallable, &remote->key.id);
+    list_remove(&remote->node);
+    free(remote);
+}
+
 ucomm_remote *remote_create(struct rma_lane *lane, const struct key *key)
 {
     ucomm_worker *worker = lane->registry->worker;
@@ -21,10 +28,15 @@ ucomm_remote *remote_create(struct rma_lane *lane, const struct key *key)
     }
     struct device *device = context != NULL ? device_of_context(worker, context) : NULL;
     ucomm_remote *remote = context == NULL || device != NULL ? malloc(sizeof *remote) : NULL;
-    if (remote != NULL) {
-        *remote = (ucomm_remote){.lane = lane, .key = *key, .holders = 1, .device = device, .tether = -1};
-        list_append(&lane->initiator.remotes, &remote->node);
+    if (remote == NULL) {
+        return NULL;
     }
+    *remote = (ucomm_remote){.lane = lane, .key = *key, .holders = 1, .device = device, .tether = -1};
+    if (!id_index_add(&lane->initiator.recallable, &remote->key.id)) {
+        free(remote);
+        return NULL;
+    }
+    list_append(&lane->initiator.remotes, &remote->node);
     return remote;
 }
 
@@ -34,6 +46,15 @@ uint8_t remote_ways(const ucomm_remote *remote)
         return WAY_NONE;
     }
     return WAY_MAPPED | WAY_RDMA | (remote->device != NULL ? WAY_CUDA_IPC : WAY_NONE);
+}
+
+static void untie_tether(const ucomm_remote *remote)
+{
+    struct initiator *initiator = &remote->lane->initiator;
+    if (--initiator->tethered == 0 && initiator->owes_its_end) {
+        shutdown(remote->tether, SHUT_WR);
+    }
+    private_close(remote->tether);
 }
 
 static void detach_if_unused(ucomm_remote *remote)
@@ -49,7 +70,7 @@ static void detach_if_unused(ucomm_remote *remote)
         cuda_unmap(remote->device->context, remote->cuda_mapping);
     }
     if (remote->tether >= 0) {
-        private_close(remote->tether);
+        untie_tether(remote);
     }
     lane_note(&remote->lane->lane, (struct frame){.type = FRAME_DETACH, .word = remote->key.id});
 }
@@ -61,8 +82,7 @@ void remote_drop(ucomm_remote *remote)
     }
     detach_if_unused(remote);
     if (remote->holders == 0) {
-        list_remove(&remote->node);
-        free(remote);
+        remote_free(remote);
     }
 }
 
@@ -75,6 +95,7 @@ static int map_device_memory(ucomm_remote *remote, const uint8_t *handle, size_t
     if (remote->tether < 0) {
         return FAIL_ERRNO(failure, errno, UCOMM_E_NO_RESOURCE, "cannot duplicate the control socket");
     }
+    remote->lane->initiator.tethered++;
     int status = cuda_map(remote->device->context, handle, &remote->cuda_mapping, failure);
     if (status == UCOMM_OK) {
         remote->data = (uint8_t *)remote->cuda_mapping + remote->address;
@@ -119,6 +140,7 @@ void remote_attach(ucomm_remote *remote, const struct frame *answer)
 
 void remote_revoke(ucomm_remote *remote)
 {
+    id_index_remove(&remote->lane->initiator.recallable, &remote->key.id);
     remote->is_revoked = true;
     remote->way = WAY_NONE;
     detach_if_unused(remote);
@@ -127,10 +149,9 @@ void remote_revoke(ucomm_remote *remote)
 
 void remotes_recall(struct rma_lane *lane, uint64_t id)
 {
-    LIST_FOR_EACH (node, &lane->initiator.remotes) {
-        if (remote_at(node)->key.id == id) {
-            remote_revoke(remote_at(node));
-        }
+    uint64_t *found;
+    while ((found = id_index_find(&lane->initiator.recallable, id)) != NULL) {
+        remote_revoke(CONTAINER_OF(found, ucomm_remote, key.id));
     }
 }
 
@@ -147,7 +168,7 @@ void remotes_end(struct rma_lane *lane)
 void remotes_free(struct rma_lane *lane)
 {
     LIST_FOR_EACH (node, &lane->initiator.remotes) {
-        free(remote_at(node));
+        remote_free(remote_at(node));
     }
 }
 

@@ -88,6 +88,9 @@ void request_retire(struct request *request)
     struct rma_lane *lane = request->lane;
     struct initiator *initiator = &lane->initiator;
     request->is_over = true;
+    if (initiator->unsent.next == &request->served) {
+        lane_want_write(&lane->lane); /* those behind it may have been waiting for its copy */
+    }
     list_remove(&request->served);
     if (slice_is_in_use(&request->slice)) {
         return;
@@ -121,8 +124,33 @@ void request_free_source(struct request *request)
 {
     if (request->access != NULL && request->access->frees_source_early) {
         request->access->moved += request->slice.length;
-        request->is_unheard = !access_is_stopped(request->access);
+        request->freed_put = request->access->operation.id;
         part_from_access(request);
+    }
+}
+
+static struct access *pending_freed_put(const struct request *request)
+{
+    struct operation *put = operation_find(request->lane->registry->owner.pool, request->freed_put);
+    return put != NULL ? CONTAINER_OF(put, struct access, operation) : NULL;
+}
+
+void request_fail_freed_put(const struct request *request, int status, const char *cause)
+{
+    struct access *put = pending_freed_put(request);
+    if (put != NULL) {
+        access_stop(put, status, cause);
+    } else {
+        initiator_keep_unheard(request->lane, status, cause);
+    }
+}
+
+void requests_forget_put(const struct access *access)
+{
+    LIST_FOR_EACH (node, &access->lane->initiator.issued) {
+        if (request_at(node)->freed_put == access->operation.id) {
+            request_at(node)->freed_put = 0;
+        }
     }
 }
 
@@ -207,7 +235,7 @@ void requests_end(struct rma_lane *lane)
     lane->initiator.lender = NULL;
     LIST_FOR_EACH (node, &lane->initiator.issued) {
         struct request *request = request_at(node);
-        if (request->is_unheard) {
+        if (request->freed_put != 0 && pending_freed_put(request) == NULL) {
             initiator_keep_unheard(lane, end->status, end->cause);
         }
         /* A copy from a peer that has gone may have read memory that it had already reused. */

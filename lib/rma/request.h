@@ -16,9 +16,9 @@ struct request {
     enum way way;
     uint8_t type; /* of its frame */
     bool counts_as_chunk;
-    bool has_begun;  /* its frame has gone */
-    bool is_over;    /* but for a copy that may be in flight */
-    bool is_unheard; /* its access has reported success, and so could not tell of a failure */
+    bool has_begun;        /* its frame has gone */
+    bool is_over;          /* but for a copy that may be in flight */
+    ucomm_op_id freed_put; /* the put that it left by freeing the source, unless that has ended in failure; or 0 */
     struct slice slice;
     struct ucx_moves moves; /* over RDMA */
     bool is_flushing;       /* likewise */
@@ -47,6 +47,13 @@ bool request_stage(struct request *request);
 
 /* Ends a put at the point where its source is free, if that was asked for. */
 void request_free_source(struct request *request);
+
+/* For one that has failed after that. Stops its put if that is pending, and otherwise leaves it to the next flush. */
+void request_fail_freed_put(const struct request *request, int status, const char *cause);
+
+/* For a put that ends in failure, so that what it leaves behind does not report another. */
+void requests_forget_put(const struct access *access);
+
 void request_succeed(struct request *request);
 
 /* Frees it once its copy, if one is in flight, has finished. */

@@ -10,9 +10,8 @@
 struct revoke {
     struct operation operation;
     ucomm_region *region;
-    bool is_of_all;
-    uint64_t id;      /* of the one key, */
-    uint64_t exports; /* or how many the worker had exported */
+    struct grant *grant; /* of the one key, or NULL for all */
+    uint64_t exports;    /* how many the worker had exported */
 };
 
 _Static_assert(sizeof(struct revoke) <= OPERATION_SIZE, "it must fit an operation's slot");
@@ -27,44 +26,44 @@ static struct revoke *revoke_at(struct list *node)
     return CONTAINER_OF(node, struct revoke, operation.task.node);
 }
 
-static bool covers(const struct revoke *revoke, const struct grant *grant)
+/* A revoke of all keys covers the grants that were revoked no later than it, which are the first in that list. */
+static bool covers(const struct revoke *revoke, struct list *node)
 {
-    return revoke->is_of_all ? grant->serial < revoke->exports : grant->id == revoke->id;
+    return node != &revoke->region->revoked && grant_at(node)->serial < revoke->exports;
 }
 
-static bool is_waiting(const struct revoke *revoke)
+static void finish_all(struct list *revokes, int status, const char *cause)
 {
-    if (!revoke->is_of_all) {
-        return grant_find(revoke->region->registry, revoke->id) != NULL;
+    LIST_FOR_EACH (node, revokes) {
+        operation_finish(&revoke_at(node)->operation, status, cause);
     }
-    LIST_FOR_EACH (node, &revoke->region->revoked) {
-        if (covers(revoke, grant_at(node))) {
-            return true;
-        }
-    }
-    return false;
 }
 
 void revokes_review(struct task *review)
 {
     ucomm_region *region = CONTAINER_OF(review, ucomm_region, review);
-    LIST_FOR_EACH (node, &region->revoked) {
-        if (list_is_empty(&grant_at(node)->holds)) {
-            grant_free(grant_at(node));
-        }
+    LIST_FOR_EACH (node, &region->drained) {
+        finish_all(&grant_at(node)->revokes, UCOMM_OK, NULL);
+        grant_free(grant_at(node));
     }
     LIST_FOR_EACH (node, &region->revokes) {
-        if (!is_waiting(revoke_at(node))) {
-            operation_finish(&revoke_at(node)->operation, UCOMM_OK, NULL);
+        if (covers(revoke_at(node), region->revoked.next)) {
+            return;
         }
+        operation_finish(&revoke_at(node)->operation, UCOMM_OK, NULL);
     }
 }
 
 void revokes_cancel(ucomm_region *region)
 {
-    LIST_FOR_EACH (node, &region->revokes) {
-        operation_finish(&revoke_at(node)->operation, UCOMM_E_CANCELED, "the worker was destroyed");
+    static const char cause[] = "the worker was destroyed";
+    LIST_FOR_EACH (node, &region->drained) {
+        finish_all(&grant_at(node)->revokes, UCOMM_E_CANCELED, cause);
     }
+    LIST_FOR_EACH (node, &region->revoked) {
+        finish_all(&grant_at(node)->revokes, UCOMM_E_CANCELED, cause);
+    }
+    finish_all(&region->revokes, UCOMM_E_CANCELED, cause);
 }
 
 /* Returns whether every hold is now sure to end. */
@@ -78,6 +77,15 @@ static bool cut_off(struct grant *grant)
     return is_sure;
 }
 
+static bool cut_off_all(const struct revoke *revoke)
+{
+    bool is_sure = true;
+    for (struct list *node = revoke->region->revoked.next; covers(revoke, node); node = node->next) {
+        is_sure = cut_off(grant_at(node)) && is_sure;
+    }
+    return is_sure;
+}
+
 static int abort_revoke(struct operation *operation, int status)
 {
     struct revoke *revoke = CONTAINER_OF(operation, struct revoke, operation);
@@ -85,10 +93,7 @@ static int abort_revoke(struct operation *operation, int status)
         operation_finish(operation, status, "canceled");
         return UCOMM_OK;
     }
-    bool is_sure = true;
-    LIST_FOR_EACH (node, &revoke->region->revoked) {
-        is_sure = (!covers(revoke, grant_at(node)) || cut_off(grant_at(node))) && is_sure;
-    }
+    bool is_sure = revoke->grant != NULL ? cut_off(revoke->grant) : cut_off_all(revoke);
     if (!is_sure) {
         operation_finish(operation, status, "timed out: a peer that has the region mapped has neither let go nor died");
     }
@@ -109,17 +114,19 @@ static void recall(struct grant *grant)
         struct hold *hold = CONTAINER_OF(node, struct hold, node);
         hold->kind->recall(hold);
     }
+    grant_check_drained(grant);
 }
 
-/* The grant is NULL if the key is spent. */
-static int find_key(const ucomm_region *region, const void *bytes, struct key *key, struct grant **grant)
+/* The grant is NULL if the key is spent. Nothing then says which of the worker's regions it was to. */
+static int find_key(const ucomm_region *region, const void *bytes, struct grant **grant)
 {
-    int status = key_parse(bytes, UCOMM_KEY_SIZE, key, call_failure());
+    struct key key;
+    int status = key_parse(bytes, UCOMM_KEY_SIZE, &key, call_failure());
     if (status != UCOMM_OK) {
         return status;
     }
-    *grant = grant_find(region->registry, key->id);
-    if (*grant != NULL ? (*grant)->region != region : !registry_has_exported(region->registry, key->id)) {
+    *grant = grant_find(region->registry, key.id);
+    if (*grant != NULL ? (*grant)->region != region : !registry_has_exported(region->registry, key.id)) {
         return FAIL_CALL(UCOMM_E_INVALID, "the key is another region's");
     }
     return UCOMM_OK;
@@ -132,7 +139,6 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
         .name = "revoke from", .abort = abort_revoke, .explain = explain_revoke};
 
     ucomm_op_options known;
-    struct key parsed = {0};
     struct grant *grant = NULL;
     int status = process_check_handle(region, "the region");
     if (status == UCOMM_OK) {
@@ -145,7 +151,7 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
         status = options_check_bits("flags", known.flags, 0);
     }
     if (status == UCOMM_OK && key != NULL) {
-        status = find_key(region, key, &parsed, &grant);
+        status = find_key(region, key, &grant);
     }
     if (status != UCOMM_OK) {
         return status;
@@ -163,18 +169,22 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
                                                 .tag = known.tag});
     struct revoke *revoke = CONTAINER_OF(operation, struct revoke, operation);
     revoke->region = region;
-    revoke->is_of_all = key == NULL;
-    revoke->id = parsed.id;
+    revoke->grant = grant;
     revoke->exports = registry->exports;
-    list_append(&region->revokes, &operation->task.node);
 
     if (key == NULL) {
+        list_append(&region->revokes, &operation->task.node);
         LIST_FOR_EACH (node, &region->grants) {
             recall(grant_at(node));
         }
-    } else if (grant != NULL && !grant->is_revoked) {
-        recall(grant);
+        task_queue(registry->owner.engine, &region->review);
+    } else if (grant == NULL) {
+        operation_finish(operation, UCOMM_OK, NULL);
+    } else {
+        list_append(&grant->revokes, &operation->task.node);
+        if (!grant->is_revoked) {
+            recall(grant);
+        }
     }
-    task_queue(registry->owner.engine, &region->review);
     return UCOMM_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef UCOMM_RMA_RMA_LANE_H
 #define UCOMM_RMA_RMA_LANE_H
 
+#include "base/id_index.h"
 #include "rma/registry.h"
 #include "session/lane.h"
 
@@ -13,6 +14,9 @@ struct initiator {
     struct list unanswered; /* and from then on */
     struct request *lender; /* whose fragment the link has */
     struct list remotes;
+    struct id_index recallable; /* those that are not known to be revoked */
+    unsigned tethered;          /* how many of them keep the control socket open */
+    bool owes_its_end; /* the last of those must shut the socket down, since the target's half keeps it open too */
     struct task pump;
     uint64_t next_serial;
 

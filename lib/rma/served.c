@@ -177,8 +177,8 @@ static void take_refusal(struct request *request, enum answer answer)
     if (answer == ANSWER_REVOKED) {
         remote_revoke(request->remote);
     }
-    if (request->is_unheard) {
-        initiator_keep_unheard(request->lane, refusals[answer].status, refusals[answer].cause);
+    if (request->freed_put != 0) {
+        request_fail_freed_put(request, refusals[answer].status, refusals[answer].cause);
     }
     request->is_over = true;
     if (access != NULL) {

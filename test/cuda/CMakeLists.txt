@@ -19,6 +19,8 @@ endforeach()
 ucomm_add_test(direct LIBRARIES cuda-double-fixtures PkgConfig::UCX)
 ucomm_add_test(regions LIBRARIES cuda-double-fixtures rma-fixtures)
 ucomm_add_test(mapped_regions LIBRARIES cuda-double-fixtures rma-fixtures)
+ucomm_add_test(mutual_regions LIBRARIES cuda-double-fixtures rma-fixtures)
+ucomm_add_test(stopped_puts LIBRARIES cuda-double-fixtures rma-fixtures)
 
 foreach(name IN ITEMS frames pools services streams transfers)
     ucomm_add_test(${name} LIBRARIES cuda-fixtures cuda_double)

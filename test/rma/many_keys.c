@@ -1,0 +1,90 @@
+// Among many keys, imports and revokes, each revoke takes what it names and waits for no more than that.
+#include "site.h"
+
+#define KEYS 200
+#define IMPORTS 3
+
+static void a_revoke_recalls_every_import_of_its_key_and_no_other(const setup *given)
+{
+    static uint8_t keys[KEYS][UCOMM_KEY_SIZE];
+    static ucomm_remote *remotes[KEYS][IMPORTS];
+    static outcome revoked[KEYS];
+    site at;
+    site_open(&at, given, 8);
+    for (size_t i = 0; i < KEYS; i++) {
+        assert_ok(ucomm_region_export(at.target.region, keys[i]));
+        for (size_t j = 0; j < IMPORTS; j++) {
+            assert_ok(ucomm_remote_import(at.s.client.near, keys[i], UCOMM_KEY_SIZE, NULL, NULL, NULL, &remotes[i][j]));
+        }
+    }
+    site_flush(&at, UCOMM_OK);
+    for (size_t i = 0; i < KEYS; i += 2) {
+        assert_ok(ucomm_remote_release(remotes[i][0]));
+        start_revoke(at.target.region, keys[i], NULL, &revoked[i]);
+    }
+    for (size_t i = 0; i < KEYS; i += 2) {
+        site_await(&at, &revoked[i], UCOMM_OK);
+    }
+    for (size_t i = 0; i < KEYS; i++) {
+        for (size_t j = 1; j < IMPORTS; j++) {
+            assert_int_equal(ucomm_remote_direct(remotes[i][j]) != 0, i % 2);
+        }
+    }
+    start_revoke(at.target.region, NULL, NULL, &revoked[0]);
+    site_await(&at, &revoked[0], UCOMM_OK);
+    for (size_t i = 0; i < KEYS; i++) {
+        assert_int_equal(ucomm_remote_direct(remotes[i][1]), 0);
+    }
+    assert_ok(ucomm_region_destroy(at.target.region));
+    site_close(&at);
+}
+
+static void a_key_that_is_held_delays_only_the_revokes_that_cover_it(const setup *given)
+{
+    site at;
+    outcome all;
+    outcome held;
+    outcome unused;
+    uint8_t key[UCOMM_KEY_SIZE];
+    site_open(&at, given, 8);
+    start_revoke(at.target.region, NULL, NULL, &all);
+    start_revoke(at.target.region, at.target.key, OP(.timeout_ms = 20), &held);
+    assert_ok(ucomm_region_export(at.target.region, key));
+    start_revoke(at.target.region, key, NULL, &unused);
+    await(&at.s.server.loop, &unused, UCOMM_OK);
+    await(&at.s.server.loop, &held, UCOMM_E_TIMEOUT);
+    assert_pending(&all);
+    site_await(&at, &all, UCOMM_OK);
+    site_close(&at);
+}
+
+static void another_regions_key_is_refused_until_it_is_spent(const setup *given)
+{
+    site at;
+    exported other;
+    outcome revoked;
+    site_open(&at, given, 8);
+    export_region(&other, &at.s.server, 8, ALL_RIGHTS);
+    assert_fails(ucomm_region_revoke(other.region, at.target.key, NULL, NULL, NULL), UCOMM_E_INVALID, "another");
+    start_revoke(at.target.region, at.target.key, NULL, &revoked);
+    assert_fails(ucomm_region_revoke(other.region, at.target.key, NULL, NULL, NULL), UCOMM_E_INVALID, "another");
+    site_await(&at, &revoked, UCOMM_OK);
+    start_revoke(other.region, at.target.key, NULL, &revoked);
+    site_await(&at, &revoked, UCOMM_OK);
+    site_import(&at, other.key, UCOMM_OK);
+
+    exported foreign;
+    export_region(&foreign, &at.s.client, 8, ALL_RIGHTS);
+    assert_fails(ucomm_region_revoke(foreign.region, at.target.key, NULL, NULL, NULL), UCOMM_E_INVALID, "another");
+    site_close(&at);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        DIRECT(a_revoke_recalls_every_import_of_its_key_and_no_other),
+        DIRECT(a_key_that_is_held_delays_only_the_revokes_that_cover_it),
+        DIRECT(another_regions_key_is_refused_until_it_is_spent),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

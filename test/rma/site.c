@@ -106,8 +106,8 @@ void run_alone(pair *side)
 
 void make_tcp_hold_fragments(void)
 {
-    setenv("UCX_TCP_SNDBUF", "64k", 1);
-    setenv("UCX_TCP_RCVBUF", "64k", 1);
+    setenv("UCX_TCP_SNDBUF", "16k", 1);
+    setenv("UCX_TCP_RCVBUF", "16k", 1);
 }
 
 bool is_all(const void *data, size_t size, uint8_t byte)

@@ -69,7 +69,7 @@ void guarded_access(guarded *op, bool is_put, ucomm_remote *remote, size_t size,
 // Gives one worker many turns, while the other gets none.
 void run_alone(pair *side);
 
-// With small buffers in the kernel, UCX's tcp is sure to be left with a fragment that its peer does not read.
+// With kernel buffers too small for even one fragment, UCX's tcp is sure to keep one that its peer does not read.
 void make_tcp_hold_fragments(void);
 
 bool is_all(const void *data, size_t size, uint8_t byte);

@@ -1,4 +1,4 @@
-# Finds UCX, libev and, as the options ask, the CUDA toolkit and hwloc. Sets UCOMM_HAVE_CUDA, _NVTX and _HWLOC.
+# Finds UCX, libev and, as the options ask, the CUDA toolkit, NVTX, hwloc, NCCL and PMIx. Sets UCOMM_HAVE_* for those.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -41,6 +41,26 @@ if(need)
     set(UCOMM_HAVE_HWLOC ${HWLOC_FOUND})
 endif()
 
+# These two are loaded at run time, so only their headers are needed.
+set(UCOMM_HAVE_NCCL OFF)
+read_choice(UCOMM_NCCL)
+if(need AND UCOMM_HAVE_CUDA)
+    find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+    if(NCCL_INCLUDE_DIR)
+        set(UCOMM_HAVE_NCCL ON)
+    endif()
+endif()
+if(need STREQUAL "REQUIRED" AND NOT UCOMM_HAVE_NCCL)
+    message(FATAL_ERROR "UCOMM_NCCL is ON, which needs CUDA and nccl.h (set NCCL_INCLUDE_DIR)")
+endif()
+
+set(UCOMM_HAVE_PMIX OFF)
+read_choice(UCOMM_PMIX)
+if(need)
+    pkg_check_modules(PMIX ${need} pmix>=3)
+    set(UCOMM_HAVE_PMIX ${PMIX_FOUND})
+endif()
+
 if(UCOMM_HAVE_CUDA)
     message(STATUS "CUDA buffers: yes, with the headers of CUDA ${CUDAToolkit_VERSION}")
 else()
@@ -51,3 +71,10 @@ if(UCOMM_HAVE_HWLOC)
 else()
     message(STATUS "Topology: no")
 endif()
+foreach(part NCCL PMIX)
+    if(UCOMM_HAVE_${part})
+        message(STATUS "${part} for groups: yes")
+    else()
+        message(STATUS "${part} for groups: no")
+    endif()
+endforeach()

@@ -2,7 +2,7 @@ enable_language(CXX)
 set(CMAKE_CXX_STANDARD 11)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-add_library(example_flags STATIC common/flags.c common/command_line.c common/json.c common/two_sides.c)
+add_library(example_flags STATIC common/flags.c common/command_line.c common/ranks.c common/json.c common/two_sides.c)
 target_include_directories(example_flags PUBLIC .)
 target_link_libraries(example_flags PUBLIC ucomm::ucomm)
 
@@ -29,6 +29,11 @@ foreach(source blocking.c timeout.c zero_port.c reinit.c libev_loop.c epoll_loop
     target_link_libraries(${program} PRIVATE ucomm::ucomm)
 endforeach()
 target_link_libraries(libev_loop PRIVATE Libev::Libev)
+
+foreach(program shuffle regroup)
+    add_executable(${program} ${program}.c)
+    target_link_libraries(${program} PRIVATE example_flags)
+endforeach()
 
 # A library that was built with sanitizers loads only into a program that was too.
 string(REGEX MATCHALL "-fsanitize=[^ ]+" sanitizers "${CMAKE_C_FLAGS}")

@@ -18,7 +18,9 @@
 #ifndef UCOMM_H
 #define UCOMM_H
 
+#include "ucomm/collective.h"
 #include "ucomm/endpoint.h"
+#include "ucomm/group.h"
 #include "ucomm/handler.h"
 #include "ucomm/inspect.h"
 #include "ucomm/library.h"
@@ -30,6 +32,7 @@
 #include "ucomm/settings.h"
 #include "ucomm/status.h"
 #include "ucomm/topology.h"
+#include "ucomm/window.h"
 #include "ucomm/worker.h"
 
 #endif

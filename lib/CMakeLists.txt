@@ -11,6 +11,22 @@ if(UCOMM_HAVE_HWLOC)
 else()
     list(FILTER sources EXCLUDE REGEX "/topology/hardware[.]c$")
 endif()
+if(UCOMM_HAVE_NCCL)
+    list(FILTER sources EXCLUDE REGEX "/group/nccl_absent[.]c$")
+    set_source_files_properties(group/nccl.c group/nccl_calls.c PROPERTIES COMPILE_OPTIONS "-isystem${NCCL_INCLUDE_DIR}")
+else()
+    list(FILTER sources EXCLUDE REGEX "/group/nccl(_calls)?[.]c$")
+endif()
+if(UCOMM_HAVE_PMIX)
+    list(FILTER sources EXCLUDE REGEX "/group/launcher_absent[.]c$")
+    list(TRANSFORM PMIX_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE pmix_options)
+    set_source_files_properties(group/launcher.c PROPERTIES COMPILE_OPTIONS "${pmix_options}")
+else()
+    list(FILTER sources EXCLUDE REGEX "/group/launcher[.]c$")
+endif()
+
+# Without these the reductions are not vectorised. Neither changes a result, or needs a library.
+set_source_files_properties(group/arithmetic.c PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
 
 # An object library, so that the tests of internal parts can link the very code that is shipped.
 add_library(ucomm_objects OBJECT ${sources})
@@ -43,6 +59,11 @@ target_include_directories(ucomm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 # It is never unloaded: UCX keeps our log handler, and a resolver thread may outlive its worker.
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/libucomm.map)
 target_link_options(ucomm PRIVATE LINKER:--version-script=${version_script} LINKER:-z,nodelete)
+
+# libev exports functions under libevent's names, and PMIx and Open MPI crash if they get those. As an "auxiliary",
+# libevent is searched before us and our libev wherever it is installed, and is not missed elsewhere.
+target_link_options(ucomm PRIVATE LINKER:--auxiliary=libevent_core-2.1.so.7)
+
 set_target_properties(ucomm PROPERTIES
     VERSION ${PROJECT_VERSION}
     SOVERSION 0

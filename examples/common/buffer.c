@@ -17,6 +17,12 @@ static const char *explain(cudaError_t error)
     return problem;
 }
 
+int buffer_count_devices(void)
+{
+    int count = 0;
+    return cudaGetDeviceCount(&count) == cudaSuccess && count > 0 ? count : 1;
+}
+
 const char *buffer_use_device(int device)
 {
     int count = 0;
@@ -59,6 +65,11 @@ static const char *device_download(void *host, const void *data, size_t size)
 #define device_free(data) ((void)(data))
 #define device_upload(self) NO_CUDA
 #define device_download(host, data, size) NO_CUDA
+
+int buffer_count_devices(void)
+{
+    return 1;
+}
 
 const char *buffer_use_device(int device)
 {
@@ -133,9 +144,14 @@ static const char *compare(const unsigned char *bytes, size_t length, size_t off
     return NULL;
 }
 
+const char *buffer_download(buffer *self)
+{
+    return self->memory == UCOMM_MEMORY_CUDA ? device_download(self->host, self->data, self->size) : NULL;
+}
+
 const char *buffer_check_pieces(buffer *self, const ucomm_buffer *pieces, size_t count, uint64_t seed)
 {
-    const char *error = self->memory == UCOMM_MEMORY_CUDA ? device_download(self->host, self->data, self->size) : NULL;
+    const char *error = buffer_download(self);
     for (size_t i = 0; !error && i < count; i++) {
         size_t offset = (size_t)((char *)pieces[i].data - (char *)self->data);
         error = compare((unsigned char *)self->host + offset, pieces[i].length, offset, self->size, seed);

@@ -20,6 +20,9 @@ void buffer_destroy(buffer *self);
 /* Writes a pattern in which every byte differs from that of the seed before. */
 const char *buffer_fill(buffer *self, uint64_t seed);
 
+/* Brings `host` up to date. */
+const char *buffer_download(buffer *self);
+
 /* Checks every byte against the pattern of this seed. */
 const char *buffer_check(buffer *self, uint64_t seed);
 
@@ -28,6 +31,9 @@ const char *buffer_check_pieces(buffer *self, const ucomm_buffer *pieces, size_t
 
 /* Checks a copy of a whole buffer, in memory that libucomm chose. */
 const char *buffer_check_frame(const ucomm_buffer *frame, uint64_t seed);
+
+/* At least 1, so that buffer_use_device() is left to say that there is none. */
+int buffer_count_devices(void);
 
 /* Makes a CUDA device this thread's current one. */
 const char *buffer_use_device(int device);

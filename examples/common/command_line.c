@@ -15,17 +15,17 @@ enum {
     MAX_FLAGS = 16
 };
 
-static void print_help(const flag *flags)
+static void print_help(const flag *flags, bool has_address)
 {
     bool has_size = false;
-    printf("Usage: %s [ADDRESS] [FLAGS]\n", program_invocation_short_name);
+    printf("Usage: %s %s[FLAGS]\n", program_invocation_short_name, has_address ? "[ADDRESS] " : "");
     for (const flag *each = flags; each->name; each++) {
         char usage[64];
         snprintf(usage, sizeof usage, "--%s %s", each->name, each->size ? "SIZE" : each->memory ? "host|cuda" : "N");
         printf("  %-19s %s\n", usage, each->help);
         has_size |= each->size != NULL;
     }
-    printf("\nADDRESS is host:port or [v6]:port (default " DEFAULT_ADDRESS ").\n%s", has_size ? FLAGS_SIZE_HELP : "");
+    printf("\n%s%s", has_address ? "ADDRESS is host:port or [v6]:port (default " DEFAULT_ADDRESS ").\n" : "", has_size ? FLAGS_SIZE_HELP : "");
 }
 
 static void read_value(const flag *given, int argc, char **argv)
@@ -43,7 +43,7 @@ static void read_value(const flag *given, int argc, char **argv)
     }
 }
 
-const char *command_line_parse(int argc, char **argv, const flag *flags)
+static void read_flags(int argc, char **argv, const flag *flags, bool has_address)
 {
     struct option known[MAX_FLAGS + 2] = {{"help", no_argument, NULL, 'h'}};
     for (int i = 0; i < MAX_FLAGS && flags[i].name; i++) {
@@ -51,7 +51,7 @@ const char *command_line_parse(int argc, char **argv, const flag *flags)
     }
     for (int found; (found = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
         if (found == 'h') {
-            print_help(flags);
+            print_help(flags, has_address);
             exit(EXIT_SUCCESS);
         }
         if (found == '?') { /* getopt has said what is wrong. */
@@ -59,6 +59,19 @@ const char *command_line_parse(int argc, char **argv, const flag *flags)
         }
         read_value(&flags[found], argc, argv);
     }
+}
+
+void command_line_parse_flags(int argc, char **argv, const flag *flags)
+{
+    read_flags(argc, argv, flags, false);
+    if (optind < argc) {
+        flags_reject("unexpected argument '%s'", argv[optind]);
+    }
+}
+
+const char *command_line_parse(int argc, char **argv, const flag *flags)
+{
+    read_flags(argc, argv, flags, true);
     if (optind + 1 < argc) {
         flags_reject("unexpected argument '%s' after the address", argv[optind + 1]);
     }

@@ -1,4 +1,4 @@
-/* The command line of the examples that come as a server and a client: an optional address, and flags from a table. */
+/* The command line of an example: flags from a table and, for a server or a client, an optional address. */
 #ifndef EXAMPLES_COMMAND_LINE_H
 #define EXAMPLES_COMMAND_LINE_H
 
@@ -12,11 +12,14 @@ typedef struct flag {
     uint64_t *count; /* From 1 to `most`. */
     size_t *size;
     uint32_t *memory;
-    int *device;
+    int *device; /* Or any other number from 0 on. */
     uint64_t most; /* Default: no limit. */
 } flag;
 
 /* Returns the address. `flags` ends with a zeroed one. Exits after --help, and on a bad command line. */
 const char *command_line_parse(int argc, char **argv, const flag *flags);
+
+/* The same, for a program that takes no address. */
+void command_line_parse_flags(int argc, char **argv, const flag *flags);
 
 #endif

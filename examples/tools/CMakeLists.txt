@@ -1,6 +1,7 @@
 add_library(ucomm-perf_objects OBJECT
-    perf/client.c perf/main.c perf/options.c perf/report.c perf/server.c perf/session.c perf/stream.c perf/tests.c
-    perf/bandwidth.c perf/frames.c perf/latency.c perf/match.c perf/rma.c perf/rpc.c)
+    perf/client.c perf/main.c perf/options.c perf/report.c perf/rounds.c perf/server.c perf/session.c perf/stream.c
+    perf/team.c perf/tests.c
+    perf/bandwidth.c perf/collectives.c perf/frames.c perf/latency.c perf/match.c perf/rma.c perf/rpc.c)
 add_library(ucomm-info_objects OBJECT
     info/advice.c info/check.c info/check_listener.c info/check_report.c info/config.c info/main.c info/summary.c
     info/topology.c info/trial.c)

@@ -43,6 +43,11 @@ typedef struct ucomm_result {
     size_t frame_count; /**< How many there are. */
     ucomm_claim *claim; /**< A message that you must receive or refuse. Until then its header and frames stay valid. */
     uint64_t call;      /**< For a handler: what ucomm_reply() takes, or 0 if no reply is awaited. */
+    /**
+     * On a group's endpoint: the rank at its other end. For a call on a group that has failed: the rank at fault, or
+     * ::UCOMM_NO_RANK.
+     */
+    int rank;
 } ucomm_result;
 
 /** Reports the end of an operation. It may send, receive, cancel and close, its own endpoint included. */

@@ -147,3 +147,13 @@ void process_restore_signals(const sigset_t *saved)
 {
     pthread_sigmask(SIG_SETMASK, saved, NULL);
 }
+
+int process_start_detached_thread(void *(*run)(void *argument), void *argument)
+{
+    sigset_t signals;
+    pthread_t thread;
+    process_block_signals(&signals);
+    int error = pthread_create(&thread, NULL, run, argument);
+    process_restore_signals(&signals);
+    return error != 0 ? error : pthread_detach(thread);
+}

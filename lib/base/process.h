@@ -39,4 +39,7 @@ int process_check_spare_descriptors(struct failure *failure);
 void process_block_signals(sigset_t *saved);
 void process_restore_signals(const sigset_t *saved);
 
+/* Starts one that takes no signal. Returns 0 or an errno value. */
+int process_start_detached_thread(void *(*run)(void *argument), void *argument);
+
 #endif

@@ -121,6 +121,14 @@ int address_parse(const char *text, struct address *address, struct failure *fai
                            : FAIL(failure, UCOMM_E_INVALID, "bad address \"%s\": %s", address->text, problem);
 }
 
+void address_clear_port(struct address *address)
+{
+    address->port = 0;
+    for (size_t i = 0; i < address->known.count; i++) {
+        address->known.items[i].v4.sin_port = 0; /* which is where IPv6 has it too */
+    }
+}
+
 bool address_list_known(const struct address *address, bool is_for_listening, struct address_list *list)
 {
     uint16_t port = htons(address->port);

@@ -35,6 +35,9 @@ struct address {
 
 int address_parse(const char *text, struct address *address, struct failure *failure);
 
+/* Has it stand for any free port of its host. */
+void address_clear_port(struct address *address);
+
 /* Fills the list if no resolver is needed. An empty host stands for every address, or for loopback. */
 bool address_list_known(const struct address *address, bool is_for_listening, struct address_list *list);
 

@@ -91,6 +91,10 @@ void connection_init(struct connection *connection, ucomm_worker *worker, const 
 void connection_dial(struct connection *connection, struct dialer *dialer, const struct address *address,
                      uint64_t deadline, bool retries);
 void connection_answer(struct connection *connection, int fd, uint32_t timeout_ms);
+
+/* As the side that dials, over a private socket that is connected already. */
+void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms);
+
 void connection_admit(struct connection *connection);
 void connection_refuse(struct connection *connection, int status, const char *reason);
 

@@ -105,6 +105,12 @@ void connection_answer(struct connection *connection, int fd, uint32_t timeout_m
     take_socket(connection, fd);
 }
 
+void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms)
+{
+    start_clock(connection, clock_now() + timeout_ms * MILLISECOND);
+    dialed(connection, fd);
+}
+
 static void become_open(struct connection *connection)
 {
     struct failure failure;

@@ -3,7 +3,6 @@
 #include "base/process.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -35,16 +34,6 @@ static void *resolve(void *argument)
     return NULL;
 }
 
-static int start_thread(struct resolution *resolution)
-{
-    sigset_t signals;
-    pthread_t thread;
-    process_block_signals(&signals);
-    int error = pthread_create(&thread, NULL, resolve, resolution);
-    process_restore_signals(&signals);
-    return error != 0 ? error : pthread_detach(thread);
-}
-
 int resolution_start(const struct address *address, struct resolution **resolution, struct failure *failure)
 {
     struct resolution *made = malloc(sizeof *made);
@@ -54,7 +43,7 @@ int resolution_start(const struct address *address, struct resolution **resoluti
     atomic_init(&made->holders, 2);
     made->address = *address;
     made->done_fd = eventfd(0, EFD_CLOEXEC);
-    int error = made->done_fd >= 0 ? start_thread(made) : errno;
+    int error = made->done_fd >= 0 ? process_start_detached_thread(resolve, made) : errno;
     if (error != 0) {
         if (made->done_fd >= 0) {
             close(made->done_fd);

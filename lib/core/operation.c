@@ -76,6 +76,7 @@ HOT_PATH static void deliver(struct task *task)
     result->endpoint = owner->endpoint;
     result->length = operation->length;
     result->tag = operation->tag;
+    result->rank = owner->rank;
     result->message = "success";
     engine_release(owner->engine);
     if (operation->report != NULL || operation->status != UCOMM_OK) {
@@ -165,6 +166,14 @@ struct operation *operation_find(const struct operation_pool *pool, ucomm_op_id 
 {
     struct operation *operation = operation_in_slot(pool, (uint32_t)id);
     return operation != NULL && operation->id == id && operation->kind != NULL ? operation : NULL;
+}
+
+void operation_cancel(const struct operation_pool *pool, ucomm_op_id id)
+{
+    struct operation *operation = operation_find(pool, id);
+    if (operation != NULL) {
+        operation->kind->abort(operation, UCOMM_E_CANCELED);
+    }
 }
 
 static void take_request(struct operation *operation, struct operation_owner *owner,

@@ -45,6 +45,7 @@ struct operation_owner {
     struct operation_pool *pool;
     ucomm_endpoint *endpoint;
     const char *peer;
+    int rank; /* for the result */
     size_t pending;
     struct task *after_callbacks; /* optional: kept queued behind those of its operations */
     struct mishaps mishaps;
@@ -87,6 +88,9 @@ struct operation *operation_in_slot(const struct operation_pool *pool, uint32_t 
 
 /* The pending operation of that id, or NULL. */
 struct operation *operation_find(const struct operation_pool *pool, ucomm_op_id id);
+
+/* Cancels one of the library's own, if it is still pending. */
+void operation_cancel(const struct operation_pool *pool, ucomm_op_id id);
 
 /* Returns NULL without memory. Only an operation that is never started needs operation_unreserve. */
 struct operation *operation_reserve(struct operation_pool *pool);

@@ -28,6 +28,7 @@ int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us)
     list_init(&worker->residents);
     list_init(&worker->endpoints);
     list_init(&worker->devices);
+    list_init(&worker->groups);
     ranges_load();
     int status = worker->owns_context ? ucomm_context_create(NULL, &worker->context) : UCOMM_OK;
     if (status != UCOMM_OK) {

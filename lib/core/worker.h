@@ -28,6 +28,8 @@ struct ucomm_worker {
     struct switchboard *switchboard; /* what its endpoints share; made on first need */
     struct registry *registry;       /* of its regions; likewise */
     struct list devices;             /* the residents of lib/memory, by a node of their own */
+    struct list groups;              /* those that can be found by name */
+    unsigned unnamed_groups;
 };
 
 int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us);

@@ -1,9 +1,9 @@
 #include "cuda/driver.h"
 
+#include "base/library.h"
 #include "base/process.h"
 
 #include <cuda.h>
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <string.h>
@@ -47,20 +47,13 @@
 
 #define QUOTE(name) #name
 #define DECLARE(name) __typeof__(name) *(name);
-#define LOOK_UP(name) complete = look_up(library, QUOTE(name), &driver.name) && complete;
+#define LOOK_UP(name) complete = library_look_up(library, QUOTE(name), &driver.name) && complete;
 
 static struct {
     DRIVER_CALLS(DECLARE)
 } driver;
 
 const char *cuda_absence = "there is no CUDA driver (libcuda.so.1)";
-
-static bool look_up(void *library, const char *name, void *function_pointer)
-{
-    void *symbol = dlsym(library, name);
-    memcpy(function_pointer, &symbol, sizeof symbol);
-    return symbol != NULL;
-}
 
 static void load(void)
 {
@@ -140,6 +133,20 @@ bool cuda_identify(int ordinal, struct cuda_identity *identity)
         }
     }
     return true;
+}
+
+bool cuda_identify_device(cuda_context *context, uint8_t uuid[CUDA_UUID_SIZE])
+{
+    struct failure ignored;
+    if (cuda_enter(context, &ignored) != UCOMM_OK) {
+        return false;
+    }
+    CUdevice device;
+    CUuuid found = {{0}};
+    bool is_known = driver.cuCtxGetDevice(&device) == CUDA_SUCCESS && driver.cuDeviceGetUuid(&found, device) == CUDA_SUCCESS;
+    cuda_leave();
+    memcpy(uuid, found.bytes, CUDA_UUID_SIZE);
+    return is_known;
 }
 
 int cuda_other_device_in_use(int ordinal)

@@ -42,6 +42,11 @@ int cuda_initialise(int ordinal, struct failure *failure);
 /* Once CUDA is initialised. Returns false past the last device. */
 bool cuda_identify(int ordinal, struct cuda_identity *identity);
 
+#define CUDA_UUID_SIZE 16
+
+/* The context's GPU, as every process on any host would name it. */
+bool cuda_identify_device(cuda_context *context, uint8_t uuid[CUDA_UUID_SIZE]);
+
 /* Returns another device that has a primary context or the thread's current one, or -1. */
 int cuda_other_device_in_use(int ordinal);
 

@@ -25,6 +25,11 @@ bool cuda_identify(int ordinal, struct cuda_identity *identity)
     return false;
 }
 
+bool cuda_identify_device(cuda_context *context, uint8_t uuid[CUDA_UUID_SIZE])
+{
+    return false;
+}
+
 int cuda_other_device_in_use(int ordinal)
 {
     return -1;

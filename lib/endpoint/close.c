@@ -77,12 +77,38 @@ static void explain_close(struct operation *operation, char awaited[AWAITED_MAX]
     }
 }
 
-int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
-                         void *arg)
+void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback, void *arg)
 {
     static const struct operation_kind close_kind = {
         .name = "close of the connection with", .abort = abort_close, .explain = explain_close};
 
+    uint32_t usual_timeout_ms = (uint32_t)endpoint->worker->context->own.close_timeout_ms;
+    struct operation_request request = {.callback = callback,
+                                        .arg = arg,
+                                        .timeout_ms = OR_DEFAULT(options->timeout_ms, usual_timeout_ms),
+                                        .id = options->id};
+    operation_start(endpoint->close, &close_kind, &endpoint->owner, &request);
+    endpoint->close_is_pending = true;
+    begin_closing(endpoint);
+
+    struct session *session = &endpoint->session;
+    if ((options->flags & UCOMM_CLOSE_FORCE) != 0 && !session_is_doomed(session)) {
+        session_leave(session, "the endpoint was closed by force");
+        endpoint_stop_receiving(endpoint);
+        return;
+    }
+    endpoint_stop_receiving(endpoint);
+    if (!session->has_opened && session->farewell.sends_pending == 0) {
+        endpoint->close_owes_nothing = true;
+        session_leave(session, "the endpoint was closed");
+    } else {
+        session_close(session);
+    }
+}
+
+int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
+                         void *arg)
+{
     if (endpoint != NULL && !process_is_forked && endpoint->use == ENDPOINT_CLOSING && callback == NULL) {
         return UCOMM_OK;
     }
@@ -94,30 +120,13 @@ int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *op
     if (status == UCOMM_OK) {
         status = options_check_bits("flags", known.flags, UCOMM_CLOSE_FORCE);
     }
-    if (status != UCOMM_OK) {
-        return status;
+    if (status == UCOMM_OK && endpoint->is_of_group) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the endpoint is a group's, and is closed by destroying that");
     }
-    uint32_t usual_timeout_ms = (uint32_t)endpoint->worker->context->own.close_timeout_ms;
-    struct operation_request request = {
-        .callback = callback, .arg = arg, .timeout_ms = OR_DEFAULT(known.timeout_ms, usual_timeout_ms), .id = known.id};
-    operation_start(endpoint->close, &close_kind, &endpoint->owner, &request);
-    endpoint->close_is_pending = true;
-    begin_closing(endpoint);
-
-    struct session *session = &endpoint->session;
-    if ((known.flags & UCOMM_CLOSE_FORCE) != 0 && !session_is_doomed(session)) {
-        session_leave(session, "the endpoint was closed by force");
-        endpoint_stop_receiving(endpoint);
-        return UCOMM_OK;
+    if (status == UCOMM_OK) {
+        endpoint_begin_close(endpoint, &known, callback, arg);
     }
-    endpoint_stop_receiving(endpoint);
-    if (!session->has_opened && session->farewell.sends_pending == 0) {
-        endpoint->close_owes_nothing = true;
-        session_leave(session, "the endpoint was closed");
-    } else {
-        session_close(session);
-    }
-    return UCOMM_OK;
+    return status;
 }
 
 static void explain_watcher(struct operation *operation, char awaited[AWAITED_MAX])

@@ -98,6 +98,15 @@ static void tell_listener(struct session *session)
     }
 }
 
+static void greeted(struct session *session)
+{
+    if (endpoint_of(session)->is_of_group) {
+        session_admit(session);
+    } else {
+        tell_listener(session);
+    }
+}
+
 static void finish_if_pending(struct operation **operation, const struct failure *outcome)
 {
     if (*operation != NULL) {
@@ -138,7 +147,7 @@ static void free_resident(struct resident *resident)
 
 ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_options *settings)
 {
-    static const struct session_events events = {.greeted = tell_listener,
+    static const struct session_events events = {.greeted = greeted,
                                                  .opened = opened_or_ending,
                                                  .ending = opened_or_ending,
                                                  .ended = ended,

@@ -33,6 +33,7 @@ struct ucomm_endpoint {
     void *user_data;
     struct inbox *inbox; /* where its messages show once the user has it; the worker's, unless changed before then */
     bool is_introduced;
+    bool is_of_group; /* which has vetted the peer, and alone may close it */
 
     struct operation *connect;     /* while it is pending */
     char dialed[ADDRESS_TEXT_MAX]; /* the trunk's text would not outlast a move to another */
@@ -63,6 +64,10 @@ void endpoint_stop_receiving(ucomm_endpoint *endpoint);
 /* In close.c. The first drops one that the user never saw. */
 void endpoint_discard(ucomm_endpoint *endpoint, const char *cause);
 void endpoint_reap(struct task *reaper);
+
+/* The options have been read. The endpoint is usable. */
+void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
+                          void *arg);
 
 /* In connect.c and listener.c: the session's events of the same names. */
 bool endpoint_try_elsewhere(struct session *session);

@@ -29,6 +29,9 @@ enum frame_type {
     FRAME_JOINED = 13,
     FRAME_JOIN_REFUSED = 14,
 
+    /* Of one lane, on the control socket, from this to the next. */
+    FRAME_FIRST_ASIDE = 16,
+
     /* Of a link itself. */
     FRAME_SLOTS = 32,
 

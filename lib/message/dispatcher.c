@@ -90,6 +90,7 @@ static void run_handler(struct dispatcher *self, const struct handler *handler, 
         lane_flush(&self->channel.lane); /* the handler may take long */
     }
     result->endpoint = channel_session(&self->channel)->owner->endpoint;
+    result->rank = channel_session(&self->channel)->owner->rank;
     result->tag = tag & CALL_ID_BITS;
     result->message = "success";
     result->call = wants_reply ? tag : 0;

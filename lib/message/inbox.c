@@ -7,6 +7,7 @@ void inbox_init(struct inbox *inbox, struct operation_owner *owner)
     receive_queue_init(&inbox->receives);
     list_init(&inbox->channels);
     inbox->owner = owner;
+    inbox->end = NULL;
 }
 
 void inbox_adopt(struct inbox *inbox, struct channel *channel)

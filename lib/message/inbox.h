@@ -8,6 +8,7 @@ struct inbox {
     struct receive_queue receives; /* none that is posted matches a message of any of the channels */
     struct list channels;          /* those that have messages, the longest unserved first */
     struct operation_owner *owner; /* of a receive until it matches */
+    const struct failure *end;     /* once set, a receive that has no message to match ends with it */
 };
 
 void inbox_init(struct inbox *inbox, struct operation_owner *owner);

@@ -172,13 +172,23 @@ OFF_HOT_PATH static void take_plain_parcel(struct transfer *receive, struct arri
     arrival_drop(arrival, NULL);
 }
 
+/* Why no message will come any more, or NULL. */
+static const struct failure *end_of_source(const struct transfer *receive)
+{
+    if (receive->channel == NULL) {
+        return CONTAINER_OF(receive->queue, struct inbox, receives)->end;
+    }
+    const struct session *session = channel_session(receive->channel);
+    return session->state == SESSION_ENDED ? &session->end : NULL;
+}
+
 static void post(struct transfer *receive)
 {
     receive->stage = TRANSFER_WAITING;
     struct arrival *arrival = find_message(receive);
-    const struct session *session = receive->channel != NULL ? channel_session(receive->channel) : NULL;
-    if (arrival == NULL && session != NULL && session->state == SESSION_ENDED) {
-        transfer_finish(receive, session->end.status, session->end.cause);
+    const struct failure *end = arrival == NULL ? end_of_source(receive) : NULL;
+    if (end != NULL) {
+        transfer_finish(receive, end->status, end->cause);
     } else if (arrival == NULL) {
         match_add(&receive->queue->posted, &receive->entry);
     } else if (!arrival->is_offer && arrival->envelope == NULL && is_plain_and_fits(receive, arrival->length)) {

@@ -19,6 +19,7 @@ enum lane_number {
     LANE_REPLIES = 2,
     LANE_BYTES = 3,
     LANE_RMA = 4,
+    LANE_COLLECTIVES = 5,
     LANES = 1 << LANE_BITS
 };
 

@@ -76,6 +76,10 @@ static bool take_control_frame(struct connection *connection, const struct frame
     if (frame->type == FRAME_JOIN) {
         return joining_take_request(trunk, frame);
     }
+    if (frame->type >= FRAME_FIRST_ASIDE && frame->type < FRAME_SLOTS) {
+        take_link_frame(&trunk->client, frame);
+        return true;
+    }
     if (frame->type < FRAME_NOTICE || frame->type > FRAME_JOIN_REFUSED) {
         return false;
     }

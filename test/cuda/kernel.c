@@ -40,9 +40,14 @@ kernel *kernel_start(cudaStream_t stream)
     return running;
 }
 
-cudaError_t kernel_end(kernel *running)
+void kernel_release(kernel *running)
 {
     sem_post(&running->may_end);
+}
+
+cudaError_t kernel_end(kernel *running)
+{
+    kernel_release(running);
     cudaError_t status = cudaStreamSynchronize(running->stream);
     assert_false(running->gave_up);
     sem_destroy(&running->may_end);

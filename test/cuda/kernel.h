@@ -16,6 +16,9 @@ typedef struct kernel kernel;
 // Holds the stream up. Making or freeing a buffer waits for the device, and so must not be done meanwhile.
 kernel *kernel_start(cudaStream_t stream);
 
+// Lets it end, and waits for nothing. kernel_end() must still follow.
+void kernel_release(kernel *running);
+
 // Lets it end, and asserts that it had not run out of patience, as it does if anything waits for the whole device.
 // Returns once the stream is idle, with the stream's error.
 cudaError_t kernel_end(kernel *running);

@@ -8,7 +8,8 @@ endfunction()
 
 add_library(faulty_send OBJECT faulty_send.c)
 target_link_libraries(faulty_send PRIVATE ucomm::ucomm)
-target_link_options(faulty_send INTERFACE LINKER:--wrap=ucomm_send,--wrap=ucomm_sendv,--wrap=ucomm_call,--wrap=ucomm_reply)
+target_link_options(faulty_send INTERFACE LINKER:--wrap=ucomm_send,--wrap=ucomm_sendv,--wrap=ucomm_call,--wrap=ucomm_reply
+    LINKER:--wrap=ucomm_allreduce,--wrap=ucomm_alltoall)
 foreach(program echo_server table_server rpc_client ucomm-perf)
     copy_program(faulty-${program} ${program} example_buffer faulty_send)
 endforeach()
@@ -39,6 +40,7 @@ bindir='${CMAKE_INSTALL_BINDIR}'
 version='${PROJECT_VERSION}'
 ucx_version='${UCX_VERSION}'
 ucx_libdir='${UCX_LIBDIR}'
+have_pmix=$<BOOL:${UCOMM_HAVE_PMIX}>
 have_cuda=$<BOOL:${UCOMM_HAVE_CUDA}>
 have_hwloc=$<BOOL:${UCOMM_HAVE_HWLOC}>
 cmake='${CMAKE_COMMAND}'
@@ -47,7 +49,7 @@ cxx='${cxx_compiler}'
 sanitizers=(${sanitizers})
 ")
 
-foreach(name build-options cuda-double cuda-real dev examples exports headers info info-check info-network install perf
+foreach(name build-options cuda-double cuda-real dev examples exports groups headers info info-check info-network install perf
         perf-faults perf-flags readme rma rpc tables)
     ucomm_register_test(programs/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A packager's build: no tests, no CUDA, no hwloc, and a library folder of their choice.
+# A packager's build: no tests, no CUDA, no PMIx, no hwloc, and a library folder of their choice.
 # shellcheck source=test/programs/common.bash
 source "$(dirname "$0")/common.bash"
 
@@ -7,7 +7,7 @@ unset CMAKE_BUILD_TYPE CFLAGS CXXFLAGS LDFLAGS
 export CC=$cc CXX=$cxx PKG_CONFIG_PATH=$ucx_libdir/pkgconfig
 prefix=$scratch/prefix
 
-succeeds "$cmake" -S "$source_dir" -B built -DBUILD_TESTING=OFF -DUCOMM_CUDA=OFF -DUCOMM_HWLOC=OFF \
+succeeds "$cmake" -S "$source_dir" -B built -DBUILD_TESTING=OFF -DUCOMM_CUDA=OFF -DUCOMM_PMIX=OFF -DUCOMM_HWLOC=OFF \
     -DCMAKE_INSTALL_LIBDIR=lib/elsewhere
 has built/compile_commands.json ' -O[23] '
 lacks built/CMakeCache.txt 'CMOCKA|CUDAToolkit'
@@ -33,3 +33,5 @@ exports() {
     nm --dynamic --defined-only --format=just-symbols "$1"
 }
 diff <(exports "$library") <(exports "$prefix/lib/elsewhere/libucomm.so") || fail "the options change the symbols"
+succeeds "$prefix/bin/ucomm-perf" allreduce --size 8 --iterations 10 --verify
+PMIX_RANK=0 fails_with 1 'built without PMIx' "$prefix/bin/ucomm-perf" barrier

@@ -6,7 +6,7 @@ export LC_ALL=C
 export UCX_MEM_BISTRO_GRACE_DURATION=0
 
 programs=$1
-declare source_dir build_dir library libdir bindir version ucx_version ucx_libdir have_cuda have_hwloc cmake cc cxx
+declare source_dir build_dir library libdir bindir version ucx_version ucx_libdir have_cuda have_pmix have_hwloc cmake cc cxx
 declare -a sanitizers
 # shellcheck source=/dev/null
 source "$programs/build.bash"

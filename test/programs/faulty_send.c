@@ -50,6 +50,8 @@ __typeof__(ucomm_send) __real_ucomm_send, __wrap_ucomm_send;
 __typeof__(ucomm_sendv) __real_ucomm_sendv, __wrap_ucomm_sendv;
 __typeof__(ucomm_call) __real_ucomm_call, __wrap_ucomm_call;
 __typeof__(ucomm_reply) __real_ucomm_reply, __wrap_ucomm_reply;
+__typeof__(ucomm_allreduce) __real_ucomm_allreduce, __wrap_ucomm_allreduce;
+__typeof__(ucomm_alltoall) __real_ucomm_alltoall, __wrap_ucomm_alltoall;
 
 int __wrap_ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
                       ucomm_callback callback, void *arg)
@@ -73,4 +75,15 @@ int __wrap_ucomm_reply(ucomm_endpoint *endpoint, uint64_t call, const ucomm_buff
                        const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     return __real_ucomm_reply(endpoint, call, spoil_list(buffers, count), count, options, callback, arg);
+}
+
+int __wrap_ucomm_allreduce(ucomm_group *group, const void *input, void *output, size_t count, int type, int reduction, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+{
+    const void *given = type == UCOMM_UINT32 ? spoil(input, count * sizeof(uint32_t)) : input;
+    return __real_ucomm_allreduce(group, given, output, count, type, reduction, options, callback, arg);
+}
+
+int __wrap_ucomm_alltoall(ucomm_group *group, const void *input, void *output, size_t count, int type, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+{
+    return __real_ucomm_alltoall(group, spoil(input, count * (size_t)ucomm_group_size(group)), output, count, type, options, callback, arg);
 }

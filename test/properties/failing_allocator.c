@@ -12,6 +12,11 @@ void allocator_fail_after(long successes)
     successes_left = successes;
 }
 
+bool allocator_will_fail(void)
+{
+    return successes_left >= 0;
+}
+
 bool allocator_has_failed(void)
 {
     return atomic_exchange(&successes_left, -1) < 0;

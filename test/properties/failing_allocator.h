@@ -7,6 +7,9 @@
 // Lets `successes` allocations through, and fails the next one.
 void allocator_fail_after(long successes);
 
+// Returns whether that one is still to come.
+bool allocator_will_fail(void);
+
 // Returns whether that one was reached, and lets all through from now on.
 bool allocator_has_failed(void);
 

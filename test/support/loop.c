@@ -25,8 +25,15 @@ static void *stop_on_each_expiry(void *arg)
 
 void loop_open(test_loop *loop, loop_driver driver, ucomm_context *context, int32_t spin_us)
 {
+    loop_open_with(loop, driver, context, OPTIONS(worker, .spin_us = spin_us));
+}
+
+void loop_open_with(test_loop *loop, loop_driver driver, ucomm_context *context, const ucomm_worker_options *options)
+{
     *loop = (test_loop){.driver = driver, .ev = driver == DRIVER_LIBEV ? ev_loop_new(EVFLAG_AUTO) : NULL};
-    assert_ok(ucomm_worker_create(context, OPTIONS(worker, .spin_us = spin_us, .loop = loop->ev), &loop->worker));
+    ucomm_worker_options with_loop = *options;
+    with_loop.loop = loop->ev;
+    assert_ok(ucomm_worker_create(context, &with_loop, &loop->worker));
     if (driver == DRIVER_OWN) {
         loop->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
         assert_true(loop->timer >= 0);

@@ -29,6 +29,9 @@ typedef struct test_loop {
 // The context may be NULL, and spin_us 0.
 void loop_open(test_loop *loop, loop_driver driver, ucomm_context *context, int32_t spin_us);
 
+// The same, with any options but the loop.
+void loop_open_with(test_loop *loop, loop_driver driver, ucomm_context *context, const ucomm_worker_options *options);
+
 // Destroys the worker, which runs its remaining callbacks.
 void loop_close(test_loop *loop);
 

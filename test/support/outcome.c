@@ -20,6 +20,7 @@ void record(const ucomm_result *result, void *arg)
     seen->tag = result->tag;
     seen->claim = result->claim;
     seen->call = result->call;
+    seen->rank = result->rank;
     seen->order = ++recorded;
     seen->at_ms = now_ms();
     snprintf(seen->message, sizeof seen->message, "%s", result->message);

@@ -11,6 +11,7 @@ typedef struct outcome {
     ucomm_endpoint *endpoint;
     size_t length;
     uint64_t tag;
+    int rank;
     size_t order; // Rises with each callback in the process.
     double at_ms;
     char message[512];

@@ -1,19 +1,11 @@
 #include "report.h"
 #include "roles.h"
+#include "rounds.h"
 
 #include <stdio.h>
 
-#define WARM_UP_SECONDS 0.02
-#define TIMED_SECONDS 0.2
-
 enum {
     GREETING_TIMEOUT_MS = 10000
-};
-
-static const size_t sweep[] = {8, 64, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20};
-
-enum {
-    SWEEP_LENGTH = sizeof sweep / sizeof *sweep
 };
 
 static void on_greeting(const ucomm_result *result, void *run)
@@ -39,9 +31,9 @@ static bool open_connection(session *run, const char *address, ucomm_endpoint **
            session_wait(run);
 }
 
-/* Runs `measured->iterations` at its size, and fills in the time. */
-static bool run_round(session *run, measurement *measured)
+static bool run_round(void *arg, measurement *measured)
 {
+    session *run = arg;
     const perf_options *options = run->options;
     round_request request = {PROTOCOL_VERSION, options->memory, measured->size,     measured->iterations,
                              options->verify,  options->direct, options->parameter, ""};
@@ -70,23 +62,6 @@ static bool run_round(session *run, measurement *measured)
     return !run->problem[0];
 }
 
-/* The warm-up doubles its rounds until one is long enough to tell how many iterations fill the default time. */
-static bool measure(session *run, size_t size, measurement *measured)
-{
-    uint64_t wanted = run->options->iterations;
-    measurement warm_up = {.size = size, .iterations = 1};
-    while (run_round(run, &warm_up)) {
-        bool long_enough = warm_up.seconds >= WARM_UP_SECONDS && warm_up.iterations > 1;
-        if (long_enough || (wanted && warm_up.iterations * 4 >= wanted)) {
-            double fitting = (double)warm_up.iterations * TIMED_SECONDS / warm_up.seconds;
-            *measured = (measurement){.size = size, .iterations = wanted ? wanted : (uint64_t)fitting + 1};
-            return run_round(run, measured);
-        }
-        warm_up.iterations *= 2;
-    }
-    return false;
-}
-
 void client_run(session *run, const char *address)
 {
     const perf_options *options = run->options;
@@ -97,23 +72,9 @@ void client_run(session *run, const char *address)
         ok = open_connection(run, address, &idle);
     }
 
-    const size_t *sizes = options->has_size ? &options->size : sweep;
-    size_t count = options->has_size ? 1 : SWEEP_LENGTH;
-    measurement results[SWEEP_LENGTH];
-    for (size_t i = 0; ok && i < count; i++) {
-        report_progress("measuring size", i, count);
-        ok = measure(run, sizes[i], &results[i]);
-        if (ok && !options->json) {
-            report_row(run, &results[i], i == 0);
-        }
-    }
-    report_clear_progress();
-    if (!ok) {
+    if (!ok || !rounds_measure_all(run, run_round, run, true)) {
+        report_clear_progress();
         return;
-    }
-
-    if (options->json) {
-        report_json(run, results, count);
     }
     ucomm_endpoint *peer = run->peer;
     run->peer = NULL;

@@ -1,27 +1,13 @@
-/* ucomm-perf measures libucomm between two processes. This file decides which side a process plays. */
+/* ucomm-perf measures libucomm between processes. This file decides which part a process plays. */
 #include "common/two_sides.h"
+#include "collectives.h"
 #include "roles.h"
 
 #include <err.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-/* Call it before there is a worker, so that UCX's threads inherit the CPU. */
-static void pin_to(int cpu)
-{
-    if (cpu == ANY_CPU) {
-        return;
-    }
-    cpu_set_t set;
-    CPU_ZERO(&set);
-    CPU_SET((size_t)cpu, &set);
-    if (sched_setaffinity(0, sizeof set, &set)) {
-        errx(EXIT_FAILURE, "--cpus: CPU %d is not one that this process may run on", cpu);
-    }
-}
 
 /* The usual soft limit of 1024 descriptors is too few for --idle-peers. */
 static void allow_all_descriptors(void)
@@ -46,7 +32,7 @@ static int be_client(const void *arg, const char *address)
 {
     const perf_options *options = arg;
     session run;
-    pin_to(options->client_cpu);
+    options_pin_to(options->client_cpu);
     if (session_open(&run, options)) {
         client_run(&run, address);
     }
@@ -56,7 +42,7 @@ static int be_client(const void *arg, const char *address)
 static int be_listener(const perf_options *options)
 {
     session run;
-    pin_to(options->listener_cpu);
+    options_pin_to(options->listener_cpu);
     if (session_open(&run, options) && server_listen(&run, options->listen)) {
         printf("listening on %s\n", ucomm_listener_address(run.listener));
         fflush(stdout);
@@ -69,7 +55,7 @@ static int be_local_listener(const void *arg, int to_parent)
 {
     const perf_options *options = arg;
     session run;
-    pin_to(options->listener_cpu);
+    options_pin_to(options->listener_cpu);
     if (!session_open(&run, options) || !server_listen(&run, TWO_SIDES_ADDRESS)) {
         return finish(&run);
     }
@@ -83,9 +69,16 @@ int main(int argc, char **argv)
 {
     perf_options options = options_parse(argc, argv);
     allow_all_descriptors();
-    int status = options.listen    ? be_listener(&options)
-                 : options.address ? be_client(&options, options.address)
-                                   : two_sides_run(be_local_listener, be_client, &options);
+    int status = EXIT_SUCCESS;
+    if (options.listen) {
+        status = be_listener(&options);
+    } else if (options.address) {
+        status = be_client(&options, options.address);
+    } else if (options.test->collective) {
+        team_run(&options);
+    } else {
+        status = two_sides_run(be_local_listener, be_client, &options);
+    }
     if (fflush(stdout) || ferror(stdout)) {
         errx(EXIT_FAILURE, "cannot write the results");
     }

@@ -1,7 +1,7 @@
 #include "options.h"
 
+#include "collectives.h"
 #include "common/flags.h"
-#include "tests.h"
 
 #include <err.h>
 #include <getopt.h>
@@ -20,6 +20,7 @@ static const struct option common_flags[] = {
     {"verify", no_argument, NULL, 'v'},           {"json", no_argument, NULL, 'j'},
     {"version", no_argument, NULL, 'V'},          {"help", no_argument, NULL, 'h'},
     {"direct", no_argument, NULL, 'D'},
+    {"ranks", required_argument, NULL, 'r'},
 };
 
 enum {
@@ -32,7 +33,8 @@ static void print_help(void)
 {
     puts("Usage: ucomm-perf TEST [FLAGS]              both sides on this host\n"
          "       ucomm-perf --listen ADDRESS [FLAGS]  serve one client, which says what to run\n"
-         "       ucomm-perf TEST ADDRESS [FLAGS]      be that client\n\n"
+         "       ucomm-perf TEST ADDRESS [FLAGS]      be that client\n"
+         "       mpirun -n N ucomm-perf TEST [FLAGS]  a collective, on a launcher's ranks\n\n"
          "Tests:");
     for (const perf_test *const *test = all_tests; *test; test++) {
         printf("  %-19s %s\n", (*test)->name, (*test)->summary);
@@ -49,6 +51,8 @@ static void print_help(void)
           "  --direct            with put, get, atomic and batch: insist on a path that the listener does not serve\n"
           "  --idle-peers N      keep N more connections open and silent, on the same two workers\n"
           "  --json              print one JSON object instead of the table\n\n"
+          "Flags of barrier, bcast, allreduce, allgather and alltoall, which take most of the others too:\n"
+          "  --ranks N           how many to start on this host (default 2); --cpus pins the even ones to A\n\n"
           "Flags of either side:\n"
           "  --memory host|cuda  where the buffers are (default host; a listener follows its client)\n"
           "  --device N          the CUDA device (default 0)\n"
@@ -86,6 +90,10 @@ static void parse_flag(perf_options *options, int flag, int argc, char **argv)
         break;
     case 'd':
         options->device = (int)flags_number("--device", optarg, 0, INT_MAX);
+        options->has_device = true;
+        break;
+    case 'r':
+        options->ranks = (int)flags_number("--ranks", optarg, 1, UCOMM_GROUP_SIZE_MAX);
         break;
     case 'k':
         options->links = flags_link(optarg);
@@ -127,6 +135,21 @@ static void list_flags(struct option *flags)
     }
 }
 
+static void fit_to_ranks(perf_options *options)
+{
+    const perf_test *test = options->test;
+    if (!test->collective && options->ranks) {
+        flags_reject("%s has no --ranks", test->name);
+    }
+    if (test->collective && (options->address || options->listen || options->idle_peers)) {
+        flags_reject("%s runs on ranks, and takes no address, --listen or --idle-peers", test->name);
+    }
+    if (test->collective && !test->collective->has_data) {
+        options->size = 0;
+        options->has_size = true;
+    }
+}
+
 /* `name` is that of the flag whose value is in the options, or NULL. */
 static void fit_to_test(perf_options *options, const char *name)
 {
@@ -139,6 +162,7 @@ static void fit_to_test(perf_options *options, const char *name)
     if (options->direct && !test->has_region) {
         flags_reject("%s has no --direct", test->name);
     }
+    fit_to_ranks(options);
     if (!options->has_size && test->default_size) {
         options->size = test->default_size;
         options->has_size = true;
@@ -195,7 +219,7 @@ perf_options options_parse(int argc, char **argv)
     }
 
     /* People give both sides the same command line, so this is no error. */
-    if (!options.listen) {
+    if (!options.listen || (options.test && options.test->collective)) {
         fit_to_test(&options, test_flag);
     } else if (options.has_size || options.iterations || options.verify || options.direct || options.idle_peers ||
                options.json || test_flag) {
@@ -204,4 +228,17 @@ perf_options options_parse(int argc, char **argv)
             "they are the client's");
     }
     return options;
+}
+
+void options_pin_to(int cpu)
+{
+    if (cpu == ANY_CPU) {
+        return;
+    }
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    CPU_SET((size_t)cpu, &set);
+    if (sched_setaffinity(0, sizeof set, &set)) {
+        errx(EXIT_FAILURE, "--cpus: CPU %d is not one that this process may run on", cpu);
+    }
 }

@@ -20,6 +20,8 @@ typedef struct perf_options {
     uint64_t parameter;  /* The value of the test's own flag. */
     uint32_t memory;     /* UCOMM_MEMORY_AUTO on a listener that follows its client. */
     int device;
+    bool has_device;
+    int ranks; /* 0 unless given. */
     uint32_t links;
     int client_cpu;
     int listener_cpu;
@@ -31,5 +33,8 @@ typedef struct perf_options {
 
 /* Exits after --help or --version, and on a bad command line. */
 perf_options options_parse(int argc, char **argv);
+
+/* Call it before there is a worker, so that UCX's threads inherit the CPU. Exits on failure. */
+void options_pin_to(int cpu);
 
 #endif

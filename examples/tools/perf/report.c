@@ -32,6 +32,11 @@ static const char *path_name(const session *run)
     return run->direct ? "direct" : "served";
 }
 
+static const char *backend_name(const session *run)
+{
+    return ucomm_group_backend(run->group) == UCOMM_BACKEND_NCCL ? "nccl" : "staged";
+}
+
 static int column_width(const metric *figure)
 {
     int width = (int)strlen(figure->heading) + 1;
@@ -40,8 +45,18 @@ static int column_width(const metric *figure)
 
 static void print_heading(const session *run)
 {
-    printf("%s to %s over %s (%s), %s memory", run->test->name, ucomm_endpoint_peer_address(run->peer),
-           flags_link_name(ucomm_endpoint_link(run->peer)), ucomm_endpoint_transports(run->peer), memory_name(run));
+    if (run->group) {
+        printf("%s on %d ranks", run->test->name, ucomm_group_size(run->group));
+    } else {
+        printf("%s to %s", run->test->name, ucomm_endpoint_peer_address(run->peer));
+    }
+    if (run->peer) {
+        printf(" over %s (%s)", flags_link_name(ucomm_endpoint_link(run->peer)), ucomm_endpoint_transports(run->peer));
+    }
+    printf(", %s memory", memory_name(run));
+    if (run->group && run->options->memory == UCOMM_MEMORY_CUDA) {
+        printf(", %s", backend_name(run));
+    }
     if (run->test->parameter.name) {
         printf(", --%s %" PRIu64, run->test->parameter.name, run->parameter);
     }
@@ -103,6 +118,10 @@ void report_json(const session *run, const measurement *results, size_t count)
     print_json_text("memory", memory_name(run));
     if (run->test->has_region) {
         print_json_text("path", path_name(run));
+    }
+    if (run->group) {
+        print_json_text("device_backend", backend_name(run));
+        printf("\"ranks\": %d, ", ucomm_group_size(run->group));
     }
     if (run->test->parameter.name) {
         printf("\"%s\": %" PRIu64 ", ", run->test->parameter.name, run->parameter);

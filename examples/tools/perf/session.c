@@ -1,12 +1,11 @@
 #include "session.h"
 
-#include "tests.h"
+#include "rounds.h"
 
 #include <endian.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     PARTING_TIMEOUT_MS = 2000 /* For passing on the reason of a failure. */
@@ -23,21 +22,14 @@ void request_swap_byte_order(round_request *request)
     request->parameter = htole64(request->parameter);
 }
 
-static double now_seconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 void session_start_clock(session *self)
 {
-    self->started_at = now_seconds();
+    self->started_at = rounds_now();
 }
 
 void session_stop_clock(session *self, size_t lap)
 {
-    self->laps[lap] = now_seconds() - self->started_at;
+    self->laps[lap] = rounds_now() - self->started_at;
 }
 
 bool session_open(session *self, const perf_options *options)

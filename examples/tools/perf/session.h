@@ -44,6 +44,7 @@ typedef struct session {
     ucomm_worker *worker;
     ucomm_listener *listener;
     ucomm_endpoint *peer;      /* NULL before the connection, and once it is being closed. */
+    ucomm_group *group;        /* Only in a collective test, which uses a session just for the report. */
     char problem[PROBLEM_MAX]; /* The first thing that went wrong, or "". */
     char peer_problem[PROBLEM_MAX];
 

@@ -46,6 +46,8 @@ typedef struct perf_test {
     const char *(*objection)(size_t size, uint32_t memory);   /* Why it cannot run so, or NULL. */
     uint64_t (*unclaimed_limit)(const perf_options *options); /* Of the client's endpoint. */
     bool has_region;                                          /* And so takes --direct. */
+
+    const struct collective *collective; /* For a test on ranks, in place of all but the first three. */
 } perf_test;
 
 extern const perf_test latency_test;
@@ -57,6 +59,11 @@ extern const perf_test put_test;
 extern const perf_test get_test;
 extern const perf_test atomic_test;
 extern const perf_test batch_test;
+extern const perf_test barrier_test;
+extern const perf_test bcast_test;
+extern const perf_test allreduce_test;
+extern const perf_test allgather_test;
+extern const perf_test alltoall_test;
 
 /* For tests in which each iteration is one round trip. */
 extern const metric round_trip_metrics[];

@@ -53,6 +53,9 @@ void cuda_double_fail_copy(unsigned spared, cuda_double_failure failure);
 /* For good, no IPC handle can be opened here, as between two GPUs that have no peer access. */
 void cuda_double_refuse_ipc(void);
 
+/* Gives the devices the UUIDs of another machine's. The default is 0. */
+void cuda_double_be_machine(char number);
+
 /* Ends any delay, hold and failure, and heals faulted contexts, which no real driver can do. */
 void cuda_double_behave(void);
 

@@ -29,10 +29,18 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
     return require_device(dev);
 }
 
+static char machine;
+
+void cuda_double_be_machine(char number)
+{
+    machine = number;
+}
+
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 {
     *uuid = (CUuuid){{0}};
-    return cuDeviceGetName(uuid->bytes, sizeof uuid->bytes, dev);
+    uuid->bytes[sizeof uuid->bytes - 1] = machine;
+    return cuDeviceGetName(uuid->bytes, sizeof uuid->bytes - 1, dev);
 }
 
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev)

@@ -1,0 +1,25 @@
+/* Gives a program its ranks: those of the launcher that has started it, if one has, or else processes of its own. */
+#ifndef EXAMPLES_RANKS_H
+#define EXAMPLES_RANKS_H
+
+#include <stdbool.h>
+#include <ucomm.h>
+
+typedef struct ranks {
+    int rank; /* A launcher's rank is known here too, so that a CPU or a GPU can be chosen before there is a worker. */
+    int size; /* 0 under a launcher. */
+    char id[UCOMM_GROUP_ID_MAX];
+} ranks;
+
+bool ranks_have_launcher(void);
+
+/*
+ * Call it before there is any context. Without a launcher it returns in `count` new processes. This one makes their
+ * group's id, as a scheduler would, and exits when they have: with 0 if all did, but for `expendable` that were killed.
+ */
+ranks ranks_start(int count, int expendable);
+
+/* Forms the group, or exits. The settings may be NULL. */
+ucomm_group *ranks_join(const ranks *self, ucomm_worker *worker, const ucomm_endpoint_options *settings);
+
+#endif

@@ -1,0 +1,34 @@
+#include "group/any_rank.h"
+
+#include "endpoint/switchboard.h"
+#include "message/receiver.h"
+
+bool any_rank_open(ucomm_group *group)
+{
+    group->any_rank = malloc(sizeof *group->any_rank);
+    if (group->any_rank != NULL) {
+        any_endpoint_init(group->any_rank, group->worker, group->title);
+        group->any_rank->endpoint.owner.rank = UCOMM_NO_RANK;
+    }
+    return group->any_rank != NULL;
+}
+
+void any_rank_adopt(struct peer *peer)
+{
+    peer->endpoint->inbox = &peer->group->any_rank->inbox;
+    endpoint_introduce(peer->endpoint);
+}
+
+/* The message that such a receive waits for may be the dead rank's. */
+void any_rank_halt(ucomm_group *group)
+{
+    struct any_endpoint *any = group->any_rank;
+    const struct failure *failure = &group->fault.failure;
+    if (group->is_leaving) {
+        any_endpoint_stop(any, group->worker->is_dying ? "the worker was destroyed" : "the group was destroyed");
+        return;
+    }
+    any->endpoint.owner.rank = group->fault.culprit;
+    any->inbox.end = failure;
+    receiver_end_posted(&any->inbox.receives, 0, failure->status, failure->cause);
+}

@@ -1,0 +1,182 @@
+#include "group/fault.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* A rank that cannot be dialled may only have left on hearing of a fault, the news of which is still on its way. */
+#define BENEFIT_OF_DOUBT (250 * MILLISECOND)
+
+/* Ranks that wait for one another in a circle would otherwise pass a question round as fast as they can. */
+#define PAUSE_BETWEEN_QUESTIONS (10 * MILLISECOND)
+
+static void spread(ucomm_group *group)
+{
+    group->is_fault_shared = true;
+    LIST_FOR_EACH (node, &group->all_peers) {
+        peer_tell(peer_at(node), fault_encode(&group->fault));
+    }
+    group_halt(group);
+}
+
+void group_fail(ucomm_group *group, int status, int culprit, const char *format, ...)
+{
+    if (group_has_failed(group)) {
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(group->fault.failure.cause, sizeof group->fault.failure.cause, format, arguments);
+    va_end(arguments);
+    group->fault.failure.status = status;
+    group->fault.culprit = culprit;
+    spread(group);
+}
+
+void group_run_out_of_memory(ucomm_group *group)
+{
+    if (group->rank == UCOMM_NO_RANK) {
+        group_fail(group, UCOMM_E_NO_RESOURCE, UCOMM_NO_RANK, "out of memory");
+    } else {
+        group_fail(group, UCOMM_E_NO_RESOURCE, group->rank, "rank %d is out of memory", group->rank);
+    }
+}
+
+void fault_say_farewell(struct peer *peer)
+{
+    peer_tell(peer, (struct frame){.type = GROUP_LEAVE, .word = peer->group->runner.finished});
+}
+
+void fault_bring_up_to_date(struct peer *peer)
+{
+    if (peer->group->is_fault_shared) {
+        peer_tell(peer, fault_encode(&peer->group->fault));
+    }
+    if (peer->group->is_leaving) {
+        fault_say_farewell(peer);
+    }
+}
+
+static void blame(const struct peer *peer)
+{
+    const struct failure *end = &peer->lane.session->end;
+    group_fail(peer->group, UCOMM_E_PEER_LOST, peer->rank, "rank %d was lost, as rank %d found: %s", peer->rank,
+               peer->group->rank, end->cause);
+}
+
+void fault_note_end(struct peer *peer)
+{
+    if (peer->lane.session->has_opened && !peer->has_left) {
+        blame(peer);
+    }
+}
+
+static void doubt_passed(struct timer *timer)
+{
+    blame(CONTAINER_OF(timer, ucomm_group, benefit_of_doubt)->doubted);
+}
+
+OFF_HOT_PATH void fault_blame_ended(struct peer *peer)
+{
+    ucomm_group *group = peer->group;
+    if (peer->lane.session->has_opened) {
+        blame(peer);
+    } else if (group->doubted == NULL) {
+        group->doubted = peer;
+        group->benefit_of_doubt.expire = doubt_passed;
+        timer_start(group_engine(group), &group->benefit_of_doubt, clock_now() + BENEFIT_OF_DOUBT);
+    }
+}
+
+OFF_HOT_PATH void fault_blame_leaver(ucomm_group *group)
+{
+    group_fail(group, UCOMM_E_CLOSED, group->horizon_rank, "rank %d has left the group", group->horizon_rank);
+}
+
+static void take_farewell(struct peer *peer, uint64_t finished)
+{
+    ucomm_group *group = peer->group;
+    peer->has_left = true;
+    if (finished < group->horizon) {
+        group->horizon = finished;
+        group->horizon_rank = peer->rank;
+    }
+    if (group->runner.started > group->runner.finished && group->runner.finished >= group->horizon) {
+        fault_blame_leaver(group);
+    }
+}
+
+/* The rank that a collective waits for is seldom the late one: it is waiting too. So, as its deadline nears, a rank
+ * asks that one whom it waits for, which answers and asks in turn, and passes better answers back. The chain ends at a
+ * rank that says nothing, because it has not begun the collective or does not run its loop. */
+int fault_inquire(ucomm_group *group)
+{
+    struct inquiry *inquiry = &group->inquiry;
+    struct peer *awaited = runner_awaited(group);
+    if (awaited == NULL) {
+        return group->rank;
+    }
+    uint64_t turn = group->runner.finished;
+    if (inquiry->asked != awaited || inquiry->turn_and_one != turn + 1) {
+        *inquiry = (struct inquiry){.turn_and_one = turn + 1, .asked = awaited, .suspect = awaited->rank};
+    }
+    uint64_t now = clock_now();
+    if (now - inquiry->asked_at >= PAUSE_BETWEEN_QUESTIONS) {
+        inquiry->asked_at = now;
+        peer_tell(awaited, (struct frame){.type = GROUP_ASK, .word = turn});
+    }
+    return inquiry->suspect;
+}
+
+static void name_suspect(struct peer *asker, int suspect)
+{
+    peer_tell(asker, (struct frame){.type = GROUP_SUSPECT, .word = (uint64_t)suspect});
+}
+
+static void take_question(struct peer *asker, uint64_t turn)
+{
+    ucomm_group *group = asker->group;
+    if (group->runner.finished <= turn && runner_awaited(group) != NULL) {
+        asker->asked_turn_and_one = group->runner.finished + 1;
+        name_suspect(asker, fault_inquire(group));
+    }
+}
+
+static void take_suspect(const struct peer *peer, int suspect)
+{
+    ucomm_group *group = peer->group;
+    struct inquiry *inquiry = &group->inquiry;
+    if (inquiry->asked != peer || suspect == group->rank || suspect == inquiry->suspect) {
+        return;
+    }
+    inquiry->suspect = suspect;
+    LIST_FOR_EACH (node, &group->all_peers) {
+        if (peer_at(node)->asked_turn_and_one == inquiry->turn_and_one) {
+            name_suspect(peer_at(node), suspect);
+        }
+    }
+}
+
+static bool take_fault(ucomm_group *group, const struct frame *frame)
+{
+    struct fault fault;
+    bool is_sound = fault_decode(frame, group->size, &fault);
+    if (is_sound && !group_has_failed(group)) {
+        group->fault = fault;
+        spread(group);
+    }
+    return is_sound;
+}
+
+OFF_HOT_PATH bool fault_take_frame(struct peer *peer, const struct frame *frame)
+{
+    if (frame->type == GROUP_LEAVE) {
+        take_farewell(peer, frame->word);
+    } else if (frame->type == GROUP_ASK) {
+        take_question(peer, frame->word);
+    } else if (frame->type == GROUP_SUSPECT && frame->word < (uint64_t)peer->group->size) {
+        take_suspect(peer, (int)frame->word);
+    } else {
+        return take_fault(peer->group, frame);
+    }
+    return true;
+}

@@ -1,0 +1,29 @@
+/* How all the ranks come to know which one is at fault.
+ *
+ * Whoever finds a fault tells every rank that it is connected to, and each of those does the same, once. The news goes
+ * on the control socket, so it comes before the end of a connection whose rank exits on hearing it.
+ */
+#ifndef UCOMM_GROUP_FAULT_H
+#define UCOMM_GROUP_FAULT_H
+
+#include "group/peer.h"
+
+/* Returns false if the frame breaks the protocol. */
+bool fault_take_frame(struct peer *peer, const struct frame *frame);
+
+/* Tells a peer that has just connected what the others were told. */
+void fault_bring_up_to_date(struct peer *peer);
+void fault_say_farewell(struct peer *peer);
+
+void fault_note_end(struct peer *peer);
+
+/* A collective needs a peer whose connection has ended. */
+void fault_blame_ended(struct peer *peer);
+
+/* A collective needs a rank that has left. */
+void fault_blame_leaver(ucomm_group *group);
+
+/* Returns the rank that holds up the running collective, as far as is known, and asks for better. */
+int fault_inquire(ucomm_group *group);
+
+#endif

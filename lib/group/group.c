@@ -1,0 +1,254 @@
+/* Making a group, as far as all ways of forming one are alike. */
+#include "group/group.h"
+
+#include "base/options.h"
+#include "connection/settings.h"
+#include "group/any_rank.h"
+#include "group/backend.h"
+#include "group/door.h"
+#include "group/peer.h"
+#include "group/window.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+int group_read_options(const ucomm_group_options *given, ucomm_group_options *known)
+{
+    int status = OPTIONS_READ(ucomm_group_options, known, given);
+    if (status == UCOMM_OK) {
+        status = options_check_bits("flags", known->flags, UCOMM_GROUP_NO_NCCL);
+    }
+    known->timeout_ms = OR_DEFAULT(known->timeout_ms, GROUP_DEFAULT_TIMEOUT_MS);
+    known->address = OR_DEFAULT(known->address, ":0");
+    return status;
+}
+
+static int choose_name(ucomm_group *group, const char *name)
+{
+    if (name == NULL) {
+        do {
+            snprintf(group->name, sizeof group->name, "group-%u", ++group->worker->unnamed_groups);
+        } while (ucomm_group_find(group->worker, group->name) != NULL);
+    } else if (name[0] == '\0' || strnlen(name, sizeof group->name) == sizeof group->name) {
+        return FAIL_CALL(UCOMM_E_INVALID, "a group's name must have 1 to %d bytes", UCOMM_GROUP_NAME_MAX - 1);
+    } else if (ucomm_group_find(group->worker, name) != NULL) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the worker already has a group with the name \"%s\"", name);
+    } else {
+        snprintf(group->name, sizeof group->name, "%s", name);
+    }
+    snprintf(group->title, sizeof group->title, "group \"%s\"", group->name);
+    return UCOMM_OK;
+}
+
+static void free_resident(struct resident *resident)
+{
+    group_free(CONTAINER_OF(resident, ucomm_group, resident));
+}
+
+static ucomm_group *allocate_group(ucomm_worker *worker)
+{
+    ucomm_group *group = calloc(1, sizeof *group);
+    if (group == NULL) {
+        return NULL;
+    }
+    group->worker = worker;
+    group->rank = UCOMM_NO_RANK;
+    group->horizon = UINT64_MAX;
+    group->fault.culprit = UCOMM_NO_RANK;
+    group->owner = (struct operation_owner){.engine = &worker->engine, .pool = &worker->operations, .peer = group->title};
+    group->resident = (struct resident){.stop = group_stop_resident, .free = free_resident};
+    list_init(&group->resident.node);
+    list_init(&group->name_node);
+    list_init(&group->all_peers);
+    list_init(&group->windows);
+    task_init(&group->reaper, group_reap);
+    runner_init(&group->runner);
+    group->forming = operation_reserve(&worker->operations);
+    group->destruction = operation_reserve(&worker->operations);
+    if (group->forming == NULL || group->destruction == NULL || !any_rank_open(group)) {
+        group_free(group);
+        return NULL;
+    }
+    return group;
+}
+
+static int equip(ucomm_group *group, const struct group_request *request, const ucomm_group_options *options)
+{
+    int status = choose_name(group, options->name);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (request->parent != NULL && options->endpoint == NULL) {
+        group->settings = request->parent->settings;
+    } else {
+        status = settings_read(&group->worker->context->own, options->endpoint, &group->settings);
+    }
+    if (status == UCOMM_OK && request->parent != NULL) {
+        door_share(request->parent->door, group);
+    } else if (status == UCOMM_OK) {
+        status = door_open(group, options);
+    }
+    return status;
+}
+
+static int abort_forming(struct operation *operation, int status)
+{
+    ucomm_group *group = group_of(operation);
+    if (group->runner.finished > 0 || group_has_failed(group)) {
+        return UCOMM_E_NOT_FOUND;
+    }
+    group->forms_despite_failure = false;
+    if (group->peers == NULL) {
+        group_fail(group, status, UCOMM_NO_RANK, "canceled");
+    } else {
+        group_fail(group, status, group->rank, "rank %d canceled it", group->rank);
+    }
+    return UCOMM_OK;
+}
+
+void group_explain_wait(struct operation *operation, char awaited[AWAITED_MAX])
+{
+    (void)operation;
+    snprintf(awaited, AWAITED_MAX, "the ranks");
+}
+
+int group_create(const struct group_request *request, ucomm_group **group)
+{
+    static const struct operation_kind kind = {.name = "forming of", .abort = abort_forming, .explain = group_explain_wait};
+
+    ucomm_group_options options;
+    int status = group_read_options(request->options, &options);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    ucomm_group *made = allocate_group(request->worker);
+    if (made == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    status = equip(made, request, &options);
+    if (status != UCOMM_OK) {
+        group_free(made);
+        return status;
+    }
+    list_append(&request->worker->residents, &made->resident.node);
+    list_append(&request->worker->groups, &made->name_node);
+    made->forming_deadline = clock_now() + options.timeout_ms * MILLISECOND;
+    operation_start(made->forming, &kind, &made->owner,
+                    &(struct operation_request){.callback = request->callback, .arg = request->arg, .id = options.id});
+    *group = made;
+    return UCOMM_OK;
+}
+
+void group_free(ucomm_group *group)
+{
+    if (group->forming != NULL) {
+        operation_unreserve(group->owner.pool, group->forming);
+    }
+    if (group->destruction != NULL) {
+        operation_unreserve(group->owner.pool, group->destruction);
+    }
+    list_remove(&group->resident.node);
+    list_remove(&group->name_node);
+    windows_free(group);
+    door_leave(group);
+    free(group->any_rank);
+    runner_free(&group->runner);
+    free((void *)group->peers);
+    free(group->directory.cards);
+    free(group->parent_ranks);
+    free(group);
+}
+
+bool group_seat(ucomm_group *group, uint64_t token, int rank, int size, size_t card_size)
+{
+    group->directory = (struct directory){calloc((size_t)size, card_size), card_size};
+    group->peers = group->directory.cards != NULL ? (struct peer **)calloc((size_t)size, sizeof(struct peer *)) : NULL;
+    if (group->peers == NULL) {
+        group_run_out_of_memory(group);
+        return false;
+    }
+    group->token = token;
+    group->rank = rank;
+    group->size = size;
+    plan_init(&group->runner.plan, rank, size);
+    return true;
+}
+
+bool group_seat_as_child(ucomm_group *group, uint64_t token, const struct directory *parents, int *members, int size,
+                         int own_parent_rank)
+{
+    group->parent_ranks = members;
+    int rank = 0;
+    while (members[rank] != own_parent_rank) {
+        rank++;
+    }
+    if (!group_seat(group, token, rank, size, parents->card_size)) {
+        return false;
+    }
+    for (int i = 0; i < size; i++) {
+        memcpy(directory_card(&group->directory, i), directory_card(parents, members[i]), parents->card_size);
+    }
+    return true;
+}
+
+static void stop_former(ucomm_group *group)
+{
+    struct former *former = group->former;
+    group->former = NULL;
+    if (former != NULL) {
+        former->stop(former);
+    }
+    door_review(group->door);
+}
+
+static void end_forming(ucomm_group *group, int status)
+{
+    if (status == UCOMM_OK && !backend_choose(group)) {
+        group_run_out_of_memory(group);
+        status = group->fault.failure.status;
+    }
+    group->has_formed = status == UCOMM_OK;
+    operation_finish(group->forming, status, group->fault.failure.cause);
+    group->forming = NULL;
+}
+
+static void first_collective_ended(const ucomm_result *result, void *arg)
+{
+    ucomm_group *group = arg;
+    end_forming(group, group->forms_despite_failure ? UCOMM_OK : result->status);
+}
+
+void group_open(ucomm_group *group)
+{
+    stop_former(group);
+    /* Those behind dial us. All of them, and not only the first round's, so that news of a failure gets through. */
+    for (int distance = 1; distance < group->size; distance *= 2) {
+        peer_for(group, wrap_rank(group->rank + distance, group->size));
+    }
+    const struct call call = {.kind = FORMATION,
+                              .input = directory_card(&group->directory, group->rank),
+                              .output = group->directory.cards,
+                              .count = group->parent_ranks == NULL ? group->directory.card_size : 0,
+                              .type = UCOMM_UINT8};
+    const ucomm_op_options options = {.struct_size = sizeof options,
+                                      .timeout_ms = milliseconds_until(group->forming_deadline),
+                                      .memory = UCOMM_MEMORY_HOST};
+    if (collective_start(group, &call, &options, first_collective_ended, group) != UCOMM_OK) {
+        group_run_out_of_memory(group);
+    }
+    if (group->runner.started == 0 && group->forming != NULL) {
+        end_forming(group, group->fault.failure.status);
+    }
+}
+
+void group_halt(ucomm_group *group)
+{
+    group->owner.rank = group->fault.culprit;
+    timer_stop(group_engine(group), &group->benefit_of_doubt);
+    stop_former(group);
+    runner_halt(group);
+    any_rank_halt(group);
+    if (group->forming != NULL && group->peers == NULL) {
+        end_forming(group, group->fault.failure.status);
+    }
+}

@@ -1,0 +1,280 @@
+/* A rank's way into a new group: to the rendezvous, by an id, a root address or the launcher. */
+#include "group/door.h"
+#include "group/launcher.h"
+#include "group/line.h"
+#include "group/rendezvous.h"
+
+#include <stdlib.h>
+
+struct joiner {
+    struct former former;
+    ucomm_group *group;
+    struct timer timer;
+    int rank;
+    int size;
+    struct launcher_errand *errand;
+    struct line *line;
+};
+
+static void stop(struct former *former)
+{
+    struct joiner *joiner = CONTAINER_OF(former, struct joiner, former);
+    ucomm_group *group = joiner->group;
+    timer_stop(group_engine(group), &joiner->timer);
+    line_drop(joiner->line);
+    if (joiner->errand != NULL) {
+        errand_drop(&joiner->errand->errand);
+    }
+    free(joiner);
+}
+
+static void timed_out(struct timer *timer)
+{
+    const struct joiner *joiner = CONTAINER_OF(timer, struct joiner, timer);
+    const struct line *line = joiner->line;
+    ucomm_group *group = joiner->group;
+    if (line == NULL && joiner->errand->size == 0) {
+        group_fail(group, UCOMM_E_TIMEOUT, UCOMM_NO_RANK, "timed out waiting for the launcher");
+    } else if (line == NULL) {
+        group_fail(group, UCOMM_E_TIMEOUT, 0, "timed out: rank 0 did not come, and the others meet there");
+    } else if (line->greeting.token == 0) {
+        const struct failure *last = &line->dialer->failure;
+        group_fail(group, UCOMM_E_TIMEOUT, 0, "timed out: rank 0 did not come to %s, does not run its loop, or has gone on without this process%s%s",
+                   line->dialer->address.text, last->status != UCOMM_OK ? "; the last try ended with: " : "",
+                   last->cause);
+    } else {
+        group_fail(group, UCOMM_E_TIMEOUT, UCOMM_NO_RANK, "timed out waiting for the process that made the id, at %s",
+                   line->dialer->address.text);
+    }
+}
+
+static bool take_admission(const struct joiner *joiner, const struct frame *frame)
+{
+    ucomm_group *group = joiner->group;
+    int neighbours = 2 * count_doublings(joiner->size);
+    size_t card_size = frame->length / (size_t)(1 + neighbours);
+    if (card_size < group->door->card_size || card_size > CARD_MAX) {
+        return false;
+    }
+    if (group_seat(group, frame->word, joiner->rank, joiner->size, card_size)) {
+        for (int index = -1; index < neighbours; index++) {
+            int rank = index < 0 ? group->rank : neighbour_of(group->rank, group->size, index);
+            memcpy(directory_card(&group->directory, rank), frame->payload + (size_t)(1 + index) * card_size, card_size);
+        }
+        group_open(group);
+    }
+    return true;
+}
+
+static bool heard(struct line *line, const struct frame *frame)
+{
+    const struct joiner *joiner = line->owner;
+    struct fault fault;
+    if (fault_decode(frame, UCOMM_GROUP_SIZE_MAX, &fault)) {
+        group_fail(joiner->group, fault.failure.status, fault.culprit, "%s", fault.failure.cause);
+        return true;
+    }
+    return frame->type == GROUP_ADMISSION ? take_admission(joiner, frame) : frame->type == GROUP_WELCOME;
+}
+
+static void line_ended(struct line *line, const struct failure *why)
+{
+    struct joiner *joiner = line->owner;
+    joiner->line = NULL;
+    if (line->greeting.token == 0) {
+        group_fail(joiner->group, why->status, 0, "the meeting at rank 0 failed: %s", why->cause);
+    } else {
+        group_fail(joiner->group, why->status, UCOMM_NO_RANK,
+                   "the id's meeting is over, or the process that made it is out of reach: %s", why->cause);
+    }
+}
+
+static void go_to(struct joiner *joiner, const struct address *meeting)
+{
+    static const struct line_events events = {heard, line_ended};
+
+    ucomm_group *group = joiner->group;
+    struct greeting greeting = {.purpose = TO_JOIN,
+                                .token = meeting->listener_id,
+                                .rank = joiner->rank,
+                                .size = joiner->size,
+                                .patience_ms = milliseconds_until(group->forming_deadline),
+                                .card_size = group->door->card_size};
+    memcpy(greeting.card, group->door->card, greeting.card_size);
+    joiner->line = line_dial(group_engine(group), meeting, meeting->listener_id == 0, &greeting, &events, joiner);
+    if (joiner->line == NULL) {
+        group_run_out_of_memory(group);
+    }
+}
+
+/* Returns NULL, having recorded the call's failure. The rendezvous, if there is one, goes with the group. */
+static struct joiner *create(const struct group_request *request, ucomm_op_id rendezvous, ucomm_group **group)
+{
+    struct joiner *joiner = calloc(1, sizeof *joiner);
+    int status = joiner != NULL ? group_create(request, group) : FAIL_NO_MEMORY(call_failure());
+    if (status != UCOMM_OK) {
+        free(joiner);
+        operation_cancel(&request->worker->operations, rendezvous);
+        return NULL;
+    }
+    joiner->former.stop = stop;
+    joiner->group = *group;
+    joiner->timer.expire = timed_out;
+    timer_start(&request->worker->engine, &joiner->timer, (*group)->forming_deadline);
+    (*group)->former = &joiner->former;
+    (*group)->rendezvous = rendezvous;
+    return joiner;
+}
+
+static int begin_call(const struct group_request *request, ucomm_group_options *known, ucomm_group **group)
+{
+    if (group == NULL) {
+        return FAIL_NULL("the place for the group");
+    }
+    *group = NULL;
+    int status = worker_check_usable(request->worker);
+    return status == UCOMM_OK ? group_read_options(request->options, known) : status;
+}
+
+static int check_rank_and_size(int rank, int size)
+{
+    if (size < 1 || size > UCOMM_GROUP_SIZE_MAX) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the size is %d; it must be from 1 to %d", size, UCOMM_GROUP_SIZE_MAX);
+    }
+    if (rank < 0 || rank >= size) {
+        return FAIL_CALL(UCOMM_E_INVALID, "rank %d is out of range: the group has ranks 0 to %d", rank, size - 1);
+    }
+    return UCOMM_OK;
+}
+
+static int host_at_root(ucomm_worker *worker, struct address address, uint32_t timeout_ms, ucomm_op_id *rendezvous)
+{
+    /* Resolving a name would block, and a host's own name often gives a loopback address that the others cannot reach. */
+    if (address.known.count == 0 && strcmp(address.host, "localhost") != 0) {
+        address.host[0] = '\0';
+    }
+    int status = rendezvous_open(worker, &address, &(struct operation_request){.timeout_ms = timeout_ms, .id = rendezvous}, NULL, 0);
+    if (status == UCOMM_E_ADDRESS_IN_USE) {
+        text_add_item(call_failure()->cause, CAUSE_MAX, "; ", "is rank 0 claimed twice?");
+    }
+    return status;
+}
+
+int ucomm_group_join(ucomm_worker *worker, const char *meeting, int rank, int size, const ucomm_group_options *options,
+                     ucomm_callback callback, void *arg, ucomm_group **group)
+{
+    const struct group_request request = {worker, NULL, options, callback, arg};
+    ucomm_group_options known;
+    struct address address;
+    ucomm_op_id rendezvous = 0;
+    int status = begin_call(&request, &known, group);
+    if (status == UCOMM_OK) {
+        status = check_rank_and_size(rank, size);
+    }
+    if (status == UCOMM_OK) {
+        status = meeting_parse(meeting, &address, call_failure());
+    }
+    if (status == UCOMM_OK && rank == 0 && address.listener_id == 0) {
+        status = host_at_root(worker, address, known.timeout_ms, &rendezvous);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    struct joiner *joiner = create(&request, rendezvous, group);
+    if (joiner == NULL) {
+        return failure_status(call_failure());
+    }
+    joiner->rank = rank;
+    joiner->size = size;
+    go_to(joiner, &address);
+    return UCOMM_OK;
+}
+
+static void launcher_answered(struct errand *errand)
+{
+    struct launcher_errand *answer = CONTAINER_OF(errand, struct launcher_errand, errand);
+    struct joiner *joiner = answer->owner;
+    struct failure failure = answer->failure;
+    struct address meeting;
+    bool has_id = failure.status == UCOMM_OK && meeting_parse(answer->id, &meeting, &failure) == UCOMM_OK;
+    joiner->size = answer->size;
+    joiner->errand = NULL;
+    errand_drop(errand);
+    if (has_id) {
+        go_to(joiner, &meeting);
+    } else {
+        group_fail(joiner->group, failure.status, UCOMM_NO_RANK, "%s", failure.cause);
+    }
+}
+
+static void ask_launcher(struct joiner *joiner, const char *id)
+{
+    static atomic_uint groups_so_far;
+
+    struct launcher_errand *errand = calloc(1, sizeof *errand);
+    if (errand == NULL) {
+        group_run_out_of_memory(joiner->group);
+        return;
+    }
+    errand->errand.work = launcher_exchange;
+    errand->errand.done = launcher_answered;
+    errand->owner = joiner;
+    errand->number = atomic_fetch_add(&groups_so_far, 1);
+    errand->rank = joiner->rank;
+    memcpy(errand->id, id, sizeof errand->id);
+    struct failure failure;
+    if (errand_start(&errand->errand, group_engine(joiner->group), &failure) == UCOMM_OK) {
+        joiner->errand = errand;
+    } else {
+        free(errand);
+        group_fail(joiner->group, failure.status, UCOMM_NO_RANK, "%s", failure.cause);
+    }
+}
+
+/* From where PMIx itself reads it, so that rank 0 can make the id without waiting for the launcher. */
+static int read_launcher_rank(int *rank)
+{
+    const char *text = getenv("PMIX_RANK");
+    if (text == NULL) {
+        return FAIL_CALL(UCOMM_E_NOT_FOUND, "no PMIx launcher has started this process: PMIX_RANK is not set");
+    }
+    char *end = NULL;
+    long number = strtol(text, &end, 10);
+    if (end == text || *end != '\0' || number < 0 || number >= UCOMM_GROUP_SIZE_MAX) {
+        return FAIL_CALL(UCOMM_E_INVALID, "PMIX_RANK is not a rank from 0 to %d", UCOMM_GROUP_SIZE_MAX - 1);
+    }
+    *rank = (int)number;
+    return launcher_load();
+}
+
+int ucomm_group_join_launcher(ucomm_worker *worker, const ucomm_group_options *options, ucomm_callback callback,
+                              void *arg, ucomm_group **group)
+{
+    const struct group_request request = {worker, NULL, options, callback, arg};
+    ucomm_group_options known;
+    int rank = 0;
+    char id[UCOMM_GROUP_ID_MAX] = "";
+    ucomm_op_id rendezvous = 0;
+    int status = begin_call(&request, &known, group);
+    if (status == UCOMM_OK) {
+        status = read_launcher_rank(&rank);
+    }
+    struct address address;
+    if (status == UCOMM_OK && rank == 0) {
+        status = address_parse(known.address, &address, call_failure());
+    }
+    if (status == UCOMM_OK && rank == 0) {
+        address_clear_port(&address); /* the one that was named, if any, is for the group itself */
+        status = rendezvous_open(worker, &address, &(struct operation_request){.timeout_ms = known.timeout_ms, .id = &rendezvous}, id, sizeof id);
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    struct joiner *joiner = create(&request, rendezvous, group);
+    if (joiner == NULL) {
+        return failure_status(call_failure());
+    }
+    joiner->rank = rank;
+    ask_launcher(joiner, id);
+    return UCOMM_OK;
+}

@@ -1,0 +1,189 @@
+#include "group/peer.h"
+
+#include "group/any_rank.h"
+#include "group/door.h"
+#include "group/fault.h"
+#include "group/line.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A rank may compute for as long as it likes before it gets round to a handshake. The operations have the deadlines. */
+#define HANDSHAKE_TIMEOUT_MS UINT32_MAX
+
+static struct peer *peer_of(struct lane *lane)
+{
+    return CONTAINER_OF(lane, struct peer, lane);
+}
+
+void peer_tell(struct peer *peer, struct frame frame)
+{
+    if (peer->lane.session->link != NULL) {
+        frame.route = peer->lane.session->route | peer->lane.number;
+        frame_socket_send(&lane_connection(&peer->lane)->socket, &frame);
+    }
+}
+
+static void drop_call(struct peer *peer)
+{
+    line_drop(peer->call);
+    peer->call = NULL;
+}
+
+static bool take_frame(struct lane *lane, const struct frame *frame)
+{
+    return frame->type >= GROUP_PART ? courier_take_frame(peer_of(lane), frame) : fault_take_frame(peer_of(lane), frame);
+}
+
+static void write_more(struct lane *lane)
+{
+    courier_write(peer_of(lane));
+}
+
+static void hear(struct lane *lane, enum lane_event event)
+{
+    struct peer *peer = peer_of(lane);
+    if (event == LANE_OPENED) {
+        peer->group->connections++;
+        fault_bring_up_to_date(peer);
+    } else if (event == LANE_ENDED) {
+        drop_call(peer);
+        door_review(peer->group->door);
+        fault_note_end(peer);
+        courier_note_end(peer);
+    }
+    if ((event == LANE_OPENED || event == LANE_ENDED) && peer->group->is_leaving) {
+        operation_owner_nudge(&peer->group->owner); /* whose reaper closes those that were not ready for it */
+    }
+}
+
+static bool is_lending(const struct lane *lane)
+{
+    const struct peer *peer = CONTAINER_OF(lane, struct peer, lane);
+    return peer->group->runner.courier.borrower == peer;
+}
+
+/* When the worker is destroyed, the group may have been freed first. */
+static void free_peer(struct lane *lane)
+{
+    byte_queue_clear(&peer_of(lane)->early);
+    free(peer_of(lane));
+}
+
+void peer_forget(struct peer *peer)
+{
+    ucomm_group *group = peer->group;
+    list_remove(&peer->node);
+    list_remove(&peer->early_node);
+    if (group->peers[peer->rank] == peer) {
+        group->peers[peer->rank] = NULL;
+    } else {
+        group->own_receiver = NULL;
+    }
+}
+
+static struct peer *create(ucomm_group *group, int rank, struct peer **place)
+{
+    static const struct lane_kind kind = {take_frame, write_more, NULL, hear, is_lending, free_peer};
+
+    struct peer *peer = calloc(1, sizeof *peer);
+    ucomm_endpoint *endpoint = peer != NULL ? endpoint_create(group->worker, &group->settings) : NULL;
+    if (endpoint != NULL && !trunk_create(&endpoint->session, &group->settings)) {
+        endpoint_free(endpoint);
+        endpoint = NULL;
+    }
+    if (endpoint == NULL) {
+        free(peer);
+        group_run_out_of_memory(group);
+        return NULL;
+    }
+    lane_init(&peer->lane, &kind, &endpoint->session, LANE_COLLECTIVES);
+    peer->group = group;
+    peer->rank = rank;
+    peer->endpoint = endpoint;
+    list_init(&peer->early_node);
+    list_append(&group->all_peers, &peer->node);
+    snprintf(peer->title, sizeof peer->title, "rank %u of %s", (uint16_t)rank, group->title);
+    endpoint->is_of_group = true;
+    endpoint->owner.peer = peer->title;
+    endpoint->owner.rank = rank;
+    any_rank_adopt(peer);
+    *place = peer;
+    return peer;
+}
+
+static bool call_answered(struct line *line, const struct frame *frame)
+{
+    struct peer *peer = line->owner;
+    if (frame->type != GROUP_WELCOME) {
+        return false;
+    }
+    drop_call(peer);
+    if (!session_is_doomed(peer->lane.session)) {
+        peer->has_socket = true;
+        connection_greet(lane_connection(&peer->lane), line_take_socket(line), HANDSHAKE_TIMEOUT_MS);
+    }
+    return true;
+}
+
+static void give_up(struct peer *peer, const struct failure *why)
+{
+    bool is_gone = why->status == UCOMM_E_REFUSED;
+    session_break(peer->lane.session, is_gone ? UCOMM_E_PEER_LOST : why->status, "%s%s",
+                  is_gone ? "it has died or left the group: " : "", why->cause);
+}
+
+static void call_ended(struct line *line, const struct failure *why)
+{
+    struct peer *peer = line->owner;
+    peer->call = NULL;
+    give_up(peer, why);
+}
+
+OFF_HOT_PATH struct peer *peer_call(ucomm_group *group, int rank)
+{
+    static const struct line_events events = {call_answered, call_ended};
+
+    struct peer *peer = create(group, rank, &group->peers[rank]);
+    if (peer == NULL) {
+        return NULL;
+    }
+    const struct greeting greeting = {.purpose = TO_CONNECT, .token = group->token, .rank = group->rank, .size = group->size};
+    struct address address;
+    struct failure why;
+    if (card_read_address(directory_card(&group->directory, rank), group->directory.card_size, &address, &why) != UCOMM_OK) {
+        give_up(peer, &why);
+        return peer;
+    }
+    peer->call = line_dial(group_engine(group), &address, false, &greeting, &events, peer);
+    if (peer->call == NULL) {
+        session_run_out_of_memory(peer->lane.session);
+    }
+    return peer;
+}
+
+struct peer *peer_for_receiving(ucomm_group *group, int rank)
+{
+    if (rank != group->rank) {
+        return peer_for(group, rank);
+    }
+    return group->own_receiver != NULL ? group->own_receiver : create(group, rank, &group->own_receiver);
+}
+
+void peer_take_call(ucomm_group *group, struct line *line)
+{
+    struct peer **place = line->rank == group->rank ? &group->own_receiver : &group->peers[line->rank];
+    struct peer *peer = *place == NULL && !group->is_leaving ? create(group, line->rank, place) : *place;
+    if (peer == NULL || session_is_doomed(peer->lane.session)) {
+        line_drop(line);
+        return;
+    }
+    /* Where ours stands, the caller drops this one when ours reaches it. Until then it tells the caller if we die. */
+    if (peer->has_socket || (peer->call != NULL && group->rank < line->rank)) {
+        return;
+    }
+    drop_call(peer);
+    peer->has_socket = true;
+    line_send(line, (struct frame){.type = GROUP_WELCOME});
+    connection_answer(lane_connection(&peer->lane), line_take_socket(line), HANDSHAKE_TIMEOUT_MS);
+}

@@ -1,0 +1,294 @@
+#include "group/rendezvous.h"
+
+#include "connection/acceptor.h"
+#include "group/group.h"
+#include "group/line.h"
+
+#include <stdlib.h>
+
+/* It gives up this much before the first rank would, so that each can still be told who is missing. */
+#define LONGEST_NOTICE (250 * MILLISECOND)
+
+#define MISSING_RANGES_SHOWN 16
+#define NEIGHBOURS_MAX 32
+
+_Static_assert(UCOMM_GROUP_SIZE_MAX <= 1 << NEIGHBOURS_MAX / 2, "an admission must have room for every neighbour");
+
+struct rendezvous {
+    struct resident resident;
+    struct operation_owner owner;
+    struct operation *operation; /* NULL once it is over */
+    struct task reaper;
+    struct acceptor acceptor;
+    uint64_t token; /* 0 at a root address */
+    struct list lines;
+
+    int size; /* 0 until the first rank comes */
+    int first_rank;
+    int arrivals;
+    struct line **seats; /* by rank */
+    size_t card_size;    /* the longest */
+    struct fault fault;
+};
+
+static void finish(struct rendezvous *self)
+{
+    acceptor_close(&self->acceptor);
+    line_drop_all(&self->lines);
+    self->owner.rank = self->fault.failure.status != UCOMM_OK ? self->fault.culprit : 0;
+    operation_finish(self->operation, self->fault.failure.status, self->fault.failure.cause);
+    self->operation = NULL;
+}
+
+/* Tells those who wait of the fault. It stays open for those who have yet to come, so that they hear of it too. */
+static void turn_away(struct rendezvous *self)
+{
+    LIST_FOR_EACH (node, &self->lines) {
+        if (line_at(node)->has_heard) {
+            line_send(line_at(node), fault_encode(&self->fault));
+            line_drop(line_at(node));
+        }
+    }
+    if (self->size > 0 && self->arrivals >= self->size) {
+        finish(self);
+    }
+}
+
+static void name_missing(struct rendezvous *self)
+{
+    char list[CAUSE_MAX / 2] = "";
+    int ranges = 0;
+    for (int first = 0; first < self->size; first++) {
+        int last = first;
+        if (self->seats[first] != NULL) {
+            continue;
+        }
+        while (last + 1 < self->size && self->seats[last + 1] == NULL) {
+            last++;
+        }
+        self->fault.culprit = ranges == 0 ? first : self->fault.culprit;
+        if (++ranges <= MISSING_RANGES_SHOWN) {
+            text_add_item(list, sizeof list, ", ", last > first ? "%d-%d" : "%d", first, last);
+        }
+        first = last;
+    }
+    int missing = self->size - self->arrivals;
+    failure_record(&self->fault.failure, UCOMM_E_TIMEOUT, "timed out: rank%s %s%s did not come (%d of %d)",
+                   missing > 1 ? "s" : "", list, ranges > MISSING_RANGES_SHOWN ? " and more" : "", missing, self->size);
+}
+
+static int abort_rendezvous(struct operation *operation, int status)
+{
+    struct rendezvous *self = CONTAINER_OF(operation->owner, struct rendezvous, owner);
+    struct failure *failure = &self->fault.failure;
+    if (failure->status == UCOMM_OK && status != UCOMM_E_TIMEOUT) {
+        failure_record(failure, status, "the meeting was canceled by the process that hosted it");
+    } else if (failure->status == UCOMM_OK && self->size == 0) {
+        failure_record(failure, status, "timed out: no rank came");
+    } else if (failure->status == UCOMM_OK) {
+        name_missing(self);
+    }
+    turn_away(self);
+    if (self->operation != NULL) {
+        finish(self);
+    }
+    return UCOMM_OK;
+}
+
+/* A rank's own card comes first, so that the length tells the size of a card even where there are no neighbours. */
+static void admit_all(struct rendezvous *self)
+{
+    uint8_t cards[(1 + NEIGHBOURS_MAX) * CARD_MAX];
+    uint64_t token = token_create();
+    for (int rank = 0; rank < self->size; rank++) {
+        size_t length = 0;
+        for (int index = -1; index < 2 * count_doublings(self->size); index++, length += self->card_size) {
+            const struct line *seat = self->seats[index < 0 ? rank : neighbour_of(rank, self->size, index)];
+            memcpy(cards + length, seat->greeting.card, self->card_size);
+        }
+        line_send(self->seats[rank],
+                  (struct frame){.type = GROUP_ADMISSION, .word = token, .length = (uint32_t)length, .payload = cards});
+    }
+    finish(self);
+}
+
+static bool has_seat(const struct rendezvous *self, const struct line *line)
+{
+    return self->fault.failure.status == UCOMM_OK && line->rank >= 0 && line->rank < self->size &&
+           self->seats[line->rank] == line;
+}
+
+static bool take_seat(struct rendezvous *self, struct line *line)
+{
+    const struct greeting *greeting = &line->greeting;
+    struct fault *fault = &self->fault;
+    if (self->size == 0) {
+        self->size = greeting->size;
+        self->first_rank = greeting->rank;
+        self->seats = (struct line **)calloc((size_t)self->size, sizeof(struct line *));
+    }
+    if (self->seats == NULL) {
+        failure_record(&fault->failure, UCOMM_E_NO_RESOURCE, "the process that hosts the meeting is out of memory");
+    } else if (greeting->size != self->size) {
+        failure_record(&fault->failure, UCOMM_E_INVALID,
+                       "the ranks disagree on the size: rank %d gave %d, and rank %d gave %d", self->first_rank,
+                       self->size, greeting->rank, greeting->size);
+    } else if (self->seats[greeting->rank] != NULL) {
+        fault->culprit = greeting->rank;
+        failure_record(&fault->failure, UCOMM_E_INVALID, "rank %d is claimed twice", greeting->rank);
+    } else {
+        self->seats[greeting->rank] = line;
+        self->card_size = larger(self->card_size, greeting->card_size);
+    }
+    return fault->failure.status == UCOMM_OK;
+}
+
+static void heed_patience(struct rendezvous *self, uint32_t patience_ms)
+{
+    uint64_t patience = patience_ms * MILLISECOND;
+    uint64_t deadline = clock_now() + patience - smaller(patience / 4, LONGEST_NOTICE);
+    struct timer *timer = &self->operation->deadline;
+    if (deadline < timer->node.key) {
+        timer_start(self->owner.engine, timer, deadline);
+    }
+}
+
+static bool heard(struct line *line, const struct frame *frame)
+{
+    struct rendezvous *self = line->owner;
+    const struct greeting *greeting = &line->greeting;
+    if (frame->type != GROUP_GREETING || greeting->purpose != TO_JOIN || greeting->token != self->token) {
+        return false;
+    }
+    self->arrivals++;
+    heed_patience(self, greeting->patience_ms);
+    if (self->fault.failure.status != UCOMM_OK || !take_seat(self, line)) {
+        self->size = (int)larger((uint64_t)self->size, (uint64_t)greeting->size);
+        turn_away(self);
+    } else if (self->arrivals == self->size) {
+        admit_all(self);
+    } else {
+        line_send(line, (struct frame){.type = GROUP_WELCOME});
+    }
+    return true;
+}
+
+static void line_ended(struct line *line, const struct failure *why)
+{
+    struct rendezvous *self = line->owner;
+    if (has_seat(self, line)) {
+        self->fault.culprit = line->rank;
+        failure_record(&self->fault.failure, UCOMM_E_PEER_LOST, "rank %d died or gave up before the group had formed: %s",
+                       line->rank, why->cause);
+        turn_away(self);
+    }
+}
+
+static void accepted(struct acceptor *acceptor, int fd)
+{
+    static const struct line_events events = {heard, line_ended};
+
+    struct rendezvous *self = CONTAINER_OF(acceptor, struct rendezvous, acceptor);
+    struct line *line = line_accept(acceptor->engine, fd, &events, self);
+    if (line != NULL) {
+        list_append(&self->lines, &line->node);
+    }
+}
+
+static void stop_resident(struct resident *resident)
+{
+    struct rendezvous *self = CONTAINER_OF(resident, struct rendezvous, resident);
+    if (self->operation != NULL) {
+        abort_rendezvous(self->operation, UCOMM_E_CANCELED);
+    }
+}
+
+static void free_resident(struct resident *resident)
+{
+    struct rendezvous *self = CONTAINER_OF(resident, struct rendezvous, resident);
+    list_remove(&resident->node);
+    free((void *)self->seats);
+    free(self);
+}
+
+static void reap(struct task *reaper)
+{
+    free_resident(&CONTAINER_OF(reaper, struct rendezvous, reaper)->resident);
+}
+
+static int write_id(struct rendezvous *self, char *id, size_t capacity)
+{
+    char text[UCOMM_GROUP_ID_MAX];
+    self->token = token_create();
+    int status = group_id_format(&self->acceptor.address, self->token, text, call_failure());
+    if (status == UCOMM_OK && strlen(text) >= capacity) {
+        return FAIL_CALL(UCOMM_E_TOO_SMALL, "the group id needs %zu bytes, and has room for %zu", strlen(text) + 1,
+                         capacity);
+    }
+    if (status == UCOMM_OK) {
+        memcpy(id, text, strlen(text) + 1);
+    }
+    return status;
+}
+
+static int listen_at(struct rendezvous *self, const struct address *address, char *id, size_t capacity)
+{
+    int status = acceptor_open(&self->acceptor, self->owner.engine, address, false, accepted, call_failure());
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (id != NULL) {
+        status = write_id(self, id, capacity);
+    }
+    if (status == UCOMM_OK) {
+        self->operation = operation_reserve(self->owner.pool);
+        status = self->operation != NULL ? UCOMM_OK : FAIL_NO_MEMORY(call_failure());
+    }
+    if (status != UCOMM_OK) {
+        acceptor_close(&self->acceptor);
+    }
+    return status;
+}
+
+int rendezvous_open(ucomm_worker *worker, const struct address *address, const struct operation_request *request,
+                    char *id, size_t capacity)
+{
+    static const struct operation_kind kind = {.name = "meeting of", .abort = abort_rendezvous, .explain = group_explain_wait};
+
+    struct rendezvous *self = malloc(sizeof *self);
+    if (self == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *self = (struct rendezvous){.resident = {.stop = stop_resident, .free = free_resident},
+                                .owner = {.engine = &worker->engine, .pool = &worker->operations, .peer = "a group", .after_callbacks = &self->reaper},
+                                .fault.culprit = UCOMM_NO_RANK};
+    int status = listen_at(self, address, id, capacity);
+    if (status != UCOMM_OK) {
+        free(self);
+        return status;
+    }
+    list_init(&self->lines);
+    task_init(&self->reaper, reap);
+    list_append(&worker->residents, &self->resident.node);
+    operation_start(self->operation, &kind, &self->owner, request);
+    return UCOMM_OK;
+}
+
+int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *options, ucomm_callback callback, void *arg,
+                          char *id, size_t capacity)
+{
+    ucomm_group_options known;
+    struct address address;
+    int status = id != NULL ? worker_check_usable(worker) : FAIL_NULL("the place for the id");
+    if (status == UCOMM_OK) {
+        status = group_read_options(options, &known);
+    }
+    if (status == UCOMM_OK) {
+        status = address_parse(known.address, &address, call_failure());
+    }
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    const struct operation_request request = {.callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id};
+    return rendezvous_open(worker, &address, &request, id, capacity);
+}

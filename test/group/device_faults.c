@@ -1,0 +1,64 @@
+// Staged collectives whose copies fail, or are still under way when the group does.
+#include "on_device.h"
+
+#include <cuda_double.h>
+
+static void start_allreduces(party *p, trial **trials, uint32_t timeout_ms)
+{
+    const trial_spec spec = {.kind = ALLREDUCE, .type = UCOMM_INT32, .reduction = UCOMM_SUM, .count = 1000, .input_memory = &device_memory, .output_memory = &device_memory};
+    EACH_RANK (p, rank) {
+        trials[rank] = trial_prepare(p->groups[rank], &spec);
+    }
+    EACH_RANK (p, rank) {
+        trial_start(trials[rank], OP(.timeout_ms = timeout_ms));
+    }
+}
+
+static void a_copy_that_fails_names_its_rank(const setup *given)
+{
+    party p;
+    trial *trials[2];
+    party_open(&p, given, 2);
+    cuda_double_fail_copy(1, CUDA_DOUBLE_REFUSE);
+    start_allreduces(&p, trials, 0);
+    EACH_RANK (&p, rank) {
+        await_blame(&p.loop, &trials[rank]->end, UCOMM_E_DEVICE, 1);
+        trial_free(trials[rank]);
+    }
+    party_close(&p);
+    cuda_double_behave();
+}
+
+static void a_buffer_comes_back_only_when_its_copy_has_ended(const setup *given)
+{
+    party p;
+    trial *trials[2];
+    party_open(&p, given, 2);
+    cuda_double_hold_copies(2); // Those of the inputs get through.
+    start_allreduces(&p, trials, 0);
+    for (double start = now_ms(); cuda_double_copies_touching(trials[0]->output.buffer, 1) == 0;) {
+        assert_between(now_ms() - start, 0, PATIENCE_MS);
+        loop_run_for(&p.loop, 1);
+    }
+    outcome destroyed;
+    assert_ok(ucomm_group_destroy(p.groups[0], NULL, record, fresh(&destroyed)));
+    loop_run_for(&p.loop, 50);
+    assert_pending(&trials[0]->end);
+    assert_pending(&destroyed);
+    cuda_double_behave();
+    await(&p.loop, &destroyed, UCOMM_OK);
+    assert_ended(&trials[0]->end, UCOMM_E_CANCELED);
+    await_count(&p.loop, &trials[1]->end.calls, 1);
+    trial_free(trials[0]);
+    trial_free(trials[1]);
+    party_close(&p);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST(a_copy_that_fails_names_its_rank, ONCE),
+        TEST(a_buffer_comes_back_only_when_its_copy_has_ended, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

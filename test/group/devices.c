@@ -1,0 +1,93 @@
+// Collectives on device buffers. It is built for the double of CUDA, where they are staged, and for real GPUs.
+#include "on_device.h"
+
+static void share_a_gpu(member *self)
+{
+    member_bind(self, 0);
+}
+
+static void stage_everything(member *self)
+{
+    assert_int_equal(ucomm_group_backend(self->group), UCOMM_BACKEND_STAGED);
+    try_all_on_device(self);
+    try_behind_a_kernel(self, 0);
+}
+
+static void ranks_that_share_a_gpu_stage_their_buffers(const setup *given)
+{
+    (void)given;
+    team_run(&(briefing){.size = 3, .prepare = share_a_gpu, .body = stage_everything});
+}
+
+static void mix_memories(member *self)
+{
+    uint64_t state = 1;
+    uint64_t own_state = (uint64_t)self->rank;
+    for (int i = 0; i < 80; i++) {
+        trial_spec spec = trial_random_spec(&state, self->briefing.size, 3 * MIB);
+        spec.input_memory = random_next(&own_state) % 2 == 0 ? &device_memory : NULL;
+        spec.output_memory = random_next(&own_state) % 2 == 0 ? &device_memory : NULL;
+        spec.count = i % 16 == 0 ? spec.count : spec.count / 16;
+        trial_run(self, &spec);
+    }
+}
+
+static void host_and_device_buffers_mix(const setup *given)
+{
+    (void)given;
+    team_run(&(briefing){.size = 2, .body = mix_memories});
+}
+
+#ifdef ON_REAL_GPUS
+static void take_own_gpu(member *self)
+{
+    member_bind(self, self->rank);
+}
+
+static void use_any_backend(member *self)
+{
+    printf("rank %d: %s\n", self->rank,
+           ucomm_group_backend(self->group) == UCOMM_BACKEND_NCCL ? "NCCL" : ucomm_group_backend_reason(self->group));
+    try_all_on_device(self);
+    try_behind_a_kernel(self, self->rank);
+}
+
+static void each_rank_has_a_gpu_of_its_own(const setup *given)
+{
+    (void)given;
+    int devices = 0;
+    assert_cuda(cudaGetDeviceCount(&devices));
+    setenv("NCCL_SOCKET_IFNAME", "lo", 1);
+    team_run(&(briefing){.size = devices > 1 ? 2 : 1, .prepare = take_own_gpu, .body = use_any_backend});
+}
+#endif
+
+static void a_stream_that_is_late_names_its_own_rank(const setup *given)
+{
+    party p;
+    party_open(&p, given, 2);
+    cudaStream_t stream = stream_on(0);
+    kernel *running = kernel_start(stream);
+    assert_ok(ucomm_barrier(p.groups[0], NULL, record, fresh(&p.ends[0])));
+    assert_ok(ucomm_barrier(p.groups[1], OP(.stream = stream, .timeout_ms = 50), record, fresh(&p.ends[1])));
+    await_blame(&p.loop, &p.ends[0], UCOMM_E_TIMEOUT, 1);
+    await_blame(&p.loop, &p.ends[1], UCOMM_E_TIMEOUT, 1);
+    kernel_finish(running);
+    party_close(&p);
+    assert_cuda(cudaStreamDestroy(stream));
+}
+
+int main(int argc, char **argv)
+{
+    process_run_if_child();
+    skip_without_gpus(1);
+    const test_case tests[] = {
+        TEST(ranks_that_share_a_gpu_stage_their_buffers, ONCE),
+        TEST(host_and_device_buffers_mix, ONCE),
+#ifdef ON_REAL_GPUS
+        TEST(each_rank_has_a_gpu_of_its_own, ONCE),
+#endif
+        TEST(a_stream_that_is_late_names_its_own_rank, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

@@ -1,0 +1,136 @@
+#include "internal.h"
+
+#include <limits.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void name_file(char path[PATH_MAX], const struct ncclComm *communicator, int from, int to, unsigned number)
+{
+    snprintf(path, PATH_MAX, "%s/%s-%d-%d-%u", getenv("NCCL_DOUBLE_FOLDER"), communicator->name, from, to, number);
+}
+
+void file_put(const struct ncclComm *communicator, int to, unsigned number, const void *bytes, size_t size)
+{
+    char draft[PATH_MAX];
+    char path[PATH_MAX];
+    name_file(draft, communicator, communicator->rank, -1, number);
+    name_file(path, communicator, communicator->rank, to, number);
+    FILE *file = fopen(draft, "we");
+    if (!file || fwrite(bytes, 1, size, file) != size || fclose(file) != 0 || rename(draft, path) != 0) {
+        perror("NCCL's test double cannot write its file");
+        abort();
+    }
+}
+
+bool file_take(const struct ncclComm *communicator, int from, unsigned number, void *bytes, size_t size)
+{
+    char path[PATH_MAX];
+    name_file(path, communicator, from, communicator->rank, number);
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        return false;
+    }
+    bool fits = fread(bytes, 1, size, file) == size && fgetc(file) == EOF;
+    fclose(file);
+    return fits;
+}
+
+#define EACH_TYPE(X)                                                                                                   \
+    X(ncclInt8, int8_t, uint8_t) X(ncclUint8, uint8_t, uint8_t) X(ncclInt32, int32_t, uint32_t)                        \
+    X(ncclUint32, uint32_t, uint32_t) X(ncclInt64, int64_t, uint64_t) X(ncclUint64, uint64_t, uint64_t)                \
+    X(ncclFloat32, float, float) X(ncclFloat64, double, double)
+
+size_t type_size(ncclDataType_t type)
+{
+#define SIZE(name, plain, wrapping) [name] = sizeof(plain),
+    static const size_t sizes[ncclNumTypes] = {EACH_TYPE(SIZE)};
+    return sizes[type];
+}
+
+static void combine(const launch *self, char *into, const char *other, size_t size)
+{
+#define COMBINE(name, plain, wrapping)                                                                                 \
+    for (size_t i = 0; self->type == (name) && i < size / sizeof(plain); i++) {                                        \
+        plain a = ((plain *)into)[i];                                                                                  \
+        plain b = ((const plain *)other)[i];                                                                           \
+        const plain results[] = {[ncclSum] = (plain)((wrapping)a + (wrapping)b),                                       \
+                                 [ncclProd] = (plain)((wrapping)a * (wrapping)b),                                      \
+                                 [ncclMax] = a > b ? a : b,                                                            \
+                                 [ncclMin] = a < b ? a : b};                                                           \
+        ((plain *)into)[i] = results[self->reduction];                                                                 \
+    }
+    EACH_TYPE(COMBINE)
+}
+
+/* It stands for NCCL's kernel. */
+static void run(void *arg)
+{
+    const launch *self = arg;
+    struct ncclComm *communicator = self->communicator;
+    if (self->mishap == NCCL_DOUBLE_FAIL_TO_RUN) {
+        communicator->error = ncclSystemError;
+        return;
+    }
+    bool stalls = self->mishap == NCCL_DOUBLE_STALL;
+    for (int rank = 0; rank < communicator->size && !stalls; rank++) {
+        const parcel *out = &self->out[rank];
+        if (out->device) {
+            file_put(communicator, rank, out->number, out->pinned, out->size);
+        }
+    }
+    for (int rank = 0; rank < communicator->size; rank++) {
+        const parcel *in = &self->in[rank];
+        while (stalls || (in->device && !file_take(communicator, rank, in->number, in->pinned, in->size))) {
+            if (communicator->is_aborted) {
+                return;
+            }
+            usleep(200);
+        }
+        if (self->reduces && in->device && rank > 0) {
+            combine(self, self->in[0].pinned, in->pinned, in->size);
+        }
+    }
+}
+
+static bool pin(parcel *item, unsigned *count)
+{
+    item->number = item->device ? ++*count : 0;
+    return !item->device || cudaMallocHost((void **)&item->pinned, item->size) == cudaSuccess;
+}
+
+bool launch_enqueue(launch *self)
+{
+    struct ncclComm *communicator = self->communicator;
+    bool is_fine = true;
+    for (int rank = 0; rank < communicator->size; rank++) {
+        parcel *out = &self->out[rank];
+        is_fine = is_fine && pin(out, &communicator->sent[rank]) && pin(&self->in[rank], &communicator->received[rank]);
+        if (is_fine && out->device) {
+            is_fine = cudaMemcpyAsync(out->pinned, out->device, out->size, cudaMemcpyDefault, self->stream) == cudaSuccess;
+        }
+    }
+    is_fine = is_fine && cudaLaunchHostFunc(self->stream, run, self) == cudaSuccess;
+    for (int rank = 0; rank < (self->reduces ? 1 : communicator->size); rank++) {
+        const parcel *in = &self->in[rank];
+        if (is_fine && in->device) {
+            is_fine = cudaMemcpyAsync(in->device, in->pinned, in->size, cudaMemcpyDefault, self->stream) == cudaSuccess;
+        }
+    }
+    return is_fine;
+}
+
+void launch_free_all(launch *latest)
+{
+    cudaDeviceSynchronize();
+    while (latest) {
+        launch *earlier = latest->earlier;
+        for (int rank = 0; rank < RANKS_MAX; rank++) {
+            cudaFreeHost(latest->out[rank].pinned);
+            cudaFreeHost(latest->in[rank].pinned);
+        }
+        free(latest);
+        latest = earlier;
+    }
+}

@@ -1,0 +1,31 @@
+/*
+ * A TEST DOUBLE of NCCL, on top of the double of CUDA, and the controls that tests have over it. It proves that
+ * libucomm keeps NCCL's documented rules for a nonblocking communicator. It proves nothing about the real NCCL.
+ *
+ * Making a communicator, and each call on it, stays "in progress" for a few polls, and only then is anything put on the
+ * stream. As with the real one, a collective that a rank does not join never ends until it is aborted. The ranks
+ * exchange files in the folder that NCCL_DOUBLE_FOLDER names. Every control affects the calling process alone.
+ */
+#ifndef NCCL_DOUBLE_H
+#define NCCL_DOUBLE_H
+
+#include <stddef.h>
+
+typedef struct nccl_double_counts {
+    size_t communicators; /* alive now */
+    size_t launches;      /* collectives, and groups of sends and receives, that were put on a stream */
+    void *last_stream;
+} nccl_double_counts;
+
+nccl_double_counts nccl_double_count(void);
+
+typedef enum nccl_double_mishap {
+    NCCL_DOUBLE_NONE,
+    NCCL_DOUBLE_FAIL_TO_START, /* making a communicator ends in an error */
+    NCCL_DOUBLE_FAIL_TO_RUN,   /* a launch ends at once, wrongly, and the communicator reports an error */
+    NCCL_DOUBLE_STALL          /* a launch sends nothing, and never ends */
+} nccl_double_mishap;
+
+void nccl_double_expect(nccl_double_mishap mishap);
+
+#endif

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Usage: launcher.sh PROGRAM. Groups that form under a real mpirun.
+set -euo pipefail
+# shellcheck source=scripts/mpirun.bash
+source "$(dirname "$0")/../../scripts/mpirun.bash"
+program=$1
+if ! command -v mpirun >/dev/null; then
+    echo "SKIPPED: group/launcher: there is no mpirun (Debian's openmpi-bin)"
+    exit 77
+fi
+
+# expect COUNT TEXT: so many lines of the last run have the text.
+expect() {
+    [[ $(grep -cF -- "$2" <<<"$output") == "$1" ]] && return
+    echo "expected $1 lines with '$2':"$'\n'"$output" >&2
+    exit 1
+}
+
+output=$(local_mpirun -n 5 "$program" 3)
+expect 5 ' of 5 is right'
+expect 4 'rank 3 did not come'
+
+output=$(local_mpirun -n 2 "$program" 0)
+expect 2 ' of 2 is right'
+expect 1 'rank 0 did not come'
+
+# A program that has libev before libucomm gets an error, where PMIx would crash.
+output=$(PMIX_RANK=0 LD_PRELOAD=libev.so.4 ASAN_OPTIONS=verify_asan_link_order=0 "$program" 2>&1) || true
+expect 1 'link libucomm, or libevent_core, before libev'

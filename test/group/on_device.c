@@ -1,0 +1,72 @@
+#include "on_device.h"
+
+static void *copy_in(const void *bytes, size_t size)
+{
+    void *memory = NULL;
+    assert_cuda(cudaMalloc(&memory, size));
+    assert_cuda(cudaMemcpy(memory, bytes, size, cudaMemcpyDefault));
+    assert_cuda(cudaDeviceSynchronize());
+    return memory;
+}
+
+static void copy_out(void *bytes, const void *from, size_t size)
+{
+    assert_cuda(cudaMemcpy(bytes, from, size, cudaMemcpyDefault));
+}
+
+static void free_memory(void *memory)
+{
+    assert_cuda(cudaFree(memory));
+}
+
+const trial_memory device_memory = {copy_in, copy_out, free_memory};
+
+void member_bind(member *self, int device)
+{
+    assert_cuda(cudaSetDevice(device));
+    loop_open_with(&self->loop, DRIVER_EPOLL, NULL, OPTIONS(worker, .flags = UCOMM_WORKER_BIND_DEVICE, .device = device));
+}
+
+size_t try_all_on_device(member *self)
+{
+    uint64_t state = 1;
+    size_t tried = 0;
+    for (trial_kind kind = ALLREDUCE; kind < TRIAL_KINDS; kind++) {
+        for (int i = 0; i < 4; i++, tried++) {
+            trial_spec spec = trial_random_spec(&state, self->briefing.size, KIB);
+            spec.kind = kind;
+            spec.count += i == 0 ? 600 * KIB / width_of(spec.type) : 1;
+            spec.is_in_place = i == 1;
+            spec.input_memory = &device_memory;
+            spec.output_memory = &device_memory;
+            trial *t = trial_prepare(self->group, &spec);
+            trial_start(t, OP(.memory = UCOMM_MEMORY_CUDA));
+            await_count(&self->loop, &t->end.calls, 1);
+            trial_check(t);
+        }
+    }
+    return tried;
+}
+
+void *try_behind_a_kernel(member *self, int device)
+{
+    const trial_spec spec = {.kind = ALLREDUCE, .type = UCOMM_FLOAT, .reduction = UCOMM_SUM, .count = 999, .input_memory = &device_memory, .output_memory = &device_memory};
+    trial *t = trial_prepare(self->group, &spec);
+    void *source = copy_in(t->input.wanted, t->input.size);
+    assert_cuda(cudaMemset(t->input.buffer, 0, t->input.size));
+    assert_cuda(cudaDeviceSynchronize());
+
+    cudaStream_t stream = stream_on(device);
+    kernel *running = kernel_start(stream);
+    assert_cuda(cudaMemcpyAsync(t->input.buffer, source, t->input.size, cudaMemcpyDefault, stream));
+    trial_start(t, OP(.stream = stream));
+    loop_run_for(&self->loop, 30);
+    assert_pending(&t->end);
+    kernel_release(running);
+    await_count(&self->loop, &t->end.calls, 1);
+    kernel_finish(running);
+    trial_check(t);
+    free_memory(source);
+    assert_cuda(cudaStreamDestroy(stream));
+    return stream;
+}

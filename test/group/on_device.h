@@ -1,0 +1,20 @@
+// Trials in device memory, through the CUDA runtime alone, so that they work on the double and on a real GPU.
+#ifndef TEST_GROUP_ON_DEVICE_H
+#define TEST_GROUP_ON_DEVICE_H
+
+#include "cuda/kernel.h"
+#include "trial.h"
+
+// That of the thread's current device.
+extern const trial_memory device_memory;
+
+// Opens self->loop with a worker that is bound to the device, which becomes the thread's current one.
+void member_bind(member *self, int device);
+
+// Every kind of collective, short and long, in place and not, on device buffers. Returns how many there were.
+size_t try_all_on_device(member *self);
+
+// An allreduce of what a stream has yet to write. Returns the stream, which has been destroyed.
+void *try_behind_a_kernel(member *self, int device);
+
+#endif

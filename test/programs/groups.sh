@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# The examples of groups, and the collective tests of ucomm-perf.
+# shellcheck source=test/programs/common.bash
+source "$(dirname "$0")/common.bash"
+# shellcheck source=scripts/mpirun.bash
+source "$source_dir/scripts/mpirun.bash"
+
+# The hot key's owner gets over half of the rows, 256 at a time.
+succeeds "$examples/shuffle" --ranks 3 --rows 9000 --limit 4k
+has stdout '^27000 rows are intact, after (5[3-9]|6[0-9]) rounds of at most 4096 bytes'
+has stdout '^rank . got 1[45][0-9]{3} rows'
+fails_with 2 'room for a row' "$examples/shuffle" --limit 15
+
+succeeds "$examples/regroup" --ranks 3 --victim 0
+[[ $(grep -c '^rank [12], in step [0-9]*, blames rank 0: ' stdout) == 2 ]] || fail "not both blame rank 0: $(<stdout)"
+has stdout '^2 ranks found y = 3.000000 x -2.000000'
+
+for test in barrier bcast allreduce allgather alltoall; do
+    succeeds "$perf" "$test" --ranks 3 --size 40000 --iterations 5 --verify --json
+    json_is ".test == \"$test\" and .ranks == 3 and .link == \"shm\" and .verified and .results[0].latency_us > 0"
+done
+succeeds "$perf" allreduce --size 1001 --iterations 5 --verify --link socket
+has stdout '^allreduce on 2 ranks over socket'
+FAULT=flip fails_with 1 'wrong data' "$programs/faulty-ucomm-perf" allreduce --ranks 3 --size 1000 --verify --json
+FAULT=stale fails_with 1 'wrong data' "$programs/faulty-ucomm-perf" alltoall --size 500 --verify --json
+fails_with 1 'CPU 1023 is not one' "$perf" barrier --cpus 0,1023
+fails_with 2 'latency has no --ranks' "$perf" latency --ranks 2
+fails_with 2 'takes no address' "$perf" barrier 127.0.0.1:1
+fails_with 2 "--ranks .*not '0'" "$perf" barrier --ranks 0
+
+if ((have_cuda)); then
+    succeeds "$programs/double-ucomm-perf" allgather --memory cuda --device 0 --size 600k --iterations 2 --verify --json
+    json_is '.memory == "cuda" and .device_backend == "staged" and .verified'
+fi
+
+if ((have_pmix)) && command -v mpirun >/dev/null; then
+    # Under a launcher the ranks listen on every address. They dial only loopback, being on one host.
+    local_mpirun -n 3 "$perf" allreduce --size 8 --iterations 5 --verify --json >stdout
+    json_is '.ranks == 3 and .verified'
+fi

@@ -13,6 +13,7 @@ static void deliver_notice(const struct job *job)
     const ucomm_region *region = job->hold.grant->region;
     size_t header_length = job->notice_size - NOTICE_SIZE;
     region->on_notify(&(ucomm_result){.endpoint = job->lane->lane.session->owner->endpoint,
+                                      .rank = job->lane->lane.session->owner->rank,
                                       .tag = load_le(job->notice, 8),
                                       .length = load_le(job->notice + 8, 8),
                                       .message = "success",

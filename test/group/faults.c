@@ -104,6 +104,8 @@ static void a_cancel_ends_every_pending_collective_in_order(const setup *given)
     ucomm_op_id id;
     start_barriers(&p, 2, NULL);
     assert_ok(ucomm_barrier(p.groups[1], OP(.id = &id), record, fresh(&second)));
+    assert_waits(p.loop.worker, &p.ends[1], "barrier in group", "rank 2");
+    assert_waits(p.loop.worker, &second, "barrier in group", "the collectives before it");
     assert_ok(ucomm_cancel(p.loop.worker, id));
     assert_status(ucomm_cancel(p.loop.worker, id), UCOMM_E_NOT_FOUND);
     await_blame(&p.loop, &second, UCOMM_E_CANCELED, 1);

@@ -36,7 +36,7 @@ typedef struct ucomm_group_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
     uint32_t timeout_ms;  /**< Default 60 s. */
     ucomm_op_id *id;      /**< Where to store the name that ucomm_cancel() takes. */
-    const char *name;     /**< Unique on the worker, for ucomm_group_find() and messages. Default: "group-" and a number. */
+    const char *name; /**< Unique on the worker, for ucomm_group_find() and messages. Default: "group-" and a number. */
     /**
      * Where to listen for the other ranks, as for ucomm_listen(). Default ":0". Groups that are split or shrunk from
      * this one share the port.
@@ -94,7 +94,9 @@ int ucomm_group_split(ucomm_group *parent, int color, int key, const ucomm_group
  * had not, and may be destroyed at once. Otherwise it is as ucomm_group_join().
  *
  * Nobody waits for a rank that is dead or has destroyed the parent. The rank at fault gets 250 ms to call this, and any
- * other half of the timeout. One that comes later ends ::UCOMM_E_REFUSED.
+ * other half of the timeout. One that comes later ends ::UCOMM_E_REFUSED, even if the others have exited by then. One
+ * whose loop stalls during the call may be left out too, and ends with that or ::UCOMM_E_TIMEOUT. Ranks that cannot
+ * reach one another make separate groups.
  *
  * @return ::UCOMM_E_STATE if the parent has been shrunk already.
  */
@@ -104,8 +106,11 @@ int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, 
 /**
  * Leaves a group, and frees it when the callback, which may be NULL, has returned. Its collectives end
  * ::UCOMM_E_CANCELED, and its endpoints are closed as by ucomm_endpoint_close(). The other ranks can finish the
- * collectives that this one has finished; for any later one their group fails with ::UCOMM_E_CLOSED. A rank that exits
- * without destroying its group or its worker counts as dead.
+ * collectives that this one has finished; for any later one their group fails with ::UCOMM_E_CLOSED. If the group has
+ * failed with ::UCOMM_E_TIMEOUT or ::UCOMM_E_PEER_LOST, the endpoint of the rank at fault is closed by force.
+ *
+ * Wait for the callback before you exit or destroy the worker. Destroying the worker drops what is still on its way,
+ * and so can fail other ranks in a collective that this one has finished. A rank that just exits counts as dead.
  *
  * The callback reports the first close that failed, unless the group has failed. Destroying again is as closing again.
  */
@@ -153,7 +158,8 @@ const char *ucomm_group_backend_reason(const ucomm_group *group);
  * midway breaks it, and so fails the group.
  *
  * ::UCOMM_ANY_RANK gives a stand-in like ucomm_worker_any_endpoint(), which in turn leaves out the endpoints of groups.
- * Once the group has failed, a receive on it that has no message to match ends with the group's status.
+ * Once the group has failed, a receive on it that has no message to match ends with the group's status. Once every
+ * other rank has left, it ends ::UCOMM_E_CLOSED: to wait for a message of your own then, name your rank.
  *
  * What is sent on the endpoint of your own rank arrives for ucomm_group_recv() and the stand-in, not on that endpoint.
  *

@@ -106,6 +106,12 @@ void watch_stop(struct engine *engine, struct watch *watch)
     }
 }
 
+bool watch_is_ready(const struct watch *watch)
+{
+    /* Linux gives these events the same numbers for poll as for epoll. */
+    return watch->events != 0 && poll(&(struct pollfd){.fd = watch->fd, .events = (short)watch->events}, 1, 0) > 0;
+}
+
 OFF_HOT_PATH static void handle_descriptors(struct engine *engine)
 {
     engine->event_count = epoll_wait(engine->epoll_fd, engine->events, EVENT_BATCH, 0);

@@ -179,6 +179,9 @@ void timer_stop(struct engine *engine, struct timer *timer);
 int watch_set(struct engine *engine, struct watch *watch, uint32_t events);
 void watch_stop(struct engine *engine, struct watch *watch);
 
+/* Whether a coming turn will call it. */
+bool watch_is_ready(const struct watch *watch);
+
 void poller_init(struct poller *poller, struct engine *engine, bool (*poll)(struct poller *poller),
                  bool (*rest)(struct poller *poller));
 

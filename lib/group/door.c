@@ -10,6 +10,7 @@
 struct verdict_record {
     struct list node;
     uint64_t token;
+    bool is_adopted; /* and not just left by a leader whose roll call we did not answer */
     size_t size;
     uint8_t members[];
 };
@@ -42,13 +43,20 @@ static bool expects_new_token(const struct door *door)
 
 static const struct verdict_record *find_verdict(const struct door *door, uint64_t token)
 {
+    const struct verdict_record *latest = NULL;
     LIST_FOR_EACH (node, &door->verdicts) {
         const struct verdict_record *record = CONTAINER_OF(node, struct verdict_record, node);
         if (record->token == token) {
-            return record;
+            latest = record;
         }
     }
-    return NULL;
+    return latest;
+}
+
+const uint8_t *door_find_verdict(const struct door *door, uint64_t token, size_t size)
+{
+    const struct verdict_record *record = find_verdict(door, token);
+    return record != NULL && record->size == size ? record->members : NULL;
 }
 
 /* The line may be NULL, only to ask. */
@@ -65,20 +73,27 @@ static bool offer_to_regrouping(const struct door *door, uint64_t token, struct 
 
 bool door_knows_regrouping(const struct door *door, uint64_t token)
 {
-    return find_verdict(door, token) != NULL || offer_to_regrouping(door, token, NULL);
+    const struct verdict_record *record = find_verdict(door, token);
+    return (record != NULL && record->is_adopted) || offer_to_regrouping(door, token, NULL);
 }
 
-bool door_keep_verdict(struct door *door, uint64_t token, const uint8_t *members, size_t size)
+static bool keep_verdict(struct door *door, uint64_t token, const uint8_t *members, size_t size, bool is_adopted)
 {
     struct verdict_record *record = malloc(sizeof *record + size);
     if (record != NULL) {
         record->token = token;
+        record->is_adopted = is_adopted;
         record->size = size;
         memcpy(record->members, members, size);
         list_append(&door->verdicts, &record->node);
         door_review(door);
     }
     return record != NULL;
+}
+
+bool door_keep_verdict(struct door *door, uint64_t token, const uint8_t *members, size_t size)
+{
+    return keep_verdict(door, token, members, size, true);
 }
 
 /* Hands the line over, answers it, drops it, or leaves it waiting. */
@@ -92,7 +107,8 @@ static void attend(struct door *door, struct line *line)
     } else if (greeting->purpose == TO_CONNECT && group != NULL) {
         peer_take_call(group, line);
     } else if (greeting->purpose != TO_CONNECT && verdict != NULL) {
-        line_send(line, (struct frame){.type = GROUP_VERDICT, .length = (uint32_t)verdict->size, .payload = verdict->members});
+        line_send(line, (struct frame){
+                            .type = GROUP_VERDICT, .length = (uint32_t)verdict->size, .payload = verdict->members});
         line_drop(line);
     } else if (greeting->purpose == TO_CONNECT ||
                !offer_to_regrouping(door, greeting->token, greeting->purpose == TO_CALL_ROLL ? line : NULL)) {
@@ -120,12 +136,34 @@ void door_review(struct door *door)
     }
 }
 
+bool door_has_news(const struct door *door)
+{
+    return list_is_linked(&door->review.node) || watch_is_ready(&door->acceptor.watch) ||
+           line_any_has_news(&door->lines);
+}
+
+/* By the time that this rank asks to shrink, those who have gone on without it may be busy, or gone. */
+static void take_verdict(struct door *door, struct line *line, const struct frame *frame)
+{
+    uint64_t token = line->greeting.token;
+    ucomm_group *group = find_group(door, token);
+    line_drop(line);
+    bool is_wanted = (group != NULL || door_knows_regrouping(door, token)) && find_verdict(door, token) == NULL;
+    if (is_wanted && !keep_verdict(door, token, frame->payload, frame->length, false) && group != NULL) {
+        group_run_out_of_memory(group);
+    }
+}
+
 static bool heard(struct line *line, const struct frame *frame)
 {
     if (frame->type == GROUP_GREETING) {
         attend(line->owner, line);
+    } else if (frame->type == GROUP_VERDICT && line->greeting.purpose == TO_CALL_ROLL) {
+        take_verdict(line->owner, line, frame);
+    } else {
+        return false;
     }
-    return frame->type == GROUP_GREETING;
+    return true;
 }
 
 static void accepted(struct acceptor *acceptor, int fd)

@@ -32,6 +32,12 @@ void door_review(struct door *door);
 /* Keeps the outcome of regrouping a group, for the ranks that ask later. Returns false without memory. */
 bool door_keep_verdict(struct door *door, uint64_t token, const uint8_t *members, size_t size);
 
+/* The verdict on that group, if a leader has left one here, or NULL. It is the door's. */
+const uint8_t *door_find_verdict(const struct door *door, uint64_t token, size_t size);
+
+/* Whether a line has yet to be accepted, read or looked at again. */
+bool door_has_news(const struct door *door);
+
 /* Whether that group is being regrouped here, or has been. */
 bool door_knows_regrouping(const struct door *door, uint64_t token);
 

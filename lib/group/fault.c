@@ -1,5 +1,7 @@
 #include "group/fault.h"
 
+#include "group/ring.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -68,6 +70,7 @@ void fault_note_end(struct peer *peer)
     if (peer->lane.session->has_opened && !peer->has_left) {
         blame(peer);
     }
+    ring_note_gone(peer);
 }
 
 static void doubt_passed(struct timer *timer)
@@ -96,6 +99,7 @@ static void take_farewell(struct peer *peer, uint64_t finished)
 {
     ucomm_group *group = peer->group;
     peer->has_left = true;
+    ring_note_gone(peer);
     if (finished < group->horizon) {
         group->horizon = finished;
         group->horizon_rank = peer->rank;

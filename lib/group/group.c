@@ -55,7 +55,8 @@ static ucomm_group *allocate_group(ucomm_worker *worker)
     group->rank = UCOMM_NO_RANK;
     group->horizon = UINT64_MAX;
     group->fault.culprit = UCOMM_NO_RANK;
-    group->owner = (struct operation_owner){.engine = &worker->engine, .pool = &worker->operations, .peer = group->title};
+    group->owner =
+        (struct operation_owner){.engine = &worker->engine, .pool = &worker->operations, .peer = group->title};
     group->resident = (struct resident){.stop = group_stop_resident, .free = free_resident};
     list_init(&group->resident.node);
     list_init(&group->name_node);
@@ -114,7 +115,8 @@ void group_explain_wait(struct operation *operation, char awaited[AWAITED_MAX])
 
 int group_create(const struct group_request *request, ucomm_group **group)
 {
-    static const struct operation_kind kind = {.name = "forming of", .abort = abort_forming, .explain = group_explain_wait};
+    static const struct operation_kind kind = {
+        .name = "forming of", .abort = abort_forming, .explain = group_explain_wait};
 
     ucomm_group_options options;
     int status = group_read_options(request->options, &options);
@@ -245,6 +247,7 @@ void group_halt(ucomm_group *group)
 {
     group->owner.rank = group->fault.culprit;
     timer_stop(group_engine(group), &group->benefit_of_doubt);
+    timer_stop(group_engine(group), &group->ring_repair);
     stop_former(group);
     runner_halt(group);
     any_rank_halt(group);

@@ -55,10 +55,12 @@ struct ucomm_group {
     struct inquiry inquiry;
     struct timer benefit_of_doubt;
     struct peer *doubted;
+    struct timer ring_repair;
+    int ranks_passed; /* how many in a row, from the one after ours, have gone */
 
     uint64_t token; /* the same on all ranks */
     struct directory directory;
-    int *parent_ranks; /* NULL unless it has a parent */
+    int *parent_ranks;         /* NULL unless it has a parent */
     struct peer *own_receiver; /* the other end of the connection to our own rank */
     struct list all_peers;
     int connections;
@@ -113,8 +115,8 @@ bool group_seat_as_child(ucomm_group *group, uint64_t token, const struct direct
 void group_open(ucomm_group *group);
 
 /* Fails the group, and tells the other ranks. The first cause stands. Safe from anywhere. */
-__attribute__((cold)) PRINTF_LIKE(4) void group_fail(ucomm_group *group, int status, int culprit, const char *format,
-                                                     ...);
+__attribute__((cold))
+PRINTF_LIKE(4) void group_fail(ucomm_group *group, int status, int culprit, const char *format, ...);
 void group_run_out_of_memory(ucomm_group *group);
 
 /* For fault.c and leaving.c: ends what is pending with the group's fault, which has just been set. */
@@ -138,6 +140,13 @@ static inline struct engine *group_engine(const ucomm_group *group)
 static inline bool group_has_failed(const ucomm_group *group)
 {
     return group->fault.failure.status != UCOMM_OK;
+}
+
+/* The rank at fault if it may be dead or stopped, and otherwise UCOMM_NO_RANK. */
+static inline int group_silent_rank(const ucomm_group *group)
+{
+    int status = group->fault.failure.status;
+    return status == UCOMM_E_PEER_LOST || status == UCOMM_E_TIMEOUT ? group->fault.culprit : UCOMM_NO_RANK;
 }
 
 static inline uint8_t *directory_card(const struct directory *directory, int rank)

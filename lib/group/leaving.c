@@ -36,12 +36,17 @@ static void peer_closed(const ucomm_result *result, void *arg)
 {
     struct peer *peer = arg;
     ucomm_group *group = peer->group;
-    bool counts = !group->is_fault_shared && !peer->had_ended_before_close;
+    bool counts = !group->is_fault_shared && !peer->may_fail_to_close;
     if (result->status != UCOMM_OK && counts && group->close_failure.status == UCOMM_OK) {
         failure_record(&group->close_failure, result->status, "%s", result->message);
     }
     peer_forget(peer);
     operation_owner_nudge(&group->owner);
+}
+
+static bool is_needless(const struct peer *peer)
+{
+    return peer->is_only_watched && !peer->has_socket;
 }
 
 static void close_peer(struct peer *peer, bool by_force)
@@ -50,16 +55,18 @@ static void close_peer(struct peer *peer, bool by_force)
                                          .timeout_ms = milliseconds_until(peer->group->leaving_deadline),
                                          .id = &peer->close_id,
                                          .flags = by_force ? UCOMM_CLOSE_FORCE : 0};
-    peer->had_ended_before_close = peer_has_ended(peer) && (peer->has_left || !peer->lane.session->has_opened);
+    peer->may_fail_to_close =
+        is_needless(peer) || (peer_has_ended(peer) && (peer->has_left || !peer->lane.session->has_opened));
     endpoint_begin_close(peer->endpoint, &options, peer_closed, peer);
 }
 
 /* One that is in its handshake is left to open, as the other side may think that it has, and would take its end for our
- * death. The rank at fault may be stopped, and is not waited for. */
+ * death. A rank that was lost or late may be stopped, and is not waited for. */
 static void close_when_ready(struct peer *peer)
 {
     const ucomm_group *group = peer->group;
-    bool by_force = group->leaves_by_force || (peer->rank == group->fault.culprit && peer->rank != group->rank);
+    bool by_force = group->leaves_by_force || is_needless(peer) ||
+                    (peer->rank == group_silent_rank(group) && peer->rank != group->rank);
     bool is_shaking_hands = peer->has_socket && !peer->lane.session->has_opened && !peer_has_ended(peer);
     if (peer->close_id == 0 && !group->worker->is_dying && (by_force || !is_shaking_hands)) {
         close_peer(peer, by_force);
@@ -107,7 +114,8 @@ void group_reap(struct task *reaper)
 
 int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, ucomm_callback callback, void *arg)
 {
-    static const struct operation_kind kind = {.name = "destruction of", .abort = abort_destruction, .explain = group_explain_wait};
+    static const struct operation_kind kind = {
+        .name = "destruction of", .abort = abort_destruction, .explain = group_explain_wait};
 
     ucomm_close_options known;
     int status = process_check_handle(group, "the group");
@@ -125,8 +133,9 @@ int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, 
     }
     uint32_t timeout_ms = OR_DEFAULT(known.timeout_ms, (uint32_t)group->worker->context->own.close_timeout_ms);
     group->owner.after_callbacks = &group->reaper;
-    operation_start(group->destruction, &kind, &group->owner,
-                    &(struct operation_request){.callback = callback, .arg = arg, .timeout_ms = timeout_ms, .id = known.id});
+    operation_start(
+        group->destruction, &kind, &group->owner,
+        &(struct operation_request){.callback = callback, .arg = arg, .timeout_ms = timeout_ms, .id = known.id});
     leave(group, "the group was destroyed");
     group->leaving_deadline = clock_now() + timeout_ms * MILLISECOND;
     if ((known.flags & UCOMM_CLOSE_FORCE) != 0) {

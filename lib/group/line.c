@@ -34,6 +34,18 @@ void line_drop_all(struct list *lines)
     }
 }
 
+bool line_any_has_news(const struct list *lines)
+{
+    LIST_FOR_EACH (node, lines) {
+        const struct line *line = line_at(node);
+        if (line->socket.has_ended || watch_is_ready(&line->socket.watch) ||
+            (line->dialer != NULL && watch_is_ready(&line->dialer->watch))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int line_take_socket(struct line *line)
 {
     int fd = line->socket.watch.fd;
@@ -106,7 +118,8 @@ static void review(struct task *task)
     }
 }
 
-/* A line, and the handshake that may follow, can wait long for a busy rank. This ends it if that rank's host has gone. */
+/* A line, and the handshake that may follow, can wait long for a busy rank. This ends it if that rank's host has gone.
+ */
 static void open_socket(struct line *line, int fd)
 {
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
@@ -155,7 +168,8 @@ struct line *line_dial(struct engine *engine, const struct address *address, boo
         free(dialer);
         return NULL;
     }
-    *dialer = (struct dialer){.engine = engine, .address = *address, .retries = retries, .done = dialled, .owner = line};
+    *dialer =
+        (struct dialer){.engine = engine, .address = *address, .retries = retries, .done = dialled, .owner = line};
     line->dialer = dialer;
     line->greeting = *greeting;
     dial(line);

@@ -45,6 +45,9 @@ static inline void line_send(struct line *line, struct frame frame)
     frame_socket_send(&line->socket, &frame);
 }
 
+/* Whether something has happened on any of them that its owner has yet to hear of. */
+bool line_any_has_news(const struct list *lines);
+
 /* No event follows. It is closed and freed from a task. NULL is ignored. */
 void line_drop(struct line *line);
 void line_drop_all(struct list *lines);

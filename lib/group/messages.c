@@ -15,10 +15,11 @@ static int find_endpoint(ucomm_group *group, int rank, bool is_for_receiving, uc
     if (status != UCOMM_OK) {
         return status;
     }
-    const struct peer *peer = is_for_receiving ? peer_for_receiving(group, rank) : peer_for(group, rank);
+    struct peer *peer = is_for_receiving ? peer_for_receiving(group, rank) : peer_for(group, rank);
     if (peer == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
+    peer->is_only_watched = false;
     *endpoint = peer->endpoint;
     return UCOMM_OK;
 }

@@ -4,9 +4,11 @@
  * and each that has asked to shrink answers that it is present. A dead one refuses the line at once. When all have done
  * one or the other, or have had their time, the leader sends its verdict, which is the list of members.
  *
- * If the leader dies or stays silent, the next takes over. Two things keep a second verdict from differing:
+ * If the leader dies or stays silent, the next takes over. Three things keep a second verdict from differing:
  *   - A rank is present for one leader at a time, the highest that calls, and takes a verdict only from that one.
- *   - A rank that has a verdict answers every later line with it, and a leader that gets one adopts it.
+ *   - A rank that has a verdict answers every later line with it, and a leader that gets one adopts it. That goes
+ *     for a rank that was left out too: the verdict waits at its door.
+ *   - A leader decides only when it has nothing left to read. If its loop was away, its successor's call is there.
  */
 #include "group/door.h"
 #include "group/line.h"
@@ -36,6 +38,7 @@ struct regrouping {
     int awaited;
     struct timer patience;
     struct timer short_patience;
+    struct timer decision;
     struct timer deadline;
     uint64_t halfway;
     uint8_t standings[];
@@ -60,6 +63,7 @@ static void stand_down(struct regrouping *self)
     line_drop_all(&self->lines);
     timer_stop(group_engine(self->group), &self->patience);
     timer_stop(group_engine(self->group), &self->short_patience);
+    timer_stop(group_engine(self->group), &self->decision);
     self->is_present = false;
 }
 
@@ -85,12 +89,14 @@ static void adopt(struct regrouping *self, const uint8_t *verdict)
     }
     if (self->leader == self->rank) {
         LIST_FOR_EACH (node, &self->lines) {
-            line_send(line_at(node), (struct frame){.type = GROUP_VERDICT, .length = (uint32_t)size, .payload = verdict});
+            line_send(line_at(node),
+                      (struct frame){.type = GROUP_VERDICT, .length = (uint32_t)size, .payload = verdict});
         }
     }
     if (!is_member(verdict, self->rank)) {
         free(members);
-        group_fail(group, UCOMM_E_REFUSED, self->rank, "rank %d came too late: the others have gone on without it", self->rank);
+        group_fail(group, UCOMM_E_REFUSED, self->rank, "rank %d came too late: the others have gone on without it",
+                   self->rank);
         return;
     }
     int count = 0;
@@ -106,8 +112,26 @@ static void adopt(struct regrouping *self, const uint8_t *verdict)
     }
 }
 
-static void decide(struct regrouping *self)
+/* Returns true if there was one, having freed the regrouping. */
+static bool adopt_verdict_at_door(struct regrouping *self)
 {
+    const uint8_t *verdict = door_find_verdict(self->group->door, self->token, verdict_size(self));
+    if (verdict != NULL) {
+        adopt(self, verdict);
+    }
+    return verdict != NULL;
+}
+
+static void decide(struct timer *timer)
+{
+    struct regrouping *self = CONTAINER_OF(timer, struct regrouping, decision);
+    if (adopt_verdict_at_door(self) || (self->awaited > 0 && timer_is_running(&self->patience))) {
+        return;
+    }
+    if (door_has_news(self->group->door) || line_any_has_news(&self->lines)) {
+        timer_start(group_engine(self->group), timer, clock_now() + MILLISECOND);
+        return;
+    }
     uint8_t verdict[UCOMM_GROUP_SIZE_MAX / 8] = {0};
     for (int rank = 0; rank < self->size; rank++) {
         if (rank == self->rank || (self->standings[rank] & PRESENT) != 0) {
@@ -125,8 +149,8 @@ static void stop_awaiting(struct regrouping *self, int rank)
 
 static void decide_if_complete(struct regrouping *self)
 {
-    if (self->awaited == 0) {
-        decide(self);
+    if (self->awaited == 0 || !timer_is_running(&self->patience)) {
+        timer_start(group_engine(self->group), &self->decision, clock_now());
     }
 }
 
@@ -136,7 +160,8 @@ static bool dial(struct regrouping *self, int rank, enum purpose purpose)
     const struct greeting greeting = {.purpose = purpose, .token = self->token, .rank = self->rank, .size = self->size};
     struct address address;
     struct failure failure;
-    if (card_read_address(directory_card(&self->directory, rank), self->directory.card_size, &address, &failure) != UCOMM_OK) {
+    if (card_read_address(directory_card(&self->directory, rank), self->directory.card_size, &address, &failure) !=
+        UCOMM_OK) {
         group_fail(self->group, failure.status, rank, "rank %d cannot be dialled: %s", rank, failure.cause);
         return false;
     }
@@ -163,17 +188,24 @@ static void call_roll(struct regrouping *self)
     decide_if_complete(self);
 }
 
+/* Past the halfway mark each wait gets a share of what is left, so that there is time for the next leader. */
+static uint64_t end_of_wait(const struct regrouping *self, uint64_t start)
+{
+    uint64_t left = self->group->forming_deadline - smaller(start, self->group->forming_deadline);
+    return larger(self->halfway, start + larger(left / 3, MILLISECOND));
+}
+
 static void choose_leader(struct regrouping *self)
 {
     stand_down(self);
+    if (adopt_verdict_at_door(self)) {
+        return;
+    }
     self->leader = 0;
     while (self->leader != self->rank && (self->standings[self->leader] & IN_DOUBT) != 0) {
         self->leader++;
     }
-    /* Past the halfway mark each leader gets a share of what is left, so that there is time for the next. */
-    uint64_t now = clock_now();
-    uint64_t left = self->group->forming_deadline - smaller(now, self->group->forming_deadline);
-    timer_start(group_engine(self->group), &self->patience, larger(self->halfway, now + larger(left / 3, MILLISECOND)));
+    timer_start(group_engine(self->group), &self->patience, end_of_wait(self, clock_now()));
     door_review(self->group->door);
     if (self->leader == self->rank) {
         call_roll(self);
@@ -204,6 +236,17 @@ static bool heard(struct line *line, const struct frame *frame)
     return true;
 }
 
+/* A rank that was present hangs up when it dies, but also when it gives up on its leader. */
+static void call_again(struct regrouping *self, int rank)
+{
+    self->standings[rank] = (self->standings[rank] & IN_DOUBT) | AWAITED;
+    self->awaited++;
+    if (!timer_is_running(&self->patience)) {
+        timer_start(group_engine(self->group), &self->patience, clock_now() + SHORT_PATIENCE);
+    }
+    dial(self, rank, TO_CALL_ROLL);
+}
+
 static void line_ended(struct line *line, const struct failure *why)
 {
     struct regrouping *self = line->owner;
@@ -211,8 +254,9 @@ static void line_ended(struct line *line, const struct failure *why)
         group_fail(self->group, why->status, self->rank, "%s", why->cause); /* which says nothing of the other rank */
     } else if (self->leader != self->rank) {
         pass_over_leader(self);
+    } else if ((self->standings[line->rank] & PRESENT) != 0) {
+        call_again(self, line->rank);
     } else {
-        self->standings[line->rank] &= (uint8_t)~PRESENT;
         stop_awaiting(self, line->rank);
         decide_if_complete(self);
     }
@@ -233,6 +277,8 @@ static bool take_roll_call(struct former *former, uint64_t token, struct line *l
         line->owner = self;
         list_move(&self->lines, &line->node);
         line_send(line, (struct frame){.type = GROUP_WELCOME});
+        /* The leader may spend a whole wait of its own on the others. */
+        timer_start(group_engine(self->group), &self->patience, end_of_wait(self, end_of_wait(self, clock_now())));
     }
     return true;
 }
@@ -241,7 +287,7 @@ static void patience_ran_out(struct timer *timer)
 {
     struct regrouping *self = CONTAINER_OF(timer, struct regrouping, patience);
     if (self->leader == self->rank) {
-        decide(self);
+        decide_if_complete(self);
     } else {
         pass_over_leader(self);
     }
@@ -275,18 +321,19 @@ static struct regrouping *create(const ucomm_group *parent)
         free(self);
         return NULL;
     }
-    *self = (struct regrouping){.former = {stop, take_roll_call},
-                                .token = parent->token,
-                                .rank = parent->rank,
-                                .size = parent->size,
-                                .directory = {memcpy(cards, parent->directory.cards, cards_size), parent->directory.card_size},
-                                .patience.expire = patience_ran_out,
-                                .short_patience.expire = short_patience_ran_out,
-                                .deadline.expire = timed_out};
+    *self = (struct regrouping){
+        .former = {stop, take_roll_call},
+        .token = parent->token,
+        .rank = parent->rank,
+        .size = parent->size,
+        .directory = {memcpy(cards, parent->directory.cards, cards_size), parent->directory.card_size},
+        .patience.expire = patience_ran_out,
+        .short_patience.expire = short_patience_ran_out,
+        .decision.expire = decide,
+        .deadline.expire = timed_out};
     list_init(&self->lines);
-    int status = parent->fault.failure.status;
-    if ((status == UCOMM_E_PEER_LOST || status == UCOMM_E_TIMEOUT) && parent->fault.culprit != UCOMM_NO_RANK) {
-        self->standings[parent->fault.culprit] = IN_DOUBT;
+    if (group_silent_rank(parent) != UCOMM_NO_RANK) {
+        self->standings[group_silent_rank(parent)] = IN_DOUBT;
     }
     return self;
 }

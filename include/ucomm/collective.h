@@ -14,6 +14,9 @@
  * Of ::ucomm_op_options these use `timeout_ms`, `id`, `memory` and `stream`. The callback may be NULL. Buffers may be
  * in host or device memory, in any mix unless the group has ::UCOMM_BACKEND_NCCL. Then all ranks give the same kind,
  * and one that has no buffer to tell by states it in `memory`.
+ *
+ * A collective begins once `stream` has reached the call, and puts no work on it. NCCL can deadlock if two groups use
+ * it on one GPU at once, so let the device collectives of one end before you start those of another.
  */
 #ifndef UCOMM_COLLECTIVE_H
 #define UCOMM_COLLECTIVE_H
@@ -42,6 +45,9 @@ enum {
 /**
  * Reductions. Integers wrap around, and a NaN in any input makes the result a NaN. The order in which the ranks are
  * combined depends only on the call and the group's size, so every rank gets the same bits, run after run.
+ *
+ * The exception is what ::UCOMM_BACKEND_NCCL carries: there NCCL chooses the order, so real sums and products may round
+ * differently, and ::UCOMM_MIN and ::UCOMM_MAX pass over a NaN unless every input is one.
  */
 enum {
     UCOMM_SUM = 1,     /**< The sum. */

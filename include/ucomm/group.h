@@ -28,7 +28,11 @@ typedef struct ucomm_group ucomm_group;
 
 /** For ucomm_group_options::flags. */
 enum {
-    UCOMM_GROUP_NO_NCCL = 1 /**< Stage device buffers even where NCCL could take them. One rank decides it for all. */
+    /**
+     * Stage device buffers even where NCCL could take them. One rank decides it for all: in the group that it joins,
+     * splits off or shrinks to, and in each descendant of that one in which it is a rank.
+     */
+    UCOMM_GROUP_NO_NCCL = 1
 };
 
 /** Options of the calls that make a group, or its id. Each ignores the fields that it has no use for. */
@@ -43,7 +47,7 @@ typedef struct ucomm_group_options {
      */
     const char *address;
     const ucomm_endpoint_options *endpoint; /**< Settings of the connections. Default: those of the parent, if any. */
-    uint64_t flags;                         /**< `UCOMM_GROUP_*` values, or-ed. A parent's are inherited. */
+    uint64_t flags; /**< `UCOMM_GROUP_*` values, or-ed with those that this rank had in the parent. */
 } ucomm_group_options;
 
 /**
@@ -140,7 +144,7 @@ int ucomm_group_status(const ucomm_group *group, int *culprit);
 /** Returns how many connections the group has made so far. */
 int ucomm_group_connections(const ucomm_group *group);
 
-/** What carries a group's collectives on device buffers. All its ranks have the same. */
+/** What carries a group's collectives on device buffers. All its ranks have the same, unless it failed as it formed. */
 enum {
     UCOMM_BACKEND_STAGED = 1, /**< The library's own collectives, through host memory. */
     UCOMM_BACKEND_NCCL = 2    /**< NCCL: every rank has it, and a worker that is bound to a GPU of its own. */

@@ -58,7 +58,8 @@ OFF_HOT_PATH static int read_lists(const ucomm_group *group, const size_t *count
 
 static bool is_held(const ucomm_group *group, const struct call *call, struct side_traits traits)
 {
-    return traits.shape != UNUSED && (traits.holder == ON_ALL || (traits.holder == ON_ROOT) == (group->rank == call->root));
+    return traits.shape != UNUSED &&
+           (traits.holder == ON_ALL || (traits.holder == ON_ROOT) == (group->rank == call->root));
 }
 
 static int read_side(ucomm_group *group, const struct call *call, bool is_input, uint32_t memory,
@@ -116,7 +117,8 @@ static int check_sides(const ucomm_group *group, const struct call *call, const 
         size_t given = own_block(group, collective, input, traits->input.shape).length;
         size_t taken = own_block(group, collective, output, traits->output.shape).length;
         if (given != taken) {
-            return FAIL_CALL(UCOMM_E_INVALID, "this rank's counts differ: it gives itself %zu elements, and expects %zu",
+            return FAIL_CALL(UCOMM_E_INVALID,
+                             "this rank's counts differ: it gives itself %zu elements, and expects %zu",
                              given / type_width(call->type), taken / type_width(call->type));
         }
         return UCOMM_OK;
@@ -176,7 +178,6 @@ static int read_call(ucomm_group *group, const struct call *call, const ucomm_op
     collective->input = (struct side){0};
     collective->output = (struct side){0};
     collective->length = call->count * type_width(call->type);
-    collective->stream = options->stream;
     collective->mark = NULL;
     collective->inquiry.node.key = 0;
     collective->root = call->root;
@@ -196,7 +197,7 @@ static int read_call(ucomm_group *group, const struct call *call, const ucomm_op
     }
     collective->uses_nccl = group->has_nccl && goes_to_nccl(group, collective, options->memory);
     collective->signature = signature_of(collective, group->runner.started, count_to_agree_on(group, call));
-    if (options->stream != NULL && !collective->uses_nccl) {
+    if (options->stream != NULL) {
         return stream_mark_set(group->worker, options->stream,
                                collective->input.device != NULL ? collective->input.device : collective->output.device,
                                stream_reached_call, collective, &collective->mark);

@@ -46,8 +46,7 @@ struct collective {
     struct side output;
     size_t length; /* of the vector, of each rank's block, or of this rank's where they differ */
     uint64_t signature;
-    struct timer inquiry; /* runs ahead of the deadline, if there is one */
-    void *stream;
+    struct timer inquiry;     /* runs ahead of the deadline, if there is one */
     struct stream_mark *mark; /* until the stream has reached the call */
     int root;
     uint8_t kind;

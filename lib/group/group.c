@@ -79,6 +79,7 @@ static int equip(ucomm_group *group, const struct group_request *request, const 
     if (status != UCOMM_OK) {
         return status;
     }
+    group->declines_nccl = (options->flags & UCOMM_GROUP_NO_NCCL) != 0;
     if (request->parent != NULL && options->endpoint == NULL) {
         group->settings = request->parent->settings;
     } else {
@@ -158,6 +159,7 @@ void group_free(ucomm_group *group)
     free((void *)group->peers);
     free(group->directory.cards);
     free(group->parent_ranks);
+    free(group->fitnesses);
     free(group);
 }
 
@@ -180,6 +182,11 @@ bool group_seat_as_child(ucomm_group *group, uint64_t token, const struct direct
                          int own_parent_rank)
 {
     group->parent_ranks = members;
+    group->fitnesses = malloc((size_t)size);
+    if (group->fitnesses == NULL) {
+        group_run_out_of_memory(group);
+        return false;
+    }
     int rank = 0;
     while (members[rank] != own_parent_rank) {
         rank++;
@@ -189,6 +196,9 @@ bool group_seat_as_child(ucomm_group *group, uint64_t token, const struct direct
     }
     for (int i = 0; i < size; i++) {
         memcpy(directory_card(&group->directory, i), directory_card(parents, members[i]), parents->card_size);
+    }
+    if (group->declines_nccl) {
+        directory_card(&group->directory, rank)[CARD_AT_FITNESS] = UNFIT_BY_CHOICE;
     }
     return true;
 }
@@ -217,6 +227,11 @@ static void end_forming(ucomm_group *group, int status)
 static void first_collective_ended(const ucomm_result *result, void *arg)
 {
     ucomm_group *group = arg;
+    if (result->status == UCOMM_OK && group->fitnesses != NULL) {
+        for (int rank = 0; rank < group->size; rank++) {
+            directory_card(&group->directory, rank)[CARD_AT_FITNESS] = group->fitnesses[rank];
+        }
+    }
     end_forming(group, group->forms_despite_failure ? UCOMM_OK : result->status);
 }
 
@@ -227,10 +242,13 @@ void group_open(ucomm_group *group)
     for (int distance = 1; distance < group->size; distance *= 2) {
         peer_for(group, wrap_rank(group->rank + distance, group->size));
     }
+    /* A child has its parent's cards, of which only the fitness can have changed. */
+    bool is_child = group->parent_ranks != NULL;
     const struct call call = {.kind = FORMATION,
-                              .input = directory_card(&group->directory, group->rank),
-                              .output = group->directory.cards,
-                              .count = group->parent_ranks == NULL ? group->directory.card_size : 0,
+                              .input =
+                                  directory_card(&group->directory, group->rank) + (is_child ? CARD_AT_FITNESS : 0),
+                              .output = is_child ? group->fitnesses : group->directory.cards,
+                              .count = is_child ? 1 : group->directory.card_size,
                               .type = UCOMM_UINT8};
     const ucomm_op_options options = {.struct_size = sizeof options,
                                       .timeout_ms = milliseconds_until(group->forming_deadline),

@@ -45,6 +45,7 @@ struct ucomm_group {
     bool has_formed;
     bool is_leaving;
     bool has_nccl;
+    bool declines_nccl;
     struct operation_owner owner;
     struct runner runner;
 
@@ -61,6 +62,7 @@ struct ucomm_group {
     uint64_t token; /* the same on all ranks */
     struct directory directory;
     int *parent_ranks;         /* NULL unless it has a parent */
+    uint8_t *fitnesses;        /* the same; by rank, for its first collective to gather */
     struct peer *own_receiver; /* the other end of the connection to our own rank */
     struct list all_peers;
     int connections;

@@ -25,8 +25,8 @@ struct nccl_team {
     ucomm_group *group;
     enum team_state state;
     ncclComm_t communicator; /* NULL before it is made, and once it is being aborted */
-    cuda_stream *own_stream;
-    cuda_stream *stream; /* set while something of ours may be on it */
+    cuda_stream *stream;
+    bool is_stream_busy; /* something may be on it */
     struct stream_mark *mark;
     struct poller poller;
     struct pact pact;
@@ -71,16 +71,16 @@ static void on_device(struct nccl_team *team, int (*action)(struct nccl_team *te
 static int destroy_stream(struct nccl_team *team, struct failure *failure)
 {
     (void)failure;
-    cuda_destroy_stream(team->own_stream);
-    team->own_stream = NULL;
+    cuda_destroy_stream(team->stream);
+    team->stream = NULL;
     return UCOMM_OK;
 }
 
 static void come_to_rest(struct nccl_team *team)
 {
     team->state = TEAM_RESTING;
-    team->stream = NULL;
-    if (team->communicator == NULL && team->own_stream != NULL) {
+    team->is_stream_busy = false;
+    if (team->communicator == NULL && team->stream != NULL) {
         on_device(team, destroy_stream); /* now, since a worker that is destroyed lets go of its context first */
     }
     runner_wake(team->group);
@@ -114,15 +114,14 @@ static int mark_stream(struct nccl_team *team, struct failure *failure)
 
 static int enqueue(struct nccl_team *team, struct failure *failure)
 {
-    cuda_stream *stream = team->group->runner.current->stream;
-    if (stream == NULL && team->own_stream == NULL) {
-        int status = cuda_create_stream(&team->own_stream, failure);
+    if (team->stream == NULL) {
+        int status = cuda_create_stream(&team->stream, failure);
         if (status != UCOMM_OK) {
             return status;
         }
     }
     team->state = TEAM_ENQUEUING;
-    team->stream = stream != NULL ? stream : team->own_stream;
+    team->is_stream_busy = true;
     return check(nccl_enqueue(team->group, team->communicator, team->stream), "start the collective", failure);
 }
 
@@ -242,7 +241,7 @@ static int wait_for_stream(struct nccl_team *team, struct failure *failure)
 
 static void end_abort(struct nccl_team *team)
 {
-    if (team->stream != NULL) {
+    if (team->is_stream_busy) {
         on_device(team, wait_for_stream);
     }
     if (team->mark == NULL) {
@@ -258,7 +257,8 @@ static void aborted(struct errand *errand)
     engine_release(group_engine(team->group));
 }
 
-/* Aborting is also how a healthy one is freed: destroying it may wait for the other ranks. */
+/* Aborting is also how a healthy one is freed: destroying it may wait for the other ranks. It drops what NCCL has yet
+ * to send, even after ncclCommFinalize, which is why the runner ends no collective before every rank has its result. */
 void nccl_halt(ucomm_group *group)
 {
     struct nccl_team *team = group->runner.team;
@@ -273,7 +273,8 @@ void nccl_halt(ucomm_group *group)
         stream_mark_drop(team->mark);
         team->mark = NULL;
     }
-    struct abort_errand here = {{.work = abort_communicator, .done = aborted}, team, team->communicator, group->worker->bound_context};
+    struct abort_errand here = {
+        {.work = abort_communicator, .done = aborted}, team, team->communicator, group->worker->bound_context};
     team->communicator = NULL;
     team->state = TEAM_ABORTING;
     struct failure ignored;

@@ -2,6 +2,9 @@
  *
  * A group's *team* is its communicator, made by its first collective that goes to NCCL. It is nonblocking, and is
  * polled from the loop. NCCL never ends an operation whose rank has died, so when the group fails the team is aborted.
+ *
+ * A team has a stream of its own. On the user's, the ranks could launch two groups' work in opposite orders, and NCCL
+ * launches from another thread, to which cudaStreamPerThread is another stream.
  */
 #ifndef UCOMM_GROUP_NCCL_H
 #define UCOMM_GROUP_NCCL_H

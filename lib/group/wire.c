@@ -25,13 +25,18 @@ enum {
     AT_CARD = GREETING_MAX - CARD_MAX
 };
 
+/* A step of SplitMix64. checksum() would not do: it is nearly linear in small numbers. */
+static uint64_t scramble(uint64_t word)
+{
+    word += UINT64_C(0x9e3779b97f4a7c15);
+    word = (word ^ word >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    word = (word ^ word >> 27) * UINT64_C(0x94d049bb133111eb);
+    return word ^ word >> 31;
+}
+
 uint64_t token_derive(uint64_t parent, uint64_t first, uint64_t second)
 {
-    uint8_t bytes[3 * sizeof(uint64_t)];
-    store_le(bytes, 8, parent);
-    store_le(bytes + 8, 8, first);
-    store_le(bytes + 16, 8, second);
-    return checksum(bytes, sizeof bytes) | 1;
+    return scramble(scramble(scramble(parent) ^ first) ^ second) | 1;
 }
 
 uint64_t token_create(void)

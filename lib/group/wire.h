@@ -47,7 +47,7 @@ enum fitness {
 /* A token tells a group, or a rendezvous, from all others. It is never 0. */
 uint64_t token_create(void);
 
-/* The same on every rank that gives the same. */
+/* The same on every rank that gives the same. Otherwise as good as random, so sums of them cancel only by chance. */
 uint64_t token_derive(uint64_t parent, uint64_t first, uint64_t second);
 
 /* Why a line was dialled. */

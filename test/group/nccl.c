@@ -26,26 +26,57 @@ static void take_own_gpu(member *self)
     member_bind(self, self->rank % 2);
 }
 
+static trial *prepare_on_device(ucomm_group *group, trial_kind kind, size_t count)
+{
+    const trial_spec spec = {.kind = kind,
+                             .type = UCOMM_INT32,
+                             .reduction = UCOMM_SUM,
+                             .count = count,
+                             .input_memory = &device_memory,
+                             .output_memory = &device_memory};
+    return trial_prepare(group, &spec);
+}
+
 static trial *start_on_device(member *self, trial_kind kind, size_t count, uint32_t timeout_ms)
 {
-    const trial_spec spec = {.kind = kind, .type = UCOMM_INT32, .reduction = UCOMM_SUM, .count = count, .input_memory = &device_memory, .output_memory = &device_memory};
-    trial *t = trial_prepare(self->group, &spec);
+    trial *t = prepare_on_device(self->group, kind, count);
     trial_start(t, OP(.timeout_ms = timeout_ms));
     return t;
 }
 
-static void check_a_sum(member *self)
+static void finish(member *self, trial *t)
 {
-    trial *t = start_on_device(self, ALLREDUCE, 100, 0);
     await_count(&self->loop, &t->end.calls, 1);
     trial_check(t);
 }
 
-static void destroy_group(member *self)
+static void check_a_sum(member *self)
+{
+    finish(self, start_on_device(self, ALLREDUCE, 100, 0));
+}
+
+// Makes self->group a child of all its ranks, by splitting or shrinking. Returns the parent.
+static ucomm_group *descend(member *self, bool shrinks, uint64_t flags)
 {
     outcome end;
-    assert_ok(ucomm_group_destroy(self->group, NULL, record, fresh(&end)));
+    ucomm_group *parent = self->group;
+    const ucomm_group_options *options = GROUP_OPTIONS(.flags = flags);
+    assert_ok(shrinks ? ucomm_group_shrink(parent, options, record, fresh(&end), &self->group)
+                      : ucomm_group_split(parent, 0, 0, options, record, fresh(&end), &self->group));
     await(&self->loop, &end, UCOMM_OK);
+    return parent;
+}
+
+static void destroy(member *self, ucomm_group *group)
+{
+    outcome end;
+    assert_ok(ucomm_group_destroy(group, NULL, record, fresh(&end)));
+    await(&self->loop, &end, UCOMM_OK);
+}
+
+static void destroy_group(member *self)
+{
+    destroy(self, self->group);
     self->group = NULL;
     assert_int_equal(nccl_double_count().communicators, 0);
 }
@@ -60,16 +91,86 @@ static void use_nccl(member *self)
     // The two alltoalls in place are staged, and a rank with nothing to move launches nothing.
     size_t tried = try_all_on_device(self);
     assert_in_range(nccl_double_count().launches, tried - 8, tried - 2);
-    void *stream = try_behind_a_kernel(self, self->rank % 2);
-    assert_ptr_equal(nccl_double_count().last_stream, stream);
+    try_behind_a_kernel(self, self->rank % 2);
     assert_int_equal(nccl_double_count().communicators, 1);
     destroy_group(self);
 }
 
-static void device_buffers_go_to_nccl_on_the_users_stream(const setup *given)
+static void device_buffers_go_to_nccl_behind_the_users_stream(const setup *given)
 {
     (void)given;
     run_to_the_end((briefing){.size = 3, .prepare = take_own_gpu, .body = use_nccl});
+}
+
+// Both ranks make their calls in one order, but NCCL launches those of rank 1 in the other.
+static void share_a_stream(member *self)
+{
+    check_a_sum(self);
+    ucomm_group *parent = descend(self, false, 0);
+    check_a_sum(self);
+    trial *first = prepare_on_device(parent, ALLREDUCE, 10);
+    trial *second = prepare_on_device(self->group, ALLREDUCE, 20);
+    cudaStream_t stream = stream_on(self->rank);
+
+    nccl_double_expect(self->rank == 1 ? NCCL_DOUBLE_BE_OVERTAKEN : NCCL_DOUBLE_NONE);
+    trial_start(first, OP(.stream = stream, .timeout_ms = 10000));
+    while ((self->rank == 1 ? nccl_double_count().calls : nccl_double_count().launches) < 3 && first->end.calls == 0) {
+        loop_run_for(&self->loop, 1);
+    }
+    nccl_double_expect(NCCL_DOUBLE_NONE);
+    trial_start(second, OP(.stream = stream));
+    await(&self->loop, &second->end, UCOMM_OK);
+    finish(self, first);
+    trial_check(second);
+    assert_cuda(cudaStreamDestroy(stream));
+    destroy(self, parent);
+}
+
+static void two_groups_can_share_a_stream(const setup *given)
+{
+    (void)given;
+    run_to_the_end((briefing){.size = 2, .prepare = take_own_gpu, .body = share_a_stream});
+}
+
+static void broadcast_and_leave(member *self)
+{
+    nccl_double_expect(NCCL_DOUBLE_SEND_LATE);
+    finish(self, start_on_device(self, BROADCAST, 100, 10000));
+    destroy_group(self);
+}
+
+static void a_root_can_leave_as_soon_as_its_broadcast_has_ended(const setup *given)
+{
+    (void)given;
+    run_to_the_end((briefing){.size = 2, .prepare = take_own_gpu, .body = broadcast_and_leave});
+}
+
+static void decline_nccl_in_a_child(member *self)
+{
+    bool shrinks = self->briefing.variant != 0;
+    for (int generation = 0; generation < 2; generation++) {
+        process_meet(self->parent, &self->loop); // Shrinking would fail what another rank has yet to finish.
+        ucomm_group *parent = descend(self, shrinks, generation == 0 && self->rank == 1 ? UCOMM_GROUP_NO_NCCL : 0);
+        assert_int_equal(ucomm_group_backend(parent), generation == 0 ? UCOMM_BACKEND_NCCL : UCOMM_BACKEND_STAGED);
+        assert_int_equal(ucomm_group_backend(self->group), UCOMM_BACKEND_STAGED);
+        assert_string_equal(ucomm_group_backend_reason(self->group), "rank 1 gave UCOMM_GROUP_NO_NCCL");
+        check_a_sum(self);
+        destroy(self, parent);
+    }
+    assert_int_equal(nccl_double_count().calls, 0);
+}
+
+static void one_rank_keeps_a_child_and_its_children_from_nccl(const setup *given)
+{
+    (void)given;
+    for (int shrinks = 0; shrinks < 2; shrinks++) {
+        team t;
+        run_on_double(
+            (briefing){.size = 3, .variant = shrinks, .prepare = take_own_gpu, .body = decline_nccl_in_a_child}, &t);
+        team_meet(&t, UCOMM_NO_RANK);
+        team_meet(&t, UCOMM_NO_RANK);
+        team_finish(&t);
+    }
 }
 
 static const char *const reasons[] = {"ranks 0 and 2 share a GPU", "rank 2 gave UCOMM_GROUP_NO_NCCL",
@@ -95,14 +196,14 @@ static void stage_and_then_split(member *self)
 
     outcome end;
     ucomm_group *whole = self->group;
-    assert_ok(ucomm_group_split(whole, self->rank < 2 ? 0 : UCOMM_NO_COLOR, 0, NULL, record, fresh(&end), &self->group));
+    assert_ok(
+        ucomm_group_split(whole, self->rank < 2 ? 0 : UCOMM_NO_COLOR, 0, NULL, record, fresh(&end), &self->group));
     await(&self->loop, &end, UCOMM_OK);
     if (self->group) {
         check_a_sum(self);
         assert_int_equal(nccl_double_count().launches, 1);
     }
-    assert_ok(ucomm_group_destroy(whole, NULL, record, fresh(&end)));
-    await(&self->loop, &end, UCOMM_OK);
+    destroy(self, whole);
 }
 
 static void one_unfit_rank_has_all_stage_until_it_is_split_off(const setup *given)
@@ -126,7 +227,10 @@ static void disagree(member *self)
     expect_mismatch(self, start_on_device(self, ALLREDUCE, 10 + (size_t)self->rank, 0), "calls differ");
     expect_mismatch(self, start_on_device(self, ALLTOALLV, 10 + (size_t)self->rank, 0), "counts differ");
     const trial_memory *memory = self->rank == 0 ? &device_memory : NULL;
-    trial *t = trial_prepare(self->group, &(trial_spec){.kind = ALLGATHER, .type = UCOMM_INT8, .count = 1, .input_memory = memory, .output_memory = memory});
+    trial *t = trial_prepare(
+        self->group,
+        &(trial_spec){
+            .kind = ALLGATHER, .type = UCOMM_INT8, .count = 1, .input_memory = memory, .output_memory = memory});
     trial_start(t, NULL);
     expect_mismatch(self, t, "device buffers for NCCL");
     assert_int_equal(nccl_double_count().communicators + nccl_double_count().launches, 0);
@@ -136,6 +240,53 @@ static void calls_that_differ_never_reach_nccl(const setup *given)
 {
     (void)given;
     run_to_the_end((briefing){.size = 2, .prepare = take_own_gpu, .body = disagree});
+}
+
+// By rank, and then by the other rank. Each has two mistakes whose FNV-1a hashes add up to 0.
+static const struct miscount {
+    trial_kind kind;
+    size_t given[3][3];
+    size_t taken[3][3];
+} miscounts[] = {
+    {ALLTOALLV, {{0, 1}, {3}}, {{0, 1}, {3}}},
+    {GATHERV, {{0}, {1}, {3}}, {{0, 2, 4}}},
+    {SCATTERV, {{0, 1, 5}}, {{0}, {5}, {1}}},
+};
+
+static int start_miscount(member *self, const struct miscount *wrong, uint8_t *input, uint8_t *output, outcome *end)
+{
+    const size_t *given = wrong->given[self->rank];
+    const size_t *taken = wrong->taken[self->rank];
+    const ucomm_op_options *options = OP(.memory = UCOMM_MEMORY_CUDA, .timeout_ms = 10000);
+    switch (wrong->kind) {
+    case GATHERV:
+        return ucomm_gatherv(self->group, input, given[0], output, taken, NULL, UCOMM_UINT8, 0, options, record, end);
+    case SCATTERV:
+        return ucomm_scatterv(self->group, input, given, NULL, output, taken[0], UCOMM_UINT8, 0, options, record, end);
+    default:
+        return ucomm_alltoallv(self->group, input, given, NULL, output, taken, NULL, UCOMM_UINT8, options, record, end);
+    }
+}
+
+static void miscount_twice(member *self)
+{
+    const uint8_t zeros[32] = {0};
+    uint8_t *memory = device_memory.copy_in(zeros, sizeof zeros);
+    for (size_t i = 0; i < COUNT(miscounts); i++) {
+        outcome end;
+        assert_ok(start_miscount(self, &miscounts[i], memory, memory + sizeof zeros / 2, fresh(&end)));
+        await(&self->loop, &end, UCOMM_E_INVALID);
+        assert_contains(end.message, "counts differ");
+        member_shrink(self, 0);
+    }
+    assert_int_equal(nccl_double_count().calls, 0);
+    device_memory.free(memory);
+}
+
+static void two_wrong_counts_do_not_cancel_out(const setup *given)
+{
+    (void)given;
+    run_to_the_end((briefing){.size = 3, .prepare = take_own_gpu, .body = miscount_twice});
 }
 
 static void expect_failure(member *self, trial *t, int status)
@@ -206,9 +357,13 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(device_buffers_go_to_nccl_on_the_users_stream, ONCE),
+        TEST(device_buffers_go_to_nccl_behind_the_users_stream, ONCE),
+        TEST(two_groups_can_share_a_stream, ONCE),
+        TEST(a_root_can_leave_as_soon_as_its_broadcast_has_ended, ONCE),
+        TEST(one_rank_keeps_a_child_and_its_children_from_nccl, ONCE),
         TEST(one_unfit_rank_has_all_stage_until_it_is_split_off, ONCE),
         TEST(calls_that_differ_never_reach_nccl, ONCE),
+        TEST(two_wrong_counts_do_not_cancel_out, ONCE),
         TEST(an_error_of_nccl_fails_the_group, ONCE),
         TEST(a_rank_that_dies_or_stops_in_nccl_has_it_aborted, ONCE),
     };

@@ -24,7 +24,8 @@ const trial_memory device_memory = {copy_in, copy_out, free_memory};
 void member_bind(member *self, int device)
 {
     assert_cuda(cudaSetDevice(device));
-    loop_open_with(&self->loop, DRIVER_EPOLL, NULL, OPTIONS(worker, .flags = UCOMM_WORKER_BIND_DEVICE, .device = device));
+    loop_open_with(&self->loop, DRIVER_EPOLL, NULL,
+                   OPTIONS(worker, .flags = UCOMM_WORKER_BIND_DEVICE, .device = device));
 }
 
 size_t try_all_on_device(member *self)
@@ -48,15 +49,19 @@ size_t try_all_on_device(member *self)
     return tried;
 }
 
-void *try_behind_a_kernel(member *self, int device)
+static void try_on_stream(member *self, cudaStream_t stream)
 {
-    const trial_spec spec = {.kind = ALLREDUCE, .type = UCOMM_FLOAT, .reduction = UCOMM_SUM, .count = 999, .input_memory = &device_memory, .output_memory = &device_memory};
+    const trial_spec spec = {.kind = ALLREDUCE,
+                             .type = UCOMM_FLOAT,
+                             .reduction = UCOMM_SUM,
+                             .count = 999,
+                             .input_memory = &device_memory,
+                             .output_memory = &device_memory};
     trial *t = trial_prepare(self->group, &spec);
     void *source = copy_in(t->input.wanted, t->input.size);
     assert_cuda(cudaMemset(t->input.buffer, 0, t->input.size));
     assert_cuda(cudaDeviceSynchronize());
 
-    cudaStream_t stream = stream_on(device);
     kernel *running = kernel_start(stream);
     assert_cuda(cudaMemcpyAsync(t->input.buffer, source, t->input.size, cudaMemcpyDefault, stream));
     trial_start(t, OP(.stream = stream));
@@ -67,6 +72,13 @@ void *try_behind_a_kernel(member *self, int device)
     kernel_finish(running);
     trial_check(t);
     free_memory(source);
+}
+
+void try_behind_a_kernel(member *self, int device)
+{
+    cudaStream_t stream = stream_on(device);
+    try_on_stream(self, stream);
     assert_cuda(cudaStreamDestroy(stream));
-    return stream;
+    try_on_stream(self, cudaStreamLegacy);
+    try_on_stream(self, cudaStreamPerThread);
 }

@@ -14,7 +14,7 @@ void member_bind(member *self, int device);
 // Every kind of collective, short and long, in place and not, on device buffers. Returns how many there were.
 size_t try_all_on_device(member *self);
 
-// An allreduce of what a stream has yet to write. Returns the stream, which has been destroyed.
-void *try_behind_a_kernel(member *self, int device);
+// An allreduce of what a stream has yet to write: a new one, and then each default stream.
+void try_behind_a_kernel(member *self, int device);
 
 #endif

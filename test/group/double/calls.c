@@ -55,6 +55,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId c
     memcpy(made->name, commId.internal, sizeof made->name - 1);
     made->rank = rank;
     made->size = nranks;
+    cuCtxGetCurrent(&made->context);
     made->polls_left = POLLS_IN_PROGRESS;
     made->error = next_mishap == NCCL_DOUBLE_FAIL_TO_START ? ncclSystemError : ncclSuccess;
     for (int other = 0; other < nranks && made->error == ncclSuccess; other++) {
@@ -65,6 +66,11 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId c
     return ncclInProgress;
 }
 
+static bool waits_to_be_overtaken(const launch *pending)
+{
+    return pending->mishap == NCCL_DOUBLE_BE_OVERTAKEN && counts.launches == pending->launches_before;
+}
+
 static void get_on(struct ncclComm *comm)
 {
     char nothing;
@@ -73,15 +79,12 @@ static void get_on(struct ncclComm *comm)
         arrived++;
     }
     comm->has_started |= arrived == comm->size;
-    if (comm->pending) {
+    if (comm->pending && !waits_to_be_overtaken(comm->pending)) {
         comm->pending->earlier = comm->launched;
         comm->launched = comm->pending;
         comm->pending = NULL;
         counts.launches++;
-        counts.last_stream = comm->launched->stream;
-        if (!launch_enqueue(comm->launched)) {
-            comm->error = ncclUnhandledCudaError;
-        }
+        launch_enqueue(comm->launched);
     }
 }
 
@@ -117,7 +120,9 @@ static launch *begin(ncclComm_t comm, cudaStream_t stream)
     }
     launch *made = calloc(1, sizeof *made);
     if (made) {
-        *made = (launch){.communicator = comm, .stream = stream, .mishap = next_mishap};
+        *made =
+            (launch){.communicator = comm, .stream = stream, .mishap = next_mishap, .launches_before = counts.launches};
+        counts.calls++;
         comm->pending = made;
         comm->polls_left = POLLS_IN_PROGRESS;
         grouped = is_grouping ? made : NULL;
@@ -153,7 +158,8 @@ static parcel block(const void *buffer, size_t count, ncclDataType_t type, int i
     return (parcel){.device = (char *)buffer + (size_t)index * size, .size = size};
 }
 
-ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatype, int peer, ncclComm_t comm, cudaStream_t stream)
+ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatype, int peer, ncclComm_t comm,
+                      cudaStream_t stream)
 {
     launch *made = begin(comm, stream);
     if (made) {
@@ -162,7 +168,8 @@ ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatyp
     return outcome(made);
 }
 
-ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int peer, ncclComm_t comm, cudaStream_t stream)
+ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int peer, ncclComm_t comm,
+                      cudaStream_t stream)
 {
     launch *made = begin(comm, stream);
     if (made) {
@@ -171,7 +178,8 @@ ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int
     return outcome(made);
 }
 
-ncclResult_t ncclBroadcast(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, int root, ncclComm_t comm, cudaStream_t stream)
+ncclResult_t ncclBroadcast(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, int root,
+                           ncclComm_t comm, cudaStream_t stream)
 {
     launch *made = begin(comm, stream);
     for (int rank = 0; made && rank < comm->size; rank++) {
@@ -181,7 +189,8 @@ ncclResult_t ncclBroadcast(const void *sendbuff, void *recvbuff, size_t count, n
     return outcome(made);
 }
 
-ncclResult_t ncclAllGather(const void *sendbuff, void *recvbuff, size_t sendcount, ncclDataType_t datatype, ncclComm_t comm, cudaStream_t stream)
+ncclResult_t ncclAllGather(const void *sendbuff, void *recvbuff, size_t sendcount, ncclDataType_t datatype,
+                           ncclComm_t comm, cudaStream_t stream)
 {
     launch *made = begin(comm, stream);
     for (int rank = 0; made && rank < comm->size; rank++) {
@@ -196,30 +205,35 @@ enum {
     SCATTERED = -2
 };
 
-static ncclResult_t reduce(const void *input, void *output, size_t count, ncclDataType_t type, ncclRedOp_t reduction, int root, ncclComm_t comm, cudaStream_t stream)
+static ncclResult_t reduce(const void *input, void *output, size_t count, ncclDataType_t type, ncclRedOp_t reduction,
+                           int root, ncclComm_t comm, cudaStream_t stream)
 {
     launch *made = begin(comm, stream);
     for (int rank = 0; made && rank < comm->size; rank++) {
         made->reduces = true;
         made->type = type;
         made->reduction = reduction;
-        made->out[rank] = root < 0 || rank == root ? block(input, count, type, root == SCATTERED ? rank : 0) : (parcel){0};
+        made->out[rank] =
+            root < 0 || rank == root ? block(input, count, type, root == SCATTERED ? rank : 0) : (parcel){0};
         made->in[rank] = root < 0 || comm->rank == root ? block(output, count, type, 0) : (parcel){0};
     }
     return outcome(made);
 }
 
-ncclResult_t ncclReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream)
+ncclResult_t ncclReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, ncclRedOp_t op,
+                        int root, ncclComm_t comm, cudaStream_t stream)
 {
     return reduce(sendbuff, recvbuff, count, datatype, op, root, comm, stream);
 }
 
-ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)
+ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, ncclRedOp_t op,
+                           ncclComm_t comm, cudaStream_t stream)
 {
     return reduce(sendbuff, recvbuff, count, datatype, op, TO_ALL, comm, stream);
 }
 
-ncclResult_t ncclReduceScatter(const void *sendbuff, void *recvbuff, size_t recvcount, ncclDataType_t datatype, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)
+ncclResult_t ncclReduceScatter(const void *sendbuff, void *recvbuff, size_t recvcount, ncclDataType_t datatype,
+                               ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)
 {
     return reduce(sendbuff, recvbuff, recvcount, datatype, op, SCATTERED, comm, stream);
 }

@@ -4,7 +4,9 @@
 
 #include "nccl_double.h"
 
+#include <cuda.h>
 #include <nccl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -27,12 +29,16 @@ typedef struct launch {
     ncclDataType_t type;
     ncclRedOp_t reduction;
     nccl_double_mishap mishap;
+    size_t launches_before; /* in this process, when it was called */
+    bool has_proxy;
+    pthread_t proxy;
 } launch;
 
 struct ncclComm {
     char name[sizeof(ncclUniqueId)];
     int rank;
     int size;
+    CUcontext context;
     bool has_started;
     int polls_left; /* until what is in progress gets on */
     launch *pending;
@@ -43,8 +49,8 @@ struct ncclComm {
     atomic_int error;
 };
 
-/* Puts it on its stream. */
-bool launch_enqueue(launch *self);
+/* Puts it on its stream, from another thread. A failure becomes the communicator's error. */
+void launch_enqueue(launch *self);
 
 /* Waits for the device. */
 void launch_free_all(launch *latest);

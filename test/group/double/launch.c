@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define LATENESS_MS 200
+
 static void name_file(char path[PATH_MAX], const struct ncclComm *communicator, int from, int to, unsigned number)
 {
     snprintf(path, PATH_MAX, "%s/%s-%d-%d-%u", getenv("NCCL_DOUBLE_FOLDER"), communicator->name, from, to, number);
@@ -38,9 +40,10 @@ bool file_take(const struct ncclComm *communicator, int from, unsigned number, v
 }
 
 #define EACH_TYPE(X)                                                                                                   \
-    X(ncclInt8, int8_t, uint8_t) X(ncclUint8, uint8_t, uint8_t) X(ncclInt32, int32_t, uint32_t)                        \
-    X(ncclUint32, uint32_t, uint32_t) X(ncclInt64, int64_t, uint64_t) X(ncclUint64, uint64_t, uint64_t)                \
-    X(ncclFloat32, float, float) X(ncclFloat64, double, double)
+    X(ncclInt8, int8_t, uint8_t)                                                                                       \
+    X(ncclUint8, uint8_t, uint8_t) X(ncclInt32, int32_t, uint32_t) X(ncclUint32, uint32_t, uint32_t)                   \
+        X(ncclInt64, int64_t, uint64_t) X(ncclUint64, uint64_t, uint64_t) X(ncclFloat32, float, float)                 \
+            X(ncclFloat64, double, double)
 
 size_t type_size(ncclDataType_t type)
 {
@@ -64,10 +67,34 @@ static void combine(const launch *self, char *into, const char *other, size_t si
     EACH_TYPE(COMBINE)
 }
 
+static void send_to(const launch *self, int rank)
+{
+    const parcel *out = &self->out[rank];
+    if (out->device) {
+        file_put(self->communicator, rank, out->number, out->pinned, out->size);
+    }
+}
+
+/* It stands for NCCL's proxy thread. */
+static void *send_late(void *arg)
+{
+    const launch *self = arg;
+    const struct ncclComm *communicator = self->communicator;
+    for (int waited = 0; waited < LATENESS_MS && !communicator->is_aborted; waited++) {
+        usleep(1000);
+    }
+    for (int rank = 0; rank < communicator->size && !communicator->is_aborted; rank++) {
+        if (rank != communicator->rank) {
+            send_to(self, rank);
+        }
+    }
+    return NULL;
+}
+
 /* It stands for NCCL's kernel. */
 static void run(void *arg)
 {
-    const launch *self = arg;
+    launch *self = arg;
     struct ncclComm *communicator = self->communicator;
     if (self->mishap == NCCL_DOUBLE_FAIL_TO_RUN) {
         communicator->error = ncclSystemError;
@@ -75,11 +102,11 @@ static void run(void *arg)
     }
     bool stalls = self->mishap == NCCL_DOUBLE_STALL;
     for (int rank = 0; rank < communicator->size && !stalls; rank++) {
-        const parcel *out = &self->out[rank];
-        if (out->device) {
-            file_put(communicator, rank, out->number, out->pinned, out->size);
+        if (self->mishap != NCCL_DOUBLE_SEND_LATE || rank == communicator->rank) {
+            send_to(self, rank);
         }
     }
+    self->has_proxy = self->mishap == NCCL_DOUBLE_SEND_LATE && pthread_create(&self->proxy, NULL, send_late, self) == 0;
     for (int rank = 0; rank < communicator->size; rank++) {
         const parcel *in = &self->in[rank];
         while (stalls || (in->device && !file_take(communicator, rank, in->number, in->pinned, in->size))) {
@@ -100,15 +127,17 @@ static bool pin(parcel *item, unsigned *count)
     return !item->device || cudaMallocHost((void **)&item->pinned, item->size) == cudaSuccess;
 }
 
-bool launch_enqueue(launch *self)
+static void *enqueue(void *arg)
 {
+    launch *self = arg;
     struct ncclComm *communicator = self->communicator;
-    bool is_fine = true;
+    bool is_fine = cuCtxPushCurrent(communicator->context) == CUDA_SUCCESS;
     for (int rank = 0; rank < communicator->size; rank++) {
         parcel *out = &self->out[rank];
         is_fine = is_fine && pin(out, &communicator->sent[rank]) && pin(&self->in[rank], &communicator->received[rank]);
         if (is_fine && out->device) {
-            is_fine = cudaMemcpyAsync(out->pinned, out->device, out->size, cudaMemcpyDefault, self->stream) == cudaSuccess;
+            is_fine =
+                cudaMemcpyAsync(out->pinned, out->device, out->size, cudaMemcpyDefault, self->stream) == cudaSuccess;
         }
     }
     is_fine = is_fine && cudaLaunchHostFunc(self->stream, run, self) == cudaSuccess;
@@ -118,7 +147,18 @@ bool launch_enqueue(launch *self)
             is_fine = cudaMemcpyAsync(in->device, in->pinned, in->size, cudaMemcpyDefault, self->stream) == cudaSuccess;
         }
     }
-    return is_fine;
+    if (!is_fine || cuCtxPopCurrent(&(CUcontext){0}) != CUDA_SUCCESS) {
+        communicator->error = ncclUnhandledCudaError;
+    }
+    return NULL;
+}
+
+void launch_enqueue(launch *self)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, enqueue, self) != 0 || pthread_join(thread, NULL) != 0) {
+        self->communicator->error = ncclSystemError;
+    }
 }
 
 void launch_free_all(launch *latest)
@@ -126,6 +166,9 @@ void launch_free_all(launch *latest)
     cudaDeviceSynchronize();
     while (latest) {
         launch *earlier = latest->earlier;
+        if (latest->has_proxy) {
+            pthread_join(latest->proxy, NULL);
+        }
         for (int rank = 0; rank < RANKS_MAX; rank++) {
             cudaFreeHost(latest->out[rank].pinned);
             cudaFreeHost(latest->in[rank].pinned);

@@ -3,8 +3,9 @@
  * libucomm keeps NCCL's documented rules for a nonblocking communicator. It proves nothing about the real NCCL.
  *
  * Making a communicator, and each call on it, stays "in progress" for a few polls, and only then is anything put on the
- * stream. As with the real one, a collective that a rank does not join never ends until it is aborted. The ranks
- * exchange files in the folder that NCCL_DOUBLE_FOLDER names. Every control affects the calling process alone.
+ * stream. As with the real one, another thread does that, and a collective that a rank does not join never ends until
+ * it is aborted. The ranks exchange files in the folder that NCCL_DOUBLE_FOLDER names. Every control affects the
+ * calling process alone.
  */
 #ifndef NCCL_DOUBLE_H
 #define NCCL_DOUBLE_H
@@ -13,8 +14,8 @@
 
 typedef struct nccl_double_counts {
     size_t communicators; /* alive now */
-    size_t launches;      /* collectives, and groups of sends and receives, that were put on a stream */
-    void *last_stream;
+    size_t calls;         /* collectives, and groups of sends and receives */
+    size_t launches;      /* those of them that were put on a stream */
 } nccl_double_counts;
 
 nccl_double_counts nccl_double_count(void);
@@ -23,7 +24,9 @@ typedef enum nccl_double_mishap {
     NCCL_DOUBLE_NONE,
     NCCL_DOUBLE_FAIL_TO_START, /* making a communicator ends in an error */
     NCCL_DOUBLE_FAIL_TO_RUN,   /* a launch ends at once, wrongly, and the communicator reports an error */
-    NCCL_DOUBLE_STALL          /* a launch sends nothing, and never ends */
+    NCCL_DOUBLE_STALL,         /* a launch sends nothing, and never ends */
+    NCCL_DOUBLE_BE_OVERTAKEN,  /* a call stays in progress until a later one has been launched */
+    NCCL_DOUBLE_SEND_LATE      /* a launch ends before its data has left, as over a network; an abort drops the data */
 } nccl_double_mishap;
 
 void nccl_double_expect(nccl_double_mishap mishap);

@@ -7,7 +7,8 @@
 
 #include <sys/mman.h>
 
-#define HUGE_SIZE (128 * MIB) // Takes far longer than MOMENT_MS to move, under emulation.
+#define HUGE_SIZE (256 * MIB) // Under emulation it takes 5 s or more to move, and begins to within half a second.
+#define MIDWAY_MS 2000
 #define MOMENT_MS 3000
 #define BURST 1500 // More than may be announced at once.
 
@@ -196,7 +197,7 @@ static void a_timeout_in_mid_transfer_breaks_the_connection(const setup *given)
     for (int sends = 0; sends < 2; sends++) {
         pair p;
         transfer t;
-        open_in_mid_transfer(&p, &t, sends, MOMENT_MS);
+        open_in_mid_transfer(&p, &t, sends, MIDWAY_MS);
         finish_transfer(&p, &t, UCOMM_E_TIMEOUT);
         pair_close(&p);
     }

@@ -43,7 +43,8 @@ static int take_step(ucomm_group *group, model *line)
         gradient[0] += error * x / POINTS;
         gradient[1] += error / POINTS;
     }
-    int status = finish(ucomm_allreduce(group, gradient, gradient, 2, UCOMM_DOUBLE, UCOMM_SUM, &in_time, ucomm_waiter_callback, waiter));
+    int status = finish(ucomm_allreduce(group, gradient, gradient, 2, UCOMM_DOUBLE, UCOMM_SUM, &in_time,
+                                        ucomm_waiter_callback, waiter));
     if (status == UCOMM_OK) {
         *line = (model){line->slope - gradient[0], line->intercept - gradient[1], line->steps + 1};
     }
@@ -58,11 +59,13 @@ static void recover(ucomm_group **group, model *line)
         ucomm_group *failed = *group;
         int culprit;
         ucomm_group_status(failed, &culprit);
-        printf("rank %d, in step %.0f, blames rank %d: %s\n", ucomm_group_rank(failed), line->steps, culprit, ucomm_last_error());
+        printf("rank %d, in step %.0f, blames rank %d: %s\n", ucomm_group_rank(failed), line->steps, culprit,
+               ucomm_last_error());
         must(finish(ucomm_group_shrink(failed, NULL, ucomm_waiter_callback, waiter, group)));
         must(ucomm_group_destroy(failed, NULL, NULL, NULL));
         agreed = *line;
-    } while (finish(ucomm_broadcast(*group, &agreed, 3, UCOMM_DOUBLE, 0, &in_time, ucomm_waiter_callback, waiter)) != UCOMM_OK);
+    } while (finish(ucomm_broadcast(*group, &agreed, 3, UCOMM_DOUBLE, 0, &in_time, ucomm_waiter_callback, waiter)) !=
+             UCOMM_OK);
     *line = agreed;
 }
 
@@ -70,10 +73,11 @@ int main(int argc, char **argv)
 {
     uint64_t count = 4;
     int victim = 1;
-    command_line_parse_flags(argc, argv,
-                             (flag[]){{"ranks", "how many to start, without a launcher (default 4)", .count = &count, .most = 256},
-                                      {"victim", "the rank that dies, if there is such a one (default 1)", .device = &victim},
-                                      {0}});
+    command_line_parse_flags(
+        argc, argv,
+        (flag[]){{"ranks", "how many to start, without a launcher (default 4)", .count = &count, .most = 256},
+                 {"victim", "the rank that dies, if there is such a one (default 1)", .device = &victim},
+                 {0}});
     ranks world = ranks_start((int)count, count > 1);
     ucomm_worker *worker;
     must(ucomm_worker_create(NULL, NULL, &worker));

@@ -143,7 +143,8 @@ bool cuda_identify_device(cuda_context *context, uint8_t uuid[CUDA_UUID_SIZE])
     }
     CUdevice device;
     CUuuid found = {{0}};
-    bool is_known = driver.cuCtxGetDevice(&device) == CUDA_SUCCESS && driver.cuDeviceGetUuid(&found, device) == CUDA_SUCCESS;
+    bool is_known =
+        driver.cuCtxGetDevice(&device) == CUDA_SUCCESS && driver.cuDeviceGetUuid(&found, device) == CUDA_SUCCESS;
     cuda_leave();
     memcpy(uuid, found.bytes, CUDA_UUID_SIZE);
     return is_known;

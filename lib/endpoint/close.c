@@ -77,7 +77,8 @@ static void explain_close(struct operation *operation, char awaited[AWAITED_MAX]
     }
 }
 
-void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback, void *arg)
+void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
+                          void *arg)
 {
     static const struct operation_kind close_kind = {
         .name = "close of the connection with", .abort = abort_close, .explain = explain_close};

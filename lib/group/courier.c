@@ -185,11 +185,12 @@ static bool send_fragment(struct courier *courier, struct peer *peer)
     if (length == 0 && !is_last) {
         return false;
     }
-    enum link_outcome outcome = lane_send(
-        &peer->lane, (struct frame){.type = is_last ? GROUP_LAST : GROUP_PART,
-                                    .word = courier->signature,
-                                    .length = (uint32_t)length,
-                                    .payload = length > 0 ? stretch->buffer + position_in(stretch, courier->sent) : NULL});
+    enum link_outcome outcome =
+        lane_send(&peer->lane,
+                  (struct frame){.type = is_last ? GROUP_LAST : GROUP_PART,
+                                 .word = courier->signature,
+                                 .length = (uint32_t)length,
+                                 .payload = length > 0 ? stretch->buffer + position_in(stretch, courier->sent) : NULL});
     if (outcome == LINK_HELD) {
         courier->borrower = peer;
         session_run_out_of_memory(peer->lane.session);

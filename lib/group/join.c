@@ -39,9 +39,10 @@ static void timed_out(struct timer *timer)
         group_fail(group, UCOMM_E_TIMEOUT, 0, "timed out: rank 0 did not come, and the others meet there");
     } else if (line->greeting.token == 0) {
         const struct failure *last = &line->dialer->failure;
-        group_fail(group, UCOMM_E_TIMEOUT, 0, "timed out: rank 0 did not come to %s, does not run its loop, or has gone on without this process%s%s",
-                   line->dialer->address.text, last->status != UCOMM_OK ? "; the last try ended with: " : "",
-                   last->cause);
+        group_fail(
+            group, UCOMM_E_TIMEOUT, 0,
+            "timed out: rank 0 did not come to %s, does not run its loop, or has gone on without this process%s%s",
+            line->dialer->address.text, last->status != UCOMM_OK ? "; the last try ended with: " : "", last->cause);
     } else {
         group_fail(group, UCOMM_E_TIMEOUT, UCOMM_NO_RANK, "timed out waiting for the process that made the id, at %s",
                    line->dialer->address.text);
@@ -59,7 +60,8 @@ static bool take_admission(const struct joiner *joiner, const struct frame *fram
     if (group_seat(group, frame->word, joiner->rank, joiner->size, card_size)) {
         for (int index = -1; index < neighbours; index++) {
             int rank = index < 0 ? group->rank : neighbour_of(group->rank, group->size, index);
-            memcpy(directory_card(&group->directory, rank), frame->payload + (size_t)(1 + index) * card_size, card_size);
+            memcpy(directory_card(&group->directory, rank), frame->payload + (size_t)(1 + index) * card_size,
+                   card_size);
         }
         group_open(group);
     }
@@ -149,11 +151,13 @@ static int check_rank_and_size(int rank, int size)
 
 static int host_at_root(ucomm_worker *worker, struct address address, uint32_t timeout_ms, ucomm_op_id *rendezvous)
 {
-    /* Resolving a name would block, and a host's own name often gives a loopback address that the others cannot reach. */
+    /* Resolving a name would block, and a host's own name often gives a loopback address that the others cannot reach.
+     */
     if (address.known.count == 0 && strcmp(address.host, "localhost") != 0) {
         address.host[0] = '\0';
     }
-    int status = rendezvous_open(worker, &address, &(struct operation_request){.timeout_ms = timeout_ms, .id = rendezvous}, NULL, 0);
+    int status = rendezvous_open(worker, &address,
+                                 &(struct operation_request){.timeout_ms = timeout_ms, .id = rendezvous}, NULL, 0);
     if (status == UCOMM_E_ADDRESS_IN_USE) {
         text_add_item(call_failure()->cause, CAUSE_MAX, "; ", "is rank 0 claimed twice?");
     }
@@ -265,7 +269,9 @@ int ucomm_group_join_launcher(ucomm_worker *worker, const ucomm_group_options *o
     }
     if (status == UCOMM_OK && rank == 0) {
         address_clear_port(&address); /* the one that was named, if any, is for the group itself */
-        status = rendezvous_open(worker, &address, &(struct operation_request){.timeout_ms = known.timeout_ms, .id = &rendezvous}, id, sizeof id);
+        status = rendezvous_open(worker, &address,
+                                 &(struct operation_request){.timeout_ms = known.timeout_ms, .id = &rendezvous}, id,
+                                 sizeof id);
     }
     if (status != UCOMM_OK) {
         return status;

@@ -3,7 +3,6 @@
 #include "base/library.h"
 #include "group/signature.h"
 
-
 #define LOOK_UP(name) is_loaded = library_look_up(library, #name, &nccl.name) && is_loaded;
 
 struct nccl_calls nccl;
@@ -80,8 +79,9 @@ static ncclResult_t exchange_blocks(const ucomm_group *group, ncclComm_t communi
 ncclResult_t nccl_enqueue(const ucomm_group *group, ncclComm_t communicator, cudaStream_t stream)
 {
     static const ncclDataType_t types[] = {
-        [UCOMM_INT8] = ncclInt8,   [UCOMM_UINT8] = ncclUint8,   [UCOMM_INT32] = ncclInt32,   [UCOMM_UINT32] = ncclUint32,
-        [UCOMM_INT64] = ncclInt64, [UCOMM_UINT64] = ncclUint64, [UCOMM_FLOAT] = ncclFloat32, [UCOMM_DOUBLE] = ncclFloat64};
+        [UCOMM_INT8] = ncclInt8,     [UCOMM_UINT8] = ncclUint8,   [UCOMM_INT32] = ncclInt32,
+        [UCOMM_UINT32] = ncclUint32, [UCOMM_INT64] = ncclInt64,   [UCOMM_UINT64] = ncclUint64,
+        [UCOMM_FLOAT] = ncclFloat32, [UCOMM_DOUBLE] = ncclFloat64};
     static const ncclRedOp_t reductions[] = {
         [UCOMM_SUM] = ncclSum, [UCOMM_PRODUCT] = ncclProd, [UCOMM_MIN] = ncclMin, [UCOMM_MAX] = ncclMax};
 

@@ -32,7 +32,8 @@ static void drop_call(struct peer *peer)
 
 static bool take_frame(struct lane *lane, const struct frame *frame)
 {
-    return frame->type >= GROUP_PART ? courier_take_frame(peer_of(lane), frame) : fault_take_frame(peer_of(lane), frame);
+    return frame->type >= GROUP_PART ? courier_take_frame(peer_of(lane), frame)
+                                     : fault_take_frame(peer_of(lane), frame);
 }
 
 static void write_more(struct lane *lane)
@@ -148,10 +149,12 @@ OFF_HOT_PATH struct peer *peer_call(ucomm_group *group, int rank)
     if (peer == NULL) {
         return NULL;
     }
-    const struct greeting greeting = {.purpose = TO_CONNECT, .token = group->token, .rank = group->rank, .size = group->size};
+    const struct greeting greeting = {
+        .purpose = TO_CONNECT, .token = group->token, .rank = group->rank, .size = group->size};
     struct address address;
     struct failure why;
-    if (card_read_address(directory_card(&group->directory, rank), group->directory.card_size, &address, &why) != UCOMM_OK) {
+    if (card_read_address(directory_card(&group->directory, rank), group->directory.card_size, &address, &why) !=
+        UCOMM_OK) {
         give_up(peer, &why);
         return peer;
     }

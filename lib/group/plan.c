@@ -134,7 +134,8 @@ OFF_HOT_PATH static bool begin_rooted(struct plan *plan)
     }
     if (collective->kind == REDUCE) {
         const phase *algorithm = is_short ? short_reduce : long_reduce;
-        return work_in(plan, plan->size > 1 ? algorithm : lone_reduce, is_root || plan->size == 2, plan->output, length);
+        return work_in(plan, plan->size > 1 ? algorithm : lone_reduce, is_root || plan->size == 2, plan->output,
+                       length);
     }
     if (collective->kind == GATHER && length <= SHORT_BLOCK_OF_TREE) {
         return work_in(plan, short_gather, is_root, plan->output, all_blocks);

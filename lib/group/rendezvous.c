@@ -178,8 +178,8 @@ static void line_ended(struct line *line, const struct failure *why)
     struct rendezvous *self = line->owner;
     if (has_seat(self, line)) {
         self->fault.culprit = line->rank;
-        failure_record(&self->fault.failure, UCOMM_E_PEER_LOST, "rank %d died or gave up before the group had formed: %s",
-                       line->rank, why->cause);
+        failure_record(&self->fault.failure, UCOMM_E_PEER_LOST,
+                       "rank %d died or gave up before the group had formed: %s", line->rank, why->cause);
         turn_away(self);
     }
 }
@@ -253,14 +253,18 @@ static int listen_at(struct rendezvous *self, const struct address *address, cha
 int rendezvous_open(ucomm_worker *worker, const struct address *address, const struct operation_request *request,
                     char *id, size_t capacity)
 {
-    static const struct operation_kind kind = {.name = "meeting of", .abort = abort_rendezvous, .explain = group_explain_wait};
+    static const struct operation_kind kind = {
+        .name = "meeting of", .abort = abort_rendezvous, .explain = group_explain_wait};
 
     struct rendezvous *self = malloc(sizeof *self);
     if (self == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
     *self = (struct rendezvous){.resident = {.stop = stop_resident, .free = free_resident},
-                                .owner = {.engine = &worker->engine, .pool = &worker->operations, .peer = "a group", .after_callbacks = &self->reaper},
+                                .owner = {.engine = &worker->engine,
+                                          .pool = &worker->operations,
+                                          .peer = "a group",
+                                          .after_callbacks = &self->reaper},
                                 .fault.culprit = UCOMM_NO_RANK};
     int status = listen_at(self, address, id, capacity);
     if (status != UCOMM_OK) {
@@ -289,6 +293,7 @@ int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *optio
     if (status != UCOMM_OK) {
         return status;
     }
-    const struct operation_request request = {.callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id};
+    const struct operation_request request = {
+        .callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id};
     return rendezvous_open(worker, &address, &request, id, capacity);
 }

@@ -265,7 +265,8 @@ int runner_abort(struct operation *operation, int status)
     }
     if (status == UCOMM_E_TIMEOUT) {
         int suspect = fault_inquire(group);
-        group_fail(group, status, suspect, "rank %d was late: rank %d's %s timed out waiting for it", suspect, group->rank, name);
+        group_fail(group, status, suspect, "rank %d was late: rank %d's %s timed out waiting for it", suspect,
+                   group->rank, name);
     } else {
         group_fail(group, status, group->rank, "rank %d canceled its %s", group->rank, name);
     }

@@ -8,7 +8,7 @@
 #define NAMED(name)                                                                                                    \
     name,                                                                                                              \
     {                                                                                                                  \
-        name " in", runner_abort, runner_explain, false                                                                                       \
+        name " in", runner_abort, runner_explain, false                                                                \
     }
 
 const struct traits collective_traits[COLLECTIVE_KINDS] = {
@@ -53,7 +53,8 @@ void signature_describe(uint64_t signature, char text[SIGNATURE_TEXT_MAX])
     } else if (!kind_has_private_counts(kind)) {
         text_add_item(details, sizeof details, ", ", "count %" PRIu64, signature >> SIGNATURE_COUNT);
     }
-    text_add_item(details, sizeof details, ", ", "type %s", types[field(signature, SIGNATURE_TYPE, SIGNATURE_REDUCTION)]);
+    text_add_item(details, sizeof details, ", ", "type %s",
+                  types[field(signature, SIGNATURE_TYPE, SIGNATURE_REDUCTION)]);
     if (traits->reduces) {
         text_add_item(details, sizeof details, ", ", "%s",
                       reductions[field(signature, SIGNATURE_REDUCTION, SIGNATURE_NCCL)]);

@@ -1,6 +1,6 @@
 /* ucomm_settings_create: lays the defaults, the environment, the options and the switches over one another. */
-#include "base/options.h"
 #include "base/bytes.h"
+#include "base/options.h"
 #include "base/process.h"
 #include "settings/given.h"
 #include "settings/switches.h"

@@ -64,7 +64,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(text);
     if (size >= 8) {
         check_sealed_id(data, size);
-        check_frame((struct frame){.type = GROUP_FAULT, .word = load_le(data, 8), .length = (uint32_t)size - 8, .payload = data + 8});
+        check_frame((struct frame){
+            .type = GROUP_FAULT, .word = load_le(data, 8), .length = (uint32_t)size - 8, .payload = data + 8});
     }
     return 0;
 }

@@ -26,7 +26,7 @@ static void note_call(story *s, int status)
 // Returns whether the story goes on. After a failure the others may wait for a rank that has given up.
 static bool await_calls(story *s)
 {
-    for (double start = now_ms(); !s->is_over && s->ended.calls < s->started; s->is_over |= s->ended.failures > 0) {
+    for (double start = now_ms(); !s->is_over && s->ended.calls<s->started; s->is_over |= s->ended.failures> 0) {
         assert_between(now_ms() - start, 0, PATIENCE_MS);
         bool has_moved = loop_run_until(&s->loop, &s->ended.calls, s->ended.calls + 1, 5);
         s->is_over |= !has_moved && !s->is_patient && !allocator_will_fail();
@@ -40,7 +40,8 @@ static void tell(story *s)
     char id[UCOMM_GROUP_ID_MAX];
     note_call(s, ucomm_group_id_create(s->loop.worker, options, count_result, &s->ended, id, sizeof id));
     for (int rank = 0; rank < SIZE && !s->is_over; rank++) {
-        note_call(s, ucomm_group_join(s->loop.worker, id, rank, SIZE, options, count_result, &s->ended, &s->groups[rank]));
+        note_call(s,
+                  ucomm_group_join(s->loop.worker, id, rank, SIZE, options, count_result, &s->ended, &s->groups[rank]));
     }
     for (int step = 0; step < 4 && await_calls(s); step++) {
         for (int rank = 0; rank < SIZE; rank++) {
@@ -48,7 +49,8 @@ static void tell(story *s)
             uint8_t *data = s->data[rank];
             data[SIZE] = (uint8_t)(rank + 1);
             if (step == 0) {
-                note_call(s, ucomm_allgatherv(*group, &data[SIZE], data, (size_t[]){1, 1, 1}, (size_t[]){2, 1, 0}, UCOMM_UINT8, NULL, count_result, &s->ended));
+                note_call(s, ucomm_allgatherv(*group, &data[SIZE], data, (size_t[]){1, 1, 1}, (size_t[]){2, 1, 0},
+                                              UCOMM_UINT8, NULL, count_result, &s->ended));
             } else if (step == 1) {
                 assert_memory_equal(data, "\3\2\1", SIZE);
                 note_call(s, ucomm_group_split(*group, 0, -rank, options, count_result, &s->ended, group));

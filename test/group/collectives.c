@@ -122,7 +122,8 @@ static void reduce_awkward_numbers(member *self)
         }
         outcome end;
         loop_run_for(&self->loop, (double)(random_next(&delays) % 3));
-        assert_ok(ucomm_allreduce(self->group, numbers, numbers, count, UCOMM_DOUBLE, UCOMM_SUM + (int)i / 2, NULL, record, fresh(&end)));
+        assert_ok(ucomm_allreduce(self->group, numbers, numbers, count, UCOMM_DOUBLE, UCOMM_SUM + (int)i / 2, NULL,
+                                  record, fresh(&end)));
         await(&self->loop, &end, UCOMM_OK);
         for (size_t at = 0; at < count; at++) {
             uint64_t bits;

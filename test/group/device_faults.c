@@ -5,7 +5,12 @@
 
 static void start_allreduces(party *p, trial **trials, uint32_t timeout_ms)
 {
-    const trial_spec spec = {.kind = ALLREDUCE, .type = UCOMM_INT32, .reduction = UCOMM_SUM, .count = 1000, .input_memory = &device_memory, .output_memory = &device_memory};
+    const trial_spec spec = {.kind = ALLREDUCE,
+                             .type = UCOMM_INT32,
+                             .reduction = UCOMM_SUM,
+                             .count = 1000,
+                             .input_memory = &device_memory,
+                             .output_memory = &device_memory};
     EACH_RANK (p, rank) {
         trials[rank] = trial_prepare(p->groups[rank], &spec);
     }

@@ -122,7 +122,8 @@ static void a_rank_that_gives_up_fails_the_meeting(const setup *given)
     party_prepare(&p, given, 3);
     ucomm_op_id id;
     party_join(&p, 0, 0, 3, 0);
-    assert_ok(ucomm_group_join(p.loop.worker, p.id, 2, 3, GROUP_OPTIONS(.id = &id), record, fresh(&p.ends[2]), &p.groups[2]));
+    assert_ok(
+        ucomm_group_join(p.loop.worker, p.id, 2, 3, GROUP_OPTIONS(.id = &id), record, fresh(&p.ends[2]), &p.groups[2]));
     loop_run_for(&p.loop, 50);
     assert_ok(ucomm_cancel(p.loop.worker, id));
     await(&p.loop, &p.ends[2], UCOMM_E_CANCELED);
@@ -149,7 +150,8 @@ static void bad_arguments_fail_the_call(const setup *given)
     ucomm_worker *worker = p.loop.worker;
     ucomm_group *group = NULL;
     char text[UCOMM_GROUP_ID_MAX];
-#define JOIN(meeting, rank, size, ...) ucomm_group_join(worker, meeting, rank, size, GROUP_OPTIONS(__VA_ARGS__), NULL, NULL, &group)
+#define JOIN(meeting, rank, size, ...)                                                                                 \
+    ucomm_group_join(worker, meeting, rank, size, GROUP_OPTIONS(__VA_ARGS__), NULL, NULL, &group)
     assert_fails(JOIN(p.id, 2, 2, ), UCOMM_E_INVALID, "rank 2 is out of range");
     assert_fails(JOIN(p.id, -1, 2, ), UCOMM_E_INVALID, "rank -1 is out of range");
     assert_fails(JOIN(p.id, 0, 0, ), UCOMM_E_INVALID, "size");

@@ -30,7 +30,10 @@ static void work_across_hosts(member *self)
     assert_link_to(self, self->rank ^ 1, UCOMM_LINK_SHARED_MEMORY);
     assert_link_to(self, (self->rank + 2) % SIZE, UCOMM_LINK_TCP);
     for (trial_kind kind = BARRIER; kind < TRIAL_KINDS; kind++) {
-        trial_run(self, &(trial_spec){.kind = kind, .type = UCOMM_FLOAT, .reduction = UCOMM_SUM, .root = (int)kind % SIZE, .count = 30011});
+        trial_run(
+            self,
+            &(trial_spec){
+                .kind = kind, .type = UCOMM_FLOAT, .reduction = UCOMM_SUM, .root = (int)kind % SIZE, .count = 30011});
     }
     process_meet(self->parent, &self->loop);
     process_meet(self->parent, &self->loop);
@@ -65,7 +68,9 @@ static void a_group_spans_hosts_and_survives_losing_one(const setup *given)
         host_enter(host);
         for (int rank = 2 * number - 2; rank < 2 * number; rank++) {
             team_start_rank(&t, rank);
-            team_brief_rank(&t, rank, &(briefing){.size = SIZE, .prepare = listen_everywhere, .body = work_across_hosts}, ROOT_ADDRESS);
+            team_brief_rank(&t, rank,
+                            &(briefing){.size = SIZE, .prepare = listen_everywhere, .body = work_across_hosts},
+                            ROOT_ADDRESS);
         }
         host_enter(home);
     }

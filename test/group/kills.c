@@ -115,7 +115,11 @@ static void survivors_name_the_dead_regroup_and_go_on(const setup *given)
     for (int kills = 0, round = 0; kills < wanted; round++) {
         int count = wanted - kills < TEAM_SIZE - 1 ? wanted - kills : TEAM_SIZE - 1;
         team t;
-        team_start(&t, &(briefing){.size = TEAM_SIZE, .links = links[round % 3], .seed = random_next(&state), .variant = count, .body = survive});
+        team_start(&t, &(briefing){.size = TEAM_SIZE,
+                                   .links = links[round % 3],
+                                   .seed = random_next(&state),
+                                   .variant = count,
+                                   .body = survive});
         roster living = first_roster();
         hear_reports(&t, &living, UCOMM_NO_RANK, 0);
         for (; count > 0; count--, kills++) {
@@ -152,7 +156,10 @@ static void more_ranks_die_while_they_regroup(const setup *given)
     uint64_t state = 2;
     for (int round = 0; round < kills_wanted(18) / (TEAM_SIZE - SURVIVORS_OF_SEVERAL); round++) {
         team t;
-        team_start(&t, &(briefing){.size = TEAM_SIZE, .links = links[round % 2 * 2], .seed = random_next(&state), .body = survive_several});
+        team_start(&t, &(briefing){.size = TEAM_SIZE,
+                                   .links = links[round % 2 * 2],
+                                   .seed = random_next(&state),
+                                   .body = survive_several});
         roster living = first_roster();
         roster told;
         EACH_RANK (&t, rank) {
@@ -180,7 +187,8 @@ static void outlast_a_stopped_rank(member *self)
     outcome end;
     process_meet(self->parent, &self->loop);
     do {
-        assert_ok(ucomm_allreduce(self->group, vector, vector, VECTOR, UCOMM_UINT8, UCOMM_SUM, OP(.timeout_ms = 800), record, fresh(&end)));
+        assert_ok(ucomm_allreduce(self->group, vector, vector, VECTOR, UCOMM_UINT8, UCOMM_SUM, OP(.timeout_ms = 800),
+                                  record, fresh(&end)));
         await_count(&self->loop, &end.calls, 1);
     } while (end.status == UCOMM_OK);
     pattern_fill(vector, VECTOR, 1);

@@ -3,7 +3,8 @@
 
 static void join(member *self, uint32_t timeout_ms, outcome *end)
 {
-    if (ucomm_group_join_launcher(self->loop.worker, GROUP_OPTIONS(.timeout_ms = timeout_ms), record, fresh(end), &self->group) != UCOMM_OK) {
+    if (ucomm_group_join_launcher(self->loop.worker, GROUP_OPTIONS(.timeout_ms = timeout_ms), record, fresh(end),
+                                  &self->group) != UCOMM_OK) {
         fprintf(stderr, "%s\n", ucomm_last_error());
         _exit(1);
     }

@@ -19,7 +19,8 @@ static void every_rank_sends_to_every_rank_and_itself(const setup *given)
     for (int i = 0; i < SIZE * SIZE; i++) {
         int from = i / SIZE;
         int to = i % SIZE;
-        assert_ok(ucomm_group_send(p.groups[from], to, sent + i, given->size, OP(.tag = UINT64_MAX), count_result, &sends));
+        assert_ok(
+            ucomm_group_send(p.groups[from], to, sent + i, given->size, OP(.tag = UINT64_MAX), count_result, &sends));
         assert_ok(ucomm_group_recv(p.groups[to], from, received + given->size * (size_t)i, given->size,
                                    OP(.tag = UINT64_MAX), record, &receives[i]));
     }
@@ -54,7 +55,8 @@ static void a_receive_from_any_rank_tells_which(const setup *given)
     unsigned heard = 0;
     EACH_RANK (&p, i) {
         int number = -1;
-        assert_ok(ucomm_group_recv(p.groups[1], UCOMM_ANY_RANK, &number, sizeof number, NULL, record, fresh(&p.ends[i])));
+        assert_ok(
+            ucomm_group_recv(p.groups[1], UCOMM_ANY_RANK, &number, sizeof number, NULL, record, fresh(&p.ends[i])));
         await(&p.loop, &p.ends[i], UCOMM_OK);
         assert_int_equal(p.ends[i].rank, number);
         heard |= 1U << number;
@@ -102,7 +104,8 @@ static void frames_and_handlers_work_by_rank(const setup *given)
     char *large = pattern_new(LARGE_SIZE, 5);
     const ucomm_buffer frames[] = {{.data = (char[]){"abc"}, .length = 3}, {.data = large, .length = LARGE_SIZE}};
     ucomm_buffer landed[2] = {{0}};
-    assert_ok(ucomm_group_recv(p.groups[0], UCOMM_ANY_RANK, NULL, 0, OP(.flags = UCOMM_RECV_ALLOCATE), keep_frames, landed));
+    assert_ok(
+        ucomm_group_recv(p.groups[0], UCOMM_ANY_RANK, NULL, 0, OP(.flags = UCOMM_RECV_ALLOCATE), keep_frames, landed));
     assert_ok(ucomm_group_sendv(p.groups[2], 0, frames, 2, OP(.flags = UCOMM_SEND_FRAMES), NULL, NULL));
     await_count(&p.loop, &landed[0].length, 3);
     assert_memory_equal(landed[0].data, "abc", 3);
@@ -167,12 +170,9 @@ static void misuse_fails_the_call(const setup *given)
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(every_rank_sends_to_every_rank_and_itself, EACH_SIZE),
-        TEST(a_receive_from_any_rank_tells_which, ONCE),
-        TEST(two_groups_and_their_collectives_do_not_mix, EACH_LINK),
-        TEST(frames_and_handlers_work_by_rank, ONCE),
-        TEST(destroying_a_group_lets_its_sends_finish, EACH_SIZE),
-        TEST(misuse_fails_the_call, ONCE),
+        TEST(every_rank_sends_to_every_rank_and_itself, EACH_SIZE),   TEST(a_receive_from_any_rank_tells_which, ONCE),
+        TEST(two_groups_and_their_collectives_do_not_mix, EACH_LINK), TEST(frames_and_handlers_work_by_rank, ONCE),
+        TEST(destroying_a_group_lets_its_sends_finish, EACH_SIZE),    TEST(misuse_fails_the_call, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -68,7 +68,8 @@ static void the_error_spells_out_both_calls(const setup *given)
     party p;
     party_open(&p, given, 2);
     float numbers[2][5] = {{0}};
-    assert_ok(ucomm_reduce(p.groups[0], numbers[0], NULL, 5, UCOMM_FLOAT, UCOMM_MAX, 1, NULL, record, fresh(&p.ends[0])));
+    assert_ok(
+        ucomm_reduce(p.groups[0], numbers[0], NULL, 5, UCOMM_FLOAT, UCOMM_MAX, 1, NULL, record, fresh(&p.ends[0])));
     assert_ok(ucomm_broadcast(p.groups[1], numbers[1], 4, UCOMM_UINT32, 0, NULL, record, fresh(&p.ends[1])));
     await_all(&p, UCOMM_E_INVALID);
     EACH_RANK (&p, rank) {
@@ -128,7 +129,8 @@ static void bad_arguments_fail_the_call_and_not_the_group(const setup *given)
     ucomm_group *group = p.groups[1];
     int32_t a[8] = {0};
     const size_t counts[] = {1, 2};
-#define REDUCE_TO(in, out, count, type, reduction, root) ucomm_reduce(group, in, out, count, type, reduction, root, NULL, NULL, NULL)
+#define REDUCE_TO(in, out, count, type, reduction, root)                                                               \
+    ucomm_reduce(group, in, out, count, type, reduction, root, NULL, NULL, NULL)
     assert_fails(REDUCE_TO(a, a, 1, UCOMM_INT32, UCOMM_SUM, 2), UCOMM_E_INVALID, "root 2 is out of range");
     assert_fails(REDUCE_TO(a, a, 1, UCOMM_INT32, UCOMM_SUM, -1), UCOMM_E_INVALID, "root -1 is out of range");
     assert_fails(REDUCE_TO(a, a, 1, 0, UCOMM_SUM, 1), UCOMM_E_INVALID, "not a type");

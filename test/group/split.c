@@ -81,7 +81,8 @@ static void a_split_that_goes_wrong_says_why(const setup *given)
     party_open(&p, given, 3);
     ucomm_group *children[3];
     assert_fails(ucomm_group_split(p.groups[0], -2, 0, NULL, NULL, NULL, &children[0]), UCOMM_E_INVALID, "color");
-    assert_ok(ucomm_group_split(p.groups[0], 0, 0, OPTIONS(group, .timeout_ms = 200), record, fresh(&p.ends[0]), &children[0]));
+    assert_ok(ucomm_group_split(p.groups[0], 0, 0, OPTIONS(group, .timeout_ms = 200), record, fresh(&p.ends[0]),
+                                &children[0]));
     assert_ok(ucomm_group_split(p.groups[1], UCOMM_NO_COLOR, 0, NULL, record, fresh(&p.ends[1]), &children[1]));
     await_blame(&p.loop, &p.ends[0], UCOMM_E_TIMEOUT, 2);
     await_blame(&p.loop, &p.ends[1], UCOMM_E_TIMEOUT, 2);
@@ -124,7 +125,11 @@ static void allreduce_and_split(member *self)
     trial_run(self, &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_INT32, .reduction = UCOMM_MAX, .count = 10007});
     const trial_kind kinds[] = {BROADCAST, REDUCE, GATHER, SCATTER, ALLGATHER, ALLTOALL};
     for (size_t i = 0; i < COUNT(kinds); i++) {
-        trial_run(self, &(trial_spec){.kind = kinds[i], .type = UCOMM_INT32, .reduction = UCOMM_SUM, .root = (int)i * 7 % self->briefing.size, .count = 5});
+        trial_run(self, &(trial_spec){.kind = kinds[i],
+                                      .type = UCOMM_INT32,
+                                      .reduction = UCOMM_SUM,
+                                      .root = (int)i * 7 % self->briefing.size,
+                                      .count = 5});
     }
     assert_int_equal(ucomm_group_connections(self->group), spent.connections);
 

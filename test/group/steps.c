@@ -51,7 +51,13 @@ static effort effort_of(enum collective_kind kind, size_t length, int size)
 {
     bool has_blocks = kind != BROADCAST && kind != REDUCE && kind != ALLREDUCE;
     size_t extent = length * (has_blocks ? (size_t)size : 1);
-    const struct collective call = {.kind = (uint8_t)kind, .type = UCOMM_UINT8, .reduction = UCOMM_SUM, .root = size / 2, .length = length, .input.extent = extent, .output.extent = extent};
+    const struct collective call = {.kind = (uint8_t)kind,
+                                    .type = UCOMM_UINT8,
+                                    .reduction = UCOMM_SUM,
+                                    .root = size / 2,
+                                    .length = length,
+                                    .input.extent = extent,
+                                    .output.extent = extent};
     effort most = {0};
     for (int rank = 0; rank < size; rank += rank < 100 ? 1 : 100) {
         effort spent = effort_of_rank(&call, rank, size);
@@ -69,7 +75,8 @@ static void check_size(int size)
         doublings++;
     }
     bool is_power = 1 << doublings == size;
-    const enum collective_kind kinds[] = {BARRIER, BROADCAST, REDUCE, REDUCE_SCATTER, GATHER, SCATTER, ALLGATHER, ALLTOALL};
+    const enum collective_kind kinds[] = {BARRIER, BROADCAST, REDUCE,    REDUCE_SCATTER,
+                                          GATHER,  SCATTER,   ALLGATHER, ALLTOALL};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         REQUIRE(effort_of(kinds[i], 8, size).steps == doublings);
     }

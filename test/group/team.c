@@ -26,8 +26,9 @@ static void be_member(process *parent)
         loop_open(&self.loop, DRIVER_EPOLL, NULL, 0);
     }
     outcome end;
-    const ucomm_group_options *options = OPTIONS(group, .address = self.address, .flags = self.flags,
-                                                 .endpoint = OPTIONS(endpoint, .links = told.briefing.links, .partition_timeout_ms = self.partition_timeout_ms));
+    const ucomm_group_options *options = OPTIONS(
+        group, .address = self.address, .flags = self.flags,
+        .endpoint = OPTIONS(endpoint, .links = told.briefing.links, .partition_timeout_ms = self.partition_timeout_ms));
     assert_ok(ucomm_group_join(self.loop.worker, told.id, self.rank, told.briefing.size, options, record, fresh(&end),
                                &self.group));
     assert_true(loop_run_until(&self.loop, &end.calls, 1, BODY_PATIENCE_MS));

@@ -26,8 +26,8 @@ struct member {
     test_loop loop;
     const char *address; // Where it listens.
     uint32_t partition_timeout_ms;
-    uint64_t flags;      // Of the group.
-    ucomm_group *group;  // Whichever this is when the body returns is destroyed.
+    uint64_t flags;     // Of the group.
+    ucomm_group *group; // Whichever this is when the body returns is destroyed.
 };
 
 typedef struct team {

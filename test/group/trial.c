@@ -4,9 +4,9 @@
 #define BLANK 0xa5
 #define GAP 3
 
-static const char *const names[] = {"barrier",   "allreduce", "reduce_scatter", "allgather", "allgatherv",
-                                    "alltoall",  "alltoallv", "broadcast",      "reduce",    "gather",
-                                    "gatherv",   "scatter",   "scatterv"};
+static const char *const names[] = {"barrier",  "allreduce", "reduce_scatter", "allgather", "allgatherv",
+                                    "alltoall", "alltoallv", "broadcast",      "reduce",    "gather",
+                                    "gatherv",  "scatter",   "scatterv"};
 
 trial_spec trial_random_spec(uint64_t *state, int size, size_t max_bytes)
 {
@@ -168,7 +168,8 @@ static int call(trial *t, const ucomm_op_options *options)
     case ALLREDUCE:
         return ucomm_allreduce(group, in->given, out->given, s->count, s->type, s->reduction, options, record, end);
     case REDUCE_SCATTER:
-        return ucomm_reduce_scatter(group, in->given, out->given, s->count, s->type, s->reduction, options, record, end);
+        return ucomm_reduce_scatter(group, in->given, out->given, s->count, s->type, s->reduction, options, record,
+                                    end);
     case ALLGATHER:
         return ucomm_allgather(group, in->given, out->given, s->count, s->type, options, record, end);
     case ALLGATHERV:
@@ -176,19 +177,23 @@ static int call(trial *t, const ucomm_op_options *options)
     case ALLTOALL:
         return ucomm_alltoall(group, in->given, out->given, s->count, s->type, options, record, end);
     case ALLTOALLV:
-        return ucomm_alltoallv(group, in->given, in_counts, in_offsets, out->given, out_counts, out_offsets, s->type, options, record, end);
+        return ucomm_alltoallv(group, in->given, in_counts, in_offsets, out->given, out_counts, out_offsets, s->type,
+                               options, record, end);
     case BROADCAST:
         return ucomm_broadcast(group, out->given, s->count, s->type, s->root, options, record, end);
     case REDUCE:
-        return ucomm_reduce(group, in->given, out->given, s->count, s->type, s->reduction, s->root, options, record, end);
+        return ucomm_reduce(group, in->given, out->given, s->count, s->type, s->reduction, s->root, options, record,
+                            end);
     case GATHER:
         return ucomm_gather(group, in->given, out->given, s->count, s->type, s->root, options, record, end);
     case GATHERV:
-        return ucomm_gatherv(group, in->given, in->counts[0], out->given, out_counts, out_offsets, s->type, s->root, options, record, end);
+        return ucomm_gatherv(group, in->given, in->counts[0], out->given, out_counts, out_offsets, s->type, s->root,
+                             options, record, end);
     case SCATTER:
         return ucomm_scatter(group, in->given, out->given, s->count, s->type, s->root, options, record, end);
     case SCATTERV:
-        return ucomm_scatterv(group, in->given, in_counts, in_offsets, out->given, out->counts[0], s->type, s->root, options, record, end);
+        return ucomm_scatterv(group, in->given, in_counts, in_offsets, out->given, out->counts[0], s->type, s->root,
+                              options, record, end);
     default:
         return ucomm_barrier(group, options, record, end);
     }

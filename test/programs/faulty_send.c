@@ -77,13 +77,16 @@ int __wrap_ucomm_reply(ucomm_endpoint *endpoint, uint64_t call, const ucomm_buff
     return __real_ucomm_reply(endpoint, call, spoil_list(buffers, count), count, options, callback, arg);
 }
 
-int __wrap_ucomm_allreduce(ucomm_group *group, const void *input, void *output, size_t count, int type, int reduction, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+int __wrap_ucomm_allreduce(ucomm_group *group, const void *input, void *output, size_t count, int type, int reduction,
+                           const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     const void *given = type == UCOMM_UINT32 ? spoil(input, count * sizeof(uint32_t)) : input;
     return __real_ucomm_allreduce(group, given, output, count, type, reduction, options, callback, arg);
 }
 
-int __wrap_ucomm_alltoall(ucomm_group *group, const void *input, void *output, size_t count, int type, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+int __wrap_ucomm_alltoall(ucomm_group *group, const void *input, void *output, size_t count, int type,
+                          const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    return __real_ucomm_alltoall(group, spoil(input, count * (size_t)ucomm_group_size(group)), output, count, type, options, callback, arg);
+    return __real_ucomm_alltoall(group, spoil(input, count * (size_t)ucomm_group_size(group)), output, count, type,
+                                 options, callback, arg);
 }

@@ -38,7 +38,8 @@ static size_t element_size(const team *self)
 static int start_allreduce(team *self, ucomm_callback callback)
 {
     bool is_bytes = element_size(self) == 1;
-    return ucomm_allreduce(self->group, self->input.data, self->output.data, is_bytes ? self->length : self->length / sizeof(uint32_t),
+    return ucomm_allreduce(self->group, self->input.data, self->output.data,
+                           is_bytes ? self->length : self->length / sizeof(uint32_t),
                            is_bytes ? UCOMM_UINT8 : UCOMM_UINT32, UCOMM_SUM, &self->call_options, callback, self);
 }
 
@@ -69,12 +70,14 @@ static const char *check_allreduce(team *self)
 
 static int start_allgather(team *self, ucomm_callback callback)
 {
-    return ucomm_allgather(self->group, self->input.data, self->output.data, self->length, UCOMM_UINT8, &self->call_options, callback, self);
+    return ucomm_allgather(self->group, self->input.data, self->output.data, self->length, UCOMM_UINT8,
+                           &self->call_options, callback, self);
 }
 
 static int start_alltoall(team *self, ucomm_callback callback)
 {
-    return ucomm_alltoall(self->group, self->input.data, self->output.data, self->length, UCOMM_UINT8, &self->call_options, callback, self);
+    return ucomm_alltoall(self->group, self->input.data, self->output.data, self->length, UCOMM_UINT8,
+                          &self->call_options, callback, self);
 }
 
 static const char *check_blocks(team *self)
@@ -99,7 +102,9 @@ static double bytes_per_second(const measurement *measured)
 }
 
 static const metric time_metrics[] = {{"latency_us", "time (us)", 1, 3, latency_us}, {0}};
-static const metric data_metrics[] = {{"latency_us", "time (us)", 1, 3, latency_us}, {"bytes_per_second", "size/time (GB/s)", 1e9, 3, bytes_per_second}, {0}};
+static const metric data_metrics[] = {{"latency_us", "time (us)", 1, 3, latency_us},
+                                      {"bytes_per_second", "size/time (GB/s)", 1e9, 3, bytes_per_second},
+                                      {0}};
 
 const perf_test barrier_test = {
     .name = "barrier",
@@ -126,12 +131,15 @@ const perf_test allgather_test = {
     .name = "allgather",
     .summary = "the same, of an allgather in which each rank gives --size",
     .metrics = data_metrics,
-    .collective = &(const collective){.has_data = true, .takes_each = true, .start = start_allgather, .check = check_blocks},
+    .collective =
+        &(const collective){.has_data = true, .takes_each = true, .start = start_allgather, .check = check_blocks},
 };
 
 const perf_test alltoall_test = {
     .name = "alltoall",
     .summary = "the same, of an alltoall in which each rank gives --size to each",
     .metrics = data_metrics,
-    .collective = &(const collective){.has_data = true, .gives_each = true, .takes_each = true, .start = start_alltoall, .check = check_blocks},
+    .collective =
+        &(const collective){
+            .has_data = true, .gives_each = true, .takes_each = true, .start = start_alltoall, .check = check_blocks},
 };

@@ -25,8 +25,8 @@ typedef struct team {
 
 typedef struct collective {
     bool has_data;
-    bool gives_each;  /* The input has a block for each rank. */
-    bool takes_each;  /* The output has. */
+    bool gives_each; /* The input has a block for each rank. */
+    bool takes_each; /* The output has. */
     int (*start)(team *self, ucomm_callback callback);
     const char *(*check)(team *self); /* The output, where each input block was filled from block_seed(). */
 } collective;

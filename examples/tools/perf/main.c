@@ -1,6 +1,6 @@
 /* ucomm-perf measures libucomm between processes. This file decides which part a process plays. */
-#include "common/two_sides.h"
 #include "collectives.h"
+#include "common/two_sides.h"
 #include "roles.h"
 
 #include <err.h>

@@ -19,8 +19,7 @@ static const struct option common_flags[] = {
     {"cpus", required_argument, NULL, 'c'},       {"idle-peers", required_argument, NULL, 'i'},
     {"verify", no_argument, NULL, 'v'},           {"json", no_argument, NULL, 'j'},
     {"version", no_argument, NULL, 'V'},          {"help", no_argument, NULL, 'h'},
-    {"direct", no_argument, NULL, 'D'},
-    {"ranks", required_argument, NULL, 'r'},
+    {"direct", no_argument, NULL, 'D'},           {"ranks", required_argument, NULL, 'r'},
 };
 
 enum {

@@ -70,7 +70,8 @@ static bool run_round(void *arg, measurement *measured)
     must(collective_of(self)->start(self, on_done));
     must(ucomm_worker_run(self->worker));
     measured->seconds = self->ended_at - started_at;
-    must(ucomm_allreduce(self->group, &measured->seconds, &measured->seconds, 1, UCOMM_DOUBLE, UCOMM_MAX, NULL, must_succeed, NULL));
+    must(ucomm_allreduce(self->group, &measured->seconds, &measured->seconds, 1, UCOMM_DOUBLE, UCOMM_MAX, NULL,
+                         must_succeed, NULL));
     must(ucomm_worker_run(self->worker));
     return true;
 }
@@ -88,7 +89,9 @@ static void open_team(team *self, const ranks *world)
         worker_options.device = self->device;
     }
     must(ucomm_worker_create(NULL, &worker_options, &self->worker));
-    self->group = ranks_join(world, self->worker, &(ucomm_endpoint_options){.struct_size = sizeof(ucomm_endpoint_options), .links = options->links});
+    self->group =
+        ranks_join(world, self->worker,
+                   &(ucomm_endpoint_options){.struct_size = sizeof(ucomm_endpoint_options), .links = options->links});
     self->rank = ucomm_group_rank(self->group);
     self->size = ucomm_group_size(self->group);
     self->call_options = (ucomm_op_options){.struct_size = sizeof self->call_options, .memory = options->memory};

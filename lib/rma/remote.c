@@ -45,6 +45,9 @@ uint8_t remote_ways(const ucomm_remote *remote)
     if (!rma_lane_may_go_direct(remote->lane)) {
         return WAY_NONE;
     }
+    if (remote->lane->registry->worker->context->ucx.wishes->forbids_mapping) {
+        return WAY_RDMA;
+    }
     return WAY_MAPPED | WAY_RDMA | (remote->device != NULL ? WAY_CUDA_IPC : WAY_NONE);
 }
 

@@ -10,7 +10,7 @@
 struct ucx_wishes {
     struct list assignments; /* in the order to apply them */
     bool wants_rdmacm;
-    bool forbids_mapping; /* of our memory by a peer */
+    bool forbids_mapping; /* of our memory by a peer, and of a peer's by us */
 };
 
 struct ucx_runtime {

@@ -59,16 +59,27 @@ static void the_users_own_memory_is_served(const setup *given)
     free(memory);
 }
 
-static void strict_buffers_are_never_mapped(const setup *given)
+static void strict_buffers_on_either_side_forbid_a_mapping(const setup *given)
 {
-    setenv("UCOMM_STRICT_BUFFERS", "true", 1);
-    site at;
-    stepped_open(&at.s, given);
-    export_region(&at.target, &at.s.server, 8, ALL_RIGHTS);
-    ucomm_remote *remote = site_import(&at, at.target.key, UCOMM_OK);
-    assert_int_equal(ucomm_remote_direct(remote), 0);
-    assert_round_trip(&at, remote, at.target.data, 0, 8);
-    site_close(&at);
+    setup conditions = *given;
+    conditions.spin_us = UCOMM_SPIN_NONE;
+    conditions.max_ucx_links = 8; // So each side has a context of its own, which reads the environment.
+    for (int is_target_strict = 0; is_target_strict < 2; is_target_strict++) {
+        site at;
+        outcome connected;
+        setenv("UCOMM_STRICT_BUFFERS", is_target_strict ? "true" : "false", 1);
+        pair_listen(&at.s.server, &conditions);
+        setenv("UCOMM_STRICT_BUFFERS", is_target_strict ? "false" : "true", 1);
+        pair_prepare(&at.s.client, &conditions);
+        at.s.client.near = start_connect(&at.s.client, ucomm_listener_address(at.s.server.listener), NULL, &connected);
+        site_await(&at, &connected, UCOMM_OK);
+        assert_int_equal(ucomm_endpoint_link(at.s.client.near), UCOMM_LINK_SHARED_MEMORY);
+        export_region(&at.target, &at.s.server, 8, ALL_RIGHTS);
+        ucomm_remote *remote = site_import(&at, at.target.key, UCOMM_OK);
+        assert_int_equal(ucomm_remote_direct(remote), 0);
+        assert_round_trip(&at, remote, at.target.data, 0, 8);
+        site_close(&at);
+    }
 }
 
 static void accesses_wait_for_the_connect_and_the_close_for_them(const setup *given)
@@ -259,7 +270,7 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         EACH_PATH(every_size_lands_at_its_offset),
         TEST(the_users_own_memory_is_served, EACH_LINK),
-        DIRECT(strict_buffers_are_never_mapped),
+        DIRECT(strict_buffers_on_either_side_forbid_a_mapping),
         EACH_PATH(accesses_wait_for_the_connect_and_the_close_for_them),
         TEST(a_free_source_comes_before_the_landing, EACH_LINK),
         EACH_PATH(a_worker_flush_waits_for_every_endpoint),

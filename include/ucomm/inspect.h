@@ -56,8 +56,8 @@ typedef struct ucomm_counters {
     uint64_t bytes_sent;        /**< Their total length. */
     uint64_t messages_received; /**< Those whose payload has arrived, whether or not a receive has taken it. */
     uint64_t bytes_received;    /**< Their total length. */
-    uint64_t bytes_staged;      /**< Of messages in either direction: copied between a device and pinned memory. */
-    uint64_t bytes_direct;      /**< Of messages in either direction: moved by RDMA or CUDA IPC. */
+    uint64_t bytes_staged;      /**< Of messages, puts and gets: copied here between a device and pinned memory. */
+    uint64_t bytes_direct;      /**< Of messages, and our puts and gets: moved by RDMA, CUDA IPC or a mapping. */
 
     uint64_t operations_timed_out; /**< Those that ended ::UCOMM_E_TIMEOUT. */
     uint64_t operations_canceled;  /**< Those that ended ::UCOMM_E_CANCELED. */
@@ -67,6 +67,12 @@ typedef struct ucomm_counters {
     uint64_t queued_bytes;       /**< Now: the total length of the sends that have not ended. */
     uint64_t unclaimed_messages; /**< Now: messages that wait for a receive or a handler, here or at their sender. */
     uint64_t unclaimed_bytes;    /**< Now: their total length. */
+
+    uint64_t bytes_put;        /**< Of our puts: those that are known to have landed, even if the put then failed. */
+    uint64_t bytes_got;        /**< Of our gets: those that have arrived. */
+    uint64_t atomics;          /**< Those of ours that are known to have been done. */
+    uint64_t bytes_served_in;  /**< Of the peer's puts. A target does not see direct accesses. */
+    uint64_t bytes_served_out; /**< Of the peer's gets, likewise. */
 } ucomm_counters;
 
 /** Reads an endpoint's counters, which run from its creation. */

@@ -19,6 +19,11 @@ struct traffic {
     uint64_t bytes_staged;
     uint64_t bytes_direct;
     uint64_t connections_lost;
+    uint64_t bytes_put;
+    uint64_t bytes_got;
+    uint64_t atomics;
+    uint64_t bytes_served_in;
+    uint64_t bytes_served_out;
 };
 
 static inline void traffic_add(struct traffic *sum, const struct traffic *part)
@@ -30,6 +35,11 @@ static inline void traffic_add(struct traffic *sum, const struct traffic *part)
     sum->bytes_staged += part->bytes_staged;
     sum->bytes_direct += part->bytes_direct;
     sum->connections_lost += part->connections_lost;
+    sum->bytes_put += part->bytes_put;
+    sum->bytes_got += part->bytes_got;
+    sum->atomics += part->atomics;
+    sum->bytes_served_in += part->bytes_served_in;
+    sum->bytes_served_out += part->bytes_served_out;
 }
 
 #endif

@@ -118,6 +118,7 @@ static int transfer(enum access_type type, ucomm_remote *remote, uint64_t offset
         return FAIL_NO_MEMORY(call_failure());
     }
     direct_copy(is_put ? remote->data + offset : buffer, is_put ? buffer : remote->data + offset, size);
+    initiator_count_moved(remote->lane, is_put, WAY_MAPPED, size);
     return UCOMM_OK;
 }
 

@@ -38,6 +38,11 @@ static int hand_over(ucomm_counters known, const struct traffic *traffic, const 
     known.bytes_staged = traffic->bytes_staged;
     known.bytes_direct = traffic->bytes_direct;
     known.connections_lost = traffic->connections_lost;
+    known.bytes_put = traffic->bytes_put;
+    known.bytes_got = traffic->bytes_got;
+    known.atomics = traffic->atomics;
+    known.bytes_served_in = traffic->bytes_served_in;
+    known.bytes_served_out = traffic->bytes_served_out;
     known.operations_timed_out = mishaps->timed_out;
     known.operations_canceled = mishaps->canceled;
     known.operations_failed = mishaps->failed;

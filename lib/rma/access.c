@@ -8,8 +8,10 @@ static int abort_access(struct operation *operation, int status);
 
 static const char *awaited_by(const struct access *access)
 {
-    if (access->lane->lane.session->state < SESSION_OPEN) {
-        return "the connection to come up";
+    const struct initiator *initiator = &access->lane->initiator;
+    const char *obstacle = session_obstacle(access->lane->lane.session);
+    if (obstacle != NULL) {
+        return obstacle;
     }
     if (access->stream_mark != NULL) {
         return "the work on its CUDA stream";
@@ -17,15 +19,22 @@ static const char *awaited_by(const struct access *access)
     if (access_is_stopped(access)) {
         return "the link or the device to let go of its buffer";
     }
-    if (access->requests == 0) {
-        return "earlier accesses on its endpoint";
+    if (access->requests > 0) {
+        return requests_awaited_by(access);
     }
-    return access->remote->direct_requests > 0 ? "a direct transfer" : "the target's worker to serve it";
+    bool is_next = access->remote != NULL && initiator->waiting.next == &access->operation.task.node;
+    return is_next && list_is_empty(&initiator->issued) ? "this worker's loop to run"
+                                                        : "earlier accesses on its endpoint";
 }
 
 static void explain_access(struct operation *operation, char awaited[AWAITED_MAX])
 {
-    snprintf(awaited, AWAITED_MAX, "%s", awaited_by(CONTAINER_OF(operation, struct access, operation)));
+    const struct access *access = CONTAINER_OF(operation, struct access, operation);
+    if (access_is_transfer(access) && access->moved > 0) {
+        snprintf(awaited, AWAITED_MAX, "%s; %zu bytes have moved", awaited_by(access), access->moved);
+    } else {
+        snprintf(awaited, AWAITED_MAX, "%s", awaited_by(access));
+    }
 }
 
 static const struct operation_kind kinds[] = {

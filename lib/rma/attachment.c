@@ -3,6 +3,7 @@
 #include "rma/wire.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* UCX's key is some tens of bytes for each adapter, and a note must fit the smallest fragment. */
@@ -101,7 +102,14 @@ static bool cut_off(struct hold *hold)
     return attachment->way == WAY_RDMA;
 }
 
-static const struct hold_kind attachment_kind = {recall, cut_off};
+static void explain(struct hold *hold, char awaited[AWAITED_MAX])
+{
+    const struct rma_lane *lane = CONTAINER_OF(hold, struct attachment, hold)->lane;
+    snprintf(awaited, AWAITED_MAX, "%s to let go of its direct access",
+             lane != NULL ? lane->lane.session->owner->peer : "a peer whose connection has ended");
+}
+
+static const struct hold_kind attachment_kind = {recall, cut_off, explain};
 
 struct exposure {
     enum way way;

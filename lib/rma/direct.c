@@ -16,8 +16,10 @@ size_t direct_copy_slice(struct access *access, size_t most_bytes)
         bool is_put = access->type == ACCESS_PUT;
         direct_copy(is_put ? mapped : local, is_put ? local : mapped, blocks[i].length);
     }
-    access->moved += access->issued - before;
-    return access->issued - before;
+    size_t copied = access->issued - before;
+    access->moved += copied;
+    initiator_count_moved(access->lane, access->type == ACCESS_PUT, WAY_MAPPED, copied);
+    return copied;
 }
 
 static void start_on_device(struct request *request, const ucomm_block *blocks, size_t count)

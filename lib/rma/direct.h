@@ -19,6 +19,7 @@ static inline void direct_atomic(const ucomm_remote *remote, uint64_t offset, co
                                  uint64_t *previous)
 {
     uint64_t value = atomic_apply(atomic, remote->data + offset);
+    rma_lane_traffic(remote->lane)->atomics++;
     if (previous != NULL) {
         *previous = value;
     }

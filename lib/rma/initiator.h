@@ -99,6 +99,13 @@ void access_break(struct access *access, int status, const char *cause);
 /* For when a request no longer names it. */
 void access_drop_request(struct access *access);
 
+static inline void initiator_count_moved(const struct rma_lane *lane, bool is_put, enum way way, size_t bytes)
+{
+    struct traffic *traffic = rma_lane_traffic(lane);
+    *(is_put ? &traffic->bytes_put : &traffic->bytes_got) += bytes;
+    traffic->bytes_direct += way != WAY_NONE ? bytes : 0;
+}
+
 static inline void initiator_nudge(struct rma_lane *lane)
 {
     task_queue(lane->registry->owner.engine, &lane->initiator.pump);

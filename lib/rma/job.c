@@ -1,5 +1,6 @@
 #include "rma/job.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static void start_device_atomic(struct registry *registry);
@@ -50,6 +51,13 @@ static bool cut_off(struct hold *hold)
     return true;
 }
 
+static void explain(struct hold *hold, char awaited[AWAITED_MAX])
+{
+    const struct job *job = CONTAINER_OF(hold, struct job, hold);
+    snprintf(awaited, AWAITED_MAX, "%s %s", job->slice.is_lent ? "a fragment to be taken in by" : "a CUDA copy for",
+             job->lane->lane.session->owner->peer);
+}
+
 static void fail_on_device(struct job *job, const struct failure *failure)
 {
     job->answer = ANSWER_CUT;
@@ -64,6 +72,7 @@ static bool start_copy(struct job *job, enum copy_direction direction)
         fail_on_device(job, &failure);
         return false;
     }
+    rma_lane_traffic(job->lane)->bytes_staged += job->type != FRAME_ATOMIC ? job->slice.length : 0;
     struct operation_owner *owner = job->lane->lane.session->owner;
     owner->pending++;
     engine_hold(owner->engine);
@@ -242,7 +251,7 @@ static bool read_body(struct job *job, struct request_head head, const uint8_t *
 
 bool job_read(struct rma_lane *lane, const struct frame *frame, struct job **job)
 {
-    static const struct hold_kind kind = {recall, cut_off};
+    static const struct hold_kind kind = {recall, cut_off, explain};
 
     *job = NULL;
     if (frame->length < HEAD_SIZE) {

@@ -17,6 +17,9 @@ struct hold_kind {
 
     /* The revoke's deadline has passed. Returns whether the hold is now sure to end without the peer's help. */
     bool (*cut_off)(struct hold *hold);
+
+    /* Writes what a revoke is waiting for. */
+    void (*explain)(struct hold *hold, char awaited[AWAITED_MAX]);
 };
 
 struct hold {

@@ -117,6 +117,11 @@ void request_succeed(struct request *request)
     if (request->access != NULL && access_is_transfer(request->access)) {
         request->access->moved += request->slice.length;
     }
+    if (request->type == FRAME_ATOMIC) {
+        rma_lane_traffic(request->lane)->atomics++;
+    } else {
+        initiator_count_moved(request->lane, request->type == FRAME_PUT, request->way, request->slice.length);
+    }
     request_retire(request);
 }
 
@@ -187,6 +192,8 @@ static void copied(struct chunk *chunk, const struct failure *failure)
     struct request *request = CONTAINER_OF(chunk->taker, struct request, slice);
     if (failure != NULL) {
         access_break(request->access, failure->status, failure->cause);
+    } else if (rma_lane_has_ended(request->lane)) {
+        request_retire(request);
     } else if (request->is_over) {
         request_succeed(request);
     } else if (access_is_stopped(request->access)) {
@@ -227,6 +234,20 @@ bool requests_lend_buffer_of(const struct access *access)
         }
     }
     return false;
+}
+
+const char *requests_awaited_by(const struct access *access)
+{
+    LIST_FOR_EACH (node, &access->lane->initiator.issued) {
+        const struct request *request = request_at(node);
+        if (request->access == access && slice_is_copying(&request->slice)) {
+            return "a CUDA copy";
+        }
+        if (request->access == access) {
+            return request->way == WAY_RDMA ? "a transfer over RDMA" : "the target's worker to serve it";
+        }
+    }
+    return "this worker's loop to run";
 }
 
 void requests_end(struct rma_lane *lane)

@@ -67,6 +67,9 @@ void requests_leave(struct access *access);
 bool requests_are_lent(const struct rma_lane *lane);
 bool requests_lend_buffer_of(const struct access *access);
 
+/* What the oldest of its requests is waiting for. */
+const char *requests_awaited_by(const struct access *access);
+
 void requests_end(struct rma_lane *lane);
 
 #endif

@@ -102,8 +102,17 @@ static int abort_revoke(struct operation *operation, int status)
 
 static void explain_revoke(struct operation *operation, char awaited[AWAITED_MAX])
 {
-    (void)operation;
-    snprintf(awaited, AWAITED_MAX, "a peer, a link or the device to let go of the region");
+    const struct revoke *revoke = CONTAINER_OF(operation, struct revoke, operation);
+    const struct grant *grant = revoke->grant;
+    if (grant == NULL && covers(revoke, revoke->region->revoked.next)) {
+        grant = grant_at(revoke->region->revoked.next);
+    }
+    if (grant == NULL || list_is_empty(&grant->holds)) {
+        snprintf(awaited, AWAITED_MAX, "this worker's loop to run");
+    } else {
+        struct hold *hold = CONTAINER_OF(grant->holds.next, struct hold, node);
+        hold->kind->explain(hold, awaited);
+    }
 }
 
 static void recall(struct grant *grant)

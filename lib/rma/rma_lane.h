@@ -59,6 +59,11 @@ static inline struct rma_lane *rma_lane_of(const struct lane *lane)
     return CONTAINER_OF(lane, struct rma_lane, lane);
 }
 
+static inline struct traffic *rma_lane_traffic(const struct rma_lane *lane)
+{
+    return &lane->lane.session->traffic;
+}
+
 static inline bool rma_lane_has_ended(const struct rma_lane *lane)
 {
     return lane->lane.session->state == SESSION_ENDED;

@@ -34,6 +34,8 @@ static void start_copy(struct request *request, enum copy_direction direction)
     struct failure failure;
     if (chunk_copy(request->slice.chunk, direction, &request->slice.layout, &failure) != UCOMM_OK) {
         access_break(request->access, failure.status, failure.cause);
+    } else {
+        rma_lane_traffic(request->lane)->bytes_staged += request->slice.length;
     }
 }
 

@@ -3,6 +3,8 @@
 #include "rma/attachment.h"
 #include "rma/job.h"
 
+#include <stdio.h>
+
 static struct job *oldest(const struct rma_lane *lane)
 {
     return list_is_empty(&lane->target.jobs) ? NULL : job_at(lane->target.jobs.next);
@@ -46,10 +48,16 @@ static bool notice_is_due(struct hold *hold)
     return true;
 }
 
+static void explain_notice(struct hold *hold, char awaited[AWAITED_MAX])
+{
+    snprintf(awaited, AWAITED_MAX, "on_notify to be called for %s",
+             CONTAINER_OF(hold, struct job, hold)->lane->lane.session->owner->peer);
+}
+
 /* Its initiator has been told that it is delivered, so a revoke waits for that. */
 static void queue_notice(struct job *job)
 {
-    static const struct hold_kind kind = {let_notice_be, notice_is_due};
+    static const struct hold_kind kind = {let_notice_be, notice_is_due, explain_notice};
     job->hold.kind = &kind;
     list_move(&job->lane->target.notices, &job->node);
     if (job->lane->target.may_notify) {
@@ -70,6 +78,11 @@ static void answer(struct job *job)
                                               .payload = previous});
     }
     lane->target.job_count--;
+    if (is_done && job->type == FRAME_PUT) {
+        rma_lane_traffic(lane)->bytes_served_in += job->slice.length;
+    } else if (is_done && job->type == FRAME_GET) {
+        rma_lane_traffic(lane)->bytes_served_out += job->slice.length;
+    }
     if (is_done && job->type == FRAME_NOTIFY) {
         queue_notice(job);
     } else {

@@ -96,6 +96,8 @@ static void device_to_device_needs_no_target(const setup *given)
     put_and_get_back(&p, remote, &local);
     assert_int_equal(cuda_double_count().direct_bytes - before.direct_bytes, 2 * SIZE);
     assert_int_equal(cuda_double_count().staged_bytes, before.staged_bytes);
+    assert_int_equal(counters_of(p.near).bytes_direct, 2 * SIZE);
+    assert_int_equal(counters_of(p.near).bytes_staged, 0);
     process_resume(&p.peer);
     assert_obeyed(&p, CHECK, 0, UCOMM_OK);
 

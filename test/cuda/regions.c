@@ -81,6 +81,8 @@ static void any_memory_goes_with_any(const setup *given)
         buffer_free(&exposed);
     }
     assert_int_equal(cuda_double_count().unpinned_copies, unpinned);
+    assert_int_equal(counters_of(at.s.client.near).bytes_staged, 3 * 2 * SIZE);
+    assert_int_equal(counters_of(at.s.server.near).bytes_staged, 3 * 2 * SIZE);
     site_close(&at);
     assert_int_equal(cuda_double_count().pinned_bytes, 0);
 }
@@ -95,6 +97,7 @@ static void a_put_has_not_landed_until_the_device_has_it(const setup *given)
     run_until_copying(&at, at.target.data, 8);
     stepped_assert_alive(&at.s);
     assert_true(put.calls == 0 && at.target.notices.count == 0);
+    assert_int_equal(counters_of(at.s.client.near).bytes_put + counters_of(at.s.server.near).bytes_served_in, 0);
     cuda_double_behave();
     site_await(&at, &put, UCOMM_OK);
     assert_true(at.target.notices.count == 1 && word_of(&at) == 5);
@@ -119,6 +122,7 @@ static void accesses_wait_for_their_stream(const setup *given)
     start_get(at.remote, 0, copy.data, LARGE_SIZE, NULL, &ended[2]);
     site_await(&at, &ended[0], UCOMM_E_TIMEOUT);
     stepped_assert_alive(&at.s);
+    assert_waits(initiator_of(&at), &ended[1], "put to", "its CUDA stream");
     assert_true(ended[1].calls + ended[2].calls == 0 && is_all(at.target.data, LARGE_SIZE, 0));
     kernel_finish(slow);
     site_await(&at, &ended[2], UCOMM_OK);
@@ -191,7 +195,7 @@ static void a_revoke_waits_for_the_targets_copies(const setup *given)
             start_close(at.s.server.near, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), &closed);
         }
         stepped_run_for(&at.s, 5);
-        assert_pending(&revoked);
+        assert_waits(at.s.server.loop.worker, &revoked, "revoke", "a CUDA copy for");
         cuda_double_behave();
         site_await(&at, &revoked, UCOMM_OK);
         assert_int_equal(cuda_double_copies_touching(at.target.data, SIZE), 0);

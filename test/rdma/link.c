@@ -324,6 +324,7 @@ int main(int argc, char **argv)
         TEST(a_running_initiator_lets_go_at_a_cancel_and_a_revoke, ONCE),
         TEST(a_revoke_cuts_off_an_initiator_that_is_stopped, ONCE),
         TEST(a_forced_close_abandons_a_direct_transfer, ONCE),
+        TEST(direct_accesses_can_be_zero_copy, ONCE),
         TEST(a_region_is_direct_with_and_without_rdmacm, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -56,6 +56,8 @@ void batches_land_before_their_notification_on_both_paths(const setup *given)
     site_flush(&at, UCOMM_OK);
     assert_true(heard->count == 1 && heard->failed_checks == 0);
     assert_pattern(copy, MIB, 1);
+    ucomm_counters counters = counters_of(at.s.client.near);
+    assert_true(counters.bytes_put == MIB && counters.bytes_got == MIB && counters.bytes_direct == MIB);
     assert_ok(ucomm_batch_destroy(every_other));
     site_close(&at);
     free(source);
@@ -142,6 +144,15 @@ void a_forced_close_abandons_a_direct_transfer(const setup *given)
         site_close(&at);
         guarded_free(&op);
     }
+}
+
+// The adapter then reads and writes the initiator's own buffer.
+void direct_accesses_can_be_zero_copy(const setup *given)
+{
+    setenv("UCX_ZCOPY_THRESH", "64k", 1);
+    a_direct_put_and_get_complete_while_the_target_is_stopped(given);
+    a_running_initiator_lets_go_at_a_cancel_and_a_revoke(given);
+    a_forced_close_abandons_a_direct_transfer(given);
 }
 
 // The two ways to set a link up do not share their registrations. Over loopback, rdmacm gives way to the other.

@@ -10,6 +10,7 @@ void atomics_are_served_and_so_mix_with_the_targets_own(const setup *given);
 void a_running_initiator_lets_go_at_a_cancel_and_a_revoke(const setup *given);
 void a_revoke_cuts_off_an_initiator_that_is_stopped(const setup *given);
 void a_forced_close_abandons_a_direct_transfer(const setup *given);
+void direct_accesses_can_be_zero_copy(const setup *given);
 void a_region_is_direct_with_and_without_rdmacm(const setup *given);
 
 #endif

@@ -53,6 +53,9 @@ static void a_get_whose_initiator_has_stalled_is_revoked_by_the_deadline(const s
     run_alone(&at.s.client);
     run_alone(&at.s.server);
     assert_ok(ucomm_region_revoke(at.target.region, NULL, OP(.timeout_ms = 20), seal_region, &seal));
+    if (given->endpoint.links == UCOMM_LINK_TCP) {
+        assert_waits(at.s.server.loop.worker, &seal, "revoke", "a fragment to be taken in by 127.0.0.1");
+    }
     await(&at.s.server.loop, &seal.result, UCOMM_OK);
     site_await(&at, &get.result, given->endpoint.links == UCOMM_LINK_TCP ? UCOMM_E_PEER_LOST : UCOMM_E_REVOKED);
     site_close(&at);

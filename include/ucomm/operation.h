@@ -26,7 +26,12 @@ typedef uint64_t ucomm_op_id;
  * only ever grows at the end. Fields that do not apply are zero.
  */
 typedef struct ucomm_result {
-    int status;               /**< ::UCOMM_OK or a negative status. */
+    int status; /**< ::UCOMM_OK or a negative status. */
+    /**
+     * On a group's endpoint: the rank at its other end. For a call on a group that has failed: the rank at fault, or
+     * ::UCOMM_NO_RANK.
+     */
+    int rank;
     ucomm_endpoint *endpoint; /**< The endpoint that the operation was on, or that its message came from. */
     size_t length;            /**< The payload's length: on success, and when a receive had no room for it. */
     uint64_t tag;             /**< The message's tag. A receive that matched nothing gives the tag it asked for. */
@@ -43,11 +48,6 @@ typedef struct ucomm_result {
     size_t frame_count; /**< How many there are. */
     ucomm_claim *claim; /**< A message that you must receive or refuse. Until then its header and frames stay valid. */
     uint64_t call;      /**< For a handler: what ucomm_reply() takes, or 0 if no reply is awaited. */
-    /**
-     * On a group's endpoint: the rank at its other end. For a call on a group that has failed: the rank at fault, or
-     * ::UCOMM_NO_RANK.
-     */
-    int rank;
 } ucomm_result;
 
 /** Reports the end of an operation. It may send, receive, cancel and close, its own endpoint included. */

@@ -36,7 +36,8 @@ typedef struct ucomm_adapter {
     const char *pci_address; /**< Such as "0000:3b:00.0", or "" if it is not on PCI. */
     int kind;                /**< A `UCOMM_ADAPTER_*` value. */
     int numa_node;           /**< The system's number for it, or -1 if it is near no single one. */
-    int is_down; /**< 1 if it is known to have no active port or, for an interface, no carrier or address. */
+    int is_down;  /**< 1 if it is known to have no active port or, for an interface, no carrier or address. */
+    int reserved; /**< Zero. */
 } ucomm_adapter;
 
 /** A GPU and what is near it. This struct is the library's, and only ever grows at the end. */

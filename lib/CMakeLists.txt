@@ -53,21 +53,10 @@ if(UCOMM_HAVE_HWLOC)
     target_link_libraries(ucomm_objects PUBLIC PkgConfig::HWLOC)
 endif()
 
-add_library(ucomm SHARED)
+if(UCOMM_STATIC)
+    include(StaticLibrary)
+else()
+    include(SharedLibrary)
+endif()
 add_library(ucomm::ucomm ALIAS ucomm)
-target_link_libraries(ucomm PRIVATE ucomm_objects)
 target_include_directories(ucomm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-
-# It is never unloaded: UCX keeps our log handler, and a resolver thread may outlive its worker.
-set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/libucomm.map)
-target_link_options(ucomm PRIVATE LINKER:--version-script=${version_script} LINKER:-z,nodelete)
-
-# libev exports functions under libevent's names, and PMIx and Open MPI crash if they get those. As an "auxiliary",
-# libevent is searched before us and our libev wherever it is installed, and is not missed elsewhere.
-target_link_options(ucomm PRIVATE LINKER:--auxiliary=libevent_core-2.1.so.7)
-
-set_target_properties(ucomm PROPERTIES
-    VERSION ${PROJECT_VERSION}
-    SOVERSION 0
-    LINK_DEPENDS ${version_script}
-    INSTALL_RPATH_USE_LINK_PATH ON) # finds a UCX that is outside the system's folders

@@ -37,6 +37,7 @@ build_dir='${PROJECT_BINARY_DIR}'
 library='$<TARGET_FILE:ucomm>'
 libdir='${CMAKE_INSTALL_LIBDIR}'
 bindir='${CMAKE_INSTALL_BINDIR}'
+mandir='${CMAKE_INSTALL_MANDIR}'
 version='${PROJECT_VERSION}'
 ucx_version='${UCX_VERSION}'
 ucx_libdir='${UCX_LIBDIR}'
@@ -49,7 +50,7 @@ cxx='${cxx_compiler}'
 sanitizers=(${sanitizers})
 ")
 
-foreach(name build-options cuda-double cuda-real dev examples exports groups headers info info-check info-network install perf
-        perf-faults perf-flags readme rma rpc tables)
+foreach(name abi-guard cuda-double cuda-real dev examples exports groups headers info info-check info-network install manuals
+        perf perf-faults perf-flags readme rma rpc tables)
     ucomm_register_test(programs/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()

@@ -6,7 +6,8 @@ export LC_ALL=C
 export UCX_MEM_BISTRO_GRACE_DURATION=0
 
 programs=$1
-declare source_dir build_dir library libdir bindir version ucx_version ucx_libdir have_cuda have_pmix have_hwloc cmake cc cxx
+declare source_dir build_dir library libdir bindir mandir version ucx_version ucx_libdir have_cuda have_pmix have_hwloc
+declare cmake cc cxx
 declare -a sanitizers
 # shellcheck source=/dev/null
 source "$programs/build.bash"
@@ -15,10 +16,11 @@ source "$source_dir/scripts/background.bash"
 examples=$build_dir/examples
 perf=$examples/tools/ucomm-perf
 info=$examples/tools/ucomm-info
+command_limit=120
 cd "$scratch"
 
 skip() {
-    echo "SKIPPED: programs/$(basename "$0" .sh): $*"
+    echo "SKIPPED: $(basename "${0%/*}")/$(basename "$0" .sh): $*"
     exit 77
 }
 
@@ -28,7 +30,7 @@ exits() {
     local expected=$1 status=0
     shift
     echo "+ $*"
-    timeout --foreground --signal=KILL 120 "$@" >stdout 2>stderr || status=$?
+    timeout --foreground --signal=KILL "$command_limit" "$@" >stdout 2>stderr || status=$?
     [[ $status -eq $expected ]] || fail "exit status $status, not $expected:"$'\n'"$(cat stdout stderr)"
 }
 

@@ -14,6 +14,7 @@ succeeds "$prefix/$bindir/ucomm-info" --json
 json_is ".ucomm_version == \"$version\""
 succeeds ldd "$prefix/$bindir/ucomm-perf"
 has stdout "libucomm.* => $prefix/"
+succeeds ls "$prefix/$mandir"/man1/ucomm-{perf,info}.1
 
 mkdir -p consumer/common
 cp "$source_dir"/{test/programs/consumer/CMakeLists.txt,examples/zero_port.c,examples/from_cpp.cpp} consumer

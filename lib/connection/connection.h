@@ -95,6 +95,9 @@ void connection_answer(struct connection *connection, int fd, uint32_t timeout_m
 /* As the side that dials, over a private socket that is connected already. */
 void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms);
 
+/* Opens it if only the peer's LINK_READY is missing. Safe in a poller. */
+void connection_assume_peer_ready(struct connection *connection);
+
 void connection_admit(struct connection *connection);
 void connection_refuse(struct connection *connection, int status, const char *reason);
 

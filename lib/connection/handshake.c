@@ -148,6 +148,15 @@ static void follow_attempt(struct connection *connection)
     }
 }
 
+void connection_assume_peer_ready(struct connection *connection)
+{
+    struct link_setup *setup = &connection->data;
+    if (connection->state == CONNECTION_LINKING && setup->state == SETUP_RUNNING && setup->step == SAID_READY) {
+        link_setup_take(setup, &(struct frame){.type = FRAME_LINK_READY, .word = setup->id});
+        follow_attempt(connection);
+    }
+}
+
 static void start_linking(struct connection *connection)
 {
     connection->state = CONNECTION_LINKING;

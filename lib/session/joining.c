@@ -71,7 +71,7 @@ bool joining_take_request(struct trunk *trunk, const struct frame *frame)
 bool joining_take_answer(struct session *session, const struct frame *frame)
 {
     if (session->state != SESSION_ASKING) {
-        return false;
+        return frame->type == FRAME_JOINED && session->has_opened; /* its first frame on the link came sooner */
     }
     if (frame->type == FRAME_JOINED) {
         session_open(session);

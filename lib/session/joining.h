@@ -16,7 +16,7 @@ void joining_refuse(struct session *session, int status, const char *reason);
 /* Whether the listener has, as far as we know, never heard of it. The trunk may end just as it asks. */
 static inline bool joining_may_move(const struct session *session)
 {
-    return session->route != 0 && session->state <= SESSION_ASKING && !session->peer_has_used_it;
+    return session->route != 0 && session->state <= SESSION_ASKING;
 }
 
 #endif

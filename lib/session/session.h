@@ -79,7 +79,6 @@ struct session {
     struct task review;
     struct timer timer; /* until it is open, its deadline; after a RESET, the wait for what that overtook */
     bool has_opened;
-    bool peer_has_used_it;
     bool peer_has_dropped_it; /* so that it need not be told */
     uint64_t sent_before_reset;
 

@@ -27,13 +27,26 @@ static struct session *addressee(struct trunk *trunk, uint16_t route)
     return session != NULL && !session_is_doomed(session) ? session : NULL;
 }
 
+/* The peer sends only once the session is open on its side. Its word of that goes on the socket, and may come later. */
+OFF_HOT_PATH static bool open_early(struct session *session)
+{
+    if (session->route == 0) {
+        connection_assume_peer_ready(&session->trunk->connection);
+    } else if (session->state == SESSION_ASKING) {
+        session_open(session);
+    }
+    if (!session->has_opened) {
+        session_break(session, UCOMM_E_PROTOCOL, "the peer sent a frame before the endpoint was open");
+    }
+    return !session_is_doomed(session);
+}
+
 static void take_link_frame(struct link_client *client, const struct frame *frame)
 {
     struct session *session = addressee(CONTAINER_OF(client, struct trunk, client), frame->route);
-    if (session == NULL) {
+    if (session == NULL || (!session->has_opened && !open_early(session))) {
         return;
     }
-    session->peer_has_used_it = true;
     struct lane *lane = session->lanes[frame->route % LANES];
     if (lane == NULL) {
         lane = session->events->open_lane(session, frame->route % LANES);

@@ -192,6 +192,32 @@ static void a_failure_names_the_operation_and_the_peer(const setup *given)
     free(source);
 }
 
+static void greet(ucomm_endpoint *client, void *failures)
+{
+    *(size_t *)failures += ucomm_send(client, NULL, 0, NULL, NULL, NULL) != UCOMM_OK;
+}
+
+// The greeting travels on the link, and the word that the endpoint is open on the slower socket.
+static void a_connect_is_reported_before_the_first_message(const setup *given)
+{
+    pair p;
+    size_t failures = 0;
+    pair_prepare(&p, &(setup){.spin_us = 100000, .endpoint = given->endpoint});
+    assert_ok(ucomm_listen(p.loop.worker, "127.0.0.1:0", NULL, greet, &failures, &p.listener));
+    for (int i = 0; i < 24; i++) {
+        outcome connected;
+        outcome received;
+        ucomm_endpoint *server = start_connect(&p, ucomm_listener_address(p.listener),
+                                               OPTIONS(connect, .flags = i < 16 ? 0 : UCOMM_CONNECT_REUSE), &connected);
+        start_recv(server, NULL, 0, NULL, &received);
+        await(&p.loop, &received, UCOMM_OK);
+        assert_ended(&connected, UCOMM_OK);
+        assert_true(connected.order < received.order);
+    }
+    assert_int_equal(failures, 0);
+    pair_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -199,6 +225,7 @@ int main(int argc, char **argv)
         TEST(a_callback_may_send_receive_cancel_and_close, EACH_LINK | EACH_SIZE),
         TEST(a_finished_send_leaves_its_buffer_free, EACH_LINK | EACH_SIZE),
         TEST(destroying_a_worker_ends_everything_once, EACH_LINK | EACH_DRIVER),
+        TEST(a_connect_is_reported_before_the_first_message, EACH_LINK),
         TEST(a_failure_names_the_operation_and_the_peer, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -18,17 +18,20 @@ struct unit {
 
 /* From the largest to the smallest. */
 static const struct unit size_units[] = {
-    {"T", "t,tb,tib", UINT64_C(1) << 40},
-    {"G", "g,gb,gib", UINT64_C(1) << 30},
-    {"M", "m,mb,mib", MIB},
-    {"K", "k,kb,kib", KIB},
+    {"T", "t,tb,ti,tib", UINT64_C(1) << 40},
+    {"G", "g,gb,gi,gib", UINT64_C(1) << 30},
+    {"M", "m,mb,mi,mib", MIB},
+    {"K", "k,kb,ki,kib", KIB},
     {"", ",b,byte,bytes", 1},
 };
 
 static const struct unit time_units[] = {
-    {"h", "h,hour,hours", 3600 * SECOND},  {"min", "m,min,minute,minutes", 60 * SECOND},
-    {"s", "s,sec,second,seconds", SECOND}, {"ms", "ms,msec", MILLISECOND},
-    {"us", "us,usec,µs", MICROSECOND},     {"ns", "ns,nsec", 1},
+    {"h", "h,hr,hrs,hour,hours", 3600 * SECOND},
+    {"min", "m,min,mins,minute,minutes", 60 * SECOND},
+    {"s", "s,sec,secs,second,seconds", SECOND},
+    {"ms", "ms,msec,millisecond,milliseconds", MILLISECOND},
+    {"us", "us,usec,microsecond,microseconds,\u00b5s,\u03bcs", MICROSECOND},
+    {"ns", "ns,nsec,nanosecond,nanoseconds", 1},
 };
 
 bool quantity_read_truth(const char *text, bool *truth)

@@ -70,6 +70,17 @@ void text_close_up(char *text)
     *end = '\0';
 }
 
+void text_drop_empty_items(char *list)
+{
+    char *end = list;
+    for (const char *from = list; *from != '\0'; from++) {
+        if (*from != ',' || (end > list && from[1] != ',' && from[1] != '\0')) {
+            *end++ = *from;
+        }
+    }
+    *end = '\0';
+}
+
 void text_replace(char *text, char old, char replacement)
 {
     for (text = strchr(text, old); text != NULL; text = strchr(text + 1, old)) {

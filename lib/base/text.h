@@ -22,6 +22,9 @@ bool text_copy_trimmed(char *text, size_t capacity, const char *from, size_t len
 /* Drops the spaces that only pad: those around a comma, after a "^", and between a number and its unit. */
 void text_close_up(char *text);
 
+/* ",a,,b," becomes "a,b", as where a script has joined some variables that are empty. */
+void text_drop_empty_items(char *list);
+
 void text_replace(char *text, char old, char replacement);
 bool text_starts_with(const char *text, const char *start);
 

@@ -70,7 +70,7 @@ static int check_with_ucx(const struct ucx_row *row, const char *value, const st
 {
     bool is_taken = false;
     int status = ucx_row_check(row, value, &is_taken, call_failure());
-    return status != UCOMM_OK || is_taken ? status : refuse_value(given, row->syntax);
+    return status != UCOMM_OK || is_taken ? status : refuse_value(given, ucx_value_expected(row));
 }
 
 /* Sites share one UCX_TLS between many builds of UCX, so in the variable a strange name is left to UCX's warning. */
@@ -78,12 +78,25 @@ static int check_transports(const struct ucx_catalog *catalog, const char *list,
 {
     char name[UCX_NAME_MAX];
     char expected[2 * UCX_NAME_MAX + QUOTED_MAX];
+    if (list[0] == '\0') {
+        return refuse_value(given, "a list of transports such as rc,tcp,sm, or \"all\"");
+    }
     if (given->origin == FROM_ENVIRONMENT || !ucx_value_find_strange_transport(catalog, list, name)) {
         return UCOMM_OK;
     }
     struct quoted strange = quote(name, strlen(name));
     snprintf(expected, sizeof expected, "a list of transports such as rc,tcp,sm, and \"%s\" is not one", strange.text);
     return refuse_value(given, expected);
+}
+
+/* Only the first counts here, and a slip in it would quietly do without rdmacm. */
+static int check_connection_manager(const char *list, const struct given *given)
+{
+    char first[UCX_NAME_MAX];
+    snprintf(first, sizeof first, "%.*s", (int)strcspn(list, ","), list);
+    return given->origin == FROM_ENVIRONMENT || text_is_among(first, "rdmacm,tcp,sockcm,*")
+               ? UCOMM_OK
+               : refuse_value(given, "a list that starts with rdmacm or tcp");
 }
 
 static int take_ucx(ucomm_settings *settings, const struct ucx_catalog *catalog, const struct ucx_row *row,
@@ -97,7 +110,8 @@ static int take_ucx(ucomm_settings *settings, const struct ucx_catalog *catalog,
     char value[UCX_VALUE_MAX];
     int status = copy_value(given, value);
     if (status == UCOMM_OK) {
-        status = ucx_value_tidy(row, value) ? check_with_ucx(row, value, given) : refuse_value(given, row->syntax);
+        status = ucx_value_tidy(row, value) ? check_with_ucx(row, value, given)
+                                            : refuse_value(given, ucx_value_expected(row));
     }
     /* UCX reads its variables itself, just as they are. */
     if (status == UCOMM_OK && given->origin == FROM_ENVIRONMENT) {
@@ -106,6 +120,9 @@ static int take_ucx(ucomm_settings *settings, const struct ucx_catalog *catalog,
     if (status == UCOMM_OK && strcmp(key->name, "TLS") == 0) {
         status = check_transports(catalog, value, given);
     }
+    if (status == UCOMM_OK && strcmp(key->name, "SOCKADDR_TLS_PRIORITY") == 0) {
+        status = check_connection_manager(value, given);
+    }
     return status == UCOMM_OK ? settings_set_for_ucx(settings, key, value, given->origin) : status;
 }
 
@@ -113,30 +130,35 @@ int given_take_for_ucx(ucomm_settings *settings, const struct ucx_catalog *catal
                        enum origin origin)
 {
     struct given given = {name, strlen(name), value, origin};
+    struct key_name read;
     struct ucx_key key;
-    const struct ucx_row *row = ucx_catalog_find(catalog, name, &key);
+    const struct ucx_row *row =
+        key_name_read(name, given.key_length, &read) ? ucx_catalog_find(catalog, read.as_ucx, &key) : NULL;
     return row != NULL ? take_ucx(settings, catalog, row, &key, &given) : refuse_key(&given, NULL);
 }
 
-/* Other programs, and other versions of UCX, have variables with these prefixes. Only a near miss of ours is an error.
- */
+/* Other programs, and other versions of UCX, have variables with these prefixes. Only a near miss is an error. */
 static int take_variable(ucomm_settings *settings, const struct ucx_catalog *catalog, const struct key_name *name,
                          const struct given *given)
 {
+    struct ucx_key key;
+    const struct ucx_row *row = ucx_catalog_find(catalog, name->as_ucx, &key);
     if (name->has_ucx_prefix) {
-        struct ucx_key key;
-        const struct ucx_row *row = ucx_catalog_find(catalog, name->as_ucx, &key);
         return row != NULL ? take_ucx(settings, catalog, row, &key, given) : UCOMM_OK;
     }
     const struct own_key *ours = key_name_find_ours(name);
     if (ours != NULL) {
         return take_ours(settings, ours, given);
     }
+    char variable[sizeof "UCOMM_" + UCX_NAME_MAX];
+    if (row != NULL && key.scope == UCX_OF_CONTEXT) {
+        snprintf(variable, sizeof variable, "UCX_%s", key.name);
+        return refuse_key(given, variable);
+    }
     const char *guess = key_name_guess_ours(name);
     if (guess == NULL) {
         return UCOMM_OK;
     }
-    char variable[UCX_NAME_MAX];
     snprintf(variable, sizeof variable, "UCOMM_%s", guess);
     text_upper(variable);
     text_replace(variable, '-', '_');

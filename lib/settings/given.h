@@ -15,7 +15,7 @@ struct given {
  * unless that has the stronger origin: so give the weaker origin's keys first. */
 int given_take(ucomm_settings *settings, const struct ucx_catalog *catalog, const struct given *given);
 
-/* For a key that this folder knows UCX to have. */
+/* For a key that this folder knows UCX to have. An error calls it by `name`, which may be any spelling of it. */
 int given_take_for_ucx(ucomm_settings *settings, const struct ucx_catalog *catalog, const char *name, const char *value,
                        enum origin origin);
 

@@ -41,6 +41,7 @@ static bool read_links(const char *text, uint64_t *links)
     char list[UCX_VALUE_MAX];
     bool is_negated = text[0] == '^';
     snprintf(list, sizeof list, "%s", text + is_negated);
+    text_drop_empty_items(list);
     *links = 0;
     char *rest = list;
     for (const char *name = strsep(&rest, ","); name != NULL; name = strsep(&rest, ",")) {
@@ -167,16 +168,26 @@ static int say_what_is_expected(const struct own_key *key, struct failure *failu
     return UCOMM_E_INVALID;
 }
 
+/* Python prints an unset value as "None", and UCX would take that for a device's name and use no network at all. */
+static int read_net_devices(char value[UCX_VALUE_MAX], struct failure *failure)
+{
+    text_drop_empty_items(value);
+    if (text_is_among(value, "none,null,true,false")) {
+        return FAIL(failure, UCOMM_E_INVALID, "a list such as mlx5_0:1,eth0, or \"nearest\", or \"auto\"");
+    }
+    if (text_is_among(value, NET_DEVICES_WORDS)) {
+        snprintf(value, UCX_VALUE_MAX, "%s", text_is_among(value, "nearest") ? "nearest" : "auto");
+    }
+    return UCOMM_OK;
+}
+
 int own_key_read(const struct own_key *key, char value[UCX_VALUE_MAX], struct own_settings *own,
                  struct failure *failure)
 {
     uint64_t number;
     text_close_up(value);
     if (key->kind == NULL) {
-        if (text_is_among(value, NET_DEVICES_WORDS)) {
-            snprintf(value, UCX_VALUE_MAX, "%s", text_is_among(value, "nearest") ? "nearest" : "auto");
-        }
-        return UCOMM_OK;
+        return read_net_devices(value, failure);
     }
     if (!read_value(key, value, &number)) {
         return say_what_is_expected(key, failure);

@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 
+/* A script that found no adapter leaves the variable so. UCX obeys it without a word. */
+#define NO_NETWORK "an empty list, which leaves UCX no network device"
+
 int settings_make_empty(ucomm_settings **settings)
 {
     *settings = calloc(1, sizeof **settings);
@@ -110,8 +113,11 @@ static int assign(ucomm_settings *settings, const struct ucx_key *key, const cha
     return UCOMM_OK;
 }
 
-static const char *note_on(const struct ucx_key *key)
+static const char *note_on(const struct ucx_key *key, const char *value)
 {
+    if (strcmp(key->name, "NET_DEVICES") == 0 && value[0] == '\0') {
+        return NO_NETWORK;
+    }
     if (key->scope == UCX_OF_PROCESS) {
         return "it holds for the whole process";
     }
@@ -137,14 +143,14 @@ int settings_set_for_ucx(ucomm_settings *settings, const struct ucx_key *key, co
         list_remove(&earlier->node);
         free(earlier);
     }
-    return status == UCOMM_OK ? settings_record(settings, key->name, value, origin, note_on(key)) : status;
+    return status == UCOMM_OK ? settings_record(settings, key->name, value, origin, note_on(key, value)) : status;
 }
 
 void settings_warn_of_futile(const ucomm_settings *settings)
 {
     LIST_FOR_EACH (node, &settings->entries) {
         const struct entry *entry = CONTAINER_OF(node, struct entry, node);
-        if (text_starts_with(entry->public.note, "no effect")) {
+        if (text_starts_with(entry->public.note, "no effect") || strcmp(entry->public.note, NO_NETWORK) == 0) {
             log_line(UCOMM_LOG_WARNING, "the setting %s has %s", entry->key, entry->public.note);
         }
     }

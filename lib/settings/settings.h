@@ -41,7 +41,7 @@ int settings_record(ucomm_settings *settings, const char *key, const char *value
 /* Records a tidy value, and has UCX take it after those that were set before. */
 int settings_set_for_ucx(ucomm_settings *settings, const struct ucx_key *key, const char *value, enum origin origin);
 
-/* Logs each whose note starts with "no effect". */
+/* Logs each whose note starts with "no effect", and a list of network devices that is empty. */
 void settings_warn_of_futile(const ucomm_settings *settings);
 
 #endif

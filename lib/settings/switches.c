@@ -103,7 +103,8 @@ static int set_net_devices(ucomm_settings *settings, const struct ucx_catalog *c
         return UCOMM_OK;
     }
     if (strcmp(ours->value, "nearest") != 0) {
-        return given_take_for_ucx(settings, catalog, "NET_DEVICES", ours->value, ours->origin);
+        return given_take_for_ucx(settings, catalog, ours->origin == FROM_ENVIRONMENT ? "UCOMM_NET_DEVICES" : ours->key,
+                                  ours->value, ours->origin);
     }
     if (settings->own.device == SETTING_UNSET) {
         return FAIL_CALL(UCOMM_E_INVALID, "net-devices=nearest needs the setting device, the index of a GPU");

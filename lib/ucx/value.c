@@ -64,6 +64,59 @@ static bool is_made_of(const char *value, const char *characters)
     return value[strspn(value, characters)] == '\0';
 }
 
+/* UCX takes any two numbers, and cuts a port to 16 bits. */
+static bool tidy_port_range(char *value)
+{
+    char words[2][QUANTITY_TEXT_MAX];
+    size_t first_length = strcspn(value, "-");
+    const char *second = value[first_length] == '-' ? value + first_length + 1 : value;
+    uint64_t first;
+    uint64_t last;
+    if (!text_copy_trimmed(words[0], sizeof words[0], value, first_length) || !quantity_read_count(words[0], &first) ||
+        !text_copy_trimmed(words[1], sizeof words[1], second, strlen(second)) ||
+        !quantity_read_count(words[1], &last)) {
+        return false;
+    }
+    snprintf(value, UCX_VALUE_MAX, "%" PRIu64, first);
+    if (last != first) {
+        text_add_item(value, UCX_VALUE_MAX, "-", "%" PRIu64, last);
+    }
+    return first <= last && last <= UINT16_MAX;
+}
+
+static bool is_port_range(const struct ucx_row *row)
+{
+    return strcmp(row->name, "TCP_PORT_RANGE") == 0;
+}
+
+static bool is_device_list(const struct ucx_row *row)
+{
+    return text_is_among(row->name, "net_devices,shm_devices,acc_devices,self_devices");
+}
+
+static bool can_be_negated(const struct ucx_row *row)
+{
+    return strchr(row->syntax, '^') != NULL;
+}
+
+/* UCX would take "a b", or "^a" where it knows no negation, for the name of one device, and so find none. */
+static bool names_devices(const struct ucx_row *row, const char *list)
+{
+    return strpbrk(list + (list[0] == '^' && can_be_negated(row)), TEXT_SPACES ";\"'^") == NULL;
+}
+
+const char *ucx_value_expected(const struct ucx_row *row)
+{
+    if (is_port_range(row)) {
+        return "a range of ports up to 65535, lowest first, such as 40000-40999";
+    }
+    if (is_device_list(row)) {
+        return can_be_negated(row) ? "devices with commas between, such as mlx5_0:1,eth0; or all but some, as in ^eth0"
+                                   : "devices with commas between, such as mlx5_0:1,eth0; this UCX takes no ^";
+    }
+    return row->syntax;
+}
+
 static bool tidy_number(const char *syntax, char *value)
 {
     if (text_starts_with(syntax, "unsigned integer")) {
@@ -90,6 +143,9 @@ bool ucx_value_tidy(const struct ucx_row *row, char value[UCX_VALUE_MAX])
         return true;
     }
     text_close_up(value);
+    if (text_starts_with(syntax, "comma-separated list") && strstr(syntax, "key:value") == NULL) {
+        text_drop_empty_items(value);
+    }
     /* Case matters in the names of devices, and between bits and bytes. */
     bool has_names = strstr(syntax, "string") != NULL || strstr(syntax, "B|b") != NULL || strstr(syntax, "SIG") != NULL;
     if (!has_names || text_is_among(row->name, "tls,sockaddr_tls_priority") || text_is_among(value, "all")) {
@@ -97,6 +153,12 @@ bool ucx_value_tidy(const struct ucx_row *row, char value[UCX_VALUE_MAX])
     }
     if (strcmp(row->name, "TLS") == 0) {
         text_replace(value, '-', '_');
+    }
+    if (is_device_list(row)) {
+        return names_devices(row, value);
+    }
+    if (is_port_range(row)) {
+        return tidy_port_range(value);
     }
     if (text_starts_with(syntax, "<y")) {
         return tidy_truth(value, "y", "n");

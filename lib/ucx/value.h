@@ -8,6 +8,9 @@
 /* Changes `value` in place. Returns false if it does not have the row's syntax; UCX's parser has the last word. */
 bool ucx_value_tidy(const struct ucx_row *row, char value[UCX_VALUE_MAX]);
 
+/* What a value of this key looks like, for an error. */
+const char *ucx_value_expected(const struct ucx_row *row);
+
 /* Copies the first name in a tidy list of transports that no UCX has, and returns whether there is one. */
 bool ucx_value_find_strange_transport(const struct ucx_catalog *catalog, const char *list, char name[UCX_NAME_MAX]);
 

@@ -50,6 +50,36 @@ static void a_list_that_cannot_work_here_is_explained(const setup *given)
     ucomm_settings_destroy(settings);
 }
 
+// Only newer versions know negation. An older one would look for a device of that name, and use none.
+static void leaving_a_device_out_works_or_is_refused(const setup *given)
+{
+    (void)given;
+    ucomm_context *context;
+    int status = ucomm_context_create(WITH({"net-devices", "^absent0"}), &context);
+    if (status != UCOMM_OK) {
+        assert_fails(status, UCOMM_E_INVALID, "takes no ^");
+        return;
+    }
+    assert_contains(ucomm_context_transports(context), "tcp/lo");
+    assert_ok(ucomm_context_destroy(context));
+}
+
+static void devices_that_leave_no_network_are_warned_of(const setup *given)
+{
+    (void)given;
+    static const char *const rows[][2] = {{"", "leaves UCX no network device"}, {"absent0", "'absent0' is not"}};
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        ucomm_context *context;
+        setenv("UCX_NET_DEVICES", rows[i][0], 1);
+        log_book_open(UCOMM_LOG_WARNING);
+        assert_ok(ucomm_context_create(NULL, &context));
+        assert_null(strstr(ucomm_context_transports(context), "tcp/"));
+        assert_int_equal(log_book_count(UCOMM_LOG_WARNING, rows[i][1]), 1);
+        log_book_close();
+        assert_ok(ucomm_context_destroy(context));
+    }
+}
+
 // The kernel's default is less, and the variable, which must lose, is more.
 static void a_key_of_tcp_reaches_its_sockets(const setup *given)
 {
@@ -171,6 +201,8 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(limiting_the_transports_shows_in_the_active_list, ONCE),
         TEST(a_list_that_cannot_work_here_is_explained, ONCE),
+        TEST(leaving_a_device_out_works_or_is_refused, ONCE),
+        TEST(devices_that_leave_no_network_are_warned_of, ONCE),
         TEST(a_key_of_tcp_reaches_its_sockets, ONCE),
         TEST(a_key_reaches_just_the_transports_that_it_names, ONCE),
         TEST(ucx_has_no_complaint_of_a_key_for_another_link, ONCE),

@@ -20,7 +20,8 @@ has stdout '^shm +unavailable: UCX_TLS leaves it out$'
 has stdout '^tcp +host +copied +[0-9.]+ us +[0-9.]+ GB/s +tcp/lo$'
 has stdout '^- Add .sm. to UCX_TLS'
 
-fails_with 1 'no link came up' "$info" check --set tls=tcp --set links=shm
+fails_with 1 'no link came up' "$info" check --set tls=tcp --set links=shm --set rdmacm=yes
+[[ $(grep -c 'warning: the setting rdmacm has no effect' stderr) == 1 ]] || fail "not one warning: $(<stderr)"
 has stdout '^- Add .sm. to UCX_TLS'
 
 start_server "$info" check --listen 127.0.0.1:0 --set links=socket

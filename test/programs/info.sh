@@ -17,7 +17,12 @@ json_is ".features.cuda == ($have_cuda == 1) and .features.hwloc == ($have_hwloc
 json_is '.transports | index("tcp/lo") and index("sysv/memory")'
 succeeds "$info" --json --set tls=tcp --set net-devices=lo
 json_is '.transports == ["tcp/lo"]'
+succeeds "$info" --json --set net-devices=lo,absent0
+json_is '.transports | index("tcp/lo")'
+has stderr "warning: .*'absent0' is not available"
 fails_with 1 'nonsense' "$info" --set tls=nonsense
+succeeds "$info" --version --json
+json_is ". == {ucomm_version: \"$version\", ucx_version: \"$ucx_version\"}"
 
 succeeds "$info" config --json
 json_is '.TLS == "all" and ."link-timeout" == "3s" and all(.[]; type == "string") and all(keys[]; test("^UCX_") | not)'
@@ -27,8 +32,11 @@ UCX_TLS=sm UCOMM_SPIN=none succeeds "$info" config --set 'ucx-tls = tcp'
 has stdout '^TLS +options +tcp$'
 has stdout '^spin +environment +none$'
 has stdout '^links +default +all$'
-succeeds "$info" config --json --set 'net-devices=a"b\c'
-json_is '.NET_DEVICES == "a\"b\\c"'
+succeeds "$info" config --json --set $'posix-dir=a"b\\c\té😀\xff\xe2\x82'
+json_is '.POSIX_DIR == "a\"b\\c\té😀\ufffd\ufffd\ufffd"'
+succeeds "$info" config --json --set rdmacm=yes
+json_is '.rdmacm == "true"'
+has stderr 'rdmacm: no effect unless'
 fails_with 1 'no-such-key' "$info" config --set no-such-key=1
 fails_with 1 'soon%n' "$info" config --json --set 'link-timeout=soon%n'
 [[ ! -s stdout ]] || fail "a failure printed $(<stdout)"
@@ -40,6 +48,7 @@ fails_with 2 '--gpu belongs to the command topology' "$info" --gpu 0
 fails_with 2 '--listen belongs to the command check' "$info" config --listen
 fails_with 2 'topology takes no --set' "$info" topology --set tcp=1
 fails_with 2 'unrecognized' "$info" --colour
+has stderr "Try .ucomm-info --help"
 succeeds "$info" check --help
 has stdout '^Usage: ucomm-info'
 "$info" config >/dev/full 2>stderr && fail "a full disk went unnoticed"

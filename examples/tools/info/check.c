@@ -16,10 +16,14 @@ static const struct {
                        {UCOMM_LINK_TCP, "tcp: "},
                        {UCOMM_LINK_SOCKET, "socket: "}};
 
-check_side check_side_open(const info_options *options)
+check_side check_side_open(const info_options *options, bool is_quiet)
 {
     check_side side;
-    must(ucomm_context_create(&options->context, &side.context));
+    if (is_quiet) {
+        must(ucomm_context_create(&options->context, &side.context));
+    } else {
+        side.context = context_with_warnings(options);
+    }
     must(ucomm_worker_create(side.context, NULL, &side.worker));
     const char *device = ucomm_settings_find(ucomm_context_settings(side.context), "device")->value;
     side.device = (int)strtol(device, NULL, 10); /* "none" gives the first */
@@ -92,7 +96,7 @@ static int be_client(const void *arg, const char *address)
     const info_options *options = arg;
     static findings found;
     found.peer = address;
-    check_side side = check_side_open(options);
+    check_side side = check_side_open(options, false);
     ucomm_waiter *waiter;
     must(ucomm_waiter_create(side.worker, &waiter));
     size_t next = 0;

@@ -58,7 +58,7 @@ typedef struct check_side {
     int device;
 } check_side;
 
-check_side check_side_open(const info_options *options);
+check_side check_side_open(const info_options *options, bool is_quiet);
 void check_side_close(const check_side *side);
 
 /* `to_parent` is where to write the address, or -1 to print it. */

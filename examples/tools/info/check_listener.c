@@ -132,7 +132,7 @@ static void announce(const ucomm_listener *listener, bool json)
 
 int check_listen(const info_options *options, const char *address, int to_parent)
 {
-    server host = {.side = check_side_open(options), .is_quiet = to_parent >= 0};
+    server host = {.side = check_side_open(options, to_parent >= 0), .is_quiet = to_parent >= 0};
     must(ucomm_listen(host.side.worker, address, NULL, welcome, &host, &host.listener));
     if (to_parent >= 0) {
         dprintf(to_parent, "%s", ucomm_listener_address(host.listener));

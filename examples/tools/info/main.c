@@ -1,6 +1,7 @@
 /* ucomm-info tells what libucomm finds on this host, and what to change. This file reads its command line. */
 #include "commands.h"
 #include "common/flags.h"
+#include "common/json.h"
 
 #include <err.h>
 #include <getopt.h>
@@ -33,6 +34,19 @@ static const struct option flags[] = {
 };
 
 typedef int command(const info_options *options);
+
+static int version_command(const info_options *options)
+{
+    if (options->json) {
+        json_open(NULL, '{');
+        json_text("ucomm_version", ucomm_version());
+        json_text("ucx_version", ucomm_ucx_version());
+        json_close('}');
+    } else {
+        printf("libucomm %s on UCX %s\n", ucomm_version(), ucomm_ucx_version());
+    }
+    return EXIT_SUCCESS;
+}
 
 static command *find_command(const char *name)
 {
@@ -78,12 +92,13 @@ static void parse_flag(info_options *options, ucomm_setting *settings, int flag)
         options->address = optarg;
         break;
     case 'V':
-        printf("libucomm %s on UCX %s\n", ucomm_version(), ucomm_ucx_version());
-        exit(EXIT_SUCCESS);
+        options->version = true;
+        break;
     case 'h':
         fputs(help, stdout);
         exit(EXIT_SUCCESS);
     default: /* getopt has said what is wrong. */
+        fputs("Try 'ucomm-info --help'.\n", stderr);
         exit(FLAGS_EXIT_USAGE);
     }
 }
@@ -92,6 +107,9 @@ static command *parse(info_options *options, ucomm_setting *settings, int argc, 
 {
     for (int flag; (flag = getopt_long(argc, argv, "h", flags, NULL)) != -1;) {
         parse_flag(options, settings, flag);
+    }
+    if (options->version) {
+        return version_command;
     }
     command *run = optind < argc ? find_command(argv[optind++]) : summary_command;
     if (run == check_command && optind < argc && !options->address) {

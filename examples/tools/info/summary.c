@@ -92,8 +92,7 @@ static void print_text(const summary *found)
 
 int summary_command(const info_options *options)
 {
-    ucomm_context *context;
-    must(ucomm_context_create(&options->context, &context));
+    ucomm_context *context = context_with_warnings(options);
     summary found = {.transports = ucomm_context_transports(context)};
     found.cuda = ucomm_context_cuda_support(context, &found.cuda_reason);
     found.topology_reason = ucomm_topology_load(NULL, &found.topology) == UCOMM_OK ? "" : ucomm_last_error();

@@ -48,8 +48,10 @@ typedef struct ucomm_listen_options {
 } ucomm_listen_options;
 
 /**
- * Listens at "host:port" or "[v6]:port"; ":port" is every address of both families. Port 0 picks a free one. A name is
- * resolved inside this call, and the first of its addresses that this host has is bound.
+ * Listens at "host:port" or "[v6]:port"; ":port" is every address of both families. Port 0 picks a free one.
+ *
+ * A host name is resolved inside this call, which blocks the thread, and so the worker, for as long as DNS takes: no
+ * deadline applies. The first of its addresses that this host has is bound. A numeric address or ":port" never blocks.
  *
  * @return ::UCOMM_E_INVALID for a malformed address or one that is not this host's; ::UCOMM_E_ADDRESS_IN_USE;
  *         ::UCOMM_E_NOT_FOUND for an unknown name.

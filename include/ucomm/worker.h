@@ -96,7 +96,8 @@ int ucomm_worker_create(ucomm_context *context, const ucomm_worker_options *opti
  * were pending end ::UCOMM_E_CANCELED, and new ones give ::UCOMM_E_STATE. To be sure that what you sent has arrived,
  * wait for ucomm_endpoint_close() first. A progress thread is stopped first, so those callbacks run on this thread.
  *
- * @return ::UCOMM_E_STATE from one of the worker's own callbacks; as ucomm_worker_stop_thread().
+ * @return ::UCOMM_E_STATE from one of the worker's own callbacks; ::UCOMM_E_BUSY if a callback keeps the progress
+ *         thread for 10 s, and then nothing has been closed: call it again.
  */
 int ucomm_worker_destroy(ucomm_worker *worker);
 

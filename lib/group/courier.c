@@ -259,6 +259,7 @@ void courier_post(ucomm_group *group)
     courier->from = from;
     courier->received = 0;
     if (from != NULL && step->received.length > EAGER_BYTES) {
+        consume_early(courier); /* first, or the rest would queue behind it when it arrives from inside a send */
         say_ready(from);
     }
     if (courier->to != NULL) {

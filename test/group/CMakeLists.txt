@@ -1,10 +1,9 @@
 add_library(group-fixtures STATIC party.c reference.c team.c trial.c)
 target_link_libraries(group-fixtures PUBLIC test-support m)
 
-foreach(name IN ITEMS collectives faults forming kills messages mismatches split windows)
+foreach(name IN ITEMS collectives faults floods forming kills messages mismatches split stragglers windows)
     ucomm_add_test(${name} LIBRARIES group-fixtures)
 endforeach()
-ucomm_add_test(stragglers LIBRARIES group-fixtures)
 ucomm_add_test(hosts LIBRARIES group-fixtures test-hosts)
 ucomm_add_test(allocation_failures LIBRARIES ucomm_failing)
 # That copy of the library also exports its internal functions.

@@ -1,5 +1,6 @@
 #include "group/fault.h"
 
+#include "base/options.h"
 #include "group/ring.h"
 
 #include <stdarg.h>
@@ -58,18 +59,48 @@ void fault_bring_up_to_date(struct peer *peer)
     }
 }
 
-static void blame(const struct peer *peer)
+static int reason_for_end(const struct peer *peer)
 {
-    const struct failure *end = &peer->lane.session->end;
-    group_fail(peer->group, UCOMM_E_PEER_LOST, peer->rank, "rank %d was lost, as rank %d found: %s", peer->rank,
-               peer->group->rank, end->cause);
+    return OR_DEFAULT(peer->lane.session->abandoned_with, peer->lane.session->end.status);
 }
 
-void fault_note_end(struct peer *peer)
+/* If no link came up for lack of resources, either side may have lacked them. */
+static bool is_own_doing(const struct peer *peer)
+{
+    int reason = reason_for_end(peer);
+    return reason == UCOMM_E_DEVICE ||
+           (reason == UCOMM_E_NO_RESOURCE && (peer->lane.session->has_opened || !peer->has_socket));
+}
+
+static void blame(const struct peer *peer)
+{
+    ucomm_group *group = peer->group;
+    const char *cause = peer->lane.session->end.cause;
+    if (peer->has_turned_us_away) {
+        group_fail(group, UCOMM_E_NO_RESOURCE, peer->rank, "rank %d turned rank %d away: %s", peer->rank, group->rank,
+                   cause);
+    } else if (is_own_doing(peer)) {
+        group_fail(group, reason_for_end(peer), group->rank, "rank %d has failed in dealing with rank %d: %s",
+                   group->rank, peer->rank, cause);
+    } else if (peer->lane.session->abandoned_with == UCOMM_E_TIMEOUT) {
+        group_fail(group, UCOMM_E_TIMEOUT, peer->rank, "rank %d was late, as rank %d found: %s", peer->rank,
+                   group->rank, cause);
+    } else {
+        group_fail(group, UCOMM_E_PEER_LOST, peer->rank, "rank %d was lost, as rank %d found: %s", peer->rank,
+                   group->rank, cause);
+    }
+}
+
+void fault_note_break(struct peer *peer)
 {
     if (peer->lane.session->has_opened && !peer->has_left) {
         blame(peer);
     }
+}
+
+void fault_note_end(struct peer *peer)
+{
+    fault_note_break(peer);
     ring_note_gone(peer);
 }
 
@@ -81,7 +112,7 @@ static void doubt_passed(struct timer *timer)
 OFF_HOT_PATH void fault_blame_ended(struct peer *peer)
 {
     ucomm_group *group = peer->group;
-    if (peer->lane.session->has_opened) {
+    if (peer->lane.session->has_opened || peer->lane.session->end.status == UCOMM_E_NO_RESOURCE) {
         blame(peer);
     } else if (group->doubted == NULL) {
         group->doubted = peer;

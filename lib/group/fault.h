@@ -15,6 +15,8 @@ bool fault_take_frame(struct peer *peer, const struct frame *frame);
 void fault_bring_up_to_date(struct peer *peer);
 void fault_say_farewell(struct peer *peer);
 
+/* This side is about to end the connection. The peer would take that for our death, so it hears the fault first. */
+void fault_note_break(struct peer *peer);
 void fault_note_end(struct peer *peer);
 
 /* A collective needs a peer whose connection has ended. */

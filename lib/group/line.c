@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "connection/hello.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -69,6 +70,12 @@ static void take_frame(struct frame_socket *socket, const struct frame *frame)
 
     struct line *line = CONTAINER_OF(socket, struct line, socket);
     if (line->is_dropped) {
+        return;
+    }
+    if (line->dialer != NULL && frame->type == FRAME_REFUSAL && hello_has_magic(frame)) {
+        struct failure refusal;
+        line->was_turned_away = refusal_decode(frame, &refusal) == UCOMM_E_REFUSED;
+        end(line, &refusal);
         return;
     }
     if (line->dialer == NULL && !line->has_heard) {

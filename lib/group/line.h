@@ -24,6 +24,7 @@ struct line {
     struct greeting greeting;
     bool has_heard;
 
+    bool was_turned_away; /* by a process that is out of descriptors */
     bool is_dropped;
     struct frame_socket socket;
     struct task review;

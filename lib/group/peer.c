@@ -47,6 +47,8 @@ static void hear(struct lane *lane, enum lane_event event)
     if (event == LANE_OPENED) {
         peer->group->connections++;
         fault_bring_up_to_date(peer);
+    } else if (event == LANE_BREAKING) {
+        fault_note_break(peer);
     } else if (event == LANE_ENDED) {
         drop_call(peer);
         door_review(peer->group->door);
@@ -138,7 +140,12 @@ static void call_ended(struct line *line, const struct failure *why)
 {
     struct peer *peer = line->owner;
     peer->call = NULL;
-    give_up(peer, why);
+    peer->has_turned_us_away = line->was_turned_away;
+    if (line->was_turned_away) {
+        session_break(peer->lane.session, UCOMM_E_NO_RESOURCE, "%s", why->cause);
+    } else {
+        give_up(peer, why);
+    }
 }
 
 OFF_HOT_PATH struct peer *peer_call(ucomm_group *group, int rank)

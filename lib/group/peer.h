@@ -23,6 +23,7 @@ struct peer {
     struct list node;
     struct line *call; /* ours, until it is answered */
     bool has_socket;
+    bool has_turned_us_away; /* being out of descriptors */
     bool has_left;
     bool is_only_watched; /* dialled to repair the ring, and not given to the user since */
     bool may_fail_to_close;

@@ -143,6 +143,8 @@ void channel_hear(struct lane *lane, enum lane_event event)
     case LANE_PEER_CLOSING:
         sender_peer_closing(channel);
         break;
+    case LANE_BREAKING:
+        break;
     case LANE_ENDED:
         end(channel);
         break;

@@ -98,7 +98,7 @@ void transfer_break(struct transfer *transfer, int status, const char *cause)
         transfer->operation.status = status;
         transfer->operation.cause = session_is_doomed(session) ? ucomm_strerror(status) : session->end.cause;
     }
-    session_break(session, UCOMM_E_PEER_LOST, "%s", cause);
+    session_abandon(session, status, cause);
 }
 
 int transfer_abort_under_way(struct transfer *transfer, int status)

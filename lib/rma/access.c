@@ -139,7 +139,7 @@ void access_break(struct access *access, int status, const char *cause)
 {
     struct session *session = access->lane->lane.session;
     const char *lasting_cause = session_is_doomed(session) ? ucomm_strerror(status) : session->end.cause;
-    session_break(session, UCOMM_E_PEER_LOST, "%s", cause);
+    session_abandon(session, status, cause);
     access_stop(access, status, lasting_cause);
 }
 

@@ -96,8 +96,8 @@ static bool cut_off(struct hold *hold)
 {
     const struct attachment *attachment = CONTAINER_OF(hold, struct attachment, hold);
     if (attachment->way == WAY_RDMA) {
-        session_break(attachment->lane->lane.session, UCOMM_E_PEER_LOST,
-                      "the peer did not give up its direct access in time, and was cut off by a revoke");
+        session_abandon(attachment->lane->lane.session, UCOMM_E_TIMEOUT,
+                        "the peer did not give up its direct access in time, and was cut off by a revoke");
     }
     return attachment->way == WAY_RDMA;
 }

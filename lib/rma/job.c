@@ -45,8 +45,8 @@ static bool cut_off(struct hold *hold)
 {
     struct job *job = CONTAINER_OF(hold, struct job, hold);
     if (job->slice.is_lent) {
-        session_break(job->lane->lane.session, UCOMM_E_PEER_LOST,
-                      "the peer stalled in the middle of a get, and was cut off by a revoke");
+        session_abandon(job->lane->lane.session, UCOMM_E_TIMEOUT,
+                        "the peer stalled in the middle of a get, and was cut off by a revoke");
     }
     return true;
 }
@@ -61,7 +61,9 @@ static void explain(struct hold *hold, char awaited[AWAITED_MAX])
 static void fail_on_device(struct job *job, const struct failure *failure)
 {
     job->answer = ANSWER_CUT;
-    session_break(job->lane->lane.session, UCOMM_E_PEER_LOST, "serving a region: %s", failure->cause);
+    struct failure told;
+    failure_record(&told, failure->status, "serving a region: %s", failure->cause);
+    session_abandon(job->lane->lane.session, told.status, told.cause);
 }
 
 /* The endpoint, and so the lane, must outlive the copy. */

@@ -31,6 +31,14 @@ void session_break(struct session *session, int status, const char *format, ...)
     task_queue(&session->worker->engine, &session->review);
 }
 
+void session_abandon(struct session *session, int status, const char *cause)
+{
+    if (!session_is_doomed(session)) {
+        session->abandoned_with = status;
+        session_break(session, UCOMM_E_PEER_LOST, "%s", cause);
+    }
+}
+
 void session_tell_lanes(struct session *session, enum lane_event event)
 {
     for (size_t i = 0; i < LANES; i++) {
@@ -250,6 +258,7 @@ static void review(struct task *task)
     if (!session_is_doomed(session) || connection_is_doomed(&trunk->connection)) {
         return;
     }
+    session_tell_lanes(session, LANE_BREAKING);
     if (can_end_alone(session)) {
         tell_peer_of_end(session);
         session_tear_down(session);

@@ -28,6 +28,7 @@ enum lane_event {
     LANE_DIRECT_PATH_SETTLED,
     LANE_CLOSING,      /* our user has closed the endpoint, perhaps by force */
     LANE_PEER_CLOSING, /* it may come again, once the answers that the peer's NOTICE overtook are in */
+    LANE_BREAKING,     /* it is about to end by this side's doing, and the socket can still be written to */
     LANE_ENDED         /* no link touches any buffer of it again */
 };
 
@@ -84,6 +85,7 @@ struct session {
 
     /* Once its status is set the session takes in nothing more, and soon ends. */
     struct failure end;
+    int abandoned_with; /* the status that was given to session_abandon, if that has ended it */
 };
 
 void session_init(struct session *session, ucomm_worker *worker, const struct session_events *events,
@@ -100,6 +102,9 @@ void session_close(struct session *session);
 
 /* Ends it without waiting. The first cause stands. */
 PRINTF_LIKE(3) void session_break(struct session *session, int status, const char *format, ...);
+
+/* As session_break with UCOMM_E_PEER_LOST, because a transfer has failed midway with `status`. */
+void session_abandon(struct session *session, int status, const char *cause);
 
 /* As session_break with UCOMM_E_CANCELED, but telling the peer if nothing of ours is lost. */
 void session_leave(struct session *session, const char *cause);

@@ -177,23 +177,6 @@ static void ranks_that_do_not_ask_to_shrink_are_left_out_in_time(const setup *gi
     party_close(&p);
 }
 
-// They do not agree on who is at fault, so each leads at first.
-static void two_ranks_that_blame_each_other_still_make_one_group(const setup *given)
-{
-    party p;
-    party_open(&p, given, 2);
-    char *buffers = allocate(128 * MIB);
-    assert_ok(ucomm_group_recv(p.groups[1], 0, buffers + 64 * MIB, 64 * MIB, OP(.timeout_ms = 2), NULL, NULL));
-    assert_ok(ucomm_group_send(p.groups[0], 1, buffers, 64 * MIB, NULL, record, fresh(&p.ends[0])));
-    await(&p.loop, &p.ends[0], UCOMM_E_PEER_LOST);
-    start_barriers(&p, UCOMM_NO_RANK, NULL);
-    await_blame(&p.loop, &p.ends[0], UCOMM_E_PEER_LOST, 1);
-    await_blame(&p.loop, &p.ends[1], UCOMM_E_PEER_LOST, 0);
-    assert_regrouping(&p, 3, 0);
-    party_close(&p);
-    free(buffers);
-}
-
 static void destroying_the_worker_ends_what_is_pending(const setup *given)
 {
     party p;
@@ -221,7 +204,6 @@ int main(int argc, char **argv)
         TEST(a_rank_that_leaves_fails_only_later_collectives, EACH_SIZE),
         TEST(messages_outlive_the_failure_but_no_receive_waits_for_anyone, ONCE),
         TEST(ranks_that_do_not_ask_to_shrink_are_left_out_in_time, ONCE),
-        TEST(two_ranks_that_blame_each_other_still_make_one_group, ONCE),
         TEST(destroying_the_worker_ends_what_is_pending, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -1,0 +1,145 @@
+// A rank that breaks or cannot make a connection is alive, as is the other end. All must still name one rank, and why.
+#include "team.h"
+
+#include <sys/resource.h>
+
+#define TRANSFER (64 * MIB)
+#define TRANSFER_TIMEOUT_MS 700
+
+static void start_barriers(party *p)
+{
+    EACH_RANK (p, rank) {
+        assert_ok(ucomm_barrier(p->groups[rank], NULL, record, fresh(&p->ends[rank])));
+    }
+}
+
+// Returns the buffers, of which the receiver's comes first.
+static char *start_transfer(party *p, int from, int to, outcome *received)
+{
+    char *buffers = calloc(2, TRANSFER);
+    assert_non_null(buffers);
+    buffers[TRANSFER] = 1;
+    assert_ok(ucomm_group_recv(p->groups[to], from, buffers, TRANSFER, OP(.timeout_ms = TRANSFER_TIMEOUT_MS), record,
+                               fresh(received)));
+    assert_ok(ucomm_group_send(p->groups[from], to, buffers + TRANSFER, TRANSFER, NULL, NULL, NULL));
+    return buffers;
+}
+
+static void run_until_it_moves(party *p, const char *buffers)
+{
+    for (double start = now_ms(); buffers[0] == 0;) {
+        assert_between(now_ms() - start, 0, PATIENCE_MS);
+        ucomm_worker_progress(p->loop.worker);
+    }
+}
+
+static void all_name_the_rank_with_which_a_transfer_timed_out(const setup *given)
+{
+    party p;
+    party_open(&p, given, 4);
+    outcome received;
+    char *buffers = start_transfer(&p, 3, 1, &received);
+    run_until_it_moves(&p, buffers);
+    usleep(TRANSFER_TIMEOUT_MS * 1000);
+    await(&p.loop, &received, UCOMM_E_TIMEOUT);
+    start_barriers(&p);
+    EACH_RANK (&p, rank) {
+        await_blame(&p.loop, &p.ends[rank], UCOMM_E_TIMEOUT, 3);
+        assert_contains(p.ends[rank].message, "as rank 1 found");
+    }
+    party_close(&p);
+    free(buffers);
+}
+
+// They do not agree on who is at fault, so each leads at first.
+static void two_ranks_that_blame_each_other_still_make_one_group(const setup *given)
+{
+    party p;
+    party_open(&p, given, 2);
+    outcome received[2];
+    char *buffers[] = {start_transfer(&p, 1, 0, &received[0]), start_transfer(&p, 0, 1, &received[1])};
+    run_until_it_moves(&p, buffers[0]);
+    run_until_it_moves(&p, buffers[1]);
+    usleep(TRANSFER_TIMEOUT_MS * 1000);
+    start_barriers(&p);
+    await_blame(&p.loop, &p.ends[0], UCOMM_E_TIMEOUT, 1);
+    await_blame(&p.loop, &p.ends[1], UCOMM_E_TIMEOUT, 0);
+    EACH_RANK (&p, rank) {
+        assert_ok(ucomm_group_shrink(p.groups[rank], NULL, record, fresh(&p.ends[rank]), &p.groups[rank]));
+    }
+    await_all(&p, UCOMM_OK);
+    assert_int_equal(ucomm_group_size(p.groups[0]), 2);
+    assert_working(&p.loop, p.groups, 2);
+    party_close(&p);
+    free(buffers[0]);
+    free(buffers[1]);
+}
+
+// Returns the limit that there was, which is enough to get some back.
+static struct rlimit use_up_descriptors(const process *parent)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){count_fds(), limit.rlim_max}), 0);
+    while (dup(parent->channel) >= 0) {
+    }
+    return limit;
+}
+
+// Ranks 0 and 3 are no neighbours, and the gather needs a connection between them.
+static void gather_without_descriptors(member *self)
+{
+    outcome end;
+    member_barrier(self);
+    struct rlimit limit = self->rank == 3 ? use_up_descriptors(self->parent) : (struct rlimit){0};
+    assert_ok(
+        ucomm_gatherv(self->group, NULL, 0, NULL, (size_t[6]){0}, NULL, UCOMM_UINT8, 0, NULL, record, fresh(&end)));
+    await_blame(&self->loop, &end, UCOMM_E_NO_RESOURCE, 3);
+    assert_contains(end.message, strstr(end.message, "turned") ? "out of descriptors" : "open files");
+    if (self->rank == 3) {
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static void a_rank_that_is_out_of_descriptors_names_itself(const setup *given)
+{
+    (void)given;
+    team_run(&(briefing){.size = 6, .links = UCOMM_LINK_SOCKET, .body = gather_without_descriptors});
+}
+
+static void host_without_descriptors(process *parent)
+{
+    party p;
+    party_prepare(&p, &(setup){0}, 0);
+    struct rlimit limit = use_up_descriptors(parent);
+    process_tell(parent, p.id, sizeof p.id);
+    process_meet(parent, &p.loop);
+    setrlimit(RLIMIT_NOFILE, &limit);
+    party_close(&p);
+}
+
+static void a_meeting_that_is_out_of_descriptors_says_so(const setup *given)
+{
+    party p;
+    process host;
+    party_prepare(&p, given, 2);
+    process_start(&host, host_without_descriptors);
+    process_hear(&host, p.id, sizeof p.id);
+    party_join(&p, 0, 0, 2, 0);
+    await(&p.loop, &p.ends[0], UCOMM_E_REFUSED);
+    assert_contains(p.ends[0].message, "out of descriptors");
+    process_meet(&host, NULL);
+    assert_int_equal(process_wait(&host), 0);
+    party_close(&p);
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST(all_name_the_rank_with_which_a_transfer_timed_out, EACH_LINK),
+        TEST(two_ranks_that_blame_each_other_still_make_one_group, ONCE),
+        TEST(a_rank_that_is_out_of_descriptors_names_itself, ONCE),
+        TEST(a_meeting_that_is_out_of_descriptors_says_so, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

@@ -8,6 +8,7 @@
 struct ucx_rkey {
     struct list node;
     ucp_rkey_h handle;
+    size_t users;
 };
 
 int ucx_memory_map(ucp_context_h context, void *data, size_t length, struct ucx_memory *memory, struct failure *failure)
@@ -64,22 +65,36 @@ int ucx_rkey_open(struct link *link, const void *packed, struct ucx_rkey **key, 
         free(made);
         return ucx_fail(failure, result, "open the peer's key");
     }
+    made->users = 1;
     list_append(&self->keys, &made->node);
     *key = made;
     return UCOMM_OK;
 }
 
-void ucx_rkey_close(struct ucx_rkey *key)
+static void destroy_key(struct ucx_rkey *key)
 {
     ucp_rkey_destroy(key->handle);
     list_remove(&key->node);
     free(key);
 }
 
+void ucx_rkey_close(struct ucx_rkey *key)
+{
+    if (--key->users == 0) {
+        destroy_key(key);
+    }
+}
+
+struct ucx_rkey *ucx_rkey_share(struct ucx_rkey *key)
+{
+    key->users++;
+    return key;
+}
+
 void ucx_rkeys_close(struct list *keys)
 {
     LIST_FOR_EACH (node, keys) {
-        ucx_rkey_close(CONTAINER_OF(node, struct ucx_rkey, node));
+        destroy_key(CONTAINER_OF(node, struct ucx_rkey, node));
     }
 }
 

@@ -30,6 +30,9 @@ struct ucx_rkey;
 int ucx_rkey_open(struct link *link, const void *packed, struct ucx_rkey **key, struct failure *failure);
 void ucx_rkey_close(struct ucx_rkey *key);
 
+/* Returns the same key, which then takes one more close. */
+struct ucx_rkey *ucx_rkey_share(struct ucx_rkey *key);
+
 /* Finds the peer's `address` in this process. */
 int ucx_rkey_map(const struct ucx_rkey *key, uint64_t address, uint8_t **data, struct failure *failure);
 

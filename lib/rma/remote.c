@@ -66,6 +66,7 @@ static void detach_if_unused(ucomm_remote *remote)
         return;
     }
     remote->is_attached = false;
+    id_index_remove(&remote->lane->initiator.mapped, &remote->address);
     if (remote->ucx_rkey != NULL) {
         ucx_rkey_close(remote->ucx_rkey);
     }
@@ -106,6 +107,24 @@ static int map_device_memory(ucomm_remote *remote, const uint8_t *handle, size_t
     return status;
 }
 
+/* A new mapping faults on each page, which costs more than copying it, so the keys to one region share theirs. The
+ * address names the region, since the target cannot free one that a remote is attached to. */
+static int map_host_memory(ucomm_remote *remote, struct link *link, const uint8_t *key, struct failure *failure)
+{
+    struct id_index *mapped = &remote->lane->initiator.mapped;
+    uint64_t *found = id_index_find(mapped, remote->address);
+    int status = UCOMM_OK;
+    if (found != NULL) {
+        remote->ucx_rkey = ucx_rkey_share(CONTAINER_OF(found, ucomm_remote, address)->ucx_rkey);
+    } else {
+        status = ucx_rkey_open(link, key, &remote->ucx_rkey, failure);
+    }
+    if (status == UCOMM_OK) {
+        status = ucx_rkey_map(remote->ucx_rkey, remote->address, &remote->data, failure);
+    }
+    return status != UCOMM_OK || id_index_add(mapped, &remote->address) ? status : FAIL_NO_MEMORY(failure);
+}
+
 static int open_way(ucomm_remote *remote, enum way way, const uint8_t *key, size_t size, struct failure *failure)
 {
     const struct connection *connection = lane_connection(&remote->lane->lane);
@@ -116,11 +135,8 @@ static int open_way(ucomm_remote *remote, enum way way, const uint8_t *key, size
     if (way == WAY_CUDA_IPC) {
         return map_device_memory(remote, key, size, failure);
     }
-    int status = ucx_rkey_open(connection->link, key, &remote->ucx_rkey, failure);
-    if (status == UCOMM_OK && way == WAY_MAPPED) {
-        status = ucx_rkey_map(remote->ucx_rkey, remote->address, &remote->data, failure);
-    }
-    return status;
+    return way == WAY_MAPPED ? map_host_memory(remote, connection->link, key, failure)
+                             : ucx_rkey_open(connection->link, key, &remote->ucx_rkey, failure);
 }
 
 void remote_attach(ucomm_remote *remote, const struct frame *answer)

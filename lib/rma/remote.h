@@ -19,7 +19,7 @@ struct ucomm_remote {
     /* What is to be undone once `way` is WAY_NONE and there are no direct requests. */
     bool is_attached;
     struct ucx_rkey *ucx_rkey;
-    uint64_t address;      /* of the region, over RDMA */
+    uint64_t address;      /* of the region at its target or, with CUDA IPC, its offset in the mapping */
     struct device *device; /* in whose context a CUDA handle is opened */
     void *cuda_mapping;
     int tether; /* keeps the control socket open for as long as a copy may be using that mapping, or -1 */

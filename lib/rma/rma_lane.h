@@ -15,6 +15,7 @@ struct initiator {
     struct request *lender; /* whose fragment the link has */
     struct list remotes;
     struct id_index recallable; /* those that are not known to be revoked */
+    struct id_index mapped;     /* those that have host memory mapped, by its address at the target */
     unsigned tethered;          /* how many of them keep the control socket open */
     bool owes_its_end; /* the last of those must shut the socket down, since the target's half keeps it open too */
     struct task pump;

@@ -1,6 +1,8 @@
 // Among many keys, imports and revokes, each revoke takes what it names and waits for no more than that.
 #include "site.h"
 
+#include <sys/resource.h>
+
 #define KEYS 200
 #define IMPORTS 3
 
@@ -79,12 +81,53 @@ static void another_regions_key_is_refused_until_it_is_spent(const setup *given)
     site_close(&at);
 }
 
+// Returns how many page faults this thread took for it.
+static long put_all(site *at, ucomm_remote *remote, const uint8_t *source, const exported *target)
+{
+    struct rusage before;
+    struct rusage after;
+    outcome put;
+    assert_int_not_equal(ucomm_remote_direct(remote), 0);
+    memset(target->data, 0, target->size);
+    assert_int_equal(getrusage(RUSAGE_THREAD, &before), 0);
+    start_put(remote, 0, source, target->size, NULL, &put);
+    site_await(at, &put, UCOMM_OK);
+    assert_int_equal(getrusage(RUSAGE_THREAD, &after), 0);
+    assert_memory_equal(target->data, source, target->size);
+    return after.ru_minflt - before.ru_minflt;
+}
+
+static void the_keys_to_one_region_share_a_mapping(const setup *given)
+{
+    site at;
+    exported other;
+    outcome revoked;
+    site_open(&at, given, LONG_SIZE);
+    export_region(&other, &at.s.server, LONG_SIZE, ALL_RIGHTS);
+    uint8_t *source = pattern_new(LONG_SIZE, 1);
+    long pages = (long)LONG_SIZE / sysconf(_SC_PAGESIZE);
+    put_all(&at, at.remote, source, &at.target);
+    put_all(&at, site_import(&at, other.key, UCOMM_OK), source, &other);
+    for (size_t request = 0; request < 3; request++) {
+        uint8_t next[UCOMM_KEY_SIZE];
+        assert_ok(ucomm_region_export(at.target.region, next));
+        ucomm_remote *remote = site_import(&at, next, UCOMM_OK);
+        start_revoke(at.target.region, at.target.key, NULL, &revoked);
+        site_await(&at, &revoked, UCOMM_OK);
+        memcpy(at.target.key, next, sizeof next);
+        assert_between(put_all(&at, remote, source, &at.target), 0, pages / 2);
+    }
+    site_close(&at);
+    free(source);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         DIRECT(a_revoke_recalls_every_import_of_its_key_and_no_other),
         DIRECT(a_key_that_is_held_delays_only_the_revokes_that_cover_it),
         DIRECT(another_regions_key_is_refused_until_it_is_spent),
+        DIRECT(the_keys_to_one_region_share_a_mapping),
     };
     return RUN_TESTS(tests, argc, argv);
 }

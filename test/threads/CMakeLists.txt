@@ -1,7 +1,7 @@
 add_library(test-threads STATIC echo_modes.c responder.c threads.c)
 target_link_libraries(test-threads PUBLIC test-support)
 
-foreach(name IN ITEMS echo posts progress_thread sharing waiter wake_ups)
+foreach(name IN ITEMS echo fork posts progress_thread sharing stuck waiter wake_ups)
     ucomm_add_test(${name} LIBRARIES test-threads)
 endforeach()
 if(UCOMM_HAVE_CUDA)

@@ -8,10 +8,10 @@
 typedef struct outcome {
     size_t calls;
     int status;
+    int rank;
     ucomm_endpoint *endpoint;
     size_t length;
     uint64_t tag;
-    int rank;
     size_t order; // Rises with each callback in the process.
     double at_ms;
     char message[512];

@@ -27,7 +27,8 @@ typedef struct shard {
 /* The payload is the library's, and goes when this returns. A header is copied at once, so it can be on the stack. */
 static void on_sum(const ucomm_result *request, void *arg)
 {
-    ((shard *)arg)->calls++;
+    shard *self = arg;
+    self->calls++;
     uint64_t sum = 0;
     for (const ucomm_buffer *frame = request->frames; frame < request->frames + request->frame_count; frame++) {
         for (size_t i = 0; i < frame->length / sizeof sum; i++) {
@@ -37,8 +38,8 @@ static void on_sum(const ucomm_result *request, void *arg)
         }
     }
     ucomm_op_options options = {.struct_size = sizeof options, .header = &sum, .header_length = sizeof sum};
-    if (ucomm_reply(request->endpoint, request->call, NULL, 0, &options, NULL, NULL) != UCOMM_OK) {
-        warnx("%s", ucomm_last_error());
+    if (ucomm_reply(self->worker, request->call, NULL, 0, &options, NULL, NULL) != UCOMM_OK) {
+        ucomm_call_refuse(self->worker, request->call, ucomm_last_error());
     }
 }
 
@@ -51,13 +52,14 @@ static void on_replied(const ucomm_result *result, void *text)
 /* This handler has UCOMM_RECV_ALLOCATE, so the payload is ours to change and to keep until the reply has gone. */
 static void on_upper(const ucomm_result *request, void *arg)
 {
-    ((shard *)arg)->calls++;
+    shard *self = arg;
+    self->calls++;
     ucomm_buffer text = request->frame_count ? request->frames[0] : (ucomm_buffer){0};
     for (size_t i = 0; i < text.length; i++) {
         ((char *)text.data)[i] = (char)toupper(((unsigned char *)text.data)[i]);
     }
-    if (ucomm_reply(request->endpoint, request->call, &text, 1, NULL, on_replied, text.data) != UCOMM_OK) {
-        warnx("%s", ucomm_last_error());
+    if (ucomm_reply(self->worker, request->call, &text, 1, NULL, on_replied, text.data) != UCOMM_OK) {
+        ucomm_call_refuse(self->worker, request->call, ucomm_last_error());
         free(text.data);
     }
 }

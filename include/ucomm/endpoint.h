@@ -89,7 +89,7 @@ typedef struct ucomm_close_options {
 /**
  * Closes an endpoint, and frees it when the callback has returned. Receives that have not matched, reads
  * and calls end ::UCOMM_E_CANCELED, sends are left to finish, and this callback comes last. A connect that no send
- * waits for is canceled.
+ * waits for is canceled. Calls that you have not answered are not waited for, and end ::UCOMM_E_CLOSED at the peer.
  *
  * ::UCOMM_OK in the callback means that every send that succeeded has reached the peer's library, which needs the
  * peer's loop to run. After a loss it reports ::UCOMM_E_PEER_LOST. It also reports the failure of a send that had no
@@ -109,6 +109,9 @@ int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *op
  * @return ::UCOMM_E_STATE if the endpoint has had a close callback, or is being closed.
  */
 int ucomm_endpoint_on_close(ucomm_endpoint *endpoint, ucomm_callback callback, void *arg);
+
+/** Returns the worker that the endpoint is on, or NULL for a NULL endpoint. */
+ucomm_worker *ucomm_endpoint_worker(const ucomm_endpoint *endpoint);
 
 /** Attaches a pointer of yours to the endpoint. */
 int ucomm_endpoint_set_user_data(ucomm_endpoint *endpoint, void *user_data);

@@ -17,6 +17,9 @@ extern "C" {
 /** The highest id that a handler can have. */
 #define UCOMM_HANDLER_ID_MAX 65535
 
+/** The most calls from one endpoint that can await your answer. More end ::UCOMM_E_NO_RESOURCE at their caller. */
+#define UCOMM_UNANSWERED_MAX 65536
+
 /**
  * Has @p handler run for each message to @p id from any endpoint of the worker, with the id as ucomm_result::tag. It
  * replaces the one before, which does not run again, and NULL removes it. A payload that is already moving then fails
@@ -46,10 +49,24 @@ int ucomm_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *reques
 
 /**
  * Sends the reply to @p call, which is a handler's ucomm_result::call, from the handler or at any later time. It
- * succeeds even if the caller has given up, unless that has closed its endpoint.
+ * succeeds even if the caller has given up; if the connection is over, the callback says how that ended. A reply that
+ * fails still ends the call: ::UCOMM_E_CANCELED after your cancel or timeout, ::UCOMM_E_NO_RESOURCE past a limit.
+ *
+ * Answer each call once, with this or ucomm_call_refuse(). It needs no answer once you have refused its claim or closed
+ * its endpoint, or once the receive of its claim has failed with no `call` in the result.
+ *
+ * @return ::UCOMM_E_NOT_FOUND if no such call awaits an answer on @p worker. After any other error it still does.
  */
-int ucomm_reply(ucomm_endpoint *endpoint, uint64_t call, const ucomm_buffer *buffers, size_t count,
+int ucomm_reply(ucomm_worker *worker, ucomm_call_id call, const ucomm_buffer *buffers, size_t count,
                 const ucomm_op_options *options, ucomm_callback callback, void *arg);
+
+/**
+ * Answers a call by ending it ::UCOMM_E_REFUSED, with the first 200 bytes of @p reason (which may be NULL) in its
+ * message. A claim on its request is still yours to receive or refuse.
+ *
+ * @return As ucomm_reply().
+ */
+int ucomm_call_refuse(ucomm_worker *worker, ucomm_call_id call, const char *reason);
 
 #ifdef __cplusplus
 }

@@ -21,6 +21,9 @@ typedef struct ucomm_claim ucomm_claim;
 /** Names an operation to ucomm_cancel(). It is never 0, and is safe to use after the operation has ended. */
 typedef uint64_t ucomm_op_id;
 
+/** Names a call that awaits its answer, on the worker that handles it. It is never 0, and is safe to use when stale. */
+typedef uint64_t ucomm_call_id;
+
 /**
  * How an operation ended. It is the library's, is valid during the callback with its texts, header and frame list, and
  * only ever grows at the end. Fields that do not apply are zero.
@@ -47,7 +50,7 @@ typedef struct ucomm_result {
     const ucomm_buffer *frames;
     size_t frame_count; /**< How many there are. */
     ucomm_claim *claim; /**< A message that you must receive or refuse. Until then its header and frames stay valid. */
-    uint64_t call;      /**< For a handler: what ucomm_reply() takes, or 0 if no reply is awaited. */
+    ucomm_call_id call; /**< For a handler, and the receive of its claim: the call that you must answer, or 0. */
 } ucomm_result;
 
 /** Reports the end of an operation. It may send, receive, cancel and close, its own endpoint included. */

@@ -14,6 +14,7 @@ struct envelope {
     bool is_framed; /* the sender chose the frames */
     size_t header_length;
     size_t frame_count;
+    ucomm_call_id call;    /* of a request that a handler has claimed, or 0 */
     ucomm_buffer frames[]; /* and then the header */
 };
 
@@ -22,7 +23,7 @@ static inline struct envelope *envelope_create(size_t header_length, size_t fram
 {
     struct envelope *envelope = malloc(sizeof *envelope + frame_count * sizeof *envelope->frames + header_length);
     if (envelope != NULL) {
-        *envelope = (struct envelope){1, is_framed, header_length, frame_count};
+        *envelope = (struct envelope){1, is_framed, header_length, frame_count, 0};
     }
     return envelope;
 }

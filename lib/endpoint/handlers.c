@@ -2,7 +2,6 @@
 #include "endpoint/arguments.h"
 #include "endpoint/switchboard.h"
 #include "message/calls.h"
-#include "message/sender.h"
 #include "ucomm/handler.h"
 
 #include <inttypes.h>
@@ -114,23 +113,54 @@ HOT_PATH int ucomm_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffe
     return status == UCOMM_OK ? start_call(endpoint, id, request, count, call, options, callback, arg) : status;
 }
 
-HOT_PATH int ucomm_reply(ucomm_endpoint *endpoint, uint64_t call, const ucomm_buffer *buffers, size_t count,
+static int find_call(const ucomm_worker *worker, ucomm_call_id id, const struct open_call **call)
+{
+    int status = worker_check_usable(worker);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (id == 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the call is 0, which awaits no answer");
+    }
+    *call = worker->switchboard != NULL ? open_calls_find(&worker->switchboard->handlers.unanswered, id) : NULL;
+    if (*call == NULL) {
+        return FAIL_CALL(UCOMM_E_NOT_FOUND,
+                         "the call %#" PRIx64 " has been answered, its endpoint was closed, or it is not this worker's",
+                         id);
+    }
+    return UCOMM_OK;
+}
+
+HOT_PATH int ucomm_reply(ucomm_worker *worker, ucomm_call_id call, const ucomm_buffer *buffers, size_t count,
                          const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
+    const struct open_call *open = NULL;
+    int status = find_call(worker, call, &open);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    ucomm_endpoint *endpoint = endpoint_of(channel_session(open->requests));
     ucomm_op_options copy;
-    struct transfer *send = NULL;
-    int status = prepare(endpoint, 0, &options, &copy, 0);
-    if (status == UCOMM_OK &&
-        (call >> CALL_SERIAL_SHIFT == 0 || (call & (CALL_WANTS_NO_REPLY | ~CALL_TAG_BITS)) != 0)) {
-        return FAIL_CALL(UCOMM_E_INVALID, "the call is %#" PRIx64 ", which awaits no reply", call);
+    struct transfer *reply = NULL;
+    status = prepare(endpoint, 0, &options, &copy, 0);
+    if (status == UCOMM_OK) {
+        status = arguments_to_send(endpoint, buffers, count, options, &reply);
     }
     if (status == UCOMM_OK) {
-        status = arguments_to_send(endpoint, buffers, count, options, &send);
+        struct operation_request request = arguments_request(options, callback, arg, layout_size(&reply->layout));
+        calls_reply(channel_of(endpoint->session.lanes[LANE_REPLIES]), reply, open->tag, &request);
+        dispatcher_forget_call(open->requests, call);
     }
+    return status;
+}
+
+int ucomm_call_refuse(ucomm_worker *worker, ucomm_call_id call, const char *reason)
+{
+    const struct open_call *open = NULL;
+    int status = find_call(worker, call, &open);
     if (status == UCOMM_OK) {
-        struct operation_request request = arguments_request(options, callback, arg, layout_size(&send->layout));
-        request.tag = call;
-        sender_start(channel_of(endpoint->session.lanes[LANE_REPLIES]), send, NULL, &request);
+        calls_give_verdict(open->requests, open->tag, UCOMM_E_REFUSED, reason != NULL ? reason : "no reason given");
+        dispatcher_forget_call(open->requests, call);
     }
     return status;
 }

@@ -190,6 +190,7 @@ int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t cou
         return status;
     }
     transfer_extend(receive)->claim = arrival;
+    receive->extras.call = arrival->envelope->call;
     receive->entry.tag = arrival->entry.tag & arrival->channel->receiver.shown_tag_bits;
     return start_receive(endpoint, arrival->channel, receive, &receive_kind, options, callback, arg);
 }

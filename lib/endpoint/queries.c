@@ -3,6 +3,11 @@
 #include "endpoint/endpoint.h"
 #include "ucomm/inspect.h"
 
+ucomm_worker *ucomm_endpoint_worker(const ucomm_endpoint *endpoint)
+{
+    return endpoint != NULL ? endpoint->worker : NULL;
+}
+
 int ucomm_endpoint_set_user_data(ucomm_endpoint *endpoint, void *user_data)
 {
     int status = process_check_handle(endpoint, "the endpoint");

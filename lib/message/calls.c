@@ -1,8 +1,11 @@
 #include "message/calls.h"
 
+#include "message/dispatcher.h"
 #include "message/receiver.h"
 #include "message/sender.h"
 #include "message/waiting.h"
+
+#include <stdio.h>
 
 /* In a VERDICT's word: the goodbye counts it as a message, so that a close cannot overtake it. */
 #define VERDICT_IS_COUNTED (~CALL_TAG_BITS)
@@ -62,6 +65,37 @@ void calls_start(struct channel *requests, struct channel *replies, struct trans
                  &(struct operation_request){.timeout_ms = request->timeout_ms, .tag = tag, .length = request->length});
 }
 
+void calls_reply(struct channel *replies, struct transfer *reply, uint64_t tag, struct operation_request *request)
+{
+    request->tag = tag;
+    reply->flags |= TRANSFER_IS_REPLY;
+    sender_start(replies, reply, NULL, request);
+    /* Whether or not it has ended, its callback is still to come. */
+    reply->operation.tag = tag & CALL_ID_BITS;
+    reply->extras.hidden_tag_bits = tag & ~CALL_ID_BITS;
+}
+
+void calls_excuse_reply(const struct transfer *reply, int status, const char *cause)
+{
+    struct session *session = channel_session(reply->channel);
+    if (reply->stage != TRANSFER_WAITING || status == UCOMM_E_CLOSED || session_is_doomed(session)) {
+        return;
+    }
+    char reason[CAUSE_MAX];
+    snprintf(reason, sizeof reason, "its reply failed: %s", cause);
+    calls_give_verdict(channel_of(session->lanes[LANE_REQUESTS]), reply->operation.tag | reply->extras.hidden_tag_bits,
+                       status == UCOMM_E_NO_RESOURCE ? status : UCOMM_E_CANCELED, reason);
+}
+
+void calls_show_claimed(const struct transfer *receive, ucomm_result *result)
+{
+    if (result->status == UCOMM_OK || result->status == UCOMM_E_TOO_SMALL || result->claim != NULL) {
+        result->call = receive->extras.call;
+    } else {
+        dispatcher_forget_call(receive->channel, receive->extras.call);
+    }
+}
+
 static void request_ended(struct transfer *call, int status, const char *cause)
 {
     struct operation *operation = &call->operation;
@@ -119,7 +153,8 @@ static void take_consent(struct transfer *call)
 
 void calls_take_verdict(struct channel *requests, const struct frame *frame)
 {
-    static const int others[] = {UCOMM_E_NOT_FOUND, UCOMM_E_NO_RESOURCE, UCOMM_E_UNSUPPORTED, UCOMM_E_CLOSED, 0};
+    static const int others[] = {UCOMM_E_NOT_FOUND, UCOMM_E_NO_RESOURCE, UCOMM_E_UNSUPPORTED,
+                                 UCOMM_E_CLOSED,    UCOMM_E_CANCELED,    0};
 
     struct session *session = channel_session(requests);
     if ((frame->word & VERDICT_IS_COUNTED) != 0) {
@@ -134,10 +169,12 @@ void calls_take_verdict(struct channel *requests, const struct frame *frame)
     }
     struct transfer *call = CONTAINER_OF(entry, struct transfer, entry);
     struct failure failure;
-    if ((call->flags & TRANSFER_AWAITS_VERDICT) != 0 && frame->length >= 4 && load_le(frame->payload, 4) == 0) {
+    bool is_one_way = (call->flags & TRANSFER_AWAITS_VERDICT) != 0;
+    if (is_one_way && frame->length >= 4 && load_le(frame->payload, 4) == 0) {
         take_consent(call);
     } else {
-        verdict_decode(frame, UCOMM_E_REFUSED, others, "the peer did not take the message", &failure);
+        verdict_decode(frame, UCOMM_E_REFUSED, others,
+                       is_one_way ? "the peer did not take the message" : "the peer failed the call", &failure);
         receiver_end(call, failure.status, transfer_explain(call, "%s", failure.cause));
     }
 }
@@ -145,7 +182,8 @@ void calls_take_verdict(struct channel *requests, const struct frame *frame)
 void calls_refuse(struct arrival *arrival, int status, const char *reason)
 {
     bool is_request = arrival->channel->lane.number == LANE_REQUESTS;
-    if (is_request) {
+    ucomm_call_id call = arrival->envelope != NULL ? arrival->envelope->call : 0;
+    if (is_request && (call == 0 || dispatcher_forget_call(arrival->channel, call))) {
         calls_give_verdict(arrival->channel, arrival->entry.tag, status, reason);
     }
     arrival_drop(arrival, is_request ? NULL : reason);

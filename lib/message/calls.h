@@ -22,6 +22,15 @@ void calls_open_lane(struct session *session);
 void calls_start(struct channel *requests, struct channel *replies, struct transfer *call, struct transfer *send,
                  const struct operation_request *request);
 
+/* `reply` is reserved and has its layout. `tag` is the request's. */
+void calls_reply(struct channel *replies, struct transfer *reply, uint64_t tag, struct operation_request *request);
+
+/* For transfer_finish: ends the call of a reply that has failed, unless its caller learns of that anyway. */
+void calls_excuse_reply(const struct transfer *reply, int status, const char *cause);
+
+/* For the receive of a call's claim: puts the call in the result, or forgets it if its caller is past answering. */
+void calls_show_claimed(const struct transfer *receive, ucomm_result *result);
+
 /* For transfer_finish, when either partner ends. Returns false if that must wait for the other. */
 bool calls_part(struct transfer *transfer, int status, const char *cause);
 

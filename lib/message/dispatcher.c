@@ -12,9 +12,12 @@
 
 struct dispatcher {
     struct channel channel;
-    const struct handlers *handlers;
+    struct handlers *handlers;
     struct task task;
     bool is_closing;
+    struct list open_calls;
+    size_t open_count;
+    ucomm_call_id call; /* of the request that is being dispatched, or 0 */
 
     /* While a payload is being received. */
     bool is_busy;
@@ -48,7 +51,8 @@ bool handlers_set(struct handlers *handlers, uint32_t id, const struct handler *
             return false;
         }
         memset(grown + handlers->count, 0, (count - handlers->count) * sizeof *grown);
-        *handlers = (struct handlers){grown, count};
+        handlers->by_id = grown;
+        handlers->count = count;
     }
     hold_allocators(handler);
     release_allocators(&handlers->by_id[id]);
@@ -62,6 +66,7 @@ void handlers_clear(struct handlers *handlers)
         release_allocators(&handlers->by_id[id]);
     }
     free(handlers->by_id);
+    open_calls_trim(&handlers->unanswered);
 }
 
 static struct handler handler_for(const struct dispatcher *self, uint64_t tag)
@@ -82,10 +87,65 @@ static void look_again(struct dispatcher *self)
     }
 }
 
+/* Returns why it cannot, or NULL. */
+static const char *open_call(struct dispatcher *self, uint64_t tag)
+{
+    if (self->open_count == UCOMM_UNANSWERED_MAX) {
+        return "too many calls on this endpoint await an answer (UCOMM_UNANSWERED_MAX)";
+    }
+    struct open_call *call = malloc(sizeof *call);
+    if (call == NULL || !open_calls_add(&self->handlers->unanswered, call)) {
+        free(call);
+        return "out of memory";
+    }
+    call->tag = tag;
+    call->requests = &self->channel;
+    list_append(&self->open_calls, &call->node);
+    self->open_count++;
+    self->call = call->id;
+    return NULL;
+}
+
+static void free_call(struct dispatcher *self, struct open_call *call)
+{
+    open_calls_remove(&self->handlers->unanswered, call);
+    list_remove(&call->node);
+    self->open_count--;
+    free(call);
+}
+
+bool dispatcher_forget_call(struct channel *requests, ucomm_call_id id)
+{
+    struct dispatcher *self = dispatcher_of(&requests->lane);
+    struct open_call *call = self->open_count > 0 ? open_calls_find(&self->handlers->unanswered, id) : NULL;
+    if (call != NULL) {
+        free_call(self, call);
+    }
+    return call != NULL;
+}
+
+static void forget_all_calls(struct dispatcher *self)
+{
+    LIST_FOR_EACH (node, &self->open_calls) {
+        free_call(self, CONTAINER_OF(node, struct open_call, node));
+    }
+    if (self->handlers != NULL) {
+        open_calls_trim(&self->handlers->unanswered);
+    }
+}
+
+/* For a request that may not have reached its handler, which alone could answer it. */
+static void forget_unseen_call(struct dispatcher *self)
+{
+    if (self->call != 0 && !self->is_busy) {
+        dispatcher_forget_call(&self->channel, self->call);
+        self->call = 0;
+    }
+}
+
 static void run_handler(struct dispatcher *self, const struct handler *handler, uint64_t tag, ucomm_result *result)
 {
-    bool wants_reply = (tag & CALL_WANTS_NO_REPLY) == 0;
-    if (!wants_reply && result->claim == NULL) {
+    if (self->call == 0 && result->claim == NULL) {
         calls_give_verdict(&self->channel, tag, UCOMM_OK, "");
         lane_flush(&self->channel.lane); /* the handler may take long */
     }
@@ -93,7 +153,8 @@ static void run_handler(struct dispatcher *self, const struct handler *handler, 
     result->rank = channel_session(&self->channel)->owner->rank;
     result->tag = tag & CALL_ID_BITS;
     result->message = "success";
-    result->call = wants_reply ? tag : 0;
+    result->call = self->call;
+    self->call = 0;
     handler->callback(result, handler->arg);
 }
 
@@ -126,6 +187,7 @@ static void payload_landed(const ucomm_result *landed, void *dispatcher)
         is_kept = (handler.flags & UCOMM_RECV_ALLOCATE) != 0;
         run_handler(self, &handler, self->tag, &result);
     }
+    forget_unseen_call(self);
     if (!is_kept) {
         placement_free_blocks(landed->frames, landed->frame_count, placed_for.host_allocator,
                               placed_for.device_allocator);
@@ -182,7 +244,8 @@ static void hand_over_claim(struct dispatcher *self, const struct handler *handl
     ucomm_result result = {.length = arrival->length, .claim = (ucomm_claim *)arrival};
     envelope_show(envelope, &result);
     arrival_set_aside(arrival);
-    arrival->owes_verdict = (arrival->entry.tag & CALL_WANTS_NO_REPLY) != 0;
+    arrival->owes_verdict = self->call == 0;
+    envelope->call = self->call;
     run_handler(self, handler, arrival->entry.tag, &result);
     envelope_release(envelope);
 }
@@ -190,6 +253,8 @@ static void hand_over_claim(struct dispatcher *self, const struct handler *handl
 static void dispatch(struct dispatcher *self, struct arrival *arrival)
 {
     struct handler handler = handler_for(self, arrival->entry.tag);
+    bool wants_reply = (arrival->entry.tag & CALL_WANTS_NO_REPLY) == 0;
+    const char *obstacle = handler.callback != NULL && wants_reply ? open_call(self, arrival->entry.tag) : NULL;
     if (arrival->is_offer && session_is_doomed(channel_session(&self->channel))) {
         arrival_drop(arrival, NULL);
     } else if (handler.callback == NULL) {
@@ -197,6 +262,8 @@ static void dispatch(struct dispatcher *self, struct arrival *arrival)
         snprintf(reason, sizeof reason, "it has no handler with the id %u",
                  (unsigned)(arrival->entry.tag & CALL_ID_BITS));
         calls_refuse(arrival, UCOMM_E_NOT_FOUND, reason);
+    } else if (obstacle != NULL) {
+        calls_refuse(arrival, UCOMM_E_NO_RESOURCE, obstacle);
     } else if ((handler.flags & UCOMM_RECV_CLAIM) != 0) {
         hand_over_claim(self, &handler, arrival);
     } else if (!arrival->is_offer && (handler.flags & UCOMM_RECV_ALLOCATE) == 0 &&
@@ -205,6 +272,7 @@ static void dispatch(struct dispatcher *self, struct arrival *arrival)
     } else {
         receive_payload(self, &handler, arrival);
     }
+    forget_unseen_call(self);
 }
 
 /* A handler may close the endpoint, which is freed by a later task. */
@@ -235,6 +303,7 @@ static void turn_all_away(struct dispatcher *self)
 {
     struct receiver *receiver = &self->channel.receiver;
     self->is_closing = true;
+    forget_all_calls(self);
     self->handlers = NULL;
     LIST_FOR_EACH (node, &receiver->messages.entries) {
         request_arrived(arrival_at(node));
@@ -280,10 +349,11 @@ void dispatcher_open_lane(struct session *session)
     channel_init(&self->channel, &kind, session, LANE_REQUESTS);
     self->channel.receiver.shown_tag_bits = CALL_ID_BITS;
     self->channel.receiver.unmatched = request_arrived;
+    list_init(&self->open_calls);
     task_init(&self->task, dispatch_next);
 }
 
-void dispatcher_start(struct channel *requests, const struct handlers *handlers)
+void dispatcher_start(struct channel *requests, struct handlers *handlers)
 {
     struct dispatcher *self = dispatcher_of(&requests->lane);
     self->handlers = handlers;

@@ -3,6 +3,7 @@
 #define UCOMM_MESSAGE_DISPATCHER_H
 
 #include "message/channel.h"
+#include "message/open_calls.h"
 
 struct handler {
     ucomm_callback callback; /* NULL for none */
@@ -17,6 +18,7 @@ struct handler {
 struct handlers {
     struct handler *by_id;
     size_t count;
+    struct open_calls unanswered;
 };
 
 /* Returns false without memory. */
@@ -27,6 +29,9 @@ void handlers_clear(struct handlers *handlers);
 void dispatcher_open_lane(struct session *session);
 
 /* Requests wait until this is called. */
-void dispatcher_start(struct channel *requests, const struct handlers *handlers);
+void dispatcher_start(struct channel *requests, struct handlers *handlers);
+
+/* Frees the open call of that id. Returns false if it is not open, or the id is 0. */
+bool dispatcher_forget_call(struct channel *requests, ucomm_call_id id);
 
 #endif

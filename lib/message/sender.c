@@ -33,6 +33,18 @@ static int abort_send(struct operation *operation, int status)
 
 static const struct operation_kind send_kind = {.name = "send to", .abort = abort_send, .explain = waiting_of_send};
 static const struct operation_kind request_kind = {.name = "send to", .abort = abort_send, .is_hidden = true};
+static const struct operation_kind write_kind = {.name = "write to", .abort = abort_send, .explain = waiting_of_send};
+static const struct operation_kind reply_kind = {.name = "reply to", .abort = abort_send, .explain = waiting_of_send};
+
+static const struct operation_kind *kind_of_send(const struct channel *channel, const struct transfer *call)
+{
+    if (call != NULL) {
+        return &request_kind;
+    }
+    return channel->lane.number == LANE_BYTES     ? &write_kind
+           : channel->lane.number == LANE_REPLIES ? &reply_kind
+                                                  : &send_kind;
+}
 
 void sender_stream_reached(void *send, const struct failure *failure)
 {
@@ -60,12 +72,17 @@ static enum link_outcome write_unasked(struct channel *channel, struct frame fra
     return outcome;
 }
 
+static uint64_t wire_tag(const struct transfer *send)
+{
+    return send->operation.tag | send->extras.hidden_tag_bits;
+}
+
 /* Each of these returns whether the send has stopped waiting. */
 static bool try_unasked(struct transfer *send, size_t prefix_size)
 {
     struct frame frame = {.type = prefix_size > 0 ? FRAME_HEADED : FRAME_MESSAGE,
                           .length = (uint32_t)(prefix_size + send->size),
-                          .word = send->operation.tag,
+                          .word = wire_tag(send),
                           .payload = send->layout.only.bytes};
     if (prefix_size > 0 || send->layout.count > 1) {
         uint8_t *packed = lane_scratch(&send->channel->lane);
@@ -105,7 +122,7 @@ static bool try_offer(struct transfer *send)
     offer[OFFER_AT_TRAITS] =
         (uint8_t)((may_be_direct ? OFFER_MAY_BE_DIRECT : 0) | (layout->device != NULL ? OFFER_IS_ON_DEVICE : 0) |
                   (has_envelope ? OFFER_HAS_ENVELOPE : 0));
-    struct frame frame = {.type = FRAME_OFFER, .length = sizeof offer, .word = send->operation.tag, .payload = offer};
+    struct frame frame = {.type = FRAME_OFFER, .length = sizeof offer, .word = wire_tag(send), .payload = offer};
     if (lane_send(&channel->lane, frame) == LINK_FULL) {
         return false;
     }
@@ -181,7 +198,7 @@ OFF_HOT_PATH static void start_pending(struct channel *channel, struct transfer 
                                        const struct operation_request *request)
 {
     struct session *session = channel_session(channel);
-    operation_start(&send->operation, call != NULL ? &request_kind : &send_kind, session->owner, request);
+    operation_start(&send->operation, kind_of_send(channel, call), session->owner, request);
     transfer_extend(send)->partner = call;
     if (call != NULL) {
         transfer_extend(call)->partner = send;

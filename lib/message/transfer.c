@@ -41,6 +41,9 @@ static void report(struct operation *operation, ucomm_result *result)
         result->length = operation->length;
     }
     result->claim = (ucomm_claim *)transfer->extras.claim;
+    if ((transfer->flags & TRANSFER_IS_REPLY) == 0 && transfer->extras.call != 0) {
+        calls_show_claimed(transfer, result);
+    }
     release_allocators(&transfer->extras); /* whoever the callback tells may destroy them at once */
     operation_call_back(operation, result);
     free_extras(transfer);
@@ -87,6 +90,9 @@ OFF_HOT_PATH void transfer_finish(struct transfer *transfer, int status, const c
     }
     if ((transfer->flags & TRANSFER_AWAITS_VERDICT) != 0) {
         channel_count_send_out(transfer, status);
+    }
+    if (status != UCOMM_OK && (transfer->flags & TRANSFER_IS_REPLY) != 0) {
+        calls_excuse_reply(transfer, status, cause);
     }
     operation_finish(&transfer->operation, status, cause);
 }

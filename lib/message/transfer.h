@@ -14,8 +14,9 @@ enum {
     TRANSFER_AWAITS_VERDICT = 1 << 17, /* it stands for a message to a handler, and so counts as a send */
     TRANSFER_IS_READ = 1 << 18,
     TRANSFER_OWNS_BLOCKS = 1 << 19,
-    TRANSFER_LEFT_MESSAGE = 1 << 20,     /* it had no room for the message that it matched */
-    TRANSFER_ENDS_WITH_REQUEST = 1 << 21 /* the handler is receiving its claim, whose payload has yet to move */
+    TRANSFER_LEFT_MESSAGE = 1 << 20,      /* it had no room for the message that it matched */
+    TRANSFER_ENDS_WITH_REQUEST = 1 << 21, /* the handler is receiving its claim, whose payload has yet to move */
+    TRANSFER_IS_REPLY = 1 << 22
 };
 
 /* Which list of its channel holds it, through operation.task.node. */
@@ -41,6 +42,10 @@ struct extras {
     char *text; /* a cause that had to be composed */
     ucomm_allocator *host_allocator;
     ucomm_allocator *device_allocator;
+    union {
+        uint64_t hidden_tag_bits; /* a reply's: on the wire, and not in its result */
+        ucomm_call_id call;       /* a receive's: that of its claim */
+    };
     uint32_t memory; /* where to allocate */
 };
 

@@ -16,6 +16,7 @@ static bool claim_ended(struct operation *operation, const ucomm_result *result)
         *claim->fate = fate;
         count(COUNT_CLAIMS_RECEIVED);
         board->counts[COUNT_CLAIMS_DEFERRED] += claim->was_deferred;
+        CHECK(result->call == claim->outline.call, "the receive of a claim has another call than its handler had");
         handler_answer(connection, claim->request, claim->outline.call);
     } else if (connection_is_usable(connection)) {
         CHECK(fate != FATE_LEFT, "a claim was not handed back: %s", result->message);

@@ -24,7 +24,7 @@ static void reply(struct connection *connection, struct debt debt)
     served->replied = true;
     payload_prepare(operation, &connection->theirs->requests[debt.request].reply);
     operation_sometimes_delay(operation);
-    CALL(ucomm_reply(connection->endpoint, debt.call, layout_lend(&operation->layout), operation->layout.count,
+    CALL(ucomm_reply(self.worker, debt.call, layout_lend(&operation->layout), operation->layout.count,
                      &operation->options, operation_ended, operation));
 }
 

@@ -101,7 +101,7 @@ static void reply_with_user_data(const ucomm_result *result, void *arg)
 {
     (void)arg;
     const ucomm_buffer name = {.data = ucomm_endpoint_user_data(result->endpoint), .length = 1};
-    ucomm_reply(result->endpoint, result->call, &name, 1, NULL, NULL, NULL);
+    ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, &name, 1, NULL, NULL, NULL);
 }
 
 static void each_call_gets_the_reply_of_its_own_endpoint(const setup *given)

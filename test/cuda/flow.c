@@ -29,7 +29,7 @@ static void claim_received(const ucomm_result *result, void *arg)
     flow *f = arg;
     record(result, &f->parties[RECEIVER].ended);
     if (f->call != 0 && result->status == UCOMM_OK) {
-        ucomm_reply(f->pair.far, f->call, NULL, 0, NULL, NULL, NULL);
+        ucomm_reply(f->pair.loop.worker, f->call, NULL, 0, NULL, NULL, NULL);
     }
 }
 
@@ -48,7 +48,8 @@ static void send_reply(const ucomm_result *result, void *arg)
 {
     party *self = arg;
     ucomm_buffer source = whole(self);
-    note_start(self, ucomm_reply(result->endpoint, result->call, &source, 1, &self->options, record, &self->ended));
+    note_start(self, ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, &source, 1, &self->options,
+                                 record, &self->ended));
 }
 
 static void start_sender(flow *f)

@@ -132,8 +132,8 @@ static void a_call_and_its_reply_carry_device_frames(const setup *given)
     await(&p.loop, &request.ended, UCOMM_OK);
 
     outcome replied;
-    assert_ok(ucomm_reply(p.far, request.ended.call, request.frames, request.count, OP(.flags = UCOMM_SEND_FRAMES),
-                          record, fresh(&replied)));
+    assert_ok(ucomm_reply(p.loop.worker, request.ended.call, request.frames, request.count,
+                          OP(.flags = UCOMM_SEND_FRAMES), record, fresh(&replied)));
     await(&p.loop, &replied, UCOMM_OK);
     await(&p.loop, &reply.ended, UCOMM_OK);
     assert_delivered(&reply, &t, HOST, DEVICE);

@@ -84,8 +84,9 @@ static void handle(const ucomm_result *result, void *arg)
     (void)arg;
     inspect(result);
     make_buffer(result->length % 8);
-    // The peer chooses the call's number, which may be one that no reply is taken for.
-    if (ucomm_reply(result->endpoint, result->call, halves, 2, NULL, ended, buffer) == UCOMM_OK) {
+    // The peer chooses whether a reply is awaited.
+    if (ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, halves, 2, NULL, ended, buffer) ==
+        UCOMM_OK) {
         pending++;
     } else {
         free(buffer);

@@ -19,7 +19,8 @@ static void assert_went(const ucomm_endpoint *from, const ucomm_endpoint *to, si
 static void reply_with_three_bytes(const ucomm_result *request, void *arg)
 {
     static char bytes[3];
-    ucomm_reply(request->endpoint, request->call, &(ucomm_buffer){.data = bytes, .length = 3}, 1, NULL, NULL, arg);
+    ucomm_reply(ucomm_endpoint_worker(request->endpoint), request->call, &(ucomm_buffer){.data = bytes, .length = 3}, 1,
+                NULL, NULL, arg);
 }
 
 static void each_kind_of_message_counts_once_on_each_side(const setup *given)

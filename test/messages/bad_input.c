@@ -11,7 +11,8 @@ static char byte;
 static const ucomm_buffer one = {.data = &byte, .length = 1};
 
 // One that a handler was really given.
-static uint64_t some_call;
+static ucomm_call_id some_call;
+static ucomm_endpoint *its_endpoint;
 
 static void open_with_a_call(pair *p, const setup *given)
 {
@@ -20,6 +21,7 @@ static void open_with_a_call(pair *p, const setup *given)
     assert_ok(ucomm_call(p->far, 0, NULL, 0, NULL, 0, NULL, NULL, NULL));
     await_count(&p->loop, &requests->count, 1);
     some_call = requests->messages[0].call;
+    its_endpoint = p->near;
 }
 
 static void close_without_callbacks(pair *p)
@@ -36,7 +38,10 @@ static void assert_senders_refuse(ucomm_endpoint *endpoint, const ucomm_buffer *
     assert_fails(ucomm_sendv(endpoint, list, count, options, COUNTED), status, cause);
     assert_fails(ucomm_send_to_handler(endpoint, 1, list, count, options, COUNTED), status, cause);
     assert_fails(ucomm_call(endpoint, 1, list, count, NULL, 0, options, COUNTED), status, cause);
-    assert_fails(ucomm_reply(endpoint, some_call, list, count, options, COUNTED), status, cause);
+    if (endpoint != NULL && endpoint == its_endpoint) {
+        assert_fails(ucomm_reply(ucomm_endpoint_worker(endpoint), some_call, list, count, options, COUNTED), status,
+                     cause);
+    }
 }
 
 static void null_handles_are_refused(const setup *given)
@@ -51,6 +56,9 @@ static void null_handles_are_refused(const setup *given)
     assert_invalid(ucomm_claim_recv(NULL, &one, 1, NULL, COUNTED), "claim");
     assert_invalid(ucomm_claim_refuse(NULL, NULL), "claim");
     assert_invalid(ucomm_worker_set_handler(NULL, 1, NULL, COUNTED), "worker");
+    assert_invalid(ucomm_reply(NULL, 1, NULL, 0, NULL, COUNTED), "worker");
+    assert_invalid(ucomm_call_refuse(NULL, 1, NULL), "worker");
+    assert_null(ucomm_endpoint_worker(NULL));
     assert_null(ucomm_worker_any_endpoint(NULL));
 }
 
@@ -145,7 +153,7 @@ static void what_could_only_leak_or_never_end_is_refused(const setup *given)
     assert_invalid(ucomm_call(p.near, 1, NULL, 0, NULL, 1, NULL, COUNTED), "NULL");
     assert_invalid(ucomm_write(p.near, NULL, 1, NULL, COUNTED), "NULL");
     assert_invalid(ucomm_read(p.far, NULL, 1, NULL, COUNTED), "NULL");
-    assert_invalid(ucomm_reply(p.near, 0, NULL, 0, NULL, COUNTED), "call");
+    assert_invalid(ucomm_reply(p.loop.worker, 0, NULL, 0, NULL, COUNTED), "call");
     ledger_close(&book);
     close_without_callbacks(&p);
 }

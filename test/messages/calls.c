@@ -6,7 +6,7 @@
 static void echo_request(const ucomm_result *result, void *arg)
 {
     const ucomm_buffer copy = {.data = scratch_copy(result->frames[0].data, result->length), .length = result->length};
-    ucomm_reply(result->endpoint, result->call, &copy, 1,
+    ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, &copy, 1,
                 OP(.header = result->header, .header_length = result->header_length), count_result, arg);
 }
 
@@ -70,8 +70,9 @@ static void answer(service *s, const outcome *request, size_t length, uint64_t s
 {
     buffer_list reply = list_filled(LIST(length), seed);
     outcome replied;
-    assert_ok(ucomm_reply(request->endpoint, request->call, ALL_OF(reply), NULL, INTO(&replied)));
+    assert_ok(ucomm_reply(s->p.loop.worker, request->call, ALL_OF(reply), NULL, INTO(&replied)));
     await(&s->p.loop, &replied, UCOMM_OK);
+    assert_int_equal(replied.tag, ID);
     loop_run_until_quiet(&s->p.loop);
 }
 
@@ -100,7 +101,7 @@ static void calls_in_flight_are_answered_in_any_order(const setup *given)
     pair_close(&s.p);
 }
 
-static void a_late_or_second_reply_is_dropped_and_reaches_no_other_call(const setup *given)
+static void a_late_reply_is_dropped_and_reaches_no_other_call(const setup *given)
 {
     service s;
     service_open(&s, given, NULL);
@@ -119,7 +120,6 @@ static void a_late_or_second_reply_is_dropped_and_reaches_no_other_call(const se
     answer(&s, canceled, given->size, 2);
     assert_pending(&called);
     answer(&s, live, given->size, 3);
-    answer(&s, live, given->size, 4);
     assert_ended(&called, UCOMM_OK);
     assert_list_holds(wanted, given->size, 3);
     assert_list_blank(abandoned);
@@ -133,31 +133,20 @@ static void dropped_replies_give_their_credit_back(const setup *given)
     limited.endpoint.unclaimed_limit = 4 * KIB;
     service s;
     service_open(&s, &limited, NULL);
-    outcome called;
-    const outcome *request = call_and_hold(&s, NULL, 0, NULL, &called);
     buffer_list reply = LIST(SMALL_SIZE);
     tally replied = {0};
     for (size_t i = 0; i < 3000; i++) { // More than the credit and the cap on announcements together.
-        assert_ok(ucomm_reply(s.p.far, request->call, ALL_OF(reply), NULL, count_result, &replied));
+        ucomm_op_id id;
+        outcome called;
+        s.requests->count = 0;
+        *s.requests->messages = (outcome){0};
+        const outcome *request = call_and_hold(&s, NULL, 0, OP(.id = &id), &called);
+        assert_ok(ucomm_cancel(s.p.loop.worker, id));
+        assert_ok(ucomm_reply(s.p.loop.worker, request->call, ALL_OF(reply), NULL, count_result, &replied));
+        await(&s.p.loop, &called, UCOMM_E_CANCELED);
     }
     await_count(&s.p.loop, &replied.calls, 3000);
     assert_ok(replied.last_failure);
-    pair_close(&s.p);
-}
-
-static void a_reply_on_another_endpoint_does_not_end_the_call(const setup *given)
-{
-    service s;
-    service_open(&s, given, NULL);
-    outcome called;
-    const outcome *request = call_and_hold(&s, NULL, 0, NULL, &called);
-    outcome misdirected = *request;
-    pair_connect(&s.p);
-    misdirected.endpoint = s.p.far;
-    answer(&s, &misdirected, 0, 0);
-    assert_pending(&called);
-    answer(&s, request, 0, 0);
-    assert_ended(&called, UCOMM_OK);
     pair_close(&s.p);
 }
 
@@ -196,7 +185,7 @@ static void frames_go_both_ways_and_the_reply_can_be_allocated(const setup *give
     await_count(&s.p.loop, &s.requests->count, 1);
     assert_placed(&s.requests->messages[0], request, 1);
     assert_header(&s.requests->messages[0], 11, 3);
-    assert_ok(ucomm_reply(s.p.far, s.requests->messages[0].call, ALL_OF(reply),
+    assert_ok(ucomm_reply(s.p.loop.worker, s.requests->messages[0].call, ALL_OF(reply),
                           OP(.flags = UCOMM_SEND_FRAMES, HEADER(12, 4)), NULL, NULL));
     await(&s.p.loop, &called, UCOMM_OK);
     assert_placed(&called, reply, 2);
@@ -246,6 +235,7 @@ static void a_claimed_request_is_answered_after_or_before_it_is_received(const s
         await_count(&s.p.loop, &received.calls, 1);
         if (i == 0) {
             assert_ended(&received, UCOMM_OK);
+            assert_int_equal(received.call, held->call);
             answer(&s, held, sizeof reply, 5);
         }
         assert_list_holds(target, received.status == UCOMM_OK ? given->size : 0, i);
@@ -266,7 +256,7 @@ static void a_reply_just_before_a_close_arrives(const setup *given)
     outcome closed;
     const outcome *request = call_and_hold(&s, target, given->size, NULL, &answered);
     call_and_hold(&s, NULL, 0, NULL, &ignored);
-    assert_ok(ucomm_reply(s.p.far, request->call, ALL_OF(reply), NULL, NULL, NULL));
+    assert_ok(ucomm_reply(s.p.loop.worker, request->call, ALL_OF(reply), NULL, NULL, NULL));
     start_close(s.p.far, NULL, &closed);
     await(&s.p.loop, &closed, UCOMM_OK);
     await(&s.p.loop, &answered, UCOMM_OK);
@@ -278,7 +268,7 @@ static void a_reply_just_before_a_close_arrives(const setup *given)
 static void note_alignment(const ucomm_result *result, void *remainder)
 {
     *(size_t *)remainder = (uintptr_t)result->frames[0].data % _Alignof(max_align_t);
-    ucomm_reply(result->endpoint, result->call, NULL, 0, NULL, NULL, NULL);
+    ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, NULL, 0, NULL, NULL, NULL);
 }
 
 static void a_request_is_aligned_for_any_type(const setup *given)
@@ -318,7 +308,7 @@ static void a_reply_to_a_caller_that_has_closed_does_not_fail_the_close(const se
     const outcome *request = call_and_hold(&s, NULL, 0, NULL, &called);
     start_close(s.p.near, NULL, &closed);
     await(&s.p.loop, &closed, UCOMM_OK);
-    assert_ok(ucomm_reply(s.p.far, request->call, NULL, 0, NULL, NULL, NULL));
+    assert_ok(ucomm_reply(s.p.loop.worker, request->call, NULL, 0, NULL, NULL, NULL));
     start_close(s.p.far, NULL, &closed);
     await(&s.p.loop, &closed, UCOMM_OK);
     pair_close(&s.p);
@@ -329,9 +319,8 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(a_reply_from_the_handler_comes_back_from_another_process, EACH_LINK),
         TEST(calls_in_flight_are_answered_in_any_order, EACH_LINK),
-        TEST(a_late_or_second_reply_is_dropped_and_reaches_no_other_call, EACH_LINK | EACH_SIZE),
+        TEST(a_late_reply_is_dropped_and_reaches_no_other_call, EACH_LINK | EACH_SIZE),
         TEST(dropped_replies_give_their_credit_back, EACH_LINK),
-        TEST(a_reply_on_another_endpoint_does_not_end_the_call, ONCE),
         TEST(a_reply_that_cannot_be_placed_is_dropped, EACH_LINK | EACH_SIZE),
         TEST(frames_go_both_ways_and_the_reply_can_be_allocated, EACH_LINK | EACH_SIZE),
         TEST(a_call_fails_if_there_is_no_handler_or_it_refuses, EACH_LINK | EACH_SIZE),

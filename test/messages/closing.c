@@ -136,7 +136,7 @@ static void do_everything(const ucomm_result *result, void *arg)
     busy->runs++;
     busy->progress_status = ucomm_worker_progress(busy->worker);
     int statuses[6];
-    statuses[0] = ucomm_reply(own, result->call, NULL, 0, NULL, count_result, &busy->ended);
+    statuses[0] = ucomm_reply(ucomm_endpoint_worker(own), result->call, NULL, 0, NULL, count_result, &busy->ended);
     statuses[1] = ucomm_write(own, "x", 1, NULL, count_result, &busy->ended);
     statuses[2] = ucomm_probe(own, NULL, count_result, &busy->ended);
     statuses[3] = ucomm_call(own, ID + 1, NULL, 0, NULL, 0, NULL, count_result, &busy->ended);

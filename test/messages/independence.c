@@ -7,7 +7,7 @@
 
 static void reply_with_nothing(const ucomm_result *result, void *arg)
 {
-    ucomm_reply(result->endpoint, result->call, NULL, 0, NULL, count_result, arg);
+    ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, NULL, 0, NULL, count_result, arg);
 }
 
 static void fill_tags(pair *p, tally *ended)

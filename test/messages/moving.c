@@ -83,8 +83,8 @@ static void reply_to_a_call(journey *j)
     assert_ok(ucomm_call(j->s.server.near, ID, NULL, 0, j->receive.buffer, BULK_SIZE, RECEIVING(j, ), guarded_record,
                          &j->receive));
     stepped_run_until(&j->s, &requests->count);
-    assert_ok(ucomm_reply(j->s.client.near, requests->messages[0].call, ALL_OF(source), SENDING(j, ), guarded_record,
-                          &j->send));
+    assert_ok(ucomm_reply(ucomm_endpoint_worker(j->s.client.near), requests->messages[0].call, ALL_OF(source),
+                          SENDING(j, ), guarded_record, &j->send));
 }
 
 static void (*const routes[])(journey *j) = {frames_to_a_claim,    pieces_to_an_allocation_from_any_endpoint,

@@ -321,35 +321,37 @@ static void before_the_connection_is_up_each_times_out_or_shares_its_failure(con
 }
 
 // A caller accepts a reply as soon as it runs, so here it is stopped.
-static void call_once(pair *p)
+static void call_four_times(pair *p)
 {
     process_meet(&p->peer, NULL);
-    assert_ok(ucomm_call(p->near, HOLDER + 1, NULL, 0, NULL, 0, NULL, NULL, NULL));
+    for (int i = 0; i < 4; i++) {
+        assert_ok(ucomm_call(p->near, HOLDER + 1, NULL, 0, NULL, 0, NULL, NULL, NULL));
+    }
     idle_peer(p);
 }
 
 static void a_reply_that_waits_times_out_is_canceled_or_ends_with_its_caller(const setup *given)
 {
     pair p;
-    pair_open_remote(&p, given, call_once);
+    pair_open_remote(&p, given, call_four_times);
     mailbox *requests = mailbox_open(&p, HOLDER + 1, NULL);
     process_meet(&p.peer, NULL);
-    await_count(&p.loop, &requests->count, 1);
+    await_count(&p.loop, &requests->count, 4);
     process_stop(&p.peer);
-    uint64_t call = requests->messages[0].call;
+    const outcome *held = requests->messages;
     buffer_list reply = LIST(LARGE_SIZE);
     ucomm_op_id id;
     outcome replied[3];
-    assert_ok(ucomm_reply(p.near, call, ALL_OF(reply), OP(.timeout_ms = 10), INTO(&replied[0])));
-    assert_ok(ucomm_reply(p.near, call, ALL_OF(reply), OP(.id = &id), INTO(&replied[1])));
-    assert_ok(ucomm_reply(p.near, call, ALL_OF(reply), NULL, INTO(&replied[2])));
+    assert_ok(ucomm_reply(p.loop.worker, held[0].call, ALL_OF(reply), OP(.timeout_ms = 10), INTO(&replied[0])));
+    assert_ok(ucomm_reply(p.loop.worker, held[1].call, ALL_OF(reply), OP(.id = &id), INTO(&replied[1])));
+    assert_ok(ucomm_reply(p.loop.worker, held[2].call, ALL_OF(reply), NULL, INTO(&replied[2])));
     await(&p.loop, &replied[0], UCOMM_E_TIMEOUT);
     assert_ok(ucomm_cancel(p.loop.worker, id));
     await(&p.loop, &replied[1], UCOMM_E_CANCELED);
     process_kill(&p.peer);
     await(&p.loop, &replied[2], UCOMM_E_PEER_LOST);
     assert_ok(ucomm_endpoint_close(p.near, NULL, NULL, NULL));
-    assert_fails(ucomm_reply(p.near, call, NULL, 0, NULL, NULL, NULL), UCOMM_E_STATE, "clos");
+    assert_fails(ucomm_reply(p.loop.worker, held[3].call, NULL, 0, NULL, NULL, NULL), UCOMM_E_NOT_FOUND, "clos");
     pair_close(&p);
 }
 

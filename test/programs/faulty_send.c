@@ -71,10 +71,10 @@ int __wrap_ucomm_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer 
     return __real_ucomm_call(endpoint, id, spoil_list(request, count), count, reply, capacity, options, callback, arg);
 }
 
-int __wrap_ucomm_reply(ucomm_endpoint *endpoint, uint64_t call, const ucomm_buffer *buffers, size_t count,
+int __wrap_ucomm_reply(ucomm_worker *worker, ucomm_call_id call, const ucomm_buffer *buffers, size_t count,
                        const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    return __real_ucomm_reply(endpoint, call, spoil_list(buffers, count), count, options, callback, arg);
+    return __real_ucomm_reply(worker, call, spoil_list(buffers, count), count, options, callback, arg);
 }
 
 int __wrap_ucomm_allreduce(ucomm_group *group, const void *input, void *output, size_t count, int type, int reduction,

@@ -120,7 +120,7 @@ static void as_a_request(trial *t)
     assert_ok(ucomm_worker_set_handler(t->p->loop.worker, ID, NULL, INTO(&t->received)));
     assert_ok(ucomm_call(t->p->near, ID, ALL_OF(t->source), NULL, 0, &t->sending, INTO(&t->sent)));
     await(&t->p->loop, &t->received, UCOMM_OK);
-    assert_ok(ucomm_reply(t->p->far, t->received.call, NULL, 0, NULL, NULL, NULL));
+    assert_ok(ucomm_reply(t->p->loop.worker, t->received.call, NULL, 0, NULL, NULL, NULL));
 }
 
 static void as_a_reply(trial *t)
@@ -132,7 +132,7 @@ static void as_a_reply(trial *t)
     assert_ok(ucomm_call(t->p->far, ID, NULL, 0, t->target.buffers ? t->target.buffers[0].data : NULL, t->target.length,
                          OP(.flags = t->target.buffers ? 0 : UCOMM_RECV_ALLOCATE), INTO(&t->received)));
     await_count(&t->p->loop, &box->count, 1);
-    assert_ok(ucomm_reply(t->p->near, box->messages[0].call, ALL_OF(t->source), &t->sending, INTO(&t->sent)));
+    assert_ok(ucomm_reply(t->p->loop.worker, box->messages[0].call, ALL_OF(t->source), &t->sending, INTO(&t->sent)));
 }
 
 static void (*const ways[])(trial *t) = {into_one_buffer, into_a_list,  into_an_allocation,       through_a_claim,

@@ -88,7 +88,8 @@ static void reply_in_kind(const ucomm_result *result, void *arg)
     (void)arg;
     check_message(result);
     size_t shape = result->frame_count > 1 ? 2 : result->length > SMALL_SIZE;
-    START(ucomm_reply(result->endpoint, result->call, ALL_OF(talk.shapes[shape]), sending(shape), on_end, NULL));
+    START(ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, ALL_OF(talk.shapes[shape]), sending(shape),
+                      on_end, NULL));
 }
 
 static void use_everything(pair *p, size_t shape)

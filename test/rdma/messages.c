@@ -128,7 +128,8 @@ static void free_reply(const ucomm_result *result, void *data)
 static void send_back(const ucomm_result *result, void *unused)
 {
     (void)unused;
-    ucomm_reply(result->endpoint, result->call, result->frames, 1, NULL, free_reply, result->frames->data);
+    ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, result->frames, 1, NULL, free_reply,
+                result->frames->data);
 }
 
 static void answering_peer(pair *p)

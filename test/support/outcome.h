@@ -16,7 +16,7 @@ typedef struct outcome {
     double at_ms;
     char message[512];
     ucomm_claim *claim;
-    uint64_t call;
+    ucomm_call_id call;
 
     // Copies, which only record_message() makes.
     const uint8_t *header;

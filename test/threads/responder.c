@@ -34,7 +34,8 @@ static void reply(const ucomm_result *result, void *arg)
 {
     (void)arg;
     void *payload = result->frames[0].data;
-    if (ucomm_reply(result->endpoint, result->call, result->frames, 1, NULL, free_payload, payload) != UCOMM_OK) {
+    if (ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, result->frames, 1, NULL, free_payload,
+                    payload) != UCOMM_OK) {
         free(payload);
     }
 }

@@ -60,7 +60,8 @@ static void on_request(const ucomm_result *result, void *arg)
     if (session_length_ok(run, result) &&
         (!run->verify || session_no_problem(run, buffer_check_frame(result->frames, run->first_seed + number))) &&
         session_fill(run, self->out, number + 1)) {
-        session_call_ok(run, ucomm_reply(result->endpoint, result->call, &reply, 1, NULL, session_on_result, run));
+        session_call_ok(run, ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, &reply, 1, NULL,
+                                         session_on_result, run));
     }
 }
 

@@ -1,0 +1,73 @@
+#include "message/open_calls.h"
+
+#include "base/hot_path.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#define FIRST_CAPACITY 16
+
+/* Each worker counts from a start of its own, so that an id which is given to the wrong one finds nothing. */
+#define IDS_BETWEEN_STARTS ((UINT64_C(1) << 48) + (UINT64_C(1) << 32))
+
+static struct open_call **slot_for(const struct open_calls *table, ucomm_call_id id)
+{
+    return &table->slots[id & (table->capacity - 1)];
+}
+
+/* Ids that differ in their low bits still do with one bit more. */
+OFF_HOT_PATH static bool grow(struct open_calls *table)
+{
+    static _Atomic uint64_t starts;
+
+    struct open_calls grown = *table;
+    grown.capacity = table->capacity > 0 ? 2 * table->capacity : FIRST_CAPACITY;
+    grown.slots = calloc(grown.capacity, sizeof(struct open_call *));
+    if (grown.slots == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < table->capacity; i++) {
+        if (table->slots[i] != NULL) {
+            *slot_for(&grown, table->slots[i]->id) = table->slots[i];
+        }
+    }
+    if (grown.last_id == 0) {
+        grown.last_id = (atomic_fetch_add(&starts, 1) + 1) * IDS_BETWEEN_STARTS;
+    }
+    free(table->slots);
+    *table = grown;
+    return true;
+}
+
+bool open_calls_add(struct open_calls *table, struct open_call *call)
+{
+    if (2 * table->count == table->capacity && !grow(table)) {
+        return false;
+    }
+    do {
+        call->id = ++table->last_id;
+    } while (call->id == 0 || *slot_for(table, call->id) != NULL);
+    *slot_for(table, call->id) = call;
+    table->count++;
+    return true;
+}
+
+void open_calls_remove(struct open_calls *table, const struct open_call *call)
+{
+    *slot_for(table, call->id) = NULL;
+    table->count--;
+}
+
+struct open_call *open_calls_find(const struct open_calls *table, ucomm_call_id id)
+{
+    struct open_call *call = table->count > 0 ? *slot_for(table, id) : NULL;
+    return call != NULL && call->id == id ? call : NULL;
+}
+
+void open_calls_trim(struct open_calls *table)
+{
+    if (table->count == 0) {
+        free(table->slots);
+        *table = (struct open_calls){.last_id = table->last_id};
+    }
+}

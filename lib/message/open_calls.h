@@ -1,0 +1,36 @@
+/* The calls that a worker's handlers have been given and have yet to answer, by the id that the user holds.
+ *
+ * An id is never given out twice, and is chosen so that its low bits are a free slot. So a look-up is one comparison.
+ */
+#ifndef UCOMM_MESSAGE_OPEN_CALLS_H
+#define UCOMM_MESSAGE_OPEN_CALLS_H
+
+#include "base/list.h"
+#include "ucomm/handler.h"
+
+struct open_call {
+    ucomm_call_id id;
+    uint64_t tag; /* the request's */
+    struct channel *requests;
+    struct list node; /* among those of its endpoint */
+};
+
+/* All zeros is an empty table. */
+struct open_calls {
+    struct open_call **slots;
+    size_t capacity; /* a power of two, and at least twice the count */
+    size_t count;
+    ucomm_call_id last_id;
+};
+
+/* Sets the call's id. Returns false without memory. */
+bool open_calls_add(struct open_calls *table, struct open_call *call);
+void open_calls_remove(struct open_calls *table, const struct open_call *call);
+
+/* NULL if no open call has the id. */
+struct open_call *open_calls_find(const struct open_calls *table, ucomm_call_id id);
+
+/* Frees the slots if none is in use. */
+void open_calls_trim(struct open_calls *table);
+
+#endif

@@ -22,7 +22,6 @@ typedef struct ucomm_group ucomm_group;
 #define UCOMM_GROUP_SIZE_MAX 65536 /**< The most ranks in a group. */
 #define UCOMM_GROUP_NAME_MAX 64    /**< Room for any group's name, with its terminator. */
 #define UCOMM_GROUP_ID_MAX 520     /**< Room for any group id, with its terminator. */
-#define UCOMM_NO_RANK (-1)         /**< No rank, or none that is known. */
 #define UCOMM_ANY_RANK (-2)        /**< For receives: whichever rank has a matching message. */
 #define UCOMM_NO_COLOR (-1)        /**< For ucomm_group_split(): be in none of the new groups. */
 

@@ -6,6 +6,7 @@
 #define UCOMM_LIBRARY_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,6 +18,12 @@ extern "C" {
 
 /** Returns the loaded library's version, such as "0.1.0". The text is static. */
 const char *ucomm_version(void);
+
+/**
+ * Returns the same as major * 10000 + minor * 100 + patch. Check it before you read a field that a later release has
+ * added to one of the library's own structs, such as ::ucomm_result.
+ */
+uint32_t ucomm_version_number(void);
 
 /** Returns the loaded UCX's version, such as "1.13.1". The text is static. */
 const char *ucomm_ucx_version(void);

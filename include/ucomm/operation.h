@@ -24,15 +24,18 @@ typedef uint64_t ucomm_op_id;
 /** Names a call that awaits its answer, on the worker that handles it. It is never 0, and is safe to use when stale. */
 typedef uint64_t ucomm_call_id;
 
+/** No rank, or none that is known. */
+#define UCOMM_NO_RANK (-1)
+
 /**
  * How an operation ended. It is the library's, is valid during the callback with its texts, header and frame list, and
- * only ever grows at the end. Fields that do not apply are zero.
+ * only ever grows at the end. Fields that do not apply are zero, except `rank`.
  */
 typedef struct ucomm_result {
     int status; /**< ::UCOMM_OK or a negative status. */
     /**
-     * On a group's endpoint: the rank at its other end. For a call on a group that has failed: the rank at fault, or
-     * ::UCOMM_NO_RANK.
+     * On a group's endpoint: the rank at its other end. For a call on a group that has failed: the rank at fault, if
+     * that is known. Otherwise ::UCOMM_NO_RANK.
      */
     int rank;
     ucomm_endpoint *endpoint; /**< The endpoint that the operation was on, or that its message came from. */

@@ -165,8 +165,8 @@ ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_optio
     endpoint->worker = worker;
     endpoint->inbox = &switchboard->any.inbox;
     endpoint->close = close;
-    endpoint->owner =
-        (struct operation_owner){.engine = &worker->engine, .pool = &worker->operations, .endpoint = endpoint};
+    endpoint->owner = (struct operation_owner){
+        .engine = &worker->engine, .pool = &worker->operations, .endpoint = endpoint, .rank = UCOMM_NO_RANK};
     session_init(&endpoint->session, worker, &events, &endpoint->owner, settings->unclaimed_limit);
     channel_init(&endpoint->channel, &channel_kind, &endpoint->session, LANE_TAGGED);
     task_init(&endpoint->reaper, endpoint_reap);

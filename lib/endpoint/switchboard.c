@@ -4,10 +4,13 @@
 
 void any_endpoint_init(struct any_endpoint *any, ucomm_worker *worker, const char *name)
 {
-    any->endpoint = (ucomm_endpoint){
-        .worker = worker,
-        .use = ENDPOINT_STANDS_IN,
-        .owner = {.engine = &worker->engine, .pool = &worker->operations, .endpoint = &any->endpoint, .peer = name}};
+    any->endpoint = (ucomm_endpoint){.worker = worker,
+                                     .use = ENDPOINT_STANDS_IN,
+                                     .owner = {.engine = &worker->engine,
+                                               .pool = &worker->operations,
+                                               .endpoint = &any->endpoint,
+                                               .peer = name,
+                                               .rank = UCOMM_NO_RANK}};
     inbox_init(&any->inbox, &any->endpoint.owner);
 }
 

@@ -8,7 +8,6 @@ bool any_rank_open(ucomm_group *group)
     group->any_rank = malloc(sizeof *group->any_rank);
     if (group->any_rank != NULL) {
         any_endpoint_init(group->any_rank, group->worker, group->title);
-        group->any_rank->endpoint.owner.rank = UCOMM_NO_RANK;
     }
     return group->any_rank != NULL;
 }

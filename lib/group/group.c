@@ -55,8 +55,8 @@ static ucomm_group *allocate_group(ucomm_worker *worker)
     group->rank = UCOMM_NO_RANK;
     group->horizon = UINT64_MAX;
     group->fault.culprit = UCOMM_NO_RANK;
-    group->owner =
-        (struct operation_owner){.engine = &worker->engine, .pool = &worker->operations, .peer = group->title};
+    group->owner = (struct operation_owner){
+        .engine = &worker->engine, .pool = &worker->operations, .peer = group->title, .rank = UCOMM_NO_RANK};
     group->resident = (struct resident){.stop = group_stop_resident, .free = free_resident};
     list_init(&group->resident.node);
     list_init(&group->name_node);

@@ -107,7 +107,7 @@ void group_reap(struct task *reaper)
     } else if (destruction != NULL && group->owner.pending == 1 && !runner_is_busy(&group->runner) &&
                (list_is_empty(&group->all_peers) || group->worker->is_dying)) {
         group->destruction = NULL;
-        group->owner.rank = 0;
+        group->owner.rank = UCOMM_NO_RANK;
         operation_finish(destruction, group->close_failure.status, group->close_failure.cause);
     }
 }

@@ -35,7 +35,7 @@ static void finish(struct rendezvous *self)
 {
     acceptor_close(&self->acceptor);
     line_drop_all(&self->lines);
-    self->owner.rank = self->fault.failure.status != UCOMM_OK ? self->fault.culprit : 0;
+    self->owner.rank = self->fault.failure.status != UCOMM_OK ? self->fault.culprit : UCOMM_NO_RANK;
     operation_finish(self->operation, self->fault.failure.status, self->fault.failure.cause);
     self->operation = NULL;
 }

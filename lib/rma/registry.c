@@ -40,11 +40,13 @@ struct registry *registry_of(ucomm_worker *worker)
     if (registry == NULL) {
         return NULL;
     }
-    *registry = (struct registry){
-        .resident = {.stop = stop_registry, .free = free_registry},
-        .worker = worker,
-        .owner = {.engine = &worker->engine, .pool = &worker->operations, .peer = "the worker's peers"},
-        .salt = salt};
+    *registry = (struct registry){.resident = {.stop = stop_registry, .free = free_registry},
+                                  .worker = worker,
+                                  .owner = {.engine = &worker->engine,
+                                            .pool = &worker->operations,
+                                            .peer = "the worker's peers",
+                                            .rank = UCOMM_NO_RANK},
+                                  .salt = salt};
     list_init(&registry->regions);
     list_init(&registry->lanes);
     list_init(&registry->tethers);

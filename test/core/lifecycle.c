@@ -10,6 +10,9 @@ static void versions_need_no_context(const setup *given)
     snprintf(expected, sizeof expected, "%d.%d.%d", UCOMM_VERSION_MAJOR, UCOMM_VERSION_MINOR, UCOMM_VERSION_PATCH);
     size_t fds = count_fds();
     assert_string_equal(ucomm_version(), expected);
+    uint32_t number = ucomm_version_number();
+    snprintf(expected, sizeof expected, "%u.%u.%u", number / 10000, number / 100 % 100, number % 100);
+    assert_string_equal(ucomm_version(), expected);
     assert_string_equal(ucomm_ucx_version(), ucp_get_version_string());
     assert_int_equal(count_fds(), fds);
 }

@@ -167,12 +167,38 @@ static void misuse_fails_the_call(const setup *given)
     party_close(&p);
 }
 
+static void what_concerns_no_rank_names_none(const setup *given)
+{
+    party p;
+    party_open(&p, given, 1);
+    assert_true(p.met.rank == UCOMM_NO_RANK && p.ends[0].rank == UCOMM_NO_RANK);
+    outcome ended;
+    assert_ok(ucomm_barrier(p.groups[0], NULL, record, fresh(&ended)));
+    await(&p.loop, &ended, UCOMM_OK);
+    assert_int_equal(ended.rank, UCOMM_NO_RANK);
+    assert_ok(ucomm_worker_flush(p.loop.worker, NULL, record, fresh(&ended)));
+    await(&p.loop, &ended, UCOMM_OK);
+    assert_int_equal(ended.rank, UCOMM_NO_RANK);
+    assert_ok(
+        ucomm_recv(ucomm_worker_any_endpoint(p.loop.worker), NULL, 0, OP(.timeout_ms = 1), record, fresh(&ended)));
+    await(&p.loop, &ended, UCOMM_E_TIMEOUT);
+    assert_int_equal(ended.rank, UCOMM_NO_RANK);
+    assert_ok(ucomm_group_destroy(p.groups[0], NULL, record, fresh(&ended)));
+    await(&p.loop, &ended, UCOMM_OK);
+    assert_int_equal(ended.rank, UCOMM_NO_RANK);
+    party_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(every_rank_sends_to_every_rank_and_itself, EACH_SIZE),   TEST(a_receive_from_any_rank_tells_which, ONCE),
-        TEST(two_groups_and_their_collectives_do_not_mix, EACH_LINK), TEST(frames_and_handlers_work_by_rank, ONCE),
-        TEST(destroying_a_group_lets_its_sends_finish, EACH_SIZE),    TEST(misuse_fails_the_call, ONCE),
+        TEST(every_rank_sends_to_every_rank_and_itself, EACH_SIZE),
+        TEST(a_receive_from_any_rank_tells_which, ONCE),
+        TEST(two_groups_and_their_collectives_do_not_mix, EACH_LINK),
+        TEST(frames_and_handlers_work_by_rank, ONCE),
+        TEST(destroying_a_group_lets_its_sends_finish, EACH_SIZE),
+        TEST(misuse_fails_the_call, ONCE),
+        TEST(what_concerns_no_rank_names_none, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -73,6 +73,7 @@ static void answer(service *s, const outcome *request, size_t length, uint64_t s
     assert_ok(ucomm_reply(s->p.loop.worker, request->call, ALL_OF(reply), NULL, INTO(&replied)));
     await(&s->p.loop, &replied, UCOMM_OK);
     assert_int_equal(replied.tag, ID);
+    assert_true(request->rank == UCOMM_NO_RANK && replied.rank == UCOMM_NO_RANK);
     loop_run_until_quiet(&s->p.loop);
 }
 

@@ -199,7 +199,8 @@ static void a_gets_notification_frees_the_region(const setup *given)
     free(header);
     site_await(&at, &got, UCOMM_OK);
     assert_pattern(copy, LONG_SIZE, 1);
-    assert_true(heard->count == 1 && heard->last.tag == 9 && heard->last.length == LONG_SIZE);
+    assert_true(heard->count == 1 && heard->last.tag == 9 && heard->last.rank == UCOMM_NO_RANK &&
+                got.rank == UCOMM_NO_RANK && heard->last.length == LONG_SIZE);
     assert_int_equal(heard->header_length, UCOMM_NOTIFY_MAX);
     assert_pattern(heard->header, UCOMM_NOTIFY_MAX, 2);
     site_close(&at);

@@ -14,6 +14,9 @@ extern "C" {
 
 struct ev_loop;
 
+/** For any timeout in the API: none. 0 is always the default of the call or field. */
+#define UCOMM_TIMEOUT_NONE UINT32_MAX
+
 /** Holds what workers share of UCX. It may be used from several threads at once. */
 typedef struct ucomm_context ucomm_context;
 

@@ -2,6 +2,9 @@
 #ifndef UCOMM_BASE_CLOCK_H
 #define UCOMM_BASE_CLOCK_H
 
+#include "ucomm/worker.h"
+
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -9,6 +12,20 @@
 #define MILLISECOND UINT64_C(1000000)
 #define SECOND UINT64_C(1000000000)
 #define NO_DEADLINE UINT64_MAX
+
+/* Some 146 years. Unlike NO_DEADLINE it can be added to the time and shared out, so no timer needs a special case. */
+#define FOREVER (UINT64_C(1) << 62)
+
+static inline uint64_t span_of_timeout(uint32_t timeout_ms)
+{
+    return timeout_ms != UCOMM_TIMEOUT_NONE ? timeout_ms * MILLISECOND : FOREVER;
+}
+
+/* Whether it is what is left of FOREVER. */
+static inline bool span_is_endless(uint64_t span)
+{
+    return span >= UCOMM_TIMEOUT_NONE * MILLISECOND;
+}
 
 static inline struct timespec timespec_of(uint64_t time)
 {

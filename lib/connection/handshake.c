@@ -101,13 +101,13 @@ void connection_dial(struct connection *connection, struct dialer *dialer, const
 void connection_answer(struct connection *connection, int fd, uint32_t timeout_ms)
 {
     connection->ours.is_listener = true;
-    start_clock(connection, clock_now() + timeout_ms * MILLISECOND);
+    start_clock(connection, clock_now() + span_of_timeout(timeout_ms));
     take_socket(connection, fd);
 }
 
 void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms)
 {
-    start_clock(connection, clock_now() + timeout_ms * MILLISECOND);
+    start_clock(connection, clock_now() + span_of_timeout(timeout_ms));
     dialed(connection, fd);
 }
 

@@ -109,7 +109,7 @@ static uint64_t attempt_deadline(const struct connection *connection, unsigned i
     }
     uint64_t now = clock_now();
     uint64_t half_of_rest = now < connection->deadline ? (connection->deadline - now) / 2 : 0;
-    return now + smaller(connection->settings.link_timeout_ms * MILLISECOND, half_of_rest);
+    return now + smaller(span_of_timeout(connection->settings.link_timeout_ms), half_of_rest);
 }
 
 static void attempt(struct connection *connection, const struct candidate *candidate)

@@ -75,7 +75,7 @@ static void start_vigil(struct liveness *liveness, struct vigil *vigil, uint32_t
                         void (*expire)(struct timer *timer))
 {
     if (timeout_ms != 0) {
-        *vigil = (struct vigil){.timer.expire = expire, .period = timeout_ms * MILLISECOND / LOOKS_PER_TIMEOUT};
+        *vigil = (struct vigil){.timer.expire = expire, .period = span_of_timeout(timeout_ms) / LOOKS_PER_TIMEOUT};
         look_again(liveness, vigil);
     }
 }

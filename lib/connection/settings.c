@@ -32,6 +32,9 @@ int settings_read(const struct own_settings *own, const ucomm_endpoint_options *
     settings->unclaimed_limit = OR_DEFAULT(settings->unclaimed_limit, own->unclaimed_limit);
     settings->partition_timeout_ms = OR_DEFAULT(settings->partition_timeout_ms, (uint32_t)own->partition_timeout_ms);
     settings->heartbeat_timeout_ms = OR_DEFAULT(settings->heartbeat_timeout_ms, (uint32_t)own->heartbeat_timeout_ms);
+    if (settings->heartbeat_timeout_ms == UCOMM_TIMEOUT_NONE) {
+        settings->heartbeat_timeout_ms = 0;
+    }
     settings->link_timeout_ms = OR_DEFAULT(settings->link_timeout_ms, (uint32_t)own->link_timeout_ms);
     settings->max_frames = OR_DEFAULT(settings->max_frames, (uint32_t)own->max_frames);
     settings->max_length = OR_DEFAULT(settings->max_length, own->max_length);

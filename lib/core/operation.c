@@ -197,7 +197,7 @@ OFF_HOT_PATH static void start_by_the_clock(struct operation *operation, uint32_
     struct engine *engine = operation->owner->engine;
     uint64_t now = engine_look_at_clock(engine);
     if (timeout_ms != 0) {
-        timer_start(engine, &operation->deadline, now + timeout_ms * MILLISECOND);
+        timer_start(engine, &operation->deadline, now + span_of_timeout(timeout_ms));
     }
     operation_profile(operation, operation->kind);
 }

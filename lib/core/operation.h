@@ -28,6 +28,9 @@ struct operation_kind {
     /* Optional. Writes what it is waiting for, to follow "it waits for". */
     void (*explain)(struct operation *operation, char awaited[AWAITED_MAX]);
 
+    /* Optional, for one whose deadline is kept by another timer than its own. */
+    uint64_t (*deadline_of)(const struct operation *operation);
+
     bool is_hidden; /* a step of another operation, and so neither listed, counted nor shown to a profiler */
 };
 

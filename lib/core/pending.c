@@ -13,8 +13,11 @@ struct listed {
 
 static int64_t remaining_us(const struct operation *operation, uint64_t now)
 {
-    uint64_t deadline = operation->deadline.node.key;
-    if (!timer_is_running(&operation->deadline)) {
+    uint64_t deadline = timer_is_running(&operation->deadline) ? operation->deadline.node.key : NO_DEADLINE;
+    if (operation->kind->deadline_of != NULL) {
+        deadline = operation->kind->deadline_of(operation);
+    }
+    if (deadline > now && span_is_endless(deadline - now)) {
         return -1;
     }
     return deadline > now ? (int64_t)((deadline - now) / MICROSECOND) : 0;

@@ -80,6 +80,11 @@ static void explain_connect(struct operation *operation, char awaited[AWAITED_MA
     }
 }
 
+static uint64_t deadline_of_connect(const struct operation *operation)
+{
+    return operation->owner->endpoint->connect_deadline;
+}
+
 static int read_connect_arguments(const struct own_settings *own, const char *text,
                                   const ucomm_connect_options *options, struct address *address,
                                   ucomm_connect_options *known, ucomm_endpoint_options *settings)
@@ -106,7 +111,7 @@ int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect
                   ucomm_callback callback, void *arg, ucomm_endpoint **endpoint)
 {
     static const struct operation_kind connect_kind = {
-        .name = "connect to", .abort = abort_connect, .explain = explain_connect};
+        .name = "connect to", .abort = abort_connect, .explain = explain_connect, .deadline_of = deadline_of_connect};
 
     if (endpoint == NULL) {
         return FAIL_NULL("the place for the endpoint");
@@ -128,7 +133,7 @@ int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect
     }
     memcpy(made->dialed, target.text, sizeof made->dialed);
     made->connect_flags = known.flags;
-    made->connect_deadline = clock_now() + known.timeout_ms * MILLISECOND;
+    made->connect_deadline = clock_now() + span_of_timeout(known.timeout_ms);
     made->connect = operation_reserve(&worker->operations);
     if (made->connect == NULL || !find_trunk(made, &target, &settings)) {
         if (made->connect != NULL) {

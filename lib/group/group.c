@@ -135,7 +135,7 @@ int group_create(const struct group_request *request, ucomm_group **group)
     }
     list_append(&request->worker->residents, &made->resident.node);
     list_append(&request->worker->groups, &made->name_node);
-    made->forming_deadline = clock_now() + options.timeout_ms * MILLISECOND;
+    made->forming_deadline = clock_now() + span_of_timeout(options.timeout_ms);
     operation_start(made->forming, &kind, &made->owner,
                     &(struct operation_request){.callback = request->callback, .arg = request->arg, .id = options.id});
     *group = made;

@@ -160,6 +160,9 @@ static inline uint8_t *directory_card(const struct directory *directory, int ran
 static inline uint32_t milliseconds_until(uint64_t deadline)
 {
     uint64_t now = clock_now();
+    if (deadline > now && span_is_endless(deadline - now)) {
+        return UCOMM_TIMEOUT_NONE;
+    }
     return (uint32_t)(deadline > now + MILLISECOND ? (deadline - now) / MILLISECOND : 1);
 }
 

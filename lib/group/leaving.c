@@ -137,7 +137,7 @@ int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, 
         group->destruction, &kind, &group->owner,
         &(struct operation_request){.callback = callback, .arg = arg, .timeout_ms = timeout_ms, .id = known.id});
     leave(group, "the group was destroyed");
-    group->leaving_deadline = clock_now() + timeout_ms * MILLISECOND;
+    group->leaving_deadline = clock_now() + span_of_timeout(timeout_ms);
     if ((known.flags & UCOMM_CLOSE_FORCE) != 0) {
         abort_destruction(group->destruction, UCOMM_E_CANCELED);
     }

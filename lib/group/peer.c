@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* A rank may compute for as long as it likes before it gets round to a handshake. The operations have the deadlines. */
-#define HANDSHAKE_TIMEOUT_MS UINT32_MAX
+#define HANDSHAKE_TIMEOUT_MS UCOMM_TIMEOUT_NONE
 
 static struct peer *peer_of(struct lane *lane)
 {

@@ -145,7 +145,7 @@ static bool take_seat(struct rendezvous *self, struct line *line)
 
 static void heed_patience(struct rendezvous *self, uint32_t patience_ms)
 {
-    uint64_t patience = patience_ms * MILLISECOND;
+    uint64_t patience = span_of_timeout(patience_ms);
     uint64_t deadline = clock_now() + patience - smaller(patience / 4, LONGEST_NOTICE);
     struct timer *timer = &self->operation->deadline;
     if (deadline < timer->node.key) {

@@ -225,7 +225,7 @@ void runner_submit(ucomm_group *group, struct collective *collective, uint32_t t
     }
     /* Afterwards, so that the clock is read while the first message travels. */
     if (timeout_ms != 0 && collective->operation.kind != NULL) {
-        uint64_t timeout = timeout_ms * MILLISECOND;
+        uint64_t timeout = span_of_timeout(timeout_ms);
         uint64_t deadline = clock_now() + timeout;
         collective->inquiry.expire = deadline_nears;
         timer_start(group_engine(group), &collective->operation.deadline, deadline);

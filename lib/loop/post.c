@@ -99,7 +99,7 @@ static void run_invocation(void *arg)
 
 static int await_invocation(struct invocation *invocation, uint32_t timeout_ms)
 {
-    uint64_t deadline = clock_now() + timeout_ms * MILLISECOND;
+    uint64_t deadline = clock_now() + span_of_timeout(timeout_ms);
     monitor_enter(&invocation->monitor);
     while (invocation->stage != INVOCATION_RETURNED && monitor_wait(&invocation->monitor, deadline)) {
     }

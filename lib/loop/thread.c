@@ -82,7 +82,7 @@ int ucomm_worker_start_thread(ucomm_worker *worker)
 static int await_end(struct driven_worker *self, uint32_t timeout_ms)
 {
     struct progress_thread *thread = &self->thread;
-    uint64_t deadline = clock_now() + timeout_ms * MILLISECOND;
+    uint64_t deadline = clock_now() + span_of_timeout(timeout_ms);
     for (bool has_time = true; thread->exists && !thread->has_ended;
          has_time = monitor_wait(&self->monitor, deadline)) {
         if (!has_time) {

@@ -179,7 +179,7 @@ int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **r
         return FAIL_CALL(UCOMM_E_STATE, "a callback cannot wait, since that would hold up its worker");
     }
     forget(waiter->shown);
-    uint64_t deadline = timeout_ms != 0 ? clock_now() + timeout_ms * MILLISECOND : NO_DEADLINE;
+    uint64_t deadline = timeout_ms != 0 ? clock_now() + span_of_timeout(timeout_ms) : NO_DEADLINE;
     status = must_run_worker(waiter) ? run_until(waiter, deadline) : sleep_until(waiter, deadline);
     if (status != UCOMM_OK) {
         return status;

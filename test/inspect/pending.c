@@ -206,6 +206,60 @@ static void bad_arguments_are_named(const setup *given)
     ucomm_pending_free(list);
 }
 
+static void a_connect_shows_its_deadline(const setup *given)
+{
+    pair p;
+    pair_prepare(&p, given);
+    plain_port silent = plain_listen();
+    outcome connected[2];
+    double start_ms = now_ms();
+    start_connect(&p, silent.address, NULL, &connected[0]);
+    start_connect(&p, silent.address, OPTIONS(connect, .timeout_ms = UCOMM_TIMEOUT_NONE - 1), &connected[1]);
+    ucomm_pending *list = list_of(&p);
+    double elapsed_us = 1000 * (now_ms() - start_ms) + 1;
+    assert_between(list->remaining_us, 10e6 - elapsed_us, 10e6);
+    assert_between(list->next->remaining_us, 1e3 * (UCOMM_TIMEOUT_NONE - 1) - elapsed_us, 1e3 * UCOMM_TIMEOUT_NONE);
+    ucomm_pending_free(list);
+    pair_close(&p);
+    close(silent.fd);
+}
+
+static void what_is_given_no_timeout_has_no_deadline(const setup *given)
+{
+    setup patient = *given;
+    patient.endpoint.partition_timeout_ms = UCOMM_TIMEOUT_NONE;
+    patient.endpoint.heartbeat_timeout_ms = UCOMM_TIMEOUT_NONE;
+    patient.endpoint.link_timeout_ms = UCOMM_TIMEOUT_NONE;
+    pair p;
+    pair_prepare(&p, &patient);
+    pair_bind(&p, "127.0.0.1:0", OPTIONS(listen, .handshake_timeout_ms = UCOMM_TIMEOUT_NONE));
+    pair_connect(&p);
+    assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
+    plain_port silent = plain_listen();
+    outcome ended[6];
+    ucomm_endpoint *unanswered =
+        start_connect(&p, silent.address, OPTIONS(connect, .timeout_ms = UCOMM_TIMEOUT_NONE), &ended[0]);
+    start_send(unanswered, "", 1, OP(.timeout_ms = UCOMM_TIMEOUT_NONE), &ended[1]);
+    start_close(unanswered, OPTIONS(close, .timeout_ms = UCOMM_TIMEOUT_NONE), &ended[2]);
+    start_recv(p.far, NULL, 0, OP(.timeout_ms = UCOMM_TIMEOUT_NONE), &ended[3]);
+    const ucomm_group_options *endless = OPTIONS(group, .address = "127.0.0.1:0", .timeout_ms = UCOMM_TIMEOUT_NONE);
+    char id[UCOMM_GROUP_ID_MAX];
+    ucomm_group *group;
+    assert_ok(ucomm_group_id_create(p.loop.worker, endless, record, fresh(&ended[4]), id, sizeof id));
+    assert_ok(ucomm_group_join(p.loop.worker, id, 0, 2, endless, record, fresh(&ended[5]), &group));
+    loop_run_for(&p.loop, 30);
+
+    ucomm_pending *list = list_of(&p);
+    size_t count = 0;
+    for (const ucomm_pending *each = list; each != NULL; each = each->next, count++) {
+        assert_int_equal(each->remaining_us, -1);
+    }
+    assert_int_equal(count, COUNT(ended));
+    ucomm_pending_free(list);
+    pair_close(&p);
+    close(silent.fd);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -218,6 +272,8 @@ int main(int argc, char **argv)
         TEST(a_call_is_listed_once_at_each_stage, ONCE),
         TEST(the_byte_stream_tells_who_must_move, ONCE),
         TEST(bad_arguments_are_named, ONCE),
+        TEST(a_connect_shows_its_deadline, ONCE),
+        TEST(what_is_given_no_timeout_has_no_deadline, EACH_LINK),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -45,7 +45,10 @@ enum {
     UCOMM_READ_EXACT = 64
 };
 
-/** Options of the calls that move data. Each ignores the fields that it has no use for. */
+/**
+ * Options of the calls that move data. One struct can serve a send and its receive: a send ignores the fields that are
+ * for receiving, and a receive the header. Otherwise a `tag` or a `header` that would not be delivered is refused.
+ */
 typedef struct ucomm_op_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
     /**
@@ -56,7 +59,10 @@ typedef struct ucomm_op_options {
     uint64_t tag;        /**< All 64 bits are yours, and each endpoint has its own tags. */
     uint64_t tag_ignore; /**< Receive: the bits of the tag that need not match. */
     ucomm_op_id *id;     /**< Where to store the name that ucomm_cancel() takes. */
-    /** The `UCOMM_MEMORY_*` value of a lone buffer. When allocating: where all frames land; by default, as sent. */
+    /**
+     * The `UCOMM_MEMORY_*` value of a lone buffer. Beside a list, a buffer of another kind is refused. When allocating:
+     * where all frames land; by default, as sent.
+     */
     uint32_t memory;
     uint32_t flags; /**< `UCOMM_RECV_*`, `UCOMM_SEND_*` and `UCOMM_READ_*` values, or-ed. */
     /**

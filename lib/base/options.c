@@ -10,7 +10,7 @@ OFF_HOT_PATH int options_read(void *known, size_t known_size, const void *given,
     }
     uint32_t size;
     memcpy(&size, given, sizeof size);
-    if (size < sizeof size || size % sizeof size != 0 || size > PLAUSIBLE_SIZE_MAX) {
+    if (size == 0 || size % sizeof(void *) != 0 || size > PLAUSIBLE_SIZE_MAX) {
         return FAIL_CALL(UCOMM_E_INVALID, "struct_size is %u; set it to sizeof(%s)", size, type_name);
     }
     for (size_t offset = known_size; offset < size; offset++) {
@@ -23,4 +23,10 @@ OFF_HOT_PATH int options_read(void *known, size_t known_size, const void *given,
     }
     memcpy(known, given, smaller(size, known_size));
     return UCOMM_OK;
+}
+
+OFF_HOT_PATH int options_refuse_undelivered(const ucomm_op_options *options)
+{
+    return FAIL_CALL(UCOMM_E_INVALID, "the options have a %s, which this call would not deliver",
+                     options->tag != 0 ? "tag" : "header");
 }

@@ -3,6 +3,7 @@
 #define UCOMM_BASE_OPTIONS_H
 
 #include "base/failure.h"
+#include "ucomm/message.h"
 
 #include <inttypes.h>
 #include <stddef.h>
@@ -24,6 +25,20 @@ int options_read(void *known, size_t known_size, const void *given, const char *
 static inline int options_check_bits(const char *field, uint64_t bits, uint64_t known)
 {
     return (bits & ~known) == 0 ? UCOMM_OK : FAIL_UNKNOWN_BITS(field, bits & ~known);
+}
+
+int options_refuse_undelivered(const ucomm_op_options *options);
+
+/* For calls that deliver neither a tag nor a header. Refusing them keeps them free for later releases. */
+static inline int options_check_bare(const ucomm_op_options *options)
+{
+    return (options->tag | options->header_length) == 0 ? UCOMM_OK : options_refuse_undelivered(options);
+}
+
+/* For calls that deliver a header, but no tag. */
+static inline int options_check_untagged(const ucomm_op_options *options)
+{
+    return options->tag == 0 ? UCOMM_OK : options_refuse_undelivered(options);
 }
 
 #endif

@@ -18,7 +18,14 @@ static int check_call(const ucomm_remote *remote, const ucomm_op_options **optio
     if (status == UCOMM_OK) {
         status = endpoint_check_usable(endpoint_of_remote(remote));
     }
-    return status == UCOMM_OK ? arguments_read_options(options, copy, known_flags) : status;
+    if (status == UCOMM_OK) {
+        status = arguments_read_options(options, copy, known_flags);
+    }
+    if (status == UCOMM_OK && ((*options)->tag | (*options)->header_length) != 0 &&
+        ((*options)->flags & UCOMM_RMA_NOTIFY) == 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "an access has a tag or a header only with UCOMM_RMA_NOTIFY");
+    }
+    return status;
 }
 
 static int check_reach(const ucomm_remote *remote, uint32_t right, uint64_t offset, uint64_t reach)
@@ -57,9 +64,6 @@ static int start(struct access *access, struct device *device, const ucomm_op_op
 
 static int check_notice(const ucomm_op_options *options)
 {
-    if (options->header_length > 0 && (options->flags & UCOMM_RMA_NOTIFY) == 0) {
-        return FAIL_CALL(UCOMM_E_INVALID, "a put or a get has a header only with UCOMM_RMA_NOTIFY");
-    }
     if (options->header_length > UCOMM_NOTIFY_MAX) {
         return FAIL_CALL(UCOMM_E_NO_RESOURCE, "the header has %zu bytes, and the limit is %d (UCOMM_NOTIFY_MAX)",
                          options->header_length, UCOMM_NOTIFY_MAX);
@@ -111,7 +115,7 @@ static int transfer(enum access_type type, ucomm_remote *remote, uint64_t offset
     }
     struct operation_request request = arguments_request(options, callback, arg, batch != NULL ? batch->total : size);
     if (batch != NULL || place.device != NULL || size > AT_ONCE_MAX || !can_go_at_once(remote, options) ||
-        (options->flags & UCOMM_RMA_NOTIFY) != 0 || options->header_length > 0) {
+        (options->flags & UCOMM_RMA_NOTIFY) != 0) {
         return queue_transfer(type, remote, offset, buffer, place.device, batch, options, request);
     }
     if (!access_succeed_at_once(remote, type, &request)) {
@@ -232,6 +236,9 @@ static int reserve(ucomm_endpoint *endpoint, enum access_type type, const ucomm_
     int status = endpoint_check_usable(endpoint);
     if (status == UCOMM_OK) {
         status = arguments_read_options(options, copy, 0);
+    }
+    if (status == UCOMM_OK) {
+        status = options_check_bare(*options);
     }
     if (status != UCOMM_OK) {
         return status;

@@ -77,6 +77,30 @@ OFF_HOT_PATH int arguments_check_header(const ucomm_op_options *options)
     return UCOMM_OK;
 }
 
+static uint32_t kind_of_buffer(const ucomm_buffer *buffer)
+{
+    struct cuda_allocation allocation;
+    if (buffer->memory != UCOMM_MEMORY_AUTO) {
+        return buffer->memory;
+    }
+    return cuda_absence == NULL && cuda_find_allocation(buffer->data, &allocation) ? UCOMM_MEMORY_CUDA
+                                                                                   : UCOMM_MEMORY_HOST;
+}
+
+int arguments_check_memory(const ucomm_buffer *buffers, size_t count, uint32_t memory)
+{
+    if (memory > UCOMM_MEMORY_CUDA) {
+        return FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is not a UCOMM_MEMORY_* value", memory);
+    }
+    for (size_t i = 0; memory != UCOMM_MEMORY_AUTO && buffers != NULL && count <= UCOMM_BUFFERS_MAX && i < count; i++) {
+        if (buffers[i].length > 0 && kind_of_buffer(&buffers[i]) != memory) {
+            return FAIL_CALL(UCOMM_E_INVALID, "memory is UCOMM_MEMORY_%s, but buffer %zu of the list is not",
+                             memory == UCOMM_MEMORY_CUDA ? "CUDA" : "HOST", i);
+        }
+    }
+    return UCOMM_OK;
+}
+
 int arguments_to_send(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
                       const ucomm_op_options *options, struct transfer **send)
 {

@@ -33,6 +33,9 @@ static inline struct operation_request arguments_request(const ucomm_op_options 
     return (struct operation_request){callback, arg, options->timeout_ms, options->id, options->tag, length};
 }
 
+/* For calls that take a list: `memory` must hold of each buffer. What else is wrong with the list is not its job. */
+int arguments_check_memory(const ucomm_buffer *buffers, size_t count, uint32_t memory);
+
 /* For a header whose length is not 0. */
 int arguments_check_header(const ucomm_op_options *options);
 int arguments_check_allocators(const ucomm_op_options *options);

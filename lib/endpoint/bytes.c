@@ -10,6 +10,9 @@ static int prepare(ucomm_endpoint *endpoint, void *buffer, size_t size, const uc
     if (status == UCOMM_OK) {
         status = arguments_read_options(options, copy, is_read ? UCOMM_READ_EXACT : 0);
     }
+    if (status == UCOMM_OK) {
+        status = options_check_bare(*options);
+    }
     if (status == UCOMM_OK && endpoint_lane(endpoint, LANE_BYTES) == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }

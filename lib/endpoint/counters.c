@@ -28,7 +28,8 @@ static int hand_over(ucomm_counters known, const struct traffic *traffic, const 
         return FAIL_NULL("the place for the counters");
     }
     known.struct_size = counters->struct_size;
-    if (known.struct_size < offsetof(ucomm_counters, messages_sent) || known.struct_size > PLAUSIBLE_SIZE_MAX) {
+    if (known.struct_size < offsetof(ucomm_counters, messages_sent) || known.struct_size % sizeof(uint64_t) != 0 ||
+        known.struct_size > PLAUSIBLE_SIZE_MAX) {
         return FAIL_CALL(UCOMM_E_INVALID, "struct_size is %u; set it to sizeof(ucomm_counters)", known.struct_size);
     }
     known.messages_sent = traffic->messages_sent;

@@ -27,6 +27,9 @@ int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t id, const ucomm_op_o
         status = arguments_read_options(&options, &copy, ALLOCATING_FLAGS | UCOMM_RECV_CLAIM);
     }
     if (status == UCOMM_OK) {
+        status = options_check_untagged(options);
+    }
+    if (status == UCOMM_OK) {
         status = arguments_check_allocators(options);
     }
     if (status != UCOMM_OK) {
@@ -59,6 +62,9 @@ static int prepare(ucomm_endpoint *endpoint, uint32_t id, const ucomm_op_options
     if (status == UCOMM_OK) {
         status = arguments_read_options(options, copy, known_flags | UCOMM_SEND_FRAMES);
     }
+    if (status == UCOMM_OK) {
+        status = options_check_untagged(*options);
+    }
     if (status == UCOMM_OK &&
         (endpoint_lane(endpoint, LANE_REQUESTS) == NULL || endpoint_lane(endpoint, LANE_REPLIES) == NULL)) {
         return FAIL_NO_MEMORY(call_failure());
@@ -89,6 +95,9 @@ int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buf
     ucomm_op_options copy;
     struct transfer *call = NULL;
     int status = prepare(endpoint, id, &options, &copy, 0);
+    if (status == UCOMM_OK) {
+        status = arguments_check_memory(buffers, count, options->memory);
+    }
     if (status == UCOMM_OK) {
         status = arguments_to_transfer(endpoint, NULL, 0, TRANSFER_AWAITS_VERDICT, &call);
     }
@@ -143,6 +152,9 @@ HOT_PATH int ucomm_reply(ucomm_worker *worker, ucomm_call_id call, const ucomm_b
     ucomm_op_options copy;
     struct transfer *reply = NULL;
     status = prepare(endpoint, 0, &options, &copy, 0);
+    if (status == UCOMM_OK) {
+        status = arguments_check_memory(buffers, count, options->memory);
+    }
     if (status == UCOMM_OK) {
         status = arguments_to_send(endpoint, buffers, count, options, &reply);
     }

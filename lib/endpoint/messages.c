@@ -42,6 +42,9 @@ int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
     if (status == UCOMM_OK) {
         status = arguments_read_options(&options, &copy, UCOMM_SEND_FRAMES);
     }
+    if (status == UCOMM_OK) {
+        status = arguments_check_memory(buffers, count, options->memory);
+    }
     if (status == UCOMM_OK && count == 0 && options->flags == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "the list of buffers is empty");
     }
@@ -100,6 +103,9 @@ int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
     int status = endpoint_check_receiving(endpoint);
     if (status == UCOMM_OK) {
         status = arguments_read_options(&options, &copy, UCOMM_RECV_DISCARD | UCOMM_RECV_DROP_TOO_LONG);
+    }
+    if (status == UCOMM_OK) {
+        status = arguments_check_memory(buffers, count, options->memory);
     }
     if (status == UCOMM_OK && count == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "the list of buffers is empty");
@@ -179,6 +185,9 @@ int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t cou
     int status = check_claim(arrival);
     if (status == UCOMM_OK) {
         status = arguments_read_options(&options, &copy, RECEIVING_FLAGS);
+    }
+    if (status == UCOMM_OK && (options->flags & UCOMM_RECV_ALLOCATE) == 0) {
+        status = arguments_check_memory(buffers, count, options->memory);
     }
     if (status != UCOMM_OK) {
         return status;

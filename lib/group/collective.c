@@ -222,6 +222,9 @@ HOT_PATH int collective_start(ucomm_group *group, const struct call *call, const
     ucomm_op_options copy;
     int status = arguments_read_options(&options, &copy, 0);
     if (status == UCOMM_OK) {
+        status = options_check_bare(options);
+    }
+    if (status == UCOMM_OK) {
         status = check_call(group, call, options);
     }
     if (status != UCOMM_OK) {

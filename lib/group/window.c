@@ -76,6 +76,9 @@ int ucomm_window_create(ucomm_group *group, ucomm_region *region, const ucomm_op
     if (status == UCOMM_OK) {
         status = arguments_read_options(&options, &copy, 0);
     }
+    if (status == UCOMM_OK) {
+        status = options_check_bare(options);
+    }
     if (status != UCOMM_OK) {
         return status;
     }

@@ -159,6 +159,9 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
     if (status == UCOMM_OK) {
         status = options_check_bits("flags", known.flags, 0);
     }
+    if (status == UCOMM_OK) {
+        status = options_check_bare(&known);
+    }
     if (status == UCOMM_OK && key != NULL) {
         status = find_key(region, key, &grant);
     }
@@ -174,8 +177,7 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
                     &(struct operation_request){.callback = callback,
                                                 .arg = arg,
                                                 .timeout_ms = OR_DEFAULT(known.timeout_ms, DEFAULT_REVOKE_TIMEOUT_MS),
-                                                .id = known.id,
-                                                .tag = known.tag});
+                                                .id = known.id});
     struct revoke *revoke = CONTAINER_OF(operation, struct revoke, operation);
     revoke->region = region;
     revoke->grant = grant;

@@ -117,6 +117,9 @@ int ucomm_worker_flush(ucomm_worker *worker, const ucomm_op_options *options, uc
     if (status == UCOMM_OK) {
         status = options_check_bits("flags", known.flags, 0);
     }
+    if (status == UCOMM_OK) {
+        status = options_check_bare(&known);
+    }
     if (status != UCOMM_OK) {
         return status;
     }
@@ -134,8 +137,7 @@ int ucomm_worker_flush(ucomm_worker *worker, const ucomm_op_options *options, uc
     }
     operation_start(
         operation, &flush_kind, &registry->owner,
-        &(struct operation_request){
-            .callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id, .tag = known.tag});
+        &(struct operation_request){.callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id});
     parts->flush = CONTAINER_OF(operation, struct worker_flush, operation);
     parts->flush->parts = parts;
     parts->pending = parts->count;

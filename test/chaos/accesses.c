@@ -61,13 +61,12 @@ static struct operation *begin(struct connection *connection, const struct opera
     return operation;
 }
 
-// Its tag is the range: the offset within the half, above the length.
 static void choose_range(struct operation *operation)
 {
     uint32_t half = loan_of(operation)->half;
     uint32_t length = random_up_to(half >> random_up_to(6));
     struct shape shape = shape_lone(operation->connection, length);
-    operation->options.tag = (uint64_t)random_up_to(half - length) << 32 | length;
+    operation->range = (uint64_t)random_up_to(half - length) << 32 | length;
     layout_create(&operation->layout, &shape);
     operation->options.memory = layout_lone_kind(&operation->layout);
 }
@@ -77,9 +76,10 @@ static void start_transfer(struct operation *operation, bool is_put, uint64_t ba
 {
     static ucomm_block blocks[600];
     ucomm_remote *remote = operation->connection->remote;
-    uint64_t offset = base + (operation->options.tag >> 32);
-    uint32_t length = (uint32_t)operation->options.tag;
+    uint64_t offset = base + (operation->range >> 32);
+    uint32_t length = (uint32_t)operation->range;
     void *data = operation->layout.pieces->data;
+    operation->options.tag = operation->options.flags & UCOMM_RMA_NOTIFY ? operation->range : 0;
     operation_sometimes_delay(operation);
     if (one_in(2)) {
         CALL(is_put ? ucomm_put(remote, offset, data, length, &operation->options, operation_ended, operation)
@@ -104,7 +104,7 @@ static bool put_ended(struct operation *operation, const ucomm_result *result)
     if ((operation->options.flags & UCOMM_PUT_SOURCE_FREE) != 0) {
         operation->came_too_late = false;
     } else if (result->status == UCOMM_OK) {
-        loan_of(operation)->last_landed = result->tag;
+        loan_of(operation)->last_landed = operation->range;
         count(COUNT_PUTS);
     }
     return judge_access(operation, result);
@@ -117,7 +117,7 @@ void access_put(struct connection *connection)
     if (operation) {
         const struct loan_entry *loan = loan_of(operation);
         choose_range(operation);
-        layout_write(&operation->layout, region_image(loan->seed + 1, loan->half) + (operation->options.tag >> 32));
+        layout_write(&operation->layout, region_image(loan->seed + 1, loan->half) + (operation->range >> 32));
         layout_protect(&operation->layout, PROT_READ);
         operation->options.flags = (one_in(3) ? UCOMM_RMA_NOTIFY : 0) | (one_in(3) ? UCOMM_PUT_SOURCE_FREE : 0);
         connection->may_hear_of_revoke |= (operation->options.flags & UCOMM_PUT_SOURCE_FREE) != 0;
@@ -129,9 +129,9 @@ static bool get_ended(struct operation *operation, const ucomm_result *result)
 {
     const struct loan_entry *loan = loan_of(operation);
     if (result->status == UCOMM_OK) {
-        CHECK(result->length == (uint32_t)result->tag &&
+        CHECK(result->length == (uint32_t)operation->range &&
                   memcmp(pieces_read(operation->layout.pieces, 1, result->length),
-                         region_image(loan->seed, loan->half) + (result->tag >> 32), result->length) == 0,
+                         region_image(loan->seed, loan->half) + (operation->range >> 32), result->length) == 0,
               "a get of %zu bytes brought the wrong ones", result->length);
         count(COUNT_GETS);
     }

@@ -78,6 +78,7 @@ struct operation {
     bool is_probe, canceled;
     bool came_too_late; // An access that began after its key was revoked.
     ucomm_op_options options;
+    uint64_t range; // Of a put or get: the offset within the half, above the length.
     struct layout layout;
     struct layout request; // A call's. Its reply lands in the other.
 

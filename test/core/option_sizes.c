@@ -97,6 +97,7 @@ static void every_struct_may_be_shorter_or_longer(const setup *given)
         assert_int_not_equal(try_struct(&p, kind, longer, longer - 1), UCOMM_OK);
         assert_contains(ucomm_last_error(), "newer");
         assert_fails(try_struct(&p, kind, 0, longer), UCOMM_E_INVALID, "struct_size");
+        assert_fails(try_struct(&p, kind, 12, longer), UCOMM_E_INVALID, "struct_size"); // It cuts a field.
     }
     pair_close(&p);
 }

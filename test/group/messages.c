@@ -162,6 +162,9 @@ static void misuse_fails_the_call(const setup *given)
     assert_fails(ucomm_group_recv(group, -1, NULL, 0, NULL, NULL, NULL), UCOMM_E_INVALID, "rank -1 is out of range");
     assert_fails(ucomm_group_send(group, UCOMM_ANY_RANK, NULL, 0, NULL, NULL, NULL), UCOMM_E_INVALID, "only receive");
     assert_fails(ucomm_group_send(NULL, 0, NULL, 0, NULL, NULL, NULL), UCOMM_E_INVALID, "NULL");
+    assert_fails(ucomm_barrier(group, OP(.tag = 1), NULL, NULL), UCOMM_E_INVALID, "tag");
+    assert_fails(ucomm_window_create(group, NULL, OP(.tag = 1), NULL, NULL, &(ucomm_window *){NULL}), UCOMM_E_INVALID,
+                 "tag");
     assert_ok(ucomm_group_endpoint(group, 1, &endpoint));
     assert_fails(ucomm_endpoint_close(endpoint, NULL, NULL, NULL), UCOMM_E_INVALID, "group's");
     party_close(&p);

@@ -187,6 +187,64 @@ static void the_stand_in_for_any_endpoint_only_receives(const setup *given)
     close_without_callbacks(&p);
 }
 
+static void what_a_call_would_not_deliver_is_refused(const setup *given)
+{
+    pair p;
+    open_with_a_call(&p, given);
+    ucomm_worker *worker = p.loop.worker;
+    const ucomm_op_options *tagged = OP(.tag = 42);
+    assert_invalid(ucomm_send_to_handler(p.near, 1, NULL, 0, tagged, COUNTED), "tag");
+    assert_invalid(ucomm_call(p.near, 1, NULL, 0, NULL, 0, tagged, COUNTED), "tag");
+    assert_invalid(ucomm_reply(worker, some_call, NULL, 0, tagged, COUNTED), "tag");
+    assert_invalid(ucomm_worker_set_handler(worker, 1, tagged, COUNTED), "tag");
+
+    ucomm_region *region;
+    ucomm_remote *remote;
+    uint8_t key[UCOMM_KEY_SIZE];
+    assert_ok(ucomm_region_allocate(worker, 8, UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC, NULL, &region));
+    assert_ok(ucomm_region_export(region, key));
+    assert_ok(ucomm_remote_import(p.near, key, sizeof key, NULL, NULL, NULL, &remote));
+    for (int i = 0; i < 2; i++) {
+        const ucomm_op_options *options = i == 0 ? tagged : OP(HEADER(1, 1));
+        const char *field = i == 0 ? "tag" : "header";
+        assert_invalid(ucomm_write(p.near, &byte, 1, options, COUNTED), field);
+        assert_invalid(ucomm_read(p.near, &byte, 1, options, COUNTED), field);
+        assert_invalid(ucomm_put(remote, 0, &byte, 1, options, COUNTED), field);
+        assert_invalid(ucomm_atomic(remote, 0, UCOMM_ATOMIC_ADD, 1, 0, NULL, options, COUNTED), field);
+        assert_invalid(ucomm_remote_import(p.near, key, sizeof key, options, COUNTED, &(ucomm_remote *){NULL}), field);
+        assert_invalid(ucomm_endpoint_flush(p.near, options, COUNTED), field);
+        assert_invalid(ucomm_worker_flush(worker, options, COUNTED), field);
+        assert_invalid(ucomm_region_revoke(region, key, options, COUNTED), field);
+    }
+    close_without_callbacks(&p);
+}
+
+static void memory_beside_a_list_must_be_true_and_one_struct_serves_both_sides(const setup *given)
+{
+    pair p;
+    open_with_a_call(&p, given);
+    const ucomm_op_options *shared = OP(.tag = 1, .tag_ignore = 2, .memory = UCOMM_MEMORY_HOST, HEADER(3, 1));
+    outcome received;
+    assert_ok(ucomm_sendv(p.near, &one, 1, shared, NULL, NULL));
+    assert_ok(ucomm_recv(p.far, &byte, 1, shared, INTO(&received)));
+    await(&p.loop, &received, UCOMM_OK);
+    assert_header(&received, 3, 1);
+
+    assert_ok(ucomm_send(p.near, "x", 1, shared, NULL, NULL));
+    ucomm_claim *claim = await_claim(&p.loop, p.far, 1);
+    for (uint32_t memory = UCOMM_MEMORY_CUDA; memory <= UCOMM_MEMORY_CUDA + 1; memory++) {
+        const ucomm_op_options *untrue = OP(.memory = memory);
+        assert_invalid(ucomm_sendv(p.near, &one, 1, untrue, COUNTED), "memory is");
+        assert_invalid(ucomm_recvv(p.far, &one, 1, untrue, COUNTED), "memory is");
+        assert_invalid(ucomm_claim_recv(claim, &one, 1, untrue, COUNTED), "memory is");
+        assert_invalid(ucomm_send_to_handler(p.near, 1, &one, 1, untrue, COUNTED), "memory is");
+        assert_invalid(ucomm_reply(p.loop.worker, some_call, &one, 1, untrue, COUNTED), "memory is");
+    }
+    assert_ok(ucomm_claim_recv(claim, &one, 1, shared, INTO(&received)));
+    await(&p.loop, &received, UCOMM_OK);
+    close_without_callbacks(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -197,6 +255,8 @@ int main(int argc, char **argv)
         TEST(what_could_only_leak_or_never_end_is_refused, ONCE),
         TEST(an_id_past_the_highest_is_refused, ONCE),
         TEST(the_stand_in_for_any_endpoint_only_receives, ONCE),
+        TEST(what_a_call_would_not_deliver_is_refused, ONCE),
+        TEST(memory_beside_a_list_must_be_true_and_one_struct_serves_both_sides, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -7,10 +7,9 @@ static void assert_round_trip(site *at, ucomm_remote *remote, uint8_t *region, s
     uint8_t *buffer = pattern_new(size, size);
     outcome done;
     memset(region, 0, length);
-    start_put(remote, offset, buffer, size, OP(.tag = 7), &done);
+    start_put(remote, offset, buffer, size, NULL, &done);
     site_await(at, &done, UCOMM_OK);
     assert_int_equal(done.length, size);
-    assert_int_equal(done.tag, 7);
     assert_ptr_equal(done.endpoint, at->s.client.near);
     assert_pattern(region + offset, size, size);
     assert_true(is_all(region, offset, 0) && is_all(region + offset + size, length - offset - size, 0));
@@ -215,8 +214,8 @@ static void many_small_accesses_pass_through_the_window(const setup *given)
     uint8_t *source = pattern_new(count * 8, 1);
     tally puts = {0};
     for (size_t i = 0; i < count; i++) {
-        assert_ok(ucomm_put(at.remote, i * 8, source + i * 8, 8, OP(.flags = i % 2 * UCOMM_RMA_NOTIFY, .tag = i),
-                            count_result, &puts));
+        assert_ok(ucomm_put(at.remote, i * 8, source + i * 8, 8,
+                            OP(.flags = i % 2 * UCOMM_RMA_NOTIFY, .tag = i % 2 * i), count_result, &puts));
     }
     assert_int_equal(puts.calls, 0);
     site_flush(&at, UCOMM_OK);

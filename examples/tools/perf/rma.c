@@ -69,7 +69,7 @@ static bool import_region(initiator *self, int direct)
 {
     session *run = self->run;
     uint8_t key[UCOMM_KEY_SIZE];
-    self->options = run->data_options;
+    self->options = (ucomm_op_options){.struct_size = sizeof self->options, .memory = run->data_options.memory};
     return session_call_ok(run, ucomm_recv(run->peer, key, sizeof key, NULL, session_on_result, run)) &&
            session_wait(run) &&
            session_call_ok(

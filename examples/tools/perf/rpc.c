@@ -24,9 +24,10 @@ static void call(exchange *self)
 {
     session *run = self->run;
     ucomm_buffer request = whole(self->out);
+    ucomm_op_options options = {.struct_size = sizeof options, .memory = run->data_options.memory};
     if (session_fill(run, self->out, 2 * self->done)) {
-        session_call_ok(run, ucomm_call(run->peer, HANDLER_ID, &request, 1, self->in->data, run->size,
-                                        &run->data_options, on_reply, self));
+        session_call_ok(
+            run, ucomm_call(run->peer, HANDLER_ID, &request, 1, self->in->data, run->size, &options, on_reply, self));
     }
 }
 

@@ -164,7 +164,8 @@ const char *ucomm_group_backend_reason(const ucomm_group *group);
  * Once the group has failed, a receive on it that has no message to match ends with the group's status. Once every
  * other rank has left, it ends ::UCOMM_E_CLOSED: to wait for a message of your own then, name your rank.
  *
- * What is sent on the endpoint of your own rank arrives for ucomm_group_recv() and the stand-in, not on that endpoint.
+ * The endpoint of your own rank refuses receives, probes and reads. What is sent on it arrives for ucomm_group_recv()
+ * and the stand-in.
  *
  * @return ::UCOMM_E_INVALID for a rank out of range.
  */

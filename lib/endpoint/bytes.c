@@ -7,6 +7,9 @@ static int prepare(ucomm_endpoint *endpoint, void *buffer, size_t size, const uc
                    ucomm_op_options *copy, bool is_read, struct transfer **transfer)
 {
     int status = endpoint_check_usable(endpoint);
+    if (status == UCOMM_OK && is_read) {
+        status = endpoint_check_receiving(endpoint);
+    }
     if (status == UCOMM_OK) {
         status = arguments_read_options(options, copy, is_read ? UCOMM_READ_EXACT : 0);
     }

@@ -10,6 +10,10 @@ int endpoint_refuse_use(const ucomm_endpoint *endpoint)
     if (endpoint->use == ENDPOINT_STANDS_IN) {
         return FAIL_CALL(UCOMM_E_INVALID, "the stand-in for any endpoint can only receive and probe");
     }
+    if (endpoint->use == ENDPOINT_ONLY_SENDS) {
+        return FAIL_CALL(UCOMM_E_INVALID, "nothing arrives on the endpoint of your own rank: use ucomm_group_recv, or "
+                                          "the stand-in for UCOMM_ANY_RANK");
+    }
     return FAIL_CALL(UCOMM_E_STATE, "%s",
                      endpoint->worker->is_dying ? "the worker is being destroyed" : "the endpoint is being closed");
 }
@@ -17,7 +21,7 @@ int endpoint_refuse_use(const ucomm_endpoint *endpoint)
 static void start_handlers(ucomm_endpoint *endpoint)
 {
     struct lane *requests = endpoint->session.lanes[LANE_REQUESTS];
-    if (requests != NULL && endpoint->is_introduced && endpoint->use == ENDPOINT_USABLE) {
+    if (requests != NULL && endpoint->is_introduced && endpoint->use != ENDPOINT_CLOSING) {
         dispatcher_start(channel_of(requests), &endpoint->worker->switchboard->handlers);
     }
 }
@@ -33,7 +37,7 @@ static void start_notices(ucomm_endpoint *endpoint)
 void endpoint_introduce(ucomm_endpoint *endpoint)
 {
     endpoint->is_introduced = true;
-    if (endpoint->use == ENDPOINT_USABLE) {
+    if (endpoint->use != ENDPOINT_CLOSING) {
         inbox_adopt(endpoint->inbox, &endpoint->channel);
     }
     start_handlers(endpoint);
@@ -42,7 +46,7 @@ void endpoint_introduce(ucomm_endpoint *endpoint)
 
 void endpoint_stop_receiving(ucomm_endpoint *endpoint)
 {
-    if (endpoint->use == ENDPOINT_USABLE) {
+    if (endpoint->use != ENDPOINT_CLOSING) {
         endpoint->use = ENDPOINT_CLOSING;
         inbox_adopt(NULL, &endpoint->channel);
         session_tell_lanes(&endpoint->session, LANE_CLOSING);

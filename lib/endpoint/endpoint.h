@@ -14,10 +14,12 @@ struct admission {
     bool is_handed_over;
 };
 
+/* Bits, so that each check is one test. An endpoint has at most one. */
 enum endpoint_use {
-    ENDPOINT_USABLE,
-    ENDPOINT_STANDS_IN, /* it is a struct any_endpoint, and has no session */
-    ENDPOINT_CLOSING
+    ENDPOINT_USABLE = 0,
+    ENDPOINT_STANDS_IN = 1, /* it is a struct any_endpoint, and has no session */
+    ENDPOINT_CLOSING = 2,
+    ENDPOINT_ONLY_SENDS = 4 /* it leads to a group's own rank, and what it sends arrives on another */
 };
 
 struct ucomm_endpoint {
@@ -84,13 +86,17 @@ int endpoint_refuse_use(const ucomm_endpoint *endpoint);
 static inline int endpoint_check_usable(const ucomm_endpoint *endpoint)
 {
     int status = process_check_handle(endpoint, "the endpoint");
-    return status == UCOMM_OK && endpoint->use != ENDPOINT_USABLE ? endpoint_refuse_use(endpoint) : status;
+    return status == UCOMM_OK && (endpoint->use & (ENDPOINT_STANDS_IN | ENDPOINT_CLOSING)) != 0
+               ? endpoint_refuse_use(endpoint)
+               : status;
 }
 
 static inline int endpoint_check_receiving(const ucomm_endpoint *endpoint)
 {
     int status = process_check_handle(endpoint, "the endpoint");
-    return status == UCOMM_OK && endpoint->use == ENDPOINT_CLOSING ? endpoint_refuse_use(endpoint) : status;
+    return status == UCOMM_OK && (endpoint->use & (ENDPOINT_ONLY_SENDS | ENDPOINT_CLOSING)) != 0
+               ? endpoint_refuse_use(endpoint)
+               : status;
 }
 
 #endif

@@ -108,6 +108,7 @@ static struct peer *create(ucomm_group *group, int rank, struct peer **place)
     list_append(&group->all_peers, &peer->node);
     snprintf(peer->title, sizeof peer->title, "rank %u of %s", (uint16_t)rank, group->title);
     endpoint->is_of_group = true;
+    endpoint->use = place == &group->peers[group->rank] ? ENDPOINT_ONLY_SENDS : ENDPOINT_USABLE;
     endpoint->owner.peer = peer->title;
     endpoint->owner.rank = rank;
     any_rank_adopt(peer);

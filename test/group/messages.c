@@ -192,6 +192,24 @@ static void what_concerns_no_rank_names_none(const setup *given)
     party_close(&p);
 }
 
+static void the_endpoint_of_the_own_rank_sends_and_says_how_to_receive(const setup *given)
+{
+    party p;
+    party_open(&p, given, 2);
+    ucomm_endpoint *own;
+    char letter;
+    assert_ok(ucomm_group_endpoint(p.groups[1], 1, &own));
+    assert_ok(ucomm_send(own, "a", 1, NULL, NULL, NULL));
+    assert_fails(ucomm_recv(own, &letter, 1, NULL, NULL, NULL), UCOMM_E_INVALID, "ucomm_group_recv");
+    assert_fails(ucomm_probe(own, NULL, record, &p.ends[1]), UCOMM_E_INVALID, "ucomm_group_recv");
+    assert_fails(ucomm_read(own, &letter, 1, NULL, NULL, NULL), UCOMM_E_INVALID, "ucomm_group_recv");
+    assert_ok(ucomm_group_recv(p.groups[1], 1, &letter, 1, NULL, record, fresh(&p.ends[1])));
+    await(&p.loop, &p.ends[1], UCOMM_OK);
+    assert_int_equal(letter, 'a');
+    party_disband(&p);
+    party_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -202,6 +220,7 @@ int main(int argc, char **argv)
         TEST(destroying_a_group_lets_its_sends_finish, EACH_SIZE),
         TEST(misuse_fails_the_call, ONCE),
         TEST(what_concerns_no_rank_names_none, ONCE),
+        TEST(the_endpoint_of_the_own_rank_sends_and_says_how_to_receive, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -191,7 +191,7 @@ static void the_byte_stream_tells_who_must_move(const setup *given)
     for (int i = 0; i < 2; i++) {
         assert_transfer(&p.loop, p.far, p.near, LARGE_SIZE);
     }
-    assert_waits(p.loop.worker, &written, "send to", "the peer to read what was written; 65536 of");
+    assert_waits(p.loop.worker, &written, "write to", "the peer to read what was written; 65536 of");
     assert_waits(p.loop.worker, &read, "read from", "the peer to write; 3 of 8 bytes");
     pair_close(&p);
     free(bytes);
@@ -213,7 +213,7 @@ static void a_connect_shows_its_deadline(const setup *given)
     plain_port silent = plain_listen();
     outcome connected[2];
     double start_ms = now_ms();
-    start_connect(&p, silent.address, NULL, &connected[0]);
+    start_connect(&p, silent.address, OPTIONS(connect, .timeout_ms = 10000), &connected[0]);
     start_connect(&p, silent.address, OPTIONS(connect, .timeout_ms = UCOMM_TIMEOUT_NONE - 1), &connected[1]);
     ucomm_pending *list = list_of(&p);
     double elapsed_us = 1000 * (now_ms() - start_ms) + 1;

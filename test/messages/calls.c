@@ -128,27 +128,38 @@ static void a_late_reply_is_dropped_and_reaches_no_other_call(const setup *given
     pair_close(&s.p);
 }
 
+// More than the credit and the cap on announcements together.
+#define DROPPED 3000
+
+static ucomm_call_id given_up[DROPPED];
+
+static void note_call(const ucomm_result *result, void *count)
+{
+    given_up[(*(size_t *)count)++ % DROPPED] = result->call;
+}
+
 static void dropped_replies_give_their_credit_back(const setup *given)
 {
     setup limited = *given;
-    limited.endpoint.unclaimed_limit = 4 * KIB;
-    service s;
-    service_open(&s, &limited, NULL);
+    limited.endpoint.unclaimed_limit = 64 * KIB;
+    pair p;
+    pair_open(&p, &limited);
+    size_t count = 0;
+    static ucomm_op_id ids[DROPPED];
+    assert_ok(ucomm_worker_set_handler(p.loop.worker, ID, NULL, note_call, &count));
+    for (size_t i = 0; i < DROPPED; i++) {
+        assert_ok(ucomm_call(p.near, ID, NULL, 0, NULL, 0, OP(.id = &ids[i]), NULL, NULL));
+    }
+    await_count(&p.loop, &count, DROPPED);
     buffer_list reply = LIST(SMALL_SIZE);
     tally replied = {0};
-    for (size_t i = 0; i < 3000; i++) { // More than the credit and the cap on announcements together.
-        ucomm_op_id id;
-        outcome called;
-        s.requests->count = 0;
-        *s.requests->messages = (outcome){0};
-        const outcome *request = call_and_hold(&s, NULL, 0, OP(.id = &id), &called);
-        assert_ok(ucomm_cancel(s.p.loop.worker, id));
-        assert_ok(ucomm_reply(s.p.loop.worker, request->call, ALL_OF(reply), NULL, count_result, &replied));
-        await(&s.p.loop, &called, UCOMM_E_CANCELED);
+    for (size_t i = 0; i < DROPPED; i++) {
+        assert_ok(ucomm_cancel(p.loop.worker, ids[i]));
+        assert_ok(ucomm_reply(p.loop.worker, given_up[i], ALL_OF(reply), NULL, count_result, &replied));
     }
-    await_count(&s.p.loop, &replied.calls, 3000);
+    await_count(&p.loop, &replied.calls, DROPPED);
     assert_ok(replied.last_failure);
-    pair_close(&s.p);
+    pair_close(&p);
 }
 
 static void a_reply_that_cannot_be_placed_is_dropped(const setup *given)

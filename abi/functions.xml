@@ -18,6 +18,7 @@
     <elf-symbol name='ucomm_broadcast' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_bytes_moved' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_call' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='ucomm_call_refuse' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_cancel' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_claim_recv' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_claim_refuse' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -46,6 +47,7 @@
     <elf-symbol name='ucomm_endpoint_ucp_ep' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_endpoint_ucp_worker' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_endpoint_user_data' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='ucomm_endpoint_worker' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_features' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_free' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_gather' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -118,6 +120,7 @@
     <elf-symbol name='ucomm_try_probe' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_ucx_version' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_version' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='ucomm_version_number' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_wait' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_waiter_callback' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_waiter_create' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -267,7 +270,7 @@
         <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='ucomm_counters' size-in-bits='896' is-struct='yes' visibility='default' id='115aa740'>
+    <class-decl name='ucomm_counters' size-in-bits='1216' is-struct='yes' visibility='default' id='115aa740'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='struct_size' type-id='8f92235e' visibility='default'/>
       </data-member>
@@ -312,6 +315,21 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='832'>
         <var-decl name='unclaimed_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='bytes_put' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='bytes_got' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1024'>
+        <var-decl name='atomics' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='bytes_served_in' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1152'>
+        <var-decl name='bytes_served_out' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ucomm_effective_setting' size-in-bits='256' is-struct='yes' visibility='default' id='bfa6ae0d'>
@@ -559,7 +577,7 @@
         <var-decl name='claim' type-id='63c534c7' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='call' type-id='9c313c2d' visibility='default'/>
+        <var-decl name='call' type-id='c0188bc8' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ucomm_setting' size-in-bits='128' is-struct='yes' visibility='default' id='9ec75e7b'>
@@ -603,6 +621,7 @@
     <typedef-decl name='ucomm_batch' type-id='1e24aa0b' id='f90d23e8'/>
     <typedef-decl name='ucomm_block' type-id='a3753bd2' id='b2c39261'/>
     <typedef-decl name='ucomm_buffer' type-id='00b1d6cb' id='9b73cb8a'/>
+    <typedef-decl name='ucomm_call_id' type-id='9c313c2d' id='c0188bc8'/>
     <typedef-decl name='ucomm_callback' type-id='b4fcc4d2' id='6f38c60b'/>
     <typedef-decl name='ucomm_claim' type-id='26a4865f' id='a3605d8c'/>
     <typedef-decl name='ucomm_close_options' type-id='7af3f4ba' id='d11a5fa9'/>
@@ -902,6 +921,10 @@
       <parameter type-id='6f38c60b'/>
       <parameter type-id='eaa32e2f'/>
       <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='ucomm_endpoint_worker' mangled-name='ucomm_endpoint_worker' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_endpoint_worker@@UCOMM_0.1'>
+      <parameter type-id='812a4c61'/>
+      <return type-id='e217f3ef'/>
     </function-decl>
     <function-decl name='ucomm_endpoint_set_user_data' mangled-name='ucomm_endpoint_set_user_data' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_endpoint_set_user_data@@UCOMM_0.1'>
       <parameter type-id='2a4a99aa'/>
@@ -1347,13 +1370,19 @@
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='ucomm_reply' mangled-name='ucomm_reply' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_reply@@UCOMM_0.1'>
-      <parameter type-id='2a4a99aa'/>
-      <parameter type-id='9c313c2d'/>
+      <parameter type-id='e217f3ef'/>
+      <parameter type-id='c0188bc8'/>
       <parameter type-id='67155390'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='aa9839a4'/>
       <parameter type-id='6f38c60b'/>
       <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='ucomm_call_refuse' mangled-name='ucomm_call_refuse' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_call_refuse@@UCOMM_0.1'>
+      <parameter type-id='e217f3ef'/>
+      <parameter type-id='c0188bc8'/>
+      <parameter type-id='80f4b756'/>
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='ucomm_features' mangled-name='ucomm_features' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_features@@UCOMM_0.1'>
@@ -1398,6 +1427,9 @@
     </function-decl>
     <function-decl name='ucomm_version' mangled-name='ucomm_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_version@@UCOMM_0.1'>
       <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='ucomm_version_number' mangled-name='ucomm_version_number' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_version_number@@UCOMM_0.1'>
+      <return type-id='8f92235e'/>
     </function-decl>
     <function-decl name='ucomm_ucx_version' mangled-name='ucomm_ucx_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_ucx_version@@UCOMM_0.1'>
       <return type-id='80f4b756'/>

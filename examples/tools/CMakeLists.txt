@@ -1,7 +1,8 @@
 add_library(ucomm-perf_objects OBJECT
     perf/client.c perf/main.c perf/options.c perf/report.c perf/rounds.c perf/server.c perf/session.c perf/stream.c
     perf/team.c perf/tests.c
-    perf/bandwidth.c perf/collectives.c perf/frames.c perf/latency.c perf/match.c perf/rma.c perf/rpc.c)
+    perf/bandwidth.c perf/collectives.c perf/connect.c perf/frames.c perf/latency.c perf/match.c perf/mixed.c
+    perf/rma.c perf/rpc.c perf/wake.c)
 add_library(ucomm-info_objects OBJECT
     info/advice.c info/check.c info/check_listener.c info/check_report.c info/config.c info/main.c info/summary.c
     info/topology.c info/trial.c)

@@ -3,7 +3,7 @@
 # shellcheck source=test/programs/common.bash
 source "$(dirname "$0")/common.bash"
 
-for test in latency bandwidth rpc; do
+for test in latency bandwidth wake mixed connect rpc; do
     for fault in flip stale; do
         FAULT=$fault fails_with 1 'the other side failed: wrong data: byte (0|999) of 1000' \
             "$programs/faulty-ucomm-perf" "$test" --size 1000 --iterations 100 --verify --json
@@ -33,7 +33,7 @@ start_endless_run() {
     await "$client" is_measuring || fail "the run did not start: $(<client.log)"
 }
 
-for test in latency bandwidth frames rpc; do
+for test in latency bandwidth wake frames rpc; do
     start_endless_run "$test" --size 1M
     kill -KILL "$server"
     job_exits 1 "$client" client.log

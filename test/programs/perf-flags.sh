@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.bash"
 
 succeeds "$perf" --help
-for word in latency bandwidth rpc match --{frames,depth,listen,size,iterations,memory,device,verify,json,cpus,link,idle-peers} 'KB.*1000'; do
+for word in latency bandwidth wake mixed connect rpc match --{pause,duration,frames,depth,listen,size,iterations,memory,device,verify,json,cpus,link,idle-peers} 'KB.*1000'; do
     has stdout "$word"
 done
 succeeds "$perf" --version
@@ -56,6 +56,14 @@ rejects 'frames has no --depth' frames --depth 2
 rejects 'no test has both' match --frames 2 --depth 2
 rejects 'match is for small messages' match --size 1M
 rejects 'match is for small messages' match --memory cuda
+rejects "--duration .* not '0'" latency --duration 0
+rejects 'not both' latency --duration 5 --iterations 5
+rejects 'at most 64 times' latency --size={1..65}
+rejects 'match is for small messages' match --size 1M --size 8
+rejects 'cannot be 0' mixed --size 0
+rejects "host or cuda, not 'tape'" latency --memory host,tape
+rejects 'two kinds only' latency 127.0.0.1:0 --memory host,host
+rejects 'two kinds only' allreduce --memory host,host
 rejects 'beside --listen' latency 127.0.0.1:0 --listen 127.0.0.1:0
 
 fails_with 1 'CPU 1023' "$perf" latency --cpus 1023

@@ -71,3 +71,20 @@ for depth in 1 40000; do
     json_is "$near"'.results[0] | .posted_ns > 0 and .queued_ns > 0 and
         near(.posted_ns + .queued_ns; .seconds * 1e9 / .iterations)'
 done
+
+succeeds "$perf" latency --size 1 --size 3 KiB --size 0 --duration 1 --json
+json_is '[.results[].size] == [1, 3072, 0] and all(.results[]; .iterations >= 4)'
+
+# The pauses are taken off. A worker that spins through them does not count as having slept.
+UCOMM_SPIN=none succeeds "$perf" wake --pause 20000 --iterations 3 --verify --json
+json_is "$near"'.results[0] | .latency_us > 0 and near(.latency_us + 20000; .seconds * 1e6 / 6) and .sleeps_per_message > 0'
+UCOMM_SPIN=forever succeeds "$perf" wake --iterations 20 --json
+json_is '.pause == 100 and .results[0].sleeps_per_message < 0.5'
+
+for link in shm tcp; do
+    succeeds "$perf" mixed --link $link --size 300k --iterations 20 --verify --json
+    json_is '.results[0] | 0 < .median_us and .median_us <= .p99_us and .p99_us <= .longest_us and
+        .longest_us < .seconds * 1e6 and .bytes_per_second * .seconds > 1.99 * .size'
+    succeeds "$perf" connect --link $link --iterations 2 --verify --json
+    json_is "$near .link == \"$link\" and (.results[0] | .connect_us > 0 and near(.connect_us; .seconds * 1e6 / 2))"
+done

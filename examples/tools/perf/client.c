@@ -3,6 +3,7 @@
 #include "rounds.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum {
     GREETING_TIMEOUT_MS = 10000
@@ -54,6 +55,7 @@ static bool run_round(void *arg, measurement *measured)
     session_start_clock(run);
     options->test->run_client(run);
     measured->parameter = options->parameter;
+    memcpy(measured->findings, run->findings, sizeof run->findings);
     measured->seconds = 0;
     for (size_t lap = 0; lap < MAX_LAPS; lap++) {
         measured->laps[lap] = run->laps[lap];

@@ -53,10 +53,11 @@ static int be_listener(const perf_options *options)
 
 static int be_local_listener(const void *arg, int to_parent)
 {
-    const perf_options *options = arg;
+    perf_options options = *(const perf_options *)arg;
     session run;
-    options_pin_to(options->listener_cpu);
-    if (!session_open(&run, options) || !server_listen(&run, TWO_SIDES_ADDRESS)) {
+    options.memory = options.listener_memory;
+    options_pin_to(options.listener_cpu);
+    if (!session_open(&run, &options) || !server_listen(&run, TWO_SIDES_ADDRESS)) {
         return finish(&run);
     }
     dprintf(to_parent, "%s", ucomm_listener_address(run.listener));

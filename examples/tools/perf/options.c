@@ -20,6 +20,7 @@ static const struct option common_flags[] = {
     {"verify", no_argument, NULL, 'v'},           {"json", no_argument, NULL, 'j'},
     {"version", no_argument, NULL, 'V'},          {"help", no_argument, NULL, 'h'},
     {"direct", no_argument, NULL, 'D'},           {"ranks", required_argument, NULL, 'r'},
+    {"duration", required_argument, NULL, 't'},
 };
 
 enum {
@@ -44,8 +45,9 @@ static void print_help(void)
         }
     }
     fputs("\nFlags of the client:\n"
-          "  --size SIZE         the length of a message (default: sweep from 8 B to 16 MiB)\n"
-          "  --iterations N      how many to time, after a warm-up (default: enough for 0.2 s)\n"
+          "  --size SIZE         the length of a message; repeat it for several (default: 8 B to 16 MiB)\n"
+          "  --iterations N      how many to time, after a warm-up (default: enough for the duration)\n"
+          "  --duration MS       for about how many milliseconds to time each size (default 200)\n"
           "  --verify            change the data every round and check it, inside the timed part\n"
           "  --direct            with put, get, atomic and batch: insist on a path that the listener does not serve\n"
           "  --idle-peers N      keep N more connections open and silent, on the same two workers\n"
@@ -53,7 +55,8 @@ static void print_help(void)
           "Flags of barrier, bcast, allreduce, allgather and alltoall, which take most of the others too:\n"
           "  --ranks N           how many to start on this host (default 2); --cpus pins the even ones to A\n\n"
           "Flags of either side:\n"
-          "  --memory host|cuda  where the buffers are (default host; a listener follows its client)\n"
+          "  --memory host|cuda  where the buffers are (default host; a listener follows its client);\n"
+          "                      with both sides on this host, cuda,host gives the client's and the listener's\n"
           "  --device N          the CUDA device (default 0)\n"
           "  --link LINK         permit only shm, rdma, tcp or socket (default: the best that comes up)\n"
           "  --cpus A,B          pin the client to CPU A and the listener to CPU B; one number serves for both\n"
@@ -71,6 +74,21 @@ static void parse_cpus(perf_options *options, char *text)
     options->listener_cpu = (int)flags_number("--cpus", text ? text : first, 0, CPU_SETSIZE - 1);
 }
 
+static void parse_memory(perf_options *options, char *text)
+{
+    options->memory = flags_memory(strsep(&text, ","));
+    options->listener_memory = text ? flags_memory(text) : UCOMM_MEMORY_AUTO;
+}
+
+static void add_size(perf_options *options, size_t size)
+{
+    if (options->size_count == MAX_SIZES) {
+        flags_reject("--size can be given at most %d times", MAX_SIZES);
+    }
+    options->sizes[options->size_count++] = size;
+    options->size = size > options->size ? size : options->size;
+}
+
 static void parse_flag(perf_options *options, int flag, int argc, char **argv)
 {
     switch (flag) {
@@ -78,14 +96,16 @@ static void parse_flag(perf_options *options, int flag, int argc, char **argv)
         options->listen = optarg;
         break;
     case 's':
-        options->size = flags_size("--size", argc, argv);
-        options->has_size = true;
+        add_size(options, flags_size("--size", argc, argv));
+        break;
+    case 't':
+        options->duration_ms = flags_number("--duration", optarg, 1, 3600000);
         break;
     case 'n':
         options->iterations = flags_number("--iterations", optarg, 1, 1000000000000);
         break;
     case 'm':
-        options->memory = flags_memory(optarg);
+        parse_memory(options, optarg);
         break;
     case 'd':
         options->device = (int)flags_number("--device", optarg, 0, INT_MAX);
@@ -144,8 +164,8 @@ static void fit_to_ranks(perf_options *options)
         flags_reject("%s runs on ranks, and takes no address, --listen or --idle-peers", test->name);
     }
     if (test->collective && !test->collective->has_data) {
-        options->size = 0;
-        options->has_size = true;
+        options->size = options->sizes[0] = 0;
+        options->size_count = 1;
     }
 }
 
@@ -162,9 +182,11 @@ static void fit_to_test(perf_options *options, const char *name)
         flags_reject("%s has no --direct", test->name);
     }
     fit_to_ranks(options);
-    if (!options->has_size && test->default_size) {
-        options->size = test->default_size;
-        options->has_size = true;
+    if (options->iterations && options->duration_ms) {
+        flags_reject("give --iterations or --duration, not both");
+    }
+    if (!options->size_count && test->default_size) {
+        add_size(options, test->default_size);
     }
     if (options->memory == UCOMM_MEMORY_AUTO) {
         options->memory = UCOMM_MEMORY_HOST;
@@ -217,14 +239,18 @@ perf_options options_parse(int argc, char **argv)
         flags_reject("unexpected argument '%s'%s", argv[optind], options.listen ? " beside --listen" : "");
     }
 
+    if (options.listener_memory != UCOMM_MEMORY_AUTO &&
+        (options.listen || options.address || options.test->collective)) {
+        flags_reject("--memory takes two kinds only when this command starts both a client and a listener");
+    }
+
     /* People give both sides the same command line, so this is no error. */
     if (!options.listen || (options.test && options.test->collective)) {
         fit_to_test(&options, test_flag);
-    } else if (options.has_size || options.iterations || options.verify || options.direct || options.idle_peers ||
-               options.json || test_flag) {
-        warnx(
-            "a listener ignores --size, --iterations, --verify, --direct, --idle-peers, --json and a test's own flag: "
-            "they are the client's");
+    } else if (options.size_count || options.iterations || options.duration_ms || options.verify || options.direct ||
+               options.idle_peers || options.json || test_flag) {
+        warnx("a listener ignores --size, --iterations, --duration, --verify, --direct, --idle-peers, --json and a "
+              "test's own flag: they are the client's");
     }
     return options;
 }

@@ -7,18 +7,22 @@
 #include <stdint.h>
 
 enum {
-    ANY_CPU = -1
+    ANY_CPU = -1,
+    MAX_SIZES = 64
 };
 
 typedef struct perf_options {
     const struct perf_test *test;
     const char *address; /* Of the listener to run against, or NULL. */
     const char *listen;  /* Where to listen, or NULL. */
-    size_t size;
-    bool has_size;
-    uint64_t iterations; /* 0: as many as fill the default time. */
-    uint64_t parameter;  /* The value of the test's own flag. */
-    uint32_t memory;     /* UCOMM_MEMORY_AUTO on a listener that follows its client. */
+    size_t sizes[MAX_SIZES];
+    size_t size_count;        /* 0: sweep. */
+    size_t size;              /* The largest of them. */
+    uint64_t iterations;      /* 0: as many as fill the duration. */
+    uint64_t duration_ms;     /* 0: the default. */
+    uint64_t parameter;       /* The value of the test's own flag. */
+    uint32_t memory;          /* UCOMM_MEMORY_AUTO on a listener that follows its client. */
+    uint32_t listener_memory; /* Of a listener that this process starts. */
     int device;
     bool has_device;
     int ranks; /* 0 unless given. */

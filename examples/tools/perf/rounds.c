@@ -4,13 +4,12 @@
 
 #include <time.h>
 
-#define WARM_UP_SECONDS 0.02
-#define TIMED_SECONDS 0.2
-
 static const size_t sweep[] = {8, 64, 256, 1 << 10, 4 << 10, 16 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20};
 
 enum {
-    SWEEP_LENGTH = sizeof sweep / sizeof *sweep
+    SWEEP_LENGTH = sizeof sweep / sizeof *sweep,
+    DEFAULT_DURATION_MS = 200,
+    FEWEST_ITERATIONS = 4 /* Fewer long messages would not be a stream. */
 };
 
 double rounds_now(void)
@@ -20,15 +19,18 @@ double rounds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* The warm-up doubles its rounds until one is long enough to tell how many iterations fill the default time. */
-static bool measure(uint64_t wanted, round_runner run_round, void *arg, size_t size, measurement *measured)
+/* The warm-up doubles its rounds until one is long enough to tell how many iterations fill the duration. */
+static bool measure(const perf_options *options, round_runner run_round, void *arg, size_t size, measurement *measured)
 {
+    uint64_t wanted = options->iterations;
+    double seconds = (double)(options->duration_ms ? options->duration_ms : DEFAULT_DURATION_MS) / 1e3;
     measurement warm_up = {.size = size, .iterations = 1};
     while (run_round(arg, &warm_up)) {
-        bool long_enough = warm_up.seconds >= WARM_UP_SECONDS && warm_up.iterations > 1;
+        bool long_enough = warm_up.seconds >= seconds / 10 && warm_up.iterations > 1;
         if (long_enough || (wanted && warm_up.iterations * 4 >= wanted)) {
-            double fitting = (double)warm_up.iterations * TIMED_SECONDS / warm_up.seconds;
-            *measured = (measurement){.size = size, .iterations = wanted ? wanted : (uint64_t)fitting + 1};
+            uint64_t fitting = (uint64_t)((double)warm_up.iterations * seconds / warm_up.seconds);
+            fitting = fitting > FEWEST_ITERATIONS ? fitting : FEWEST_ITERATIONS;
+            *measured = (measurement){.size = size, .iterations = wanted ? wanted : fitting};
             return run_round(arg, measured);
         }
         warm_up.iterations *= 2;
@@ -39,14 +41,14 @@ static bool measure(uint64_t wanted, round_runner run_round, void *arg, size_t s
 bool rounds_measure_all(const session *run, round_runner run_round, void *arg, bool prints)
 {
     const perf_options *options = run->options;
-    const size_t *sizes = options->has_size ? &options->size : sweep;
-    size_t count = options->has_size ? 1 : SWEEP_LENGTH;
-    measurement results[SWEEP_LENGTH];
+    const size_t *sizes = options->size_count ? options->sizes : sweep;
+    size_t count = options->size_count ? options->size_count : SWEEP_LENGTH;
+    measurement results[MAX_SIZES];
     for (size_t i = 0; i < count; i++) {
         if (prints) {
             report_progress("measuring size", i, count);
         }
-        if (!measure(options->iterations, run_round, arg, sizes[i], &results[i])) {
+        if (!measure(options, run_round, arg, sizes[i], &results[i])) {
             return false;
         }
         if (prints && !options->json) {

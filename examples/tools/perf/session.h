@@ -24,6 +24,7 @@ enum {
     TEST_NAME_MAX = 16,  /* With its terminator. */
     PROBLEM_MAX = 512,   /* With its terminator. */
     MAX_LAPS = 2,        /* The most parts of a round that are timed apart. */
+    MAX_FINDINGS = 4,    /* The most figures of a round that are not its times. */
     PROTOCOL_VERSION = 3 /* Of what the two sides of ucomm-perf say to each other. */
 };
 
@@ -61,6 +62,7 @@ typedef struct session {
     uint64_t first_seed; /* It moves on with each round, so that data left from the last one is wrong. */
     double started_at;
     double laps[MAX_LAPS];
+    double findings[MAX_FINDINGS]; /* The client's, for its test's metrics. */
 } session;
 
 /* Turns host order into that of the wire, and back. */

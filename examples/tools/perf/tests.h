@@ -10,6 +10,7 @@ typedef struct measurement {
     uint64_t parameter;
     double laps[MAX_LAPS]; /* The seconds of each timed part. */
     double seconds;        /* Their sum. */
+    double findings[MAX_FINDINGS];
 } measurement;
 
 /* A figure that a test reports. */
@@ -52,6 +53,9 @@ typedef struct perf_test {
 
 extern const perf_test latency_test;
 extern const perf_test bandwidth_test;
+extern const perf_test wake_test;
+extern const perf_test mixed_test;
+extern const perf_test connect_test;
 extern const perf_test frames_test;
 extern const perf_test rpc_test;
 extern const perf_test match_test;

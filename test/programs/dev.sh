@@ -10,7 +10,6 @@ done
 
 succeeds "$source_dir/dev" --help
 fails_with 2 "no command 'dance'" "$source_dir/dev" dance
-fails_with 2 "no section 'dance'.*messages" "$source_dir/scripts/bench" "$build_dir" dance
 
 # A host that has only the programs in this folder.
 mkdir bin

@@ -1,0 +1,131 @@
+"""The command line: what to measure, and where."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from .model import Build, Failure, Section, Site
+from .page import Measured, describe_machine, publish, write_report
+from .recorded import record
+from .samples import Samples
+from .sections import SECTIONS, counted
+from .tables import print_section
+
+ROUNDS = 7
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="./dev bench",
+        description="Measures libucomm beside its peers. It needs a quiet machine.",
+        epilog="The exit status is 1 if a target is missed or a row fails, and 2 for a bad command line.",
+    )
+    add = parser.add_argument
+    add("names", nargs="*", metavar="NAME", help="a section, a row such as shm/latency, or a pattern (default: all)")
+    add("--list", action="store_true", help="name the rows")
+    add("--rounds", type=int, default=ROUNDS, metavar="N", help=f"how many runs make a median (default {ROUNDS})")
+    add("--size", type=int, action="append", metavar="BYTES", help="keep only this size of each row; repeatable")
+    add("--build", type=Path, action="append", metavar="DIR", help="a build of the target bench-programs; repeatable")
+    add("--publish", action="store_true", help="put a whole run's tables and plots into docs/performance.md")
+    add("--record", action="store_true", help="first put today's instructions per message on record")
+    add("--shared-network", action="store_true", help="do without a network namespace, and let ucx_perftest be reached")
+    return parser
+
+
+def select(names: list[str], sizes: list[int] | None) -> list[Section]:
+    """A section keeps its plots only if it is chosen whole."""
+    patterns = [name.strip().lower() for name in names] or ["*"]
+    unused = set(patterns)
+    chosen = []
+    for section in SECTIONS:
+        rows = []
+        for row in section.rows:
+            matching = {p for p in patterns if p == section.name or fnmatchcase(f"{section.name}/{row.name}", p)}
+            unused -= matching
+            kept = tuple(size for size in row.sizes if not sizes or size in sizes)
+            if matching and kept:
+                rows.append(replace(row, sizes=kept))
+        if rows:
+            chosen.append(section if tuple(rows) == section.rows else replace(section, rows=tuple(rows), curves=()))
+    if unused:
+        known = " ".join(section.name for section in SECTIONS)
+        raise ValueError(f"there is no section or row '{min(unused)}'. The sections are {known}; --list names the rows")
+    if not chosen:
+        raise ValueError("none of those rows has that --size")
+    return chosen
+
+
+def enter_private_network() -> None:
+    """ucx_perftest listens on every address. Starts this program again, in a namespace that has only loopback."""
+    unshare = ["unshare", "--map-root-user", "--net", "sh", "-c", 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"']
+    if subprocess.run([*unshare, "sh", "true"], check=False).returncode:
+        raise Failure("cannot make a network namespace; --shared-network does without one")
+    os.execvp(unshare[0], [*unshare, "sh", sys.executable, sys.argv[0], "--shared-network", *sys.argv[1:]])
+
+
+def pick_cpus() -> tuple[int, int]:
+    """The first CPU that we may use, and the next that is on another core or, failing that, another thread."""
+
+    def core(cpu: int) -> str:
+        return Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text()
+
+    first, *others = sorted(os.sched_getaffinity(0))
+    if not others:
+        raise Failure("this needs two CPUs")
+    return first, next((cpu for cpu in others if core(cpu) != core(first)), others[0])
+
+
+def measure(options: argparse.Namespace, sections: list[Section], builds: list[Build]) -> bool:
+    sites = [Site(build, *pick_cpus()) for build in builds]
+    for site in sites if options.record else ():
+        record(site.build, counted("plain").series.run(site, [8])[8]["instructions"])
+    for name in sorted(name for name in os.environ if name.startswith(("UCX_", "UCOMM_"))):
+        print(f"With {name}={os.environ[name]}")
+
+    measured: Measured = []
+    all_met = True
+    for section in sections:
+        start = time.monotonic()
+        samples = Samples(sites, options.rounds)
+        samples.collect(section.name, section.rows, section.curves)
+        all_met &= print_section(section, samples)
+        print(f"({time.monotonic() - start:.0f} s)", flush=True)
+        measured.append((section, samples))
+
+    report = builds[0].folder / "bench/report"
+    write_report(measured, report)
+    print(f"\nEach figure is a median (least-most). {describe_machine(measured)}\nThe report is in {report}")
+    if options.publish:
+        publish(report)
+    return all_met
+
+
+def main() -> int:
+    parser = make_parser()
+    options = parser.parse_intermixed_args()
+    try:
+        sections = select(options.names, options.size)
+    except ValueError as problem:
+        parser.error(str(problem))
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if options.publish and (tuple(sections) != SECTIONS or options.rounds < ROUNDS):
+        parser.error(f"--publish needs every row, and at least {ROUNDS} rounds")
+    if options.list:
+        print(*(f"{f'{each.name}/{row.name}':30} {row.title}" for each in sections for row in each.rows), sep="\n")
+        return 0
+    try:
+        builds = [Build.read(folder.resolve()) for folder in options.build or [Path("build")]]
+        if not options.shared_network:
+            enter_private_network()
+        return 0 if measure(options, sections, builds) else 1
+    except (Failure, OSError) as failure:
+        print(f"bench: {failure}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,118 @@
+"""Runs of the peers. Each function takes the site, the sizes, and then its series' arguments."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from .model import CannotRun, Readings, Site
+from .ours import parse_results, ucomm_perf
+from .processes import Command, job, output_of
+
+PERFTEST_PORT = 13337
+FEWEST_ITERATIONS = 4
+
+# The variables and flags of each way to run ucx_perftest.
+PERFTEST_SETUPS = {
+    "shm": ({"UCX_TLS": "sm"}, ""),
+    # With no rendezvous lane, long messages go through the shared queue instead of through the kernel.
+    "shm-tuned": ({"UCX_TLS": "sm", "UCX_MM_ERROR_HANDLING": "y", "UCX_MAX_RNDV_RAILS": "0"}, "-e"),
+    "shm-asleep": ({"UCX_TLS": "sm"}, "-I -E sleep"),
+    "tcp": ({"UCX_TLS": "tcp"}, ""),
+    "tcp-tuned": ({"UCX_TLS": "tcp", "UCX_TCP_TX_SEG_SIZE": "256k", "UCX_TCP_RX_SEG_SIZE": "256k"}, ""),
+    "tcp-asleep": ({"UCX_TLS": "tcp"}, "-I -E sleep"),
+    "cuda": ({"UCX_TLS": "sm,cuda_copy,cuda_ipc"}, "-m cuda"),
+}
+
+
+def perftest_iterations(test: str, setup: str, size: int, milliseconds: int) -> int:
+    """ucx_perftest takes a count and not a time, so this guesses how many fill the time."""
+    microseconds, bytes_per_microsecond = (5, 2500) if setup.startswith("tcp") else (0.07, 10000)
+    if setup.endswith("asleep"):
+        microseconds = 15
+    each = (microseconds + size / bytes_per_microsecond) * (2 if test.endswith("_lat") else 1)
+    return max(FEWEST_ITERATIONS, int(1000 * milliseconds / each))
+
+
+def is_listening(port: int) -> bool:
+    sockets = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines())
+    return any(fields[1].endswith(f":{port:04X}") and fields[3] == "0A" for fields in sockets)
+
+
+def parse_perftest(text: str) -> Readings:
+    """Takes the means over the whole run. They have few decimals, so the larger of time and rate gives the other."""
+    readings = {}
+    for fields in (line.split(",") for line in text.splitlines()):
+        if len(fields) == 9 and fields[0].isdigit():
+            size, microseconds, rate = int(fields[0]), float(fields[4]), float(fields[8])
+            microseconds = microseconds if microseconds >= 1 else 1e6 / rate
+            readings[size] = {
+                "latency_us": microseconds,
+                "access_us": microseconds,
+                "messages_per_second": 1e6 / microseconds,
+                "bytes_per_second": 1e6 * size / microseconds,
+            }
+    return readings
+
+
+def ucx_perftest(site: Site, sizes: list[int], test: str, setup: str, milliseconds: int) -> Readings:
+    program = site.build.ucx_prefix / "bin/ucx_perftest"
+    variables, flags = PERFTEST_SETUPS[setup]
+    if setup == "cuda":
+        require_gpu(site)
+        if "cuda_ipc" not in output_of([program.with_name("ucx_info"), "-d"]):
+            raise CannotRun("this UCX has no CUDA IPC")
+    with tempfile.NamedTemporaryFile("w") as batch:
+        for size in sizes:
+            count = perftest_iterations(test, setup, size, milliseconds)
+            print(size, "-t", test, "-s", size, "-n", count, "-w", max(3, count // 4), flags, file=batch, flush=True)
+        both: Command = [program, "-p", PERFTEST_PORT, "-b", batch.name]
+        with job([*both, "-c", site.listener_cpu], variables) as server:
+            server.wait_until(lambda: is_listening(PERFTEST_PORT))
+            with job([*both, "-c", site.client_cpu, "-f", "-v", "127.0.0.1"], variables) as client:
+                readings = parse_perftest(client.finish())
+                if readings.keys() != set(sizes):
+                    raise client.failure("a size is missing")
+            server.finish()
+    return readings
+
+
+def peer_command(site: Site, sizes: list[int], name: str, test: str, link: str, milliseconds: int) -> Command:
+    program = site.build.folder / f"bench/bench-{name}"
+    if not program.exists():
+        raise CannotRun(f"{program.name} has not been built")
+    return [program, test, link, milliseconds, site.client_cpu, site.listener_cpu, *sizes]
+
+
+def peer(site: Site, sizes: list[int], name: str, test: str, link: str, milliseconds: int) -> Readings:
+    return parse_results(output_of(peer_command(site, sizes, name, test, link, milliseconds)))
+
+
+def ucp_connect(site: Site, sizes: list[int], link: str, milliseconds: int) -> Readings:
+    command = peer_command(site, sizes, "ucp_connect", "connect", link, milliseconds)
+    readings = parse_results(output_of(command, {"UCX_TLS": "sm,tcp" if link == "shm" else "tcp"}))
+    return {size: {"connect_us": figures["latency_us"]} for size, figures in readings.items()}
+
+
+def open_mpi(site: Site, sizes: list[int], test: str, link: str, milliseconds: int) -> Readings:
+    parameters = {
+        "pml": "ob1",
+        "btl": "self,vader" if link == "shm" else "self,tcp",
+        "btl_tcp_if_include": "lo",
+        "oob_tcp_if_include": "lo",
+        "plm_rsh_agent": "false",
+        "mpi_yield_when_idle": "0",  # It would yield as it polls if it took two threads of one core for too few.
+    }
+    variables = {f"OMPI_MCA_{key}": value for key, value in parameters.items()}
+    variables |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    mpirun = ["mpirun", "-n", "2", "--oversubscribe", "--bind-to", "none"]
+    return parse_results(output_of([*mpirun, *peer_command(site, sizes, "mpi", test, link, milliseconds)], variables))
+
+
+@cache
+def require_gpu(site: Site) -> None:
+    peer(site, [1], "cuda_memcpy", "bandwidth", "device", 1)
+
+
+def on_gpu(site: Site, sizes: list[int], arguments: str) -> Readings:
+    require_gpu(site)
+    return ucomm_perf(site, sizes, arguments)

@@ -1,0 +1,67 @@
+"""Latency and bandwidth against size, drawn by gnuplot."""
+
+import statistics
+import tempfile
+from pathlib import Path
+
+from .model import Build, Section, size_text
+from .processes import output_of
+from .samples import Samples
+from .sections import BANDWIDTH, LATENCY, PEER_SIZES
+
+# A library has the same look in every plot. The colours are Okabe and Ito's, which the colour-blind can tell apart.
+STYLES = {
+    "libucomm": "linecolor '#D55E00' linewidth 3.5 pointtype 7",
+    "raw UCP": "linecolor '#0072B2' linewidth 1.5 pointtype 5",
+    "raw UCP, tuned": "linecolor '#56B4E9' linewidth 1.5 pointtype 4",
+    "Open MPI": "linecolor '#009E73' linewidth 1.5 pointtype 9",
+    "ZeroMQ": "linecolor '#CC79A7' linewidth 1.5 pointtype 11",
+    "NNG": "linecolor '#E69F00' linewidth 1.5 pointtype 13",
+    "a TCP socket": "linecolor '#555555' linewidth 1.5 pointtype 2",
+    "memcpy": "linecolor '#999999' linewidth 1.5 pointtype 0 dashtype 2",
+}
+
+
+def panel(section: Section, build: Build, samples: Samples, latency: bool) -> str:
+    quantity = LATENCY if latency else BANDWIDTH
+    clauses, points = [], []
+    for curve in section.curves:
+        series = curve.latency if latency else curve.bandwidth
+        lines = [
+            f"{size} {statistics.median(values) / quantity.scale}"
+            for size in curve.sizes
+            if series and (values := samples.values(series, build, size, quantity.key, samples.usual_placement()))
+        ]
+        if lines:
+            clauses.append(f"'-' with linespoints {STYLES[curve.label]} pointsize 0.5 title '{curve.label}'")
+            points += [*lines, "e"]
+    return "\n".join([f"plot {', '.join(clauses)}", *points]) if clauses else ""
+
+
+def draw(section: Section, build: Build, samples: Samples, folder: Path) -> Path:
+    path = folder / f"{section.name}-ucx-{'.'.join(build.ucx_version.split('.')[:2])}.svg"
+    tics = ", ".join(f"'{size_text(size)}' {size}" for size in PEER_SIZES[1::2])
+    script = f"""
+        set terminal svg size 1000,420 dynamic font 'sans-serif,13' noenhanced background '#FFFFFF'
+        set encoding utf8
+        set multiplot layout 1,2 title "{section.title}, UCX {build.ucx_version}" font ',15'
+        set logscale xy
+        set xrange [1:{PEER_SIZES[-1]}]
+        set xtics ({tics}) nomirror font ',11'
+        set ytics nomirror
+        unset mxtics
+        set border 3
+        set grid linetype 1 linecolor '#E4E4E4'
+        set rmargin 4
+        set key top left reverse Left font ',12'
+        set title 'Half a round trip, µs (lower is better)'
+        {panel(section, build, samples, latency=True)}
+        set title 'Bandwidth, GB/s (higher is better)'
+        set key bottom right
+        {panel(section, build, samples, latency=False)}
+        unset multiplot
+    """
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+        print(script, file=file, flush=True)
+        path.write_text(output_of(["gnuplot", file.name]))
+    return path

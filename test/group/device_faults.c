@@ -34,6 +34,27 @@ static void a_copy_that_fails_names_its_rank(const setup *given)
     cuda_double_behave();
 }
 
+static void a_message_that_cannot_be_copied_names_its_sender(const setup *given)
+{
+    party p;
+    party_open(&p, given, 3);
+    outcome sent;
+    void *host = pattern_new(4 * MIB, 1);
+    void *device = device_memory.copy_in(host, 4 * MIB);
+    cuda_double_fail_copy(2, CUDA_DOUBLE_REFUSE);
+    assert_ok(ucomm_group_recv(p.groups[0], 1, host, 4 * MIB, NULL, NULL, NULL));
+    assert_ok(ucomm_group_send(p.groups[1], 0, device, 4 * MIB, NULL, record, fresh(&sent)));
+    await(&p.loop, &sent, UCOMM_E_DEVICE);
+    EACH_RANK (&p, rank) {
+        assert_ok(ucomm_barrier(p.groups[rank], NULL, record, fresh(&p.ends[rank])));
+        await_blame(&p.loop, &p.ends[rank], UCOMM_E_DEVICE, 1);
+    }
+    party_close(&p);
+    cuda_double_behave();
+    device_memory.free(device);
+    free(host);
+}
+
 static void a_buffer_comes_back_only_when_its_copy_has_ended(const setup *given)
 {
     party p;
@@ -63,6 +84,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_copy_that_fails_names_its_rank, ONCE),
+        TEST(a_message_that_cannot_be_copied_names_its_sender, ONCE),
         TEST(a_buffer_comes_back_only_when_its_copy_has_ended, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

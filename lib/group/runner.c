@@ -14,6 +14,9 @@
 #define LONGEST_INQUIRY (500 * MILLISECOND)
 #define SHORTEST_INQUIRY (20 * MILLISECOND)
 
+/* What a collective gets if our own loop was away for that search and the deadline. */
+#define REPRIEVE (250 * MILLISECOND)
+
 static struct collective *first_in_queue(const struct runner *runner)
 {
     return CONTAINER_OF(runner->queue.next, struct collective, operation.task.node);
@@ -203,7 +206,7 @@ void runner_note_step_done(ucomm_group *group)
     }
 }
 
-static void deadline_nears(struct timer *timer)
+static void inquire(struct timer *timer)
 {
     const struct operation *operation = &CONTAINER_OF(timer, struct collective, inquiry)->operation;
     uint64_t deadline = operation->deadline.node.key;
@@ -212,6 +215,18 @@ static void deadline_nears(struct timer *timer)
     if (now + 2 * SHORTEST_INQUIRY <= deadline) {
         timer_start(operation->owner->engine, timer, now + (deadline - now) / 2);
     }
+}
+
+/* Without the reprieve it would blame the rank that it happens to wait for, which has long been waiting for us. */
+static void deadline_nears(struct timer *timer)
+{
+    struct operation *operation = &CONTAINER_OF(timer, struct collective, inquiry)->operation;
+    uint64_t now = clock_now();
+    if (now >= operation->deadline.node.key + SHORTEST_INQUIRY) {
+        timer_start(operation->owner->engine, &operation->deadline, now + REPRIEVE);
+        timer->expire = inquire;
+    }
+    inquire(timer);
 }
 
 void runner_submit(ucomm_group *group, struct collective *collective, uint32_t timeout_ms)

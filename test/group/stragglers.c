@@ -224,12 +224,38 @@ static void destroying_finishes_a_send_to_the_rank_that_canceled(const setup *gi
     free(received);
 }
 
+// Its barrier needs several turns of its loop, and the others have long been waiting for it.
+static void a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that(const setup *given)
+{
+    scene s;
+    scene_open(&s, given, 8, 0);
+    party *p = &s.p;
+    for (int absent = UCOMM_NO_RANK; absent <= 7; absent += 8) {
+        EACH_RANK (p, rank) {
+            if (rank != absent) {
+                assert_ok(ucomm_barrier(p->groups[rank], OP(.timeout_ms = rank == 0 ? 20 : 0), record,
+                                        fresh(&p->ends[rank])));
+            }
+        }
+        loop_run_for(&p->loop, 60);
+        run_both_until(&s, &p->ends[0]);
+        if (absent == UCOMM_NO_RANK) {
+            await_all(p, UCOMM_OK);
+        } else {
+            await_blame(NULL, &p->ends[0], UCOMM_E_TIMEOUT, absent);
+        }
+    }
+    loop_close(&s.apart);
+    party_close(p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_late_rank_is_refused_though_the_others_are_busy, ONCE),
         TEST(a_late_rank_is_refused_though_the_others_have_gone, ONCE),
         TEST(a_leader_that_stalls_is_replaced_and_then_refused, ONCE),
+        TEST(a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that, ONCE),
         TEST(a_death_is_seen_after_all_its_neighbours_have_left, ONCE),
         TEST(a_receive_from_any_rank_ends_when_no_rank_is_left, ONCE),
         TEST(destroying_does_not_wait_for_a_busy_rank_that_was_only_watched, ONCE),

@@ -3,3 +3,4 @@ foreach(name IN ITEMS addresses allocators clients drivers echo huge links log m
 endforeach()
 ucomm_add_test(bad_input LIBRARIES test-mock-resolver)
 ucomm_add_test(lifecycle LIBRARIES PkgConfig::UCX)
+target_compile_definitions(core-option_sizes PRIVATE PUBLIC_HEADERS="${PROJECT_SOURCE_DIR}/include/ucomm/*.h")

@@ -79,6 +79,10 @@ static void take_frame(struct frame_socket *socket, const struct frame *frame)
         return;
     }
     if (line->dialer == NULL && !line->has_heard) {
+        if (greeting_is_of_another_version(frame)) {
+            uint8_t bytes[VERDICT_SIZE_MAX];
+            line_send(line, refusal_encode(UCOMM_E_PROTOCOL, "this rank speaks only version 1 of the groups", bytes));
+        }
         if (!greeting_decode(frame, &line->greeting)) {
             end(line, &stranger);
             return;

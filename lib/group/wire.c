@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <strings.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -86,6 +87,12 @@ bool greeting_decode(const struct frame *frame, struct greeting *greeting)
     return true;
 }
 
+bool greeting_is_of_another_version(const struct frame *frame)
+{
+    return frame->type == GROUP_GREETING && frame->word == MAGIC && frame->length >= AT_PURPOSE &&
+           load_le(frame->payload + AT_VERSION, 2) != VERSION;
+}
+
 struct frame fault_encode(const struct fault *fault)
 {
     return (struct frame){.type = GROUP_FAULT,
@@ -146,7 +153,7 @@ int meeting_parse(const char *text, struct address *address, struct failure *fai
     while (isspace((unsigned char)*text)) {
         text++;
     }
-    if (strncmp(text, ID_PREFIX, ID_PREFIX_LENGTH) == 0 && strchr(text, ':') == NULL) {
+    if (strncasecmp(text, ID_PREFIX, ID_PREFIX_LENGTH) == 0 && strchr(text, ':') == NULL) {
         return parse_id(text + ID_PREFIX_LENGTH, address, failure);
     }
     int status = address_parse(text, address, failure);

@@ -73,6 +73,7 @@ struct greeting {
 
 struct frame greeting_encode(const struct greeting *greeting, uint8_t bytes[GREETING_MAX]);
 bool greeting_decode(const struct frame *frame, struct greeting *greeting);
+bool greeting_is_of_another_version(const struct frame *frame);
 
 /* Why a group has failed, or did not form. */
 struct fault {

@@ -1,0 +1,13 @@
+add_library(test-old-peer STATIC old_peer.c records.c)
+target_compile_definitions(test-old-peer PRIVATE RECORDS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/version-1.txt")
+target_link_libraries(test-old-peer PUBLIC test-support)
+
+foreach(name accesses connections groups messages)
+    ucomm_add_test(${name} LIBRARIES test-old-peer)
+endforeach()
+ucomm_add_test(addresses LIBRARIES test-old-peer test-hosts)
+ucomm_add_test(packets LIBRARIES test-old-peer PkgConfig::UCX)
+set_target_properties(formats-packets PROPERTIES C_EXTENSIONS ON)
+ucomm_add_test(schedules LIBRARIES ucomm_failing)
+target_include_directories(formats-schedules PRIVATE ${PROJECT_SOURCE_DIR}/lib)
+ucomm_register_test(formats/types COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/types.sh)

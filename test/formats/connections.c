@@ -1,0 +1,329 @@
+// The frames of the control socket, and the rules that let a later release talk to this one.
+#include "old_peer.h"
+
+// In a hello's frame.
+enum {
+    AT_LENGTH = 4,
+    AT_NEWEST = 16,
+    AT_OLDEST = 18,
+    AT_LINKS = 21,
+    AT_HEARTBEAT = 36,
+    AT_RESERVED = 46
+};
+
+#define REUSE OPTIONS(connect, .flags = UCOMM_CONNECT_REUSE)
+
+static void exchange_messages(wire w, ucomm_endpoint *endpoint, const char *record_name)
+{
+    char text[8] = "";
+    outcome received;
+    assert_ok(ucomm_send(endpoint, "hello", 5, OP(.tag = 7), NULL, NULL));
+    hear(w, record_name);
+    start_recv(endpoint, text, sizeof text, OP(.tag = 7), &received);
+    say(w, record_name);
+    await(&w.pair->loop, &received, UCOMM_OK);
+    assert_string_equal(text, "hello");
+}
+
+static void a_client_connects_and_closes(const setup *given)
+{
+    (void)given;
+    pair p;
+    plain_port port;
+    wire w = open_as_listener(&p, NULL, &port);
+    assert_memory_equal(noted("pid"), &(int32_t){getpid()}, 4);
+    assert_memory_equal(noted("listener"), &(uint64_t){0}, 8);
+    exchange_messages(w, p.near, "message");
+    outcome closed;
+    start_close(p.near, NULL, &closed);
+    hear(w, "notice");
+    hear(w, "goodbye");
+    say(w, "goodbye");
+    hear(w, "receipt");
+    say(w, "receipt");
+    await(&p.loop, &closed, UCOMM_OK);
+    close(port.fd);
+    wire_close(w);
+}
+
+static void a_listener_accepts_and_hears_of_the_close(const setup *given)
+{
+    (void)given;
+    pair p;
+    wire w = open_as_client(&p);
+    outcome over;
+    watch_close(p.near, &over);
+    say(w, "heartbeat");
+    exchange_messages(w, p.near, "message");
+    say(w, "notice");
+    hear(w, "goodbye");
+    say(w, "goodbye");
+    hear(w, "receipt");
+    say(w, "receipt");
+    await(&p.loop, &over, UCOMM_E_CLOSED);
+    wire_close(w);
+}
+
+static void a_hello_can_ask_for_heartbeats(const setup *given)
+{
+    (void)given;
+    pair p;
+    pair_listen(&p, recorded_setup());
+    wire w = wire_dial(&p, ucomm_listener_port(p.listener));
+    forget_notes();
+    bytes hello = record_bytes("client_hello");
+    hello.data[AT_HEARTBEAT + 1] = 4; // 1,024 ms
+    say_bytes(w, hello);
+    hear(w, "listener_hello");
+    hear(w, "socket_ready");
+    say(w, "socket_ready");
+    hear(w, "heartbeat");
+    wire_close(w);
+}
+
+// It speaks versions 1 to 9, offers links that have yet to be invented, and has the longest payload.
+static bytes later_hello(const char *record_name)
+{
+    bytes hello = record_bytes(record_name);
+    bytes later = {scratch_pattern(16 + 64 * KIB, 1), 16 + 64 * KIB};
+    memcpy(later.data, hello.data, hello.length);
+    memcpy(later.data + AT_LENGTH, (uint8_t[]){0, 0, 1, 0}, 4);
+    later.data[AT_NEWEST] = 9;
+    later.data[AT_LINKS] |= 0xd0;
+    later.data[AT_RESERVED] = 0xff;
+    return later;
+}
+
+static void a_later_release_is_spoken_to_in_version_1(const setup *given)
+{
+    (void)given;
+    pair p;
+    forget_notes();
+    pair_listen(&p, recorded_setup());
+    wire client = wire_dial(&p, ucomm_listener_port(p.listener));
+    say_bytes(client, later_hello("client_hello"));
+    hear(client, "listener_hello");
+    hear(client, "socket_ready");
+    say(client, "socket_ready");
+    await_count(&p.loop, &p.accepted.count, 1);
+    exchange_messages(client, p.accepted.last, "message");
+
+    plain_port port = plain_listen();
+    outcome connected;
+    p.near = start_connect(&p, port.address, NULL, &connected);
+    wire listener = wire_accept(&p, port.fd);
+    hear(listener, "client_hello");
+    say_bytes(listener, later_hello("listener_hello"));
+    hear(listener, "socket_ready");
+    say(listener, "socket_ready");
+    exchange_messages(listener, p.near, "message");
+    close(port.fd);
+    close(client.fd);
+    wire_close(listener);
+}
+
+static void a_frame_of_an_unknown_type_is_a_protocol_error(const setup *given)
+{
+    (void)given;
+    const uint8_t types[] = {15, 31, 33, 81, 106, 255};
+    for (size_t i = 0; i < COUNT(types); i++) {
+        pair p;
+        wire w = open_as_client(&p);
+        outcome over;
+        watch_close(p.near, &over);
+        bytes frame = record_bytes("heartbeat");
+        frame.data[0] = types[i];
+        say_bytes(w, frame);
+        await(&p.loop, &over, UCOMM_E_PROTOCOL);
+        wire_close(w);
+    }
+}
+
+static const char *admit_unless_full(const ucomm_peer *peer, void *accepted)
+{
+    (void)peer;
+    return ((arrivals *)accepted)->count > 0 ? "full" : NULL;
+}
+
+static void assert_refusal(pair *p, bytes hello, const char *record_name)
+{
+    wire w = wire_dial(p, ucomm_listener_port(p->listener));
+    say_bytes(w, hello);
+    hear(w, record_name);
+    hear_hangup(w);
+}
+
+static void a_listener_refuses(const setup *given)
+{
+    (void)given;
+    pair p;
+    forget_notes();
+    pair_prepare(&p, recorded_setup());
+    pair_bind(&p, "127.0.0.1:0", OPTIONS(listen, .admit = admit_unless_full));
+    bytes too_new = later_hello("client_hello");
+    too_new.data[AT_OLDEST] = 2;
+    assert_refusal(&p, too_new, "refusal_of_version");
+
+    wire w = wire_dial(&p, ucomm_listener_port(p.listener));
+    greet_as_client(w);
+    await_count(&p.loop, &p.accepted.count, 1);
+    assert_refusal(&p, record_bytes("client_hello"), "refusal");
+    say(w, "join");
+    hear(w, "join_refused");
+    note("listener", "another!", 8);
+    assert_refusal(&p, record_bytes("client_hello"), "refusal_of_id");
+    wire_close(w);
+}
+
+static void assert_refused(bytes refusal, int status, const char *reason)
+{
+    pair p;
+    pair_prepare(&p, recorded_setup());
+    plain_port port = plain_listen();
+    outcome connected;
+    start_connect(&p, port.address, NULL, &connected);
+    wire w = wire_accept(&p, port.fd);
+    hear(w, "client_hello");
+    say_bytes(w, refusal);
+    await(&p.loop, &connected, status);
+    assert_contains(connected.message, reason);
+    close(port.fd);
+    wire_close(w);
+}
+
+static void a_client_is_refused(const setup *given)
+{
+    (void)given;
+    assert_refused(record_bytes("refusal"), UCOMM_E_REFUSED, "full");
+    assert_refused(record_bytes("refusal_of_version"), UCOMM_E_PROTOCOL, "too new");
+    bytes with_later_status = record_bytes("refusal");
+    with_later_status.data[16] = 200;
+    assert_refused(with_later_status, UCOMM_E_REFUSED, "full");
+}
+
+static void a_client_adds_a_session(const setup *given)
+{
+    (void)given;
+    for (int is_refused = 0; is_refused <= 1; is_refused++) {
+        pair p;
+        plain_port port;
+        wire w = open_as_listener(&p, REUSE, &port);
+        outcome connected;
+        ucomm_endpoint *second = start_connect(&p, port.address, REUSE, &connected);
+        hear(w, "join");
+        say(w, is_refused ? "join_refused" : "joined");
+        await(&p.loop, &connected, is_refused ? UCOMM_E_REFUSED : UCOMM_OK);
+        if (!is_refused) {
+            outcome over;
+            watch_close(second, &over);
+            exchange_messages(w, second, "second_message");
+            say(w, "reset");
+            await(&p.loop, &over, UCOMM_E_PEER_LOST);
+        }
+        close(port.fd);
+        wire_close(w);
+    }
+}
+
+static void a_listener_adds_a_session(const setup *given)
+{
+    (void)given;
+    pair p;
+    wire w = open_as_client(&p);
+    say(w, "join");
+    hear(w, "joined");
+    await_count(&p.loop, &p.accepted.count, 2);
+    exchange_messages(w, p.accepted.last, "second_message");
+    bytes unknown = record_bytes("second_message");
+    unknown.data[0] = 255;
+    say_bytes(w, unknown);
+    hear(w, "reset");
+    exchange_messages(w, p.near, "message");
+    wire_close(w);
+}
+
+static void relay(wire client, wire listener, const char *link, const char *step)
+{
+    char record_name[32];
+    snprintf(record_name, sizeof record_name, "%s_%s", link, step);
+    bytes from_client = hear(client, record_name);
+    say_bytes(client, hear(listener, record_name));
+    say_bytes(listener, from_client);
+}
+
+// UCX's own address cannot be checked in, so two real endpoints talk through the peer.
+static void ucx_links_are_set_up(const setup *given)
+{
+    (void)given;
+    for (int is_tcp = 0; is_tcp <= 1; is_tcp++) {
+        const char *link = is_tcp ? "tcp" : "shm";
+        pair p;
+        pair_listen(&p, &(setup){.endpoint.links = is_tcp ? UCOMM_LINK_TCP : UCOMM_LINK_SHARED_MEMORY});
+        plain_port port = plain_listen();
+        outcome connected;
+        p.near = start_connect(&p, port.address, NULL, &connected);
+        wire client = wire_accept(&p, port.fd);
+        wire listener = wire_dial(&p, ucomm_listener_port(p.listener));
+        say_bytes(listener, hear_anything(client));
+        say_bytes(client, hear_anything(listener));
+        relay(client, listener, link, "address");
+        relay(client, listener, link, "flushed");
+        relay(client, listener, link, "ready");
+        await(&p.loop, &connected, UCOMM_OK);
+        await_count(&p.loop, &p.accepted.count, 1);
+        pair_close(&p);
+        close(client.fd);
+        close(listener.fd);
+        close(port.fd);
+    }
+}
+
+static void a_link_that_fails_gives_way_to_the_next(const setup *given)
+{
+    (void)given;
+    for (int is_damaged = 0; is_damaged <= 1; is_damaged++) {
+        pair p;
+        pair_prepare(&p, &(setup){.endpoint.links = UCOMM_LINK_TCP | UCOMM_LINK_SOCKET});
+        plain_port port = plain_listen();
+        outcome connected;
+        p.near = start_connect(&p, port.address, NULL, &connected);
+        wire w = wire_accept(&p, port.fd);
+        bytes hello = hear_anything(w);
+        hello.data[AT_LINKS - 1] = 1; // The listener's is the same but for its role.
+        say_bytes(w, hello);
+        bytes address = hear(w, "tcp_address");
+        memmove(address.data + 16, address.data + 24, address.length - 24);
+        memcpy(address.data + address.length - 8, noted("sum"), 8);
+        assert_checksum((bytes){address.data + 16, address.length - 16});
+        if (is_damaged) {
+            say(w, "tcp_address");
+            hear(w, "tcp_address_is_bad");
+        } else {
+            say(w, "tcp_failed");
+        }
+        hear(w, "socket_ready");
+        say(w, "socket_ready");
+        await(&p.loop, &connected, UCOMM_OK);
+        assert_contains(ucomm_endpoint_link_reason(p.near), is_damaged ? "damaged" : "no port");
+        close(port.fd);
+        wire_close(w);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST(a_client_connects_and_closes, ONCE),
+        TEST(a_listener_accepts_and_hears_of_the_close, ONCE),
+        TEST(a_hello_can_ask_for_heartbeats, ONCE),
+        TEST(a_later_release_is_spoken_to_in_version_1, ONCE),
+        TEST(a_frame_of_an_unknown_type_is_a_protocol_error, ONCE),
+        TEST(a_listener_refuses, ONCE),
+        TEST(a_client_is_refused, ONCE),
+        TEST(a_client_adds_a_session, ONCE),
+        TEST(a_listener_adds_a_session, ONCE),
+        TEST(ucx_links_are_set_up, ONCE),
+        TEST(a_link_that_fails_gives_way_to_the_next, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

@@ -1,0 +1,264 @@
+// The frames of a group of two, and the bytes of worker addresses and group ids.
+#include "old_peer.h"
+
+#include <sys/socket.h>
+
+#define GROUP_OPTIONS                                                                                                  \
+    OPTIONS(group, .address = "127.0.0.1:0", .flags = UCOMM_GROUP_NO_NCCL, .endpoint = &recorded_setup()->endpoint)
+#define ADDRESS_LENGTH 88
+#define EAGER_BYTES (32 * KIB)
+
+// The library is rank 0. The peer has one port, for the meeting and for rank 1.
+typedef struct duo {
+    pair pair;
+    plain_port port;
+    ucomm_group *group;
+    outcome joined;
+    wire wire;
+} duo;
+
+// Returns its port, and notes its listener's id.
+static uint16_t check_address(const char *text, const char *prefix)
+{
+    assert_memory_equal(text, prefix, strlen(prefix));
+    bytes address = address_bytes(text);
+    assert_record("loopback_address", address);
+    assert_checksum(address);
+    return (uint16_t)(address.data[2] | address.data[3] << 8);
+}
+
+// Returns the line to the meeting.
+static wire come_to_meeting(duo *d)
+{
+    forget_notes();
+    char id[UCOMM_GROUP_ID_MAX] = "group-";
+    char *address = id + strlen(id);
+    pair_prepare(&d->pair, recorded_setup());
+    d->port = plain_bind();
+    pair_bind(&d->pair, d->port.address, NULL);
+    assert_ok(ucomm_listener_worker_address(d->pair.listener, address, UCOMM_WORKER_ADDRESS_MAX));
+    assert_ok(ucomm_listener_close(d->pair.listener));
+    d->pair.listener = NULL;
+    assert_int_equal(check_address(address, "ucomm-"), d->port.number);
+    assert_int_equal(listen(d->port.fd, 4), 0);
+    note("address_1", address, ADDRESS_LENGTH);
+
+    assert_ok(ucomm_group_join(d->pair.loop.worker, id, 0, 2, GROUP_OPTIONS, INTO(&d->joined), &d->group));
+    wire line = wire_accept(&d->pair, d->port.fd);
+    hear(line, "join_as_0");
+    assert_memory_equal(noted("listener"), address_bytes(id).data + 4, 8);
+    say(line, "welcome");
+    return line;
+}
+
+static void duo_open(duo *d)
+{
+    wire line = come_to_meeting(d);
+    say(line, "admission_of_0");
+    close(line.fd);
+    d->wire = wire_accept(&d->pair, d->port.fd);
+    hear(d->wire, "connect_as_0");
+    say(d->wire, "welcome");
+    greet_as_listener(d->wire);
+    hear(d->wire, "card_of_0");
+    say(d->wire, "card_of_1");
+    await(&d->pair.loop, &d->joined, UCOMM_OK);
+}
+
+static void duo_close(duo *d)
+{
+    wire_close(d->wire);
+    close(d->port.fd);
+}
+
+static uint16_t create_id(pair *p, outcome *met)
+{
+    char id[UCOMM_GROUP_ID_MAX];
+    forget_notes();
+    pair_prepare(p, recorded_setup());
+    assert_ok(ucomm_group_id_create(p->loop.worker, GROUP_OPTIONS, INTO(met), id, sizeof id));
+    return check_address(id, "group-ucomm-");
+}
+
+static void the_library_hosts_a_meeting(const setup *given)
+{
+    (void)given;
+    for (int is_claimed_twice = 0; is_claimed_twice <= 1; is_claimed_twice++) {
+        pair p;
+        outcome met;
+        uint16_t port = create_id(&p, &met);
+        char address_0[ADDRESS_LENGTH] = "the first";
+        char address_1[ADDRESS_LENGTH] = "the second";
+        note("address_0", address_0, ADDRESS_LENGTH);
+        note("address_1", address_1, ADDRESS_LENGTH);
+        wire first = wire_dial(&p, port);
+        say(first, "join_as_0");
+        hear(first, "welcome");
+        wire second = wire_dial(&p, port);
+        say(second, is_claimed_twice ? "join_as_0" : "join_as_1");
+        hear(first, is_claimed_twice ? "rank_0_is_at_fault" : "admission_of_0");
+        assert_string_equal((const char *)noted("address_0"), address_0);
+        assert_string_equal((const char *)noted("address_1"), address_1);
+        await(&p.loop, &met, is_claimed_twice ? UCOMM_E_INVALID : UCOMM_OK);
+        close(second.fd);
+        wire_close(first);
+    }
+}
+
+static void a_greeting_of_another_version_is_refused_and_the_meeting_goes_on(const setup *given)
+{
+    (void)given;
+    pair p;
+    outcome met;
+    uint16_t port = create_id(&p, &met);
+    bytes greeting = record_bytes("join_as_0");
+    greeting.data[16] = 2;
+    wire later = wire_dial(&p, port);
+    say_bytes(later, greeting);
+    hear(later, "refusal_of_version");
+    hear_hangup(later);
+    wire w = wire_dial(&p, port);
+    say(w, "join_as_0");
+    hear(w, "welcome");
+    wire_close(w);
+}
+
+static void a_meeting_turns_the_library_away(const setup *given)
+{
+    (void)given;
+    duo d;
+    d.wire = come_to_meeting(&d);
+    say(d.wire, "rank_0_is_at_fault");
+    await(&d.pair.loop, &d.joined, UCOMM_E_INVALID);
+    assert_int_equal(d.joined.rank, 0);
+    assert_contains(d.joined.message, "twice");
+    duo_close(&d);
+}
+
+// A later release may put more behind a zero at the end of its address.
+static void a_longer_card_is_read(const setup *given)
+{
+    (void)given;
+    const size_t card_size = 9 + ADDRESS_LENGTH;
+    const size_t longer = card_size + 8;
+    duo d;
+    wire line = come_to_meeting(&d);
+    bytes admission = record_bytes("admission_of_0");
+    bytes later = {scratch_allocate(RECORD_MAX), 16 + 3 * longer};
+    memcpy(later.data, admission.data, 16);
+    later.data[4] = (uint8_t)(3 * longer);
+    for (size_t card = 0; card < 3; card++) {
+        memcpy(later.data + 16 + card * longer, admission.data + 16 + card * card_size, card_size);
+        memset(later.data + 16 + card * longer + card_size + 1, card > 0 ? '+' : 0, longer - card_size - 1);
+    }
+    say_bytes(line, later);
+    close(line.fd);
+    d.wire = wire_accept(&d.pair, d.port.fd);
+    hear(d.wire, "connect_as_0");
+    duo_close(&d);
+}
+
+static void a_short_collective(const setup *given)
+{
+    (void)given;
+    duo d;
+    duo_open(&d);
+    int32_t sum = 20;
+    outcome summed;
+    assert_ok(ucomm_allreduce(d.group, &sum, &sum, 1, UCOMM_INT32, UCOMM_SUM, NULL, INTO(&summed)));
+    hear(d.wire, "sum_of_0");
+    say(d.wire, "ask");
+    hear(d.wire, "ask");
+    hear(d.wire, "suspect_1");
+    say(d.wire, "suspect_1");
+    say(d.wire, "sum_of_1");
+    await(&d.pair.loop, &summed, UCOMM_OK);
+    assert_int_equal(sum, 42);
+    duo_close(&d);
+}
+
+static void a_long_collective(const setup *given)
+{
+    (void)given;
+    duo d;
+    duo_open(&d);
+    uint8_t *output = scratch_allocate(2 * (EAGER_BYTES + 1));
+    uint8_t *input = scratch_pattern(EAGER_BYTES + 1, 1);
+    input[EAGER_BYTES] = '!';
+    outcome gathered;
+    assert_ok(ucomm_allgather(d.group, input, output, EAGER_BYTES + 1, UCOMM_UINT8, NULL, INTO(&gathered)));
+    hear(d.wire, "ready");
+    bytes first = hear(d.wire, "first_part");
+    assert_int_equal(first.length, 16 + EAGER_BYTES);
+    say(d.wire, "ready");
+    hear(d.wire, "last_part");
+    say_bytes(d.wire, first);
+    say(d.wire, "last_part");
+    await(&d.pair.loop, &gathered, UCOMM_OK);
+    assert_memory_equal(output + EAGER_BYTES + 1, input, EAGER_BYTES + 1);
+    duo_close(&d);
+}
+
+static void a_rank_leaves_or_is_lost(const setup *given)
+{
+    (void)given;
+    for (int is_lost = 0; is_lost <= 1; is_lost++) {
+        duo d;
+        duo_open(&d);
+        outcome met;
+        assert_ok(ucomm_barrier(d.group, NULL, INTO(&met)));
+        hear(d.wire, "barrier");
+        say(d.wire, is_lost ? "rank_1_is_lost" : "leave");
+        await(&d.pair.loop, &met, is_lost ? UCOMM_E_PEER_LOST : UCOMM_E_CLOSED);
+        assert_int_equal(met.rank, 1);
+        hear(d.wire, is_lost ? "rank_1_is_lost" : "rank_1_has_left");
+        assert_ok(ucomm_group_destroy(d.group, NULL, NULL, NULL));
+        hear(d.wire, "leave");
+        duo_close(&d);
+    }
+}
+
+static void the_library_leads_a_shrink(const setup *given)
+{
+    (void)given;
+    for (int is_left_out = 0; is_left_out <= 1; is_left_out++) {
+        duo d;
+        duo_open(&d);
+        ucomm_group *smaller;
+        outcome shrunk;
+        assert_ok(ucomm_group_shrink(d.group, NULL, INTO(&shrunk), &smaller));
+        hear(d.wire, "rank_0_gave_up");
+        wire call = wire_accept(&d.pair, d.port.fd);
+        hear(call, "roll_call_of_0");
+        wire watch = wire_dial(&d.pair, check_address((const char *)noted("address_0"), "ucomm-"));
+        say(watch, "watch_of_1");
+        say(call, is_left_out ? "only_1_stays" : "welcome");
+        hear(watch, is_left_out ? "only_1_stays" : "both_stay");
+        if (is_left_out) {
+            await(&d.pair.loop, &shrunk, UCOMM_E_REFUSED);
+        } else {
+            hear(call, "both_stay");
+            wire next = wire_accept(&d.pair, d.port.fd);
+            hear(next, "connect_after_shrink");
+            close(next.fd);
+        }
+        close(call.fd);
+        close(watch.fd);
+        duo_close(&d);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const test_case tests[] = {
+        TEST(the_library_hosts_a_meeting, ONCE),
+        TEST(a_greeting_of_another_version_is_refused_and_the_meeting_goes_on, ONCE),
+        TEST(a_meeting_turns_the_library_away, ONCE),
+        TEST(a_longer_card_is_read, ONCE),
+        TEST(a_short_collective, ONCE),
+        TEST(a_long_collective, ONCE),
+        TEST(a_rank_leaves_or_is_lost, ONCE),
+        TEST(the_library_leads_a_shrink, ONCE),
+    };
+    return RUN_TESTS(tests, argc, argv);
+}

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# The code and docs/wire.md have the same types of frame, and each has a record.
+set -euo pipefail
+export LC_ALL=C
+cd "$(dirname "$0")/../.."
+
+# Only RDMA and CUDA IPC carry these, so the peer of the records cannot provoke them.
+unrecorded='67 ACCEPT_DIRECT
+73 SEAL
+79 RESUME'
+
+in_code=$(sed -En '/FIRST_ASIDE/d; s/^ +(FRAME|GROUP)_([A-Z_]+) = ([0-9]+),?$/\3 \2/p' lib/link/frame.h lib/group/wire.h | sort -n)
+in_docs=$(sed -En 's/^\| ([0-9]+) \| .([A-Z_]+). \| .*\|.*\|$/\1 \2/p' docs/wire.md | sort -nu)
+diff <(echo "$in_code") <(echo "$in_docs")
+
+while read -r number name; do
+    grep -Eq "^\w+: +$(printf %02x "$number") 00 [0-9a-f]{4} " test/formats/version-1.txt || echo "$number $name"
+done <<<"$in_code" | diff <(echo "$unrecorded") -

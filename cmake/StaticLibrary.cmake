@@ -8,7 +8,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
 endif()
 add_custom_command(OUTPUT ${merged}
     COMMAND ${CMAKE_C_COMPILER} -r -nostdlib ${finish_optimising} $<TARGET_OBJECTS:ucomm_objects> -o ${merged}
-    COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=ucomm_* ${merged}
+    COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=!*.* --keep-global-symbol=ucomm_* ${merged}
     DEPENDS ucomm_objects $<TARGET_OBJECTS:ucomm_objects>
     COMMAND_EXPAND_LISTS VERBATIM)
 add_library(ucomm STATIC ${merged})

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # For the tests that build the library again, as someone else would.
 # shellcheck source=test/programs/common.bash
 source "$(dirname "$0")/../programs/common.bash"

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # This build's programs work with those of $UCOMM_TEST_OTHER_BUILD, which has another UCX: on one host, and between two
 # network namespaces. Each side takes each role.
-if [[ $# -eq 1 ]] && unshare --net true 2>/dev/null; then
-    exec unshare --net "$0" "$1" isolated
+if [[ $# -eq 1 ]] && unshare --net --mount true 2>/dev/null; then
+    exec unshare --net --mount "$0" "$1" isolated
 fi
 # shellcheck source=test/programs/common.bash
 source "$(dirname "$0")/../programs/common.bash"
@@ -13,8 +13,10 @@ other=$UCOMM_TEST_OTHER_BUILD/examples
 succeeds "$other/tools/ucomm-info" --json
 json_is ".ucx_version | split(\".\")[:2] != (\"$ucx_version\" | split(\".\")[:2])"
 
+# UCX looks for interfaces in /sys, which shows those of the namespace that mounted it.
 PATH=$PATH:/usr/sbin
-start_job far.log unshare --net sh -c 'echo made && exec sleep 900'
+mount -t sysfs sysfs /sys
+start_job far.log unshare --net --mount sh -c 'mount -t sysfs sysfs /sys && echo made && exec sleep 900'
 far=$!
 await "$far" grep -q made far.log || fail "no second namespace: $(<far.log)"
 ip link set lo up
@@ -30,17 +32,20 @@ await "$far" has_carrier || fail "the veth pair did not come up"
 # work_together SERVER_DIR CLIENT_DIR HOST [CLIENT_PREFIX...]
 work_together() {
     local servers=$1 clients=$2 host=$3 client=("${@:4}") run
+    # On a namespace's loopback, UCX 1.13 misreads the tcp address of 1.22, whose namespace id is shorter.
+    local has_best_link='.link == "tcp"'
+    [[ $host != 127.0.0.1 ]] || has_best_link='(.link == "tcp" or .link == "socket")'
     for run in 'latency 8' 'bandwidth 100' 'bandwidth 3M' 'frames 600k' 'rpc 70k' 'put 1M' 'get 1M' 'atomic 8'; do
         start_server "$servers/tools/ucomm-perf" --listen "$host:0"
         succeeds "${client[@]}" "$clients/tools/ucomm-perf" "${run% *}" "$address" --size "${run#* }" --iterations 20 \
             --verify --json
-        json_is '.link == "tcp" and .verified'
+        json_is "$has_best_link and .verified"
         server_exits 0
     done
 
     start_server "$servers/tools/ucomm-info" check --listen "$host:0"
     succeeds "${client[@]}" "$clients/tools/ucomm-info" check "$address" --json
-    json_is '.link == "tcp" and (.links[0].reason | test("another (version of UCX|network namespace)"))'
+    json_is "$has_best_link"' and (.links[0].reason | test("another (version of UCX|network namespace)"))'
     server_exits 0
 
     # A client that is killed in mid-transfer is reported.
@@ -63,8 +68,9 @@ has_moved_data() {
 
 work_together "$examples" "$other" 127.0.0.1
 work_together "$other" "$examples" 127.0.0.1
-work_together "$examples" "$other" 10.9.0.1 nsenter --target "$far" --net
-work_together "$other" "$examples" 10.9.0.1 nsenter --target "$far" --net
+work_together "$examples" "$other" 10.9.0.1
+work_together "$examples" "$other" 10.9.0.1 nsenter --target "$far" --net --mount
+work_together "$other" "$examples" 10.9.0.1 nsenter --target "$far" --net --mount
 
 # A group with ranks of both kinds has links of both kinds.
 if ((have_pmix)) && command -v mpirun >/dev/null; then

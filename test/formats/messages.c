@@ -179,7 +179,7 @@ static void a_handler_is_called(const setup *given)
     await_count(&p.loop, &box->count, 1);
     assert_memory_equal(box->messages[0].payload, "ping", 4);
     const ucomm_buffer pong = {.data = (char[]){"pong"}, .length = 4};
-    assert_ok(ucomm_reply(p.near, box->messages[0].call, &pong, 1, NULL, NULL, NULL));
+    assert_ok(ucomm_reply(p.loop.worker, box->messages[0].call, &pong, 1, NULL, NULL, NULL));
     hear(w, "reply");
     assert_memory_equal(noted("serial"), "\2\0\0\0", 5);
 

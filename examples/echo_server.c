@@ -36,12 +36,15 @@ static void drop_client(ucomm_endpoint *client, buffer *message, const char *pro
 }
 
 static void on_echoed(const ucomm_result *result, void *arg);
+static void await_message(ucomm_endpoint *client, buffer *message);
 
 static void on_message(const ucomm_result *result, void *arg)
 {
     buffer *message = arg;
     ucomm_op_options options = {.struct_size = sizeof options, .tag = result->tag};
-    if (result->status == UCOMM_E_CLOSED || result->status == UCOMM_E_CANCELED) {
+    if (result->status == UCOMM_E_CANCELED) { /* The client withdrew its message, unless we are shutting down. */
+        await_message(result->endpoint, message);
+    } else if (result->status == UCOMM_E_CLOSED) {
         drop_client(result->endpoint, message, NULL);
     } else if (result->status != UCOMM_OK) {
         drop_client(result->endpoint, message, result->message);
@@ -53,8 +56,9 @@ static void on_message(const ucomm_result *result, void *arg)
 static void await_message(ucomm_endpoint *client, buffer *message)
 {
     ucomm_op_options any_tag = {.struct_size = sizeof any_tag, .tag_ignore = UINT64_MAX};
-    if (ucomm_recv(client, message->data, message->size, &any_tag, on_message, message) != UCOMM_OK) {
-        drop_client(client, message, ucomm_last_error());
+    int status = ucomm_recv(client, message->data, message->size, &any_tag, on_message, message);
+    if (status != UCOMM_OK) {
+        drop_client(client, message, status == UCOMM_E_STATE ? NULL : ucomm_last_error());
     }
 }
 

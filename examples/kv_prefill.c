@@ -72,6 +72,10 @@ static void on_order(const ucomm_result *result, void *arg)
         must(ucomm_endpoint_close(decode, NULL, must_succeed, NULL));
         return;
     }
+    if (result->status == UCOMM_E_CANCELED) { /* The order was withdrawn. */
+        await_order();
+        return;
+    }
     must_succeed(result, arg);
     ucomm_block blocks[REQUEST_PAGES];
     for (size_t i = 0; i < REQUEST_PAGES; i++) {

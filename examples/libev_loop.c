@@ -26,8 +26,10 @@ static void on_tick(const ucomm_result *result, void *arg)
         must(ucomm_endpoint_close(result->endpoint, NULL, NULL, NULL));
         return;
     }
-    must_succeed(result, NULL);
-    printf("tick %d\n", received);
+    if (result->status != UCOMM_E_CANCELED) { /* That would be a message which the sender withdrew. */
+        must_succeed(result, NULL);
+        printf("tick %d\n", received);
+    }
     must(ucomm_recv(result->endpoint, &received, sizeof received, NULL, on_tick, NULL));
 }
 

@@ -102,8 +102,10 @@ int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
 
 /**
  * Receives the earliest message whose tag matches, whole or not at all. Messages match in the order sent and receives
- * in the order posted, but callbacks may overtake one another. A receive that matched a message which its sender then
- * withdrew ends ::UCOMM_E_CANCELED. Frames land one after another.
+ * in the order posted, but callbacks may overtake one another. Frames land one after another.
+ *
+ * A receive that matched a message which its sender then withdrew, by a cancel or a timeout, ends ::UCOMM_E_CANCELED.
+ * The endpoint still works, so receive again: that is refused if the cause was a close.
  *
  * The buffer may be NULL when @p capacity is 0, and the callback may be NULL unless it allocates. CUDA work that uses
  * the buffer must have finished before the call, or be on ucomm_op_options::stream. In the callback, the data is ready

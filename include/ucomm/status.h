@@ -12,6 +12,9 @@ extern "C" {
 /**
  * Calls return ::UCOMM_OK or a negative status. Only a programming error or a lack of resources fails a call that takes
  * a callback: trouble with a connection always comes through the callback.
+ *
+ * A receive also ends ::UCOMM_E_CANCELED when the sender withdraws the message that it had matched. So unless you have
+ * canceled it yourself, a receive loop receives again: that gives ::UCOMM_E_STATE if the endpoint is closing.
  */
 enum {
     UCOMM_OK = 0,                /**< Success. */
@@ -26,7 +29,7 @@ enum {
     UCOMM_E_UNREACHABLE = -9,    /**< No route to the peer, or none of the permitted links came up. */
     UCOMM_E_PROTOCOL = -10,      /**< The peer is not a libucomm that we can talk to. */
     UCOMM_E_TIMEOUT = -11,       /**< The deadline passed. */
-    UCOMM_E_CANCELED = -12,      /**< Ended by a cancel, by closing the endpoint or by destroying the worker. */
+    UCOMM_E_CANCELED = -12,      /**< Ended by a cancel, a close, the worker's destruction or a withdrawal. */
     UCOMM_E_CLOSED = -13,        /**< The peer closed in good order, and nothing is left to receive. */
     UCOMM_E_PEER_LOST = -14,     /**< The connection broke: the peer died, was cut off, or a transfer was abandoned. */
     UCOMM_E_TOO_SMALL = -15,     /**< `result->length` is the size needed. By default the message stays queued. */

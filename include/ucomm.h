@@ -8,10 +8,20 @@
  * 2. The callback runs from the worker's loop, never from inside the call.
  * 3. A buffer is the library's until the callback runs, and yours from then on, whatever the status.
  *
- * A worker, and all that was made on it, is used by one thread at a time unless a call says otherwise.
+ * These hold for every call that does not say otherwise:
  *
- * Every options struct starts with its size, zero is each field's default, and NULL means all defaults. The library
- * keeps no pointer to one. The context's settings can change the defaults of links, limits and timeouts.
+ * - **Threads.** A worker, and all that was made on it, is used by one thread at a time. Callbacks may make any call
+ *   but those that run or destroy their worker. Nothing else may be using a handle while it is destroyed.
+ * - **Owners.** A handle that a call makes is yours until you close or destroy it, or its worker. Options, texts and
+ *   lists that you give are copied. A text that is returned belongs to the handle that was asked.
+ * - **Failure.** A status is ::UCOMM_OK or negative, and then ucomm_last_error() has the cause. Any call can give
+ *   ::UCOMM_E_INVALID for a bad argument, ::UCOMM_E_NO_RESOURCE without memory, and ::UCOMM_E_STATE on what is being
+ *   closed or destroyed. A call that returns a value instead gives 0, "" or NULL for a NULL handle.
+ * - **NULL** is allowed for options, and for a ::ucomm_callback.
+ *
+ * Every options struct starts with its size, zero is each field's default, and NULL means all defaults. A size of 0 or
+ * an unknown flag gives ::UCOMM_E_INVALID, and a field that is set but is newer than the library ::UCOMM_E_UNSUPPORTED.
+ * The context's settings can change the defaults of links, limits and timeouts; ::UCOMM_TIMEOUT_NONE lifts any timeout.
  *
  *     ucomm_op_options options = {.struct_size = sizeof options, .timeout_ms = 200};
  */

@@ -29,7 +29,10 @@ typedef struct ucomm_endpoint_options {
      * quarters of it, the peer's sends wait at the peer. Default 4 MiB.
      */
     uint64_t unclaimed_limit;
-    /** A peer whose host is cut off is reported lost within this time. At least 3 s; default 30 s. */
+    /**
+     * A peer whose host is cut off is reported lost within this time. At least 3 s; default 30 s. With
+     * ::UCOMM_TIMEOUT_NONE only the kernel's TCP gives up on it.
+     */
     uint32_t partition_timeout_ms;
     /** A peer that has not run its loop for this long is reported lost. At least 100 ms; default: never. */
     uint32_t heartbeat_timeout_ms;
@@ -104,7 +107,7 @@ int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *op
 /**
  * Has @p callback run once when the connection is over, even if it already is: with ::UCOMM_E_CLOSED after an orderly
  * close by either side, and otherwise with the cause, such as ::UCOMM_E_PEER_LOST. Messages that have arrived can still
- * be received then, and the endpoint is still yours to close.
+ * be received then, and the endpoint is still yours to close. The callback must not be NULL.
  *
  * @return ::UCOMM_E_STATE if the endpoint has had a close callback, or is being closed.
  */
@@ -140,7 +143,7 @@ const char *ucomm_endpoint_link_reason(const ucomm_endpoint *endpoint);
  */
 const char *ucomm_endpoint_transports(const ucomm_endpoint *endpoint);
 
-/** Returns the total length of the sends that have not ended. */
+/** Returns the total length of the sends that have not ended. Unlike the counters, it takes constant time. */
 uint64_t ucomm_endpoint_queued_bytes(const ucomm_endpoint *endpoint);
 
 #ifdef __cplusplus

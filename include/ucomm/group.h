@@ -107,7 +107,7 @@ int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, 
                        ucomm_group **group);
 
 /**
- * Leaves a group, and frees it when the callback, which may be NULL, has returned. Its collectives end
+ * Leaves a group, and frees it when the callback has returned. Its collectives end
  * ::UCOMM_E_CANCELED, and its endpoints are closed as by ucomm_endpoint_close(). The other ranks can finish the
  * collectives that this one has finished; for any later one their group fails with ::UCOMM_E_CLOSED. If the group has
  * failed with ::UCOMM_E_TIMEOUT or ::UCOMM_E_PEER_LOST, the endpoint of the rank at fault is closed by force.

@@ -3,7 +3,7 @@
  * Messages that need no receive: handlers, and calls that await a reply.
  *
  * These are apart from tagged messages. The lists of buffers here are as in ucomm_sendv(), with headers, frames and
- * streams, but may be empty.
+ * streams, but may be empty. The calls fail as that one does, and refuse a `tag`.
  */
 #ifndef UCOMM_HANDLER_H
 #define UCOMM_HANDLER_H
@@ -21,14 +21,15 @@ extern "C" {
 #define UCOMM_UNANSWERED_MAX 65536
 
 /**
- * Has @p handler run for each message to @p id from any endpoint of the worker, with the id as ucomm_result::tag. It
- * replaces the one before, which does not run again, and NULL removes it. A payload that is already moving then fails
- * at its sender, unless the options are the same. Handlers do not keep a worker active.
+ * Has @p handler run for each message to @p id from any endpoint of the worker, its groups' included, with the id as
+ * ucomm_result::tag. It replaces the one before, which does not run again, and NULL removes it. A payload that is
+ * already moving then fails at its sender, unless the options are the same. Handlers do not keep a worker active.
  *
  * An endpoint's messages are handled in the order sent, and only those that arrive whole. The payload is in
  * ucomm_result::frames, placed as ::UCOMM_RECV_ALLOCATE would place it under @p options, and is freed when the handler
- * returns. With that flag it is yours instead. With ::UCOMM_RECV_CLAIM the handler runs before the payload moves. A
- * message for which there is no memory fails at its sender.
+ * returns. With that flag it is yours instead. With ::UCOMM_RECV_CLAIM the handler runs before the payload moves, and
+ * holding the claim does not hold back the next. A message for which there is no memory fails at its sender. Of the
+ * options it uses those flags, ::UCOMM_RECV_STRICT, `memory` and the allocators.
  */
 int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t id, const ucomm_op_options *options, ucomm_callback handler,
                              void *arg);
@@ -42,7 +43,11 @@ int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buf
 
 /**
  * As ucomm_send_to_handler(), and then receives the handler's reply as ucomm_recv() does, under one deadline. A reply
- * is dropped if it comes late, or cannot be placed. Closing the endpoint cancels the call.
+ * is dropped if it comes late or cannot be placed, so after ::UCOMM_E_TOO_SMALL it is gone. Closing the endpoint
+ * cancels the call.
+ *
+ * Of the options, `header`, `stream` and ::UCOMM_SEND_FRAMES are for the request; `memory`, the allocators and the
+ * `UCOMM_RECV_*` flags are for the reply.
  */
 int ucomm_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *request, size_t count, void *reply,
                size_t capacity, const ucomm_op_options *options, ucomm_callback callback, void *arg);

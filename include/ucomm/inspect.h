@@ -65,7 +65,7 @@ typedef struct ucomm_counters {
     uint64_t connections_lost;     /**< Those that ended ::UCOMM_E_PEER_LOST. */
 
     uint64_t queued_bytes;       /**< Now: the total length of the sends that have not ended. */
-    uint64_t unclaimed_messages; /**< Now: messages that wait for a receive or a handler, here or at their sender. */
+    uint64_t unclaimed_messages; /**< Now: messages, here or announced, that wait for a receive or a handler. */
     uint64_t unclaimed_bytes;    /**< Now: their total length. */
 
     uint64_t bytes_put;        /**< Of our puts: those that are known to have landed, even if the put then failed. */
@@ -99,14 +99,16 @@ typedef struct ucomm_pending {
     int64_t remaining_us; /**< Until its deadline: 0 if that has passed, and -1 if it has none. */
 } ucomm_pending;
 
-/** Lists the worker's pending operations, oldest first, or gives NULL if there is none. The list is a copy. */
+/** Lists the worker's pending operations, oldest first, or gives NULL if there is none. The list is a copy, and yours.
+ */
 int ucomm_worker_pending(const ucomm_worker *worker, ucomm_pending **list);
 
 /** Frees a whole list, with its texts. NULL is allowed. Safe from any thread. */
 void ucomm_pending_free(ucomm_pending *list);
 
 /**
- * Returns the `ucp_ep_h` of the endpoint's link, or NULL on the socket link and while the connection is not up.
+ * Returns the `ucp_ep_h` of the endpoint's link, or NULL on the socket link and while the connection is not up. A later
+ * release may have no such handle on any link, so always expect NULL.
  *
  * This handle and the two below are for UCX's query and print calls. Do not progress, send on or close them, and do not
  * keep them past the next run of the loop: a connection destroys its UCP worker as it ends.

@@ -14,7 +14,10 @@ extern "C" {
 /** A listening TCP port. */
 typedef struct ucomm_listener ucomm_listener;
 
-/** Hands over a connection that is up. The endpoint is yours until you close it, and outlives the listener. */
+/**
+ * Hands over a connection that is up. The endpoint is yours until you close it, and outlives the listener. It must not
+ * be NULL.
+ */
 typedef void (*ucomm_accept_callback)(ucomm_endpoint *endpoint, void *arg);
 
 /** A peer that asks to connect. It is the library's, is valid during the callback, and only ever grows at the end. */
@@ -24,7 +27,8 @@ typedef struct ucomm_peer {
 
 /**
  * Decides on a peer before a link is set up for it. Return NULL to let it in, or a reason, which is copied at once. The
- * peer's connect then ends ::UCOMM_E_REFUSED, with the reason's first 200 bytes in its message.
+ * peer's connect then ends ::UCOMM_E_REFUSED, with the reason's first 200 bytes in its message. It runs from the loop,
+ * and may call the library as any callback may.
  */
 typedef const char *(*ucomm_admit_callback)(const ucomm_peer *peer, void *arg);
 
@@ -43,7 +47,7 @@ typedef struct ucomm_listen_options {
     uint32_t handshake_timeout_ms;          /**< A socket that is no connection by then is dropped. Default 10 s. */
     const ucomm_endpoint_options *endpoint; /**< Settings of the accepted connections. */
     ucomm_admit_callback admit;             /**< Gets the same `arg` as the accept callback. Default: admit all. */
-    uint64_t max_connections;               /**< Peers are refused while this many are connected. Default: no cap. */
+    uint64_t max_connections;               /**< Of this listener alone; more are refused. Default: no cap. */
     uint64_t flags;                         /**< `UCOMM_LISTEN_*` values, or-ed. */
 } ucomm_listen_options;
 

@@ -1,6 +1,6 @@
 /**
  * @file
- * Buffers, and allocators for messages whose size is not known beforehand.
+ * Buffers, and allocators for messages whose size is not known beforehand. All of it is safe from any thread.
  */
 #ifndef UCOMM_MEMORY_H
 #define UCOMM_MEMORY_H

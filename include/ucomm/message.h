@@ -4,6 +4,11 @@
  *
  * A message has a tag, an optional header, and a payload in host or CUDA memory that may be divided into frames. Any
  * way of sending goes with any way of receiving.
+ *
+ * A message that waits at its sender is *announced* to the receiver. An endpoint has at most 1,024 announced at a time,
+ * or about 1 MiB of their headers and frame lists, claims included. Later messages wait behind them, whatever their tag
+ * or size. Tagged messages and those for handlers are counted apart. So give flows that must not hold one another up an
+ * endpoint (::UCOMM_CONNECT_REUSE) or a group each.
  */
 #ifndef UCOMM_MESSAGE_H
 #define UCOMM_MESSAGE_H
@@ -82,7 +87,7 @@ typedef struct ucomm_op_options {
  * tells that. A small host message goes at once while the peer has room for it; any other waits until a receive matches
  * it, and ends ::UCOMM_E_REFUSED if the peer refuses it. One past the peer's limits ends ::UCOMM_E_NO_RESOURCE.
  *
- * The buffer may be NULL when @p length is 0, and the callback may be NULL. CUDA work that writes the buffer must have
+ * The buffer may be NULL when @p length is 0. CUDA work that writes the buffer must have
  * finished before the call, or be on ucomm_op_options::stream.
  *
  * @return ::UCOMM_E_STATE once you have closed the endpoint; ::UCOMM_E_UNSUPPORTED for ::UCOMM_MEMORY_CUDA or a stream
@@ -107,7 +112,7 @@ int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
  * A receive that matched a message which its sender then withdrew, by a cancel or a timeout, ends ::UCOMM_E_CANCELED.
  * The endpoint still works, so receive again: that is refused if the cause was a close.
  *
- * The buffer may be NULL when @p capacity is 0, and the callback may be NULL unless it allocates. CUDA work that uses
+ * The buffer may be NULL when @p capacity is 0. One that allocates needs a callback. CUDA work that uses
  * the buffer must have finished before the call, or be on ucomm_op_options::stream. In the callback, the data is ready
  * for any stream.
  *
@@ -131,8 +136,12 @@ ucomm_endpoint *ucomm_worker_any_endpoint(ucomm_worker *worker);
 
 /**
  * Waits for a message as a receive does, and reports its length, tag, header and frames. The message keeps its place,
- * unless ::UCOMM_RECV_CLAIM sets it aside: then it waits, as does its sender if it is not small, for as long as you
- * like. Closing the endpoint drops its claims, with a warning in the log.
+ * unless ::UCOMM_RECV_CLAIM sets it aside: then it waits, as does its sender if it is not small, until you receive
+ * or refuse it. The callback must not be NULL.
+ *
+ * A claim outlives the loss of its peer. Closing its endpoint, or destroying its group, voids it, with a warning in the
+ * log: it is freed with the endpoint. A callback that was due may still report one, on which calls give
+ * ::UCOMM_E_STATE.
  */
 int ucomm_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
@@ -153,8 +162,8 @@ int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t cou
                      ucomm_callback callback, void *arg);
 
 /**
- * Drops a claimed message. Its sender ends ::UCOMM_E_REFUSED, with the first 200 bytes of @p reason (which may be NULL)
- * in its message, unless it was a small tagged message, whose send has already succeeded.
+ * Drops a claimed message, and frees the claim. Its sender ends ::UCOMM_E_REFUSED, with the first 200 bytes of
+ * @p reason (which may be NULL) in its message, unless it was a small tagged message, whose send has already succeeded.
  */
 int ucomm_claim_refuse(ucomm_claim *claim, const char *reason);
 

@@ -82,7 +82,7 @@ typedef struct ucomm_waiter ucomm_waiter;
  */
 int ucomm_waiter_create(ucomm_worker *worker, ucomm_waiter **waiter);
 
-/** Frees a waiter. Its operation must have ended, as all have once their worker is destroyed. */
+/** Frees a waiter, on any thread. Its operation must have ended, as all have once their worker is destroyed. */
 int ucomm_waiter_destroy(ucomm_waiter *waiter);
 
 /** The callback to give to an operation, with the waiter as its `arg`. */

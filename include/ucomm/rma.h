@@ -65,12 +65,14 @@ int ucomm_region_allocate(ucomm_worker *worker, size_t length, uint32_t rights, 
 /** Tells the region's address, length and kind of memory. */
 int ucomm_region_buffer(const ucomm_region *region, ucomm_buffer *buffer);
 
-/** The length of a key, in bytes. */
+/** The length of a key, in bytes. It is the same in every release. */
 #define UCOMM_KEY_SIZE 32
 
 /**
  * Writes a new key: ::UCOMM_KEY_SIZE bytes that can travel by any means, and that any number of peers can import. Each
  * key can be revoked alone, so export one for each request that you may have to abort.
+ *
+ * @return ::UCOMM_E_NO_RESOURCE if the worker has 2^24 keys that are not revoked.
  */
 int ucomm_region_export(ucomm_region *region, void *key);
 
@@ -91,7 +93,7 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
 /**
  * Frees a region, as destroying its worker does.
  *
- * @return ::UCOMM_E_BUSY until each of its keys has been revoked with success.
+ * @return ::UCOMM_E_BUSY until each of its keys has been revoked with success. The revoke's callback is late enough.
  */
 int ucomm_region_destroy(ucomm_region *region);
 
@@ -142,8 +144,8 @@ enum {
 };
 
 /**
- * Writes a host or device buffer to the region at @p offset. Success means that the data has landed. Memory, streams
- * and a NULL callback are as in ucomm_send(), and closing the endpoint lets accesses finish.
+ * Writes a host or device buffer to the region at @p offset. Success means that the data has landed. Memory and
+ * streams are as in ucomm_send(), and closing the endpoint lets accesses finish.
  *
  * A cancel or a timeout stops an access at any stage. Some of it may have been done, and what had left may still land
  * until a flush succeeds. If a network link is using the buffer just then, a cancel waits for that, and a timeout

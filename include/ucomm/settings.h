@@ -2,7 +2,8 @@
  * @file
  * Reading a context's settings back, and what they leave it. All of it is safe from any thread.
  *
- * Settings are given in ucomm_context_options::settings and in variables. docs/settings.md lists them.
+ * Settings are given in ucomm_context_options::settings and in variables. `ucomm-info config` and docs/settings.md list
+ * them.
  */
 #ifndef UCOMM_SETTINGS_H
 #define UCOMM_SETTINGS_H
@@ -78,7 +79,8 @@ ucomm_allocator *ucomm_context_pool(const ucomm_context *context);
 
 /**
  * Returns one of the context's `ucp_context_h`, or NULL past the last. It makes one for each kind of link and each
- * interface, on first need, and keeps them until it is destroyed. They are for queries such as `ucp_context_query`.
+ * interface, on first need, and keeps them until it is destroyed. They are the context's, and only for queries such as
+ * `ucp_context_query`. Even the first may be NULL.
  */
 struct ucp_context *ucomm_context_ucp(ucomm_context *context, size_t index);
 

@@ -25,7 +25,8 @@ typedef struct ucomm_worker ucomm_worker;
 
 /**
  * One of our settings ("link-timeout", "5 s"), of Dask's switches ("nvlink", "true") or of UCX's keys ("UCX_TLS",
- * "rc,sm"). Letter case, "-" or "_", the prefix and stray spaces do not matter. docs/settings.md lists them.
+ * "rc,sm"). Letter case, "-" or "_", the prefix and stray spaces do not matter. `ucomm-info config` and
+ * docs/settings.md list them.
  */
 typedef struct ucomm_setting {
     const char *key;   /**< Not NULL. */
@@ -95,7 +96,11 @@ typedef struct ucomm_worker_options {
 int ucomm_worker_create(ucomm_context *context, const ucomm_worker_options *options, ucomm_worker **worker);
 
 /**
- * Closes the worker's listeners and endpoints at once, runs the remaining callbacks, and frees it all. Operations that
+ * Closes the worker's listeners and endpoints at once, runs the remaining callbacks, and frees it with its listeners,
+ * endpoints, claims, regions, remotes, groups and windows. Waiters, batches, allocators and a context that you gave it
+ * stay yours.
+ *
+ * Operations that
  * were pending end ::UCOMM_E_CANCELED, and new ones give ::UCOMM_E_STATE. To be sure that what you sent has arrived,
  * wait for ucomm_endpoint_close() first. A progress thread is stopped first, so those callbacks run on this thread.
  *
@@ -130,7 +135,10 @@ int ucomm_worker_fd(const ucomm_worker *worker);
  */
 int ucomm_worker_progress(ucomm_worker *worker);
 
-/** Returns 1 while anything is waited for (a listener, an operation or an endpoint's close callback), otherwise 0. */
+/**
+ * Returns 1 while anything is waited for (a listener, an operation or an endpoint's close callback), otherwise 0.
+ * Handlers and regions do not count: see ::UCOMM_WORKER_KEEP_ACTIVE.
+ */
 int ucomm_worker_is_active(const ucomm_worker *worker);
 
 /**

@@ -200,6 +200,23 @@ static void each_thread_has_its_own_last_error(const setup *given)
     assert_contains(ucomm_last_error(), "context");
 }
 
+static void a_null_handle_has_no_values(const setup *given)
+{
+    (void)given;
+    assert_int_equal(ucomm_worker_is_active(NULL) | ucomm_remote_direct(NULL) | ucomm_context_cuda_support(NULL, NULL) |
+                         ucomm_group_size(NULL) | ucomm_group_connections(NULL) | ucomm_group_backend(NULL),
+                     0);
+    assert_string_equal(ucomm_group_backend_reason(NULL), "");
+    const void *const pointers[] = {ucomm_group_find(NULL, ""),      ucomm_settings_at(NULL, 0),
+                                    ucomm_settings_find(NULL, ""),   ucomm_context_pool(NULL),
+                                    ucomm_context_ucp(NULL, 0),      ucomm_topology_gpu(NULL, 0),
+                                    ucomm_topology_adapter(NULL, 0), ucomm_endpoint_ucp_ep(NULL),
+                                    ucomm_endpoint_ucp_worker(NULL), ucomm_endpoint_ucp_context(NULL)};
+    for (size_t i = 0; i < COUNT(pointers); i++) {
+        assert_null(pointers[i]);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -210,6 +227,7 @@ int main(int argc, char **argv)
         TEST(an_address_that_cannot_be_bound_is_refused, ONCE),
         TEST(bad_option_values_are_refused, ONCE),
         TEST(each_thread_has_its_own_last_error, ONCE),
+        TEST(a_null_handle_has_no_values, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

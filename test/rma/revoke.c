@@ -217,6 +217,35 @@ static void regions_and_keys_leave_nothing_behind(const setup *given)
     site_close(&at);
 }
 
+static void destroy_region(const ucomm_result *result, void *region)
+{
+    if (result->status == UCOMM_OK && ucomm_region_destroy(*(ucomm_region **)region) == UCOMM_OK) {
+        *(ucomm_region **)region = NULL;
+    }
+}
+
+static void the_callback_of_a_revoke_may_destroy_the_region(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    for (int all = 0; all < 2; all++) {
+        ucomm_region *region;
+        ucomm_remote *remote;
+        uint8_t key[UCOMM_KEY_SIZE];
+        outcome imported;
+        assert_ok(ucomm_region_allocate(p.loop.worker, 8, UCOMM_ACCESS_READ,
+                                        OPTIONS(region, .flags = UCOMM_REGION_DIRECT), &region));
+        assert_ok(ucomm_region_export(region, key));
+        assert_ok(ucomm_remote_import(p.near, key, sizeof key, NULL, record, fresh(&imported), &remote));
+        await(&p.loop, &imported, UCOMM_OK);
+        assert_ok(ucomm_region_revoke(region, all ? NULL : key, NULL, destroy_region, (void *)&region));
+        for (double deadline = now_ms() + PATIENCE_MS; region != NULL; loop_run_for(&p.loop, 1)) {
+            assert_true(now_ms() < deadline);
+        }
+    }
+    pair_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -228,6 +257,7 @@ int main(int argc, char **argv)
         DIRECT(a_released_remote_is_not_waited_for),
         DIRECT(a_waiting_revoke_can_be_canceled_or_destroyed),
         DIRECT(regions_and_keys_leave_nothing_behind),
+        TEST(the_callback_of_a_revoke_may_destroy_the_region, EACH_LINK),
     };
     return RUN_TESTS(tests, argc, argv);
 }

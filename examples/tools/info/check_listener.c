@@ -72,7 +72,9 @@ static void change_memory(guest *self, uint32_t memory)
 static void received(const ucomm_result *result, void *arg)
 {
     guest *self = arg;
-    if (result->status != UCOMM_OK) {
+    if (result->status == UCOMM_E_CANCELED) { /* The client withdrew its message, unless we are shutting down. */
+        await_message(self, result->endpoint);
+    } else if (result->status != UCOMM_OK) {
         dismiss(self, result->endpoint, result->status == UCOMM_E_CLOSED ? NULL : result->message);
     } else if (result->tag == TAG_USE_HOST || result->tag == TAG_USE_CUDA) {
         change_memory(self, result->tag == TAG_USE_CUDA ? UCOMM_MEMORY_CUDA : UCOMM_MEMORY_HOST);

@@ -103,8 +103,8 @@ typedef struct ucomm_pending {
  */
 int ucomm_worker_pending(const ucomm_worker *worker, ucomm_pending **list);
 
-/** Frees a whole list, with its texts. NULL is allowed. Safe from any thread. */
-void ucomm_pending_free(ucomm_pending *list);
+/** Frees a whole list, with its texts. Safe from any thread. */
+int ucomm_pending_free(ucomm_pending *list);
 
 /**
  * Returns the `ucp_ep_h` of the endpoint's link, or NULL on the socket link and while the connection is not up. A later

@@ -37,8 +37,8 @@ typedef struct ucomm_effective_setting {
  */
 int ucomm_settings_create(const ucomm_context_options *options, ucomm_settings **settings);
 
-/** Frees what ucomm_settings_create() made. NULL is ignored. */
-void ucomm_settings_destroy(ucomm_settings *settings);
+/** Frees what ucomm_settings_create() made. */
+int ucomm_settings_destroy(ucomm_settings *settings);
 
 /**
  * Returns the setting at @p index, or NULL past the last. Ours come first, then the keys of UCX's upper layer, then any

@@ -88,6 +88,9 @@ int ucomm_context_create(const ucomm_context_options *options, ucomm_context **c
 
 int ucomm_context_destroy(ucomm_context *context)
 {
+    if (context == NULL) {
+        return UCOMM_OK;
+    }
     int status = process_check_handle(context, "the context");
     if (status != UCOMM_OK) {
         return status;

@@ -104,11 +104,12 @@ int ucomm_worker_pending(const ucomm_worker *worker, ucomm_pending **list)
     return status;
 }
 
-void ucomm_pending_free(ucomm_pending *list)
+int ucomm_pending_free(ucomm_pending *list)
 {
     while (list != NULL) {
         ucomm_pending *next = list->next;
         free(list); /* its struct listed starts with it */
         list = next;
     }
+    return UCOMM_OK;
 }

@@ -223,6 +223,9 @@ int ucomm_listener_worker_address(const ucomm_listener *listener, char *address,
 
 int ucomm_listener_close(ucomm_listener *listener)
 {
+    if (listener == NULL) {
+        return UCOMM_OK;
+    }
     int status = process_check_handle(listener, "the listener");
     /* A worker that is being destroyed has stopped it already, and frees it last. */
     if (status == UCOMM_OK && !listener->worker->is_dying) {

@@ -138,6 +138,9 @@ int ucomm_window_remote(ucomm_window *window, int rank, ucomm_remote **remote)
 
 int ucomm_window_destroy(ucomm_window *window)
 {
+    if (window == NULL) {
+        return UCOMM_OK;
+    }
     int status = process_check_handle(window, "the window");
     if (status != UCOMM_OK) {
         return status;

@@ -87,6 +87,9 @@ int ucomm_worker_create(ucomm_context *context, const ucomm_worker_options *opti
 
 int ucomm_worker_destroy(ucomm_worker *worker)
 {
+    if (worker == NULL) {
+        return UCOMM_OK;
+    }
     int status = worker_check_outside_callback(worker);
     if (status == UCOMM_OK) {
         status = take_worker_for_destruction(driven(worker));

@@ -72,6 +72,9 @@ int ucomm_waiter_create(ucomm_worker *worker, ucomm_waiter **waiter)
 
 int ucomm_waiter_destroy(ucomm_waiter *waiter)
 {
+    if (waiter == NULL) {
+        return UCOMM_OK;
+    }
     int status = process_check_handle(waiter, "the waiter");
     if (status != UCOMM_OK) {
         return status;

@@ -71,6 +71,9 @@ int ucomm_allocator_create(const ucomm_allocator_options *options, ucomm_allocat
 
 int ucomm_allocator_destroy(ucomm_allocator *allocator)
 {
+    if (allocator == NULL) {
+        return UCOMM_OK;
+    }
     int status = process_check_handle(allocator, "the allocator");
     if (status != UCOMM_OK) {
         return status;

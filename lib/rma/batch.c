@@ -110,9 +110,8 @@ int ucomm_batch_create_strided(size_t count, uint64_t length, uint64_t local_str
 
 int ucomm_batch_destroy(ucomm_batch *batch)
 {
-    if (batch == NULL) {
-        return FAIL_NULL("the batch");
+    if (batch != NULL) {
+        batch_release(batch);
     }
-    batch_release(batch);
     return UCOMM_OK;
 }

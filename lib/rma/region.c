@@ -242,6 +242,9 @@ void region_free(ucomm_region *region)
 
 int ucomm_region_destroy(ucomm_region *region)
 {
+    if (region == NULL) {
+        return UCOMM_OK;
+    }
     int status = process_check_handle(region, "the region");
     if (status != UCOMM_OK) {
         return status;

@@ -193,6 +193,9 @@ void remotes_free(struct rma_lane *lane)
 
 int ucomm_remote_release(ucomm_remote *remote)
 {
+    if (remote == NULL) {
+        return UCOMM_OK;
+    }
     int status = process_check_handle(remote, "the remote");
     if (status == UCOMM_OK) {
         remote_drop(remote);

@@ -19,10 +19,10 @@ int settings_make_empty(ucomm_settings **settings)
     return UCOMM_OK;
 }
 
-void ucomm_settings_destroy(ucomm_settings *settings)
+int ucomm_settings_destroy(ucomm_settings *settings)
 {
     if (settings == NULL) {
-        return;
+        return UCOMM_OK;
     }
     LIST_FOR_EACH (node, &settings->entries) {
         struct entry *entry = CONTAINER_OF(node, struct entry, node);
@@ -33,6 +33,7 @@ void ucomm_settings_destroy(ucomm_settings *settings)
         free(CONTAINER_OF(node, struct ucx_assignment, node));
     }
     free(settings);
+    return UCOMM_OK;
 }
 
 struct entry *settings_entry(const ucomm_settings *settings, const char *key)

@@ -81,7 +81,7 @@ int ucomm_topology_load(const char *xml_path, ucomm_topology **topology)
 int ucomm_topology_destroy(ucomm_topology *topology)
 {
     if (topology == NULL) {
-        return FAIL_NULL("topology");
+        return UCOMM_OK;
     }
     for (size_t i = 0; i < topology->gpu_count; i++) {
         free(topology->gpus[i].cpus);

@@ -110,7 +110,6 @@ static void null_arguments_are_refused(const setup *given)
     assert_fails(ucomm_allocate(NULL, 1, &data), UCOMM_E_INVALID, "allocator is NULL");
     assert_fails(ucomm_allocate(pool, 1, NULL), UCOMM_E_INVALID, "NULL");
     assert_fails(ucomm_free(NULL, &data, 1), UCOMM_E_INVALID, "allocator is NULL");
-    assert_fails(ucomm_allocator_destroy(NULL), UCOMM_E_INVALID, "allocator is NULL");
     destroy_whole_pool(pool, GRAIN);
 }
 

@@ -17,8 +17,6 @@ static void null_handles_are_refused(const setup *given)
     ucomm_endpoint *endpoint;
     ucomm_listener *listener;
     plain_port port = plain_bind();
-    assert_invalid(ucomm_context_destroy(NULL), "context");
-    assert_invalid(ucomm_worker_destroy(NULL), "worker");
     assert_invalid(ucomm_endpoint_close(NULL, NULL, count_result, &callbacks), "endpoint");
     assert_invalid(ucomm_worker_run(NULL), "worker");
     assert_invalid(ucomm_endpoint_on_close(NULL, count_result, &callbacks), "endpoint");
@@ -29,7 +27,6 @@ static void null_handles_are_refused(const setup *given)
     assert_invalid(ucomm_worker_post(NULL, free, NULL), "worker");
     assert_invalid(ucomm_recv(NULL, NULL, 0, NULL, count_result, &callbacks), "endpoint");
     assert_invalid(ucomm_cancel(NULL, 1), "worker");
-    assert_invalid(ucomm_listener_close(NULL), "listener");
     assert_invalid(ucomm_connect(NULL, port.address, NULL, count_result, &callbacks, &endpoint), "worker");
     assert_invalid(ucomm_listen(NULL, "127.0.0.1:0", NULL, record_arrival, NULL, &listener), "worker");
     close(port.fd);
@@ -186,14 +183,14 @@ static void bad_option_values_are_refused(const setup *given)
 
 static void *fail_differently(void *arg)
 {
-    ucomm_listener_close(NULL);
+    ucomm_worker_run(NULL);
     return arg;
 }
 
 static void each_thread_has_its_own_last_error(const setup *given)
 {
     (void)given;
-    assert_invalid(ucomm_context_destroy(NULL), "context");
+    assert_invalid(ucomm_context_create(NULL, NULL), "context");
     pthread_t thread;
     assert_int_equal(pthread_create(&thread, NULL, fail_differently, NULL), 0);
     pthread_join(thread, NULL);
@@ -217,6 +214,23 @@ static void a_null_handle_has_no_values(const setup *given)
     }
 }
 
+static void freeing_null_does_nothing(const setup *given)
+{
+    (void)given;
+    assert_ok(ucomm_allocator_destroy(NULL));
+    assert_ok(ucomm_batch_destroy(NULL));
+    assert_ok(ucomm_context_destroy(NULL));
+    assert_ok(ucomm_listener_close(NULL));
+    assert_ok(ucomm_pending_free(NULL));
+    assert_ok(ucomm_region_destroy(NULL));
+    assert_ok(ucomm_remote_release(NULL));
+    assert_ok(ucomm_settings_destroy(NULL));
+    assert_ok(ucomm_topology_destroy(NULL));
+    assert_ok(ucomm_waiter_destroy(NULL));
+    assert_ok(ucomm_window_destroy(NULL));
+    assert_ok(ucomm_worker_destroy(NULL));
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -228,6 +242,7 @@ int main(int argc, char **argv)
         TEST(bad_option_values_are_refused, ONCE),
         TEST(each_thread_has_its_own_last_error, ONCE),
         TEST(a_null_handle_has_no_values, ONCE),
+        TEST(freeing_null_does_nothing, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -209,7 +209,6 @@ static void bad_regions_and_batches_are_refused(const setup *given)
     assert_fails(ucomm_region_allocate(worker, 8, 1, OPTIONS(region, .on_notify = ucomm_waiter_callback), &region),
                  UCOMM_E_INVALID, "waiter");
     assert_null(region);
-    assert_fails(ucomm_region_destroy(NULL), UCOMM_E_INVALID, "NULL");
     assert_fails(ucomm_region_export(NULL, buffer), UCOMM_E_INVALID, "NULL");
     assert_fails(ucomm_region_revoke(NULL, NULL, NULL, NULL, NULL), UCOMM_E_INVALID, "NULL");
 

@@ -257,7 +257,6 @@ static void bad_input_is_refused(const setup *given)
 
     const ucomm_result *result = &(ucomm_result){0};
     assert_fails(ucomm_waiter_create(NULL, NULL), UCOMM_E_INVALID, "waiter");
-    assert_fails(ucomm_waiter_destroy(NULL), UCOMM_E_INVALID, "waiter");
     assert_fails(ucomm_wait(NULL, 0, &result), UCOMM_E_INVALID, "waiter");
     assert_null(result);
 }

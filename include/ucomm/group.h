@@ -46,7 +46,8 @@ typedef struct ucomm_group_options {
      */
     const char *address;
     const ucomm_endpoint_options *endpoint; /**< Settings of the connections. Default: those of the parent, if any. */
-    uint64_t flags; /**< `UCOMM_GROUP_*` values, or-ed with those that this rank had in the parent. */
+    uint32_t flags;    /**< `UCOMM_GROUP_*` values, or-ed with those that this rank had in the parent. */
+    uint32_t reserved; /**< Must be 0. */
 } ucomm_group_options;
 
 /**

@@ -48,7 +48,8 @@ typedef struct ucomm_listen_options {
     const ucomm_endpoint_options *endpoint; /**< Settings of the accepted connections. */
     ucomm_admit_callback admit;             /**< Gets the same `arg` as the accept callback. Default: admit all. */
     uint64_t max_connections;               /**< Of this listener alone; more are refused. Default: no cap. */
-    uint64_t flags;                         /**< `UCOMM_LISTEN_*` values, or-ed. */
+    uint32_t flags;                         /**< `UCOMM_LISTEN_*` values, or-ed. */
+    uint32_t reserved;                      /**< Must be 0. */
 } ucomm_listen_options;
 
 /**

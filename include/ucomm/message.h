@@ -47,7 +47,18 @@ enum {
     /** Each buffer of the list is a frame, whose size and kind the receiver sees before the payload moves. */
     UCOMM_SEND_FRAMES = 32,
     /** For ucomm_read(): wait until the buffer is full. */
-    UCOMM_READ_EXACT = 64
+    UCOMM_READ_EXACT = 64,
+    /**
+     * End a put once its buffer is free, and not once it has landed. If it succeeds, the next flush reports a later
+     * failure. If it fails, nothing more is reported of it.
+     */
+    UCOMM_PUT_SOURCE_FREE = 128,
+    /**
+     * For a put or a get: when every byte is in the region and visible there, or has been read from it, give
+     * ucomm_op_options::tag and ucomm_op_options::header to the region's `on_notify`. If it has none, the data moves
+     * and the end is ::UCOMM_E_NOT_FOUND.
+     */
+    UCOMM_RMA_NOTIFY = 256
 };
 
 /**
@@ -69,7 +80,7 @@ typedef struct ucomm_op_options {
      * where all frames land; by default, as sent.
      */
     uint32_t memory;
-    uint32_t flags; /**< `UCOMM_RECV_*`, `UCOMM_SEND_*` and `UCOMM_READ_*` values, or-ed. */
+    uint32_t flags; /**< The values above, from ::UCOMM_RECV_DISCARD on, or-ed. */
     /**
      * A `cudaStream_t`. The operation starts once the work now on that stream has finished, and later ones of its kind
      * on the endpoint queue behind it. NULL means that the buffers are ready; for the default stream give

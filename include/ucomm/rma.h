@@ -129,20 +129,6 @@ int ucomm_remote_direct(const ucomm_remote *remote);
 /** The longest header of a notification, in bytes. */
 #define UCOMM_NOTIFY_MAX 4096
 
-/** For ucomm_op_options::flags. */
-enum {
-    /**
-     * End a put once its buffer is free, and not once it has landed. If it succeeds, the next flush reports a later
-     * failure. If it fails, nothing more is reported of it.
-     */
-    UCOMM_PUT_SOURCE_FREE = 128,
-    /**
-     * When every byte is in the region and visible there, or has been read from it, give ucomm_op_options::tag and
-     * ucomm_op_options::header to its `on_notify`. If it has none, the data moves and the end is ::UCOMM_E_NOT_FOUND.
-     */
-    UCOMM_RMA_NOTIFY = 256
-};
-
 /**
  * Writes a host or device buffer to the region at @p offset. Success means that the data has landed. Memory and
  * streams are as in ucomm_send(), and closing the endpoint lets accesses finish.

@@ -44,7 +44,8 @@ typedef struct ucomm_context_options {
     uint32_t max_ucx_links; /**< Connections past this many, over all workers, use the socket link. Default 256. */
     const ucomm_setting *settings; /**< They are copied. Of two with one key, the later counts. */
     size_t setting_count;          /**< How many there are. */
-    uint64_t flags;                /**< `UCOMM_CONTEXT_*` values, or-ed. */
+    uint32_t flags;                /**< `UCOMM_CONTEXT_*` values, or-ed. */
+    uint32_t reserved;             /**< Must be 0. */
 } ucomm_context_options;
 
 /**

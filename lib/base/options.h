@@ -27,6 +27,12 @@ static inline int options_check_bits(const char *field, uint64_t bits, uint64_t 
     return (bits & ~known) == 0 ? UCOMM_OK : FAIL_UNKNOWN_BITS(field, bits & ~known);
 }
 
+/* For a struct that has a reserved word behind its flags. */
+static inline int options_check_flags(uint32_t flags, uint32_t known, uint32_t reserved)
+{
+    return reserved == 0 ? options_check_bits("flags", flags, known) : FAIL_UNKNOWN_BITS("reserved", reserved);
+}
+
 int options_refuse_undelivered(const ucomm_op_options *options);
 
 /* For calls that deliver neither a tag nor a header. Refusing them keeps them free for later releases. */

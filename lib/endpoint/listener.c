@@ -149,7 +149,7 @@ static int open_listener(ucomm_listener *listener, const char *text, const ucomm
         status = address_parse(text, &address, call_failure());
     }
     if (status == UCOMM_OK) {
-        status = options_check_bits("flags", listener->options.flags, UCOMM_LISTEN_SHARED);
+        status = options_check_flags(listener->options.flags, UCOMM_LISTEN_SHARED, listener->options.reserved);
     }
     if (status != UCOMM_OK) {
         return status;

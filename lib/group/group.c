@@ -16,7 +16,7 @@ int group_read_options(const ucomm_group_options *given, ucomm_group_options *kn
 {
     int status = OPTIONS_READ(ucomm_group_options, known, given);
     if (status == UCOMM_OK) {
-        status = options_check_bits("flags", known->flags, UCOMM_GROUP_NO_NCCL);
+        status = options_check_flags(known->flags, UCOMM_GROUP_NO_NCCL, known->reserved);
     }
     known->timeout_ms = OR_DEFAULT(known->timeout_ms, GROUP_DEFAULT_TIMEOUT_MS);
     known->address = OR_DEFAULT(known->address, ":0");

@@ -127,7 +127,8 @@ static int read_options(const ucomm_context_options *given, ucomm_context_option
     if (status == UCOMM_OK && options->settings == NULL && options->setting_count > 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "settings is NULL, but setting_count is %zu", options->setting_count);
     }
-    return status == UCOMM_OK ? options_check_bits("flags", options->flags, UCOMM_CONTEXT_ENVIRONMENT_WINS) : status;
+    return status == UCOMM_OK ? options_check_flags(options->flags, UCOMM_CONTEXT_ENVIRONMENT_WINS, options->reserved)
+                              : status;
 }
 
 int ucomm_settings_create(const ucomm_context_options *options, ucomm_settings **settings)

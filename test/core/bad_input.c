@@ -231,6 +231,21 @@ static void freeing_null_does_nothing(const setup *given)
     assert_ok(ucomm_worker_destroy(NULL));
 }
 
+static void the_word_behind_the_flags_is_reserved(const setup *given)
+{
+    pair p;
+    pair_prepare(&p, given);
+    char id[UCOMM_GROUP_ID_MAX];
+    assert_invalid(ucomm_context_create(OPTIONS(context, .reserved = 1), &(ucomm_context *){NULL}), "reserved");
+    assert_invalid(
+        ucomm_listen(p.loop.worker, "127.0.0.1:0", OPTIONS(listen, .reserved = 1), record_arrival, NULL, &p.listener),
+        "reserved");
+    assert_invalid(ucomm_group_id_create(p.loop.worker, OPTIONS(group, .address = "127.0.0.1:0", .reserved = 1), NULL,
+                                         NULL, id, sizeof id),
+                   "reserved");
+    pair_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -243,6 +258,7 @@ int main(int argc, char **argv)
         TEST(each_thread_has_its_own_last_error, ONCE),
         TEST(a_null_handle_has_no_values, ONCE),
         TEST(freeing_null_does_nothing, ONCE),
+        TEST(the_word_behind_the_flags_is_reserved, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -62,7 +62,7 @@ static void on_put(const ucomm_result *result, void *arg)
         printf("request %" PRIu64 ": %d layers have landed\n", order.request, LAYERS);
     }
     must(ucomm_batch_destroy(pages));
-    must(ucomm_remote_release(pool));
+    must(ucomm_remote_destroy(pool));
     await_order();
 }
 

@@ -58,7 +58,7 @@ typedef struct ucomm_group_options {
  * @return ::UCOMM_E_TOO_SMALL; as ucomm_listen().
  */
 int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *options, ucomm_callback callback, void *arg,
-                          char *id, size_t capacity);
+                          char *group_id, size_t capacity);
 
 /**
  * Joins a group as @p rank of @p size. @p meeting is a group id, or a *root address*: a "host:port" at which rank 0

@@ -21,8 +21,8 @@ extern "C" {
 #define UCOMM_UNANSWERED_MAX 65536
 
 /**
- * Has @p handler run for each message to @p id from any endpoint of the worker, its groups' included, with the id as
- * ucomm_result::tag. It replaces the one before, which does not run again, and NULL removes it. A payload that is
+ * Has @p handler run for each message to @p handler_id from any endpoint of the worker, its groups' included, with the
+ * id as ucomm_result::tag. It replaces the one before, which does not run again, and NULL removes it. A payload that is
  * already moving then fails at its sender, unless the options are the same. Handlers do not keep a worker active.
  *
  * An endpoint's messages are handled in the order sent, and only those that arrive whole. The payload is in
@@ -31,14 +31,14 @@ extern "C" {
  * holding the claim does not hold back the next. A message for which there is no memory fails at its sender. Of the
  * options it uses those flags, ::UCOMM_RECV_STRICT, `memory` and the allocators.
  */
-int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t id, const ucomm_op_options *options, ucomm_callback handler,
-                             void *arg);
+int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t handler_id, const ucomm_op_options *options,
+                             ucomm_callback handler, void *arg);
 
 /**
  * Sends a message to the peer's handler. It succeeds once the handler has it, or has received its claim, and ends
  * ::UCOMM_E_NOT_FOUND if there is none. After a timeout or a cancel the handler may still run.
  */
-int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *buffers, size_t count,
+int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer *buffers, size_t count,
                           const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
 /**
@@ -49,7 +49,7 @@ int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buf
  * Of the options, `header`, `stream` and ::UCOMM_SEND_FRAMES are for the request; `memory`, the allocators and the
  * `UCOMM_RECV_*` flags are for the reply.
  */
-int ucomm_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *request, size_t count, void *reply,
+int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer *request, size_t count, void *reply,
                size_t capacity, const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
 /**

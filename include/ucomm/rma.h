@@ -103,7 +103,7 @@ typedef struct ucomm_remote ucomm_remote;
 /**
  * Imports a key on an endpoint to the worker that exported it. The remote takes accesses at once, which are served
  * until the callback says that the target knows the key, or ::UCOMM_E_REVOKED. Either way the remote is yours until you
- * release it or the endpoint is freed.
+ * destroy it or the endpoint is freed.
  *
  * @return ::UCOMM_E_INVALID for a key that is truncated, damaged or of an unknown version.
  */
@@ -111,7 +111,7 @@ int ucomm_remote_import(ucomm_endpoint *endpoint, const void *key, size_t key_le
                         ucomm_callback callback, void *arg, ucomm_remote **remote);
 
 /** Frees a remote. Its pending accesses go on. */
-int ucomm_remote_release(ucomm_remote *remote);
+int ucomm_remote_destroy(ucomm_remote *remote);
 
 /** Returns the region's length, or 0 for a NULL remote. */
 uint64_t ucomm_remote_length(const ucomm_remote *remote);

@@ -25,7 +25,7 @@ int ucomm_window_create(ucomm_group *group, ucomm_region *region, const ucomm_op
 
 /**
  * Gives a rank's region, your own included, and connects to that rank if this is the first need. The remote takes
- * accesses at once. It is the window's: do not release it.
+ * accesses at once. It is the window's: do not destroy it.
  *
  * @return ::UCOMM_E_STATE until the window's callback has reported success; ::UCOMM_E_INVALID for a rank out of range;
  *         ::UCOMM_E_NOT_FOUND for one that gave no region.

@@ -15,13 +15,13 @@ static int check_id(uint32_t id)
     return UCOMM_OK;
 }
 
-int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t id, const ucomm_op_options *options, ucomm_callback handler,
-                             void *arg)
+int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t handler_id, const ucomm_op_options *options,
+                             ucomm_callback handler, void *arg)
 {
     ucomm_op_options copy;
     int status = worker_check_usable(worker);
     if (status == UCOMM_OK) {
-        status = check_id(id);
+        status = check_id(handler_id);
     }
     if (status == UCOMM_OK) {
         status = arguments_read_options(&options, &copy, ALLOCATING_FLAGS | UCOMM_RECV_CLAIM);
@@ -46,7 +46,7 @@ int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t id, const ucomm_op_o
         handler, arg, options->flags, options->memory, options->host_allocator, options->device_allocator};
     struct switchboard *switchboard = switchboard_of(worker);
     if (switchboard == NULL ||
-        !handlers_set(&switchboard->handlers, id, handler != NULL ? &entry : &(struct handler){0})) {
+        !handlers_set(&switchboard->handlers, handler_id, handler != NULL ? &entry : &(struct handler){0})) {
         return FAIL_NO_MEMORY(call_failure());
     }
     return UCOMM_OK;
@@ -89,12 +89,12 @@ static int start_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer 
     return UCOMM_OK;
 }
 
-int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *buffers, size_t count,
+int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer *buffers, size_t count,
                           const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
     struct transfer *call = NULL;
-    int status = prepare(endpoint, id, &options, &copy, 0);
+    int status = prepare(endpoint, handler_id, &options, &copy, 0);
     if (status == UCOMM_OK) {
         status = arguments_check_memory(buffers, count, options->memory);
     }
@@ -106,20 +106,21 @@ int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buf
     }
     transfer_extend(call);
     call->operation.capacity = 0;
-    return start_call(endpoint, id, buffers, count, call, options, callback, arg);
+    return start_call(endpoint, handler_id, buffers, count, call, options, callback, arg);
 }
 
-HOT_PATH int ucomm_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *request, size_t count, void *reply,
-                        size_t capacity, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+HOT_PATH int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer *request, size_t count,
+                        void *reply, size_t capacity, const ucomm_op_options *options, ucomm_callback callback,
+                        void *arg)
 {
     ucomm_op_options copy;
     struct transfer *call = NULL;
-    int status = prepare(endpoint, id, &options, &copy, RECEIVING_FLAGS);
+    int status = prepare(endpoint, handler_id, &options, &copy, RECEIVING_FLAGS);
     if (status == UCOMM_OK) {
         status = arguments_to_receive(endpoint, &(ucomm_buffer){reply, capacity, options->memory, 0}, 1, options,
                                       callback, &call);
     }
-    return status == UCOMM_OK ? start_call(endpoint, id, request, count, call, options, callback, arg) : status;
+    return status == UCOMM_OK ? start_call(endpoint, handler_id, request, count, call, options, callback, arg) : status;
 }
 
 static int find_call(const ucomm_worker *worker, ucomm_call_id id, const struct open_call **call)

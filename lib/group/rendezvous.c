@@ -279,11 +279,11 @@ int rendezvous_open(ucomm_worker *worker, const struct address *address, const s
 }
 
 int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *options, ucomm_callback callback, void *arg,
-                          char *id, size_t capacity)
+                          char *group_id, size_t capacity)
 {
     ucomm_group_options known;
     struct address address;
-    int status = id != NULL ? worker_check_usable(worker) : FAIL_NULL("the place for the id");
+    int status = group_id != NULL ? worker_check_usable(worker) : FAIL_NULL("the place for the id");
     if (status == UCOMM_OK) {
         status = group_read_options(options, &known);
     }
@@ -295,5 +295,5 @@ int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *optio
     }
     const struct operation_request request = {
         .callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id};
-    return rendezvous_open(worker, &address, &request, id, capacity);
+    return rendezvous_open(worker, &address, &request, group_id, capacity);
 }

@@ -191,7 +191,7 @@ void remotes_free(struct rma_lane *lane)
     }
 }
 
-int ucomm_remote_release(ucomm_remote *remote)
+int ucomm_remote_destroy(ucomm_remote *remote)
 {
     if (remote == NULL) {
         return UCOMM_OK;

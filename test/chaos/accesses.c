@@ -43,7 +43,7 @@ static struct operation *begin(struct connection *connection, const struct opera
     struct loan_entry *loan = &connection->theirs->loans[loans - 1];
     if (connection->loans_seen != loans) {
         if (connection->remote) {
-            CALL(ucomm_remote_release(connection->remote));
+            CALL(ucomm_remote_destroy(connection->remote));
         }
         struct operation *import = operation_begin(connection, &import_kind, random_timeout(connection));
         import->entry = loans - 1;

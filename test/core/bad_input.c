@@ -223,7 +223,7 @@ static void freeing_null_does_nothing(const setup *given)
     assert_ok(ucomm_listener_close(NULL));
     assert_ok(ucomm_pending_free(NULL));
     assert_ok(ucomm_region_destroy(NULL));
-    assert_ok(ucomm_remote_release(NULL));
+    assert_ok(ucomm_remote_destroy(NULL));
     assert_ok(ucomm_settings_destroy(NULL));
     assert_ok(ucomm_topology_destroy(NULL));
     assert_ok(ucomm_waiter_destroy(NULL));

@@ -84,7 +84,7 @@ static void strict_buffers_keep_device_memory_from_being_mapped(const setup *giv
         await(&p.loop, &put, UCOMM_OK);
         assert_int_equal(ucomm_remote_direct(remote), is_strict ? 0 : UCOMM_DIRECT_CUDA);
         assert_int_equal(cuda_double_count().ipc_mappings, !is_strict);
-        assert_ok(ucomm_remote_release(remote));
+        assert_ok(ucomm_remote_destroy(remote));
         process_meet(&p.peer, &p.loop);
         pair_close(&p);
     }

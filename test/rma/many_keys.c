@@ -21,7 +21,7 @@ static void a_revoke_recalls_every_import_of_its_key_and_no_other(const setup *g
     }
     site_flush(&at, UCOMM_OK);
     for (size_t i = 0; i < KEYS; i += 2) {
-        assert_ok(ucomm_remote_release(remotes[i][0]));
+        assert_ok(ucomm_remote_destroy(remotes[i][0]));
         start_revoke(at.target.region, keys[i], NULL, &revoked[i]);
     }
     for (size_t i = 0; i < KEYS; i += 2) {

@@ -101,7 +101,7 @@ static void keys_are_revoked_alone_or_all_together(const setup *given)
     site_await(&at, &revoked[0], UCOMM_OK);
     for (size_t i = 0; i < COUNT(keys); i++) {
         assert_put(&at, remotes[i], UCOMM_E_REVOKED);
-        assert_ok(ucomm_remote_release(remotes[i]));
+        assert_ok(ucomm_remote_destroy(remotes[i]));
     }
     assert_put(&at, site_import(&at, keys[0], UCOMM_OK), UCOMM_OK);
     site_close(&at);
@@ -153,7 +153,7 @@ static void an_import_that_races_a_revoke_lets_go(const setup *given)
         if (round / 4 == 1) {
             ucomm_cancel(initiator_of(&at), id);
         } else if (round / 4 == 2) {
-            assert_ok(ucomm_remote_release(remote));
+            assert_ok(ucomm_remote_destroy(remote));
         }
         start_revoke(at.target.region, at.target.key, NULL, &revoked);
         site_await(&at, &revoked, UCOMM_OK);
@@ -169,7 +169,7 @@ static void a_released_remote_is_not_waited_for(const setup *given)
     site at;
     outcome revoked;
     site_open(&at, given, 8);
-    assert_ok(ucomm_remote_release(at.remote));
+    assert_ok(ucomm_remote_destroy(at.remote));
     stepped_assert_alive(&at.s);
     start_revoke(at.target.region, NULL, NULL, &revoked);
     await(&at.s.server.loop, &revoked, UCOMM_OK);
@@ -210,7 +210,7 @@ static void regions_and_keys_leave_nothing_behind(const setup *given)
         start_revoke(target.region, NULL, NULL, &revoked);
         site_await(&at, &revoked, UCOMM_OK);
         assert_ok(ucomm_region_destroy(target.region));
-        assert_ok(ucomm_remote_release(remote));
+        assert_ok(ucomm_remote_destroy(remote));
     }
     assert_int_equal(count_shared_segments(), segments);
     assert_int_equal(count_fds(), fds);

@@ -97,7 +97,7 @@ static void accesses_wait_for_the_connect_and_the_close_for_them(const setup *gi
     start_put(remote, 0, source, LONG_SIZE, OP(.flags = UCOMM_PUT_SOURCE_FREE | UCOMM_RMA_NOTIFY), &put);
     start_close(endpoint, NULL, &closed);
     assert_fails(ucomm_put(remote, 0, source, 1, NULL, NULL, NULL), UCOMM_E_STATE, "being closed");
-    assert_ok(ucomm_remote_release(remote));
+    assert_ok(ucomm_remote_destroy(remote));
     stepped_await(&s, &closed, UCOMM_OK);
     assert_ended(&put, UCOMM_OK);
     assert_pattern(target.data, LONG_SIZE, 1);

@@ -87,7 +87,7 @@ static void finish_round(initiator *self)
     if (session_wait(run) && session_call_ok(run, ucomm_endpoint_flush(run->peer, NULL, session_on_result, run)) &&
         session_wait(run)) {
         session_stop_clock(run, 0);
-        session_call_ok(run, ucomm_remote_release(self->remote));
+        session_call_ok(run, ucomm_remote_destroy(self->remote));
         session_call_ok(run, ucomm_send(run->peer, NULL, 0, NULL, session_on_result, run));
         session_wait(run);
     }

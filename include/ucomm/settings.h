@@ -60,14 +60,14 @@ const char *ucomm_context_transports(const ucomm_context *context);
 
 /** The ways in which device memory can travel. */
 enum {
-    UCOMM_CUDA_STAGED = 1, /**< Through pinned host memory, on any link. */
-    UCOMM_CUDA_IPC = 2,    /**< By CUDA IPC, between two processes of one host. */
-    UCOMM_CUDA_RDMA = 4    /**< Handed to UCX on the RDMA link. */
+    UCOMM_CUDA_SUPPORT_STAGED = 1, /**< Through pinned host memory, on any link. */
+    UCOMM_CUDA_SUPPORT_IPC = 2,    /**< By CUDA IPC, between two processes of one host. */
+    UCOMM_CUDA_SUPPORT_RDMA = 4    /**< Handed to UCX on the RDMA link. */
 };
 
 /**
- * Returns the `UCOMM_CUDA_*` values that the context has, or-ed: 0 if CUDA is not supported. Unless @p reason is NULL
- * it receives a static text that says why the first of the others is missing, or "".
+ * Returns the `UCOMM_CUDA_SUPPORT_*` values that the context has, or-ed: 0 if CUDA is not supported. Unless @p reason
+ * is NULL it receives a static text that says why the first of the others is missing, or "".
  */
 int ucomm_context_cuda_support(const ucomm_context *context, const char **reason);
 

@@ -23,8 +23,8 @@ int ucomm_context_cuda_support(const ucomm_context *context, const char **reason
     const char *without_rdma = ucx_runtime_cuda_objection(&context->ucx, UCX_RDMA);
     *reason = without_ipc != NULL ? without_ipc : without_rdma;
     *reason = *reason != NULL ? *reason : "";
-    return UCOMM_CUDA_STAGED | (without_ipc == NULL ? UCOMM_CUDA_IPC : 0) |
-           (without_rdma == NULL ? UCOMM_CUDA_RDMA : 0);
+    return UCOMM_CUDA_SUPPORT_STAGED | (without_ipc == NULL ? UCOMM_CUDA_SUPPORT_IPC : 0) |
+           (without_rdma == NULL ? UCOMM_CUDA_SUPPORT_RDMA : 0);
 }
 
 ucomm_allocator *ucomm_context_pool(const ucomm_context *context)

@@ -20,7 +20,7 @@ static void no_other_switch_makes_a_cuda_context(const setup *given)
     pair_open_with(&p, given, WITH({"nvlink", "true"}, {"cuda-copy", "true"}, {"device", "1"}));
     assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
     assert_int_equal(cuda_double_count().contexts, 0);
-    assert_true(ucomm_context_cuda_support(p.context, NULL) & UCOMM_CUDA_STAGED);
+    assert_true(ucomm_context_cuda_support(p.context, NULL) & UCOMM_CUDA_SUPPORT_STAGED);
     assert_null(ucomm_context_pool(p.context));
     pair_close(&p);
 }
@@ -136,11 +136,11 @@ static void the_switches_and_strict_buffers_decide_on_cuda_ipc(const setup *give
         {WITH({"nvlink", "false"}), "leaves cuda_ipc out"},
         {WITH({"strict-buffers", "true"}, {"tls", "all"}), "strict-buffers"},
     };
-    bool ucx_has_it = support_with(NULL, NULL) & UCOMM_CUDA_IPC;
+    bool ucx_has_it = support_with(NULL, NULL) & UCOMM_CUDA_SUPPORT_IPC;
     for (size_t i = 0; i < COUNT(rows); i++) {
         const char *reason;
         bool is_direct = ucx_has_it && rows[i].objection == NULL;
-        assert_int_equal((support_with(rows[i].options, &reason) & UCOMM_CUDA_IPC) != 0, is_direct);
+        assert_int_equal((support_with(rows[i].options, &reason) & UCOMM_CUDA_SUPPORT_IPC) != 0, is_direct);
         if (ucx_has_it && !is_direct) {
             assert_contains(reason, rows[i].objection);
         }

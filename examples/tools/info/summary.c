@@ -13,8 +13,10 @@ typedef struct named_bit {
 
 static const named_bit features[] = {
     {"cuda", UCOMM_FEATURE_CUDA}, {"hwloc", UCOMM_FEATURE_HWLOC}, {"nvtx", UCOMM_FEATURE_NVTX}, {0}};
-static const named_bit device_paths[] = {
-    {"staged", UCOMM_CUDA_STAGED}, {"cuda_ipc", UCOMM_CUDA_IPC}, {"rdma", UCOMM_CUDA_RDMA}, {0}};
+static const named_bit device_paths[] = {{"staged", UCOMM_CUDA_SUPPORT_STAGED},
+                                         {"cuda_ipc", UCOMM_CUDA_SUPPORT_IPC},
+                                         {"rdma", UCOMM_CUDA_SUPPORT_RDMA},
+                                         {0}};
 
 typedef struct summary {
     const char *transports;

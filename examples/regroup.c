@@ -43,7 +43,7 @@ static int take_step(ucomm_group *group, model *line)
         gradient[0] += error * x / POINTS;
         gradient[1] += error / POINTS;
     }
-    int status = finish(ucomm_allreduce(group, gradient, gradient, 2, UCOMM_DOUBLE, UCOMM_SUM, &in_time,
+    int status = finish(ucomm_allreduce(group, gradient, gradient, 2, UCOMM_TYPE_DOUBLE, UCOMM_REDUCE_SUM, &in_time,
                                         ucomm_waiter_callback, waiter));
     if (status == UCOMM_OK) {
         *line = (model){line->slope - gradient[0], line->intercept - gradient[1], line->steps + 1};
@@ -64,8 +64,8 @@ static void recover(ucomm_group **group, model *line)
         must(finish(ucomm_group_shrink(failed, NULL, ucomm_waiter_callback, waiter, group)));
         must(ucomm_group_destroy(failed, NULL, NULL, NULL));
         agreed = *line;
-    } while (finish(ucomm_broadcast(*group, &agreed, 3, UCOMM_DOUBLE, 0, &in_time, ucomm_waiter_callback, waiter)) !=
-             UCOMM_OK);
+    } while (finish(ucomm_broadcast(*group, &agreed, 3, UCOMM_TYPE_DOUBLE, 0, &in_time, ucomm_waiter_callback,
+                                    waiter)) != UCOMM_OK);
     *line = agreed;
 }
 

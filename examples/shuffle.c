@@ -46,7 +46,7 @@ typedef struct shuffle {
     size_t *given;   /* and it from us. */
 } shuffle;
 
-_Static_assert(sizeof(size_t) == sizeof(uint64_t), "counts travel as UCOMM_UINT64");
+_Static_assert(sizeof(size_t) == sizeof(uint64_t), "counts travel as UCOMM_TYPE_UINT64");
 
 static uint64_t hash(uint64_t number)
 {
@@ -126,10 +126,10 @@ static bool run_round(shuffle *self, digest *received)
 {
     ucomm_group *group = self->group;
     size_t rows = share_inbox(self);
-    finish(self,
-           ucomm_alltoall(group, self->taken, self->given, 1, UCOMM_UINT64, NULL, ucomm_waiter_callback, self->waiter));
+    finish(self, ucomm_alltoall(group, self->taken, self->given, 1, UCOMM_TYPE_UINT64, NULL, ucomm_waiter_callback,
+                                self->waiter));
     finish(self, ucomm_alltoallv(group, self->table, self->given, self->next, self->inbox, self->taken, NULL,
-                                 UCOMM_UINT64, NULL, ucomm_waiter_callback, self->waiter));
+                                 UCOMM_TYPE_UINT64, NULL, ucomm_waiter_callback, self->waiter));
     for (size_t i = 0; i < rows; i++) { /* A real program would aggregate them, or write them out. */
         if (owner_of(self, self->inbox[i]) != ucomm_group_rank(group)) {
             errx(EXIT_FAILURE, "a row came to the wrong rank");
@@ -142,23 +142,23 @@ static bool run_round(shuffle *self, digest *received)
         self->waiting[rank] -= self->taken[rank];
         left += self->waiting[rank];
     }
-    finish(self,
-           ucomm_allreduce(group, &left, &left, 1, UCOMM_UINT64, UCOMM_SUM, NULL, ucomm_waiter_callback, self->waiter));
+    finish(self, ucomm_allreduce(group, &left, &left, 1, UCOMM_TYPE_UINT64, UCOMM_REDUCE_SUM, NULL,
+                                 ucomm_waiter_callback, self->waiter));
     return left > 0;
 }
 
 static void run(shuffle *self, uint64_t rows)
 {
     digest totals[2] = {make_table(self, rows)};
-    finish(self, ucomm_alltoall(self->group, self->unsent, self->waiting, 1, UCOMM_UINT64, NULL, ucomm_waiter_callback,
-                                self->waiter));
+    finish(self, ucomm_alltoall(self->group, self->unsent, self->waiting, 1, UCOMM_TYPE_UINT64, NULL,
+                                ucomm_waiter_callback, self->waiter));
     int rounds = 1;
     while (run_round(self, &totals[1])) {
         rounds++;
     }
     printf("rank %d got %" PRIu64 " rows\n", ucomm_group_rank(self->group), totals[1].rows);
-    finish(self, ucomm_allreduce(self->group, totals, totals, 4, UCOMM_UINT64, UCOMM_SUM, NULL, ucomm_waiter_callback,
-                                 self->waiter));
+    finish(self, ucomm_allreduce(self->group, totals, totals, 4, UCOMM_TYPE_UINT64, UCOMM_REDUCE_SUM, NULL,
+                                 ucomm_waiter_callback, self->waiter));
     if (totals[0].rows != totals[1].rows || totals[0].sum != totals[1].sum) {
         errx(EXIT_FAILURE, "rows were lost or changed");
     }

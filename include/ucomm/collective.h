@@ -35,14 +35,14 @@ extern "C" {
 
 /** Types of elements. */
 enum {
-    UCOMM_INT8 = 1,   /**< `int8_t` */
-    UCOMM_UINT8 = 2,  /**< `uint8_t`, and so plain bytes */
-    UCOMM_INT32 = 3,  /**< `int32_t` */
-    UCOMM_UINT32 = 4, /**< `uint32_t` */
-    UCOMM_INT64 = 5,  /**< `int64_t` */
-    UCOMM_UINT64 = 6, /**< `uint64_t` */
-    UCOMM_FLOAT = 7,  /**< `float` */
-    UCOMM_DOUBLE = 8  /**< `double` */
+    UCOMM_TYPE_INT8 = 1,   /**< `int8_t` */
+    UCOMM_TYPE_UINT8 = 2,  /**< `uint8_t`, and so plain bytes */
+    UCOMM_TYPE_INT32 = 3,  /**< `int32_t` */
+    UCOMM_TYPE_UINT32 = 4, /**< `uint32_t` */
+    UCOMM_TYPE_INT64 = 5,  /**< `int64_t` */
+    UCOMM_TYPE_UINT64 = 6, /**< `uint64_t` */
+    UCOMM_TYPE_FLOAT = 7,  /**< `float` */
+    UCOMM_TYPE_DOUBLE = 8  /**< `double` */
 };
 
 /**
@@ -50,13 +50,13 @@ enum {
  * combined depends only on the call and the group's size, so every rank gets the same bits, run after run.
  *
  * The exception is what ::UCOMM_BACKEND_NCCL carries: there NCCL chooses the order, so real sums and products may round
- * differently, and ::UCOMM_MIN and ::UCOMM_MAX pass over a NaN unless every input is one.
+ * differently, and ::UCOMM_REDUCE_MIN and ::UCOMM_REDUCE_MAX pass over a NaN unless every input is one.
  */
 enum {
-    UCOMM_SUM = 1,     /**< The sum. */
-    UCOMM_PRODUCT = 2, /**< The product. */
-    UCOMM_MIN = 3,     /**< The least. */
-    UCOMM_MAX = 4      /**< The greatest. */
+    UCOMM_REDUCE_SUM = 0x101,     /**< The sum. */
+    UCOMM_REDUCE_PRODUCT = 0x102, /**< The product. */
+    UCOMM_REDUCE_MIN = 0x103,     /**< The least. */
+    UCOMM_REDUCE_MAX = 0x104      /**< The greatest. */
 };
 
 /** Ends once every rank has called it. */

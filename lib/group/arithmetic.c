@@ -16,14 +16,14 @@
 
 /* Sums and products of signed integers are those of the unsigned. */
 #define EACH_COMBINER(X)                                                                                               \
-    X(UCOMM_INT8, uint8_t, WRAPPING_SUM, WRAPPING_PRODUCT, int8_t, LEAST, GREATEST)                                    \
-    X(UCOMM_UINT8, uint8_t, WRAPPING_SUM, WRAPPING_PRODUCT, uint8_t, LEAST, GREATEST)                                  \
-    X(UCOMM_INT32, uint32_t, WRAPPING_SUM, WRAPPING_PRODUCT, int32_t, LEAST, GREATEST)                                 \
-    X(UCOMM_UINT32, uint32_t, WRAPPING_SUM, WRAPPING_PRODUCT, uint32_t, LEAST, GREATEST)                               \
-    X(UCOMM_INT64, uint64_t, WRAPPING_SUM, WRAPPING_PRODUCT, int64_t, LEAST, GREATEST)                                 \
-    X(UCOMM_UINT64, uint64_t, WRAPPING_SUM, WRAPPING_PRODUCT, uint64_t, LEAST, GREATEST)                               \
-    X(UCOMM_FLOAT, float, REAL_SUM, REAL_PRODUCT, float, REAL_LEAST, REAL_GREATEST)                                    \
-    X(UCOMM_DOUBLE, double, REAL_SUM, REAL_PRODUCT, double, REAL_LEAST, REAL_GREATEST)
+    X(UCOMM_TYPE_INT8, uint8_t, WRAPPING_SUM, WRAPPING_PRODUCT, int8_t, LEAST, GREATEST)                               \
+    X(UCOMM_TYPE_UINT8, uint8_t, WRAPPING_SUM, WRAPPING_PRODUCT, uint8_t, LEAST, GREATEST)                             \
+    X(UCOMM_TYPE_INT32, uint32_t, WRAPPING_SUM, WRAPPING_PRODUCT, int32_t, LEAST, GREATEST)                            \
+    X(UCOMM_TYPE_UINT32, uint32_t, WRAPPING_SUM, WRAPPING_PRODUCT, uint32_t, LEAST, GREATEST)                          \
+    X(UCOMM_TYPE_INT64, uint64_t, WRAPPING_SUM, WRAPPING_PRODUCT, int64_t, LEAST, GREATEST)                            \
+    X(UCOMM_TYPE_UINT64, uint64_t, WRAPPING_SUM, WRAPPING_PRODUCT, uint64_t, LEAST, GREATEST)                          \
+    X(UCOMM_TYPE_FLOAT, float, REAL_SUM, REAL_PRODUCT, float, REAL_LEAST, REAL_GREATEST)                               \
+    X(UCOMM_TYPE_DOUBLE, double, REAL_SUM, REAL_PRODUCT, double, REAL_LEAST, REAL_GREATEST)
 
 /* `omp simd` needs no OpenMP library. It says that the elements are independent, though the buffers may coincide. */
 #define DEFINE_LOOP(attributes, name, type, formula)                                                                   \
@@ -47,8 +47,9 @@
 
 #define ROW(prefix)                                                                                                    \
     {                                                                                                                  \
-        [UCOMM_SUM] = prefix##_sum, [UCOMM_PRODUCT] = prefix##_product, [UCOMM_MIN] = prefix##_min,                    \
-        [UCOMM_MAX] = prefix##_max                                                                                     \
+        [REDUCTION_INDEX(UCOMM_REDUCE_SUM)] = prefix##_sum,                                                            \
+        [REDUCTION_INDEX(UCOMM_REDUCE_PRODUCT)] = prefix##_product,                                                    \
+        [REDUCTION_INDEX(UCOMM_REDUCE_MIN)] = prefix##_min, [REDUCTION_INDEX(UCOMM_REDUCE_MAX)] = prefix##_max         \
     }
 
 #define DEFINE_BASELINE(type, ...) DEFINE_LOOPS(, baseline_##type, __VA_ARGS__)
@@ -64,12 +65,12 @@ EACH_COMBINER(DEFINE_AVX2)
 
 combiner combiner_for(int type, int reduction)
 {
-    static const combiner baseline[][UCOMM_MAX + 1] = {EACH_COMBINER(BASELINE_ROW)};
+    static const combiner baseline[][REDUCTION_INDEX(UCOMM_REDUCE_MAX) + 1] = {EACH_COMBINER(BASELINE_ROW)};
 #ifdef __x86_64__
-    static const combiner avx2[][UCOMM_MAX + 1] = {EACH_COMBINER(AVX2_ROW)};
+    static const combiner avx2[][REDUCTION_INDEX(UCOMM_REDUCE_MAX) + 1] = {EACH_COMBINER(AVX2_ROW)};
     if (__builtin_cpu_supports("avx2")) {
-        return avx2[type][reduction];
+        return avx2[type][REDUCTION_INDEX(reduction)];
     }
 #endif
-    return baseline[type][reduction];
+    return baseline[type][REDUCTION_INDEX(reduction)];
 }

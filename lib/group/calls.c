@@ -10,7 +10,7 @@ static int start(ucomm_group *group, const struct call *call, const ucomm_op_opt
 
 int ucomm_barrier(ucomm_group *group, const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    const struct call call = {.kind = BARRIER, .type = UCOMM_UINT8};
+    const struct call call = {.kind = BARRIER, .type = UCOMM_TYPE_UINT8};
     return start(group, &call, options, callback, arg);
 }
 

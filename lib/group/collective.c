@@ -22,10 +22,10 @@ static int check_call(const ucomm_group *group, const struct call *call, const u
     if (options->memory > UCOMM_MEMORY_CUDA) {
         return FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is no UCOMM_MEMORY_* value", options->memory);
     }
-    if (call->type < UCOMM_INT8 || call->type > UCOMM_DOUBLE) {
+    if (call->type < UCOMM_TYPE_INT8 || call->type > UCOMM_TYPE_DOUBLE) {
         return FAIL_CALL(UCOMM_E_INVALID, "%d is not a type of element", call->type);
     }
-    if (traits->reduces && (call->reduction < UCOMM_SUM || call->reduction > UCOMM_MAX)) {
+    if (traits->reduces && (call->reduction < UCOMM_REDUCE_SUM || call->reduction > UCOMM_REDUCE_MAX)) {
         return FAIL_CALL(UCOMM_E_INVALID, "%d is not a reduction", call->reduction);
     }
     int status = group_check_rank(group, "root", call->root);

@@ -249,7 +249,7 @@ void group_open(ucomm_group *group)
                                   directory_card(&group->directory, group->rank) + (is_child ? CARD_AT_FITNESS : 0),
                               .output = is_child ? group->fitnesses : group->directory.cards,
                               .count = is_child ? 1 : group->directory.card_size,
-                              .type = UCOMM_UINT8};
+                              .type = UCOMM_TYPE_UINT8};
     const ucomm_op_options options = {.struct_size = sizeof options,
                                       .timeout_ms = milliseconds_until(group->forming_deadline),
                                       .memory = UCOMM_MEMORY_HOST};

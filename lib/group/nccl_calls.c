@@ -1,6 +1,7 @@
 #include "group/nccl_calls.h"
 
 #include "base/library.h"
+#include "group/arithmetic.h"
 #include "group/signature.h"
 
 #define LOOK_UP(name) is_loaded = library_look_up(library, #name, &nccl.name) && is_loaded;
@@ -79,11 +80,13 @@ static ncclResult_t exchange_blocks(const ucomm_group *group, ncclComm_t communi
 ncclResult_t nccl_enqueue(const ucomm_group *group, ncclComm_t communicator, cudaStream_t stream)
 {
     static const ncclDataType_t types[] = {
-        [UCOMM_INT8] = ncclInt8,     [UCOMM_UINT8] = ncclUint8,   [UCOMM_INT32] = ncclInt32,
-        [UCOMM_UINT32] = ncclUint32, [UCOMM_INT64] = ncclInt64,   [UCOMM_UINT64] = ncclUint64,
-        [UCOMM_FLOAT] = ncclFloat32, [UCOMM_DOUBLE] = ncclFloat64};
-    static const ncclRedOp_t reductions[] = {
-        [UCOMM_SUM] = ncclSum, [UCOMM_PRODUCT] = ncclProd, [UCOMM_MIN] = ncclMin, [UCOMM_MAX] = ncclMax};
+        [UCOMM_TYPE_INT8] = ncclInt8,     [UCOMM_TYPE_UINT8] = ncclUint8,   [UCOMM_TYPE_INT32] = ncclInt32,
+        [UCOMM_TYPE_UINT32] = ncclUint32, [UCOMM_TYPE_INT64] = ncclInt64,   [UCOMM_TYPE_UINT64] = ncclUint64,
+        [UCOMM_TYPE_FLOAT] = ncclFloat32, [UCOMM_TYPE_DOUBLE] = ncclFloat64};
+    static const ncclRedOp_t reductions[] = {[REDUCTION_INDEX(UCOMM_REDUCE_SUM)] = ncclSum,
+                                             [REDUCTION_INDEX(UCOMM_REDUCE_PRODUCT)] = ncclProd,
+                                             [REDUCTION_INDEX(UCOMM_REDUCE_MIN)] = ncclMin,
+                                             [REDUCTION_INDEX(UCOMM_REDUCE_MAX)] = ncclMax};
 
     const struct collective *collective = group->runner.current;
     uint8_t *input = collective->input.data;

@@ -186,7 +186,7 @@ void plan_begin_sum(struct plan *plan, uint64_t *words, size_t count)
 {
     plan->round = 0;
     plan->partial = (uint8_t *)words;
-    plan->combine = combiner_for(UCOMM_UINT64, UCOMM_SUM);
+    plan->combine = combiner_for(UCOMM_TYPE_UINT64, UCOMM_REDUCE_SUM);
     work_in(plan, short_allreduce, true, plan->partial, count * sizeof *words);
 }
 

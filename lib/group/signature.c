@@ -1,5 +1,6 @@
 #include "group/signature.h"
 
+#include "group/arithmetic.h"
 #include "group/runner.h"
 
 #include <inttypes.h>
@@ -38,8 +39,10 @@ static unsigned field(uint64_t signature, unsigned start, unsigned end)
 void signature_describe(uint64_t signature, char text[SIGNATURE_TEXT_MAX])
 {
     static const char *const types[] = {"int8", "uint8", "int32", "uint32", "int64", "uint64", "float", "double"};
-    static const char *const reductions[] = {
-        [UCOMM_SUM] = "sum", [UCOMM_PRODUCT] = "product", [UCOMM_MIN] = "min", [UCOMM_MAX & 3] = "max"};
+    static const char *const reductions[] = {[REDUCTION_INDEX(UCOMM_REDUCE_SUM)] = "sum",
+                                             [REDUCTION_INDEX(UCOMM_REDUCE_PRODUCT)] = "product",
+                                             [REDUCTION_INDEX(UCOMM_REDUCE_MIN)] = "min",
+                                             [REDUCTION_INDEX(UCOMM_REDUCE_MAX) & 3] = "max"};
 
     enum collective_kind kind = field(signature, SIGNATURE_KIND, SIGNATURE_TYPE);
     const struct traits *traits = &collective_traits[kind];

@@ -88,7 +88,7 @@ static int gather_choices(struct split *split, int color, int key, const ucomm_g
     store_le(own + CHOICE_AT_COLOR, 4, (uint32_t)color);
     store_le(own + CHOICE_AT_KEY, 4, (uint32_t)key);
     const struct call call = {
-        .kind = SPLIT, .input = own, .output = split->choices, .count = CHOICE_SIZE, .type = UCOMM_UINT8};
+        .kind = SPLIT, .input = own, .output = split->choices, .count = CHOICE_SIZE, .type = UCOMM_TYPE_UINT8};
     const ucomm_op_options options = {
         .struct_size = sizeof options, .timeout_ms = known->timeout_ms, .id = id, .memory = UCOMM_MEMORY_HOST};
     return collective_start(split->parent, &call, &options, gathered, split);

@@ -51,7 +51,7 @@ static int share_key(ucomm_window *window, ucomm_region *region, const ucomm_op_
         return status;
     }
     const struct call call = {
-        .kind = WINDOW, .input = key, .output = window->keys, .count = UCOMM_KEY_SIZE, .type = UCOMM_UINT8};
+        .kind = WINDOW, .input = key, .output = window->keys, .count = UCOMM_KEY_SIZE, .type = UCOMM_TYPE_UINT8};
     const ucomm_op_options options = {.struct_size = sizeof options,
                                       .timeout_ms = given->timeout_ms,
                                       .id = given->id,

@@ -50,7 +50,7 @@ static void tell(story *s)
             data[SIZE] = (uint8_t)(rank + 1);
             if (step == 0) {
                 note_call(s, ucomm_allgatherv(*group, &data[SIZE], data, (size_t[]){1, 1, 1}, (size_t[]){2, 1, 0},
-                                              UCOMM_UINT8, NULL, count_result, &s->ended));
+                                              UCOMM_TYPE_UINT8, NULL, count_result, &s->ended));
             } else if (step == 1) {
                 assert_memory_equal(data, "\3\2\1", SIZE);
                 note_call(s, ucomm_group_split(*group, 0, -rank, options, count_result, &s->ended, group));

@@ -92,8 +92,8 @@ static void gather_without_descriptors(member *self)
     outcome end;
     member_barrier(self);
     struct rlimit limit = self->rank == 3 ? use_up_descriptors(self->parent) : (struct rlimit){0};
-    assert_ok(
-        ucomm_gatherv(self->group, NULL, 0, NULL, (size_t[6]){0}, NULL, UCOMM_UINT8, 0, NULL, record, fresh(&end)));
+    assert_ok(ucomm_gatherv(self->group, NULL, 0, NULL, (size_t[6]){0}, NULL, UCOMM_TYPE_UINT8, 0, NULL, record,
+                            fresh(&end)));
     await_blame(&self->loop, &end, UCOMM_E_NO_RESOURCE, 3);
     assert_contains(end.message, strstr(end.message, "turned") ? "out of descriptors" : "open files");
     if (self->rank == 3) {

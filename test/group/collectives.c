@@ -13,7 +13,7 @@ static void try_every_call(member *self)
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, 1 << 30);
     const size_t counts[] = {0, 1, PRIME, SEVERAL_MIB / sizeof(int64_t)};
-    trial_spec spec = {.type = UCOMM_INT64, .reduction = UCOMM_SUM};
+    trial_spec spec = {.type = UCOMM_TYPE_INT64, .reduction = UCOMM_REDUCE_SUM};
     for (spec.kind = BARRIER; spec.kind < TRIAL_KINDS; spec.kind++) {
         for (spec.root = 0; spec.root < (spec.kind >= BROADCAST ? self->briefing.size : 1); spec.root++) {
             for (size_t i = 0; i < 2 * COUNT(counts) - 1; i++) {
@@ -71,8 +71,8 @@ static void try_every_reduction(member *self)
 {
     uint64_t state = 1;
     const trial_kind kinds[] = {ALLREDUCE, REDUCE, REDUCE_SCATTER};
-    for (int type = UCOMM_INT8; type <= UCOMM_DOUBLE; type++) {
-        for (int reduction = UCOMM_SUM; reduction <= UCOMM_MAX; reduction++) {
+    for (int type = UCOMM_TYPE_INT8; type <= UCOMM_TYPE_DOUBLE; type++) {
+        for (int reduction = UCOMM_REDUCE_SUM; reduction <= UCOMM_REDUCE_MAX; reduction++) {
             for (size_t i = 0; i < 2 * COUNT(kinds); i++) {
                 trial_spec spec = trial_random_spec(&state, self->briefing.size, KIB);
                 spec.kind = kinds[i / 2];
@@ -122,8 +122,8 @@ static void reduce_awkward_numbers(member *self)
         }
         outcome end;
         loop_run_for(&self->loop, (double)(random_next(&delays) % 3));
-        assert_ok(ucomm_allreduce(self->group, numbers, numbers, count, UCOMM_DOUBLE, UCOMM_SUM + (int)i / 2, NULL,
-                                  record, fresh(&end)));
+        assert_ok(ucomm_allreduce(self->group, numbers, numbers, count, UCOMM_TYPE_DOUBLE,
+                                  UCOMM_REDUCE_SUM + (int)i / 2, NULL, record, fresh(&end)));
         await(&self->loop, &end, UCOMM_OK);
         for (size_t at = 0; at < count; at++) {
             uint64_t bits;

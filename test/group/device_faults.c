@@ -6,8 +6,8 @@
 static void start_allreduces(party *p, trial **trials, uint32_t timeout_ms)
 {
     const trial_spec spec = {.kind = ALLREDUCE,
-                             .type = UCOMM_INT32,
-                             .reduction = UCOMM_SUM,
+                             .type = UCOMM_TYPE_INT32,
+                             .reduction = UCOMM_REDUCE_SUM,
                              .count = 1000,
                              .input_memory = &device_memory,
                              .output_memory = &device_memory};

@@ -131,8 +131,8 @@ static void a_rank_that_leaves_fails_only_later_collectives(const setup *given)
     char *buffers = pattern_new(6 * given->size, 1);
     EACH_RANK (&p, rank) {
         fresh(&p.ends[rank]);
-        assert_ok(ucomm_broadcast(p.groups[rank], buffers + (size_t)rank * given->size, given->size, UCOMM_UINT8, 0,
-                                  NULL, rank == 0 ? leave_at_once : record, rank == 0 ? (void *)&p : &p.ends[rank]));
+        assert_ok(ucomm_broadcast(p.groups[rank], buffers + (size_t)rank * given->size, given->size, UCOMM_TYPE_UINT8,
+                                  0, NULL, rank == 0 ? leave_at_once : record, rank == 0 ? (void *)&p : &p.ends[rank]));
     }
     await_all(&p, UCOMM_OK);
     assert_pattern(buffers + 5 * given->size, given->size, 1);

@@ -22,9 +22,10 @@ ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 static void join_in_late(member *self)
 {
     for (int round = 0; round < 4; round++) {
-        trial *sum = trial_prepare(
-            self->group,
-            &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_UINT8, .reduction = UCOMM_SUM, .count = 4 * MIB});
+        trial *sum = trial_prepare(self->group, &(trial_spec){.kind = ALLREDUCE,
+                                                              .type = UCOMM_TYPE_UINT8,
+                                                              .reduction = UCOMM_REDUCE_SUM,
+                                                              .count = 4 * MIB});
         member_barrier(self);
         if (self->rank == 0) {
             loop_run_for(&self->loop, 20);

@@ -30,10 +30,11 @@ static void work_across_hosts(member *self)
     assert_link_to(self, self->rank ^ 1, UCOMM_LINK_SHARED_MEMORY);
     assert_link_to(self, (self->rank + 2) % SIZE, UCOMM_LINK_TCP);
     for (trial_kind kind = BARRIER; kind < TRIAL_KINDS; kind++) {
-        trial_run(
-            self,
-            &(trial_spec){
-                .kind = kind, .type = UCOMM_FLOAT, .reduction = UCOMM_SUM, .root = (int)kind % SIZE, .count = 30011});
+        trial_run(self, &(trial_spec){.kind = kind,
+                                      .type = UCOMM_TYPE_FLOAT,
+                                      .reduction = UCOMM_REDUCE_SUM,
+                                      .root = (int)kind % SIZE,
+                                      .count = 30011});
     }
     process_meet(self->parent, &self->loop);
     process_meet(self->parent, &self->loop);
@@ -48,7 +49,8 @@ static void work_across_hosts(member *self)
     if (!is_cut_off) {
         assert_int_equal(member_shrink(self, 2000), self->rank);
         assert_int_equal(ucomm_group_size(self->group), SIZE - 2);
-        trial_run(self, &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_INT32, .reduction = UCOMM_SUM, .count = 7});
+        trial_run(self, &(trial_spec){
+                            .kind = ALLREDUCE, .type = UCOMM_TYPE_INT32, .reduction = UCOMM_REDUCE_SUM, .count = 7});
     }
     self->group = NULL; // Closing would wait for those that cannot be reached.
 }

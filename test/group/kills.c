@@ -69,7 +69,8 @@ static outcome work_until_failure(member *self)
 
 static void check_a_sum(member *self)
 {
-    trial_run(self, &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_INT64, .reduction = UCOMM_SUM, .count = 5000});
+    trial_run(self,
+              &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_TYPE_INT64, .reduction = UCOMM_REDUCE_SUM, .count = 5000});
 }
 
 typedef struct report {
@@ -187,8 +188,8 @@ static void outlast_a_stopped_rank(member *self)
     outcome end;
     process_meet(self->parent, &self->loop);
     do {
-        assert_ok(ucomm_allreduce(self->group, vector, vector, VECTOR, UCOMM_UINT8, UCOMM_SUM, OP(.timeout_ms = 800),
-                                  record, fresh(&end)));
+        assert_ok(ucomm_allreduce(self->group, vector, vector, VECTOR, UCOMM_TYPE_UINT8, UCOMM_REDUCE_SUM,
+                                  OP(.timeout_ms = 800), record, fresh(&end)));
         await_count(&self->loop, &end.calls, 1);
     } while (end.status == UCOMM_OK);
     pattern_fill(vector, VECTOR, 1);

@@ -27,7 +27,8 @@ int main(int argc, char **argv)
     join(&self, 0, &end);
     assert_ended(&end, UCOMM_OK);
     for (trial_kind kind = BARRIER; kind < TRIAL_KINDS; kind++) {
-        trial_run(&self, &(trial_spec){.kind = kind, .type = UCOMM_DOUBLE, .reduction = UCOMM_SUM, .count = 5003});
+        trial_run(&self,
+                  &(trial_spec){.kind = kind, .type = UCOMM_TYPE_DOUBLE, .reduction = UCOMM_REDUCE_SUM, .count = 5003});
     }
     printf("rank %d of %d is right\n", rank, ucomm_group_size(self.group));
 

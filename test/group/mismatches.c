@@ -68,9 +68,9 @@ static void the_error_spells_out_both_calls(const setup *given)
     party p;
     party_open(&p, given, 2);
     float numbers[2][5] = {{0}};
-    assert_ok(
-        ucomm_reduce(p.groups[0], numbers[0], NULL, 5, UCOMM_FLOAT, UCOMM_MAX, 1, NULL, record, fresh(&p.ends[0])));
-    assert_ok(ucomm_broadcast(p.groups[1], numbers[1], 4, UCOMM_UINT32, 0, NULL, record, fresh(&p.ends[1])));
+    assert_ok(ucomm_reduce(p.groups[0], numbers[0], NULL, 5, UCOMM_TYPE_FLOAT, UCOMM_REDUCE_MAX, 1, NULL, record,
+                           fresh(&p.ends[0])));
+    assert_ok(ucomm_broadcast(p.groups[1], numbers[1], 4, UCOMM_TYPE_UINT32, 0, NULL, record, fresh(&p.ends[1])));
     await_all(&p, UCOMM_E_INVALID);
     EACH_RANK (&p, rank) {
         assert_contains(p.ends[rank].message, "reduce (count 5, type float, max, root 1)");
@@ -104,13 +104,13 @@ static void listed_counts_that_differ_fail_every_rank(const setup *given)
             ucomm_group *group = p.groups[rank];
             outcome *end = fresh(&p.ends[rank]);
             if (kind == GATHERV) {
-                assert_ok(ucomm_gatherv(group, in, mine[0], out, all, NULL, UCOMM_UINT8, 0, NULL, record, end));
+                assert_ok(ucomm_gatherv(group, in, mine[0], out, all, NULL, UCOMM_TYPE_UINT8, 0, NULL, record, end));
             } else if (kind == SCATTERV) {
-                assert_ok(ucomm_scatterv(group, in, all, NULL, out, mine[0], UCOMM_UINT8, 0, NULL, record, end));
+                assert_ok(ucomm_scatterv(group, in, all, NULL, out, mine[0], UCOMM_TYPE_UINT8, 0, NULL, record, end));
             } else if (kind == ALLTOALLV) {
-                assert_ok(ucomm_alltoallv(group, in, all, NULL, out, mine, NULL, UCOMM_UINT8, NULL, record, end));
+                assert_ok(ucomm_alltoallv(group, in, all, NULL, out, mine, NULL, UCOMM_TYPE_UINT8, NULL, record, end));
             } else {
-                assert_ok(ucomm_allgatherv(group, in, out, mine, NULL, UCOMM_UINT8, NULL, record, end));
+                assert_ok(ucomm_allgatherv(group, in, out, mine, NULL, UCOMM_TYPE_UINT8, NULL, record, end));
             }
         }
         await_all(&p, UCOMM_E_INVALID);
@@ -131,21 +131,24 @@ static void bad_arguments_fail_the_call_and_not_the_group(const setup *given)
     const size_t counts[] = {1, 2};
 #define REDUCE_TO(in, out, count, type, reduction, root)                                                               \
     ucomm_reduce(group, in, out, count, type, reduction, root, NULL, NULL, NULL)
-    assert_fails(REDUCE_TO(a, a, 1, UCOMM_INT32, UCOMM_SUM, 2), UCOMM_E_INVALID, "root 2 is out of range");
-    assert_fails(REDUCE_TO(a, a, 1, UCOMM_INT32, UCOMM_SUM, -1), UCOMM_E_INVALID, "root -1 is out of range");
-    assert_fails(REDUCE_TO(a, a, 1, 0, UCOMM_SUM, 1), UCOMM_E_INVALID, "not a type");
-    assert_fails(REDUCE_TO(a, a, 1, UCOMM_DOUBLE + 1, UCOMM_SUM, 1), UCOMM_E_INVALID, "not a type");
-    assert_fails(REDUCE_TO(a, a, 1, UCOMM_INT32, 0, 1), UCOMM_E_INVALID, "not a reduction");
-    assert_fails(REDUCE_TO(a, a, SIZE_MAX, UCOMM_INT32, UCOMM_SUM, 1), UCOMM_E_INVALID, "negative");
-    assert_fails(REDUCE_TO(NULL, a, 1, UCOMM_INT32, UCOMM_SUM, 1), UCOMM_E_INVALID, "the input is NULL");
-    assert_fails(REDUCE_TO(a, NULL, 1, UCOMM_INT32, UCOMM_SUM, 1), UCOMM_E_INVALID, "the output is NULL");
-    assert_fails(REDUCE_TO(a, a + 1, 2, UCOMM_INT32, UCOMM_SUM, 1), UCOMM_E_INVALID, "overlap");
-    assert_fails(ucomm_allgather(group, a, a, 2, UCOMM_INT32, NULL, NULL, NULL), UCOMM_E_INVALID, "overlap");
-    assert_fails(ucomm_allgatherv(group, a, a, NULL, NULL, UCOMM_INT32, NULL, NULL, NULL), UCOMM_E_INVALID, "counts");
-    assert_fails(ucomm_allgatherv(group, a, a + 2, counts, (size_t[]){0, SIZE_MAX}, UCOMM_INT32, NULL, NULL, NULL),
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 2), UCOMM_E_INVALID, "root 2 is out of range");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, -1), UCOMM_E_INVALID,
+                 "root -1 is out of range");
+    assert_fails(REDUCE_TO(a, a, 1, 0, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "not a type");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_DOUBLE + 1, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "not a type");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, 0, 1), UCOMM_E_INVALID, "not a reduction");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_REDUCE_SUM, UCOMM_TYPE_INT32, 1), UCOMM_E_INVALID, "not a type");
+    assert_fails(REDUCE_TO(a, a, SIZE_MAX, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "negative");
+    assert_fails(REDUCE_TO(NULL, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "the input is NULL");
+    assert_fails(REDUCE_TO(a, NULL, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "the output is NULL");
+    assert_fails(REDUCE_TO(a, a + 1, 2, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "overlap");
+    assert_fails(ucomm_allgather(group, a, a, 2, UCOMM_TYPE_INT32, NULL, NULL, NULL), UCOMM_E_INVALID, "overlap");
+    assert_fails(ucomm_allgatherv(group, a, a, NULL, NULL, UCOMM_TYPE_INT32, NULL, NULL, NULL), UCOMM_E_INVALID,
+                 "counts");
+    assert_fails(ucomm_allgatherv(group, a, a + 2, counts, (size_t[]){0, SIZE_MAX}, UCOMM_TYPE_INT32, NULL, NULL, NULL),
                  UCOMM_E_INVALID, "negative");
-    assert_fails(ucomm_gatherv(group, a, 1, a + 2, counts, NULL, UCOMM_INT32, 1, NULL, NULL, NULL), UCOMM_E_INVALID,
-                 "gives itself 1 elements, and expects 2");
+    assert_fails(ucomm_gatherv(group, a, 1, a + 2, counts, NULL, UCOMM_TYPE_INT32, 1, NULL, NULL, NULL),
+                 UCOMM_E_INVALID, "gives itself 1 elements, and expects 2");
     assert_fails(ucomm_barrier(group, OP(.flags = 1), NULL, NULL), UCOMM_E_INVALID, "flags");
     assert_fails(ucomm_barrier(group, OP(.memory = 3), NULL, NULL), UCOMM_E_INVALID, "memory");
     assert_fails(ucomm_barrier(NULL, NULL, NULL, NULL), UCOMM_E_INVALID, "NULL");

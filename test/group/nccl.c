@@ -29,8 +29,8 @@ static void take_own_gpu(member *self)
 static trial *prepare_on_device(ucomm_group *group, trial_kind kind, size_t count)
 {
     const trial_spec spec = {.kind = kind,
-                             .type = UCOMM_INT32,
-                             .reduction = UCOMM_SUM,
+                             .type = UCOMM_TYPE_INT32,
+                             .reduction = UCOMM_REDUCE_SUM,
                              .count = count,
                              .input_memory = &device_memory,
                              .output_memory = &device_memory};
@@ -85,7 +85,8 @@ static void use_nccl(member *self)
 {
     assert_int_equal(ucomm_group_backend(self->group), UCOMM_BACKEND_NCCL);
     assert_string_equal(ucomm_group_backend_reason(self->group), "");
-    trial_run(self, &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_INT32, .reduction = UCOMM_MIN, .count = 9});
+    trial_run(self,
+              &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_TYPE_INT32, .reduction = UCOMM_REDUCE_MIN, .count = 9});
     assert_int_equal(nccl_double_count().communicators, 0);
 
     // The two alltoalls in place are staged, and a rank with nothing to move launches nothing.
@@ -230,7 +231,7 @@ static void disagree(member *self)
     trial *t = trial_prepare(
         self->group,
         &(trial_spec){
-            .kind = ALLGATHER, .type = UCOMM_INT8, .count = 1, .input_memory = memory, .output_memory = memory});
+            .kind = ALLGATHER, .type = UCOMM_TYPE_INT8, .count = 1, .input_memory = memory, .output_memory = memory});
     trial_start(t, NULL);
     expect_mismatch(self, t, "device buffers for NCCL");
     assert_int_equal(nccl_double_count().communicators + nccl_double_count().launches, 0);
@@ -260,11 +261,14 @@ static int start_miscount(member *self, const struct miscount *wrong, uint8_t *i
     const ucomm_op_options *options = OP(.memory = UCOMM_MEMORY_CUDA, .timeout_ms = 10000);
     switch (wrong->kind) {
     case GATHERV:
-        return ucomm_gatherv(self->group, input, given[0], output, taken, NULL, UCOMM_UINT8, 0, options, record, end);
+        return ucomm_gatherv(self->group, input, given[0], output, taken, NULL, UCOMM_TYPE_UINT8, 0, options, record,
+                             end);
     case SCATTERV:
-        return ucomm_scatterv(self->group, input, given, NULL, output, taken[0], UCOMM_UINT8, 0, options, record, end);
+        return ucomm_scatterv(self->group, input, given, NULL, output, taken[0], UCOMM_TYPE_UINT8, 0, options, record,
+                              end);
     default:
-        return ucomm_alltoallv(self->group, input, given, NULL, output, taken, NULL, UCOMM_UINT8, options, record, end);
+        return ucomm_alltoallv(self->group, input, given, NULL, output, taken, NULL, UCOMM_TYPE_UINT8, options, record,
+                               end);
     }
 }
 

@@ -52,8 +52,8 @@ size_t try_all_on_device(member *self)
 static void try_on_stream(member *self, cudaStream_t stream)
 {
     const trial_spec spec = {.kind = ALLREDUCE,
-                             .type = UCOMM_FLOAT,
-                             .reduction = UCOMM_SUM,
+                             .type = UCOMM_TYPE_FLOAT,
+                             .reduction = UCOMM_REDUCE_SUM,
                              .count = 999,
                              .input_memory = &device_memory,
                              .output_memory = &device_memory};

@@ -63,8 +63,8 @@ void assert_working(test_loop *loop, ucomm_group *const *groups, int count)
     int64_t sums[PARTY_MAX];
     for (int i = 0; i < count; i++) {
         sums[i] = ucomm_group_rank(groups[i]) + 1;
-        assert_ok(
-            ucomm_allreduce(groups[i], &sums[i], &sums[i], 1, UCOMM_INT64, UCOMM_SUM, NULL, record, fresh(&ends[i])));
+        assert_ok(ucomm_allreduce(groups[i], &sums[i], &sums[i], 1, UCOMM_TYPE_INT64, UCOMM_REDUCE_SUM, NULL, record,
+                                  fresh(&ends[i])));
     }
     for (int i = 0; i < count; i++) {
         int size = ucomm_group_size(groups[i]);

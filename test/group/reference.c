@@ -2,15 +2,15 @@
 
 size_t width_of(int type)
 {
-    if (type == UCOMM_INT8 || type == UCOMM_UINT8) {
+    if (type == UCOMM_TYPE_INT8 || type == UCOMM_TYPE_UINT8) {
         return 1;
     }
-    return type == UCOMM_INT32 || type == UCOMM_UINT32 || type == UCOMM_FLOAT ? 4 : 8;
+    return type == UCOMM_TYPE_INT32 || type == UCOMM_TYPE_UINT32 || type == UCOMM_TYPE_FLOAT ? 4 : 8;
 }
 
 static bool is_real(int type)
 {
-    return type == UCOMM_FLOAT || type == UCOMM_DOUBLE;
+    return type == UCOMM_TYPE_FLOAT || type == UCOMM_TYPE_DOUBLE;
 }
 
 static uint64_t bits_at(uint64_t seed, int rank, size_t index)
@@ -27,7 +27,7 @@ static double real_of(uint64_t bits)
 
 static void store_real(void *to, int type, size_t index, double value)
 {
-    if (type == UCOMM_FLOAT) {
+    if (type == UCOMM_TYPE_FLOAT) {
         ((float *)to)[index] = (float)value;
     } else {
         ((double *)to)[index] = value;
@@ -59,24 +59,24 @@ void reference_input(void *to, int type, uint64_t seed, int rank, size_t first, 
 
 static double reduce_reals(double a, double b, int reduction)
 {
-    if (reduction == UCOMM_SUM || reduction == UCOMM_PRODUCT) {
-        return reduction == UCOMM_SUM ? a + b : a * b;
+    if (reduction == UCOMM_REDUCE_SUM || reduction == UCOMM_REDUCE_PRODUCT) {
+        return reduction == UCOMM_REDUCE_SUM ? a + b : a * b;
     }
-    return (a < b) == (reduction == UCOMM_MIN) ? a : b;
+    return (a < b) == (reduction == UCOMM_REDUCE_MIN) ? a : b;
 }
 
 static bool is_less(uint64_t a, uint64_t b, int type)
 {
     switch (type) {
-    case UCOMM_INT8:
+    case UCOMM_TYPE_INT8:
         return (int8_t)a < (int8_t)b;
-    case UCOMM_UINT8:
+    case UCOMM_TYPE_UINT8:
         return (uint8_t)a < (uint8_t)b;
-    case UCOMM_INT32:
+    case UCOMM_TYPE_INT32:
         return (int32_t)a < (int32_t)b;
-    case UCOMM_UINT32:
+    case UCOMM_TYPE_UINT32:
         return (uint32_t)a < (uint32_t)b;
-    case UCOMM_INT64:
+    case UCOMM_TYPE_INT64:
         return (int64_t)a < (int64_t)b;
     default:
         return a < b;
@@ -85,10 +85,10 @@ static bool is_less(uint64_t a, uint64_t b, int type)
 
 static uint64_t reduce_integers(uint64_t a, uint64_t b, int type, int reduction)
 {
-    if (reduction == UCOMM_SUM || reduction == UCOMM_PRODUCT) {
-        return reduction == UCOMM_SUM ? a + b : a * b;
+    if (reduction == UCOMM_REDUCE_SUM || reduction == UCOMM_REDUCE_PRODUCT) {
+        return reduction == UCOMM_REDUCE_SUM ? a + b : a * b;
     }
-    return is_less(a, b, type) == (reduction == UCOMM_MIN) ? a : b;
+    return is_less(a, b, type) == (reduction == UCOMM_REDUCE_MIN) ? a : b;
 }
 
 void reference_reduction(void *to, int type, int reduction, uint64_t seed, int size, size_t first, size_t count)

@@ -119,15 +119,17 @@ static void measure_first(member *self)
 
 static void allreduce_and_split(member *self)
 {
-    trial_run(self, &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_DOUBLE, .reduction = UCOMM_SUM, .count = 1});
+    trial_run(self,
+              &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_TYPE_DOUBLE, .reduction = UCOMM_REDUCE_SUM, .count = 1});
     costs spent = {ucomm_group_connections(self->group), count_fds() - before_joining.descriptors,
                    heap_bytes() - before_joining.heap_bytes, resident_bytes() - before_joining.resident_bytes};
-    trial_run(self, &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_INT32, .reduction = UCOMM_MAX, .count = 10007});
+    trial_run(self, &(trial_spec){
+                        .kind = ALLREDUCE, .type = UCOMM_TYPE_INT32, .reduction = UCOMM_REDUCE_MAX, .count = 10007});
     const trial_kind kinds[] = {BROADCAST, REDUCE, GATHER, SCATTER, ALLGATHER, ALLTOALL};
     for (size_t i = 0; i < COUNT(kinds); i++) {
         trial_run(self, &(trial_spec){.kind = kinds[i],
-                                      .type = UCOMM_INT32,
-                                      .reduction = UCOMM_SUM,
+                                      .type = UCOMM_TYPE_INT32,
+                                      .reduction = UCOMM_REDUCE_SUM,
                                       .root = (int)i * 7 % self->briefing.size,
                                       .count = 5});
     }
@@ -138,7 +140,8 @@ static void allreduce_and_split(member *self)
     assert_ok(ucomm_group_split(whole, self->rank % 16, -self->rank, NULL, record, fresh(&end), &self->group));
     await(&self->loop, &end, UCOMM_OK);
     assert_int_equal(ucomm_group_rank(self->group), (self->briefing.size - 1 - self->rank) / 16);
-    trial_run(self, &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_INT64, .reduction = UCOMM_SUM, .count = 3});
+    trial_run(self,
+              &(trial_spec){.kind = ALLREDUCE, .type = UCOMM_TYPE_INT64, .reduction = UCOMM_REDUCE_SUM, .count = 3});
     assert_ok(ucomm_group_destroy(whole, NULL, record, fresh(&end)));
     await(&self->loop, &end, UCOMM_OK);
     process_tell(self->parent, &spent, sizeof spent);

@@ -52,8 +52,8 @@ static effort effort_of(enum collective_kind kind, size_t length, int size)
     bool has_blocks = kind != BROADCAST && kind != REDUCE && kind != ALLREDUCE;
     size_t extent = length * (has_blocks ? (size_t)size : 1);
     const struct collective call = {.kind = (uint8_t)kind,
-                                    .type = UCOMM_UINT8,
-                                    .reduction = UCOMM_SUM,
+                                    .type = UCOMM_TYPE_UINT8,
+                                    .reduction = UCOMM_REDUCE_SUM,
                                     .root = size / 2,
                                     .length = length,
                                     .input.extent = extent,

@@ -80,7 +80,7 @@ int __wrap_ucomm_reply(ucomm_worker *worker, ucomm_call_id call, const ucomm_buf
 int __wrap_ucomm_allreduce(ucomm_group *group, const void *input, void *output, size_t count, int type, int reduction,
                            const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    const void *given = type == UCOMM_UINT32 ? spoil(input, count * sizeof(uint32_t)) : input;
+    const void *given = type == UCOMM_TYPE_UINT32 ? spoil(input, count * sizeof(uint32_t)) : input;
     return __real_ucomm_allreduce(group, given, output, count, type, reduction, options, callback, arg);
 }
 

@@ -22,7 +22,7 @@ static int start_barrier(team *self, ucomm_callback callback)
 static int start_bcast(team *self, ucomm_callback callback)
 {
     void *data = self->rank == 0 ? self->input.data : self->output.data;
-    return ucomm_broadcast(self->group, data, self->length, UCOMM_UINT8, 0, &self->call_options, callback, self);
+    return ucomm_broadcast(self->group, data, self->length, UCOMM_TYPE_UINT8, 0, &self->call_options, callback, self);
 }
 
 static const char *check_bcast(team *self)
@@ -38,9 +38,9 @@ static size_t element_size(const team *self)
 static int start_allreduce(team *self, ucomm_callback callback)
 {
     bool is_bytes = element_size(self) == 1;
-    return ucomm_allreduce(self->group, self->input.data, self->output.data,
-                           is_bytes ? self->length : self->length / sizeof(uint32_t),
-                           is_bytes ? UCOMM_UINT8 : UCOMM_UINT32, UCOMM_SUM, &self->call_options, callback, self);
+    return ucomm_allreduce(
+        self->group, self->input.data, self->output.data, is_bytes ? self->length : self->length / sizeof(uint32_t),
+        is_bytes ? UCOMM_TYPE_UINT8 : UCOMM_TYPE_UINT32, UCOMM_REDUCE_SUM, &self->call_options, callback, self);
 }
 
 /* Takes each rank's input away from the sum, which must leave zeros. */
@@ -70,13 +70,13 @@ static const char *check_allreduce(team *self)
 
 static int start_allgather(team *self, ucomm_callback callback)
 {
-    return ucomm_allgather(self->group, self->input.data, self->output.data, self->length, UCOMM_UINT8,
+    return ucomm_allgather(self->group, self->input.data, self->output.data, self->length, UCOMM_TYPE_UINT8,
                            &self->call_options, callback, self);
 }
 
 static int start_alltoall(team *self, ucomm_callback callback)
 {
-    return ucomm_alltoall(self->group, self->input.data, self->output.data, self->length, UCOMM_UINT8,
+    return ucomm_alltoall(self->group, self->input.data, self->output.data, self->length, UCOMM_TYPE_UINT8,
                           &self->call_options, callback, self);
 }
 

@@ -70,8 +70,8 @@ static bool run_round(void *arg, measurement *measured)
     must(collective_of(self)->start(self, on_done));
     must(ucomm_worker_run(self->worker));
     measured->seconds = self->ended_at - started_at;
-    must(ucomm_allreduce(self->group, &measured->seconds, &measured->seconds, 1, UCOMM_DOUBLE, UCOMM_MAX, NULL,
-                         must_succeed, NULL));
+    must(ucomm_allreduce(self->group, &measured->seconds, &measured->seconds, 1, UCOMM_TYPE_DOUBLE, UCOMM_REDUCE_MAX,
+                         NULL, must_succeed, NULL));
     must(ucomm_worker_run(self->worker));
     return true;
 }

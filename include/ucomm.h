@@ -17,8 +17,7 @@
  * - **Failure.** A status is ::UCOMM_OK or negative, and then ucomm_last_error() has the cause. Any call can give
  *   ::UCOMM_E_INVALID for a bad argument, ::UCOMM_E_NO_RESOURCE without memory, and ::UCOMM_E_STATE on what is being
  *   closed or destroyed. A call that returns a value instead gives 0, "" or NULL for a NULL handle.
- * - **NULL** is allowed for options and for a ::ucomm_callback. A call that frees at once, with no callback, passes
- * over it.
+ * - **NULL** is allowed for a ::ucomm_callback. Freeing NULL succeeds, in the calls that take no callback.
  *
  * Every options struct starts with its size, zero is each field's default, and NULL means all defaults. A size of 0 or
  * an unknown flag gives ::UCOMM_E_INVALID, and a field that is set but is newer than the library ::UCOMM_E_UNSUPPORTED.

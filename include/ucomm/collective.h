@@ -11,9 +11,9 @@
  * the blocks lie end to end. A buffer that a rank has no use for may be NULL. Input and output must not overlap, except
  * exactly as a call describes for working *in place*.
  *
- * Of ::ucomm_op_options these use `timeout_ms`, `id`, `memory` and `stream`. Buffers may be
- * in host or device memory, in any mix unless the group has ::UCOMM_BACKEND_NCCL. Then all ranks give the same kind,
- * and one that has no buffer to tell by states it in `memory`.
+ * Of ::ucomm_op_options these use `timeout_ms`, `id`, `memory` and `stream`. Buffers may be in host or device memory,
+ * in any mix unless the group has ::UCOMM_BACKEND_NCCL. Then all ranks give the same kind, and one that has no buffer
+ * to tell by states it in `memory`.
  *
  * A call gives ::UCOMM_E_INVALID for a bad type, reduction, root, count or buffer, and ::UCOMM_E_STATE unless the group
  * has formed. It then counts as not made.

@@ -108,10 +108,10 @@ int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, 
                        ucomm_group **group);
 
 /**
- * Leaves a group, and frees it when the callback has returned. Its collectives end
- * ::UCOMM_E_CANCELED, and its endpoints are closed as by ucomm_endpoint_close(). The other ranks can finish the
- * collectives that this one has finished; for any later one their group fails with ::UCOMM_E_CLOSED. If the group has
- * failed with ::UCOMM_E_TIMEOUT or ::UCOMM_E_PEER_LOST, the endpoint of the rank at fault is closed by force.
+ * Leaves a group, and frees it when the callback has returned. Its collectives end ::UCOMM_E_CANCELED, and its
+ * endpoints are closed as by ucomm_endpoint_close(). The other ranks can finish the collectives that this one has
+ * finished; for any later one their group fails with ::UCOMM_E_CLOSED. If the group has failed with ::UCOMM_E_TIMEOUT
+ * or ::UCOMM_E_PEER_LOST, the endpoint of the rank at fault is closed by force.
  *
  * Wait for the callback before you exit or destroy the worker. Destroying the worker drops what is still on its way,
  * and so can fail other ranks in a collective that this one has finished. A rank that just exits counts as dead.

@@ -14,10 +14,7 @@ extern "C" {
 /** A listening TCP port. */
 typedef struct ucomm_listener ucomm_listener;
 
-/**
- * Hands over a connection that is up. The endpoint is yours until you close it, and outlives the listener. It must not
- * be NULL.
- */
+/** Hands over a connection that is up. The endpoint is yours until you close it, and outlives the listener. */
 typedef void (*ucomm_accept_callback)(ucomm_endpoint *endpoint, void *arg);
 
 /** A peer that asks to connect. It is the library's, is valid during the callback, and only ever grows at the end. */
@@ -58,8 +55,8 @@ typedef struct ucomm_listen_options {
  * A host name is resolved inside this call, which blocks the thread, and so the worker, for as long as DNS takes: no
  * deadline applies. The first of its addresses that this host has is bound. A numeric address or ":port" never blocks.
  *
- * @return ::UCOMM_E_INVALID for a malformed address or one that is not this host's; ::UCOMM_E_ADDRESS_IN_USE;
- *         ::UCOMM_E_NOT_FOUND for an unknown name.
+ * @return ::UCOMM_E_INVALID for a NULL @p on_accept, a malformed address or one that is not this host's;
+ *         ::UCOMM_E_ADDRESS_IN_USE; ::UCOMM_E_NOT_FOUND for an unknown name.
  */
 int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_options *options,
                  ucomm_accept_callback on_accept, void *arg, ucomm_listener **listener);

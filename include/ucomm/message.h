@@ -98,8 +98,8 @@ typedef struct ucomm_op_options {
  * tells that. A small host message goes at once while the peer has room for it; any other waits until a receive matches
  * it, and ends ::UCOMM_E_REFUSED if the peer refuses it. One past the peer's limits ends ::UCOMM_E_NO_RESOURCE.
  *
- * The buffer may be NULL when @p length is 0. CUDA work that writes the buffer must have
- * finished before the call, or be on ucomm_op_options::stream.
+ * The buffer may be NULL when @p length is 0. CUDA work that writes the buffer must have finished before the call, or
+ * be on ucomm_op_options::stream.
  *
  * @return ::UCOMM_E_STATE once you have closed the endpoint; ::UCOMM_E_UNSUPPORTED for ::UCOMM_MEMORY_CUDA or a stream
  *         without CUDA; ::UCOMM_E_NO_RESOURCE for too long a header.
@@ -123,9 +123,9 @@ int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
  * A receive that matched a message which its sender then withdrew, by a cancel or a timeout, ends ::UCOMM_E_CANCELED.
  * The endpoint still works, so receive again: that is refused if the cause was a close.
  *
- * The buffer may be NULL when @p capacity is 0. One that allocates needs a callback. CUDA work that uses
- * the buffer must have finished before the call, or be on ucomm_op_options::stream. In the callback, the data is ready
- * for any stream.
+ * The buffer may be NULL when @p capacity is 0. One that allocates needs a callback. CUDA work that uses the buffer
+ * must have finished before the call, or be on ucomm_op_options::stream. In the callback, the data is ready for any
+ * stream.
  *
  * @return As ucomm_send().
  */

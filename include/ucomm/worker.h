@@ -101,9 +101,9 @@ int ucomm_worker_create(ucomm_context *context, const ucomm_worker_options *opti
  * endpoints, claims, regions, remotes, groups and windows. Waiters, batches, allocators and a context that you gave it
  * stay yours.
  *
- * Operations that
- * were pending end ::UCOMM_E_CANCELED, and new ones give ::UCOMM_E_STATE. To be sure that what you sent has arrived,
- * wait for ucomm_endpoint_close() first. A progress thread is stopped first, so those callbacks run on this thread.
+ * Operations that were pending end ::UCOMM_E_CANCELED, and new ones give ::UCOMM_E_STATE. To be sure that what you sent
+ * has arrived, wait for ucomm_endpoint_close() first. A progress thread is stopped first, so those callbacks run on
+ * this thread.
  *
  * @return ::UCOMM_E_STATE from one of the worker's own callbacks; ::UCOMM_E_BUSY if a callback keeps the progress
  *         thread for 10 s, and then nothing has been closed: call it again.

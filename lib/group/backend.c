@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static enum fitness find_fitness(ucomm_worker *worker, uint64_t flags, uint64_t *gpu)
+static enum fitness find_fitness(ucomm_worker *worker, uint32_t flags, uint64_t *gpu)
 {
     if ((flags & UCOMM_GROUP_NO_NCCL) != 0) {
         return UNFIT_BY_CHOICE;
@@ -18,7 +18,7 @@ static enum fitness find_fitness(ucomm_worker *worker, uint64_t flags, uint64_t 
     return nccl_load() ? FIT_FOR_NCCL : UNFIT_WITHOUT_NCCL;
 }
 
-void backend_fill_card(ucomm_worker *worker, uint64_t flags, uint8_t *card)
+void backend_fill_card(ucomm_worker *worker, uint32_t flags, uint8_t *card)
 {
     uint64_t gpu = 0;
     card[CARD_AT_FITNESS] = (uint8_t)find_fitness(worker, flags, &gpu);

@@ -5,7 +5,7 @@
 #include "group/group.h"
 
 /* Writes all of the card but its address. */
-void backend_fill_card(ucomm_worker *worker, uint64_t flags, uint8_t *card);
+void backend_fill_card(ucomm_worker *worker, uint32_t flags, uint8_t *card);
 
 /* Every card is in. Returns false without memory. */
 bool backend_choose(ucomm_group *group);

@@ -177,7 +177,7 @@ static void accepted(struct acceptor *acceptor, int fd)
     }
 }
 
-static int write_card(struct door *door, ucomm_worker *worker, uint64_t flags)
+static int write_card(struct door *door, ucomm_worker *worker, uint32_t flags)
 {
     char *address = (char *)door->card + CARD_AT_ADDRESS;
     int status = worker_address_format(&door->acceptor.address, token_create(), address, call_failure());

@@ -46,7 +46,7 @@ static void the_library_accesses_a_stored_key(const setup *given)
     hear(w, "get");
     say(w, "revoked");
     await(&p.loop, &result, UCOMM_E_REVOKED);
-    assert_ok(ucomm_remote_release(remote));
+    assert_ok(ucomm_remote_destroy(remote));
 
     key.data[4] = 2;
     assert_fails(ucomm_remote_import(p.near, key.data, key.length, NULL, NULL, NULL, &remote), UCOMM_E_INVALID,

@@ -165,7 +165,7 @@ static void a_short_collective(const setup *given)
     duo_open(&d);
     int32_t sum = 20;
     outcome summed;
-    assert_ok(ucomm_allreduce(d.group, &sum, &sum, 1, UCOMM_INT32, UCOMM_SUM, NULL, INTO(&summed)));
+    assert_ok(ucomm_allreduce(d.group, &sum, &sum, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, NULL, INTO(&summed)));
     hear(d.wire, "sum_of_0");
     say(d.wire, "ask");
     hear(d.wire, "ask");
@@ -186,7 +186,7 @@ static void a_long_collective(const setup *given)
     uint8_t *input = scratch_pattern(EAGER_BYTES + 1, 1);
     input[EAGER_BYTES] = '!';
     outcome gathered;
-    assert_ok(ucomm_allgather(d.group, input, output, EAGER_BYTES + 1, UCOMM_UINT8, NULL, INTO(&gathered)));
+    assert_ok(ucomm_allgather(d.group, input, output, EAGER_BYTES + 1, UCOMM_TYPE_UINT8, NULL, INTO(&gathered)));
     hear(d.wire, "ready");
     bytes first = hear(d.wire, "first_part");
     assert_int_equal(first.length, 16 + EAGER_BYTES);

@@ -136,7 +136,7 @@ static void a_mapping_is_granted_and_recalled(const setup *given)
     assert_true(ucomm_remote_direct(remote) & UCOMM_DIRECT_HOST);
     say(&p, "recall");
     hear(&p, "detach");
-    assert_ok(ucomm_remote_release(remote));
+    assert_ok(ucomm_remote_destroy(remote));
 
     assert_ok(ucomm_region_revoke(region, NULL, NULL, INTO(&result)));
     hear(&p, "recall");

@@ -41,8 +41,8 @@ static uint64_t digest_of_call(enum collective_kind kind, size_t length, int siz
     bool has_blocks = kind != BROADCAST && kind != REDUCE && kind != ALLREDUCE;
     const struct side side = {.extent = length * (has_blocks ? (size_t)size : 1), .blocks = is_listed ? blocks : NULL};
     const struct collective call = {.kind = (uint8_t)kind,
-                                    .type = UCOMM_UINT8,
-                                    .reduction = UCOMM_SUM,
+                                    .type = UCOMM_TYPE_UINT8,
+                                    .reduction = UCOMM_REDUCE_SUM,
                                     .root = size / 2,
                                     .length = length,
                                     .input = side,

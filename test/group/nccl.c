@@ -56,7 +56,7 @@ static void check_a_sum(member *self)
 }
 
 // Makes self->group a child of all its ranks, by splitting or shrinking. Returns the parent.
-static ucomm_group *descend(member *self, bool shrinks, uint64_t flags)
+static ucomm_group *descend(member *self, bool shrinks, uint32_t flags)
 {
     outcome end;
     ucomm_group *parent = self->group;

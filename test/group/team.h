@@ -26,7 +26,7 @@ struct member {
     test_loop loop;
     const char *address; // Where it listens.
     uint32_t partition_timeout_ms;
-    uint64_t flags;     // Of the group.
+    uint32_t flags;     // Of the group.
     ucomm_group *group; // Whichever this is when the body returns is destroyed.
 };
 

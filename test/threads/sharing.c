@@ -196,7 +196,7 @@ static void a_shared_port_spreads_connections(const setup *given)
 
 static void a_port_is_shared_only_if_all_ask(const setup *given)
 {
-    const uint64_t flags[] = {0, UCOMM_LISTEN_SHARED};
+    const uint32_t flags[] = {0, UCOMM_LISTEN_SHARED};
     for (size_t first = 0; first < 2; first++) {
         pair p;
         pair_prepare(&p, given);

@@ -96,10 +96,10 @@
     <elf-symbol name='ucomm_region_export' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_region_register' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_region_revoke' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='ucomm_remote_destroy' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_remote_direct' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_remote_import' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_remote_length' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
-    <elf-symbol name='ucomm_remote_release' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_reply' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_scatter' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='ucomm_scatterv' version='UCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -267,7 +267,10 @@
         <var-decl name='setting_count' type-id='b59d7dce' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ucomm_counters' size-in-bits='1216' is-struct='yes' visibility='default' id='115aa740'>
@@ -424,7 +427,10 @@
         <var-decl name='endpoint' type-id='659401ca' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ucomm_listen_options' size-in-bits='320' is-struct='yes' visibility='default' id='f614636f'>
@@ -444,7 +450,10 @@
         <var-decl name='max_connections' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
+        <var-decl name='flags' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='ucomm_op_options' size-in-bits='640' is-struct='yes' visibility='default' id='d003493b'>
@@ -1411,7 +1420,7 @@
     </function-decl>
     <function-decl name='ucomm_pending_free' mangled-name='ucomm_pending_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_pending_free@@UCOMM_0.1'>
       <parameter type-id='bf0686ab'/>
-      <return type-id='48b5725f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='ucomm_endpoint_ucp_ep' mangled-name='ucomm_endpoint_ucp_ep' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_endpoint_ucp_ep@@UCOMM_0.1'>
       <parameter type-id='812a4c61'/>
@@ -1522,7 +1531,7 @@
       <parameter type-id='564a21cb'/>
       <return type-id='95e97e5e'/>
     </function-decl>
-    <function-decl name='ucomm_remote_release' mangled-name='ucomm_remote_release' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_remote_release@@UCOMM_0.1'>
+    <function-decl name='ucomm_remote_destroy' mangled-name='ucomm_remote_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_remote_destroy@@UCOMM_0.1'>
       <parameter type-id='8e9061c3'/>
       <return type-id='95e97e5e'/>
     </function-decl>
@@ -1637,7 +1646,7 @@
     </function-decl>
     <function-decl name='ucomm_settings_destroy' mangled-name='ucomm_settings_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_settings_destroy@@UCOMM_0.1'>
       <parameter type-id='a8210d6e'/>
-      <return type-id='48b5725f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='ucomm_settings_at' mangled-name='ucomm_settings_at' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='ucomm_settings_at@@UCOMM_0.1'>
       <parameter type-id='728e38e5'/>

@@ -58,6 +58,7 @@ struct ucomm_group {
     struct peer *doubted;
     struct timer ring_repair;
     int ranks_passed; /* how many in a row, from the one after ours, have gone */
+    int connections;  /* made so far */
 
     uint64_t token; /* the same on all ranks */
     struct directory directory;
@@ -65,7 +66,6 @@ struct ucomm_group {
     uint8_t *fitnesses;        /* the same; by rank, for its first collective to gather */
     struct peer *own_receiver; /* the other end of the connection to our own rank */
     struct list all_peers;
-    int connections;
     ucomm_endpoint_options settings;
     struct any_endpoint *any_rank;
     struct door *door;

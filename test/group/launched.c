@@ -38,6 +38,8 @@ int main(int argc, char **argv)
     }
     self.group = first;
     member_barrier(&self);
+    assert_ok(ucomm_group_destroy(first, NULL, record, fresh(&end)));
+    await(&self.loop, &end, UCOMM_OK);
     loop_close(&self.loop);
     return 0;
 }

@@ -21,6 +21,7 @@ bench_program(probes/core_distance.c Threads::Threads)
 bench_program(peers/memcpy.c)
 bench_program(peers/socket.c)
 bench_program(peers/ucp_connect.c PkgConfig::UCX)
+bench_program(peers/ucp_wake.c PkgConfig::UCX)
 
 find_file(CALLGRIND_HEADER valgrind/callgrind.h)
 if(CALLGRIND_HEADER)

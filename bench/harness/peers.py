@@ -93,6 +93,11 @@ def ucp_connect(site: Site, sizes: list[int], link: str, milliseconds: int) -> R
     return {size: {"connect_us": figures["latency_us"]} for size, figures in readings.items()}
 
 
+def ucp_wake(site: Site, sizes: list[int], link: str, pause: int, milliseconds: int) -> Readings:
+    command = peer_command(site, sizes, "ucp_wake", str(pause), link, milliseconds)
+    return parse_results(output_of(command, {"UCX_TLS": "sm" if link == "shm" else "tcp"}))
+
+
 def open_mpi(site: Site, sizes: list[int], test: str, link: str, milliseconds: int) -> Readings:
     parameters = {
         "pml": "ob1",

@@ -7,15 +7,21 @@ figure. So the distance is measured between runs, and a ratio is taken only of r
 
 import statistics
 import sys
+import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .model import Build, CannotRun, Curve, Failure, Figure, Readings, Row, Series, Site
 from .processes import output_of
 
-FAR_NANOSECONDS = 130
+FAR_NANOSECONDS = 100
+# For making up dropped runs: a share of the time that the planned rounds took, but at least some seconds.
+OVERTIME_SHARE = 0.3
+OVERTIME_SECONDS = 8
 NEAR, FAR, MOVED = "near", "far", "moved"
+
+Turn = tuple[Series, Site]
 
 
 @dataclass(frozen=True)
@@ -75,16 +81,18 @@ class Samples:
             for series in filter(None, (curve.latency, curve.bandwidth)):
                 self._sizes[series].update(curve.sizes)
 
-        due = list(self._sizes)
-        for number in range(2 * self.wanted_runs):
-            if number >= self.wanted_runs:
-                lacking = {figure.series for row in rows if self._lacks_runs(row) for figure in figures_of(row)}
-                due = [series for series in due if series in lacking]
-            if not due:
+        start = time.monotonic()
+        turns = self._turns(rows, curves)
+        for number in range(self.wanted_runs):
+            self._play_round(f"{name}, round {number + 1} of {self.wanted_runs}", number, turns)
+            turns = [turn for turn in reversed(turns) if turn[0].timed]  # So that drift favours no side.
+
+        until = time.monotonic() + max(OVERTIME_SECONDS, OVERTIME_SHARE * (time.monotonic() - start))
+        for number in range(self.wanted_runs, 3 * self.wanted_runs):
+            turns = self._turns([row for row in rows if self._lacks_runs(row)], ())
+            if not turns or time.monotonic() > until:
                 break
-            extra = ", to make up for runs that were dropped" * (number >= self.wanted_runs)
-            self._play_round(f"{name}, round {number + 1} of {self.wanted_runs}{extra}", number, due)
-            due = [series for series in reversed(due) if series.timed]  # So that drift favours no side.
+            self._play_round(f"{name}, round {number + 1}, to make up for runs that were dropped", number, turns)
         show_progress("")
 
     def trouble(self, row: Row, build: Build) -> Exception | None:
@@ -134,21 +142,27 @@ class Samples:
         self.distances.append(int(output_of([program, site.client_cpu, site.listener_cpu])))
         return placement_at(self.distances[-1])
 
-    def _play_round(self, title: str, number: int, due: Iterable[Series]) -> None:
+    def _turns(self, rows: Sequence[Row], curves: Sequence[Curve]) -> list[Turn]:
+        """Each series once for each UCX, in an order that keeps a row's runs together."""
+        groups = [[figure.series for figure in figures_of(row)] for row in rows]
+        groups += [[series] for curve in curves for series in (curve.latency, curve.bandwidth) if series]
+        turns = ((each, site if each.per_ucx else self.sites[0]) for group in groups for site in self.sites for each in group)
+        return list(dict.fromkeys(turns))
+
+    def _play_round(self, title: str, number: int, turns: list[Turn]) -> None:
         if not sys.stderr.isatty():
             print(title, file=sys.stderr, flush=True)
         before = self._measure_placement()
-        for series in due:
-            for site in self.sites if series.per_ucx else self.sites[:1]:
-                if isinstance(self._troubles.get((series, site.build)), CannotRun):
-                    continue
-                show_progress(f"{title}: {series}")
-                readings = self._try(series, site)
-                after = self._measure_placement()
-                if readings:
-                    placement = NEAR if not series.timed else before if before == after else MOVED
-                    self._runs[series, site.build][number] = Run(placement, readings)
-                before = after
+        for series, site in turns:
+            if isinstance(self._troubles.get((series, site.build)), CannotRun):
+                continue
+            show_progress(f"{title}: {series}")
+            readings = self._try(series, site)
+            after = self._measure_placement()
+            if readings:
+                placement = NEAR if not series.timed else before if before == after else MOVED
+                self._runs[series, site.build][number] = Run(placement, readings)
+            before = after
 
     def _try(self, series: Series, site: Site) -> Readings | None:
         key = series, site.build

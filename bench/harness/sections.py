@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from .model import KIB, MIB, Curve, Figure, Quantity, Row, Section, Series, powers_of_two, size_text
 from .ours import idle_share, instructions, on_one_core, ucomm_perf, wake_up
-from .peers import on_gpu, open_mpi, peer, ucp_connect, ucx_perftest
+from .peers import on_gpu, open_mpi, peer, ucp_connect, ucp_wake, ucx_perftest
 from .recorded import recorded
 
 # For how many milliseconds a size is timed: in a row of its own, and in a sweep.
 SPOT = 50
 SWEEP = 10
+
+PAUSE = 100  # Microseconds before a message that is to find a worker asleep. The default spin is half of it.
 
 ALL_SIZES = powers_of_two(1, 64 * MIB)
 LONG_SIZES = powers_of_two(64 * KIB, 64 * MIB)
@@ -99,9 +101,11 @@ def peer_rows(link: str) -> Iterator[Row]:
 
 def loop_rows() -> Iterator[Row]:
     for link in ("shm", "tcp"):
-        woken = Figure(Series(wake_up, (f"--link {link} --iterations 300",)))
-        asleep = raw("latency", f"{link}-asleep", SPOT)
-        yield Row(f"wake-{link}", f"{link}: 8 B to a sleeper / raw UCP's", LATENCY, (8,), woken, (asleep,), 1)
+        woken = Figure(Series(wake_up, (f"--link {link} --pause {PAUSE} --iterations 300",)))
+        perftest, paused = raw("latency", f"{link}-asleep", SPOT), Figure(Series(ucp_wake, (link, PAUSE, SWEEP)))
+        title = f"{link}: 8 B to a sleeping worker"
+        yield Row(f"wake-{link}", f"{title} / ucx_perftest's sleep mode", LATENCY, (8,), woken, (perftest,), 1)
+        yield Row(f"wake-{link}-paused", f"{title} / raw UCP, always asleep too", LATENCY, (8,), woken, (paused,))
     one_core = Figure(Series(on_one_core, (f"latency --duration {SPOT}",)))
     yield Row("one-core", "8 B round trip, both on one core", ROUND_TRIP, (8,), one_core, target=30)
     crowded, alone = (perf(f"latency --duration {SPOT} --idle-peers {peers}") for peers in (1000, 0))

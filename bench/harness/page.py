@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import statistics
 from pathlib import Path
 
 from .model import Section
@@ -24,9 +23,8 @@ def describe_machine(measured: Measured) -> str:
     build = samples.sites[0].build
     models = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     return (
-        f"Measured on {models[0] if models else 'an unnamed CPU'}, {samples.wanted_runs} rounds. "
-        f"A cache line took {statistics.median(distances):.0f} ns between the two CPUs; "
-        f"they were far in {far:.0%} of the checks.\nBuilt with {build.toolchain}. Peers: {build.peers}."
+        f"Measured on {models[0] if models else 'an unnamed CPU'}; rounds: {samples.wanted_runs}. "
+        f"The two CPUs were far in {far:.0%} of the checks.\nBuilt with {build.toolchain}. Peers: {build.peers}."
     )
 
 

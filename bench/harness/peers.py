@@ -64,7 +64,8 @@ def ucx_perftest(site: Site, sizes: list[int], test: str, setup: str, millisecon
     with tempfile.NamedTemporaryFile("w") as batch:
         for size in sizes:
             count = perftest_iterations(test, setup, size, milliseconds)
-            print(size, "-t", test, "-s", size, "-n", count, "-w", max(3, count // 4), flags, file=batch, flush=True)
+            # It misreads the line after one that ends in a flag without a value.
+            print(size, flags, "-t", test, "-s", size, "-n", count, "-w", max(3, count // 4), file=batch, flush=True)
         both: Command = [program, "-p", PERFTEST_PORT, "-b", batch.name]
         with job([*both, "-c", site.listener_cpu], variables) as server:
             server.wait_until(lambda: is_listening(PERFTEST_PORT))

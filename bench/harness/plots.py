@@ -7,7 +7,7 @@ from pathlib import Path
 from .model import Build, Section, size_text
 from .processes import output_of
 from .samples import Samples
-from .sections import BANDWIDTH, LATENCY, PEER_SIZES
+from .sections import ALL_SIZES, BANDWIDTH, LATENCY
 
 # A library has the same look in every plot. The colours are Okabe and Ito's, which the colour-blind can tell apart.
 STYLES = {
@@ -29,7 +29,7 @@ def panel(section: Section, build: Build, samples: Samples, latency: bool) -> st
         series = curve.latency if latency else curve.bandwidth
         lines = [
             f"{size} {statistics.median(values) / quantity.scale}"
-            for size in curve.sizes
+            for size in ALL_SIZES
             if series and (values := samples.values(series, build, size, quantity.key, samples.usual_placement()))
         ]
         if lines:
@@ -40,13 +40,13 @@ def panel(section: Section, build: Build, samples: Samples, latency: bool) -> st
 
 def draw(section: Section, build: Build, samples: Samples, folder: Path) -> Path:
     path = folder / f"{section.name}-ucx-{'.'.join(build.ucx_version.split('.')[:2])}.svg"
-    tics = ", ".join(f"'{size_text(size)}' {size}" for size in PEER_SIZES[1::2])
+    tics = ", ".join(f"'{size_text(size)}' {size}" for size in ALL_SIZES[2::4])
     script = f"""
         set terminal svg size 1000,420 dynamic font 'sans-serif,13' noenhanced background '#FFFFFF'
         set encoding utf8
-        set multiplot layout 1,2 title "{section.title}, UCX {build.ucx_version}" font ',15'
+        set multiplot layout 1,2 title "{section.title}, UCX {build.ucx_version}, {samples.usual_placement()} cores" font ',15'
         set logscale xy
-        set xrange [1:{PEER_SIZES[-1]}]
+        set xrange [1:{ALL_SIZES[-1]}]
         set xtics ({tics}) nomirror font ',11'
         set ytics nomirror
         unset mxtics

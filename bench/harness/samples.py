@@ -17,7 +17,7 @@ from .processes import output_of
 
 FAR_NANOSECONDS = 100
 # For making up dropped runs: a share of the time that the planned rounds took, but at least some seconds.
-OVERTIME_SHARE = 0.3
+OVERTIME_SHARE = 0.15
 OVERTIME_SECONDS = 8
 NEAR, FAR, MOVED = "near", "far", "moved"
 
@@ -119,10 +119,16 @@ class Samples:
 
     def values(self, series: Series, build: Build, size: int, key: str, placement: str) -> list[float]:
         runs = self._runs[self._key(series, build)].values()
-        return [run.readings[size][key] for run in runs if run.placement == placement]
+        return [run.readings[size][key] for run in runs if run.placement == placement and size in run.readings]
 
     def usual_placement(self) -> str:
-        return placement_at(statistics.median(self.distances))
+        """The one in which the most series have a run, and then the most runs took place."""
+
+        def coverage(placement: str) -> tuple[int, int]:
+            counts = [sum(run.placement == placement for run in runs.values()) for runs in self._runs.values()]
+            return sum(map(bool, counts)), sum(counts)
+
+        return max(NEAR, FAR, key=coverage)
 
     def _key(self, series: Series, build: Build) -> tuple[Series, Build]:
         return series, build if series.per_ucx else self.sites[0].build
@@ -146,7 +152,9 @@ class Samples:
         """Each series once for each UCX, in an order that keeps a row's runs together."""
         groups = [[figure.series for figure in figures_of(row)] for row in rows]
         groups += [[series] for curve in curves for series in (curve.latency, curve.bandwidth) if series]
-        turns = ((each, site if each.per_ucx else self.sites[0]) for group in groups for site in self.sites for each in group)
+        turns = (
+            (each, site if each.per_ucx else self.sites[0]) for group in groups for site in self.sites for each in group
+        )
         return list(dict.fromkeys(turns))
 
     def _play_round(self, title: str, number: int, turns: list[Turn]) -> None:

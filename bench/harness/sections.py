@@ -15,7 +15,7 @@ PAUSE = 100  # Microseconds before a message that is to find a worker asleep. Th
 
 ALL_SIZES = powers_of_two(1, 64 * MIB)
 LONG_SIZES = powers_of_two(64 * KIB, 64 * MIB)
-PEER_SIZES = ALL_SIZES[::2]
+PEER_SIZES = ALL_SIZES[::3]
 
 LATENCY = Quantity("latency_us", "µs", 1)
 ROUND_TRIP = Quantity("round_trip_us", "µs", 1)
@@ -47,13 +47,15 @@ def other(name: str, test: str, link: str, milliseconds: int) -> Figure:
 
 
 def link_curves(link: str) -> Iterator[Curve]:
+    """A curve has at least its own sizes, and also those that rows want of its series."""
+
     def curve(label: str, figures: list[Figure], sizes: tuple[int, ...]) -> Curve:
         return Curve(label, figures[0].series, figures[1].series, sizes)
 
     tests = ("latency", "bandwidth")
     yield curve("libucomm", [ours(test, link, SWEEP) for test in tests], ALL_SIZES)
-    yield curve("raw UCP", [raw(test, link, SWEEP) for test in tests], ALL_SIZES)
-    yield Curve("raw UCP, tuned", None, raw("bandwidth", f"{link}-tuned", SWEEP).series, LONG_SIZES)
+    yield curve("raw UCP", [raw(test, link, SWEEP) for test in tests], PEER_SIZES)
+    yield Curve("raw UCP, tuned", None, raw("bandwidth", f"{link}-tuned", SWEEP).series, LONG_SIZES[::2])
     for name in PEERS_OF_LINK[link]:
         yield curve(PEER_NAMES[name], [other(name, test, link, SWEEP) for test in tests], PEER_SIZES)
     if link == "shm":
@@ -112,7 +114,7 @@ def loop_rows() -> Iterator[Row]:
     yield Row("idle-peers", "8 B latency, among 1,000 idle peers / alone", LATENCY, (8,), crowded, (alone,), 1.2)
     for link in ("shm", "tcp"):
         title = f"{link}: 8 B round trip beside 64 MiB sends, 99th percentile"
-        mixed = perf(f"mixed --link {link} --iterations 300")
+        mixed = perf(f"mixed --link {link} --iterations 200")
         yield Row(f"mixed-{link}", title, Quantity("p99_us", "µs", 1), (64 * MIB,), mixed, target=1000)
     for link in ("shm", "tcp"):
         title = f"{link}: connect and first round trip / raw UCP"
@@ -125,14 +127,14 @@ def loop_rows() -> Iterator[Row]:
 def message_rows() -> Iterator[Row]:
     framed, whole = perf(f"frames --frames 1000 --duration {SPOT}"), perf(f"bandwidth --duration {SPOT}")
     yield Row("frames", "1,000 frames of 4 KiB / one buffer", BANDWIDTH, (4000 * KIB,), framed, (whole,), 0.5)
-    for name, size, iterations in (("short", 64, 10), ("long", 4 * KIB, 2)):
+    for name, size, iterations in (("short", 64, 10), ("long", 4 * KIB, 1)):
         many = perf(f"frames --frames 100000 --iterations {iterations}", 100000 * size)
         few = perf(f"frames --frames 10000 --iterations {5 * iterations}", 10000 * size)
         title = f"100,000 / 10,000 frames of {size_text(size)}"
         yield Row(f"frames-{name}", title, Quantity("message_us", "ms", 1e3), (size,), many, (few,), 12)
     call, tagged = (perf(f"{test} --duration {SPOT}") for test in ("rpc", "latency"))
     yield Row("rpc", "8 B call / tagged round trip", ROUND_TRIP, (8,), call, (tagged,), 1.3)
-    deep, shallow = (perf(f"match --depth {depth} --iterations 200000") for depth in (100000, 100))
+    deep, shallow = (perf(f"match --depth {depth} --iterations 100000") for depth in (100000, 100))
     for name, entries in (("posted", "receives posted"), ("queued", "messages queued")):
         title = f"A match among 100,000 / 100 {entries}"
         yield Row(f"match-{name}", title, Quantity(f"{name}_ns", "ns", 1), (8,), deep, (shallow,), 2)
@@ -171,7 +173,9 @@ def counted(arguments: str) -> Figure:
 
 def instruction_rows() -> Iterator[Row]:
     on_record = Figure(Series(recorded, (), timed=False))
-    yield Row("message", "An 8 B send and receive / on record", INSTRUCTIONS, (8,), counted("plain"), (on_record,), 1.005)
+    yield Row(
+        "message", "An 8 B send and receive / on record", INSTRUCTIONS, (8,), counted("plain"), (on_record,), 1.005
+    )
     for name, entries in (("posted", "receives posted"), ("queued", "messages queued")):
         deep, shallow = counted(f"{name} 100000"), counted(f"{name} 100")
         yield Row(f"match-{name}", f"A match among 100,000 / 100 {entries}", INSTRUCTIONS, (8,), deep, (shallow,), 2)

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# The benchmark's command line, arithmetic and verdicts. The programs that it runs are mocks, with figures of our choice.
+# shellcheck source=test/programs/common.bash
+source "$(dirname "$0")/common.bash"
+
+(($(nproc) >= 2)) || skip "the benchmark needs two CPUs"
+bench=("$source_dir/bench/run" --shared-network --build fake)
+
+fails_with 2 "no section or row 'dance'.*messages" "${bench[@]}" dance
+fails_with 2 'needs every row' "${bench[@]}" shm --publish
+fails_with 2 'none of those rows' "${bench[@]}" shm/latency --size 9
+succeeds "${bench[@]}" --list ' SHM/lat*'
+[[ $(<stdout) == 'shm/latency '*'raw UCP' ]] || fail "not the one row: $(<stdout)"
+
+mkdir -p fake/{bench,examples/tools}
+printf '%s\n' ucx_prefix=/nowhere ucx_version=9.9.9 toolchain=none peers=none >fake/bench/build.txt
+
+# mock PROGRAM FORMAT VALUE...: each run prints the next value, and the last for ever.
+mock() {
+    printf '%s\n' "${@:3}" >"fake/$1.values"
+    printf '%s\n' '#!/bin/sh' "printf '$2' \$(head -1 \"\$0.values\")" "sed -i '1{\$!d}' \"\$0.values\"" >"fake/$1"
+    chmod +x "fake/$1"
+}
+rate='{"results": [{"size": 8, "messages_per_second": %se6}]}'
+
+# The rounds' ratios are 3, 0.5 and 0.8, though the medians' is 1.5.
+mock bench/bench-core_distance %s 30
+mock examples/tools/ucomm-perf "$rate" 6 1 3
+mock bench/bench-zeromq "$rate" 2 2 3.75
+exits 1 "${bench[@]}" tcp/rate-zeromq --rounds 3
+has stdout '3.00 \(1.00-6.00\) +2.00 \(2.00-3.75\) +0.80 \(0.50-3.00\) .* MISSED$'
+has fake/bench/report/results.md '\| 3.00 / 2.00 \| \*\*0.80 \(0.50-3.00\)\*\* \|$'
+
+# The CPUs move during the first round, which is dropped and made up for.
+mock bench/bench-core_distance %s 30 30 300
+mock examples/tools/ucomm-perf "$rate" 1 4
+mock bench/bench-zeromq "$rate" 2
+succeeds "${bench[@]}" tcp/rate-zeromq --rounds 1
+has stdout '4.00 +2.00 +2.00 .* met, far cores$'
+
+mock bench/bench-zeromq %s nonsense
+exits 1 "${bench[@]}" tcp/rate-zeromq --rounds 1
+has stdout 'FAILED: its output is not JSON'
+
+succeeds "${bench[@]}" gpu/device-copy
+has stdout 'not run: '
+lacks stdout ' (met|ahead)'

@@ -43,7 +43,7 @@ static void took_too_long(struct timer *timer)
 
 static uint64_t geometry(const struct link *link)
 {
-    return (uint64_t)link->shape.window << 32 | link->shape.fragment;
+    return (uint64_t)link->shape.window << 32 | link->shape.data_fragment;
 }
 
 static int say_address(struct link_setup *setup)

@@ -20,8 +20,11 @@
 /* Tasks between two rounds of polling. Sends from one batch share a packet. */
 #define TASK_BATCH 64
 
-/* A peer on the same core cannot answer until we yield. Sooner would cost latency when it has a core of its own. */
-#define YIELD_AFTER (2 * MICROSECOND)
+/* A peer on the same core cannot answer until we yield, but one on a core of its own may answer during the system call.
+ * So the wait before a yield is short only while yields take long enough to show that somebody else has run. */
+#define YIELD_SOON (MICROSECOND / 2)
+#define YIELD_LATE (20 * MICROSECOND)
+#define YIELD_TAKEN (2 * MICROSECOND)
 
 /* ucomm_pending::age_us states this number. */
 #define LOOKS_BETWEEN_TURNS 8
@@ -271,9 +274,10 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
         }
         if (was_useful) {
             idle_since = now;
-        } else if (now - idle_since >= YIELD_AFTER) {
+        } else if (now - idle_since >= engine->yield_after) {
             sched_yield();
             idle_since = clock_now();
+            engine->yield_after = idle_since - now >= YIELD_TAKEN ? YIELD_SOON : YIELD_LATE;
         }
     }
 

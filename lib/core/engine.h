@@ -44,7 +44,8 @@ struct poller {
     bool (*rest)(struct poller *poller); /* false if it could not arrange to be woken */
     struct watch wakeup;                 /* optional; see poller_watch */
     bool has_worked;
-    uint64_t quiet_since;
+    uint64_t bytes; /* moved since the last look at the clock */
+    uint64_t quiet_from;
     unsigned refusals;
     struct timer retry;
 };
@@ -60,6 +61,7 @@ struct engine {
     bool is_awake;          /* in a turn, or sure to get one */
     bool outlasts_activity; /* its driver goes on when it is inactive, so a turn need not hurry back */
     uint64_t spin;
+    uint64_t yield_after;
     struct heap timers;
     uint64_t alarm_time;
 

@@ -10,6 +10,10 @@
 #define FIRST_RETRY (20 * MICROSECOND)
 #define LAST_RETRY_DOUBLING 10
 
+/* The peer takes a while over many bytes, so its silence does not count at once. In nanoseconds. */
+#define GRACE_PER_BYTE 1
+#define GRACE_MAX MILLISECOND
+
 static void retry(struct timer *timer)
 {
     poller_resume(CONTAINER_OF(timer, struct poller, retry));
@@ -69,9 +73,11 @@ void pollers_cool(struct engine *engine, uint64_t now)
         struct poller *poller = CONTAINER_OF(node, struct poller, node);
         if (poller->has_worked) {
             poller->has_worked = false;
-            poller->quiet_since = now;
+            poller->quiet_from =
+                smaller(larger(poller->quiet_from, now) + poller->bytes * GRACE_PER_BYTE, now + GRACE_MAX);
+            poller->bytes = 0;
             poller->refusals = 0;
-        } else if (now - poller->quiet_since >= engine->spin) {
+        } else if (engine->spin == 0 || (now >= poller->quiet_from && now - poller->quiet_from >= engine->spin)) {
             try_to_rest(poller, now);
         }
     }

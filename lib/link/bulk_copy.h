@@ -1,18 +1,27 @@
-/* A UCX datatype that copies one full fragment into a shared-memory queue, in the way that is quickest now.
+/* A UCX datatype that copies a long packet into a shared-memory queue, in the way that is quickest now.
  *
  * Ordinary stores are twice as fast as streaming ones when the two cores share a cache. When they do not, each store
- * first takes the line back from the reader, and streaming past the caches is about twice as fast. Processes move,
+ * first takes the line back from the reader, and streaming past the caches is up to ten times as fast. Processes move,
  * so the link keeps timing both ways.
  */
 #ifndef UCOMM_LINK_BULK_COPY_H
 #define UCOMM_LINK_BULK_COPY_H
 
-#include <stdint.h>
+#include "link/frame.h"
+
 #include <ucp/api/ucp.h>
+
+/* The least that follows the first header in such a packet. Distant cores take fewer stores at full speed. */
+#define BULK_COPY_MIN (2 * KIB)
 
 struct bulk_copy {
     ucp_datatype_t datatype; /* 0 if it could not be made; UCX then copies by itself */
-    const uint8_t *source;
+
+    /* The packet that is being sent. With its header in front, the reader has one cache miss less. */
+    const uint8_t *header;
+    const uint8_t *rest;
+    size_t rest_size;
+
     uint64_t cached_cost;
     uint64_t streamed_cost;
     unsigned copies;

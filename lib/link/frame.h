@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #define FRAME_HEADER_SIZE 16
-#define FRAME_PAYLOAD_MAX (64 * KIB)
+#define FRAME_PAYLOAD_MAX (64 * KIB) /* except for DATA that is a packet of its own */
 
 /* The numbers are the wire format. */
 enum frame_type {
@@ -105,7 +105,7 @@ static inline bool frame_read_header(const uint8_t *header, struct frame *frame)
     frame->route = (uint16_t)load_le(header + 2, 2);
     frame->length = (uint32_t)load_le(header + 4, 4);
     frame->word = load_le(header + 8, 8);
-    return frame->type != 0 && frame->length <= FRAME_PAYLOAD_MAX;
+    return frame->type != 0;
 }
 
 /* Returns the size of the frame that `bytes` starts with, or as much as is needed to tell it; 0 if it is malformed.
@@ -116,7 +116,8 @@ static inline size_t frame_parse(const uint8_t *bytes, size_t size, struct frame
         return FRAME_HEADER_SIZE;
     }
     frame->payload = bytes + FRAME_HEADER_SIZE;
-    return frame_read_header(bytes, frame) ? FRAME_HEADER_SIZE + (size_t)frame->length : 0;
+    bool is_possible = frame_read_header(bytes, frame) && frame->length <= FRAME_PAYLOAD_MAX;
+    return is_possible ? FRAME_HEADER_SIZE + (size_t)frame->length : 0;
 }
 
 #endif

@@ -12,6 +12,7 @@ static bool transmit(struct link *link, uint8_t *head, size_t head_size, const u
 {
     head[FRAME_SLOTS_OFFSET] = (uint8_t)link->slots_owed;
     link->slots_owed = 0;
+    link->poller.bytes += head_size + body_size;
     return link->backend->transmit(link, head, head_size, body, body_size);
 }
 
@@ -99,7 +100,7 @@ uint8_t *link_scratch(struct link *link)
         return NULL;
     }
     if (link->scratch == NULL) {
-        link->scratch = malloc(link->shape.fragment);
+        link->scratch = malloc(link->shape.data_fragment);
     }
     if (link->scratch == NULL) {
         link_fail(link, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
@@ -152,7 +153,8 @@ static bool take_packet(struct link *link, const uint8_t *head, size_t head_size
         return take_frames(link, head, head_size);
     }
     struct frame frame = {.payload = body};
-    if (!frame_read_header(head, &frame) || frame.length != body_size) {
+    if (!frame_read_header(head, &frame) || frame.length != body_size ||
+        (frame.length > FRAME_PAYLOAD_MAX && frame.type != FRAME_DATA)) {
         return false;
     }
     link->client->take_frame(link->client, &frame);
@@ -162,6 +164,7 @@ static bool take_packet(struct link *link, const uint8_t *head, size_t head_size
 void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
 {
     link->packets_taken++;
+    link->poller.bytes += body_size;
     if (link->failure.status != UCOMM_E_PROTOCOL && !take_packet(link, head, head_size, body, body_size)) {
         link_fail(link, &(struct failure){UCOMM_E_PROTOCOL, "the peer sent a malformed packet"});
     }

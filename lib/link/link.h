@@ -54,7 +54,8 @@ struct link_backend {
 };
 
 struct link_shape {
-    size_t fragment;      /* the largest payload */
+    size_t fragment;      /* the largest payload, except of DATA */
+    size_t data_fragment; /* no less than that */
     size_t pack_limit;    /* the largest payload that is worth copying into a pack */
     size_t pack_capacity; /* bytes */
     unsigned window;      /* packets that the peer has not taken yet; 0 where the transport pushes back by itself */
@@ -92,7 +93,8 @@ enum link_outcome {
 
 enum link_outcome link_send(struct link *link, const struct frame *frame);
 
-/* Room for one fragment, which may be sent and is then LINK_TAKEN or LINK_FULL. NULL if the link is full or failed. */
+/* Room for one fragment of any kind, which may be sent and is then LINK_TAKEN or LINK_FULL. NULL if the link is full or
+ * failed. */
 uint8_t *link_scratch(struct link *link);
 
 static inline bool link_can_transmit(const struct link *link)

@@ -46,8 +46,10 @@ static void destroy(struct link *link)
 struct link *socket_link_open(struct frame_socket *socket, struct link_client *client)
 {
     static const struct link_backend backend = {progress, rest, transmit, destroy};
-    static const struct link_shape shape = {
-        .fragment = FRAME_PAYLOAD_MAX, .pack_limit = 16 * KIB, .pack_capacity = 64 * KIB};
+    static const struct link_shape shape = {.fragment = FRAME_PAYLOAD_MAX,
+                                            .data_fragment = FRAME_PAYLOAD_MAX,
+                                            .pack_limit = 16 * KIB,
+                                            .pack_capacity = 64 * KIB};
 
     struct socket_link *self = malloc(sizeof *self);
     if (self == NULL) {

@@ -9,20 +9,26 @@
 
 #define POLLS_PER_FAULT_CHECK 65536
 
+/* The start of a packet is fetched while its frame finds its way. The processor follows on from there by itself. */
+#define PREFETCHED_MAX (4 * KIB)
+
 /* Too long to go inline, so that it makes UCX do the wire-up that it would otherwise spring on a later send. */
-static const uint8_t warm_up_payload[256];
+static const uint8_t warm_up_payload[2 * KIB];
 
 static const struct link_shape shapes[] = {
     [UCX_SHARED_MEMORY] = {.fragment = SHARED_MEMORY_FRAGMENT,
+                           .data_fragment = SHARED_MEMORY_FRAGMENT,
                            .pack_limit = KIB,
                            .pack_capacity = 8 * KIB,
                            .window = SHARED_MEMORY_WINDOW},
     [UCX_CUDA_IPC] = {0},
     [UCX_RDMA] = {.fragment = RDMA_FRAGMENT,
+                  .data_fragment = RDMA_FRAGMENT,
                   .pack_limit = RDMA_FRAGMENT,
                   .pack_capacity = RDMA_FRAGMENT + FRAME_HEADER_SIZE,
                   .often_holds = true},
     [UCX_TCP] = {.fragment = TCP_FRAGMENT,
+                 .data_fragment = TCP_DATA_FRAGMENT,
                  .pack_limit = TCP_FRAGMENT,
                  .pack_capacity = TCP_FRAGMENT + FRAME_HEADER_SIZE,
                  .reads_first = true,
@@ -73,9 +79,14 @@ static ucs_status_ptr_t send_packet(struct ucx_link *self, const uint8_t *head, 
                                     size_t body_size)
 {
     ucp_request_param_t params = eager_params(&self->packet, &self->link);
-    if (body_size == SHARED_MEMORY_FRAGMENT && self->bulk_copy.datatype != 0) {
+    if (head_size + body_size >= FRAME_HEADER_SIZE + BULK_COPY_MIN && self->bulk_copy.datatype != 0) {
+        struct bulk_copy *copy = &self->bulk_copy;
+        copy->header = head;
+        copy->rest = body_size == 0 ? head + FRAME_HEADER_SIZE : body;
+        copy->rest_size = head_size + body_size - FRAME_HEADER_SIZE;
         params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
-        params.datatype = self->bulk_copy.datatype;
+        params.datatype = copy->datatype;
+        return ucp_am_send_nbx(self->endpoint, AM_PACKET, NULL, 0, copy, 1, &params);
     }
     return body_size == 0 ? ucp_am_send_nbx(self->endpoint, AM_PACKET, NULL, 0, head, head_size, &params)
                           : ucp_am_send_nbx(self->endpoint, AM_PACKET, head, head_size, body, body_size, &params);
@@ -103,6 +114,9 @@ HOT_PATH static ucs_status_t packet_arrived(void *link, const void *header, size
 {
     if (ucx_link_of(link)->is_dying || (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0) {
         return UCS_OK;
+    }
+    for (size_t at = CACHE_LINE; at < size && at < PREFETCHED_MAX; at += CACHE_LINE) {
+        __builtin_prefetch((const char *)data + at, 0, 2);
     }
     if (header_size == 0) {
         link_take_packet(link, data, size, NULL, 0);

@@ -123,7 +123,7 @@ static void grant_from_credit(struct transfer *send)
 static bool next_fragment(struct transfer *send, struct frame *frame)
 {
     struct lane *lane = &send->channel->lane;
-    size_t size = smaller(send->granted - send->moved, lane->session->link->shape.fragment);
+    size_t size = smaller(send->granted - send->moved, lane->session->link->shape.data_fragment);
     if (size == 0) {
         return send->size == 0;
     }

@@ -64,7 +64,7 @@ static enum link_outcome send_gathered(struct slice *slice, struct lane *lane, s
 static enum link_outcome send_fragment(struct slice *slice, struct lane *lane, enum flow flow)
 {
     size_t fragment = lane->session->link->shape.fragment;
-    size_t size = smaller(slice->length - slice->moved, fragment);
+    size_t size = smaller(slice->length - slice->moved, lane->session->link->shape.data_fragment);
     struct span span = slice->chunk != NULL ? (struct span){.bytes = slice->chunk->bytes + slice->moved, .size = size}
                                             : layout_span(&slice->layout, slice->moved);
     if (span.size > fragment / 2) {

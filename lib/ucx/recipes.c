@@ -19,14 +19,16 @@ static const struct setting every_link[] = {
     {NULL, NULL, REQUIRED},
 };
 
-/* A slot's length has 16 bits, so a 64 KiB one corrupts data. The release factor makes all 32 slots usable. */
+/* A slot's length has 16 bits, so a 64 KiB one corrupts data. The release factor makes all slots usable. With
+ * fewer, each is still in the reader's own cache when its turn comes again, and writing it takes twice as long. */
 static const struct setting shared_memory[] = {
-    {"MM_FIFO_SIZE", "32", REQUIRED},
+    {"MM_FIFO_SIZE", "64", REQUIRED},
     {"MM_SEG_SIZE", "32832", REQUIRED},
-    {"MM_FIFO_ELEM_SIZE", "128", REQUIRED},
+    {"MM_FIFO_ELEM_SIZE", "1152", REQUIRED}, /* up to 1 KiB lies beside the flag that the reader polls */
     {"MM_FIFO_RELEASE_FACTOR", "0", REQUIRED},
-    {"MM_RX_BUFS_GROW", "34", REQUIRED},
-    {"MM_RX_MAX_BUFS", "34", REQUIRED},
+    {"MM_FIFO_MAX_POLL", "1", TUNING}, /* callbacks post the next receives before the next packet needs them */
+    {"MM_RX_BUFS_GROW", "66", REQUIRED},
+    {"MM_RX_MAX_BUFS", "66", REQUIRED},
     {"MM_HUGETLB_MODE", "n", TUNING},
     {"MM_ALLOC", "md", REQUIRED}, /* with its fallbacks, 1.22 crashes when shared memory runs out */
     {NULL, NULL, REQUIRED},
@@ -59,11 +61,11 @@ static const struct setting rdma[] = {
 };
 
 static const struct setting tcp[] = {
-    {"TCP_CONN_NB", "y", REQUIRED},         /* otherwise UCX blocks in connect() */
-    {"TCP_TX_SEG_SIZE", "65664", REQUIRED}, /* a segment larger than the receiver's crashes it */
-    {"RCACHE_ENABLE", "n", TUNING},         /* tcp registers nothing, yet it would keep an entry for each buffer sent */
-    {"TCP_RX_SEG_SIZE", "65664", REQUIRED}, {"TCP_ALLOC", "heap", TUNING},
-    {"ALLOC_PRIO", "heap", TUNING},         {NULL, NULL, REQUIRED},
+    {"TCP_CONN_NB", "y", REQUIRED},          /* otherwise UCX blocks in connect() */
+    {"TCP_TX_SEG_SIZE", "520320", REQUIRED}, /* a segment larger than the receiver's crashes it */
+    {"RCACHE_ENABLE", "n", TUNING}, /* tcp registers nothing, yet it would keep an entry for each buffer sent */
+    {"TCP_RX_SEG_SIZE", "520320", REQUIRED}, {"TCP_ALLOC", "heap", TUNING},  {"TCP_TX_BUFS_GROW", "2", TUNING},
+    {"TCP_RX_BUFS_GROW", "2", TUNING},       {"ALLOC_PRIO", "heap", TUNING}, {NULL, NULL, REQUIRED},
 };
 
 static const struct setting *const by_kind[] = {

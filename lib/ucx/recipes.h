@@ -15,8 +15,12 @@
 #define TCP_FRAGMENT (64 * KIB)
 #define RDMA_FRAGMENT (8 * KIB)
 
-/* Of the queue's 32 slots, the rest take the packets that only give slots back. */
-#define SHARED_MEMORY_WINDOW 24
+/* The kernel cuts a write into packets of just under 64 KiB, and this nearly fills eight. A size that leaves a few
+ * bytes for a ninth halves the bandwidth. */
+#define TCP_DATA_FRAGMENT (508 * KIB)
+
+/* Of the queue's 64 slots, the rest take the packets that only give slots back. */
+#define SHARED_MEMORY_WINDOW 48
 
 enum ucx_kind {
     UCX_SHARED_MEMORY,

@@ -53,17 +53,22 @@ OFF_HOT_PATH static bool rest(struct link *link)
     return status == UCS_OK;
 }
 
-static bool progress(struct link *link)
+OFF_HOT_PATH static bool progress_on_device(struct ucx_link *self)
 {
-    struct ucx_link *self = ucx_link_of(link);
     bool has_entered = ucx_link_enter(self);
     unsigned events = ucp_worker_progress(self->worker);
     ucx_link_leave(has_entered);
     /* A worker that spins for ever does not rest, and would never learn of a faulted copy. */
-    if (self->device != NULL && self->open_moves > 0 && ++self->polls_on_device % POLLS_PER_FAULT_CHECK == 0) {
-        rest(link);
+    if (self->open_moves > 0 && ++self->polls_on_device % POLLS_PER_FAULT_CHECK == 0) {
+        rest(&self->link);
     }
     return events > 0;
+}
+
+static bool progress(struct link *link)
+{
+    struct ucx_link *self = ucx_link_of(link);
+    return self->device != NULL ? progress_on_device(self) : ucp_worker_progress(self->worker) > 0;
 }
 
 static ucp_request_param_t eager_params(struct link_request *request, struct link *link)
@@ -75,21 +80,30 @@ static ucp_request_param_t eager_params(struct link_request *request, struct lin
     return params;
 }
 
+OFF_HOT_PATH static ucs_status_ptr_t send_in_bulk(struct ucx_link *self, const uint8_t *header, const uint8_t *rest,
+                                                  size_t rest_size)
+{
+    struct bulk_copy *copy = &self->bulk_copy;
+    copy->header = header;
+    copy->rest = rest;
+    copy->rest_size = rest_size;
+    ucp_request_param_t params = self->packet_params;
+    params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+    params.datatype = copy->datatype;
+    return ucp_am_send_nbx(self->endpoint, AM_PACKET, NULL, 0, copy, 1, &params);
+}
+
 static ucs_status_ptr_t send_packet(struct ucx_link *self, const uint8_t *head, size_t head_size, const uint8_t *body,
                                     size_t body_size)
 {
-    ucp_request_param_t params = eager_params(&self->packet, &self->link);
-    if (head_size + body_size >= FRAME_HEADER_SIZE + BULK_COPY_MIN && self->bulk_copy.datatype != 0) {
-        struct bulk_copy *copy = &self->bulk_copy;
-        copy->header = head;
-        copy->rest = body_size == 0 ? head + FRAME_HEADER_SIZE : body;
-        copy->rest_size = head_size + body_size - FRAME_HEADER_SIZE;
-        params.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
-        params.datatype = copy->datatype;
-        return ucp_am_send_nbx(self->endpoint, AM_PACKET, NULL, 0, copy, 1, &params);
+    const ucp_request_param_t *params = &self->packet_params;
+    size_t rest_size = head_size + body_size - FRAME_HEADER_SIZE;
+    self->packet.is_over = false;
+    if (rest_size >= BULK_COPY_MIN && self->bulk_copy.datatype != 0) {
+        return send_in_bulk(self, head, body_size == 0 ? head + FRAME_HEADER_SIZE : body, rest_size);
     }
-    return body_size == 0 ? ucp_am_send_nbx(self->endpoint, AM_PACKET, NULL, 0, head, head_size, &params)
-                          : ucp_am_send_nbx(self->endpoint, AM_PACKET, head, head_size, body, body_size, &params);
+    return body_size == 0 ? ucp_am_send_nbx(self->endpoint, AM_PACKET, NULL, 0, head, head_size, params)
+                          : ucp_am_send_nbx(self->endpoint, AM_PACKET, head, head_size, body, body_size, params);
 }
 
 static void unblock(struct link_request *request)
@@ -248,6 +262,7 @@ int ucx_link_open(const struct ucx_link_request *request, struct link **link, st
                               .packet.succeeded = unblock,
                               .cm = request->cm,
                               .device = request->device};
+    self->packet_params = eager_params(&self->packet, &self->link);
     list_init(&self->keys);
     link_init(&self->link, &request->worker->engine, &backend, &shapes[request->kind], request->client,
               request->on_change);

@@ -22,7 +22,8 @@ struct ucx_link {
     struct link_request flush;
     struct link_request warm_up;
     struct link_request packet;
-    struct bulk_copy bulk_copy; /* shared memory only */
+    ucp_request_param_t packet_params; /* kept, since clearing them anew would add a tenth to the latency */
+    struct bulk_copy bulk_copy;        /* shared memory only */
     struct ucx_cm cm;
     bool peer_is_warm;
     bool is_dying;

@@ -3,6 +3,7 @@
 #include "base/copy.h"
 #include "message/moves.h"
 
+/* The start of a longer message would have left the caches before its end came. */
 #define LONGEST_WORTH_CACHING (4 * MIB)
 
 static void stage_ahead(struct channel *channel, struct pipeline *pipeline);
@@ -162,10 +163,12 @@ static bool fill_chunks(struct transfer *receive, const uint8_t *bytes, size_t s
 static void fill_host_memory(struct transfer *receive, const uint8_t *bytes, size_t size)
 {
     struct span span = layout_span(&receive->layout, receive->moved);
-    if (span.size >= size && receive->size <= LONGEST_WORTH_CACHING) {
+    if (span.size < size) {
+        layout_scatter(&receive->layout, receive->moved, bytes, size);
+    } else if (receive->size <= LONGEST_WORTH_CACHING) {
         copy_cached(span.bytes, bytes, size);
     } else {
-        layout_scatter(&receive->layout, receive->moved, bytes, size);
+        copy_streamed(span.bytes, bytes, size);
     }
 }
 

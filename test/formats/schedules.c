@@ -1,5 +1,6 @@
 // Which rank sends which bytes to which, and when, is a format too: ranks of two releases must take the same steps.
 #include "fuzz/fuzz.h"
+#include "group/arithmetic.h"
 #include "group/plan.h"
 
 #define LARGEST_GROUP 9
@@ -42,7 +43,7 @@ static uint64_t digest_of_call(enum collective_kind kind, size_t length, int siz
     const struct side side = {.extent = length * (has_blocks ? (size_t)size : 1), .blocks = is_listed ? blocks : NULL};
     const struct collective call = {.kind = (uint8_t)kind,
                                     .type = UCOMM_TYPE_UINT8,
-                                    .reduction = UCOMM_REDUCE_SUM,
+                                    .reduction = REDUCTION_INDEX(UCOMM_REDUCE_SUM),
                                     .root = size / 2,
                                     .length = length,
                                     .input = side,

@@ -1,6 +1,7 @@
 // Counts the steps, partners and bytes of the algorithms, for groups far larger than can be started. The plans do no
 // I/O, so these are the very ones that run. It prints the figures of docs/groups.md.
 #include "fuzz/fuzz.h"
+#include "group/arithmetic.h"
 #include "group/plan.h"
 
 #define LONG_VECTOR (8 * MIB)
@@ -53,7 +54,7 @@ static effort effort_of(enum collective_kind kind, size_t length, int size)
     size_t extent = length * (has_blocks ? (size_t)size : 1);
     const struct collective call = {.kind = (uint8_t)kind,
                                     .type = UCOMM_TYPE_UINT8,
-                                    .reduction = UCOMM_REDUCE_SUM,
+                                    .reduction = REDUCTION_INDEX(UCOMM_REDUCE_SUM),
                                     .root = size / 2,
                                     .length = length,
                                     .input.extent = extent,

@@ -6,10 +6,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define NAMED(name)                                                                                                    \
-    name,                                                                                                              \
+#define NAMED(text)                                                                                                    \
+    text,                                                                                                              \
     {                                                                                                                  \
-        name " in", runner_abort, runner_explain, false                                                                \
+        .name = text " in", .abort = runner_abort, .explain = runner_explain                                           \
     }
 
 const struct traits collective_traits[COLLECTIVE_KINDS] = {

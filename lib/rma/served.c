@@ -42,7 +42,8 @@ static void start_copy(struct request *request, enum copy_direction direction)
 void served_issue_slice(struct access *access)
 {
     ucomm_block blocks[SLICE_BLOCKS_MAX];
-    size_t count = access_cut(access, blocks, SLICE_BYTES_MAX);
+    size_t fragment = access->lane->lane.session->link->shape.data_fragment;
+    size_t count = access_cut(access, blocks, SLICE_BYTES_MAX / fragment * fragment);
     struct request *request = request_for_blocks(access, WAY_NONE, blocks, count, HEAD_SIZE + count * TABLE_ENTRY_SIZE);
     if (request == NULL) {
         return;

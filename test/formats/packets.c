@@ -4,7 +4,7 @@
 #include <ucp/api/ucp.h>
 
 #define ALL_RIGHTS (UCOMM_ACCESS_READ | UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC)
-#define WINDOW 24
+#define WINDOW 48
 
 static struct {
     bytes header;

@@ -77,9 +77,15 @@ void team_hear(team *t, int rank, void *data, size_t length)
 
 void team_meet(team *t, int absent)
 {
+    char token = 0;
     EACH_RANK (t, rank) {
         if (rank != absent) {
-            process_meet(&t->ranks[rank], NULL);
+            process_hear(&t->ranks[rank], &token, 1);
+        }
+    }
+    EACH_RANK (t, rank) {
+        if (rank != absent) {
+            process_tell(&t->ranks[rank], &token, 1);
         }
     }
 }

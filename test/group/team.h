@@ -41,7 +41,7 @@ void team_start(team *t, const briefing *told);
 // As process_hear(), with patience for a whole body.
 void team_hear(team *t, int rank, void *data, size_t length);
 
-// process_meet() with each rank but that one, which may be UCOMM_NO_RANK.
+// A barrier, for process_meet() on each rank but that one, which may be UCOMM_NO_RANK.
 void team_meet(team *t, int absent);
 
 // Every rank that has not been waited for must exit with 0.

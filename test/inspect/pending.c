@@ -136,7 +136,7 @@ static void a_peer_that_does_not_run_holds_up_sends_and_a_close(const setup *giv
     static char bytes[16 * KIB];
     stepped s;
     stepped_open(&s, given);
-    outcome results[40];
+    outcome results[64];
     for (size_t i = 0; i < COUNT(results); i++) {
         start_send(s.client.near, bytes, sizeof bytes, NULL, &results[i]);
     }

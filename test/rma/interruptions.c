@@ -89,7 +89,7 @@ static void a_put_that_times_out_breaks_only_a_link_that_has_its_buffer(const se
     site at;
     site_open(&at, given, LONG_SIZE);
     guarded put;
-    guarded_access(&put, true, at.remote, LONG_SIZE, 200);
+    guarded_access_in_pieces(&put, true, at.remote, LONG_SIZE, 200);
     run_alone(&at.s.client);
     await(&at.s.client.loop, &put.result, UCOMM_E_TIMEOUT);
     if (given->endpoint.links == UCOMM_LINK_TCP) {

@@ -49,7 +49,7 @@ static void a_get_whose_initiator_has_stalled_is_revoked_by_the_deadline(const s
     site_open(&at, given, LONG_SIZE);
     guarded get;
     sealing seal = {.target = &at.target};
-    guarded_access(&get, false, at.remote, LONG_SIZE, 0);
+    guarded_access_in_pieces(&get, false, at.remote, LONG_SIZE, 0);
     run_alone(&at.s.client);
     run_alone(&at.s.server);
     assert_ok(ucomm_region_revoke(at.target.region, NULL, OP(.timeout_ms = 20), seal_region, &seal));

@@ -97,6 +97,17 @@ void guarded_access(guarded *op, bool is_put, ucomm_remote *remote, size_t size,
                      : ucomm_get(remote, 0, op->buffer, size, options, guarded_record, op));
 }
 
+void guarded_access_in_pieces(guarded *op, bool is_put, ucomm_remote *remote, size_t size, uint32_t timeout_ms)
+{
+    ucomm_batch *pieces;
+    guarded_map(op, size);
+    assert_ok(ucomm_batch_create_strided(size / (128 * KIB), 64 * KIB, 128 * KIB, 128 * KIB, &pieces));
+    const ucomm_op_options *options = OP(.timeout_ms = timeout_ms, .id = &op->id);
+    assert_ok(is_put ? ucomm_put_batch(remote, 0, op->buffer, size, pieces, options, guarded_record, op)
+                     : ucomm_get_batch(remote, 0, op->buffer, size, pieces, options, guarded_record, op));
+    assert_ok(ucomm_batch_destroy(pieces));
+}
+
 void run_alone(pair *side)
 {
     for (size_t turns = 0; turns < 100; turns++) {

@@ -79,7 +79,11 @@ enum {
 /** Options of ucomm_worker_create(). */
 typedef struct ucomm_worker_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
-    int32_t spin_us;      /**< For how long a connection is polled after its last traffic. Default 50. */
+    /**
+     * For how long a silent connection is polled before it sleeps. Default 50. A peer takes a while over many bytes, so
+     * this time starts after a grace of a nanosecond for each byte moved, and of at most a millisecond.
+     */
+    int32_t spin_us;
     /**
      * Your libev loop, which then drives the worker, and is kept running while ucomm_worker_is_active(). It must come
      * from the shared libev, not from an embedded copy, and must outlive the worker.

@@ -50,7 +50,7 @@ cxx='${cxx_compiler}'
 sanitizers=(${sanitizers})
 ")
 
-foreach(name bench abi-guard cuda-double cuda-real dev examples exports groups headers info info-check info-network install manuals
-        perf perf-faults perf-flags readme rma rpc tables)
+foreach(name bench abi-guard cuda-double cuda-real dev docs examples exports groups headers info info-check info-network install
+        manuals perf perf-faults perf-flags readme rma rpc tables)
     ucomm_register_test(programs/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()

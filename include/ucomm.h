@@ -10,14 +10,18 @@
  *
  * These hold for every call that does not say otherwise:
  *
- * - **Threads.** A worker, and all that was made on it, is used by one thread at a time. Callbacks may make any call
- *   but those that run or destroy their worker. Nothing else may be using a handle while it is destroyed.
- * - **Owners.** A handle that a call makes is yours until you close or destroy it, or its worker. Options, texts and
- *   lists that you give are copied. A text that is returned belongs to the handle that was asked.
+ * - **Threads.** A worker, and all that was made on it, is used by one thread at a time. A call that involves no worker
+ *   may be made on any thread. Callbacks may make any call but those that run or destroy their worker. Nothing else may
+ *   be using a handle while it is destroyed.
+ * - **Owners.** A handle that a call makes is yours until you close or destroy it, or its worker; if the call fails, it
+ *   is NULL. Options, texts, keys and lists that you give are copied. A text that is returned belongs to the handle
+ *   that was asked.
  * - **Failure.** A status is ::UCOMM_OK or negative, and then ucomm_last_error() has the cause. Any call can give
  *   ::UCOMM_E_INVALID for a bad argument, ::UCOMM_E_NO_RESOURCE without memory, and ::UCOMM_E_STATE on what is being
- *   closed or destroyed. A call that returns a value instead gives 0, "" or NULL for a NULL handle.
- * - **NULL** is allowed for a ::ucomm_callback. Freeing NULL succeeds, in the calls that take no callback.
+ *   closed or destroyed. One that needs CUDA can give ::UCOMM_E_UNSUPPORTED without it, and ::UCOMM_E_DEVICE if it
+ *   fails. A call that returns a value instead gives 0, "" or NULL for a NULL handle.
+ * - **NULL** is allowed for a ::ucomm_callback. Then leave the buffer alone until the endpoint's close has called back,
+ *   or you know in another way that the operation has ended. Freeing NULL succeeds, in the calls that take no callback.
  *
  * Every options struct starts with its size, zero is each field's default, and NULL means all defaults. A size of 0 or
  * an unknown flag gives ::UCOMM_E_INVALID, and a field that is set but is newer than the library ::UCOMM_E_UNSUPPORTED.

@@ -99,7 +99,7 @@ typedef struct ucomm_pending {
     int64_t remaining_us; /**< Until its deadline: 0 if that has passed, and -1 if it has none. */
 } ucomm_pending;
 
-/** Lists the worker's pending operations, oldest first, or gives NULL if there is none. The list is your copy. */
+/** Lists the worker's pending operations, oldest first, or gives NULL for none. Free it with ucomm_pending_free(). */
 int ucomm_worker_pending(const ucomm_worker *worker, ucomm_pending **list);
 
 /** Frees a whole list, with its texts. Safe from any thread. */

@@ -78,25 +78,25 @@ typedef struct ucomm_waiter ucomm_waiter;
 
 /**
  * Makes a waiter, whose ucomm_wait() runs @p worker. If that is NULL or has a progress thread, the wait only sleeps,
- * and may be on any thread but the worker's.
+ * and may be on any thread but the worker's. This call is safe from any thread, and the waiter may outlive the worker.
  */
 int ucomm_waiter_create(ucomm_worker *worker, ucomm_waiter **waiter);
 
 /** Frees a waiter, on any thread. Its operation must have ended, as all have once their worker is destroyed. */
 int ucomm_waiter_destroy(ucomm_waiter *waiter);
 
-/** The callback to give to an operation, with the waiter as its `arg`. */
+/** The callback to give to an operation, with the waiter as its `arg`. It cannot be a handler or an `on_notify`. */
 void ucomm_waiter_callback(const ucomm_result *result, void *waiter);
 
 /**
  * Blocks until the waiter's operation has ended, and returns its status; ucomm_last_error() has its message.
  *
- * @param waiter     The waiter.
+ * @param waiter     One thread at a time may wait on it.
  * @param timeout_ms 0 for none. When it passes, the operation goes on and keeps its buffer: wait again, or cancel it.
  * @param result     May be NULL. Receives the result, which is valid until the waiter's next wait or destruction, or
  *                   NULL if the operation has not ended.
- * @return Without a result: ::UCOMM_E_TIMEOUT; ::UCOMM_E_STATE from a callback, or if the worker that it runs has
- *         nothing pending.
+ * @return Without a result: ::UCOMM_E_TIMEOUT; ::UCOMM_E_STATE from a callback, if the worker that it runs has nothing
+ *         pending, or if its worker has been destroyed.
  */
 int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **result);
 

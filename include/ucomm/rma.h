@@ -54,6 +54,7 @@ typedef struct ucomm_region_options {
  * @param rights  `UCOMM_ACCESS_*` values, or-ed.
  * @param options May be NULL.
  * @param region  Receives the handle.
+ * @return ::UCOMM_E_INVALID for no rights, or for atomics on memory that is misaligned.
  */
 int ucomm_region_register(ucomm_worker *worker, void *data, size_t length, uint32_t rights,
                           const ucomm_region_options *options, ucomm_region **region);
@@ -159,7 +160,11 @@ typedef struct ucomm_batch ucomm_batch;
 /** Copies a list, merging neighbours. @return ::UCOMM_E_INVALID if an offset or the total overflows. */
 int ucomm_batch_create(const ucomm_block *blocks, size_t count, ucomm_batch **batch);
 
-/** Makes a batch of @p count blocks of one length, the first at offset 0, and each a stride after the one before. */
+/**
+ * Makes a batch of @p count blocks of one length, the first at offset 0, and each a stride after the one before.
+ *
+ * @return As ucomm_batch_create().
+ */
 int ucomm_batch_create_strided(size_t count, uint64_t length, uint64_t local_stride, uint64_t remote_stride,
                                ucomm_batch **batch);
 
@@ -204,7 +209,7 @@ enum {
  * @param operation A `UCOMM_ATOMIC_*` value.
  * @param operand   Of which a 32-bit operation uses the lower half.
  * @param expected  Likewise, for ::UCOMM_ATOMIC_COMPARE_SWAP.
- * @param previous  Host memory that receives what the word was before, or NULL.
+ * @param previous  Host memory that receives what the word was before, or NULL. It is lent until the callback.
  * @param options   Its deadline, id and stream; ::UCOMM_MEMORY_HOST skips the look-up of @p previous.
  * @param callback  May be NULL.
  * @param arg       For the callback.

@@ -41,7 +41,10 @@ enum {
 /** Returns a few words for any status, known or not. The text is static. Safe from any thread. */
 const char *ucomm_strerror(int status);
 
-/** Returns the cause of this thread's last failed call, as a sentence. The thread's next failed call overwrites it. */
+/**
+ * Returns the cause of this thread's last failed call, as a sentence. The text is the library's, and the thread's next
+ * failed call overwrites it.
+ */
 const char *ucomm_last_error(void);
 
 #ifdef __cplusplus

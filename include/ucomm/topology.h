@@ -95,11 +95,15 @@ int ucomm_topology_find_gpu(const ucomm_topology *topology, const char *name, co
 /**
  * Binds the calling thread to those of these CPUs, such as "0-3,8", that the process may use. It needs no hwloc.
  *
- * @return ::UCOMM_E_INVALID if the list is malformed, or has no such CPU.
+ * @return ::UCOMM_E_INVALID if the list is malformed, or has no such CPU; ::UCOMM_E_UNSUPPORTED if the system refuses.
  */
 int ucomm_bind_thread(const char *cpus);
 
-/** Binds the calling thread to the CPUs near a GPU of this machine, named as for ucomm_topology_find_gpu(). */
+/**
+ * Binds the calling thread to the CPUs near a GPU of this machine, named as for ucomm_topology_find_gpu().
+ *
+ * @return As that call, ucomm_topology_load() and ucomm_bind_thread().
+ */
 int ucomm_bind_thread_near_gpu(const char *name);
 
 #ifdef __cplusplus

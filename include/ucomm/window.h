@@ -19,6 +19,8 @@ typedef struct ucomm_window ucomm_window;
  * A collective call that exports a key to @p region, which is of the group's worker, and hands it to every rank. A rank
  * that has nothing to offer gives NULL. Whatever the callback says, the window is yours until you destroy it or its
  * group. The region stays yours too: revoke its keys before you destroy it.
+ *
+ * @return ::UCOMM_E_INVALID for another worker's region; ::UCOMM_E_STATE unless the group has formed.
  */
 int ucomm_window_create(ucomm_group *group, ucomm_region *region, const ucomm_op_options *options,
                         ucomm_callback callback, void *arg, ucomm_window **window);

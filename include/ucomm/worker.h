@@ -106,8 +106,8 @@ int ucomm_worker_create(ucomm_context *context, const ucomm_worker_options *opti
  * stay yours.
  *
  * Operations that were pending end ::UCOMM_E_CANCELED, and new ones give ::UCOMM_E_STATE. To be sure that what you sent
- * has arrived, wait for ucomm_endpoint_close() first. A progress thread is stopped first, so those callbacks run on
- * this thread.
+ * has arrived, wait for ucomm_endpoint_close() first. If it has a progress thread, call this on any other: that one is
+ * stopped first, so those callbacks run on the caller's.
  *
  * @return ::UCOMM_E_STATE from one of the worker's own callbacks; ::UCOMM_E_BUSY if a callback keeps the progress
  *         thread for 10 s, and then nothing has been closed: call it again.
@@ -117,7 +117,7 @@ int ucomm_worker_destroy(ucomm_worker *worker);
 /**
  * Runs the worker's own loop until it is stopped, or until ucomm_worker_is_active() is false.
  *
- * @return ::UCOMM_E_STATE from one of the worker's own callbacks, or if it was given your libev loop.
+ * @return ::UCOMM_E_STATE from one of the worker's own callbacks, or if it has your libev loop or a progress thread.
  */
 int ucomm_worker_run(ucomm_worker *worker);
 
@@ -136,7 +136,7 @@ int ucomm_worker_fd(const ucomm_worker *worker);
 /**
  * Does a bounded amount of work and runs callbacks. It may poll for some 200 microseconds, but never sleeps.
  *
- * @return ::UCOMM_E_STATE from one of the worker's own callbacks.
+ * @return ::UCOMM_E_STATE from one of the worker's own callbacks, or if it has a progress thread.
  */
 int ucomm_worker_progress(ucomm_worker *worker);
 
@@ -162,7 +162,7 @@ int ucomm_worker_invoke(ucomm_worker *worker, void (*function)(void *arg), void 
 
 /**
  * Starts a *progress thread*, which runs the worker, active or not, and so becomes the worker's thread. Reach it with
- * ucomm_worker_post() and ucomm_worker_invoke(). Meanwhile running the worker yourself gives ::UCOMM_E_STATE.
+ * ucomm_worker_post() and ucomm_worker_invoke().
  *
  * @return ::UCOMM_E_STATE if it has one, if it was given your libev loop, or from one of its callbacks.
  */

@@ -67,6 +67,7 @@ struct connection {
     bool wants_cuda_ipc;
     bool has_reported_cuda_ipc;
     struct liveness liveness;
+    size_t bytes_to_fill_path; /* 0 unless the link is a TCP connection whose round trip is known */
     uint64_t packets_before_linger;
     bool is_misdirected;  /* another listener has the port of the one that we dialled */
     bool was_turned_away; /* by the listener's cap or admit hook */

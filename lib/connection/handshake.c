@@ -111,6 +111,16 @@ void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms
     dialed(connection, fd);
 }
 
+static size_t bytes_to_fill_path(const struct connection *connection)
+{
+    enum {
+        BYTES_AT_THE_ENDS = 1536 * KIB,
+        BYTES_PER_MICROSECOND = 12500 /* 100 Gbit/s */
+    };
+    uint32_t round_trip_us = liveness_round_trip_us(&connection->liveness);
+    return round_trip_us == 0 ? 0 : BYTES_AT_THE_ENDS + (size_t)round_trip_us * BYTES_PER_MICROSECOND;
+}
+
 static void become_open(struct connection *connection)
 {
     struct failure failure;
@@ -127,6 +137,9 @@ static void become_open(struct connection *connection)
     connection->link = link;
     connection->link_kind = connection->data.id == LINK_RDMACM ? UCOMM_LINK_RDMA : connection->data.id;
     liveness_start(&connection->liveness, &connection->socket, link, &connection->ours, &connection->theirs);
+    if (connection->link_kind == UCOMM_LINK_TCP || connection->link_kind == UCOMM_LINK_SOCKET) {
+        connection->bytes_to_fill_path = bytes_to_fill_path(connection);
+    }
 
     bool is_last_resort = connection->link_kind == UCOMM_LINK_SOCKET && connection->settings.links != UCOMM_LINK_SOCKET;
     log_line(is_last_resort ? UCOMM_LOG_WARNING : UCOMM_LOG_INFO, "connected with %s over %s%s%s",

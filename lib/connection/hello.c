@@ -159,7 +159,7 @@ int link_address_decode(const struct frame *frame, uint64_t geometry, const uint
         return FAIL(failure, UCOMM_E_PROTOCOL, "the UCX address is damaged");
     }
     if (load_le(frame->payload + 8, 8) != geometry) {
-        return FAIL(failure, UCOMM_E_UNREACHABLE, "the two sides use different fragment sizes");
+        return FAIL(failure, UCOMM_E_UNREACHABLE, "the two sides use different fragment sizes or windows");
     }
     *address = frame->payload + LINK_ADDRESS_PREFIX_SIZE;
     return UCOMM_OK;

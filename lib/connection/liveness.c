@@ -101,6 +101,13 @@ void liveness_start(struct liveness *liveness, struct frame_socket *socket, cons
     start_vigil(liveness, &liveness->own_heartbeat, theirs->heartbeat_timeout_ms, beat);
 }
 
+uint32_t liveness_round_trip_us(const struct liveness *liveness)
+{
+    struct tcp_info info = {0};
+    getsockopt(liveness->socket->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return liveness->is_relayed ? 0 : info.tcpi_min_rtt;
+}
+
 void liveness_stop(struct liveness *liveness)
 {
     if (liveness->socket != NULL) {

@@ -32,6 +32,9 @@ struct liveness {
 void liveness_start(struct liveness *liveness, struct frame_socket *socket, const struct link *link,
                     const struct hello *ours, const struct hello *theirs);
 
+/* The shortest that the kernel has seen. 0 if it does not say, or if it reaches only as far as a relay. */
+uint32_t liveness_round_trip_us(const struct liveness *liveness);
+
 /* Harmless on one that is all zeros. */
 void liveness_stop(struct liveness *liveness);
 

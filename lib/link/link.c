@@ -164,7 +164,7 @@ static bool take_packet(struct link *link, const uint8_t *head, size_t head_size
 void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
 {
     link->packets_taken++;
-    link->poller.bytes += body_size;
+    link->poller.bytes += head_size + body_size;
     if (link->failure.status != UCOMM_E_PROTOCOL && !take_packet(link, head, head_size, body, body_size)) {
         link_fail(link, &(struct failure){UCOMM_E_PROTOCOL, "the peer sent a malformed packet"});
     }

@@ -2,6 +2,7 @@
 
 #include "base/copy.h"
 #include "message/moves.h"
+#include "message/pacing.h"
 
 /* The start of a longer message would have left the caches before its end came. */
 #define LONGEST_WORTH_CACHING (4 * MIB)
@@ -98,8 +99,8 @@ void inflow_ask_for_fragments(struct transfer *receive, enum frame_type type)
 {
     struct channel *channel = receive->channel;
     receive->moved = 0;
-    receive->granted = is_staged(receive) ? 0 : receive->size;
     transfer_enter(receive, TRANSFER_FLOWING, &channel->receiver.flowing);
+    receive->granted = is_staged(receive) ? 0 : pacing_first_grant(receive);
     channel_note(channel, type, receive->offer_id, receive->granted);
     if (is_staged(receive)) {
         pipeline_join(&channel->receiver.pipeline, receive);
@@ -193,6 +194,7 @@ bool inflow_take_data(struct channel *channel, const struct frame *frame)
             transfer_finish(receive, UCOMM_OK, NULL);
         }
     }
+    pacing_grant_more(channel);
     return true;
 }
 
@@ -219,6 +221,7 @@ void inflow_take_withdrawal(struct channel *channel, uint64_t id)
     mark_withdrawn(receive);
     abandon(receive);
     stage_ahead(channel, &receiver->pipeline);
+    pacing_grant_more(channel);
 }
 
 void inflow_end(struct channel *channel, bool is_withdrawn)

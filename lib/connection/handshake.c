@@ -114,7 +114,7 @@ void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms
 static size_t bytes_to_fill_path(const struct connection *connection)
 {
     enum {
-        BYTES_AT_THE_ENDS = 1536 * KIB,
+        BYTES_AT_THE_ENDS = MIB,
         BYTES_PER_MICROSECOND = 12500 /* 100 Gbit/s */
     };
     uint32_t round_trip_us = liveness_round_trip_us(&connection->liveness);
@@ -137,7 +137,7 @@ static void become_open(struct connection *connection)
     connection->link = link;
     connection->link_kind = connection->data.id == LINK_RDMACM ? UCOMM_LINK_RDMA : connection->data.id;
     liveness_start(&connection->liveness, &connection->socket, link, &connection->ours, &connection->theirs);
-    if (connection->link_kind == UCOMM_LINK_TCP || connection->link_kind == UCOMM_LINK_SOCKET) {
+    if (link->shape.calls_kernel) {
         connection->bytes_to_fill_path = bytes_to_fill_path(connection);
     }
 

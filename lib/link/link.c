@@ -46,12 +46,14 @@ static bool open_pack(struct link *link, const struct frame *frame)
     return link->pack != NULL;
 }
 
-/* The first frame after a poll goes at once, for latency. Those behind it share a packet, for rate. */
+/* The first frame after a poll goes at once, for latency. Those behind it share a packet, for rate. Where a packet
+ * costs a system call, the first waits for them too while they keep coming, if a poll is sure to follow. */
 static enum link_outcome start_packet(struct link *link, const struct frame *frame, bool is_packable)
 {
-    bool is_first = !link->has_sent_since_poll;
+    bool is_first = !link->has_sent_since_poll && !(link->expects_crowd && link->poller.engine->in_turn);
     bool is_tiny = frame->length <= LINK_TINY_PAYLOAD;
     link->has_sent_since_poll = true;
+    link->expects_crowd = false;
     if (is_packable && (!is_first || (link->shape.often_holds && !is_tiny)) && open_pack(link, frame)) {
         if (is_first) {
             flush_pack(link);
@@ -77,6 +79,7 @@ enum link_outcome link_send(struct link *link, const struct frame *frame)
     if (link->pack_size > 0 && is_packable && !link->is_muted &&
         link->pack_size + FRAME_HEADER_SIZE + frame->length <= link->shape.pack_capacity) {
         link->pack_size += frame_write(link->pack + link->pack_size, frame);
+        link->expects_crowd = link->shape.calls_kernel;
         return LINK_TAKEN;
     }
     if (link->shape.reads_first && !link->poller.engine->in_turn) {

@@ -59,6 +59,7 @@ struct link_shape {
     size_t pack_limit;    /* the largest payload that is worth copying into a pack */
     size_t pack_capacity; /* bytes */
     unsigned window;      /* packets that the peer has not taken yet; 0 where the transport pushes back by itself */
+    bool calls_kernel;    /* for each packet, and lets the kernel queue them */
     bool reads_first;     /* a write that fails discards what has not been read, so a dead peer's last words go first */
     bool often_holds;     /* transmit keeps the bytes whenever the peer is slow, so only DATA is lent to it */
 };
@@ -73,6 +74,7 @@ struct link {
     bool is_muted; /* for good */
     bool wants_write;
     bool has_sent_since_poll;
+    bool expects_crowd;
     unsigned free_slots;
     unsigned slots_owed;
     uint64_t packets_taken;

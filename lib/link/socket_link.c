@@ -49,7 +49,8 @@ struct link *socket_link_open(struct frame_socket *socket, struct link_client *c
     static const struct link_shape shape = {.fragment = FRAME_PAYLOAD_MAX,
                                             .data_fragment = FRAME_PAYLOAD_MAX,
                                             .pack_limit = 16 * KIB,
-                                            .pack_capacity = 64 * KIB};
+                                            .pack_capacity = 64 * KIB,
+                                            .calls_kernel = true};
 
     struct socket_link *self = malloc(sizeof *self);
     if (self == NULL) {

@@ -31,6 +31,7 @@ static const struct link_shape shapes[] = {
                  .data_fragment = TCP_DATA_FRAGMENT,
                  .pack_limit = TCP_FRAGMENT,
                  .pack_capacity = TCP_FRAGMENT + FRAME_HEADER_SIZE,
+                 .calls_kernel = true,
                  .reads_first = true,
                  .often_holds = true},
 };

@@ -133,11 +133,14 @@ int ucomm_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, ucomm
     return start_receive(endpoint, &endpoint->channel, probe, &probe_kind, options, callback, arg);
 }
 
-static int explain_no_message(const ucomm_endpoint *endpoint, uint64_t tag)
+static int explain_no_message(ucomm_endpoint *endpoint, uint64_t tag)
 {
-    const struct session *session = &endpoint->session;
-    if (session->state == SESSION_ENDED) {
-        return FAIL_CALL(failure_status(&session->end), "probe of %s: %s", endpoint->owner.peer, session->end.cause);
+    const struct failure *end = endpoint->session.state == SESSION_ENDED ? &endpoint->session.end : NULL;
+    if (endpoint->use == ENDPOINT_STANDS_IN) {
+        end = any_endpoint_inbox(endpoint)->end;
+    }
+    if (end != NULL) {
+        return FAIL_CALL(failure_status(end), "probe of %s: %s", endpoint->owner.peer, end->cause);
     }
     return FAIL_CALL(UCOMM_E_NOT_FOUND, "no message from %s matches the tag %#" PRIx64, endpoint->owner.peer, tag);
 }

@@ -149,6 +149,9 @@ static void messages_outlive_the_failure_but_no_receive_waits_for_anyone(const s
     party_open(&p, given, 3);
     char letter = 0;
     outcome any;
+    ucomm_endpoint *any_rank;
+    assert_ok(ucomm_group_endpoint(p.groups[0], UCOMM_ANY_RANK, &any_rank));
+    assert_status(ucomm_try_probe(any_rank, NULL, NULL, NULL, NULL), UCOMM_E_NOT_FOUND);
     assert_ok(ucomm_group_recv(p.groups[0], UCOMM_ANY_RANK, &letter, 1, NULL, record, fresh(&any)));
     start_barriers(&p, 2, OP(.timeout_ms = 100));
     await_blame(&p.loop, &any, UCOMM_E_TIMEOUT, 2);
@@ -158,11 +161,13 @@ static void messages_outlive_the_failure_but_no_receive_waits_for_anyone(const s
     assert_ok(ucomm_group_send(p.groups[1], 0, "b", 1, OP(.tag = 1), NULL, NULL));
     assert_ok(ucomm_group_recv(p.groups[0], 1, &letter, 1, OP(.tag = 1), record, fresh(&any)));
     await(&p.loop, &any, UCOMM_OK);
+    assert_ok(ucomm_try_probe(any_rank, NULL, NULL, NULL, NULL));
     assert_ok(ucomm_group_recv(p.groups[0], UCOMM_ANY_RANK, &letter, 1, NULL, record, fresh(&any)));
     await(&p.loop, &any, UCOMM_OK);
     assert_int_equal(letter, 'a');
     assert_ok(ucomm_group_recv(p.groups[0], UCOMM_ANY_RANK, &letter, 1, NULL, record, fresh(&any)));
     await_blame(&p.loop, &any, UCOMM_E_TIMEOUT, 2);
+    assert_fails(ucomm_try_probe(any_rank, NULL, NULL, NULL, NULL), UCOMM_E_TIMEOUT, "rank 2");
     party_close(&p);
 }
 

@@ -3,11 +3,22 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/process.h"
+#include "core/errand.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #define FIRST_PAUSE (10 * MILLISECOND)
 #define LONGEST_PAUSE (250 * MILLISECOND)
+
+/* On a thread of its own, since getaddrinfo blocks and cannot be interrupted. */
+struct resolution {
+    struct errand errand;
+    struct dialer *dialer; /* not for the thread, which may outlive it */
+    struct address address;
+    struct address_list list;
+    struct failure failure;
+};
 
 static void try_next(struct dialer *dialer);
 
@@ -16,34 +27,50 @@ void dialer_stop(struct dialer *dialer)
     timer_stop(dialer->engine, &dialer->timer);
     watch_stop(dialer->engine, &dialer->watch);
     if (dialer->resolution != NULL) {
-        resolution_drop(dialer->resolution);
+        errand_drop(&dialer->resolution->errand);
         dialer->resolution = NULL;
-    } else if (dialer->watch.fd >= 0) {
+    }
+    if (dialer->watch.fd >= 0) {
         private_close(dialer->watch.fd);
     }
     dialer->watch.fd = -1;
 }
 
-static void resolved(struct watch *watch)
+static void resolve(struct errand *errand)
 {
-    struct dialer *dialer = CONTAINER_OF(watch, struct dialer, watch);
-    resolution_result(dialer->resolution, &dialer->list, &dialer->failure);
+    struct resolution *resolution = CONTAINER_OF(errand, struct resolution, errand);
+    address_list_resolve(&resolution->address, &resolution->list, &resolution->failure);
+}
+
+static void resolved(struct errand *errand)
+{
+    const struct resolution *resolution = CONTAINER_OF(errand, struct resolution, errand);
+    struct dialer *dialer = resolution->dialer;
+    if (resolution->failure.status == UCOMM_OK) {
+        dialer->list = resolution->list;
+    } else {
+        dialer->failure = resolution->failure;
+    }
     dialer_stop(dialer);
     try_next(dialer);
 }
 
-static bool start_resolving(struct dialer *dialer)
+static int start_resolving(struct dialer *dialer)
 {
-    if (resolution_start(&dialer->address, &dialer->resolution, &dialer->failure) != UCOMM_OK) {
-        return false;
+    struct resolution *resolution = malloc(sizeof *resolution);
+    if (resolution == NULL) {
+        return FAIL_NO_MEMORY(&dialer->failure);
     }
-    dialer->watch = (struct watch){.fd = resolution_fd(dialer->resolution), .ready = resolved};
-    int error = watch_set(dialer->engine, &dialer->watch, EPOLLIN);
-    if (error != 0) {
-        failure_record_errno(&dialer->failure, error, UCOMM_E_NO_RESOURCE, "cannot wait for the resolver");
-        dialer_stop(dialer);
+    *resolution = (struct resolution){
+        .errand = {.work = resolve, .done = resolved}, .dialer = dialer, .address = dialer->address};
+    struct failure why;
+    if (errand_start(&resolution->errand, dialer->engine, &why) != UCOMM_OK) {
+        free(resolution);
+        return FAIL(&dialer->failure, failure_status(&why), "cannot resolve \"%s\": %s", dialer->address.host,
+                    why.cause);
     }
-    return error == 0;
+    dialer->resolution = resolution;
+    return UCOMM_OK;
 }
 
 static void start_round(struct timer *timer)
@@ -51,7 +78,7 @@ static void start_round(struct timer *timer)
     struct dialer *dialer = CONTAINER_OF(timer, struct dialer, timer);
     dialer->tried = 0;
     dialer->list.count = 0;
-    if (address_list_known(&dialer->address, false, &dialer->list) || !start_resolving(dialer)) {
+    if (address_list_known(&dialer->address, false, &dialer->list) || start_resolving(dialer) != UCOMM_OK) {
         try_next(dialer);
     }
 }

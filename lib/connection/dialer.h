@@ -2,7 +2,7 @@
 #ifndef UCOMM_CONNECTION_DIALER_H
 #define UCOMM_CONNECTION_DIALER_H
 
-#include "connection/resolver.h"
+#include "connection/address.h"
 #include "core/engine.h"
 
 struct dialer {
@@ -13,10 +13,10 @@ struct dialer {
     void (*done)(void *owner, int fd); /* with a private socket, or with -1 and `failure` set */
     void *owner;
 
-    struct resolution *resolution;
+    struct resolution *resolution; /* while the name is being resolved */
     struct address_list list;
     size_t tried;
-    struct watch watch; /* on the resolution, or on the socket that is connecting */
+    struct watch watch; /* on the socket that is connecting */
     struct timer timer;
     uint64_t pause;
     struct failure failure; /* of the latest try */

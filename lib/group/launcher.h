@@ -3,7 +3,7 @@
 #ifndef UCOMM_GROUP_LAUNCHER_H
 #define UCOMM_GROUP_LAUNCHER_H
 
-#include "group/errand.h"
+#include "core/errand.h"
 #include "ucomm/group.h"
 
 struct launcher_errand {

@@ -1,4 +1,4 @@
-#include "group/errand.h"
+#include "core/errand.h"
 #include "group/nccl_calls.h"
 #include "group/signature.h"
 

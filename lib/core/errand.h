@@ -1,7 +1,7 @@
 /* A call that may block, made on a thread of its own. An errand is the first member of a block from malloc, which is
  * freed once both the thread and the worker have let go of it. */
-#ifndef UCOMM_GROUP_ERRAND_H
-#define UCOMM_GROUP_ERRAND_H
+#ifndef UCOMM_CORE_ERRAND_H
+#define UCOMM_CORE_ERRAND_H
 
 #include "core/engine.h"
 

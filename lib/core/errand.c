@@ -1,4 +1,4 @@
-#include "group/errand.h"
+#include "core/errand.h"
 
 #include "base/process.h"
 

@@ -30,3 +30,12 @@ OFF_HOT_PATH int options_refuse_undelivered(const ucomm_op_options *options)
     return FAIL_CALL(UCOMM_E_INVALID, "the options have a %s, which this call would not deliver",
                      options->tag != 0 ? "tag" : "header");
 }
+
+int options_read_bare(ucomm_op_options *known, const ucomm_op_options *given)
+{
+    int status = OPTIONS_READ(ucomm_op_options, known, given);
+    if (status == UCOMM_OK) {
+        status = options_check_bits("flags", known->flags, 0);
+    }
+    return status == UCOMM_OK ? options_check_bare(known) : status;
+}

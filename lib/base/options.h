@@ -33,6 +33,13 @@ static inline int options_check_flags(uint32_t flags, uint32_t known, uint32_t r
     return reserved == 0 ? options_check_bits("flags", flags, known) : FAIL_UNKNOWN_BITS("reserved", reserved);
 }
 
+static inline int options_check_memory(uint32_t memory)
+{
+    return memory <= UCOMM_MEMORY_CUDA
+               ? UCOMM_OK
+               : FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is not a UCOMM_MEMORY_* value", memory);
+}
+
 int options_refuse_undelivered(const ucomm_op_options *options);
 
 /* For calls that deliver neither a tag nor a header. Refusing them keeps them free for later releases. */
@@ -40,6 +47,9 @@ static inline int options_check_bare(const ucomm_op_options *options)
 {
     return (options->tag | options->header_length) == 0 ? UCOMM_OK : options_refuse_undelivered(options);
 }
+
+/* For calls that take no flag either. */
+int options_read_bare(ucomm_op_options *known, const ucomm_op_options *given);
 
 /* For calls that deliver a header, but no tag. */
 static inline int options_check_untagged(const ucomm_op_options *options)

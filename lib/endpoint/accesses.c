@@ -230,15 +230,12 @@ int ucomm_atomic(ucomm_remote *remote, uint64_t offset, uint32_t operation, uint
 }
 
 /* For a call on the endpoint itself. */
-static int reserve(ucomm_endpoint *endpoint, enum access_type type, const ucomm_op_options **options,
-                   ucomm_op_options *copy, struct access **access)
+static int reserve(ucomm_endpoint *endpoint, enum access_type type, const ucomm_op_options *options,
+                   ucomm_op_options *known, struct access **access)
 {
     int status = endpoint_check_usable(endpoint);
     if (status == UCOMM_OK) {
-        status = arguments_read_options(options, copy, 0);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_bare(*options);
+        status = options_read_bare(known, options);
     }
     if (status != UCOMM_OK) {
         return status;
@@ -256,11 +253,11 @@ int ucomm_remote_import(ucomm_endpoint *endpoint, const void *key, size_t key_le
     }
     *remote = NULL;
     struct key parsed;
-    ucomm_op_options copy;
+    ucomm_op_options known;
     struct access *access = NULL;
     int status = key != NULL ? key_parse(key, key_length, &parsed, call_failure()) : FAIL_NULL("the key");
     if (status == UCOMM_OK) {
-        status = reserve(endpoint, ACCESS_IMPORT, &options, &copy, &access);
+        status = reserve(endpoint, ACCESS_IMPORT, options, &known, &access);
     }
     if (status != UCOMM_OK) {
         return status;
@@ -271,7 +268,7 @@ int ucomm_remote_import(ucomm_endpoint *endpoint, const void *key, size_t key_le
         return FAIL_NO_MEMORY(call_failure());
     }
     *remote = access->remote;
-    struct operation_request request = arguments_request(options, callback, arg, 0);
+    struct operation_request request = arguments_request(&known, callback, arg, 0);
     access_start(access, &request);
     return UCOMM_OK;
 }
@@ -279,11 +276,11 @@ int ucomm_remote_import(ucomm_endpoint *endpoint, const void *key, size_t key_le
 static int add_barrier(ucomm_endpoint *endpoint, enum access_type type, const ucomm_op_options *options,
                        ucomm_callback callback, void *arg)
 {
-    ucomm_op_options copy;
+    ucomm_op_options known;
     struct access *access = NULL;
-    int status = reserve(endpoint, type, &options, &copy, &access);
+    int status = reserve(endpoint, type, options, &known, &access);
     if (status == UCOMM_OK) {
-        struct operation_request request = arguments_request(options, callback, arg, 0);
+        struct operation_request request = arguments_request(&known, callback, arg, 0);
         access_start(access, &request);
     }
     return status;

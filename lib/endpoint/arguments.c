@@ -89,8 +89,8 @@ static uint32_t kind_of_buffer(const ucomm_buffer *buffer)
 
 int arguments_check_memory(const ucomm_buffer *buffers, size_t count, uint32_t memory)
 {
-    if (memory > UCOMM_MEMORY_CUDA) {
-        return FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is not a UCOMM_MEMORY_* value", memory);
+    if (options_check_memory(memory) != UCOMM_OK) {
+        return UCOMM_E_INVALID;
     }
     for (size_t i = 0; memory != UCOMM_MEMORY_AUTO && buffers != NULL && count <= UCOMM_BUFFERS_MAX && i < count; i++) {
         if (buffers[i].length > 0 && kind_of_buffer(&buffers[i]) != memory) {
@@ -117,8 +117,8 @@ int arguments_to_send(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, siz
 
 int arguments_check_allocators(const ucomm_op_options *options)
 {
-    if (options->memory > UCOMM_MEMORY_CUDA) {
-        return FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is not a UCOMM_MEMORY_* value", options->memory);
+    if (options_check_memory(options->memory) != UCOMM_OK) {
+        return UCOMM_E_INVALID;
     }
     if (allocator_memory(options->host_allocator) != UCOMM_MEMORY_HOST) {
         return FAIL_CALL(UCOMM_E_INVALID, "host_allocator is an allocator of CUDA memory");

@@ -77,17 +77,22 @@ static void explain_close(struct operation *operation, char awaited[AWAITED_MAX]
     }
 }
 
+int endpoint_read_close_options(const ucomm_worker *worker, const ucomm_close_options *given,
+                                ucomm_close_options *known)
+{
+    int status = OPTIONS_READ(ucomm_close_options, known, given);
+    known->timeout_ms = OR_DEFAULT(known->timeout_ms, (uint32_t)worker->context->own.close_timeout_ms);
+    return status == UCOMM_OK ? options_check_bits("flags", known->flags, UCOMM_CLOSE_FORCE) : status;
+}
+
 void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
                           void *arg)
 {
     static const struct operation_kind close_kind = {
         .name = "close of the connection with", .abort = abort_close, .explain = explain_close};
 
-    uint32_t usual_timeout_ms = (uint32_t)endpoint->worker->context->own.close_timeout_ms;
-    struct operation_request request = {.callback = callback,
-                                        .arg = arg,
-                                        .timeout_ms = OR_DEFAULT(options->timeout_ms, usual_timeout_ms),
-                                        .id = options->id};
+    struct operation_request request = {
+        .callback = callback, .arg = arg, .timeout_ms = options->timeout_ms, .id = options->id};
     operation_start(endpoint->close, &close_kind, &endpoint->owner, &request);
     endpoint->close_is_pending = true;
     begin_closing(endpoint);
@@ -116,10 +121,7 @@ int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *op
     ucomm_close_options known;
     int status = endpoint_check_usable(endpoint);
     if (status == UCOMM_OK) {
-        status = OPTIONS_READ(ucomm_close_options, &known, options);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_bits("flags", known.flags, UCOMM_CLOSE_FORCE);
+        status = endpoint_read_close_options(endpoint->worker, options, &known);
     }
     if (status == UCOMM_OK && endpoint->is_of_group) {
         return FAIL_CALL(UCOMM_E_INVALID, "the endpoint is a group's, and is closed by destroying that");

@@ -67,7 +67,11 @@ void endpoint_stop_receiving(ucomm_endpoint *endpoint);
 void endpoint_discard(ucomm_endpoint *endpoint, const char *cause);
 void endpoint_reap(struct task *reaper);
 
-/* The options have been read. The endpoint is usable. */
+/* Fills in the default timeout. Failure is recorded as the call's. */
+int endpoint_read_close_options(const ucomm_worker *worker, const ucomm_close_options *given,
+                                ucomm_close_options *known);
+
+/* The options have been read, and so have a timeout. The endpoint is usable. */
 void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
                           void *arg);
 

@@ -19,8 +19,8 @@ static int check_count(size_t count)
 static int check_call(const ucomm_group *group, const struct call *call, const ucomm_op_options *options)
 {
     const struct traits *traits = &collective_traits[call->kind];
-    if (options->memory > UCOMM_MEMORY_CUDA) {
-        return FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is no UCOMM_MEMORY_* value", options->memory);
+    if (options_check_memory(options->memory) != UCOMM_OK) {
+        return UCOMM_E_INVALID;
     }
     if (call->type < UCOMM_TYPE_INT8 || call->type > UCOMM_TYPE_DOUBLE) {
         return FAIL_CALL(UCOMM_E_INVALID, "%d is not a type of element", call->type);

@@ -120,10 +120,7 @@ int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, 
     ucomm_close_options known;
     int status = process_check_handle(group, "the group");
     if (status == UCOMM_OK) {
-        status = OPTIONS_READ(ucomm_close_options, &known, options);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_bits("flags", known.flags, UCOMM_CLOSE_FORCE);
+        status = endpoint_read_close_options(group->worker, options, &known);
     }
     if (status != UCOMM_OK) {
         return status;
@@ -131,13 +128,12 @@ int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, 
     if (group->is_leaving) {
         return callback != NULL ? group_check_usable(group) : UCOMM_OK;
     }
-    uint32_t timeout_ms = OR_DEFAULT(known.timeout_ms, (uint32_t)group->worker->context->own.close_timeout_ms);
     group->owner.after_callbacks = &group->reaper;
     operation_start(
         group->destruction, &kind, &group->owner,
-        &(struct operation_request){.callback = callback, .arg = arg, .timeout_ms = timeout_ms, .id = known.id});
+        &(struct operation_request){.callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id});
     leave(group, "the group was destroyed");
-    group->leaving_deadline = clock_now() + span_of_timeout(timeout_ms);
+    group->leaving_deadline = clock_now() + span_of_timeout(known.timeout_ms);
     if ((known.flags & UCOMM_CLOSE_FORCE) != 0) {
         abort_destruction(group->destruction, UCOMM_E_CANCELED);
     }

@@ -1,6 +1,6 @@
 #include "ucomm/window.h"
 
-#include "endpoint/arguments.h"
+#include "base/options.h"
 #include "group/window.h"
 #include "rma/registry.h"
 
@@ -71,13 +71,10 @@ int ucomm_window_create(ucomm_group *group, ucomm_region *region, const ucomm_op
         return FAIL_NULL("the place for the window");
     }
     *window = NULL;
-    ucomm_op_options copy;
+    ucomm_op_options known;
     int status = group_check_usable(group);
     if (status == UCOMM_OK) {
-        status = arguments_read_options(&options, &copy, 0);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_bare(options);
+        status = options_read_bare(&known, options);
     }
     if (status != UCOMM_OK) {
         return status;
@@ -94,7 +91,7 @@ int ucomm_window_create(ucomm_group *group, ucomm_region *region, const ucomm_op
     made->arg = arg;
     made->keys = calloc((size_t)group->size, sizeof *made->keys);
     list_append(&group->windows, &made->node);
-    status = made->keys != NULL ? share_key(made, region, options) : FAIL_NO_MEMORY(call_failure());
+    status = made->keys != NULL ? share_key(made, region, &known) : FAIL_NO_MEMORY(call_failure());
     if (status != UCOMM_OK) {
         free_window(made);
         return status;

@@ -16,8 +16,8 @@ struct ucomm_allocator {
 
 static int check_options(const ucomm_allocator_options *options)
 {
-    if (options->memory > UCOMM_MEMORY_CUDA) {
-        return FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is not a UCOMM_MEMORY_* value", options->memory);
+    if (options_check_memory(options->memory) != UCOMM_OK) {
+        return UCOMM_E_INVALID;
     }
     bool has_hooks = options->allocate != NULL;
     if (has_hooks != (options->free != NULL)) {

@@ -1,6 +1,7 @@
 #include "memory/device.h"
 
 #include "base/log.h"
+#include "base/options.h"
 #include "memory/staging.h"
 #include "memory/stream_mark.h"
 
@@ -95,8 +96,8 @@ static bool is_bound_elsewhere(const ucomm_worker *worker, int ordinal)
 OFF_HOT_PATH int place_look_up(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory,
                                struct place *place)
 {
-    if (memory > UCOMM_MEMORY_CUDA) {
-        return FAIL_CALL(UCOMM_E_INVALID, "memory is %u, which is not a UCOMM_MEMORY_* value", memory);
+    if (options_check_memory(memory) != UCOMM_OK) {
+        return UCOMM_E_INVALID;
     }
     if (cuda_absence != NULL) {
         return FAIL_CALL(UCOMM_E_UNSUPPORTED, "the buffer is said to be CUDA memory, but %s", cuda_absence);

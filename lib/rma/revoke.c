@@ -154,13 +154,7 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
         status = worker_check_usable(region->registry->worker);
     }
     if (status == UCOMM_OK) {
-        status = OPTIONS_READ(ucomm_op_options, &known, options);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_bits("flags", known.flags, 0);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_bare(&known);
+        status = options_read_bare(&known, options);
     }
     if (status == UCOMM_OK && key != NULL) {
         status = find_key(region, key, &grant);

@@ -112,13 +112,7 @@ int ucomm_worker_flush(ucomm_worker *worker, const ucomm_op_options *options, uc
     ucomm_op_options known;
     int status = worker_check_usable(worker);
     if (status == UCOMM_OK) {
-        status = OPTIONS_READ(ucomm_op_options, &known, options);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_bits("flags", known.flags, 0);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_bare(&known);
+        status = options_read_bare(&known, options);
     }
     if (status != UCOMM_OK) {
         return status;

@@ -93,6 +93,11 @@ bool text_starts_with(const char *text, const char *start)
     return strncmp(text, start, strlen(start)) == 0;
 }
 
+bool text_is_made_of(const char *text, const char *characters)
+{
+    return text[strspn(text, characters)] == '\0';
+}
+
 void text_lower(char *text)
 {
     for (; *text != '\0'; text++) {

@@ -8,6 +8,9 @@
 #define TEXT_DIGITS "0123456789"
 #define TEXT_SPACES " \t\r\n"
 
+/* Called from another macro, it quotes what that one's argument expands to. */
+#define QUOTE(token) #token
+
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, (format_index), (format_index) + 1)))
 
 /* Appends an item to a list, with the separator before it unless it is the first. */
@@ -27,6 +30,7 @@ void text_drop_empty_items(char *list);
 
 void text_replace(char *text, char old, char replacement);
 bool text_starts_with(const char *text, const char *start);
+bool text_is_made_of(const char *text, const char *characters);
 
 /* These know only ASCII's letters, whatever the locale. The words have commas between. */
 void text_lower(char *text);

@@ -1,7 +1,7 @@
+#include "base/text.h"
 #include "ucomm/inspect.h"
 #include "ucomm/library.h"
 
-#define QUOTE(number) #number
 #define VERSION(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
 
 const char *ucomm_version(void)

@@ -10,14 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SPACES " \t\r\n"
-#define DIGITS "0123456789"
-#define NAME_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-._"
-
-static bool consists_of(const char *text, const char *characters)
-{
-    return text[strspn(text, characters)] == '\0';
-}
+#define NAME_CHARACTERS TEXT_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-._"
 
 /* Each of these returns what is wrong, or NULL. */
 static const char *parse_port(const char *text, uint16_t *port)
@@ -25,7 +18,7 @@ static const char *parse_port(const char *text, uint16_t *port)
     if (*text == '\0') {
         return "the port is missing after the colon";
     }
-    if (!consists_of(text, DIGITS)) {
+    if (!text_is_made_of(text, TEXT_DIGITS)) {
         return "the port must be a number from 0 to 65535";
     }
     unsigned long long value = strtoull(text, NULL, 10);
@@ -46,7 +39,8 @@ static const char *parse_ipv6(struct address *address)
         return "what stands in brackets is not an IPv6 address";
     }
     if (zone != NULL) {
-        v6->sin6_scope_id = consists_of(zone, DIGITS) ? (uint32_t)strtoul(zone, NULL, 10) : if_nametoindex(zone);
+        v6->sin6_scope_id =
+            text_is_made_of(zone, TEXT_DIGITS) ? (uint32_t)strtoul(zone, NULL, 10) : if_nametoindex(zone);
     }
     address->known.count = 1;
     return zone != NULL && v6->sin6_scope_id == 0 ? "what follows the % is not an interface of this host" : NULL;
@@ -57,11 +51,11 @@ static const char *parse_plain_host(struct address *address)
     if (strchr(address->host, ':') != NULL) {
         return "an IPv6 address goes in brackets, as in [::1]:5000";
     }
-    if (!consists_of(address->host, NAME_CHARACTERS)) {
+    if (!text_is_made_of(address->host, NAME_CHARACTERS)) {
         return "a host name has only letters, digits, dots, hyphens and underscores, and no spaces";
     }
     /* The resolver would read "10.1" as 10.0.0.1, and "010.0.0.1" as 8.0.0.1. */
-    if (address->host[0] != '\0' && consists_of(address->host, DIGITS ".")) {
+    if (address->host[0] != '\0' && text_is_made_of(address->host, TEXT_DIGITS ".")) {
         struct sockaddr_in *v4 = &address->known.items[0].v4;
         *v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(address->port)};
         address->known.count = 1;
@@ -104,9 +98,9 @@ int address_parse(const char *text, struct address *address, struct failure *fai
     if (text == NULL) {
         return FAIL(failure, UCOMM_E_INVALID, "the address is NULL");
     }
-    text += strspn(text, SPACES);
+    text += strspn(text, TEXT_SPACES);
     size_t length = strlen(text);
-    while (length > 0 && strchr(SPACES, text[length - 1]) != NULL) {
+    while (length > 0 && strchr(TEXT_SPACES, text[length - 1]) != NULL) {
         length--;
     }
     if (length == 0) {

@@ -45,7 +45,6 @@
     X(cuMemFreeHost)                                                                                                   \
     X(cuMemcpyAsync)
 
-#define QUOTE(name) #name
 #define DECLARE(name) __typeof__(name) *(name);
 #define LOOK_UP(name) complete = library_look_up(library, QUOTE(name), &driver.name) && complete;
 

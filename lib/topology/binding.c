@@ -9,14 +9,13 @@
 #include <string.h>
 
 #define CPUS_MAX 8192 /* the most that Linux can be built for */
-#define SPACES " \t\r\n"
 
 static bool read_cpu(const char **text, unsigned long *cpu)
 {
-    const char *start = *text + strspn(*text, SPACES);
+    const char *start = *text + strspn(*text, TEXT_SPACES);
     char *end;
     *cpu = strtoul(start, &end, 10);
-    *text = end + strspn(end, SPACES);
+    *text = end + strspn(end, TEXT_SPACES);
     return isdigit((unsigned char)*start) && *cpu < CPUS_MAX;
 }
 

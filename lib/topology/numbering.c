@@ -23,7 +23,7 @@ static void copy_trimmed(char *word, size_t capacity, const char *text, size_t l
 
 static bool is_number(const char *word)
 {
-    return word[0] != '\0' && word[strspn(word, "0123456789")] == '\0';
+    return word[0] != '\0' && text_is_made_of(word, TEXT_DIGITS);
 }
 
 static bool is_uuid(const char *word)

@@ -59,11 +59,6 @@ static bool is_count(const char *value, uint64_t most)
     return (quantity_read_count(value, &count) && count <= most) || text_is_among(value, "inf,auto");
 }
 
-static bool is_made_of(const char *value, const char *characters)
-{
-    return value[strspn(value, characters)] == '\0';
-}
-
 /* UCX takes any two numbers, and cuts a port to 16 bits. */
 static bool tidy_port_range(char *value)
 {
@@ -128,12 +123,12 @@ static bool tidy_number(const char *syntax, char *value)
     }
     if (text_starts_with(syntax, "integer")) {
         return is_count(value + (value[0] == '-'), INT_MAX) ||
-               (text_starts_with(value, "0x") && is_made_of(value + 2, TEXT_DIGITS "abcdef"));
+               (text_starts_with(value, "0x") && text_is_made_of(value + 2, TEXT_DIGITS "abcdef"));
     }
     if (text_starts_with(syntax, "numbers range")) {
-        return is_made_of(value, TEXT_DIGITS "-");
+        return text_is_made_of(value, TEXT_DIGITS "-");
     }
-    return !text_starts_with(syntax, "floating point") || is_made_of(value, TEXT_DIGITS ".e+-");
+    return !text_starts_with(syntax, "floating point") || text_is_made_of(value, TEXT_DIGITS ".e+-");
 }
 
 bool ucx_value_tidy(const struct ucx_row *row, char value[UCX_VALUE_MAX])

@@ -147,9 +147,7 @@ int ucomm_window_destroy(ucomm_window *window)
     }
     /* A group that is leaving may have freed some of its endpoints, and their remotes with them. */
     for (int rank = 0; rank < window->group->size && !window->group->is_leaving; rank++) {
-        if (window->remotes[rank] != NULL) {
-            ucomm_remote_destroy(window->remotes[rank]);
-        }
+        ucomm_remote_destroy(window->remotes[rank]);
     }
     free_window(window);
     return UCOMM_OK;

@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "memory/layout.h"
 
-/* A multiple of every fragment size, so that a large buffer goes in full fragments. */
+/* No less than any fragment, since one never spans two chunks at its sender. */
 #define CHUNK_SIZE (512 * KIB)
 
 /* For each endpoint and direction. A stalled peer pins these and no others. */

@@ -5,12 +5,11 @@
 
 #include <stdlib.h>
 
-ucomm_batch *batch_hold(ucomm_batch *batch)
+void batch_hold(ucomm_batch *batch)
 {
     if (batch != NULL) {
         atomic_fetch_add(&batch->holders, 1);
     }
-    return batch;
 }
 
 void batch_release(ucomm_batch *batch)
@@ -110,8 +109,6 @@ int ucomm_batch_create_strided(size_t count, uint64_t length, uint64_t local_str
 
 int ucomm_batch_destroy(ucomm_batch *batch)
 {
-    if (batch != NULL) {
-        batch_release(batch);
-    }
+    batch_release(batch);
     return UCOMM_OK;
 }

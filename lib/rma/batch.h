@@ -26,7 +26,7 @@ static inline ucomm_block batch_block(const ucomm_batch *batch, size_t index)
 }
 
 /* These two pass over NULL, and are safe from any thread. */
-ucomm_batch *batch_hold(ucomm_batch *batch);
+void batch_hold(ucomm_batch *batch);
 void batch_release(ucomm_batch *batch);
 
 #endif

@@ -2,10 +2,15 @@
 
 #include <stdlib.h>
 
+/* On either side: the target stages what it serves. */
+static bool takes_chunks(const struct access *access, enum way way)
+{
+    return access->device != NULL || (way == WAY_NONE && access->remote->key.is_on_device);
+}
+
 static bool needs_chunk(const struct access *access, enum way way)
 {
-    return access_is_transfer(access) && access->issued < access->operation.length &&
-           (access->device != NULL || (way == WAY_NONE && access->remote->key.is_on_device));
+    return access_is_transfer(access) && access->issued < access->operation.length && takes_chunks(access, way);
 }
 
 bool requests_have_room(const struct access *access, enum way way)
@@ -44,8 +49,7 @@ void request_enlist(struct request *request, struct access *access, enum way way
     request->remote = access->remote;
     request->serial = initiator->next_serial++;
     request->way = way;
-    request->counts_as_chunk =
-        request->slice.length > 0 && (access->device != NULL || (way == WAY_NONE && access->remote->key.is_on_device));
+    request->counts_as_chunk = request->slice.length > 0 && takes_chunks(access, way);
     list_append(&initiator->issued, &request->node);
     access->requests++;
     access->remote->holders++;

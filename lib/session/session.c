@@ -43,7 +43,7 @@ void session_tell_lanes(struct session *session, enum lane_event event)
 {
     for (size_t i = 0; i < LANES; i++) {
         if (session->lanes[i] != NULL) {
-            session->lanes[i]->kind->hear(session->lanes[i], (enum lane_event)event);
+            session->lanes[i]->kind->hear(session->lanes[i], event);
         }
     }
 }

@@ -23,7 +23,8 @@ static void assert_round_trip(site *at, ucomm_remote *remote, uint8_t *region, s
 
 static void every_size_lands_at_its_offset(const setup *given)
 {
-    const size_t sizes[] = {0, 1, 8, 65, 4 * KIB, 16 * KIB + 1, 32 * KIB, 64 * KIB + 1, 512 * KIB, 512 * KIB + 1};
+    const size_t sizes[] = {
+        0, 1, 8, 65, 4 * KIB, 16 * KIB + 1, 32 * KIB, 64 * KIB + 1, 508 * KIB + 1, 512 * KIB, 512 * KIB + 1};
     const size_t length = WINDOW + MIB + 3;
     site at;
     site_open(&at, given, length);

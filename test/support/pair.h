@@ -6,7 +6,7 @@
 #include "process.h"
 
 #define SMALL_SIZE ((size_t)200)   // Sent at once on every link.
-#define LARGE_SIZE (300 * KIB + 1) // Announced, and then moved in several fragments.
+#define LARGE_SIZE (300 * KIB + 1) // Announced, and then moved in several fragments, or over tcp in one.
 
 // The conditions of a test. Zero is each field's default.
 typedef struct setup {

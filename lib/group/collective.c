@@ -38,7 +38,7 @@ OFF_HOT_PATH static int read_lists(const ucomm_group *group, const size_t *count
     if (counts == NULL) {
         return FAIL_NULL("the list of counts");
     }
-    side->blocks = malloc((size_t)group->size * sizeof *side->blocks);
+    side->blocks = calloc((size_t)group->size, sizeof *side->blocks);
     if (side->blocks == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }

@@ -239,9 +239,10 @@ static void the_callback_of_a_revoke_may_destroy_the_region(const setup *given)
         assert_ok(ucomm_remote_import(p.near, key, sizeof key, NULL, record, fresh(&imported), &remote));
         await(&p.loop, &imported, UCOMM_OK);
         assert_ok(ucomm_region_revoke(region, all ? NULL : key, NULL, destroy_region, (void *)&region));
-        for (double deadline = now_ms() + PATIENCE_MS; region != NULL; loop_run_for(&p.loop, 1)) {
-            assert_true(now_ms() < deadline);
+        for (double deadline = now_ms() + PATIENCE_MS; region != NULL && now_ms() < deadline;) {
+            loop_run_for(&p.loop, 1);
         }
+        assert_null(region);
     }
     pair_close(&p);
 }

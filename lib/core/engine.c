@@ -17,6 +17,9 @@
 /* Fruitless polls between two looks at the clock. */
 #define POLLS_PER_LOOK 32
 
+/* As many as a shared-memory queue has slots. */
+#define POLLS_BEFORE_A_DEADLINE 64
+
 /* Tasks between two rounds of polling. Sends from one batch share a packet. */
 #define TASK_BATCH 64
 
@@ -183,6 +186,13 @@ static bool poll_all(struct engine *engine, unsigned *polls)
     return has_worked;
 }
 
+/* A poll may take in as little as one packet. */
+OFF_HOT_PATH static void take_in_backlog(struct engine *engine)
+{
+    for (unsigned rounds = 0; rounds < POLLS_BEFORE_A_DEADLINE && poll_all(engine, &(unsigned){0}); rounds++) {
+    }
+}
+
 /* Returns whether there was any. */
 static bool run_tasks(struct engine *engine)
 {
@@ -259,6 +269,9 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
     uint64_t start = clock_now();
     engine->recent_time = start;
     engine->looks_left = ranges_are_wanted ? 1 : 0;
+    if (engine->timers.least != NULL && engine->timers.least->key <= start) {
+        take_in_backlog(engine);
+    }
     expire_timers(engine, start);
 
     for (uint64_t idle_since = start;;) {

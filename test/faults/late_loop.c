@@ -59,6 +59,26 @@ static void an_overdue_receive_does_not_accept_a_message(const setup *given)
     guarded_free(&receive);
 }
 
+static void messages_that_came_in_time_beat_their_deadlines(const setup *given)
+{
+    enum {
+        MESSAGES = 8
+    };
+    stepped s;
+    stepped_open(&s, given);
+    stepped_run_for(&s, 5);
+    tally received = {0};
+    for (int i = 0; i < MESSAGES; i++) {
+        assert_ok(ucomm_recv(s.server.near, NULL, 0, OP(.timeout_ms = 100), count_result, &received));
+        assert_ok(ucomm_send(s.client.near, NULL, 0, NULL, NULL, NULL));
+        assert_ok(ucomm_worker_progress(s.client.loop.worker)); // So that each is a packet of its own.
+    }
+    loop_run_for(&s.client.loop, 150);
+    await_count(&s.server.loop, &received.calls, MESSAGES);
+    assert_int_equal(received.failures, 0);
+    stepped_close(&s);
+}
+
 static void an_overdue_send_does_not_start_moving(const setup *given)
 {
     stepped s;
@@ -145,6 +165,7 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(sending_to_a_peer_that_has_gone_loses_none_of_its_messages, EACH_LINK),
         TEST(an_overdue_receive_does_not_accept_a_message, EACH_LINK),
+        TEST(messages_that_came_in_time_beat_their_deadlines, EACH_LINK),
         TEST(an_overdue_send_does_not_start_moving, EACH_LINK),
         TEST(a_connect_waits_for_the_first_run, ONCE),
         TEST(a_peer_behind_a_full_relay_is_not_taken_for_cut_off, ONCE),

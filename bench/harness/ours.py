@@ -21,16 +21,19 @@ def parse_results(text: str) -> Readings:
         raise Failure(f"its output is not JSON: {text[:1000]}") from error
 
 
-def ucomm_perf(site: Site, sizes: list[int], arguments: str, cpus: str = "") -> Readings:
+def ucomm_perf(site: Site, sizes: list[int], arguments: str, cpus: str = "", spin: str = "") -> Readings:
     cpus = cpus or f"{site.client_cpu},{site.listener_cpu}"
     program = site.build.folder / "examples/tools/ucomm-perf"
-    return parse_results(
-        output_of([program, *arguments.split(), *(f"--size={size}" for size in sizes), "--cpus", cpus, "--json"])
-    )
+    command = [*arguments.split(), *(f"--size={size}" for size in sizes), "--cpus", cpus, "--json"]
+    return parse_results(output_of([program, *command], {"UCOMM_SPIN": spin} if spin else None))
 
 
 def on_one_core(site: Site, sizes: list[int], arguments: str) -> Readings:
     return ucomm_perf(site, sizes, arguments, str(site.client_cpu))
+
+
+def without_spin(site: Site, sizes: list[int], arguments: str) -> Readings:
+    return ucomm_perf(site, sizes, arguments, spin="none")
 
 
 def wake_up(site: Site, sizes: list[int], arguments: str) -> Readings:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .model import KIB, MIB, Curve, Figure, Quantity, Row, Section, Series, powers_of_two, size_text
-from .ours import idle_share, instructions, on_one_core, ucomm_perf, wake_up
+from .ours import idle_share, instructions, on_one_core, ucomm_perf, wake_up, without_spin
 from .peers import on_gpu, open_mpi, peer, ucp_connect, ucp_wake, ucx_perftest
 from .recorded import recorded
 
@@ -105,9 +105,11 @@ def loop_rows() -> Iterator[Row]:
     for link in ("shm", "tcp"):
         woken = Figure(Series(wake_up, (f"--link {link} --pause {PAUSE} --iterations 300",)))
         perftest, paused = raw("latency", f"{link}-asleep", SPOT), Figure(Series(ucp_wake, (link, PAUSE, SWEEP)))
-        title = f"{link}: 8 B to a sleeping worker"
-        yield Row(f"wake-{link}", f"{title} / ucx_perftest's sleep mode", LATENCY, (8,), woken, (perftest,), 1)
-        yield Row(f"wake-{link}-paused", f"{title} / raw UCP, always asleep too", LATENCY, (8,), woken, (paused,))
+        eager = Figure(Series(without_spin, (f"latency --link {link} --duration {SPOT}",)))
+        title = f"{link}: 8 B latency with no spin / ucx_perftest's sleep mode"
+        yield Row(f"wake-{link}", title, LATENCY, (8,), eager, (perftest,), 1)
+        title = f"{link}: 8 B to a worker that is asleep / raw UCP, asleep too"
+        yield Row(f"wake-{link}-paused", title, LATENCY, (8,), woken, (paused,), 1)
     one_core = Figure(Series(on_one_core, (f"latency --duration {SPOT}",)))
     yield Row("one-core", "8 B round trip, both on one core", ROUND_TRIP, (8,), one_core, target=30)
     crowded, alone = (perf(f"latency --duration {SPOT} --idle-peers {peers}") for peers in (1000, 0))

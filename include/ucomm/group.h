@@ -162,7 +162,7 @@ const char *ucomm_group_backend_reason(const ucomm_group *group);
  * midway breaks it, and so fails the group.
  *
  * ::UCOMM_ANY_RANK gives a stand-in like ucomm_worker_any_endpoint(), which in turn leaves out the endpoints of groups.
- * Once the group has failed, a receive on it that has no message to match ends with the group's status. Once every
+ * Once the group has failed, a receive or probe on it that finds no message ends with the group's status. Once every
  * other rank has left, it ends ::UCOMM_E_CLOSED: to wait for a message of your own then, name your rank.
  *
  * The endpoint of your own rank refuses receives, probes and reads. What is sent on it arrives for ucomm_group_recv()

@@ -84,7 +84,7 @@ typedef struct ucomm_op_options {
     /**
      * A `cudaStream_t`. The operation starts once the work now on that stream has finished, and later ones of its kind
      * on the endpoint queue behind it. NULL means that the buffers are ready; for the default stream give
-     * `cudaStreamLegacy` or `cudaStreamPerThread`.
+     * `cudaStreamLegacy` or `cudaStreamPerThread`. A flush, a revoke, an import and the making of a window refuse it.
      */
     void *stream;
     const void *header;                /**< Send: host bytes that go ahead of the payload. They are copied at once. */

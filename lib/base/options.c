@@ -37,5 +37,8 @@ int options_read_bare(ucomm_op_options *known, const ucomm_op_options *given)
     if (status == UCOMM_OK) {
         status = options_check_bits("flags", known->flags, 0);
     }
+    if (status == UCOMM_OK && known->stream != NULL) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the options have a stream, for which this call would not wait");
+    }
     return status == UCOMM_OK ? options_check_bare(known) : status;
 }

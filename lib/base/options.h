@@ -48,7 +48,7 @@ static inline int options_check_bare(const ucomm_op_options *options)
     return (options->tag | options->header_length) == 0 ? UCOMM_OK : options_refuse_undelivered(options);
 }
 
-/* For calls that take no flag either. */
+/* For calls that take no flag or stream either. */
 int options_read_bare(ucomm_op_options *known, const ucomm_op_options *given);
 
 /* For calls that deliver a header, but no tag. */

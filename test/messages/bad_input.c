@@ -216,6 +216,11 @@ static void what_a_call_would_not_deliver_is_refused(const setup *given)
         assert_invalid(ucomm_worker_flush(worker, options, COUNTED), field);
         assert_invalid(ucomm_region_revoke(region, key, options, COUNTED), field);
     }
+    const ucomm_op_options *streamed = OP(.stream = &byte);
+    assert_invalid(ucomm_remote_import(p.near, key, sizeof key, streamed, COUNTED, &(ucomm_remote *){NULL}), "stream");
+    assert_invalid(ucomm_endpoint_flush(p.near, streamed, COUNTED), "stream");
+    assert_invalid(ucomm_worker_flush(worker, streamed, COUNTED), "stream");
+    assert_invalid(ucomm_region_revoke(region, key, streamed, COUNTED), "stream");
     close_without_callbacks(&p);
 }
 

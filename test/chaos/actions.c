@@ -12,25 +12,12 @@ static const struct {
     uint32_t weight;
     void (*act)(struct connection *connection);
 } actions[] = {
-    {400, message_send},
-    {4, message_send_burst},
-    {450, message_receive},
-    {4, message_receive_burst},
-    {40, message_try_probe},
-    {60, claim_settle_one},
-    {80, request_send},
-    {120, request_call},
-    {40, handler_answer_late},
-    {90, bytes_write},
-    {90, bytes_read},
-    {170, operation_cancel_recent},
-    {4, close_early},
-    {200, region_lend},
-    {10, region_revoke},
-    {110, access_put},
-    {80, access_get},
-    {50, access_add},
-    {30, access_flush_or_fence},
+    {400, message_send},       {4, message_send_burst},     {450, message_receive},   {4, message_receive_burst},
+    {40, message_try_probe},   {60, claim_settle_one},      {80, request_send},       {120, request_call},
+    {40, handler_answer_late}, {90, bytes_write},           {90, bytes_read},         {170, operation_cancel_recent},
+    {4, close_early},          {200, region_lend},          {10, region_revoke},      {110, access_put},
+    {80, access_get},          {40, atomic_add_to_counter}, {60, atomic_change_cell}, {30, flush_or_fence},
+    {10, flush_worker},        {30, post_action},
 };
 
 void act_at_random(struct connection *connection)

@@ -100,15 +100,21 @@ static void audit_order(const struct direction *way, const uint8_t *fates)
     board->counts[COUNT_PROVEN_DELIVERIES] += proven;
 }
 
+// Whether it ended as one does that is never answered.
+static bool lacked_answer(const struct direction *way, const struct request_entry *call)
+{
+    int status = call->outcome.status;
+    return status == UCOMM_E_CLOSED || (status == UCOMM_E_CANCELED && !call->gave_up && way->calm) ||
+           (status == UCOMM_E_PEER_LOST && way->receiver->close_status == UCOMM_OK);
+}
+
 static void audit_reply(const struct direction *way, uint32_t index)
 {
     const struct request_entry *call = &way->sender->requests[index];
     const struct outcome *reply = &way->receiver->served[index].reply;
     int status = call->outcome.status;
-    bool was_lost = status == UCOMM_E_CLOSED || (status == UCOMM_E_CANCELED && !call->gave_up && way->calm) ||
-                    (status == UCOMM_E_PEER_LOST && way->receiver->close_status == UCOMM_OK);
     bool agreed = status == UCOMM_OK ? !reply->withdrawn && (reply->status == UCOMM_OK || !way->calm)
-                                     : reply->status != UCOMM_OK || !was_lost;
+                                     : reply->status != UCOMM_OK || !lacked_answer(way, call);
     REQUIRE(way, agreed, "call %u ended \"%s\", and its reply of %u bytes \"%s\"", index, ucomm_strerror(status),
             call->reply.length, ucomm_strerror(reply->status));
 }
@@ -129,6 +135,8 @@ static void audit_requests(const struct direction *way)
                     (is_open || !way->receiver->pid || fate_fits(way, &request->outcome, served->fate, false)),
                 "request %u, of %u bytes to handler %u, ended \"%s\" and was %s", index, request->shape.length,
                 request->handler, ucomm_strerror(status), fate_names[served->fate]);
+        REQUIRE(way, !served->refused_call || !lacked_answer(way, request), "call %u was refused, and ended \"%s\"",
+                index, ucomm_strerror(status));
         if (served->replied) {
             audit_reply(way, index);
         }

@@ -23,6 +23,7 @@ enum {
     MAX_LENGTH = 3 << 20,
     MAX_LOANS = 8, // Regions that one side of a connection lends the other.
     MAX_REGION_HALF = 1 << 20,
+    CELLS = 32, // The words of a region that each take one atomic.
     MAX_PIECES = 3000,
     STORES = 4, // The separate buffers that the pieces of a list are spread over.
     WORKER_ADDRESSES = 16,
@@ -73,15 +74,22 @@ enum {
     X(SENT_TO_HANDLERS, "sends to a handler", 1)                                                                       \
     X(UNHANDLED, "requests that had no handler", 1)                                                                    \
     X(CALLS, "calls answered", 1)                                                                                      \
-    X(DEFERRED_REPLIES, "replies sent after the handler", 1)                                                           \
+    X(DEFERRED_REPLIES, "calls answered after the handler", 1)                                                         \
     X(LATE_REPLIES, "replies to callers that had given up", 0)                                                         \
+    X(REFUSED_CALLS, "calls that their handler refused", 1)                                                            \
     X(WRITES, "writes", 1)                                                                                             \
     X(READS, "reads of some", 1)                                                                                       \
     X(EXACT_READS, "exact reads", 1)                                                                                   \
     X(PROVEN_BYTE_STREAMS, "byte streams checked to their end", 1)                                                     \
     X(PUTS, "puts that landed", 1)                                                                                     \
     X(GETS, "gets checked", 1)                                                                                         \
-    X(ATOMICS, "atomics", 1)                                                                                           \
+    X(STRIDED, "strided puts and gets", 1)                                                                             \
+    X(WATCHED, "looks at a pending put or get", 1)                                                                     \
+    X(PARTLY_MOVED, "puts and gets seen in mid-transfer", 0)                                                           \
+    X(ADDS, "adds to a counter", 1)                                                                                    \
+    X(WIDE_CELLS, "cells checked after a 64-bit atomic", 1)                                                            \
+    X(NARROW_CELLS, "cells checked after a 32-bit atomic", 1)                                                          \
+    X(WORKER_FLUSHES, "worker flushes that waited", 1)                                                                 \
     X(FLUSHES, "flushes", 1)                                                                                           \
     X(NOTIFICATIONS, "notifications checked", 1)                                                                       \
     X(DIRECT_ACCESSES, "accesses to a direct region", 1)                                                               \
@@ -94,6 +102,8 @@ enum {
     X(STRICT, "strict receives that would not spill", 0)                                                               \
     X(STREAMED, "operations behind a CUDA stream", HAS_DEVICE)                                                         \
     X(CUDA_IPC, "endpoints that used CUDA IPC", 0)                                                                     \
+    X(POSTS, "posted functions", 1)                                                                                    \
+    X(THREAD_TICKS, "ticks on a progress thread", 1)                                                                   \
     X(CANCELS, "cancels that took effect", 1)                                                                          \
     X(BUSY_CANCELS, "cancels that came too late", 0)                                                                   \
     X(TIMEOUTS, "timeouts", 1)                                                                                         \
@@ -181,7 +191,7 @@ struct request_entry {
 // The handler's side of a request.
 struct served_entry {
     _Atomic uint8_t fate;
-    _Atomic bool replied;
+    _Atomic bool replied, refused_call;
     struct outcome reply;
 };
 
@@ -191,14 +201,41 @@ struct write_entry {
     struct outcome outcome;
 };
 
-// A region. Its borrower writes the last three fields.
+// What a region starts with. Its two halves follow.
+struct words {
+    uint64_t counter;
+    uint64_t cells[CELLS];
+};
+
+struct cell_entry {
+    uint64_t before;
+    _Atomic uint64_t after; // What its atomic would make of it.
+    _Atomic bool is_narrow, succeeded;
+};
+
+// Blocks in a half of a region, which lie end to end in the local buffer. It fits in a notification's tag.
+union range {
+    struct {
+        unsigned offset : 21, count : 11;
+        unsigned block : 21, gap : 11; // The length of each, and the room between them.
+    };
+    uint64_t tag;
+};
+enum {
+    LONG_FIELD_MAX = (1 << 21) - 1,
+    SHORT_FIELD_MAX = (1 << 11) - 1
+};
+
+// A region. Its borrower writes the fields from `adds_started` on.
 struct loan_entry {
     uint8_t key[UCOMM_KEY_SIZE];
     uint32_t half; // The length of each of its halves.
     uint64_t seed;
     _Atomic bool recalled, revoked; // A revoke has been started, and has succeeded.
     _Atomic uint32_t adds_started, adds_done;
-    _Atomic uint64_t last_landed; // The tag of a put.
+    _Atomic uint64_t last_landed; // The tag of a put's range.
+    uint32_t cells_used;
+    struct cell_entry cells[CELLS];
 };
 
 enum {

@@ -247,6 +247,7 @@ static void tick(struct connection *connection, int64_t now, uint32_t tick_ms)
     struct ledger *ledger = connection->ledger;
     CHECK(now < connection->end_ms + 2 * (int64_t)HANG_MS, "hang: a connection to %s does not end",
           ucomm_endpoint_peer_address(connection->endpoint));
+    access_watch_newest(connection);
     if (!ledger || connection->draining) {
         return;
     }
@@ -290,4 +291,5 @@ void connections_forget(void)
         release(connection);
     }
     release(&self.any_endpoint);
+    release(&self.whole_worker);
 }

@@ -14,6 +14,13 @@ static bool reply_ended(struct operation *operation, const ucomm_result *result)
     return false;
 }
 
+static void refuse(struct connection *connection, struct debt debt)
+{
+    connection->mine->served[debt.request].refused_call = true;
+    CALL(ucomm_call_refuse(self.worker, debt.call, CALL_REFUSAL_REASON));
+    CHECK(ucomm_call_refuse(self.worker, debt.call, NULL) == UCOMM_E_NOT_FOUND, "a call could be refused twice");
+}
+
 static void reply(struct connection *connection, struct debt debt)
 {
     static const struct operation_kind kind = {"reply", reply_ended, false};
@@ -28,13 +35,22 @@ static void reply(struct connection *connection, struct debt debt)
                      &operation->options, operation_ended, operation));
 }
 
+static void reply_or_refuse(struct connection *connection, struct debt debt)
+{
+    if (one_in(6)) {
+        refuse(connection, debt);
+    } else {
+        reply(connection, debt);
+    }
+}
+
 void handler_answer(struct connection *connection, uint32_t request, uint64_t call)
 {
     if (!call || !connection_is_usable(connection) || !operations_have_room()) {
         return;
     }
     if (connection->debt_count == MAX_DEBTS || !one_in(3)) {
-        reply(connection, (struct debt){request, call});
+        reply_or_refuse(connection, (struct debt){request, call});
     } else {
         connection->debts[connection->debt_count++] = (struct debt){request, call};
     }
@@ -44,7 +60,7 @@ void handler_answer(struct connection *connection, uint32_t request, uint64_t ca
 void handler_answer_late(struct connection *connection)
 {
     if (connection->debt_count > 0 && operations_have_room()) {
-        reply(connection, connection->debts[--connection->debt_count]);
+        reply_or_refuse(connection, connection->debts[--connection->debt_count]);
         count(COUNT_DEFERRED_REPLIES);
     }
 }

@@ -35,6 +35,19 @@ bool operations_have_room(void)
     return pending < MOST_PENDING;
 }
 
+const struct operation *operations_next_covered(const struct operation *flush, const struct operation *last)
+{
+    bool covers_all = flush->connection == &self.whole_worker;
+    for (const struct operation *operation = last ? last + 1 : operations; operation < operations + OPERATIONS;
+         operation++) {
+        if (operation->kind && operation->is_access && operation->serial < flush->serial &&
+            (covers_all || operation->connection == flush->connection)) {
+            return operation;
+        }
+    }
+    return NULL;
+}
+
 struct operation *operation_begin(struct connection *connection, const struct operation_kind *kind, uint32_t timeout_ms)
 {
     static size_t next;
@@ -46,6 +59,7 @@ struct operation *operation_begin(struct connection *connection, const struct op
         (struct operation){.kind = kind, .connection = connection, .start_ms = clock_ms(), .timeout_ms = timeout_ms};
     operation->options =
         (ucomm_op_options){.struct_size = sizeof operation->options, .timeout_ms = timeout_ms, .id = &operation->id};
+    operation->serial = next;
     pending++;
     connection->pending++;
     connection->recent[random_up_to(RECENT_OPERATIONS - 1)] = operation;
@@ -140,6 +154,7 @@ void operation_ended(const ucomm_result *result, void *arg)
     layout_give_up(&operation->layout);
     layout_give_up(&operation->request);
     operation->kind = NULL;
+    access_watch_newest(connection);
     if (one_in(3)) {
         act_at_random(connection);
     }

@@ -65,6 +65,24 @@ static void tick_on_libev(void)
     ev_run(loop, 0);
 }
 
+static void note_thread(void *thread)
+{
+    *(pid_t *)thread = gettid();
+}
+
+// The worker changes hands twice in each tick, with all that is pending. Only the thread that has it touches the peer.
+static void tick_on_progress_thread(void)
+{
+    pid_t thread = getpid();
+    CHECK(ucomm_worker_start_thread(self.worker) == UCOMM_OK, "start of the thread: %s", ucomm_last_error());
+    usleep(TICK_MS * 1000);
+    CHECK(ucomm_worker_invoke(self.worker, note_thread, &thread, HANG_MS) == UCOMM_OK, "invoke: %s",
+          ucomm_last_error());
+    CHECK(thread != getpid(), "an invoked function has not run on the progress thread");
+    CHECK(ucomm_worker_stop_thread(self.worker, HANG_MS) == UCOMM_OK, "end of the thread: %s", ucomm_last_error());
+    count(COUNT_THREAD_TICKS);
+}
+
 static void (*run_for_a_tick)(void);
 
 static void listen_again(void)
@@ -89,10 +107,11 @@ static void listen_again(void)
 
 static void start_worker(void)
 {
-    static void (*const drivers[])(void) = {tick_on_descriptor, tick_on_own_loop, tick_on_libev};
+    static void (*const drivers[])(void) = {tick_on_descriptor, tick_on_own_loop, tick_on_libev,
+                                            tick_on_progress_thread};
     static const int32_t spins[] = {0, 0, UCOMM_SPIN_NONE, UCOMM_SPIN_NONE, 5, 500};
     bool survivor = self.index < SURVIVORS;
-    run_for_a_tick = survivor ? drivers[(board->seed + (uint64_t)self.index) % 3] : PICK(drivers);
+    run_for_a_tick = survivor ? drivers[(board->seed + (uint64_t)self.index) % SURVIVORS] : PICK(drivers);
     ucomm_worker_options options = {.struct_size = sizeof options,
                                     .spin_us = !survivor && one_in(20) ? UCOMM_SPIN_FOREVER : PICK(spins),
                                     .loop = run_for_a_tick == tick_on_libev ? loop : NULL};
@@ -110,6 +129,7 @@ static void destroy_worker(void)
     CHECK(ucomm_worker_destroy(self.worker) == UCOMM_OK, "destroy: %s", ucomm_last_error());
     self.destroying = false;
     listener = NULL;
+    CHECK(posts_pending() == 0, "a posted function had not run when its worker was destroyed");
     connections_forget();
     regions_forget();
     allocators_check_nothing_is_out();
@@ -152,7 +172,8 @@ static void tick(void)
     if (one_in(200)) {
         operations_check_deadlines();
     }
-    bool is_idle = connections_tick() + regions_tick() == 0 && phase != PHASE_RUN;
+    bool is_idle =
+        connections_tick() + regions_tick() + posts_pending() + self.whole_worker.pending == 0 && phase != PHASE_RUN;
     if (is_idle && self.any_endpoint.pending > 0) {
         operations_cancel_all(&self.any_endpoint);
     } else if (is_idle) {

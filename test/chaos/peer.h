@@ -18,6 +18,7 @@ enum {
 };
 
 #define REFUSAL_REASON "not today"
+#define CALL_REFUSAL_REASON "no comment"
 
 struct claim {
     ucomm_result outline; // As it was reported. Its header and frames must stay valid.
@@ -53,7 +54,8 @@ struct connection {
     uint32_t claim_count, debt_count;
     uint32_t next_request, next_write; // The lowest indexes that may yet arrive.
     struct reading *readings;
-    ucomm_remote *remote; // For the newest of the loans that it has seen.
+    struct operation *newest_transfer; // A put or get, until its callback.
+    ucomm_remote *remote;              // For the newest of the loans that it has seen.
     uint32_t loans_seen;
     bool may_hear_of_revoke; // From a flush or the close, since a put has ended before it landed.
 };
@@ -71,14 +73,19 @@ struct operation {
     const struct operation_kind *kind; // NULL once it has ended.
     struct connection *connection;
     ucomm_op_id id;
+    uint64_t serial; // Rises with each operation of the peer.
     int64_t start_ms;
     uint32_t timeout_ms;
     uint32_t entry; // Its place in the ledger.
     uint32_t capacity;
+    uint32_t cell; // Of an atomic.
     bool is_probe, canceled;
+    bool is_access;
+    bool had_work;      // A worker flush that began while an access was pending.
     bool came_too_late; // An access that began after its key was revoked.
     ucomm_op_options options;
-    uint64_t range; // Of a put or get: the offset within the half, above the length.
+    union range range; // Of a put or get.
+    size_t moved;      // What ucomm_bytes_moved() last told, or SIZE_MAX once it has not found it.
     struct layout layout;
     struct layout request; // A call's. Its reply lands in the other.
 
@@ -92,6 +99,7 @@ struct peer {
     int index;
     ucomm_worker *worker;
     struct connection any_endpoint; // It has no ledger.
+    struct connection whole_worker; // For its flushes. It has no endpoint either.
     uint64_t unclaimed_limit;       // Its listener's.
     bool in_call, in_callback, destroying;
 };
@@ -115,6 +123,8 @@ uint32_t random_burst(void);
 void operations_check_deadlines(void);
 void operations_warm_up(void); // The worker keeps the memory of its most operations, which would look like a leak.
 bool operations_have_room(void);
+// Steps through the accesses that a flush covers and whose callbacks have not run. It starts from NULL, and ends there.
+const struct operation *operations_next_covered(const struct operation *flush, const struct operation *last);
 void call_returned(int status, const char *call);
 
 // Makes a call that must succeed, and must run no callback.
@@ -214,17 +224,36 @@ void bytes_read(struct connection *connection);
 void bytes_drain(struct connection *connection); // Reads until nothing is left.
 
 // regions.c
-const unsigned char *region_image(uint64_t seed, uint32_t half); // The next call overwrites it.
+// Returns the blocks that belong in a range, end to end. The next call overwrites them.
+const unsigned char *range_image(uint64_t seed, uint32_t half, union range range);
+uint32_t range_length(union range range);
 void region_lend(struct connection *connection);
 void region_revoke(struct connection *connection);
 int regions_tick(void);    // Returns how many are left.
 void regions_forget(void); // After their worker is destroyed.
 
 // accesses.c
+// Returns NULL if there is no region to access.
+struct operation *access_begin(struct connection *connection, const struct operation_kind *kind);
+struct loan_entry *loan_of(const struct operation *access);
+bool access_judge(struct operation *access, const ucomm_result *result); // Returns whether it explains a failure.
 void access_put(struct connection *connection);
 void access_get(struct connection *connection);
-void access_add(struct connection *connection);
-void access_flush_or_fence(struct connection *connection);
+void access_watch_newest(struct connection *connection);
+
+// atomics.c
+struct words atomics_first_words(struct loan_entry *loan); // Draws them, and notes them in the loan.
+void atomics_check_words(const struct loan_entry *loan, const struct words *words); // After its revoke.
+void atomic_add_to_counter(struct connection *connection);
+void atomic_change_cell(struct connection *connection);
+
+// flushes.c
+void flush_or_fence(struct connection *connection);
+void flush_worker(struct connection *unused);
+
+// posts.c
+void post_action(struct connection *connection);
+int posts_pending(void);
 
 // actions.c
 void act_at_random(struct connection *connection);

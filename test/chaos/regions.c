@@ -30,11 +30,27 @@ static bool has_borrower(const struct loan *loan)
     return loan->connection->ledger && loan->connection->ledger->serial == loan->serial;
 }
 
-const unsigned char *region_image(uint64_t seed, uint32_t half)
+// The next call overwrites it.
+static const unsigned char *region_image(uint64_t seed, uint32_t half)
 {
     static unsigned char image[MAX_REGION_HALF];
     pattern_fill(image, half, seed);
     return image;
+}
+
+uint32_t range_length(union range range)
+{
+    return (uint32_t)range.count * range.block;
+}
+
+const unsigned char *range_image(uint64_t seed, uint32_t half, union range range)
+{
+    static unsigned char blocks[MAX_REGION_HALF];
+    const unsigned char *first = region_image(seed, half) + range.offset;
+    for (size_t i = 0; i < range.count; i++) {
+        memcpy(blocks + i * range.block, first + i * (range.block + range.gap), range.block);
+    }
+    return blocks;
 }
 
 static const unsigned char *read_range(const struct loan *loan, size_t offset, size_t length)
@@ -43,30 +59,34 @@ static const unsigned char *read_range(const struct loan *loan, size_t offset, s
     return pieces_read(&range, 1, length);
 }
 
-static void check_written(const struct loan *loan, uint64_t packed_range, const char *when)
+static void check_written(const struct loan *loan, union range range, const char *when)
 {
-    uint32_t offset = (uint32_t)(packed_range >> 32);
-    uint32_t length = (uint32_t)packed_range;
-    CHECK(memcmp(read_range(loan, sizeof(uint64_t) + loan->half + offset, length),
-                 region_image(loan->seed + 1, loan->half) + offset, length) == 0,
-          "%u bytes that were put at %u are not there %s", length, offset, when);
+    size_t stride = (size_t)range.block + range.gap;
+    const unsigned char *due = region_image(loan->seed + 1, loan->half) + range.offset;
+    const unsigned char *found =
+        read_range(loan, sizeof(struct words) + loan->half + range.offset, range.count * stride);
+    for (size_t i = 0; i < range.count; i++) {
+        CHECK(memcmp(found + i * stride, due + i * stride, range.block) == 0,
+              "%d bytes that were put at %zu are not there %s", range.block, range.offset + i * stride, when);
+    }
 }
 
 static void notified(const ucomm_result *result, void *arg)
 {
     const struct loan *loan = arg;
+    union range range = {.tag = result->tag};
     CHECK(!self.in_call && !self.in_callback, "a notification ran inside a call");
     CHECK(loan->region && !loan->revoked, "a notification came after its revoke had succeeded");
-    CHECK(result->endpoint == loan->connection->endpoint && result->length == (uint32_t)result->tag,
+    CHECK(result->endpoint == loan->connection->endpoint && result->length == range_length(range),
           "a notification has the wrong endpoint or length");
-    check_written(loan, result->tag, "at their notification");
+    check_written(loan, range, "at their notification");
     count(COUNT_NOTIFICATIONS);
 }
 
 static void make_region(struct loan *loan)
 {
     const uint32_t rights = UCOMM_ACCESS_READ | UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC;
-    size_t length = sizeof(uint64_t) + 2 * (size_t)loan->half;
+    size_t length = sizeof(struct words) + 2 * (size_t)loan->half;
     ucomm_region_options options = {.struct_size = sizeof options, .on_notify = notified, .arg = loan};
     bool is_on_device = loan->connection->uses_device && device_has_room() && one_in(2);
     loan->is_mapped = !one_in(ucomm_endpoint_link(loan->connection->endpoint) == UCOMM_LINK_SHARED_MEMORY ? 4 : 2);
@@ -101,27 +121,26 @@ void region_lend(struct connection *connection)
                           .half = 8 + random_up_to((MAX_REGION_HALF - 8) >> random_up_to(8)) / 8 * 8,
                           .seed = random_up_to(UINT32_MAX - 1)};
     make_region(loan);
-    write_range(loan, 0, &(uint64_t){0}, sizeof(uint64_t));
-    write_range(loan, sizeof(uint64_t), region_image(loan->seed, loan->half), loan->half);
     *loan->entry = (struct loan_entry){.half = loan->half, .seed = loan->seed};
+    struct words words = atomics_first_words(loan->entry);
+    write_range(loan, 0, &words, sizeof words);
+    write_range(loan, sizeof(struct words), region_image(loan->seed, loan->half), loan->half);
     CALL(ucomm_region_export(loan->region, loan->entry->key));
     mine->loan_count++;
 }
 
 static void check_against_borrower(const struct loan *loan)
 {
-    uint64_t adds;
-    memcpy(&adds, read_range(loan, 0, sizeof adds), sizeof adds);
-    CHECK(adds >= loan->entry->adds_done && adds <= loan->entry->adds_started,
-          "a word is %ju after %u adds, of which %u succeeded", (uintmax_t)adds, loan->entry->adds_started,
-          loan->entry->adds_done);
-    check_written(loan, loan->entry->last_landed, "although their put succeeded");
+    struct words words;
+    memcpy(&words, read_range(loan, 0, sizeof words), sizeof words);
+    atomics_check_words(loan->entry, &words);
+    check_written(loan, (union range){.tag = loan->entry->last_landed}, "although their put succeeded");
     loan->entry->revoked = true;
 }
 
 static void revoked(const ucomm_result *result, void *arg)
 {
-    static unsigned char poison[sizeof(uint64_t) + 2 * (size_t)MAX_REGION_HALF];
+    static unsigned char poison[sizeof(struct words) + 2 * (size_t)MAX_REGION_HALF];
     struct loan *loan = arg;
     CHECK(loan->revoking && !self.in_call && !self.in_callback, "a revoke's callback ran twice, or inside a call");
     loan->revoking = false;

@@ -1,4 +1,6 @@
 // Messages to the peer's handlers, and calls. The caller chooses what the reply is to be.
+#include <string.h>
+
 #include "peer.h"
 
 static struct request_entry *entry_of(const struct operation *operation)
@@ -29,9 +31,13 @@ static bool request_ended(struct operation *operation, const ucomm_result *resul
 static bool call_ended(struct operation *operation, const ucomm_result *result)
 {
     struct request_entry *entry = entry_of(operation);
-    bool has_reply = operation->connection->theirs->served[operation->entry].replied;
+    const struct served_entry *served = &operation->connection->theirs->served[operation->entry];
     bool explained = false;
-    if (has_reply) {
+    if (result->status == UCOMM_E_REFUSED && strstr(result->message, CALL_REFUSAL_REASON)) {
+        CHECK(served->refused_call, "a call got a refusal that was not meant for it");
+        count(COUNT_REFUSED_CALLS);
+        explained = true;
+    } else if (served->replied) {
         explained = landing_judge(operation, &entry->reply, result) == FATE_LEFT;
         // The handler's side may have withdrawn its reply, which the audit checks.
         explained |= result->status == UCOMM_E_CANCELED;

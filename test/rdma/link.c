@@ -3,6 +3,9 @@
 #include "late_arming.h"
 #include "messages.h"
 #include "remote_access.h"
+#include "rma/landings.h"
+#include "rma/mistakes.h"
+#include "rma/scenarios.h"
 #include "switches.h"
 
 #include <sys/mman.h>
@@ -291,6 +294,28 @@ THROUGH_RDMACM(a_timeout_in_mid_transfer_breaks_the_connection)
 THROUGH_RDMACM(a_peer_killed_while_idle_is_lost)
 THROUGH_RDMACM(a_peer_killed_in_mid_transfer_is_lost)
 
+// A scenario of test/rma, under one of the setups in remote_access.h.
+#define RMA_PATH(path, conditions, scenario)                                                                           \
+    static void rma_##path##_##scenario(const setup *given)                                                            \
+    {                                                                                                                  \
+        (void)given;                                                                                                   \
+        scenario(conditions());                                                                                        \
+    }
+#define RMA_SERVED(scenario) RMA_PATH(served, served_over_rdma, scenario)
+#define RMA_BOTH_PATHS(scenario) RMA_SERVED(scenario) RMA_PATH(direct, over_rdma, scenario)
+#define TEST_BOTH_PATHS(scenario) TEST(rma_served_##scenario, ONCE), TEST(rma_direct_##scenario, ONCE)
+
+RMA_BOTH_PATHS(an_access_outside_the_region_is_refused)
+RMA_BOTH_PATHS(each_access_needs_its_right)
+RMA_BOTH_PATHS(a_damaged_key_is_refused)
+RMA_BOTH_PATHS(the_target_checks_what_a_key_claims)
+RMA_BOTH_PATHS(a_stale_or_foreign_key_is_refused)
+RMA_BOTH_PATHS(each_operation_changes_its_word_alone)
+RMA_BOTH_PATHS(ten_thousand_blocks_are_there_at_the_notification)
+RMA_BOTH_PATHS(a_worker_flush_waits_for_every_endpoint)
+RMA_BOTH_PATHS(the_target_outlives_an_initiator_that_is_killed)
+RMA_SERVED(accesses_fail_when_their_target_is_killed)
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -326,6 +351,17 @@ int main(int argc, char **argv)
         TEST(a_forced_close_abandons_a_direct_transfer, ONCE),
         TEST(direct_accesses_can_be_zero_copy, ONCE),
         TEST(a_region_is_direct_with_and_without_rdmacm, ONCE),
+        TEST_BOTH_PATHS(an_access_outside_the_region_is_refused),
+        TEST_BOTH_PATHS(each_access_needs_its_right),
+        TEST_BOTH_PATHS(a_damaged_key_is_refused),
+        TEST_BOTH_PATHS(the_target_checks_what_a_key_claims),
+        TEST_BOTH_PATHS(a_stale_or_foreign_key_is_refused),
+        TEST_BOTH_PATHS(each_operation_changes_its_word_alone),
+        TEST_BOTH_PATHS(ten_thousand_blocks_are_there_at_the_notification),
+        TEST_BOTH_PATHS(a_worker_flush_waits_for_every_endpoint),
+        TEST_BOTH_PATHS(the_target_outlives_an_initiator_that_is_killed),
+        TEST(rma_served_accesses_fail_when_their_target_is_killed, ONCE),
+        TEST(rma_direct_transfers_fail_when_their_target_is_killed, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

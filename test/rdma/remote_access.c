@@ -6,11 +6,19 @@
 #include <stdatomic.h>
 
 // A link gets at most half of the time that the handshake has left.
-static const setup *over_rdma(void)
+const setup *over_rdma(void)
 {
     static const setup conditions = {.spin_us = UCOMM_SPIN_NONE,
                                      .endpoint = {.links = UCOMM_LINK_RDMA, .link_timeout_ms = PATIENCE_MS}};
     setenv("UCOMM_HANDSHAKE_TIMEOUT", "60s", 1);
+    return &conditions;
+}
+
+const setup *served_over_rdma(void)
+{
+    static setup conditions;
+    conditions = *over_rdma();
+    conditions.size = ALL_SERVED;
     return &conditions;
 }
 
@@ -142,6 +150,33 @@ void a_forced_close_abandons_a_direct_transfer(const setup *given)
         start_revoke(at.target.region, NULL, NULL, &closed);
         site_await(&at, &closed, UCOMM_OK);
         site_close(&at);
+        guarded_free(&op);
+    }
+}
+
+// Only a window's worth can land while the initiator does not run, so the rest meets a target that is gone.
+void rma_direct_transfers_fail_when_their_target_is_killed(const setup *given)
+{
+    (void)given;
+    for (size_t is_put = 0; is_put < 2; is_put++) {
+        pair p;
+        guarded op;
+        outcome flushed;
+        pair_open_remote(&p, over_rdma(), serve_until_killed);
+        ucomm_remote *remote = import_shared_key(&p);
+        assert_int_equal(ucomm_remote_direct(remote), UCOMM_DIRECT_HOST);
+        guarded_access(&op, is_put, remote, LONG_SIZE, 0);
+        assert_ok(ucomm_worker_flush(p.loop.worker, NULL, record, fresh(&flushed)));
+        size_t moved = 0;
+        for (double deadline = now_ms() + PATIENCE_MS; moved == 0 && now_ms() < deadline;) {
+            assert_ok(ucomm_worker_progress(p.loop.worker));
+            assert_ok(ucomm_bytes_moved(p.loop.worker, op.id, &moved));
+        }
+        assert_between(moved, 1, LONG_SIZE - WINDOW - 1);
+        process_kill(&p.peer);
+        await(&p.loop, &op.result, UCOMM_E_PEER_LOST);
+        await(&p.loop, &flushed, UCOMM_E_PEER_LOST);
+        pair_close(&p);
         guarded_free(&op);
     }
 }

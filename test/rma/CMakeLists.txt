@@ -1,4 +1,4 @@
-add_library(rma-fixtures STATIC scenarios.c site.c)
+add_library(rma-fixtures STATIC landings.c mistakes.c scenarios.c site.c)
 target_link_libraries(rma-fixtures PUBLIC test-support)
 
 foreach(name IN ITEMS atomics batches inspection interruptions leftovers many_keys refusals revoke stopped_peers transfers)

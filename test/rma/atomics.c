@@ -1,52 +1,7 @@
 // What each atomic does, and that it stays atomic when paths mix.
-#include "site.h"
+#include "landings.h"
 
 #include <stdatomic.h>
-
-static void each_operation_changes_its_word_alone(const setup *given)
-{
-    const uint64_t before = 0xf0f0f0f0fffffff0;
-    const uint64_t operand = 0x1100000000000033;
-    const struct {
-        uint32_t operation;
-        uint64_t expected, after, after_32;
-    } cases[] = {
-        {UCOMM_ATOMIC_ADD, 0, 0x01f0f0f100000023, 0x23},
-        {UCOMM_ATOMIC_SWAP, 0, operand, 0x33},
-        {UCOMM_ATOMIC_COMPARE_SWAP, before, operand, 0x33},
-        {UCOMM_ATOMIC_COMPARE_SWAP, before + 1, before, 0xfffffff0},
-        {UCOMM_ATOMIC_COMPARE_SWAP, 0xfffffff0, before, 0x33},
-        {UCOMM_ATOMIC_AND, 0, 0x1000000000000030, 0x30},
-        {UCOMM_ATOMIC_OR, 0, 0xf1f0f0f0fffffff3, 0xfffffff3},
-        {UCOMM_ATOMIC_XOR, 0, 0xe1f0f0f0ffffffc3, 0xffffffc3},
-    };
-    struct words {
-        uint64_t wide;
-        uint32_t neighbour;
-        uint32_t narrow;
-    };
-    site at;
-    site_open(&at, given, sizeof(struct words));
-    struct words *words = (struct words *)(void *)at.target.data;
-    for (size_t i = 0; i < 2 * COUNT(cases); i++) {
-        size_t row = i / 2;
-        bool fetches = i % 2 == 0;
-        uint64_t previous[2] = {1, UINT64_MAX};
-        tally ended = {0};
-        *words = (struct words){before, 5, (uint32_t)before};
-        assert_ok(ucomm_atomic(at.remote, 0, cases[row].operation, operand, cases[row].expected,
-                               fetches ? &previous[0] : NULL, NULL, count_result, &ended));
-        assert_ok(ucomm_atomic(at.remote, 12, cases[row].operation | UCOMM_ATOMIC_32, operand, cases[row].expected,
-                               fetches ? &previous[1] : NULL, NULL, count_result, &ended));
-        site_flush(&at, UCOMM_OK);
-        assert_true(ended.calls == 2 && ended.failures == 0);
-        assert_int_equal(words->wide, cases[row].after);
-        assert_int_equal(words->neighbour, 5);
-        assert_int_equal(words->narrow, cases[row].after_32);
-        assert_true(!fetches || (previous[0] == before && previous[1] == (uint32_t)before));
-    }
-    site_close(&at);
-}
 
 #define SERVED_ADDS 20000
 #define OWN_ADD (UINT64_C(1) << 32)

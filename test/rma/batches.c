@@ -1,76 +1,7 @@
 // Lists of blocks and strided patterns, against a plain copy of each block.
-#include "site.h"
+#include "landings.h"
 
 #define SPAN (2 * MIB)
-
-typedef struct comparison {
-    const uint8_t *local;
-    const uint8_t *region;
-    const ucomm_block *blocks;
-    size_t count;
-} comparison;
-
-static bool blocks_match(void *arg)
-{
-    const comparison *c = arg;
-    bool all_match = true;
-    for (const ucomm_block *block = c->blocks; block < c->blocks + c->count; block++) {
-        all_match &= memcmp(c->local + block->local_offset, c->region + block->remote_offset, block->length) == 0;
-    }
-    return all_match;
-}
-
-static void shuffle_remote_offsets(ucomm_block *blocks, size_t count, uint64_t *state)
-{
-    for (size_t i = count; i > 1; i--) {
-        ucomm_block *other = &blocks[random_next(state) % i];
-        uint64_t offset = other->remote_offset;
-        other->remote_offset = blocks[i - 1].remote_offset;
-        blocks[i - 1].remote_offset = offset;
-    }
-}
-
-static void ten_thousand_blocks_are_there_at_the_notification(const setup *given)
-{
-    const size_t count = 10000;
-    const size_t size = count * 4 * KIB;
-    ucomm_block *blocks = allocate(count * sizeof *blocks);
-    for (size_t i = 0; i < count; i++) {
-        blocks[i] = (ucomm_block){(count - 1 - i) * 4 * KIB, i * 4 * KIB, 4 * KIB};
-    }
-    shuffle_remote_offsets(blocks, count, &(uint64_t){1});
-    site at;
-    site_open(&at, given, size);
-    uint8_t *source = pattern_new(size, 1);
-    comparison all = {source, at.target.data, blocks, count};
-    notices *heard = &at.target.notices;
-    *heard = (notices){.check = blocks_match, .arg = &all};
-
-    ucomm_batch *batch;
-    ucomm_op_id id;
-    outcome put;
-    assert_ok(ucomm_batch_create(blocks, count, &batch));
-    assert_ok(ucomm_put_batch(at.remote, 0, source, size, batch,
-                              OP(.flags = UCOMM_RMA_NOTIFY, .header = "done", .header_length = 5, .id = &id), record,
-                              fresh(&put)));
-    assert_ok(ucomm_batch_destroy(batch));
-    size_t last = 0;
-    double deadline = now_ms() + PATIENCE_MS;
-    for (size_t moved; ucomm_bytes_moved(initiator_of(&at), id, &moved) == UCOMM_OK && now_ms() < deadline;
-         last = moved) {
-        assert_between(moved, last, size);
-        assert_true(
-            blocks_match(&(comparison){source, at.target.data, blocks + last / (4 * KIB), (moved - last) / (4 * KIB)}));
-        stepped_turn(&at.s);
-    }
-    assert_true(last > 0);
-    site_await(&at, &put, UCOMM_OK);
-    assert_true(put.length == size && heard->count == 1 && heard->failed_checks == 0);
-    assert_string_equal(heard->header, "done");
-    site_close(&at);
-    free(source);
-    free(blocks);
-}
 
 // The batch is used at two places, in each direction, and nothing between its blocks may change.
 static void assert_like_copies(site *at, ucomm_batch *batch, const ucomm_block *blocks, size_t count)

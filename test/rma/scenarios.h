@@ -1,4 +1,4 @@
-// Scenarios with a second process that is stopped, which test/rdma plays too.
+// Scenarios with a second process that is stopped or killed, which test/rdma plays too.
 #ifndef TEST_RMA_SCENARIOS_H
 #define TEST_RMA_SCENARIOS_H
 
@@ -11,5 +11,13 @@ void start_stopped_initiator(pair *p, exported *target, const setup *given, bool
 
 // Refills the region, resumes the initiator, and asserts that it fails with that status and changes nothing.
 void assert_resumed_initiator_fails(pair *p, const exported *target, int expected);
+
+void the_target_outlives_an_initiator_that_is_killed(const setup *given);
+
+// A body that shares the key to a region of LONG_SIZE.
+void serve_until_killed(pair *p);
+
+// The accesses must be served.
+void accesses_fail_when_their_target_is_killed(const setup *given);
 
 #endif

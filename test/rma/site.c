@@ -2,7 +2,7 @@
 
 bool wants_direct(const setup *given)
 {
-    return given->endpoint.links == 0 || given->endpoint.links == UCOMM_LINK_RDMA;
+    return (given->endpoint.links == 0 || given->endpoint.links == UCOMM_LINK_RDMA) && given->size != ALL_SERVED;
 }
 
 static void record_notice(const ucomm_result *result, void *arg)

@@ -10,7 +10,9 @@
 #define WINDOW (2 * MIB)
 #define LONG_SIZE (4 * WINDOW)
 
-// Served over each link, and direct. A setup that permits all links, or only RDMA, asks for a direct region.
+// Served over each link, and direct. A setup that permits all links, or only RDMA, asks for a direct region,
+// unless its `size` is ALL_SERVED.
+#define ALL_SERVED ((size_t)2)
 #define DIRECT(function) ((test_case){#function "/direct", function, ONCE})
 #define EACH_PATH(function) TEST(function, EACH_LINK), DIRECT(function)
 

@@ -62,60 +62,6 @@ static void a_revoke_waits_for_the_death_of_a_peer_with_a_mapping(const setup *g
     }
 }
 
-static void the_target_outlives_an_initiator_that_is_killed(const setup *given)
-{
-    for (size_t is_put = 0; is_put < 2; is_put++) {
-        pair p;
-        exported target;
-        outcome ended;
-        start_stopped_initiator(&p, &target, given, is_put);
-        watch_close(p.near, &ended);
-        process_kill(&p.peer);
-        await(&p.loop, &ended, UCOMM_E_PEER_LOST);
-
-        ucomm_remote *remote;
-        pair_connect(&p);
-        assert_ok(ucomm_remote_import(p.near, target.key, UCOMM_KEY_SIZE, NULL, NULL, NULL, &remote));
-        start_put(remote, 0, "written", 8, NULL, &ended);
-        await(&p.loop, &ended, UCOMM_OK);
-        assert_string_equal(target.data, "written");
-        pair_close(&p);
-    }
-}
-
-static void serve_until_killed(pair *p)
-{
-    exported target;
-    export_region(&target, p, LONG_SIZE, ALL_RIGHTS);
-    share_key(p, target.key);
-    idle_peer(p);
-}
-
-static void accesses_fail_when_their_target_is_killed(const setup *given)
-{
-    pair p;
-    pair_open_remote(&p, given, serve_until_killed);
-    ucomm_remote *remote = import_shared_key(&p);
-    process_stop(&p.peer);
-    guarded ops[2];
-    outcome ended;
-    start_put(remote, 0, "written", 8, OP(.flags = UCOMM_PUT_SOURCE_FREE), &ended);
-    await(&p.loop, &ended, UCOMM_OK);
-    guarded_access(&ops[0], false, remote, MIB, 0);
-    guarded_access(&ops[1], true, remote, LONG_SIZE, 0);
-    loop_run_for(&p.loop, 5);
-    process_kill(&p.peer);
-    for (size_t i = 0; i < COUNT(ops); i++) {
-        await(&p.loop, &ops[i].result, UCOMM_E_PEER_LOST);
-    }
-    assert_ok(ucomm_worker_flush(p.loop.worker, NULL, record, fresh(&ended)));
-    await(&p.loop, &ended, UCOMM_E_PEER_LOST);
-    assert_contains(ended.message, ucomm_endpoint_peer_address(p.near));
-    pair_close(&p);
-    guarded_free(&ops[0]);
-    guarded_free(&ops[1]);
-}
-
 int main(int argc, char **argv)
 {
     const test_case tests[] = {

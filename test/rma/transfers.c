@@ -1,5 +1,5 @@
 // Puts and gets, notifications, flushes and fences, when nothing goes wrong.
-#include "site.h"
+#include "landings.h"
 
 static void assert_round_trip(site *at, ucomm_remote *remote, uint8_t *region, size_t offset, size_t size)
 {
@@ -133,29 +133,6 @@ static void a_free_source_comes_before_the_landing(const setup *given)
     site_await(&at, &all_flushed, UCOMM_OK);
     site_await(&at, &landed, UCOMM_OK);
     site_close(&at);
-}
-
-static void a_worker_flush_waits_for_every_endpoint(const setup *given)
-{
-    pair p;
-    exported target;
-    outcome flushed;
-    pair_listen(&p, given);
-    assert_ok(ucomm_worker_flush(p.loop.worker, NULL, record, fresh(&flushed)));
-    await(&p.loop, &flushed, UCOMM_OK);
-    export_region(&target, &p, 3 * WINDOW, ALL_RIGHTS);
-    uint8_t *source = pattern_new(3 * WINDOW, 1);
-    for (size_t i = 0; i < 3; i++) {
-        ucomm_remote *remote;
-        pair_connect(&p);
-        assert_ok(ucomm_remote_import(p.near, target.key, UCOMM_KEY_SIZE, NULL, NULL, NULL, &remote));
-        assert_ok(ucomm_put(remote, i * WINDOW, source + i * WINDOW, WINDOW, NULL, NULL, NULL));
-    }
-    assert_ok(ucomm_worker_flush(p.loop.worker, NULL, record, fresh(&flushed)));
-    await(&p.loop, &flushed, UCOMM_OK);
-    assert_pattern(target.data, 3 * WINDOW, 1);
-    pair_close(&p);
-    free(source);
 }
 
 // Without the fence, the put would overtake the end of the get.

@@ -45,18 +45,22 @@ static void part_ended(const ucomm_result *result, void *arg)
     conclude_if_last(parts);
 }
 
-/* A part that has ended may have taken a failure that nobody else can now tell, so this waits for their reports. */
+/* A part that has ended may have taken a failure that nobody else can now tell, so this waits for their reports. If one
+ * has, the flush ends with that failure, and so a cancel has come too late. */
 static int abort_flush(struct operation *operation, int status)
 {
     struct flush_parts *parts = CONTAINER_OF(operation, struct worker_flush, operation)->parts;
+    bool has_failed = parts->failure.status != UCOMM_OK;
     int outcome = UCOMM_E_NOT_FOUND;
     for (size_t i = 0; i < parts->count; i++) {
         struct access *part = parts->accesses[i];
         if (part != NULL && part->operation.kind != NULL) {
             outcome = part->operation.kind->abort(&part->operation, status);
+        } else if (part != NULL && part->operation.status != UCOMM_OK) {
+            has_failed = true;
         }
     }
-    return outcome;
+    return has_failed ? UCOMM_E_NOT_FOUND : outcome;
 }
 
 static void explain_flush(struct operation *operation, char awaited[AWAITED_MAX])

@@ -86,6 +86,35 @@ static void a_refusal_with_no_callback_fails_one_flush(const setup *given)
     site_close(&at);
 }
 
+// One endpoint has a failure to tell, and the other keeps the flush waiting.
+static void a_worker_flush_that_has_taken_a_failure_is_past_canceling(const setup *given)
+{
+    for (size_t has_run = 0; has_run < 2; has_run++) {
+        site at;
+        outcome ended;
+        ucomm_op_id id;
+        open_revoked(&at, given);
+        assert_ok(ucomm_put(at.remote, 0, source, 8, NULL, NULL, NULL));
+        start_get(at.remote, 0, source, 8, NULL, &ended);
+        site_await(&at, &ended, UCOMM_E_REVOKED);
+        at.s.client.near = start_connect(&at.s.client, ucomm_listener_address(at.s.server.listener), NULL, &ended);
+        site_await(&at, &ended, UCOMM_OK);
+        assert_ok(ucomm_region_export(at.target.region, at.target.key));
+        assert_ok(ucomm_put(site_import(&at, at.target.key, UCOMM_OK), 0, source, 8, NULL, NULL, NULL));
+
+        assert_ok(ucomm_worker_flush(initiator_of(&at), OP(.id = &id), record, fresh(&ended)));
+        if (has_run) {
+            run_alone(&at.s.client);
+        }
+        assert_status(ucomm_cancel(initiator_of(&at), id), UCOMM_E_NOT_FOUND);
+        await(&at.s.client.loop, &ended, UCOMM_E_REVOKED);
+        assert_ok(ucomm_worker_flush(initiator_of(&at), OP(.id = &id), record, fresh(&ended)));
+        assert_ok(ucomm_cancel(initiator_of(&at), id));
+        await(&at.s.client.loop, &ended, UCOMM_E_CANCELED);
+        site_close(&at);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -93,6 +122,7 @@ int main(int argc, char **argv)
         TEST(a_refusal_that_the_callback_told_does_not_fail_the_close, EACH_LINK),
         TEST(a_refusal_after_a_cancel_does_not_fail_the_flush, EACH_LINK),
         TEST(a_refusal_with_no_callback_fails_one_flush, EACH_LINK),
+        TEST(a_worker_flush_that_has_taken_a_failure_is_past_canceling, EACH_LINK),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -127,10 +127,16 @@ void a_revoke_cuts_off_an_initiator_that_is_stopped(const setup *given)
     pair p;
     exported target;
     outcome revoked;
+    outcome over;
     start_stopped_initiator(&p, &target, over_rdma(), true);
+    watch_close(p.near, &over);
     start_revoke(target.region, target.key, OP(.timeout_ms = 200), &revoked);
     await(&p.loop, &revoked, UCOMM_OK);
-    assert_resumed_initiator_fails(&p, &target, UCOMM_E_PEER_LOST);
+    await(&p.loop, &over, UCOMM_E_PEER_LOST);
+
+    // Both the revoke and the connection's end are waiting for it, and it may hear of either first.
+    int status = resume_initiator(&p, &target);
+    assert_true(status == UCOMM_E_REVOKED || status == UCOMM_E_PEER_LOST);
     pair_close(&p);
 }
 

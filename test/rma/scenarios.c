@@ -50,6 +50,36 @@ void direct_accesses_complete_while_the_target_is_stopped(const setup *given)
     pair_close(&p);
 }
 
+// Nearly all of the region, and so much more than the two windows that can be issued before the initiator stops.
+enum {
+    BLOCK = 4 * KIB,
+    STRIDE = BLOCK + 64,
+    BLOCKS = LONG_SIZE / STRIDE
+};
+
+// The two processes take turns, so that the target cannot serve the whole transfer within one turn of the initiator.
+static void stop_once_moving(pair *p, ucomm_op_id id)
+{
+    for (size_t moved = 0; moved == 0;) {
+        process_meet(&p->peer, NULL);
+        assert_ok(ucomm_worker_progress(p->loop.worker));
+        assert_ok(ucomm_bytes_moved(p->loop.worker, id, &moved));
+        process_tell(&p->peer, &moved, sizeof moved);
+    }
+    raise(SIGSTOP);
+}
+
+static size_t serve_until_moving(pair *p)
+{
+    size_t moved = 0;
+    for (double deadline = now_ms() + PATIENCE_MS; moved == 0 && now_ms() < deadline;) {
+        assert_ok(ucomm_worker_progress(p->loop.worker));
+        process_meet(&p->peer, NULL);
+        process_hear(&p->peer, &moved, sizeof moved);
+    }
+    return moved;
+}
+
 static void access_until_it_fails(pair *p)
 {
     bool is_put;
@@ -58,17 +88,14 @@ static void access_until_it_fails(pair *p)
     assert_int_equal(ucomm_remote_direct(remote) != 0, wants_direct(&p->setup));
     uint8_t *buffer = memset(allocate(LONG_SIZE), 1, LONG_SIZE);
     ucomm_batch *batch;
-    assert_ok(ucomm_batch_create_strided(LONG_SIZE / (8 * KIB), 4 * KIB, 4 * KIB, 8 * KIB, &batch));
+    assert_ok(ucomm_batch_create_strided(BLOCKS, BLOCK, BLOCK, STRIDE, &batch));
     outcome ended = {0};
     for (size_t round = 0; ended.status == UCOMM_OK && round < 100000; round++) {
         ucomm_op_id id;
         assert_ok(is_put ? ucomm_put_batch(remote, 0, buffer, LONG_SIZE, batch, OP(.id = &id), record, fresh(&ended))
                          : ucomm_get(remote, 0, buffer, LONG_SIZE, OP(.id = &id), record, fresh(&ended)));
-        if (round == 1) {
-            for (size_t moved = 0; ucomm_bytes_moved(p->loop.worker, id, &moved) == UCOMM_OK && moved == 0;) {
-                assert_ok(ucomm_worker_progress(p->loop.worker));
-            }
-            raise(SIGSTOP);
+        if (round == 0) {
+            stop_once_moving(p, id);
         }
         await_count(&p->loop, &ended.calls, 1);
     }
@@ -84,25 +111,24 @@ void start_stopped_initiator(pair *p, exported *target, const setup *given, bool
     export_region(target, p, LONG_SIZE, ALL_RIGHTS);
     process_tell(&p->peer, &is_put, sizeof is_put);
     share_key(p, target->key);
+    assert_between(serve_until_moving(p), 1, (size_t)BLOCKS * BLOCK - 1);
     int state = 0;
-    for (double deadline = now_ms() + PATIENCE_MS; waitpid(p->peer.pid, &state, WUNTRACED | WNOHANG) == 0;) {
-        assert_true(now_ms() < deadline);
-        loop_run_for(&p->loop, 1);
-    }
+    assert_int_equal(waitpid(p->peer.pid, &state, WUNTRACED), p->peer.pid);
     assert_true(WIFSTOPPED(state));
     assert_int_equal(target->data[0], is_put);
+    assert_int_equal(target->data[(size_t)(BLOCKS - 1) * STRIDE], 0);
 }
 
-void assert_resumed_initiator_fails(pair *p, const exported *target, int expected)
+int resume_initiator(pair *p, const exported *target)
 {
     memset(target->data, 2, target->size);
     process_resume(&p->peer);
     process_meet(&p->peer, &p->loop);
     int status;
     process_hear(&p->peer, &status, sizeof status);
-    // A forced close is a loss only to what is under way just then.
-    assert_status(status == UCOMM_E_CLOSED ? UCOMM_E_PEER_LOST : status, expected);
     assert_true(is_all(target->data, target->size, 2));
+    // A forced close is a loss only to what is under way just then.
+    return status == UCOMM_E_CLOSED ? UCOMM_E_PEER_LOST : status;
 }
 
 void the_target_outlives_an_initiator_that_is_killed(const setup *given)

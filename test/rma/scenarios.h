@@ -6,11 +6,11 @@
 
 void direct_accesses_complete_while_the_target_is_stopped(const setup *given);
 
-// The second process puts a batch, or gets, again and again until that fails. It is stopped in the middle of one.
+// The second process puts a batch, or gets, again and again until that fails. It is stopped in the middle of the first.
 void start_stopped_initiator(pair *p, exported *target, const setup *given, bool is_put);
 
-// Refills the region, resumes the initiator, and asserts that it fails with that status and changes nothing.
-void assert_resumed_initiator_fails(pair *p, const exported *target, int expected);
+// Refills the region, resumes the initiator, and asserts that it changes nothing. Returns the status that it ends with.
+int resume_initiator(pair *p, const exported *target);
 
 void the_target_outlives_an_initiator_that_is_killed(const setup *given);
 

@@ -9,7 +9,7 @@ static void a_served_put_is_revoked_without_its_initiator(const setup *given)
     start_stopped_initiator(&p, &target, given, true);
     start_revoke(target.region, target.key, NULL, &revoked);
     await(&p.loop, &revoked, UCOMM_OK);
-    assert_resumed_initiator_fails(&p, &target, UCOMM_E_REVOKED);
+    assert_status(resume_initiator(&p, &target), UCOMM_E_REVOKED);
     pair_close(&p);
 }
 
@@ -43,7 +43,7 @@ static void a_revoke_waits_for_the_word_of_a_peer_with_a_mapping(const setup *gi
         start_waiting_for_mapper(&p, &target, given, how, &revoked);
         process_resume(&p.peer);
         await(&p.loop, &revoked, UCOMM_OK);
-        assert_resumed_initiator_fails(&p, &target, how == IS_DROPPED ? UCOMM_E_PEER_LOST : UCOMM_E_REVOKED);
+        assert_status(resume_initiator(&p, &target), how == IS_DROPPED ? UCOMM_E_PEER_LOST : UCOMM_E_REVOKED);
         pair_close(&p);
     }
 }

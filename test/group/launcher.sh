@@ -1,13 +1,9 @@
 #!/usr/bin/env bash
-# Usage: launcher.sh PROGRAM. Groups that form under a real mpirun.
+# Usage: launcher.sh PROGRAM. Groups that form under a real mpirun, and PMIx that cannot be used.
 set -euo pipefail
 # shellcheck source=scripts/mpirun.bash
 source "$(dirname "$0")/../../scripts/mpirun.bash"
 program=$1
-if ! command -v mpirun >/dev/null; then
-    echo "SKIPPED: group/launcher: there is no mpirun (Debian's openmpi-bin)"
-    exit 77
-fi
 
 # expect COUNT TEXT: so many lines of the last run have the text.
 expect() {
@@ -15,6 +11,18 @@ expect() {
     echo "expected $1 lines with '$2':"$'\n'"$output" >&2
     exit 1
 }
+
+# The loader stops at the first libpmix.so.2 that it finds, so an empty one hides the machine's.
+hiding=$(mktemp -d)
+trap 'rm -r "$hiding"' EXIT
+touch "$hiding/libpmix.so.2"
+output=$(PMIX_RANK=0 LD_LIBRARY_PATH=$hiding${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$program" 2>&1) || true
+expect 1 'there is no PMIx client library (libpmix.so.2)'
+
+if ! command -v mpirun >/dev/null; then
+    echo "SKIPPED: group/launcher: there is no mpirun (Debian's openmpi-bin)"
+    exit 77
+fi
 
 output=$(local_mpirun -n 5 "$program" 3)
 expect 5 ' of 5 is right'

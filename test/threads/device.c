@@ -31,7 +31,7 @@ static void free_on_device(void *data)
 // The progress threads here have no current context.
 static void device_memory_is_echoed(const setup *given)
 {
-    assert_echo_in_every_mode(given, &(memory_kind){create_on_device, matches_on_device, free_on_device}, MIB);
+    assert_echo_in_every_mode(given, &(memory_kind){create_on_device, matches_on_device, free_on_device});
 }
 
 static void note_current_device(void *device)

@@ -5,7 +5,7 @@ static const memory_kind host = {pattern_new, pattern_matches, free};
 
 static void host_memory_is_echoed(const setup *given)
 {
-    assert_echo_in_every_mode(given, &host, given->endpoint.links == UCOMM_LINK_SHARED_MEMORY ? 16 * MIB : MIB);
+    assert_echo_in_every_mode(given, &host);
 }
 
 int main(int argc, char **argv)

@@ -121,7 +121,7 @@ static void echo_each_way(client *c, const memory_kind *memory, size_t size)
     memory->free(c->source);
 }
 
-void assert_echo_in_every_mode(const setup *given, const memory_kind *memory, size_t largest)
+void assert_echo_in_every_mode(const setup *given, const memory_kind *memory)
 {
     static const size_t sizes[] = {0, 1, 16, 256, KIB, 2 * KIB, 4 * KIB, 64 * KIB, MIB, 16 * MIB};
     responder server;
@@ -136,7 +136,7 @@ void assert_echo_in_every_mode(const setup *given, const memory_kind *memory, si
         ending_open(&c.inward, &c);
         on_workers_thread(&c, start_connecting);
         finish(&c, &c.outward);
-        for (size_t i = 0; i < COUNT(sizes) && sizes[i] <= largest; i++) {
+        for (size_t i = 0; i < COUNT(sizes); i++) {
             echo_each_way(&c, memory, sizes[i]);
         }
         on_workers_thread(&c, start_closing);

@@ -11,7 +11,7 @@ typedef struct memory_kind {
     void (*free)(void *data);
 } memory_kind;
 
-// Asserts that each size up to `largest` comes back unchanged, in each way and mode.
-void assert_echo_in_every_mode(const setup *given, const memory_kind *memory, size_t largest);
+// Asserts that each size up to 16 MiB comes back unchanged, in each way and mode.
+void assert_echo_in_every_mode(const setup *given, const memory_kind *memory);
 
 #endif

@@ -61,6 +61,7 @@ static void two_ranks_that_blame_each_other_still_make_one_group(const setup *gi
     run_until_it_moves(&p, buffers[0]);
     run_until_it_moves(&p, buffers[1]);
     usleep(TRANSFER_TIMEOUT_MS * 1000);
+    await(&p.loop, &received[0], UCOMM_E_TIMEOUT);
     start_barriers(&p);
     await_blame(&p.loop, &p.ends[0], UCOMM_E_TIMEOUT, 1);
     await_blame(&p.loop, &p.ends[1], UCOMM_E_TIMEOUT, 0);

@@ -43,8 +43,11 @@ bool file_take(const struct ncclComm *communicator, int from, unsigned number, v
     X(ncclInt8, int8_t, uint8_t)                                                                                       \
     X(ncclUint8, uint8_t, uint8_t)                                                                                     \
     X(ncclInt32, int32_t, uint32_t)                                                                                    \
-    X(ncclUint32, uint32_t, uint32_t) X(ncclInt64, int64_t, uint64_t) X(ncclUint64, uint64_t, uint64_t)                \
-        X(ncclFloat32, float, float) X(ncclFloat64, double, double)
+    X(ncclUint32, uint32_t, uint32_t)                                                                                  \
+    X(ncclInt64, int64_t, uint64_t)                                                                                    \
+    X(ncclUint64, uint64_t, uint64_t)                                                                                  \
+    X(ncclFloat32, float, float)                                                                                       \
+    X(ncclFloat64, double, double)
 
 size_t type_size(ncclDataType_t type)
 {

@@ -41,10 +41,11 @@ def panel(section: Section, build: Build, samples: Samples, latency: bool) -> st
 def draw(section: Section, build: Build, samples: Samples, folder: Path) -> Path:
     path = folder / f"{section.name}-ucx-{'.'.join(build.ucx_version.split('.')[:2])}.svg"
     tics = ", ".join(f"'{size_text(size)}' {size}" for size in ALL_SIZES[2::4])
+    title = f"{section.title}, UCX {build.ucx_version}, {samples.usual_placement()} cores"
     script = f"""
         set terminal svg size 1000,420 dynamic font 'sans-serif,13' noenhanced background '#FFFFFF'
         set encoding utf8
-        set multiplot layout 1,2 title "{section.title}, UCX {build.ucx_version}, {samples.usual_placement()} cores" font ',15'
+        set multiplot layout 1,2 title "{title}" font ',15'
         set logscale xy
         set xrange [1:{ALL_SIZES[-1]}]
         set xtics ({tics}) nomirror font ',11'

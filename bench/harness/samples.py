@@ -111,7 +111,9 @@ class Samples:
             runs = list(filter(None, (self._runs[self._key(each.series, build)].get(number) for each in figures)))
             placements = {run.placement for run in runs}
             if len(runs) == len(figures) and len(placements) == 1 and MOVED not in placements:
-                found = (run.readings[each.size or size][row.quantity.key] for run, each in zip(runs, figures))
+                found = (
+                    run.readings[each.size or size][row.quantity.key] for run, each in zip(runs, figures, strict=True)
+                )
                 rounds[placements.pop()].append([value / row.quantity.scale for value in found])
         results = [summarise(row, size, placement, values) for placement, values in rounds.items()]
         results.sort(key=lambda result: -result.runs)
@@ -191,10 +193,10 @@ def placement_at(nanoseconds: float) -> str:
 
 def summarise(row: Row, size: int, placement: str, rounds: list[list[float]]) -> Result:
     """Each round has our figure, and then the baselines'. Of those, the one that the row picks by its median counts."""
-    ours, *baselines = zip(*rounds)
+    ours, *baselines = zip(*rounds, strict=True)
     if not baselines:
         return Result(size, placement, len(rounds), Spread.of(ours), None, Spread.of(ours))
     medians = [statistics.median(values) for values in baselines]
     baseline = baselines[medians.index(row.pick(medians))]
-    ratios = [mine / theirs for mine, theirs in zip(ours, baseline)]
+    ratios = [mine / theirs for mine, theirs in zip(ours, baseline, strict=True)]
     return Result(size, placement, len(rounds), Spread.of(ours), Spread.of(baseline), Spread.of(ratios))

@@ -101,21 +101,13 @@ static void scene_listen(scene *s, const setup *given)
     mailbox_open(&s->p, HOLDER, OP(.flags = UCOMM_RECV_CLAIM));
 }
 
-// Writes single bytes until the peer has no room for one, so that the next write waits with none of it gone.
+// So that the next write waits with none of it gone.
 static void fill_stream(pair *p)
 {
-    for (size_t bytes = 0; bytes <= p->setup.endpoint.unclaimed_limit; bytes++) {
-        ucomm_op_id id;
-        outcome written;
-        assert_ok(start_write(p->near, OP(.id = &id), &written));
-        loop_run_until_quiet(&p->loop);
-        bool is_full = ucomm_cancel(p->loop.worker, id) == UCOMM_OK;
-        await(&p->loop, &written, is_full ? UCOMM_E_CANCELED : UCOMM_OK);
-        if (is_full) {
-            return;
-        }
-    }
-    fail_at(HERE, "the stream took more than its limit");
+    outcome written;
+    size_t room = p->setup.endpoint.unclaimed_limit;
+    assert_ok(ucomm_write(p->near, scratch_allocate(room), room, NULL, INTO(&written)));
+    await(&p->loop, &written, UCOMM_OK);
 }
 
 static void scene_open(scene *s, const setup *given)

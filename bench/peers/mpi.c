@@ -37,6 +37,7 @@ static void stream(void *data, size_t size, uint64_t count)
             MPI_Irecv(data, (int)size, MPI_BYTE, 0, 0, MPI_COMM_WORLD, place);
         }
     }
+    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it ignores the count */
     MPI_Waitall(count < WINDOW ? (int)count : WINDOW, window, MPI_STATUSES_IGNORE);
 }
 

@@ -225,7 +225,7 @@ int ucomm_atomic(ucomm_remote *remote, uint64_t offset, uint32_t operation, uint
  */
 int ucomm_endpoint_flush(ucomm_endpoint *endpoint, const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
-/** As ucomm_endpoint_flush(), for all of the worker's endpoints. */
+/** As ucomm_endpoint_flush(), for all of the worker's endpoints. Once it has a failure to report, no cancel ends it. */
 int ucomm_worker_flush(ucomm_worker *worker, const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
 /**

@@ -121,10 +121,11 @@ int ucomm_group_split(ucomm_group *parent, int color, int key, const ucomm_group
         split->callback = callback;
         split->arg = arg;
         status = gather_choices(split, color, key, &known, known.id);
-    } else {
-        status = group_create(&(struct group_request){parent->worker, parent, options, callback, arg}, group);
-    }
-    if (status == UCOMM_OK && *group != NULL) {
+        if (status == UCOMM_OK) {
+            return UCOMM_OK;
+        }
+    } else if ((status = group_create(&(struct group_request){parent->worker, parent, options, callback, arg},
+                                      group)) == UCOMM_OK) {
         split->child = *group;
         if (gather_choices(split, color, key, &known, &split->allgather) == UCOMM_OK) {
             (*group)->former = &split->former;
@@ -132,8 +133,6 @@ int ucomm_group_split(ucomm_group *parent, int color, int key, const ucomm_group
         }
         group_run_out_of_memory(*group);
     }
-    if (status != UCOMM_OK || *group != NULL) {
-        free(split);
-    }
+    free(split);
     return status;
 }

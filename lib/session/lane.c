@@ -45,7 +45,7 @@ OFF_HOT_PATH void lane_note(struct lane *lane, struct frame frame)
 bool lane_write_notes(struct lane *lane)
 {
     while (lane->notes.size > 0 && !session_is_doomed(lane->session)) {
-        struct frame frame;
+        struct frame frame = {0};
         size_t size = frame_parse(byte_queue_front(&lane->notes), lane->notes.size, &frame);
         /* Frames that arrive during the send can add notes, and so move this one. */
         uint8_t tiny[LINK_TINY_PAYLOAD];

@@ -3,7 +3,7 @@
 
 #include <cuda_double.h>
 
-static void start_allreduces(party *p, trial **trials, uint32_t timeout_ms)
+static void start_allreduces(party *p, trial **trials, int ranks, uint32_t timeout_ms)
 {
     const trial_spec spec = {.kind = ALLREDUCE,
                              .type = UCOMM_TYPE_INT32,
@@ -11,10 +11,10 @@ static void start_allreduces(party *p, trial **trials, uint32_t timeout_ms)
                              .count = 1000,
                              .input_memory = &device_memory,
                              .output_memory = &device_memory};
-    EACH_RANK (p, rank) {
+    for (int rank = 0; rank < ranks; rank++) {
         trials[rank] = trial_prepare(p->groups[rank], &spec);
     }
-    EACH_RANK (p, rank) {
+    for (int rank = 0; rank < ranks; rank++) {
         trial_start(trials[rank], OP(.timeout_ms = timeout_ms));
     }
 }
@@ -25,7 +25,7 @@ static void a_copy_that_fails_names_its_rank(const setup *given)
     trial *trials[2];
     party_open(&p, given, 2);
     cuda_double_fail_copy(1, CUDA_DOUBLE_REFUSE);
-    start_allreduces(&p, trials, 0);
+    start_allreduces(&p, trials, COUNT(trials), 0);
     EACH_RANK (&p, rank) {
         await_blame(&p.loop, &trials[rank]->end, UCOMM_E_DEVICE, 1);
         trial_free(trials[rank]);
@@ -61,7 +61,7 @@ static void a_buffer_comes_back_only_when_its_copy_has_ended(const setup *given)
     trial *trials[2];
     party_open(&p, given, 2);
     cuda_double_hold_copies(2); // Those of the inputs get through.
-    start_allreduces(&p, trials, 0);
+    start_allreduces(&p, trials, COUNT(trials), 0);
     for (double start = now_ms(); cuda_double_copies_touching(trials[0]->output.buffer, 1) == 0;) {
         assert_between(now_ms() - start, 0, PATIENCE_MS);
         loop_run_for(&p.loop, 1);

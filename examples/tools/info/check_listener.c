@@ -72,7 +72,8 @@ static void change_memory(guest *self, uint32_t memory)
 static void received(const ucomm_result *result, void *arg)
 {
     guest *self = arg;
-    if (result->status == UCOMM_E_CANCELED) { /* The client withdrew its message, unless we are shutting down. */
+    bool is_withdrawn = result->status == UCOMM_E_CANCELED; /* unless we are shutting down */
+    if (is_withdrawn || (result->status == UCOMM_OK && result->tag == TAG_SINK)) {
         await_message(self, result->endpoint);
     } else if (result->status != UCOMM_OK) {
         dismiss(self, result->endpoint, result->status == UCOMM_E_CLOSED ? NULL : result->message);
@@ -81,8 +82,6 @@ static void received(const ucomm_result *result, void *arg)
         answer(self, result, self->objection, strlen(self->objection));
     } else if (result->tag == TAG_ECHO) {
         answer(self, result, self->space.data, result->length);
-    } else if (result->tag == TAG_SINK) {
-        await_message(self, result->endpoint);
     } else {
         dismiss(self, result->endpoint, "the client is not `ucomm-info check`");
     }

@@ -82,6 +82,7 @@ typedef struct ucomm_worker_options {
     /**
      * For how long a silent connection is polled before it sleeps. Default 50. A peer takes a while over many bytes, so
      * this time starts after a grace of a nanosecond for each byte moved, and of at most a millisecond.
+     * A spin under a millisecond is left out while other threads keep the core busy, since sleeping is quicker then.
      */
     int32_t spin_us;
     /**

@@ -1,5 +1,6 @@
 #include "core/engine.h"
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/process.h"
 #include "core/ranges.h"
@@ -28,6 +29,13 @@
 #define YIELD_SOON (MICROSECOND / 2)
 #define YIELD_LATE (20 * MICROSECOND)
 #define YIELD_TAKEN (2 * MICROSECOND)
+
+/* A yield to a thread that computes costs its whole time slice, whereas one who sleeps is let in as soon as it is
+ * woken. So two such yields in short order end all spinning, for some multiple of what the second has cost. */
+#define YIELD_LOST MILLISECOND
+#define LOST_YIELDS_APART (20 * MILLISECOND)
+#define SPINLESS_PER_LOST 16
+#define SPINLESS_MAX (200 * MILLISECOND)
 
 /* ucomm_pending::age_us states this number. */
 #define LOOKS_BETWEEN_TURNS 8
@@ -232,6 +240,20 @@ static bool work_a_little(struct engine *engine)
     return false;
 }
 
+/* Returns the time at which it has the core back. */
+OFF_HOT_PATH static uint64_t yield(struct engine *engine, uint64_t before)
+{
+    sched_yield();
+    uint64_t after = clock_now();
+    uint64_t cost = after - before;
+    engine->yield_after = cost >= YIELD_TAKEN ? YIELD_SOON : YIELD_LATE;
+    if (cost >= YIELD_LOST && engine->spin < YIELD_LOST) {
+        bool is_repeated = before < engine->spinless_until + LOST_YIELDS_APART;
+        engine->spinless_until = after + (is_repeated ? smaller(cost * SPINLESS_PER_LOST, SPINLESS_MAX) : 0);
+    }
+    return after;
+}
+
 bool thread_is_in_any_turn(void)
 {
     return turn_depth > 0;
@@ -288,9 +310,7 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
         if (was_useful) {
             idle_since = now;
         } else if (now - idle_since >= engine->yield_after) {
-            sched_yield();
-            idle_since = clock_now();
-            engine->yield_after = idle_since - now >= YIELD_TAKEN ? YIELD_SOON : YIELD_LATE;
+            idle_since = yield(engine, now);
         }
     }
 

@@ -62,6 +62,7 @@ struct engine {
     bool outlasts_activity; /* its driver goes on when it is inactive, so a turn need not hurry back */
     uint64_t spin;
     uint64_t yield_after;
+    uint64_t spinless_until;
     struct heap timers;
     uint64_t alarm_time;
 

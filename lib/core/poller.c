@@ -69,6 +69,7 @@ OFF_HOT_PATH static void try_to_rest(struct poller *poller, uint64_t now)
 
 void pollers_cool(struct engine *engine, uint64_t now)
 {
+    bool is_spinless = engine->spin == 0 || now < engine->spinless_until;
     LIST_FOR_EACH (node, &engine->pollers) {
         struct poller *poller = CONTAINER_OF(node, struct poller, node);
         if (poller->has_worked) {
@@ -77,7 +78,7 @@ void pollers_cool(struct engine *engine, uint64_t now)
                 smaller(larger(poller->quiet_from, now) + poller->bytes * GRACE_PER_BYTE, now + GRACE_MAX);
             poller->bytes = 0;
             poller->refusals = 0;
-        } else if (engine->spin == 0 || (now >= poller->quiet_from && now - poller->quiet_from >= engine->spin)) {
+        } else if (is_spinless || (now >= poller->quiet_from && now - poller->quiet_from >= engine->spin)) {
             try_to_rest(poller, now);
         }
     }

@@ -217,6 +217,14 @@ static void inquire(struct timer *timer)
     }
 }
 
+/* The collective is catching up, so the rank that it waits for keeps changing. */
+static void inquire_often(struct timer *timer)
+{
+    const struct operation *operation = &CONTAINER_OF(timer, struct collective, inquiry)->operation;
+    fault_inquire(group_of(operation));
+    timer_start(operation->owner->engine, timer, clock_now() + SHORTEST_INQUIRY);
+}
+
 /* Without the reprieve it would blame the rank that it happens to wait for, which has long been waiting for us. */
 static void deadline_nears(struct timer *timer)
 {
@@ -224,9 +232,11 @@ static void deadline_nears(struct timer *timer)
     uint64_t now = clock_now();
     if (now >= operation->deadline.node.key + SHORTEST_INQUIRY) {
         timer_start(operation->owner->engine, &operation->deadline, now + REPRIEVE);
-        timer->expire = inquire;
+        timer->expire = inquire_often;
+        inquire_often(timer);
+    } else {
+        inquire(timer);
     }
-    inquire(timer);
 }
 
 void runner_submit(ucomm_group *group, struct collective *collective, uint32_t timeout_ms)

@@ -95,7 +95,7 @@ typedef struct ucomm_op_options {
 
 /**
  * Sends one message. Success means that the buffer is free, not that the peer has the message: ucomm_endpoint_close()
- * tells that. A small host message goes at once while the peer has room for it; any other waits until a receive matches
+ * tells that. A small host message goes unasked while the peer has room for it; any other waits until a receive matches
  * it, and ends ::UCOMM_E_REFUSED if the peer refuses it. One past the peer's limits ends ::UCOMM_E_NO_RESOURCE.
  *
  * The buffer may be NULL when @p length is 0. CUDA work that writes the buffer must have finished before the call, or

@@ -20,6 +20,7 @@
 
 /* As many as a shared-memory queue has slots. */
 #define POLLS_BEFORE_A_DEADLINE 64
+#define LONG_ABSENCE MILLISECOND
 
 /* Tasks between two rounds of polling. Sends from one batch share a packet. */
 #define TASK_BATCH 64
@@ -291,7 +292,9 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
     uint64_t start = clock_now();
     engine->recent_time = start;
     engine->looks_left = ranges_are_wanted ? 1 : 0;
-    if (engine->timers.least != NULL && engine->timers.least->key <= start) {
+    bool was_away = start - engine->turn_began >= LONG_ABSENCE;
+    engine->turn_began = start;
+    if (was_away && engine->timers.least != NULL && engine->timers.least->key <= start) {
         take_in_backlog(engine);
     }
     expire_timers(engine, start);
@@ -305,6 +308,9 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
         engine->recent_time = now;
         pollers_cool(engine, now);
         if (!has_work(engine) || now - start >= TURN_SLICE || must_return(engine, interrupt)) {
+            if (was_useful) {
+                poll_all(engine, &(unsigned){0}); /* what the last callbacks have sent may still be in a pack */
+            }
             break;
         }
         if (was_useful) {

@@ -63,6 +63,7 @@ struct engine {
     uint64_t spin;
     uint64_t yield_after;
     uint64_t spinless_until;
+    uint64_t turn_began;
     struct heap timers;
     uint64_t alarm_time;
 

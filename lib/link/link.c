@@ -194,6 +194,7 @@ HOT_PATH static bool poll_link(struct poller *poller)
     if (link->slots_owed >= SLOTS_WORTH_A_PACKET && link_can_transmit(link)) {
         transmit(link, link->head, frame_write(link->head, &(struct frame){.type = FRAME_SLOTS}), NULL, 0);
     }
+    link->expects_crowd &= link->has_sent_since_poll;
     link->has_sent_since_poll = false;
     return has_worked;
 }

@@ -79,6 +79,29 @@ static void messages_that_came_in_time_beat_their_deadlines(const setup *given)
     stepped_close(&s);
 }
 
+static void send_a_few_and_stop(void *side)
+{
+    pair *p = side;
+    for (int i = 0; i < 4; i++) {
+        assert_ok(ucomm_send(p->near, NULL, 0, NULL, NULL, NULL));
+    }
+    ucomm_worker_stop(p->loop.worker);
+}
+
+static void what_a_callback_sends_leaves_before_the_loop_returns(const setup *given)
+{
+    stepped s;
+    stepped_open(&s, given);
+    tally received = {0};
+    for (int i = 0; i < 4; i++) {
+        assert_ok(ucomm_recv(s.server.near, NULL, 0, NULL, count_result, &received));
+    }
+    assert_ok(ucomm_worker_post(s.client.loop.worker, send_a_few_and_stop, &s.client));
+    assert_ok(ucomm_worker_run(s.client.loop.worker));
+    await_count(&s.server.loop, &received.calls, 4);
+    stepped_close(&s);
+}
+
 static void an_overdue_send_does_not_start_moving(const setup *given)
 {
     stepped s;
@@ -166,6 +189,7 @@ int main(int argc, char **argv)
         TEST(sending_to_a_peer_that_has_gone_loses_none_of_its_messages, EACH_LINK),
         TEST(an_overdue_receive_does_not_accept_a_message, EACH_LINK),
         TEST(messages_that_came_in_time_beat_their_deadlines, EACH_LINK),
+        TEST(what_a_callback_sends_leaves_before_the_loop_returns, EACH_LINK),
         TEST(an_overdue_send_does_not_start_moving, EACH_LINK),
         TEST(a_connect_waits_for_the_first_run, ONCE),
         TEST(a_peer_behind_a_full_relay_is_not_taken_for_cut_off, ONCE),

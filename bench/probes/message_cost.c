@@ -11,12 +11,17 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 #include <valgrind/callgrind.h>
 
 enum {
     WINDOW = 64,
     WARM_UP_ROUNDS = 100,
     COUNTED_ROUNDS = 1000,
+    NS_PER_LOOK = 2000,
+    NS_PER_SECOND = 1000000000,
     ROOM_PER_MESSAGE = 512 /* Ample, against the limit of unclaimed bytes. */
 };
 
@@ -31,7 +36,27 @@ static void (*match_entry)(const ucomm_op_options *options);
 static uint64_t depth;
 static uint64_t *waiting; /* The tags of the entries. */
 
+static _Thread_local uint64_t steady_ns; /* 0 while the real clock is in use. */
+
 static void start_round(void);
+
+/* Takes the place of libc's. The loop's turns end by the clock, so with the real one their number would vary. */
+int clock_gettime(clockid_t clock_id, struct timespec *tp) /* NOLINT(readability-inconsistent-*) */
+{
+    if (steady_ns == 0) {
+        return (int)syscall(SYS_clock_gettime, clock_id, tp);
+    }
+    steady_ns += NS_PER_LOOK;
+    *tp = (struct timespec){(time_t)(steady_ns / NS_PER_SECOND), (long)(steady_ns % NS_PER_SECOND)};
+    return 0;
+}
+
+static void steady_the_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    steady_ns = (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
 
 static void count(const ucomm_result *result, void *unused)
 {
@@ -77,11 +102,13 @@ static void replace_random_entry(void)
 static void start_round(void)
 {
     if (rounds_begun == WARM_UP_ROUNDS / 2) {
+        steady_the_clock();
         CALLGRIND_START_INSTRUMENTATION;
     } else if (rounds_begun == WARM_UP_ROUNDS) {
         CALLGRIND_TOGGLE_COLLECT;
     } else if (rounds_begun == WARM_UP_ROUNDS + COUNTED_ROUNDS) {
         CALLGRIND_TOGGLE_COLLECT;
+        steady_ns = 0;
         ucomm_worker_stop(worker);
         return;
     }

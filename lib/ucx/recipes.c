@@ -63,9 +63,14 @@ static const struct setting rdma[] = {
 static const struct setting tcp[] = {
     {"TCP_CONN_NB", "y", REQUIRED},          /* otherwise UCX blocks in connect() */
     {"TCP_TX_SEG_SIZE", "520320", REQUIRED}, /* a segment larger than the receiver's crashes it */
+    {"TCP_RX_SEG_SIZE", "520320", REQUIRED},
     {"RCACHE_ENABLE", "n", TUNING}, /* tcp registers nothing, yet it would keep an entry for each buffer sent */
-    {"TCP_RX_SEG_SIZE", "520320", REQUIRED}, {"TCP_ALLOC", "heap", TUNING},  {"TCP_TX_BUFS_GROW", "2", TUNING},
-    {"TCP_RX_BUFS_GROW", "2", TUNING},       {"ALLOC_PRIO", "heap", TUNING}, {NULL, NULL, REQUIRED},
+    {"PROTO_ENABLE", "n", TUNING},  /* rating each of the newer protocols reads sysfs, and triples the set-up */
+    {"TCP_ALLOC", "heap", TUNING},
+    {"TCP_TX_BUFS_GROW", "2", TUNING},
+    {"TCP_RX_BUFS_GROW", "2", TUNING},
+    {"ALLOC_PRIO", "heap", TUNING},
+    {NULL, NULL, REQUIRED},
 };
 
 static const struct setting *const by_kind[] = {

@@ -47,6 +47,7 @@ def draw(section: Section, build: Build, samples: Samples, folder: Path) -> Path
         set encoding utf8
         set multiplot layout 1,2 title "{title}" font ',15'
         set logscale xy
+        set format y '%g'
         set xrange [1:{ALL_SIZES[-1]}]
         set xtics ({tics}) nomirror font ',11'
         set ytics nomirror

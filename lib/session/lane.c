@@ -50,7 +50,8 @@ bool lane_write_notes(struct lane *lane)
         /* Frames that arrive during the send can add notes, and so move this one. */
         uint8_t tiny[LINK_TINY_PAYLOAD];
         if (frame.length <= sizeof tiny) {
-            frame.payload = memcpy(tiny, frame.payload, frame.length);
+            copy_bytes(tiny, frame.payload, frame.length);
+            frame.payload = tiny;
         }
         if (lane_send_copy(lane, frame) == LINK_FULL) {
             return false;

@@ -25,8 +25,8 @@ static void a_copy_that_fails_names_its_rank(const setup *given)
     trial *trials[2];
     party_open(&p, given, 2);
     cuda_double_fail_copy(1, CUDA_DOUBLE_REFUSE);
-    start_allreduces(&p, trials, COUNT(trials), 0);
-    EACH_RANK (&p, rank) {
+    start_allreduces(&p, trials, 2, 0);
+    for (int rank = 0; rank < 2; rank++) {
         await_blame(&p.loop, &trials[rank]->end, UCOMM_E_DEVICE, 1);
         trial_free(trials[rank]);
     }
@@ -61,7 +61,7 @@ static void a_buffer_comes_back_only_when_its_copy_has_ended(const setup *given)
     trial *trials[2];
     party_open(&p, given, 2);
     cuda_double_hold_copies(2); // Those of the inputs get through.
-    start_allreduces(&p, trials, COUNT(trials), 0);
+    start_allreduces(&p, trials, 2, 0);
     for (double start = now_ms(); cuda_double_copies_touching(trials[0]->output.buffer, 1) == 0;) {
         assert_between(now_ms() - start, 0, PATIENCE_MS);
         loop_run_for(&p.loop, 1);

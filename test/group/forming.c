@@ -91,7 +91,7 @@ static void assert_all_refused(const setup *given, const int ranks[3], const int
 {
     party p;
     party_prepare(&p, given, 3);
-    EACH_RANK (&p, i) {
+    for (int i = 0; i < 3; i++) {
         party_join(&p, i, ranks[i], sizes[i], 0);
         if (i > 0) {
             await(&p.loop, &p.ends[i], UCOMM_E_INVALID);

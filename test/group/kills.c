@@ -1,6 +1,7 @@
 // Ranks that are killed or stopped. UCOMM_TEST_KILLS asks for a longer run.
 #include "trial.h"
 
+#define IN_FLIGHT 2
 #define TEAM_SIZE 6
 #define NAMED_WITHIN_MS 1000
 
@@ -52,13 +53,13 @@ static outcome work_until_failure(member *self)
     uint64_t state = self->briefing.seed + (uint64_t)size;
     outcome failure = {0};
     while (failure.calls == 0) {
-        trial *trials[2];
-        for (size_t i = 0; i < COUNT(trials); i++) {
+        trial *trials[IN_FLIGHT];
+        for (size_t i = 0; i < IN_FLIGHT; i++) {
             trial_spec spec = trial_random_spec(&state, size, 300 * KIB);
             trials[i] = trial_prepare(self->group, &spec);
             trial_start(trials[i], NULL);
         }
-        for (size_t i = 0; i < COUNT(trials); i++) {
+        for (size_t i = 0; i < IN_FLIGHT; i++) {
             await_count(&self->loop, &trials[i]->end.calls, 1);
             failure = trials[i]->end.status == UCOMM_OK ? failure : trials[i]->end;
             (failure.calls == 0 ? trial_check : trial_free)(trials[i]);
@@ -123,7 +124,7 @@ static void survivors_name_the_dead_regroup_and_go_on(const setup *given)
                                    .body = survive});
         roster living = first_roster();
         hear_reports(&t, &living, UCOMM_NO_RANK, 0);
-        for (; count > 0; count--, kills++) {
+        for (; count > 0 && living.size > 0; count--, kills++) {
             usleep((useconds_t)(random_next(&state) % 20000));
             int victim = (int)(random_next(&state) % (uint64_t)living.size);
             double killed_at = now_ms();

@@ -44,7 +44,7 @@ static void any_difference_fails_every_rank(const setup *given)
         trial_spec specs[2] = {trial_random_spec(&state, p.size, 100 * KIB)};
         specs[1] = vary(&specs[0], &state, p.size);
         uint64_t dissenters = 1 + random_next(&state) % ((1U << p.size) - 2);
-        trial *trials[PARTY_MAX];
+        trial *trials[PARTY_MAX] = {0};
         EACH_RANK (&p, rank) {
             trials[rank] = trial_prepare(p.groups[rank], &specs[dissenters >> rank & 1]);
             trial_start(trials[rank], NULL);

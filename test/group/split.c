@@ -4,6 +4,7 @@
 static void split_all(party *p, const int *colors, const int *keys, ucomm_group **children)
 {
     EACH_RANK (p, rank) {
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it does not know that the lists are the party's size.
         assert_ok(ucomm_group_split(p->groups[rank], colors[rank], keys[rank], NULL, record, fresh(&p->ends[rank]),
                                     &children[rank]));
     }
@@ -65,7 +66,7 @@ static void a_child_fails_alone(const setup *given)
 {
     party p;
     party_open(&p, given, 4);
-    ucomm_group *halves[4];
+    ucomm_group *halves[4] = {0};
     split_all(&p, (int[]){0, 0, 1, 1}, (int[]){0, 0, 0, 0}, halves);
     await_all(&p, UCOMM_OK);
     assert_ok(ucomm_barrier(halves[2], OP(.timeout_ms = 20), record, fresh(&p.ends[2])));

@@ -18,7 +18,7 @@ static void every_rank_reaches_every_region(const setup *given)
     ucomm_window *windows[SIZE];
     ucomm_remote *remote;
     outcome notified = {0};
-    EACH_RANK (&p, rank) {
+    for (int rank = 0; rank < SIZE; rank++) {
         if (rank != WITHOUT_REGION) {
             assert_ok(ucomm_region_register(p.loop.worker, &pages[rank], sizeof(page),
                                             UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC,

@@ -115,7 +115,7 @@ static void the_keys_to_one_region_share_a_mapping(const setup *given)
         start_revoke(at.target.region, at.target.key, NULL, &revoked);
         site_await(&at, &revoked, UCOMM_OK);
         memcpy(at.target.key, next, sizeof next);
-        assert_between(put_all(&at, remote, source, &at.target), 0, pages / 2);
+        assert_between(put_all(&at, remote, source, &at.target), 0, (double)pages / 2);
     }
     site_close(&at);
     free(source);

@@ -12,7 +12,8 @@
 #define DECLARE(name) __typeof__(name) *(name);
 #define LOOK_UP(name) is_loaded = library_look_up(library, #name, &pmix.name) && is_loaded;
 
-/* A look for the id gives up after this, to see whether it is still wanted. */
+/* A look for the id gives up after this, to see whether it is still wanted. If rank 0 is on another host the limit is
+ * the launcher's to keep, and Slurm has its own, of 300 s. */
 #define LOOK_SECONDS 1
 #define PAUSE_BETWEEN_LOOKS_US 10000
 
@@ -113,21 +114,18 @@ static bool find_size(struct launcher_errand *errand)
 static void fetch_id(struct launcher_errand *errand, const char *key)
 {
     const pmix_info_t info[] = {{.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = LOOK_SECONDS}},
-#ifdef PMIX_GET_REFRESH_CACHE
-                                {.key = PMIX_GET_REFRESH_CACHE, .value = {.type = PMIX_BOOL, .data.flag = true}}
-#endif
-    };
-    /* What is cached of rank 0 can be out of date only once it has published an id. */
-    size_t info_count = errand->number == 0 ? 1 : COUNT_OF(info);
-    while (errand_is_wanted(&errand->errand)) {
+                                {.key = PMIX_GET_REFRESH_CACHE, .value = {.type = PMIX_BOOL, .data.flag = true}}};
+    /* Once rank 0 has published an id, what another host has cached of it can be out of date. But on rank 0's own host
+     * a look that refreshes is answered with no data, and PMIx 5.0.0 has none. So the two kinds take turns. */
+    for (bool refreshes = false; errand_is_wanted(&errand->errand); refreshes = errand->number > 0 && !refreshes) {
         pmix_value_t *value = NULL;
-        pmix_status_t status = get(0, key, info, info_count, PMIX_STRING, &value);
+        pmix_status_t status = get(0, key, info, refreshes ? COUNT_OF(info) : 1, PMIX_STRING, &value);
         if (status == PMIX_SUCCESS) {
             snprintf(errand->id, sizeof errand->id, "%s", value->data.string);
             free(value->data.string);
             free(value);
         }
-        if (status != PMIX_ERR_NOT_FOUND && status != PMIX_ERR_TIMEOUT) {
+        if (status == PMIX_SUCCESS || (!refreshes && status != PMIX_ERR_NOT_FOUND && status != PMIX_ERR_TIMEOUT)) {
             check(status, "fetch the group's id from rank 0", errand);
             return;
         }

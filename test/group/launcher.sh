@@ -32,6 +32,10 @@ output=$(local_mpirun -n 2 "$program" 0)
 expect 2 ' of 2 is right'
 expect 1 'rank 0 did not come'
 
+# Unlike the default store of PMIx 4, this one is not memory that the ranks share.
+output=$(PMIX_MCA_gds=hash local_mpirun -n 3 "$program")
+expect 3 ' of 3 is right'
+
 # A program that has libev before libucomm gets an error, where PMIx would crash.
 output=$(PMIX_RANK=0 LD_PRELOAD=libev.so.4 ASAN_OPTIONS=verify_asan_link_order=0 "$program" 2>&1) || true
 expect 1 'link libucomm, or libevent_core, before libev'

@@ -120,6 +120,13 @@ static bool add_adapter(ucomm_topology *topology, hwloc_topology_t tree, hwloc_o
     return true;
 }
 
+/* hwloc lists Bull's BXI adapters in the same class, though they have no verbs. */
+static bool is_infiniband(hwloc_obj_t device)
+{
+    return device->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS &&
+           hwloc_obj_get_info_by_name(device, "BXIUUID") == NULL;
+}
+
 static bool add_devices(ucomm_topology *topology, hwloc_topology_t tree)
 {
     bool added = hwloc_bitmap_list_asprintf(&topology->cpus, hwloc_get_root_obj(tree)->cpuset) >= 0;
@@ -129,7 +136,7 @@ static bool add_devices(ucomm_topology *topology, hwloc_topology_t tree)
         }
     }
     for (hwloc_obj_t device = NULL; added && (device = hwloc_get_next_osdev(tree, device)) != NULL;) {
-        if (device->name != NULL && device->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS) {
+        if (device->name != NULL && is_infiniband(device)) {
             added = add_adapter(topology, tree, device, UCOMM_ADAPTER_INFINIBAND);
         } else if (device->name != NULL && device->attr->osdev.type == HWLOC_OBJ_OSDEV_NETWORK) {
             added = add_adapter(topology, tree, device, UCOMM_ADAPTER_NETWORK);

@@ -86,6 +86,11 @@ int xml_file_read(const char *path, char **text, size_t *size, struct failure *f
     if (strlen(*text) != length) {
         return FAIL(failure, UCOMM_E_INVALID, "the topology file \"%s\" is not UTF-8 text, as lstopo writes it", path);
     }
-    *size = make_unix_line_ends(*text) + 1;
-    return check_sets(*text, path, failure);
+    length = make_unix_line_ends(*text);
+    status = check_sets(*text, path, failure);
+    /* From 2.10 hwloc drops the last byte, as a terminator. Before that it gives it to libxml2, which from 2.12 refuses
+     * a terminator. A line end suits both. */
+    (*text)[length] = '\n';
+    *size = length + 1;
+    return status;
 }

@@ -4,7 +4,7 @@
 
 #include "base/failure.h"
 
-/* `size` counts a terminator, as hwloc wants. The caller frees the text, on failure too. */
+/* The text and its `size` are for hwloc, and there is no terminator. The caller frees the text, on failure too. */
 int xml_file_read(const char *path, char **text, size_t *size, struct failure *failure);
 
 #endif

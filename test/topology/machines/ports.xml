@@ -14,6 +14,11 @@
               <info name="Port2State" value="1"/>
             </object>
           </object>
+          <object type="PCIDev" pci_busid="0000:01:02.0" pci_type="0280 [119f:1101] [0000:0000] 00">
+            <object type="OSDev" name="bxi0" subtype="BXI" osdev_type="3">
+              <info name="BXIUUID" value="0x720109782dfd"/>
+            </object>
+          </object>
         </object>
         <object type="PCIDev" pci_busid="0000:00:01.0" pci_type="0207 [15b3:101b] [0000:0000] 00">
           <object type="OSDev" name="mlx4_1" osdev_type="3">

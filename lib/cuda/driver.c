@@ -26,6 +26,7 @@
     X(cuCtxPushCurrent)                                                                                                \
     X(cuCtxPopCurrent)                                                                                                 \
     X(cuCtxSynchronize)                                                                                                \
+    X(cuThreadExchangeStreamCaptureMode)                                                                               \
     X(cuStreamCreate)                                                                                                  \
     X(cuStreamGetCtx)                                                                                                  \
     X(cuStreamIsCapturing)                                                                                             \
@@ -112,12 +113,8 @@ static unsigned read_attribute(CUdevice device, CUdevice_attribute attribute)
     return (unsigned)value;
 }
 
-bool cuda_identify(int ordinal, struct cuda_identity *identity)
+static void describe(CUdevice device, struct cuda_identity *identity)
 {
-    CUdevice device;
-    if (driver.cuDeviceGet(&device, ordinal) != CUDA_SUCCESS) {
-        return false;
-    }
     *identity = (struct cuda_identity){.pci_domain = read_attribute(device, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID),
                                        .pci_bus = read_attribute(device, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID),
                                        .pci_device = read_attribute(device, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)};
@@ -131,21 +128,30 @@ bool cuda_identify(int ordinal, struct cuda_identity *identity)
                           (uint8_t)uuid.bytes[i]);
         }
     }
-    return true;
 }
 
-bool cuda_identify_device(cuda_context *context, uint8_t uuid[CUDA_UUID_SIZE])
+bool cuda_identify(int ordinal, struct cuda_identity *identity)
+{
+    CUdevice device;
+    bool exists = driver.cuDeviceGet(&device, ordinal) == CUDA_SUCCESS;
+    if (exists) {
+        describe(device, identity);
+    }
+    return exists;
+}
+
+bool cuda_identify_context(cuda_context *context, struct cuda_identity *identity)
 {
     struct failure ignored;
     if (cuda_enter(context, &ignored) != UCOMM_OK) {
         return false;
     }
     CUdevice device;
-    CUuuid found = {{0}};
-    bool is_known =
-        driver.cuCtxGetDevice(&device) == CUDA_SUCCESS && driver.cuDeviceGetUuid(&found, device) == CUDA_SUCCESS;
+    bool is_known = driver.cuCtxGetDevice(&device) == CUDA_SUCCESS;
     cuda_leave();
-    memcpy(uuid, found.bytes, CUDA_UUID_SIZE);
+    if (is_known) {
+        describe(device, identity);
+    }
     return is_known;
 }
 
@@ -271,15 +277,40 @@ void cuda_unmap(cuda_context *context, void *mapping)
     }
 }
 
-OFF_HOT_PATH int cuda_enter(cuda_context *context, struct failure *failure)
+int cuda_push_context(cuda_context *context, struct failure *failure)
 {
     return check(driver.cuCtxPushCurrent(context), "make a context current", failure);
 }
 
-OFF_HOT_PATH void cuda_leave(void)
+void cuda_pop_context(void)
 {
     CUcontext left;
     driver.cuCtxPopCurrent(&left);
+}
+
+/* While any thread captures a graph, CUDA by default fails the event queries and allocations of every thread, UCX's
+ * included, and spoils the graph. No graph depends on ours, so they are made in the relaxed mode. */
+static _Thread_local struct {
+    unsigned depth;
+    CUstreamCaptureMode users_mode;
+} entered;
+
+OFF_HOT_PATH int cuda_enter(cuda_context *context, struct failure *failure)
+{
+    int status = cuda_push_context(context, failure);
+    if (status == UCOMM_OK && entered.depth++ == 0) {
+        entered.users_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        driver.cuThreadExchangeStreamCaptureMode(&entered.users_mode);
+    }
+    return status;
+}
+
+OFF_HOT_PATH void cuda_leave(void)
+{
+    if (--entered.depth == 0) {
+        driver.cuThreadExchangeStreamCaptureMode(&entered.users_mode);
+    }
+    cuda_pop_context();
 }
 
 bool cuda_wait_for_context(void)

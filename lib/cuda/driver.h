@@ -1,4 +1,4 @@
-/* The only calls into CUDA. The driver is loaded at run time, and is never initialised or given a context unasked. */
+/* The only calls into CUDA. The driver is loaded at run time, and is never initialised unasked. */
 #ifndef UCOMM_CUDA_DRIVER_H
 #define UCOMM_CUDA_DRIVER_H
 
@@ -41,11 +41,7 @@ int cuda_initialise(int ordinal, struct failure *failure);
 
 /* Once CUDA is initialised. Returns false past the last device. */
 bool cuda_identify(int ordinal, struct cuda_identity *identity);
-
-#define CUDA_UUID_SIZE 16
-
-/* The context's GPU, as every process on any host would name it. */
-bool cuda_identify_device(cuda_context *context, uint8_t uuid[CUDA_UUID_SIZE]);
+bool cuda_identify_context(cuda_context *context, struct cuda_identity *identity);
 
 /* Returns another device that has a primary context or the thread's current one, or -1. */
 int cuda_other_device_in_use(int ordinal);
@@ -78,6 +74,10 @@ int cuda_map(cuda_context *context, const uint8_t *handle, void **mapping, struc
 
 /* It may wait for the whole device. */
 void cuda_unmap(cuda_context *context, void *mapping);
+
+/* For a thread on which the user's code is to run. Pop only what was pushed with success. */
+int cuda_push_context(cuda_context *context, struct failure *failure);
+void cuda_pop_context(void);
 
 /* The calls below these two need the context current. Leave only what was entered with success. */
 int cuda_enter(cuda_context *context, struct failure *failure);

@@ -25,7 +25,7 @@ bool cuda_identify(int ordinal, struct cuda_identity *identity)
     return false;
 }
 
-bool cuda_identify_device(cuda_context *context, uint8_t uuid[CUDA_UUID_SIZE])
+bool cuda_identify_context(cuda_context *context, struct cuda_identity *identity)
 {
     return false;
 }
@@ -75,6 +75,15 @@ int cuda_map(cuda_context *context, const uint8_t *handle, void **mapping, struc
 }
 
 void cuda_unmap(cuda_context *context, void *mapping)
+{
+}
+
+int cuda_push_context(cuda_context *context, struct failure *failure)
+{
+    return unsupported(failure);
+}
+
+void cuda_pop_context(void)
 {
 }
 

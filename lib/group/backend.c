@@ -1,40 +1,68 @@
 #include "group/backend.h"
 
+#include "connection/identity.h"
 #include "group/nccl.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-static enum fitness find_fitness(ucomm_worker *worker, uint32_t flags, uint64_t *gpu)
+/* As NCCL tells GPUs apart, and so not by the UUID: before 2.30 it refuses two MIG instances of one GPU. */
+static uint64_t name_gpu(const struct cuda_identity *gpu)
 {
-    if ((flags & UCOMM_GROUP_NO_NCCL) != 0) {
-        return UNFIT_BY_CHOICE;
-    }
-    uint8_t uuid[CUDA_UUID_SIZE];
-    if (worker->bound_context == NULL || !cuda_identify_device(worker->bound_context, uuid)) {
+    uint64_t host = identity_of_this_thread().parts[IDENTITY_BOOT];
+    return token_derive(host, gpu->pci_domain, gpu->pci_bus << 8 | gpu->pci_device);
+}
+
+/* The variable overrides a communicator's own setting. */
+static bool nccl_would_block(void)
+{
+    const char *blocking = getenv("NCCL_COMM_BLOCKING");
+    return blocking != NULL && strtol(blocking, NULL, 0) == 1;
+}
+
+static enum fitness describe_device(ucomm_worker *worker, uint8_t *card)
+{
+    struct cuda_identity gpu;
+    if (worker->bound_context == NULL || !cuda_identify_context(worker->bound_context, &gpu)) {
         return UNFIT_WITHOUT_DEVICE;
     }
-    *gpu = checksum(uuid, sizeof uuid);
-    return nccl_load() ? FIT_FOR_NCCL : UNFIT_WITHOUT_NCCL;
+    uint32_t version = nccl_load();
+    store_le(card + CARD_AT_GPU, 8, name_gpu(&gpu));
+    store_le(card + CARD_AT_NCCL, 4, version);
+    if (version == 0) {
+        return UNFIT_WITHOUT_NCCL;
+    }
+    return nccl_would_block() ? UNFIT_IF_BLOCKING : FIT_FOR_NCCL;
 }
 
 void backend_fill_card(ucomm_worker *worker, uint32_t flags, uint8_t *card)
 {
-    uint64_t gpu = 0;
-    card[CARD_AT_FITNESS] = (uint8_t)find_fitness(worker, flags, &gpu);
-    store_le(card + CARD_AT_GPU, 8, gpu);
+    memset(card, 0, CARD_AT_ADDRESS);
+    bool declines = (flags & UCOMM_GROUP_NO_NCCL) != 0;
+    card[CARD_AT_FITNESS] = (uint8_t)(declines ? UNFIT_BY_CHOICE : describe_device(worker, card));
+}
+
+static const char *find_unfitness(const uint8_t *card, const uint8_t *first_card)
+{
+    static const char *const reasons[] = {
+        [UNFIT_BY_CHOICE] = " gave UCOMM_GROUP_NO_NCCL",
+        [UNFIT_WITHOUT_DEVICE] = "'s worker is not bound to a CUDA device",
+        [UNFIT_IF_BLOCKING] = " has NCCL_COMM_BLOCKING=1, with which NCCL keeps no deadline",
+        [UNFIT_WITHOUT_NCCL] = " has no NCCL (libnccl.so.2) of 2.27 or later, or a build without it"};
+    if (card[CARD_AT_FITNESS] != FIT_FOR_NCCL) {
+        return reasons[smaller(card[CARD_AT_FITNESS], UNFIT_WITHOUT_NCCL)];
+    }
+    bool has_same_nccl = load_le(card + CARD_AT_NCCL, 4) == load_le(first_card + CARD_AT_NCCL, 4);
+    return has_same_nccl ? NULL : " has another version of NCCL than rank 0";
 }
 
 static bool all_are_fit(ucomm_group *group)
 {
-    static const char *const reasons[] = {[UNFIT_BY_CHOICE] = " gave UCOMM_GROUP_NO_NCCL",
-                                          [UNFIT_WITHOUT_DEVICE] = "'s worker is not bound to a CUDA device",
-                                          [UNFIT_WITHOUT_NCCL] = " has no NCCL (libnccl.so.2), or a build without it"};
     for (int rank = 0; rank < group->size; rank++) {
-        uint8_t fitness = directory_card(&group->directory, rank)[CARD_AT_FITNESS];
-        if (fitness != FIT_FOR_NCCL) {
-            snprintf(group->backend_reason, sizeof group->backend_reason, "rank %d%s", rank,
-                     reasons[smaller(fitness, UNFIT_WITHOUT_NCCL)]);
+        const char *reason =
+            find_unfitness(directory_card(&group->directory, rank), directory_card(&group->directory, 0));
+        if (reason != NULL) {
+            snprintf(group->backend_reason, sizeof group->backend_reason, "rank %d%s", rank, reason);
             return false;
         }
     }

@@ -1,3 +1,4 @@
+#include "base/process.h"
 #include "core/errand.h"
 #include "group/nccl_calls.h"
 #include "group/signature.h"
@@ -122,7 +123,11 @@ static int enqueue(struct nccl_team *team, struct failure *failure)
     }
     team->state = TEAM_ENQUEUING;
     team->is_stream_busy = true;
-    return check(nccl_enqueue(team->group, team->communicator, team->stream), "start the collective", failure);
+    sigset_t signals;
+    process_block_signals(&signals);
+    ncclResult_t result = nccl_enqueue(team->group, team->communicator, team->stream);
+    process_restore_signals(&signals);
+    return check(result, "start the collective", failure);
 }
 
 static int move_on(struct nccl_team *team, struct failure *failure)
@@ -173,7 +178,11 @@ static uint64_t balance_of(const ucomm_group *group)
 
 static int make_id(struct nccl_team *team, struct failure *failure)
 {
-    return check(nccl.ncclGetUniqueId(&team->pact.id), "make an id", failure);
+    sigset_t signals;
+    process_block_signals(&signals);
+    ncclResult_t result = nccl.ncclGetUniqueId(&team->pact.id);
+    process_restore_signals(&signals);
+    return check(result, "make an id", failure);
 }
 
 OFF_HOT_PATH void nccl_plan_pact(ucomm_group *group)
@@ -202,9 +211,12 @@ static int start(struct nccl_team *team, struct failure *failure)
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
     team->state = TEAM_STARTING;
-    return check(
-        nccl.ncclCommInitRankConfig(&team->communicator, team->group->size, team->pact.id, team->group->rank, &config),
-        "make its communicator", failure);
+    sigset_t signals;
+    process_block_signals(&signals);
+    ncclResult_t result =
+        nccl.ncclCommInitRankConfig(&team->communicator, team->group->size, team->pact.id, team->group->rank, &config);
+    process_restore_signals(&signals);
+    return check(result, "make its communicator", failure);
 }
 
 OFF_HOT_PATH void nccl_launch(ucomm_group *group)
@@ -257,8 +269,9 @@ static void aborted(struct errand *errand)
     engine_release(group_engine(team->group));
 }
 
-/* Aborting is also how a healthy one is freed: destroying it may wait for the other ranks. It drops what NCCL has yet
- * to send, even after ncclCommFinalize, which is why the runner ends no collective before every rank has its result. */
+/* Aborting is also how a healthy one is freed: destroying it may wait for any other rank, and aborting only for those
+ * on this host that relay through this one. It drops what NCCL has yet to send, even after ncclCommFinalize, which is
+ * why the runner ends no collective before every rank has its result. */
 void nccl_halt(ucomm_group *group)
 {
     struct nccl_team *team = group->runner.team;

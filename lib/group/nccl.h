@@ -11,8 +11,8 @@
 
 #include "group/group.h"
 
-/* Returns whether it is there. Safe to repeat, from any thread. */
-bool nccl_load(void);
+/* Returns its version code, or 0 if there is none that can be used. Safe to repeat, from any thread. */
+uint32_t nccl_load(void);
 
 /* These are for the current collective, and may fail the group. The first begins the runner's plan, and the second
  * follows when that is done. The runner is woken when the team is no longer busy. */

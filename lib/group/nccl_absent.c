@@ -1,9 +1,9 @@
 /* Stands in for nccl.c where NCCL's header was not found. No group then has a team. */
 #include "group/nccl.h"
 
-bool nccl_load(void)
+uint32_t nccl_load(void)
 {
-    return false;
+    return 0;
 }
 
 void nccl_plan_pact(ucomm_group *group)

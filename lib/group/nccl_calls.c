@@ -6,23 +6,31 @@
 
 #define LOOK_UP(name) is_loaded = library_look_up(library, #name, &nccl.name) && is_loaded;
 
+/* Before this a nonblocking call's work belongs to the thread that made it, so another call there overwrites it, and
+ * an abort from another thread frees what it is using. */
+#define OLDEST_VERSION NCCL_VERSION(2, 27, 0)
+
 struct nccl_calls nccl;
-static bool is_loaded;
+static int version;
 
 static void load(void)
 {
     void *library = dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
-    if (library != NULL) {
-        is_loaded = true;
-        NCCL_CALLS(LOOK_UP)
+    if (library == NULL) {
+        return;
+    }
+    bool is_loaded = true;
+    NCCL_CALLS(LOOK_UP)
+    if (is_loaded) {
+        nccl.ncclGetVersion(&version);
     }
 }
 
-bool nccl_load(void)
+uint32_t nccl_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    return is_loaded;
+    return version >= OLDEST_VERSION ? (uint32_t)version : 0;
 }
 
 static struct block block_for(const ucomm_group *group, bool is_input, int rank)

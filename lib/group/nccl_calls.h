@@ -7,6 +7,7 @@
 #include <nccl.h>
 
 #define NCCL_CALLS(X)                                                                                                  \
+    X(ncclGetVersion)                                                                                                  \
     X(ncclGetErrorString)                                                                                              \
     X(ncclGetUniqueId)                                                                                                 \
     X(ncclCommInitRankConfig)                                                                                          \

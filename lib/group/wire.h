@@ -29,11 +29,13 @@ enum {
     GROUP_READY = 114
 };
 
-/* What a rank tells the others about itself: whether NCCL can use its GPU, which that is, and its worker address. */
+/* What a rank tells the others about itself: whether NCCL can use its GPU, which GPU and which NCCL, and its worker
+ * address. */
 enum {
     CARD_AT_FITNESS = 0,
     CARD_AT_GPU = 1,
-    CARD_AT_ADDRESS = 9,
+    CARD_AT_NCCL = 9,
+    CARD_AT_ADDRESS = 13,
     CARD_MAX = CARD_AT_ADDRESS + UCOMM_WORKER_ADDRESS_MAX
 };
 
@@ -41,7 +43,8 @@ enum fitness {
     FIT_FOR_NCCL,
     UNFIT_BY_CHOICE,
     UNFIT_WITHOUT_DEVICE,
-    UNFIT_WITHOUT_NCCL
+    UNFIT_IF_BLOCKING,
+    UNFIT_WITHOUT_NCCL /* and any higher value */
 };
 
 /* A token tells a group, or a rendezvous, from all others. It is never 0. */

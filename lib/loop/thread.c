@@ -11,7 +11,7 @@ static bool enter_bound_context(const ucomm_worker *worker)
     if (worker->bound_context == NULL) {
         return false;
     }
-    if (cuda_enter(worker->bound_context, &failure) != UCOMM_OK) {
+    if (cuda_push_context(worker->bound_context, &failure) != UCOMM_OK) {
         log_line(UCOMM_LOG_ERROR, "the progress thread runs without its device: %s", failure.cause);
         return false;
     }
@@ -34,7 +34,7 @@ static void *run_worker(void *arg)
     }
     engine->outlasts_activity = false;
     if (has_context) {
-        cuda_leave();
+        cuda_pop_context();
     }
     monitor_enter(&self->monitor);
     self->thread.has_ended = true;

@@ -219,6 +219,41 @@ static void a_stream_that_is_being_captured_is_refused(const setup *given)
     assert_pending(&never);
 }
 
+// The global mode is PyTorch's.
+static void a_capture_on_another_stream_and_a_transfer_both_succeed(const setup *given)
+{
+    pair p;
+    pair_open(&p, given);
+    buffer from = buffer_filled(DEVICE, SEVERAL_CHUNKS, 1);
+    buffer to = buffer_blank(DEVICE, SEVERAL_CHUNKS);
+    cudaStream_t idle = stream_on(0);
+    cudaStream_t captured = stream_on(0);
+    cudaGraph_t graph = NULL;
+    outcome sent;
+    outcome received;
+
+    assert_cuda(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    assert_ok(ucomm_send(p.near, from.data, from.size, OP(.stream = idle), record, fresh(&sent)));
+    assert_ok(ucomm_recv(p.far, to.data, to.size, NULL, record, fresh(&received)));
+    await(&p.loop, &sent, UCOMM_OK);
+    await(&p.loop, &received, UCOMM_OK);
+    assert_cuda(cudaStreamEndCapture(captured, &graph));
+    assert_cuda(cudaGraphDestroy(graph));
+    assert_true(buffer_matches(&to, 1));
+
+    // The thread has its own mode back, so CUDA still guards the program's captures against the program.
+    void *memory = NULL;
+    assert_cuda(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    assert_int_equal(cudaMalloc(&memory, 1), cudaErrorStreamCaptureUnsupported);
+    assert_int_equal(cudaStreamEndCapture(captured, &graph), cudaErrorStreamCaptureInvalidated);
+
+    assert_cuda(cudaStreamDestroy(captured));
+    assert_cuda(cudaStreamDestroy(idle));
+    pair_close(&p);
+    buffer_free(&from);
+    buffer_free(&to);
+}
+
 int main(int argc, char **argv)
 {
     skip_without_gpus(1);
@@ -236,6 +271,7 @@ int main(int argc, char **argv)
         TEST(later_operations_queue_behind_a_waiting_one, EACH_SIZE),
         TEST(a_cancel_lets_the_queue_behind_it_go, ONCE),
         TEST(a_stream_that_is_being_captured_is_refused, ONCE),
+        TEST(a_capture_on_another_stream_and_a_transfer_both_succeed, EACH_LINK),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -139,7 +139,7 @@ static void a_meeting_turns_the_library_away(const setup *given)
 static void a_longer_card_is_read(const setup *given)
 {
     (void)given;
-    const size_t card_size = 9 + ADDRESS_LENGTH;
+    const size_t card_size = 13 + ADDRESS_LENGTH;
     const size_t longer = card_size + 8;
     duo d;
     wire line = come_to_meeting(&d);

@@ -174,18 +174,49 @@ static void one_rank_keeps_a_child_and_its_children_from_nccl(const setup *given
     }
 }
 
-static const char *const reasons[] = {"ranks 0 and 2 share a GPU", "rank 2 gave UCOMM_GROUP_NO_NCCL",
-                                      "rank 2's worker is not bound"};
+enum {
+    SHARES_A_GPU,
+    IS_A_MIG_INSTANCE,
+    DECLINES,
+    IS_UNBOUND,
+    HAS_OLD_NCCL,
+    HAS_OTHER_NCCL,
+    HAS_BLOCKING_NCCL
+};
+
+static const char *const reasons[] = {[SHARES_A_GPU] = "ranks 0 and 2 share a GPU",
+                                      [IS_A_MIG_INSTANCE] = "ranks 0 and 2 share a GPU",
+                                      [DECLINES] = "rank 2 gave UCOMM_GROUP_NO_NCCL",
+                                      [IS_UNBOUND] = "rank 2's worker is not bound",
+                                      [HAS_OLD_NCCL] = "rank 2 has no NCCL (libnccl.so.2) of 2.27 or later",
+                                      [HAS_OTHER_NCCL] = "rank 2 has another version of NCCL",
+                                      [HAS_BLOCKING_NCCL] = "rank 2 has NCCL_COMM_BLOCKING=1"};
 
 static void spoil_rank_2(member *self)
 {
-    int reason = self->briefing.variant;
-    self->flags = self->rank == 2 && reason == 1 ? UCOMM_GROUP_NO_NCCL : 0;
-    if (self->rank == 2 && reason == 2) {
+    switch (self->rank == 2 ? self->briefing.variant : SHARES_A_GPU) {
+    case IS_A_MIG_INSTANCE:
+        cuda_double_be_instance(1);
+        break;
+    case DECLINES:
+        self->flags = UCOMM_GROUP_NO_NCCL;
+        break;
+    case IS_UNBOUND:
         loop_open(&self->loop, DRIVER_EPOLL, NULL, 0);
-    } else {
-        member_bind(self, self->rank % 2);
+        return;
+    case HAS_OLD_NCCL:
+        nccl_double_be_version(22606);
+        break;
+    case HAS_OTHER_NCCL:
+        nccl_double_be_version(22803);
+        break;
+    case HAS_BLOCKING_NCCL:
+        setenv("NCCL_COMM_BLOCKING", "1", 1);
+        break;
+    default:
+        break;
     }
+    member_bind(self, self->rank % 2);
 }
 
 static void stage_and_then_split(member *self)

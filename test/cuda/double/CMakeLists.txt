@@ -4,7 +4,8 @@
 add_library(nvml_double SHARED nvml.c)
 set_target_properties(nvml_double PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
 
-add_library(cuda_double SHARED allocation.c context.c for_ucx.c memory.c queue.c runtime.c stream.c unsupported.c)
+add_library(cuda_double SHARED
+    allocation.c capture.c context.c for_ucx.c memory.c queue.c runtime.c stream.c unsupported.c)
 set_target_properties(cuda_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_compile_definitions(cuda_double PRIVATE _GNU_SOURCE)
 target_include_directories(cuda_double PUBLIC .)

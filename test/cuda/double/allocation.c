@@ -79,6 +79,7 @@ CUresult allocation_add(memory_kind kind, void *address, size_t size, int fd, CU
     allocation draft = {.kind = kind, .address = address, .size = size, .fd = fd};
     bool mapped = map(&draft);
     CUresult status = size > 0 ? require_healthy_context(&draft.context) : CUDA_ERROR_INVALID_VALUE;
+    status = status == CUDA_SUCCESS ? require_no_capture() : status;
     allocation *record = mapped && status == CUDA_SUCCESS ? malloc(sizeof *record) : NULL;
     if (record == NULL) {
         unmap(&draft);
@@ -100,6 +101,7 @@ CUresult allocation_add(memory_kind kind, void *address, size_t size, int fd, CU
 CUresult allocation_remove(memory_kind kind, const void *address)
 {
     TRY(require_driver());
+    TRY(require_no_capture());
     pthread_mutex_lock(&lock);
     allocation **link = &allocations;
     while (*link != NULL && ((*link)->address != address || (*link)->kind != kind)) {

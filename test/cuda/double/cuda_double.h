@@ -53,8 +53,11 @@ void cuda_double_fail_copy(unsigned spared, cuda_double_failure failure);
 /* For good, no IPC handle can be opened here, as between two GPUs that have no peer access. */
 void cuda_double_refuse_ipc(void);
 
-/* Gives the devices the UUIDs of another machine's. The default is 0. */
+/* Gives the devices other UUIDs and PCI addresses. The default is 0. */
 void cuda_double_be_machine(char number);
+
+/* Gives them other UUIDs alone, as MIG instances have. */
+void cuda_double_be_instance(char number);
 
 /* Ends any delay, hold and failure, and heals faulted contexts, which no real driver can do. */
 void cuda_double_behave(void);

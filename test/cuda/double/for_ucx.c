@@ -7,10 +7,26 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static char machine;
+static char instance;
+
+void cuda_double_be_machine(char number)
+{
+    machine = number;
+}
+
+void cuda_double_be_instance(char number)
+{
+    instance = number;
+}
+
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
     TRY(require_device(dev));
     switch (attrib) {
+    case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
+        *pi = (unsigned char)machine;
+        break;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: /* UCX tells devices apart by this. */
         *pi = 0xe0 + dev;
         break;
@@ -29,17 +45,10 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
     return require_device(dev);
 }
 
-static char machine;
-
-void cuda_double_be_machine(char number)
-{
-    machine = number;
-}
-
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 {
     *uuid = (CUuuid){{0}};
-    uuid->bytes[sizeof uuid->bytes - 1] = machine;
+    uuid->bytes[sizeof uuid->bytes - 1] = (char)(machine + instance);
     return cuDeviceGetName(uuid->bytes, sizeof uuid->bytes - 1, dev);
 }
 

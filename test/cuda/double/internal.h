@@ -44,6 +44,11 @@ CUresult require_device(CUdevice device);
 CUresult require_context(CUcontext *context);
 CUresult require_healthy_context(CUcontext *context);
 
+void capture_begin(bool is_global);
+CUresult capture_end(void);
+/* For the calls that CUDA deems unsafe during a capture. A refusal spoils it. */
+CUresult require_no_capture(void);
+
 typedef enum memory_kind {
     MEMORY_PAGEABLE, /* Unknown to the driver. */
     MEMORY_PINNED,

@@ -158,10 +158,10 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userD
     return WITH_CONTEXT(cuLaunchHostFunc(stream, fn, userData));
 }
 
-/* A capture only makes the stream refuse work, and gives no graph. */
+/* A capture makes the stream refuse work, and gives no graph. */
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
 {
-    (void)mode;
+    capture_begin(mode == cudaStreamCaptureModeGlobal);
     stream->is_capturing = true;
     return cudaSuccess;
 }
@@ -170,7 +170,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)
 {
     stream->is_capturing = false;
     *pGraph = NULL;
-    return cudaSuccess;
+    return (cudaError_t)capture_end();
 }
 
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *ptr)

@@ -89,6 +89,7 @@ CUresult cuStreamSynchronize(CUstream hStream)
 {
     struct CUstream_st stream;
     TRY(find_stream(hStream, &stream));
+    TRY(require_no_capture());
     return queue_wait(queue_mark(stream));
 }
 
@@ -145,6 +146,7 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream)
 CUresult cuEventQuery(CUevent hEvent)
 {
     TRY(require_handle(hEvent));
+    TRY(require_no_capture());
     counters.event_queries++;
     return queue_query(hEvent->recorded);
 }

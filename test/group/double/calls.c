@@ -14,6 +14,7 @@ ncclResult_t ncclGroupEnd(void);   /* NOLINT(readability-redundant-declaration) 
 static atomic_size_t communicators;
 static nccl_double_counts counts;
 static nccl_double_mishap next_mishap;
+static int version_code = NCCL_VERSION(2, 28, 9);
 static bool is_grouping;
 static launch *grouped;
 
@@ -26,6 +27,17 @@ nccl_double_counts nccl_double_count(void)
 void nccl_double_expect(nccl_double_mishap mishap)
 {
     next_mishap = mishap;
+}
+
+void nccl_double_be_version(int code)
+{
+    version_code = code;
+}
+
+ncclResult_t ncclGetVersion(int *version)
+{
+    *version = version_code;
+    return ncclSuccess;
 }
 
 const char *ncclGetErrorString(ncclResult_t result)

@@ -31,4 +31,7 @@ typedef enum nccl_double_mishap {
 
 void nccl_double_expect(nccl_double_mishap mishap);
 
+/* The default is 22809, for 2.28.9. */
+void nccl_double_be_version(int code);
+
 #endif

@@ -1,8 +1,7 @@
 /* Direct moves: UCX's rendezvous, used only where it needs no copy, over RDMA and CUDA IPC. */
 #include "link/ucx_request.h"
 
-/* How long an abandoned rendezvous gets to let go of its buffer before the worker is destroyed under it. */
-#define ABANDON_POLLS 1000
+#include <stdlib.h>
 
 bool ucx_link_takes(struct link *link, const struct place *place)
 {
@@ -20,31 +19,54 @@ bool ucx_link_takes(struct link *link, const struct place *place)
     return self->device == place->device;
 }
 
-static void end_move(void *handle, ucs_status_t status, void *request)
+static void drop_ticket(struct ticket *ticket)
 {
-    ucx_link_of(((struct link_request *)request)->link)->open_moves--;
-    ucx_request_end(handle, status, request);
+    list_remove(&ticket->node);
+    free(ticket);
 }
 
-static void end_received_move(void *handle, ucs_status_t status, size_t length, void *request)
+static void end_move(void *handle, ucs_status_t status, void *ticket)
+{
+    struct direct_move *move = ((struct ticket *)ticket)->move;
+    drop_ticket(ticket);
+    if (move != NULL) {
+        ucx_request_end(handle, status, &move->request);
+    } else {
+        ucp_request_free(handle);
+    }
+}
+
+static void end_received_move(void *handle, ucs_status_t status, size_t length, void *ticket)
 {
     (void)length;
-    end_move(handle, status, request);
+    const struct direct_move *move = ((struct ticket *)ticket)->move;
+    if (move != NULL && move->is_on_device) {
+        ucx_link_of(move->request.link)->last_copy_ended = clock_now();
+    }
+    end_move(handle, status, ticket);
 }
 
-static ucp_request_param_t prepare_move(struct link *link, struct direct_move *move)
+/* Returns false once it has failed the link. */
+static bool prepare_move(struct link *link, struct direct_move *move, ucp_request_param_t *params)
 {
-    ucp_request_param_t params = ucx_request_prepare(&move->request, link);
-    params.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
-    params.memory_type = move->is_on_device ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST;
-    ucx_link_of(link)->open_moves++;
-    return params;
+    *params = ucx_request_prepare(&move->request, link);
+    struct ticket *ticket = malloc(sizeof *ticket);
+    if (ticket == NULL) {
+        ucx_link_fail(link, UCS_ERR_NO_MEMORY, "start a transfer");
+        return false;
+    }
+    ticket->move = move;
+    list_append(&ucx_link_of(link)->tickets, &ticket->node);
+    params->op_attr_mask |= UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+    params->memory_type = move->is_on_device ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST;
+    params->user_data = ticket;
+    return true;
 }
 
-static void follow_move(struct direct_move *move, ucs_status_ptr_t result)
+static void follow_move(struct direct_move *move, const ucp_request_param_t *params, ucs_status_ptr_t result)
 {
     if (!UCS_PTR_IS_PTR(result)) {
-        ucx_link_of(move->request.link)->open_moves--;
+        drop_ticket(params->user_data);
     }
     ucx_request_follow(&move->request, result);
 }
@@ -56,13 +78,14 @@ void ucx_link_send_direct(struct link *link, const struct move_name *name, struc
     store_le(move->name + 4, 8, name->offer_id);
     struct ucx_link *self = ucx_link_of(link);
     bool has_entered = ucx_link_enter(self);
-    if (!link->is_muted) {
-        ucp_request_param_t params = prepare_move(link, move);
+    ucp_request_param_t params;
+    if (!link->is_muted && prepare_move(link, move, &params)) {
         params.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
         params.flags = UCP_AM_SEND_FLAG_RNDV;
         params.cb.send = end_move;
-        follow_move(move, ucp_am_send_nbx(self->endpoint, AM_DIRECT, move->name, sizeof move->name, move->buffer,
-                                          move->length, &params));
+        follow_move(move, &params,
+                    ucp_am_send_nbx(self->endpoint, AM_DIRECT, move->name, sizeof move->name, move->buffer,
+                                    move->length, &params));
         poller_touch(&link->poller);
     }
     ucx_link_leave(has_entered);
@@ -86,29 +109,11 @@ ucs_status_t ucx_direct_arrived(void *link, const void *header, size_t header_si
         }
         return is_rendezvous ? UCS_ERR_CANCELED : UCS_OK; /* UCS_OK would tell the sender that it had arrived */
     }
-    ucp_request_param_t params = prepare_move(link, move);
+    ucp_request_param_t params;
+    if (!prepare_move(link, move, &params)) {
+        return UCS_ERR_CANCELED;
+    }
     params.cb.recv_am = end_received_move;
-    follow_move(move, ucp_am_recv_data_nbx(self->worker, descriptor, move->buffer, length, &params));
+    follow_move(move, &params, ucp_am_recv_data_nbx(self->worker, descriptor, move->buffer, length, &params));
     return UCS_OK;
-}
-
-void ucx_direct_abandon(struct ucx_link *self)
-{
-    /* UCX also aborts if it finds a request waiting for a connection manager's wire-up. */
-    if (self->open_moves == 0 && !(self->cm.is_used && self->endpoint != NULL)) {
-        return;
-    }
-    /* UCX does not wait for its copies, and does not show us its streams. A copy that has faulted stays in its queue,
-     * and then any progress after the close aborts the process. */
-    if (self->open_moves > 0 && self->device != NULL && !cuda_wait_for_context()) {
-        return;
-    }
-    ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    ucs_status_ptr_t closing = ucp_ep_close_nbx(self->endpoint, &force);
-    for (unsigned polls = 0; polls < ABANDON_POLLS; polls++) {
-        ucp_worker_progress(self->worker);
-    }
-    if (UCS_PTR_IS_PTR(closing)) {
-        ucp_request_free(closing);
-    }
 }

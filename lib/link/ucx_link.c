@@ -1,6 +1,5 @@
 #include "link/ucx_link.h"
 
-#include "link/ucx_remote.h"
 #include "link/ucx_request.h"
 #include "ucx/guest.h"
 #include "ucx/report.h"
@@ -60,7 +59,7 @@ OFF_HOT_PATH static bool progress_on_device(struct ucx_link *self)
     unsigned events = ucp_worker_progress(self->worker);
     ucx_link_leave(has_entered);
     /* A worker that spins for ever does not rest, and would never learn of a faulted copy. */
-    if (self->open_moves > 0 && ++self->polls_on_device % POLLS_PER_FAULT_CHECK == 0) {
+    if (!list_is_empty(&self->tickets) && ++self->polls_on_device % POLLS_PER_FAULT_CHECK == 0) {
         rest(&self->link);
     }
     return events > 0;
@@ -162,25 +161,6 @@ static ucs_status_t warm_up_arrived(void *link, const void *header, size_t heade
     return UCS_OK;
 }
 
-/* Closing the endpoint first is what crashes UCX's tcp, so the worker is destroyed with it open. */
-static void destroy(struct link *link)
-{
-    struct ucx_link *self = ucx_link_of(link);
-    bool has_entered = ucx_link_enter(self);
-    self->is_dying = true;
-    link->is_muted = true;
-    if (self->worker != NULL) {
-        ucx_cm_stop_listening(&self->cm);
-        ucx_direct_abandon(self);
-        ucx_rkeys_close(&self->keys);
-        ucp_worker_destroy(self->worker);
-    }
-    ucx_link_leave(has_entered);
-    bulk_copy_close(&self->bulk_copy);
-    context_uncount_link(self->context);
-    free(self);
-}
-
 static ucs_status_t set_handlers(struct ucx_link *self)
 {
     static const ucp_am_recv_callback_t handlers[] = {
@@ -248,8 +228,9 @@ static int start_worker(struct ucx_link *self, const struct ucx_route *route, st
 
 int ucx_link_open(const struct ucx_link_request *request, struct link **link, struct failure *failure)
 {
-    static const struct link_backend backend = {progress, rest, transmit, destroy};
+    static const struct link_backend backend = {progress, rest, transmit, ucx_link_destroy};
 
+    ucx_runtime_sweep(&request->worker->context->ucx);
     struct ucx_link *self = malloc(sizeof *self);
     int status = self != NULL ? context_count_link(request->worker->context, failure) : FAIL_NO_MEMORY(failure);
     if (status != UCOMM_OK) {
@@ -265,6 +246,7 @@ int ucx_link_open(const struct ucx_link_request *request, struct link **link, st
                               .device = request->device};
     self->packet_params = eager_params(&self->packet, &self->link);
     list_init(&self->keys);
+    list_init(&self->tickets);
     link_init(&self->link, &request->worker->engine, &backend, &shapes[request->kind], request->client,
               request->on_change);
     if (request->kind == UCX_SHARED_MEMORY) {

@@ -29,10 +29,13 @@ struct ucx_link {
     bool is_dying;
 
     bool can_move_device_memory;
-    struct device *device; /* once set, its context is current in every call to UCX */
-    struct list keys;      /* the peer's, of ucx_remote.h */
-    unsigned open_moves;
+    struct device *device;  /* once set, its context is current wherever UCX may touch a device */
+    struct list keys;       /* the peer's, of ucx_remote.h */
+    struct list tickets;    /* of the direct moves that UCX has not ended */
+    unsigned open_accesses; /* likewise, the requests of ucx_remote.h */
     unsigned polls_on_device;
+    uint64_t last_copy_ended;
+    struct ucx_remnant remnant;
 };
 
 static inline struct ucx_link *ucx_link_of(struct link *link)

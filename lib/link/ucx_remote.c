@@ -121,7 +121,7 @@ static void move_ended(void *handle, ucs_status_t status, void *arg)
     struct ucx_moves *moves = arg;
     struct ucx_link *self = ucx_link_of(moves->link);
     ucp_request_free(handle);
-    self->open_moves--;
+    self->open_accesses--;
     moves->open--;
     if (status != UCS_OK) {
         fail(moves, status);
@@ -142,7 +142,7 @@ static ucp_request_param_t prepare(struct ucx_moves *moves)
 static void follow(struct ucx_moves *moves, ucs_status_ptr_t result)
 {
     if (UCS_PTR_IS_PTR(result)) {
-        ucx_link_of(moves->link)->open_moves++;
+        ucx_link_of(moves->link)->open_accesses++;
         moves->open++;
     } else if (result != NULL) {
         fail(moves, UCS_PTR_STATUS(result));

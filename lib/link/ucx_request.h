@@ -1,4 +1,4 @@
-/* What the two halves of the UCX link share: tracking UCX's requests, and making the CUDA context current. */
+/* What the parts of the UCX link share: tracking UCX's requests, and making the CUDA context current. */
 #ifndef UCOMM_LINK_UCX_REQUEST_H
 #define UCOMM_LINK_UCX_REQUEST_H
 
@@ -9,6 +9,12 @@ enum {
     AM_PACKET = 0,
     AM_WARM_UP = 1,
     AM_DIRECT = 2
+};
+
+/* What UCX knows a direct move by, since its request can outlive the move. */
+struct ticket {
+    struct list node;
+    struct direct_move *move; /* NULL once it has been abandoned */
 };
 
 /* Returns the parameters that make UCX report to `request`. Pass what the call returns to ucx_request_follow. */
@@ -45,6 +51,8 @@ static inline void ucx_link_leave(bool has_entered)
 /* In ucx_direct.c. */
 ucs_status_t ucx_direct_arrived(void *link, const void *header, size_t header_size, void *descriptor, size_t length,
                                 const ucp_am_recv_param_t *param);
-void ucx_direct_abandon(struct ucx_link *self);
+
+/* In ucx_teardown.c. */
+void ucx_link_destroy(struct link *link);
 
 #endif

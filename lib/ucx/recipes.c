@@ -9,8 +9,9 @@ struct setting {
     const char *key;
     const char *value;
     enum weight {
-        REQUIRED, /* both sides must agree, or safety depends on it */
-        TUNING    /* gives way to the user's value, and may be unknown to this UCX */
+        REQUIRED,        /* both sides must agree, or safety depends on it */
+        TUNING,          /* gives way to the user's value, and may be unknown to this UCX */
+        TUNING_FROM_1_21 /* the same, for a key of which an older UCX would warn at each connection */
     } weight;
 };
 
@@ -41,10 +42,10 @@ static const struct setting cuda_ipc[] = {
     {"MM_SEG_SIZE", "8256", REQUIRED},
     {"MM_FIFO_ELEM_SIZE", "128", REQUIRED},
     {"MM_RX_BUFS_GROW", "96", TUNING},
-    {"RNDV_SCHEME", "get_zcopy", TUNING}, /* the receiver copies, so a lost sender cannot write to a returned buffer */
+    {"RNDV_SCHEME", "get_zcopy", REQUIRED}, /* the receiver copies, so no lost sender can write to it later */
     {"CUDA_IPC_ENABLE_GET_ZCOPY", "on", TUNING},
-    {"CUDA_IPC_CACHE_MAX_REGIONS", "16", TUNING}, /* a mapping keeps memory that the sender has freed */
-    {"RCACHE_ENABLE", "n", TUNING}, /* IPC has no use for it, and with it an abandoned receive corrupts the heap */
+    {"CUDA_IPC_CACHE_MAX_REGIONS", "16", TUNING_FROM_1_21}, /* a mapping keeps memory that the sender has freed */
+    {"RCACHE_ENABLE", "n", REQUIRED}, /* IPC has no use for it, and with it an abandoned receive corrupts the heap */
     {"MM_HUGETLB_MODE", "n", TUNING},
     {"MM_ALLOC", "md", REQUIRED},
     {NULL, NULL, REQUIRED},
@@ -52,12 +53,27 @@ static const struct setting cuda_ipc[] = {
 
 /* At UCX's defaults a worker takes 69 MiB, and each connection has its own. */
 static const struct setting rdma[] = {
-    {"ZCOPY_THRESH", "inf", TUNING}, /* a fragment that is copied is finished at once; rendezvous is not affected */
-    {"PROTO_EMULATION_ENABLE", "n", TUNING}, /* a direct put or get must never need the target to run */
-    {"RC_RX_QUEUE_LEN", "128", TUNING},      {"RC_TX_QUEUE_LEN", "128", TUNING}, {"RC_RX_BUFS_GROW", "160", TUNING},
-    {"RC_TX_BUFS_GROW", "64", TUNING},       {"RC_TX_CQ_LEN", "256", TUNING},    {"UD_RX_QUEUE_LEN", "128", TUNING},
-    {"UD_TX_QUEUE_LEN", "128", TUNING},      {"UD_RX_BUFS_GROW", "160", TUNING}, {"UD_TX_BUFS_GROW", "64", TUNING},
-    {"ALLOC_PRIO", "heap", TUNING},          {"IB_ALLOC", "heap", TUNING},       {NULL, NULL, REQUIRED},
+    {"ZCOPY_THRESH", "inf", TUNING}, /* what is copied is finished at once; a rendezvous still goes by RDMA */
+    {"PROTO_EMULATION_ENABLE", "n", TUNING_FROM_1_21}, /* a direct put or get must never need the target to run */
+    {"RC_RX_QUEUE_LEN", "128", TUNING},
+    {"RC_TX_QUEUE_LEN", "128", TUNING},
+    {"RC_RX_BUFS_GROW", "160", TUNING},
+    {"RC_TX_BUFS_GROW", "64", TUNING},
+    {"RC_TX_CQ_LEN", "256", TUNING},
+    {"UD_RX_QUEUE_LEN", "128", TUNING},
+    {"UD_TX_QUEUE_LEN", "128", TUNING},
+    {"UD_RX_BUFS_GROW", "160", TUNING},
+    {"UD_TX_BUFS_GROW", "64", TUNING},
+    {"ALLOC_PRIO", "heap", TUNING},
+    {"IB_ALLOC", "heap", TUNING},
+    {NULL, NULL, REQUIRED},
+};
+
+/* Closing an endpoint of these leaves the peer a way in, until the worker is destroyed. With the cache, an abandoned
+ * rendezvous can keep the worker for longer. */
+static const struct setting rdma_other_than_rc[] = {
+    {"RCACHE_ENABLE", "n", REQUIRED},
+    {NULL, NULL, REQUIRED},
 };
 
 static const struct setting tcp[] = {
@@ -94,7 +110,7 @@ static const struct {
     {"srd", {"IB_,", "SRD_,", "EFA_,"}},
 };
 
-/* UCX warns of a key that no transport took, and an older one would give its bare name to the wrong transport. */
+/* Up to 1.20 UCX warns of a key that no transport took, and before 1.17 it may give its bare name to another. */
 static bool reaches(const struct ucx_key *key, const struct ucx_recipe *recipe)
 {
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
@@ -140,7 +156,7 @@ const char *ucx_recipe_fixed_value(const struct ucx_key *key)
 bool ucx_recipe_tunes(const struct ucx_key *key)
 {
     for (size_t i = 0; i < COUNT_OF(by_kind); i++) {
-        if (find_setting(by_kind[i], key, TUNING) != NULL) {
+        if (find_setting(by_kind[i], key, TUNING) != NULL || find_setting(by_kind[i], key, TUNING_FROM_1_21) != NULL) {
             return true;
         }
     }
@@ -164,7 +180,7 @@ static ucs_status_t apply_all(ucp_config_t *config, const struct setting *settin
     for (const struct setting *setting = settings; setting->key != NULL && status == UCS_OK; setting++) {
         if (setting->weight == weight) {
             status = ucp_config_modify(config, spelling_for_this_ucx(setting->key), setting->value);
-            status = weight == TUNING ? UCS_OK : status;
+            status = weight == REQUIRED ? status : UCS_OK;
         }
     }
     return status;
@@ -173,6 +189,9 @@ static ucs_status_t apply_all(ucp_config_t *config, const struct setting *settin
 static void apply_tuning(ucp_config_t *config, const struct ucx_recipe *recipe)
 {
     apply_all(config, by_kind[recipe->kind], TUNING);
+    if (ucx_minor_version() >= 21) {
+        apply_all(config, by_kind[recipe->kind], TUNING_FROM_1_21);
+    }
     if (recipe->kind == UCX_TCP && !ucx_wants_bare_names()) {
         /* Newer versions pass over bridges, but one that carries the control socket does lead to the peer. */
         ucp_config_modify(config, "TCP_BRIDGE_ENABLE", "y");
@@ -212,6 +231,9 @@ static ucs_status_t apply_required(ucp_config_t *config, const struct ucx_recipe
     }
     if (status == UCS_OK) {
         status = apply_all(config, by_kind[recipe->kind], REQUIRED);
+    }
+    if (status == UCS_OK && recipe->kind == UCX_RDMA && !text_starts_with(recipe->transports, "rc_")) {
+        status = apply_all(config, rdma_other_than_rc, REQUIRED);
     }
     if (status == UCS_OK && recipe->interface[0] != '\0') {
         status = ucp_config_modify(config, "NET_DEVICES", recipe->interface);

@@ -100,6 +100,7 @@ int ucx_runtime_open(struct ucx_runtime *runtime, const struct ucx_wishes *wishe
 {
     *runtime = (struct ucx_runtime){.wishes = wishes, .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&runtime->contexts);
+    list_init(&runtime->remnants);
     ucp_config_t *config;
     int status = ucx_read_config(&config, failure);
     if (status != UCOMM_OK) {
@@ -113,8 +114,37 @@ int ucx_runtime_open(struct ucx_runtime *runtime, const struct ucx_wishes *wishe
     return status;
 }
 
+void ucx_runtime_keep(struct ucx_runtime *runtime, struct ucx_remnant *remnant)
+{
+    pthread_mutex_lock(&runtime->lock);
+    list_append(&runtime->remnants, &remnant->node);
+    pthread_mutex_unlock(&runtime->lock);
+}
+
+static void free_remnants(struct ucx_runtime *runtime, bool must)
+{
+    struct list taken;
+    list_init(&taken);
+    pthread_mutex_lock(&runtime->lock);
+    list_move_all(&taken, &runtime->remnants);
+    pthread_mutex_unlock(&runtime->lock);
+    LIST_FOR_EACH (node, &taken) {
+        struct ucx_remnant *remnant = CONTAINER_OF(node, struct ucx_remnant, node);
+        list_remove(node);
+        if (!remnant->try_to_free(remnant, must)) {
+            ucx_runtime_keep(runtime, remnant);
+        }
+    }
+}
+
+void ucx_runtime_sweep(struct ucx_runtime *runtime)
+{
+    free_remnants(runtime, false);
+}
+
 void ucx_runtime_close(struct ucx_runtime *runtime)
 {
+    free_remnants(runtime, true);
     LIST_FOR_EACH (node, &runtime->contexts) {
         struct cached_context *cached = CONTAINER_OF(node, struct cached_context, node);
         ucp_cleanup(cached->context);
@@ -147,7 +177,9 @@ static const char *rdma_transports(const struct ucx_runtime *runtime)
     static const char *const choices[][2] = {{"rc_mlx5", "rc_x"}, {"rc_verbs", "rc_v"}, {"dc_mlx5", "dc_x"},
                                              {"srd", "srd"},      {"ud_mlx5", "ud_x"},  {"ud_verbs", "ud_v"}};
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
-        if (has(runtime, choices[i][0])) {
+        /* Before 1.16 dc has a cache of registrations that no key of the context turns off: see the recipes. */
+        bool is_safe = strcmp(choices[i][1], "dc_x") != 0 || ucx_minor_version() >= 16;
+        if (is_safe && has(runtime, choices[i][0])) {
             return choices[i][1];
         }
     }

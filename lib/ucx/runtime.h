@@ -20,6 +20,13 @@ struct ucx_runtime {
     bool net_devices_are_set; /* by the user */
     pthread_mutex_t lock;
     struct list contexts;
+    struct list remnants;
+};
+
+/* A worker that nothing uses any more, but that UCX has not finished with. */
+struct ucx_remnant {
+    struct list node;
+    bool (*try_to_free)(struct ucx_remnant *remnant, bool must);
 };
 
 /* Where the control socket runs, which is the one place from which the peer is known to be reachable. */
@@ -44,6 +51,10 @@ const char *ucx_runtime_cuda_objection(const struct ucx_runtime *runtime, enum u
 /* `kind` must be on offer. Safe from any thread; the context lives until the runtime is closed. */
 int ucx_runtime_context(struct ucx_runtime *runtime, enum ucx_kind kind, const struct ucx_route *route,
                         ucp_context_h *context, struct failure *failure);
+
+/* A remnant is freed by the first sweep that can, or with the runtime. Both are safe from any thread. */
+void ucx_runtime_keep(struct ucx_runtime *runtime, struct ucx_remnant *remnant);
+void ucx_runtime_sweep(struct ucx_runtime *runtime);
 
 /* Those made so far, and then NULL. Safe from any thread. */
 ucp_context_h ucx_runtime_context_at(struct ucx_runtime *runtime, size_t index);

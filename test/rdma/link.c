@@ -8,6 +8,7 @@
 #include "rma/scenarios.h"
 #include "switches.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #define HUGE_SIZE (256 * MIB) // Under emulation it takes 5 s or more to move, and begins to within half a second.
@@ -35,7 +36,10 @@ static void rdma_is_chosen_without_shared_memory(const setup *given)
 {
     (void)given;
     pair p;
+    log_book_open(UCOMM_LOG_WARNING);
     open_on(&p, UCOMM_LINK_RDMA | UCOMM_LINK_TCP | UCOMM_LINK_SOCKET, rdma_echo_peer);
+    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "invalid configuration"), 0);
+    log_book_close();
     printf("UCX %s uses %s\n", ucomm_ucx_version(), ucomm_endpoint_transports(p.near));
     assert_echo(&p.loop, p.near, SMALL_SIZE);
     assert_path(p.near, UCOMM_MEMORY_HOST, UCOMM_PATH_RDMA, "");
@@ -219,6 +223,49 @@ static void a_peer_killed_in_mid_transfer_is_lost(const setup *given)
     }
 }
 
+static void send_and_stop_the_reader(pair *p, process *reader, ucomm_endpoint *to, const void *bytes, outcome *sent)
+{
+    process_meet(reader, &p->loop);
+    start_send(to, bytes, HUGE_SIZE, NULL, sent);
+    process_meet(reader, &p->loop);
+    process_stop(reader);
+}
+
+// UCX ends neither send until it has let go of both, since they share a registration.
+static void two_peers_that_read_one_buffer_can_die(const setup *given)
+{
+    (void)given;
+    mallopt(M_PERTURB, 0xa5); // So that a use of freed memory crashes.
+    pair p;
+    open_on(&p, UCOMM_LINK_RDMA, receiving_peer);
+    process first = p.peer;
+    ucomm_endpoint *to_first = p.near;
+    size_t fds_with_one_peer = count_fds();
+    pair_connect_remote(&p, receiving_peer); // Before the sends, since a fork empties UCX's cache of registrations.
+
+    char *bytes = mmap(NULL, HUGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    assert_true(bytes != MAP_FAILED);
+    bytes[0] = 1;
+    outcome sent[2];
+    send_and_stop_the_reader(&p, &first, to_first, bytes, &sent[0]);
+    send_and_stop_the_reader(&p, &p.peer, p.near, bytes, &sent[1]);
+
+    process_kill(&first);
+    await(&p.loop, &sent[0], UCOMM_E_PEER_LOST);
+    loop_run_for(&p.loop, 300);
+    assert_pending(&sent[1]);
+    process_kill(&p.peer);
+    await(&p.loop, &sent[1], UCOMM_E_PEER_LOST);
+    munmap(bytes, HUGE_SIZE);
+
+    pair_connect_remote(&p, rdma_echo_peer);
+    assert_int_equal(count_fds(), fds_with_one_peer);
+    assert_echo(&p.loop, p.near, LARGE_SIZE);
+    close_in_order(&p);
+    pair_close(&p);
+    mallopt(M_PERTURB, 0);
+}
+
 static void a_close_towards_a_stopped_peer_ends_by_its_deadline(const setup *given)
 {
     (void)given;
@@ -332,6 +379,7 @@ int main(int argc, char **argv)
         TEST(a_close_towards_a_stopped_peer_ends_by_its_deadline, ONCE),
         TEST(a_peer_killed_while_idle_is_lost, ONCE),
         TEST(a_peer_killed_in_mid_transfer_is_lost, ONCE),
+        TEST(two_peers_that_read_one_buffer_can_die, ONCE),
         TEST(abandoned_connects_are_survived, ONCE),
         TEST(each_switch_gives_its_link, ONCE),
         TEST(a_key_of_the_rdma_transport_takes_effect, ONCE),

@@ -1,0 +1,120 @@
+/* Ending a UCX link, whatever UCX still has under way. */
+#include "link/ucx_remote.h"
+#include "link/ucx_request.h"
+
+#include <stdlib.h>
+
+/* How long an abandoned rendezvous gets to let go of its buffer before the worker is destroyed under it. */
+#define ABANDON_POLLS 1000
+#define RDMA_CLOSE_TIME (100 * MILLISECOND)
+
+#define WAKE_UP_TIME (2 * MILLISECOND)
+
+static bool has_work(const struct ucx_link *self)
+{
+    return self->open_accesses > 0 || !list_is_empty(&self->tickets);
+}
+
+static bool is_under_way(ucs_status_ptr_t request)
+{
+    return UCS_PTR_IS_PTR(request) && ucp_request_check_status(request) == UCS_INPROGRESS;
+}
+
+/* Returns whether the endpoint is gone, and with it the peer's way to our memory. */
+static bool abandon_work(struct ucx_link *self)
+{
+    /* UCX also aborts if it finds a request waiting for a connection manager's wire-up. */
+    if (!has_work(self) && !(self->cm.is_used && self->endpoint != NULL)) {
+        return false;
+    }
+    /* UCX does not wait for its copies, and does not show us its streams. A copy that has faulted stays in its queue,
+     * and then any progress after the close aborts the process. */
+    if (has_work(self) && self->device != NULL && !cuda_wait_for_context()) {
+        return false;
+    }
+    ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    ucs_status_ptr_t closing = ucp_ep_close_nbx(self->endpoint, &force);
+    uint64_t deadline = clock_now() + RDMA_CLOSE_TIME;
+    while (self->kind == UCX_RDMA && !list_is_empty(&self->tickets) && is_under_way(closing) &&
+           clock_now() < deadline) {
+        ucp_worker_progress(self->worker);
+    }
+    for (unsigned polls = 0; polls < ABANDON_POLLS; polls++) {
+        ucp_worker_progress(self->worker);
+    }
+    bool is_gone = !is_under_way(closing);
+    if (UCS_PTR_IS_PTR(closing)) {
+        ucp_request_free(closing);
+    }
+    return is_gone;
+}
+
+/* Arming puts a function behind UCX's copies, which uses the worker just after they have ended, and UCX does not wait
+ * for it. The only sure wait would also be for the user's kernels. */
+static void let_wake_up_pass(const struct ucx_link *self)
+{
+    if (self->last_copy_ended != 0) {
+        const struct timespec passed = timespec_of(self->last_copy_ended + WAKE_UP_TIME);
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &passed, NULL);
+    }
+}
+
+/* Closing the endpoint first is what crashes UCX's tcp, so the worker is destroyed with it open. */
+static void free_link(struct ucx_link *self)
+{
+    if (self->worker != NULL) {
+        let_wake_up_pass(self);
+        ucp_worker_destroy(self->worker);
+    }
+    LIST_FOR_EACH (node, &self->tickets) {
+        free(CONTAINER_OF(node, struct ticket, node));
+    }
+    bulk_copy_close(&self->bulk_copy);
+    context_uncount_link(self->context);
+    free(self);
+}
+
+static bool try_to_free(struct ucx_remnant *remnant, bool must)
+{
+    struct ucx_link *self = CONTAINER_OF(remnant, struct ucx_link, remnant);
+    ucp_worker_progress(self->worker);
+    bool is_freed = must || list_is_empty(&self->tickets);
+    if (is_freed) {
+        free_link(self);
+    }
+    return is_freed;
+}
+
+/* From 1.16 UCX ends an abandoned rendezvous only when nothing else uses its registration, be it another link or a
+ * region, and then writes to the worker. The buffer is free meanwhile, since the queue pair has gone. */
+static void leave_remnant(struct ucx_link *self)
+{
+    LIST_FOR_EACH (node, &self->tickets) {
+        CONTAINER_OF(node, struct ticket, node)->move = NULL;
+    }
+    self->device = NULL;
+    self->remnant.try_to_free = try_to_free;
+    ucx_runtime_keep(&self->context->ucx, &self->remnant);
+}
+
+void ucx_link_destroy(struct link *link)
+{
+    struct ucx_link *self = ucx_link_of(link);
+    struct ucx_runtime *runtime = &self->context->ucx;
+    bool has_entered = ucx_link_enter(self);
+    bool is_closed = false;
+    self->is_dying = true;
+    link->is_muted = true;
+    if (self->worker != NULL) {
+        ucx_cm_stop_listening(&self->cm);
+        is_closed = abandon_work(self);
+        ucx_rkeys_close(&self->keys);
+    }
+    if (is_closed && self->kind == UCX_RDMA && self->open_accesses == 0 && !list_is_empty(&self->tickets)) {
+        leave_remnant(self);
+    } else {
+        free_link(self);
+    }
+    ucx_link_leave(has_entered);
+    ucx_runtime_sweep(runtime);
+}

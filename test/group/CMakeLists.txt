@@ -1,7 +1,8 @@
 add_library(group-fixtures STATIC party.c reference.c team.c trial.c)
 target_link_libraries(group-fixtures PUBLIC test-support m)
 
-foreach(name IN ITEMS blame collectives faults floods forming jobs kills messages mismatches split stragglers windows)
+foreach(name IN ITEMS
+        blame collectives faults floods forming jobs kills leaving messages mismatches split stragglers windows)
     ucomm_add_test(${name} LIBRARIES group-fixtures)
 endforeach()
 ucomm_add_test(hosts LIBRARIES group-fixtures test-hosts)

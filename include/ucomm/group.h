@@ -147,7 +147,7 @@ int ucomm_group_connections(const ucomm_group *group);
 /** What carries a group's collectives on device buffers. All its ranks have the same, unless it failed as it formed. */
 enum {
     UCOMM_BACKEND_STAGED = 1, /**< The library's own collectives, through host memory. */
-    UCOMM_BACKEND_NCCL = 2    /**< NCCL: every rank has it, and a worker that is bound to a GPU of its own. */
+    UCOMM_BACKEND_NCCL = 2    /**< NCCL: all have one version, from 2.27, and a worker bound to a GPU of its own. */
 };
 
 /** Returns a `UCOMM_BACKEND_*` value, or 0 unless the group has formed. */

@@ -56,6 +56,7 @@ static void take_socket(struct connection *connection, int fd)
 
 static void say_hello(struct connection *connection)
 {
+    ucx_runtime_sweep(&connection->worker->context->ucx); /* remnants count against the cap on links */
     connection->ours.links = link_choice_offer(connection);
     connection->ours.ucx_minor_version = (uint16_t)ucx_minor_version();
     connection->ours.unclaimed_limit = connection->settings.unclaimed_limit;

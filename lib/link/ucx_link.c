@@ -230,7 +230,6 @@ int ucx_link_open(const struct ucx_link_request *request, struct link **link, st
 {
     static const struct link_backend backend = {progress, rest, transmit, ucx_link_destroy};
 
-    ucx_runtime_sweep(&request->worker->context->ucx);
     struct ucx_link *self = malloc(sizeof *self);
     int status = self != NULL ? context_count_link(request->worker->context, failure) : FAIL_NO_MEMORY(failure);
     if (status != UCOMM_OK) {

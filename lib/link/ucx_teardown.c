@@ -6,7 +6,7 @@
 
 /* How long an abandoned rendezvous gets to let go of its buffer before the worker is destroyed under it. */
 #define ABANDON_POLLS 1000
-#define RDMA_CLOSE_TIME (100 * MILLISECOND)
+#define QUEUE_PAIR_TIME (100 * MILLISECOND)
 
 #define WAKE_UP_TIME (2 * MILLISECOND)
 
@@ -20,7 +20,28 @@ static bool is_under_way(ucs_status_ptr_t request)
     return UCS_PTR_IS_PTR(request) && ucp_request_check_status(request) == UCS_INPROGRESS;
 }
 
-/* Returns whether the endpoint is gone, and with it the peer's way to our memory. */
+/* A forced close returns at once, but the queue pair works on while its send queue is full. A flush waits for it. */
+static bool wait_for_queue_pair_to_go(ucp_worker_h worker)
+{
+    ucs_status_ptr_t flush = ucp_worker_flush_nbx(worker, &(ucp_request_param_t){0});
+    for (uint64_t deadline = clock_now() + QUEUE_PAIR_TIME; is_under_way(flush) && clock_now() < deadline;) {
+        ucp_worker_progress(worker);
+    }
+    bool has_gone = !is_under_way(flush);
+    if (UCS_PTR_IS_PTR(flush)) {
+        ucp_request_free(flush);
+    }
+    return has_gone;
+}
+
+static void poll_a_while(ucp_worker_h worker)
+{
+    for (unsigned polls = 0; polls < ABANDON_POLLS; polls++) {
+        ucp_worker_progress(worker);
+    }
+}
+
+/* Returns whether the worker can and must be kept: UCX still has a rendezvous, but no way to any buffer. */
 static bool abandon_work(struct ucx_link *self)
 {
     /* UCX also aborts if it finds a request waiting for a connection manager's wire-up. */
@@ -34,19 +55,15 @@ static bool abandon_work(struct ucx_link *self)
     }
     ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
     ucs_status_ptr_t closing = ucp_ep_close_nbx(self->endpoint, &force);
-    uint64_t deadline = clock_now() + RDMA_CLOSE_TIME;
-    while (self->kind == UCX_RDMA && !list_is_empty(&self->tickets) && is_under_way(closing) &&
-           clock_now() < deadline) {
-        ucp_worker_progress(self->worker);
-    }
-    for (unsigned polls = 0; polls < ABANDON_POLLS; polls++) {
-        ucp_worker_progress(self->worker);
-    }
-    bool is_gone = !is_under_way(closing);
+    poll_a_while(self->worker);
     if (UCS_PTR_IS_PTR(closing)) {
         ucp_request_free(closing);
     }
-    return is_gone;
+    if (self->kind != UCX_RDMA || list_is_empty(&self->tickets) || !wait_for_queue_pair_to_go(self->worker)) {
+        return false;
+    }
+    poll_a_while(self->worker);
+    return self->open_accesses == 0 && !list_is_empty(&self->tickets);
 }
 
 /* Arming puts a function behind UCX's copies, which uses the worker just after they have ended, and UCX does not wait
@@ -86,7 +103,7 @@ static bool try_to_free(struct ucx_remnant *remnant, bool must)
 }
 
 /* From 1.16 UCX ends an abandoned rendezvous only when nothing else uses its registration, be it another link or a
- * region, and then writes to the worker. The buffer is free meanwhile, since the queue pair has gone. */
+ * region, and then writes to the worker. */
 static void leave_remnant(struct ucx_link *self)
 {
     LIST_FOR_EACH (node, &self->tickets) {
@@ -102,15 +119,15 @@ void ucx_link_destroy(struct link *link)
     struct ucx_link *self = ucx_link_of(link);
     struct ucx_runtime *runtime = &self->context->ucx;
     bool has_entered = ucx_link_enter(self);
-    bool is_closed = false;
+    bool is_kept = false;
     self->is_dying = true;
     link->is_muted = true;
     if (self->worker != NULL) {
         ucx_cm_stop_listening(&self->cm);
-        is_closed = abandon_work(self);
+        is_kept = abandon_work(self);
         ucx_rkeys_close(&self->keys);
     }
-    if (is_closed && self->kind == UCX_RDMA && self->open_accesses == 0 && !list_is_empty(&self->tickets)) {
+    if (is_kept) {
         leave_remnant(self);
     } else {
         free_link(self);

@@ -33,7 +33,7 @@ expect 2 ' of 2 is right'
 expect 1 'rank 0 did not come'
 
 # Unlike the default store of PMIx 4, this one is not memory that the ranks share.
-output=$(PMIX_MCA_gds=hash local_mpirun -n 3 "$program")
+output=$(PMIX_MCA_gds='hash' local_mpirun -n 3 "$program")
 expect 3 ' of 3 is right'
 
 # A program that has libev before libucomm gets an error, where PMIx would crash.

@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Below this memcpy does not use `rep movsb`. */
+#define COPY_CACHED_MIN 2048
+
 /* Leaves the destination in the caches. */
 void copy_cached(uint8_t *to, const uint8_t *from, size_t size);
 

@@ -59,8 +59,8 @@ static void copy_the_quicker_way(struct bulk_copy *copy, uint8_t *to, const uint
         run_trial(copy, to, from);
         done = BULK_COPY_MIN;
     }
-    /* Streaming costs the reader more, so it must win by a wide margin. */
-    bool streams = copy->cached_cost > 2 * copy->streamed_cost;
+    /* Streaming costs the reader more, so it must win by a quarter. */
+    bool streams = 4 * copy->cached_cost > 5 * copy->streamed_cost;
     (streams ? copy_streamed : copy_cached)(to + done, from + done, size - done);
 }
 

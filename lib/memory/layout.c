@@ -1,6 +1,7 @@
 #include "memory/layout.h"
 
 #include "base/bytes.h"
+#include "base/copy.h"
 #include "base/options.h"
 
 #include <stdlib.h>
@@ -107,13 +108,22 @@ static void prefetch_ahead(const struct layout *layout)
     }
 }
 
+static void copy_part(uint8_t *to, const uint8_t *from, size_t size)
+{
+    if (size >= COPY_CACHED_MIN) {
+        copy_cached(to, from, size);
+    } else {
+        copy_bytes(to, from, size);
+    }
+}
+
 HOT_PATH void layout_gather(struct layout *layout, size_t offset, uint8_t *to, size_t size)
 {
     for (size_t done = 0; done < size;) {
         struct span span = layout_span(layout, offset + done);
         size_t part = smaller(span.size, size - done);
         prefetch_ahead(layout);
-        copy_bytes(to + done, span.bytes, part);
+        copy_part(to + done, span.bytes, part);
         done += part;
     }
 }
@@ -124,7 +134,7 @@ HOT_PATH void layout_scatter(struct layout *layout, size_t offset, const uint8_t
         struct span span = layout_span(layout, offset + done);
         size_t part = smaller(span.size, size - done);
         prefetch_ahead(layout);
-        copy_bytes(span.bytes, from + done, part);
+        copy_part(span.bytes, from + done, part);
         done += part;
     }
 }

@@ -32,8 +32,9 @@ output=$(local_mpirun -n 2 "$program" 0)
 expect 2 ' of 2 is right'
 expect 1 'rank 0 did not come'
 
-# Unlike the default store of PMIx 4, this one is not memory that the ranks share.
-output=$(PMIX_MCA_gds='hash' local_mpirun -n 3 "$program")
+# Unlike the default store of PMIx 4, this one is not memory that the ranks share. With it PMIx 4.2 leaks 3 bytes in
+# any program, so only the runs above look for leaks.
+output=$(PMIX_MCA_gds='hash' ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0 local_mpirun -n 3 "$program")
 expect 3 ' of 3 is right'
 
 # A program that has libev before libucomm gets an error, where PMIx would crash.

@@ -64,8 +64,8 @@ static const struct setting rdma[] = {
     {"UD_TX_QUEUE_LEN", "128", TUNING},
     {"UD_RX_BUFS_GROW", "160", TUNING},
     {"UD_TX_BUFS_GROW", "64", TUNING},
-    {"ALLOC_PRIO", "heap", TUNING},
-    {"IB_ALLOC", "heap", TUNING},
+    {"ALLOC_PRIO", "mmap", TUNING}, /* a forked child lacks registered pages, so they must hold nothing else */
+    {"IB_ALLOC", "mmap", TUNING},
     {NULL, NULL, REQUIRED},
 };
 

@@ -9,6 +9,7 @@
 #include "switches.h"
 
 #include <malloc.h>
+#include <signal.h>
 #include <sys/mman.h>
 
 #define HUGE_SIZE (256 * MIB) // Under emulation it takes 5 s or more to move, and begins to within half a second.
@@ -266,6 +267,41 @@ static void two_peers_that_read_one_buffer_can_die(const setup *given)
     mallopt(M_PERTURB, 0);
 }
 
+// Verbs keeps every registered page from a child, so none of the link's may also hold the program's data.
+static void a_forked_child_has_the_whole_heap(const setup *given)
+{
+    (void)given;
+    void *volatile large = malloc(16 * MIB);
+    free(large); // From now on glibc takes smaller blocks from the heap, in place of mapping them.
+    pair p;
+    open_on(&p, UCOMM_LINK_RDMA, rdma_echo_peer);
+    assert_echo(&p.loop, p.near, LARGE_SIZE);
+
+    void **chain = NULL; // Long enough to fill every gap.
+    for (size_t i = mallinfo2().fordblks / 32; i > 0; i--) {
+        void **block = malloc(sizeof *block);
+        assert_non_null(block);
+        *block = chain;
+        chain = block;
+    }
+    process child = {.pid = fork(), .channel = -1};
+    assert_true(child.pid >= 0);
+    if (child.pid == 0) {
+        signal(SIGSEGV, SIG_DFL);
+    }
+    while (chain != NULL) {
+        void **next = *chain;
+        free(chain);
+        chain = next;
+    }
+    if (child.pid == 0) {
+        _exit(0);
+    }
+    assert_int_equal(process_wait(&child), 0);
+    close_in_order(&p);
+    pair_close(&p);
+}
+
 static void a_close_towards_a_stopped_peer_ends_by_its_deadline(const setup *given)
 {
     (void)given;
@@ -380,6 +416,7 @@ int main(int argc, char **argv)
         TEST(a_peer_killed_while_idle_is_lost, ONCE),
         TEST(a_peer_killed_in_mid_transfer_is_lost, ONCE),
         TEST(two_peers_that_read_one_buffer_can_die, ONCE),
+        TEST(a_forked_child_has_the_whole_heap, ONCE),
         TEST(abandoned_connects_are_survived, ONCE),
         TEST(each_switch_gives_its_link, ONCE),
         TEST(a_key_of_the_rdma_transport_takes_effect, ONCE),

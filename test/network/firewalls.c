@@ -58,17 +58,22 @@ static void other_ports_are_prohibited(const setup *given)
     assert_fallback_through_firewalls("reject with icmpx admin-prohibited", UCOMM_E_UNREACHABLE);
 }
 
-// UCX connects from both sides and keeps one of the two sockets, so either link may come up.
+// UCX connects from both sides and keeps one of the two sockets, so where one side can call out either link may come
+// up.
+static void assert_some_link_works(node_plan server, node_plan client)
+{
+    server.endpoint.link_timeout_ms = client.endpoint.link_timeout_ms = SHORT_LINK_TIMEOUT_MS;
+    attempt tried = try_connection(&server, &client);
+    assert_link(&tried, tried.client.link == UCOMM_LINK_TCP ? UCOMM_LINK_TCP : UCOMM_LINK_SOCKET, "");
+}
+
 static void a_firewall_on_one_side_still_connects(const setup *given)
 {
     (void)given;
     for (int on_server = 0; on_server < 2; on_server++) {
         network net = network_create();
         admit_only(on_server ? net.server : net.client, "7000", "drop");
-        ucomm_endpoint_options quick = {.link_timeout_ms = SHORT_LINK_TIMEOUT_MS};
-        attempt tried = try_connection(&(node_plan){.host = net.server, .endpoint = quick},
-                                       &(node_plan){.host = net.client, .endpoint = quick});
-        assert_link(&tried, tried.client.link == UCOMM_LINK_TCP ? UCOMM_LINK_TCP : UCOMM_LINK_SOCKET, "");
+        assert_some_link_works((node_plan){.host = net.server}, (node_plan){.host = net.client});
     }
 }
 
@@ -96,9 +101,11 @@ static void a_port_is_mapped_by_dnat(const setup *given)
                          "add chain ip nat out { type nat hook postrouting priority 100; };"
                          "add rule ip nat in iifname eth0 tcp dport 8000 dnat to 172.17.0.2:7000;"
                          "add rule ip nat out oifname eth0 masquerade'");
-    assert_only_the_socket_link_works((node_plan){.host = container},
-                                      (node_plan){.host = net.client, .address = "192.0.2.1:8000"},
-                                      UCOMM_E_UNREACHABLE);
+    const node_plan server = {.host = container};
+    const node_plan client = {.host = net.client, .address = "192.0.2.1:8000"};
+    assert_some_link_works(server, client);
+    admit_only(net.client, "7000", "reject with tcp reset");
+    assert_only_the_socket_link_works(server, client, UCOMM_E_UNREACHABLE);
 }
 
 static struct sockaddr_in loopback_port(uint16_t port)

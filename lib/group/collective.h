@@ -47,6 +47,7 @@ struct collective {
     size_t length; /* of the vector, of each rank's block, or of this rank's where they differ */
     uint64_t signature;
     struct timer inquiry;     /* runs ahead of the deadline, if there is one */
+    uint64_t inquiry_lead;    /* by how much */
     struct stream_mark *mark; /* until the stream has reached the call */
     int root;
     uint8_t kind;

@@ -14,7 +14,7 @@
 #define LONGEST_INQUIRY (500 * MILLISECOND)
 #define SHORTEST_INQUIRY (20 * MILLISECOND)
 
-/* What a collective gets if our own loop was away for that search and the deadline. */
+/* The most that a collective gets anew if our own loop was away when that search should have begun. */
 #define REPRIEVE (250 * MILLISECOND)
 
 static struct collective *first_in_queue(const struct runner *runner)
@@ -228,10 +228,14 @@ static void inquire_often(struct timer *timer)
 /* Without the reprieve it would blame the rank that it happens to wait for, which has long been waiting for us. */
 static void deadline_nears(struct timer *timer)
 {
-    struct operation *operation = &CONTAINER_OF(timer, struct collective, inquiry)->operation;
+    struct collective *collective = CONTAINER_OF(timer, struct collective, inquiry);
+    struct operation *operation = &collective->operation;
     uint64_t now = clock_now();
-    if (now >= operation->deadline.node.key + SHORTEST_INQUIRY) {
-        timer_start(operation->owner->engine, &operation->deadline, now + REPRIEVE);
+    uint64_t deadline = operation->deadline.node.key;
+    bool is_overdue = now >= deadline + SHORTEST_INQUIRY;
+    uint64_t fair_deadline = now + (is_overdue ? REPRIEVE : smaller(collective->inquiry_lead, REPRIEVE));
+    if (fair_deadline >= deadline + SHORTEST_INQUIRY) {
+        timer_start(operation->owner->engine, &operation->deadline, fair_deadline);
         timer->expire = inquire_often;
         inquire_often(timer);
     } else {
@@ -253,8 +257,9 @@ void runner_submit(ucomm_group *group, struct collective *collective, uint32_t t
         uint64_t timeout = span_of_timeout(timeout_ms);
         uint64_t deadline = clock_now() + timeout;
         collective->inquiry.expire = deadline_nears;
+        collective->inquiry_lead = smaller(timeout / 2, LONGEST_INQUIRY);
         timer_start(group_engine(group), &collective->operation.deadline, deadline);
-        timer_start(group_engine(group), &collective->inquiry, deadline - smaller(timeout / 2, LONGEST_INQUIRY));
+        timer_start(group_engine(group), &collective->inquiry, deadline - collective->inquiry_lead);
     }
 }
 

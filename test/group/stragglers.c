@@ -228,7 +228,7 @@ static void destroying_finishes_a_send_to_the_rank_that_canceled(const setup *gi
 }
 
 // Its barrier needs several turns of its loop, and the others have long been waiting for it.
-static void a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that(const setup *given)
+static void check_return_of_rank_0(const setup *given, uint32_t timeout_ms, double away_ms)
 {
     scene s;
     scene_open(&s, given, 8, 0);
@@ -236,11 +236,11 @@ static void a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that(cons
     for (int absent = UCOMM_NO_RANK; absent <= 7; absent += 8) {
         EACH_RANK (p, rank) {
             if (rank != absent) {
-                assert_ok(ucomm_barrier(p->groups[rank], OP(.timeout_ms = rank == 0 ? 20 : 0), record,
+                assert_ok(ucomm_barrier(p->groups[rank], OP(.timeout_ms = rank == 0 ? timeout_ms : 0), record,
                                         fresh(&p->ends[rank])));
             }
         }
-        loop_run_for(&p->loop, 60);
+        loop_run_for(&p->loop, away_ms);
         run_both_until(&s, &p->ends[0]);
         if (absent == UCOMM_NO_RANK) {
             await_all(p, UCOMM_OK);
@@ -250,6 +250,12 @@ static void a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that(cons
     }
     loop_close(&s.apart);
     party_close(p);
+}
+
+static void a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that(const setup *given)
+{
+    check_return_of_rank_0(given, 20, 60);
+    check_return_of_rank_0(given, 500, 502); // Too soon after the deadline to tell from a slow timer.
 }
 
 int main(int argc, char **argv)

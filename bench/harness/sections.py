@@ -136,7 +136,7 @@ def message_rows() -> Iterator[Row]:
         yield Row(f"frames-{name}", title, Quantity("message_us", "ms", 1e3), (size,), many, (few,), 12)
     call, tagged = (perf(f"{test} --duration {SPOT}") for test in ("rpc", "latency"))
     yield Row("rpc", "8 B call / tagged round trip", ROUND_TRIP, (8,), call, (tagged,), 1.3)
-    deep, shallow = (perf(f"match --depth {depth} --iterations 100000") for depth in (100000, 100))
+    deep, shallow = (perf(f"match --depth {depth} --iterations 1000000") for depth in (100000, 100))
     for name, entries in (("posted", "receives posted"), ("queued", "messages queued")):
         title = f"A match among 100,000 / 100 {entries}"
         yield Row(f"match-{name}", title, Quantity(f"{name}_ns", "ns", 1), (8,), deep, (shallow,), 2)

@@ -1,6 +1,7 @@
 #include "core/operation.h"
 
 #include "base/bytes.h"
+#include "base/huge_pages.h"
 #include "core/ranges.h"
 
 #include <stdio.h>
@@ -8,6 +9,8 @@
 #include <string.h>
 
 #define SLAB_SLOTS 64
+#define SLAB_SIZE ((size_t)SLAB_SLOTS * OPERATION_SIZE)
+#define SLABS_PER_HUGE_PAGE (HUGE_PAGE_SIZE / SLAB_SIZE)
 #define SLABS_MAX (UINT32_MAX / SLAB_SLOTS)
 #define ONE_GENERATION (UINT64_C(1) << 32)
 
@@ -111,6 +114,21 @@ void operation_profile(struct operation *operation, const struct operation_kind 
     }
 }
 
+/* Once a pool is as large as a huge page, its further slabs are cut from such pages. */
+static bool slab_begins_block(uint32_t number)
+{
+    return number < SLABS_PER_HUGE_PAGE || number % SLABS_PER_HUGE_PAGE == 0;
+}
+
+static unsigned char *allocate_slab(const struct operation_pool *pool)
+{
+    uint32_t number = pool->slab_count;
+    if (!slab_begins_block(number)) {
+        return pool->slabs[number - 1] + SLAB_SIZE;
+    }
+    return number < SLABS_PER_HUGE_PAGE ? aligned_alloc(CACHE_LINE, SLAB_SIZE) : huge_pages_allocate(HUGE_PAGE_SIZE);
+}
+
 OFF_HOT_PATH static bool add_slab(struct operation_pool *pool)
 {
     uint32_t count = pool->slab_count;
@@ -124,7 +142,7 @@ OFF_HOT_PATH static bool add_slab(struct operation_pool *pool)
         }
         pool->slabs = slabs;
     }
-    unsigned char *slab = aligned_alloc(CACHE_LINE, (size_t)SLAB_SLOTS * OPERATION_SIZE);
+    unsigned char *slab = allocate_slab(pool);
     if (slab == NULL) {
         return false;
     }
@@ -152,7 +170,9 @@ struct operation *operation_reserve(struct operation_pool *pool)
 void operation_pool_free(struct operation_pool *pool)
 {
     for (uint32_t i = 0; i < pool->slab_count; i++) {
-        free(pool->slabs[i]);
+        if (slab_begins_block(i)) {
+            free(pool->slabs[i]);
+        }
     }
     free(pool->slabs);
 }

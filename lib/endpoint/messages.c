@@ -2,6 +2,7 @@
 #include "endpoint/arguments.h"
 #include "endpoint/switchboard.h"
 #include "message/calls.h"
+#include "message/lookahead.h"
 #include "message/receiver.h"
 #include "message/sender.h"
 
@@ -145,6 +146,15 @@ static int explain_no_message(ucomm_endpoint *endpoint, uint64_t tag)
     return FAIL_CALL(UCOMM_E_NOT_FOUND, "no message from %s matches the tag %#" PRIx64, endpoint->owner.peer, tag);
 }
 
+static const struct arrival *find_unclaimed(ucomm_endpoint *endpoint, uint64_t tag, uint64_t ignore)
+{
+    if (endpoint->use == ENDPOINT_STANDS_IN) {
+        return inbox_find(any_endpoint_inbox(endpoint), tag, ignore);
+    }
+    lookahead_catch_up(&endpoint->channel);
+    return arrival_find(&endpoint->channel, tag, ignore);
+}
+
 int ucomm_try_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, size_t *length, uint64_t *tag,
                     ucomm_endpoint **from)
 {
@@ -156,9 +166,7 @@ int ucomm_try_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, s
     if (status != UCOMM_OK) {
         return status;
     }
-    const struct arrival *arrival = endpoint->use == ENDPOINT_STANDS_IN
-                                        ? inbox_find(any_endpoint_inbox(endpoint), options->tag, options->tag_ignore)
-                                        : arrival_find(&endpoint->channel, options->tag, options->tag_ignore);
+    const struct arrival *arrival = find_unclaimed(endpoint, options->tag, options->tag_ignore);
     if (arrival == NULL) {
         return explain_no_message(endpoint, options->tag);
     }

@@ -3,6 +3,7 @@
 #include "message/arrival.h"
 #include "message/description.h"
 #include "message/inflow.h"
+#include "message/lookahead.h"
 #include "message/moves.h"
 #include "message/outflow.h"
 #include "message/receiver.h"
@@ -93,9 +94,11 @@ OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct frame *f
 HOT_PATH bool channel_take_frame(struct lane *lane, const struct frame *frame)
 {
     struct channel *channel = channel_of(lane);
+    lookahead_catch_up(channel);
     if (frame->type != FRAME_MESSAGE) {
         return dispatch(channel, frame);
     }
+    lookahead_before_message(channel, frame);
     return receiver_take_at_once(channel, frame) || arrival_take_parcel(channel, frame);
 }
 
@@ -128,6 +131,7 @@ static void end(struct channel *channel)
 void channel_hear(struct lane *lane, enum lane_event event)
 {
     struct channel *channel = channel_of(lane);
+    lookahead_catch_up(channel);
     switch (event) {
     case LANE_OPENED:
         take_peers_limits(channel);
@@ -165,6 +169,7 @@ bool channel_is_lending(const struct lane *lane)
 
 void channel_clear(struct lane *lane)
 {
+    lookahead_free(&channel_of(lane)->receiver.lookahead);
     arrival_free_all(channel_of(lane));
     envelope_release(channel_of(lane)->receiver.incoming);
 }
@@ -188,6 +193,7 @@ void channel_init(struct channel *channel, const struct lane_kind *kind, struct 
     }
     receive_queue_init(&receiver->receives);
     match_queue_init(&receiver->messages);
+    lookahead_init(&receiver->lookahead);
     pipeline_init(&sender->pipeline);
     pipeline_init(&receiver->pipeline);
     pipeline_init(&receiver->parcels);

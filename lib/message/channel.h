@@ -36,10 +36,18 @@ struct receive_queue {
     struct list held;
 };
 
+struct lookahead {
+    struct list batch; /* receives that are newer than all in the queue */
+    unsigned batched;
+    struct task posting;
+    struct forecast *forecast; /* NULL until the queue of receives has been long */
+};
+
 struct receiver {
     struct receive_queue receives; /* none that is posted matches any of the messages */
     struct credit_ledger credit;
     struct match_queue messages;
+    struct lookahead lookahead;
     uint64_t shown_tag_bits;
     struct inbox *inbox;                        /* optional */
     struct list inbox_node;                     /* linked while it has an inbox and messages */

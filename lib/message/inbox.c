@@ -1,5 +1,6 @@
 #include "message/inbox.h"
 
+#include "message/lookahead.h"
 #include "message/receiver.h"
 
 void inbox_init(struct inbox *inbox, struct operation_owner *owner)
@@ -12,6 +13,7 @@ void inbox_init(struct inbox *inbox, struct operation_owner *owner)
 
 void inbox_adopt(struct inbox *inbox, struct channel *channel)
 {
+    lookahead_catch_up(channel);
     channel->receiver.inbox = inbox;
     inbox_end_turn(channel);
     LIST_FOR_EACH (node, &channel->receiver.messages.entries) {
@@ -25,7 +27,9 @@ void inbox_adopt(struct inbox *inbox, struct channel *channel)
 struct arrival *inbox_find(struct inbox *inbox, uint64_t tag, uint64_t ignore)
 {
     LIST_FOR_EACH (node, &inbox->channels) {
-        struct arrival *arrival = arrival_find(CONTAINER_OF(node, struct channel, receiver.inbox_node), tag, ignore);
+        struct channel *channel = CONTAINER_OF(node, struct channel, receiver.inbox_node);
+        lookahead_catch_up(channel);
+        struct arrival *arrival = arrival_find(channel, tag, ignore);
         if (arrival != NULL) {
             return arrival;
         }

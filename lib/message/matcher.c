@@ -1,8 +1,10 @@
 #include "message/matcher.h"
 
 #include "base/hot_path.h"
+#include "base/huge_pages.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A walk this short is quicker than making a table. */
 #define WALK_MAX 8
@@ -33,6 +35,14 @@ static size_t home_of(const struct match_queue *queue, uint64_t tag)
     return (tag * SCATTER) >> (64 - queue->slot_bits);
 }
 
+/* A search and a removal both run on into the next slots. Inlined, since gcc drops a call that only prefetches. */
+static ALWAYS_INLINE void prefetch_slot(const struct match_queue *queue, uint64_t tag)
+{
+    size_t home = home_of(queue, tag);
+    __builtin_prefetch(&queue->slots[home], 1);
+    __builtin_prefetch(&queue->slots[(home + 2) & (slot_count(queue) - 1)], 1);
+}
+
 /* That of the tag, or the free one where it would go. */
 static struct match_slot *slot_of(const struct match_queue *queue, uint64_t tag)
 {
@@ -43,12 +53,26 @@ static struct match_slot *slot_of(const struct match_queue *queue, uint64_t tag)
     return &queue->slots[index];
 }
 
-static bool grow(struct match_queue *queue)
+static struct match_slot *allocate_slots(size_t count)
+{
+    size_t size = count * sizeof(struct match_slot);
+    struct match_slot *slots = size < HUGE_PAGE_SIZE ? malloc(size) : huge_pages_allocate(size);
+    return slots != NULL ? memset(slots, 0, size) : NULL;
+}
+
+/* Keeps the table at most half full. */
+static bool make_room(struct match_queue *queue, size_t tags)
 {
     struct match_slot *old = queue->slots;
     size_t old_count = slot_count(queue);
-    unsigned bits = old != NULL ? queue->slot_bits + 1 : FIRST_SLOT_BITS;
-    struct match_slot *slots = calloc((size_t)1 << bits, sizeof *slots);
+    if (2 * tags <= old_count) {
+        return true;
+    }
+    unsigned bits = FIRST_SLOT_BITS;
+    while ((size_t)1 << bits < 2 * tags) {
+        bits++;
+    }
+    struct match_slot *slots = allocate_slots((size_t)1 << bits);
     if (slots == NULL) {
         return false;
     }
@@ -63,11 +87,8 @@ static bool grow(struct match_queue *queue)
     return true;
 }
 
-static bool index_entry(struct match_queue *queue, struct match_entry *entry)
+static void index_entry(struct match_queue *queue, struct match_entry *entry)
 {
-    if (2 * queue->tags >= slot_count(queue) && !grow(queue)) {
-        return false;
-    }
     entry->rank = ++queue->last_rank;
     struct match_slot *slot = slot_of(queue, entry->tag);
     if (entry->ignore != 0) {
@@ -79,7 +100,6 @@ static bool index_entry(struct match_queue *queue, struct match_entry *entry)
         *slot = (struct match_slot){entry->tag, entry};
         queue->tags++;
     }
-    return true;
 }
 
 /* Moves back those behind it that would otherwise be cut off from their homes. */
@@ -115,16 +135,21 @@ OFF_HOT_PATH void match_unindex(struct match_queue *queue, struct match_entry *e
 static bool index_newcomers(struct match_queue *queue)
 {
     struct list *node = &queue->entries;
-    while (node->previous != &queue->entries && entry_at(node->previous)->rank == 0) {
+    size_t count = 0;
+    for (; node->previous != &queue->entries && entry_at(node->previous)->rank == 0; count++) {
         node = node->previous;
-        if (queue->slots != NULL) {
-            __builtin_prefetch(&queue->slots[home_of(queue, entry_at(node)->tag)], 1);
+    }
+    if (!make_room(queue, queue->tags + count)) {
+        return false;
+    }
+    size_t lead = 0;
+    for (struct list *ahead = node; node != &queue->entries; node = node->next, lead--) {
+        for (; ahead != &queue->entries && lead < MATCH_AHEAD_MAX; ahead = ahead->next, lead++) {
+            prefetch_slot(queue, entry_at(ahead)->tag);
         }
+        index_entry(queue, entry_at(node));
     }
-    while (node != &queue->entries && index_entry(queue, entry_at(node))) {
-        node = node->next;
-    }
-    return node == &queue->entries;
+    return true;
 }
 
 /* Returns whether that settles it. */
@@ -162,6 +187,23 @@ OFF_HOT_PATH struct match_entry *match_search(struct match_queue *queue, uint64_
         if (match_entry_fits(masked, tag, 0)) {
             return masked;
         }
+    }
+    return found;
+}
+
+unsigned match_foresee(const struct match_queue *queue, const uint64_t *tags, unsigned count,
+                       const struct match_entry **entries)
+{
+    if (queue->slots == NULL) {
+        return 0;
+    }
+    for (unsigned i = 0; i < count; i++) {
+        prefetch_slot(queue, tags[i]);
+    }
+    unsigned found = 0;
+    for (unsigned i = 0; i < count; i++) {
+        entries[found] = slot_of(queue, tags[i])->earliest;
+        found += entries[found] != NULL;
     }
     return found;
 }

@@ -3,6 +3,7 @@
 #include "message/calls.h"
 #include "message/inbox.h"
 #include "message/inflow.h"
+#include "message/lookahead.h"
 #include "message/placement.h"
 #include "message/waiting.h"
 
@@ -203,7 +204,7 @@ static bool waits_for_stream(const struct transfer *receive)
     return transfer_is_extended(receive) && receive->extras.mark != NULL;
 }
 
-static void start(struct receive_queue *queue, struct transfer *receive)
+void receiver_start_now(struct receive_queue *queue, struct transfer *receive)
 {
     receive->queue = queue;
     if (waits_for_stream(receive) || !list_is_empty(&queue->held)) {
@@ -216,13 +217,15 @@ static void start(struct receive_queue *queue, struct transfer *receive)
 void receiver_start(struct channel *channel, struct transfer *receive)
 {
     receive->channel = channel;
-    start(&channel->receiver.receives, receive);
+    if (!lookahead_takes(channel, receive)) {
+        receiver_start_now(&channel->receiver.receives, receive);
+    }
 }
 
 OFF_HOT_PATH void receiver_start_on_any(struct inbox *inbox, struct transfer *receive)
 {
     receive->channel = NULL;
-    start(&inbox->receives, receive);
+    receiver_start_now(&inbox->receives, receive);
 }
 
 static void post_those_released(struct receive_queue *queue)
@@ -258,6 +261,12 @@ void receiver_stream_reached(void *receive, const struct failure *failure)
 int receiver_abort(struct operation *operation, int status)
 {
     struct transfer *receive = transfer_of(operation);
+    if (receive->stage == TRANSFER_BATCHED) {
+        lookahead_post(receive->channel);
+        if (operation->kind == NULL) {
+            return UCOMM_E_NOT_FOUND;
+        }
+    }
     struct transfer *request = transfer_is_extended(receive) ? receive->extras.partner : NULL;
     if (request != NULL && request->stage > TRANSFER_OFFERED) {
         return transfer_abort_under_way(request, status);

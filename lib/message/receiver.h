@@ -13,6 +13,9 @@ void receive_queue_init(struct receive_queue *queue);
 void receiver_start(struct channel *channel, struct transfer *receive);
 void receiver_start_on_any(struct inbox *inbox, struct transfer *receive);
 
+/* What both come to, for a receive that has its channel, if any, and can overtake no batch. */
+void receiver_start_now(struct receive_queue *queue, struct transfer *receive);
+
 /* The abort of all their kinds, and what their stream marks call. */
 int receiver_abort(struct operation *operation, int status);
 void receiver_stream_reached(void *receive, const struct failure *failure);

@@ -21,6 +21,7 @@ enum {
 
 /* Which list of its channel holds it, through operation.task.node. */
 enum transfer_stage {
+    TRANSFER_BATCHED,   /* a receive that is about to be posted, with others */
     TRANSFER_HELD,      /* a receive that is not posted yet, because it or one before it waits for a stream */
     TRANSFER_WAITING,   /* a send that has not been offered, or a receive that has not matched (held by its entry) */
     TRANSFER_OFFERED,   /* a send that has not been answered */
@@ -65,16 +66,16 @@ struct transfer {
             size_t moved;           /* of that, or of the envelope before it */
             size_t granted;         /* how far the receiver has room */
             struct arrival *source; /* a receive's offer until it is answered, or its parcel until that is copied */
-            struct {
-                struct pipeline *pipeline;
-                struct list node; /* linked while it needs more chunks */
-                size_t assigned;  /* bytes that have been given a chunk */
-                size_t landed;
-                unsigned copies; /* in flight */
-            } staging;
         };
     };
-    struct layout layout;
+    struct layout layout; /* the last that a small host message uses */
+    struct {
+        struct pipeline *pipeline;
+        struct list node; /* linked while it needs more chunks */
+        size_t assigned;  /* bytes that have been given a chunk */
+        size_t landed;
+        unsigned copies; /* in flight */
+    } staging;
     struct extras extras;
 };
 

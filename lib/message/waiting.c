@@ -96,6 +96,8 @@ void waiting_of_receive(struct operation *operation, char awaited[AWAITED_MAX])
         waiting_of_send(&request->operation, awaited);
     } else if (obstacle != NULL) {
         SAY("%s", obstacle);
+    } else if (receive->stage == TRANSFER_BATCHED) {
+        SAY("the loop's next turn");
     } else if (receive->stage == TRANSFER_HELD) {
         SAY("the CUDA stream of an earlier receive");
     } else if (receive->stage == TRANSFER_UNDECIDED) {

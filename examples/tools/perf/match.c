@@ -144,12 +144,20 @@ static void be_filler(contest *self)
     session_wait(self->run);
 }
 
-static void pick_one(contest *self)
+/* All are drawn first, so that the cache misses in this program's own list overlap. */
+static void pick_batch(contest *self)
 {
-    self->random_state = self->random_state * 6364136223846793005 + 1;
-    uint64_t *entry = &self->waiting[(self->random_state >> 32) * self->run->parameter >> 32];
-    start_entry(self, *entry);
-    *entry = self->run->parameter + self->picked++;
+    uint64_t numbers[BATCH];
+    uint64_t count = next_batch(self, self->picked);
+    for (uint64_t i = 0; i < count; i++) {
+        self->random_state = self->random_state * 6364136223846793005 + 1;
+        uint64_t *entry = &self->waiting[(self->random_state >> 32) * self->run->parameter >> 32];
+        numbers[i] = *entry;
+        *entry = self->run->parameter + self->picked++;
+    }
+    for (uint64_t i = 0; i < count; i++) {
+        start_entry(self, numbers[i]);
+    }
 }
 
 static void on_batch_filled(const ucomm_result *result, void *arg)
@@ -164,9 +172,7 @@ static void on_batch_filled(const ucomm_result *result, void *arg)
     }
     if (self->picked < run->iterations) {
         await_turn(self, on_batch_filled);
-        for (uint64_t left = next_batch(self, self->picked); left > 0; left--) {
-            pick_one(self);
-        }
+        pick_batch(self);
         session_tell(run, run->peer, NULL, 0);
         return;
     }

@@ -208,12 +208,14 @@ void runner_note_step_done(ucomm_group *group)
 
 static void inquire(struct timer *timer)
 {
-    const struct operation *operation = &CONTAINER_OF(timer, struct collective, inquiry)->operation;
+    struct collective *collective = CONTAINER_OF(timer, struct collective, inquiry);
+    const struct operation *operation = &collective->operation;
     uint64_t deadline = operation->deadline.node.key;
     uint64_t now = clock_now();
     fault_inquire(group_of(operation));
     if (now + 2 * SHORTEST_INQUIRY <= deadline) {
-        timer_start(operation->owner->engine, timer, now + (deadline - now) / 2);
+        collective->inquiry_lead = (deadline - now) / 2;
+        timer_start(operation->owner->engine, timer, deadline - collective->inquiry_lead);
     }
 }
 

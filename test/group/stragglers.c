@@ -258,6 +258,26 @@ static void a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that(cons
     check_return_of_rank_0(given, 500, 502); // Too soon after the deadline to tell from a slow timer.
 }
 
+static void a_deadline_moves_only_for_a_loop_that_was_away(const setup *given)
+{
+    const uint32_t timeout_ms = 500;
+    party p;
+    party_open(&p, given, 2);
+    double started = now_ms();
+    double longest_turn = 0;
+    assert_ok(ucomm_barrier(p.groups[0], OP(.timeout_ms = timeout_ms), record, fresh(&p.ends[0])));
+    for (double last = started; p.ends[0].calls == 0 && last < started + PATIENCE_MS;) {
+        loop_run_for(&p.loop, 1);
+        double turn = now_ms() - last;
+        longest_turn = turn > longest_turn ? turn : longest_turn;
+        last += turn;
+    }
+    await_blame(NULL, &p.ends[0], UCOMM_E_TIMEOUT, 1);
+    // On a busy machine the loop is away unasked, and 40 ms of that may earn 250.
+    assert_true(p.ends[0].at_ms - started <= timeout_ms + 30 + 8 * longest_turn);
+    party_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -265,6 +285,7 @@ int main(int argc, char **argv)
         TEST(a_late_rank_is_refused_though_the_others_have_gone, ONCE),
         TEST(a_leader_that_stalls_is_replaced_and_then_refused, ONCE),
         TEST(a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that, ONCE),
+        TEST(a_deadline_moves_only_for_a_loop_that_was_away, ONCE),
         TEST(a_death_is_seen_after_all_its_neighbours_have_left, ONCE),
         TEST(a_receive_from_any_rank_ends_when_no_rank_is_left, ONCE),
         TEST(destroying_does_not_wait_for_a_busy_rank_that_was_only_watched, ONCE),

@@ -1,6 +1,7 @@
 /* Ending a UCX link, whatever UCX still has under way. */
 #include "link/ucx_remote.h"
 #include "link/ucx_request.h"
+#include "link/ucx_sockets.h"
 
 #include <stdlib.h>
 
@@ -81,6 +82,9 @@ static void free_link(struct ucx_link *self)
 {
     if (self->worker != NULL) {
         let_wake_up_pass(self);
+        if (self->kind == UCX_TCP) {
+            ucx_sockets_shut_if_full(self->worker);
+        }
         ucp_worker_destroy(self->worker);
     }
     LIST_FOR_EACH (node, &self->tickets) {

@@ -289,6 +289,64 @@ static void a_partition_behind_a_full_socket_is_reported(const setup *given)
     process_kill(&client);
 }
 
+// UCX waits for room to say goodbye if the kernel has taken all of its last write and will take no more. Which size
+// leaves a socket so depends on the kernel, hence a connection for each.
+static const size_t last_sizes[] = {2 * KIB, 4 * KIB, 6 * KIB, 8 * KIB, 10 * KIB, 12 * KIB};
+
+static void connect_over_tcp_and_idle(pair *p, const node_plan *plan)
+{
+    for (size_t i = 0; i < 2 * COUNT(last_sizes); i++) {
+        outcome connected;
+        p->setup.endpoint.links = UCOMM_LINK_TCP;
+        p->near = node_connect(p, plan, &connected);
+        await(&p->loop, &connected, UCOMM_OK);
+        assert_transfer(&p->loop, p->near, p->near, SMALL_SIZE);
+    }
+    process_meet(&p->peer, NULL);
+    idle_peer(p);
+}
+
+// Half of the connections are closed by force, and the others are left to the partition.
+static void fill_sockets_to_the_brim(pair *p, const node_plan *plan)
+{
+    static char bytes[12 * KIB];
+    ucomm_endpoint *endpoints[2 * COUNT(last_sizes)];
+    outcome over[COUNT(last_sizes)];
+    node_listen(p, plan);
+    accept_all(p, endpoints, COUNT(endpoints));
+    double cut_ms = await_cut(p);
+    for (size_t i = 0; i < COUNT(endpoints); i++) {
+        assert_ok(ucomm_send(endpoints[i], bytes, last_sizes[i / 2], NULL, NULL, NULL));
+    }
+    loop_run_for(&p->loop, 50);
+    for (size_t i = 0; i < COUNT(last_sizes); i++) {
+        outcome closed;
+        watch_close(endpoints[2 * i], &over[i]);
+        start_close(endpoints[2 * i + 1], OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), &closed);
+        await(&p->loop, &closed, UCOMM_E_CANCELED);
+    }
+    for (size_t i = 0; i < COUNT(last_sizes); i++) {
+        assert_lost_in_time(p, &over[i], cut_ms, "brimful");
+    }
+}
+
+static void a_socket_that_is_just_full_does_not_hold_up_the_end(const setup *given)
+{
+    (void)given;
+    network net = network_create();
+    process server;
+    process client;
+    setenv("UCX_TCP_SNDBUF", "4k", 1);
+    node_start(&server, &(node_plan){.host = net.server, .endpoint = settings}, fill_sockets_to_the_brim);
+    unsetenv("UCX_TCP_SNDBUF");
+    process_meet(&server, NULL);
+    node_start(&client, &(node_plan){.host = net.client, .endpoint = settings}, connect_over_tcp_and_idle);
+    process_meet(&client, NULL);
+    cut_client(&net, &server, 1);
+    assert_int_equal(process_wait(&server), 0);
+    assert_int_equal(process_wait(&client), 0);
+}
+
 // The kernel goes on counting while the program is busy elsewhere, so the first turn after the timeout can report it.
 static void look_rarely(pair *p, const node_plan *plan)
 {
@@ -332,6 +390,7 @@ int main(int argc, char **argv)
         TEST(a_loop_that_rarely_runs_does_not_put_off_the_report, ONCE),
         TEST(a_stopped_peer_with_a_full_socket_is_not_lost, ONCE),
         TEST(a_partition_behind_a_full_socket_is_reported, ONCE),
+        TEST(a_socket_that_is_just_full_does_not_hold_up_the_end, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -1,6 +1,5 @@
 #include "link/ucx_sockets.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +35,7 @@ static struct watched watched_by(int epoll_fd)
 }
 
 /* The worker's descriptor watches an epoll set for each interface, and that watches the interface's sockets. */
-void ucx_sockets_shut_if_full(ucp_worker_h worker)
+void ucx_sockets_shut(ucp_worker_h worker)
 {
     int worker_fd;
     if (ucp_worker_get_efd(worker, &worker_fd) != UCS_OK) {
@@ -46,9 +45,7 @@ void ucx_sockets_shut_if_full(ucp_worker_h worker)
     for (size_t i = 0; i < interfaces.count; i++) {
         struct watched sockets = watched_by(interfaces.fds[i]);
         for (size_t j = 0; j < sockets.count; j++) {
-            if (poll(&(struct pollfd){.fd = sockets.fds[j], .events = POLLOUT}, 1, 0) <= 0) {
-                shutdown(sockets.fds[j], SHUT_WR);
-            }
+            shutdown(sockets.fds[j], SHUT_WR);
         }
     }
 }

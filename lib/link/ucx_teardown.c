@@ -83,7 +83,7 @@ static void free_link(struct ucx_link *self)
     if (self->worker != NULL) {
         let_wake_up_pass(self);
         if (self->kind == UCX_TCP) {
-            ucx_sockets_shut_if_full(self->worker);
+            ucx_sockets_shut(self->worker);
         }
         ucp_worker_destroy(self->worker);
     }

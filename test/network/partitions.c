@@ -290,12 +290,13 @@ static void a_partition_behind_a_full_socket_is_reported(const setup *given)
 }
 
 // UCX waits for room to say goodbye if the kernel has taken all of its last write and will take no more. Which size
-// leaves a socket so depends on the kernel, hence a connection for each.
+// leaves a socket so depends on the kernel, hence several.
 static const size_t last_sizes[] = {2 * KIB, 4 * KIB, 6 * KIB, 8 * KIB, 10 * KIB, 12 * KIB};
+#define BRIMFUL_CONNECTIONS (2 * COUNT(last_sizes))
 
 static void connect_over_tcp_and_idle(pair *p, const node_plan *plan)
 {
-    for (size_t i = 0; i < 2 * COUNT(last_sizes); i++) {
+    for (size_t i = 0; i < BRIMFUL_CONNECTIONS; i++) {
         outcome connected;
         p->setup.endpoint.links = UCOMM_LINK_TCP;
         p->near = node_connect(p, plan, &connected);
@@ -310,12 +311,12 @@ static void connect_over_tcp_and_idle(pair *p, const node_plan *plan)
 static void fill_sockets_to_the_brim(pair *p, const node_plan *plan)
 {
     static char bytes[12 * KIB];
-    ucomm_endpoint *endpoints[2 * COUNT(last_sizes)];
+    ucomm_endpoint *endpoints[BRIMFUL_CONNECTIONS];
     outcome over[COUNT(last_sizes)];
     node_listen(p, plan);
-    accept_all(p, endpoints, COUNT(endpoints));
+    accept_all(p, endpoints, BRIMFUL_CONNECTIONS);
     double cut_ms = await_cut(p);
-    for (size_t i = 0; i < COUNT(endpoints); i++) {
+    for (size_t i = 0; i < BRIMFUL_CONNECTIONS; i++) {
         assert_ok(ucomm_send(endpoints[i], bytes, last_sizes[i / 2], NULL, NULL, NULL));
     }
     loop_run_for(&p->loop, 50);

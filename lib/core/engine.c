@@ -32,7 +32,8 @@
 #define YIELD_TAKEN (2 * MICROSECOND)
 
 /* A yield to a thread that computes costs its whole time slice, whereas one who sleeps is let in as soon as it is
- * woken. So two such yields in short order end all spinning, for some multiple of what the second has cost. */
+ * woken. So two such yields in short order end all spinning and yielding, for some multiple of what the second has
+ * cost. */
 #define YIELD_LOST MILLISECOND
 #define LOST_YIELDS_APART (20 * MILLISECOND)
 #define SPINLESS_PER_LOST 16
@@ -315,7 +316,7 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
         }
         if (was_useful) {
             idle_since = now;
-        } else if (now - idle_since >= engine->yield_after) {
+        } else if (now - idle_since >= engine->yield_after && now >= engine->spinless_until) {
             idle_since = yield(engine, now);
         }
     }

@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define POLLS_PER_FAULT_CHECK 65536
+#define FAULT_CHECK_PERIOD (100 * MILLISECOND)
 
 /* The start of a packet is fetched while its frame finds its way. The processor follows on from there by itself. */
 #define PREFETCHED_MAX (4 * KIB)
@@ -59,7 +59,9 @@ OFF_HOT_PATH static bool progress_on_device(struct ucx_link *self)
     unsigned events = ucp_worker_progress(self->worker);
     ucx_link_leave(has_entered);
     /* A worker that spins for ever does not rest, and would never learn of a faulted copy. */
-    if (!list_is_empty(&self->tickets) && ++self->polls_on_device % POLLS_PER_FAULT_CHECK == 0) {
+    uint64_t now = self->link.poller.engine->recent_time;
+    if (!list_is_empty(&self->tickets) && now >= self->next_fault_check) {
+        self->next_fault_check = now + FAULT_CHECK_PERIOD;
         rest(&self->link);
     }
     return events > 0;

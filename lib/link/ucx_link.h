@@ -33,7 +33,7 @@ struct ucx_link {
     struct list keys;       /* the peer's, of ucx_remote.h */
     struct list tickets;    /* of the direct moves that UCX has not ended */
     unsigned open_accesses; /* likewise, the requests of ucx_remote.h */
-    unsigned polls_on_device;
+    uint64_t next_fault_check;
     uint64_t last_copy_ended;
     struct ucx_remnant remnant;
 };

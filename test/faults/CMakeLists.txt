@@ -1,6 +1,6 @@
 foreach(name IN ITEMS
-        back_pressure callbacks cancel close close_races deadlines descriptors footprint fork late_loop listening loss
-        mid_transfer wake_ups)
+        back_pressure callbacks cancel close close_races crowding deadlines descriptors footprint fork late_loop
+        listening loss mid_transfer wake_ups)
     ucomm_add_test(${name})
 endforeach()
 ucomm_add_test(guest LIBRARIES ${CMAKE_DL_LIBS})

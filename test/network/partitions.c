@@ -9,15 +9,21 @@ static const uint32_t links[] = {UCOMM_LINK_TCP, UCOMM_LINK_SOCKET};
 static const ucomm_endpoint_options settings = {.partition_timeout_ms = PARTITION_TIMEOUT_MS,
                                                 .unclaimed_limit = 256 * MIB};
 
+static ucomm_endpoint *connect_on(pair *p, const node_plan *plan, uint32_t link)
+{
+    outcome connected;
+    p->setup.endpoint.links = link;
+    ucomm_endpoint *endpoint = node_connect(p, plan, &connected);
+    await(&p->loop, &connected, UCOMM_OK);
+    assert_transfer(&p->loop, endpoint, endpoint, SMALL_SIZE);
+    return endpoint;
+}
+
 // Connections alternate between the links.
 static void connect_all(pair *p, const node_plan *plan, ucomm_endpoint **endpoints, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        outcome connected;
-        p->setup.endpoint.links = links[i % COUNT(links)];
-        endpoints[i] = node_connect(p, plan, &connected);
-        await(&p->loop, &connected, UCOMM_OK);
-        assert_transfer(&p->loop, endpoints[i], endpoints[i], SMALL_SIZE);
+        endpoints[i] = connect_on(p, plan, links[i % COUNT(links)]);
     }
 }
 
@@ -289,6 +295,17 @@ static void a_partition_behind_a_full_socket_is_reported(const setup *given)
     process_kill(&client);
 }
 
+static void cut_off_idle_client(const network *net, process *server, node_body client_body)
+{
+    process client;
+    process_meet(server, NULL);
+    node_start(&client, &(node_plan){.host = net->client, .endpoint = settings}, client_body);
+    process_meet(&client, NULL);
+    cut_client(net, server, 1);
+    assert_int_equal(process_wait(server), 0);
+    assert_int_equal(process_wait(&client), 0);
+}
+
 // UCX waits for room to say goodbye if the kernel has taken all of its last write and will take no more. Which size
 // leaves a socket so depends on the kernel, hence several.
 static const size_t last_sizes[] = {2 * KIB, 4 * KIB, 6 * KIB, 8 * KIB, 10 * KIB, 12 * KIB};
@@ -297,11 +314,7 @@ static const size_t last_sizes[] = {2 * KIB, 4 * KIB, 6 * KIB, 8 * KIB, 10 * KIB
 static void connect_over_tcp_and_idle(pair *p, const node_plan *plan)
 {
     for (size_t i = 0; i < BRIMFUL_CONNECTIONS; i++) {
-        outcome connected;
-        p->setup.endpoint.links = UCOMM_LINK_TCP;
-        p->near = node_connect(p, plan, &connected);
-        await(&p->loop, &connected, UCOMM_OK);
-        assert_transfer(&p->loop, p->near, p->near, SMALL_SIZE);
+        p->near = connect_on(p, plan, UCOMM_LINK_TCP);
     }
     process_meet(&p->peer, NULL);
     idle_peer(p);
@@ -336,16 +349,10 @@ static void a_socket_that_is_just_full_does_not_hold_up_the_end(const setup *giv
     (void)given;
     network net = network_create();
     process server;
-    process client;
     setenv("UCX_TCP_SNDBUF", "4k", 1);
     node_start(&server, &(node_plan){.host = net.server, .endpoint = settings}, fill_sockets_to_the_brim);
     unsetenv("UCX_TCP_SNDBUF");
-    process_meet(&server, NULL);
-    node_start(&client, &(node_plan){.host = net.client, .endpoint = settings}, connect_over_tcp_and_idle);
-    process_meet(&client, NULL);
-    cut_client(&net, &server, 1);
-    assert_int_equal(process_wait(&server), 0);
-    assert_int_equal(process_wait(&client), 0);
+    cut_off_idle_client(&net, &server, connect_over_tcp_and_idle);
 }
 
 // The kernel goes on counting while the program is busy elsewhere, so the first turn after the timeout can report it.
@@ -374,14 +381,8 @@ static void a_loop_that_rarely_runs_does_not_put_off_the_report(const setup *giv
     (void)given;
     network net = network_create();
     process server;
-    process client;
     node_start(&server, &(node_plan){.host = net.server, .endpoint = settings}, look_rarely);
-    process_meet(&server, NULL);
-    node_start(&client, &(node_plan){.host = net.client, .endpoint = settings}, connect_and_idle);
-    process_meet(&client, NULL);
-    cut_client(&net, &server, 1);
-    assert_int_equal(process_wait(&server), 0);
-    assert_int_equal(process_wait(&client), 0);
+    cut_off_idle_client(&net, &server, connect_and_idle);
 }
 
 int main(int argc, char **argv)

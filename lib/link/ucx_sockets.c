@@ -1,5 +1,7 @@
 #include "link/ucx_sockets.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +28,7 @@ static struct watched watched_by(int epoll_fd)
     }
     char line[256];
     while (watched.count < WATCHED_MAX && fgets(line, sizeof line, info) != NULL) {
-        if (strncmp(line, label, strlen(label)) == 0) {
+        if (text_starts_with(line, label)) {
             watched.fds[watched.count++] = (int)strtol(line + strlen(label), NULL, 10);
         }
     }

@@ -1,5 +1,7 @@
 #include "ucx/report.h"
 
+#include "base/text.h"
+
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +15,7 @@ typedef bool line_reader(const char *line, char *item);
 const char *ucx_report_find(const char *list, const char *prefix)
 {
     for (const char *item = list; *item != '\0'; item += *item == ',') {
-        if (strncmp(item, prefix, strlen(prefix)) == 0) {
+        if (text_starts_with(item, prefix)) {
             return item;
         }
         item += strcspn(item, ",");

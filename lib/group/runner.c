@@ -216,6 +216,9 @@ static void inquire(struct timer *timer)
     if (now + 2 * SHORTEST_INQUIRY <= deadline) {
         collective->inquiry_lead = (deadline - now) / 2;
         timer_start(operation->owner->engine, timer, deadline - collective->inquiry_lead);
+    } else if (collective->inquiry_lead > 0) {
+        collective->inquiry_lead = 0; /* the loop may yet go away, so it looks once more, just ahead of the deadline */
+        timer_start(operation->owner->engine, timer, deadline - 1);
     }
 }
 
@@ -288,6 +291,21 @@ struct peer *runner_awaited(ucomm_group *group)
     return runner->courier.from != NULL ? runner->courier.from : runner->courier.to;
 }
 
+static void blame_late_rank(struct operation *operation, const char *name)
+{
+    ucomm_group *group = group_of(operation);
+    int suspect = fault_inquire(group);
+    if (suspect == group->rank) {
+        char awaited[AWAITED_MAX];
+        runner_explain(operation, awaited);
+        group_fail(group, UCOMM_E_TIMEOUT, suspect, "rank %d was late: its %s timed out waiting for %s", suspect, name,
+                   awaited);
+    } else {
+        group_fail(group, UCOMM_E_TIMEOUT, suspect, "rank %d was late: rank %d's %s timed out waiting for it", suspect,
+                   group->rank, name);
+    }
+}
+
 int runner_abort(struct operation *operation, int status)
 {
     ucomm_group *group = group_of(operation);
@@ -296,9 +314,7 @@ int runner_abort(struct operation *operation, int status)
         return UCOMM_E_NOT_FOUND;
     }
     if (status == UCOMM_E_TIMEOUT) {
-        int suspect = fault_inquire(group);
-        group_fail(group, status, suspect, "rank %d was late: rank %d's %s timed out waiting for it", suspect,
-                   group->rank, name);
+        blame_late_rank(operation, name);
     } else {
         group_fail(group, status, group->rank, "rank %d canceled its %s", group->rank, name);
     }

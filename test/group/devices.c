@@ -72,6 +72,7 @@ static void a_stream_that_is_late_names_its_own_rank(const setup *given)
     assert_ok(ucomm_barrier(p.groups[1], OP(.stream = stream, .timeout_ms = 50), record, fresh(&p.ends[1])));
     await_blame(&p.loop, &p.ends[0], UCOMM_E_TIMEOUT, 1);
     await_blame(&p.loop, &p.ends[1], UCOMM_E_TIMEOUT, 1);
+    assert_contains(p.ends[0].message, "rank 1 was late: its barrier timed out waiting for a CUDA stream");
     kernel_finish(running);
     party_close(&p);
     assert_cuda(cudaStreamDestroy(stream));

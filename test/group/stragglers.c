@@ -258,6 +258,33 @@ static void a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that(cons
     check_return_of_rank_0(given, 500, 502); // Too soon after the deadline to tell from a slow timer.
 }
 
+// This timeout has room for one search for the late rank, at half time. Rank 0's loop goes away right after it.
+static void a_rank_that_went_away_after_its_last_search_blames_nobody_either(const setup *given)
+{
+    const uint32_t timeout_ms = 70;
+    scene s;
+    scene_open(&s, given, 8, 0);
+    party *p = &s.p;
+    double started = now_ms();
+    assert_ok(ucomm_barrier(p->groups[0], OP(.timeout_ms = timeout_ms), record, fresh(&p->ends[0])));
+    usleep(timeout_ms / 2 * 1000);
+    assert_ok(ucomm_worker_progress(s.apart.worker));
+    bool has_spent_reprieve = now_ms() - started >= timeout_ms / 2.0 + 20;
+    for (int rank = 1; rank < p->size; rank++) {
+        assert_ok(ucomm_barrier(p->groups[rank], NULL, record, fresh(&p->ends[rank])));
+    }
+    loop_run_for(&p->loop, timeout_ms);
+    run_both_until(&s, &p->ends[0]);
+    if (!has_spent_reprieve) {
+        await_all(p, UCOMM_OK);
+    }
+    loop_close(&s.apart);
+    party_close(p);
+    if (has_spent_reprieve) {
+        skip_because("the machine is so busy that the loop had already been away at half time");
+    }
+}
+
 static void a_deadline_moves_only_for_a_loop_that_was_away(const setup *given)
 {
     const uint32_t timeout_ms = 500;
@@ -285,6 +312,7 @@ int main(int argc, char **argv)
         TEST(a_late_rank_is_refused_though_the_others_have_gone, ONCE),
         TEST(a_leader_that_stalls_is_replaced_and_then_refused, ONCE),
         TEST(a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that, ONCE),
+        TEST(a_rank_that_went_away_after_its_last_search_blames_nobody_either, ONCE),
         TEST(a_deadline_moves_only_for_a_loop_that_was_away, ONCE),
         TEST(a_death_is_seen_after_all_its_neighbours_have_left, ONCE),
         TEST(a_receive_from_any_rank_ends_when_no_rank_is_left, ONCE),

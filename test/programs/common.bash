@@ -19,6 +19,10 @@ info=$examples/tools/ucomm-info
 command_limit=120
 cd "$scratch"
 
+# These programs do not link test/support/resources.c, which says what UCX loses.
+echo leak:libuct.so >.ignored-leaks
+export LSAN_OPTIONS=suppressions=$scratch/.ignored-leaks:print_suppressions=0
+
 skip() {
     echo "SKIPPED: $(basename "${0%/*}")/$(basename "$0" .sh): $*"
     exit 77

@@ -5,6 +5,8 @@ foreach(name IN ITEMS
         blame collectives faults floods forming jobs kills leaving messages mismatches split stragglers windows)
     ucomm_add_test(${name} LIBRARIES group-fixtures)
 endforeach()
+# Its 64 processes would keep those of any other test off the CPU for longer than their deadlines.
+set_tests_properties(group/split PROPERTIES RUN_SERIAL TRUE)
 ucomm_add_test(hosts LIBRARIES group-fixtures test-hosts)
 ucomm_add_test(allocation_failures LIBRARIES ucomm_failing)
 # That copy of the library also exports its internal functions.

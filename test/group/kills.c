@@ -183,14 +183,18 @@ static void more_ranks_die_while_they_regroup(const setup *given)
 #define STOPPED_RANK 2
 #define VECTOR (4 * MIB)
 
+// Any rank that is still at work by the deadline is late too, and may be the one that is named. So the others get ample
+// time to come to a halt, and add wide elements: the sanitizers check each element by itself.
+#define AMPLE_TIMEOUT_MS 2000
+
 static void outlast_a_stopped_rank(member *self)
 {
     uint8_t *vector = allocate(VECTOR);
     outcome end;
     process_meet(self->parent, &self->loop);
     do {
-        assert_ok(ucomm_allreduce(self->group, vector, vector, VECTOR, UCOMM_TYPE_UINT8, UCOMM_REDUCE_SUM,
-                                  OP(.timeout_ms = 800), record, fresh(&end)));
+        assert_ok(ucomm_allreduce(self->group, vector, vector, VECTOR / sizeof(uint64_t), UCOMM_TYPE_UINT64,
+                                  UCOMM_REDUCE_SUM, OP(.timeout_ms = AMPLE_TIMEOUT_MS), record, fresh(&end)));
         await_count(&self->loop, &end.calls, 1);
     } while (end.status == UCOMM_OK);
     pattern_fill(vector, VECTOR, 1);

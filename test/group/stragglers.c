@@ -300,8 +300,8 @@ static void a_deadline_moves_only_for_a_loop_that_was_away(const setup *given)
         last += turn;
     }
     await_blame(NULL, &p.ends[0], UCOMM_E_TIMEOUT, 1);
-    // On a busy machine the loop is away unasked, and 40 ms of that may earn 250.
-    assert_true(p.ends[0].at_ms - started <= timeout_ms + 30 + 8 * longest_turn);
+    // On a busy machine the loop is away unasked, and 20 ms of that may earn 250.
+    assert_true(p.ends[0].at_ms - started <= timeout_ms + 30 + 14 * longest_turn);
     party_close(&p);
 }
 

@@ -6,13 +6,6 @@
 #define TRANSFER (64 * MIB)
 #define TRANSFER_TIMEOUT_MS 700
 
-static void start_barriers(party *p)
-{
-    EACH_RANK (p, rank) {
-        assert_ok(ucomm_barrier(p->groups[rank], NULL, record, fresh(&p->ends[rank])));
-    }
-}
-
 // Returns the buffers, of which the receiver's comes first.
 static char *start_transfer(party *p, int from, int to, outcome *received)
 {
@@ -42,7 +35,7 @@ static void all_name_the_rank_with_which_a_transfer_timed_out(const setup *given
     run_until_it_moves(&p, buffers);
     usleep(TRANSFER_TIMEOUT_MS * 1000);
     await(&p.loop, &received, UCOMM_E_TIMEOUT);
-    start_barriers(&p);
+    start_barriers(&p, UCOMM_NO_RANK, NULL);
     EACH_RANK (&p, rank) {
         await_blame(&p.loop, &p.ends[rank], UCOMM_E_TIMEOUT, 3);
         assert_contains(p.ends[rank].message, "as rank 1 found");
@@ -62,7 +55,7 @@ static void two_ranks_that_blame_each_other_still_make_one_group(const setup *gi
     run_until_it_moves(&p, buffers[1]);
     usleep(TRANSFER_TIMEOUT_MS * 1000);
     await(&p.loop, &received[0], UCOMM_E_TIMEOUT);
-    start_barriers(&p);
+    start_barriers(&p, UCOMM_NO_RANK, NULL);
     await_blame(&p.loop, &p.ends[0], UCOMM_E_TIMEOUT, 1);
     await_blame(&p.loop, &p.ends[1], UCOMM_E_TIMEOUT, 0);
     EACH_RANK (&p, rank) {

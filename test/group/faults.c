@@ -1,15 +1,6 @@
 // Ranks that are late, cancel or leave, and the groups that the others make next.
 #include "party.h"
 
-static void start_barriers(party *p, int absent, const ucomm_op_options *options)
-{
-    EACH_RANK (p, rank) {
-        if (rank != absent) {
-            assert_ok(ucomm_barrier(p->groups[rank], options, record, fresh(&p->ends[rank])));
-        }
-    }
-}
-
 static void await_blame_by_others(party *p, int status, int culprit)
 {
     EACH_RANK (p, rank) {

@@ -57,6 +57,15 @@ void party_close(party *p)
     loop_close(&p->loop);
 }
 
+void start_barriers(party *p, int absent, const ucomm_op_options *options)
+{
+    EACH_RANK (p, rank) {
+        if (rank != absent) {
+            assert_ok(ucomm_barrier(p->groups[rank], options, record, fresh(&p->ends[rank])));
+        }
+    }
+}
+
 void assert_working(test_loop *loop, ucomm_group *const *groups, int count)
 {
     outcome ends[PARTY_MAX];

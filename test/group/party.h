@@ -41,6 +41,9 @@ void party_disband(party *p);
 // Destroys the worker.
 void party_close(party *p);
 
+// On every rank but `absent`, which may be UCOMM_NO_RANK.
+void start_barriers(party *p, int absent, const ucomm_op_options *options);
+
 // Starts an allreduce on each of the groups, and asserts that all get the right sum.
 void assert_working(test_loop *loop, ucomm_group *const *groups, int count);
 

@@ -270,9 +270,7 @@ static void a_rank_that_went_away_after_its_last_search_blames_nobody_either(con
     usleep(timeout_ms / 2 * 1000);
     assert_ok(ucomm_worker_progress(s.apart.worker));
     bool has_spent_reprieve = now_ms() - started >= timeout_ms / 2.0 + 20;
-    for (int rank = 1; rank < p->size; rank++) {
-        assert_ok(ucomm_barrier(p->groups[rank], NULL, record, fresh(&p->ends[rank])));
-    }
+    start_barriers(p, 0, NULL);
     loop_run_for(&p->loop, timeout_ms);
     run_both_until(&s, &p->ends[0]);
     if (!has_spent_reprieve) {

@@ -14,7 +14,7 @@
 #define LONGEST_INQUIRY (500 * MILLISECOND)
 #define SHORTEST_INQUIRY (20 * MILLISECOND)
 
-/* The most that a collective gets anew if our own loop was away when that search should have begun. */
+/* The most that a collective gets anew if our own loop was away when a search or the deadline was due. */
 #define REPRIEVE (250 * MILLISECOND)
 
 static struct collective *first_in_queue(const struct runner *runner)

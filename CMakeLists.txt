@@ -31,7 +31,7 @@ include(Install)
 
 if(PROJECT_IS_TOP_LEVEL)
     add_subdirectory(examples)
-    add_subdirectory(bench EXCLUDE_FROM_ALL)
+    add_subdirectory(tools)
     option(BUILD_TESTING "Build the tests" ON)
     if(BUILD_TESTING AND UCOMM_STATIC)
         message(STATUS "Tests: no, since they need the shared library")

@@ -3,7 +3,7 @@ set(CMAKE_CXX_STANDARD 11)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 add_library(example_flags STATIC
-    common/command_line.c common/flags.c common/json.c common/ranks.c common/two_sides.c common/typed.c)
+    common/command_line.c common/flags.c common/ranks.c common/two_sides.c common/typed.c)
 target_include_directories(example_flags PUBLIC .)
 target_link_libraries(example_flags PUBLIC ucomm::ucomm)
 
@@ -40,5 +40,3 @@ endforeach()
 string(REGEX MATCHALL "-fsanitize=[^ ]+" sanitizers "${CMAKE_C_FLAGS}")
 target_compile_options(from_cpp PRIVATE ${sanitizers})
 target_link_options(from_cpp PRIVATE ${sanitizers})
-
-add_subdirectory(tools)

@@ -20,7 +20,7 @@ int ucomm_stop(void);
 END
 echo 'UCOMM_0.1 { global: ucomm_send; ucomm_stop; local: *; };' >released/lib/libucomm.map
 succeeds "$abi" update released
-lacks released/abi/functions.xml "='/"
+lacks released/test/abi/functions.xml "='/"
 
 # change HEADER_EDIT [MAP_EDIT] makes `next`, with these sed scripts.
 change() {

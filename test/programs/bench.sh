@@ -4,8 +4,8 @@
 source "$(dirname "$0")/common.bash"
 
 (($(nproc) >= 2)) || skip "the benchmark needs two CPUs"
-bench=("$source_dir/bench/run" --shared-network --build fake)
-isolated=(python3 "$source_dir/bench/harness/isolated.py")
+bench=("$source_dir/tools/bench/run" --shared-network --build fake)
+isolated=(python3 "$source_dir/tools/bench/harness/isolated.py")
 
 fails_with 2 "no section or row 'dance'.*messages" "${bench[@]}" dance
 fails_with 2 'needs every row' "${bench[@]}" shm --publish
@@ -22,8 +22,8 @@ fails_with 2 "size such as .* not '1.5'" "${bench[@]}" --size 1.5
 fails_with 2 "whole number .* not '0'" "${bench[@]}" --rounds 0
 fails_with 2 "no section or row 't.x01c.np'" "${bench[@]}" $'t\x01c\np'
 
-mkdir -p fake/{bench,examples/tools}
-printf '%s\n' ucx_prefix=/nowhere ucx_version=9.9.9 toolchain=none peers=none >fake/bench/build.txt
+mkdir -p fake/tools/bench
+printf '%s\n' ucx_prefix=/nowhere ucx_version=9.9.9 toolchain=none peers=none >fake/tools/bench/build.txt
 
 # mock PROGRAM FORMAT VALUE...: each run prints the next value, and the last for ever.
 mock() {
@@ -34,21 +34,21 @@ mock() {
 rate='{"results": [{"size": 8, "messages_per_second": %se6}]}'
 
 # The rounds' ratios are 3, 0.5 and 0.8, though the medians' is 1.5.
-mock bench/bench-core_distance %s 30
-mock examples/tools/ucomm-perf "$rate" 6 1 3
-mock bench/bench-zeromq "$rate" 2 2 3.75
+mock tools/bench/bench-core_distance %s 30
+mock tools/ucomm-perf "$rate" 6 1 3
+mock tools/bench/bench-zeromq "$rate" 2 2 3.75
 exits 1 "${bench[@]}" tcp/rate-zeromq --rounds 3
 has stdout '3.00 \(1.00-6.00\) +2.00 \(2.00-3.75\) +0.80 \(0.50-3.00\) .* MISSED$'
-has fake/bench/report/results.md '\| 3.00 / 2.00 \| \*\*0.80 \(0.50-3.00\)\*\* \|$'
+has fake/tools/bench/report/results.md '\| 3.00 / 2.00 \| \*\*0.80 \(0.50-3.00\)\*\* \|$'
 
 # The CPUs move during the first round, which is dropped and made up for.
-mock bench/bench-core_distance %s 30 30 300
-mock examples/tools/ucomm-perf "$rate" 1 4
-mock bench/bench-zeromq "$rate" 2
+mock tools/bench/bench-core_distance %s 30 30 300
+mock tools/ucomm-perf "$rate" 1 4
+mock tools/bench/bench-zeromq "$rate" 2
 succeeds "${bench[@]}" tcp/rate-zeromq --rounds 1
 has stdout '4.00 +2.00 +2.00 .* met, far cores$'
 
-mock bench/bench-zeromq %s nonsense
+mock tools/bench/bench-zeromq %s nonsense
 exits 1 "${bench[@]}" tcp/rate-zeromq --rounds 1
 has stdout 'FAILED: its output is not JSON'
 

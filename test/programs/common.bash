@@ -16,8 +16,8 @@ source "$programs/build.bash"
 # shellcheck source=scripts/background.bash
 source "$source_dir/scripts/background.bash"
 examples=$build_dir/examples
-perf=$examples/tools/ucomm-perf
-info=$examples/tools/ucomm-info
+perf=$build_dir/tools/ucomm-perf
+info=$build_dir/tools/ucomm-info
 command_limit=120
 cd "$scratch"
 

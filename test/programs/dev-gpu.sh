@@ -33,11 +33,11 @@ done
 mock_program bin/cmake "echo \"\$*\" >>'$scratch/cmake.log'; \${MOCK_BUILD:-true}"
 # A real wheel that this Python may have is out of sight.
 mock_program bin/python3 "exec '$(python3 -c 'import sys; print(sys.executable)')' -S \"\$@\""
-mock_program build/gpu/examples/tools/ucomm-info 'echo libucomm'
-mock_program build/gpu/bench/bench-core_distance 'echo 30'
-mock_rate bench/bench-cuda_memcpy 2
-mock_rate examples/tools/ucomm-perf 4
-printf '%s\n' ucx_prefix=/nowhere ucx_version=9.9.9 toolchain=none peers=none >build/gpu/bench/build.txt
+mock_program build/gpu/tools/ucomm-info 'echo libucomm'
+mock_program build/gpu/tools/bench/bench-core_distance 'echo 30'
+mock_rate tools/bench/bench-cuda_memcpy 2
+mock_rate tools/ucomm-perf 4
+printf '%s\n' ucx_prefix=/nowhere ucx_version=9.9.9 toolchain=none peers=none >build/gpu/tools/bench/build.txt
 cp "$build_dir/CTestCustom.cmake" build/gpu
 cat >build/gpu/CTestTestfile.cmake <<END
 include([[$source_dir/test/cuda/GpuCases.cmake]])
@@ -112,7 +112,7 @@ kill $!
 job_exits 130 $! interrupted.log
 hanging_case_ends
 
-mock_program build/gpu/bench/bench-cuda_memcpy 'echo "bench: there is no GPU" >&2; exit 77'
+mock_program build/gpu/tools/bench/bench-cuda_memcpy 'echo "bench: there is no GPU" >&2; exit 77'
 exits 1 "${test_gpu[@]}"
 has stdout '^tests +passed'
 has stdout '^benchmarks +FAILED'

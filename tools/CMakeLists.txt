@@ -1,3 +1,6 @@
+add_library(tool_json STATIC common/json.c)
+target_include_directories(tool_json PUBLIC .)
+
 add_library(ucomm-perf_objects OBJECT
     perf/client.c perf/main.c perf/options.c perf/report.c perf/rounds.c perf/server.c perf/session.c perf/stream.c
     perf/team.c perf/tests.c
@@ -11,7 +14,7 @@ target_link_libraries(ucomm-info_objects PUBLIC Threads::Threads)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 foreach(tool ucomm-perf ucomm-info)
     target_compile_definitions(${tool}_objects PRIVATE _GNU_SOURCE)
-    target_link_libraries(${tool}_objects PUBLIC example_flags)
+    target_link_libraries(${tool}_objects PUBLIC example_flags tool_json)
     add_executable(${tool})
     target_link_libraries(${tool} PRIVATE ${tool}_objects example_buffer)
     set_property(TARGET ${tool} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
@@ -21,3 +24,5 @@ endforeach()
 include(ManualPage)
 add_manual_page(ucomm-perf "measure the latency and bandwidth of libucomm" ucomm-info)
 add_manual_page(ucomm-info "show what libucomm finds on this machine, and try its links" ucomm-perf)
+
+add_subdirectory(bench EXCLUDE_FROM_ALL)

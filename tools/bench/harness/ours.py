@@ -23,7 +23,7 @@ def parse_results(text: str) -> Readings:
 
 def ucomm_perf(site: Site, sizes: list[int], arguments: str, cpus: str = "", spin: str = "") -> Readings:
     cpus = cpus or f"{site.client_cpu},{site.listener_cpu}"
-    program = site.build.folder / "examples/tools/ucomm-perf"
+    program = site.build.folder / "tools/ucomm-perf"
     command = [*arguments.split(), *(f"--size={size}" for size in sizes), "--cpus", cpus, "--json"]
     return parse_results(output_of([program, *command], {"UCOMM_SPIN": spin} if spin else None))
 
@@ -67,7 +67,7 @@ def idle_share(site: Site, sizes: list[int]) -> Readings:
 def instructions(site: Site, sizes: list[int], arguments: str) -> Readings:
     with tempfile.NamedTemporaryFile("r") as profile:
         callgrind = ["valgrind", "--tool=callgrind", "--instr-atstart=no", "--collect-atstart=no"]
-        program = site.build.folder / "bench/bench-message_cost"
+        program = site.build.folder / "tools/bench/bench-message_cost"
         messages = int(output_of([*callgrind, f"--callgrind-out-file={profile.name}", program, *arguments.split()]))
         total = int(re.findall(r"^totals: (\d+)", profile.read(), re.MULTILINE)[0])
     return {sizes[0]: {"instructions": total / messages}}

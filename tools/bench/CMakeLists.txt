@@ -1,4 +1,4 @@
-# The programs that bench/run needs. Only the target `bench-programs` builds them, and only those whose library is there.
+# The programs that tools/bench/run needs. Only the target `bench-programs` builds them, and only those whose library is there.
 
 add_custom_target(bench-programs)
 add_dependencies(bench-programs ucomm-perf echo_server echo_client)

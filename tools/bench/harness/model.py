@@ -31,7 +31,7 @@ class Build:
 
     @staticmethod
     def read(folder: Path) -> "Build":
-        facts = dict(line.split("=", 1) for line in (folder / "bench/build.txt").read_text().splitlines())
+        facts = dict(line.split("=", 1) for line in (folder / "tools/bench/build.txt").read_text().splitlines())
         return Build(folder, Path(facts["ucx_prefix"]), facts["ucx_version"], facts["toolchain"], facts["peers"])
 
 

@@ -105,7 +105,7 @@ def measure(options: argparse.Namespace, sections: list[Section], builds: list[B
         print(f"({time.monotonic() - start:.0f} s)", flush=True)
         measured.append((section, samples))
 
-    report = builds[0].folder / "bench/report"
+    report = builds[0].folder / "tools/bench/report"
     write_report(measured, report)
     print(f"\nEach figure is a median (least-most). {describe_machine(measured)}\nThe report is in {report}")
     if options.publish:

@@ -9,7 +9,7 @@ from .plots import draw
 from .samples import FAR_NANOSECONDS, Samples
 from .tables import markdown_lines
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 BEGIN = "<!-- ./dev bench --publish writes from here -->"
 END = "<!-- to here -->"
 

@@ -80,7 +80,7 @@ def ucx_perftest(site: Site, sizes: list[int], test: str, setup: str, millisecon
 
 
 def peer_command(site: Site, sizes: list[int], name: str, test: str, link: str, milliseconds: int) -> Command:
-    program = site.build.folder / f"bench/bench-{name}"
+    program = site.build.folder / f"tools/bench/bench-{name}"
     if not program.exists():
         raise CannotRun(f"{program.name} has not been built")
     return [program, test, link, milliseconds, site.client_cpu, site.listener_cpu, *sizes]

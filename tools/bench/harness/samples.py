@@ -146,7 +146,7 @@ class Samples:
 
     def _measure_placement(self) -> str:
         site = self.sites[0]
-        program = site.build.folder / "bench/bench-core_distance"
+        program = site.build.folder / "tools/bench/bench-core_distance"
         self.distances.append(int(output_of([program, site.client_cpu, site.listener_cpu])))
         return placement_at(self.distances[-1])
 

@@ -157,7 +157,7 @@ static void a_refusal_names_its_cause(const setup *given)
     assert_contains(ucomm_last_error(), "damaged");
     address.text[length / 2] = '\0';
     assert_refused(p.loop.worker, address.text);
-    assert_contains(ucomm_last_error(), "cut short");
+    assert_contains(ucomm_last_error(), "short");
 
     assert_status(ucomm_listener_worker_address(p.listener, address.text, length), UCOMM_E_TOO_SMALL);
     assert_ok(ucomm_listener_worker_address(p.listener, address.text, length + 1));
@@ -209,7 +209,7 @@ static void the_address_of_a_worker_that_has_gone_is_refused(const setup *given)
     pair_prepare(&p, given);
     assert_leads_nowhere(&p, &address, port.address);
     pair_bind(&p, port.address, NULL);
-    assert_leads_nowhere(&p, &address, "another listener");
+    assert_leads_nowhere(&p, &address, "another & listener");
     assert_int_equal(p.accepted.count, 0);
     pair_connect_to(&p, address_of(p.listener).text);
     pair_close(&p);

@@ -20,8 +20,10 @@ static char *take(ucomm_allocator *allocator, size_t size)
 
 static void assert_no_room(ucomm_allocator *allocator, size_t size)
 {
+    char bytes[24];
+    snprintf(bytes, sizeof bytes, "%zu", size);
     void *data = &data;
-    assert_fails(ucomm_allocate(allocator, size, &data), UCOMM_E_NO_RESOURCE, "no room");
+    assert_fails(ucomm_allocate(allocator, size, &data), UCOMM_E_NO_RESOURCE, bytes);
     assert_null(data);
 }
 
@@ -89,15 +91,15 @@ static void bad_options_are_refused(const setup *given)
 {
     (void)given;
     assert_refused(NULL, UCOMM_E_INVALID, "neither");
-    assert_refused(OPTIONS(allocator, .allocate = allocate_hook), UCOMM_E_INVALID, "free hook");
-    assert_refused(OPTIONS(allocator, .free = free_hook), UCOMM_E_INVALID, "allocate hook");
+    assert_refused(OPTIONS(allocator, .allocate = allocate_hook), UCOMM_E_INVALID, "free & NULL");
+    assert_refused(OPTIONS(allocator, .free = free_hook), UCOMM_E_INVALID, "allocate & NULL");
     assert_refused(OPTIONS(allocator, .allocate = allocate_hook, .free = free_hook, .pool_size = MIB), UCOMM_E_INVALID,
                    "both");
     assert_refused(OPTIONS(allocator, .pool_size = MIB, .memory = 3), UCOMM_E_INVALID, "memory");
     assert_refused(OPTIONS(allocator, .pool_size = MIB, .reserved = 1), UCOMM_E_INVALID, "reserved");
     assert_refused(OPTIONS(allocator, .pool_size = MIB, .device = -1), UCOMM_E_INVALID, "device");
     assert_refused(OPTIONS(allocator, .pool_size = GRAIN - 1), UCOMM_E_INVALID, "pool_size");
-    assert_refused(OPTIONS(allocator, .pool_size = UINT64_C(1) << 62), UCOMM_E_NO_RESOURCE, "cannot reserve");
+    assert_refused(OPTIONS(allocator, .pool_size = UINT64_C(1) << 62), UCOMM_E_NO_RESOURCE, "4611686018427387904");
     assert_refused(OPTIONS(allocator, .pool_size = MIB, .memory = UCOMM_MEMORY_CUDA), UCOMM_E_UNSUPPORTED, "CUDA");
 }
 
@@ -107,9 +109,9 @@ static void null_arguments_are_refused(const setup *given)
     ucomm_allocator *pool = pool_of(GRAIN);
     void *data;
     assert_fails(ucomm_allocator_create(OPTIONS(allocator, .pool_size = MIB), NULL), UCOMM_E_INVALID, "NULL");
-    assert_fails(ucomm_allocate(NULL, 1, &data), UCOMM_E_INVALID, "allocator is NULL");
+    assert_fails(ucomm_allocate(NULL, 1, &data), UCOMM_E_INVALID, "allocator & NULL");
     assert_fails(ucomm_allocate(pool, 1, NULL), UCOMM_E_INVALID, "NULL");
-    assert_fails(ucomm_free(NULL, &data, 1), UCOMM_E_INVALID, "allocator is NULL");
+    assert_fails(ucomm_free(NULL, &data, 1), UCOMM_E_INVALID, "allocator & NULL");
     destroy_whole_pool(pool, GRAIN);
 }
 
@@ -123,7 +125,7 @@ static void a_pool_gives_out_its_size_and_no_more(const setup *given)
     char *second = take(pool, GRAIN + 1);
     char *third = take(pool, GRAIN);
     assert_no_room(pool, 1);
-    assert_fails(ucomm_allocator_destroy(pool), UCOMM_E_BUSY, "blocks out (3)");
+    assert_fails(ucomm_allocator_destroy(pool), UCOMM_E_BUSY, "blocks & 3");
 
     assert_ok(ucomm_free(pool, second, GRAIN + 1));
     assert_ptr_equal(take(pool, 2 * GRAIN), second);
@@ -154,14 +156,14 @@ static void a_pool_takes_back_only_what_is_out(const setup *given)
     ucomm_allocator *pool = pool_of(MIB);
     ucomm_allocator *other = pool_of(MIB);
     char *block = take(pool, KIB);
-    assert_fails(ucomm_free(pool, block, KIB - 1), UCOMM_E_INVALID, "no block");
-    assert_fails(ucomm_free(pool, block, 0), UCOMM_E_INVALID, "no block");
-    assert_fails(ucomm_free(pool, block + GRAIN, KIB), UCOMM_E_INVALID, "no block");
-    assert_fails(ucomm_free(pool, block + KIB, MIB - KIB), UCOMM_E_INVALID, "no block");
-    assert_fails(ucomm_free(pool, &block, KIB), UCOMM_E_INVALID, "no block");
-    assert_fails(ucomm_free(other, block, KIB), UCOMM_E_INVALID, "no block");
+    assert_fails(ucomm_free(pool, block, KIB - 1), UCOMM_E_INVALID, "block");
+    assert_fails(ucomm_free(pool, block, 0), UCOMM_E_INVALID, "block");
+    assert_fails(ucomm_free(pool, block + GRAIN, KIB), UCOMM_E_INVALID, "block");
+    assert_fails(ucomm_free(pool, block + KIB, MIB - KIB), UCOMM_E_INVALID, "block");
+    assert_fails(ucomm_free(pool, &block, KIB), UCOMM_E_INVALID, "block");
+    assert_fails(ucomm_free(other, block, KIB), UCOMM_E_INVALID, "block");
     assert_ok(ucomm_free(pool, block, KIB));
-    assert_fails(ucomm_free(pool, block, KIB), UCOMM_E_INVALID, "no block");
+    assert_fails(ucomm_free(pool, block, KIB), UCOMM_E_INVALID, "block");
     destroy_whole_pool(pool, MIB);
     destroy_whole_pool(other, MIB);
 }

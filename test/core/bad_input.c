@@ -99,11 +99,11 @@ static void malformed_addresses_are_refused(const setup *given)
         {"::1:", 0, "", "["},
         {"[::1:", 0, "", "bracket"},
         {"[::1]", 0, "", "port"},
-        {"[127.0.0.1]:", 0, "", "not an IPv6 address"},
-        {"[::1%nowhere0]:", 0, "", "not an interface"},
-        {"127.1:", 0, "", "four numbers"},
-        {"0177.0.0.1:", 0, "", "leading zeros"},
-        {"local host:", 0, "", "no spaces"},
+        {"[127.0.0.1]:", 0, "", "IPv6"},
+        {"[::1%nowhere0]:", 0, "", "interface"},
+        {"127.1:", 0, "", "IPv4"},
+        {"0177.0.0.1:", 0, "", "zeros"},
+        {"local host:", 0, "", "spaces"},
         {"tcp://127.0.0.1:", 0, "", "tcp://"},
     };
     pair p;

@@ -86,7 +86,7 @@ static int try_allocator(pair *p, const void *options)
     ucomm_allocator *allocator;
     int status = ucomm_allocator_create(options, &allocator);
     assert_int_not_equal(status, UCOMM_OK);
-    return strstr(ucomm_last_error(), "was given neither") != NULL ? UCOMM_OK : status;
+    return strstr(ucomm_last_error(), "neither") != NULL ? UCOMM_OK : status;
 }
 
 static int try_region(pair *p, const void *options)

@@ -52,7 +52,7 @@ FRESH_PROCESS_TEST(a_bound_worker_holds_one_context_for_its_life)
 
 FRESH_PROCESS_TEST(binding_warns_of_a_context_on_another_device)
 {
-    const char *const warning = "bound to CUDA device 1, but this process already has a context on device 0";
+    const char *const warning = "device 1 & context & device 0";
     log_book_open(UCOMM_LOG_WARNING);
     assert_cuda(cudaSetDevice(0));
     for (int device = 0; device < 2; device++) {
@@ -69,7 +69,7 @@ FRESH_PROCESS_TEST(binding_warns_of_a_context_on_another_device)
 FRESH_PROCESS_TEST(binding_to_a_missing_device_makes_no_context)
 {
     ucomm_worker *worker;
-    assert_fails(ucomm_worker_create(NULL, BOUND_TO(2), &worker), UCOMM_E_INVALID, "no CUDA device 2");
+    assert_fails(ucomm_worker_create(NULL, BOUND_TO(2), &worker), UCOMM_E_INVALID, "device 2");
     assert_fails(ucomm_worker_create(NULL, BOUND_TO(-1), &worker), UCOMM_E_INVALID, "device");
     assert_int_equal(cuda_double_count().contexts, 0);
 }

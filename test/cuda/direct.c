@@ -80,7 +80,7 @@ static void more_than_a_fragment_goes_directly(const setup *given)
     assert_route(&p, DEVICE, HOST, LARGE_SIZE, false);
     assert_false(uses_cuda_ipc(&p));
 
-    assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_STAGED, "not set up");
+    assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_STAGED, "cudaMalloc");
     assert_route(&p, DEVICE, DEVICE, FRAGMENT + 1, true);
     assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_CUDA_IPC, "");
     assert_true(uses_cuda_ipc(&p));
@@ -220,7 +220,7 @@ static void assert_staged_under(const setup *given, const char *own_transports, 
     assert_route(&p, DEVICE, DEVICE, LARGE_SIZE, false);
     assert_false(uses_cuda_ipc(&p));
     assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_STAGED,
-                strcmp(own_transports, "all") == 0 ? "the peer's UCX" : "TLS or the switch");
+                strcmp(own_transports, "all") == 0 ? "peer" : "TLS & nvlink");
     pair_close(&p);
 }
 
@@ -238,7 +238,7 @@ static void it_is_staged_where_ucx_would_crash(const setup *given)
     pair p;
     pair_open_remote(&p, given, round_trip_peer);
     assert_route(&p, DEVICE, DEVICE, LARGE_SIZE, false);
-    assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_STAGED, "UCX 1.16 to 1.21");
+    assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_STAGED, "UCX & 1.16 & 1.21");
     pair_close(&p);
 }
 

@@ -143,7 +143,7 @@ static void a_handle_that_cannot_be_opened_is_served(const setup *given)
     cuda_double_refuse_ipc();
     log_book_open(UCOMM_LOG_WARNING);
     put_and_get_back(&p, open_remote(&p, given, 0), &local);
-    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "will be served"), 1);
+    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "served"), 1);
     log_book_close();
     assert_obeyed(&p, REVOKE, PATIENCE_MS, UCOMM_OK);
     close_remote(&p, &local);

@@ -45,7 +45,7 @@ static void a_revoke_waits_for_the_copy_of_a_peer_that_is_also_a_target(const se
     cuda_double_hold_copies(0);
     start_put(remote, 0, local.data, SIZE, NULL, &put);
     run_alone(&p);
-    assert_waits(p.loop.worker, &put, "put to", "a CUDA copy");
+    assert_waits(p.loop.worker, &put, "put", "CUDA & copy");
     start_close(p.near, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), &ended);
     run_alone(&p);
     process_meet(&p.peer, &p.loop);

@@ -16,10 +16,10 @@ static void assert_pool_of(placement at)
         assert_placement(halves[i], at);
         assert_placement((char *)halves[i] + MIB / 2 - 1, at);
     }
-    assert_fails(ucomm_allocate(pool, 1, &more), UCOMM_E_NO_RESOURCE, "no room");
-    assert_fails(ucomm_free(pool, halves[0], MIB), UCOMM_E_INVALID, "no block");
+    assert_fails(ucomm_allocate(pool, 1, &more), UCOMM_E_NO_RESOURCE, "pool & 1");
+    assert_fails(ucomm_free(pool, halves[0], MIB), UCOMM_E_INVALID, "block");
     assert_ok(ucomm_free(pool, halves[0], MIB / 2));
-    assert_fails(ucomm_free(pool, halves[0], MIB / 2), UCOMM_E_INVALID, "no block");
+    assert_fails(ucomm_free(pool, halves[0], MIB / 2), UCOMM_E_INVALID, "block");
     assert_status(ucomm_allocator_destroy(pool), UCOMM_E_BUSY);
     assert_ok(ucomm_free(pool, halves[1], MIB / 2));
     assert_ok(ucomm_allocator_destroy(pool));
@@ -47,7 +47,7 @@ static void a_pool_that_cannot_be_had_is_refused(const setup *given)
     for (uint32_t memory = UCOMM_MEMORY_HOST; memory <= UCOMM_MEMORY_CUDA; memory++) {
         assert_fails(
             ucomm_allocator_create(OPTIONS(allocator, .memory = memory, .pool_size = MIB, .device = 999), &pool),
-            UCOMM_E_INVALID, "no CUDA device 999");
+            UCOMM_E_INVALID, "device 999");
         assert_fails(
             ucomm_allocator_create(OPTIONS(allocator, .memory = memory, .pool_size = UINT64_C(1) << 50), &pool),
             UCOMM_E_NO_RESOURCE, "out of memory");

@@ -122,7 +122,7 @@ static void accesses_wait_for_their_stream(const setup *given)
     start_get(at.remote, 0, copy.data, LARGE_SIZE, NULL, &ended[2]);
     site_await(&at, &ended[0], UCOMM_E_TIMEOUT);
     stepped_assert_alive(&at.s);
-    assert_waits(initiator_of(&at), &ended[1], "put to", "its CUDA stream");
+    assert_waits(initiator_of(&at), &ended[1], "put", "stream");
     assert_true(ended[1].calls + ended[2].calls == 0 && is_all(at.target.data, LARGE_SIZE, 0));
     kernel_finish(slow);
     site_await(&at, &ended[2], UCOMM_OK);
@@ -161,7 +161,7 @@ static void atomics_on_a_device_take_turns(const setup *given)
     }
     assert_int_equal(seen, (UINT64_C(1) << COUNT(tickets)) - 1);
     assert_fails(ucomm_atomic(remotes[0], 0, UCOMM_ATOMIC_ADD, 1, 0, (uint64_t *)(void *)target.data, NULL, NULL, NULL),
-                 UCOMM_E_INVALID, "must be host memory");
+                 UCOMM_E_INVALID, "CUDA & host");
     pair_close(&p);
 }
 
@@ -195,7 +195,7 @@ static void a_revoke_waits_for_the_targets_copies(const setup *given)
             start_close(at.s.server.near, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), &closed);
         }
         stepped_run_for(&at.s, 5);
-        assert_waits(at.s.server.loop.worker, &revoked, "revoke", "a CUDA copy for");
+        assert_waits(at.s.server.loop.worker, &revoked, "revoke", "CUDA & copy");
         cuda_double_behave();
         site_await(&at, &revoked, UCOMM_OK);
         assert_int_equal(cuda_double_copies_touching(at.target.data, SIZE), 0);

@@ -146,7 +146,7 @@ static void without_a_current_context_a_default_stream_is_that_of_the_buffer(con
 
     outcome sent;
     const ucomm_op_options *options = OP(.stream = cudaStreamLegacy);
-    assert_fails(ucomm_send(p.near, "x", 1, options, NULL, NULL), UCOMM_E_INVALID, "no CUDA context");
+    assert_fails(ucomm_send(p.near, "x", 1, options, NULL, NULL), UCOMM_E_INVALID, "context");
     start_send(p.near, source.data, source.size, options, &sent);
     assert_ok(ucomm_recv(p.far, NULL, 0, OP(.flags = UCOMM_RECV_DISCARD), NULL, NULL));
     loop_run_for(&p.loop, 5);

@@ -13,7 +13,7 @@ static void wait_and_finish(flow *f)
     assert_transfer(&f->pair.loop, f->pair.far, f->pair.near, SMALL_SIZE);
     bool receives_claim =
         f->own == &f->parties[RECEIVER] && (f->way == BY_CLAIM || f->way == BY_HANDLER || f->way == BY_REQUEST);
-    assert_waits(f->pair.loop.worker, receives_claim ? (void *)f : &f->own->ended, "", "its CUDA stream");
+    assert_waits(f->pair.loop.worker, receives_claim ? (void *)f : &f->own->ended, "", "stream");
     flow_finish(f);
 }
 

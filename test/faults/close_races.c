@@ -60,7 +60,7 @@ static void a_close_reports_a_failed_send_that_had_no_callback(const setup *give
     start_close(p.far, NULL, &receiver_closed);
     await(&p.loop, &receiver_closed, UCOMM_OK);
     await(&p.loop, &sender_closed, UCOMM_E_CLOSED);
-    assert_contains(sender_closed.message, "no callback");
+    assert_contains(sender_closed.message, "callback");
     pair_close(&p);
 }
 

@@ -45,7 +45,7 @@ static void a_name_that_gives_only_loopback_is_explained(const setup *given)
     pair_bind(&p, "127.0.0.1:0", NULL);
     assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "loopback"), 0);
     pair_bind(&p, "four.test:0", NULL);
-    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "no other host can reach four.test:0"), 1);
+    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "four.test:0 & loopback"), 1);
     log_book_close();
     pair_close(&p);
 }

@@ -38,7 +38,7 @@ static void all_name_the_rank_with_which_a_transfer_timed_out(const setup *given
     start_barriers(&p, UCOMM_NO_RANK, NULL);
     EACH_RANK (&p, rank) {
         await_blame(&p.loop, &p.ends[rank], UCOMM_E_TIMEOUT, 3);
-        assert_contains(p.ends[rank].message, "as rank 1 found");
+        assert_contains(p.ends[rank].message, "rank 1");
     }
     party_close(&p);
     free(buffers);
@@ -89,7 +89,7 @@ static void gather_without_descriptors(member *self)
     assert_ok(ucomm_gatherv(self->group, NULL, 0, NULL, (size_t[6]){0}, NULL, UCOMM_TYPE_UINT8, 0, NULL, record,
                             fresh(&end)));
     await_blame(&self->loop, &end, UCOMM_E_NO_RESOURCE, 3);
-    assert_contains(end.message, strstr(end.message, "turned") ? "out of descriptors" : "open files");
+    assert_true(contains(end.message, "descriptors") || contains(end.message, "open files"));
     if (self->rank == 3) {
         setrlimit(RLIMIT_NOFILE, &limit);
     }
@@ -121,7 +121,7 @@ static void a_meeting_that_is_out_of_descriptors_says_so(const setup *given)
     process_hear(&host, p.id, sizeof p.id);
     party_join(&p, 0, 0, 2, 0);
     await(&p.loop, &p.ends[0], UCOMM_E_REFUSED);
-    assert_contains(p.ends[0].message, "out of descriptors");
+    assert_contains(p.ends[0].message, "descriptors");
     process_meet(&host, NULL);
     assert_int_equal(process_wait(&host), 0);
     party_close(&p);

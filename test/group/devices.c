@@ -81,7 +81,7 @@ static void skip_without_nccl(void)
     char reason[256];
     snprintf(reason, sizeof reason, "%s", ucomm_group_backend_reason(p.groups[0]));
     party_close(&p);
-    if (strstr(reason, "has no NCCL")) {
+    if (strstr(reason, "libnccl")) {
         skip_because(reason);
     }
 }
@@ -122,7 +122,7 @@ static void a_stream_that_is_late_names_its_own_rank(const setup *given)
     assert_ok(ucomm_barrier(p.groups[1], OP(.stream = stream, .timeout_ms = 50), record, fresh(&p.ends[1])));
     await_blame(&p.loop, &p.ends[0], UCOMM_E_TIMEOUT, 1);
     await_blame(&p.loop, &p.ends[1], UCOMM_E_TIMEOUT, 1);
-    assert_contains(p.ends[0].message, "rank 1 was late: its barrier timed out waiting for a CUDA stream");
+    assert_contains(p.ends[0].message, "rank 1 & barrier & stream");
     kernel_finish(running);
     party_close(&p);
     assert_cuda(cudaStreamDestroy(stream));

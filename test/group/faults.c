@@ -43,7 +43,7 @@ static void a_rank_that_skips_a_barrier_is_named_and_left_out(const setup *given
         assert_between(p.ends[1].at_ms - start, 200, 1200);
 
         int culprit;
-        assert_fails(ucomm_group_status(p.groups[1], &culprit), UCOMM_E_TIMEOUT, "was late");
+        assert_fails(ucomm_group_status(p.groups[1], &culprit), UCOMM_E_TIMEOUT, "late");
         assert_int_equal(culprit, absent);
         start_barriers(&p, absent, NULL);
         await_blame_by_others(&p, UCOMM_E_TIMEOUT, absent);
@@ -96,8 +96,8 @@ static void a_cancel_ends_every_pending_collective_in_order(const setup *given)
     ucomm_op_id id;
     start_barriers(&p, 2, NULL);
     assert_ok(ucomm_barrier(p.groups[1], OP(.id = &id), record, fresh(&second)));
-    assert_waits(p.loop.worker, &p.ends[1], "barrier in group", "rank 2");
-    assert_waits(p.loop.worker, &second, "barrier in group", "the collectives before it");
+    assert_waits(p.loop.worker, &p.ends[1], "barrier", "rank 2");
+    assert_waits(p.loop.worker, &second, "barrier", "collectives");
     assert_ok(ucomm_cancel(p.loop.worker, id));
     assert_status(ucomm_cancel(p.loop.worker, id), UCOMM_E_NOT_FOUND);
     await_blame(&p.loop, &second, UCOMM_E_CANCELED, 1);

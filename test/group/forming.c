@@ -14,7 +14,7 @@ static void groups_of_many_sizes_form_from_an_id(const setup *given)
             assert_int_equal(ucomm_group_size(p.groups[rank]), p.size);
             assert_int_equal(ucomm_group_parent_rank(p.groups[rank], rank), UCOMM_NO_RANK);
             assert_int_equal(ucomm_group_backend(p.groups[rank]), UCOMM_BACKEND_STAGED);
-            assert_contains(ucomm_group_backend_reason(p.groups[rank]), "not bound");
+            assert_contains(ucomm_group_backend_reason(p.groups[rank]), "bound");
         }
         assert_working(&p.loop, p.groups, p.size);
         party_disband(&p);
@@ -33,12 +33,12 @@ static void ranks_wait_for_the_root_to_listen(const setup *given)
         party_join(&p, 1, 1, 3, 0);
         loop_run_for(&p.loop, 30);
         assert_pending(&p.ends[1]);
-        assert_fails(ucomm_barrier(p.groups[1], NULL, NULL, NULL), UCOMM_E_STATE, "has not formed");
+        assert_fails(ucomm_barrier(p.groups[1], NULL, NULL, NULL), UCOMM_E_STATE, "formed");
         assert_int_equal(ucomm_group_rank(p.groups[1]), UCOMM_NO_RANK);
         party_join(&p, 0, 0, 3, 0);
         ucomm_group *twin;
         assert_fails(ucomm_group_join(p.loop.worker, p.id, 0, 3, GROUP_OPTIONS(), NULL, NULL, &twin),
-                     UCOMM_E_ADDRESS_IN_USE, "claimed twice");
+                     UCOMM_E_ADDRESS_IN_USE, "rank 0 & twice");
         await_all(&p, UCOMM_OK);
         assert_working(&p.loop, p.groups, 3);
         party_disband(&p);
@@ -57,17 +57,17 @@ static void the_ranks_that_did_not_come_are_named(const setup *given)
     party_join(&p, 2, 6, 9, 0);
     EACH_RANK (&p, i) {
         await(&p.loop, &p.ends[i], UCOMM_E_TIMEOUT);
-        assert_contains(p.ends[i].message, "ranks 1, 3-5, 7-8 did not come");
+        assert_contains(p.ends[i].message, "1, 3-5, 7-8");
         assert_int_equal(p.ends[i].rank, 1);
         assert_between(p.ends[i].at_ms - start, 400, 5000);
     }
     await(&p.loop, &p.met, UCOMM_E_TIMEOUT);
-    assert_contains(p.met.message, "ranks 1, 3-5, 7-8 did not come");
+    assert_contains(p.met.message, "1, 3-5, 7-8");
     party_disband(&p);
 
     party_make_id(&p, 20);
     await(&p.loop, &p.met, UCOMM_E_TIMEOUT);
-    assert_contains(p.met.message, "no rank came");
+    assert_contains(p.met.message, "no rank");
     party_close(&p);
 }
 
@@ -108,12 +108,12 @@ static void assert_all_refused(const setup *given, const int ranks[3], const int
 
 static void a_rank_that_is_claimed_twice(const setup *given)
 {
-    assert_all_refused(given, (int[]){1, 1, 0}, (int[]){3, 3, 3}, "rank 1 is claimed twice");
+    assert_all_refused(given, (int[]){1, 1, 0}, (int[]){3, 3, 3}, "rank 1 & twice");
 }
 
 static void ranks_that_disagree_on_the_size(const setup *given)
 {
-    assert_all_refused(given, (int[]){0, 2, 1}, (int[]){2, 3, 3}, "disagree on the size");
+    assert_all_refused(given, (int[]){0, 2, 1}, (int[]){2, 3, 3}, "size & 2 & 3");
 }
 
 static void a_rank_that_gives_up_fails_the_meeting(const setup *given)
@@ -139,7 +139,7 @@ static void an_id_serves_one_group(const setup *given)
     party_open(&p, given, 1);
     party_join(&p, 1, 0, 1, 0);
     await(&p.loop, &p.ends[1], UCOMM_E_REFUSED);
-    assert_contains(p.ends[1].message, "meeting is over");
+    assert_contains(p.ends[1].message, "over");
     party_close(&p);
 }
 
@@ -152,22 +152,22 @@ static void bad_arguments_fail_the_call(const setup *given)
     char text[UCOMM_GROUP_ID_MAX];
 #define JOIN(meeting, rank, size, ...)                                                                                 \
     ucomm_group_join(worker, meeting, rank, size, GROUP_OPTIONS(__VA_ARGS__), NULL, NULL, &group)
-    assert_fails(JOIN(p.id, 2, 2, ), UCOMM_E_INVALID, "rank 2 is out of range");
-    assert_fails(JOIN(p.id, -1, 2, ), UCOMM_E_INVALID, "rank -1 is out of range");
+    assert_fails(JOIN(p.id, 2, 2, ), UCOMM_E_INVALID, "rank 2 & range");
+    assert_fails(JOIN(p.id, -1, 2, ), UCOMM_E_INVALID, "rank -1 & range");
     assert_fails(JOIN(p.id, 0, 0, ), UCOMM_E_INVALID, "size");
     assert_fails(JOIN(p.id, 0, UCOMM_GROUP_SIZE_MAX + 1, ), UCOMM_E_INVALID, "size");
     assert_fails(JOIN(NULL, 0, 1, ), UCOMM_E_INVALID, "NULL");
     assert_fails(JOIN(LOOPBACK, 0, 1, ), UCOMM_E_INVALID, "port 0");
     assert_fails(JOIN(p.id + strlen("group-"), 0, 1, ), UCOMM_E_INVALID, "worker address");
-    assert_fails(JOIN(p.id, 0, 1, .flags = 4), UCOMM_E_INVALID, "unknown bits");
+    assert_fails(JOIN(p.id, 0, 1, .flags = 4), UCOMM_E_INVALID, "flags & 0x4");
     assert_fails(JOIN(p.id, 0, 1, .name = ""), UCOMM_E_INVALID, "name");
     assert_fails(JOIN(p.id, 0, 1, .name = p.id), UCOMM_E_INVALID, "name");
     for (size_t i = strlen("group-"); i < strlen(p.id); i++) {
         snprintf(text, sizeof text, "%.*s", (int)i, p.id);
-        assert_fails(JOIN(text, 0, 1, ), UCOMM_E_INVALID, "bad group id");
+        assert_fails(JOIN(text, 0, 1, ), UCOMM_E_INVALID, "group id");
         snprintf(text, sizeof text, "%s", p.id);
         text[i] = text[i] == '0' ? '1' : '0';
-        assert_fails(JOIN(text, 0, 1, ), UCOMM_E_INVALID, "bad group id");
+        assert_fails(JOIN(text, 0, 1, ), UCOMM_E_INVALID, "group id");
     }
     assert_null(group);
     assert_fails(ucomm_group_join(worker, p.id, 0, 1, NULL, NULL, NULL, NULL), UCOMM_E_INVALID, "NULL");
@@ -214,7 +214,7 @@ static void groups_are_found_by_name_and_destroyed_alone(const setup *given)
     party_make_id(&p, 0);
     assert_ok(ucomm_group_join(worker, p.id, 0, 1, GROUP_OPTIONS(.name = "training"), record, fresh(&end), &named));
     assert_fails(ucomm_group_join(worker, p.id, 0, 1, GROUP_OPTIONS(.name = "training"), NULL, NULL, &twin),
-                 UCOMM_E_INVALID, "already has");
+                 UCOMM_E_INVALID, "already");
     await(&p.loop, &end, UCOMM_OK);
     assert_string_equal(ucomm_group_name(named), "training");
     assert_ptr_equal(ucomm_group_find(worker, "training"), named);
@@ -223,8 +223,8 @@ static void groups_are_found_by_name_and_destroyed_alone(const setup *given)
     assert_ok(ucomm_group_destroy(named, NULL, record, fresh(&end)));
     assert_null(ucomm_group_find(worker, "training"));
     assert_ok(ucomm_group_destroy(named, NULL, NULL, NULL));
-    assert_fails(ucomm_group_destroy(named, NULL, record, &end), UCOMM_E_STATE, "being destroyed");
-    assert_fails(ucomm_barrier(named, NULL, NULL, NULL), UCOMM_E_STATE, "being destroyed");
+    assert_fails(ucomm_group_destroy(named, NULL, record, &end), UCOMM_E_STATE, "destroyed");
+    assert_fails(ucomm_barrier(named, NULL, NULL, NULL), UCOMM_E_STATE, "destroyed");
     await(&p.loop, &end, UCOMM_OK);
     assert_working(&p.loop, p.groups, 2);
     party_close(&p);

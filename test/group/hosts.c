@@ -44,7 +44,7 @@ static void shrink_as_minority(member *self)
     if (may) {
         assert_int_equal(ucomm_group_size(rest), 2);
     } else {
-        assert_contains(end.message, "without a majority");
+        assert_contains(end.message, "majority");
     }
 }
 

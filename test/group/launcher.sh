@@ -17,7 +17,7 @@ hiding=$(mktemp -d)
 trap 'rm -r "$hiding"' EXIT
 touch "$hiding/libpmix.so.2"
 output=$(PMIX_RANK=0 LD_LIBRARY_PATH=$hiding${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$program" 2>&1) || true
-expect 1 'there is no PMIx client library (libpmix.so.2)'
+expect 1 libpmix.so.2
 
 if ! command -v mpirun >/dev/null; then
     echo "SKIPPED: group/launcher: there is no mpirun (Debian's openmpi-bin)"
@@ -26,11 +26,11 @@ fi
 
 output=$(local_mpirun -n 5 "$program" 3)
 expect 5 ' of 5 is right'
-expect 4 'rank 3 did not come'
+expect 4 'rank 3 did not'
 
 output=$(local_mpirun -n 2 "$program" 0)
 expect 2 ' of 2 is right'
-expect 1 'rank 0 did not come'
+expect 1 'rank 0 did not'
 
 # Unlike the default store of PMIx 4, this one is not memory that the ranks share. With it PMIx 4.2 leaks 3 bytes in
 # any program, so only the runs above look for leaks.
@@ -39,4 +39,4 @@ expect 3 ' of 3 is right'
 
 # A program that has libev before libucomm gets an error, where PMIx would crash.
 output=$(PMIX_RANK=0 LD_PRELOAD=libev.so.4 ASAN_OPTIONS=verify_asan_link_order=0 "$program" 2>&1) || true
-expect 1 'link libucomm, or libevent_core, before libev'
+expect 1 libevent_core

@@ -158,9 +158,9 @@ static void misuse_fails_the_call(const setup *given)
     party_open(&p, given, 2);
     ucomm_group *group = p.groups[0];
     ucomm_endpoint *endpoint;
-    assert_fails(ucomm_group_send(group, 2, NULL, 0, NULL, NULL, NULL), UCOMM_E_INVALID, "rank 2 is out of range");
-    assert_fails(ucomm_group_recv(group, -1, NULL, 0, NULL, NULL, NULL), UCOMM_E_INVALID, "rank -1 is out of range");
-    assert_fails(ucomm_group_send(group, UCOMM_ANY_RANK, NULL, 0, NULL, NULL, NULL), UCOMM_E_INVALID, "only receive");
+    assert_fails(ucomm_group_send(group, 2, NULL, 0, NULL, NULL, NULL), UCOMM_E_INVALID, "rank 2 & range");
+    assert_fails(ucomm_group_recv(group, -1, NULL, 0, NULL, NULL, NULL), UCOMM_E_INVALID, "rank -1 & range");
+    assert_fails(ucomm_group_send(group, UCOMM_ANY_RANK, NULL, 0, NULL, NULL, NULL), UCOMM_E_INVALID, "any & receive");
     assert_fails(ucomm_group_send(NULL, 0, NULL, 0, NULL, NULL, NULL), UCOMM_E_INVALID, "NULL");
     assert_fails(ucomm_barrier(group, OP(.tag = 1), NULL, NULL), UCOMM_E_INVALID, "tag");
     assert_fails(ucomm_window_create(group, NULL, OP(.tag = 1), NULL, NULL, &(ucomm_window *){NULL}), UCOMM_E_INVALID,

@@ -54,7 +54,7 @@ static void any_difference_fails_every_rank(const setup *given)
         }
         EACH_RANK (&p, rank) {
             await(&p.loop, &trials[rank]->end, UCOMM_E_INVALID);
-            assert_contains(trials[rank]->end.message, "calls differ");
+            assert_contains(trials[rank]->end.message, "calls");
             trial_free(trials[rank]);
         }
         party_disband(&p);
@@ -73,8 +73,8 @@ static void the_error_spells_out_both_calls(const setup *given)
     assert_ok(ucomm_broadcast(p.groups[1], numbers[1], 4, UCOMM_TYPE_UINT32, 0, NULL, record, fresh(&p.ends[1])));
     await_all(&p, UCOMM_E_INVALID);
     EACH_RANK (&p, rank) {
-        assert_contains(p.ends[rank].message, "reduce (count 5, type float, max, root 1)");
-        assert_contains(p.ends[rank].message, "broadcast (count 4, type uint32, root 0)");
+        assert_contains(p.ends[rank].message, "reduce & count 5 & float & max & root 1");
+        assert_contains(p.ends[rank].message, "broadcast & count 4 & uint32 & root 0");
     }
     party_close(&p);
 }
@@ -131,16 +131,15 @@ static void bad_arguments_fail_the_call_and_not_the_group(const setup *given)
     const size_t counts[] = {1, 2};
 #define REDUCE_TO(in, out, count, type, reduction, root)                                                               \
     ucomm_reduce(group, in, out, count, type, reduction, root, NULL, NULL, NULL)
-    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 2), UCOMM_E_INVALID, "root 2 is out of range");
-    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, -1), UCOMM_E_INVALID,
-                 "root -1 is out of range");
-    assert_fails(REDUCE_TO(a, a, 1, 0, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "not a type");
-    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_DOUBLE + 1, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "not a type");
-    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, 0, 1), UCOMM_E_INVALID, "not a reduction");
-    assert_fails(REDUCE_TO(a, a, 1, UCOMM_REDUCE_SUM, UCOMM_TYPE_INT32, 1), UCOMM_E_INVALID, "not a type");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 2), UCOMM_E_INVALID, "root 2 & range");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, -1), UCOMM_E_INVALID, "root -1 & range");
+    assert_fails(REDUCE_TO(a, a, 1, 0, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "type");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_DOUBLE + 1, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "type");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, 0, 1), UCOMM_E_INVALID, "reduction");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_REDUCE_SUM, UCOMM_TYPE_INT32, 1), UCOMM_E_INVALID, "type");
     assert_fails(REDUCE_TO(a, a, SIZE_MAX, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "negative");
-    assert_fails(REDUCE_TO(NULL, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "the input is NULL");
-    assert_fails(REDUCE_TO(a, NULL, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "the output is NULL");
+    assert_fails(REDUCE_TO(NULL, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "input & NULL");
+    assert_fails(REDUCE_TO(a, NULL, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "output & NULL");
     assert_fails(REDUCE_TO(a, a + 1, 2, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "overlap");
     assert_fails(ucomm_allgather(group, a, a, 2, UCOMM_TYPE_INT32, NULL, NULL, NULL), UCOMM_E_INVALID, "overlap");
     assert_fails(ucomm_allgatherv(group, a, a, NULL, NULL, UCOMM_TYPE_INT32, NULL, NULL, NULL), UCOMM_E_INVALID,
@@ -148,7 +147,7 @@ static void bad_arguments_fail_the_call_and_not_the_group(const setup *given)
     assert_fails(ucomm_allgatherv(group, a, a + 2, counts, (size_t[]){0, SIZE_MAX}, UCOMM_TYPE_INT32, NULL, NULL, NULL),
                  UCOMM_E_INVALID, "negative");
     assert_fails(ucomm_gatherv(group, a, 1, a + 2, counts, NULL, UCOMM_TYPE_INT32, 1, NULL, NULL, NULL),
-                 UCOMM_E_INVALID, "gives itself 1 elements, and expects 2");
+                 UCOMM_E_INVALID, "counts & 1 & 2");
     assert_fails(ucomm_barrier(group, OP(.flags = 1), NULL, NULL), UCOMM_E_INVALID, "flags");
     assert_fails(ucomm_barrier(group, OP(.memory = 3), NULL, NULL), UCOMM_E_INVALID, "memory");
     assert_fails(ucomm_barrier(NULL, NULL, NULL, NULL), UCOMM_E_INVALID, "NULL");

@@ -154,7 +154,7 @@ static void decline_nccl_in_a_child(member *self)
         ucomm_group *parent = descend(self, shrinks, generation == 0 && self->rank == 1 ? UCOMM_GROUP_NO_NCCL : 0);
         assert_int_equal(ucomm_group_backend(parent), generation == 0 ? UCOMM_BACKEND_NCCL : UCOMM_BACKEND_STAGED);
         assert_int_equal(ucomm_group_backend(self->group), UCOMM_BACKEND_STAGED);
-        assert_string_equal(ucomm_group_backend_reason(self->group), "rank 1 gave UCOMM_GROUP_NO_NCCL");
+        assert_contains(ucomm_group_backend_reason(self->group), "rank 1 & UCOMM_GROUP_NO_NCCL");
         check_a_sum(self);
         destroy(self, parent);
     }
@@ -184,13 +184,13 @@ enum {
     HAS_BLOCKING_NCCL
 };
 
-static const char *const reasons[] = {[SHARES_A_GPU] = "ranks 0 and 2 share a GPU",
-                                      [IS_A_MIG_INSTANCE] = "ranks 0 and 2 share a GPU",
-                                      [DECLINES] = "rank 2 gave UCOMM_GROUP_NO_NCCL",
-                                      [IS_UNBOUND] = "rank 2's worker is not bound",
-                                      [HAS_OLD_NCCL] = "rank 2 has no NCCL (libnccl.so.2) of 2.27 or later",
-                                      [HAS_OTHER_NCCL] = "rank 2 has another version of NCCL",
-                                      [HAS_BLOCKING_NCCL] = "rank 2 has NCCL_COMM_BLOCKING=1"};
+static const char *const reasons[] = {[SHARES_A_GPU] = "0 & 2 & GPU",
+                                      [IS_A_MIG_INSTANCE] = "0 & 2 & GPU",
+                                      [DECLINES] = "rank 2 & UCOMM_GROUP_NO_NCCL",
+                                      [IS_UNBOUND] = "rank 2 & bound",
+                                      [HAS_OLD_NCCL] = "rank 2 & libnccl.so.2 & 2.27",
+                                      [HAS_OTHER_NCCL] = "rank 2 & version",
+                                      [HAS_BLOCKING_NCCL] = "rank 2 & NCCL_COMM_BLOCKING"};
 
 static void spoil_rank_2(member *self)
 {
@@ -256,15 +256,15 @@ static void expect_mismatch(member *self, trial *t, const char *cause)
 
 static void disagree(member *self)
 {
-    expect_mismatch(self, start_on_device(self, ALLREDUCE, 10 + (size_t)self->rank, 0), "calls differ");
-    expect_mismatch(self, start_on_device(self, ALLTOALLV, 10 + (size_t)self->rank, 0), "counts differ");
+    expect_mismatch(self, start_on_device(self, ALLREDUCE, 10 + (size_t)self->rank, 0), "calls");
+    expect_mismatch(self, start_on_device(self, ALLTOALLV, 10 + (size_t)self->rank, 0), "counts");
     const trial_memory *memory = self->rank == 0 ? &device_memory : NULL;
     trial *t = trial_prepare(
         self->group,
         &(trial_spec){
             .kind = ALLGATHER, .type = UCOMM_TYPE_INT8, .count = 1, .input_memory = memory, .output_memory = memory});
     trial_start(t, NULL);
-    expect_mismatch(self, t, "device buffers for NCCL");
+    expect_mismatch(self, t, "device & NCCL");
     assert_int_equal(nccl_double_count().communicators + nccl_double_count().launches, 0);
 }
 
@@ -311,7 +311,7 @@ static void miscount_twice(member *self)
         outcome end;
         assert_ok(start_miscount(self, &miscounts[i], memory, memory + sizeof zeros / 2, fresh(&end)));
         await(&self->loop, &end, UCOMM_E_INVALID);
-        assert_contains(end.message, "counts differ");
+        assert_contains(end.message, "counts");
         member_shrink(self, 0);
     }
     assert_int_equal(nccl_double_count().calls, 0);

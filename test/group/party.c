@@ -89,6 +89,6 @@ void check_blamed(place at, test_loop *loop, const outcome *result, int status, 
         fail_at(at, "expected rank %d to be at fault, but it was %d (%s)", culprit, result->rank, result->message);
     }
     char name[32];
-    snprintf(name, sizeof name, "rank %d ", culprit);
+    snprintf(name, sizeof name, "rank %d", culprit);
     check_contains(at, result->message, name);
 }

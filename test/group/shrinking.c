@@ -70,7 +70,7 @@ static void what_waits_on_the_parent_ends_so_that_all_can_follow(const setup *gi
     shrink(&r, 1, 0);
     for (int rank = 1; rank < 4; rank++) {
         await(&p->loop, &p->ends[rank], UCOMM_E_CANCELED);
-        assert_contains(p->ends[rank].message, "rank 0 is shrinking");
+        assert_contains(p->ends[rank].message, "rank 0 & shrink");
     }
     assert_ok(ucomm_group_recv(p->groups[3], 2, &letter, 1, OP(.tag = 9), record, fresh(&arrived)));
     await(&p->loop, &arrived, UCOMM_OK);
@@ -100,7 +100,7 @@ static void a_minority_waits_in_vain_and_can_try_again(const setup *given)
     party *p = open_party(&r, given, 5);
     double start = now_ms();
     shrink(&r, 3, 0);
-    await_no_majority(&r, 3, "2 came of the 5");
+    await_no_majority(&r, 3, "2 & 5");
     assert_between(p->ends[0].at_ms - start, TIMEOUT_MS, TIMEOUT_MS + 1000);
     shrink(&r, 31, 0);
     await_group_of(&r, 31);
@@ -113,7 +113,7 @@ static void a_minority_goes_on_if_all_of_it_permits(const setup *given)
     party *p = open_party(&r, given, 5);
     shrink(&r, 1 << 3, UCOMM_GROUP_ALLOW_MINORITY);
     shrink(&r, 1 << 4, 0);
-    await_no_majority(&r, 3 << 3, "2 came of the 5");
+    await_no_majority(&r, 3 << 3, "2 & 5");
     shrink(&r, 3 << 3, UCOMM_GROUP_ALLOW_MINORITY);
     await_group_of(&r, 3 << 3);
     party_close(p);
@@ -124,7 +124,7 @@ static void a_tie_goes_to_the_lowest_rank_s_side(const setup *given)
     regrouping r;
     party *p = open_party(&r, given, 4);
     shrink(&r, 1 << 1 | 1 << 2, 0);
-    await_no_majority(&r, 1 << 1 | 1 << 2, "2 came of the 4");
+    await_no_majority(&r, 1 << 1 | 1 << 2, "2 & 4");
     shrink(&r, 1 << 0 | 1 << 3, 0);
     await_group_of(&r, 1 << 0 | 1 << 3);
     party_close(p);

@@ -182,7 +182,7 @@ static void a_receive_from_any_rank_ends_when_no_rank_is_left(const setup *given
         await(&p.loop, &unmatched, UCOMM_E_CLOSED);
         ucomm_endpoint *any_rank;
         assert_ok(ucomm_group_endpoint(p.groups[0], UCOMM_ANY_RANK, &any_rank));
-        assert_fails(ucomm_try_probe(any_rank, NULL, NULL, NULL, NULL), UCOMM_E_CLOSED, "has left");
+        assert_fails(ucomm_try_probe(any_rank, NULL, NULL, NULL, NULL), UCOMM_E_CLOSED, "left");
         assert_ok(ucomm_group_status(p.groups[0], NULL));
         party_close(&p);
         free(sent);

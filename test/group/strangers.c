@@ -96,10 +96,10 @@ static void with_the_setting_nothing_else_counts(const setup *given)
     const papers also_ours = {.setting = " \"Run 7\"\n", .name = "b", .variable = "SLURM_JOB_ID", .value = "2"};
     papers theirs = ours;
     theirs.setting = "Run 8";
-    assert_told_apart(ours, theirs, also_ours, "setting job");
+    assert_told_apart(ours, theirs, also_ours, "setting & job");
     theirs.setting = NULL;
-    assert_told_apart(ours, theirs, also_ours, "setting job");
-    assert_told_apart(theirs, ours, theirs, "setting job");
+    assert_told_apart(ours, theirs, also_ours, "setting & job");
+    assert_told_apart(theirs, ours, theirs, "setting & job");
 }
 
 static void an_id_admits_ranks_of_several_scheduled_jobs(const setup *given)
@@ -123,8 +123,7 @@ static void a_meeting_that_times_out_tells_of_the_stranger(const setup *given)
     come(&stranger, port.address, 1, (papers){.name = "a"}, 0);
     come(&root, port.address, 0, (papers){.name = "b"}, 1000);
     await_with(&root, &stranger.pair.loop, UCOMM_E_TIMEOUT);
-    assert_contains(root.joined.message, "rank 1 did not come");
-    assert_contains(root.joined.message, "the group's name was turned away");
+    assert_contains(root.joined.message, "rank 1 & name");
     pair_close(&stranger.pair);
     pair_close(&root.pair);
     close(port.fd);

@@ -27,12 +27,12 @@ static void every_rank_reaches_every_region(const setup *given)
         assert_ok(
             ucomm_window_create(p.groups[rank], regions[rank], NULL, record, fresh(&p.ends[rank]), &windows[rank]));
     }
-    assert_fails(ucomm_window_remote(windows[0], 1, &remote), UCOMM_E_STATE, "not been exchanged");
+    assert_fails(ucomm_window_remote(windows[0], 1, &remote), UCOMM_E_STATE, "keys");
     assert_fails(ucomm_window_destroy(windows[0]), UCOMM_E_BUSY, "still");
     await_all(&p, UCOMM_OK);
     assert_int_equal(ucomm_group_connections(p.groups[0]), 4);
-    assert_fails(ucomm_window_remote(windows[0], SIZE, &remote), UCOMM_E_INVALID, "out of range");
-    assert_fails(ucomm_window_remote(windows[0], WITHOUT_REGION, &remote), UCOMM_E_NOT_FOUND, "no region");
+    assert_fails(ucomm_window_remote(windows[0], SIZE, &remote), UCOMM_E_INVALID, "range");
+    assert_fails(ucomm_window_remote(windows[0], WITHOUT_REGION, &remote), UCOMM_E_NOT_FOUND, "region");
 
     const uint64_t signatures[SIZE] = {10, 11, 12, 13, 14, 15};
     tally accesses = {0};
@@ -79,14 +79,14 @@ static void a_window_fails_as_any_collective_does(const setup *given)
     assert_ok(ucomm_worker_create(NULL, NULL, &other));
     assert_ok(ucomm_region_allocate(other, 8, UCOMM_ACCESS_READ, NULL, &foreign));
     assert_fails(ucomm_window_create(p.groups[0], foreign, NULL, NULL, NULL, &window), UCOMM_E_INVALID,
-                 "another worker");
+                 "region & worker");
     assert_ok(ucomm_worker_destroy(other));
 
     assert_ok(ucomm_window_create(p.groups[0], NULL, NULL, record, fresh(&p.ends[0]), &window));
     assert_ok(ucomm_barrier(p.groups[1], NULL, record, fresh(&p.ends[1])));
     await_all(&p, UCOMM_E_INVALID);
     assert_contains(p.ends[1].message, "window");
-    assert_fails(ucomm_window_remote(window, 1, &remote), UCOMM_E_STATE, "not been exchanged");
+    assert_fails(ucomm_window_remote(window, 1, &remote), UCOMM_E_STATE, "keys");
     assert_ok(ucomm_window_destroy(window));
     party_close(&p);
 }

@@ -149,10 +149,11 @@ static void an_older_or_newer_struct_is_filled_as_far_as_it_goes(const setup *gi
     assert_ok(ucomm_endpoint_counters(p.near, &older));
     assert_true(older.messages_sent == 1 && older.bytes_sent == 7);
 
-    assert_fails(ucomm_endpoint_counters(p.near, &(ucomm_counters){0}), UCOMM_E_INVALID, "struct_size is 0");
-    assert_fails(ucomm_endpoint_counters(p.near, &(ucomm_counters){.struct_size = 12}), UCOMM_E_INVALID, "is 12");
-    assert_fails(ucomm_worker_counters(p.loop.worker, NULL), UCOMM_E_INVALID, "counters is NULL");
-    assert_fails(ucomm_worker_counters(NULL, &older), UCOMM_E_INVALID, "worker is NULL");
+    assert_fails(ucomm_endpoint_counters(p.near, &(ucomm_counters){0}), UCOMM_E_INVALID, "struct_size & 0");
+    assert_fails(ucomm_endpoint_counters(p.near, &(ucomm_counters){.struct_size = 12}), UCOMM_E_INVALID,
+                 "struct_size & 12");
+    assert_fails(ucomm_worker_counters(p.loop.worker, NULL), UCOMM_E_INVALID, "counters & NULL");
+    assert_fails(ucomm_worker_counters(NULL, &older), UCOMM_E_INVALID, "worker & NULL");
     assert_int_equal(counters_of(ucomm_worker_any_endpoint(p.loop.worker)).messages_received, 0);
     pair_close(&p);
 }

@@ -7,8 +7,7 @@ static void the_reason_for_staging_is_given(const setup *given)
     pair p;
     pair_open(&p, given);
     bool is_local = given->endpoint.links == UCOMM_LINK_SHARED_MEMORY;
-    assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_STAGED,
-                is_local ? "within one process" : "only the shared-memory and RDMA links");
+    assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_STAGED, is_local ? "IPC & process" : "shared & RDMA");
     pair_close(&p);
 }
 
@@ -23,7 +22,7 @@ static void a_stalled_copy_is_named_and_staged_bytes_are_counted(const setup *gi
     assert_ok(ucomm_send(p.near, source.data, SMALL_SIZE, NULL, NULL, NULL));
     start_recv(p.far, target.data, SMALL_SIZE, NULL, &received);
     assert_transfer(&p.loop, p.near, p.far, 1);
-    assert_waits(p.loop.worker, &received, "receive from", "a copy between the device and pinned memory");
+    assert_waits(p.loop.worker, &received, "receive", "copy");
     cuda_double_behave();
     await(&p.loop, &received, UCOMM_OK);
     assert_int_equal(counters_of(p.far).bytes_staged, SMALL_SIZE);

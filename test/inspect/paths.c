@@ -10,7 +10,7 @@ static void there_is_a_path_only_while_the_connection_is_up(const setup *given)
     pair_listen(&p, given);
     outcome result;
     ucomm_endpoint *endpoint = start_connect(&p, ucomm_listener_address(p.listener), NULL, fresh(&result));
-    assert_path(endpoint, UCOMM_MEMORY_HOST, UCOMM_PATH_NONE, "not up");
+    assert_path(endpoint, UCOMM_MEMORY_HOST, UCOMM_PATH_NONE, "connection");
     assert_null(ucomm_endpoint_ucp_ep(endpoint));
     await(&p.loop, &result, UCOMM_OK);
     await_count(&p.loop, &p.accepted.count, 1);
@@ -19,7 +19,7 @@ static void there_is_a_path_only_while_the_connection_is_up(const setup *given)
     watch_close(endpoint, &result);
     assert_ok(ucomm_endpoint_close(p.accepted.last, NULL, NULL, NULL));
     await(&p.loop, &result, UCOMM_E_CLOSED);
-    assert_path(endpoint, UCOMM_MEMORY_HOST, UCOMM_PATH_NONE, "the peer closed");
+    assert_path(endpoint, UCOMM_MEMORY_HOST, UCOMM_PATH_NONE, "peer & closed");
     assert_null(ucomm_endpoint_ucp_ep(endpoint));
     assert_null(ucomm_endpoint_ucp_worker(endpoint));
     assert_null(ucomm_endpoint_ucp_context(endpoint));
@@ -58,9 +58,9 @@ static void bad_arguments_are_named(const setup *given)
 {
     pair p;
     pair_open(&p, given);
-    assert_fails(ucomm_endpoint_path(NULL, UCOMM_MEMORY_HOST, NULL), UCOMM_E_INVALID, "endpoint is NULL");
-    assert_fails(ucomm_endpoint_path(p.near, UCOMM_MEMORY_AUTO, NULL), UCOMM_E_INVALID, "memory is 0");
-    assert_path(ucomm_worker_any_endpoint(p.loop.worker), UCOMM_MEMORY_HOST, UCOMM_PATH_NONE, "not up");
+    assert_fails(ucomm_endpoint_path(NULL, UCOMM_MEMORY_HOST, NULL), UCOMM_E_INVALID, "endpoint & NULL");
+    assert_fails(ucomm_endpoint_path(p.near, UCOMM_MEMORY_AUTO, NULL), UCOMM_E_INVALID, "memory & 0");
+    assert_path(ucomm_worker_any_endpoint(p.loop.worker), UCOMM_MEMORY_HOST, UCOMM_PATH_NONE, "connection");
     assert_null(ucomm_endpoint_ucp_ep(ucomm_worker_any_endpoint(p.loop.worker)));
     assert_null(ucomm_endpoint_ucp_ep(NULL));
     pair_close(&p);

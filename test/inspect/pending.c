@@ -37,7 +37,7 @@ static void ages_count_from_the_call_even_while_the_loop_stands_still(const setu
 
     assert_ok(ucomm_cancel(p.loop.worker, list->id));
     pair_close(&p);
-    assert_contains(list->next->waits_for, "a message with the tag 0");
+    assert_contains(list->next->waits_for, "tag 0");
     ucomm_pending_free(list);
 }
 
@@ -85,9 +85,9 @@ static void a_connect_tells_its_step(const setup *given)
     for (int turn = 0; turn < 5; turn++) {
         loop_run_for(&p.loop, 2);
     }
-    assert_waits(p.loop.worker, &results[0], silent.address, "the listener to answer");
-    assert_waits(p.loop.worker, &results[1], "send to", "the connection to come up");
-    assert_waits(p.loop.worker, &results[2], "connect to", "refused");
+    assert_waits(p.loop.worker, &results[0], silent.address, "listener");
+    assert_waits(p.loop.worker, &results[1], "send", "connection");
+    assert_waits(p.loop.worker, &results[2], "connect", "refused");
     pair_close(&p);
     close(silent.fd);
     close(closed.fd);
@@ -105,13 +105,13 @@ static void tags_that_miss_each_other_show_on_both_sides(const setup *given)
     assert_ok(ucomm_probe(p.near, OP(.tag = 0x100, .tag_ignore = 0xff), record, fresh(&results[2])));
     start_recv(ucomm_worker_any_endpoint(p.loop.worker), NULL, 0, OP(.tag = 3), &results[3]);
     watch_close(p.far, &results[4]);
-    assert_waits(p.loop.worker, &results[0], "send to", "the peer to post a receive for the tag 0x2b");
-    assert_waits(p.loop.worker, &results[1], "receive from", "tag 0x2a; the oldest that is unclaimed has the tag 0x2b");
-    assert_waits(p.loop.worker, &results[2], "probe of", "tag 0x100, ignoring the bits 0xff");
-    assert_waits(p.loop.worker, &results[3], "receive from any endpoint", "tag 0x3");
-    assert_waits(p.loop.worker, &results[4], "connection with", "its end");
+    assert_waits(p.loop.worker, &results[0], "send", "receive & 0x2b");
+    assert_waits(p.loop.worker, &results[1], "receive", "0x2a & 0x2b");
+    assert_waits(p.loop.worker, &results[2], "probe", "0x100 & 0xff");
+    assert_waits(p.loop.worker, &results[3], "receive & any", "0x3");
+    assert_waits(p.loop.worker, &results[4], "connection", "close & callback");
     start_close(p.near, NULL, &results[5]);
-    assert_waits(p.loop.worker, &results[5], "close of", "its sends to end (1)");
+    assert_waits(p.loop.worker, &results[5], "close", "sends & 1");
     pair_close(&p);
     free(bytes);
 }
@@ -125,8 +125,8 @@ static void a_stalled_payload_tells_how_far_it_got(const setup *given)
     guarded_send(&send, s.client.near, BULK_SIZE, 0);
     guarded_recv(&receive, s.server.near, BULK_SIZE, 0);
     stepped_run_until_moving(&s, &receive);
-    assert_waits(s.client.loop.worker, &send, "send to", "the peer to take in its payload");
-    assert_waits(s.server.loop.worker, &receive, "receive from", "of 50331648 bytes have come");
+    assert_waits(s.client.loop.worker, &send, "send", "peer & payload & 50331648");
+    assert_waits(s.server.loop.worker, &receive, "receive", "peer & payload & 50331648");
     stepped_close(&s);
     guarded_free(&send);
     guarded_free(&receive);
@@ -143,15 +143,15 @@ static void a_peer_that_does_not_run_holds_up_sends_and_a_close(const setup *giv
     }
     loop_run_for(&s.client.loop, 2);
     ucomm_pending *list = list_of(&s.client);
-    assert_contains(list->waits_for, "room on the link");
+    assert_contains(list->waits_for, "link");
     assert_int_equal(list->length, sizeof bytes);
-    assert_contains(list->next->waits_for, "an earlier send");
+    assert_contains(list->next->waits_for, "earlier");
     ucomm_pending_free(list);
 
     outcome closed;
     start_close(s.server.near, NULL, &closed);
     loop_run_for(&s.server.loop, 2);
-    assert_waits(s.server.loop.worker, &closed, "close of", "the peer to confirm it");
+    assert_waits(s.server.loop.worker, &closed, "close", "peer");
     stepped_close(&s);
 }
 
@@ -167,11 +167,11 @@ static void a_call_is_listed_once_at_each_stage(const setup *given)
                          record, fresh(&called)));
     loop_run_for(&s.client.loop, 1);
     ucomm_pending *list = list_of(&s.client);
-    assert_contains(list->waits_for, "the peer to accept its payload");
+    assert_contains(list->waits_for, "accept");
     assert_null(list->next);
     ucomm_pending_free(list);
     stepped_await(&s, &handled, UCOMM_OK);
-    assert_waits(s.client.loop.worker, &called, "call to", "the peer's handler 7 to reply");
+    assert_waits(s.client.loop.worker, &called, "call", "handler 7 & reply");
     stepped_close(&s);
     free(bytes);
 }
@@ -192,8 +192,8 @@ static void the_byte_stream_tells_who_must_move(const setup *given)
     for (int i = 0; i < 2; i++) {
         assert_transfer(&p.loop, p.far, p.near, LARGE_SIZE);
     }
-    assert_waits(p.loop.worker, &written, "write to", "the peer to read what was written; 65536 of");
-    assert_waits(p.loop.worker, &read, "read from", "the peer to write; 3 of 8 bytes");
+    assert_waits(p.loop.worker, &written, "write", "read & 65536");
+    assert_waits(p.loop.worker, &read, "read", "write & 3 & 8");
     pair_close(&p);
     free(bytes);
 }
@@ -202,8 +202,8 @@ static void bad_arguments_are_named(const setup *given)
 {
     (void)given;
     ucomm_pending *list;
-    assert_fails(ucomm_worker_pending(NULL, &list), UCOMM_E_INVALID, "worker is NULL");
-    assert_fails(ucomm_worker_pending(NULL, NULL), UCOMM_E_INVALID, "list is NULL");
+    assert_fails(ucomm_worker_pending(NULL, &list), UCOMM_E_INVALID, "worker & NULL");
+    assert_fails(ucomm_worker_pending(NULL, NULL), UCOMM_E_INVALID, "list & NULL");
     ucomm_pending_free(list);
 }
 

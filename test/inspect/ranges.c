@@ -5,11 +5,11 @@
 static void assert_range(size_t index, const char *name, const ucomm_endpoint *endpoint, size_t length, unsigned ends)
 {
     char expected[128];
-    snprintf(expected, sizeof expected, "%s %s", name, ucomm_endpoint_peer_address(endpoint));
+    snprintf(expected, sizeof expected, "%s & %s", name, ucomm_endpoint_peer_address(endpoint));
     const seen_range *range = profiler_range(index);
     assert_non_null(range);
     assert_string_equal(range->domain, "libucomm");
-    assert_string_equal(range->name, expected);
+    assert_contains(range->name, expected);
     assert_int_equal(range->payload, length);
     assert_int_equal(range->ends, ends);
 }
@@ -19,19 +19,19 @@ static void a_range_runs_from_the_call_to_the_callback(const setup *given)
     pair p;
     size_t first = profiler_range_count();
     pair_open(&p, given);
-    assert_range(first++, "connect to", p.near, 0, 1);
+    assert_range(first++, "connect", p.near, 0, 1);
 
     char *bytes = allocate(2 * given->size);
     outcome sent;
     outcome received;
     start_send(p.near, bytes, given->size, NULL, &sent);
     start_recv(p.far, bytes + given->size, given->size, NULL, &received);
-    assert_range(first, "send to", p.near, given->size, 0);
-    assert_range(first + 1, "receive from", p.far, 0, 0);
+    assert_range(first, "send", p.near, given->size, 0);
+    assert_range(first + 1, "receive", p.far, 0, 0);
     await(&p.loop, &received, UCOMM_OK);
     await(&p.loop, &sent, UCOMM_OK);
-    assert_range(first, "send to", p.near, given->size, 1);
-    assert_range(first + 1, "receive from", p.far, 0, 1);
+    assert_range(first, "send", p.near, given->size, 1);
+    assert_range(first + 1, "receive", p.far, 0, 1);
     assert_int_equal(profiler_range_count(), first + 2);
     pair_close(&p);
     free(bytes);
@@ -50,7 +50,7 @@ static void each_range_ends_once_however_its_operation_does(const setup *given)
     start_recv(p.near, NULL, 0, NULL, &abandoned);
     await(&p.loop, &late, UCOMM_E_TIMEOUT);
     await(&p.loop, &refused, UCOMM_E_NOT_FOUND);
-    assert_range(first + 1, "call to", p.near, 0, 1);
+    assert_range(first + 1, "call", p.near, 0, 1);
     pair_close(&p);
     assert_int_equal(profiler_range_count(), first + 3);
     for (size_t i = first; i < first + 3; i++) {

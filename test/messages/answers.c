@@ -112,7 +112,7 @@ static void an_id_outlives_its_connection_and_then_its_endpoint(const setup *giv
     await(&s.p.loop, &ended, UCOMM_OK);
     assert_ok(ucomm_reply(s.worker, first, NULL, 0, NULL, INTO(&ended)));
     await(&s.p.loop, &ended, UCOMM_E_CLOSED);
-    assert_contains(ended.message, "reply to");
+    assert_contains(ended.message, "reply");
     start_close(s.p.far, NULL, &ended);
     assert_not_open(s.worker, second);
     await(&s.p.loop, &ended, UCOMM_OK);

@@ -239,11 +239,11 @@ static void memory_beside_a_list_must_be_true_and_one_struct_serves_both_sides(c
     ucomm_claim *claim = await_claim(&p.loop, p.far, 1);
     for (uint32_t memory = UCOMM_MEMORY_CUDA; memory <= UCOMM_MEMORY_CUDA + 1; memory++) {
         const ucomm_op_options *untrue = OP(.memory = memory);
-        assert_invalid(ucomm_sendv(p.near, &one, 1, untrue, COUNTED), "memory is");
-        assert_invalid(ucomm_recvv(p.far, &one, 1, untrue, COUNTED), "memory is");
-        assert_invalid(ucomm_claim_recv(claim, &one, 1, untrue, COUNTED), "memory is");
-        assert_invalid(ucomm_send_to_handler(p.near, 1, &one, 1, untrue, COUNTED), "memory is");
-        assert_invalid(ucomm_reply(p.loop.worker, some_call, &one, 1, untrue, COUNTED), "memory is");
+        assert_invalid(ucomm_sendv(p.near, &one, 1, untrue, COUNTED), "memory & UCOMM_MEMORY_");
+        assert_invalid(ucomm_recvv(p.far, &one, 1, untrue, COUNTED), "memory & UCOMM_MEMORY_");
+        assert_invalid(ucomm_claim_recv(claim, &one, 1, untrue, COUNTED), "memory & UCOMM_MEMORY_");
+        assert_invalid(ucomm_send_to_handler(p.near, 1, &one, 1, untrue, COUNTED), "memory & UCOMM_MEMORY_");
+        assert_invalid(ucomm_reply(p.loop.worker, some_call, &one, 1, untrue, COUNTED), "memory & UCOMM_MEMORY_");
     }
     assert_ok(ucomm_claim_recv(claim, &one, 1, shared, INTO(&received)));
     await(&p.loop, &received, UCOMM_OK);

@@ -7,9 +7,9 @@ source "$(dirname "$0")/common.bash"
 bench=("$source_dir/tools/bench/run" --shared-network --build fake)
 isolated=(python3 "$source_dir/tools/bench/harness/isolated.py")
 
-fails_with 2 "no section or row 'dance'.*messages" "${bench[@]}" dance
-fails_with 2 'needs every row' "${bench[@]}" shm --publish
-fails_with 2 'none of those rows' "${bench[@]}" shm/latency --size 9
+fails_with 2 "'dance'.*messages" "${bench[@]}" dance
+fails_with 2 '--publish.*row' "${bench[@]}" shm --publish
+fails_with 2 'rows.*size' "${bench[@]}" shm/latency --size 9
 for name in ' SHM/lat*' sm/latency shared_memory/latency $'\xef\xbb\xbf"shared-memory/latency"\r'; do
     succeeds "${bench[@]}" --list "$name" --rounds "'3'"
     [[ $(<stdout) == 'shared-memory/latency '*'raw UCP' ]] || fail "not the one row: $(<stdout)"
@@ -18,9 +18,9 @@ for size in 1048576 1MB '"1 MiB"' 1024kb 0.0009765625G; do
     succeeds "${bench[@]}" --list rma/put-shm --size "$size"
     has stdout '^rma/put-shared-memory '
 done
-fails_with 2 "size such as .* not '1.5'" "${bench[@]}" --size 1.5
-fails_with 2 "whole number .* not '0'" "${bench[@]}" --rounds 0
-fails_with 2 "no section or row 't.x01c.np'" "${bench[@]}" $'t\x01c\np'
+fails_with 2 "size.*'1.5'" "${bench[@]}" --size 1.5
+fails_with 2 "number.*'0'" "${bench[@]}" --rounds 0
+fails_with 2 "'t.x01c.np'" "${bench[@]}" $'t\x01c\np'
 
 mkdir -p fake/tools/bench
 printf '%s\n' ucx_prefix=/nowhere ucx_version=9.9.9 toolchain=none peers=none >fake/tools/bench/build.txt
@@ -50,7 +50,7 @@ has stdout '4.00 +2.00 +2.00 .* met, far cores$'
 
 mock tools/bench/bench-zeromq %s nonsense
 exits 1 "${bench[@]}" tcp/rate-zeromq --rounds 1
-has stdout 'FAILED: its output is not JSON'
+has stdout 'FAILED: .*JSON'
 
 succeeds "${bench[@]}" gpu/device-copy
 has stdout 'not run: '

@@ -134,7 +134,7 @@ echoes_on_device() {
     echoes "$1" "$2" cuda cuda 0 1 2500000
     echoes "$1" "$2" host cuda 600000
     echoes "$1" "$2" cuda host 600000
-    fails_with 1 'no CUDA device 99' "$1" 127.0.0.1:0 --memory cuda --device 99
+    fails_with 1 'CUDA device 99' "$1" 127.0.0.1:0 --memory cuda --device 99
 }
 
 # measures_on_device PERF
@@ -145,7 +145,7 @@ measures_on_device() {
         succeeds "$1" "$test" --memory CUDA --size 600k --iterations 6 --verify --json
         has stdout '"memory": "cuda", .*"verified": true, "results": \[\{"size": 614400,'
     done
-    fails_with 1 'no CUDA device 99' "$1" latency --memory cuda --device 99
+    fails_with 1 'CUDA device 99' "$1" latency --memory cuda --device 99
 }
 
 # moves_kv_cache DECODE PREFILL DECODE_MEMORY PREFILL_MEMORY

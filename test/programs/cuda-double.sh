@@ -35,11 +35,11 @@ succeeds "$perf" bandwidth "$address" --size 600k --iterations 6 --verify
 server_exits 0
 
 succeeds "$programs/double-ucomm-perf" bandwidth --memory cuda,host --size 600k --iterations 6 --verify
-fails_with 1 'the other side failed: there is no CUDA device 2' \
+fails_with 1 'other side.*device 2' \
     "$programs/double-ucomm-perf" latency --memory host,cuda --device 2
 
 # A listener follows its client into CUDA memory, and tells it when it cannot.
 start_server "$programs/double-ucomm-perf" --listen 127.0.0.1:0 --device 2
-fails_with 1 'the other side failed: there is no CUDA device 2' \
+fails_with 1 'other side.*device 2' \
     "$programs/double-ucomm-perf" latency "$address" --memory cuda --device 1
 server_exits 1

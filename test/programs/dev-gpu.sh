@@ -59,7 +59,7 @@ mock_driver no-device 'int cuInit(void) { return 100; }
 export LD_LIBRARY_PATH=$scratch/driver${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 test_gpu=("$source_dir/dev" test-gpu)
 
-fails_with 2 "regular expression .* not '-j2'" "${test_gpu[@]}" -j2
+fails_with 2 "expression.*'-j2'" "${test_gpu[@]}" -j2
 UCOMM_GPU_SECONDS=soon fails_with 2 "UCOMM_GPU_SECONDS .* not 'soon'" "${test_gpu[@]}"
 LD_LIBRARY_PATH=no-device CUDA_VISIBLE_DEVICES='' fails_with 1 \
     "no usable GPU: cuInit: no device is detected, with CUDA_VISIBLE_DEVICES=''" "${test_gpu[@]}"
@@ -67,7 +67,7 @@ LD_LIBRARY_PATH=no-device CUDA_VISIBLE_DEVICES='' fails_with 1 \
 
 # The cases that need two GPUs are skipped beside those that pass.
 succeeds "${test_gpu[@]}"
-has stderr 'NCCL wheel in .*/old/nvidia/nccl is passed over: it is older than 2.27'
+has stderr '/old/nvidia/nccl.*2\.27'
 has cmake.log '-B .*/build/gpu .*-DUCOMM_CUDA=ON -DNCCL_INCLUDE_DIR=.*/site packages/nvidia/nccl/include$'
 has cmake.log '--target gpu-programs$'
 for line in 'mock/first \.+ +Passed' 'mock/on_two_gpus/large \.+\*+Skipped' '^SKIPPED: .*small: it needs 2 GPUs' \

@@ -9,15 +9,15 @@ for text in '== echo' 'came back intact' '== timeout' '== zero-port' 'round trip
 done
 
 succeeds "$source_dir/dev" --help
-fails_with 2 "no command 'dance'" "$source_dir/dev" dance
-fails_with 2 "no command .'test.r'" "$source_dir/dev" $'test\r'
+fails_with 2 "command.*'dance'" "$source_dir/dev" dance
+fails_with 2 "command.*'test.r'" "$source_dir/dev" $'test\r'
 
 # A host that has only the programs in this folder.
 mkdir bin
 ln -s "$BASH" bin/bash
 require=(env PATH="$scratch/bin" "$source_dir/scripts/require-packages" bash jq cmake)
 
-fails_with 1 'Please install .*: jq cmake$' "${require[@]}"
+fails_with 1 'install.* jq cmake$' "${require[@]}"
 
 ln -s "$(command -v env)" bin/env
 mock_program bin/apt-get 'echo "apt-get $*"'

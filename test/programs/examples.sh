@@ -29,8 +29,8 @@ done
 for program in echo_server echo_client; do
     fails_with 1 '65536' "$examples/$program" 127.0.0.1:65536
     fails_with 2 "--count .* not '0'" "$examples/$program" --count 0
-    fails_with 2 "unrecognized option '--help.r'" "$examples/$program" $'--help\r'
-    fails_with 2 "unexpected argument 'more'" "$examples/$program" 127.0.0.1:0 more
+    fails_with 2 "option.*'--help.r'" "$examples/$program" $'--help\r'
+    fails_with 2 "argument.*'more'" "$examples/$program" 127.0.0.1:0 more
 done
 
 start_server "$examples/blocking"

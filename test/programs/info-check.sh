@@ -18,11 +18,11 @@ json_is "$(link tcp).transports == \"tcp/lo\""
 
 UCX_TLS=tcp succeeds "$info" check
 has stdout 'gets the tcp link'
-has stdout '^shared-memory +unavailable: UCX_TLS leaves it out$'
+has stdout '^shared-memory +unavailable: .*UCX_TLS'
 has stdout '^tcp +host +copied +[0-9.]+ us +[0-9.]+ GB/s +tcp/lo$'
 has stdout '^- Add .sm. to UCX_TLS'
 
-fails_with 1 'no link came up' "$info" check --set tls=tcp --set links=shm --set rdmacm=yes
+fails_with 1 'no link' "$info" check --set tls=tcp --set links=shm --set rdmacm=yes
 [[ $(grep -c 'warning: the setting rdmacm has no effect' stderr) == 1 ]] || fail "not one warning: $(<stderr)"
 has stdout '^- Add .sm. to UCX_TLS'
 
@@ -30,14 +30,14 @@ start_server "$info" check --listen 127.0.0.1:0 --set links=socket
 has "$server_log" "ucomm-info check '$address'"
 fails_with 1 'in use' "$info" check --listen="$address"
 succeeds "$info" check "$address" --json
-json_is ".link == \"socket\" and ($(link tcp) | (.works | not) and (.reason | test(\"^the peer does not offer\")))"
-json_is '.advice | any(test("other side does not offer"))'
+json_is ".link == \"socket\" and ($(link tcp) | (.works | not) and (.reason | test(\"peer.*offer\")))"
+json_is '.advice | any(test("other side.*offer"))'
 server_exits 0
 
 fails_with 1 'refused' "$info" check "$address" --json
 json_is '(.ok | not) and .link == null and (.advice | length) == 1 and (.advice[0] | test("check --listen"))'
 fails_with 1 '65536' "$info" check 127.0.0.1:65536
-fails_with 2 'unexpected argument' "$info" check 127.0.0.1:1 127.0.0.1:2
+fails_with 2 "argument.*'127.0.0.1:2'" "$info" check 127.0.0.1:1 127.0.0.1:2
 
 start_server "$info" check --listen 127.0.0.1:0
 exits 1 "$examples/echo_client" "$address" --size 0

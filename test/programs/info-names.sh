@@ -31,7 +31,7 @@ check_as() {
 }
 
 check_as node-a
-has stdout "^- This host's name, node-a, gives only the loopback address 127.0.1.1 .* Listen on :PORT"
+has stdout "^- This host.*node-a.*loopback address 127.0.1.1.*:PORT"
 check_as node-a --json
 json_is '.ok and (.advice | length) == 1 and (.advice[0] | test("node-a.*127.0.1.1"))'
 for name in node-b both localhost unknown; do
@@ -40,14 +40,14 @@ for name in node-b both localhost unknown; do
 done
 
 start_server "$info" check --listen '"node-a:0"'
-has "$server_log" '^- The name node-a gives the loopback address 127.0.1.1 .* no other host can reach .* Listen on :PORT'
+has "$server_log" '^- .*node-a.*loopback address 127.0.1.1.*other host.*:PORT'
 port=${address##*:}
 succeeds "$info" check "node-a:$port"
 lacks stdout 'loopback address'
 server_exits 0
 
 fails_with 1 refused "$info" check "node-a:$port"
-has stdout '^- The name node-a gives only the loopback address 127.0.1.1 .* numeric address'
+has stdout '^- .*node-a.*loopback address 127.0.1.1.*numeric'
 has stdout '^- Start .ucomm-info check --listen'
 
 # listener_advises ADDRESS JQ_EXPRESSION
@@ -71,4 +71,4 @@ start_job mute.log python3 -uc 'import signal, socket
 mute = socket.socket(type=socket.SOCK_DGRAM); mute.bind(("127.0.0.1", 53)); print("up"); signal.pause()'
 await $! grep -q up mute.log || fail "the name server did not start: $(<mute.log)"
 RES_OPTIONS='timeout:30 attempts:5' command_limit=25 check_as unknown
-has stdout "^- This host's name, unknown, did not resolve within 1 s"
+has stdout "^- .*unknown.*resolve.* 1 s"

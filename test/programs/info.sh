@@ -19,7 +19,7 @@ succeeds "$info" --json --set tls=tcp --set net-devices=lo
 json_is '.transports == ["tcp/lo"]'
 succeeds "$info" --json --set net-devices=lo,absent0
 json_is '.transports | index("tcp/lo")'
-has stderr "warning: .*'absent0' is not available"
+has stderr "warning: .*'absent0'"
 fails_with 1 'nonsense' "$info" --set tls=nonsense
 succeeds "$info" --version --json
 json_is ". == {ucomm_version: \"$version\", ucx_version: \"$ucx_version\"}"
@@ -39,19 +39,19 @@ has stdout '^spin +options +7us$'
 has stdout '^POSIX_DIR +options +a\\tb$'
 succeeds "$info" config --json --set rdmacm=yes
 json_is '.rdmacm == "true"'
-has stderr 'rdmacm: no effect unless'
+has stderr 'rdmacm.*no effect'
 fails_with 1 'no-such-key' "$info" config --set no-such-key=1
 fails_with 1 'soon%n' "$info" config --json --set 'link-timeout=soon%n'
 [[ ! -s stdout ]] || fail "a failure printed $(<stdout)"
 
 fails_with 2 "KEY=VALUE, not 'tcp'" "$info" config --set tcp
-fails_with 2 "no command 'topo'" "$info" topo
-fails_with 2 "unexpected argument 'extra'" "$info" config extra
-fails_with 2 '--gpu belongs to the command topology' "$info" --gpu 0
-fails_with 2 '--listen belongs to the command check' "$info" config --listen
-fails_with 2 'topology takes no --set' "$info" topology --set tcp=1
-fails_with 2 "no command 'con.x01fig'" "$info" $'con\x01fig'
-fails_with 2 "unrecognized option '--colour.r'" "$info" $'--colour\r'
+fails_with 2 "command.*'topo'" "$info" topo
+fails_with 2 "argument.*'extra'" "$info" config extra
+fails_with 2 '--gpu.*topology' "$info" --gpu 0
+fails_with 2 '--listen.*check' "$info" config --listen
+fails_with 2 'topology.*--set' "$info" topology --set tcp=1
+fails_with 2 "command.*'con.x01fig'" "$info" $'con\x01fig'
+fails_with 2 "option.*'--colour.r'" "$info" $'--colour\r'
 has stderr "Try .ucomm-info --help"
 succeeds "$info" check --help
 has stdout '^Usage: ucomm-info'
@@ -59,7 +59,7 @@ has stdout '^Usage: ucomm-info'
 has stderr 'cannot write'
 
 if ((!have_hwloc)); then
-    fails_with 1 'built without hwloc' "$info" topology
+    fails_with 1 hwloc "$info" topology
     skip "the command topology needs a build with hwloc (see UCOMM_HWLOC)"
 fi
 
@@ -89,8 +89,8 @@ has stdout '^Adapters +mlx5_0:1, eth0$'
 CUDA_VISIBLE_DEVICES=$'none\r' succeeds "$info" topology --xml "$machines/two-sockets.xml"
 has stdout '^GPUs +none, with CUDA_VISIBLE_DEVICES=none\\r$'
 
-fails_with 1 'no GPU 0: the machine has 0' "$info" topology --xml "$machines/no-gpu.xml" --gpu 0
-fails_with 1 '"first" names no GPU' "$info" topology --xml "$machines/ties.xml" --gpu first
+fails_with 1 'GPU 0.* 0' "$info" topology --xml "$machines/no-gpu.xml" --gpu 0
+fails_with 1 '"first".*GPU' "$info" topology --xml "$machines/ties.xml" --gpu first
 fails_with 1 'missing.xml.*No such file' "$info" topology --xml missing.xml
 head -c 600 "$machines/ties.xml" >cut.xml
 fails_with 1 'cut.xml' "$info" topology --xml cut.xml

@@ -5,20 +5,20 @@ source "$(dirname "$0")/common.bash"
 
 for test in latency bandwidth wake mixed connect rpc; do
     for fault in flip stale; do
-        FAULT=$fault fails_with 1 'the other side failed: wrong data: byte (0|999) of 1000' \
+        FAULT=$fault fails_with 1 'other side.*wrong data: byte (0|999) of 1000' \
             "$programs/faulty-ucomm-perf" "$test" --size 1000 --iterations 100 --verify --json
     done
 done
 
 # The last of three frames lies past the others and their gaps.
-FAULT=flip fails_with 1 'the other side failed: wrong data: byte 3127 ' \
+FAULT=flip fails_with 1 'other side.*wrong data: byte 3127 ' \
     "$programs/faulty-ucomm-perf" frames --size 3000 --frames 3 --iterations 100 --verify
 
 for test in latency rpc match; do
     start_server env FAULT=flip "$programs/faulty-ucomm-perf" --listen 127.0.0.1:0
     fails_with 1 'ucomm-perf: wrong data: (byte 999|a receive did not get)' "$perf" $test "$address" --size 1000 --verify
     server_exits 1
-    has "$server_log" 'the other side failed: wrong data'
+    has "$server_log" 'other side.*wrong data'
 done
 
 # A listener gives up its port when the first request comes, so that marks the start of the run.

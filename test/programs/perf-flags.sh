@@ -58,25 +58,25 @@ rejects() {
     fails_with 2 "$1" "$perf" "${@:2}"
 }
 rejects 'name a test'
-rejects "no test 'speed'" speed
-rejects "no test '%s%n'" '%s%n'
-rejects 'unrecognized option .--fast' latency --fast
-rejects 'size.* requires an argument' latency --size
-rejects 'must start with a number' latency --size ''
-rejects 'must start with a number' latency --size -1
-rejects "unknown unit 'parsecs'" latency --size '4 parsecs'
-rejects "unknown unit ',096'" latency --size 4,096
-rejects 'not a whole number of bytes' latency --size 1.5
-rejects 'too large' latency --size 18446744073709551616
-rejects 'too large' latency --size 16777216T
+rejects "test.*'speed'" speed
+rejects "test.*'%s%n'" '%s%n'
+rejects 'option.*--fast' latency --fast
+rejects 'size.*argument' latency --size
+rejects '--size.*number' latency --size ''
+rejects '--size.*number' latency --size -1
+rejects "unit.*'parsecs'" latency --size '4 parsecs'
+rejects "unit.*',096'" latency --size 4,096
+rejects '1\.5.*whole' latency --size 1.5
+rejects '18446744073709551616.*large' latency --size 18446744073709551616
+rejects '16777216T.*large' latency --size 16777216T
 rejects "--iterations .* not '0'" latency --iterations 0
 rejects "--iterations .* not '-5'" latency --iterations -5
 rejects "--iterations .* not '1e6'" latency --iterations 1e6
-rejects "host or cuda, not 'tape'" latency --memory tape
+rejects "host.*cuda.*'tape'" latency --memory tape
 rejects "--device .* not 'first'" latency --device first
-rejects "--link takes shared-memory, .* not 'pigeon'" latency --link tcp,pigeon
-rejects '--link must permit' latency --link ''
-rejects '--link must permit' latency --link ^sm,rdma,tcp,socket
+rejects "--link.*shared-memory.*'pigeon'" latency --link tcp,pigeon
+rejects '--link.*permit' latency --link ''
+rejects '--link.*permit' latency --link ^sm,rdma,tcp,socket
 rejects "not '\"3'" latency --iterations '"3'
 rejects "not '\"\"'" latency --iterations '""'
 
@@ -96,29 +96,29 @@ escapes "xx..." "$(printf 'x%.0s' {1..5000})"
 
 rejects "--cpus .* not '1,2'" latency --cpus 0,1,2
 rejects "--idle-peers .* not 'many'" latency --idle-peers many
-rejects "unexpected argument 'more'" latency 127.0.0.1:0 more
+rejects "argument.*'more'" latency 127.0.0.1:0 more
 rejects "--frames .* 1 to 1048576, not '0'" frames --frames 0
 rejects "--frames .* not '1048577'" frames --frames 1048577
-rejects 'latency has no --frames' latency --frames 2
-rejects 'frames has no --depth' frames --depth 2
-rejects 'no test has both' match --frames 2 --depth 2
-rejects 'match is for small messages' match --size 1M
-rejects 'match is for small messages' match --memory cuda
+rejects 'latency.*--frames' latency --frames 2
+rejects 'frames.*--depth' frames --depth 2
+rejects '--frames.*--depth' match --frames 2 --depth 2
+rejects 'match.*small' match --size 1M
+rejects 'match.*small' match --memory cuda
 rejects "--duration .* not '0'" latency --duration 0
-rejects 'not both' latency --duration 5 --iterations 5
-rejects 'at most 64 times' latency --size={1..65}
-rejects 'match is for small messages' match --size 1M --size 8
-rejects 'cannot be 0' mixed --size 0
-rejects "host or cuda, not 'tape'" latency --memory host,tape
-rejects 'two kinds only' latency 127.0.0.1:0 --memory host,host
-rejects 'two kinds only' allreduce --memory host,host
+rejects '--iterations.*--duration|--duration.*--iterations' latency --duration 5 --iterations 5
+rejects '--size.* 64' latency --size={1..65}
+rejects 'match.*small' match --size 1M --size 8
+rejects '--size.* 0' mixed --size 0
+rejects "host.*cuda.*'tape'" latency --memory host,tape
+rejects '--memory.*two|two.*--memory' latency 127.0.0.1:0 --memory host,host
+rejects '--memory.*two|two.*--memory' allreduce --memory host,host
 rejects 'beside --listen' latency 127.0.0.1:0 --listen 127.0.0.1:0
 
 fails_with 1 'CPU 1023' "$perf" latency --cpus 1023
 fails_with 1 '65536' "$perf" latency 127.0.0.1:65536
 fails_with 1 'port' "$perf" --listen 127.0.0.1
 ASAN_OPTIONS=${ASAN_OPTIONS:-}:allocator_may_return_null=1 exits 1 "$perf" latency --size 1000000TB
-has stderr 'out of memory for a buffer of 1099511627776000000 bytes'
+has stderr 'memory.* 1099511627776000000 '
 
 start_server "$perf" --listen 127.0.0.1:0 --link socket
 fails_with 1 'in use' "$perf" --listen "$address"

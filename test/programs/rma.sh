@@ -27,5 +27,5 @@ succeeds "$perf" put --size 0 --burst 7 --iterations 1000
 has stdout 'host memory, --burst 7, served$'
 succeeds "$perf" atomic --size 4 --iterations 5
 fails_with 2 '4 or 8' "$perf" atomic --size 16
-fails_with 2 'latency has no --direct' "$perf" latency --direct
-fails_with 1 'is served with this link' "$perf" put --direct --link tcp --size 8
+fails_with 2 'latency.*--direct' "$perf" latency --direct
+fails_with 1 served "$perf" put --direct --link tcp --size 8

@@ -20,6 +20,6 @@ exits 1 "$examples/table_client" "$address"
 has stderr 'wrong data: byte 999 of 1000'
 server_exits 0
 
-fails_with 2 "--pool '1 gallon' has an unknown unit" "$examples/table_client" 127.0.0.1:0 --pool '1 gallon'
+fails_with 2 "--pool '1 gallon'.*unit" "$examples/table_client" 127.0.0.1:0 --pool '1 gallon'
 fails_with 2 "--clients .* not '0'" "$examples/table_client" 127.0.0.1:0 --clients 0
 fails_with 2 "--rows .* not '1e8'" "$examples/table_server" 127.0.0.1:0 --rows 1e8

@@ -88,8 +88,7 @@ void rdmacm_needs_only_one_side_to_ask(const setup *given)
 void rdmacm_gives_way_to_addresses_off_the_device(const setup *given)
 {
     (void)given;
-    static const char *const rows[][2] = {{"127.0.0.1:0", "loopback"},
-                                          {PLAIN_ADDRESS ":0", "must be an RDMA device's"}};
+    static const char *const rows[][2] = {{"127.0.0.1:0", "loopback"}, {PLAIN_ADDRESS ":0", "address & RDMA device"}};
     // NOLINTNEXTLINE(cert-env33-c): a fixed command, in a machine of the test's own
     assert_int_equal(system("ip link add plain up type dummy && ip addr add " PLAIN_ADDRESS "/24 dev plain"), 0);
     for (size_t i = 0; i < COUNT(rows); i++) {
@@ -99,7 +98,7 @@ void rdmacm_gives_way_to_addresses_off_the_device(const setup *given)
         pair_connect(&p);
         assert_link(p.near, UCOMM_LINK_RDMA, false);
         assert_contains(ucomm_endpoint_link_reason(p.near), rows[i][1]);
-        assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "no rdmacm link"), 2);
+        assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "rdmacm & link"), 2);
         log_book_close();
         assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
         pair_close(&p);

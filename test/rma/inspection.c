@@ -61,7 +61,7 @@ static void a_transfer_tells_what_it_waits_for_and_how_far_it_is(const setup *gi
     ucomm_op_id id;
     start_put(at.remote, 0, buffer, 4 * LONG_SIZE, OP(.id = &id), &put);
     start_add(at.remote, 0, 1, NULL, &added);
-    assert_waits(initiator_of(&at), &put, "put to", "this worker's loop");
+    assert_waits(initiator_of(&at), &put, "put", "loop");
     site_run_until_moving(&at, id);
     if (!wants_direct(given)) {
         run_alone(&at.s.client);
@@ -69,10 +69,9 @@ static void a_transfer_tells_what_it_waits_for_and_how_far_it_is(const setup *gi
     size_t moved;
     char expected[100];
     assert_ok(ucomm_bytes_moved(initiator_of(&at), id, &moved));
-    snprintf(expected, sizeof expected, "%s; %zu bytes have moved",
-             wants_direct(given) ? "this worker's loop to run" : "the target's worker to serve it", moved);
-    assert_waits(initiator_of(&at), &put, "put to", expected);
-    assert_waits(initiator_of(&at), &added, "atomic on", "earlier accesses");
+    snprintf(expected, sizeof expected, "%s & %zu", wants_direct(given) ? "loop" : "target", moved);
+    assert_waits(initiator_of(&at), &put, "put", expected);
+    assert_waits(initiator_of(&at), &added, "atomic", "earlier");
     site_flush(&at, UCOMM_OK);
     site_close(&at);
     free(buffer);
@@ -93,11 +92,11 @@ static void a_revoke_names_the_peer_that_it_waits_for(const setup *given)
     outcome closed;
     start_close(at.s.server.near, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), &closed);
     await(&at.s.server.loop, &closed, UCOMM_E_CANCELED);
-    assert_waits(target, &revoked[0], "revoke", "a peer whose connection has ended to let go");
+    assert_waits(target, &revoked[0], "revoke", "peer & connection");
     site_await(&at, &revoked[0], UCOMM_OK);
     site_await(&at, &revoked[1], UCOMM_OK);
     start_revoke(at.target.region, NULL, NULL, &revoked[1]);
-    assert_waits(target, &revoked[1], "revoke", "this worker's loop");
+    assert_waits(target, &revoked[1], "revoke", "loop");
     site_await(&at, &revoked[1], UCOMM_OK);
     site_close(&at);
 }

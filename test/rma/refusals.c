@@ -27,17 +27,18 @@ static void bad_regions_and_batches_are_refused(const setup *given)
     ucomm_worker *worker = p.loop.worker;
     ucomm_region *region;
     uint64_t words[2];
-    assert_fails(ucomm_region_register(NULL, words, 8, 1, NULL, &region), UCOMM_E_INVALID, "worker is NULL");
-    assert_fails(ucomm_region_register(worker, NULL, 8, 1, NULL, &region), UCOMM_E_INVALID, "memory is NULL");
+    assert_fails(ucomm_region_register(NULL, words, 8, 1, NULL, &region), UCOMM_E_INVALID, "worker & NULL");
+    assert_fails(ucomm_region_register(worker, NULL, 8, 1, NULL, &region), UCOMM_E_INVALID, "memory & NULL");
     assert_fails(ucomm_region_register(worker, words, 8, 1, NULL, NULL), UCOMM_E_INVALID, "NULL");
-    assert_fails(ucomm_region_register(worker, words, 0, 1, NULL, &region), UCOMM_E_INVALID, "length 0");
+    assert_fails(ucomm_region_register(worker, words, 0, 1, NULL, &region), UCOMM_E_INVALID, "length & 0");
     assert_fails(ucomm_region_register(worker, words, 8, 0, NULL, &region), UCOMM_E_INVALID, "right");
     assert_fails(ucomm_region_register(worker, words, 8, 8, NULL, &region), UCOMM_E_INVALID, "rights");
     assert_fails(ucomm_region_register(worker, (char *)words + 4, 8, ALL_RIGHTS, NULL, &region), UCOMM_E_INVALID,
-                 "multiple of 8");
+                 "atomic & 8");
     assert_fails(ucomm_region_allocate(worker, 8, 1, OPTIONS(region, .flags = 2), &region), UCOMM_E_INVALID, "flags");
     assert_fails(ucomm_region_allocate(worker, 8, 1, OPTIONS(region, .memory = 3), &region), UCOMM_E_INVALID, "memory");
-    assert_fails(ucomm_region_allocate(worker, PTRDIFF_MAX, 1, NULL, &region), UCOMM_E_NO_RESOURCE, "cannot allocate");
+    assert_fails(ucomm_region_allocate(worker, PTRDIFF_MAX, 1, NULL, &region), UCOMM_E_NO_RESOURCE,
+                 "9223372036854775807");
     assert_fails(ucomm_region_allocate(worker, 8, 1, OPTIONS(region, .on_notify = ucomm_waiter_callback), &region),
                  UCOMM_E_INVALID, "waiter");
     assert_null(region);
@@ -47,8 +48,8 @@ static void bad_regions_and_batches_are_refused(const setup *given)
     ucomm_batch *batch;
     const ucomm_block huge[] = {{0, 0, PTRDIFF_MAX}, {0, 0, 1}, {0, UINT64_MAX, 2}};
     assert_fails(ucomm_batch_create(NULL, 1, &batch), UCOMM_E_INVALID, "NULL");
-    assert_fails(ucomm_batch_create(huge, 2, &batch), UCOMM_E_INVALID, "block 1 overflows");
-    assert_fails(ucomm_batch_create(huge + 2, 1, &batch), UCOMM_E_INVALID, "block 0 overflows");
+    assert_fails(ucomm_batch_create(huge, 2, &batch), UCOMM_E_INVALID, "block 1 & overflow");
+    assert_fails(ucomm_batch_create(huge + 2, 1, &batch), UCOMM_E_INVALID, "block 0 & overflow");
     assert_fails(ucomm_batch_create_strided(3, 1, 1, UINT64_C(1) << 63, &batch), UCOMM_E_INVALID, "overflows");
     assert_fails(ucomm_batch_create_strided(SIZE_MAX, 2, 0, 0, &batch), UCOMM_E_INVALID, "overflows");
     assert_null(batch);
@@ -60,9 +61,9 @@ static void bad_arguments_of_accesses_are_refused(const setup *given)
     site at;
     open_patterned(&at, given);
     size_t moved;
-    assert_fails(ucomm_put(NULL, 0, buffer, 8, NULL, NULL, NULL), UCOMM_E_INVALID, "remote is NULL");
-    assert_fails(ucomm_put(at.remote, 0, NULL, 8, NULL, NULL, NULL), UCOMM_E_INVALID, "buffer is NULL");
-    assert_fails(ucomm_put_batch(at.remote, 0, buffer, 8, NULL, NULL, NULL, NULL), UCOMM_E_INVALID, "batch is NULL");
+    assert_fails(ucomm_put(NULL, 0, buffer, 8, NULL, NULL, NULL), UCOMM_E_INVALID, "remote & NULL");
+    assert_fails(ucomm_put(at.remote, 0, NULL, 8, NULL, NULL, NULL), UCOMM_E_INVALID, "buffer & NULL");
+    assert_fails(ucomm_put_batch(at.remote, 0, buffer, 8, NULL, NULL, NULL, NULL), UCOMM_E_INVALID, "batch & NULL");
     assert_fails(ucomm_get(at.remote, 0, buffer, 8, OP(.flags = UCOMM_PUT_SOURCE_FREE), NULL, NULL), UCOMM_E_INVALID,
                  "flags");
     assert_fails(ucomm_put(at.remote, 0, buffer, 8, OP(.header = "", .header_length = 1), NULL, NULL), UCOMM_E_INVALID,
@@ -75,7 +76,7 @@ static void bad_arguments_of_accesses_are_refused(const setup *given)
                  "operation");
     assert_fails(ucomm_endpoint_flush(at.s.client.near, NULL, NULL, NULL), UCOMM_E_INVALID, "callback");
     assert_fails(ucomm_endpoint_fence(ucomm_worker_any_endpoint(initiator_of(&at))), UCOMM_E_INVALID, "stand-in");
-    assert_fails(ucomm_bytes_moved(initiator_of(&at), 1, &moved), UCOMM_E_NOT_FOUND, "no pending put or get");
+    assert_fails(ucomm_bytes_moved(initiator_of(&at), 1, &moved), UCOMM_E_NOT_FOUND, "0x1");
     assert_true(ucomm_remote_length(NULL) == 0 && ucomm_remote_direct(NULL) == 0);
     close_unchanged(&at);
 }

@@ -54,7 +54,7 @@ static void a_get_whose_initiator_has_stalled_is_revoked_by_the_deadline(const s
     run_alone(&at.s.server);
     assert_ok(ucomm_region_revoke(at.target.region, NULL, OP(.timeout_ms = 20), seal_region, &seal));
     if (given->endpoint.links == UCOMM_LINK_TCP) {
-        assert_waits(at.s.server.loop.worker, &seal, "revoke", "a fragment to be taken in by 127.0.0.1");
+        assert_waits(at.s.server.loop.worker, &seal, "revoke", "fragment & 127.0.0.1");
     }
     await(&at.s.server.loop, &seal.result, UCOMM_OK);
     site_await(&at, &get.result, given->endpoint.links == UCOMM_LINK_TCP ? UCOMM_E_PEER_LOST : UCOMM_E_REVOKED);
@@ -93,10 +93,10 @@ static void keys_are_revoked_alone_or_all_together(const setup *given)
     assert_put(&at, remotes[1], UCOMM_E_REVOKED);
     assert_put(&at, twin, UCOMM_E_REVOKED);
     assert_put(&at, remotes[2], UCOMM_OK);
-    assert_fails(ucomm_region_destroy(region), UCOMM_E_BUSY, "not been revoked");
+    assert_fails(ucomm_region_destroy(region), UCOMM_E_BUSY, "keys");
 
     start_revoke(region, NULL, NULL, &revoked[0]);
-    assert_fails(ucomm_region_destroy(region), UCOMM_E_BUSY, "yet to succeed");
+    assert_fails(ucomm_region_destroy(region), UCOMM_E_BUSY, "revoke & succe");
     assert_ok(ucomm_region_export(region, keys[0]));
     site_await(&at, &revoked[0], UCOMM_OK);
     for (size_t i = 0; i < COUNT(keys); i++) {
@@ -185,10 +185,10 @@ static void a_waiting_revoke_can_be_canceled_or_destroyed(const setup *given)
     site_open(&at, given, 8);
     start_revoke(at.target.region, NULL, OP(.id = &id), &revoked);
     run_alone(&at.s.server);
-    assert_waits(at.s.server.loop.worker, &revoked, "revoke", "to let go");
+    assert_waits(at.s.server.loop.worker, &revoked, "revoke", "direct");
     assert_ok(ucomm_cancel(at.s.server.loop.worker, id));
     await(&at.s.server.loop, &revoked, UCOMM_E_CANCELED);
-    assert_fails(ucomm_region_destroy(at.target.region), UCOMM_E_BUSY, "yet to succeed");
+    assert_fails(ucomm_region_destroy(at.target.region), UCOMM_E_BUSY, "revoke & succe");
     start_revoke(at.target.region, NULL, NULL, &revoked);
     pair_close(&at.s.server);
     assert_ended(&revoked, UCOMM_E_CANCELED);

@@ -97,7 +97,7 @@ static void accesses_wait_for_the_connect_and_the_close_for_them(const setup *gi
     assert_ok(ucomm_remote_import(endpoint, target.key, UCOMM_KEY_SIZE, NULL, NULL, NULL, &remote));
     start_put(remote, 0, source, LONG_SIZE, OP(.flags = UCOMM_PUT_SOURCE_FREE | UCOMM_RMA_NOTIFY), &put);
     start_close(endpoint, NULL, &closed);
-    assert_fails(ucomm_put(remote, 0, source, 1, NULL, NULL, NULL), UCOMM_E_STATE, "being closed");
+    assert_fails(ucomm_put(remote, 0, source, 1, NULL, NULL, NULL), UCOMM_E_STATE, "closed");
     assert_ok(ucomm_remote_destroy(remote));
     stepped_await(&s, &closed, UCOMM_OK);
     assert_ended(&put, UCOMM_OK);
@@ -124,9 +124,9 @@ static void a_free_source_comes_before_the_landing(const setup *given)
     await(&at.s.client.loop, &freed, UCOMM_OK);
     free(source);
     run_alone(&at.s.client);
-    assert_waits(initiator_of(&at), &landed, "put to", "the target's worker");
-    assert_waits(initiator_of(&at), &flushed, "flush", "earlier accesses");
-    assert_waits(initiator_of(&at), &all_flushed, "flush", "accesses to land");
+    assert_waits(initiator_of(&at), &landed, "put", "target");
+    assert_waits(initiator_of(&at), &flushed, "flush", "earlier");
+    assert_waits(initiator_of(&at), &all_flushed, "flush", "accesses & endpoints");
 
     site_await(&at, &flushed, UCOMM_OK);
     assert_pattern(at.target.data, 4 * KIB, 1);

@@ -104,7 +104,7 @@ static void pool_size_reserves_a_pool_for_receives(const setup *given)
     void *block;
     pair_open_with(&p, given, WITH({"pool-size", "1 MiB"}, {"device", "1"}));
     ucomm_allocator *pool = ucomm_context_pool(p.context);
-    assert_fails(ucomm_allocate(pool, MIB + 1, &block), UCOMM_E_NO_RESOURCE, "no room");
+    assert_fails(ucomm_allocate(pool, MIB + 1, &block), UCOMM_E_NO_RESOURCE, "pool & 1048577");
 
     buffer source = buffer_filled(DEVICE, MIB, 1);
     start_send(p.near, source.data, source.size, NULL, &sent);
@@ -115,7 +115,7 @@ static void pool_size_reserves_a_pool_for_receives(const setup *given)
     assert_placement(received.block, SECOND_DEVICE);
 
     loop_close(&p.loop);
-    assert_fails(ucomm_context_destroy(p.context), UCOMM_E_BUSY, "blocks out");
+    assert_fails(ucomm_context_destroy(p.context), UCOMM_E_BUSY, "blocks");
     assert_ok(ucomm_free(pool, received.block, MIB));
     assert_ok(ucomm_context_destroy(p.context));
     buffer_free(&source);
@@ -130,10 +130,10 @@ static void the_switches_and_strict_buffers_decide_on_cuda_ipc(const setup *give
     } rows[] = {
         {WITH({"nvlink", "true"}), NULL},
         {WITH({"infiniband", "true"}, {"nvlink", "true"}), NULL},
-        {WITH({"tcp", "true"}), "no cuda_copy"},
-        {WITH({"infiniband", "true"}), "no cuda_copy"},
-        {WITH({"infiniband", "true"}, {"rdmacm", "true"}, {"cuda-copy", "true"}), "leaves cuda_ipc out"},
-        {WITH({"nvlink", "false"}), "leaves cuda_ipc out"},
+        {WITH({"tcp", "true"}), "cuda_copy"},
+        {WITH({"infiniband", "true"}), "cuda_copy"},
+        {WITH({"infiniband", "true"}, {"rdmacm", "true"}, {"cuda-copy", "true"}), "cuda_ipc"},
+        {WITH({"nvlink", "false"}), "cuda_ipc"},
         {WITH({"strict-buffers", "true"}, {"tls", "all"}), "strict-buffers"},
     };
     bool ucx_has_it = support_with(NULL, NULL) & UCOMM_CUDA_SUPPORT_IPC;

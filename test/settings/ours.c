@@ -16,7 +16,7 @@ static void links_narrows_them(const setup *given)
     pair p;
     pair_open_with(&p, given, WITH({"links", "^shared-memory"}));
     assert_int_equal(ucomm_endpoint_link(p.near) & UCOMM_LINK_SHARED_MEMORY, 0);
-    assert_contains(ucomm_endpoint_link_reason(p.near), "the links option or setting");
+    assert_contains(ucomm_endpoint_link_reason(p.near), "links & setting");
     pair_close(&p);
 
     pair_open_with(&p, &(setup){.endpoint.links = UCOMM_LINK_SHARED_MEMORY}, WITH({"links", "socket"}));
@@ -163,7 +163,7 @@ static void link_timeout_moves_on_to_the_next_link(const setup *given)
     while (ucomm_endpoint_local_address(endpoint)[0] == '\0' && now_ms() < start + PATIENCE_MS) {
         loop_run_for(&s.client.loop, 1);
     }
-    while (log_book_count(UCOMM_LOG_WARNING, "did not come up in time") == 0 && now_ms() < start + PATIENCE_MS) {
+    while (log_book_count(UCOMM_LOG_WARNING, "link & time") == 0 && now_ms() < start + PATIENCE_MS) {
         loop_run_for(&s.server.loop, 5);
     }
     assert_took_short(start);

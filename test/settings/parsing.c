@@ -64,17 +64,17 @@ static void a_bad_value_is_named_with_what_is_expected(const setup *given)
 {
     (void)given;
     static const char *const rows[][3] = {
-        {"nvlink", "maybe", "true or false"},
-        {"nvlink", "", "true or false"},
+        {"nvlink", "maybe", "true & false"},
+        {"nvlink", "", "true & false"},
         {"links", "tcp,pigeon", "rdma"},
         {"links", "^sm,rdma,tcp,socket", "rdma"},
-        {"connect-timeout", "5", "its unit"},
-        {"connect-timeout", "0", "from 1ms"},
-        {"connect-timeout", "2000h", "to 1000h"},
-        {"partition-timeout", "2s", "from 3s"},
+        {"connect-timeout", "5", "unit"},
+        {"connect-timeout", "0", "1ms"},
+        {"connect-timeout", "2000h", "1000h"},
+        {"partition-timeout", "2s", "3s"},
         {"spin", "-1us", "forever"},
-        {"max-frames", "1048577", "to 1048576"},
-        {"max-ucx-links", "1 2", "whole number"},
+        {"max-frames", "1048577", "1048576"},
+        {"max-ucx-links", "1 2", "number"},
         {"pool-size", "99999999999999999999", "size"},
         {"pool-size", "17000000T", "size"},
         {"unclaimed-limit", "4 parsecs", "size"},
@@ -82,7 +82,7 @@ static void a_bad_value_is_named_with_what_is_expected(const setup *given)
         {"SEG_SIZE", "invalid-size", "memory units"},
         {"RNDV_THRESH", "8kbx", "memory units"},
         {"RNDV_SCHEME", "fastest", "get_zcopy"},
-        {"TLS", "tpc,sm", "\"tpc\" is not one"},
+        {"TLS", "tpc,sm", "transports & \"tpc\""},
         {"TLS", "", "transports"},
         {"MAX_RNDV_RAILS", "2x", "integer"},
         {"MAX_RNDV_RAILS", "-2", "integer"},
@@ -90,14 +90,14 @@ static void a_bad_value_is_named_with_what_is_expected(const setup *given)
         {"TCP_KEEPIDLE", "5 msx", "time"},
         {"TCP_SNDBUF", "1k;NODELAY=n", "memory units"},
         {"TCP_PORT_RANGE", "40000-4o999", "range"},
-        {"TCP_PORT_RANGE", "40999-40000", "lowest first"},
+        {"TCP_PORT_RANGE", "40999-40000", "lowest"},
         {"TCP_PORT_RANGE", "60000-70000", "65535"},
         {"NET_DEVICES", "mlx5_0:1 eth0", "commas"},
         {"NET_DEVICES", "\"eth0", "commas"},
         {"net-devices", "eth0;eth1", "commas"},
         {"net-devices", "None", "auto"},
         {"links", ",", "rdma"},
-        {"SOCKADDR_TLS_PRIORITY", "rdmcm,tcp", "starts with rdmacm"},
+        {"SOCKADDR_TLS_PRIORITY", "rdmcm,tcp", "rdmacm"},
         {"MM_HUGETLB_MODE", "huge", "try"},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
@@ -113,16 +113,16 @@ static void an_unknown_key_is_named_with_a_guess(const setup *given)
 {
     (void)given;
     static const char *const rows[][2] = {
-        {"UNKNOWN_OPTION", "unknown to libucomm, and to UCX"},
-        {"infinband", "did you mean infiniband?"},
-        {"link_timeout_ms", "did you mean link-timeout?"},
-        {"UCX_TCP_KEEPIDEL", "did you mean TCP_KEEPIDLE?"},
+        {"UNKNOWN_OPTION", "unknown & UCX"},
+        {"infinband", "infiniband"},
+        {"link_timeout_ms", "link-timeout"},
+        {"UCX_TCP_KEEPIDEL", "TCP_KEEPIDLE"},
         {"UCOMM_TLS", "unknown"},
         {"TCP_*", "unknown"},
         {"MM_BW,SM_BW", "unknown"},
         {"", "unknown"},
         {"SNDBUF", "TCP_SNDBUF"},
-        {"MEM_EVENTS", "only from the variable UCX_MEM_EVENTS"},
+        {"MEM_EVENTS", "UCX_MEM_EVENTS"},
     };
     for (size_t i = 0; i < COUNT(rows); i++) {
         ucomm_context *context;
@@ -172,9 +172,9 @@ static void missing_and_endless_arguments_are_refused(const setup *given)
     static char endless[5000];
     memset(endless, 'a', sizeof endless - 1);
     ucomm_settings *settings;
-    assert_fails(ucomm_settings_create(WITH({NULL, "1"}), &settings), UCOMM_E_INVALID, "key of settings[0]");
+    assert_fails(ucomm_settings_create(WITH({NULL, "1"}), &settings), UCOMM_E_INVALID, "key & settings[0]");
     assert_fails(ucomm_settings_create(WITH({"tcp", "1"}, {"tcp", NULL}), &settings), UCOMM_E_INVALID,
-                 "value of settings[1]");
+                 "value & settings[1]");
     assert_fails(ucomm_settings_create(OPTIONS(context, .setting_count = 1), &settings), UCOMM_E_INVALID, "NULL");
     assert_fails(ucomm_settings_create(OPTIONS(context, .flags = 2), &settings), UCOMM_E_INVALID, "flags");
     assert_fails(ucomm_settings_create(WITH({endless, "1"}), &settings), UCOMM_E_INVALID, "unknown");
@@ -214,7 +214,7 @@ static void random_values_are_refused_or_stable(const setup *given)
         ucomm_settings *second;
         int status = ucomm_settings_create(WITH({key, value}), &first);
         if (status != UCOMM_OK) {
-            assert_fails(status, UCOMM_E_INVALID, "bad value");
+            assert_fails(status, UCOMM_E_INVALID, key);
             continue;
         }
         const char *read_back = ucomm_settings_find(first, key)->value;

@@ -57,7 +57,7 @@ static void leaving_a_device_out_works_or_is_refused(const setup *given)
     ucomm_context *context;
     int status = ucomm_context_create(WITH({"net-devices", "^absent0"}), &context);
     if (status != UCOMM_OK) {
-        assert_fails(status, UCOMM_E_INVALID, "takes no ^");
+        assert_fails(status, UCOMM_E_INVALID, "UCX & ^");
         return;
     }
     assert_contains(ucomm_context_transports(context), "tcp/lo");
@@ -67,7 +67,7 @@ static void leaving_a_device_out_works_or_is_refused(const setup *given)
 static void devices_that_leave_no_network_are_warned_of(const setup *given)
 {
     (void)given;
-    static const char *const rows[][2] = {{"", "leaves UCX no network device"}, {"absent0", "'absent0' is not"}};
+    static const char *const rows[][2] = {{"", "NET_DEVICES & empty"}, {"absent0", "'absent0'"}};
     for (size_t i = 0; i < COUNT(rows); i++) {
         ucomm_context *context;
         setenv("UCX_NET_DEVICES", rows[i][0], 1);
@@ -144,7 +144,7 @@ static void what_safety_needs_is_kept_and_that_is_said(const setup *given)
     pair_open_with(&p, given, WITH({"SYSV_SEG_SIZE", "256"}, {"TCP_RX_SEG_SIZE", "1k"}, {"TCP_CONN_NB", "yes"}));
     assert_contains(assert_setting(settings_of(&p), "SYSV_SEG_SIZE", "32832", "library"), "no effect");
     assert_string_equal(assert_setting(settings_of(&p), "TCP_CONN_NB", "y", "library"), "");
-    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "SEG_SIZE has no effect"), 2);
+    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "SEG_SIZE & no effect"), 2);
     log_book_close();
     assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
     pair_close(&p);
@@ -155,7 +155,7 @@ static void a_key_of_the_whole_process_takes_effect(const setup *given)
     pair p;
     log_book_open(UCOMM_LOG_INFO);
     pair_open_with(&p, given, WITH({"log-level", "Info"}));
-    assert_contains(assert_setting(settings_of(&p), "LOG_LEVEL", "info", "options"), "whole process");
+    assert_contains(assert_setting(settings_of(&p), "LOG_LEVEL", "info", "options"), "process");
     assert_int_not_equal(log_book_count(UCOMM_LOG_INFO, "UCX: "), 0);
     pair_close(&p);
 

@@ -36,10 +36,10 @@ PKG_CONFIG_PATH=$prefix/lib/elsewhere/pkgconfig succeeds pkg-config --variable=i
 [[ $(<stdout) -ef $prefix/include ]] || fail "libucomm.pc points to $(<stdout)"
 
 succeeds "$prefix/bin/ucomm-perf" bandwidth --size 100k --iterations 10 --verify
-fails_with 1 'built without CUDA' "$prefix/bin/ucomm-perf" latency --memory cuda
+fails_with 1 'without CUDA' "$prefix/bin/ucomm-perf" latency --memory cuda
 succeeds "$prefix/bin/ucomm-info" --json
 json_is '(.features | any | not) and (.gpus_reason | test("without hwloc"))'
-fails_with 1 'built without hwloc' "$prefix/bin/ucomm-info" topology
+fails_with 1 'without hwloc' "$prefix/bin/ucomm-info" topology
 
 succeeds "$prefix/bin/ucomm-perf" allreduce --size 8 --iterations 10 --verify
-PMIX_RANK=0 fails_with 1 'built without PMIx' "$prefix/bin/ucomm-perf" barrier
+PMIX_RANK=0 fails_with 1 'without PMIx' "$prefix/bin/ucomm-perf" barrier

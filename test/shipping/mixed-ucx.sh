@@ -45,7 +45,7 @@ work_together() {
 
     start_server "$servers/tools/ucomm-info" check --listen "$host:0"
     succeeds "${client[@]}" "$clients/tools/ucomm-info" check "$address" --json
-    json_is "$has_best_link"' and (.links[0].reason | test("another (version of UCX|network namespace)"))'
+    json_is "$has_best_link"' and (.links[0].reason | test("version|network namespace"))'
     server_exits 0
 
     # A client that is killed in mid-transfer is reported.

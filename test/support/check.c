@@ -1,8 +1,11 @@
 #include "check.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define AND " & "
 
 void fail_at(place at, const char *format, ...)
 {
@@ -24,10 +27,47 @@ void check_status(place at, int status, int expected)
     }
 }
 
-void check_contains(place at, const char *text, const char *part)
+// A decimal point joins digits, so that 1 is not found in 127.0.0.1.
+static bool number_goes_on_before(const char *text, const char *start)
 {
-    if (!strcasestr(text, part)) {
-        fail_at(at, "\"%s\" does not contain \"%s\"", text, part);
+    return start > text && (isalnum((unsigned char)start[-1]) ||
+                            (start[-1] == '.' && start - 1 > text && isdigit((unsigned char)start[-2])));
+}
+
+static bool number_goes_on_at(const char *end)
+{
+    return isxdigit((unsigned char)end[0]) || end[0] == 'x' || (end[0] == '.' && isdigit((unsigned char)end[1]));
+}
+
+static bool contains_fact(const char *text, const char *fact, size_t length)
+{
+    if (length == 0) {
+        return true;
+    }
+    for (const char *at = text; *at != '\0'; at++) {
+        if (strncasecmp(at, fact, length) == 0 &&
+            !(isdigit((unsigned char)fact[0]) && number_goes_on_before(text, at)) &&
+            !(isdigit((unsigned char)fact[length - 1]) && number_goes_on_at(at + length))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool contains(const char *text, const char *facts)
+{
+    for (const char *end; (end = strstr(facts, AND)) != NULL; facts = end + strlen(AND)) {
+        if (!contains_fact(text, facts, (size_t)(end - facts))) {
+            return false;
+        }
+    }
+    return contains_fact(text, facts, strlen(facts));
+}
+
+void check_contains(place at, const char *text, const char *facts)
+{
+    if (!contains(text, facts)) {
+        fail_at(at, "\"%s\" does not contain \"%s\"", text, facts);
     }
 }
 

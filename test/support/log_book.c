@@ -2,7 +2,6 @@
 
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 
 static struct {
     int level;
@@ -36,11 +35,11 @@ void log_book_close(void)
     assert_ok(ucomm_set_log_callback(UCOMM_LOG_ERROR, NULL, NULL));
 }
 
-size_t log_book_count(int level, const char *part)
+size_t log_book_count(int level, const char *facts)
 {
     size_t count = 0;
     for (size_t i = 0; i < written; i++) {
-        count += lines[i].level == level && strcasestr(lines[i].text, part);
+        count += lines[i].level == level && contains(lines[i].text, facts);
     }
     return count;
 }

@@ -9,7 +9,7 @@ void log_book_open(int level);
 
 void log_book_close(void);
 
-// Counts the lines of exactly this level that contain `part`, in any letter case.
-size_t log_book_count(int level, const char *part);
+// Counts the lines of exactly this level that contain the facts: see contains().
+size_t log_book_count(int level, const char *facts);
 
 #endif

@@ -194,13 +194,13 @@ static void an_invoke_that_times_out_before_it_begins_never_runs(const setup *gi
     atomic_size_t calls = 0;
     assert_ok(ucomm_worker_create(NULL, NULL, &worker));
     double start = now_ms();
-    assert_fails(ucomm_worker_invoke(worker, count_call, &calls, 20), UCOMM_E_TIMEOUT, "20 ms");
+    assert_fails(ucomm_worker_invoke(worker, count_call, &calls, 20), UCOMM_E_TIMEOUT, "20");
     assert_between(now_ms() - start, 20, PATIENCE_MS);
 
     gate g = {0};
     assert_ok(ucomm_worker_start_thread(worker));
     gate_hold(&g, worker);
-    assert_fails(ucomm_worker_invoke(worker, count_call, &calls, 5), UCOMM_E_TIMEOUT, "not begun");
+    assert_fails(ucomm_worker_invoke(worker, count_call, &calls, 5), UCOMM_E_TIMEOUT, "begun & 5");
     gate_open(&g);
     assert_invoked(worker, count_call, &calls);
     assert_int_equal(calls, 1);
@@ -221,7 +221,7 @@ static void an_invoke_that_is_stuck_is_reported(const setup *given)
     for (uint32_t timeout_ms = 20; status == UCOMM_E_TIMEOUT && timeout_ms < PATIENCE_MS / 2; timeout_ms *= 2) {
         status = ucomm_worker_invoke(worker, wait_at_gate, &g, timeout_ms);
     }
-    assert_fails(status, UCOMM_E_BUSY, "still running");
+    assert_fails(status, UCOMM_E_BUSY, "running");
     assert_int_equal(g.left, 0);
     gate_open(&g);
     assert_ok(ucomm_worker_destroy(worker));

@@ -12,7 +12,7 @@ static void destroying_a_worker_that_is_stuck_is_reported_and_can_be_repeated(co
     gate_hold(&g, p.loop.worker);
 
     double start = now_ms();
-    assert_fails(ucomm_worker_destroy(p.loop.worker), UCOMM_E_BUSY, "still in a callback");
+    assert_fails(ucomm_worker_destroy(p.loop.worker), UCOMM_E_BUSY, "callback");
     assert_true(now_ms() - start >= 10000);
     assert_int_equal(g.left, 0);
     assert_pending(&received);

@@ -58,7 +58,7 @@ static void the_operation_outlasts_a_wait_that_times_out(const setup *given)
         scene_open(&s, given, has_thread, 0);
         const ucomm_result *result = &(ucomm_result){0};
         double start = now_ms();
-        assert_fails(ucomm_wait(s.waiter, 20, &result), UCOMM_E_TIMEOUT, "20 ms");
+        assert_fails(ucomm_wait(s.waiter, 20, &result), UCOMM_E_TIMEOUT, "20");
         assert_between(now_ms() - start, 20, PATIENCE_MS);
         assert_null(result);
         assert_ok(ucomm_worker_post(s.pair.loop.worker, send_word, &s));
@@ -87,7 +87,7 @@ static void a_wait_with_nothing_pending_is_refused(const setup *given)
     scene_open(&s, given, false, 0);
     assert_ok(ucomm_cancel(s.pair.loop.worker, s.id));
     assert_waited(s.waiter, UCOMM_E_CANCELED);
-    assert_fails(ucomm_wait(s.waiter, 0, NULL), UCOMM_E_STATE, "nothing pending");
+    assert_fails(ucomm_wait(s.waiter, 0, NULL), UCOMM_E_STATE, "pending");
     scene_close(&s);
 }
 
@@ -203,7 +203,7 @@ static void a_second_result_replaces_the_first_with_a_warning(const setup *given
     log_book_open(UCOMM_LOG_WARNING);
     assert_ok(ucomm_worker_run(s.pair.loop.worker));
     log_book_close();
-    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "one operation at a time"), 1);
+    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "waiter & dropped"), 1);
     const ucomm_result *result;
     assert_status(ucomm_wait(s.waiter, 0, &result), UCOMM_E_TIMEOUT);
     assert_int_equal(result->tag, 2);

@@ -55,7 +55,7 @@ static void a_thread_gets_the_cpus_near_a_gpu(const setup *given)
     setenv("HWLOC_XMLFILE", MACHINES "domains.xml", 1);
     assert_binds(ucomm_bind_thread_near_gpu, "0", 2);
     assert_binds(ucomm_bind_thread_near_gpu, "0010:01:00.0", 1);
-    assert_fails(ucomm_bind_thread_near_gpu("2"), UCOMM_E_NOT_FOUND, "no GPU 2");
+    assert_fails(ucomm_bind_thread_near_gpu("2"), UCOMM_E_NOT_FOUND, "GPU 2");
 }
 
 static void a_bad_list_is_named(const setup *given)
@@ -63,10 +63,11 @@ static void a_bad_list_is_named(const setup *given)
     (void)given;
     static const char *const lists[] = {"", "all", "-1", "1-", "1-0", "0,,1", "0,", "0 1", "0x3", "0-99999999999"};
     for (size_t i = 0; i < COUNT(lists); i++) {
-        assert_fails(ucomm_bind_thread(lists[i]), UCOMM_E_INVALID, "is not a list of CPUs");
+        assert_fails(ucomm_bind_thread(lists[i]), UCOMM_E_INVALID, "list");
+        assert_contains(ucomm_last_error(), lists[i]);
     }
-    assert_fails(ucomm_bind_thread("8191"), UCOMM_E_INVALID, "none of the CPUs 8191");
-    assert_fails(ucomm_bind_thread(NULL), UCOMM_E_INVALID, "cpus is NULL");
+    assert_fails(ucomm_bind_thread("8191"), UCOMM_E_INVALID, "CPUs & 8191");
+    assert_fails(ucomm_bind_thread(NULL), UCOMM_E_INVALID, "cpus & NULL");
 }
 
 int main(int argc, char **argv)

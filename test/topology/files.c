@@ -77,8 +77,8 @@ static void domains_tell_equal_bus_numbers_apart(const setup *given)
     assert_ranking(find(topology, "000a:01:00.0"), "mlx5_1:1 switch, mlx5_0:1 machine");
     assert_ranking(find(topology, "0010:01:00.0"), "mlx5_0:1 switch, mlx5_1:1 machine");
     const ucomm_gpu *gpu;
-    assert_fails(ucomm_topology_find_gpu(topology, "01:00.0", &gpu), UCOMM_E_INVALID, "2 GPUs fit");
-    assert_fails(ucomm_topology_find_gpu(topology, "0000:01:00.0", &gpu), UCOMM_E_NOT_FOUND, "no GPU 0000:01:00.0");
+    assert_fails(ucomm_topology_find_gpu(topology, "01:00.0", &gpu), UCOMM_E_INVALID, "2 GPUs");
+    assert_fails(ucomm_topology_find_gpu(topology, "0000:01:00.0", &gpu), UCOMM_E_NOT_FOUND, "0000:01:00.0");
     assert_ok(ucomm_topology_destroy(topology));
 }
 
@@ -137,7 +137,7 @@ static void without_a_gpu_there_are_still_adapters(const setup *given)
     ucomm_topology *topology = load(MACHINES "no-gpu.xml");
     const ucomm_gpu *gpu;
     assert_null(ucomm_topology_gpu(topology, 0));
-    assert_fails(ucomm_topology_find_gpu(topology, "0", &gpu), UCOMM_E_NOT_FOUND, "the machine has 0");
+    assert_fails(ucomm_topology_find_gpu(topology, "0", &gpu), UCOMM_E_NOT_FOUND, "GPU 0 & machine");
     assert_string_equal(ucomm_topology_adapter(topology, 0)->name, "mlx5_0:1");
     assert_string_equal(ucomm_topology_adapter(topology, 0)->pci_address, "0000:00:04.0");
     assert_int_equal(ucomm_topology_adapter(topology, 1)->kind, UCOMM_ADAPTER_NETWORK);
@@ -180,7 +180,7 @@ static void a_hidden_gpu_has_an_address_and_no_index(const setup *given)
     setenv("CUDA_VISIBLE_DEVICES", "2", 1);
     ucomm_topology *topology = load(MACHINES "two-sockets.xml");
     const ucomm_gpu *gpu;
-    assert_fails(ucomm_topology_find_gpu(topology, "1", &gpu), UCOMM_E_NOT_FOUND, "sees 1 with CUDA_VISIBLE_DEVICES=2");
+    assert_fails(ucomm_topology_find_gpu(topology, "1", &gpu), UCOMM_E_NOT_FOUND, "GPU 1 & CUDA_VISIBLE_DEVICES=2");
     assert_int_equal(find(topology, "80:01.0")->index, -1);
     assert_null(ucomm_topology_gpu(topology, -1));
     assert_ok(ucomm_topology_destroy(topology));
@@ -197,12 +197,12 @@ static void a_gpu_is_named_as_people_and_tools_spell_it(const setup *given)
     static const char *const bad[] = {"", "-1", "two", "1x", "c0:", "c0:01.", "0:1c0:01.0", "0:0:c0:01.0", "%s%n"};
     const ucomm_gpu *gpu;
     for (size_t i = 0; i < COUNT(bad); i++) {
-        assert_fails(ucomm_topology_find_gpu(topology, bad[i], &gpu), UCOMM_E_INVALID, "names no GPU");
+        assert_fails(ucomm_topology_find_gpu(topology, bad[i], &gpu), UCOMM_E_INVALID, "PCI & UUID");
     }
-    assert_fails(ucomm_topology_find_gpu(topology, "4294967296", &gpu), UCOMM_E_NOT_FOUND, "the machine has 3");
-    assert_fails(ucomm_topology_find_gpu(topology, "GPU-aaaa", &gpu), UCOMM_E_INVALID, "2 GPUs fit");
-    assert_fails(ucomm_topology_find_gpu(topology, NULL, &gpu), UCOMM_E_INVALID, "name is NULL");
-    assert_fails(ucomm_topology_find_gpu(NULL, "0", &gpu), UCOMM_E_INVALID, "topology is NULL");
+    assert_fails(ucomm_topology_find_gpu(topology, "4294967296", &gpu), UCOMM_E_NOT_FOUND, "4294967296 & 3");
+    assert_fails(ucomm_topology_find_gpu(topology, "GPU-aaaa", &gpu), UCOMM_E_INVALID, "2 GPUs");
+    assert_fails(ucomm_topology_find_gpu(topology, NULL, &gpu), UCOMM_E_INVALID, "name & NULL");
+    assert_fails(ucomm_topology_find_gpu(NULL, "0", &gpu), UCOMM_E_INVALID, "topology & NULL");
     assert_ok(ucomm_topology_destroy(topology));
 }
 
@@ -224,27 +224,27 @@ static void a_missing_or_malformed_file_is_named(const setup *given)
     ucomm_topology *topology;
     assert_fails(ucomm_topology_load(MACHINES "missing.xml", &topology), UCOMM_E_NOT_FOUND, "missing.xml");
     assert_null(topology);
-    assert_fails(ucomm_topology_load("", &topology), UCOMM_E_NOT_FOUND, "cannot be read");
-    assert_fails(ucomm_topology_load(MACHINES, &topology), UCOMM_E_INVALID, "is a directory");
+    assert_fails(ucomm_topology_load("", &topology), UCOMM_E_NOT_FOUND, "No such file");
+    assert_fails(ucomm_topology_load(MACHINES, &topology), UCOMM_E_INVALID, "Is a directory");
     static const char *const cases[][2] = {
-        {"", "is empty"},
-        {"Machine (64GB total)\n", "is not XML"},
-        {"<system version=\"1\"><cpu numaid=\"0\"/></system>", "is an NCCL topology file"},
-        {"\xef\xbb\xbf<?xml version=\"1.0\"?>\n<!-- <topology> -->\n<system\nversion='1'/>", "`lstopo FILE.xml`"},
-        {"<!-- an A100 node -->\r\n<system version=\"1\">", "is an NCCL topology file"},
-        {"<graphs version=\"1\"></graphs>", "is an NCCL graph file"},
-        {"<systems version=\"1\"></systems>", "is not XML"},
-        {"<topology version=\"2.0\"><object type=\"Machine\"", "is not XML"},
-        {"<topology version=\"2.0\"></topology>", "is not XML"},
+        {"", "empty"},
+        {"Machine (64GB total)\n", "XML"},
+        {"<system version=\"1\"><cpu numaid=\"0\"/></system>", "NCCL topology"},
+        {"\xef\xbb\xbf<?xml version=\"1.0\"?>\n<!-- <topology> -->\n<system\nversion='1'/>", "NCCL topology & lstopo"},
+        {"<!-- an A100 node -->\r\n<system version=\"1\">", "NCCL topology"},
+        {"<graphs version=\"1\"></graphs>", "NCCL graph"},
+        {"<systems version=\"1\"></systems>", "XML"},
+        {"<topology version=\"2.0\"><object type=\"Machine\"", "XML"},
+        {"<topology version=\"2.0\"></topology>", "XML"},
         {"<topology version=\"9.0\"><object type=\"Machine\"/></topology>", "--export-xml-flags v2"},
         {"<topology version=\"2.0\">\r\n<object type=\"Machine\" cpuset=\"0x1\"/></topology>",
-         "lacks complete_cpuset=\"...\" in the object on line 2"},
+         "complete_cpuset & line 2"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         assert_fails(load_text(cases[i][0], &topology), UCOMM_E_INVALID, cases[i][1]);
         assert_contains(ucomm_last_error(), "/proc/self/fd/");
     }
-    assert_fails(ucomm_topology_load("/proc/self/exe", &topology), UCOMM_E_INVALID, "not UTF-8 text");
+    assert_fails(ucomm_topology_load("/proc/self/exe", &topology), UCOMM_E_INVALID, "UTF-8");
 }
 
 // Loads no-gpu.xml with every `old` replaced.
@@ -297,14 +297,14 @@ static void a_slip_of_the_hand_is_named_with_its_line(const setup *given)
 {
     (void)given;
     static const char *const slips[][3] = {
-        {"\"Machine\"", "\u201cMachine\u201d", "line 3 has an attribute that is not name=\"value\""},
-        {"\"Machine\"", "Machine", "line 3 has an attribute"},
-        {"\"Machine\"", "\"R&D\"", "line 3 has an entity"},
-        {"\"2.0\">", "\"2.0>", "line 3 has the end of the file or a tag, where a value still lacks its closing quote"},
-        {"<object type=\"Package\"", "socket 0 <object type=\"Package\"", "line 4 has something that is not a tag"},
-        {"<object type=\"Package\"", "<!-- <object type=\"Package\"", "line 4 has something that is not a tag"},
-        {"</topology>", "", "the end of the file, too soon"},
-        {"</topology>", "</topology><topology/>", "more after the end"},
+        {"\"Machine\"", "\u201cMachine\u201d", "line 3 & attribute"},
+        {"\"Machine\"", "Machine", "line 3 & attribute"},
+        {"\"Machine\"", "\"R&D\"", "line 3 & entity"},
+        {"\"2.0\">", "\"2.0>", "line 3 & quote"},
+        {"<object type=\"Package\"", "socket 0 <object type=\"Package\"", "line 4 & tag"},
+        {"<object type=\"Package\"", "<!-- <object type=\"Package\"", "line 4 & tag"},
+        {"</topology>", "", "end & file & soon"},
+        {"</topology>", "</topology><topology/>", "after & end"},
     };
     for (size_t i = 0; i < COUNT(slips); i++) {
         ucomm_topology *topology;

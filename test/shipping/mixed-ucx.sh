@@ -9,7 +9,7 @@ source "$(dirname "$0")/../programs/common.bash"
 
 [[ -n ${UCOMM_TEST_OTHER_BUILD:-} ]] || skip "UCOMM_TEST_OTHER_BUILD does not name a build with another UCX"
 [[ ${2:-} == isolated ]] || skip "making namespaces needs root"
-other=$UCOMM_TEST_OTHER_BUILD/examples
+other=$UCOMM_TEST_OTHER_BUILD
 succeeds "$other/tools/ucomm-info" --json
 json_is ".ucx_version | split(\".\")[:2] != (\"$ucx_version\" | split(\".\")[:2])"
 
@@ -49,15 +49,15 @@ work_together() {
     server_exits 0
 
     # A client that is killed in mid-transfer is reported.
-    start_server "$servers/echo_server" "$host:0" --size 3MiB
-    start_job client.log "${client[@]}" "$clients/echo_client" "$address" --size 3MiB --count 1000000
+    start_server "$servers/examples/echo_server" "$host:0" --size 3MiB
+    start_job client.log "${client[@]}" "$clients/examples/echo_client" "$address" --size 3MiB --count 1000000
     local victim=$!
-    succeeds "${client[@]}" "$clients/echo_client" "$address" --size 3MiB --count 5
+    succeeds "${client[@]}" "$clients/examples/echo_client" "$address" --size 3MiB --count 5
     await "$victim" has_moved_data "$victim" || fail "the client did not start: $(<client.log)"
     kill -KILL "$victim"
     job_exits 137 "$victim" client.log
     await "$server" grep -q dropped "$server_log" || fail "the loss was not reported: $(<"$server_log")"
-    succeeds "${client[@]}" "$clients/echo_client" "$address" --size 3MiB --count 2
+    succeeds "${client[@]}" "$clients/examples/echo_client" "$address" --size 3MiB --count 2
     kill -KILL "$server"
     server_exits 137
 }
@@ -66,11 +66,11 @@ has_moved_data() {
     nsenter --target "$1" --net ss --tcp --info --processes --oneline | grep -E "pid=$1,.*bytes_received:[0-9]{8}" >/dev/null
 }
 
-work_together "$examples" "$other" 127.0.0.1
-work_together "$other" "$examples" 127.0.0.1
-work_together "$examples" "$other" 10.9.0.1
-work_together "$examples" "$other" 10.9.0.1 nsenter --target "$far" --net --mount
-work_together "$other" "$examples" 10.9.0.1 nsenter --target "$far" --net --mount
+work_together "$build_dir" "$other" 127.0.0.1
+work_together "$other" "$build_dir" 127.0.0.1
+work_together "$build_dir" "$other" 10.9.0.1
+work_together "$build_dir" "$other" 10.9.0.1 nsenter --target "$far" --net --mount
+work_together "$other" "$build_dir" 10.9.0.1 nsenter --target "$far" --net --mount
 
 # A group with ranks of both kinds has links of both kinds.
 if ((have_pmix)) && command -v mpirun >/dev/null; then

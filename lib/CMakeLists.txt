@@ -1,33 +1,33 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.c)
+# A file NAME_absent.c stands in for the code that needs an optional dependency.
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c)
 if(UCOMM_HAVE_CUDA)
-    list(FILTER sources EXCLUDE REGEX "/cuda/[a-z_]*absent[.]c$")
+    list(REMOVE_ITEM sources cuda/driver_absent.c)
 else()
-    file(GLOB with_cuda cuda/*.c)
-    list(FILTER with_cuda EXCLUDE REGEX "absent[.]c$")
-    list(REMOVE_ITEM sources ${with_cuda})
+    list(REMOVE_ITEM sources cuda/driver.c)
 endif()
 if(UCOMM_HAVE_HWLOC)
-    list(FILTER sources EXCLUDE REGEX "/topology/hardware_absent[.]c$")
+    list(REMOVE_ITEM sources topology/hardware_absent.c)
 else()
-    list(FILTER sources EXCLUDE REGEX "/topology/hardware[.]c$")
+    list(REMOVE_ITEM sources topology/hardware.c)
 endif()
+set(nccl_sources group/nccl/nccl.c group/nccl/nccl_calls.c)
 if(UCOMM_HAVE_NCCL)
-    list(FILTER sources EXCLUDE REGEX "/group/nccl_absent[.]c$")
-    set_source_files_properties(group/nccl.c group/nccl_calls.c PROPERTIES COMPILE_OPTIONS "-isystem${NCCL_INCLUDE_DIR}")
+    list(REMOVE_ITEM sources group/nccl/nccl_absent.c)
+    set_source_files_properties(${nccl_sources} PROPERTIES COMPILE_OPTIONS "-isystem${NCCL_INCLUDE_DIR}")
 else()
-    list(FILTER sources EXCLUDE REGEX "/group/nccl(_calls)?[.]c$")
+    list(REMOVE_ITEM sources ${nccl_sources})
 endif()
 if(UCOMM_HAVE_PMIX)
-    list(FILTER sources EXCLUDE REGEX "/group/launcher_absent[.]c$")
+    list(REMOVE_ITEM sources group/bootstrap/launcher_absent.c)
     list(TRANSFORM PMIX_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE pmix_options)
-    set_source_files_properties(group/launcher.c PROPERTIES COMPILE_OPTIONS "${pmix_options}")
+    set_source_files_properties(group/bootstrap/launcher.c PROPERTIES COMPILE_OPTIONS "${pmix_options}")
 else()
-    list(FILTER sources EXCLUDE REGEX "/group/launcher[.]c$")
+    list(REMOVE_ITEM sources group/bootstrap/launcher.c)
 endif()
 
 # Without these the reductions are not vectorised. Neither changes a result, or needs a library.
 # Under a sanitizer they are not vectorised either, and clang would warn of that.
-set_source_files_properties(group/arithmetic.c PROPERTIES
+set_source_files_properties(group/collective/arithmetic.c PROPERTIES
     COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;$<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>")
 
 # An object library, so that the tests of internal parts can link the very code that is shipped.

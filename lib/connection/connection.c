@@ -1,8 +1,8 @@
 #include "connection/connection.h"
 
 #include "base/clock.h"
-#include "connection/direct_path.h"
 #include "connection/handshake.h"
+#include "connection/zero_copy_path.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -16,7 +16,7 @@
 
 void connection_break(struct connection *connection, int status, const char *format, ...)
 {
-    if (connection_is_doomed(connection)) {
+    if (connection_is_failing(connection)) {
         return;
     }
     va_list arguments;
@@ -24,23 +24,23 @@ void connection_break(struct connection *connection, int status, const char *for
     vsnprintf(connection->end.cause, sizeof connection->end.cause, format, arguments);
     va_end(arguments);
     connection->end.status = status;
-    task_queue(&connection->worker->engine, &connection->review);
-    connection->events->doomed(connection);
+    task_queue(&connection->worker->engine, &connection->process);
+    connection->events->failing(connection);
 }
 
-static void take_frame(struct frame_socket *socket, const struct frame *frame)
+static void take_frame(struct wire_socket *socket, const struct wire_frame *frame)
 {
     struct connection *connection = CONTAINER_OF(socket, struct connection, socket);
-    if (connection_is_doomed(connection)) {
+    if (connection_is_failing(connection)) {
         return;
     }
     if (connection->state != CONNECTION_OPEN) {
         handshake_take(connection, frame);
-    } else if (frame->type >= FRAME_MESSAGE && connection->link_kind == UCOMM_LINK_SOCKET) {
+    } else if (frame->type >= WIRE_EAGER && connection->link_kind == UCOMM_LINK_SOCKET) {
         connection->client->take_frame(connection->client, frame);
-    } else if (frame_is_of_link_setup(frame)) {
-        direct_path_take(connection, frame);
-    } else if (frame->type != FRAME_HEARTBEAT && !connection->events->take_frame(connection, frame)) {
+    } else if (wire_is_of_link_setup(frame)) {
+        zero_copy_path_take(connection, frame);
+    } else if (frame->type != WIRE_HEARTBEAT && !connection->events->take_frame(connection, frame)) {
         connection_break(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of the unknown or unexpected type %u",
                          frame->type);
     }
@@ -61,10 +61,10 @@ static void conclude(struct connection *connection)
     struct failure failure;
     const struct failure *broken_link = link_failure(connection);
     connection->peer_is_gone = true;
-    if (connection->liveness.verdict != NULL) {
-        connection_break(connection, UCOMM_E_PEER_LOST, "%s", connection->liveness.verdict);
+    if (connection->liveness.cause != NULL) {
+        connection_break(connection, UCOMM_E_PEER_LOST, "%s", connection->liveness.cause);
     } else if (connection->socket.has_ended || broken_link == NULL) {
-        frame_socket_explain_end(&connection->socket, &failure);
+        wire_socket_explain_end(&connection->socket, &failure);
         connection_break(connection, failure.status, "%s", failure.cause);
     } else {
         connection_break(connection,
@@ -78,7 +78,7 @@ static void linger_passed(struct timer *timer)
     struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
     link_drain(connection->link);
     if (connection->socket.has_ended && connection->link->packets_taken != connection->packets_before_linger) {
-        task_queue(&connection->worker->engine, &connection->review);
+        task_queue(&connection->worker->engine, &connection->process);
     } else {
         conclude(connection);
     }
@@ -91,7 +91,7 @@ static void linger(struct connection *connection, uint64_t duration)
     timer_start(&connection->worker->engine, &connection->timer, clock_now() + duration);
 }
 
-static void review_after_socket_end(struct connection *connection)
+static void process_after_socket_end(struct connection *connection)
 {
     /* Writing to a dead peer's socket would reset it, and discard what it had sent. */
     connection->link->is_muted = true;
@@ -105,13 +105,13 @@ static void review_after_socket_end(struct connection *connection)
     }
 }
 
-static void review_open(struct connection *connection)
+static void process_open(struct connection *connection)
 {
-    direct_path_review(connection);
+    zero_copy_path_process(connection);
     const struct failure *broken_link = link_failure(connection);
     if (connection->socket.has_ended) {
-        review_after_socket_end(connection);
-    } else if (connection->liveness.verdict != NULL) {
+        process_after_socket_end(connection);
+    } else if (connection->liveness.cause != NULL) {
         link_drain(connection->link);
         conclude(connection);
     } else if (broken_link != NULL && !timer_is_running(&connection->timer)) {
@@ -130,20 +130,20 @@ static void tear_down(struct connection *connection)
     handshake_stop(connection);
     link_setup_stop(&connection->cuda_ipc);
     link_setup_stop(&connection->data);
-    frame_socket_close(&connection->socket);
-    task_cancel(&connection->review);
+    wire_socket_close(&connection->socket);
+    task_cancel(&connection->process);
     connection->events->ended(connection);
 }
 
-static void review(struct task *task)
+static void process(struct task *task)
 {
-    struct connection *connection = CONTAINER_OF(task, struct connection, review);
-    if (!connection_is_doomed(connection) && connection->state != CONNECTION_OPEN) {
-        handshake_review(connection);
-    } else if (!connection_is_doomed(connection)) {
-        review_open(connection);
+    struct connection *connection = CONTAINER_OF(task, struct connection, process);
+    if (!connection_is_failing(connection) && connection->state != CONNECTION_OPEN) {
+        handshake_process(connection);
+    } else if (!connection_is_failing(connection)) {
+        process_open(connection);
     }
-    if (connection_is_doomed(connection)) {
+    if (connection_is_failing(connection)) {
         tear_down(connection);
     }
 }
@@ -153,6 +153,6 @@ void connection_init(struct connection *connection, ucomm_worker *worker, const 
 {
     *connection = (struct connection){
         .worker = worker, .events = events, .client = client, .settings = *settings, .peer_text = "a peer"};
-    task_init(&connection->review, review);
-    frame_socket_init(&connection->socket, &worker->engine, take_frame, &connection->review);
+    task_init(&connection->process, process);
+    wire_socket_init(&connection->socket, &worker->engine, take_frame, &connection->process);
 }

@@ -6,11 +6,11 @@
 #ifndef UCOMM_CONNECTION_CONNECTION_H
 #define UCOMM_CONNECTION_CONNECTION_H
 
-#include "connection/dialer.h"
 #include "connection/hello.h"
 #include "connection/link_setup.h"
 #include "connection/liveness.h"
 #include "connection/settings.h"
+#include "net/dialer.h"
 
 enum connection_state {
     CONNECTION_DIALING,
@@ -34,11 +34,12 @@ enum expectation {
 struct connection_events {
     void (*greeted)(struct connection *connection); /* only on the listener's side */
     void (*opened)(struct connection *connection);
-    void (*direct_path_settled)(struct connection *connection);
-    bool (*take_frame)(struct connection *connection, const struct frame *frame); /* false if it breaks the protocol */
-    void (*flushed)(struct connection *connection); /* nothing waits to be written to the socket */
+    void (*zero_copy_path_settled)(struct connection *connection);
+    bool (*take_frame)(struct connection *connection,
+                       const struct wire_frame *frame); /* false if it breaks the protocol */
+    void (*flushed)(struct connection *connection);     /* nothing waits to be written to the socket */
     enum expectation (*expectation)(struct connection *connection);
-    void (*doomed)(struct connection *connection);
+    void (*failing)(struct connection *connection);
     void (*ended)(struct connection *connection); /* exactly once; no link touches any buffer again */
 };
 
@@ -48,12 +49,12 @@ struct connection {
     ucomm_worker *worker;
     enum connection_state state;
     struct link *link; /* set while it is open */
-    struct task review;
+    struct task process;
     const struct connection_events *events;
     struct link_client *client;
     ucomm_endpoint_options settings;
 
-    struct frame_socket socket;
+    struct wire_socket socket;
     struct dialer *dialer;
     uint64_t deadline; /* of the handshake */
     struct timer timer;
@@ -105,7 +106,7 @@ void connection_refuse(struct connection *connection, int status, const char *re
 /* Ends it without waiting. The first cause stands. */
 PRINTF_LIKE(3) void connection_break(struct connection *connection, int status, const char *format, ...);
 
-static inline bool connection_is_doomed(const struct connection *connection)
+static inline bool connection_is_failing(const struct connection *connection)
 {
     return connection->end.status != UCOMM_OK;
 }

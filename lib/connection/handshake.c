@@ -53,7 +53,7 @@ static void take_socket(struct connection *connection, int fd)
     if (connection->remote.any.sa_family != AF_UNSPEC) {
         socket_address_format(&connection->remote, connection->peer_text);
     }
-    frame_socket_open(&connection->socket, fd);
+    wire_socket_open(&connection->socket, fd);
 }
 
 static void say_hello(struct connection *connection)
@@ -70,8 +70,8 @@ static void say_hello(struct connection *connection)
         socket_address_port(connection->ours.is_listener ? &connection->remote : &connection->local);
     connection->ours.identity = identity_of_this_thread();
     uint8_t bytes[HELLO_SIZE];
-    struct frame frame = hello_encode(&connection->ours, bytes);
-    frame_socket_send(&connection->socket, &frame);
+    struct wire_frame frame = hello_encode(&connection->ours, bytes);
+    wire_socket_send(&connection->socket, &frame);
 }
 
 static void dialed(void *owner, int fd)
@@ -149,17 +149,17 @@ static void become_open(struct connection *connection)
              connection->peer_text, connection->transports, connection->link_reason[0] != '\0' ? "; " : "",
              connection->link_reason);
     connection->events->opened(connection);
-    task_queue(&connection->worker->engine, &connection->review);
+    task_queue(&connection->worker->engine, &connection->process);
 }
 
 /* At once, since the peer's very next frame may belong to the next attempt or to the open connection. */
 static void follow_attempt(struct connection *connection)
 {
-    while (!connection_is_doomed(connection) &&
+    while (!connection_is_failing(connection) &&
            (connection->data.state == SETUP_IDLE || connection->data.state == SETUP_FAILED)) {
         link_choice_try_next(connection);
     }
-    if (connection->data.state == SETUP_UP && !connection_is_doomed(connection)) {
+    if (connection->data.state == SETUP_UP && !connection_is_failing(connection)) {
         become_open(connection);
     }
 }
@@ -168,7 +168,7 @@ void connection_assume_peer_ready(struct connection *connection)
 {
     struct link_setup *setup = &connection->data;
     if (connection->state == CONNECTION_LINKING && setup->state == SETUP_RUNNING && setup->step == SAID_READY) {
-        link_setup_take(setup, &(struct frame){.type = FRAME_LINK_READY, .word = setup->id});
+        link_setup_take(setup, &(struct wire_frame){.type = WIRE_LINK_READY, .word = setup->id});
         follow_attempt(connection);
     }
 }
@@ -188,13 +188,13 @@ void connection_admit(struct connection *connection)
 
 void connection_refuse(struct connection *connection, int status, const char *reason)
 {
-    uint8_t bytes[VERDICT_SIZE_MAX];
-    struct frame frame = refusal_encode(status, reason, bytes);
-    frame_socket_send(&connection->socket, &frame);
+    uint8_t bytes[WIRE_STATUS_SIZE_MAX];
+    struct wire_frame frame = refusal_encode(status, reason, bytes);
+    wire_socket_send(&connection->socket, &frame);
     connection_break(connection, status, "turned away: %s", reason);
 }
 
-static void take_hello(struct connection *connection, const struct frame *frame)
+static void take_hello(struct connection *connection, const struct wire_frame *frame)
 {
     struct failure failure;
     int status = hello_decode(frame, &connection->theirs, &failure);
@@ -217,11 +217,11 @@ static void take_hello(struct connection *connection, const struct frame *frame)
     }
 }
 
-void handshake_take(struct connection *connection, const struct frame *frame)
+void handshake_take(struct connection *connection, const struct wire_frame *frame)
 {
     if (connection->state == CONNECTION_GREETING) {
         take_hello(connection, frame);
-    } else if (connection->state == CONNECTION_LINKING && frame_is_of_link_setup(frame)) {
+    } else if (connection->state == CONNECTION_LINKING && wire_is_of_link_setup(frame)) {
         follow_attempt(connection); /* its timer may have failed it since the last review */
         link_setup_take(&connection->data, frame);
         follow_attempt(connection);
@@ -234,16 +234,16 @@ void handshake_take(struct connection *connection, const struct frame *frame)
 static void take_socket_end(struct connection *connection)
 {
     struct failure failure;
-    struct frame_socket *socket = &connection->socket;
+    struct wire_socket *socket = &connection->socket;
     if (socket->error == EPROTO ||
         (connection->state == CONNECTION_GREETING && socket->reads > 0 && !connection->is_misdirected)) {
         connection_break(connection, UCOMM_E_PROTOCOL, "the peer is not a libucomm");
     } else if (socket->error == ENOMEM || connection->dialer == NULL) {
-        frame_socket_explain_end(socket, &failure);
+        wire_socket_explain_end(socket, &failure);
         connection_break(connection, failure.status, "%s during the handshake", failure.cause);
     } else {
         /* A port mapper takes connections for a server that is not there yet, and then hangs up. */
-        frame_socket_close(socket);
+        wire_socket_close(socket);
         connection->state = CONNECTION_DIALING;
         failure_record(&failure, UCOMM_E_REFUSED, "%s %s", connection->peer_text,
                        connection->is_misdirected ? "is another listener than the address names, which has gone"
@@ -253,7 +253,7 @@ static void take_socket_end(struct connection *connection)
     }
 }
 
-void handshake_review(struct connection *connection)
+void handshake_process(struct connection *connection)
 {
     if (connection->socket.has_ended) {
         take_socket_end(connection);

@@ -4,8 +4,8 @@
 
 #include "connection/connection.h"
 
-void handshake_take(struct connection *connection, const struct frame *frame);
-void handshake_review(struct connection *connection);
+void handshake_take(struct connection *connection, const struct wire_frame *frame);
+void handshake_process(struct connection *connection);
 void handshake_stop(struct connection *connection);
 
 #endif

@@ -22,7 +22,7 @@ enum {
     AT_MAX_FRAMES = 88,
 };
 
-struct frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SIZE])
+struct wire_frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SIZE])
 {
     memset(bytes, 0, HELLO_SIZE);
     store_le(bytes + AT_NEWEST_VERSION, 2, WIRE_VERSION);
@@ -41,25 +41,26 @@ struct frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SIZE])
     store_le(bytes + AT_LISTENER_ID, 8, hello->listener_id);
     store_le(bytes + AT_MAX_LENGTH, 8, hello->max_length);
     store_le(bytes + AT_MAX_FRAMES, 4, hello->max_frames);
-    return (struct frame){.type = FRAME_HELLO, .length = HELLO_SIZE, .word = MAGIC, .payload = bytes};
+    return (struct wire_frame){.type = WIRE_HELLO, .length = HELLO_SIZE, .word = MAGIC, .payload = bytes};
 }
 
-struct frame verdict_encode(enum frame_type type, uint64_t word, int status, const char *text,
-                            uint8_t bytes[VERDICT_SIZE_MAX])
+struct wire_frame wire_status_encode(enum wire_type type, uint64_t word, int status, const char *text,
+                                     uint8_t bytes[WIRE_STATUS_SIZE_MAX])
 {
-    size_t length = strnlen(text, VERDICT_TEXT_MAX);
+    size_t length = strnlen(text, WIRE_STATUS_TEXT_MAX);
     store_le(bytes, 4, (uint64_t)-status);
     copy_bytes(bytes + 4, text, length);
-    return (struct frame){.type = (uint8_t)type, .length = (uint32_t)(4 + length), .word = word, .payload = bytes};
+    return (struct wire_frame){.type = (uint8_t)type, .length = (uint32_t)(4 + length), .word = word, .payload = bytes};
 }
 
-int verdict_decode(const struct frame *frame, int usual, const int *others, const char *lead, struct failure *failure)
+int wire_status_decode(const struct wire_frame *frame, int usual, const int *others, const char *lead,
+                       struct failure *failure)
 {
     if (frame->length < 4) {
         return FAIL(failure, usual, "%s: no reason given", lead);
     }
     char text[CAUSE_MAX];
-    text_copy_printable(text, sizeof text, frame->payload + 4, smaller(frame->length - 4, VERDICT_TEXT_MAX));
+    text_copy_printable(text, sizeof text, frame->payload + 4, smaller(frame->length - 4, WIRE_STATUS_TEXT_MAX));
     int status = usual;
     for (const int *other = others; *other != 0; other++) {
         status = load_le(frame->payload, 4) == (uint64_t) - *other ? *other : status;
@@ -67,33 +68,33 @@ int verdict_decode(const struct frame *frame, int usual, const int *others, cons
     return FAIL(failure, status, "%s: %s", lead, text);
 }
 
-int refusal_decode(const struct frame *frame, struct failure *failure)
+int refusal_decode(const struct wire_frame *frame, struct failure *failure)
 {
     static const int others[] = {UCOMM_E_PROTOCOL, UCOMM_E_NOT_FOUND, 0};
-    return verdict_decode(frame, UCOMM_E_REFUSED, others, "the listener refused", failure);
+    return wire_status_decode(frame, UCOMM_E_REFUSED, others, "the listener refused", failure);
 }
 
-struct frame refusal_encode(int status, const char *reason, uint8_t bytes[VERDICT_SIZE_MAX])
+struct wire_frame refusal_encode(int status, const char *reason, uint8_t bytes[WIRE_STATUS_SIZE_MAX])
 {
-    return verdict_encode(FRAME_REFUSAL, MAGIC, status, reason, bytes);
+    return wire_status_encode(WIRE_REFUSAL, MAGIC, status, reason, bytes);
 }
 
-struct frame link_failure_encode(uint64_t link, const struct failure *failure, uint8_t bytes[VERDICT_SIZE_MAX])
+struct wire_frame link_failure_encode(uint64_t link, const struct failure *failure, uint8_t bytes[WIRE_STATUS_SIZE_MAX])
 {
-    return verdict_encode(FRAME_LINK_FAILED, link, failure->status, failure->cause, bytes);
+    return wire_status_encode(WIRE_LINK_FAILED, link, failure->status, failure->cause, bytes);
 }
 
-void link_failure_decode(const struct frame *frame, struct failure *failure)
+void link_failure_decode(const struct wire_frame *frame, struct failure *failure)
 {
-    verdict_decode(frame, UCOMM_E_UNREACHABLE, (const int[]){UCOMM_E_NO_RESOURCE, 0}, "at the peer", failure);
+    wire_status_decode(frame, UCOMM_E_UNREACHABLE, (const int[]){UCOMM_E_NO_RESOURCE, 0}, "at the peer", failure);
 }
 
-bool hello_has_magic(const struct frame *frame)
+bool hello_has_magic(const struct wire_frame *frame)
 {
-    return frame->word == MAGIC && (frame->type == FRAME_HELLO || frame->type == FRAME_REFUSAL);
+    return frame->word == MAGIC && (frame->type == WIRE_HELLO || frame->type == WIRE_REFUSAL);
 }
 
-static int check_versions(const struct frame *frame, struct failure *failure)
+static int check_versions(const struct wire_frame *frame, struct failure *failure)
 {
     if (frame->length < AT_ROLE) {
         return FAIL(failure, UCOMM_E_PROTOCOL, "the hello has no wire version");
@@ -107,12 +108,12 @@ static int check_versions(const struct frame *frame, struct failure *failure)
     return UCOMM_OK;
 }
 
-int hello_decode(const struct frame *frame, struct hello *hello, struct failure *failure)
+int hello_decode(const struct wire_frame *frame, struct hello *hello, struct failure *failure)
 {
     if (!hello_has_magic(frame)) {
         return FAIL(failure, UCOMM_E_PROTOCOL, "the peer is not a libucomm");
     }
-    if (frame->type == FRAME_REFUSAL) {
+    if (frame->type == WIRE_REFUSAL) {
         return refusal_decode(frame, failure);
     }
     int status = check_versions(frame, failure);
@@ -145,14 +146,15 @@ int hello_decode(const struct frame *frame, struct hello *hello, struct failure 
     return UCOMM_OK;
 }
 
-struct frame link_address_encode(uint64_t link, uint64_t geometry, uint8_t *bytes, size_t size)
+struct wire_frame link_address_encode(uint64_t link, uint64_t geometry, uint8_t *bytes, size_t size)
 {
     store_le(bytes + 8, 8, geometry);
     store_le(bytes, 8, checksum(bytes + 8, size - 8));
-    return (struct frame){.type = FRAME_LINK_ADDRESS, .length = (uint32_t)size, .word = link, .payload = bytes};
+    return (struct wire_frame){.type = WIRE_LINK_ADDRESS, .length = (uint32_t)size, .word = link, .payload = bytes};
 }
 
-int link_address_decode(const struct frame *frame, uint64_t geometry, const uint8_t **address, struct failure *failure)
+int link_address_decode(const struct wire_frame *frame, uint64_t geometry, const uint8_t **address,
+                        struct failure *failure)
 {
     if (frame->length <= LINK_ADDRESS_PREFIX_SIZE ||
         load_le(frame->payload, 8) != checksum(frame->payload + 8, frame->length - 8)) {

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "connection/interfaces.h"
 #include "connection/rdmacm.h"
+#include "net/interfaces.h"
 
 static const struct candidate {
     unsigned id;
@@ -117,7 +117,7 @@ static void attempt(struct connection *connection, const struct candidate *candi
     struct ucx_link_request request = {.worker = connection->worker,
                                        .kind = candidate->kind,
                                        .client = connection->client,
-                                       .on_change = &connection->review};
+                                       .on_change = &connection->process};
     struct failure failure;
     if ((candidate->id == UCOMM_LINK_SHARED_MEMORY && check_same_host(connection, &failure) != UCOMM_OK) ||
         (candidate->id == LINK_RDMACM && rdmacm_plan(connection, &request, &failure) != UCOMM_OK) ||

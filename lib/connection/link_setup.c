@@ -23,9 +23,9 @@ static void mark_failed(struct link_setup *setup)
 /* With the cause in setup->failure. */
 static void give_up(struct link_setup *setup)
 {
-    uint8_t bytes[VERDICT_SIZE_MAX];
-    struct frame frame = link_failure_encode(setup->id, &setup->failure, bytes);
-    frame_socket_send(setup->socket, &frame);
+    uint8_t bytes[WIRE_STATUS_SIZE_MAX];
+    struct wire_frame frame = link_failure_encode(setup->id, &setup->failure, bytes);
+    wire_socket_send(setup->socket, &frame);
     mark_failed(setup);
 }
 
@@ -53,8 +53,8 @@ static int say_address(struct link_setup *setup)
     int status = byte_queue_push(&bytes, room, sizeof room) ? ucx_link_address(setup->link, &bytes, &setup->failure)
                                                             : FAIL_NO_MEMORY(&setup->failure);
     if (status == UCOMM_OK) {
-        struct frame frame = link_address_encode(setup->id, geometry(setup->link), bytes.memory, bytes.size);
-        frame_socket_send(setup->socket, &frame);
+        struct wire_frame frame = link_address_encode(setup->id, geometry(setup->link), bytes.memory, bytes.size);
+        wire_socket_send(setup->socket, &frame);
     }
     byte_queue_clear(&bytes);
     return status;
@@ -63,16 +63,16 @@ static int say_address(struct link_setup *setup)
 static void say_ready(struct link_setup *setup)
 {
     timer_stop(setup->socket->engine, &setup->timer);
-    frame_socket_signal(setup->socket, FRAME_LINK_READY, setup->id);
+    wire_socket_signal(setup->socket, WIRE_LINK_READY, setup->id);
     setup->step = SAID_READY;
 }
 
-static void reset(struct link_setup *setup, struct frame_socket *socket, unsigned id)
+static void reset(struct link_setup *setup, struct wire_socket *socket, unsigned id)
 {
     *setup = (struct link_setup){.socket = socket, .id = id, .state = SETUP_RUNNING, .timer.expire = took_too_long};
 }
 
-void link_setup_decline(struct link_setup *setup, struct frame_socket *socket, unsigned id,
+void link_setup_decline(struct link_setup *setup, struct wire_socket *socket, unsigned id,
                         const struct failure *failure)
 {
     reset(setup, socket, id);
@@ -80,7 +80,7 @@ void link_setup_decline(struct link_setup *setup, struct frame_socket *socket, u
     give_up(setup);
 }
 
-void link_setup_start(struct link_setup *setup, struct frame_socket *socket, unsigned id,
+void link_setup_start(struct link_setup *setup, struct wire_socket *socket, unsigned id,
                       const struct ucx_link_request *request, uint64_t deadline)
 {
     reset(setup, socket, id);
@@ -107,7 +107,7 @@ static bool has_link_failed(const struct link_setup *setup)
 static void take_steps(struct link_setup *setup)
 {
     if (setup->step == SAID_ADDRESS && !has_link_failed(setup) && ucx_link_is_flushed(setup->link)) {
-        frame_socket_signal(setup->socket, FRAME_LINK_FLUSHED, setup->id);
+        wire_socket_signal(setup->socket, WIRE_LINK_FLUSHED, setup->id);
         setup->step = SAID_FLUSHED;
     }
     if (setup->step == SAID_FLUSHED && !has_link_failed(setup) && setup->peer_is_flushed) {
@@ -136,7 +136,7 @@ void link_setup_advance(struct link_setup *setup)
     }
 }
 
-static void take_address(struct link_setup *setup, const struct frame *frame)
+static void take_address(struct link_setup *setup, const struct wire_frame *frame)
 {
     const uint8_t *address;
     if (setup->step != SAID_ADDRESS || setup->has_peer_address) {
@@ -150,16 +150,16 @@ static void take_address(struct link_setup *setup, const struct frame *frame)
     }
 }
 
-void link_setup_take(struct link_setup *setup, const struct frame *frame)
+void link_setup_take(struct link_setup *setup, const struct wire_frame *frame)
 {
     if (setup->state != SETUP_RUNNING || frame->word != setup->id) {
         return;
     }
-    if (frame->type == FRAME_LINK_ADDRESS) {
+    if (frame->type == WIRE_LINK_ADDRESS) {
         take_address(setup, frame);
-    } else if (frame->type == FRAME_LINK_FLUSHED) {
+    } else if (frame->type == WIRE_LINK_FLUSHED) {
         setup->peer_is_flushed = true;
-    } else if (frame->type == FRAME_LINK_READY) {
+    } else if (frame->type == WIRE_LINK_READY) {
         setup->peer_is_ready = true;
     } else {
         link_failure_decode(frame, &setup->failure);

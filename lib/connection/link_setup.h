@@ -6,8 +6,8 @@
 #ifndef UCOMM_CONNECTION_LINK_SETUP_H
 #define UCOMM_CONNECTION_LINK_SETUP_H
 
-#include "link/frame_socket.h"
 #include "link/ucx_link.h"
+#include "net/wire_socket.h"
 
 /* Frames name the attempt by its UCOMM_LINK_* value, or by one of these. */
 #define LINK_CUDA_IPC 16
@@ -21,7 +21,7 @@ enum setup_state {
 };
 
 struct link_setup {
-    struct frame_socket *socket;
+    struct wire_socket *socket;
     unsigned id;
     enum setup_state state;
     enum {
@@ -40,15 +40,15 @@ struct link_setup {
 
 /* `deadline` may be 0 for none. The socket link uses only the request's client. None of these may be called from a
  * poller while the attempt is running. */
-void link_setup_start(struct link_setup *setup, struct frame_socket *socket, unsigned id,
+void link_setup_start(struct link_setup *setup, struct wire_socket *socket, unsigned id,
                       const struct ucx_link_request *request, uint64_t deadline);
 
 /* Fails an attempt without making it. */
-void link_setup_decline(struct link_setup *setup, struct frame_socket *socket, unsigned id,
+void link_setup_decline(struct link_setup *setup, struct wire_socket *socket, unsigned id,
                         const struct failure *failure);
 
-/* Takes a FRAME_LINK_* frame. One of another attempt is stale, and ignored. */
-void link_setup_take(struct link_setup *setup, const struct frame *frame);
+/* Takes a WIRE_LINK_* frame. One of another attempt is stale, and ignored. */
+void link_setup_take(struct link_setup *setup, const struct wire_frame *frame);
 
 /* Call when the socket's on_change task runs. */
 void link_setup_advance(struct link_setup *setup);

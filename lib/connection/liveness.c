@@ -19,20 +19,21 @@
 #define KEEPALIVE_PROBES 127
 
 /* On a common grid, so that thousands of connections wake the loop together. */
-static void look_again(struct liveness *liveness, struct vigil *vigil)
+static void look_again(struct liveness *liveness, struct watchdog *watchdog)
 {
-    vigil->due_turn = clock_now() / vigil->period + 1;
-    timer_start(liveness->socket->engine, &vigil->timer, vigil->due_turn * vigil->period);
+    watchdog->due_turn = clock_now() / watchdog->period + 1;
+    timer_start(liveness->socket->engine, &watchdog->timer, watchdog->due_turn * watchdog->period);
 }
 
-static void look(struct liveness *liveness, struct vigil *vigil, uint64_t count, unsigned limit, const char *verdict)
+static void look(struct liveness *liveness, struct watchdog *watchdog, uint64_t count, unsigned limit,
+                 const char *cause)
 {
-    vigil->silent_looks = count == vigil->last_count ? vigil->silent_looks + 1 : 0;
-    vigil->last_count = count;
-    if (vigil->silent_looks < limit) {
-        look_again(liveness, vigil);
+    watchdog->silent_looks = count == watchdog->last_count ? watchdog->silent_looks + 1 : 0;
+    watchdog->last_count = count;
+    if (watchdog->silent_looks < limit) {
+        look_again(liveness, watchdog);
     } else {
-        liveness->verdict = verdict;
+        liveness->cause = cause;
         task_queue(liveness->socket->engine, liveness->socket->on_change);
     }
 }
@@ -67,17 +68,18 @@ static void beat(struct timer *timer)
 {
     struct liveness *liveness = CONTAINER_OF(timer, struct liveness, own_heartbeat.timer);
     if (liveness->socket->output.size == 0) {
-        frame_socket_signal(liveness->socket, FRAME_HEARTBEAT, 0);
+        wire_socket_signal(liveness->socket, WIRE_HEARTBEAT, 0);
     }
     look_again(liveness, &liveness->own_heartbeat);
 }
 
-static void start_vigil(struct liveness *liveness, struct vigil *vigil, uint32_t timeout_ms,
-                        void (*expire)(struct timer *timer))
+static void start_watchdog(struct liveness *liveness, struct watchdog *watchdog, uint32_t timeout_ms,
+                           void (*expire)(struct timer *timer))
 {
     if (timeout_ms != 0) {
-        *vigil = (struct vigil){.timer.expire = expire, .period = span_of_timeout(timeout_ms) / LOOKS_PER_TIMEOUT};
-        look_again(liveness, vigil);
+        *watchdog =
+            (struct watchdog){.timer.expire = expire, .period = span_of_timeout(timeout_ms) / LOOKS_PER_TIMEOUT};
+        look_again(liveness, watchdog);
     }
 }
 
@@ -90,18 +92,18 @@ static void start_keepalive(int fd, uint64_t timeout_ms)
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
-void liveness_start(struct liveness *liveness, struct frame_socket *socket, const struct link *link,
+void liveness_start(struct liveness *liveness, struct wire_socket *socket, const struct link *link,
                     const struct hello *ours, const struct hello *theirs)
 {
     *liveness =
         (struct liveness){.socket = socket, .link = link, .is_relayed = ours->client_port != theirs->client_port};
     /* A side with data waiting sends no probes and depends on the other's, so both keep the quicker pace. */
     start_keepalive(socket->watch.fd, smaller(ours->partition_timeout_ms, theirs->partition_timeout_ms));
-    start_vigil(liveness, &liveness->segments, ours->partition_timeout_ms, look_at_segments);
-    start_vigil(liveness, &liveness->frames, ours->heartbeat_timeout_ms, look_at_frames);
+    start_watchdog(liveness, &liveness->segments, ours->partition_timeout_ms, look_at_segments);
+    start_watchdog(liveness, &liveness->frames, ours->heartbeat_timeout_ms, look_at_frames);
     /* Keepalive probes end at a relay. Only data that it cannot deliver makes it notice a cut beyond it. */
     uint32_t pace_ms = OR_DEFAULT(theirs->heartbeat_timeout_ms, liveness->is_relayed ? ours->partition_timeout_ms : 0);
-    start_vigil(liveness, &liveness->own_heartbeat, pace_ms, beat);
+    start_watchdog(liveness, &liveness->own_heartbeat, pace_ms, beat);
 }
 
 uint32_t liveness_round_trip_us(const struct liveness *liveness)

@@ -7,11 +7,11 @@
 #define UCOMM_CONNECTION_LIVENESS_H
 
 #include "connection/hello.h"
-#include "link/frame_socket.h"
 #include "link/link.h"
+#include "net/wire_socket.h"
 
 /* Silence is counted in looks, so that a stall of our own loop is not blamed on the peer. */
-struct vigil {
+struct watchdog {
     struct timer timer;
     uint64_t period;
     uint64_t due_turn; /* the time of the next look, in periods */
@@ -20,16 +20,16 @@ struct vigil {
 };
 
 struct liveness {
-    struct frame_socket *socket;
+    struct wire_socket *socket;
     const struct link *link;
     bool is_relayed;
-    struct vigil segments;
-    struct vigil frames;
-    struct vigil own_heartbeat;
-    const char *verdict; /* set, and the socket's on_change queued, once the peer is given up */
+    struct watchdog segments;
+    struct watchdog frames;
+    struct watchdog own_heartbeat;
+    const char *cause; /* set, and the socket's on_change queued, once the peer is given up */
 };
 
-void liveness_start(struct liveness *liveness, struct frame_socket *socket, const struct link *link,
+void liveness_start(struct liveness *liveness, struct wire_socket *socket, const struct link *link,
                     const struct hello *ours, const struct hello *theirs);
 
 /* The shortest that the kernel has seen. 0 if it does not say, or if it reaches only as far as a relay. */

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Of operations that did not succeed. */
-struct mishaps {
+struct error_counts {
     uint64_t timed_out;
     uint64_t canceled;
     uint64_t failed;

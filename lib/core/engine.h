@@ -41,7 +41,7 @@ struct poller {
     struct list node;
     struct engine *engine;
     bool (*poll)(struct poller *poller); /* whether it did anything; it may stop itself, but no other poller */
-    bool (*rest)(struct poller *poller); /* false if it could not arrange to be woken */
+    bool (*arm)(struct poller *poller);  /* false if it could not arrange to be woken */
     struct watch wakeup;                 /* optional; see poller_watch */
     bool has_worked;
     uint64_t bytes; /* moved since the last look at the clock */
@@ -187,7 +187,7 @@ void watch_stop(struct engine *engine, struct watch *watch);
 bool watch_is_ready(const struct watch *watch);
 
 void poller_init(struct poller *poller, struct engine *engine, bool (*poll)(struct poller *poller),
-                 bool (*rest)(struct poller *poller));
+                 bool (*arm)(struct poller *poller));
 
 /* Wakes the poller whenever `fd` is readable. Returns 0 or an errno value. */
 int poller_watch(struct poller *poller, int fd);

@@ -256,14 +256,14 @@ void operation_succeed_at_once(struct operation *operation, struct operation_own
     task_queue(owner->engine, &operation->task);
 }
 
-OFF_HOT_PATH static void count_mishap(struct mishaps *mishaps, int status)
+OFF_HOT_PATH static void count_error(struct error_counts *errors, int status)
 {
     if (status == UCOMM_E_TIMEOUT) {
-        mishaps->timed_out++;
+        errors->timed_out++;
     } else if (status == UCOMM_E_CANCELED) {
-        mishaps->canceled++;
+        errors->canceled++;
     } else {
-        mishaps->failed++;
+        errors->failed++;
     }
 }
 
@@ -273,8 +273,8 @@ void operation_finish(struct operation *operation, int status, const char *cause
     timer_stop(owner->engine, &operation->deadline);
     /* One that cannot be aborted only watches, and its status is news rather than a failure. */
     if (status != UCOMM_OK && !operation->kind->is_hidden && operation->kind->abort != NULL) {
-        count_mishap(&owner->mishaps, status);
-        count_mishap(&owner->pool->mishaps, status);
+        count_error(&owner->errors, status);
+        count_error(&owner->pool->errors, status);
     }
     operation->name = operation->kind->name;
     operation->kind = NULL;

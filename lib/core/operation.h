@@ -39,7 +39,7 @@ struct operation_pool {
     unsigned char **slabs;
     uint32_t slab_count;
     ucomm_op_id first_id;
-    struct mishaps mishaps;
+    struct error_counts errors;
     ucomm_result plain_success; /* callbacks never nest, and clearing a new one would cost more than the rest of one */
 };
 
@@ -52,7 +52,7 @@ struct operation_owner {
     int rank; /* for the result */
     size_t pending;
     struct task *after_callbacks; /* optional: kept queued behind those of its operations */
-    struct mishaps mishaps;
+    struct error_counts errors;
 };
 
 static inline void operation_owner_nudge(struct operation_owner *owner)

@@ -29,10 +29,10 @@ static void woken(struct watch *watch)
 }
 
 void poller_init(struct poller *poller, struct engine *engine, bool (*poll)(struct poller *poller),
-                 bool (*rest)(struct poller *poller))
+                 bool (*arm)(struct poller *poller))
 {
     *poller = (struct poller){
-        .engine = engine, .poll = poll, .rest = rest, .wakeup = {.fd = -1, .ready = woken}, .retry.expire = retry};
+        .engine = engine, .poll = poll, .arm = arm, .wakeup = {.fd = -1, .ready = woken}, .retry.expire = retry};
     list_init(&poller->node);
 }
 
@@ -56,9 +56,9 @@ void poller_stop(struct poller *poller)
     watch_stop(poller->engine, &poller->wakeup);
 }
 
-OFF_HOT_PATH static void try_to_rest(struct poller *poller, uint64_t now)
+OFF_HOT_PATH static void try_to_arm(struct poller *poller, uint64_t now)
 {
-    if (poller->rest(poller) && (poller->wakeup.fd < 0 || poller_watch(poller, poller->wakeup.fd) == 0)) {
+    if (poller->arm(poller) && (poller->wakeup.fd < 0 || poller_watch(poller, poller->wakeup.fd) == 0)) {
         list_remove(&poller->node);
     } else if (++poller->refusals > REFUSALS_TOLERATED) {
         poller_stop(poller);
@@ -79,7 +79,7 @@ void pollers_cool(struct engine *engine, uint64_t now)
             poller->bytes = 0;
             poller->refusals = 0;
         } else if (is_spinless || (now >= poller->quiet_from && now - poller->quiet_from >= engine->spin)) {
-            try_to_rest(poller, now);
+            try_to_arm(poller, now);
         }
     }
 }

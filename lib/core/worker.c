@@ -26,7 +26,7 @@ int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us)
 {
     *worker = (ucomm_worker){.context = context, .owns_context = context == NULL};
     operation_pool_init(&worker->operations);
-    list_init(&worker->residents);
+    list_init(&worker->children);
     list_init(&worker->endpoints);
     list_init(&worker->devices);
     list_init(&worker->groups);
@@ -54,10 +54,10 @@ void worker_close(ucomm_worker *worker)
 {
     worker->is_dying = true;
     engine_refuse_mail(&worker->engine);
-    LIST_FOR_EACH (node, &worker->residents) {
-        struct resident *resident = CONTAINER_OF(node, struct resident, node);
-        if (resident->stop != NULL) {
-            resident->stop(resident);
+    LIST_FOR_EACH (node, &worker->children) {
+        struct worker_child *child = CONTAINER_OF(node, struct worker_child, node);
+        if (child->stop != NULL) {
+            child->stop(child);
         }
     }
     /* No peer is waited for. Only a CUDA copy that is using a user's buffer can keep this going. */
@@ -68,9 +68,9 @@ void worker_close(ucomm_worker *worker)
             return; /* a callback has forked, and the connections are the parent's */
         }
     }
-    LIST_FOR_EACH (node, &worker->residents) {
-        struct resident *resident = CONTAINER_OF(node, struct resident, node);
-        resident->free(resident);
+    LIST_FOR_EACH (node, &worker->children) {
+        struct worker_child *child = CONTAINER_OF(node, struct worker_child, node);
+        child->free(child);
     }
     operation_pool_free(&worker->operations);
     engine_close(&worker->engine);

@@ -9,10 +9,10 @@
 
 /* Something that the worker owns. Destruction stops them all, runs the callbacks that result, then frees them all, so
  * that those callbacks may still name any handle. */
-struct resident {
+struct worker_child {
     struct list node;
-    void (*stop)(struct resident *resident);
-    void (*free)(struct resident *resident);
+    void (*stop)(struct worker_child *child);
+    void (*free)(struct worker_child *child);
 };
 
 struct ucomm_worker {
@@ -21,14 +21,14 @@ struct ucomm_worker {
     atomic_bool is_dying;
     ucomm_context *context;
     bool owns_context;
-    struct list residents;
+    struct list children;
     struct list endpoints;
-    struct traffic past_traffic;     /* of those that have been freed */
-    cuda_context *bound_context;     /* NULL unless it is bound to a device */
-    struct switchboard *switchboard; /* what its endpoints share; made on first need */
-    struct registry *registry;       /* of its regions; likewise */
-    struct list devices;             /* the residents of lib/memory, by a node of their own */
-    struct list groups;              /* those that can be found by name */
+    struct traffic past_traffic;    /* of those that have been freed */
+    cuda_context *bound_context;    /* NULL unless it is bound to a device */
+    struct endpoint_shared *shared; /* what its endpoints share; made on first need */
+    struct registry *registry;      /* of its regions; likewise */
+    struct list devices;            /* the residents of lib/memory, by a node of their own */
+    struct list groups;             /* those that can be found by name */
     unsigned unnamed_groups;
 };
 

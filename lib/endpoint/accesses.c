@@ -46,7 +46,7 @@ static int check_reach(const ucomm_remote *remote, uint32_t right, uint64_t offs
 
 static bool can_go_at_once(const ucomm_remote *remote, const ucomm_op_options *options)
 {
-    return remote->way == WAY_MAPPED && options->stream == NULL && initiator_is_clear(remote->lane);
+    return remote->path == DIRECT_MAPPED && options->stream == NULL && initiator_is_clear(remote->lane);
 }
 
 /* The access is unreserved on failure. */
@@ -62,7 +62,7 @@ static int start(struct access *access, struct device *device, const ucomm_op_op
     return status;
 }
 
-static int check_notice(const ucomm_op_options *options)
+static int check_notification(const ucomm_op_options *options)
 {
     if (options->header_length > UCOMM_NOTIFY_MAX) {
         return FAIL_CALL(UCOMM_E_NO_RESOURCE, "the header has %zu bytes, and the limit is %d (UCOMM_NOTIFY_MAX)",
@@ -75,7 +75,7 @@ OFF_HOT_PATH static int queue_transfer(enum access_type type, ucomm_remote *remo
                                        struct device *device, ucomm_batch *batch, const ucomm_op_options *options,
                                        struct operation_request request)
 {
-    int status = check_notice(options);
+    int status = check_notification(options);
     if (status != UCOMM_OK) {
         return status;
     }
@@ -89,15 +89,15 @@ OFF_HOT_PATH static int queue_transfer(enum access_type type, ucomm_remote *remo
     access->batch = batch;
     access->frees_source_early = (options->flags & UCOMM_PUT_SOURCE_FREE) != 0;
     if ((options->flags & UCOMM_RMA_NOTIFY) != 0 &&
-        !served_prepare_notice(access, request.length, options->tag, options->header, options->header_length)) {
+        !served_prepare_notification(access, request.length, options->tag, options->header, options->header_length)) {
         access_unreserve(access);
         return FAIL_NO_MEMORY(call_failure());
     }
     return start(access, device, options, &request);
 }
 
-static int transfer(enum access_type type, ucomm_remote *remote, uint64_t offset, void *buffer, size_t size,
-                    ucomm_batch *batch, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+static int op(enum access_type type, ucomm_remote *remote, uint64_t offset, void *buffer, size_t size,
+              ucomm_batch *batch, const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     bool is_put = type == ACCESS_PUT;
     ucomm_op_options copy;
@@ -122,24 +122,24 @@ static int transfer(enum access_type type, ucomm_remote *remote, uint64_t offset
         return FAIL_NO_MEMORY(call_failure());
     }
     direct_copy(is_put ? remote->data + offset : buffer, is_put ? buffer : remote->data + offset, size);
-    initiator_count_moved(remote->lane, is_put, WAY_MAPPED, size);
+    initiator_count_moved(remote->lane, is_put, DIRECT_MAPPED, size);
     return UCOMM_OK;
 }
 
 HOT_PATH int ucomm_put(ucomm_remote *remote, uint64_t offset, const void *buffer, size_t length,
                        const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    return transfer(ACCESS_PUT, remote, offset, (void *)buffer, length, NULL, options, callback, arg);
+    return op(ACCESS_PUT, remote, offset, (void *)buffer, length, NULL, options, callback, arg);
 }
 
 HOT_PATH int ucomm_get(ucomm_remote *remote, uint64_t offset, void *buffer, size_t length,
                        const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    return transfer(ACCESS_GET, remote, offset, buffer, length, NULL, options, callback, arg);
+    return op(ACCESS_GET, remote, offset, buffer, length, NULL, options, callback, arg);
 }
 
-static int transfer_batch(enum access_type type, ucomm_remote *remote, uint64_t offset, void *buffer, size_t size,
-                          ucomm_batch *batch, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+static int message_op_batch(enum access_type type, ucomm_remote *remote, uint64_t offset, void *buffer, size_t size,
+                            ucomm_batch *batch, const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     if (batch == NULL) {
         return FAIL_NULL("the batch");
@@ -148,19 +148,19 @@ static int transfer_batch(enum access_type type, ucomm_remote *remote, uint64_t 
         return FAIL_CALL(UCOMM_E_INVALID, "out of range: the blocks reach %" PRIu64 " bytes into a buffer of %zu",
                          batch->local_reach, size);
     }
-    return transfer(type, remote, offset, buffer, size, batch, options, callback, arg);
+    return op(type, remote, offset, buffer, size, batch, options, callback, arg);
 }
 
 int ucomm_put_batch(ucomm_remote *remote, uint64_t offset, const void *buffer, size_t size, ucomm_batch *batch,
                     const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    return transfer_batch(ACCESS_PUT, remote, offset, (void *)buffer, size, batch, options, callback, arg);
+    return message_op_batch(ACCESS_PUT, remote, offset, (void *)buffer, size, batch, options, callback, arg);
 }
 
 int ucomm_get_batch(ucomm_remote *remote, uint64_t offset, void *buffer, size_t size, ucomm_batch *batch,
                     const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    return transfer_batch(ACCESS_GET, remote, offset, buffer, size, batch, options, callback, arg);
+    return message_op_batch(ACCESS_GET, remote, offset, buffer, size, batch, options, callback, arg);
 }
 
 int ucomm_bytes_moved(ucomm_worker *worker, ucomm_op_id id, size_t *bytes)

@@ -4,60 +4,60 @@
 #include "message/placement.h"
 #include "message/sender.h"
 
-OFF_HOT_PATH static int read_list(struct transfer *transfer, ucomm_worker *worker, const ucomm_buffer *buffers,
+OFF_HOT_PATH static int read_list(struct message_op *op, ucomm_worker *worker, const ucomm_buffer *buffers,
                                   size_t count)
 {
-    transfer_extend(transfer);
-    return layout_read(&transfer->layout, worker, buffers, count);
+    message_op_extend(op);
+    return layout_read(&op->layout, worker, buffers, count);
 }
 
-int arguments_to_transfer(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, uint32_t flags,
-                          struct transfer **transfer)
+int arguments_to_op(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, uint32_t flags,
+                    struct message_op **op)
 {
     static const ucomm_buffer nothing;
     struct operation *operation = operation_reserve(endpoint->owner.pool);
     if (operation == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    *transfer = transfer_of(operation);
-    (*transfer)->flags = flags;
+    *op = message_op_of(operation);
+    (*op)->flags = flags;
     const ucomm_buffer *lone = count == 0 ? &nothing : buffers;
     int status = count <= 1 && lone != NULL && lone->reserved == 0 && (flags & UCOMM_SEND_FRAMES) == 0
-                     ? layout_read_one(&(*transfer)->layout, endpoint->worker, lone->data, lone->length, lone->memory)
-                     : read_list(*transfer, endpoint->worker, buffers, count);
+                     ? layout_read_one(&(*op)->layout, endpoint->worker, lone->data, lone->length, lone->memory)
+                     : read_list(*op, endpoint->worker, buffers, count);
     if (status != UCOMM_OK) {
         operation_unreserve(endpoint->owner.pool, operation);
     }
     return status;
 }
 
-OFF_HOT_PATH static int mark_stream(ucomm_endpoint *endpoint, struct transfer *transfer, void *stream,
+OFF_HOT_PATH static int mark_stream(ucomm_endpoint *endpoint, struct message_op *op, void *stream,
                                     stream_reached reached)
 {
     struct stream_mark *mark = NULL;
-    int status = stream_mark_set(endpoint->worker, stream, transfer->layout.device, reached, transfer, &mark);
+    int status = stream_mark_set(endpoint->worker, stream, op->layout.device, reached, op, &mark);
     if (status == UCOMM_OK) {
-        transfer_extend(transfer)->mark = mark;
+        message_op_extend(op)->mark = mark;
     } else {
-        transfer_discard(endpoint->owner.pool, transfer);
+        message_op_discard(endpoint->owner.pool, op);
     }
     return status;
 }
 
-int arguments_mark_stream(ucomm_endpoint *endpoint, struct transfer *transfer, void *stream, stream_reached reached)
+int arguments_mark_stream(ucomm_endpoint *endpoint, struct message_op *op, void *stream, stream_reached reached)
 {
-    return stream != NULL ? mark_stream(endpoint, transfer, stream, reached) : UCOMM_OK;
+    return stream != NULL ? mark_stream(endpoint, op, stream, reached) : UCOMM_OK;
 }
 
-OFF_HOT_PATH static int add_envelope(ucomm_endpoint *endpoint, struct transfer *send, const ucomm_op_options *options)
+OFF_HOT_PATH static int add_envelope(ucomm_endpoint *endpoint, struct message_op *send, const ucomm_op_options *options)
 {
     struct envelope *envelope = envelope_create(options->header_length, 0, (options->flags & UCOMM_SEND_FRAMES) != 0);
     if (envelope == NULL) {
-        transfer_discard(endpoint->owner.pool, send);
+        message_op_discard(endpoint->owner.pool, send);
         return FAIL_NO_MEMORY(call_failure());
     }
     copy_bytes(envelope_header(envelope), options->header, options->header_length);
-    transfer_extend(send)->envelope = envelope;
+    message_op_extend(send)->envelope = envelope;
     return UCOMM_OK;
 }
 
@@ -102,12 +102,12 @@ int arguments_check_memory(const ucomm_buffer *buffers, size_t count, uint32_t m
 }
 
 int arguments_to_send(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
-                      const ucomm_op_options *options, struct transfer **send)
+                      const ucomm_op_options *options, struct message_op **send)
 {
     uint32_t flags = options->flags & UCOMM_SEND_FRAMES;
     int status = options->header_length > 0 ? arguments_check_header(options) : UCOMM_OK;
     if (status == UCOMM_OK) {
-        status = arguments_to_transfer(endpoint, buffers, count, flags, send);
+        status = arguments_to_op(endpoint, buffers, count, flags, send);
     }
     if (status == UCOMM_OK && (flags != 0 || options->header_length > 0)) {
         status = add_envelope(endpoint, *send, options);
@@ -134,7 +134,7 @@ int arguments_check_allocators(const ucomm_op_options *options)
 
 OFF_HOT_PATH static int to_allocating_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
                                               const ucomm_op_options *options, ucomm_callback callback,
-                                              struct transfer **receive)
+                                              struct message_op **receive)
 {
     if (count > 1 || (count == 1 && (buffers == NULL || buffers->data != NULL))) {
         return FAIL_CALL(UCOMM_E_INVALID, "UCOMM_RECV_ALLOCATE takes no buffer");
@@ -145,7 +145,7 @@ OFF_HOT_PATH static int to_allocating_receive(ucomm_endpoint *endpoint, const uc
     int status =
         callback != NULL ? arguments_check_allocators(options) : FAIL_NULL("the callback of a receive that allocates");
     if (status == UCOMM_OK) {
-        status = arguments_to_transfer(endpoint, NULL, 0, options->flags & RECEIVING_FLAGS, receive);
+        status = arguments_to_op(endpoint, NULL, 0, options->flags & RECEIVING_FLAGS, receive);
     }
     if (status == UCOMM_OK) {
         placement_set_allocators(*receive, options->memory, options->host_allocator, options->device_allocator);
@@ -155,12 +155,12 @@ OFF_HOT_PATH static int to_allocating_receive(ucomm_endpoint *endpoint, const uc
 }
 
 int arguments_to_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
-                         const ucomm_op_options *options, ucomm_callback callback, struct transfer **receive)
+                         const ucomm_op_options *options, ucomm_callback callback, struct message_op **receive)
 {
     uint32_t flags = options->flags & RECEIVING_FLAGS;
     bool allocates = (flags & UCOMM_RECV_ALLOCATE) != 0;
     int status = allocates ? to_allocating_receive(endpoint, buffers, count, options, callback, receive)
-                           : arguments_to_transfer(endpoint, buffers, count, flags, receive);
+                           : arguments_to_op(endpoint, buffers, count, flags, receive);
     if (status != UCOMM_OK) {
         return status;
     }
@@ -168,7 +168,7 @@ int arguments_to_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, 
         (*receive)->operation.capacity = layout_size(&(*receive)->layout);
     }
     if ((flags & UCOMM_RECV_DISCARD) != 0) {
-        transfer_extend(*receive);
+        message_op_extend(*receive);
     }
     (*receive)->entry.tag = options->tag;
     (*receive)->entry.ignore = options->tag_ignore;

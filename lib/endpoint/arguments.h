@@ -42,15 +42,15 @@ int arguments_check_allocators(const ucomm_op_options *options);
 
 /* Each of these reserves a transfer, and gives it its flags, its layout and what extras it needs. */
 int arguments_to_send(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
-                      const ucomm_op_options *options, struct transfer **send);
-int arguments_to_transfer(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, uint32_t flags,
-                          struct transfer **transfer);
+                      const ucomm_op_options *options, struct message_op **send);
+int arguments_to_op(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, uint32_t flags,
+                    struct message_op **op);
 
 /* This also sets its capacity, tag and mask. When it allocates, a lone NULL buffer's length is the limit. */
 int arguments_to_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
-                         const ucomm_op_options *options, ucomm_callback callback, struct transfer **receive);
+                         const ucomm_op_options *options, ucomm_callback callback, struct message_op **receive);
 
 /* Makes a reserved transfer wait for the stream, if there is one. On failure the transfer is discarded. */
-int arguments_mark_stream(ucomm_endpoint *endpoint, struct transfer *transfer, void *stream, stream_reached reached);
+int arguments_mark_stream(ucomm_endpoint *endpoint, struct message_op *op, void *stream, stream_reached reached);
 
 #endif

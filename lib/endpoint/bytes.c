@@ -4,7 +4,7 @@
 #include "message/sender.h"
 
 static int prepare(ucomm_endpoint *endpoint, void *buffer, size_t size, const ucomm_op_options **options,
-                   ucomm_op_options *copy, bool is_read, struct transfer **transfer)
+                   ucomm_op_options *copy, bool is_read, struct message_op **op)
 {
     int status = endpoint_check_usable(endpoint);
     if (status == UCOMM_OK && is_read) {
@@ -20,14 +20,14 @@ static int prepare(ucomm_endpoint *endpoint, void *buffer, size_t size, const uc
         return FAIL_NO_MEMORY(call_failure());
     }
     if (status == UCOMM_OK) {
-        status = arguments_to_transfer(endpoint, &(ucomm_buffer){buffer, size, (*options)->memory, 0}, 1,
-                                       (*options)->flags, transfer);
+        status =
+            arguments_to_op(endpoint, &(ucomm_buffer){buffer, size, (*options)->memory, 0}, 1, (*options)->flags, op);
     }
     if (status != UCOMM_OK) {
         return status;
     }
-    transfer_extend(*transfer); /* which keeps a write from going as a message */
-    return arguments_mark_stream(endpoint, *transfer, (*options)->stream,
+    message_op_extend(*op); /* which keeps a write from going as a message */
+    return arguments_mark_stream(endpoint, *op, (*options)->stream,
                                  is_read ? byte_stream_reached : sender_stream_reached);
 }
 
@@ -35,7 +35,7 @@ int ucomm_write(ucomm_endpoint *endpoint, const void *buffer, size_t length, con
                 ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
-    struct transfer *write = NULL;
+    struct message_op *write = NULL;
     int status = prepare(endpoint, (void *)buffer, length, &options, &copy, false, &write);
     if (status == UCOMM_OK) {
         struct operation_request request = arguments_request(options, callback, arg, length);
@@ -48,7 +48,7 @@ int ucomm_read(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const uc
                ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
-    struct transfer *read = NULL;
+    struct message_op *read = NULL;
     int status = prepare(endpoint, buffer, capacity, &options, &copy, true, &read);
     if (status == UCOMM_OK) {
         struct operation_request request = arguments_request(options, callback, arg, 0);

@@ -4,17 +4,17 @@
 
 #include <stdio.h>
 
-static struct verdict close_verdict(const ucomm_endpoint *endpoint)
+static struct outcome close_outcome(const ucomm_endpoint *endpoint)
 {
     const struct session *session = &endpoint->session;
     if (session->end.status != UCOMM_E_CLOSED && !endpoint->close_owes_nothing) {
-        return (struct verdict){endpoint->close_has_timed_out ? UCOMM_E_TIMEOUT : session->end.status,
+        return (struct outcome){endpoint->close_has_timed_out ? UCOMM_E_TIMEOUT : session->end.status,
                                 session->end.cause};
     }
-    if (session->farewell.confirmed < session->farewell.sent) {
-        return (struct verdict){UCOMM_E_PEER_LOST, "the peer left without confirming that every message had arrived"};
+    if (session->close_handshake.confirmed < session->close_handshake.sent) {
+        return (struct outcome){UCOMM_E_PEER_LOST, "the peer left without confirming that every message had arrived"};
     }
-    return (struct verdict){session->unheard_failure, "a send or an access failed, and no callback could tell"};
+    return (struct outcome){session->unheard_failure, "a send or an access failed, and no callback could tell"};
 }
 
 /* Runs behind every callback of a closing endpoint: it reports the close after the others, and frees after that. */
@@ -25,8 +25,8 @@ void endpoint_reap(struct task *reaper)
         return;
     }
     if (endpoint->close_is_pending) {
-        struct verdict verdict = close_verdict(endpoint);
-        operation_finish(endpoint->close, verdict.status, verdict.cause);
+        struct outcome outcome = close_outcome(endpoint);
+        operation_finish(endpoint->close, outcome.status, outcome.cause);
         endpoint->close = NULL;
         endpoint->close_is_pending = false;
     } else {
@@ -51,13 +51,13 @@ static int abort_close(struct operation *operation, int status)
 {
     ucomm_endpoint *endpoint = operation->owner->endpoint;
     struct session *session = &endpoint->session;
-    if (session_is_doomed(session)) {
+    if (session_is_failing(session)) {
         return UCOMM_E_NOT_FOUND;
     }
     endpoint->close_has_timed_out = status == UCOMM_E_TIMEOUT;
     if (status != UCOMM_E_TIMEOUT) {
         session_leave(session, "the close was canceled, and so forced");
-    } else if (session->farewell.sends_pending > 0) {
+    } else if (session->close_handshake.sends_pending > 0) {
         session_leave(session, "the close timed out with sends that the peer had not received");
     } else {
         session_leave(session, "the close timed out waiting for the peer");
@@ -69,8 +69,8 @@ static void explain_close(struct operation *operation, char awaited[AWAITED_MAX]
 {
     const struct session *session = &operation->owner->endpoint->session;
     const char *obstacle = session_obstacle(session);
-    if (session->farewell.sends_pending > 0) {
-        snprintf(awaited, AWAITED_MAX, "its sends to end (%zu)", session->farewell.sends_pending);
+    if (session->close_handshake.sends_pending > 0) {
+        snprintf(awaited, AWAITED_MAX, "its sends to end (%zu)", session->close_handshake.sends_pending);
     } else {
         snprintf(awaited, AWAITED_MAX, "%s",
                  obstacle != NULL ? obstacle : "the peer to confirm it, by running its loop");
@@ -98,13 +98,13 @@ void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *o
     begin_closing(endpoint);
 
     struct session *session = &endpoint->session;
-    if ((options->flags & UCOMM_CLOSE_FORCE) != 0 && !session_is_doomed(session)) {
+    if ((options->flags & UCOMM_CLOSE_FORCE) != 0 && !session_is_failing(session)) {
         session_leave(session, "the endpoint was closed by force");
         endpoint_stop_receiving(endpoint);
         return;
     }
     endpoint_stop_receiving(endpoint);
-    if (!session->has_opened && session->farewell.sends_pending == 0) {
+    if (!session->has_opened && session->close_handshake.sends_pending == 0) {
         endpoint->close_owes_nothing = true;
         session_leave(session, "the endpoint was closed");
     } else {

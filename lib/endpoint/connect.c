@@ -1,7 +1,7 @@
 /* ucomm_connect: dials a trunk for a new endpoint, or finds one to share. */
 #include "base/options.h"
 #include "base/program_state.h"
-#include "endpoint/switchboard.h"
+#include "endpoint/shared.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -20,7 +20,7 @@ static bool suits(const struct trunk *trunk, const ucomm_endpoint *endpoint, con
 static bool find_trunk(ucomm_endpoint *endpoint, const struct address *address, const ucomm_endpoint_options *settings)
 {
     struct session *session = &endpoint->session;
-    struct list *trunks = &endpoint->worker->switchboard->trunks;
+    struct list *trunks = &endpoint->worker->shared->trunks;
     bool reuses = (endpoint->connect_flags & UCOMM_CONNECT_REUSE) != 0;
     for (struct list *node = trunks->next; reuses && node != trunks; node = node->next) {
         struct trunk *trunk = CONTAINER_OF(node, struct trunk, node);

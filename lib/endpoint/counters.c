@@ -1,7 +1,7 @@
 /* The counters of an endpoint, and their sums over a worker. */
 #include "base/options.h"
 #include "endpoint/endpoint.h"
-#include "message/arrival.h"
+#include "message/unexpected.h"
 #include "ucomm/inspect.h"
 
 static void add_present_state(ucomm_counters *counters, const struct session *session)
@@ -16,12 +16,12 @@ static void add_present_state(ucomm_counters *counters, const struct session *se
         }
         LIST_FOR_EACH (node, &channel_of(lane)->receiver.messages.entries) {
             counters->unclaimed_messages++;
-            counters->unclaimed_bytes += arrival_at(node)->length;
+            counters->unclaimed_bytes += unexpected_at(node)->length;
         }
     }
 }
 
-static int hand_over(ucomm_counters known, const struct traffic *traffic, const struct mishaps *mishaps,
+static int hand_over(ucomm_counters known, const struct traffic *traffic, const struct error_counts *errors,
                      ucomm_counters *counters)
 {
     if (counters == NULL) {
@@ -44,9 +44,9 @@ static int hand_over(ucomm_counters known, const struct traffic *traffic, const 
     known.atomics = traffic->atomics;
     known.bytes_served_in = traffic->bytes_served_in;
     known.bytes_served_out = traffic->bytes_served_out;
-    known.operations_timed_out = mishaps->timed_out;
-    known.operations_canceled = mishaps->canceled;
-    known.operations_failed = mishaps->failed;
+    known.operations_timed_out = errors->timed_out;
+    known.operations_canceled = errors->canceled;
+    known.operations_failed = errors->failed;
     memset(counters, 0, known.struct_size);
     memcpy(counters, &known, smaller(known.struct_size, sizeof known));
     return UCOMM_OK;
@@ -60,7 +60,7 @@ int ucomm_endpoint_counters(const ucomm_endpoint *endpoint, ucomm_counters *coun
     }
     ucomm_counters known = {0};
     add_present_state(&known, &endpoint->session);
-    return hand_over(known, &endpoint->session.traffic, &endpoint->owner.mishaps, counters);
+    return hand_over(known, &endpoint->session.traffic, &endpoint->owner.errors, counters);
 }
 
 int ucomm_worker_counters(const ucomm_worker *worker, ucomm_counters *counters)
@@ -76,5 +76,5 @@ int ucomm_worker_counters(const ucomm_worker *worker, ucomm_counters *counters)
         add_present_state(&known, session);
         traffic_add(&traffic, &session->traffic);
     }
-    return hand_over(known, &traffic, &worker->operations.mishaps, counters);
+    return hand_over(known, &traffic, &worker->operations.errors, counters);
 }

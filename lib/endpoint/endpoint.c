@@ -1,6 +1,6 @@
 #include "endpoint/endpoint.h"
 
-#include "endpoint/switchboard.h"
+#include "endpoint/shared.h"
 #include "message/byte_stream.h"
 #include "message/calls.h"
 #include "rma/target.h"
@@ -22,15 +22,15 @@ static void start_handlers(ucomm_endpoint *endpoint)
 {
     struct lane *requests = endpoint->session.lanes[LANE_REQUESTS];
     if (requests != NULL && endpoint->is_introduced && endpoint->use != ENDPOINT_CLOSING) {
-        dispatcher_start(channel_of(requests), &endpoint->worker->switchboard->handlers);
+        dispatcher_start(channel_of(requests), &endpoint->worker->shared->handlers);
     }
 }
 
-static void start_notices(ucomm_endpoint *endpoint)
+static void start_notifications(ucomm_endpoint *endpoint)
 {
     struct lane *rma = endpoint->session.lanes[LANE_RMA];
     if (rma != NULL && endpoint->is_introduced) {
-        target_start_notices(rma_lane_of(rma));
+        target_start_notifications(rma_lane_of(rma));
     }
 }
 
@@ -41,7 +41,7 @@ void endpoint_introduce(ucomm_endpoint *endpoint)
         inbox_adopt(endpoint->inbox, &endpoint->channel);
     }
     start_handlers(endpoint);
-    start_notices(endpoint);
+    start_notifications(endpoint);
 }
 
 void endpoint_stop_receiving(ucomm_endpoint *endpoint)
@@ -70,11 +70,11 @@ OFF_HOT_PATH static struct lane *make_lane(ucomm_endpoint *endpoint, unsigned nu
         byte_stream_open_lane(session);
     } else if (number == LANE_RMA) {
         rma_open_lane(session);
-        start_notices(endpoint);
+        start_notifications(endpoint);
     }
     struct lane *lane = session->lanes[number];
     if (lane != NULL && endpoint->use == ENDPOINT_CLOSING) {
-        lane->kind->hear(lane, LANE_CLOSING);
+        lane->kind->on_event(lane, LANE_CLOSING);
     }
     return lane;
 }
@@ -137,16 +137,16 @@ static void ended(struct session *session)
     operation_owner_nudge(&endpoint->owner);
 }
 
-static void stop_resident(struct resident *resident)
+static void stop_child(struct worker_child *child)
 {
-    ucomm_endpoint *endpoint = CONTAINER_OF(resident, ucomm_endpoint, resident);
+    ucomm_endpoint *endpoint = CONTAINER_OF(child, ucomm_endpoint, child);
     session_leave(&endpoint->session, "the worker was destroyed");
     endpoint_stop_receiving(endpoint);
 }
 
-static void free_resident(struct resident *resident)
+static void free_child(struct worker_child *child)
 {
-    endpoint_free(CONTAINER_OF(resident, ucomm_endpoint, resident));
+    endpoint_free(CONTAINER_OF(child, ucomm_endpoint, child));
 }
 
 ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_options *settings)
@@ -159,23 +159,23 @@ ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_optio
                                                  .make_sibling = endpoint_make_sibling,
                                                  .try_elsewhere = endpoint_try_elsewhere};
 
-    struct switchboard *switchboard = switchboard_of(worker);
-    ucomm_endpoint *endpoint = switchboard != NULL ? calloc(1, sizeof *endpoint) : NULL;
+    struct endpoint_shared *shared = endpoint_shared_of(worker);
+    ucomm_endpoint *endpoint = shared != NULL ? calloc(1, sizeof *endpoint) : NULL;
     struct operation *close = endpoint != NULL ? operation_reserve(&worker->operations) : NULL;
     if (close == NULL) {
         free(endpoint);
         return NULL;
     }
     endpoint->worker = worker;
-    endpoint->inbox = &switchboard->any.inbox;
+    endpoint->inbox = &shared->any.inbox;
     endpoint->close = close;
     endpoint->owner = (struct operation_owner){
         .engine = &worker->engine, .pool = &worker->operations, .endpoint = endpoint, .rank = UCOMM_NO_RANK};
     session_init(&endpoint->session, worker, &events, &endpoint->owner, settings->unclaimed_limit);
     channel_init(&endpoint->channel, &channel_kind, &endpoint->session, LANE_TAGGED);
     task_init(&endpoint->reaper, endpoint_reap);
-    endpoint->resident = (struct resident){.stop = stop_resident, .free = free_resident};
-    list_append(&worker->residents, &endpoint->resident.node);
+    endpoint->child = (struct worker_child){.stop = stop_child, .free = free_child};
+    list_append(&worker->children, &endpoint->child.node);
     list_append(&worker->endpoints, &endpoint->node);
     return endpoint;
 }
@@ -185,7 +185,7 @@ void endpoint_free(ucomm_endpoint *endpoint)
     if (endpoint->close != NULL) {
         operation_unreserve(&endpoint->worker->operations, endpoint->close);
     }
-    list_remove(&endpoint->resident.node);
+    list_remove(&endpoint->child.node);
     list_remove(&endpoint->node);
     traffic_add(&endpoint->worker->past_traffic, &endpoint->session.traffic);
     session_free(&endpoint->session);

@@ -29,7 +29,7 @@ struct ucomm_endpoint {
     struct channel channel;
     struct session session;
 
-    struct resident resident;
+    struct worker_child child;
     struct list node; /* among the worker's endpoints */
     struct admission admission;
     void *user_data;

@@ -1,6 +1,6 @@
 /* The calls of ucomm/handler.h. */
 #include "endpoint/arguments.h"
-#include "endpoint/switchboard.h"
+#include "endpoint/shared.h"
 #include "message/calls.h"
 #include "ucomm/handler.h"
 
@@ -44,9 +44,9 @@ int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t handler_id, const uc
     }
     struct handler entry = {
         handler, arg, options->flags, options->memory, options->host_allocator, options->device_allocator};
-    struct switchboard *switchboard = switchboard_of(worker);
-    if (switchboard == NULL ||
-        !handlers_set(&switchboard->handlers, handler_id, handler != NULL ? &entry : &(struct handler){0})) {
+    struct endpoint_shared *shared = endpoint_shared_of(worker);
+    if (shared == NULL ||
+        !handlers_set(&shared->handlers, handler_id, handler != NULL ? &entry : &(struct handler){0})) {
         return FAIL_NO_MEMORY(call_failure());
     }
     return UCOMM_OK;
@@ -74,12 +74,12 @@ static int prepare(ucomm_endpoint *endpoint, uint32_t id, const ucomm_op_options
 
 /* The reply follows the request, so only the request waits for the stream. */
 static int start_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *buffers, size_t count,
-                      struct transfer *call, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+                      struct message_op *call, const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    struct transfer *send = NULL;
+    struct message_op *send = NULL;
     int status = arguments_to_send(endpoint, buffers, count, options, &send);
     if (status != UCOMM_OK) {
-        transfer_discard(endpoint->owner.pool, call);
+        message_op_discard(endpoint->owner.pool, call);
         return status;
     }
     struct operation_request request = arguments_request(options, callback, arg, layout_size(&send->layout));
@@ -93,18 +93,18 @@ int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t handler_id, const u
                           const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
-    struct transfer *call = NULL;
+    struct message_op *call = NULL;
     int status = prepare(endpoint, handler_id, &options, &copy, 0);
     if (status == UCOMM_OK) {
         status = arguments_check_memory(buffers, count, options->memory);
     }
     if (status == UCOMM_OK) {
-        status = arguments_to_transfer(endpoint, NULL, 0, TRANSFER_AWAITS_VERDICT, &call);
+        status = arguments_to_op(endpoint, NULL, 0, MESSAGE_AWAITS_ACK, &call);
     }
     if (status != UCOMM_OK) {
         return status;
     }
-    transfer_extend(call);
+    message_op_extend(call);
     call->operation.capacity = 0;
     return start_call(endpoint, handler_id, buffers, count, call, options, callback, arg);
 }
@@ -114,7 +114,7 @@ HOT_PATH int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const uco
                         void *arg)
 {
     ucomm_op_options copy;
-    struct transfer *call = NULL;
+    struct message_op *call = NULL;
     int status = prepare(endpoint, handler_id, &options, &copy, RECEIVING_FLAGS);
     if (status == UCOMM_OK) {
         status = arguments_to_receive(endpoint, &(ucomm_buffer){reply, capacity, options->memory, 0}, 1, options,
@@ -132,7 +132,7 @@ static int find_call(const ucomm_worker *worker, ucomm_call_id id, const struct 
     if (id == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "the call is 0, which awaits no answer");
     }
-    *call = worker->switchboard != NULL ? open_calls_find(&worker->switchboard->handlers.unanswered, id) : NULL;
+    *call = worker->shared != NULL ? open_calls_find(&worker->shared->handlers.unanswered, id) : NULL;
     if (*call == NULL) {
         return FAIL_CALL(UCOMM_E_NOT_FOUND,
                          "the call %#" PRIx64 " has been answered, its endpoint was closed, or it is not this worker's",
@@ -151,7 +151,7 @@ HOT_PATH int ucomm_reply(ucomm_worker *worker, ucomm_call_id call, const ucomm_b
     }
     ucomm_endpoint *endpoint = endpoint_of(channel_session(open->requests));
     ucomm_op_options copy;
-    struct transfer *reply = NULL;
+    struct message_op *reply = NULL;
     status = prepare(endpoint, 0, &options, &copy, 0);
     if (status == UCOMM_OK) {
         status = arguments_check_memory(buffers, count, options->memory);
@@ -172,7 +172,7 @@ int ucomm_call_refuse(ucomm_worker *worker, ucomm_call_id call, const char *reas
     const struct open_call *open = NULL;
     int status = find_call(worker, call, &open);
     if (status == UCOMM_OK) {
-        calls_give_verdict(open->requests, open->tag, UCOMM_E_REFUSED, reason != NULL ? reason : "no reason given");
+        calls_send_ack(open->requests, open->tag, UCOMM_E_REFUSED, reason != NULL ? reason : "no reason given");
         dispatcher_forget_call(open->requests, call);
     }
     return status;

@@ -2,9 +2,9 @@
 #include "ucomm/listener.h"
 
 #include "base/options.h"
-#include "connection/acceptor.h"
-#include "connection/worker_address.h"
 #include "endpoint/endpoint.h"
+#include "net/acceptor.h"
+#include "net/worker_address.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,7 +14,7 @@
 
 struct ucomm_listener {
     ucomm_worker *worker;
-    struct resident resident;
+    struct worker_child child;
     struct acceptor acceptor;
     uint64_t id; /* random and not 0, so that a worker address leads to no other listener */
     char address[UCOMM_ADDRESS_MAX];
@@ -80,7 +80,7 @@ static void attend(struct task *task)
     if (is_due) {
         listener->on_accept(endpoint, listener->arg);
         endpoint_introduce(endpoint);
-    } else if (session->state == SESSION_ADMITTING && !session_is_doomed(session)) {
+    } else if (session->state == SESSION_ADMITTING && !session_is_failing(session)) {
         decide_on(endpoint);
     }
 }
@@ -118,9 +118,9 @@ struct session *endpoint_make_sibling(struct session *session)
     return &sibling->session;
 }
 
-static void stop_listener(struct resident *resident)
+static void stop_listener(struct worker_child *child)
 {
-    ucomm_listener *listener = CONTAINER_OF(resident, ucomm_listener, resident);
+    ucomm_listener *listener = CONTAINER_OF(child, ucomm_listener, child);
     acceptor_close(&listener->acceptor);
     LIST_FOR_EACH (node, &listener->admissions) {
         let_go(CONTAINER_OF(node, struct admission, node));
@@ -128,10 +128,10 @@ static void stop_listener(struct resident *resident)
     engine_release(&listener->worker->engine);
 }
 
-static void free_listener(struct resident *resident)
+static void free_listener(struct worker_child *child)
 {
-    list_remove(&resident->node);
-    free(CONTAINER_OF(resident, ucomm_listener, resident));
+    list_remove(&child->node);
+    free(CONTAINER_OF(child, ucomm_listener, child));
 }
 
 static int open_listener(ucomm_listener *listener, const char *text, const ucomm_listen_options *options)
@@ -180,10 +180,8 @@ int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_o
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    *made = (ucomm_listener){.worker = worker,
-                             .resident = {.stop = stop_listener, .free = free_listener},
-                             .on_accept = on_accept,
-                             .arg = arg};
+    *made = (ucomm_listener){
+        .worker = worker, .child = {.stop = stop_listener, .free = free_listener}, .on_accept = on_accept, .arg = arg};
     status = open_listener(made, address, options);
     if (status != UCOMM_OK) {
         free(made);
@@ -191,7 +189,7 @@ int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_o
     }
     socket_address_format(&made->acceptor.address, made->address);
     list_init(&made->admissions);
-    list_append(&worker->residents, &made->resident.node);
+    list_append(&worker->children, &made->child.node);
     engine_hold(&worker->engine);
     *listener = made;
     return UCOMM_OK;
@@ -230,8 +228,8 @@ int ucomm_listener_close(ucomm_listener *listener)
     int status = process_check_handle(listener, "the listener");
     /* A worker that is being destroyed has stopped it already, and frees it last. */
     if (status == UCOMM_OK && !listener->worker->is_dying) {
-        stop_listener(&listener->resident);
-        free_listener(&listener->resident);
+        stop_listener(&listener->child);
+        free_listener(&listener->child);
     }
     return status;
 }

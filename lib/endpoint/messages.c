@@ -1,6 +1,6 @@
 /* The calls that send, receive and probe for tagged messages. */
 #include "endpoint/arguments.h"
-#include "endpoint/switchboard.h"
+#include "endpoint/shared.h"
 #include "message/calls.h"
 #include "message/lookahead.h"
 #include "message/receiver.h"
@@ -11,7 +11,7 @@
 static int send_list(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
                      const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    struct transfer *send = NULL;
+    struct message_op *send = NULL;
     int status = arguments_to_send(endpoint, buffers, count, options, &send);
     if (status == UCOMM_OK) {
         struct operation_request request = arguments_request(options, callback, arg, layout_size(&send->layout));
@@ -52,7 +52,7 @@ int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
     return status == UCOMM_OK ? send_list(endpoint, buffers, count, options, callback, arg) : status;
 }
 
-static int start_receive(ucomm_endpoint *endpoint, struct channel *channel, struct transfer *receive,
+static int start_receive(ucomm_endpoint *endpoint, struct channel *channel, struct message_op *receive,
                          const struct operation_kind *kind, const ucomm_op_options *options, ucomm_callback callback,
                          void *arg)
 {
@@ -75,7 +75,7 @@ static int start_receive(ucomm_endpoint *endpoint, struct channel *channel, stru
 static int receive_list(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
                         const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    struct transfer *receive = NULL;
+    struct message_op *receive = NULL;
     int status = arguments_to_receive(endpoint, buffers, count, options, callback, &receive);
     return status == UCOMM_OK
                ? start_receive(endpoint, &endpoint->channel, receive, &receive_kind, options, callback, arg)
@@ -117,18 +117,18 @@ int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
 int ucomm_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
-    struct transfer *probe = NULL;
+    struct message_op *probe = NULL;
     int status = callback != NULL ? endpoint_check_receiving(endpoint) : FAIL_NULL("the callback of a probe");
     if (status == UCOMM_OK) {
         status = arguments_read_options(&options, &copy, UCOMM_RECV_CLAIM);
     }
     if (status == UCOMM_OK) {
-        status = arguments_to_transfer(endpoint, NULL, 0, options->flags | TRANSFER_PEEKS, &probe);
+        status = arguments_to_op(endpoint, NULL, 0, options->flags | MESSAGE_PEEKS, &probe);
     }
     if (status != UCOMM_OK) {
         return status;
     }
-    transfer_extend(probe);
+    message_op_extend(probe);
     probe->entry.tag = options->tag;
     probe->entry.ignore = options->tag_ignore;
     return start_receive(endpoint, &endpoint->channel, probe, &probe_kind, options, callback, arg);
@@ -146,13 +146,13 @@ static int explain_no_message(ucomm_endpoint *endpoint, uint64_t tag)
     return FAIL_CALL(UCOMM_E_NOT_FOUND, "no message from %s matches the tag %#" PRIx64, endpoint->owner.peer, tag);
 }
 
-static const struct arrival *find_unclaimed(ucomm_endpoint *endpoint, uint64_t tag, uint64_t ignore)
+static const struct unexpected_message *find_unclaimed(ucomm_endpoint *endpoint, uint64_t tag, uint64_t ignore)
 {
     if (endpoint->use == ENDPOINT_STANDS_IN) {
         return inbox_find(any_endpoint_inbox(endpoint), tag, ignore);
     }
     lookahead_catch_up(&endpoint->channel);
-    return arrival_find(&endpoint->channel, tag, ignore);
+    return unexpected_find(&endpoint->channel, tag, ignore);
 }
 
 int ucomm_try_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, size_t *length, uint64_t *tag,
@@ -166,34 +166,34 @@ int ucomm_try_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, s
     if (status != UCOMM_OK) {
         return status;
     }
-    const struct arrival *arrival = find_unclaimed(endpoint, options->tag, options->tag_ignore);
-    if (arrival == NULL) {
+    const struct unexpected_message *message = find_unclaimed(endpoint, options->tag, options->tag_ignore);
+    if (message == NULL) {
         return explain_no_message(endpoint, options->tag);
     }
     if (length != NULL) {
-        *length = arrival->length;
+        *length = message->length;
     }
     if (tag != NULL) {
-        *tag = arrival->entry.tag;
+        *tag = message->entry.tag;
     }
     if (from != NULL) {
-        *from = endpoint_of(channel_session(arrival->channel));
+        *from = endpoint_of(channel_session(message->channel));
     }
     return UCOMM_OK;
 }
 
-static int check_claim(const struct arrival *arrival)
+static int check_claim(const struct unexpected_message *message)
 {
-    int status = process_check_handle(arrival, "the claim");
-    return status == UCOMM_OK ? endpoint_check_usable(endpoint_of(channel_session(arrival->channel))) : status;
+    int status = process_check_handle(message, "the claim");
+    return status == UCOMM_OK ? endpoint_check_usable(endpoint_of(channel_session(message->channel))) : status;
 }
 
 int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
                      ucomm_callback callback, void *arg)
 {
-    struct arrival *arrival = (struct arrival *)claim;
+    struct unexpected_message *message = (struct unexpected_message *)claim;
     ucomm_op_options copy;
-    int status = check_claim(arrival);
+    int status = check_claim(message);
     if (status == UCOMM_OK) {
         status = arguments_read_options(&options, &copy, RECEIVING_FLAGS);
     }
@@ -203,23 +203,23 @@ int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t cou
     if (status != UCOMM_OK) {
         return status;
     }
-    ucomm_endpoint *endpoint = endpoint_of(channel_session(arrival->channel));
-    struct transfer *receive = NULL;
+    ucomm_endpoint *endpoint = endpoint_of(channel_session(message->channel));
+    struct message_op *receive = NULL;
     status = arguments_to_receive(endpoint, buffers, count, options, callback, &receive);
     if (status != UCOMM_OK) {
         return status;
     }
-    transfer_extend(receive)->claim = arrival;
-    receive->extras.call = arrival->envelope->call;
-    receive->entry.tag = arrival->entry.tag & arrival->channel->receiver.shown_tag_bits;
-    return start_receive(endpoint, arrival->channel, receive, &receive_kind, options, callback, arg);
+    message_op_extend(receive)->claim = message;
+    receive->extras.call = message->envelope->call;
+    receive->entry.tag = message->entry.tag & message->channel->receiver.shown_tag_bits;
+    return start_receive(endpoint, message->channel, receive, &receive_kind, options, callback, arg);
 }
 
 int ucomm_claim_refuse(ucomm_claim *claim, const char *reason)
 {
-    int status = check_claim((struct arrival *)claim);
+    int status = check_claim((struct unexpected_message *)claim);
     if (status == UCOMM_OK) {
-        calls_refuse((struct arrival *)claim, UCOMM_E_REFUSED, reason != NULL ? reason : "no reason given");
+        calls_refuse((struct unexpected_message *)claim, UCOMM_E_REFUSED, reason != NULL ? reason : "no reason given");
     }
     return status;
 }

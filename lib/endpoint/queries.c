@@ -1,5 +1,5 @@
 /* What an endpoint tells about itself. */
-#include "connection/direct_path.h"
+#include "connection/zero_copy_path.h"
 #include "endpoint/endpoint.h"
 #include "ucomm/inspect.h"
 
@@ -67,14 +67,14 @@ static int find_path(const ucomm_endpoint *endpoint, bool is_on_device, const ch
 {
     const struct session *session = &endpoint->session;
     if (session->link == NULL || connection_of(endpoint)->link == NULL) {
-        *reason = session_is_doomed(session) ? session->end.cause : "the connection is not up";
+        *reason = session_is_failing(session) ? session->end.cause : "the connection is not up";
         return UCOMM_PATH_NONE;
     }
     if (is_on_device && cuda_absence != NULL) {
         *reason = cuda_absence;
         return UCOMM_PATH_NONE;
     }
-    return direct_path_describe(connection_of(endpoint), is_on_device, reason);
+    return zero_copy_path_describe(connection_of(endpoint), is_on_device, reason);
 }
 
 int ucomm_endpoint_path(const ucomm_endpoint *endpoint, uint32_t memory, const char **reason)

@@ -1,6 +1,6 @@
 #include "group/any_rank.h"
 
-#include "endpoint/switchboard.h"
+#include "endpoint/shared.h"
 #include "message/receiver.h"
 
 bool any_rank_open(ucomm_group *group)

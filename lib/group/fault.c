@@ -44,9 +44,9 @@ void group_run_out_of_memory(ucomm_group *group)
     }
 }
 
-void fault_say_farewell(struct peer *peer)
+void fault_announce_leave(struct peer *peer)
 {
-    peer_tell(peer, (struct frame){.type = GROUP_LEAVE, .word = peer->group->runner.finished});
+    peer_tell(peer, (struct wire_frame){.type = GROUP_LEAVE, .word = peer->group->runner.finished});
 }
 
 void fault_bring_up_to_date(struct peer *peer)
@@ -55,7 +55,7 @@ void fault_bring_up_to_date(struct peer *peer)
         peer_tell(peer, fault_encode(&peer->group->fault));
     }
     if (peer->group->is_leaving) {
-        fault_say_farewell(peer);
+        fault_announce_leave(peer);
     }
 }
 
@@ -126,7 +126,7 @@ OFF_HOT_PATH void fault_blame_leaver(ucomm_group *group)
     group_fail(group, UCOMM_E_CLOSED, group->horizon_rank, "rank %d has left the group", group->horizon_rank);
 }
 
-static void take_farewell(struct peer *peer, uint64_t finished)
+static void take_leave(struct peer *peer, uint64_t finished)
 {
     ucomm_group *group = peer->group;
     peer->has_left = true;
@@ -157,14 +157,14 @@ int fault_inquire(ucomm_group *group)
     uint64_t now = clock_now();
     if (now - inquiry->asked_at >= PAUSE_BETWEEN_QUESTIONS) {
         inquiry->asked_at = now;
-        peer_tell(awaited, (struct frame){.type = GROUP_ASK, .word = turn});
+        peer_tell(awaited, (struct wire_frame){.type = GROUP_ASK, .word = turn});
     }
     return inquiry->suspect;
 }
 
 static void name_suspect(struct peer *asker, int suspect)
 {
-    peer_tell(asker, (struct frame){.type = GROUP_SUSPECT, .word = (uint64_t)suspect});
+    peer_tell(asker, (struct wire_frame){.type = GROUP_SUSPECT, .word = (uint64_t)suspect});
 }
 
 static void take_question(struct peer *asker, uint64_t turn)
@@ -199,7 +199,7 @@ void fault_take(ucomm_group *group, const struct fault *fault)
     }
 }
 
-static bool take_fault(ucomm_group *group, const struct frame *frame)
+static bool take_fault(ucomm_group *group, const struct wire_frame *frame)
 {
     struct fault fault;
     bool is_sound = fault_decode(frame, group->size, &fault);
@@ -228,7 +228,7 @@ void fault_release_all(struct task *release)
     task_cancel(release);
     LIST_FOR_EACH (node, &CONTAINER_OF(release, ucomm_group, release)->all_peers) {
         struct peer *peer = peer_at(node);
-        peer_tell(peer, (struct frame){.type = GROUP_SHRINKING});
+        peer_tell(peer, (struct wire_frame){.type = GROUP_SHRINKING});
         if (peer->lane.session->link != NULL) {
             /* The news may have overtaken messages, which can still be received. */
             link_drain(peer->lane.session->link);
@@ -237,10 +237,10 @@ void fault_release_all(struct task *release)
     }
 }
 
-OFF_HOT_PATH bool fault_take_frame(struct peer *peer, const struct frame *frame)
+OFF_HOT_PATH bool fault_take_frame(struct peer *peer, const struct wire_frame *frame)
 {
     if (frame->type == GROUP_LEAVE) {
-        take_farewell(peer, frame->word);
+        take_leave(peer, frame->word);
     } else if (frame->type == GROUP_SHRINKING) {
         fault_note_shrink(peer->group);
     } else if (frame->type == GROUP_ASK) {

@@ -9,7 +9,7 @@
 #include "group/peer.h"
 
 /* Returns false if the frame breaks the protocol. */
-bool fault_take_frame(struct peer *peer, const struct frame *frame);
+bool fault_take_frame(struct peer *peer, const struct wire_frame *frame);
 
 /* Fails the group with what another rank has found, unless it has failed already. */
 void fault_take(ucomm_group *group, const struct fault *fault);
@@ -23,7 +23,7 @@ void fault_release(struct peer *peer);
 
 /* Tells a peer that has just connected what the others were told. */
 void fault_bring_up_to_date(struct peer *peer);
-void fault_say_farewell(struct peer *peer);
+void fault_announce_leave(struct peer *peer);
 
 /* This side is about to end the connection. The peer would take that for our death, so it hears the fault first. */
 void fault_note_break(struct peer *peer);

@@ -4,9 +4,9 @@
 #include "base/options.h"
 #include "connection/settings.h"
 #include "group/any_rank.h"
-#include "group/backend.h"
-#include "group/door.h"
+#include "group/bootstrap/listener.h"
 #include "group/fault.h"
+#include "group/nccl/backend.h"
 #include "group/window.h"
 
 #include <stdio.h>
@@ -44,9 +44,9 @@ static int choose_name(ucomm_group *group, const char *name)
     return UCOMM_OK;
 }
 
-static void free_resident(struct resident *resident)
+static void free_child(struct worker_child *child)
 {
-    group_free(CONTAINER_OF(resident, ucomm_group, resident));
+    group_free(CONTAINER_OF(child, ucomm_group, child));
 }
 
 static ucomm_group *allocate_group(ucomm_worker *worker)
@@ -61,8 +61,8 @@ static ucomm_group *allocate_group(ucomm_worker *worker)
     group->fault.culprit = UCOMM_NO_RANK;
     group->owner = (struct operation_owner){
         .engine = &worker->engine, .pool = &worker->operations, .peer = group->title, .rank = UCOMM_NO_RANK};
-    group->resident = (struct resident){.stop = group_stop_resident, .free = free_resident};
-    list_init(&group->resident.node);
+    group->child = (struct worker_child){.stop = group_stop_child, .free = free_child};
+    list_init(&group->child.node);
     list_init(&group->name_node);
     list_init(&group->all_peers);
     list_init(&group->windows);
@@ -93,9 +93,9 @@ static int equip(ucomm_group *group, const struct group_request *request, const 
         status = settings_read(&group->worker->context->own, options->endpoint, &group->settings);
     }
     if (status == UCOMM_OK && request->parent != NULL) {
-        door_share(request->parent->door, group);
+        group_listener_share(request->parent->listener, group);
     } else if (status == UCOMM_OK) {
-        status = door_open(group, options);
+        status = group_listener_open(group, options);
     }
     return status;
 }
@@ -140,7 +140,7 @@ int group_create(const struct group_request *request, ucomm_group **group)
         group_free(made);
         return status;
     }
-    list_append(&request->worker->residents, &made->resident.node);
+    list_append(&request->worker->children, &made->child.node);
     list_append(&request->worker->groups, &made->name_node);
     made->forming_collective.users_arg = request->arg;
     made->forming_deadline = clock_now() + span_of_timeout(options.timeout_ms);
@@ -158,24 +158,24 @@ void group_free(ucomm_group *group)
     if (group->destruction != NULL) {
         operation_unreserve(group->owner.pool, group->destruction);
     }
-    list_remove(&group->resident.node);
+    list_remove(&group->child.node);
     list_remove(&group->name_node);
     task_cancel(&group->release);
     windows_free(group);
-    door_leave(group);
+    group_listener_leave(group);
     free(group->any_rank);
     runner_free(&group->runner);
     free((void *)group->peers);
-    free(group->directory.cards);
+    free(group->directory.infos);
     free(group->parent_ranks);
     free(group->fitnesses);
     free(group);
 }
 
-bool group_seat(ucomm_group *group, uint64_t token, int rank, int size, size_t card_size)
+bool group_assign_rank(ucomm_group *group, uint64_t token, int rank, int size, size_t info_size)
 {
-    group->directory = (struct directory){calloc((size_t)size, card_size), card_size};
-    group->peers = group->directory.cards != NULL ? (struct peer **)calloc((size_t)size, sizeof(struct peer *)) : NULL;
+    group->directory = (struct directory){calloc((size_t)size, info_size), info_size};
+    group->peers = group->directory.infos != NULL ? (struct peer **)calloc((size_t)size, sizeof(struct peer *)) : NULL;
     if (group->peers == NULL) {
         group_run_out_of_memory(group);
         return false;
@@ -187,8 +187,8 @@ bool group_seat(ucomm_group *group, uint64_t token, int rank, int size, size_t c
     return true;
 }
 
-bool group_seat_as_child(ucomm_group *group, uint64_t token, const struct directory *parents, int *members, int size,
-                         int own_parent_rank)
+bool group_assign_child_rank(ucomm_group *group, uint64_t token, const struct directory *parents, int *members,
+                             int size, int own_parent_rank)
 {
     group->parent_ranks = members;
     group->fitnesses = malloc((size_t)size);
@@ -200,26 +200,26 @@ bool group_seat_as_child(ucomm_group *group, uint64_t token, const struct direct
     while (members[rank] != own_parent_rank) {
         rank++;
     }
-    if (!group_seat(group, token, rank, size, parents->card_size)) {
+    if (!group_assign_rank(group, token, rank, size, parents->info_size)) {
         return false;
     }
     for (int i = 0; i < size; i++) {
-        memcpy(directory_card(&group->directory, i), directory_card(parents, members[i]), parents->card_size);
+        memcpy(directory_info(&group->directory, i), directory_info(parents, members[i]), parents->info_size);
     }
     if (group->declines_nccl) {
-        directory_card(&group->directory, rank)[CARD_AT_FITNESS] = UNFIT_BY_CHOICE;
+        directory_info(&group->directory, rank)[RANK_INFO_AT_FITNESS] = UNFIT_BY_CHOICE;
     }
     return true;
 }
 
-static void stop_former(ucomm_group *group)
+static void stop_bootstrap(ucomm_group *group)
 {
-    struct former *former = group->former;
-    group->former = NULL;
-    if (former != NULL) {
-        former->stop(former);
+    struct bootstrap *bootstrap = group->bootstrap;
+    group->bootstrap = NULL;
+    if (bootstrap != NULL) {
+        bootstrap->stop(bootstrap);
     }
-    door_review(group->door);
+    group_listener_process_later(group->listener);
 }
 
 static void end_forming(ucomm_group *group, int status)
@@ -256,12 +256,12 @@ static void start_forming_collective(ucomm_group *group, const struct call *call
 
 /* A rank that has formed may fail the group at once, and shrink it. The barrier sees to it that all the others have
  * their cards by then, so that they have formed too, and can follow. */
-static void cards_gathered(struct relay *relay, const ucomm_result *result)
+static void infos_gathered(struct relay *relay, const ucomm_result *result)
 {
     ucomm_group *group = CONTAINER_OF(relay, ucomm_group, forming_collective);
     if (result->status == UCOMM_OK && group->fitnesses != NULL) {
         for (int rank = 0; rank < group->size; rank++) {
-            directory_card(&group->directory, rank)[CARD_AT_FITNESS] = group->fitnesses[rank];
+            directory_info(&group->directory, rank)[RANK_INFO_AT_FITNESS] = group->fitnesses[rank];
         }
     }
     if (group_has_failed(group)) {
@@ -274,7 +274,7 @@ static void cards_gathered(struct relay *relay, const ucomm_result *result)
 
 void group_open(ucomm_group *group)
 {
-    stop_former(group);
+    stop_bootstrap(group);
     /* Those behind dial us. All of them, and not only the first round's, so that news of a failure gets through. */
     for (int distance = 1; distance < group->size; distance *= 2) {
         peer_for(group, wrap_rank(group->rank + distance, group->size));
@@ -282,12 +282,12 @@ void group_open(ucomm_group *group)
     /* A child has its parent's cards, of which only the fitness can have changed. */
     bool is_child = group->parent_ranks != NULL;
     const struct call call = {.kind = FORMATION,
-                              .input =
-                                  directory_card(&group->directory, group->rank) + (is_child ? CARD_AT_FITNESS : 0),
-                              .output = is_child ? group->fitnesses : group->directory.cards,
-                              .count = is_child ? 1 : group->directory.card_size,
+                              .input = directory_info(&group->directory, group->rank) +
+                                       (is_child ? RANK_INFO_AT_FITNESS : 0),
+                              .output = is_child ? group->fitnesses : group->directory.infos,
+                              .count = is_child ? 1 : group->directory.info_size,
                               .type = UCOMM_TYPE_UINT8};
-    start_forming_collective(group, &call, cards_gathered);
+    start_forming_collective(group, &call, infos_gathered);
 }
 
 void group_halt(ucomm_group *group)
@@ -295,7 +295,7 @@ void group_halt(ucomm_group *group)
     group->owner.rank = group->fault.culprit;
     timer_stop(group_engine(group), &group->benefit_of_doubt);
     timer_stop(group_engine(group), &group->ring_repair);
-    stop_former(group);
+    stop_bootstrap(group);
     runner_halt(group);
     any_rank_halt(group);
     if (group->forming != NULL && group->peers == NULL) {

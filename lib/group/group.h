@@ -7,20 +7,20 @@
 #ifndef UCOMM_GROUP_GROUP_H
 #define UCOMM_GROUP_GROUP_H
 
-#include "group/runner.h"
-#include "group/wire.h"
+#include "group/collective/runner.h"
+#include "group/protocol.h"
 
 #define GROUP_DEFAULT_TIMEOUT_MS 60000
 
-struct door;
-struct line;
+struct group_listener;
+struct bootstrap_socket;
 
 /* What gets a group seated. */
-struct former {
-    void (*stop)(struct former *former); /* the group is open or has failed; frees it */
+struct bootstrap {
+    void (*stop)(struct bootstrap *bootstrap); /* the group is open or has failed; frees it */
 
     /* Optional: offered each roll call that waits at the door. Returns false if it is not shrinking that group. */
-    bool (*take_roll_call)(struct former *former, uint64_t token, struct line *line);
+    bool (*take_roll_call)(struct bootstrap *bootstrap, uint64_t token, struct bootstrap_socket *socket);
 };
 
 /* The search for the rank that holds up a collective; see fault.c. */
@@ -33,8 +33,8 @@ struct inquiry {
 
 /* Every rank's card, each padded to one size. */
 struct directory {
-    uint8_t *cards;
-    size_t card_size;
+    uint8_t *infos;
+    size_t info_size;
 };
 
 struct ucomm_group {
@@ -71,14 +71,14 @@ struct ucomm_group {
     struct list all_peers;
     ucomm_endpoint_options settings;
     struct any_endpoint *any_rank;
-    struct door *door;
-    struct list door_node;
+    struct group_listener *listener;
+    struct list listener_node;
     struct list windows;
-    struct resident resident;
+    struct worker_child child;
     struct list name_node; /* among the worker's groups, until it leaves */
 
-    struct former *former;
-    ucomm_op_id rendezvous;    /* 0 unless this rank hosts it */
+    struct bootstrap *bootstrap;
+    ucomm_op_id meeting;       /* 0 unless this rank hosts it */
     struct operation *forming; /* while it is pending */
     struct relay forming_collective;
     uint64_t forming_deadline;
@@ -111,11 +111,11 @@ int group_create(const struct group_request *request, ucomm_group **group);
 void group_explain_wait(struct operation *operation, char awaited[AWAITED_MAX]);
 
 /* Leaves the cards zero. These two return false once they have failed the group, which has stopped its former. */
-bool group_seat(ucomm_group *group, uint64_t token, int rank, int size, size_t card_size);
+bool group_assign_rank(ucomm_group *group, uint64_t token, int rank, int size, size_t info_size);
 
 /* Takes over `members`, which is from malloc and has the parent's rank for each of ours. */
-bool group_seat_as_child(ucomm_group *group, uint64_t token, const struct directory *parents, int *members, int size,
-                         int own_parent_rank);
+bool group_assign_child_rank(ucomm_group *group, uint64_t token, const struct directory *parents, int *members,
+                             int size, int own_parent_rank);
 
 /* The cards of at least the neighbours are in. */
 void group_open(ucomm_group *group);
@@ -131,7 +131,7 @@ void group_halt(ucomm_group *group);
 /* For leaving.c. */
 void group_free(ucomm_group *group);
 void group_reap(struct task *reaper);
-void group_stop_resident(struct resident *resident);
+void group_stop_child(struct worker_child *child);
 
 static inline ucomm_group *group_of(const struct operation *operation)
 {
@@ -155,9 +155,9 @@ static inline int group_silent_rank(const ucomm_group *group)
     return status == UCOMM_E_PEER_LOST || status == UCOMM_E_TIMEOUT ? group->fault.culprit : UCOMM_NO_RANK;
 }
 
-static inline uint8_t *directory_card(const struct directory *directory, int rank)
+static inline uint8_t *directory_info(const struct directory *directory, int rank)
 {
-    return directory->cards + (size_t)rank * directory->card_size;
+    return directory->infos + (size_t)rank * directory->info_size;
 }
 
 /* What is left until a deadline, as a timeout: never 0. */

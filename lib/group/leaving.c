@@ -2,7 +2,7 @@
  * too, and then the endpoints close as any do. */
 #include "base/options.h"
 #include "group/any_rank.h"
-#include "group/door.h"
+#include "group/bootstrap/listener.h"
 #include "group/fault.h"
 
 static void leave(ucomm_group *group, const char *cause)
@@ -18,18 +18,18 @@ static void leave(ucomm_group *group, const char *cause)
         group_halt(group);
     }
     any_rank_halt(group);
-    operation_cancel(group->owner.pool, group->rendezvous);
-    door_review(group->door);
+    operation_cancel(group->owner.pool, group->meeting);
+    group_listener_process_later(group->listener);
     LIST_FOR_EACH (node, &group->all_peers) {
-        fault_say_farewell(peer_at(node));
+        fault_announce_leave(peer_at(node));
     }
 }
 
-void group_stop_resident(struct resident *resident)
+void group_stop_child(struct worker_child *child)
 {
-    ucomm_group *group = CONTAINER_OF(resident, ucomm_group, resident);
+    ucomm_group *group = CONTAINER_OF(child, ucomm_group, child);
     leave(group, "the worker was destroyed");
-    door_shut(group->door);
+    group_listener_close(group->listener);
 }
 
 static void peer_closed(struct relay *relay, const ucomm_result *result)

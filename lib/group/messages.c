@@ -1,5 +1,5 @@
 /* Messages by rank, which are those of the ranks' endpoints. */
-#include "endpoint/switchboard.h"
+#include "endpoint/shared.h"
 #include "group/peer.h"
 
 static int find_endpoint(ucomm_group *group, int rank, bool is_for_receiving, ucomm_endpoint **endpoint)

@@ -1,9 +1,9 @@
 #include "group/peer.h"
 
 #include "group/any_rank.h"
-#include "group/door.h"
+#include "group/bootstrap/listener.h"
+#include "group/bootstrap/socket.h"
 #include "group/fault.h"
-#include "group/line.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,32 +16,32 @@ static struct peer *peer_of(struct lane *lane)
     return CONTAINER_OF(lane, struct peer, lane);
 }
 
-void peer_tell(struct peer *peer, struct frame frame)
+void peer_tell(struct peer *peer, struct wire_frame frame)
 {
     if (peer->lane.session->link != NULL) {
         frame.route = peer->lane.session->route | peer->lane.number;
-        frame_socket_send(&lane_connection(&peer->lane)->socket, &frame);
+        wire_socket_send(&lane_connection(&peer->lane)->socket, &frame);
     }
 }
 
 static void drop_call(struct peer *peer)
 {
-    line_drop(peer->call);
+    bootstrap_socket_drop(peer->call);
     peer->call = NULL;
 }
 
-static bool take_frame(struct lane *lane, const struct frame *frame)
+static bool take_frame(struct lane *lane, const struct wire_frame *frame)
 {
-    return frame->type >= GROUP_PART ? courier_take_frame(peer_of(lane), frame)
+    return frame->type >= GROUP_PART ? step_io_take_frame(peer_of(lane), frame)
                                      : fault_take_frame(peer_of(lane), frame);
 }
 
 static void write_more(struct lane *lane)
 {
-    courier_write(peer_of(lane));
+    step_io_write(peer_of(lane));
 }
 
-static void hear(struct lane *lane, enum lane_event event)
+static void on_event(struct lane *lane, enum lane_event event)
 {
     struct peer *peer = peer_of(lane);
     if (event == LANE_OPENED) {
@@ -51,9 +51,9 @@ static void hear(struct lane *lane, enum lane_event event)
         fault_note_break(peer);
     } else if (event == LANE_ENDED) {
         drop_call(peer);
-        door_review(peer->group->door);
+        group_listener_process_later(peer->group->listener);
         fault_note_end(peer);
-        courier_note_end(peer);
+        step_io_note_end(peer);
     }
     if ((event == LANE_OPENED || event == LANE_ENDED) && peer->group->is_leaving) {
         operation_owner_nudge(&peer->group->owner); /* whose reaper closes those that were not ready for it */
@@ -63,7 +63,7 @@ static void hear(struct lane *lane, enum lane_event event)
 static bool is_lending(const struct lane *lane)
 {
     const struct peer *peer = CONTAINER_OF(lane, struct peer, lane);
-    return peer->group->runner.courier.borrower == peer;
+    return peer->group->runner.io.borrower == peer;
 }
 
 /* When the worker is destroyed, the group may have been freed first. */
@@ -87,7 +87,7 @@ void peer_forget(struct peer *peer)
 
 static struct peer *create(ucomm_group *group, int rank, struct peer **place)
 {
-    static const struct lane_kind kind = {take_frame, write_more, NULL, hear, is_lending, free_peer};
+    static const struct lane_kind kind = {take_frame, write_more, NULL, on_event, is_lending, free_peer};
 
     struct peer *peer = calloc(1, sizeof *peer);
     ucomm_endpoint *endpoint = peer != NULL ? endpoint_create(group->worker, &group->settings) : NULL;
@@ -119,16 +119,16 @@ static struct peer *create(ucomm_group *group, int rank, struct peer **place)
     return peer;
 }
 
-static bool call_answered(struct line *line, const struct frame *frame)
+static bool call_answered(struct bootstrap_socket *socket, const struct wire_frame *frame)
 {
-    struct peer *peer = line->owner;
+    struct peer *peer = socket->owner;
     if (frame->type != GROUP_WELCOME) {
         return false;
     }
     drop_call(peer);
-    if (!session_is_doomed(peer->lane.session)) {
+    if (!session_is_failing(peer->lane.session)) {
         peer->has_socket = true;
-        connection_greet(lane_connection(&peer->lane), line_take_socket(line), HANDSHAKE_TIMEOUT_MS);
+        connection_greet(lane_connection(&peer->lane), bootstrap_socket_take_socket(socket), HANDSHAKE_TIMEOUT_MS);
     }
     return true;
 }
@@ -140,12 +140,12 @@ static void give_up(struct peer *peer, const struct failure *why)
                   is_gone ? "it has died or left the group: " : "", why->cause);
 }
 
-static void call_ended(struct line *line, const struct failure *why)
+static void call_ended(struct bootstrap_socket *socket, const struct failure *why)
 {
-    struct peer *peer = line->owner;
+    struct peer *peer = socket->owner;
     peer->call = NULL;
-    peer->has_turned_us_away = line->was_turned_away;
-    if (line->was_turned_away) {
+    peer->has_turned_us_away = socket->was_turned_away;
+    if (socket->was_turned_away) {
         session_break(peer->lane.session, UCOMM_E_NO_RESOURCE, "%s", why->cause);
     } else {
         give_up(peer, why);
@@ -154,7 +154,7 @@ static void call_ended(struct line *line, const struct failure *why)
 
 OFF_HOT_PATH struct peer *peer_call(ucomm_group *group, int rank)
 {
-    static const struct line_events events = {.heard = call_answered, .ended = call_ended};
+    static const struct bootstrap_socket_events events = {.heard = call_answered, .ended = call_ended};
 
     struct peer *peer = create(group, rank, &group->peers[rank]);
     if (peer == NULL || group->is_shrinking) {
@@ -164,11 +164,11 @@ OFF_HOT_PATH struct peer *peer_call(ucomm_group *group, int rank)
         .purpose = TO_CONNECT, .token = group->token, .rank = group->rank, .size = group->size};
     struct address address;
     struct failure why;
-    if (door_read_card(group->door, &group->directory, rank, &address, &why) != UCOMM_OK) {
+    if (group_listener_read_address(group->listener, &group->directory, rank, &address, &why) != UCOMM_OK) {
         give_up(peer, &why);
         return peer;
     }
-    peer->call = line_dial(group_engine(group), &address, false, &greeting, &events, peer);
+    peer->call = bootstrap_socket_dial(group_engine(group), &address, false, &greeting, &events, peer);
     if (peer->call == NULL) {
         session_run_out_of_memory(peer->lane.session);
     }
@@ -183,23 +183,23 @@ struct peer *peer_for_receiving(ucomm_group *group, int rank)
     return group->own_receiver != NULL ? group->own_receiver : create(group, rank, &group->own_receiver);
 }
 
-void peer_take_call(ucomm_group *group, struct line *line)
+void peer_take_call(ucomm_group *group, struct bootstrap_socket *socket)
 {
     if (group->is_shrinking) {
         return; /* the caller is about to hear of that, and would take a hang-up for our death */
     }
-    struct peer **place = line->rank == group->rank ? &group->own_receiver : &group->peers[line->rank];
-    struct peer *peer = *place == NULL && !group->is_leaving ? create(group, line->rank, place) : *place;
-    if (peer == NULL || session_is_doomed(peer->lane.session)) {
-        line_drop(line);
+    struct peer **place = socket->rank == group->rank ? &group->own_receiver : &group->peers[socket->rank];
+    struct peer *peer = *place == NULL && !group->is_leaving ? create(group, socket->rank, place) : *place;
+    if (peer == NULL || session_is_failing(peer->lane.session)) {
+        bootstrap_socket_drop(socket);
         return;
     }
     /* Where ours stands, the caller drops this one when ours reaches it. Until then it tells the caller if we die. */
-    if (peer->has_socket || (peer->call != NULL && group->rank < line->rank)) {
+    if (peer->has_socket || (peer->call != NULL && group->rank < socket->rank)) {
         return;
     }
     drop_call(peer);
     peer->has_socket = true;
-    line_send(line, (struct frame){.type = GROUP_WELCOME});
-    connection_answer(lane_connection(&peer->lane), line_take_socket(line), HANDSHAKE_TIMEOUT_MS);
+    bootstrap_socket_send(socket, (struct wire_frame){.type = GROUP_WELCOME});
+    connection_answer(lane_connection(&peer->lane), bootstrap_socket_take_socket(socket), HANDSHAKE_TIMEOUT_MS);
 }

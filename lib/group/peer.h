@@ -21,7 +21,7 @@ struct peer {
 
     ucomm_endpoint *endpoint;
     struct list node;
-    struct line *call; /* ours, until it is answered */
+    struct bootstrap_socket *call; /* ours, until it is answered */
     bool has_socket;
     bool has_turned_us_away; /* being out of descriptors */
     bool has_left;
@@ -42,13 +42,13 @@ static inline struct peer *peer_for(ucomm_group *group, int rank)
 }
 
 /* Takes the line, drops it, or leaves it waiting. */
-void peer_take_call(ucomm_group *group, struct line *line);
+void peer_take_call(ucomm_group *group, struct bootstrap_socket *socket);
 
 /* The endpoint that the rank's messages arrive on, which for our own rank is not the one that sends them. */
 struct peer *peer_for_receiving(ucomm_group *group, int rank);
 
 /* Sends on the control socket, if the connection is open. */
-void peer_tell(struct peer *peer, struct frame frame);
+void peer_tell(struct peer *peer, struct wire_frame frame);
 
 /* Its endpoint has been closed. */
 void peer_forget(struct peer *peer);

@@ -19,7 +19,7 @@ static void *start_packing(void *copy, const void *buffer, size_t count)
 
 static size_t packed_size(void *copy)
 {
-    return FRAME_HEADER_SIZE + ((const struct bulk_copy *)copy)->rest_size;
+    return WIRE_HEADER_SIZE + ((const struct bulk_copy *)copy)->rest_size;
 }
 
 /* An interruption or a page fault only ever adds time, so a slow copy counts for less than a quick one. */
@@ -68,13 +68,13 @@ static size_t pack(void *state, size_t offset, void *destination, size_t capacit
 {
     struct bulk_copy *copy = state;
     size_t size = smaller(capacity, packed_size(copy) - offset);
-    size_t of_header = offset < FRAME_HEADER_SIZE ? smaller(size, FRAME_HEADER_SIZE - offset) : 0;
+    size_t of_header = offset < WIRE_HEADER_SIZE ? smaller(size, WIRE_HEADER_SIZE - offset) : 0;
     if (of_header > 0) {
         copy_bytes(destination, copy->header + offset, of_header);
     }
     if (size > of_header) {
         copy_the_quicker_way(copy, (uint8_t *)destination + of_header,
-                             copy->rest + (offset + of_header - FRAME_HEADER_SIZE), size - of_header);
+                             copy->rest + (offset + of_header - WIRE_HEADER_SIZE), size - of_header);
     }
     return size;
 }

@@ -7,7 +7,7 @@
 #ifndef UCOMM_LINK_BULK_COPY_H
 #define UCOMM_LINK_BULK_COPY_H
 
-#include "link/frame.h"
+#include "net/wire_frame.h"
 
 #include <ucp/api/ucp.h>
 

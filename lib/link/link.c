@@ -10,7 +10,7 @@
 
 static bool transmit(struct link *link, uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
 {
-    head[FRAME_SLOTS_OFFSET] = (uint8_t)link->slots_owed;
+    head[WIRE_SLOTS_OFFSET] = (uint8_t)link->slots_owed;
     link->slots_owed = 0;
     link->poller.bytes += head_size + body_size;
     return link->backend->transmit(link, head, head_size, body, body_size);
@@ -35,20 +35,20 @@ OFF_HOT_PATH static bool catch_up(struct link *link)
 }
 
 /* Without memory for a pack, frames simply go one by one. */
-static bool open_pack(struct link *link, const struct frame *frame)
+static bool open_pack(struct link *link, const struct wire_frame *frame)
 {
     if (link->pack == NULL) {
         link->pack = malloc(link->shape.pack_capacity);
     }
     if (link->pack != NULL) {
-        link->pack_size = frame_write(link->pack, frame);
+        link->pack_size = wire_write(link->pack, frame);
     }
     return link->pack != NULL;
 }
 
 /* The first frame after a poll goes at once, for latency. Those behind it share a packet, for rate. Where a packet
  * costs a system call, the first waits for them too while they keep coming, if a poll is sure to follow. */
-static enum link_outcome start_packet(struct link *link, const struct frame *frame, bool is_packable)
+static enum link_outcome start_packet(struct link *link, const struct wire_frame *frame, bool is_packable)
 {
     bool is_first = !link->has_sent_since_poll && !(link->expects_crowd && link->poller.engine->in_turn);
     bool is_tiny = frame->length <= LINK_TINY_PAYLOAD;
@@ -61,11 +61,11 @@ static enum link_outcome start_packet(struct link *link, const struct frame *fra
         return LINK_TAKEN;
     }
     if (is_tiny) {
-        transmit(link, link->head, frame_write(link->head, frame), NULL, 0);
+        transmit(link, link->head, wire_write(link->head, frame), NULL, 0);
         return LINK_TAKEN;
     }
-    frame_write_header(link->head, frame);
-    if (transmit(link, link->head, FRAME_HEADER_SIZE, frame->payload, frame->length) ||
+    wire_write_header(link->head, frame);
+    if (transmit(link, link->head, WIRE_HEADER_SIZE, frame->payload, frame->length) ||
         frame->payload == link->scratch) {
         return LINK_TAKEN;
     }
@@ -73,12 +73,12 @@ static enum link_outcome start_packet(struct link *link, const struct frame *fra
     return LINK_HELD;
 }
 
-enum link_outcome link_send(struct link *link, const struct frame *frame)
+enum link_outcome link_send(struct link *link, const struct wire_frame *frame)
 {
-    bool is_packable = frame->length <= (frame->type == FRAME_DATA ? KIB : link->shape.pack_limit);
+    bool is_packable = frame->length <= (frame->type == WIRE_DATA ? KIB : link->shape.pack_limit);
     if (link->pack_size > 0 && is_packable && !link->is_muted &&
-        link->pack_size + FRAME_HEADER_SIZE + frame->length <= link->shape.pack_capacity) {
-        link->pack_size += frame_write(link->pack + link->pack_size, frame);
+        link->pack_size + WIRE_HEADER_SIZE + frame->length <= link->shape.pack_capacity) {
+        link->pack_size += wire_write(link->pack + link->pack_size, frame);
         link->expects_crowd = link->shape.calls_kernel;
         return LINK_TAKEN;
     }
@@ -125,20 +125,20 @@ static bool take_slots(struct link *link, const uint8_t *header)
     if (link->shape.window == 0) {
         return true;
     }
-    link->free_slots += header[FRAME_SLOTS_OFFSET];
-    link->slots_owed += header[0] != FRAME_SLOTS;
+    link->free_slots += header[WIRE_SLOTS_OFFSET];
+    link->slots_owed += header[0] != WIRE_SLOTS;
     return link->free_slots <= link->shape.window && link->slots_owed <= link->shape.window;
 }
 
 static bool take_frames(struct link *link, const uint8_t *bytes, size_t size)
 {
     while (size > 0) {
-        struct frame frame;
-        size_t frame_size = frame_parse(bytes, size, &frame);
+        struct wire_frame frame;
+        size_t frame_size = wire_parse(bytes, size, &frame);
         if (frame_size == 0 || frame_size > size) {
             return false;
         }
-        if (frame.type != FRAME_SLOTS) {
+        if (frame.type != WIRE_SLOTS) {
             link->client->take_frame(link->client, &frame);
         }
         bytes += frame_size;
@@ -149,15 +149,15 @@ static bool take_frames(struct link *link, const uint8_t *bytes, size_t size)
 
 static bool take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
 {
-    if (head_size < FRAME_HEADER_SIZE || !take_slots(link, head)) {
+    if (head_size < WIRE_HEADER_SIZE || !take_slots(link, head)) {
         return false;
     }
     if (body_size == 0) {
         return take_frames(link, head, head_size);
     }
-    struct frame frame = {.payload = body};
-    if (!frame_read_header(head, &frame) || frame.length != body_size ||
-        (frame.length > FRAME_PAYLOAD_MAX && frame.type != FRAME_DATA)) {
+    struct wire_frame frame = {.payload = body};
+    if (!wire_read_header(head, &frame) || frame.length != body_size ||
+        (frame.length > WIRE_PAYLOAD_MAX && frame.type != WIRE_DATA)) {
         return false;
     }
     link->client->take_frame(link->client, &frame);
@@ -192,14 +192,14 @@ HOT_PATH static bool poll_link(struct poller *poller)
         has_worked = true;
     }
     if (link->slots_owed >= SLOTS_WORTH_A_PACKET && link_can_transmit(link)) {
-        transmit(link, link->head, frame_write(link->head, &(struct frame){.type = FRAME_SLOTS}), NULL, 0);
+        transmit(link, link->head, wire_write(link->head, &(struct wire_frame){.type = WIRE_SLOTS}), NULL, 0);
     }
     link->expects_crowd &= link->has_sent_since_poll;
     link->has_sent_since_poll = false;
     return has_worked;
 }
 
-static bool rest_link(struct poller *poller)
+static bool arm_link(struct poller *poller)
 {
     struct link *link = CONTAINER_OF(poller, struct link, poller);
     if (!link->is_blocked) {
@@ -208,7 +208,7 @@ static bool rest_link(struct poller *poller)
         link->pack = NULL;
         link->scratch = NULL;
     }
-    return link->backend->rest(link);
+    return link->backend->arm(link);
 }
 
 void link_init(struct link *link, struct engine *engine, const struct link_backend *backend,
@@ -216,7 +216,7 @@ void link_init(struct link *link, struct engine *engine, const struct link_backe
 {
     *link = (struct link){
         .backend = backend, .client = client, .shape = *shape, .free_slots = shape->window, .on_change = on_change};
-    poller_init(&link->poller, engine, poll_link, rest_link);
+    poller_init(&link->poller, engine, poll_link, arm_link);
 }
 
 void link_drain(struct link *link)

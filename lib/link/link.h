@@ -4,8 +4,8 @@
 #ifndef UCOMM_LINK_LINK_H
 #define UCOMM_LINK_LINK_H
 
-#include "link/frame.h"
 #include "memory/device.h"
+#include "net/wire_frame.h"
 
 /* A payload of at most this size is always copied, so it may live on the stack. */
 #define LINK_TINY_PAYLOAD 64
@@ -18,34 +18,34 @@ struct link_request {
     void (*succeeded)(struct link_request *request); /* a failure fails the whole link instead */
 };
 
-struct move_name {
+struct zero_copy_name {
     uint16_t route;
     uint16_t part;
-    uint64_t offer_id;
+    uint64_t send_id;
 };
 
-#define MOVE_NAME_SIZE 12
+#define ZERO_COPY_NAME_SIZE 12
 
 /* A payload, or one part of it, that UCX moves by itself, straight between the users' buffers. */
-struct direct_move {
+struct zero_copy_part {
     struct link_request request;
-    uint8_t name[MOVE_NAME_SIZE]; /* UCX reads it after the call */
+    uint8_t name[ZERO_COPY_NAME_SIZE]; /* UCX reads it after the call */
     void *buffer;
     size_t length;
     bool is_on_device;
 };
 
 struct link_client {
-    void (*take_frame)(struct link_client *client, const struct frame *frame);
+    void (*take_frame)(struct link_client *client, const struct wire_frame *frame);
     void (*write)(struct link_client *client); /* there is room, after link_want_write or a send that was not taken */
 
     /* Returns NULL if it is unknown. */
-    struct direct_move *(*claim_move)(struct link_client *client, const struct move_name *name, size_t length);
+    struct zero_copy_part *(*claim_part)(struct link_client *client, const struct zero_copy_name *name, size_t length);
 };
 
 struct link_backend {
     bool (*progress)(struct link *link);
-    bool (*rest)(struct link *link);
+    bool (*arm)(struct link *link);
 
     /* Sends a packet: whole frames in `head`, or one header there and its payload in `body`. Sets is_blocked if no
      * more can go for now. Returns true if it has finished with the bytes, and otherwise does so when it unblocks. */
@@ -81,7 +81,7 @@ struct link {
     uint8_t *scratch; /* this and the pack are kept only while the link is busy */
     uint8_t *pack;
     size_t pack_size;
-    uint8_t head[FRAME_HEADER_SIZE + LINK_TINY_PAYLOAD];
+    uint8_t head[WIRE_HEADER_SIZE + LINK_TINY_PAYLOAD];
 
     struct task *on_change; /* queued when the link fails, or gets on with its set-up */
     struct failure failure;
@@ -93,7 +93,7 @@ enum link_outcome {
     LINK_HELD   /* the payload is in use until the client is next asked to write, or the link is destroyed */
 };
 
-enum link_outcome link_send(struct link *link, const struct frame *frame);
+enum link_outcome link_send(struct link *link, const struct wire_frame *frame);
 
 /* Room for one fragment of any kind, which may be sent and is then LINK_TAKEN or LINK_FULL. NULL if the link is full or
  * failed. */

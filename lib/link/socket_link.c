@@ -4,10 +4,10 @@
 
 struct socket_link {
     struct link link;
-    struct frame_socket *socket;
+    struct wire_socket *socket;
 };
 
-static struct frame_socket *socket_of(struct link *link)
+static struct wire_socket *socket_of(struct link *link)
 {
     return CONTAINER_OF(link, struct socket_link, link)->socket;
 }
@@ -19,12 +19,12 @@ static void follow_socket(struct link *link)
 
 static bool progress(struct link *link)
 {
-    bool has_worked = frame_socket_exchange(socket_of(link));
+    bool has_worked = wire_socket_exchange(socket_of(link));
     follow_socket(link);
     return has_worked;
 }
 
-static bool rest(struct link *link)
+static bool arm(struct link *link)
 {
     byte_queue_trim(&socket_of(link)->input);
     return true;
@@ -32,7 +32,7 @@ static bool rest(struct link *link)
 
 static bool transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
 {
-    frame_socket_write(socket_of(link), head, head_size, body, body_size);
+    wire_socket_write(socket_of(link), head, head_size, body, body_size);
     follow_socket(link);
     return true;
 }
@@ -43,11 +43,11 @@ static void destroy(struct link *link)
     free(CONTAINER_OF(link, struct socket_link, link));
 }
 
-struct link *socket_link_open(struct frame_socket *socket, struct link_client *client)
+struct link *socket_link_open(struct wire_socket *socket, struct link_client *client)
 {
-    static const struct link_backend backend = {progress, rest, transmit, destroy};
-    static const struct link_shape shape = {.fragment = FRAME_PAYLOAD_MAX,
-                                            .data_fragment = FRAME_PAYLOAD_MAX,
+    static const struct link_backend backend = {progress, arm, transmit, destroy};
+    static const struct link_shape shape = {.fragment = WIRE_PAYLOAD_MAX,
+                                            .data_fragment = WIRE_PAYLOAD_MAX,
                                             .pack_limit = 16 * KIB,
                                             .pack_capacity = 64 * KIB,
                                             .calls_kernel = true};

@@ -2,11 +2,11 @@
 #ifndef UCOMM_LINK_SOCKET_LINK_H
 #define UCOMM_LINK_SOCKET_LINK_H
 
-#include "link/frame_socket.h"
 #include "link/link.h"
+#include "net/wire_socket.h"
 
 /* Returns NULL without memory. */
-struct link *socket_link_open(struct frame_socket *socket, struct link_client *client);
+struct link *socket_link_open(struct wire_socket *socket, struct link_client *client);
 
 /* Has the link poll the socket. Not during set-up, when a frame that it read could destroy it. */
 void socket_link_start(struct link *link);

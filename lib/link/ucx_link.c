@@ -24,12 +24,12 @@ static const struct link_shape shapes[] = {
     [UCX_RDMA] = {.fragment = RDMA_FRAGMENT,
                   .data_fragment = RDMA_FRAGMENT,
                   .pack_limit = RDMA_FRAGMENT,
-                  .pack_capacity = RDMA_FRAGMENT + FRAME_HEADER_SIZE,
+                  .pack_capacity = RDMA_FRAGMENT + WIRE_HEADER_SIZE,
                   .often_holds = true},
     [UCX_TCP] = {.fragment = TCP_FRAGMENT,
                  .data_fragment = TCP_DATA_FRAGMENT,
                  .pack_limit = TCP_FRAGMENT,
-                 .pack_capacity = TCP_FRAGMENT + FRAME_HEADER_SIZE,
+                 .pack_capacity = TCP_FRAGMENT + WIRE_HEADER_SIZE,
                  .calls_kernel = true,
                  .reads_first = true,
                  .often_holds = true},
@@ -86,7 +86,7 @@ static ucs_status_t warm_up_arrived(void *link, const void *header, size_t heade
 static ucs_status_t set_handlers(struct ucx_link *self)
 {
     static const ucp_am_recv_callback_t handlers[] = {
-        [AM_PACKET] = ucx_packet_arrived, [AM_WARM_UP] = warm_up_arrived, [AM_DIRECT] = ucx_direct_arrived};
+        [AM_PACKET] = ucx_packet_arrived, [AM_WARM_UP] = warm_up_arrived, [AM_ZERO_COPY] = ucx_zero_copy_arrived};
     ucs_status_t status = UCS_OK;
     for (unsigned id = 0; id < COUNT_OF(handlers) && status == UCS_OK; id++) {
         ucp_am_handler_param_t params = {.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
@@ -151,7 +151,7 @@ static int start_worker(struct ucx_link *self, const struct ucx_route *route, st
 
 int ucx_link_open(const struct ucx_link_request *request, struct link **link, struct failure *failure)
 {
-    static const struct link_backend backend = {progress_set_up, ucx_link_rest, ucx_link_transmit, ucx_link_destroy};
+    static const struct link_backend backend = {progress_set_up, ucx_link_arm, ucx_link_transmit, ucx_link_destroy};
 
     struct ucx_link *self = malloc(sizeof *self);
     int status = self != NULL ? context_count_link(request->worker->context, failure) : FAIL_NO_MEMORY(failure);

@@ -35,9 +35,9 @@ struct ucx_link {
     bool can_move_host_memory; /* directly, as the next */
     bool can_move_device_memory;
     struct device *device;  /* once set, its context is current wherever UCX may touch a device */
-    struct list keys;       /* the peer's, of ucx_remote.h */
+    struct list keys;       /* the peer's, of one_sided.h */
     struct list tickets;    /* of the direct moves that UCX has not ended */
-    unsigned open_accesses; /* likewise, the requests of ucx_remote.h */
+    unsigned open_accesses; /* likewise, the requests of one_sided.h */
     uint64_t next_fault_check;
     uint64_t last_copy_ended;
     struct ucx_remnant remnant;
@@ -83,6 +83,6 @@ int ucx_link_list_transports(struct link *link, char *list, size_t capacity, str
 
 /* Whether a direct move can use such a buffer. The first device that is asked about becomes the link's only one. */
 bool ucx_link_takes(struct link *link, const struct place *place);
-void ucx_link_send_direct(struct link *link, const struct move_name *name, struct direct_move *move);
+void link_send_zero_copy(struct link *link, const struct zero_copy_name *name, struct zero_copy_part *move);
 
 #endif

@@ -9,7 +9,7 @@
 /* The start of a packet is fetched while its frame finds its way. The processor follows on from there by itself. */
 #define PREFETCHED_MAX (4 * KIB)
 
-OFF_HOT_PATH bool ucx_link_rest(struct link *link)
+OFF_HOT_PATH bool ucx_link_arm(struct link *link)
 {
     struct ucx_link *self = ucx_link_of(link);
     struct ucx_call call = ucx_link_enter(self);
@@ -40,7 +40,7 @@ bool ucx_link_progress(struct link *link)
     uint64_t now = link->poller.engine->recent_time;
     if (self->device != NULL && !list_is_empty(&self->tickets) && now >= self->next_fault_check) {
         self->next_fault_check = now + FAULT_CHECK_PERIOD;
-        ucx_link_rest(link);
+        ucx_link_arm(link);
     }
     return events > 0;
 }
@@ -76,10 +76,10 @@ static ucs_status_ptr_t send_packet(struct ucx_link *self, const uint8_t *head, 
                                     size_t body_size)
 {
     const ucp_request_param_t *params = &self->packet_params;
-    size_t rest_size = head_size + body_size - FRAME_HEADER_SIZE;
+    size_t rest_size = head_size + body_size - WIRE_HEADER_SIZE;
     self->packet.is_over = false;
     if (rest_size >= BULK_COPY_MIN && self->bulk_copy.datatype != 0) {
-        return send_in_bulk(self, head, body_size == 0 ? head + FRAME_HEADER_SIZE : body, rest_size);
+        return send_in_bulk(self, head, body_size == 0 ? head + WIRE_HEADER_SIZE : body, rest_size);
     }
     return body_size == 0 ? ucp_am_send_nbx(self->endpoint, AM_PACKET, NULL, 0, head, head_size, params)
                           : ucp_am_send_nbx(self->endpoint, AM_PACKET, head, head_size, body, body_size, params);
@@ -116,8 +116,8 @@ HOT_PATH static bool transmit_shared_memory(struct link *link, const uint8_t *he
  * would add a tenth to the latency. */
 const struct link_backend *ucx_link_backend(enum ucx_kind kind)
 {
-    static const struct link_backend usual = {ucx_link_progress, ucx_link_rest, ucx_link_transmit, ucx_link_destroy};
-    static const struct link_backend shared_memory = {progress_shared_memory, ucx_link_rest, transmit_shared_memory,
+    static const struct link_backend usual = {ucx_link_progress, ucx_link_arm, ucx_link_transmit, ucx_link_destroy};
+    static const struct link_backend shared_memory = {progress_shared_memory, ucx_link_arm, transmit_shared_memory,
                                                       ucx_link_destroy};
     return kind == UCX_SHARED_MEMORY ? &shared_memory : &usual;
 }

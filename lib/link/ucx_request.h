@@ -9,13 +9,13 @@
 enum {
     AM_PACKET = 0,
     AM_WARM_UP = 1,
-    AM_DIRECT = 2
+    AM_ZERO_COPY = 2
 };
 
 /* What UCX knows a direct move by, since its request can outlive the move. */
 struct ticket {
     struct list node;
-    struct direct_move *move; /* NULL once it has been abandoned */
+    struct zero_copy_part *move; /* NULL once it has been abandoned */
 };
 
 /* Returns the parameters that make UCX report to `request`. Pass what the call returns to ucx_request_follow. */
@@ -59,15 +59,15 @@ static inline void ucx_link_leave(struct ucx_call call)
 /* In ucx_packets.c: the backend of a link that is up, and its parts. */
 const struct link_backend *ucx_link_backend(enum ucx_kind kind);
 bool ucx_link_progress(struct link *link);
-bool ucx_link_rest(struct link *link);
+bool ucx_link_arm(struct link *link);
 bool ucx_link_transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
 ucp_request_param_t ucx_eager_params(struct link_request *request, struct link *link);
 ucs_status_t ucx_packet_arrived(void *link, const void *header, size_t header_size, void *data, size_t size,
                                 const ucp_am_recv_param_t *param);
 
-/* In ucx_direct.c. */
-ucs_status_t ucx_direct_arrived(void *link, const void *header, size_t header_size, void *descriptor, size_t length,
-                                const ucp_am_recv_param_t *param);
+/* In ucx_zero_copy.c. */
+ucs_status_t ucx_zero_copy_arrived(void *link, const void *header, size_t header_size, void *descriptor, size_t length,
+                                   const ucp_am_recv_param_t *param);
 
 /* In ucx_teardown.c. */
 void ucx_link_destroy(struct link *link);

@@ -1,5 +1,5 @@
 /* Ending a UCX link, whatever UCX still has under way. */
-#include "link/ucx_remote.h"
+#include "link/one_sided.h"
 #include "link/ucx_request.h"
 
 #include <stdlib.h>

@@ -2,17 +2,17 @@
 
 #include "base/log.h"
 #include "base/options.h"
-#include "memory/staging.h"
+#include "memory/chunk.h"
 #include "memory/stream_mark.h"
 
 #include <stdlib.h>
 
-static void free_device(struct resident *resident)
+static void free_device(struct worker_child *child)
 {
-    struct device *device = CONTAINER_OF(resident, struct device, resident);
-    list_remove(&resident->node);
+    struct device *device = CONTAINER_OF(child, struct device, child);
+    list_remove(&child->node);
     stream_marks_close(device);
-    staging_close(device);
+    chunks_close(device);
     if (device->retained_ordinal >= 0) {
         cuda_release_primary_context(device->retained_ordinal);
     }
@@ -38,11 +38,11 @@ struct device *device_of_context(ucomm_worker *worker, cuda_context *context)
     }
     device = malloc(sizeof *device);
     if (device != NULL) {
-        *device = (struct device){.resident.free = free_device, .context = context, .retained_ordinal = -1};
-        staging_open(device, &worker->engine);
+        *device = (struct device){.child.free = free_device, .context = context, .retained_ordinal = -1};
+        chunks_open(device, &worker->engine);
         stream_marks_open(device, &worker->engine);
         list_append(&worker->devices, &device->node);
-        list_append(&worker->residents, &device->resident.node);
+        list_append(&worker->children, &device->child.node);
     }
     return device;
 }

@@ -28,7 +28,7 @@ struct stream_marks {
 };
 
 struct device {
-    struct resident resident;
+    struct worker_child child;
     struct list node;
     cuda_context *context;
     int retained_ordinal; /* -1 unless we hold a reference to the primary context */

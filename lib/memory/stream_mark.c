@@ -89,7 +89,7 @@ static void look_later(struct stream_marks *marks, uint64_t pause)
     timer_start(marks->poller.engine, &marks->next_look, clock_now() + pause);
 }
 
-static bool rest(struct poller *poller)
+static bool arm(struct poller *poller)
 {
     look_later(CONTAINER_OF(poller, struct stream_marks, poller), FIRST_PAUSE);
     return true;
@@ -118,7 +118,7 @@ void stream_marks_open(struct device *device, struct engine *engine)
     *marks = (struct stream_marks){.next_look.expire = look};
     list_init(&marks->lanes);
     list_init(&marks->spares);
-    poller_init(&marks->poller, engine, poll_lanes, rest);
+    poller_init(&marks->poller, engine, poll_lanes, arm);
 }
 
 /* Destroying an event does not wait for its stream. */

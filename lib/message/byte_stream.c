@@ -1,6 +1,6 @@
 #include "message/byte_stream.h"
 
-#include "message/waiting.h"
+#include "message/explain.h"
 
 struct byte_stream {
     struct channel channel;
@@ -18,7 +18,7 @@ static struct byte_stream *stream_of(struct lane *lane)
 
 static void release_credit(struct byte_stream *self, size_t size)
 {
-    struct credit_ledger *credit = &self->channel.receiver.credit;
+    struct rx_credit *credit = &self->channel.receiver.credit;
     credit->held -= size;
     credit->owed += size;
     if (credit_is_due(credit)) {
@@ -26,46 +26,46 @@ static void release_credit(struct byte_stream *self, size_t size)
     }
 }
 
-static void finish_once_copied(struct transfer *read)
+static void finish_once_copied(struct message_op *read)
 {
-    if (read->stage == TRANSFER_LANDING && pipeline_leave(read)) {
-        transfer_finish(read, read->operation.status, read->operation.cause);
+    if (read->stage == MESSAGE_LANDING && pipeline_leave(read)) {
+        message_op_finish(read, read->operation.status, read->operation.cause);
     }
 }
 
 /* A failure of its own copies comes first. */
-static void end_read(struct transfer *read, int status, const char *cause)
+static void end_read(struct message_op *read, int status, const char *cause)
 {
     if (read->operation.status == UCOMM_OK) {
         read->operation.status = status;
         read->operation.cause = cause;
     }
-    transfer_enter(read, TRANSFER_LANDING, NULL);
+    message_op_enter(read, MESSAGE_LANDING, NULL);
     finish_once_copied(read);
 }
 
 static void chunk_copied(struct chunk *chunk, const struct failure *failure)
 {
-    struct transfer *read = transfer_of(chunk->operation);
+    struct message_op *read = message_op_of(chunk->operation);
     read->staging.copies--;
     pipeline_release(chunk);
     if (failure != NULL) {
-        transfer_break(read, failure->status, failure->cause);
-        transfer_enter(read, TRANSFER_LANDING, NULL);
+        message_op_break(read, failure->status, failure->cause);
+        message_op_enter(read, MESSAGE_LANDING, NULL);
     }
     finish_once_copied(read);
     serve_reads(stream_of(&read->channel->lane));
 }
 
 /* Returns how many it took, which is 0 if it must wait for a chunk or has failed. */
-static size_t fill(struct byte_stream *self, struct transfer *read, const uint8_t *bytes, size_t size)
+static size_t fill(struct byte_stream *self, struct message_op *read, const uint8_t *bytes, size_t size)
 {
     size_t filled = read->operation.length;
     size = smaller(size, read->size - filled);
     if (read->layout.device == NULL) {
         copy_bytes(read->layout.only.bytes + filled, bytes, size);
     } else {
-        struct pipeline *pipeline = &self->channel.receiver.parcels;
+        struct pipeline *pipeline = &self->channel.receiver.eager_staging;
         if (read->staging.pipeline == NULL) {
             pipeline_join(pipeline, read);
         }
@@ -86,10 +86,10 @@ static size_t fill(struct byte_stream *self, struct transfer *read, const uint8_
 }
 
 /* NULL if there is none, or it waits for its CUDA stream. */
-static struct transfer *first_read(struct byte_stream *self)
+static struct message_op *first_read(struct byte_stream *self)
 {
-    return !list_is_empty(&self->reads) && transfer_at(self->reads.next)->extras.mark == NULL
-               ? transfer_at(self->reads.next)
+    return !list_is_empty(&self->reads) && message_op_at(self->reads.next)->extras.mark == NULL
+               ? message_op_at(self->reads.next)
                : NULL;
 }
 
@@ -97,7 +97,7 @@ static void serve_reads(struct byte_stream *self)
 {
     const struct session *session = channel_session(&self->channel);
     struct byte_queue *backlog = &self->backlog;
-    struct transfer *read;
+    struct message_op *read;
     while ((read = first_read(self)) != NULL) {
         size_t filled = read->operation.length;
         bool has_enough =
@@ -119,15 +119,15 @@ static void serve_reads(struct byte_stream *self)
     byte_queue_trim(backlog);
 }
 
-static bool take_bytes(struct byte_stream *self, const struct frame *frame)
+static bool take_bytes(struct byte_stream *self, const struct wire_frame *frame)
 {
-    struct credit_ledger *credit = &self->channel.receiver.credit;
+    struct rx_credit *credit = &self->channel.receiver.credit;
     if (frame->length > credit->limit - credit->held - credit->owed) {
         return false;
     }
     credit->held += frame->length;
     channel_session(&self->channel)->traffic.bytes_received += frame->length;
-    struct transfer *read = first_read(self);
+    struct message_op *read = first_read(self);
     size_t taken = 0;
     if (self->is_closing) {
         taken = frame->length; /* a write that has begun must be let finish */
@@ -144,18 +144,18 @@ static bool take_bytes(struct byte_stream *self, const struct frame *frame)
     return true;
 }
 
-static bool take_frame(struct lane *lane, const struct frame *frame)
+static bool take_frame(struct lane *lane, const struct wire_frame *frame)
 {
-    if (frame->type == FRAME_DATA) {
+    if (frame->type == WIRE_DATA) {
         return take_bytes(stream_of(lane), frame);
     }
-    return frame->type == FRAME_CREDIT && channel_take_frame(lane, frame);
+    return frame->type == WIRE_CREDIT && channel_take_frame(lane, frame);
 }
 
 static int abort_read(struct operation *operation, int status)
 {
-    struct transfer *read = transfer_of(operation);
-    if (read->stage == TRANSFER_LANDING) {
+    struct message_op *read = message_op_of(operation);
+    if (read->stage == MESSAGE_LANDING) {
         return UCOMM_E_NOT_FOUND;
     }
     end_read(read, status, status == UCOMM_E_TIMEOUT ? "timed out waiting for bytes" : "canceled");
@@ -163,39 +163,38 @@ static int abort_read(struct operation *operation, int status)
     return UCOMM_OK;
 }
 
-void byte_stream_read(struct channel *channel, struct transfer *read, const struct operation_request *request)
+void byte_stream_read(struct channel *channel, struct message_op *read, const struct operation_request *request)
 {
-    static const struct operation_kind read_kind = {
-        .name = "read from", .abort = abort_read, .explain = waiting_of_read};
+    static const struct operation_kind read_kind = {.name = "read from", .abort = abort_read, .explain = explain_read};
 
     operation_start(&read->operation, &read_kind, channel_session(channel)->owner, request);
-    transfer_extend(read);
-    read->flags |= TRANSFER_IS_READ;
+    message_op_extend(read);
+    read->flags |= MESSAGE_IS_READ;
     read->channel = channel;
     read->size = layout_size(&read->layout);
     read->staging.pipeline = NULL;
-    transfer_enter(read, TRANSFER_WAITING, &stream_of(&channel->lane)->reads);
+    message_op_enter(read, MESSAGE_WAITING, &stream_of(&channel->lane)->reads);
     serve_reads(stream_of(&channel->lane));
 }
 
 void byte_stream_reached(void *read, const struct failure *failure)
 {
-    struct transfer *self = read;
+    struct message_op *self = read;
     self->extras.mark = NULL;
     if (failure != NULL) {
-        end_read(self, failure->status, transfer_explain(self, "%s", failure->cause));
+        end_read(self, failure->status, message_op_explain(self, "%s", failure->cause));
     }
     serve_reads(stream_of(&self->channel->lane));
 }
 
-static void hear(struct lane *lane, enum lane_event event)
+static void on_event(struct lane *lane, enum lane_event event)
 {
     struct byte_stream *self = stream_of(lane);
-    channel_hear(lane, event);
+    channel_on_event(lane, event);
     if (event == LANE_CLOSING) {
         self->is_closing = true;
         LIST_FOR_EACH (node, &self->reads) {
-            end_read(transfer_at(node), UCOMM_E_CANCELED, channel_closing_cause(&self->channel));
+            end_read(message_op_at(node), UCOMM_E_CANCELED, channel_closing_cause(&self->channel));
         }
         release_credit(self, self->backlog.size);
         byte_queue_clear(&self->backlog);
@@ -212,7 +211,7 @@ static void free_lane(struct lane *lane)
 
 void byte_stream_open_lane(struct session *session)
 {
-    static const struct lane_kind kind = {take_frame, channel_write, NULL, hear, channel_is_lending, free_lane};
+    static const struct lane_kind kind = {take_frame, channel_write, NULL, on_event, channel_is_lending, free_lane};
 
     struct byte_stream *self = calloc(1, sizeof *self);
     if (self == NULL) {

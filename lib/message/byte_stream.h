@@ -9,7 +9,7 @@
 void byte_stream_open_lane(struct session *session);
 
 /* `read` is reserved, and has its flags and layout. */
-void byte_stream_read(struct channel *channel, struct transfer *read, const struct operation_request *request);
+void byte_stream_read(struct channel *channel, struct message_op *read, const struct operation_request *request);
 
 /* What a read's stream mark calls. */
 void byte_stream_reached(void *read, const struct failure *failure);

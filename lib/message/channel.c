@@ -1,30 +1,31 @@
 #include "message/channel.h"
 
-#include "message/arrival.h"
-#include "message/description.h"
+#include "message/envelope_codec.h"
 #include "message/inflow.h"
 #include "message/lookahead.h"
-#include "message/moves.h"
 #include "message/outflow.h"
 #include "message/receiver.h"
 #include "message/sender.h"
+#include "message/unexpected.h"
+#include "message/zero_copy.h"
 
 #define GRANT_SIZE 8
 
-void channel_note(struct channel *channel, enum frame_type type, uint64_t word, uint64_t granted)
+void channel_queue_control(struct channel *channel, enum wire_type type, uint64_t word, uint64_t granted)
 {
     uint8_t bytes[GRANT_SIZE];
     store_le(bytes, GRANT_SIZE, granted);
-    bool grants = type == FRAME_ACCEPT || type == FRAME_RESUME || type == FRAME_GRANT;
-    lane_note(&channel->lane,
-              (struct frame){.type = (uint8_t)type, .length = grants ? GRANT_SIZE : 0, .word = word, .payload = bytes});
+    bool grants = type == WIRE_CTS || type == WIRE_RESUME || type == WIRE_GRANT;
+    lane_queue_control(
+        &channel->lane,
+        (struct wire_frame){.type = (uint8_t)type, .length = grants ? GRANT_SIZE : 0, .word = word, .payload = bytes});
 }
 
-void channel_count_send_out(struct transfer *transfer, int status)
+void channel_count_send_out(struct message_op *op, int status)
 {
-    struct session *session = channel_session(transfer->channel);
-    session->farewell.sends_pending--;
-    if (status != UCOMM_OK && status != UCOMM_E_CANCELED && transfer->operation.callback == NULL) {
+    struct session *session = channel_session(op->channel);
+    session->close_handshake.sends_pending--;
+    if (status != UCOMM_OK && status != UCOMM_E_CANCELED && op->operation.callback == NULL) {
         session->unheard_failure = status;
     }
     session_counts_changed(session);
@@ -38,52 +39,52 @@ const char *channel_closing_cause(const struct channel *channel)
 void channel_write(struct lane *lane)
 {
     struct channel *channel = channel_of(lane);
-    struct credit_ledger *credit = &channel->receiver.credit;
+    struct rx_credit *credit = &channel->receiver.credit;
     outflow_take_back_loan(channel);
     if (credit_is_due(credit)) {
-        if (lane_send(lane, (struct frame){.type = FRAME_CREDIT, .word = credit->owed}) == LINK_FULL) {
+        if (lane_send(lane, (struct wire_frame){.type = WIRE_CREDIT, .word = credit->owed}) == LINK_FULL) {
             return;
         }
         credit->owed = 0;
     }
-    moves_hand_to_ucx(channel);
+    zero_copy_hand_to_ucx(channel);
     /* One fragment goes first, so that neither kind of traffic can starve the other. */
     outflow_write(channel, 1);
     sender_write(channel);
     outflow_write(channel, FRAGMENT_BURST);
 }
 
-OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct frame *frame)
+OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct wire_frame *frame)
 {
     uint64_t granted = frame->length == GRANT_SIZE ? load_le(frame->payload, GRANT_SIZE) : 0;
     switch (frame->type) {
-    case FRAME_HEADED:
-        return arrival_take_parcel(channel, frame);
-    case FRAME_ENVELOPE:
-    case FRAME_ENVELOPE_PART:
-    case FRAME_ENVELOPE_ROOM:
-        return description_take(channel, frame);
-    case FRAME_OFFER:
-        return arrival_take_offer(channel, frame);
-    case FRAME_WITHDRAW:
-        if (!arrival_take_withdrawal(channel, frame->word)) {
+    case WIRE_EAGER_WITH_HEADER:
+        return unexpected_take_eager(channel, frame);
+    case WIRE_ENVELOPE:
+    case WIRE_ENVELOPE_PART:
+    case WIRE_ENVELOPE_ROOM:
+        return envelope_take(channel, frame);
+    case WIRE_RTS:
+        return unexpected_take_rts(channel, frame);
+    case WIRE_WITHDRAW:
+        if (!unexpected_take_withdrawal(channel, frame->word)) {
             inflow_take_withdrawal(channel, frame->word);
         }
         return true;
-    case FRAME_DATA:
+    case WIRE_DATA:
         return inflow_take_data(channel, frame);
-    case FRAME_SEAL:
-        return moves_take_seal(channel, frame->word);
-    case FRAME_ACCEPT:
-    case FRAME_ACCEPT_DIRECT:
-    case FRAME_REFUSE:
-    case FRAME_DISMISS:
+    case WIRE_SEAL:
+        return zero_copy_take_seal(channel, frame->word);
+    case WIRE_CTS:
+    case WIRE_CTS_ZERO_COPY:
+    case WIRE_REFUSE:
+    case WIRE_DISMISS:
         return sender_take_answer(channel, frame, granted);
-    case FRAME_RESUME:
-        return moves_take_resume(channel, frame->word, granted);
-    case FRAME_GRANT:
+    case WIRE_RESUME:
+        return zero_copy_take_resume(channel, frame->word, granted);
+    case WIRE_GRANT:
         return sender_take_grant(channel, frame->word, granted);
-    case FRAME_CREDIT:
+    case WIRE_CREDIT:
         lane_want_write(&channel->lane);
         return credit_regain(&channel->sender.credit, frame->word);
     default:
@@ -91,27 +92,27 @@ OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct frame *f
     }
 }
 
-HOT_PATH bool channel_take_frame(struct lane *lane, const struct frame *frame)
+HOT_PATH bool channel_take_frame(struct lane *lane, const struct wire_frame *frame)
 {
     struct channel *channel = channel_of(lane);
     lookahead_catch_up(channel);
-    if (frame->type != FRAME_MESSAGE) {
+    if (frame->type != WIRE_EAGER) {
         return dispatch(channel, frame);
     }
     lookahead_before_message(channel, frame);
-    return receiver_take_at_once(channel, frame) || arrival_take_parcel(channel, frame);
+    return receiver_take_at_once(channel, frame) || unexpected_take_eager(channel, frame);
 }
 
-struct direct_move *channel_claim_move(struct lane *lane, const struct move_name *name, size_t length)
+struct zero_copy_part *channel_claim_part(struct lane *lane, const struct zero_copy_name *name, size_t length)
 {
-    return moves_claim(channel_of(lane), name, length);
+    return zero_copy_claim(channel_of(lane), name, length);
 }
 
 static void take_peers_limits(struct channel *channel)
 {
     const struct hello *theirs = &lane_connection(&channel->lane)->theirs;
     channel->sender.credit.limit = theirs->unclaimed_limit;
-    channel->sender.longest_unasked = smaller(channel_session(channel)->link->shape.fragment, theirs->max_length);
+    channel->sender.eager_limit = smaller(channel_session(channel)->link->shape.fragment, theirs->max_length);
 }
 
 static void end(struct channel *channel)
@@ -122,13 +123,13 @@ static void end(struct channel *channel)
     /* A goodbye follows the end of every send, so what is left was withdrawn, even if word of that never came. */
     bool is_withdrawn = end->status == UCOMM_E_CLOSED;
     if (is_withdrawn) {
-        arrival_withdraw_offers(channel);
+        unexpected_withdraw_all(channel);
     }
     inflow_end(channel, is_withdrawn);
     receiver_end_posted(&channel->receiver.receives, 0, end->status, end->cause);
 }
 
-void channel_hear(struct lane *lane, enum lane_event event)
+void channel_on_event(struct lane *lane, enum lane_event event)
 {
     struct channel *channel = channel_of(lane);
     lookahead_catch_up(channel);
@@ -137,12 +138,12 @@ void channel_hear(struct lane *lane, enum lane_event event)
         take_peers_limits(channel);
         inflow_decide(channel);
         break;
-    case LANE_DIRECT_PATH_SETTLED:
+    case LANE_ZERO_COPY_SETTLED:
         inflow_decide(channel);
         break;
     case LANE_CLOSING:
         receiver_cancel_all(&channel->receiver.receives, channel_closing_cause(channel));
-        arrival_report_claims(channel);
+        unexpected_report_claims(channel);
         break;
     case LANE_PEER_CLOSING:
         sender_peer_closing(channel);
@@ -160,7 +161,7 @@ bool channel_is_lending(const struct lane *lane)
     const struct channel *channel = channel_of((struct lane *)lane);
     LIST_FOR_EACH (node, &channel->receiver.direct) {
         /* A peer that has ended the session by itself had nothing on its way, and will start nothing. */
-        if (!lane->session->peer_has_dropped_it || moves_have_begun(transfer_at(node))) {
+        if (!lane->session->peer_has_dropped_it || zero_copy_have_begun(message_op_at(node))) {
             return true;
         }
     }
@@ -170,12 +171,12 @@ bool channel_is_lending(const struct lane *lane)
 void channel_clear(struct lane *lane)
 {
     lookahead_free(&channel_of(lane)->receiver.lookahead);
-    arrival_free_all(channel_of(lane));
+    unexpected_free_all(channel_of(lane));
     envelope_release(channel_of(lane)->receiver.incoming);
 }
 
-const struct lane_kind channel_kind = {channel_take_frame, channel_write,      channel_claim_move,
-                                       channel_hear,       channel_is_lending, channel_clear};
+const struct lane_kind channel_kind = {channel_take_frame, channel_write,      channel_claim_part,
+                                       channel_on_event,   channel_is_lending, channel_clear};
 
 void channel_init(struct channel *channel, const struct lane_kind *kind, struct session *session,
                   enum lane_number number)
@@ -184,10 +185,10 @@ void channel_init(struct channel *channel, const struct lane_kind *kind, struct 
     lane_init(&channel->lane, kind, session, number);
     struct sender *sender = &channel->sender;
     struct receiver *receiver = &channel->receiver;
-    struct list *const lists[] = {&sender->waiting,         &sender->offered,  &sender->flowing,
-                                  &sender->accepted_direct, &sender->direct,   &receiver->inbox_node,
-                                  &receiver->claims,        &receiver->offers, &receiver->undecided,
-                                  &receiver->flowing,       &receiver->direct};
+    struct list *const lists[] = {
+        &sender->waiting,     &sender->awaiting_cts, &sender->flowing,  &sender->accepted_direct,
+        &sender->direct,      &receiver->inbox_node, &receiver->claims, &receiver->rendezvous_messages,
+        &receiver->undecided, &receiver->flowing,    &receiver->direct};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         list_init(lists[i]);
     }
@@ -196,7 +197,7 @@ void channel_init(struct channel *channel, const struct lane_kind *kind, struct 
     lookahead_init(&receiver->lookahead);
     pipeline_init(&sender->pipeline);
     pipeline_init(&receiver->pipeline);
-    pipeline_init(&receiver->parcels);
+    pipeline_init(&receiver->eager_staging);
     if (session->link != NULL) {
         take_peers_limits(channel);
     }

@@ -13,14 +13,14 @@
 #define CREDIT_PER_MESSAGE 128
 
 /* Offers that have not been answered. Part of the wire format. */
-#define OFFERS_MAX 1024
+#define RTS_UNANSWERED_MAX 1024
 
-struct credit_purse {
+struct tx_credit {
     uint64_t limit;
     uint64_t spent;
 };
 
-struct credit_ledger {
+struct rx_credit {
     uint64_t limit;
     uint64_t held;
     uint64_t owed;
@@ -31,46 +31,46 @@ static inline uint64_t credit_cost(uint64_t length)
     return length + CREDIT_PER_MESSAGE;
 }
 
-static inline bool credit_can_spend(const struct credit_purse *purse, uint64_t length)
+static inline bool credit_can_spend(const struct tx_credit *credit, uint64_t length)
 {
-    return credit_cost(length) <= purse->limit - purse->spent;
+    return credit_cost(length) <= credit->limit - credit->spent;
 }
 
-static inline void credit_spend(struct credit_purse *purse, uint64_t length)
+static inline void credit_spend(struct tx_credit *credit, uint64_t length)
 {
-    purse->spent += credit_cost(length);
+    credit->spent += credit_cost(length);
 }
 
 /* Returns false if the peer gives back more than was spent. */
-static inline bool credit_regain(struct credit_purse *purse, uint64_t amount)
+static inline bool credit_regain(struct tx_credit *credit, uint64_t amount)
 {
-    if (amount > purse->spent) {
+    if (amount > credit->spent) {
         return false;
     }
-    purse->spent -= amount;
+    credit->spent -= amount;
     return true;
 }
 
 /* Returns false if the peer had no credit for such a message. */
-static inline bool credit_hold(struct credit_ledger *ledger, uint64_t length)
+static inline bool credit_hold(struct rx_credit *credit, uint64_t length)
 {
-    if (credit_cost(length) > ledger->limit - ledger->held - ledger->owed) {
+    if (credit_cost(length) > credit->limit - credit->held - credit->owed) {
         return false;
     }
-    ledger->held += credit_cost(length);
+    credit->held += credit_cost(length);
     return true;
 }
 
-static inline void credit_release(struct credit_ledger *ledger, uint64_t length)
+static inline void credit_release(struct rx_credit *credit, uint64_t length)
 {
-    ledger->held -= credit_cost(length);
-    ledger->owed += credit_cost(length);
+    credit->held -= credit_cost(length);
+    credit->owed += credit_cost(length);
 }
 
 /* It goes back in lumps. Nothing waits for the remainder: a sender without credit offers its message instead. */
-static inline bool credit_is_due(const struct credit_ledger *ledger)
+static inline bool credit_is_due(const struct rx_credit *credit)
 {
-    return ledger->owed > ledger->limit / 4;
+    return credit->owed > credit->limit / 4;
 }
 
 #endif

@@ -147,7 +147,7 @@ static void forget_unseen_call(struct dispatcher *self)
 static void run_handler(struct dispatcher *self, const struct handler *handler, uint64_t tag, ucomm_result *result)
 {
     if (self->call == 0 && result->claim == NULL) {
-        calls_give_verdict(&self->channel, tag, UCOMM_OK, "");
+        calls_send_ack(&self->channel, tag, UCOMM_OK, "");
         lane_flush(&self->channel.lane); /* the handler may take long */
     }
     result->endpoint = channel_session(&self->channel)->owner->endpoint;
@@ -175,14 +175,14 @@ static void payload_landed(struct relay *landing, const ucomm_result *landed)
     look_again(self);
     if (landed->claim != NULL) {
         const char *cause = strstr(landed->message, ": ");
-        calls_refuse((struct arrival *)landed->claim, self->is_closing ? UCOMM_E_CLOSED : landed->status, cause + 2);
+        calls_refuse((struct unexpected_message *)landed->claim, self->is_closing ? UCOMM_E_CLOSED : landed->status,
+                     cause + 2);
     } else if (landed->status != UCOMM_OK) {
         /* It was withdrawn, or the session has ended. */
     } else if (self->is_closing) {
-        calls_give_verdict(&self->channel, self->tag, UCOMM_E_CLOSED, is_closing);
+        calls_send_ack(&self->channel, self->tag, UCOMM_E_CLOSED, is_closing);
     } else if (handler.callback == NULL || !places_alike(&handler, &placed_for)) {
-        calls_give_verdict(&self->channel, self->tag, UCOMM_E_NOT_FOUND,
-                           "its handler was removed or changed meanwhile");
+        calls_send_ack(&self->channel, self->tag, UCOMM_E_NOT_FOUND, "its handler was removed or changed meanwhile");
     } else {
         ucomm_result result = *landed;
         is_kept = (handler.flags & UCOMM_RECV_ALLOCATE) != 0;
@@ -196,22 +196,22 @@ static void payload_landed(struct relay *landing, const ucomm_result *landed)
     release_allocators(&placed_for);
 }
 
-static void receive_payload(struct dispatcher *self, const struct handler *handler, struct arrival *arrival)
+static void receive_payload(struct dispatcher *self, const struct handler *handler, struct unexpected_message *message)
 {
     struct operation_owner *owner = channel_session(&self->channel)->owner;
     struct operation *operation = operation_reserve(owner->pool);
     if (operation == NULL) {
-        calls_refuse(arrival, UCOMM_E_NO_RESOURCE, "out of memory");
+        calls_refuse(message, UCOMM_E_NO_RESOURCE, "out of memory");
         return;
     }
-    struct transfer *receive = transfer_of(operation);
+    struct message_op *receive = message_op_of(operation);
     receive->flags = handler->flags | UCOMM_RECV_ALLOCATE;
     layout_open(&receive->layout, 0);
     placement_set_allocators(receive, handler->memory, handler->host_allocator, handler->device_allocator);
-    receive->extras.claim = arrival;
-    arrival_set_aside(arrival);
+    receive->extras.claim = message;
+    unexpected_set_aside(message);
     self->is_busy = true;
-    self->tag = arrival->entry.tag;
+    self->tag = message->entry.tag;
     self->placed_for = *handler;
     self->landing = (struct relay){payload_landed, handler->arg};
     hold_allocators(handler);
@@ -221,58 +221,57 @@ static void receive_payload(struct dispatcher *self, const struct handler *handl
     receiver_start(&self->channel, receive);
 }
 
-static void lend_parcel(struct dispatcher *self, const struct handler *handler, struct arrival *arrival)
+static void lend_eager(struct dispatcher *self, const struct handler *handler, struct unexpected_message *message)
 {
-    ucomm_result result = {.length = arrival->length};
-    ucomm_buffer whole = {arrival->length > 0 ? parcel_of(arrival)->bytes : NULL, arrival->length, UCOMM_MEMORY_HOST,
-                          0};
-    if (arrival->envelope != NULL) {
-        envelope_show(arrival->envelope, &result);
+    ucomm_result result = {.length = message->length};
+    ucomm_buffer whole = {message->length > 0 ? eager_of(message)->bytes : NULL, message->length, UCOMM_MEMORY_HOST, 0};
+    if (message->envelope != NULL) {
+        envelope_show(message->envelope, &result);
     }
     result.frames = &whole;
     result.frame_count = 1;
-    arrival_detach(arrival);
-    run_handler(self, handler, arrival->entry.tag, &result);
-    arrival_free(arrival);
+    unexpected_detach(message);
+    run_handler(self, handler, message->entry.tag, &result);
+    unexpected_free(message);
 }
 
-static void hand_over_claim(struct dispatcher *self, const struct handler *handler, struct arrival *arrival)
+static void hand_over_claim(struct dispatcher *self, const struct handler *handler, struct unexpected_message *message)
 {
-    struct envelope *envelope = envelope_hold(arrival_envelope(arrival));
+    struct envelope *envelope = envelope_hold(unexpected_envelope(message));
     if (envelope == NULL) {
-        calls_refuse(arrival, UCOMM_E_NO_RESOURCE, "out of memory");
+        calls_refuse(message, UCOMM_E_NO_RESOURCE, "out of memory");
         return;
     }
-    ucomm_result result = {.length = arrival->length, .claim = (ucomm_claim *)arrival};
+    ucomm_result result = {.length = message->length, .claim = (ucomm_claim *)message};
     envelope_show(envelope, &result);
-    arrival_set_aside(arrival);
-    arrival->owes_verdict = self->call == 0;
+    unexpected_set_aside(message);
+    message->owes_ack = self->call == 0;
     envelope->call = self->call;
-    run_handler(self, handler, arrival->entry.tag, &result);
+    run_handler(self, handler, message->entry.tag, &result);
     envelope_release(envelope);
 }
 
-static void dispatch(struct dispatcher *self, struct arrival *arrival)
+static void dispatch(struct dispatcher *self, struct unexpected_message *message)
 {
-    struct handler handler = handler_for(self, arrival->entry.tag);
-    bool wants_reply = (arrival->entry.tag & CALL_WANTS_NO_REPLY) == 0;
-    const char *obstacle = handler.callback != NULL && wants_reply ? open_call(self, arrival->entry.tag) : NULL;
-    if (arrival->is_offer && session_is_doomed(channel_session(&self->channel))) {
-        arrival_drop(arrival, NULL);
+    struct handler handler = handler_for(self, message->entry.tag);
+    bool wants_reply = (message->entry.tag & CALL_WANTS_NO_REPLY) == 0;
+    const char *obstacle = handler.callback != NULL && wants_reply ? open_call(self, message->entry.tag) : NULL;
+    if (message->is_rendezvous && session_is_failing(channel_session(&self->channel))) {
+        unexpected_drop(message, NULL);
     } else if (handler.callback == NULL) {
         char reason[64];
         snprintf(reason, sizeof reason, "it has no handler with the id %u",
-                 (unsigned)(arrival->entry.tag & CALL_ID_BITS));
-        calls_refuse(arrival, UCOMM_E_NOT_FOUND, reason);
+                 (unsigned)(message->entry.tag & CALL_ID_BITS));
+        calls_refuse(message, UCOMM_E_NOT_FOUND, reason);
     } else if (obstacle != NULL) {
-        calls_refuse(arrival, UCOMM_E_NO_RESOURCE, obstacle);
+        calls_refuse(message, UCOMM_E_NO_RESOURCE, obstacle);
     } else if ((handler.flags & UCOMM_RECV_CLAIM) != 0) {
-        hand_over_claim(self, &handler, arrival);
-    } else if (!arrival->is_offer && (handler.flags & UCOMM_RECV_ALLOCATE) == 0 &&
+        hand_over_claim(self, &handler, message);
+    } else if (!message->is_rendezvous && (handler.flags & UCOMM_RECV_ALLOCATE) == 0 &&
                handler.memory != UCOMM_MEMORY_CUDA && handler.host_allocator == NULL) {
-        lend_parcel(self, &handler, arrival);
+        lend_eager(self, &handler, message);
     } else {
-        receive_payload(self, &handler, arrival);
+        receive_payload(self, &handler, message);
     }
     forget_unseen_call(self);
 }
@@ -287,17 +286,17 @@ static void dispatch_next(struct task *task)
             look_again(self);
             return;
         }
-        dispatch(self, arrival_at(requests->next));
+        dispatch(self, unexpected_at(requests->next));
     }
 }
 
-static void request_arrived(struct arrival *arrival)
+static void request_arrived(struct unexpected_message *message)
 {
-    struct dispatcher *self = dispatcher_of(&arrival->channel->lane);
+    struct dispatcher *self = dispatcher_of(&message->channel->lane);
     if (!self->is_closing) {
         look_again(self);
-    } else if (!arrival->is_offer) { /* our NOTICE ends the offers */
-        calls_refuse(arrival, UCOMM_E_CLOSED, is_closing);
+    } else if (!message->is_rendezvous) { /* our CLOSE ends the offers */
+        calls_refuse(message, UCOMM_E_CLOSED, is_closing);
     }
 }
 
@@ -308,25 +307,25 @@ static void turn_all_away(struct dispatcher *self)
     forget_all_calls(self);
     self->handlers = NULL;
     LIST_FOR_EACH (node, &receiver->messages.entries) {
-        request_arrived(arrival_at(node));
+        request_arrived(unexpected_at(node));
     }
     LIST_FOR_EACH (node, &receiver->claims) {
-        calls_give_verdict(&self->channel, arrival_at(node)->entry.tag, UCOMM_E_CLOSED, is_closing);
+        calls_send_ack(&self->channel, unexpected_at(node)->entry.tag, UCOMM_E_CLOSED, is_closing);
     }
 }
 
-static bool take_frame(struct lane *lane, const struct frame *frame)
+static bool take_frame(struct lane *lane, const struct wire_frame *frame)
 {
-    if (frame->type != FRAME_VERDICT) {
+    if (frame->type != WIRE_RPC_ACK) {
         return channel_take_frame(lane, frame);
     }
-    calls_take_verdict(channel_of(lane), frame);
+    calls_take_ack(channel_of(lane), frame);
     return true;
 }
 
-static void hear(struct lane *lane, enum lane_event event)
+static void on_event(struct lane *lane, enum lane_event event)
 {
-    channel_hear(lane, event);
+    channel_on_event(lane, event);
     if (event == LANE_CLOSING) {
         turn_all_away(dispatcher_of(lane));
     }
@@ -341,8 +340,8 @@ static void free_lane(struct lane *lane)
 
 void dispatcher_open_lane(struct session *session)
 {
-    static const struct lane_kind kind = {take_frame, channel_write,      channel_claim_move,
-                                          hear,       channel_is_lending, free_lane};
+    static const struct lane_kind kind = {take_frame, channel_write,      channel_claim_part,
+                                          on_event,   channel_is_lending, free_lane};
 
     struct dispatcher *self = calloc(1, sizeof *self);
     if (self == NULL) {

@@ -20,18 +20,18 @@ void inbox_adopt(struct inbox *inbox, struct channel *channel)
         if (inbox == NULL || list_is_empty(&inbox->receives.posted.entries)) {
             return;
         }
-        receiver_find_taker(arrival_at(node));
+        receiver_find_taker(unexpected_at(node));
     }
 }
 
-struct arrival *inbox_find(struct inbox *inbox, uint64_t tag, uint64_t ignore)
+struct unexpected_message *inbox_find(struct inbox *inbox, uint64_t tag, uint64_t ignore)
 {
     LIST_FOR_EACH (node, &inbox->channels) {
         struct channel *channel = CONTAINER_OF(node, struct channel, receiver.inbox_node);
         lookahead_catch_up(channel);
-        struct arrival *arrival = arrival_find(channel, tag, ignore);
-        if (arrival != NULL) {
-            return arrival;
+        struct unexpected_message *message = unexpected_find(channel, tag, ignore);
+        if (message != NULL) {
+            return message;
         }
     }
     return NULL;

@@ -2,7 +2,7 @@
 #ifndef UCOMM_MESSAGE_INBOX_H
 #define UCOMM_MESSAGE_INBOX_H
 
-#include "message/arrival.h"
+#include "message/unexpected.h"
 
 struct inbox {
     struct receive_queue receives; /* none that is posted matches a message of any of the channels */
@@ -17,7 +17,7 @@ void inbox_init(struct inbox *inbox, struct operation_owner *owner);
 void inbox_adopt(struct inbox *inbox, struct channel *channel);
 
 /* NULL if no message matches. */
-struct arrival *inbox_find(struct inbox *inbox, uint64_t tag, uint64_t ignore);
+struct unexpected_message *inbox_find(struct inbox *inbox, uint64_t tag, uint64_t ignore);
 
 /* Call when the channel's queue has changed. */
 static inline void inbox_note_messages(struct channel *channel)

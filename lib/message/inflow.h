@@ -2,21 +2,21 @@
 #ifndef UCOMM_MESSAGE_INFLOW_H
 #define UCOMM_MESSAGE_INFLOW_H
 
-#include "message/arrival.h"
+#include "message/unexpected.h"
 
 #define INFLOW_WITHDRAWN "the sender withdrew the message that it had matched"
 
 /* Takes over a message that has been detached, for a receive that has extras and room for it. */
-void inflow_start(struct transfer *receive, struct arrival *arrival);
+void inflow_start(struct message_op *receive, struct unexpected_message *message);
 
 /* Answers for the receives that were waiting to learn whether they can be direct. */
 void inflow_decide(struct channel *channel);
 
-/* Asks for `receive->size` bytes of fragments, with FRAME_ACCEPT or FRAME_RESUME. */
-void inflow_ask_for_fragments(struct transfer *receive, enum frame_type type);
+/* Asks for `receive->size` bytes of fragments, with WIRE_CTS or WIRE_RESUME. */
+void inflow_ask_for_fragments(struct message_op *receive, enum wire_type type);
 
 /* Returns false if the frame breaks the protocol. */
-bool inflow_take_data(struct channel *channel, const struct frame *frame);
+bool inflow_take_data(struct channel *channel, const struct wire_frame *frame);
 void inflow_take_withdrawal(struct channel *channel, uint64_t id);
 
 /* Receives that have all their bytes go on to succeed. */

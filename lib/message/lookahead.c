@@ -42,21 +42,21 @@ static ALWAYS_INLINE void prefetch_neighbours(const struct match_entry *entry)
 
 static ALWAYS_INLINE void prefetch_receive(const struct match_entry *entry)
 {
-    const char *receive = (const char *)entry - offsetof(struct transfer, entry);
-    for (size_t offset = 0; offset < offsetof(struct transfer, staging); offset += CACHE_LINE) {
+    const char *receive = (const char *)entry - offsetof(struct message_op, entry);
+    for (size_t offset = 0; offset < offsetof(struct message_op, staging); offset += CACHE_LINE) {
         __builtin_prefetch(receive + offset, 1);
     }
 }
 
-static void renew(struct forecast *forecast, const struct match_queue *posted, const struct frame *message)
+static void renew(struct forecast *forecast, const struct match_queue *posted, const struct wire_frame *message)
 {
     uint64_t tags[MATCH_AHEAD_MAX];
     unsigned count = 0;
-    struct frame frame = *message;
+    struct wire_frame frame = *message;
     /* Stopping at a frame of another kind keeps the cost linear in a packet's frames. */
     do {
         tags[count++] = frame.word;
-    } while (count < MATCH_AHEAD_MAX && frame_parse_next(&frame) && frame.type == FRAME_MESSAGE &&
+    } while (count < MATCH_AHEAD_MAX && wire_parse_next(&frame) && frame.type == WIRE_EAGER &&
              frame.route == message->route);
     forecast->messages = count;
     forecast->arrived = 0;
@@ -69,7 +69,7 @@ static void renew(struct forecast *forecast, const struct match_queue *posted, c
     }
 }
 
-OFF_HOT_PATH void lookahead_read_packet(struct channel *channel, const struct frame *message)
+OFF_HOT_PATH void lookahead_read_packet(struct channel *channel, const struct wire_frame *message)
 {
     struct lookahead *lookahead = &channel->receiver.lookahead;
     if (lookahead->forecast == NULL) {
@@ -94,21 +94,21 @@ OFF_HOT_PATH void lookahead_read_packet(struct channel *channel, const struct fr
 
 /* Whether posting it later is only a matter of a copy in this process: an offer would have to be answered,
  * and a call's receive must be in place before its request goes. */
-static bool can_wait(const struct channel *channel, const struct transfer *receive)
+static bool can_wait(const struct channel *channel, const struct message_op *receive)
 {
-    return channel->lane.number == LANE_TAGGED && !transfer_is_extended(receive) && receive->layout.device == NULL &&
+    return channel->lane.number == LANE_TAGGED && !message_op_is_extended(receive) && receive->layout.device == NULL &&
            receive->entry.ignore == 0 && channel->receiver.unanswered == 0 &&
            channel_session(channel)->state != SESSION_ENDED;
 }
 
-OFF_HOT_PATH bool lookahead_collect(struct channel *channel, struct transfer *receive)
+OFF_HOT_PATH bool lookahead_collect(struct channel *channel, struct message_op *receive)
 {
     struct lookahead *lookahead = &channel->receiver.lookahead;
     if (!can_wait(channel, receive)) {
         lookahead_catch_up(channel);
         return false;
     }
-    transfer_enter(receive, TRANSFER_BATCHED, &lookahead->batch);
+    message_op_enter(receive, MESSAGE_BATCHED, &lookahead->batch);
     if (++lookahead->batched == MATCH_AHEAD_MAX) {
         lookahead_post(channel);
     } else {
@@ -123,15 +123,15 @@ static void fetch_messages_for_batch(struct channel *channel)
     uint64_t tags[MATCH_AHEAD_MAX];
     unsigned count = 0;
     LIST_FOR_EACH (node, &channel->receiver.lookahead.batch) {
-        tags[count++] = transfer_at(node)->entry.tag;
+        tags[count++] = message_op_at(node)->entry.tag;
     }
     const struct match_entry *entries[MATCH_AHEAD_MAX];
     unsigned found = match_foresee(&channel->receiver.messages, tags, count, entries);
     for (unsigned i = 0; i < found; i++) {
-        const volatile char *bytes = (const char *)entries[i] - offsetof(struct arrival, entry);
+        const volatile char *bytes = (const char *)entries[i] - offsetof(struct unexpected_message, entry);
         (void)bytes[0];
         (void)bytes[CACHE_LINE];
-        (void)bytes[sizeof(struct arrival) - 1];
+        (void)bytes[sizeof(struct unexpected_message) - 1];
     }
     for (unsigned i = 0; i < found; i++) {
         prefetch_neighbours(entries[i]);
@@ -145,8 +145,8 @@ OFF_HOT_PATH void lookahead_post(struct channel *channel)
     task_cancel(&lookahead->posting);
     while (lookahead->batched > 0) {
         lookahead->batched--;
-        struct transfer *receive = transfer_at(lookahead->batch.next);
-        list_remove(transfer_node(receive));
+        struct message_op *receive = message_op_at(lookahead->batch.next);
+        list_remove(message_op_node(receive));
         receiver_start_now(&channel->receiver.receives, receive);
     }
 }

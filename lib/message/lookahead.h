@@ -14,11 +14,11 @@ void lookahead_init(struct lookahead *lookahead);
 void lookahead_free(struct lookahead *lookahead);
 
 /* The slow halves of the calls below. */
-void lookahead_read_packet(struct channel *channel, const struct frame *message);
-bool lookahead_collect(struct channel *channel, struct transfer *receive);
+void lookahead_read_packet(struct channel *channel, const struct wire_frame *message);
+bool lookahead_collect(struct channel *channel, struct message_op *receive);
 void lookahead_post(struct channel *channel);
 
-static inline void lookahead_before_message(struct channel *channel, const struct frame *message)
+static inline void lookahead_before_message(struct channel *channel, const struct wire_frame *message)
 {
     if (match_queue_is_long(&channel->receiver.receives.posted)) {
         lookahead_read_packet(channel, message);
@@ -26,7 +26,7 @@ static inline void lookahead_before_message(struct channel *channel, const struc
 }
 
 /* Returns whether the receive has joined the batch. If not, there is no batch for it to overtake. */
-static inline bool lookahead_takes(struct channel *channel, struct transfer *receive)
+static inline bool lookahead_takes(struct channel *channel, struct message_op *receive)
 {
     return (channel->receiver.lookahead.batched > 0 || match_queue_is_long(&channel->receiver.messages)) &&
            lookahead_collect(channel, receive);

@@ -1,6 +1,6 @@
 #include "message/outflow.h"
 
-void outflow_finish(struct transfer *send, int status, const char *cause)
+void outflow_finish(struct message_op *send, int status, const char *cause)
 {
     struct extras *extras = &send->extras;
     channel_session(send->channel)->queued_bytes -= send->operation.length;
@@ -10,31 +10,31 @@ void outflow_finish(struct transfer *send, int status, const char *cause)
     channel_count_send_out(send, is_excused ? UCOMM_OK : status);
     envelope_release(extras->envelope);
     extras->envelope = NULL;
-    transfer_finish(send, status, cause);
+    message_op_finish(send, status, cause);
 }
 
-void outflow_succeed(struct transfer *send)
+void outflow_succeed(struct message_op *send)
 {
     session_count_message_out(channel_session(send->channel), send->operation.length);
     outflow_finish(send, UCOMM_OK, NULL);
 }
 
-static void fail(struct transfer *send)
+static void fail(struct message_op *send)
 {
-    struct verdict verdict = transfer_verdict(send);
-    outflow_finish(send, verdict.status, verdict.cause);
+    struct outcome outcome = message_op_outcome(send);
+    outflow_finish(send, outcome.status, outcome.cause);
 }
 
 static void chunk_copied(struct chunk *chunk, const struct failure *failure)
 {
-    struct transfer *send = transfer_of(chunk->operation);
+    struct message_op *send = message_op_of(chunk->operation);
     send->staging.copies--;
-    if (send->stage == TRANSFER_ABANDONED) {
+    if (send->stage == MESSAGE_ABANDONED) {
         if (pipeline_leave(send)) {
             fail(send);
         }
     } else if (failure != NULL) {
-        transfer_break(send, failure->status, failure->cause);
+        message_op_break(send, failure->status, failure->cause);
     } else {
         lane_want_write(&send->channel->lane);
     }
@@ -43,8 +43,8 @@ static void chunk_copied(struct chunk *chunk, const struct failure *failure)
 static void stage_ahead(struct channel *channel)
 {
     struct pipeline *pipeline = &channel->sender.pipeline;
-    struct transfer *send;
-    while (!session_is_doomed(channel_session(channel)) && (send = pipeline_next_to_feed(pipeline)) != NULL) {
+    struct message_op *send;
+    while (!session_is_failing(channel_session(channel)) && (send = pipeline_next_to_feed(pipeline)) != NULL) {
         struct chunk *chunk = pipeline_feed(send, send->size, chunk_copied);
         if (chunk != NULL) {
             pipeline_copy(chunk, TO_HOST);
@@ -52,14 +52,14 @@ static void stage_ahead(struct channel *channel)
     }
 }
 
-bool outflow_start(struct transfer *send, uint64_t granted)
+bool outflow_start(struct message_op *send, uint64_t granted)
 {
     if (granted > send->size) {
         return false;
     }
     send->moved = 0;
     send->granted = granted;
-    transfer_enter(send, TRANSFER_FLOWING, &send->channel->sender.flowing);
+    message_op_enter(send, MESSAGE_FLOWING, &send->channel->sender.flowing);
     if (send->layout.device != NULL) {
         pipeline_join(&send->channel->sender.pipeline, send);
     }
@@ -72,7 +72,7 @@ static struct chunk *oldest_chunk(const struct sender *sender)
     return list_is_empty(chunks) ? NULL : CONTAINER_OF(chunks->next, struct chunk, node);
 }
 
-static void advance(struct transfer *send, size_t size)
+static void advance(struct message_op *send, size_t size)
 {
     struct sender *sender = &send->channel->sender;
     send->moved += size;
@@ -88,13 +88,13 @@ static void advance(struct transfer *send, size_t size)
     }
 }
 
-static void lend(struct transfer *send, size_t size)
+static void lend(struct message_op *send, size_t size)
 {
     send->channel->sender.lender = send;
     send->channel->sender.lent = size;
 }
 
-void outflow_lend_message(struct transfer *send)
+void outflow_lend_message(struct message_op *send)
 {
     outflow_start(send, send->size);
     lend(send, send->size);
@@ -102,7 +102,7 @@ void outflow_lend_message(struct transfer *send)
 
 void outflow_take_back_loan(struct channel *channel)
 {
-    struct transfer *lender = channel->sender.lender;
+    struct message_op *lender = channel->sender.lender;
     if (lender != NULL) {
         channel->sender.lender = NULL;
         advance(lender, channel->sender.lent);
@@ -110,9 +110,9 @@ void outflow_take_back_loan(struct channel *channel)
 }
 
 /* A byte stream has no offers: its writes go as far as the credit does. */
-static void grant_from_credit(struct transfer *send)
+static void grant_from_credit(struct message_op *send)
 {
-    struct credit_purse *credit = &send->channel->sender.credit;
+    struct tx_credit *credit = &send->channel->sender.credit;
     size_t more = smaller(send->size - send->granted, credit->limit - credit->spent);
     send->granted += more;
     credit->spent += more;
@@ -120,7 +120,7 @@ static void grant_from_credit(struct transfer *send)
 
 /* Returns false if it must wait for a grant, a copy or the link. An empty message still has its one, empty, fragment.
  */
-static bool next_fragment(struct transfer *send, struct frame *frame)
+static bool next_fragment(struct message_op *send, struct wire_frame *frame)
 {
     struct lane *lane = &send->channel->lane;
     size_t size = smaller(send->granted - send->moved, lane->session->link->shape.data_fragment);
@@ -151,10 +151,10 @@ static bool next_fragment(struct transfer *send, struct frame *frame)
 }
 
 /* Returns false if the send must wait. */
-static bool write_fragment(struct transfer *send)
+static bool write_fragment(struct message_op *send)
 {
     struct lane *lane = &send->channel->lane;
-    struct frame frame = {.type = FRAME_DATA, .word = send->offer_id};
+    struct wire_frame frame = {.type = WIRE_DATA, .word = send->send_id};
     if (lane->number == LANE_BYTES) {
         grant_from_credit(send);
     }
@@ -181,12 +181,13 @@ void outflow_write(struct channel *channel, unsigned fragments)
     }
     stage_ahead(channel);
     /* After a failed copy, a chunk holds nothing that may be sent. */
-    while (!list_is_empty(&sender->flowing) && sender->lender == NULL && !session_is_doomed(channel_session(channel))) {
+    while (!list_is_empty(&sender->flowing) && sender->lender == NULL &&
+           !session_is_failing(channel_session(channel))) {
         if (fragments-- == 0) {
             lane_want_write(&channel->lane);
             return;
         }
-        if (!write_fragment(transfer_at(sender->flowing.next))) {
+        if (!write_fragment(message_op_at(sender->flowing.next))) {
             return;
         }
     }
@@ -199,8 +200,8 @@ void outflow_end(struct channel *channel)
     list_move_all(&sender->flowing, &sender->direct);
     list_move_all(&sender->flowing, &sender->accepted_direct);
     LIST_FOR_EACH (node, &sender->flowing) {
-        struct transfer *send = transfer_at(node);
-        transfer_enter(send, TRANSFER_ABANDONED, NULL);
+        struct message_op *send = message_op_at(node);
+        message_op_enter(send, MESSAGE_ABANDONED, NULL);
         if (pipeline_leave(send)) {
             fail(send);
         }

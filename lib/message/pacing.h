@@ -6,10 +6,10 @@
 #ifndef UCOMM_MESSAGE_PACING_H
 #define UCOMM_MESSAGE_PACING_H
 
-#include "message/transfer.h"
+#include "message/message_op.h"
 
 /* For a receive into host memory that has just become the last to flow. */
-size_t pacing_first_grant(struct transfer *receive);
+size_t pacing_first_grant(struct message_op *receive);
 
 /* Call whenever a payload has moved on, or has left the flowing ones. */
 void pacing_grant_more(struct channel *channel);

@@ -9,75 +9,75 @@ void pipeline_init(struct pipeline *pipeline)
     pipeline->count = 0;
 }
 
-void pipeline_join(struct pipeline *pipeline, struct transfer *transfer)
+void pipeline_join(struct pipeline *pipeline, struct message_op *op)
 {
-    transfer->staging.pipeline = pipeline;
-    transfer->staging.assigned = 0;
-    transfer->staging.landed = 0;
-    transfer->staging.copies = 0;
-    list_append(&pipeline->hungry, &transfer->staging.node);
+    op->staging.pipeline = pipeline;
+    op->staging.assigned = 0;
+    op->staging.landed = 0;
+    op->staging.copies = 0;
+    list_append(&pipeline->hungry, &op->staging.node);
 }
 
-struct transfer *pipeline_next_to_feed(const struct pipeline *pipeline)
+struct message_op *pipeline_next_to_feed(const struct pipeline *pipeline)
 {
     if (list_is_empty(&pipeline->hungry) || pipeline->count == CHUNKS_IN_FLIGHT) {
         return NULL;
     }
-    return CONTAINER_OF(pipeline->hungry.next, struct transfer, staging.node);
+    return CONTAINER_OF(pipeline->hungry.next, struct message_op, staging.node);
 }
 
-struct chunk *pipeline_feed(struct transfer *transfer, size_t end,
+struct chunk *pipeline_feed(struct message_op *op, size_t end,
                             void (*copied)(struct chunk *chunk, const struct failure *failure))
 {
-    struct pipeline *pipeline = transfer->staging.pipeline;
+    struct pipeline *pipeline = op->staging.pipeline;
     struct chunk *chunk;
     struct failure failure;
-    if (chunk_take(&transfer->layout, transfer->staging.assigned, end, &chunk, &failure) != UCOMM_OK) {
-        list_remove(&transfer->staging.node);
-        transfer_break(transfer, failure.status, failure.cause);
+    if (chunk_take(&op->layout, op->staging.assigned, end, &chunk, &failure) != UCOMM_OK) {
+        list_remove(&op->staging.node);
+        message_op_break(op, failure.status, failure.cause);
         return NULL;
     }
-    chunk->operation = &transfer->operation;
+    chunk->operation = &op->operation;
     chunk->copied = copied;
     list_append(&pipeline->chunks, &chunk->node);
     pipeline->count++;
-    transfer->staging.assigned += chunk->length;
-    if (transfer->staging.assigned == transfer->size) {
-        list_remove(&transfer->staging.node);
+    op->staging.assigned += chunk->length;
+    if (op->staging.assigned == op->size) {
+        list_remove(&op->staging.node);
     }
     return chunk;
 }
 
 bool pipeline_copy(struct chunk *chunk, enum copy_direction direction)
 {
-    struct transfer *transfer = transfer_of(chunk->operation);
+    struct message_op *op = message_op_of(chunk->operation);
     struct failure failure;
-    if (chunk_copy(chunk, direction, &transfer->layout, &failure) != UCOMM_OK) {
-        transfer_break(transfer, failure.status, failure.cause);
+    if (chunk_copy(chunk, direction, &op->layout, &failure) != UCOMM_OK) {
+        message_op_break(op, failure.status, failure.cause);
         return false;
     }
-    transfer->staging.copies++;
-    channel_session(transfer->channel)->traffic.bytes_staged += chunk->length;
+    op->staging.copies++;
+    channel_session(op->channel)->traffic.bytes_staged += chunk->length;
     return true;
 }
 
 void pipeline_release(struct chunk *chunk)
 {
     chunk_give_back(chunk);
-    transfer_of(chunk->operation)->staging.pipeline->count--;
+    message_op_of(chunk->operation)->staging.pipeline->count--;
 }
 
-bool pipeline_leave(struct transfer *transfer)
+bool pipeline_leave(struct message_op *op)
 {
-    if (transfer->staging.pipeline == NULL) {
+    if (op->staging.pipeline == NULL) {
         return true;
     }
-    list_remove(&transfer->staging.node);
-    LIST_FOR_EACH (node, &transfer->staging.pipeline->chunks) {
+    list_remove(&op->staging.node);
+    LIST_FOR_EACH (node, &op->staging.pipeline->chunks) {
         struct chunk *chunk = CONTAINER_OF(node, struct chunk, node);
-        if (chunk->operation == &transfer->operation && !chunk_is_copying(chunk)) {
+        if (chunk->operation == &op->operation && !chunk_is_copying(chunk)) {
             pipeline_release(chunk);
         }
     }
-    return transfer->staging.copies == 0;
+    return op->staging.copies == 0;
 }

@@ -2,8 +2,8 @@
 #ifndef UCOMM_MESSAGE_PIPELINE_H
 #define UCOMM_MESSAGE_PIPELINE_H
 
-#include "memory/staging.h"
-#include "message/transfer.h"
+#include "memory/chunk.h"
+#include "message/message_op.h"
 
 struct pipeline {
     struct list hungry; /* transfers that need more chunks */
@@ -12,13 +12,13 @@ struct pipeline {
 };
 
 void pipeline_init(struct pipeline *pipeline);
-void pipeline_join(struct pipeline *pipeline, struct transfer *transfer);
+void pipeline_join(struct pipeline *pipeline, struct message_op *op);
 
 /* The first hungry transfer, or NULL if there is none or no room for another chunk. */
-struct transfer *pipeline_next_to_feed(const struct pipeline *pipeline);
+struct message_op *pipeline_next_to_feed(const struct pipeline *pipeline);
 
-/* Gives it a chunk for its next range, up to `end` at most. On failure this and pipeline_copy call transfer_break. */
-struct chunk *pipeline_feed(struct transfer *transfer, size_t end,
+/* Gives it a chunk for its next range, up to `end` at most. On failure this and pipeline_copy call message_op_break. */
+struct chunk *pipeline_feed(struct message_op *op, size_t end,
                             void (*copied)(struct chunk *chunk, const struct failure *failure));
 bool pipeline_copy(struct chunk *chunk, enum copy_direction direction);
 void pipeline_release(struct chunk *chunk);
@@ -26,6 +26,6 @@ void pipeline_release(struct chunk *chunk);
 /* Releases what the transfer holds, apart from chunks that are being copied. Returns whether there are none of those.
  * One that never joined has a NULL pipeline.
  */
-bool pipeline_leave(struct transfer *transfer);
+bool pipeline_leave(struct message_op *op);
 
 #endif

@@ -2,10 +2,10 @@
 
 #include "memory/allocator.h"
 
-void placement_set_allocators(struct transfer *receive, uint32_t memory, ucomm_allocator *host_allocator,
+void placement_set_allocators(struct message_op *receive, uint32_t memory, ucomm_allocator *host_allocator,
                               ucomm_allocator *device_allocator)
 {
-    struct extras *extras = transfer_extend(receive);
+    struct extras *extras = message_op_extend(receive);
     extras->memory = memory;
     extras->host_allocator = host_allocator;
     extras->device_allocator = device_allocator;
@@ -24,7 +24,7 @@ void placement_free_blocks(const ucomm_buffer *frames, size_t count, ucomm_alloc
     }
 }
 
-static void give_back(struct transfer *receive, size_t count)
+static void give_back(struct message_op *receive, size_t count)
 {
     struct extras *extras = &receive->extras;
     placement_free_blocks(extras->envelope->frames, count, extras->host_allocator, extras->device_allocator);
@@ -32,7 +32,7 @@ static void give_back(struct transfer *receive, size_t count)
     extras->envelope = NULL;
 }
 
-void placement_undo(struct transfer *receive)
+void placement_undo(struct message_op *receive)
 {
     give_back(receive, receive->extras.envelope->frame_count);
 }
@@ -50,7 +50,7 @@ static int find_device(ucomm_worker *worker, const ucomm_buffer *frame, struct p
 }
 
 /* `frame` comes as the sender described it. */
-static int place_frame(struct transfer *receive, ucomm_buffer *frame, struct failure *failure)
+static int place_frame(struct message_op *receive, ucomm_buffer *frame, struct failure *failure)
 {
     const struct extras *extras = &receive->extras;
     if (extras->memory != UCOMM_MEMORY_AUTO) {
@@ -79,10 +79,10 @@ static int place_frame(struct transfer *receive, ucomm_buffer *frame, struct fai
     return status;
 }
 
-int placement_allocate(struct transfer *receive, struct arrival *arrival, struct failure *failure)
+int placement_allocate(struct message_op *receive, struct unexpected_message *message, struct failure *failure)
 {
     /* A probe may still be showing the sender's envelope, so the blocks go in another. */
-    struct envelope *sent = arrival_envelope(arrival);
+    struct envelope *sent = unexpected_envelope(message);
     struct envelope *landed =
         sent != NULL ? envelope_create(sent->header_length, sent->frame_count, sent->is_framed) : NULL;
     if (landed == NULL || !layout_open(&receive->layout, sent->frame_count)) {
@@ -99,6 +99,6 @@ int placement_allocate(struct transfer *receive, struct arrival *arrival, struct
             return status;
         }
     }
-    receive->flags |= TRANSFER_OWNS_BLOCKS;
+    receive->flags |= MESSAGE_OWNS_BLOCKS;
     return UCOMM_OK;
 }

@@ -2,17 +2,17 @@
 #ifndef UCOMM_MESSAGE_PLACEMENT_H
 #define UCOMM_MESSAGE_PLACEMENT_H
 
-#include "message/arrival.h"
+#include "message/unexpected.h"
 
 /* The receive holds them until its callback is called. */
-void placement_set_allocators(struct transfer *receive, uint32_t memory, ucomm_allocator *host_allocator,
+void placement_set_allocators(struct message_op *receive, uint32_t memory, ucomm_allocator *host_allocator,
                               ucomm_allocator *device_allocator);
 
 /* Gives the receive a layout of new blocks, and an envelope that shows them. On failure it has neither. */
-int placement_allocate(struct transfer *receive, struct arrival *arrival, struct failure *failure);
+int placement_allocate(struct message_op *receive, struct unexpected_message *message, struct failure *failure);
 
 /* Gives them back, for a receive that has failed. */
-void placement_undo(struct transfer *receive);
+void placement_undo(struct message_op *receive);
 
 void placement_free_blocks(const ucomm_buffer *frames, size_t count, ucomm_allocator *host_allocator,
                            ucomm_allocator *device_allocator);

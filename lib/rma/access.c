@@ -63,7 +63,7 @@ struct access *access_reserve(struct rma_lane *lane, enum access_type type, ucom
 
 void access_unreserve(struct access *access)
 {
-    free(access->notice);
+    free(access->notification);
     operation_unreserve(access->lane->registry->owner.pool, &access->operation);
 }
 
@@ -93,7 +93,7 @@ static void finish(struct access *access)
             initiator_keep_unheard(lane, operation->status, operation->cause);
         }
         remote_drop(access->remote);
-        lane->lane.session->farewell.sends_pending--;
+        lane->lane.session->close_handshake.sends_pending--;
         session_counts_changed(lane->lane.session);
     }
     if (access_is_transfer(access)) {
@@ -125,8 +125,8 @@ void access_stop(struct access *access, int status, const char *cause)
         stream_mark_drop(access->stream_mark);
         access->stream_mark = NULL;
     }
-    free(access->notice);
-    access->notice = NULL;
+    free(access->notification);
+    access->notification = NULL;
     list_remove(&access->operation.task.node);
     initiator_nudge(access->lane);
     if (access->requests++ > 0) { /* counted as one more, so that it outlives this */
@@ -138,7 +138,7 @@ void access_stop(struct access *access, int status, const char *cause)
 void access_break(struct access *access, int status, const char *cause)
 {
     struct session *session = access->lane->lane.session;
-    const char *lasting_cause = session_is_doomed(session) ? ucomm_strerror(status) : session->end.cause;
+    const char *lasting_cause = session_is_failing(session) ? ucomm_strerror(status) : session->end.cause;
     session_abandon(session, status, cause);
     access_stop(access, status, lasting_cause);
 }
@@ -169,15 +169,15 @@ void access_start(struct access *access, const struct operation_request *request
         return;
     }
     access->remote->holders++;
-    session->farewell.sends_pending++;
+    session->close_handshake.sends_pending++;
     if (access_is_transfer(access)) {
         batch_hold(access->batch);
     }
-    if (session_is_doomed(session)) {
+    if (session_is_failing(session)) {
         access_stop(access, session->end.status, session->end.cause);
-    } else if (session->farewell.has_notice) {
+    } else if (session->close_handshake.has_close) {
         access_stop(access, UCOMM_E_CLOSED, PEER_IS_CLOSING);
-    } else if (session->farewell.has_begun) {
+    } else if (session->close_handshake.has_begun) {
         access_stop(access, UCOMM_E_PEER_LOST, "the peer dropped the connection");
     } else {
         list_append(&lane->initiator.waiting, &access->operation.task.node);

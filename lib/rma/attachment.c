@@ -1,6 +1,6 @@
 #include "rma/attachment.h"
 
-#include "rma/wire.h"
+#include "rma/protocol.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -13,10 +13,10 @@ struct attachment {
     struct hold hold;
     struct list node;
     struct rma_lane *lane; /* NULL once only the tether is left */
-    enum way way;
+    enum direct_path path;
 };
 
-struct tether {
+struct liveness_fd {
     struct list node;
     struct engine *engine;
     struct watch watch;
@@ -42,45 +42,46 @@ static void free_all(struct list *attachments)
     }
 }
 
-static void tether_free(struct tether *tether)
+static void liveness_fd_free(struct liveness_fd *liveness_fd)
 {
-    free_all(&tether->attachments);
-    watch_stop(tether->engine, &tether->watch);
-    private_close(tether->watch.fd);
-    list_remove(&tether->node);
-    free(tether);
+    free_all(&liveness_fd->attachments);
+    watch_stop(liveness_fd->engine, &liveness_fd->watch);
+    private_close(liveness_fd->watch.fd);
+    list_remove(&liveness_fd->node);
+    free(liveness_fd);
 }
 
 /* Any other error is no word from the peer, whose attachments then stay for good. */
-static void tether_is_readable(struct watch *watch)
+static void liveness_fd_is_readable(struct watch *watch)
 {
-    struct tether *tether = CONTAINER_OF(watch, struct tether, watch);
+    struct liveness_fd *liveness_fd = CONTAINER_OF(watch, struct liveness_fd, watch);
     uint8_t ignored[4 * KIB];
     ssize_t count = recv(watch->fd, ignored, sizeof ignored, 0);
     if (count == 0 || (count < 0 && errno == ECONNRESET)) {
-        tether_free(tether);
+        liveness_fd_free(liveness_fd);
     } else if (count > 0) {
-        engine_expect_more(tether->engine);
+        engine_expect_more(liveness_fd->engine);
     } else if (errno != EAGAIN && errno != EINTR) {
-        watch_stop(tether->engine, watch);
+        watch_stop(liveness_fd->engine, watch);
     }
 }
 
-static bool tie_tether(struct rma_lane *lane)
+static bool open_liveness_fd(struct rma_lane *lane)
 {
-    if (lane->target.tether != NULL) {
+    if (lane->target.liveness_fd != NULL) {
         return true;
     }
-    struct tether *tether = malloc(sizeof *tether);
-    int fd = tether != NULL ? private_duplicate(lane_connection(&lane->lane)->socket.watch.fd) : -1;
+    struct liveness_fd *liveness_fd = malloc(sizeof *liveness_fd);
+    int fd = liveness_fd != NULL ? private_duplicate(lane_connection(&lane->lane)->socket.watch.fd) : -1;
     if (fd < 0) {
-        free(tether);
+        free(liveness_fd);
         return false;
     }
-    *tether = (struct tether){.engine = lane->registry->owner.engine, .watch = {.fd = fd, .ready = tether_is_readable}};
-    list_init(&tether->node);
-    list_init(&tether->attachments);
-    lane->target.tether = tether;
+    *liveness_fd = (struct liveness_fd){.engine = lane->registry->owner.engine,
+                                        .watch = {.fd = fd, .ready = liveness_fd_is_readable}};
+    list_init(&liveness_fd->node);
+    list_init(&liveness_fd->attachments);
+    lane->target.liveness_fd = liveness_fd;
     return true;
 }
 
@@ -88,18 +89,18 @@ static void recall(struct hold *hold)
 {
     struct rma_lane *lane = CONTAINER_OF(hold, struct attachment, hold)->lane;
     if (lane != NULL) {
-        lane_note(&lane->lane, (struct frame){.type = FRAME_RECALL, .word = hold->grant->id});
+        lane_queue_control(&lane->lane, (struct wire_frame){.type = WIRE_RECALL, .word = hold->exported->id});
     }
 }
 
 static bool cut_off(struct hold *hold)
 {
     const struct attachment *attachment = CONTAINER_OF(hold, struct attachment, hold);
-    if (attachment->way == WAY_RDMA) {
+    if (attachment->path == DIRECT_RDMA) {
         session_abandon(attachment->lane->lane.session, UCOMM_E_TIMEOUT,
                         "the peer did not give up its direct access in time, and was cut off by a revoke");
     }
-    return attachment->way == WAY_RDMA;
+    return attachment->path == DIRECT_RDMA;
 }
 
 static void explain(struct hold *hold, char awaited[AWAITED_MAX])
@@ -112,64 +113,65 @@ static void explain(struct hold *hold, char awaited[AWAITED_MAX])
 static const struct hold_kind attachment_kind = {recall, cut_off, explain};
 
 struct exposure {
-    enum way way;
+    enum direct_path path;
     uint64_t address;
     const void *key;
     size_t key_size;
 };
 
-static struct exposure choose_way(const struct connection *connection, ucomm_region *region)
+static struct exposure choose_path(const struct connection *connection, ucomm_region *region)
 {
     uint64_t address = (uintptr_t)region->data;
     if (connection->link_kind == UCOMM_LINK_RDMA && ucx_transports_are_one_sided(connection->transports)) {
         const struct ucx_memory *memory = region_for_rdma(region, ucx_link_of(connection->link)->cm.is_used);
-        return memory != NULL ? (struct exposure){WAY_RDMA, address, memory->key, memory->key_size}
-                              : (struct exposure){.way = WAY_NONE};
+        return memory != NULL ? (struct exposure){DIRECT_RDMA, address, memory->key, memory->key_size}
+                              : (struct exposure){.path = DIRECT_NONE};
     }
     if (connection->link_kind == UCOMM_LINK_SHARED_MEMORY && region->shared.key != NULL) {
-        return (struct exposure){WAY_MAPPED, address, region->shared.key, region->shared.key_size};
+        return (struct exposure){DIRECT_MAPPED, address, region->shared.key, region->shared.key_size};
     }
     /* CUDA cannot open a handle in the process that made it. */
-    if (connection->link_kind == UCOMM_LINK_SHARED_MEMORY && region->is_exported &&
+    if (connection->link_kind == UCOMM_LINK_SHARED_MEMORY && region->has_cuda_export &&
         connection->ours.identity.pid != connection->theirs.identity.pid) {
-        return (struct exposure){WAY_CUDA_IPC, region->exported.offset, region->exported.handle, CUDA_HANDLE_SIZE};
+        return (struct exposure){DIRECT_CUDA_IPC, region->cuda_export.offset, region->cuda_export.handle,
+                                 CUDA_HANDLE_SIZE};
     }
-    return (struct exposure){.way = WAY_NONE};
+    return (struct exposure){.path = DIRECT_NONE};
 }
 
-bool attachment_offer(struct rma_lane *lane, struct grant *grant, unsigned ways)
+bool attachment_grant(struct rma_lane *lane, struct exported_key *exported, unsigned paths)
 {
-    struct exposure exposure = choose_way(lane_connection(&lane->lane), grant->region);
-    if ((exposure.way & ways) == 0 || exposure.key_size > REMOTE_KEY_MAX || !rma_lane_may_go_direct(lane) ||
-        (exposure.way != WAY_RDMA && !tie_tether(lane))) {
+    struct exposure exposure = choose_path(lane_connection(&lane->lane), exported->region);
+    if ((exposure.path & paths) == 0 || exposure.key_size > REMOTE_KEY_MAX || !rma_lane_may_go_direct(lane) ||
+        (exposure.path != DIRECT_RDMA && !open_liveness_fd(lane))) {
         return false;
     }
     struct attachment *attachment = malloc(sizeof *attachment);
     if (attachment == NULL) {
         return false;
     }
-    *attachment = (struct attachment){.lane = lane, .way = exposure.way};
-    hold_take(&attachment->hold, &attachment_kind, grant);
+    *attachment = (struct attachment){.lane = lane, .path = exposure.path};
+    hold_take(&attachment->hold, &attachment_kind, exported);
     list_append(&lane->target.attachments, &attachment->node);
 
     uint8_t payload[EXPOSURE_SIZE + REMOTE_KEY_MAX];
-    payload[0] = (uint8_t)exposure.way;
+    payload[0] = (uint8_t)exposure.path;
     store_le(payload + 1, 8, exposure.address);
     memcpy(payload + EXPOSURE_SIZE, exposure.key, exposure.key_size);
-    lane_note(&lane->lane, (struct frame){.type = FRAME_ANSWER,
-                                          .word = ANSWER_DONE,
-                                          .length = (uint32_t)(EXPOSURE_SIZE + exposure.key_size),
-                                          .payload = payload});
+    lane_queue_control(&lane->lane, (struct wire_frame){.type = WIRE_ANSWER,
+                                                        .word = ANSWER_DONE,
+                                                        .length = (uint32_t)(EXPOSURE_SIZE + exposure.key_size),
+                                                        .payload = payload});
     return true;
 }
 
 bool attachment_take_detach(struct rma_lane *lane, uint64_t id)
 {
-    struct grant *grant = grant_find(lane->registry, id);
-    if (grant == NULL) {
+    struct exported_key *exported = exported_key_find(lane->registry, id);
+    if (exported == NULL) {
         return false;
     }
-    LIST_FOR_EACH (node, &grant->holds) {
+    LIST_FOR_EACH (node, &exported->holds) {
         struct attachment *attachment = CONTAINER_OF(node, struct attachment, hold.node);
         if (attachment->hold.kind == &attachment_kind && attachment->lane == lane) {
             attachment_free(attachment);
@@ -181,33 +183,33 @@ bool attachment_take_detach(struct rma_lane *lane, uint64_t id)
 
 void attachments_end(struct rma_lane *lane)
 {
-    struct tether *tether = lane->target.tether;
-    lane->target.tether = NULL;
-    if (tether == NULL) {
+    struct liveness_fd *liveness_fd = lane->target.liveness_fd;
+    lane->target.liveness_fd = NULL;
+    if (liveness_fd == NULL) {
         free_all(&lane->target.attachments);
         return;
     }
-    list_move_all(&tether->attachments, &lane->target.attachments);
+    list_move_all(&liveness_fd->attachments, &lane->target.attachments);
     /* A goodbye says that the peer has nothing under way, and will start nothing. */
-    if (list_is_empty(&tether->attachments) || lane->lane.session->farewell.has_goodbye) {
-        tether_free(tether);
+    if (list_is_empty(&liveness_fd->attachments) || lane->lane.session->close_handshake.has_fin) {
+        liveness_fd_free(liveness_fd);
         return;
     }
-    LIST_FOR_EACH (node, &tether->attachments) {
+    LIST_FOR_EACH (node, &liveness_fd->attachments) {
         attachment_at(node)->lane = NULL;
     }
-    list_append(&lane->registry->tethers, &tether->node);
-    lane->initiator.owes_its_end = lane->initiator.tethered > 0;
+    list_append(&lane->registry->liveness_fds, &liveness_fd->node);
+    lane->initiator.owes_its_end = lane->initiator.liveness_fd_count > 0;
     if (!lane->initiator.owes_its_end) {
-        shutdown(tether->watch.fd, SHUT_WR);
+        shutdown(liveness_fd->watch.fd, SHUT_WR);
     }
-    watch_set(tether->engine, &tether->watch, EPOLLIN); /* if that fails, a revoke can only time out */
-    tether_is_readable(&tether->watch);
+    watch_set(liveness_fd->engine, &liveness_fd->watch, EPOLLIN); /* if that fails, a revoke can only time out */
+    liveness_fd_is_readable(&liveness_fd->watch);
 }
 
-void tethers_drop(struct registry *registry)
+void liveness_fds_drop(struct registry *registry)
 {
-    LIST_FOR_EACH (node, &registry->tethers) {
-        tether_free(CONTAINER_OF(node, struct tether, node));
+    LIST_FOR_EACH (node, &registry->liveness_fds) {
+        liveness_fd_free(CONTAINER_OF(node, struct liveness_fd, node));
     }
 }

@@ -11,7 +11,7 @@
 #include "rma/rma_lane.h"
 
 /* Answers an attach with one of those ways to the region. Returns false, having said nothing, if there is none. */
-bool attachment_offer(struct rma_lane *lane, struct grant *grant, unsigned ways);
+bool attachment_grant(struct rma_lane *lane, struct exported_key *exported, unsigned paths);
 
 /* Returns false if the peer has no such attachment. */
 bool attachment_take_detach(struct rma_lane *lane, uint64_t id);
@@ -19,6 +19,6 @@ bool attachment_take_detach(struct rma_lane *lane, uint64_t id);
 void attachments_end(struct rma_lane *lane);
 
 /* For a worker that is being freed. */
-void tethers_drop(struct registry *registry);
+void liveness_fds_drop(struct registry *registry);
 
 #endif

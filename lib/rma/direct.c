@@ -18,7 +18,7 @@ size_t direct_copy_slice(struct access *access, size_t most_bytes)
     }
     size_t copied = access->issued - before;
     access->moved += copied;
-    initiator_count_moved(access->lane, access->type == ACCESS_PUT, WAY_MAPPED, copied);
+    initiator_count_moved(access->lane, access->type == ACCESS_PUT, DIRECT_MAPPED, copied);
     return copied;
 }
 
@@ -39,9 +39,9 @@ static void start_on_device(struct request *request, const ucomm_block *blocks, 
     }
 }
 
-static void moves_ended(struct ucx_moves *moves)
+static void one_sided_ended(struct one_sided_batch *one_sided)
 {
-    initiator_nudge(CONTAINER_OF(moves, struct request, moves)->lane);
+    initiator_nudge(CONTAINER_OF(one_sided, struct request, one_sided)->lane);
 }
 
 static void start_over_rdma(struct request *request, const ucomm_block *blocks, size_t count)
@@ -49,21 +49,21 @@ static void start_over_rdma(struct request *request, const ucomm_block *blocks, 
     const struct access *access = request->access;
     const ucomm_remote *remote = access->remote;
     request->has_begun = true;
-    request->moves = (struct ucx_moves){.link = request->lane->lane.session->link, .ended = moves_ended};
+    request->one_sided = (struct one_sided_batch){.link = request->lane->lane.session->link, .ended = one_sided_ended};
     for (size_t i = 0; i < count; i++) {
-        ucx_moves_add(&request->moves, remote->ucx_rkey, access->type == ACCESS_PUT,
+        one_sided_add(&request->one_sided, remote->ucx_rkey, access->type == ACCESS_PUT,
                       access->buffer + blocks[i].local_offset, remote->address + blocks[i].remote_offset,
                       blocks[i].length);
     }
     initiator_nudge(request->lane); /* they may all have ended already */
 }
 
-void direct_start_slice(struct access *access, enum way way)
+void direct_start_slice(struct access *access, enum direct_path path)
 {
     ucomm_block blocks[SLICE_BLOCKS_MAX];
-    size_t count = access_cut(access, blocks, way == WAY_CUDA_IPC ? CUDA_IPC_SLICE_BYTES : SLICE_BYTES_MAX);
-    struct request *request = request_for_blocks(access, way, blocks, count, 0);
-    if (request != NULL && way == WAY_CUDA_IPC) {
+    size_t count = access_cut(access, blocks, path == DIRECT_CUDA_IPC ? CUDA_IPC_SLICE_BYTES : SLICE_BYTES_MAX);
+    struct request *request = request_for_blocks(access, path, blocks, count, 0);
+    if (request != NULL && path == DIRECT_CUDA_IPC) {
         start_on_device(request, blocks, count);
     } else if (request != NULL) {
         start_over_rdma(request, blocks, count);
@@ -74,7 +74,7 @@ void direct_start_slice(struct access *access, enum way way)
 static void flush_put(struct request *request)
 {
     request->is_flushing = true;
-    ucx_moves_flush(&request->moves);
+    one_sided_flush(&request->one_sided);
     if (request->access != NULL && access_is_stopped(request->access)) {
         request_leave(request);
     } else {
@@ -89,13 +89,13 @@ void direct_advance(struct rma_lane *lane)
     }
     LIST_FOR_EACH (node, &lane->initiator.issued) {
         struct request *request = request_at(node);
-        if (request->way != WAY_RDMA) {
+        if (request->path != DIRECT_RDMA) {
             continue;
         }
-        if (request->type == FRAME_PUT && !request->is_flushing && ucx_moves_have_succeeded(&request->moves)) {
+        if (request->type == WIRE_PUT && !request->is_flushing && one_sided_has_succeeded(&request->one_sided)) {
             flush_put(request);
         }
-        if (ucx_moves_have_succeeded(&request->moves)) {
+        if (one_sided_has_succeeded(&request->one_sided)) {
             request_succeed(request);
         }
     }

@@ -29,7 +29,7 @@ static inline void direct_atomic(const ucomm_remote *remote, uint64_t offset, co
 size_t direct_copy_slice(struct access *access, size_t most_bytes);
 
 /* Hands the next blocks to CUDA or to UCX. It may stop the access. */
-void direct_start_slice(struct access *access, enum way way);
+void direct_start_slice(struct access *access, enum direct_path path);
 
 /* From the pump: goes on with the RDMA requests that UCX has finished a step of. */
 void direct_advance(struct rma_lane *lane);

@@ -12,7 +12,7 @@ static struct access *access_at(struct list *node)
 }
 
 /* It ends now, or else with its last request. */
-static void leave_line(struct access *access)
+static void leave_queue(struct access *access)
 {
     list_remove(&access->operation.task.node);
     access->requests++;
@@ -43,10 +43,10 @@ static void finish_flush(struct access *flush)
         flush->operation.status = end->status;
         flush->operation.cause = end->cause;
     }
-    leave_line(flush);
+    leave_queue(flush);
 }
 
-void initiator_review_flushes(struct rma_lane *lane)
+void initiator_process_flushes(struct rma_lane *lane)
 {
     const struct list *issued = &lane->initiator.issued;
     uint64_t oldest = list_is_empty(issued) ? UINT64_MAX : request_at(issued->next)->serial;
@@ -62,14 +62,14 @@ static void begin_flush(struct access *flush)
 {
     flush->flush_serial = flush->lane->initiator.next_serial;
     list_move(&flush->lane->initiator.flushes, &flush->operation.task.node);
-    initiator_review_flushes(flush->lane);
+    initiator_process_flushes(flush->lane);
 }
 
 void initiator_add_barrier(struct access *access)
 {
     struct rma_lane *lane = access->lane;
     if (access->type == ACCESS_FENCE && (initiator_is_idle(lane) || rma_lane_has_ended(lane))) {
-        leave_line(access);
+        leave_queue(access);
     } else if (access_is_flush(access) && list_is_empty(&lane->initiator.waiting)) {
         begin_flush(access);
     } else {
@@ -81,15 +81,15 @@ void initiator_add_barrier(struct access *access)
 /* Returns false if it must wait. */
 static bool issue_slice(struct access *access, size_t *mapped_bytes)
 {
-    enum way way = remote_way_for(access->remote, access->device);
-    if (way == WAY_MAPPED) {
+    enum direct_path path = remote_path_for(access->remote, access->device);
+    if (path == DIRECT_MAPPED) {
         *mapped_bytes += direct_copy_slice(access, MAPPED_BYTES_PER_PUMP - *mapped_bytes);
-    } else if (!requests_have_room(access, way)) {
+    } else if (!requests_have_room(access, path)) {
         return false;
-    } else if (way == WAY_NONE) {
+    } else if (path == DIRECT_NONE) {
         served_issue_slice(access);
     } else if (access->operation.length > 0) {
-        direct_start_slice(access, way);
+        direct_start_slice(access, path);
     }
     return true;
 }
@@ -100,13 +100,13 @@ static bool issue(struct access *access, size_t *mapped_bytes)
     if (access_is_transfer(access) && (!access->has_begun || access->issued < access->operation.length)) {
         return issue_slice(access, mapped_bytes);
     }
-    if (access->type == ACCESS_ATOMIC && access->remote->way == WAY_MAPPED) {
+    if (access->type == ACCESS_ATOMIC && access->remote->path == DIRECT_MAPPED) {
         direct_atomic(access->remote, access->offset, &access->atomic, access->previous);
         return true;
     }
     /* The target keeps a notification behind the slices that it serves, but knows nothing of the others. */
-    if (!requests_have_room(access, WAY_NONE) ||
-        (access->notice != NULL && access->lane->initiator.direct_requests > 0)) {
+    if (!requests_have_room(access, DIRECT_NONE) ||
+        (access->notification != NULL && access->lane->initiator.direct_requests > 0)) {
         return false;
     }
     served_issue_rest(access);
@@ -115,7 +115,7 @@ static bool issue(struct access *access, size_t *mapped_bytes)
 
 static bool is_all_issued(const struct access *access)
 {
-    return !access_is_transfer(access) || (access->issued == access->operation.length && access->notice == NULL);
+    return !access_is_transfer(access) || (access->issued == access->operation.length && access->notification == NULL);
 }
 
 /* Returns false if it must wait. */
@@ -127,7 +127,7 @@ static bool step(struct access *access, size_t *mapped_bytes)
         if (!list_is_empty(&access->lane->initiator.issued)) {
             return false;
         }
-        leave_line(access);
+        leave_queue(access);
     } else if (access->remote->is_revoked) {
         access_stop(access, UCOMM_E_REVOKED, KEY_IS_REVOKED);
     } else {
@@ -136,7 +136,7 @@ static bool step(struct access *access, size_t *mapped_bytes)
         }
         access->has_begun = true;
         if (!access_is_stopped(access) && is_all_issued(access)) {
-            leave_line(access);
+            leave_queue(access);
         }
     }
     return true;
@@ -152,7 +152,7 @@ static void pump(struct task *task)
     }
     direct_advance(lane);
     size_t mapped_bytes = 0;
-    for (unsigned steps = 0; !list_is_empty(waiting) && !session_is_doomed(session); steps++) {
+    for (unsigned steps = 0; !list_is_empty(waiting) && !session_is_failing(session); steps++) {
         if (steps == STEPS_PER_PUMP || mapped_bytes == MAPPED_BYTES_PER_PUMP) {
             initiator_nudge(lane);
             return;
@@ -175,7 +175,7 @@ void initiator_init(struct rma_lane *lane)
     task_init(&initiator->pump, pump);
 }
 
-void initiator_hear_peer_closing(struct rma_lane *lane)
+void initiator_on_peer_closing(struct rma_lane *lane)
 {
     LIST_FOR_EACH (node, &lane->initiator.waiting) {
         struct access *access = access_at(node);

@@ -32,7 +32,7 @@ struct access {
     struct rma_lane *lane;
     ucomm_remote *remote; /* NULL for a flush or a fence */
     struct stream_mark *stream_mark;
-    struct request *notice; /* until it is issued */
+    struct request *notification; /* until it is issued */
     uint64_t offset;
     unsigned requests;
     uint8_t type;
@@ -99,11 +99,11 @@ void access_break(struct access *access, int status, const char *cause);
 /* For when a request no longer names it. */
 void access_drop_request(struct access *access);
 
-static inline void initiator_count_moved(const struct rma_lane *lane, bool is_put, enum way way, size_t bytes)
+static inline void initiator_count_moved(const struct rma_lane *lane, bool is_put, enum direct_path path, size_t bytes)
 {
     struct traffic *traffic = rma_lane_traffic(lane);
     *(is_put ? &traffic->bytes_put : &traffic->bytes_got) += bytes;
-    traffic->bytes_direct += way != WAY_NONE ? bytes : 0;
+    traffic->bytes_direct += path != DIRECT_NONE ? bytes : 0;
 }
 
 static inline void initiator_nudge(struct rma_lane *lane)
@@ -115,7 +115,8 @@ static inline void initiator_nudge(struct rma_lane *lane)
 static inline bool initiator_is_clear(const struct rma_lane *lane)
 {
     const struct session *session = lane->lane.session;
-    return list_is_empty(&lane->initiator.waiting) && !session->farewell.has_begun && !session_is_doomed(session);
+    return list_is_empty(&lane->initiator.waiting) && !session->close_handshake.has_begun &&
+           !session_is_failing(session);
 }
 
 static inline bool initiator_is_idle(const struct rma_lane *lane)
@@ -124,7 +125,7 @@ static inline bool initiator_is_idle(const struct rma_lane *lane)
 }
 
 void initiator_init(struct rma_lane *lane);
-void initiator_hear_peer_closing(struct rma_lane *lane);
+void initiator_on_peer_closing(struct rma_lane *lane);
 void initiator_end(struct rma_lane *lane);
 void initiator_free(struct rma_lane *lane);
 
@@ -134,6 +135,6 @@ void initiator_keep_unheard(struct rma_lane *lane, int status, const char *cause
 void initiator_add_barrier(struct access *access);
 
 /* Ends the flushes that have nothing left to wait for. */
-void initiator_review_flushes(struct rma_lane *lane);
+void initiator_process_flushes(struct rma_lane *lane);
 
 #endif

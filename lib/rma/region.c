@@ -60,11 +60,11 @@ static int begin_region(ucomm_worker *worker, size_t length, uint32_t rights, co
                            .is_direct = (known->flags & UCOMM_REGION_DIRECT) != 0,
                            .on_notify = known->on_notify,
                            .arg = known->arg};
-    list_init(&made->grants);
+    list_init(&made->keys);
     list_init(&made->revoked);
     list_init(&made->drained);
     list_init(&made->revokes);
-    task_init(&made->review, revokes_review);
+    task_init(&made->process, revokes_process);
     list_append(&registry->regions, &made->node);
     *region = made;
     return UCOMM_OK;
@@ -118,9 +118,9 @@ static void expose(ucomm_region *region, const struct place *place)
     region_for_rdma(region, ucx_of(region)->wishes->wants_rdmacm);
     if (place->device != NULL && place->suits_ucx && may_be_mapped(region)) {
         struct failure failure;
-        region->is_exported =
-            cuda_export(place->device->context, region->data, &region->exported, &failure) == UCOMM_OK;
-        if (!region->is_exported) {
+        region->has_cuda_export =
+            cuda_export(place->device->context, region->data, &region->cuda_export, &failure) == UCOMM_OK;
+        if (!region->has_cuda_export) {
             warn_of_serving("on this host", &failure);
         }
     }
@@ -219,10 +219,10 @@ int ucomm_region_allocate(ucomm_worker *worker, size_t length, uint32_t rights, 
 
 void region_free(ucomm_region *region)
 {
-    list_move_all(&region->revoked, &region->grants);
+    list_move_all(&region->revoked, &region->keys);
     list_move_all(&region->revoked, &region->drained);
     LIST_FOR_EACH (node, &region->revoked) {
-        grant_free(CONTAINER_OF(node, struct grant, node));
+        exported_key_free(CONTAINER_OF(node, struct exported_key, node));
     }
     for (size_t i = 0; i < COUNT_OF(region->registered); i++) {
         ucx_memory_unmap(&region->registered[i]);
@@ -235,7 +235,7 @@ void region_free(ucomm_region *region)
         cuda_free_device(region->data);
         cuda_leave();
     }
-    task_cancel(&region->review);
+    task_cancel(&region->process);
     list_remove(&region->node);
     free(region);
 }
@@ -249,7 +249,7 @@ int ucomm_region_destroy(ucomm_region *region)
     if (status != UCOMM_OK) {
         return status;
     }
-    if (!list_is_empty(&region->grants)) {
+    if (!list_is_empty(&region->keys)) {
         return FAIL_CALL(UCOMM_E_BUSY, "the region has keys that have not been revoked");
     }
     if (!list_is_empty(&region->revoked) || !list_is_empty(&region->drained) || !list_is_empty(&region->revokes)) {
@@ -283,10 +283,10 @@ int ucomm_region_export(ucomm_region *region, void *key)
     if (key == NULL) {
         return FAIL_NULL("the place for the key");
     }
-    const struct grant *grant = grant_create(region);
-    if (grant == NULL) {
+    const struct exported_key *exported = exported_key_create(region);
+    if (exported == NULL) {
         return FAIL_CALL(UCOMM_E_NO_RESOURCE, "out of memory, or the worker has 2^24 keys that are not revoked");
     }
-    key_write(&(struct key){grant->id, region->length, region->rights, region->device != NULL}, key);
+    key_write(&(struct key){exported->id, region->length, region->rights, region->device != NULL}, key);
     return UCOMM_OK;
 }

@@ -6,7 +6,7 @@
 #ifndef UCOMM_RMA_REGISTRY_H
 #define UCOMM_RMA_REGISTRY_H
 
-#include "link/ucx_remote.h"
+#include "link/one_sided.h"
 #include "memory/device.h"
 #include "rma/id_cipher.h"
 #include "ucomm/rma.h"
@@ -25,11 +25,11 @@ struct hold_kind {
 
 struct hold {
     struct list node;
-    struct grant *grant; /* NULL once released */
+    struct exported_key *exported; /* NULL once released */
     const struct hold_kind *kind;
 };
 
-struct grant {
+struct exported_key {
     struct list node;
     ucomm_region *region;
     uint64_t id;
@@ -63,31 +63,31 @@ struct ucomm_region {
     struct ucx_memory shared;
     struct ucx_memory registered[2]; /* RDMA links have one UCP context if set up through rdmacm, and one if not */
     bool has_tried_rdma[2];
-    struct cuda_export exported;
-    bool is_exported;
+    struct cuda_export cuda_export;
+    bool has_cuda_export;
 
-    struct list grants;
+    struct list keys;
     struct list revoked; /* in the order revoked, until their holds are gone, */
     struct list drained; /* and from then until the review */
     struct list revokes; /* of all keys, in the order posted */
-    struct task review;
+    struct task process;
 };
 
-struct grant_slot {
-    struct grant *grant;
+struct key_slot {
+    struct exported_key *exported;
     uint32_t next_free;
 };
 
 struct registry {
-    struct resident resident;
+    struct worker_child child;
     ucomm_worker *worker;
     struct operation_owner owner; /* of revokes and worker flushes */
     struct list regions;
     struct list lanes;
-    struct list tethers;        /* that have outlived their lanes */
+    struct list liveness_fds;   /* that have outlived their lanes */
     struct list device_atomics; /* of which the first is under way */
 
-    struct grant_slot *slots;
+    struct key_slot *slots;
     uint32_t slot_count;
     uint32_t first_free; /* slot_count if there is none */
     uint64_t exports;
@@ -99,24 +99,24 @@ struct registry {
 struct registry *registry_of(ucomm_worker *worker);
 
 /* Returns NULL without memory, or when all ids are taken. */
-struct grant *grant_create(ucomm_region *region);
-void grant_free(struct grant *grant);
+struct exported_key *exported_key_create(ucomm_region *region);
+void exported_key_free(struct exported_key *exported);
 
 /* Revoked or not; NULL if it is unknown. */
-struct grant *grant_find(struct registry *registry, uint64_t id);
+struct exported_key *exported_key_find(struct registry *registry, uint64_t id);
 
 /* Whether the id is that of a key of this worker's, spent or not. */
 bool registry_has_exported(const struct registry *registry, uint64_t id);
 
-static inline void hold_take(struct hold *hold, const struct hold_kind *kind, struct grant *grant)
+static inline void hold_take(struct hold *hold, const struct hold_kind *kind, struct exported_key *exported)
 {
-    hold->grant = grant;
+    hold->exported = exported;
     hold->kind = kind;
-    list_append(&grant->holds, &hold->node);
+    list_append(&exported->holds, &hold->node);
 }
 
 /* Has it reviewed if it is revoked and nothing holds it. */
-void grant_check_drained(struct grant *grant);
+void exported_key_check_drained(struct exported_key *exported);
 
 /* Does nothing to one that is not held. */
 void hold_release(struct hold *hold);
@@ -126,7 +126,7 @@ const struct ucx_memory *region_for_rdma(ucomm_region *region, bool uses_rdmacm)
 void region_free(ucomm_region *region);
 
 /* In revoke.c. */
-void revokes_review(struct task *review);
+void revokes_process(struct task *process);
 void revokes_cancel(ucomm_region *region);
 
 #endif

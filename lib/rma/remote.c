@@ -31,7 +31,7 @@ ucomm_remote *remote_create(struct rma_lane *lane, const struct key *key)
     if (remote == NULL) {
         return NULL;
     }
-    *remote = (ucomm_remote){.lane = lane, .key = *key, .holders = 1, .device = device, .tether = -1};
+    *remote = (ucomm_remote){.lane = lane, .key = *key, .holders = 1, .device = device, .liveness_fd = -1};
     if (!id_index_add(&lane->initiator.recallable, &remote->key.id)) {
         free(remote);
         return NULL;
@@ -40,29 +40,29 @@ ucomm_remote *remote_create(struct rma_lane *lane, const struct key *key)
     return remote;
 }
 
-uint8_t remote_ways(const ucomm_remote *remote)
+uint8_t remote_paths(const ucomm_remote *remote)
 {
     if (!rma_lane_may_go_direct(remote->lane)) {
-        return WAY_NONE;
+        return DIRECT_NONE;
     }
     if (remote->lane->registry->worker->context->ucx.wishes->forbids_mapping) {
-        return WAY_RDMA;
+        return DIRECT_RDMA;
     }
-    return WAY_MAPPED | WAY_RDMA | (remote->device != NULL ? WAY_CUDA_IPC : WAY_NONE);
+    return DIRECT_MAPPED | DIRECT_RDMA | (remote->device != NULL ? DIRECT_CUDA_IPC : DIRECT_NONE);
 }
 
-static void untie_tether(const ucomm_remote *remote)
+static void close_liveness_fd(const ucomm_remote *remote)
 {
     struct initiator *initiator = &remote->lane->initiator;
-    if (--initiator->tethered == 0 && initiator->owes_its_end) {
-        shutdown(remote->tether, SHUT_WR);
+    if (--initiator->liveness_fd_count == 0 && initiator->owes_its_end) {
+        shutdown(remote->liveness_fd, SHUT_WR);
     }
-    private_close(remote->tether);
+    private_close(remote->liveness_fd);
 }
 
 static void detach_if_unused(ucomm_remote *remote)
 {
-    if (!remote->is_attached || remote->way != WAY_NONE || remote->direct_requests > 0) {
+    if (!remote->is_attached || remote->path != DIRECT_NONE || remote->direct_requests > 0) {
         return;
     }
     remote->is_attached = false;
@@ -73,16 +73,16 @@ static void detach_if_unused(ucomm_remote *remote)
     if (remote->cuda_mapping != NULL) {
         cuda_unmap(remote->device->context, remote->cuda_mapping);
     }
-    if (remote->tether >= 0) {
-        untie_tether(remote);
+    if (remote->liveness_fd >= 0) {
+        close_liveness_fd(remote);
     }
-    lane_note(&remote->lane->lane, (struct frame){.type = FRAME_DETACH, .word = remote->key.id});
+    lane_queue_control(&remote->lane->lane, (struct wire_frame){.type = WIRE_DETACH, .word = remote->key.id});
 }
 
 void remote_drop(ucomm_remote *remote)
 {
     if (--remote->holders == 0) {
-        remote->way = WAY_NONE;
+        remote->path = DIRECT_NONE;
     }
     detach_if_unused(remote);
     if (remote->holders == 0) {
@@ -95,11 +95,11 @@ static int map_device_memory(ucomm_remote *remote, const uint8_t *handle, size_t
     if (remote->device == NULL || size != CUDA_HANDLE_SIZE) {
         return FAIL(failure, UCOMM_E_PROTOCOL, "the peer's CUDA handle was not asked for, or is malformed");
     }
-    remote->tether = private_duplicate(lane_connection(&remote->lane->lane)->socket.watch.fd);
-    if (remote->tether < 0) {
+    remote->liveness_fd = private_duplicate(lane_connection(&remote->lane->lane)->socket.watch.fd);
+    if (remote->liveness_fd < 0) {
         return FAIL_ERRNO(failure, errno, UCOMM_E_NO_RESOURCE, "cannot duplicate the control socket");
     }
-    remote->lane->initiator.tethered++;
+    remote->lane->initiator.liveness_fd_count++;
     int status = cuda_map(remote->device->context, handle, &remote->cuda_mapping, failure);
     if (status == UCOMM_OK) {
         remote->data = (uint8_t *)remote->cuda_mapping + remote->address;
@@ -127,31 +127,33 @@ static int map_host_memory(ucomm_remote *remote, struct link *link, const uint8_
     return status != UCOMM_OK || id_index_add(mapped, &remote->address) ? status : FAIL_NO_MEMORY(failure);
 }
 
-static int open_way(ucomm_remote *remote, enum way way, const uint8_t *key, size_t size, struct failure *failure)
+static int open_path(ucomm_remote *remote, enum direct_path path, const uint8_t *key, size_t size,
+                     struct failure *failure)
 {
     const struct connection *connection = lane_connection(&remote->lane->lane);
-    unsigned link_kind = way == WAY_RDMA ? UCOMM_LINK_RDMA : UCOMM_LINK_SHARED_MEMORY;
-    if ((way != WAY_MAPPED && way != WAY_CUDA_IPC && way != WAY_RDMA) || connection->link_kind != link_kind) {
+    unsigned link_kind = path == DIRECT_RDMA ? UCOMM_LINK_RDMA : UCOMM_LINK_SHARED_MEMORY;
+    if ((path != DIRECT_MAPPED && path != DIRECT_CUDA_IPC && path != DIRECT_RDMA) ||
+        connection->link_kind != link_kind) {
         return FAIL(failure, UCOMM_E_PROTOCOL, "the peer offered a way that this link does not have");
     }
-    if (way == WAY_CUDA_IPC) {
+    if (path == DIRECT_CUDA_IPC) {
         return map_device_memory(remote, key, size, failure);
     }
-    return way == WAY_MAPPED ? map_host_memory(remote, connection->link, key, failure)
-                             : ucx_rkey_open(connection->link, key, &remote->ucx_rkey, failure);
+    return path == DIRECT_MAPPED ? map_host_memory(remote, connection->link, key, failure)
+                                 : ucx_rkey_open(connection->link, key, &remote->ucx_rkey, failure);
 }
 
-void remote_attach(ucomm_remote *remote, const struct frame *answer)
+void remote_attach(ucomm_remote *remote, const struct wire_frame *answer)
 {
-    enum way way = answer->payload[0];
+    enum direct_path path = answer->payload[0];
     remote->is_attached = true;
     remote->address = load_le(answer->payload + 1, 8);
     struct failure failure;
     if (remote->is_revoked || lane_connection(&remote->lane->lane)->link->is_muted) {
         detach_if_unused(remote);
-    } else if (open_way(remote, way, answer->payload + EXPOSURE_SIZE, answer->length - EXPOSURE_SIZE, &failure) ==
+    } else if (open_path(remote, path, answer->payload + EXPOSURE_SIZE, answer->length - EXPOSURE_SIZE, &failure) ==
                UCOMM_OK) {
-        remote->way = way;
+        remote->path = path;
     } else {
         log_line(UCOMM_LOG_WARNING, "a direct region of %s will be served: %s", remote->lane->lane.session->owner->peer,
                  failure.cause);
@@ -163,7 +165,7 @@ void remote_revoke(ucomm_remote *remote)
 {
     id_index_remove(&remote->lane->initiator.recallable, &remote->key.id);
     remote->is_revoked = true;
-    remote->way = WAY_NONE;
+    remote->path = DIRECT_NONE;
     detach_if_unused(remote);
     initiator_nudge(remote->lane);
 }
@@ -181,7 +183,7 @@ void remotes_end(struct rma_lane *lane)
     LIST_FOR_EACH (node, &lane->initiator.remotes) {
         ucomm_remote *remote = remote_at(node);
         remote->ucx_rkey = NULL; /* it has gone with the link */
-        remote->way = WAY_NONE;
+        remote->path = DIRECT_NONE;
         detach_if_unused(remote);
     }
 }
@@ -212,12 +214,12 @@ uint64_t ucomm_remote_length(const ucomm_remote *remote)
 
 int ucomm_remote_direct(const ucomm_remote *remote)
 {
-    switch (remote != NULL ? remote->way : WAY_NONE) {
-    case WAY_MAPPED:
+    switch (remote != NULL ? remote->path : DIRECT_NONE) {
+    case DIRECT_MAPPED:
         return UCOMM_DIRECT_HOST | UCOMM_DIRECT_ATOMIC;
-    case WAY_CUDA_IPC:
+    case DIRECT_CUDA_IPC:
         return UCOMM_DIRECT_CUDA;
-    case WAY_RDMA:
+    case DIRECT_RDMA:
         return UCOMM_DIRECT_HOST;
     default:
         return 0;

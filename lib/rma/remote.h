@@ -3,26 +3,26 @@
 #define UCOMM_RMA_REMOTE_H
 
 #include "rma/key.h"
+#include "rma/protocol.h"
 #include "rma/rma_lane.h"
-#include "rma/wire.h"
 
 struct ucomm_remote {
     struct rma_lane *lane;
     struct key key;
-    enum way way;  /* WAY_NONE as soon as no new access may take it */
-    uint8_t *data; /* where the region is mapped */
+    enum direct_path path; /* DIRECT_NONE as soon as no new access may take it */
+    uint8_t *data;         /* where the region is mapped */
     bool is_revoked;
     struct list node;
     size_t holders; /* the user, its accesses and their requests */
     unsigned direct_requests;
 
-    /* What is to be undone once `way` is WAY_NONE and there are no direct requests. */
+    /* What is to be undone once `way` is DIRECT_NONE and there are no direct requests. */
     bool is_attached;
     struct ucx_rkey *ucx_rkey;
     uint64_t address;      /* of the region at its target or, with CUDA IPC, its offset in the mapping */
     struct device *device; /* in whose context a CUDA handle is opened */
     void *cuda_mapping;
-    int tether; /* keeps the control socket open for as long as a copy may be using that mapping, or -1 */
+    int liveness_fd; /* keeps the control socket open for as long as a copy may be using that mapping, or -1 */
 };
 
 /* Returns NULL without memory. The user holds it. */
@@ -32,16 +32,16 @@ ucomm_remote *remote_create(struct rma_lane *lane, const struct key *key);
 void remote_drop(ucomm_remote *remote);
 
 /* Those that it could use, or-ed. */
-uint8_t remote_ways(const ucomm_remote *remote);
+uint8_t remote_paths(const ucomm_remote *remote);
 
 /* For a buffer on that device, or in host memory. */
-static inline enum way remote_way_for(const ucomm_remote *remote, const struct device *device)
+static inline enum direct_path remote_path_for(const ucomm_remote *remote, const struct device *device)
 {
-    return device == (remote->way == WAY_CUDA_IPC ? remote->device : NULL) ? remote->way : WAY_NONE;
+    return device == (remote->path == DIRECT_CUDA_IPC ? remote->device : NULL) ? remote->path : DIRECT_NONE;
 }
 
 /* Takes the target's offer, or tells it that we do not. */
-void remote_attach(ucomm_remote *remote, const struct frame *answer);
+void remote_attach(ucomm_remote *remote, const struct wire_frame *answer);
 void remote_revoke(ucomm_remote *remote);
 
 void remotes_recall(struct rma_lane *lane, uint64_t id);

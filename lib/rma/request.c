@@ -3,27 +3,27 @@
 #include <stdlib.h>
 
 /* On either side: the target stages what it serves. */
-static bool takes_chunks(const struct access *access, enum way way)
+static bool takes_chunks(const struct access *access, enum direct_path path)
 {
-    return access->device != NULL || (way == WAY_NONE && access->remote->key.is_on_device);
+    return access->device != NULL || (path == DIRECT_NONE && access->remote->key.is_on_device);
 }
 
-static bool needs_chunk(const struct access *access, enum way way)
+static bool needs_chunk(const struct access *access, enum direct_path path)
 {
-    return access_is_transfer(access) && access->issued < access->operation.length && takes_chunks(access, way);
+    return access_is_transfer(access) && access->issued < access->operation.length && takes_chunks(access, path);
 }
 
-bool requests_have_room(const struct access *access, enum way way)
+bool requests_have_room(const struct access *access, enum direct_path path)
 {
     const struct initiator *initiator = &access->lane->initiator;
     return initiator->requests < WINDOW_REQUESTS && initiator->bytes <= WINDOW_BYTES - SLICE_BYTES_MAX &&
-           (initiator->chunks < CHUNKS_IN_FLIGHT || !needs_chunk(access, way));
+           (initiator->chunks < CHUNKS_IN_FLIGHT || !needs_chunk(access, path));
 }
 
 /* Copies between devices are bounded by their chunks, and keep nothing else waiting. */
 static size_t window_bytes(const struct request *request)
 {
-    return request->way != WAY_CUDA_IPC ? request->slice.length : 0;
+    return request->path != DIRECT_CUDA_IPC ? request->slice.length : 0;
 }
 
 struct request *request_create(size_t size, size_t pieces)
@@ -41,39 +41,39 @@ struct request *request_create(size_t size, size_t pieces)
     return request;
 }
 
-void request_enlist(struct request *request, struct access *access, enum way way)
+void request_enlist(struct request *request, struct access *access, enum direct_path path)
 {
     struct initiator *initiator = &access->lane->initiator;
     request->lane = access->lane;
     request->access = access;
     request->remote = access->remote;
     request->serial = initiator->next_serial++;
-    request->way = way;
-    request->counts_as_chunk = request->slice.length > 0 && takes_chunks(access, way);
+    request->path = path;
+    request->counts_as_chunk = request->slice.length > 0 && takes_chunks(access, path);
     list_append(&initiator->issued, &request->node);
     access->requests++;
     access->remote->holders++;
-    access->remote->direct_requests += way != WAY_NONE;
+    access->remote->direct_requests += path != DIRECT_NONE;
     initiator->requests++;
     initiator->chunks += request->counts_as_chunk;
-    initiator->direct_requests += way != WAY_NONE;
+    initiator->direct_requests += path != DIRECT_NONE;
     initiator->bytes += window_bytes(request);
-    access->lane->lane.session->farewell.sends_pending++;
+    access->lane->lane.session->close_handshake.sends_pending++;
 }
 
-struct request *request_for_blocks(struct access *access, enum way way, const ucomm_block *blocks, size_t count,
-                                   size_t size)
+struct request *request_for_blocks(struct access *access, enum direct_path path, const ucomm_block *blocks,
+                                   size_t count, size_t size)
 {
     struct request *request = request_create(size, count);
     if (request == NULL) {
         access_stop(access, UCOMM_E_NO_RESOURCE, "out of memory");
         return NULL;
     }
-    request->type = access->type == ACCESS_PUT ? FRAME_PUT : FRAME_GET;
+    request->type = access->type == ACCESS_PUT ? WIRE_PUT : WIRE_GET;
     for (size_t i = 0; i < count; i++) {
         slice_add(&request->slice, access->buffer + blocks[i].local_offset, blocks[i].length, access->device);
     }
-    request_enlist(request, access, way);
+    request_enlist(request, access, path);
     return request;
 }
 
@@ -102,15 +102,15 @@ void request_retire(struct request *request)
     list_remove(&request->node);
     initiator->requests--;
     initiator->chunks -= request->counts_as_chunk;
-    initiator->direct_requests -= request->way != WAY_NONE;
+    initiator->direct_requests -= request->path != DIRECT_NONE;
     initiator->bytes -= window_bytes(request);
-    request->remote->direct_requests -= request->way != WAY_NONE;
+    request->remote->direct_requests -= request->path != DIRECT_NONE;
     part_from_access(request);
     remote_drop(request->remote);
     free(request);
-    lane->lane.session->farewell.sends_pending--;
+    lane->lane.session->close_handshake.sends_pending--;
     session_counts_changed(lane->lane.session);
-    initiator_review_flushes(lane);
+    initiator_process_flushes(lane);
     if (!list_is_empty(&initiator->waiting)) {
         initiator_nudge(lane);
     }
@@ -121,10 +121,10 @@ void request_succeed(struct request *request)
     if (request->access != NULL && access_is_transfer(request->access)) {
         request->access->moved += request->slice.length;
     }
-    if (request->type == FRAME_ATOMIC) {
+    if (request->type == WIRE_ATOMIC) {
         rma_lane_traffic(request->lane)->atomics++;
     } else {
-        initiator_count_moved(request->lane, request->type == FRAME_PUT, request->way, request->slice.length);
+        initiator_count_moved(request->lane, request->type == WIRE_PUT, request->path, request->slice.length);
     }
     request_retire(request);
 }
@@ -165,8 +165,8 @@ void requests_forget_put(const struct access *access)
 
 static bool lends_buffer(const struct request *request)
 {
-    return request->slice.is_lent || (request->way == WAY_RDMA && !request->is_flushing && !request->is_over &&
-                                      !ucx_moves_have_succeeded(&request->moves));
+    return request->slice.is_lent || (request->path == DIRECT_RDMA && !request->is_flushing && !request->is_over &&
+                                      !one_sided_has_succeeded(&request->one_sided));
 }
 
 void request_leave(struct request *request)
@@ -220,7 +220,7 @@ bool request_stage(struct request *request)
 bool requests_are_lent(const struct rma_lane *lane)
 {
     LIST_FOR_EACH (node, &lane->initiator.issued) {
-        if (lends_buffer(request_at(node)) || request_at(node)->way == WAY_RDMA) {
+        if (lends_buffer(request_at(node)) || request_at(node)->path == DIRECT_RDMA) {
             return true;
         }
     }
@@ -248,7 +248,7 @@ const char *requests_awaited_by(const struct access *access)
             return "a CUDA copy";
         }
         if (request->access == access) {
-            return request->way == WAY_RDMA ? "a transfer over RDMA" : "the target's worker to serve it";
+            return request->path == DIRECT_RDMA ? "a transfer over RDMA" : "the target's worker to serve it";
         }
     }
     return "this worker's loop to run";

@@ -13,15 +13,15 @@ struct request {
     struct access *access; /* NULL once it has no more use for this */
     ucomm_remote *remote;
     uint64_t serial;
-    enum way way;
+    enum direct_path path;
     uint8_t type; /* of its frame */
     bool counts_as_chunk;
     bool has_begun;        /* its frame has gone */
     bool is_over;          /* but for a copy that may be in flight */
     ucomm_op_id freed_put; /* the put that it left by freeing the source, unless that has ended in failure; or 0 */
     struct slice slice;
-    struct ucx_moves moves; /* over RDMA */
-    bool is_flushing;       /* likewise */
+    struct one_sided_batch one_sided; /* over RDMA */
+    bool is_flushing;                 /* likewise */
     uint32_t size;
     uint8_t payload[];
 };
@@ -32,15 +32,15 @@ static inline struct request *request_at(struct list *node)
 }
 
 /* Whether the window has room for the access's next request. */
-bool requests_have_room(const struct access *access, enum way way);
+bool requests_have_room(const struct access *access, enum direct_path path);
 
 /* With room for a payload of that size. Returns NULL without memory. */
 struct request *request_create(size_t size, size_t pieces);
-void request_enlist(struct request *request, struct access *access, enum way way);
+void request_enlist(struct request *request, struct access *access, enum direct_path path);
 
 /* Both of those, for blocks of the access's buffer. Returns NULL if it has stopped the access. */
-struct request *request_for_blocks(struct access *access, enum way way, const ucomm_block *blocks, size_t count,
-                                   size_t size);
+struct request *request_for_blocks(struct access *access, enum direct_path path, const ucomm_block *blocks,
+                                   size_t count, size_t size);
 
 /* Gives it a chunk. Returns false if it stopped the access, which frees the request. */
 bool request_stage(struct request *request);

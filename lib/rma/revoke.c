@@ -10,15 +10,15 @@
 struct revoke {
     struct operation operation;
     ucomm_region *region;
-    struct grant *grant; /* of the one key, or NULL for all */
-    uint64_t exports;    /* how many the worker had exported */
+    struct exported_key *exported; /* of the one key, or NULL for all */
+    uint64_t exports;              /* how many the worker had exported */
 };
 
 _Static_assert(sizeof(struct revoke) <= OPERATION_SIZE, "it must fit an operation's slot");
 
-static struct grant *grant_at(struct list *node)
+static struct exported_key *key_at(struct list *node)
 {
-    return CONTAINER_OF(node, struct grant, node);
+    return CONTAINER_OF(node, struct exported_key, node);
 }
 
 static struct revoke *revoke_at(struct list *node)
@@ -29,7 +29,7 @@ static struct revoke *revoke_at(struct list *node)
 /* A revoke of all keys covers the grants that were revoked no later than it, which are the first in that list. */
 static bool covers(const struct revoke *revoke, struct list *node)
 {
-    return node != &revoke->region->revoked && grant_at(node)->serial < revoke->exports;
+    return node != &revoke->region->revoked && key_at(node)->serial < revoke->exports;
 }
 
 static void finish_all(struct list *revokes, int status, const char *cause)
@@ -39,12 +39,12 @@ static void finish_all(struct list *revokes, int status, const char *cause)
     }
 }
 
-void revokes_review(struct task *review)
+void revokes_process(struct task *process)
 {
-    ucomm_region *region = CONTAINER_OF(review, ucomm_region, review);
+    ucomm_region *region = CONTAINER_OF(process, ucomm_region, process);
     LIST_FOR_EACH (node, &region->drained) {
-        finish_all(&grant_at(node)->revokes, UCOMM_OK, NULL);
-        grant_free(grant_at(node));
+        finish_all(&key_at(node)->revokes, UCOMM_OK, NULL);
+        exported_key_free(key_at(node));
     }
     LIST_FOR_EACH (node, &region->revokes) {
         if (covers(revoke_at(node), region->revoked.next)) {
@@ -58,19 +58,19 @@ void revokes_cancel(ucomm_region *region)
 {
     static const char cause[] = "the worker was destroyed";
     LIST_FOR_EACH (node, &region->drained) {
-        finish_all(&grant_at(node)->revokes, UCOMM_E_CANCELED, cause);
+        finish_all(&key_at(node)->revokes, UCOMM_E_CANCELED, cause);
     }
     LIST_FOR_EACH (node, &region->revoked) {
-        finish_all(&grant_at(node)->revokes, UCOMM_E_CANCELED, cause);
+        finish_all(&key_at(node)->revokes, UCOMM_E_CANCELED, cause);
     }
     finish_all(&region->revokes, UCOMM_E_CANCELED, cause);
 }
 
 /* Returns whether every hold is now sure to end. */
-static bool cut_off(struct grant *grant)
+static bool cut_off(struct exported_key *exported)
 {
     bool is_sure = true;
-    LIST_FOR_EACH (node, &grant->holds) {
+    LIST_FOR_EACH (node, &exported->holds) {
         struct hold *hold = CONTAINER_OF(node, struct hold, node);
         is_sure = hold->kind->cut_off(hold) && is_sure;
     }
@@ -81,7 +81,7 @@ static bool cut_off_all(const struct revoke *revoke)
 {
     bool is_sure = true;
     for (struct list *node = revoke->region->revoked.next; covers(revoke, node); node = node->next) {
-        is_sure = cut_off(grant_at(node)) && is_sure;
+        is_sure = cut_off(key_at(node)) && is_sure;
     }
     return is_sure;
 }
@@ -93,7 +93,7 @@ static int abort_revoke(struct operation *operation, int status)
         operation_finish(operation, status, "canceled");
         return UCOMM_OK;
     }
-    bool is_sure = revoke->grant != NULL ? cut_off(revoke->grant) : cut_off_all(revoke);
+    bool is_sure = revoke->exported != NULL ? cut_off(revoke->exported) : cut_off_all(revoke);
     if (!is_sure) {
         operation_finish(operation, status, "timed out: a peer that has the region mapped has neither let go nor died");
     }
@@ -103,39 +103,39 @@ static int abort_revoke(struct operation *operation, int status)
 static void explain_revoke(struct operation *operation, char awaited[AWAITED_MAX])
 {
     const struct revoke *revoke = CONTAINER_OF(operation, struct revoke, operation);
-    const struct grant *grant = revoke->grant;
-    if (grant == NULL && covers(revoke, revoke->region->revoked.next)) {
-        grant = grant_at(revoke->region->revoked.next);
+    const struct exported_key *exported = revoke->exported;
+    if (exported == NULL && covers(revoke, revoke->region->revoked.next)) {
+        exported = key_at(revoke->region->revoked.next);
     }
-    if (grant == NULL || list_is_empty(&grant->holds)) {
+    if (exported == NULL || list_is_empty(&exported->holds)) {
         snprintf(awaited, AWAITED_MAX, "this worker's loop to run");
     } else {
-        struct hold *hold = CONTAINER_OF(grant->holds.next, struct hold, node);
+        struct hold *hold = CONTAINER_OF(exported->holds.next, struct hold, node);
         hold->kind->explain(hold, awaited);
     }
 }
 
-static void recall(struct grant *grant)
+static void recall(struct exported_key *exported)
 {
-    grant->is_revoked = true;
-    list_move(&grant->region->revoked, &grant->node);
-    LIST_FOR_EACH (node, &grant->holds) {
+    exported->is_revoked = true;
+    list_move(&exported->region->revoked, &exported->node);
+    LIST_FOR_EACH (node, &exported->holds) {
         struct hold *hold = CONTAINER_OF(node, struct hold, node);
         hold->kind->recall(hold);
     }
-    grant_check_drained(grant);
+    exported_key_check_drained(exported);
 }
 
 /* The grant is NULL if the key is spent. Nothing then says which of the worker's regions it was to. */
-static int find_key(const ucomm_region *region, const void *bytes, struct grant **grant)
+static int find_key(const ucomm_region *region, const void *bytes, struct exported_key **exported)
 {
     struct key key;
     int status = key_parse(bytes, UCOMM_KEY_SIZE, &key, call_failure());
     if (status != UCOMM_OK) {
         return status;
     }
-    *grant = grant_find(region->registry, key.id);
-    if (*grant != NULL ? (*grant)->region != region : !registry_has_exported(region->registry, key.id)) {
+    *exported = exported_key_find(region->registry, key.id);
+    if (*exported != NULL ? (*exported)->region != region : !registry_has_exported(region->registry, key.id)) {
         return FAIL_CALL(UCOMM_E_INVALID, "the key is another region's");
     }
     return UCOMM_OK;
@@ -148,7 +148,7 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
         .name = "revoke from", .abort = abort_revoke, .explain = explain_revoke};
 
     ucomm_op_options known;
-    struct grant *grant = NULL;
+    struct exported_key *exported = NULL;
     int status = process_check_handle(region, "the region");
     if (status == UCOMM_OK) {
         status = worker_check_usable(region->registry->worker);
@@ -157,7 +157,7 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
         status = options_read_bare(&known, options);
     }
     if (status == UCOMM_OK && key != NULL) {
-        status = find_key(region, key, &grant);
+        status = find_key(region, key, &exported);
     }
     if (status != UCOMM_OK) {
         return status;
@@ -174,21 +174,21 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
                                                 .id = known.id});
     struct revoke *revoke = CONTAINER_OF(operation, struct revoke, operation);
     revoke->region = region;
-    revoke->grant = grant;
+    revoke->exported = exported;
     revoke->exports = registry->exports;
 
     if (key == NULL) {
         list_append(&region->revokes, &operation->task.node);
-        LIST_FOR_EACH (node, &region->grants) {
-            recall(grant_at(node));
+        LIST_FOR_EACH (node, &region->keys) {
+            recall(key_at(node));
         }
-        task_queue(registry->owner.engine, &region->review);
-    } else if (grant == NULL) {
+        task_queue(registry->owner.engine, &region->process);
+    } else if (exported == NULL) {
         operation_finish(operation, UCOMM_OK, NULL);
     } else {
-        list_append(&grant->revokes, &operation->task.node);
-        if (!grant->is_revoked) {
-            recall(grant);
+        list_append(&exported->revokes, &operation->task.node);
+        if (!exported->is_revoked) {
+            recall(exported);
         }
     }
     return UCOMM_OK;

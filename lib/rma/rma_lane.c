@@ -9,21 +9,21 @@
 /* For each half, before the other lanes get their turn. */
 #define FRAGMENTS_PER_TURN 8
 
-static bool take_frame(struct lane *lane, const struct frame *frame)
+static bool take_frame(struct lane *lane, const struct wire_frame *frame)
 {
     struct rma_lane *self = rma_lane_of(lane);
     switch (frame->type) {
-    case FRAME_DATA:
-    case FRAME_SHORT_DATA:
+    case WIRE_DATA:
+    case WIRE_SHORT_DATA:
         return frame->word == FLOW_TO_TARGET ? target_take_data(self, frame) : served_take_data(self, frame);
-    case FRAME_CUT:
+    case WIRE_CUT:
         return target_take_cut(self);
-    case FRAME_ANSWER:
+    case WIRE_ANSWER:
         return served_take_answer(self, frame);
-    case FRAME_RECALL:
+    case WIRE_RECALL:
         remotes_recall(self, frame->word);
         return true;
-    case FRAME_DETACH:
+    case WIRE_DETACH:
         return attachment_take_detach(self, frame->word);
     default:
         return target_take_request(self, frame);
@@ -45,13 +45,13 @@ static void write_halves(struct lane *lane)
     }
 }
 
-static void hear(struct lane *lane, enum lane_event event)
+static void on_event(struct lane *lane, enum lane_event event)
 {
     struct rma_lane *self = rma_lane_of(lane);
     if (event == LANE_OPENED) {
         initiator_nudge(self);
     } else if (event == LANE_PEER_CLOSING) {
-        initiator_hear_peer_closing(self);
+        initiator_on_peer_closing(self);
     } else if (event == LANE_ENDED) {
         initiator_end(self);
         target_end(self);
@@ -75,8 +75,11 @@ static void free_lane(struct lane *lane)
 
 void rma_open_lane(struct session *session)
 {
-    static const struct lane_kind kind = {
-        .take_frame = take_frame, .write = write_halves, .hear = hear, .is_lending = is_lending, .free = free_lane};
+    static const struct lane_kind kind = {.take_frame = take_frame,
+                                          .write = write_halves,
+                                          .on_event = on_event,
+                                          .is_lending = is_lending,
+                                          .free = free_lane};
 
     struct registry *registry = registry_of(session->worker);
     struct rma_lane *self = registry != NULL ? calloc(1, sizeof *self) : NULL;

@@ -3,8 +3,8 @@
 #define UCOMM_RMA_RMA_LANE_H
 
 #include "base/id_index.h"
+#include "connection/lane.h"
 #include "rma/registry.h"
-#include "session/lane.h"
 
 struct initiator {
     struct list waiting;    /* accesses that have more to issue, in the order posted */
@@ -16,7 +16,7 @@ struct initiator {
     struct list remotes;
     struct id_index recallable; /* those that are not known to be revoked */
     struct id_index mapped;     /* those that have host memory mapped, by its address at the target */
-    unsigned tethered;          /* how many of them keep the control socket open */
+    unsigned liveness_fd_count; /* how many of them keep the control socket open */
     bool owes_its_end; /* the last of those must shut the socket down, since the target's half keeps it open too */
     struct task pump;
     uint64_t next_serial;
@@ -32,15 +32,15 @@ struct initiator {
 };
 
 struct target {
-    struct list jobs; /* requests that have not been answered, in order */
-    unsigned job_count;
+    struct list requests; /* requests that have not been answered, in order */
+    unsigned request_count;
     unsigned chunks;
-    struct job *filling; /* the put whose data is arriving */
-    struct list notices; /* answered jobs that the user has yet to hear of */
+    struct target_request *filling; /* the put whose data is arriving */
+    struct list notifications;      /* answered jobs that the user has yet to hear of */
     struct task notifier;
     bool may_notify; /* the user has been given the endpoint */
     struct list attachments;
-    struct tether *tether; /* once a peer on this host has had direct access */
+    struct liveness_fd *liveness_fd; /* once a peer on this host has had direct access */
 };
 
 struct rma_lane {

@@ -44,7 +44,8 @@ void served_issue_slice(struct access *access)
     ucomm_block blocks[SLICE_BLOCKS_MAX];
     size_t fragment = access->lane->lane.session->link->shape.data_fragment;
     size_t count = access_cut(access, blocks, SLICE_BYTES_MAX / fragment * fragment);
-    struct request *request = request_for_blocks(access, WAY_NONE, blocks, count, HEAD_SIZE + count * TABLE_ENTRY_SIZE);
+    struct request *request =
+        request_for_blocks(access, DIRECT_NONE, blocks, count, HEAD_SIZE + count * TABLE_ENTRY_SIZE);
     if (request == NULL) {
         return;
     }
@@ -55,23 +56,24 @@ void served_issue_slice(struct access *access)
         store_le(entry + 8, 4, blocks[i].length);
     }
     queue(request);
-    if (request->slice.layout.device != NULL && request_stage(request) && request->type == FRAME_PUT) {
+    if (request->slice.layout.device != NULL && request_stage(request) && request->type == WIRE_PUT) {
         start_copy(request, TO_HOST);
     }
 }
 
-bool served_prepare_notice(struct access *access, size_t length, uint64_t tag, const void *header, size_t header_length)
+bool served_prepare_notification(struct access *access, size_t length, uint64_t tag, const void *header,
+                                 size_t header_length)
 {
-    struct request *notice = request_create(HEAD_SIZE + NOTICE_SIZE + header_length, 0);
-    if (notice != NULL) {
-        notice->type = FRAME_NOTIFY;
-        head_write(notice->payload, transfer_head(access, length));
-        store_le(notice->payload + HEAD_SIZE, 8, tag);
-        store_le(notice->payload + HEAD_SIZE + 8, 8, length);
-        copy_bytes(notice->payload + HEAD_SIZE + NOTICE_SIZE, header, header_length);
+    struct request *notification = request_create(HEAD_SIZE + NOTIFICATION_SIZE + header_length, 0);
+    if (notification != NULL) {
+        notification->type = WIRE_NOTIFY;
+        head_write(notification->payload, transfer_head(access, length));
+        store_le(notification->payload + HEAD_SIZE, 8, tag);
+        store_le(notification->payload + HEAD_SIZE + 8, 8, length);
+        copy_bytes(notification->payload + HEAD_SIZE + NOTIFICATION_SIZE, header, header_length);
     }
-    access->notice = notice;
-    return notice != NULL;
+    access->notification = notification;
+    return notification != NULL;
 }
 
 static struct request *compose_atomic(const struct access *access)
@@ -79,7 +81,7 @@ static struct request *compose_atomic(const struct access *access)
     const struct atomic *atomic = &access->atomic;
     struct request *request = request_create(HEAD_SIZE + ATOMIC_SIZE, 0);
     if (request != NULL) {
-        request->type = FRAME_ATOMIC;
+        request->type = WIRE_ATOMIC;
         head_write(request->payload, (struct request_head){access->offset + atomic_width(atomic->operation),
                                                            UCOMM_ACCESS_ATOMIC, (uint8_t)atomic->operation});
         store_le(request->payload + HEAD_SIZE, 8, atomic->operand);
@@ -93,17 +95,17 @@ static struct request *compose_attach(const ucomm_remote *remote)
 {
     struct request *request = request_create(HEAD_SIZE, 0);
     if (request != NULL) {
-        request->type = FRAME_ATTACH;
+        request->type = WIRE_ATTACH;
         head_write(request->payload,
-                   (struct request_head){remote->key.length, remote->key.rights, remote_ways(remote)});
+                   (struct request_head){remote->key.length, remote->key.rights, remote_paths(remote)});
     }
     return request;
 }
 
 void served_issue_rest(struct access *access)
 {
-    struct request *request = access->notice;
-    access->notice = NULL;
+    struct request *request = access->notification;
+    access->notification = NULL;
     if (request == NULL) {
         request = access->type == ACCESS_ATOMIC ? compose_atomic(access) : compose_attach(access->remote);
     }
@@ -111,7 +113,7 @@ void served_issue_rest(struct access *access)
         access_stop(access, UCOMM_E_NO_RESOURCE, "out of memory");
         return;
     }
-    request_enlist(request, access, WAY_NONE);
+    request_enlist(request, access, DIRECT_NONE);
     queue(request);
 }
 
@@ -119,17 +121,17 @@ void served_issue_rest(struct access *access)
 static bool send_request(struct request *request, unsigned *fragments)
 {
     struct lane *lane = &request->lane->lane;
-    struct frame frame = {
+    struct wire_frame frame = {
         .type = request->type, .length = request->size, .word = request->remote->key.id, .payload = request->payload};
     if (slice_is_copying(&request->slice) || (!request->has_begun && lane_send_copy(lane, frame) == LINK_FULL)) {
         return false;
     }
     request->has_begun = true;
-    if (request->type != FRAME_PUT || request->slice.moved == request->slice.length) {
+    if (request->type != WIRE_PUT || request->slice.moved == request->slice.length) {
         return true;
     }
     if (request->access == NULL) {
-        return lane_send(lane, (struct frame){.type = FRAME_CUT}) != LINK_FULL;
+        return lane_send(lane, (struct wire_frame){.type = WIRE_CUT}) != LINK_FULL;
     }
     return slice_send(&request->slice, lane, FLOW_TO_TARGET, fragments);
 }
@@ -144,7 +146,7 @@ void served_write(struct rma_lane *lane, unsigned fragments)
 {
     struct request *request;
     /* After a failed copy, a chunk holds nothing that may be sent. */
-    while ((request = first_of(&lane->initiator.unsent)) != NULL && !session_is_doomed(lane->lane.session)) {
+    while ((request = first_of(&lane->initiator.unsent)) != NULL && !session_is_failing(lane->lane.session)) {
         if (!send_request(request, &fragments)) {
             lane->initiator.lender = request->slice.is_lent ? request : NULL;
             return;
@@ -168,10 +170,10 @@ void served_take_back_loan(struct rma_lane *lane)
     }
 }
 
-bool served_take_data(struct rma_lane *lane, const struct frame *frame)
+bool served_take_data(struct rma_lane *lane, const struct wire_frame *frame)
 {
     struct request *request = first_of(&lane->initiator.unanswered);
-    return request != NULL && request->type == FRAME_GET && slice_fill(&request->slice, frame);
+    return request != NULL && request->type == WIRE_GET && slice_fill(&request->slice, frame);
 }
 
 static void take_refusal(struct request *request, enum answer answer)
@@ -191,18 +193,18 @@ static void take_refusal(struct request *request, enum answer answer)
     }
 }
 
-static bool is_whole(const struct request *request, const struct frame *answer)
+static bool is_whole(const struct request *request, const struct wire_frame *answer)
 {
-    if (request->type == FRAME_ATOMIC) {
+    if (request->type == WIRE_ATOMIC) {
         return answer->length == sizeof(uint64_t);
     }
-    if (request->type == FRAME_ATTACH) {
+    if (request->type == WIRE_ATTACH) {
         return answer->length == 0 || answer->length > EXPOSURE_SIZE;
     }
     return request->slice.moved == request->slice.length;
 }
 
-bool served_take_answer(struct rma_lane *lane, const struct frame *frame)
+bool served_take_answer(struct rma_lane *lane, const struct wire_frame *frame)
 {
     /* The link may pass on a put's last fragment well before it says that it has finished with it. */
     struct request *lender = lane->initiator.lender;
@@ -219,12 +221,12 @@ bool served_take_answer(struct rma_lane *lane, const struct frame *frame)
         return true;
     }
     const struct access *access = request->access;
-    if (request->type == FRAME_ATTACH && frame->length > 0) {
+    if (request->type == WIRE_ATTACH && frame->length > 0) {
         remote_attach(request->remote, frame);
-    } else if (request->type == FRAME_ATOMIC && access != NULL && access->previous != NULL) {
+    } else if (request->type == WIRE_ATOMIC && access != NULL && access->previous != NULL) {
         *access->previous = load_le(frame->payload, sizeof(uint64_t));
     }
-    if (request->type == FRAME_GET && request->slice.chunk != NULL) {
+    if (request->type == WIRE_GET && request->slice.chunk != NULL) {
         request->is_over = true;
         start_copy(request, TO_DEVICE);
     } else {

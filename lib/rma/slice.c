@@ -36,7 +36,7 @@ int slice_stage(struct slice *slice, void (*copied)(struct chunk *chunk, const s
     return status;
 }
 
-bool slice_fill(struct slice *slice, const struct frame *frame)
+bool slice_fill(struct slice *slice, const struct wire_frame *frame)
 {
     if (frame->length > slice->length - slice->moved) {
         return false;
@@ -50,7 +50,7 @@ bool slice_fill(struct slice *slice, const struct frame *frame)
     return true;
 }
 
-static enum link_outcome send_gathered(struct slice *slice, struct lane *lane, struct frame frame)
+static enum link_outcome send_gathered(struct slice *slice, struct lane *lane, struct wire_frame frame)
 {
     uint8_t *scratch = lane_scratch(lane);
     if (scratch == NULL) {
@@ -70,10 +70,10 @@ static enum link_outcome send_fragment(struct slice *slice, struct lane *lane, e
     if (span.size > fragment / 2) {
         size = smaller(size, span.size);
     }
-    struct frame frame = {.type = size > fragment / 2 ? FRAME_DATA : FRAME_SHORT_DATA,
-                          .length = (uint32_t)size,
-                          .word = flow,
-                          .payload = span.bytes};
+    struct wire_frame frame = {.type = size > fragment / 2 ? WIRE_DATA : WIRE_SHORT_DATA,
+                               .length = (uint32_t)size,
+                               .word = flow,
+                               .payload = span.bytes};
     enum link_outcome outcome;
     if (span.size < size) {
         outcome = send_gathered(slice, lane, frame);

@@ -3,9 +3,9 @@
 #ifndef UCOMM_RMA_SLICE_H
 #define UCOMM_RMA_SLICE_H
 
-#include "memory/staging.h"
-#include "rma/wire.h"
-#include "session/lane.h"
+#include "connection/lane.h"
+#include "memory/chunk.h"
+#include "rma/protocol.h"
 
 struct slice {
     struct layout layout;
@@ -40,7 +40,7 @@ int slice_stage(struct slice *slice, void (*copied)(struct chunk *chunk, const s
                 struct failure *failure);
 
 /* Returns false if it has no room for the frame's bytes. */
-bool slice_fill(struct slice *slice, const struct frame *frame);
+bool slice_fill(struct slice *slice, const struct wire_frame *frame);
 
 /* From the lane's `write`. Spends one of `fragments` for each, and returns whether all has gone and is back. */
 bool slice_send(struct slice *slice, struct lane *lane, enum flow flow, unsigned *fragments);

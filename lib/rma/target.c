@@ -1,117 +1,118 @@
 #include "rma/target.h"
 
 #include "rma/attachment.h"
-#include "rma/job.h"
+#include "rma/target_request.h"
 
 #include <stdio.h>
 
-static struct job *oldest(const struct rma_lane *lane)
+static struct target_request *oldest(const struct rma_lane *lane)
 {
-    return list_is_empty(&lane->target.jobs) ? NULL : job_at(lane->target.jobs.next);
+    return list_is_empty(&lane->target.requests) ? NULL : target_request_at(lane->target.requests.next);
 }
 
-static void deliver_notice(const struct job *job)
+static void deliver_notification(const struct target_request *request)
 {
-    const ucomm_region *region = job->hold.grant->region;
-    size_t header_length = job->notice_size - NOTICE_SIZE;
-    region->on_notify(&(ucomm_result){.endpoint = job->lane->lane.session->owner->endpoint,
-                                      .rank = job->lane->lane.session->owner->rank,
-                                      .tag = load_le(job->notice, 8),
-                                      .length = load_le(job->notice + 8, 8),
+    const ucomm_region *region = request->hold.exported->region;
+    size_t header_length = request->notification_size - NOTIFICATION_SIZE;
+    region->on_notify(&(ucomm_result){.endpoint = request->lane->lane.session->owner->endpoint,
+                                      .rank = request->lane->lane.session->owner->rank,
+                                      .tag = load_le(request->notification, 8),
+                                      .length = load_le(request->notification + 8, 8),
                                       .message = "success",
-                                      .header = header_length > 0 ? job->notice + NOTICE_SIZE : NULL,
+                                      .header = header_length > 0 ? request->notification + NOTIFICATION_SIZE : NULL,
                                       .header_length = header_length},
                       region->arg);
 }
 
 /* All in one task, so that they cannot arrive faster than they are delivered. */
-static void deliver_notices(struct task *task)
+static void deliver_notifications(struct task *task)
 {
     struct target *target = CONTAINER_OF(task, struct target, notifier);
-    LIST_FOR_EACH (node, &target->notices) {
-        deliver_notice(job_at(node));
+    LIST_FOR_EACH (node, &target->notifications) {
+        deliver_notification(target_request_at(node));
         if (process_is_forked) {
             return;
         }
-        job_free(job_at(node));
+        target_request_free(target_request_at(node));
     }
 }
 
-static void let_notice_be(struct hold *hold)
+static void keep_notification(struct hold *hold)
 {
     (void)hold;
 }
 
-static bool notice_is_due(struct hold *hold)
+static bool notification_is_due(struct hold *hold)
 {
     (void)hold;
     return true;
 }
 
-static void explain_notice(struct hold *hold, char awaited[AWAITED_MAX])
+static void explain_notification(struct hold *hold, char awaited[AWAITED_MAX])
 {
     snprintf(awaited, AWAITED_MAX, "on_notify to be called for %s",
-             CONTAINER_OF(hold, struct job, hold)->lane->lane.session->owner->peer);
+             CONTAINER_OF(hold, struct target_request, hold)->lane->lane.session->owner->peer);
 }
 
 /* Its initiator has been told that it is delivered, so a revoke waits for that. */
-static void queue_notice(struct job *job)
+static void queue_notification(struct target_request *request)
 {
-    static const struct hold_kind kind = {let_notice_be, notice_is_due, explain_notice};
-    job->hold.kind = &kind;
-    list_move(&job->lane->target.notices, &job->node);
-    if (job->lane->target.may_notify) {
-        target_start_notices(job->lane);
+    static const struct hold_kind kind = {keep_notification, notification_is_due, explain_notification};
+    request->hold.kind = &kind;
+    list_move(&request->lane->target.notifications, &request->node);
+    if (request->lane->target.may_notify) {
+        target_start_notifications(request->lane);
     }
 }
 
-static void answer(struct job *job)
+static void answer(struct target_request *request)
 {
-    struct rma_lane *lane = job->lane;
-    bool is_done = job->answer == ANSWER_DONE;
+    struct rma_lane *lane = request->lane;
+    bool is_done = request->answer == ANSWER_DONE;
     uint8_t previous[8];
-    store_le(previous, sizeof previous, job->previous);
-    if (!is_done || job->type != FRAME_ATTACH || !attachment_offer(lane, job->hold.grant, job->ways)) {
-        lane_note(&lane->lane, (struct frame){.type = FRAME_ANSWER,
-                                              .word = job->answer,
-                                              .length = is_done && job->type == FRAME_ATOMIC ? sizeof previous : 0,
-                                              .payload = previous});
+    store_le(previous, sizeof previous, request->previous);
+    if (!is_done || request->type != WIRE_ATTACH || !attachment_grant(lane, request->hold.exported, request->paths)) {
+        lane_queue_control(&lane->lane,
+                           (struct wire_frame){.type = WIRE_ANSWER,
+                                               .word = request->answer,
+                                               .length = is_done && request->type == WIRE_ATOMIC ? sizeof previous : 0,
+                                               .payload = previous});
     }
-    lane->target.job_count--;
-    if (is_done && job->type == FRAME_PUT) {
-        rma_lane_traffic(lane)->bytes_served_in += job->slice.length;
-    } else if (is_done && job->type == FRAME_GET) {
-        rma_lane_traffic(lane)->bytes_served_out += job->slice.length;
+    lane->target.request_count--;
+    if (is_done && request->type == WIRE_PUT) {
+        rma_lane_traffic(lane)->bytes_served_in += request->slice.length;
+    } else if (is_done && request->type == WIRE_GET) {
+        rma_lane_traffic(lane)->bytes_served_out += request->slice.length;
     }
-    if (is_done && job->type == FRAME_NOTIFY) {
-        queue_notice(job);
+    if (is_done && request->type == WIRE_NOTIFY) {
+        queue_notification(request);
     } else {
-        job_free(job);
+        target_request_free(request);
     }
 }
 
-static bool has_data_to_send(const struct job *job)
+static bool has_data_to_send(const struct target_request *request)
 {
-    return job->type == FRAME_GET && job->answer == ANSWER_DONE && job->slice.moved < job->slice.length;
+    return request->type == WIRE_GET && request->answer == ANSWER_DONE && request->slice.moved < request->slice.length;
 }
 
 /* An attach can arrive just before the session opens, and which ways there are is not known until then. */
-static bool is_due(const struct job *job)
+static bool is_due(const struct target_request *request)
 {
-    const struct session *session = job->lane->lane.session;
-    return job != job->lane->target.filling && !job_is_working(job) && !session_is_doomed(session) &&
-           (job->type != FRAME_ATTACH || session->link != NULL);
+    const struct session *session = request->lane->lane.session;
+    return request != request->lane->target.filling && !target_request_is_working(request) &&
+           !session_is_failing(session) && (request->type != WIRE_ATTACH || session->link != NULL);
 }
 
 /* Returns a get that is next, and whose data is ready to be sent. */
-static struct job *answer_finished(struct rma_lane *lane)
+static struct target_request *answer_finished(struct rma_lane *lane)
 {
-    struct job *job;
-    while ((job = oldest(lane)) != NULL && is_due(job)) {
-        if (has_data_to_send(job)) {
-            return job;
+    struct target_request *request;
+    while ((request = oldest(lane)) != NULL && is_due(request)) {
+        if (has_data_to_send(request)) {
+            return request;
         }
-        answer(job);
+        answer(request);
     }
     return NULL;
 }
@@ -123,34 +124,35 @@ static void advance(struct rma_lane *lane)
     }
 }
 
-bool target_take_request(struct rma_lane *lane, const struct frame *frame)
+bool target_take_request(struct rma_lane *lane, const struct wire_frame *frame)
 {
     struct target *target = &lane->target;
-    struct job *job;
-    if (target->filling != NULL || target->job_count == WINDOW_REQUESTS || !job_read(lane, frame, &job)) {
+    struct target_request *request;
+    if (target->filling != NULL || target->request_count == WINDOW_REQUESTS ||
+        !target_request_read(lane, frame, &request)) {
         return false;
     }
-    if (job != NULL) {
-        list_append(&target->jobs, &job->node);
-        target->job_count++;
-        if (job->type == FRAME_PUT && job->slice.length > 0) {
-            target->filling = job;
+    if (request != NULL) {
+        list_append(&target->requests, &request->node);
+        target->request_count++;
+        if (request->type == WIRE_PUT && request->slice.length > 0) {
+            target->filling = request;
         }
-        job_start(job);
+        target_request_start(request);
         advance(lane);
     }
     return true;
 }
 
-bool target_take_data(struct rma_lane *lane, const struct frame *frame)
+bool target_take_data(struct rma_lane *lane, const struct wire_frame *frame)
 {
-    struct job *job = lane->target.filling;
-    if (job == NULL || !slice_fill(&job->slice, frame)) {
+    struct target_request *request = lane->target.filling;
+    if (request == NULL || !slice_fill(&request->slice, frame)) {
         return false;
     }
-    if (job->slice.moved == job->slice.length) {
+    if (request->slice.moved == request->slice.length) {
         lane->target.filling = NULL;
-        job_start(job);
+        target_request_start(request);
         advance(lane);
     }
     return true;
@@ -158,36 +160,36 @@ bool target_take_data(struct rma_lane *lane, const struct frame *frame)
 
 bool target_take_cut(struct rma_lane *lane)
 {
-    struct job *job = lane->target.filling;
-    if (job == NULL) {
+    struct target_request *request = lane->target.filling;
+    if (request == NULL) {
         return false;
     }
     lane->target.filling = NULL;
-    job_stop(job, ANSWER_CUT);
+    target_request_stop(request, ANSWER_CUT);
     advance(lane);
     return true;
 }
 
 void target_take_back_loan(struct rma_lane *lane)
 {
-    struct job *job = oldest(lane);
-    if (job != NULL && job->slice.is_lent) {
-        job->slice.is_lent = false;
-        if (!has_data_to_send(job)) {
-            job_let_go(job);
+    struct target_request *request = oldest(lane);
+    if (request != NULL && request->slice.is_lent) {
+        request->slice.is_lent = false;
+        if (!has_data_to_send(request)) {
+            target_request_let_go(request);
         }
     }
 }
 
 void target_write(struct rma_lane *lane, unsigned fragments)
 {
-    struct job *job;
-    while ((job = answer_finished(lane)) != NULL && lane_write_notes(&lane->lane)) {
-        if (!slice_send(&job->slice, &lane->lane, FLOW_TO_INITIATOR, &fragments)) {
+    struct target_request *request;
+    while ((request = answer_finished(lane)) != NULL && lane_write_control(&lane->lane)) {
+        if (!slice_send(&request->slice, &lane->lane, FLOW_TO_INITIATOR, &fragments)) {
             return;
         }
     }
-    lane_write_notes(&lane->lane);
+    lane_write_control(&lane->lane);
 }
 
 bool target_is_lending(const struct rma_lane *lane)
@@ -198,16 +200,16 @@ bool target_is_lending(const struct rma_lane *lane)
 void target_init(struct rma_lane *lane)
 {
     struct target *target = &lane->target;
-    list_init(&target->jobs);
-    list_init(&target->notices);
+    list_init(&target->requests);
+    list_init(&target->notifications);
     list_init(&target->attachments);
-    task_init(&target->notifier, deliver_notices);
+    task_init(&target->notifier, deliver_notifications);
 }
 
-void target_start_notices(struct rma_lane *lane)
+void target_start_notifications(struct rma_lane *lane)
 {
     lane->target.may_notify = true;
-    if (!list_is_empty(&lane->target.notices)) {
+    if (!list_is_empty(&lane->target.notifications)) {
         task_queue(lane->registry->owner.engine, &lane->target.notifier);
     }
 }
@@ -216,12 +218,12 @@ void target_start_notices(struct rma_lane *lane)
 void target_end(struct rma_lane *lane)
 {
     lane->target.filling = NULL;
-    LIST_FOR_EACH (node, &lane->target.jobs) {
-        struct job *job = job_at(node);
-        job->slice.is_lent = false;
-        job_stop(job, ANSWER_CUT);
-        if (!job_is_working(job)) {
-            job_free(job);
+    LIST_FOR_EACH (node, &lane->target.requests) {
+        struct target_request *request = target_request_at(node);
+        request->slice.is_lent = false;
+        target_request_stop(request, ANSWER_CUT);
+        if (!target_request_is_working(request)) {
+            target_request_free(request);
         }
     }
     attachments_end(lane);
@@ -230,7 +232,7 @@ void target_end(struct rma_lane *lane)
 void target_free(struct rma_lane *lane)
 {
     task_cancel(&lane->target.notifier);
-    LIST_FOR_EACH (node, &lane->target.notices) {
-        job_free(job_at(node));
+    LIST_FOR_EACH (node, &lane->target.notifications) {
+        target_request_free(target_request_at(node));
     }
 }

@@ -5,13 +5,13 @@
 #include "rma/rma_lane.h"
 
 void target_init(struct rma_lane *lane);
-void target_start_notices(struct rma_lane *lane);
+void target_start_notifications(struct rma_lane *lane);
 void target_end(struct rma_lane *lane);
 void target_free(struct rma_lane *lane);
 
 /* These return false if the frame breaks the protocol. */
-bool target_take_request(struct rma_lane *lane, const struct frame *frame);
-bool target_take_data(struct rma_lane *lane, const struct frame *frame);
+bool target_take_request(struct rma_lane *lane, const struct wire_frame *frame);
+bool target_take_data(struct rma_lane *lane, const struct wire_frame *frame);
 bool target_take_cut(struct rma_lane *lane);
 
 void target_take_back_loan(struct rma_lane *lane);

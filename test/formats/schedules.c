@@ -1,7 +1,7 @@
 // Which rank sends which bytes to which, and when, is a format too: ranks of two releases must take the same steps.
 #include "fuzz/fuzz.h"
-#include "group/arithmetic.h"
-#include "group/plan.h"
+#include "group/collective/arithmetic.h"
+#include "group/collective/plan.h"
 
 #define LARGEST_GROUP 9
 #define LONGEST_BLOCK (16 * KIB + 1)

@@ -5,11 +5,12 @@ export LC_ALL=C
 cd "$(dirname "$0")/../.."
 
 # Only RDMA and CUDA IPC carry these, so the peer of the records cannot provoke them.
-unrecorded='67 ACCEPT_DIRECT
+unrecorded='67 CTS_ZERO_COPY
 73 SEAL
 79 RESUME'
 
-in_code=$(sed -En '/FIRST_ASIDE/d; s/^ +(FRAME|GROUP)_([A-Z_]+) = ([0-9]+),?$/\3 \2/p' lib/link/frame.h lib/group/wire.h | sort -n)
+in_code=$(sed -En '/FIRST_OUT_OF_BAND/d; s/^ +(WIRE|GROUP)_([A-Z_]+) = ([0-9]+),?$/\3 \2/p' \
+    lib/net/wire_frame.h lib/group/protocol.h | sort -n)
 in_docs=$(sed -En 's/^\| ([0-9]+) \| .([A-Z_]+). \| .*\|.*\|$/\1 \2/p' docs/wire.md | sort -nu)
 diff <(echo "$in_code") <(echo "$in_docs")
 

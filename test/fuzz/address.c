@@ -1,5 +1,5 @@
 // Addresses as users write them: refused with a cause, or read so that printing and reading again changes nothing.
-#include "connection/address.h"
+#include "net/address.h"
 #include "fuzz.h"
 
 #include <string.h>

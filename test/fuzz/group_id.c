@@ -1,7 +1,7 @@
-// Group ids, and the frames that a stranger can send to a rendezvous or a rank: refused, or read within their limits.
+// Group ids, and the frames that a stranger can send to a meeting or a rank: refused, or read within their limits.
 #include "fuzz.h"
-#include "group/signature.h"
-#include "group/wire.h"
+#include "group/collective/signature.h"
+#include "group/protocol.h"
 
 #include <string.h>
 
@@ -35,7 +35,7 @@ static void check_sealed_id(const uint8_t *data, size_t size)
     check_meeting(text);
 }
 
-static void check_frame(struct frame frame)
+static void check_frame(struct wire_frame frame)
 {
     struct greeting greeting = {.size = 1};
     uint8_t bytes[GREETING_MAX];
@@ -45,7 +45,7 @@ static void check_frame(struct frame frame)
         REQUIRE(fault_encode(&fault).word == frame.word && strchr(fault.failure.cause, '\n') == NULL);
     }
     struct presence presence;
-    struct frame present = frame;
+    struct wire_frame present = frame;
     present.type = GROUP_PRESENT;
     if (presence_decode(&present, 3, &presence) && presence.accepted != 0) {
         REQUIRE(presence.members + 3 == frame.payload + frame.length);
@@ -58,7 +58,7 @@ static void check_frame(struct frame frame)
     frame.word = greeting_encode(&greeting, bytes).word;
     if (greeting_decode(&frame, &greeting)) {
         REQUIRE(greeting.rank >= 0 && greeting.rank < greeting.size && greeting.size <= UCOMM_GROUP_SIZE_MAX);
-        struct frame again = greeting_encode(&greeting, bytes);
+        struct wire_frame again = greeting_encode(&greeting, bytes);
         // A roll call ends in a text, which is cut and escaped.
         size_t exact = greeting.purpose == TO_CALL_ROLL ? 40 : frame.length;
         REQUIRE(again.length >= exact && memcmp(again.payload, frame.payload, exact) == 0);
@@ -72,7 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(text);
     if (size >= 8) {
         check_sealed_id(data, size);
-        check_frame((struct frame){
+        check_frame((struct wire_frame){
             .type = GROUP_FAULT, .word = load_le(data, 8), .length = (uint32_t)size - 8, .payload = data + 8});
     }
     return 0;

@@ -5,17 +5,17 @@
 static const uint8_t *packet_start;
 static const uint8_t *packet_end;
 
-static void take_frame(struct link_client *client, const struct frame *frame)
+static void take_frame(struct link_client *client, const struct wire_frame *frame)
 {
     (void)client;
-    REQUIRE(frame->payload >= packet_start + FRAME_HEADER_SIZE && frame->length <= packet_end - frame->payload);
+    REQUIRE(frame->payload >= packet_start + WIRE_HEADER_SIZE && frame->length <= packet_end - frame->payload);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     packet_start = data;
     packet_end = data + size;
-    const size_t head_sizes[] = {size, smaller(size, FRAME_HEADER_SIZE), size / 2};
+    const size_t head_sizes[] = {size, smaller(size, WIRE_HEADER_SIZE), size / 2};
     for (size_t i = 0; i < COUNT_OF(head_sizes); i++) {
         struct engine engine = {.is_awake = true};
         struct link_client client = {.take_frame = take_frame};

@@ -13,7 +13,7 @@
 #define STEP_SIZE 4
 #define AS_NUMBERS 0x80
 
-// The tags and offers' ids that the library has sent, which random bytes would never hit.
+// The tags and rendezvous_messages' ids that the library has sent, which random bytes would never hit.
 static uint64_t heard[32];
 static size_t heard_count;
 
@@ -33,26 +33,26 @@ static int dial(void)
 static void hear_frames(int fd)
 {
     static uint8_t bytes[256 * KIB];
-    struct frame frame;
+    struct wire_frame frame;
     ssize_t got = recv(fd, bytes, sizeof bytes, MSG_DONTWAIT);
     for (size_t at = 0, size; got > 0 && at < (size_t)got; at += size) {
-        size = frame_parse(bytes + at, (size_t)got - at, &frame);
+        size = wire_parse(bytes + at, (size_t)got - at, &frame);
         if (size == 0 || size > (size_t)got - at) {
             return;
         }
-        if (frame.type == FRAME_OFFER) {
-            heard[heard_count++ % COUNT_OF(heard)] = load_le(frame.payload + OFFER_AT_ID, 8);
+        if (frame.type == WIRE_RTS) {
+            heard[heard_count++ % COUNT_OF(heard)] = load_le(frame.payload + RTS_AT_ID, 8);
         }
-        if ((frame.type == FRAME_OFFER || frame.type == FRAME_MESSAGE) && frame.word != 0) {
+        if ((frame.type == WIRE_RTS || frame.type == WIRE_EAGER) && frame.word != 0) {
             heard[heard_count++ % COUNT_OF(heard)] = frame.word;
         }
     }
 }
 
-static void write_frame(int fd, struct frame frame)
+static void write_frame(int fd, struct wire_frame frame)
 {
-    uint8_t bytes[FRAME_HEADER_SIZE + 8 * AS_NUMBERS];
-    send(fd, bytes, frame_write(bytes, &frame), MSG_NOSIGNAL);
+    uint8_t bytes[WIRE_HEADER_SIZE + 8 * AS_NUMBERS];
+    send(fd, bytes, wire_write(bytes, &frame), MSG_NOSIGNAL);
     user_run_until_quiet();
     hear_frames(fd);
 }
@@ -85,11 +85,11 @@ static size_t write_plausible_frame(int fd, const uint8_t *data, size_t size)
     for (size_t i = 0; i < count; i++) {
         store_le(numbers + 8 * i, 8, number_for(data[STEP_SIZE + i]));
     }
-    write_frame(fd, (struct frame){.type = data[0],
-                                   .route = data[1] % 32,
-                                   .word = number_for(data[2]),
-                                   .length = (uint32_t)(has_numbers ? 8 * count : count),
-                                   .payload = has_numbers ? numbers : data + STEP_SIZE});
+    write_frame(fd, (struct wire_frame){.type = data[0],
+                                        .route = data[1] % 32,
+                                        .word = number_for(data[2]),
+                                        .length = (uint32_t)(has_numbers ? 8 * count : count),
+                                        .payload = has_numbers ? numbers : data + STEP_SIZE});
     return STEP_SIZE + count;
 }
 
@@ -102,7 +102,7 @@ static void hold_conversation(int fd, const uint8_t *data, size_t size)
                           .max_frames = 10,
                           .partition_timeout_ms = 30000};
     write_frame(fd, hello_encode(&hello, bytes));
-    write_frame(fd, (struct frame){.type = FRAME_LINK_READY, .word = UCOMM_LINK_SOCKET});
+    write_frame(fd, (struct wire_frame){.type = WIRE_LINK_READY, .word = UCOMM_LINK_SOCKET});
     REQUIRE(heard_count > 0);
     for (size_t used; size >= STEP_SIZE; data += used, size -= used) {
         if (data[0] >= 128) {

@@ -1,8 +1,8 @@
 // Worker addresses, given the size and the checksum that random bytes would never have. Each is only parsed: it is
 // refused with a cause, or yields a listener and well-formed hosts.
 #include "base/bytes.h"
-#include "connection/address.h"
 #include "fuzz.h"
+#include "net/address.h"
 
 #define CHECKSUM_SIZE 8
 

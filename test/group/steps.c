@@ -1,8 +1,8 @@
 // Counts the steps, partners and bytes of the algorithms, for groups far larger than can be started. The plans do no
 // I/O, so these are the very ones that run. It prints the figures of docs/groups.md.
 #include "fuzz/fuzz.h"
-#include "group/arithmetic.h"
-#include "group/plan.h"
+#include "group/collective/arithmetic.h"
+#include "group/collective/plan.h"
 
 #define LONG_VECTOR (8 * MIB)
 #define LARGEST_GROUP 10000

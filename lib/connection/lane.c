@@ -1,0 +1,76 @@
+#include "connection/lane.h"
+
+void lane_init(struct lane *lane, const struct lane_kind *kind, struct session *session, enum lane_number number)
+{
+    *lane = (struct lane){.kind = kind, .session = session, .number = (uint16_t)number};
+    list_init(&lane->turn);
+    session->lanes[number] = lane;
+}
+
+uint8_t *lane_scratch(struct lane *lane)
+{
+    uint8_t *scratch = link_scratch(lane->session->link);
+    if (scratch == NULL) {
+        lane_want_write(lane);
+    }
+    return scratch;
+}
+
+enum link_outcome lane_send_copy(struct lane *lane, struct wire_frame frame)
+{
+    if (frame.length > LINK_TINY_PAYLOAD) {
+        uint8_t *scratch = lane_scratch(lane);
+        if (scratch == NULL) {
+            return LINK_FULL;
+        }
+        frame.payload = memcpy(scratch, frame.payload, frame.length);
+    }
+    return lane_send(lane, frame);
+}
+
+OFF_HOT_PATH void lane_queue_control(struct lane *lane, struct wire_frame frame)
+{
+    if (session_is_failing(lane->session)) {
+        return;
+    }
+    uint8_t *room = byte_queue_reserve(&lane->control_queue, WIRE_HEADER_SIZE + frame.length);
+    if (room == NULL) {
+        session_run_out_of_memory(lane->session);
+        return;
+    }
+    lane->control_queue.size += wire_write(room, &frame);
+    lane_want_write(lane);
+}
+
+bool lane_write_control(struct lane *lane)
+{
+    while (lane->control_queue.size > 0 && !session_is_failing(lane->session)) {
+        struct wire_frame frame = {0};
+        size_t size = wire_parse(byte_queue_front(&lane->control_queue), lane->control_queue.size, &frame);
+        /* Frames that arrive during the send can add notes, and so move this one. */
+        uint8_t tiny[LINK_TINY_PAYLOAD];
+        if (frame.length <= sizeof tiny) {
+            copy_bytes(tiny, frame.payload, frame.length);
+            frame.payload = tiny;
+        }
+        if (lane_send_copy(lane, frame) == LINK_FULL) {
+            return false;
+        }
+        byte_queue_pop(&lane->control_queue, size);
+    }
+    return !session_is_failing(lane->session);
+}
+
+void lane_write(struct lane *lane)
+{
+    if (lane_write_control(lane)) {
+        lane->kind->write(lane);
+    }
+}
+
+void lane_flush(struct lane *lane)
+{
+    if (lane->session->link != NULL && link_has_room(lane->session->link)) {
+        lane_write(lane);
+    }
+}

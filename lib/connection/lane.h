@@ -1,0 +1,92 @@
+/* A lane is one kind of traffic within a session. The lanes of a trunk take turns on its link, and each bounds what it
+ * has under way by itself, so that none can block another. */
+#ifndef UCOMM_CONNECTION_LANE_H
+#define UCOMM_CONNECTION_LANE_H
+
+#include "connection/trunk.h"
+
+/* None of these runs a user's callback. The first three run from a poller, and never once the session is doomed. */
+struct lane_kind {
+    bool (*take_frame)(struct lane *lane, const struct wire_frame *frame); /* false if it breaks the protocol */
+    void (*write)(struct lane *lane); /* the link holds nothing that the lane lent it, and no note is waiting */
+    struct zero_copy_part *(*claim_part)(struct lane *lane, const struct zero_copy_name *name,
+                                         size_t length); /* optional */
+    void (*on_event)(struct lane *lane, enum lane_event event);
+
+    /* Whether UCX may yet touch a user's buffer. Only ending the whole trunk stops that. */
+    bool (*is_lending)(const struct lane *lane);
+    void (*free)(struct lane *lane); /* after LANE_ENDED, and once no operation is pending */
+};
+
+struct lane {
+    const struct lane_kind *kind;
+    struct session *session;
+    uint16_t number;
+    struct list turn;                /* linked while it waits to write */
+    struct byte_queue control_queue; /* small frames that wait for room on the link, and go before all else */
+};
+
+/* Frames may arrive for it before the session is open. One that is made later hears only the later events. */
+void lane_init(struct lane *lane, const struct lane_kind *kind, struct session *session, enum lane_number number);
+
+static inline struct connection *lane_connection(const struct lane *lane)
+{
+    return &lane->session->trunk->connection;
+}
+
+static inline void lane_want_write(struct lane *lane)
+{
+    struct session *session = lane->session;
+    if (session->link != NULL) {
+        if (!list_is_linked(&lane->turn)) {
+            list_append(&session->trunk->writers, &lane->turn);
+        }
+        link_want_write(session->link);
+    }
+}
+
+/* Whether lane_send may be called from outside the lane's `write`. Frames may then arrive from inside it. */
+static inline bool lane_is_clear(const struct lane *lane)
+{
+    return lane->session->link != NULL && !session_is_failing(lane->session) && lane->control_queue.size == 0;
+}
+
+/* Unless the link takes the frame at once, the lane is asked to write later. */
+static ALWAYS_INLINE enum link_outcome lane_send(struct lane *lane, struct wire_frame frame)
+{
+    frame.route = lane->session->route | lane->number;
+    enum link_outcome outcome = link_send(lane->session->link, &frame);
+    if (outcome != LINK_TAKEN) {
+        lane_want_write(lane);
+    }
+    return outcome;
+}
+
+/* Room for composing one fragment, which lane_send then never holds. NULL means the same as LINK_FULL. */
+uint8_t *lane_scratch(struct lane *lane);
+
+/* As lane_send, but never LINK_HELD. */
+enum link_outcome lane_send_copy(struct lane *lane, struct wire_frame frame);
+
+/* For a fragment of a user's buffer. It is copied if lending it could keep the session from ending alone. */
+static inline enum link_outcome lane_send_payload(struct lane *lane, struct wire_frame frame)
+{
+    const struct session *session = lane->session;
+    bool must_copy =
+        session->trunk->is_shared && session->link->shape.often_holds && frame.payload != session->link->scratch;
+    return must_copy ? lane_send_copy(lane, frame) : lane_send(lane, frame);
+}
+
+/* Queues a frame of at most 8 KiB. Safe from anywhere; without memory it breaks the session. */
+void lane_queue_control(struct lane *lane, struct wire_frame frame);
+
+/* Takes the lane's turn now, if the link has room. Only from a task. */
+void lane_flush(struct lane *lane);
+
+/* For session.c, and for a `write` that has made notes of its own. Returns whether all have gone. */
+bool lane_write_control(struct lane *lane);
+
+/* For trunk.c. */
+void lane_write(struct lane *lane);
+
+#endif

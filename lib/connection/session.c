@@ -1,0 +1,288 @@
+#include "connection/session.h"
+
+#include "base/log.h"
+#include "connection/joining.h"
+#include "connection/lane.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* How long messages that a RESET has overtaken get to arrive. */
+#define RESET_PATIENCE SECOND
+
+static struct wire_socket *socket_of(struct session *session)
+{
+    return &session->trunk->connection.socket;
+}
+
+void session_break(struct session *session, int status, const char *format, ...)
+{
+    if (session_is_failing(session)) {
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(session->end.cause, sizeof session->end.cause, format, arguments);
+    va_end(arguments);
+    session->end.status = status;
+    if (trunk_has_only(session->trunk, session)) {
+        trunk_retire(session->trunk);
+    }
+    task_queue(&session->worker->engine, &session->process);
+}
+
+void session_abandon(struct session *session, int status, const char *cause)
+{
+    if (!session_is_failing(session)) {
+        session->abandoned_with = status;
+        session_break(session, UCOMM_E_PEER_LOST, "%s", cause);
+    }
+}
+
+void session_tell_lanes(struct session *session, enum lane_event event)
+{
+    for (size_t i = 0; i < LANES; i++) {
+        if (session->lanes[i] != NULL) {
+            session->lanes[i]->kind->on_event(session->lanes[i], event);
+        }
+    }
+}
+
+static bool can_speak(const struct session *session)
+{
+    return session->state == SESSION_OPEN && !session_is_failing(session);
+}
+
+const char *session_obstacle(const struct session *session)
+{
+    if (session_is_failing(session)) {
+        return "the loop to report the connection's end";
+    }
+    return session->state != SESSION_OPEN ? "the connection to come up" : NULL;
+}
+
+/* The farewell counts answers and verdicts as they are queued, so they should be ahead of it. */
+static void write_control(struct session *session)
+{
+    for (size_t i = 0; i < LANES && can_speak(session); i++) {
+        if (session->lanes[i] != NULL) {
+            lane_write_control(session->lanes[i]);
+        }
+    }
+}
+
+void session_leave(struct session *session, const char *cause)
+{
+    write_control(session);
+    if (can_speak(session)) {
+        close_handshake_cut_short(&session->close_handshake, socket_of(session), session->route);
+    }
+    session_break(session, UCOMM_E_CANCELED, "%s", cause);
+}
+
+void session_close(struct session *session)
+{
+    session->close_handshake.has_begun = true;
+    session->close_handshake.is_ours = true;
+    write_control(session);
+    if (can_speak(session)) {
+        close_handshake_advance(&session->close_handshake, socket_of(session), session->route);
+    }
+    session_counts_changed(session);
+}
+
+void session_open(struct session *session)
+{
+    timer_stop(&session->worker->engine, &session->timer);
+    session->state = SESSION_OPEN;
+    session->has_opened = true;
+    session->link = session->trunk->connection.link;
+    session->events->opened(session);
+    session_tell_lanes(session, LANE_OPENED);
+    for (size_t i = 0; i < LANES; i++) {
+        if (session->lanes[i] != NULL) {
+            lane_want_write(session->lanes[i]);
+        }
+    }
+    session_counts_changed(session);
+}
+
+void session_admit(struct session *session)
+{
+    if (session->route == 0) {
+        session->state = SESSION_WAITING;
+        connection_admit(&session->trunk->connection);
+    } else {
+        wire_socket_send(socket_of(session), &(struct wire_frame){.type = WIRE_JOINED, .route = session->route});
+        session_open(session);
+    }
+}
+
+void session_refuse(struct session *session, int status, const char *reason)
+{
+    if (session->route == 0) {
+        connection_refuse(&session->trunk->connection, status, reason);
+    } else {
+        joining_refuse(session, status, reason);
+        session_break(session, status, "turned away: %s", reason);
+    }
+}
+
+static void end_in_order(struct session *session)
+{
+    session_break(session, UCOMM_E_CLOSED, "%s",
+                  session->close_handshake.is_ours ? "the endpoint was closed" : "the peer closed the connection");
+}
+
+/* The peer will not be heard from again. Whether that is a close or a loss depends on what has arrived. */
+void session_conclude(struct session *session, const struct failure *otherwise)
+{
+    if (close_handshake_excuses_peer(&session->close_handshake)) {
+        end_in_order(session);
+    } else {
+        session_break(session, otherwise->status, "%s", otherwise->cause);
+    }
+}
+
+static void conclude_after_reset(struct timer *timer)
+{
+    static const struct failure dropped = {UCOMM_E_PEER_LOST, "the peer dropped the connection"};
+    session_conclude(CONTAINER_OF(timer, struct session, timer), &dropped);
+}
+
+void session_take_close_frame(struct session *session, const struct wire_frame *frame)
+{
+    if (frame->type != WIRE_RESET) {
+        close_handshake_take(&session->close_handshake, frame);
+    } else {
+        session->peer_has_dropped_it = true;
+        session->close_handshake.has_begun = true;
+        session->sent_before_reset = frame->word;
+        session->timer.expire = conclude_after_reset;
+        timer_start(&session->worker->engine, &session->timer,
+                    clock_now() + (session->state == SESSION_OPEN ? RESET_PATIENCE : 0));
+    }
+    if (frame->type == WIRE_CLOSE) {
+        session_tell_lanes(session, LANE_PEER_CLOSING);
+    }
+    session_counts_changed(session);
+}
+
+/* A goodbye counts verdicts that have yet to be written, and on the socket link silence would drop them. */
+static bool may_have_unwritten_ack(const struct session *session)
+{
+    const struct lane *requests = session->lanes[LANE_REQUESTS];
+    return requests != NULL && !session->close_handshake.has_fin_ack &&
+           (requests->control_queue.size > 0 || session->link->pack_size > 0);
+}
+
+static void process_open(struct session *session)
+{
+    struct close_handshake *close_handshake = &session->close_handshake;
+    struct wire_socket *socket = socket_of(session);
+    bool is_alone = trunk_has_only(session->trunk, session);
+    if (session->peer_has_dropped_it) {
+        if (close_handshake->arrived >= session->sent_before_reset) {
+            conclude_after_reset(&session->timer);
+        }
+        return;
+    }
+    close_handshake_advance(close_handshake, socket, session->route);
+    /* The peer may now hang up at any moment, and a byte that it had not read would turn that into a reset. */
+    if (is_alone && close_handshake->said_fin && close_handshake->said_fin_ack && !may_have_unwritten_ack(session)) {
+        socket->is_silenced = true;
+        trunk_retire(session->trunk);
+    }
+    if (close_handshake_is_complete(close_handshake) && (!is_alone || socket->output.size == 0)) {
+        session->peer_has_dropped_it = true;
+        end_in_order(session);
+    } else if (socket->has_ended) {
+        task_queue(&session->worker->engine, socket->on_change); /* what it was lingering for may be in */
+    }
+}
+
+static bool can_end_alone(const struct session *session)
+{
+    const struct trunk *trunk = session->trunk;
+    if (trunk_has_only(trunk, session) || (session->route == 0 && !session->has_opened)) {
+        return false;
+    }
+    for (size_t i = 0; i < LANES; i++) {
+        if (session->lanes[i] != NULL && session->lanes[i]->kind->is_lending(session->lanes[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void tell_peer_of_end(struct session *session)
+{
+    if (session->peer_has_dropped_it || session->state == SESSION_WAITING) {
+        return;
+    }
+    if (session->state == SESSION_ADMITTING) {
+        joining_refuse(session, UCOMM_E_NOT_FOUND, session->end.cause);
+    } else {
+        wire_socket_send(
+            socket_of(session),
+            &(struct wire_frame){.type = WIRE_RESET, .route = session->route, .word = session->close_handshake.sent});
+    }
+}
+
+void session_tear_down(struct session *session)
+{
+    session->state = SESSION_ENDED;
+    session->traffic.connections_lost = session->end.status == UCOMM_E_PEER_LOST;
+    session->link = NULL;
+    trunk_remove_session(session);
+    task_cancel(&session->process);
+    for (size_t i = 0; i < LANES; i++) {
+        if (session->lanes[i] != NULL) {
+            list_remove(&session->lanes[i]->turn);
+            byte_queue_clear(&session->lanes[i]->control_queue);
+        }
+    }
+    log_line(UCOMM_LOG_INFO, "connection with %s ended: %s", session->owner->peer, session->end.cause);
+    session->events->ending(session);
+    session_tell_lanes(session, LANE_ENDED);
+    session->events->ended(session);
+}
+
+static void process(struct task *task)
+{
+    struct session *session = CONTAINER_OF(task, struct session, process);
+    struct trunk *trunk = session->trunk;
+    if (can_speak(session)) {
+        process_open(session);
+    }
+    if (!session_is_failing(session) || connection_is_failing(&trunk->connection)) {
+        return;
+    }
+    session_tell_lanes(session, LANE_BREAKING);
+    if (can_end_alone(session)) {
+        tell_peer_of_end(session);
+        session_tear_down(session);
+    } else {
+        trunk->was_abandoned = true;
+        connection_break(&trunk->connection, UCOMM_E_PEER_LOST,
+                         "another endpoint of the shared connection gave up a transfer that UCX was moving");
+    }
+}
+
+void session_init(struct session *session, ucomm_worker *worker, const struct session_events *events,
+                  struct operation_owner *owner, uint64_t unclaimed_limit)
+{
+    *session = (struct session){.worker = worker, .events = events, .owner = owner, .unclaimed_limit = unclaimed_limit};
+    list_init(&session->node);
+    task_init(&session->process, process);
+}
+
+void session_free(struct session *session)
+{
+    for (size_t i = 0; i < LANES; i++) {
+        if (session->lanes[i] != NULL) {
+            session->lanes[i]->kind->free(session->lanes[i]);
+        }
+    }
+    trunk_let_go(session);
+}

@@ -1,0 +1,40 @@
+/* Tells the ranks of one job from those of another that come to the same address. It guards against mistakes, not
+ * against a process that lies. */
+#ifndef UCOMM_GROUP_BOOTSTRAP_JOB_H
+#define UCOMM_GROUP_BOOTSTRAP_JOB_H
+
+#include "core/context.h"
+
+/* The numbering is the wire format. */
+enum job_part {
+    JOB_SETTING,
+    JOB_SLURM,
+    JOB_TORCHRUN,
+    JOB_PBS,
+    JOB_LSF,
+    JOB_PMIX,
+    JOB_GROUP_NAME,
+    JOB_PARTS
+};
+
+struct job {
+    uint64_t hashes[JOB_PARTS]; /* 0 for a part that is not given */
+    uint64_t boot;              /* this and the next as in struct identity */
+    uint64_t network;
+    uint32_t user;
+};
+
+/* The name may be NULL. */
+struct job job_of_this_thread(const ucomm_context *context, const char *group_name);
+
+/* Returns what they differ in, or NULL if a rank of `theirs` belongs at a meeting of `ours`. A group id is given only
+ * to the ranks, which may well come from several of a scheduler's jobs: only the setting of its maker counts then. */
+const char *job_difference(const struct job *ours, const struct job *theirs, bool meets_by_id);
+
+/* Whether loopback is the same place for both. Without /proc neither knows, and how the rank has come must tell. */
+static inline bool job_shares_loopback(const struct job *ours, const struct job *theirs, bool came_by_loopback)
+{
+    return (ours->boot != 0 || came_by_loopback) && ours->boot == theirs->boot && ours->network == theirs->network;
+}
+
+#endif

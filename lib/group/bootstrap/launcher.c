@@ -1,0 +1,156 @@
+#include "group/bootstrap/launcher.h"
+
+#include "base/library.h"
+
+#include <pmix.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#define PMIX_CALLS(X) X(PMIx_Init) X(PMIx_Finalize) X(PMIx_Put) X(PMIx_Commit) X(PMIx_Get) X(PMIx_Error_string)
+#define DECLARE(name) __typeof__(name) *(name);
+#define LOOK_UP(name) is_loaded = library_look_up(library, #name, &pmix.name) && is_loaded;
+
+/* A look for the id gives up after this, to see whether it is still wanted. If rank 0 is on another host the limit is
+ * the launcher's to keep, and Slurm has its own, of 300 s. */
+#define LOOK_SECONDS 1
+#define PAUSE_BETWEEN_LOOKS_US 10000
+
+static struct {
+    PMIX_CALLS(DECLARE)
+} pmix;
+
+static bool is_loaded;
+static bool has_wrong_libevent; /* it would crash */
+static pmix_proc_t self;
+static pmix_status_t init_status;
+static pid_t initialised_in;
+static pthread_rwlock_t use = PTHREAD_RWLOCK_INITIALIZER; /* read-locked by each errand */
+
+static void load(void)
+{
+    /* Globally, as its plug-ins may expect to find its symbols. */
+    void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
+    if (library != NULL) {
+        is_loaded = true;
+        PMIX_CALLS(LOOK_UP)
+        const void *libevents = dlsym(library, "event_base_new");
+        has_wrong_libevent = libevents != NULL && libevents != dlsym(RTLD_DEFAULT, "event_base_new");
+    }
+}
+
+int launcher_load(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load);
+    if (has_wrong_libevent) {
+        return FAIL_CALL(UCOMM_E_UNSUPPORTED, "PMIx would call libev in place of libevent, whose names it shares: link "
+                                              "libucomm, or libevent_core, before libev");
+    }
+    return is_loaded ? UCOMM_OK : FAIL_CALL(UCOMM_E_UNSUPPORTED, "there is no PMIx client library (libpmix.so.2)");
+}
+
+/* A launcher takes a process that exits without this for one that has crashed, and ends the job. It cannot be done any
+ * sooner, since a process that has finalised may not be let in again. */
+static void finalise(void)
+{
+    struct timespec limit = {.tv_sec = time(NULL) + 2 * LOOK_SECONDS + 1};
+    if (getpid() == initialised_in && pthread_rwlock_timedwrlock(&use, &limit) == 0) {
+        pmix.PMIx_Finalize(NULL, 0);
+    }
+}
+
+static void initialise(void)
+{
+    init_status = pmix.PMIx_Init(&self, NULL, 0);
+    if (init_status == PMIX_SUCCESS) {
+        initialised_in = getpid();
+        atexit(finalise);
+    }
+}
+
+static bool check(pmix_status_t status, const char *action, struct launcher_blocking_job *blocking_job)
+{
+    if (status != PMIX_SUCCESS) {
+        failure_record(&blocking_job->failure, UCOMM_E_UNREACHABLE, "PMIx could not %s: %s", action,
+                       pmix.PMIx_Error_string(status));
+    }
+    return status == PMIX_SUCCESS;
+}
+
+static pmix_status_t get(pmix_rank_t rank, const char *key, const pmix_info_t *info, size_t info_count,
+                         pmix_data_type_t type, pmix_value_t **value)
+{
+    pmix_proc_t owner = self;
+    owner.rank = rank;
+    pmix_status_t status = pmix.PMIx_Get(&owner, key, info, info_count, value);
+    if (status == PMIX_SUCCESS && (*value)->type != type) {
+        free(*value);
+        return PMIX_ERR_TYPE_MISMATCH;
+    }
+    return status;
+}
+
+static bool find_size(struct launcher_blocking_job *blocking_job)
+{
+    const pmix_key_t key = PMIX_JOB_SIZE;
+    pmix_value_t *value = NULL;
+    if (!check(get(PMIX_RANK_WILDCARD, key, NULL, 0, PMIX_UINT32, &value), "tell the size of the job", blocking_job)) {
+        return false;
+    }
+    uint32_t size = value->data.uint32;
+    free(value);
+    if (size > UCOMM_GROUP_SIZE_MAX || (uint32_t)blocking_job->rank >= size) {
+        failure_record(&blocking_job->failure, UCOMM_E_INVALID,
+                       "the launcher gives rank %d of %u, and a group can have %d", blocking_job->rank, size,
+                       UCOMM_GROUP_SIZE_MAX);
+        return false;
+    }
+    blocking_job->size = (int)size;
+    return true;
+}
+
+/* A fence would wait for every process without saying which is missing. So the others ask until it is there. */
+static void fetch_id(struct launcher_blocking_job *blocking_job, const char *key)
+{
+    const pmix_info_t info[] = {{.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = LOOK_SECONDS}},
+                                {.key = PMIX_GET_REFRESH_CACHE, .value = {.type = PMIX_BOOL, .data.flag = true}}};
+    /* Once rank 0 has published an id, what another host has cached of it can be out of date. But on rank 0's own host
+     * a look that refreshes is answered with no data, and PMIx 5.0.0 has none. So the two kinds take turns. */
+    for (bool refreshes = false; blocking_job_is_wanted(&blocking_job->blocking_job);
+         refreshes = blocking_job->number > 0 && !refreshes) {
+        pmix_value_t *value = NULL;
+        pmix_status_t status = get(0, key, info, refreshes ? COUNT_OF(info) : 1, PMIX_STRING, &value);
+        if (status == PMIX_SUCCESS) {
+            snprintf(blocking_job->id, sizeof blocking_job->id, "%s", value->data.string);
+            free(value->data.string);
+            free(value);
+        }
+        if (status == PMIX_SUCCESS || (!refreshes && status != PMIX_ERR_NOT_FOUND && status != PMIX_ERR_TIMEOUT)) {
+            check(status, "fetch the group's id from rank 0", blocking_job);
+            return;
+        }
+        usleep(PAUSE_BETWEEN_LOOKS_US);
+    }
+}
+
+void launcher_exchange(struct blocking_job *blocking_job)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    struct launcher_blocking_job *exchange = CONTAINER_OF(blocking_job, struct launcher_blocking_job, blocking_job);
+    pmix_key_t key;
+    snprintf(key, sizeof key, "ucomm.group.%u", exchange->number);
+    pthread_rwlock_rdlock(&use);
+    pthread_once(&once, initialise);
+    if (check(init_status, "reach the launcher", exchange) && find_size(exchange)) {
+        pmix_value_t id = {.type = PMIX_STRING, .data.string = exchange->id};
+        if (exchange->rank != 0) {
+            fetch_id(exchange, key);
+        } else if (check(pmix.PMIx_Put(PMIX_GLOBAL, key, &id), "take the group's id", exchange)) {
+            check(pmix.PMIx_Commit(), "publish the group's id", exchange);
+        }
+    }
+    pthread_rwlock_unlock(&use);
+}

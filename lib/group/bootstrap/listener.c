@@ -1,0 +1,251 @@
+#include "group/bootstrap/listener.h"
+
+#include "group/bootstrap/socket.h"
+#include "group/fault.h"
+#include "group/nccl/backend.h"
+#include "group/peer.h"
+#include "net/worker_address.h"
+
+#include <stdlib.h>
+
+static ucomm_group *group_at(struct list *node)
+{
+    return CONTAINER_OF(node, ucomm_group, listener_node);
+}
+
+static ucomm_group *find_group(const struct group_listener *listener, uint64_t token)
+{
+    LIST_FOR_EACH (node, &listener->groups) {
+        if (group_at(node)->peers != NULL && group_at(node)->token == token) {
+            return group_at(node);
+        }
+    }
+    return NULL;
+}
+
+/* Another rank may learn a new group's token before we do. */
+static bool expects_new_token(const struct group_listener *listener)
+{
+    LIST_FOR_EACH (node, &listener->groups) {
+        if (group_at(node)->bootstrap != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The line may be NULL, only to ask. */
+static bool offer_to_shrink(const struct group_listener *listener, uint64_t token, struct bootstrap_socket *socket)
+{
+    LIST_FOR_EACH (node, &listener->groups) {
+        struct bootstrap *bootstrap = group_at(node)->bootstrap;
+        if (bootstrap != NULL && bootstrap->take_roll_call != NULL &&
+            bootstrap->take_roll_call(bootstrap, token, socket)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool group_listener_knows_shrink(const struct group_listener *listener, uint64_t token)
+{
+    const struct vote *vote = vote_find(&listener->votes, token);
+    return (vote != NULL && vote->state == VOTE_ADOPTED) || offer_to_shrink(listener, token, NULL);
+}
+
+static bool may_yet_be_wanted(const struct group_listener *listener, const ucomm_group *group)
+{
+    return group != NULL ? !group->is_leaving : expects_new_token(listener);
+}
+
+static void attend_roll_call(struct group_listener *listener, ucomm_group *group, struct bootstrap_socket *socket)
+{
+    const struct vote *vote = vote_find(&listener->votes, socket->greeting.token);
+    if (group != NULL) {
+        fault_take(group, &socket->greeting.roll_call.fault);
+        fault_note_shrink(group);
+    }
+    if (vote != NULL && vote->state != VOTE_OPEN) {
+        bootstrap_socket_send(
+            socket,
+            (struct wire_frame){.type = GROUP_MEMBERSHIP, .length = (uint32_t)vote->size, .payload = vote->members});
+        bootstrap_socket_drop(socket);
+    } else if (!offer_to_shrink(listener, socket->greeting.token, socket) && !may_yet_be_wanted(listener, group)) {
+        bootstrap_socket_send(socket, (struct wire_frame){.type = GROUP_LEAVE});
+        bootstrap_socket_drop(socket);
+    }
+}
+
+/* Hands the line over, answers it, drops it, or leaves it waiting. */
+static void attend(struct group_listener *listener, struct bootstrap_socket *socket)
+{
+    const struct greeting *greeting = &socket->greeting;
+    ucomm_group *group = find_group(listener, greeting->token);
+    if (greeting->purpose == TO_JOIN || greeting->callee != listener->id ||
+        (group != NULL && greeting->size != group->size)) {
+        bootstrap_socket_drop(socket);
+        return;
+    }
+    if (greeting->purpose == TO_CALL_ROLL) {
+        attend_roll_call(listener, group, socket);
+    } else if (group != NULL) {
+        peer_take_call(group, socket);
+    } else if (!expects_new_token(listener)) {
+        bootstrap_socket_drop(socket);
+    }
+}
+
+static void process(struct task *task)
+{
+    struct group_listener *listener = CONTAINER_OF(task, struct group_listener, process);
+    LIST_FOR_EACH (node, &listener->sockets) {
+        if (bootstrap_socket_at(node)->has_heard) {
+            attend(listener, bootstrap_socket_at(node));
+        }
+    }
+}
+
+void group_listener_process_later(struct group_listener *listener)
+{
+    if (!list_is_empty(&listener->sockets)) {
+        task_queue(&listener->worker->engine, &listener->process);
+    }
+}
+
+bool group_listener_has_news(const struct group_listener *listener)
+{
+    return list_is_linked(&listener->process.node) || watch_is_ready(&listener->acceptor.watch) ||
+           bootstrap_socket_any_has_news(&listener->sockets);
+}
+
+/* By the time that this rank asks to shrink, those who have gone on without it may be busy, or gone. */
+static void take_membership(struct group_listener *listener, struct bootstrap_socket *socket,
+                            const struct wire_frame *frame)
+{
+    uint64_t token = socket->greeting.token;
+    ucomm_group *group = find_group(listener, token);
+    struct vote *vote =
+        group != NULL ? vote_find_or_add(&listener->votes, token, group->size) : vote_find(&listener->votes, token);
+    bootstrap_socket_drop(socket);
+    if (vote != NULL && vote->size == frame->length) {
+        vote_decide(vote, frame->payload);
+        group_listener_process_later(listener);
+    } else if (vote == NULL && group != NULL) {
+        group_run_out_of_memory(group);
+    }
+}
+
+static bool heard(struct bootstrap_socket *socket, const struct wire_frame *frame)
+{
+    if (frame->type == GROUP_GREETING) {
+        attend(socket->owner, socket);
+    } else if (frame->type == GROUP_MEMBERSHIP && socket->greeting.purpose == TO_CALL_ROLL) {
+        take_membership(socket->owner, socket, frame);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void accepted(struct acceptor *acceptor, int fd)
+{
+    static const struct bootstrap_socket_events events = {.heard = heard};
+
+    struct group_listener *listener = CONTAINER_OF(acceptor, struct group_listener, acceptor);
+    struct bootstrap_socket *socket = bootstrap_socket_accept(acceptor->engine, fd, &events, listener);
+    if (socket != NULL) {
+        list_append(&listener->sockets, &socket->node);
+    }
+}
+
+static int start_listening(struct group_listener *listener, const char *text, struct failure *failure)
+{
+    struct address address;
+    int status = address_parse(text, &address, failure);
+    if (status == UCOMM_OK) {
+        acceptor_close(&listener->acceptor);
+        status = acceptor_open(&listener->acceptor, &listener->worker->engine, &address, false, accepted, failure);
+    }
+    return status;
+}
+
+int group_listener_listen(struct group_listener *listener, const union socket_address *met, bool is_for_loopback,
+                          struct failure *failure)
+{
+    const char *loopback = met->any.sa_family == AF_INET ? "127.0.0.1:0" : "[::1]:0";
+    int status =
+        listener->has_chosen_address ? UCOMM_OK : start_listening(listener, is_for_loopback ? loopback : ":0", failure);
+    const struct host_choice choice = {listener->worker->context->ucx.net_devices, met};
+    char *address = (char *)listener->info.bytes + RANK_INFO_AT_ADDRESS;
+    if (status == UCOMM_OK) {
+        status = worker_address_format(&listener->acceptor.address, &choice, listener->id, address, failure);
+    }
+    listener->info.size = RANK_INFO_AT_ADDRESS + strlen(address);
+    listener->met = *met;
+    return status;
+}
+
+int group_listener_read_address(const struct group_listener *listener, const struct directory *directory, int rank,
+                                struct address *address, struct failure *failure)
+{
+    int status = rank_info_read_address(directory_info(directory, rank), directory->info_size, address, failure);
+    /* Its link-local address has been repeated for each of our interfaces. The one that led to the meeting goes first.
+     */
+    for (size_t i = 0; status == UCOMM_OK && socket_address_is_link_local(&listener->met) && i < address->known.count;
+         i++) {
+        const union socket_address *host = &address->known.items[i];
+        if (socket_address_is_link_local(host) && host->v6.sin6_scope_id == listener->met.v6.sin6_scope_id) {
+            address_list_move(&address->known, i, 0);
+            break;
+        }
+    }
+    return status;
+}
+
+int group_listener_open(ucomm_group *group, const ucomm_group_options *options)
+{
+    struct group_listener *listener = calloc(1, sizeof *listener);
+    if (listener == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    listener->worker = group->worker;
+    listener->id = token_create();
+    listener->has_chosen_address = options->address != NULL;
+    acceptor_init(&listener->acceptor, group_engine(group));
+    backend_fill_info(group->worker, options->flags, listener->info.bytes);
+    list_init(&listener->groups);
+    list_init(&listener->sockets);
+    list_init(&listener->votes);
+    task_init(&listener->process, process);
+    group_listener_share(listener, group);
+    return listener->has_chosen_address ? start_listening(listener, options->address, call_failure()) : UCOMM_OK;
+}
+
+void group_listener_share(struct group_listener *listener, ucomm_group *group)
+{
+    group->listener = listener;
+    list_append(&listener->groups, &group->listener_node);
+}
+
+void group_listener_close(struct group_listener *listener)
+{
+    acceptor_close(&listener->acceptor);
+    bootstrap_socket_drop_all(&listener->sockets);
+    task_cancel(&listener->process);
+}
+
+void group_listener_leave(ucomm_group *group)
+{
+    struct group_listener *listener = group->listener;
+    if (listener == NULL) {
+        return;
+    }
+    list_remove(&group->listener_node);
+    if (!list_is_empty(&listener->groups)) {
+        group_listener_process_later(listener);
+        return;
+    }
+    group_listener_close(listener);
+    votes_free(&listener->votes);
+    free(listener);
+}

@@ -1,0 +1,53 @@
+/* What a rank has promised and learnt in the shrinking of one group; see shrink.h. Its door keeps the record, so that
+ * it outlasts the group and a shrink that has failed. */
+#ifndef UCOMM_GROUP_BOOTSTRAP_VOTE_H
+#define UCOMM_GROUP_BOOTSTRAP_VOTE_H
+
+#include "base/list.h"
+
+#include <stdint.h>
+
+/* A leader's round above its rank, so that no two leaders have the same one. It is never 0. */
+typedef uint64_t ballot;
+
+static inline ballot ballot_of(uint32_t round, int rank)
+{
+    return (uint64_t)round << 32 | (uint32_t)rank;
+}
+
+struct vote {
+    struct list node;
+    uint64_t token;  /* of the group */
+    ballot promised; /* no lower one is answered */
+    ballot accepted; /* 0 if `members` holds no proposal */
+    enum {
+        VOTE_OPEN,
+        VOTE_DECIDED, /* `members` holds the verdict, */
+        VOTE_ADOPTED  /* and a shrink of this rank has ended with it */
+    } state;
+    size_t size;
+    uint8_t members[]; /* a bit for each rank */
+};
+
+static inline size_t members_size(int group_size)
+{
+    return ((size_t)group_size + 7) / 8;
+}
+
+static inline bool members_have(const uint8_t *members, int rank)
+{
+    return (members[rank / 8] >> (rank % 8) & 1) != 0;
+}
+
+/* NULL if there is none. */
+struct vote *vote_find(const struct list *votes, uint64_t token);
+
+/* NULL without memory. */
+struct vote *vote_find_or_add(struct list *votes, uint64_t token, int group_size);
+
+/* The first verdict stands. `members` may be the vote's own. */
+void vote_decide(struct vote *vote, const uint8_t *members);
+
+void votes_free(struct list *votes);
+
+#endif

@@ -1,0 +1,32 @@
+/* Stands in for nccl.c where NCCL's header was not found. No group then has a team. */
+#include "group/nccl/nccl.h"
+
+uint32_t nccl_load(void)
+{
+    return 0;
+}
+
+void nccl_plan_signature_check(ucomm_group *group)
+{
+    group_fail(group, UCOMM_E_UNSUPPORTED, group->rank, "rank %d was built without NCCL", group->rank);
+}
+
+void nccl_launch(ucomm_group *group)
+{
+    nccl_plan_signature_check(group);
+}
+
+void nccl_halt(ucomm_group *group)
+{
+    (void)group;
+}
+
+bool nccl_is_busy(const struct nccl_team *team)
+{
+    return team != NULL;
+}
+
+void nccl_free(struct nccl_team *team)
+{
+    (void)team;
+}

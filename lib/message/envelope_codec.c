@@ -1,0 +1,202 @@
+#include "message/envelope_codec.h"
+
+#include "connection/zero_copy_path.h"
+
+/* All of these are part of the wire format. An envelope may begin while less than the room is used, so the longest
+ * one fits too. */
+#define ROOM MIB
+#define ROOM_PER_FRAME 32
+#define ENTRY_SIZE 8
+#define ENTRY_IS_ON_DEVICE (UINT64_C(1) << 63)
+#define ENTRY_MAY_BE_DIRECT (UINT64_C(1) << 62)
+
+static uint64_t room_for(size_t header_length, size_t frame_count)
+{
+    return header_length + (uint64_t)ROOM_PER_FRAME * frame_count;
+}
+
+static size_t count_frames(const struct message_op *send)
+{
+    return send->extras.envelope->is_framed ? send->layout.count : 1;
+}
+
+static uint64_t entry_of(struct message_op *send, size_t frame)
+{
+    const struct layout *layout = &send->layout;
+    if (count_frames(send) != layout->count) {
+        return layout_size(layout) | (layout->device != NULL ? ENTRY_IS_ON_DEVICE : 0);
+    }
+    const struct place *place = &layout->pieces[frame].place;
+    size_t size = layout_piece_size(layout, frame);
+    return size | (place->device != NULL || place->is_said_to_be_cuda ? ENTRY_IS_ON_DEVICE : 0) |
+           (zero_copy_path_suits(lane_connection(&send->channel->lane), place, size) ? ENTRY_MAY_BE_DIRECT : 0);
+}
+
+static bool begin(struct message_op *send)
+{
+    struct channel *channel = send->channel;
+    uint8_t is_framed = send->extras.envelope->is_framed;
+    struct wire_frame frame = {.type = WIRE_ENVELOPE,
+                               .length = sizeof is_framed,
+                               .word = send->extras.envelope->header_length << 32 | count_frames(send),
+                               .payload = &is_framed};
+    if (channel->sender.envelope_room_used >= ROOM || lane_send(&channel->lane, frame) == LINK_FULL) {
+        return false;
+    }
+    channel->sender.describing = send;
+    send->moved = 0;
+    return true;
+}
+
+/* A part has bytes of the header or whole entries, never both. Returns how many, or 0 if the link is full. */
+static size_t write_part(struct message_op *send)
+{
+    struct lane *lane = &send->channel->lane;
+    struct envelope *envelope = send->extras.envelope;
+    size_t limit = lane->session->link->shape.fragment;
+    uint8_t *part = lane_scratch(lane);
+    if (part == NULL) {
+        return 0;
+    }
+    size_t count;
+    size_t size;
+    if (send->moved < envelope->header_length) {
+        count = size = smaller(envelope->header_length - send->moved, limit);
+        memcpy(part, envelope_header(envelope) + send->moved, size);
+    } else {
+        size_t first = send->moved - envelope->header_length;
+        count = smaller(count_frames(send) - first, limit / ENTRY_SIZE);
+        size = count * ENTRY_SIZE;
+        for (size_t i = 0; i < count; i++) {
+            store_le(part + i * ENTRY_SIZE, ENTRY_SIZE, entry_of(send, first + i));
+        }
+    }
+    struct wire_frame frame = {.type = WIRE_ENVELOPE_PART, .length = (uint32_t)size, .payload = part};
+    return lane_send(lane, frame) == LINK_FULL ? 0 : count;
+}
+
+bool envelope_write(struct message_op *send)
+{
+    if (send->channel->sender.describing != send && !begin(send)) {
+        return false;
+    }
+    while (send->moved < send->extras.envelope->header_length + count_frames(send)) {
+        size_t count = write_part(send);
+        if (count == 0) {
+            return false;
+        }
+        send->moved += count;
+    }
+    return true;
+}
+
+void envelope_commit(struct message_op *send)
+{
+    send->channel->sender.describing = NULL;
+    send->channel->sender.envelope_room_used += room_for(send->extras.envelope->header_length, count_frames(send));
+}
+
+void envelope_take_back(struct message_op *send)
+{
+    if (send->channel->sender.describing == send) {
+        send->channel->sender.describing = NULL;
+        channel_queue_control(send->channel, WIRE_ENVELOPE, 0, 0);
+    }
+}
+
+static bool take_beginning(struct channel *channel, const struct wire_frame *frame)
+{
+    struct receiver *receiver = &channel->receiver;
+    envelope_release(receiver->incoming);
+    receiver->incoming = NULL;
+    if (frame->length == 0) {
+        return true;
+    }
+    size_t header_length = frame->word >> 32;
+    size_t frame_count = (uint32_t)frame->word;
+    bool is_framed = frame->payload[0] != 0;
+    if (header_length > UCOMM_HEADER_MAX || frame_count > lane_connection(&channel->lane)->settings.max_frames ||
+        (!is_framed && frame_count != 1) || receiver->envelope_room_used >= ROOM) {
+        return false;
+    }
+    /* A byte for each frame follows the header, for envelope_allows_zero_copy. */
+    receiver->incoming = envelope_create(header_length + frame_count, frame_count, is_framed);
+    receiver->incoming_parts = 0;
+    if (receiver->incoming != NULL) {
+        receiver->incoming->header_length = header_length;
+    } else {
+        session_run_out_of_memory(channel_session(channel));
+    }
+    return true;
+}
+
+static bool take_part(struct receiver *receiver, const struct wire_frame *frame)
+{
+    struct envelope *envelope = receiver->incoming;
+    if (receiver->incoming_parts < envelope->header_length) {
+        if (frame->length > envelope->header_length - receiver->incoming_parts) {
+            return false;
+        }
+        copy_bytes(envelope_header(envelope) + receiver->incoming_parts, frame->payload, frame->length);
+        receiver->incoming_parts += frame->length;
+        return true;
+    }
+    size_t first = receiver->incoming_parts - envelope->header_length;
+    size_t count = frame->length / ENTRY_SIZE;
+    if (frame->length % ENTRY_SIZE != 0 || count > envelope->frame_count - first) {
+        return false;
+    }
+    uint8_t *may_be_direct = envelope_header(envelope) + envelope->header_length;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t entry = load_le(frame->payload + i * ENTRY_SIZE, ENTRY_SIZE);
+        envelope->frames[first + i] =
+            (ucomm_buffer){.length = entry & (ENTRY_MAY_BE_DIRECT - 1),
+                           .memory = (entry & ENTRY_IS_ON_DEVICE) != 0 ? UCOMM_MEMORY_CUDA : UCOMM_MEMORY_HOST};
+        may_be_direct[first + i] = (entry & ENTRY_MAY_BE_DIRECT) != 0;
+    }
+    receiver->incoming_parts += count;
+    return true;
+}
+
+bool envelope_take(struct channel *channel, const struct wire_frame *frame)
+{
+    if (frame->type == WIRE_ENVELOPE) {
+        return take_beginning(channel, frame);
+    }
+    if (frame->type == WIRE_ENVELOPE_PART) {
+        return channel->receiver.incoming != NULL && take_part(&channel->receiver, frame);
+    }
+    if (frame->word > channel->sender.envelope_room_used) {
+        return false;
+    }
+    channel->sender.envelope_room_used -= frame->word;
+    lane_want_write(&channel->lane);
+    return true;
+}
+
+struct envelope *envelope_collect(struct channel *channel, uint64_t length)
+{
+    struct receiver *receiver = &channel->receiver;
+    struct envelope *envelope = receiver->incoming;
+    if (envelope == NULL || receiver->incoming_parts != envelope->header_length + envelope->frame_count) {
+        return NULL;
+    }
+    for (size_t i = 0; i < envelope->frame_count; i++) {
+        if (__builtin_sub_overflow(length, envelope->frames[i].length, &length)) {
+            return NULL;
+        }
+    }
+    if (length != 0) {
+        return NULL;
+    }
+    receiver->incoming = NULL;
+    receiver->envelope_room_used += room_for(envelope->header_length, envelope->frame_count);
+    return envelope;
+}
+
+void envelope_return_room(struct channel *channel, const struct envelope *envelope)
+{
+    uint64_t room = room_for(envelope->header_length, envelope->frame_count);
+    channel->receiver.envelope_room_used -= room;
+    channel_queue_control(channel, WIRE_ENVELOPE_ROOM, room, 0);
+}

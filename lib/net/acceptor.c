@@ -1,0 +1,164 @@
+#include "net/acceptor.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "connection/hello.h"
+#include "net/resolution.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define ACCEPT_BATCH 32
+#define PAUSE (100 * MILLISECOND)
+
+void acceptor_turn_away(int fd, const char *reason)
+{
+    uint8_t bytes[WIRE_HEADER_SIZE + WIRE_STATUS_SIZE_MAX];
+    struct wire_frame frame = refusal_encode(UCOMM_E_REFUSED, reason, bytes + WIRE_HEADER_SIZE);
+    wire_write_header(bytes, &frame);
+    send(fd, bytes, WIRE_HEADER_SIZE + frame.length, MSG_NOSIGNAL);
+    /* Closing with the peer's hello unread would reset the connection, and could cost it the refusal. */
+    recv(fd, bytes, sizeof bytes, 0);
+    private_close(fd);
+    log_line(UCOMM_LOG_WARNING, "a peer was turned away: %s", reason);
+}
+
+static void take_reserve(struct acceptor *acceptor)
+{
+    if (acceptor->reserve_fd < 0) {
+        acceptor->reserve_fd = eventfd(0, EFD_CLOEXEC);
+    }
+}
+
+/* Returns 0 or an errno value. */
+static int shed_one(struct acceptor *acceptor)
+{
+    close(acceptor->reserve_fd);
+    acceptor->reserve_fd = -1;
+    int fd = private_accept(acceptor->watch.fd);
+    int error = fd < 0 ? errno : 0;
+    if (fd >= 0) {
+        acceptor_turn_away(fd, "the listener's process is out of descriptors");
+    }
+    take_reserve(acceptor);
+    return error;
+}
+
+static void resume(struct timer *timer)
+{
+    struct acceptor *acceptor = CONTAINER_OF(timer, struct acceptor, pause);
+    take_reserve(acceptor);
+    if (watch_set(acceptor->engine, &acceptor->watch, EPOLLIN) != 0) {
+        timer_start(acceptor->engine, timer, clock_now() + PAUSE);
+    }
+}
+
+static void accept_some(struct watch *watch)
+{
+    struct acceptor *acceptor = CONTAINER_OF(watch, struct acceptor, watch);
+    for (int i = 0; i < ACCEPT_BATCH; i++) {
+        int fd = private_accept(watch->fd);
+        int error = fd < 0 ? errno : 0;
+        if (fd >= 0) {
+            acceptor->accepted(acceptor, fd);
+        } else if ((error == EMFILE || error == ENFILE) && acceptor->reserve_fd >= 0) {
+            error = shed_one(acceptor);
+        }
+        if (error == EAGAIN) {
+            return;
+        }
+        if (error != 0 && error != ECONNABORTED) {
+            /* The socket stays readable, so trying again at once would spin. */
+            watch_stop(acceptor->engine, watch);
+            timer_start(acceptor->engine, &acceptor->pause, clock_now() + PAUSE);
+            return;
+        }
+    }
+    engine_expect_more(acceptor->engine);
+}
+
+/* Returns 0 or an errno value. */
+static int start_listening(struct acceptor *acceptor, const union socket_address *address)
+{
+    int fd = private_socket(address->any.sa_family);
+    acceptor->watch.fd = fd;
+    if (fd < 0) {
+        return errno;
+    }
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){acceptor->shares_port}, sizeof(int));
+    if (address->any.sa_family == AF_INET6) {
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    }
+    if (bind(fd, &address->any, socket_address_size(address)) != 0 || listen(fd, SOMAXCONN) != 0) {
+        return errno;
+    }
+    take_reserve(acceptor);
+    return acceptor->reserve_fd < 0 ? errno : watch_set(acceptor->engine, &acceptor->watch, EPOLLIN);
+}
+
+void acceptor_init(struct acceptor *acceptor, struct engine *engine)
+{
+    *acceptor = (struct acceptor){
+        .engine = engine, .watch = {.fd = -1, .ready = accept_some}, .pause.expire = resume, .reserve_fd = -1};
+}
+
+/* Debian and Ubuntu map a host's own name to 127.0.1.1. */
+static void warn_of_loopback(const struct acceptor *acceptor, const struct address *address)
+{
+    if (address->known.count == 0 && !address_names_loopback(address) &&
+        socket_address_is_loopback(&acceptor->address)) {
+        char host[UCOMM_ADDRESS_MAX];
+        socket_address_format_host(&acceptor->address, host);
+        log_line(UCOMM_LOG_WARNING,
+                 "no other host can reach %s: here that name gives the loopback address %s (see /etc/hosts); listen on "
+                 ":%u, or on a numeric address",
+                 address->text, host, socket_address_port(&acceptor->address));
+    }
+}
+
+int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct address *address, bool shares_port,
+                  void (*accepted)(struct acceptor *acceptor, int fd), struct failure *failure)
+{
+    acceptor_init(acceptor, engine);
+    acceptor->shares_port = shares_port;
+    acceptor->accepted = accepted;
+    struct address_list list;
+    int status =
+        address_list_known(address, true, &list) ? UCOMM_OK : resolution_await(engine, address, &list, failure);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    /* Only an address that this host lacks leads on to the next: a taken port must not pass unnoticed. */
+    int error = EADDRNOTAVAIL;
+    for (size_t i = 0; i < list.count && (error == EADDRNOTAVAIL || error == EAFNOSUPPORT); i++) {
+        error = start_listening(acceptor, &list.items[i]);
+        if (error == 0) {
+            acceptor->address = socket_local_address(acceptor->watch.fd);
+            warn_of_loopback(acceptor, address);
+            return UCOMM_OK;
+        }
+        acceptor_close(acceptor);
+    }
+    if (error == EADDRNOTAVAIL) {
+        return FAIL(failure, UCOMM_E_INVALID, "cannot listen on %s: that is not an address of this host",
+                    address->text);
+    }
+    return FAIL_ERRNO(failure, error, UCOMM_E_INVALID, "cannot listen on %s", address->text);
+}
+
+void acceptor_close(struct acceptor *acceptor)
+{
+    timer_stop(acceptor->engine, &acceptor->pause);
+    watch_stop(acceptor->engine, &acceptor->watch);
+    if (acceptor->watch.fd >= 0) {
+        private_close(acceptor->watch.fd);
+    }
+    if (acceptor->reserve_fd >= 0) {
+        close(acceptor->reserve_fd);
+    }
+    acceptor->watch.fd = -1;
+    acceptor->reserve_fd = -1;
+}

@@ -1,0 +1,326 @@
+#include "net/dialer.h"
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/process.h"
+#include "net/resolution.h"
+
+#include <errno.h>
+#include <linux/tcp.h>
+#include <stdlib.h>
+
+/* Between rounds in which every attempt has failed. */
+#define FIRST_PAUSE (10 * MILLISECOND)
+#define LONGEST_PAUSE (250 * MILLISECOND)
+
+/* While attempts hang, the name is looked up again at this interval. An attempt is begun afresh at this age, because
+ * the kernel doubles its pauses between tries. */
+#define ROUND_PERIOD SECOND
+#define ATTEMPT_AGE_MAX (4 * SECOND)
+
+/* The addresses of a name are usually all good, and RFC 8305 suggests this. Of a worker address's many, few may be. */
+#define NAME_HEAD_START (250 * MILLISECOND)
+#define FIRST_HOST_HEAD_START (25 * MILLISECOND)
+#define HOST_HEAD_START (5 * MILLISECOND)
+
+/* What the other hosts of a worker address get once its first has refused. The refusal may
+ * have come from another machine with the same private address. */
+#define SECOND_OPINION (250 * MILLISECOND)
+
+/* A socket that is connecting. */
+struct attempt {
+    struct list node;
+    struct dialer *dialer;
+    union socket_address target;
+    struct watch watch;
+    uint64_t began;
+};
+
+static void race_on(struct dialer *dialer);
+
+static struct attempt *attempt_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct attempt, node);
+}
+
+/* Returns its socket. */
+static int end_attempt(struct attempt *attempt)
+{
+    int fd = attempt->watch.fd;
+    watch_stop(attempt->dialer->engine, &attempt->watch);
+    list_remove(&attempt->node);
+    free(attempt);
+    return fd;
+}
+
+static void stop_resolving(struct dialer *dialer)
+{
+    if (dialer->resolution != NULL) {
+        blocking_job_drop(&dialer->resolution->blocking_job);
+        dialer->resolution = NULL;
+    }
+}
+
+void dialer_stop(struct dialer *dialer)
+{
+    timer_stop(dialer->engine, &dialer->head_start);
+    timer_stop(dialer->engine, &dialer->round);
+    stop_resolving(dialer);
+    LIST_FOR_EACH (node, &dialer->attempts) {
+        private_close(end_attempt(attempt_at(node)));
+    }
+}
+
+bool dialer_has_news(const struct dialer *dialer)
+{
+    LIST_FOR_EACH (node, &dialer->attempts) {
+        if (watch_is_ready(&attempt_at(node)->watch)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns whether it was there. */
+static bool take_from_untried(struct dialer *dialer, const union socket_address *target)
+{
+    struct address_list *untried = &dialer->untried;
+    for (size_t i = 0; i < untried->count; i++) {
+        if (socket_address_has_host_of(&untried->items[i], target)) {
+            address_list_move(untried, i, --untried->count);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The attempts of the round before go on if they are young, and their addresses are still among the untried. */
+static void begin_race(struct dialer *dialer)
+{
+    dialer->is_refused = false;
+    LIST_FOR_EACH (node, &dialer->attempts) {
+        struct attempt *attempt = attempt_at(node);
+        if (clock_now() - attempt->began >= ATTEMPT_AGE_MAX || !take_from_untried(dialer, &attempt->target)) {
+            private_close(end_attempt(attempt));
+        }
+    }
+    race_on(dialer);
+}
+
+static void resolved(struct blocking_job *blocking_job)
+{
+    const struct resolution *resolution = CONTAINER_OF(blocking_job, struct resolution, blocking_job);
+    struct dialer *dialer = resolution->owner;
+    bool is_resolved = resolution->failure.status == UCOMM_OK;
+    if (is_resolved) {
+        dialer->untried = resolution->list;
+    } else {
+        dialer->failure = resolution->failure;
+    }
+    stop_resolving(dialer);
+    if (is_resolved) {
+        begin_race(dialer);
+    } else {
+        race_on(dialer);
+    }
+}
+
+static void start_round(struct timer *timer)
+{
+    struct dialer *dialer = CONTAINER_OF(timer, struct dialer, round);
+    if (address_list_known(&dialer->address, false, &dialer->untried)) {
+        begin_race(dialer);
+        return;
+    }
+    dialer->resolution = resolution_start(dialer->engine, &dialer->address, resolved, dialer, &dialer->failure);
+    if (dialer->resolution == NULL) {
+        race_on(dialer);
+    }
+}
+
+static void give_up(struct timer *timer)
+{
+    struct dialer *dialer = CONTAINER_OF(timer, struct dialer, round);
+    dialer_stop(dialer);
+    dialer->done(dialer->owner, -1);
+}
+
+static void note_failure(struct dialer *dialer, const union socket_address *target, int error)
+{
+    /* That a host refused says more than that another of its addresses cannot be reached. */
+    if (!dialer->is_refused) {
+        char text[UCOMM_ADDRESS_MAX];
+        socket_address_format(target, text);
+        failure_record_errno(&dialer->failure, error == ECONNRESET ? ECONNREFUSED : error, UCOMM_E_UNREACHABLE,
+                             "cannot connect to %s", text);
+        dialer->is_refused = dialer->failure.status == UCOMM_E_REFUSED;
+    }
+}
+
+/* A firewall that rejects with ICMP gives the same error as a closed port, but sends no segment. */
+static void note_fate_of_first_host(const struct attempt *attempt, int error)
+{
+    struct dialer *dialer = attempt->dialer;
+    if (dialer->address.listener_id == 0 || dialer->retries ||
+        !socket_address_has_host_of(&attempt->target, &dialer->address.known.items[0])) {
+        return;
+    }
+    struct tcp_info info = {0};
+    getsockopt(attempt->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    bool has_answered = info.tcpi_segs_in > 0 || socket_address_is_loopback(&attempt->target);
+    dialer->was_cut_off = !has_answered || info.tcpi_total_retrans > 0;
+    if (has_answered && error == ECONNREFUSED) {
+        dialer->is_gone = true;
+        dialer->round.expire = give_up;
+        timer_start(dialer->engine, &dialer->round, clock_now() + SECOND_OPINION);
+    }
+}
+
+/* TCP joins a socket to itself if it happens to be given the very port that it dials. */
+static bool has_reached_itself(int fd)
+{
+    union socket_address local = socket_local_address(fd);
+    union socket_address peer = socket_peer_address(fd);
+    return socket_address_has_host_of(&local, &peer) && socket_address_port(&local) == socket_address_port(&peer);
+}
+
+/* The others are tried again if this one leads nowhere. */
+static void win(struct attempt *winner)
+{
+    struct dialer *dialer = winner->dialer;
+    int fd = end_attempt(winner);
+    size_t place = 0;
+    LIST_FOR_EACH (node, &dialer->attempts) {
+        dialer->untried.items[dialer->untried.count] = attempt_at(node)->target;
+        address_list_move(&dialer->untried, dialer->untried.count++, place++);
+    }
+    dialer->is_gone = false;
+    dialer->was_cut_off = false;
+    dialer_stop(dialer);
+    dialer->done(dialer->owner, fd);
+}
+
+static void answered(struct watch *watch)
+{
+    struct attempt *attempt = CONTAINER_OF(watch, struct attempt, watch);
+    struct dialer *dialer = attempt->dialer;
+    int error = 0;
+    getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    if (error == 0 && has_reached_itself(watch->fd)) {
+        /* A plain close would keep the port from its listener for a minute, in TIME_WAIT. */
+        setsockopt(watch->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+        error = ECONNREFUSED;
+    }
+    if (error == 0) {
+        win(attempt);
+        return;
+    }
+    note_fate_of_first_host(attempt, error);
+    note_failure(dialer, &attempt->target, error);
+    private_close(end_attempt(attempt));
+    race_on(dialer);
+}
+
+/* Returns 0 or an errno value. */
+static int start_attempt(struct dialer *dialer, const union socket_address *target)
+{
+    struct attempt *attempt = malloc(sizeof *attempt);
+    int fd = attempt != NULL ? private_socket(target->any.sa_family) : -1;
+    if (fd < 0) {
+        int error = attempt != NULL ? errno : ENOMEM;
+        free(attempt);
+        return error;
+    }
+    *attempt = (struct attempt){
+        .dialer = dialer, .target = *target, .watch = {.fd = fd, .ready = answered}, .began = clock_now()};
+    list_append(&dialer->attempts, &attempt->node);
+
+    /* So that the port which this socket is given can still be listened on. */
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    bool has_begun = connect(fd, &target->any, socket_address_size(target)) == 0 || errno == EINPROGRESS;
+    int error = has_begun ? watch_set(dialer->engine, &attempt->watch, EPOLLOUT) : errno;
+    if (error != 0) {
+        note_fate_of_first_host(attempt, error);
+        private_close(end_attempt(attempt));
+    }
+    return error;
+}
+
+static void head_start_passed(struct timer *timer)
+{
+    race_on(CONTAINER_OF(timer, struct dialer, head_start));
+}
+
+static void give_head_start(struct dialer *dialer)
+{
+    uint64_t span = NAME_HEAD_START;
+    if (dialer->address.listener_id != 0) {
+        span = dialer->untried.count + 1 == dialer->address.known.count ? FIRST_HOST_HEAD_START : HOST_HEAD_START;
+    }
+    uint64_t now = clock_now();
+    if (now < dialer->deadline) {
+        span = smaller(span, (dialer->deadline - now) / (dialer->untried.count + 1));
+    }
+    timer_start(dialer->engine, &dialer->head_start, now + span);
+}
+
+/* Starts the next attempt that can be. Returns false if that must wait for a descriptor of one that is under way. */
+static bool start_next(struct dialer *dialer)
+{
+    struct address_list *untried = &dialer->untried;
+    while (untried->count > 0) {
+        int error = start_attempt(dialer, &untried->items[0]);
+        if (error == EMFILE && !list_is_empty(&dialer->attempts)) {
+            return false;
+        }
+        if (error != 0) {
+            note_failure(dialer, &untried->items[0], error);
+        }
+        address_list_move(untried, 0, --untried->count);
+        if (error == 0) {
+            break;
+        }
+    }
+    return true;
+}
+
+static void race_on(struct dialer *dialer)
+{
+    timer_stop(dialer->engine, &dialer->head_start);
+    if (!start_next(dialer)) {
+        timer_start(dialer->engine, &dialer->head_start, clock_now() + LONGEST_PAUSE);
+        return;
+    }
+    bool has_failed = list_is_empty(&dialer->attempts);
+    if (dialer->untried.count > 0) {
+        give_head_start(dialer);
+    } else if (dialer->retries && dialer->resolution == NULL) {
+        timer_start(dialer->engine, &dialer->round, clock_now() + (has_failed ? dialer->pause : ROUND_PERIOD));
+        dialer->pause = smaller(2 * dialer->pause, LONGEST_PAUSE);
+    } else if (!dialer->retries && has_failed) {
+        give_up(&dialer->round);
+    }
+}
+
+void dialer_start(struct dialer *dialer)
+{
+    if (dialer->address.listener_id != 0 && dialer->address.known.count == 0) {
+        failure_record(&dialer->failure, UCOMM_E_UNREACHABLE,
+                       "it listens only on the loopback of another host or network namespace, or has gone with it");
+    }
+    list_init(&dialer->attempts);
+    dialer->untried.count = 0;
+    dialer->pause = FIRST_PAUSE;
+    dialer->head_start.expire = head_start_passed;
+
+    /* From the loop, since the listener's patience starts when the socket connects, and only the loop can say hello. */
+    dialer->round.expire = start_round;
+    timer_start(dialer->engine, &dialer->round, clock_now());
+}
+
+void dialer_resume(struct dialer *dialer, const struct failure *failure)
+{
+    dialer->failure = *failure;
+    dialer->is_refused = failure->status == UCOMM_E_REFUSED;
+    race_on(dialer);
+}

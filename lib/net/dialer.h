@@ -1,0 +1,48 @@
+/* Gets from an address to a connected socket: resolves it, races the results, and if asked starts over.
+ *
+ * Each result gets a head start on the next, so the best one wins if it answers, and one that swallows packets costs
+ * only that head start.
+ */
+#ifndef UCOMM_NET_DIALER_H
+#define UCOMM_NET_DIALER_H
+
+#include "core/engine.h"
+#include "net/address.h"
+
+struct dialer {
+    struct engine *engine;
+    struct address address;
+    uint64_t deadline; /* optional: it shortens the head starts, but enforcing it is the owner's job */
+    bool retries;
+    void (*done)(void *owner, int fd); /* with a private socket, or with -1 and `failure` set */
+    void *owner;
+
+    struct resolution *resolution; /* while the name is being resolved */
+    struct address_list untried;   /* in this round */
+    struct list attempts;
+    struct timer head_start;
+    struct timer round; /* begins the next round, or ends the last */
+    uint64_t pause;
+    struct failure failure; /* the most telling of this round */
+    bool is_refused;        /* in this round, by any host */
+    bool is_gone;           /* the kernel of a worker address's first host has said that nothing listens there */
+    bool was_cut_off;       /* that host has not answered, or not at the first try */
+};
+
+/* Set the fields of the first group before. */
+void dialer_start(struct dialer *dialer);
+
+/* Goes on after the socket that `done` was given has turned out to lead nowhere. It may call `done`. */
+void dialer_resume(struct dialer *dialer, const struct failure *failure);
+
+void dialer_stop(struct dialer *dialer);
+
+/* Whether a coming turn will find that an attempt has ended. */
+bool dialer_has_news(const struct dialer *dialer);
+
+static inline bool dialer_is_resolving(const struct dialer *dialer)
+{
+    return dialer->resolution != NULL && list_is_empty(&dialer->attempts);
+}
+
+#endif

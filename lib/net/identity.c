@@ -1,0 +1,65 @@
+#include "net/identity.h"
+
+#include "base/bytes.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static uint64_t boot_id;
+
+/* At load time, because a handshake may come when no descriptor is left to read it with. */
+__attribute__((constructor)) static void read_boot_id(void)
+{
+    uint8_t text[64];
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        return;
+    }
+    ssize_t size = read(fd, text, sizeof text);
+    close(fd);
+    boot_id = size > 0 ? checksum(text, (size_t)size) : 0;
+}
+
+static uint64_t namespace_id(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+struct identity identity_of_this_thread(void)
+{
+    uint64_t user = namespace_id("/proc/thread-self/ns/user") << 32 | geteuid();
+    return (struct identity){.parts = {[IDENTITY_BOOT] = boot_id,
+                                       [IDENTITY_NETWORK] = namespace_id("/proc/thread-self/ns/net"),
+                                       [IDENTITY_IPC] = namespace_id("/proc/thread-self/ns/ipc"),
+                                       [IDENTITY_PIDS] = namespace_id("/proc/thread-self/ns/pid"),
+                                       [IDENTITY_USER] = user},
+                             .pid = (uint32_t)getpid()};
+}
+
+/* UCX's own checks are not enough: across network namespaces it connects and then loses wake-ups, and across the
+ * others it may connect on one side only. */
+const char *identity_difference(const struct identity *ours, const struct identity *theirs)
+{
+    static const char *const differences[] = {[IDENTITY_BOOT] = "the peer is on another host",
+                                              [IDENTITY_NETWORK] = "the peer is in another network namespace",
+                                              [IDENTITY_IPC] = "the peer is in another IPC namespace",
+                                              [IDENTITY_PIDS] = "the peer is in another PID namespace",
+                                              [IDENTITY_USER] = "the peer runs as another user"};
+    if (ours->parts[IDENTITY_BOOT] == 0 || theirs->parts[IDENTITY_BOOT] == 0) {
+        return "the host's identity cannot be read from /proc";
+    }
+    for (int part = 0; part < IDENTITY_PARTS; part++) {
+        if (ours->parts[part] != theirs->parts[part]) {
+            return differences[part];
+        }
+    }
+    return NULL;
+}
+
+bool identity_shares_loopback(const struct identity *ours, const struct identity *theirs)
+{
+    return ours->parts[IDENTITY_BOOT] != 0 && ours->parts[IDENTITY_BOOT] == theirs->parts[IDENTITY_BOOT] &&
+           ours->parts[IDENTITY_NETWORK] == theirs->parts[IDENTITY_NETWORK];
+}

@@ -1,0 +1,137 @@
+/* The frame: a 16-byte header and a payload, alike on the control socket and on every link. See docs/wire.md. */
+#ifndef UCOMM_NET_WIRE_FRAME_H
+#define UCOMM_NET_WIRE_FRAME_H
+
+#include "base/bytes.h"
+
+#include <stdbool.h>
+
+#define WIRE_HEADER_SIZE 16
+#define WIRE_PAYLOAD_MAX (64 * KIB) /* except for DATA that is a packet of its own */
+
+/* The numbers are the wire format. */
+enum wire_type {
+    /* Of the connection, on the control socket. */
+    WIRE_HELLO = 1,
+    WIRE_REFUSAL = 2,
+    WIRE_LINK_ADDRESS = 3,
+    WIRE_LINK_FLUSHED = 4,
+    WIRE_LINK_READY = 5,
+    WIRE_LINK_FAILED = 6,
+    WIRE_HEARTBEAT = 7,
+
+    /* Of one session, on the control socket. */
+    WIRE_CLOSE = 8,
+    WIRE_FIN = 9,
+    WIRE_FIN_ACK = 10,
+    WIRE_RESET = 11,
+    WIRE_JOIN = 12,
+    WIRE_JOINED = 13,
+    WIRE_JOIN_REFUSED = 14,
+
+    /* Of one lane, on the control socket, from this to the next. */
+    WIRE_FIRST_OUT_OF_BAND = 16,
+
+    /* Of a link itself. */
+    WIRE_SLOTS = 32,
+
+    /* Of messages, on the link. */
+    WIRE_EAGER = 64,
+    WIRE_RTS = 65,
+    WIRE_CTS = 66,
+    WIRE_CTS_ZERO_COPY = 67,
+    WIRE_GRANT = 68,
+    WIRE_DATA = 69,
+    WIRE_WITHDRAW = 70,
+    WIRE_DISMISS = 71,
+    WIRE_CREDIT = 72,
+    WIRE_SEAL = 73,
+    WIRE_EAGER_WITH_HEADER = 74,
+    WIRE_ENVELOPE = 75,
+    WIRE_ENVELOPE_PART = 76,
+    WIRE_ENVELOPE_ROOM = 77,
+    WIRE_REFUSE = 78,
+    WIRE_RESUME = 79,
+    WIRE_RPC_ACK = 80,
+
+    /* Of remote access, on the link. It uses WIRE_DATA too. */
+    WIRE_PUT = 96,
+    WIRE_GET = 97,
+    WIRE_ATOMIC = 98,
+    WIRE_NOTIFY = 99,
+    WIRE_ATTACH = 100,
+    WIRE_SHORT_DATA = 101,
+    WIRE_CUT = 102,
+    WIRE_ANSWER = 103,
+    WIRE_RECALL = 104,
+    WIRE_DETACH = 105,
+};
+
+struct wire_frame {
+    uint8_t type;
+    uint16_t route;  /* its session and lane */
+    uint32_t length; /* of the payload */
+    uint64_t word;   /* a tag, an id or a count, as the type has it */
+    const uint8_t *payload;
+    const uint8_t *input_end; /* of the bytes that it was parsed from, or NULL */
+};
+
+static inline bool wire_is_of_link_setup(const struct wire_frame *frame)
+{
+    return frame->type >= WIRE_LINK_ADDRESS && frame->type <= WIRE_LINK_FAILED;
+}
+
+/* In the first header of a packet, this byte gives back slots of the link's window. */
+#define WIRE_SLOTS_OFFSET 1
+
+static inline void wire_write_header(uint8_t *header, const struct wire_frame *frame)
+{
+    store_le(header, 4, (uint32_t)frame->route << 16 | frame->type);
+    store_le(header + 4, 4, frame->length);
+    store_le(header + 8, 8, frame->word);
+}
+
+/* Returns its size. */
+static inline size_t wire_write(uint8_t *to, const struct wire_frame *frame)
+{
+    wire_write_header(to, frame);
+    copy_bytes(to + WIRE_HEADER_SIZE, frame->payload, frame->length);
+    return WIRE_HEADER_SIZE + (size_t)frame->length;
+}
+
+/* Leaves the payload unset. Returns false for what no version of ours would send. */
+static inline bool wire_read_header(const uint8_t *header, struct wire_frame *frame)
+{
+    frame->type = header[0];
+    frame->route = (uint16_t)load_le(header + 2, 2);
+    frame->length = (uint32_t)load_le(header + 4, 4);
+    frame->word = load_le(header + 8, 8);
+    return frame->type != 0;
+}
+
+/* Returns the size of the frame that `bytes` starts with, or as much as is needed to tell it; 0 if it is malformed.
+ * `frame` is complete only if that is at most `size`. */
+static inline size_t wire_parse(const uint8_t *bytes, size_t size, struct wire_frame *frame)
+{
+    if (size < WIRE_HEADER_SIZE) {
+        return WIRE_HEADER_SIZE;
+    }
+    frame->payload = bytes + WIRE_HEADER_SIZE;
+    frame->input_end = bytes + size;
+    bool is_possible = wire_read_header(bytes, frame) && frame->length <= WIRE_PAYLOAD_MAX;
+    return is_possible ? WIRE_HEADER_SIZE + (size_t)frame->length : 0;
+}
+
+/* Moves on to the frame that came behind this one. Returns false if there is no whole one. */
+static inline bool wire_parse_next(struct wire_frame *frame)
+{
+    if (frame->input_end == NULL) {
+        return false;
+    }
+    const uint8_t *bytes = frame->payload + frame->length;
+    size_t rest = (size_t)(frame->input_end - bytes);
+    size_t size = wire_parse(bytes, rest, frame);
+    return size != 0 && size <= rest;
+}
+
+#endif

@@ -1,0 +1,191 @@
+#include "net/wire_socket.h"
+
+#include "base/process.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#define READ_SIZE (32 * KIB)
+
+static void end(struct wire_socket *socket, int error)
+{
+    if (!socket->has_ended) {
+        socket->has_ended = true;
+        socket->is_silenced = true;
+        socket->error = error;
+        watch_stop(socket->engine, &socket->watch);
+        task_queue(socket->engine, socket->on_change);
+    }
+}
+
+void wire_socket_explain_end(const struct wire_socket *socket, struct failure *failure)
+{
+    if (socket->error == EPROTO) {
+        failure_record(failure, UCOMM_E_PROTOCOL, "the peer sent a malformed frame");
+    } else if (socket->error == 0 || socket->error == ECONNRESET) {
+        failure_record(failure, UCOMM_E_PEER_LOST, "the peer died or dropped the connection");
+    } else {
+        failure_record_errno(failure, socket->error, UCOMM_E_PEER_LOST, "the control socket failed");
+    }
+}
+
+static void update_watch(struct wire_socket *socket)
+{
+    uint32_t events = socket->output.size > 0 ? EPOLLIN | EPOLLOUT : EPOLLIN;
+    int error = socket->has_ended ? 0 : watch_set(socket->engine, &socket->watch, events);
+    if (error != 0) {
+        end(socket, error);
+    }
+}
+
+/* Returns how much is dealt with. After an error all is dropped, and reading goes on to the end of what did arrive. */
+static size_t write_some(struct wire_socket *socket, struct iovec *parts, size_t count, size_t size)
+{
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
+    ssize_t written = sendmsg(socket->watch.fd, &message, MSG_NOSIGNAL);
+    if (written >= 0) {
+        return (size_t)written;
+    }
+    if (errno == EAGAIN || errno == EINTR) {
+        return 0;
+    }
+    socket->is_silenced = true;
+    shutdown(socket->watch.fd, SHUT_RDWR);
+    return size;
+}
+
+void wire_socket_write(struct wire_socket *socket, const void *head, size_t head_size, const void *body,
+                       size_t body_size)
+{
+    if (socket->is_silenced) {
+        return;
+    }
+    struct iovec parts[] = {{(void *)head, head_size}, {(void *)body, body_size}};
+    size_t written = socket->output.size == 0 ? write_some(socket, parts, 2, head_size + body_size) : 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        size_t skipped = smaller(written, parts[i].iov_len);
+        written -= skipped;
+        if (skipped < parts[i].iov_len &&
+            !byte_queue_push(&socket->output, (uint8_t *)parts[i].iov_base + skipped, parts[i].iov_len - skipped)) {
+            end(socket, ENOMEM);
+            return;
+        }
+    }
+    update_watch(socket);
+}
+
+void wire_socket_send(struct wire_socket *socket, const struct wire_frame *frame)
+{
+    uint8_t header[WIRE_HEADER_SIZE];
+    wire_write_header(header, frame);
+    wire_socket_write(socket, header, sizeof header, frame->payload, frame->length);
+}
+
+void wire_socket_signal(struct wire_socket *socket, enum wire_type type, uint64_t word)
+{
+    wire_socket_send(socket, &(struct wire_frame){.type = (uint8_t)type, .word = word});
+}
+
+static bool write_waiting(struct wire_socket *socket)
+{
+    struct iovec waiting = {byte_queue_front(&socket->output), socket->output.size};
+    size_t written = write_some(socket, &waiting, 1, waiting.iov_len);
+    byte_queue_pop(&socket->output, written);
+    if (socket->output.size == 0) {
+        byte_queue_clear(&socket->output);
+        update_watch(socket);
+        task_queue(socket->engine, socket->on_change);
+    }
+    return written > 0;
+}
+
+static void deliver_frames(struct wire_socket *socket)
+{
+    while (socket->input.size > 0 && !socket->has_ended) {
+        struct wire_frame frame;
+        size_t size = wire_parse(byte_queue_front(&socket->input), socket->input.size, &frame);
+        if (size == 0) {
+            end(socket, EPROTO);
+        } else if (size > socket->input.size) {
+            return;
+        } else {
+            socket->on_frame(socket, &frame);
+            byte_queue_pop(&socket->input, size);
+        }
+    }
+}
+
+/* A long frame is read up to the next header, so that a stream of them is never moved within the buffer. */
+static size_t next_read_size(const struct byte_queue *input)
+{
+    struct wire_frame frame;
+    size_t size = input->size > 0 ? wire_parse(byte_queue_front(input), input->size, &frame) : 0;
+    return size > READ_SIZE ? size - input->size + WIRE_HEADER_SIZE : READ_SIZE;
+}
+
+static bool read_some(struct wire_socket *socket)
+{
+    size_t wanted = next_read_size(&socket->input);
+    uint8_t *room = byte_queue_reserve(&socket->input, wanted);
+    ssize_t count = room != NULL ? recv(socket->watch.fd, room, wanted, 0) : -1;
+    if (count > 0) {
+        socket->reads++;
+        socket->input.size += (size_t)count;
+        deliver_frames(socket);
+    } else if (count == 0) {
+        end(socket, 0);
+    } else if (room == NULL || (errno != EAGAIN && errno != EINTR)) {
+        end(socket, room == NULL ? ENOMEM : errno);
+    }
+    return count > 0;
+}
+
+bool wire_socket_exchange(struct wire_socket *socket)
+{
+    bool has_written = !socket->has_ended && socket->output.size > 0 && write_waiting(socket);
+    return (!socket->has_ended && read_some(socket)) || has_written;
+}
+
+static void ready(struct watch *watch)
+{
+    struct wire_socket *socket = CONTAINER_OF(watch, struct wire_socket, watch);
+    if (wire_socket_exchange(socket)) {
+        engine_expect_more(socket->engine);
+    }
+    if (socket->poller != NULL) {
+        poller_touch(socket->poller);
+    } else {
+        byte_queue_trim(&socket->input);
+    }
+}
+
+void wire_socket_init(struct wire_socket *socket, struct engine *engine,
+                      void (*on_frame)(struct wire_socket *socket, const struct wire_frame *frame),
+                      struct task *on_change)
+{
+    *socket = (struct wire_socket){.engine = engine,
+                                   .watch = {.fd = -1, .ready = ready},
+                                   .on_frame = on_frame,
+                                   .on_change = on_change,
+                                   .is_silenced = true};
+}
+
+void wire_socket_open(struct wire_socket *socket, int fd)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    socket->watch.fd = fd;
+    socket->is_silenced = false;
+    update_watch(socket);
+}
+
+void wire_socket_close(struct wire_socket *socket)
+{
+    if (socket->watch.fd >= 0) {
+        watch_stop(socket->engine, &socket->watch);
+        private_close(socket->watch.fd);
+    }
+    byte_queue_clear(&socket->input);
+    byte_queue_clear(&socket->output);
+    wire_socket_init(socket, socket->engine, socket->on_frame, socket->on_change);
+}

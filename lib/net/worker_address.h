@@ -1,0 +1,17 @@
+/* A listener's addresses and identity as text that can be stored. See docs/wire.md. */
+#ifndef UCOMM_NET_WORKER_ADDRESS_H
+#define UCOMM_NET_WORKER_ADDRESS_H
+
+#include "net/own_addresses.h"
+
+/* Whether the text is meant as one. It has no spaces around it. */
+bool worker_address_is_meant(const char *text, size_t length);
+
+/* Keeps those of the listener's addresses that can lead to it from here, which may be none. */
+int worker_address_parse(const char *text, size_t length, struct address *address, struct failure *failure);
+
+/* The text has UCOMM_WORKER_ADDRESS_MAX bytes. */
+int worker_address_format(const union socket_address *bound, const struct host_choice *choice, uint64_t listener_id,
+                          char *text, struct failure *failure);
+
+#endif

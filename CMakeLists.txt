@@ -18,6 +18,7 @@ set_property(CACHE UCOMM_NCCL PROPERTY STRINGS AUTO ON OFF)
 set(UCOMM_PMIX AUTO CACHE STRING "Form groups from a launcher: AUTO (if PMIx's header is found), ON or OFF")
 set_property(CACHE UCOMM_PMIX PROPERTY STRINGS AUTO ON OFF)
 option(UCOMM_STATIC "Build a static library in place of the shared one" OFF)
+option(UCOMM_ASSERTIONS "Check the invariants, and abort if one is broken; for tests only" OFF)
 option(UCOMM_WERROR "Treat compiler warnings as errors" OFF)
 
 # First, since a project that includes this one may have modules of the same names.

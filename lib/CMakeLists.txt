@@ -35,7 +35,7 @@ add_library(ucomm_objects OBJECT ${sources})
 set_target_properties(ucomm_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 set_target_properties(ucomm_objects PROPERTIES C_EXTENSIONS ON) # the headers of UCX 1.22 use `asm`
 target_include_directories(ucomm_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(ucomm_objects PUBLIC _GNU_SOURCE)
+target_compile_definitions(ucomm_objects PUBLIC _GNU_SOURCE UCOMM_ASSERTIONS=$<BOOL:${UCOMM_ASSERTIONS}>)
 foreach(feature CUDA HWLOC NVTX)
     target_compile_definitions(ucomm_objects PRIVATE UCOMM_HAVE_${feature}=$<BOOL:${UCOMM_HAVE_${feature}}>)
 endforeach()

@@ -16,6 +16,9 @@ struct lane_kind {
     /* Whether UCX may yet touch a user's buffer. Only ending the whole trunk stops that. */
     bool (*is_lending)(const struct lane *lane);
     void (*free)(struct lane *lane); /* after LANE_ENDED, and once no operation is pending */
+
+    /* Its control frames may be counted with session_count_departure, and so must be written before the socket ends. */
+    bool counts_control_frames;
 };
 
 struct lane {

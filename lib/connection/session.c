@@ -171,9 +171,14 @@ void session_take_close_frame(struct session *session, const struct wire_frame *
 /* A goodbye counts verdicts that have yet to be written, and on the socket link silence would drop them. */
 static bool may_have_unwritten_ack(const struct session *session)
 {
-    const struct lane *requests = session->lanes[LANE_REQUESTS];
-    return requests != NULL && !session->close_handshake.has_fin_ack &&
-           (requests->control_queue.size > 0 || session->link->pack_size > 0);
+    for (size_t i = 0; i < LANES && !session->close_handshake.has_fin_ack; i++) {
+        const struct lane *lane = session->lanes[i];
+        if (lane != NULL && lane->kind->counts_control_frames &&
+            (lane->control_queue.size > 0 || session->link->pack_size > 0)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void process_open(struct session *session)

@@ -133,6 +133,80 @@ static inline void session_count_arrival(struct session *session)
     session_counts_changed(session);
 }
 
+/* A send or an access holds up our FIN from its beginning to its end. */
+static inline void session_begin_send(struct session *session)
+{
+    session->close_handshake.sends_pending++;
+}
+
+static inline void session_end_send(struct session *session)
+{
+    session->close_handshake.sends_pending--;
+    session_counts_changed(session);
+}
+
+/* For whatever the peer counts with session_count_arrival, so that a close cannot overtake it. */
+static inline void session_count_departure(struct session *session)
+{
+    session->close_handshake.sent++;
+}
+
+/* These two count the answers to RTS frames, which a CLOSE can overtake. */
+static inline void session_count_answer_out(struct session *session)
+{
+    session->close_handshake.answered++;
+}
+
+static inline void session_count_answer_in(struct session *session)
+{
+    session->close_handshake.answers++;
+}
+
+/* Whether either side has begun to close or drop it. */
+static inline bool session_is_closing(const struct session *session)
+{
+    return session->close_handshake.has_begun;
+}
+
+/* Whether the peer's user has closed it, so that no more messages will be matched. */
+static inline bool session_peer_is_closing(const struct session *session)
+{
+    return session->close_handshake.has_close;
+}
+
+/* Whether every answer that the closing peer will ever give has arrived. */
+static inline bool session_has_all_answers(const struct session *session)
+{
+    return session->close_handshake.answers >= session->close_handshake.peer_answered;
+}
+
+static inline bool session_has_sent_fin(const struct session *session)
+{
+    return session->close_handshake.said_fin;
+}
+
+/* Whether the peer has nothing under way, and will start nothing. */
+static inline bool session_has_received_fin(const struct session *session)
+{
+    return session->close_handshake.has_fin;
+}
+
+/* Whether the peer has ended its side already. */
+static inline bool session_peer_has_ended(const struct session *session)
+{
+    return session->peer_has_dropped_it;
+}
+
+static inline bool session_has_opened(const struct session *session)
+{
+    return session->has_opened;
+}
+
+static inline bool session_has_ended(const struct session *session)
+{
+    return session->state == SESSION_ENDED;
+}
+
 /* These two are for the user's messages. */
 static inline void session_count_message_in(struct session *session, size_t length)
 {
@@ -145,7 +219,7 @@ static inline void session_count_message_out(struct session *session, size_t len
 {
     session->traffic.messages_sent++;
     session->traffic.bytes_sent += length;
-    session->close_handshake.sent++;
+    session_count_departure(session);
 }
 
 /* What all of its operations wait for while it is not open, or NULL. */

@@ -69,7 +69,7 @@ static bool is_own_doing(const struct peer *peer)
 {
     int reason = reason_for_end(peer);
     return reason == UCOMM_E_DEVICE ||
-           (reason == UCOMM_E_NO_RESOURCE && (peer->lane.session->has_opened || !peer->has_socket));
+           (reason == UCOMM_E_NO_RESOURCE && (session_has_opened(peer->lane.session) || !peer->has_socket));
 }
 
 static void blame(const struct peer *peer)
@@ -93,7 +93,7 @@ static void blame(const struct peer *peer)
 
 void fault_note_break(struct peer *peer)
 {
-    if (peer->lane.session->has_opened && !peer->has_left) {
+    if (session_has_opened(peer->lane.session) && !peer->has_left) {
         blame(peer);
     }
 }
@@ -112,7 +112,7 @@ static void doubt_passed(struct timer *timer)
 OFF_HOT_PATH void fault_blame_ended(struct peer *peer)
 {
     ucomm_group *group = peer->group;
-    if (peer->lane.session->has_opened || peer->lane.session->end.status == UCOMM_E_NO_RESOURCE) {
+    if (session_has_opened(peer->lane.session) || peer->lane.session->end.status == UCOMM_E_NO_RESOURCE) {
         blame(peer);
     } else if (group->doubted == NULL) {
         group->doubted = peer;

@@ -56,7 +56,7 @@ static void close_peer(struct peer *peer, bool by_force)
                                          .id = &peer->close_id,
                                          .flags = by_force ? UCOMM_CLOSE_FORCE : 0};
     peer->may_fail_to_close =
-        is_needless(peer) || (peer_has_ended(peer) && (peer->has_left || !peer->lane.session->has_opened));
+        is_needless(peer) || (peer_has_ended(peer) && (peer->has_left || !session_has_opened(peer->lane.session)));
     peer->closing = (struct relay){peer_closed, peer->group->destruction->arg};
     endpoint_begin_close(peer->endpoint, &options, operation_relay, &peer->closing);
 }
@@ -68,7 +68,7 @@ static void close_when_ready(struct peer *peer)
     const ucomm_group *group = peer->group;
     bool by_force = group->leaves_by_force || is_needless(peer) ||
                     (peer->rank == group_silent_rank(group) && peer->rank != group->rank);
-    bool is_shaking_hands = peer->has_socket && !peer->lane.session->has_opened && !peer_has_ended(peer);
+    bool is_shaking_hands = peer->has_socket && !session_has_opened(peer->lane.session) && !peer_has_ended(peer);
     if (peer->close_id == 0 && !group->worker->is_dying && (by_force || !is_shaking_hands)) {
         close_peer(peer, by_force);
     }

@@ -87,7 +87,11 @@ void peer_forget(struct peer *peer)
 
 static struct peer *create(ucomm_group *group, int rank, struct peer **place)
 {
-    static const struct lane_kind kind = {take_frame, write_more, NULL, on_event, is_lending, free_peer};
+    static const struct lane_kind kind = {.take_frame = take_frame,
+                                          .write = write_more,
+                                          .on_event = on_event,
+                                          .is_lending = is_lending,
+                                          .free = free_peer};
 
     struct peer *peer = calloc(1, sizeof *peer);
     ucomm_endpoint *endpoint = peer != NULL ? endpoint_create(group->worker, &group->settings) : NULL;

@@ -55,7 +55,7 @@ void peer_forget(struct peer *peer);
 
 static inline bool peer_has_ended(const struct peer *peer)
 {
-    return peer->lane.session->state == SESSION_ENDED;
+    return session_has_ended(peer->lane.session);
 }
 
 static inline struct peer *peer_at(struct list *node)

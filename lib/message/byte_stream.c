@@ -110,7 +110,7 @@ static void serve_reads(struct byte_stream *self)
                 return;
             }
             byte_queue_pop(backlog, taken);
-        } else if (session->state == SESSION_ENDED) {
+        } else if (session_has_ended(session)) {
             end_read(read, session->end.status, session->end.cause);
         } else {
             break;
@@ -211,7 +211,11 @@ static void free_lane(struct lane *lane)
 
 void byte_stream_open_lane(struct session *session)
 {
-    static const struct lane_kind kind = {take_frame, channel_write, NULL, on_event, channel_is_lending, free_lane};
+    static const struct lane_kind kind = {.take_frame = take_frame,
+                                          .write = channel_write,
+                                          .on_event = on_event,
+                                          .is_lending = channel_is_lending,
+                                          .free = free_lane};
 
     struct byte_stream *self = calloc(1, sizeof *self);
     if (self == NULL) {

@@ -28,8 +28,12 @@ static void free_lane(struct lane *lane)
 
 void calls_open_lane(struct session *session)
 {
-    static const struct lane_kind kind = {channel_take_frame, channel_write,      channel_claim_part,
-                                          channel_on_event,   channel_is_lending, free_lane};
+    static const struct lane_kind kind = {.take_frame = channel_take_frame,
+                                          .write = channel_write,
+                                          .claim_part = channel_claim_part,
+                                          .on_event = channel_on_event,
+                                          .is_lending = channel_is_lending,
+                                          .free = free_lane};
     struct replies *replies = calloc(1, sizeof *replies);
     if (replies == NULL) {
         return;
@@ -54,7 +58,9 @@ void calls_start(struct channel *requests, struct channel *replies, struct messa
         (serial << CALL_SERIAL_SHIFT & CALL_TAG_BITS) | (is_one_way ? CALL_WANTS_NO_REPLY : 0) | request->tag;
     call->entry.tag = tag;
     call->entry.ignore = 0;
-    session->close_handshake.sends_pending += is_one_way;
+    if (is_one_way) {
+        session_begin_send(session);
+    }
     operation_start(&call->operation, is_one_way ? &one_way_kind : &call_kind, session->owner, request);
     receiver_start(replies, call);
     if (call->operation.kind == NULL) {
@@ -133,10 +139,12 @@ bool calls_part(struct message_op *op, int status, const char *cause)
 void calls_send_ack(struct channel *requests, uint64_t tag, int status, const char *reason)
 {
     struct session *session = channel_session(requests);
-    bool is_counted = !session->close_handshake.said_fin && !session_is_failing(session);
+    bool is_counted = !session_has_sent_fin(session) && !session_is_failing(session);
     uint8_t bytes[WIRE_STATUS_SIZE_MAX];
     uint64_t word = (tag & CALL_TAG_BITS) | (is_counted ? ACK_IS_COUNTED : 0);
-    session->close_handshake.sent += is_counted;
+    if (is_counted) {
+        session_count_departure(session);
+    }
     lane_queue_control(&requests->lane, wire_status_encode(WIRE_RPC_ACK, word, status, reason, bytes));
 }
 

@@ -24,11 +24,10 @@ void channel_queue_control(struct channel *channel, enum wire_type type, uint64_
 void channel_count_send_out(struct message_op *op, int status)
 {
     struct session *session = channel_session(op->channel);
-    session->close_handshake.sends_pending--;
+    session_end_send(session);
     if (status != UCOMM_OK && status != UCOMM_E_CANCELED && op->operation.callback == NULL) {
         session->unheard_failure = status;
     }
-    session_counts_changed(session);
 }
 
 const char *channel_closing_cause(const struct channel *channel)
@@ -161,7 +160,7 @@ bool channel_is_lending(const struct lane *lane)
     const struct channel *channel = channel_of((struct lane *)lane);
     LIST_FOR_EACH (node, &channel->receiver.direct) {
         /* A peer that has ended the session by itself had nothing on its way, and will start nothing. */
-        if (!lane->session->peer_has_dropped_it || zero_copy_have_begun(message_op_at(node))) {
+        if (!session_peer_has_ended(lane->session) || zero_copy_have_begun(message_op_at(node))) {
             return true;
         }
     }
@@ -175,8 +174,12 @@ void channel_clear(struct lane *lane)
     envelope_release(channel_of(lane)->receiver.incoming);
 }
 
-const struct lane_kind channel_kind = {channel_take_frame, channel_write,      channel_claim_part,
-                                       channel_on_event,   channel_is_lending, channel_clear};
+const struct lane_kind channel_kind = {.take_frame = channel_take_frame,
+                                       .write = channel_write,
+                                       .claim_part = channel_claim_part,
+                                       .on_event = channel_on_event,
+                                       .is_lending = channel_is_lending,
+                                       .free = channel_clear};
 
 void channel_init(struct channel *channel, const struct lane_kind *kind, struct session *session,
                   enum lane_number number)

@@ -340,8 +340,13 @@ static void free_lane(struct lane *lane)
 
 void dispatcher_open_lane(struct session *session)
 {
-    static const struct lane_kind kind = {take_frame, channel_write,      channel_claim_part,
-                                          on_event,   channel_is_lending, free_lane};
+    static const struct lane_kind kind = {.take_frame = take_frame,
+                                          .write = channel_write,
+                                          .claim_part = channel_claim_part,
+                                          .on_event = on_event,
+                                          .is_lending = channel_is_lending,
+                                          .free = free_lane,
+                                          .counts_control_frames = true};
 
     struct dispatcher *self = calloc(1, sizeof *self);
     if (self == NULL) {

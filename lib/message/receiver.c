@@ -95,7 +95,7 @@ OFF_HOT_PATH static bool meet(struct message_op *receive, struct unexpected_mess
     if (message->is_withdrawn) {
         return drop(receive, message, UCOMM_E_CANCELED, INFLOW_WITHDRAWN);
     }
-    if (message->is_rendezvous && session->state == SESSION_ENDED) {
+    if (message->is_rendezvous && session_has_ended(session)) {
         return drop(receive, message, session->end.status, session->end.cause);
     }
     if ((receive->flags & UCOMM_RECV_DISCARD) != 0) {
@@ -180,7 +180,7 @@ static const struct failure *end_of_source(const struct message_op *receive)
         return CONTAINER_OF(receive->queue, struct inbox, receives)->end;
     }
     const struct session *session = channel_session(receive->channel);
-    return session->state == SESSION_ENDED ? &session->end : NULL;
+    return session_has_ended(session) ? &session->end : NULL;
 }
 
 static void post(struct message_op *receive)

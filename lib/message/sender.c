@@ -191,7 +191,7 @@ static bool try_send(struct message_op *send)
 
 static bool is_clear_to_send(const struct channel *channel)
 {
-    return lane_is_clear(&channel->lane) && !channel_session(channel)->close_handshake.has_close &&
+    return lane_is_clear(&channel->lane) && !session_peer_is_closing(channel_session(channel)) &&
            list_is_empty(&channel->sender.waiting);
 }
 
@@ -210,7 +210,7 @@ OFF_HOT_PATH static void start_pending(struct channel *channel, struct message_o
     send->size = request->length;
     send->staging.pipeline = NULL;
     session->queued_bytes += request->length;
-    session->close_handshake.sends_pending++;
+    session_begin_send(session);
 }
 
 OFF_HOT_PATH static void go_or_wait(struct message_op *send, bool may_try)
@@ -218,7 +218,7 @@ OFF_HOT_PATH static void go_or_wait(struct message_op *send, bool may_try)
     const struct session *session = channel_session(send->channel);
     if (session_is_failing(session)) {
         outflow_finish(send, session->end.status, session->end.cause);
-    } else if (session->close_handshake.has_close) {
+    } else if (session_peer_is_closing(session)) {
         outflow_finish(send, UCOMM_E_CLOSED, peer_has_closed);
     } else if (!may_try || !try_send(send)) {
         list_append(&send->channel->sender.waiting, message_op_node(send));
@@ -294,11 +294,11 @@ bool sender_take_answer(struct channel *channel, const struct wire_frame *frame,
         return false;
     }
     channel->sender.unanswered--;
-    session->close_handshake.answers++;
+    session_count_answer_in(session);
     lane_want_write(&channel->lane);
     struct message_op *send = find_send(channel, frame->word, MESSAGE_AWAITING_CTS);
     bool is_possible = send == NULL || follow_answer(send, frame, granted);
-    if (session->close_handshake.has_close) {
+    if (session_peer_is_closing(session)) {
         session_tell_lanes(session, LANE_PEER_CLOSING);
     }
     return is_possible;
@@ -333,8 +333,7 @@ void sender_end_unaccepted(struct channel *channel, int status, const char *caus
 
 void sender_peer_closing(struct channel *channel)
 {
-    const struct close_handshake *close_handshake = &channel_session(channel)->close_handshake;
-    if (close_handshake->answers >= close_handshake->peer_answered) {
+    if (session_has_all_answers(channel_session(channel))) {
         end_all(&channel->sender.awaiting_cts, UCOMM_E_CLOSED, peer_has_closed);
     }
     end_all(&channel->sender.waiting, UCOMM_E_CLOSED, peer_has_closed);

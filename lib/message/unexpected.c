@@ -135,7 +135,7 @@ void unexpected_free(struct unexpected_message *message)
 void unexpected_count_answer(struct unexpected_message *rendezvous)
 {
     rendezvous->channel->receiver.unanswered--;
-    channel_session(rendezvous->channel)->close_handshake.answered++;
+    session_count_answer_out(channel_session(rendezvous->channel));
     if ((rendezvous->traits & RTS_HAS_ENVELOPE) != 0) {
         envelope_return_room(rendezvous->channel, rendezvous->envelope);
     }

@@ -93,8 +93,7 @@ static void finish(struct access *access)
             initiator_keep_unheard(lane, operation->status, operation->cause);
         }
         remote_drop(access->remote);
-        lane->lane.session->close_handshake.sends_pending--;
-        session_counts_changed(lane->lane.session);
+        session_end_send(lane->lane.session);
     }
     if (access_is_transfer(access)) {
         batch_release(access->batch);
@@ -169,15 +168,15 @@ void access_start(struct access *access, const struct operation_request *request
         return;
     }
     access->remote->holders++;
-    session->close_handshake.sends_pending++;
+    session_begin_send(session);
     if (access_is_transfer(access)) {
         batch_hold(access->batch);
     }
     if (session_is_failing(session)) {
         access_stop(access, session->end.status, session->end.cause);
-    } else if (session->close_handshake.has_close) {
+    } else if (session_peer_is_closing(session)) {
         access_stop(access, UCOMM_E_CLOSED, PEER_IS_CLOSING);
-    } else if (session->close_handshake.has_begun) {
+    } else if (session_is_closing(session)) {
         access_stop(access, UCOMM_E_PEER_LOST, "the peer dropped the connection");
     } else {
         list_append(&lane->initiator.waiting, &access->operation.task.node);

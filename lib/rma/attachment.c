@@ -191,7 +191,7 @@ void attachments_end(struct rma_lane *lane)
     }
     list_move_all(&liveness_fd->attachments, &lane->target.attachments);
     /* A goodbye says that the peer has nothing under way, and will start nothing. */
-    if (list_is_empty(&liveness_fd->attachments) || lane->lane.session->close_handshake.has_fin) {
+    if (list_is_empty(&liveness_fd->attachments) || session_has_received_fin(lane->lane.session)) {
         liveness_fd_free(liveness_fd);
         return;
     }

@@ -115,8 +115,7 @@ static inline void initiator_nudge(struct rma_lane *lane)
 static inline bool initiator_is_clear(const struct rma_lane *lane)
 {
     const struct session *session = lane->lane.session;
-    return list_is_empty(&lane->initiator.waiting) && !session->close_handshake.has_begun &&
-           !session_is_failing(session);
+    return list_is_empty(&lane->initiator.waiting) && !session_is_closing(session) && !session_is_failing(session);
 }
 
 static inline bool initiator_is_idle(const struct rma_lane *lane)

@@ -58,7 +58,7 @@ void request_enlist(struct request *request, struct access *access, enum direct_
     initiator->chunks += request->counts_as_chunk;
     initiator->direct_requests += path != DIRECT_NONE;
     initiator->bytes += window_bytes(request);
-    access->lane->lane.session->close_handshake.sends_pending++;
+    session_begin_send(access->lane->lane.session);
 }
 
 struct request *request_for_blocks(struct access *access, enum direct_path path, const ucomm_block *blocks,
@@ -108,8 +108,7 @@ void request_retire(struct request *request)
     part_from_access(request);
     remote_drop(request->remote);
     free(request);
-    lane->lane.session->close_handshake.sends_pending--;
-    session_counts_changed(lane->lane.session);
+    session_end_send(lane->lane.session);
     initiator_process_flushes(lane);
     if (!list_is_empty(&initiator->waiting)) {
         initiator_nudge(lane);

@@ -67,7 +67,7 @@ static inline struct traffic *rma_lane_traffic(const struct rma_lane *lane)
 
 static inline bool rma_lane_has_ended(const struct rma_lane *lane)
 {
-    return lane->lane.session->state == SESSION_ENDED;
+    return session_has_ended(lane->lane.session);
 }
 
 /* Whether an access may be direct on this connection. One that is shared must let each of its sessions end alone, and

@@ -203,7 +203,7 @@ static bool send_fragment(struct step_io *io, struct peer *peer)
     }
     io->sent += length;
     if (is_last) {
-        peer->lane.session->close_handshake.sent++;
+        session_count_departure(peer->lane.session);
         io->to = NULL;
     }
     return io->to != NULL;

@@ -1,5 +1,7 @@
 #include "link/link.h"
 
+#include "base/assertion.h"
+
 #include <stdlib.h>
 
 /* A packet that only gives slots back takes a slot too, outside the window. This bounds how many can be under way. */
@@ -7,6 +9,9 @@
 
 #define DRAIN_POLLS_MAX 100000
 #define CATCH_UP_POLLS_MAX 32
+
+/* More than the kernels of both sides hold of what a dead peer had sent. */
+#define BACKLOG_MAX (16 * MIB)
 
 static bool transmit(struct link *link, uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
 {
@@ -24,14 +29,64 @@ static ALWAYS_INLINE void flush_pack(struct link *link)
     link->pack_size = 0;
 }
 
+static void add_to_backlog(struct link_client *client, const struct wire_frame *frame)
+{
+    struct link *link = CONTAINER_OF(client, struct link, backlog_client);
+    uint8_t *room = link->drops_input ? NULL : byte_queue_reserve(&link->backlog, WIRE_HEADER_SIZE + frame->length);
+    if (room != NULL) {
+        link->backlog.size += wire_write(room, frame);
+    } else {
+        link->drops_input = true;
+        link_fail(link, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
+    }
+}
+
+/* Returns whether there was a backlog. */
+static bool deliver_backlog(struct link *link)
+{
+    struct byte_queue backlog = link->backlog;
+    link->backlog = (struct byte_queue){0};
+    for (size_t at = 0; at < backlog.size;) {
+        struct wire_frame frame = {.payload = backlog.memory + at + WIRE_HEADER_SIZE};
+        wire_read_header(backlog.memory + at, &frame);
+        link_client_of(link)->take_frame(link->client, &frame);
+        at += WIRE_HEADER_SIZE + frame.length;
+    }
+    free(backlog.memory);
+    return backlog.size > 0;
+}
+
 /* Returns whether there was anything to read. */
-OFF_HOT_PATH static bool catch_up(struct link *link)
+static bool read_all(struct link *link)
 {
     unsigned polls = 0;
-    while (polls < CATCH_UP_POLLS_MAX && link->backend->progress(link)) {
+    while (polls < CATCH_UP_POLLS_MAX && link->backlog.size < BACKLOG_MAX && link->backend->progress(link)) {
         polls++;
     }
     return polls > 0;
+}
+
+OFF_HOT_PATH static bool catch_up(struct link *link)
+{
+    bool had_backlog = link->backlog.size > 0 && deliver_backlog(link);
+    return read_all(link) || had_backlog;
+}
+
+/* Outside a turn the last poll may be long ago, so a send reads first, into the backlog. Returns false if the backlog
+ * is full, and the write must therefore wait for the next poll. */
+OFF_HOT_PATH static bool read_ahead(struct link *link)
+{
+    bool has_room = link->backlog.size < BACKLOG_MAX;
+    if (!link->is_draining) {
+        struct link_client *client = link->client;
+        link->client = &link->backlog_client;
+        read_all(link);
+        link->client = client;
+    }
+    if (link->backlog.size > 0) {
+        link_want_write(link); /* which makes the next poll catch up */
+    }
+    return has_room;
 }
 
 /* Without memory for a pack, frames simply go one by one. */
@@ -73,7 +128,7 @@ static enum link_outcome start_packet(struct link *link, const struct wire_frame
     return LINK_HELD;
 }
 
-enum link_outcome link_send(struct link *link, const struct wire_frame *frame)
+static ALWAYS_INLINE enum link_outcome send_frame(struct link *link, const struct wire_frame *frame)
 {
     bool is_packable = frame->length <= (frame->type == WIRE_DATA ? KIB : link->shape.pack_limit);
     if (link->pack_size > 0 && is_packable && !link->is_muted &&
@@ -82,8 +137,8 @@ enum link_outcome link_send(struct link *link, const struct wire_frame *frame)
         link->expects_crowd = link->shape.calls_kernel;
         return LINK_TAKEN;
     }
-    if (link->shape.reads_first && !link->poller.engine->in_turn) {
-        catch_up(link); /* the last poll may be long ago */
+    if (link->shape.reads_first && !link->poller.engine->in_turn && !read_ahead(link)) {
+        return LINK_FULL;
     }
     flush_pack(link);
     poller_touch(&link->poller);
@@ -95,6 +150,18 @@ enum link_outcome link_send(struct link *link, const struct wire_frame *frame)
         link->free_slots--;
     }
     return start_packet(link, frame, is_packable);
+}
+
+enum link_outcome link_send(struct link *link, const struct wire_frame *frame)
+{
+    if (!UCOMM_ASSERTIONS) {
+        return send_frame(link, frame);
+    }
+    ASSERT(!link->is_sending);
+    link->is_sending = true;
+    enum link_outcome outcome = send_frame(link, frame);
+    link->is_sending = false;
+    return outcome;
 }
 
 uint8_t *link_scratch(struct link *link)
@@ -116,6 +183,7 @@ OFF_HOT_PATH void link_fail(struct link *link, const struct failure *failure)
     if (link->failure.status == UCOMM_OK) {
         link->failure = *failure;
         link->is_muted = true;
+        link->drops_input |= failure->status == UCOMM_E_PROTOCOL;
         link_report_change(link);
     }
 }
@@ -139,7 +207,7 @@ static bool take_frames(struct link *link, const uint8_t *bytes, size_t size)
             return false;
         }
         if (frame.type != WIRE_SLOTS) {
-            link->client->take_frame(link->client, &frame);
+            link_client_of(link)->take_frame(link->client, &frame);
         }
         bytes += frame_size;
         size -= frame_size;
@@ -160,7 +228,7 @@ static bool take_packet(struct link *link, const uint8_t *head, size_t head_size
         (frame.length > WIRE_PAYLOAD_MAX && frame.type != WIRE_DATA)) {
         return false;
     }
-    link->client->take_frame(link->client, &frame);
+    link_client_of(link)->take_frame(link->client, &frame);
     return true;
 }
 
@@ -168,7 +236,7 @@ void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, 
 {
     link->packets_taken++;
     link->poller.bytes += head_size + body_size;
-    if (link->failure.status != UCOMM_E_PROTOCOL && !take_packet(link, head, head_size, body, body_size)) {
+    if (!link->drops_input && !take_packet(link, head, head_size, body, body_size)) {
         link_fail(link, &(struct failure){UCOMM_E_PROTOCOL, "the peer sent a malformed packet"});
     }
 }
@@ -187,7 +255,7 @@ HOT_PATH static bool poll_link(struct poller *poller)
     if (link->wants_write && link_has_room(link)) {
         link->wants_write = false;
         link->has_sent_since_poll = true; /* the flush follows at once, so packing delays nothing */
-        link->client->write(link->client);
+        link_client_of(link)->write(link->client);
         flush_pack(link);
         has_worked = true;
     }
@@ -202,6 +270,7 @@ HOT_PATH static bool poll_link(struct poller *poller)
 static bool arm_link(struct poller *poller)
 {
     struct link *link = CONTAINER_OF(poller, struct link, poller);
+    ASSERT(link->backlog.size == 0);
     if (!link->is_blocked) {
         free(link->pack);
         free(link->scratch);
@@ -214,23 +283,31 @@ static bool arm_link(struct poller *poller)
 void link_init(struct link *link, struct engine *engine, const struct link_backend *backend,
                const struct link_shape *shape, struct link_client *client, struct task *on_change)
 {
-    *link = (struct link){
-        .backend = backend, .client = client, .shape = *shape, .free_slots = shape->window, .on_change = on_change};
+    *link = (struct link){.backlog_client.take_frame = add_to_backlog,
+                          .backend = backend,
+                          .client = client,
+                          .shape = *shape,
+                          .free_slots = shape->window,
+                          .on_change = on_change};
     poller_init(&link->poller, engine, poll_link, arm_link);
 }
 
 void link_drain(struct link *link)
 {
+    link->is_draining = true;
+    deliver_backlog(link);
     /* UCX may take a poll to notice a sleeping interface, and only reads it in the next. */
     for (unsigned polls = 0, empty = 0; polls < DRAIN_POLLS_MAX && empty < 3; polls++) {
         empty = link->backend->progress(link) ? 0 : empty + 1;
     }
+    link->is_draining = false;
 }
 
 void link_destroy(struct link *link)
 {
     flush_pack(link);
     poller_stop(&link->poller);
+    byte_queue_clear(&link->backlog);
     uint8_t *pack = link->pack;
     uint8_t *scratch = link->scratch;
     link->backend->destroy(link);

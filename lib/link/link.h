@@ -1,9 +1,10 @@
 /* A link carries frames in order to one peer. This part is common to all kinds: packing small frames into packets, and
- * a window of packets. The client is asked to write only from the link's poller, but may be given frames
- * from inside link_send too. */
+ * a window of packets. The client is called only from the link's poller and from link_drain, never from link_send. */
 #ifndef UCOMM_LINK_LINK_H
 #define UCOMM_LINK_LINK_H
 
+#include "base/assertion.h"
+#include "base/byte_queue.h"
 #include "memory/device.h"
 #include "net/wire_frame.h"
 
@@ -83,6 +84,13 @@ struct link {
     size_t pack_size;
     uint8_t head[WIRE_HEADER_SIZE + LINK_TINY_PAYLOAD];
 
+    /* Frames that link_send had to read (shape.reads_first). They wait for the next poll or link_drain. */
+    struct byte_queue backlog;
+    struct link_client backlog_client; /* replaces `client` during that read */
+    bool is_sending;                   /* only kept for assertions */
+    bool is_draining;
+    bool drops_input; /* after a malformed packet or a lost frame */
+
     struct task *on_change; /* queued when the link fails, or gets on with its set-up */
     struct failure failure;
 };
@@ -126,6 +134,13 @@ void link_init(struct link *link, struct engine *engine, const struct link_backe
                const struct link_shape *shape, struct link_client *client, struct task *on_change);
 void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
 void link_fail(struct link *link, const struct failure *failure);
+
+/* Every call of the client goes through this. */
+static inline struct link_client *link_client_of(const struct link *link)
+{
+    ASSERT(!link->is_sending || link->client == &link->backlog_client);
+    return link->client;
+}
 
 static inline void link_report_change(struct link *link)
 {

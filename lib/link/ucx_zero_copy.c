@@ -95,10 +95,10 @@ ucs_status_t ucx_zero_copy_arrived(void *link, const void *header, size_t header
                                    const ucp_am_recv_param_t *param)
 {
     struct ucx_link *self = ucx_link_of(link);
-    struct link_client *client = self->link.client;
+    struct link_client *client = link_client_of(link);
     bool is_rendezvous = (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
     struct zero_copy_part *move = NULL;
-    if (!self->link.is_muted && is_rendezvous && header_size == ZERO_COPY_NAME_SIZE) {
+    if (!self->link.is_muted && is_rendezvous && client->claim_part != NULL && header_size == ZERO_COPY_NAME_SIZE) {
         const uint8_t *bytes = header;
         struct zero_copy_name name = {(uint16_t)load_le(bytes, 2), (uint16_t)load_le(bytes + 2, 2),
                                       load_le(bytes + 4, 8)};

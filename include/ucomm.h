@@ -1,33 +1,66 @@
 /**
  * @file
- * libucomm moves host and CUDA buffers between processes over UCX. Include this header alone.
+ * libucomm moves host and CUDA buffers between processes over UCX. Include only this header.
  *
- * Three rules hold for every call that takes a ::ucomm_callback:
+ * ## Operations
  *
- * 1. If the call returns ::UCOMM_OK, the callback runs exactly once. If it returns an error, it never runs.
+ * A call that takes a ::ucomm_callback starts an *operation*, and has two statuses. The call *returns* the first at
+ * once: it says whether the operation was started. The operation later *completes with* the second, which the callback
+ * receives in ucomm_result::status. Until then the operation is *pending*. Three rules hold for every operation:
+ *
+ * 1. If the call returns ::UCOMM_OK, the callback runs exactly once. If it returns an error, the callback never runs.
  * 2. The callback runs from the worker's loop, never from inside the call.
- * 3. A buffer is the library's until the callback runs, and yours from then on, whatever the status.
+ * 3. A buffer belongs to the library until the callback runs, and to you from then on, whatever the status.
  *
- * These hold for every call that does not say otherwise:
+ * The callback may be NULL unless a call says otherwise. Without one, leave the buffer alone until the endpoint's close
+ * has completed, or until you know in another way that the operation has completed.
  *
- * - **Threads.** A worker, and all that was made on it, is used by one thread at a time. A call that involves no worker
- *   may be made on any thread. Callbacks may make any call but those that run or destroy their worker. Nothing else may
- *   be using a handle while it is destroyed.
- * - **Owners.** A handle that a call makes is yours until you close or destroy it, or its worker; if the call fails, it
- *   is NULL. Options, texts, keys and lists that you give are copied. A text that is returned belongs to the handle
- *   that was asked.
- * - **Failure.** A status is ::UCOMM_OK or negative, and then ucomm_last_error() has the cause. Any call can give
- *   ::UCOMM_E_INVALID for a bad argument, ::UCOMM_E_NO_RESOURCE without memory, and ::UCOMM_E_STATE on what is being
- *   closed or destroyed. One that needs CUDA can give ::UCOMM_E_UNSUPPORTED without it, and ::UCOMM_E_DEVICE if it
- *   fails. A call that returns a value instead gives 0, "" or NULL for a NULL handle.
- * - **NULL** is allowed for a ::ucomm_callback. Then leave the buffer alone until the endpoint's close has called back,
- *   or you know in another way that the operation has ended. Freeing NULL succeeds, in the calls that take no callback.
+ * ## Rules for every call
  *
- * Every options struct starts with its size, zero is each field's default, and NULL means all defaults. A size of 0 or
- * an unknown flag gives ::UCOMM_E_INVALID, and a field that is set but is newer than the library ::UCOMM_E_UNSUPPORTED.
- * The context's settings can change the defaults of links, limits and timeouts; ::UCOMM_TIMEOUT_NONE lifts any timeout.
+ * These hold unless a call says otherwise.
+ *
+ * - **Threads.** A worker, and everything that was created on it, is used by one thread at a time. A call that involves
+ *   no worker may be made on any thread. A callback may make any call except those that run or destroy its worker.
+ *   Nothing else may be using a handle while it is destroyed.
+ * - **Ownership.** A handle that a call creates is yours until you close or destroy it, or destroy its worker. If the
+ *   call fails, the handle is set to NULL. Options, strings, keys and lists that you pass are copied before the call
+ *   returns. A string that a call returns belongs to the handle that was queried.
+ * - **Errors.** A status is ::UCOMM_OK or negative. After a negative return, ucomm_last_error() has the cause. Any call
+ *   can return ::UCOMM_E_INVALID for a bad argument, ::UCOMM_E_NO_RESOURCE when out of memory, and ::UCOMM_E_STATE for
+ *   a handle that is being closed or destroyed. A call that needs CUDA can return ::UCOMM_E_UNSUPPORTED if CUDA is
+ *   missing, and ::UCOMM_E_DEVICE if CUDA fails. A call that returns a value instead of a status returns 0, "" or NULL
+ *   for a NULL handle.
+ * - **Destroying.** Two calls are asynchronous: ucomm_endpoint_close() and ucomm_group_destroy() free their handle
+ *   after their callback has returned. Every other call that closes, destroys or frees something has finished when it
+ *   returns, and succeeds for NULL.
+ *
+ * ## Options
+ *
+ * Every options struct starts with its own size. Zero selects a field's default, and a NULL pointer selects all
+ * defaults. The context's settings can change the defaults of links, limits and timeouts.
  *
  *     ucomm_op_options options = {.struct_size = sizeof options, .timeout_ms = 200};
+ *
+ * A call returns ::UCOMM_E_INVALID for a size of 0 or an unknown flag, and ::UCOMM_E_UNSUPPORTED for a field that is
+ * set but is newer than the loaded library. ::ucomm_op_options has a table of the fields and flags that each call
+ * takes.
+ *
+ * ## Timeouts
+ *
+ * ::UCOMM_TIMEOUT_NONE always means no timeout. A timeout of 0 never means "do not wait": it selects this default.
+ *
+ * | Call                                                              | Timeout of 0 | Setting that changes it |
+ * |-------------------------------------------------------------------|--------------|-------------------------|
+ * | Any operation with ::ucomm_op_options, except a revoke            | No timeout   |                         |
+ * | ucomm_region_revoke()                                             | 10 s         |                         |
+ * | ucomm_wait()                                                      | No timeout   |                         |
+ * | ucomm_worker_invoke(), ucomm_worker_stop_thread()                 | 10 s         |                         |
+ * | ucomm_connect()                                                   | 10 s         | `connect-timeout`       |
+ * | ucomm_listen(), for each peer's handshake                         | 10 s         | `handshake-timeout`     |
+ * | ucomm_endpoint_close(), ucomm_group_destroy()                     | 10 s         | `close-timeout`         |
+ * | Creating a group id, and joining, splitting or shrinking a group  | 60 s         |                         |
+ *
+ * The timeouts that watch a connection, and their defaults, are in ::ucomm_endpoint_options.
  */
 #ifndef UCOMM_H
 #define UCOMM_H

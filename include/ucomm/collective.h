@@ -2,24 +2,29 @@
  * @file
  * Collectives: operations in which every rank of a group takes part.
  *
- * Every rank makes the same calls in the same order. Any number may be pending; they run, and end, in that order. None
- * succeeds on any rank before all have made the same call: if kinds, counts, types, reductions or roots differ, the
- * group fails with ::UCOMM_E_INVALID. A timeout or a cancel fails the group too. After a failure the output is
- * undefined, and some ranks may have finished a collective that others have not.
+ * **Order.** Every rank must call the same collectives in the same order. Any number may be pending; they run and
+ * complete in that order. No collective succeeds on any rank before all ranks have called it.
  *
- * Counts and offsets are in elements. A list of them has one for each rank, and is copied by the call; without offsets
- * the blocks lie end to end. A buffer that a rank has no use for may be NULL. Input and output must not overlap, except
- * exactly as a call describes for working *in place*.
+ * **Failure.** If the ranks' kinds of collective, counts, types, reductions or roots differ, the group fails with
+ * ::UCOMM_E_INVALID. A timeout or a cancel fails the group too. After a failure the output is undefined, and a
+ * collective may have succeeded on some ranks and failed on others.
  *
- * Of ::ucomm_op_options these use `timeout_ms`, `id`, `memory` and `stream`. Buffers may be in host or device memory,
- * in any mix unless the group has ::UCOMM_BACKEND_NCCL. Then all ranks give the same kind, and one that has no buffer
- * to tell by states it in `memory`.
+ * A call returns ::UCOMM_E_INVALID for a bad type, reduction, root, count or buffer, and ::UCOMM_E_STATE if the group
+ * has not formed. Such a call counts as not made.
  *
- * A call gives ::UCOMM_E_INVALID for a bad type, reduction, root, count or buffer, and ::UCOMM_E_STATE unless the group
- * has formed. It then counts as not made.
+ * **Buffers** belong to the library until the callback runs. A buffer that a rank does not need may be NULL. Input and
+ * output must not overlap, except exactly as a call describes for working *in place*.
  *
- * A collective begins once `stream` has reached the call, and puts no work on it. NCCL can deadlock if two groups use
- * it on one GPU at once, so let the device collectives of one end before you start those of another.
+ * **Counts and offsets** are in elements. A list of them has one entry for each rank, and is copied by the call. With
+ * NULL offsets, the blocks lie back to back.
+ *
+ * **Device memory.** Ranks may mix host and device buffers freely, unless the group has ::UCOMM_BACKEND_NCCL. Then all
+ * ranks must pass the same kind of memory, and a rank that passes no buffer states the kind in
+ * ucomm_op_options::memory. A collective starts once the work that was on ucomm_op_options::stream at the call has
+ * finished, and it puts no work on that stream.
+ *
+ * NCCL can deadlock if two groups use it on one GPU at once. So let the device collectives of one group complete before
+ * you start those of another.
  */
 #ifndef UCOMM_COLLECTIVE_H
 #define UCOMM_COLLECTIVE_H
@@ -30,13 +35,13 @@
 extern "C" {
 #endif
 
-/** The most elements that a count can have. */
+/** The highest count, in elements. */
 #define UCOMM_COUNT_MAX ((UINT64_C(1) << 36) - 1)
 
 /** Types of elements. */
 enum {
     UCOMM_TYPE_INT8 = 1,   /**< `int8_t` */
-    UCOMM_TYPE_UINT8 = 2,  /**< `uint8_t`, and so plain bytes */
+    UCOMM_TYPE_UINT8 = 2,  /**< `uint8_t`, also for plain bytes */
     UCOMM_TYPE_INT32 = 3,  /**< `int32_t` */
     UCOMM_TYPE_UINT32 = 4, /**< `uint32_t` */
     UCOMM_TYPE_INT64 = 5,  /**< `int64_t` */
@@ -46,23 +51,23 @@ enum {
 };
 
 /**
- * Reductions. Integers wrap around, and a NaN in any input makes the result a NaN. The order in which the ranks are
- * combined depends only on the call and the group's size, so every rank gets the same bits, run after run.
+ * Reductions. Integers wrap around, and a NaN in any input makes the result a NaN. The order in which the ranks' inputs
+ * are combined depends only on the call and the group's size, so every rank gets the same bits in every run.
  *
- * The exception is what ::UCOMM_BACKEND_NCCL carries: there NCCL chooses the order, so real sums and products may round
- * differently, and ::UCOMM_REDUCE_MIN and ::UCOMM_REDUCE_MAX pass over a NaN unless every input is one.
+ * Collectives that run on ::UCOMM_BACKEND_NCCL are the exception. NCCL chooses the order, so floating-point sums and
+ * products may round differently. Its ::UCOMM_REDUCE_MIN and ::UCOMM_REDUCE_MAX ignore a NaN unless every input is one.
  */
 enum {
     UCOMM_REDUCE_SUM = 0x101,     /**< The sum. */
     UCOMM_REDUCE_PRODUCT = 0x102, /**< The product. */
-    UCOMM_REDUCE_MIN = 0x103,     /**< The least. */
-    UCOMM_REDUCE_MAX = 0x104      /**< The greatest. */
+    UCOMM_REDUCE_MIN = 0x103,     /**< The minimum. */
+    UCOMM_REDUCE_MAX = 0x104      /**< The maximum. */
 };
 
-/** Ends once every rank has called it. */
+/** Completes once every rank has called it. */
 int ucomm_barrier(ucomm_group *group, const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
-/** Copies the root's buffer, which is only read, to those of the others. */
+/** Copies the root's buffer, which is only read, to the buffers of the other ranks. */
 int ucomm_broadcast(ucomm_group *group, void *buffer, size_t count, int type, int root, const ucomm_op_options *options,
                     ucomm_callback callback, void *arg);
 
@@ -70,57 +75,62 @@ int ucomm_broadcast(ucomm_group *group, void *buffer, size_t count, int type, in
 int ucomm_reduce(ucomm_group *group, const void *input, void *output, size_t count, int type, int reduction, int root,
                  const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
-/** As ucomm_reduce(), into every rank's output. */
+/** Like ucomm_reduce(), into every rank's output. */
 int ucomm_allreduce(ucomm_group *group, const void *input, void *output, size_t count, int type, int reduction,
                     const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
 /**
- * Combines inputs that have a block of @p count for each rank, and gives each rank its block of the result. In place:
- * the output is this rank's block of the input.
+ * Combines the inputs, which have a block of @p count elements for each rank, and stores each rank's block of the
+ * result in that rank's output. In place: the output is this rank's block of the input.
  */
 int ucomm_reduce_scatter(ucomm_group *group, const void *input, void *output, size_t count, int type, int reduction,
                          const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
 /**
- * Puts each rank's @p count elements in its block of the root's output. In place: the input is this rank's block of
- * the output.
+ * Copies each rank's @p count elements to that rank's block of the root's output. In place: the input is this rank's
+ * block of the output.
  */
 int ucomm_gather(ucomm_group *group, const void *input, void *output, size_t count, int type, int root,
                  const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
-/** As ucomm_gather(), with blocks of any length. Only the root needs the lists. */
+/** Like ucomm_gather(), with blocks of any length. Only the root needs @p counts and @p offsets. */
 int ucomm_gatherv(ucomm_group *group, const void *input, size_t count, void *output, const size_t *counts,
                   const size_t *offsets, int type, int root, const ucomm_op_options *options, ucomm_callback callback,
                   void *arg);
 
-/** As ucomm_gather(), into every rank's output. */
+/** Like ucomm_gather(), into every rank's output. */
 int ucomm_allgather(ucomm_group *group, const void *input, void *output, size_t count, int type,
                     const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
-/** As ucomm_allgather(), with blocks of any length. All ranks give the same counts, but each its own offsets. */
+/** Like ucomm_allgather(), with blocks of any length. All ranks pass the same counts, but each its own offsets. */
 int ucomm_allgatherv(ucomm_group *group, const void *input, void *output, const size_t *counts, const size_t *offsets,
                      int type, const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
 /**
- * Gives each rank its block, of @p count elements, of the root's input. In place: the output is this rank's block of
- * the input.
+ * Copies each rank's block of the root's input, which has @p count elements, to that rank's output. In place: the
+ * output is this rank's block of the input.
  */
 int ucomm_scatter(ucomm_group *group, const void *input, void *output, size_t count, int type, int root,
                   const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
-/** As ucomm_scatter(), with blocks of any length. Only the root needs the lists. */
+/** Like ucomm_scatter(), with blocks of any length. Only the root needs @p counts and @p offsets. */
 int ucomm_scatterv(ucomm_group *group, const void *input, const size_t *counts, const size_t *offsets, void *output,
                    size_t count, int type, int root, const ucomm_op_options *options, ucomm_callback callback,
                    void *arg);
 
 /**
- * Gives each rank its block, of @p count elements, of every rank's input, in the order of the ranks. In place: the
- * input is the output. That costs a copy, and is staged even where there is NCCL, so there all ranks do it or none.
+ * Copies block j of rank i's input to block i of rank j's output. Each block has @p count elements.
+ *
+ * In place: the input is the output. That costs a copy, and is staged even in a group that has NCCL, so in such a group
+ * either all ranks work in place or none does.
  */
 int ucomm_alltoall(ucomm_group *group, const void *input, void *output, size_t count, int type,
                    const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
-/** As ucomm_alltoall(), with blocks of any length. What one rank has for another must be what that one expects. */
+/**
+ * Like ucomm_alltoall(), with blocks of any length. The count that one rank sends to another must equal the count that
+ * the other expects from it.
+ */
 int ucomm_alltoallv(ucomm_group *group, const void *input, const size_t *input_counts, const size_t *input_offsets,
                     void *output, const size_t *output_counts, const size_t *output_offsets, int type,
                     const ucomm_op_options *options, ucomm_callback callback, void *arg);

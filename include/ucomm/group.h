@@ -1,11 +1,12 @@
 /**
  * @file
- * Groups: processes that know one another by rank, send by rank, and hear which rank has failed.
+ * Groups: sets of processes that address one another by rank, like an MPI communicator, and that learn which rank has
+ * failed.
  *
- * A group *fails* when a rank dies, misses a deadline, cancels a collective or makes another call than the rest. From
- * then on every collective of every rank ends with the same status, and with the rank at fault in ucomm_result::rank
- * and in the message. Messages between living ranks still go through, until any rank calls
- * ucomm_group_shrink() to make a group that works.
+ * A group *fails* when a rank dies, misses a deadline, cancels a collective, or calls a different collective from the
+ * other ranks. From then on, every collective on every rank completes with the same status, and names the rank at fault
+ * in ucomm_result::rank and in the message. Messages between living ranks still work, until any rank calls
+ * ucomm_group_shrink() to create a working group.
  */
 #ifndef UCOMM_GROUP_H
 #define UCOMM_GROUP_H
@@ -21,192 +22,220 @@ extern "C" {
 typedef struct ucomm_group ucomm_group;
 
 #define UCOMM_GROUP_SIZE_MAX 65536 /**< The most ranks in a group. */
-#define UCOMM_GROUP_NAME_MAX 64    /**< Room for any group's name, with its terminator. */
-#define UCOMM_GROUP_ID_MAX 520     /**< Room for any group id, with its terminator. */
+#define UCOMM_GROUP_NAME_MAX 64    /**< The buffer size that holds any group's name, with its terminator. */
+#define UCOMM_GROUP_ID_MAX 520     /**< The buffer size that holds any group id, with its terminator. */
 #define UCOMM_ANY_RANK (-2)        /**< For receives: whichever rank has a matching message. */
 #define UCOMM_NO_COLOR (-1)        /**< For ucomm_group_split(): be in none of the new groups. */
 
 /** For ucomm_group_options::flags. */
 enum {
     /**
-     * Stage device buffers even where NCCL could take them. One rank decides it for all: in the group that it joins,
-     * splits off or shrinks to, and in each descendant of that one in which it is a rank.
+     * Stage device buffers through host memory, even where NCCL could be used. If one rank sets this flag, it applies
+     * to all ranks: in the group that this rank joins, splits off or shrinks to, and in each descendant of that group
+     * that the rank is in.
      */
     UCOMM_GROUP_NO_NCCL = 1,
     /**
-     * Let ucomm_group_shrink() succeed without a majority, if every rank that has come has this flag. A partition can
-     * then leave a group on each side.
+     * Let ucomm_group_shrink() succeed without a majority, if every rank that takes part sets this flag. A network
+     * partition can then leave a group on each side.
      */
     UCOMM_GROUP_ALLOW_MINORITY = 2
 };
 
-/** Options of the calls that make a group, or its id. Each ignores the fields that it has no use for. */
+/** Options of the calls that create a group or a group id. Each call ignores the fields that it does not need. */
 typedef struct ucomm_group_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
     uint32_t timeout_ms;  /**< Default 60 s. */
-    ucomm_op_id *id;      /**< Where to store the name that ucomm_cancel() takes. */
+    ucomm_op_id *id;      /**< If not NULL, receives the id for ucomm_cancel(). */
     /**
-     * Unique on the worker, for ucomm_group_find() and messages. Default: "group-" and a number. Ranks that meet at a
-     * root address without the setting `job` must all give the same name, or none.
+     * The group's name, for ucomm_group_find() and for error messages. It must be unique on the worker. Default:
+     * "group-" and a number. Ranks that meet at a root address without the setting `job` must all pass the same name,
+     * or none.
      */
     const char *name;
     /**
-     * Where to listen for the other ranks, as for ucomm_listen(). Default: a free port of every address or, for a rank
-     * of a group that has met over loopback alone, of loopback. Groups that are split or shrunk from this one share it.
+     * Where to listen for the other ranks, as for ucomm_listen(). Default: a free port on every address, or only on
+     * loopback if all ranks met over loopback. Groups that are split or shrunk from this one share the port.
      */
     const char *address;
     const ucomm_endpoint_options *endpoint; /**< Settings of the connections. Default: those of the parent, if any. */
-    uint32_t flags;    /**< `UCOMM_GROUP_*` values, or-ed with those that this rank had in the parent. */
+    uint32_t flags;    /**< `UCOMM_GROUP_*` values, or-ed. The flags that this rank had in the parent are added. */
     uint32_t reserved; /**< Must be 0. */
 } ucomm_group_options;
 
 /**
- * Writes a *group id*: letters, digits and dashes that can travel by any means, and with which one group can form.
- * The ranks meet at this worker, which need not be one of them, and must run until the callback says that they have
- * met, or why not. After that the group does not need it.
+ * Opens a *meeting point* on this worker, through which the ranks of one group can bootstrap, and writes its *group id*
+ * into your buffer. The id is a string of letters, digits and dashes that you can distribute by any means, and that
+ * each rank passes to ucomm_group_join().
  *
- * @return ::UCOMM_E_TOO_SMALL; as ucomm_listen().
+ * The worker need not be one of the ranks. Its loop must run until the operation completes, which it does when the
+ * ranks have met or have failed to. After that, the group does not need this worker.
+ *
+ * @return ::UCOMM_E_TOO_SMALL if the id does not fit in @p capacity bytes, and the errors of ucomm_listen().
  */
 int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *options, ucomm_callback callback, void *arg,
                           char *group_id, size_t capacity);
 
 /**
- * Joins a group as @p rank of @p size. @p meeting is a group id, or a *root address*: a "host:port" at which rank 0
- * listens until all have come, and which the others keep trying. If the host is a name other than "localhost", or a
- * number that rank 0's host does not have, as behind NAT, rank 0 listens on every address.
+ * Joins a group as @p rank of @p size. The ranks bootstrap through the meeting point that @p meeting names, in one of
+ * two forms:
  *
- * Only ranks of one job are let in: those with the same setting `job`. At a root address without that setting, a rank
- * must agree with rank 0 in the scheduler's job id, in the group's name and, on rank 0's host, in the user.
+ * - A group id from ucomm_group_id_create().
+ * - A *root address*: a "host:port" at which rank 0 listens until all ranks have arrived, and to which the others keep
+ *   trying to connect. Rank 0 listens on every address if the host is a name other than "localhost", or is an IP
+ *   address that rank 0's host does not have, as behind NAT.
  *
- * The callback says whether the group has formed: ::UCOMM_E_TIMEOUT, naming the ranks that did not come;
- * ::UCOMM_E_REFUSED if another job meets there;
- * ::UCOMM_E_INVALID if a rank is claimed twice or the sizes differ; ::UCOMM_E_PEER_LOST or the like. Either way the
- * group is yours until you destroy it. Until it has formed, calls that start an operation on it give ::UCOMM_E_STATE.
+ * Only ranks of the same job are admitted: those with the same setting `job`. At a root address without that setting, a
+ * rank must match rank 0 in the scheduler's job id, in the group's name and, if it is on rank 0's host, in the user.
  *
- * @return ::UCOMM_E_INVALID for a rank out of range, a damaged id or a name in use; as ucomm_listen().
+ * The join completes with ::UCOMM_OK when the group has formed. Otherwise it completes with:
+ *
+ * - ::UCOMM_E_TIMEOUT, whose message names the ranks that did not arrive;
+ * - ::UCOMM_E_REFUSED, if the meeting point belongs to another job;
+ * - ::UCOMM_E_INVALID, if two processes claim the same rank or the sizes differ;
+ * - another error, such as ::UCOMM_E_PEER_LOST.
+ *
+ * Whatever the status, the group is yours until you destroy it. Until it has formed, calls that would start an
+ * operation on it return ::UCOMM_E_STATE.
+ *
+ * @return ::UCOMM_E_INVALID for a rank out of range, a damaged id or a name in use; and the errors of ucomm_listen().
  */
 int ucomm_group_join(ucomm_worker *worker, const char *meeting, int rank, int size, const ucomm_group_options *options,
                      ucomm_callback callback, void *arg, ucomm_group **group);
 
 /**
- * As ucomm_group_join(), with the processes that a PMIx launcher such as `mpirun` or `srun --mpi=pmix` has started
- * together. Each may call it several times, in the same order. PMIx is finalised when the process exits.
+ * Like ucomm_group_join(), but the ranks are the processes that a PMIx launcher, such as `mpirun` or `srun --mpi=pmix`,
+ * has started together. They may call it several times, all in the same order. PMIx is finalised when the process
+ * exits.
  *
- * @return ::UCOMM_E_NOT_FOUND if no launcher has started this process; ::UCOMM_E_UNSUPPORTED if one has, but this build
- *         or this machine lacks PMIx.
+ * @retval UCOMM_E_NOT_FOUND   No launcher started this process.
+ * @retval UCOMM_E_UNSUPPORTED A launcher did, but this build or this machine lacks PMIx.
  */
 int ucomm_group_join_launcher(ucomm_worker *worker, const ucomm_group_options *options, ucomm_callback callback,
                               void *arg, ucomm_group **group);
 
 /**
- * A collective call that makes a group of the ranks of each @p color, which is not negative. They are ranked by
- * @p key, and then as in the parent. With ::UCOMM_NO_COLOR, @p group gets NULL and the callback runs all the same.
- * Otherwise it is as ucomm_group_join(). Parent and child are destroyed in any order.
+ * Splits a group, like `MPI_Comm_split`. This is a collective: the ranks that pass the same non-negative @p color form
+ * a new group, ordered by @p key and then by their rank in the parent. With ::UCOMM_NO_COLOR, @p group is set to NULL,
+ * and the callback still runs.
+ *
+ * In all else, including who owns the new group, it is like ucomm_group_join(). Parent and child may be destroyed in
+ * any order.
  */
 int ucomm_group_split(ucomm_group *parent, int color, int key, const ucomm_group_options *options,
                       ucomm_callback callback, void *arg, ucomm_group **group);
 
 /**
- * Makes a group of the ranks that call this, in their old order. All of them get the same one, whoever dies meanwhile;
- * a rank that dies too late to be left out fails the new group, which can be shrunk in turn. Otherwise it is as
- * ucomm_group_join().
+ * Creates a group of the ranks that make this call, in their old order. All of them get the same group, even if more
+ * ranks die meanwhile. A rank that dies too late to be left out fails the new group, which can be shrunk in turn. In
+ * all else, including who owns the new group, it is like ucomm_group_join().
  *
- * The parent fails, if it had not, and may be destroyed at once. On every rank, whatever waits on the parent's
- * endpoints, now or later, ends with the parent's status, so that the rank can follow. Messages that have arrived can
- * still be received; those that are on their way may be lost.
+ * **The parent** fails, if it had not already, and may be destroyed at once. On every rank, pending and later
+ * operations on the parent's endpoints complete with the parent's status, so that each rank notices and can shrink too.
+ * Messages that have arrived can still be received; those in flight may be lost.
  *
- * Nobody waits for a rank that is dead or has destroyed the parent. The rank at fault gets 250 ms to call this, and any
- * other until half of any caller's timeout has passed. One that comes later ends ::UCOMM_E_REFUSED, even if
- * the others have exited by then, unless it was cut off from them. One whose loop stalls during the call may be left
- * out too.
+ * **Waiting.** The shrink does not wait for a rank that is dead or has destroyed the parent. It waits 250 ms for the
+ * rank at fault, and for any other rank until half of any caller's timeout has passed. The shrink of a rank that calls
+ * later completes with ::UCOMM_E_REFUSED, even if the others have exited by then, unless the rank was cut off from
+ * them. A rank whose loop stalls during the shrink may be left out too.
  *
- * It needs a majority of the ranks that are not known to be dead or to have left; exactly half will do if the lowest of
- * those ranks is among them. So a partition never leaves two groups running. Without a majority it waits for one, and
- * then ends ::UCOMM_E_TIMEOUT; the parent can then be shrunk again, perhaps with ::UCOMM_GROUP_ALLOW_MINORITY.
+ * **Majority.** The shrink needs a majority of the ranks that are not known to be dead or to have left. Exactly half is
+ * enough if that half includes the lowest of those ranks. So a partition never leaves two groups running. Without a
+ * majority, the shrink waits for one until its deadline, and then completes with ::UCOMM_E_TIMEOUT. You can then shrink
+ * the parent again, perhaps with ::UCOMM_GROUP_ALLOW_MINORITY.
  *
- * @return ::UCOMM_E_STATE if the parent has been shrunk already.
+ * @retval UCOMM_E_STATE The parent has already been shrunk.
  */
 int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, ucomm_callback callback, void *arg,
                        ucomm_group **group);
 
 /**
- * Leaves a group, and frees it when the callback has returned. Its collectives end ::UCOMM_E_CANCELED, and its
- * endpoints are closed as by ucomm_endpoint_close(). The other ranks can finish the collectives that this one has
- * finished; for any later one their group fails with ::UCOMM_E_CLOSED. If the group has failed with ::UCOMM_E_TIMEOUT
- * or ::UCOMM_E_PEER_LOST, the endpoint of the rank at fault is closed by force.
+ * Leaves a group. This is asynchronous: the library frees the group when the callback has returned.
  *
- * Wait for the callback before you exit or destroy the worker. Destroying the worker drops what is still on its way,
- * and so can fail other ranks in a collective that this one has finished. A rank that just exits counts as dead.
+ * This rank's pending collectives complete with ::UCOMM_E_CANCELED, and its endpoints are closed as by
+ * ucomm_endpoint_close(). If the group has failed with ::UCOMM_E_TIMEOUT or ::UCOMM_E_PEER_LOST, the endpoint to the
+ * rank at fault is closed by force. The other ranks can still complete the collectives that this rank has completed. At
+ * any later collective, their group fails with ::UCOMM_E_CLOSED.
  *
- * The callback reports the first close that failed, unless the group has failed. Destroying again is as closing again.
+ * Wait for the callback before you exit or destroy the worker. Destroying the worker drops data that is still in
+ * flight, and so can fail other ranks in a collective that this rank has completed. A rank that simply exits counts as
+ * dead.
+ *
+ * Unless the group has failed, the operation completes with the error of the first endpoint whose close failed, if any.
+ * A second destroy behaves like a second ucomm_endpoint_close().
  */
 int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, ucomm_callback callback, void *arg);
 
-/** Returns the worker's group of that name, or NULL. A name is free again once its group's destruction has begun. */
+/** Returns the worker's group of that name, or NULL. A name is free again once ucomm_group_destroy() is called. */
 ucomm_group *ucomm_group_find(ucomm_worker *worker, const char *name);
 
-/** Returns the group's name, which is the group's, or "" for a NULL group. */
+/** Returns the group's name, or "" for a NULL group. The string belongs to the group. */
 const char *ucomm_group_name(const ucomm_group *group);
 
-/** Returns this process's rank, or ::UCOMM_NO_RANK unless the group has formed. */
+/** Returns this process's rank, or ::UCOMM_NO_RANK if the group has not formed. */
 int ucomm_group_rank(const ucomm_group *group);
 
-/** Returns the number of ranks, or 0 unless the group has formed. */
+/** Returns the number of ranks, or 0 if the group has not formed. */
 int ucomm_group_size(const ucomm_group *group);
 
 /** Returns the rank that @p rank had in the group that this one was split or shrunk from, or ::UCOMM_NO_RANK. */
 int ucomm_group_parent_rank(const ucomm_group *group, int rank);
 
 /**
- * Returns the status with which the group has failed, whose cause ucomm_last_error() then has, or ::UCOMM_OK.
- * @p culprit may be NULL, and receives the rank at fault or ::UCOMM_NO_RANK.
+ * Returns ::UCOMM_OK, or the status that the group has failed with; ucomm_last_error() then has the cause. If @p
+ * culprit is not NULL, it receives the rank at fault or ::UCOMM_NO_RANK.
  */
 int ucomm_group_status(const ucomm_group *group, int *culprit);
 
 /** Returns how many connections the group has made so far. */
 int ucomm_group_connections(const ucomm_group *group);
 
-/** What carries a group's collectives on device buffers. All its ranks have the same, unless it failed as it formed. */
+/**
+ * The back end of a group's collectives on device buffers. All ranks have the same one, unless the group failed while
+ * it formed.
+ */
 enum {
-    UCOMM_BACKEND_STAGED = 1, /**< The library's own collectives, through host memory. */
-    UCOMM_BACKEND_NCCL = 2    /**< NCCL: all have one version, from 2.27, and a worker bound to a GPU of its own. */
+    UCOMM_BACKEND_STAGED = 1, /**< The library's own collectives, staged through host memory. */
+    /** NCCL. Every rank needs the same version, 2.27 or later, and a worker that is bound to a GPU of its own. */
+    UCOMM_BACKEND_NCCL = 2
 };
 
-/** Returns a `UCOMM_BACKEND_*` value, or 0 unless the group has formed. */
+/** Returns a `UCOMM_BACKEND_*` value, or 0 if the group has not formed. */
 int ucomm_group_backend(const ucomm_group *group);
 
-/** Returns why NCCL was passed over, or "". The text is the group's. */
+/** Returns why NCCL is not used, or "". The string belongs to the group. */
 const char *ucomm_group_backend_reason(const ucomm_group *group);
 
 /**
- * Gives the endpoint that leads to @p rank, and connects it if this is the first need. It takes every operation at
- * once, and ucomm_result::rank tells whose it is. It is the group's: do not close it. A transfer that is abandoned
- * midway breaks it, and so fails the group.
+ * Gets the endpoint to @p rank, and connects it on first use. The endpoint accepts every kind of operation at once, and
+ * their results have the peer's rank in ucomm_result::rank. It belongs to the group: do not close it. A transfer that
+ * is aborted midway breaks the connection, and so fails the group.
  *
- * ::UCOMM_ANY_RANK gives a stand-in like ucomm_worker_any_endpoint(), which in turn leaves out the endpoints of groups.
- * Once the group has failed, a receive or probe on it that finds no message ends with the group's status. Once every
- * other rank has left, it ends ::UCOMM_E_CLOSED: to wait for a message of your own then, name your rank.
+ * For ::UCOMM_ANY_RANK you get the group's wildcard endpoint. It works like ucomm_worker_any_endpoint(), which itself
+ * does not receive from the endpoints of groups. A wildcard receive or probe that finds no message completes with the
+ * group's status once the group has failed, and with ::UCOMM_E_CLOSED once every other rank has left. To wait for a
+ * message from yourself after that, receive from your own rank.
  *
- * The endpoint of your own rank refuses receives, probes and reads. What is sent on it arrives for ucomm_group_recv()
- * and the stand-in.
+ * The endpoint of your own rank refuses receives, probes and reads. Receive what you send on it with
+ * ucomm_group_recv(), or on the wildcard endpoint.
  *
- * @return ::UCOMM_E_INVALID for a rank out of range.
+ * @retval UCOMM_E_INVALID The rank is out of range.
  */
 int ucomm_group_endpoint(ucomm_group *group, int rank, ucomm_endpoint **endpoint);
 
-/** As ucomm_send(), to a rank. Each group has its own tags, and collectives use none of them. */
+/** Like ucomm_send(), to a rank. Each group has its own tag space, and collectives do not use it. */
 int ucomm_group_send(ucomm_group *group, int rank, const void *buffer, size_t length, const ucomm_op_options *options,
                      ucomm_callback callback, void *arg);
 
-/** As ucomm_sendv(), to a rank. */
+/** Like ucomm_sendv(), to a rank. */
 int ucomm_group_sendv(ucomm_group *group, int rank, const ucomm_buffer *buffers, size_t count,
                       const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
-/** As ucomm_recv(), from a rank or from ::UCOMM_ANY_RANK. */
+/** Like ucomm_recv(), from a rank or from ::UCOMM_ANY_RANK. */
 int ucomm_group_recv(ucomm_group *group, int rank, void *buffer, size_t capacity, const ucomm_op_options *options,
                      ucomm_callback callback, void *arg);
 
-/** As ucomm_recvv(), from a rank or from ::UCOMM_ANY_RANK. */
+/** Like ucomm_recvv(), from a rank or from ::UCOMM_ANY_RANK. */
 int ucomm_group_recvv(ucomm_group *group, int rank, const ucomm_buffer *buffers, size_t count,
                       const ucomm_op_options *options, ucomm_callback callback, void *arg);
 

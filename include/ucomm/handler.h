@@ -1,9 +1,10 @@
 /**
  * @file
- * Messages that need no receive: handlers, and calls that await a reply.
+ * Active messages and RPCs: messages that run a handler at the peer, and so need no posted receive.
  *
- * These are apart from tagged messages. The lists of buffers here are as in ucomm_sendv(), with headers, frames and
- * streams, but may be empty. The calls fail as that one does, and refuse a `tag`.
+ * They are independent of tagged messages. The calls here take lists of buffers, headers, frames and CUDA streams as
+ * ucomm_sendv() does, except that a list may be empty. They return the same errors, and the buffers likewise belong to
+ * the library until the callback runs. The table at ::ucomm_op_options says which options each call takes.
  */
 #ifndef UCOMM_HANDLER_H
 #define UCOMM_HANDLER_H
@@ -17,59 +18,75 @@ extern "C" {
 /** The highest id that a handler can have. */
 #define UCOMM_HANDLER_ID_MAX 65535
 
-/** The most calls from one endpoint that can await your answer. More end ::UCOMM_E_NO_RESOURCE at their caller. */
+/**
+ * The most RPCs from one endpoint that can await your answer. Further ones complete with ::UCOMM_E_NO_RESOURCE at their
+ * caller.
+ */
 #define UCOMM_UNANSWERED_MAX 65536
 
 /**
- * Has @p handler run for each message to @p handler_id from any endpoint of the worker, its groups' included, with the
- * id as ucomm_result::tag. It replaces the one before, which does not run again, and NULL removes it. A payload that is
- * already moving then fails at its sender, unless the options are the same. Handlers do not keep a worker active.
+ * Sets the handler for messages to @p handler_id from any endpoint of the worker, including the endpoints of its
+ * groups. The handler gets the id in ucomm_result::tag. Each endpoint's messages are handled in the order sent, and
+ * only if they arrive whole. Handlers do not keep a worker active.
  *
- * An endpoint's messages are handled in the order sent, and only those that arrive whole. The payload is in
- * ucomm_result::frames, placed as ::UCOMM_RECV_ALLOCATE would place it under @p options, and is freed when the handler
- * returns. With that flag it is yours instead. With ::UCOMM_RECV_CLAIM the handler runs before the payload moves, and
- * holding the claim does not hold back the next. A message for which there is no memory fails at its sender. Of the
- * options it uses those flags, ::UCOMM_RECV_STRICT, `memory` and the allocators.
+ * The flags in @p options decide who owns the payload:
+ *
+ * - By default the library receives the payload as ::UCOMM_RECV_ALLOCATE would with these options, lists it in
+ *   ucomm_result::frames, and frees it when the handler returns.
+ * - With ::UCOMM_RECV_ALLOCATE, the payload is yours to free.
+ * - With ::UCOMM_RECV_CLAIM, the handler runs before the payload moves, and gets a claim that is yours to receive or
+ *   refuse. Holding the claim does not delay the next message.
+ *
+ * Without a claim, the library allocates whatever length the peer sends: limit that with
+ * ucomm_endpoint_options::max_length. If there is no memory for a message, the operation fails at its sender.
+ *
+ * This call replaces the id's previous handler, which never runs again. A NULL @p handler removes it. A message whose
+ * payload is already moving then fails at its sender, unless the new handler has the same options.
  */
 int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t handler_id, const ucomm_op_options *options,
                              ucomm_callback handler, void *arg);
 
 /**
- * Sends a message to the peer's handler. It succeeds once the handler has it, or has received its claim, and ends
- * ::UCOMM_E_NOT_FOUND if there is none. After a timeout or a cancel the handler may still run.
+ * Sends a message to a handler of the peer. It completes with ::UCOMM_OK once the handler has the message or has
+ * received its claim, and with ::UCOMM_E_NOT_FOUND if the peer has no such handler. After a timeout or a cancel, the
+ * handler may still run.
  */
 int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer *buffers, size_t count,
                           const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
 /**
- * As ucomm_send_to_handler(), and then receives the handler's reply as ucomm_recv() does, under one deadline. A reply
- * is dropped if it comes late or cannot be placed, so after ::UCOMM_E_TOO_SMALL it is gone. Closing the endpoint
- * cancels the call.
+ * Makes an RPC: sends a request as ucomm_send_to_handler() does, and then receives the handler's reply as ucomm_recv()
+ * does. One timeout covers both. The request's buffers and @p reply belong to the library until the callback runs.
  *
- * Of the options, `header`, `stream` and ::UCOMM_SEND_FRAMES are for the request; `memory`, the allocators and the
- * `UCOMM_RECV_*` flags are for the reply.
+ * A reply is dropped if it comes late or cannot be stored, so after ::UCOMM_E_TOO_SMALL it cannot be received again.
+ * Closing the endpoint cancels the RPC.
  */
 int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer *request, size_t count, void *reply,
                size_t capacity, const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
 /**
- * Sends the reply to @p call, which is a handler's ucomm_result::call, from the handler or at any later time. It
- * succeeds even if the caller has given up; if the connection is over, the callback says how that ended. A reply that
- * fails still ends the call: ::UCOMM_E_CANCELED after your cancel or timeout, ::UCOMM_E_NO_RESOURCE past a limit.
+ * Sends the reply to @p call, which is the ucomm_result::call that a handler got. You may reply from the handler or at
+ * any later time.
  *
- * Answer each call once, with this or ucomm_call_refuse(). It needs no answer once you have refused its claim or closed
- * its endpoint, or once the receive of its claim has failed with no `call` in the result.
+ * The reply succeeds even if the caller has given up. If the connection has ended, the reply completes with the status
+ * that the connection ended with. A reply that fails still completes the caller's RPC: with ::UCOMM_E_CANCELED after
+ * your cancel or timeout, and with ::UCOMM_E_NO_RESOURCE if the reply exceeds a limit.
  *
- * @return ::UCOMM_E_NOT_FOUND if no such call awaits an answer on @p worker. After any other error it still does.
+ * Answer each RPC once, with this call or with ucomm_call_refuse(). An RPC needs no answer once you have refused its
+ * claim or closed its endpoint, or once the receive of its claim has failed with no `call` in the result.
+ *
+ * @return ::UCOMM_E_NOT_FOUND if no such RPC awaits an answer on @p worker. After any other error, the RPC still awaits
+ *         its answer.
  */
 int ucomm_reply(ucomm_worker *worker, ucomm_call_id call, const ucomm_buffer *buffers, size_t count,
                 const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
 /**
- * Answers a call by ending it ::UCOMM_E_REFUSED, with the first 200 bytes of @p reason (which may be NULL) in its
- * message. A claim on its request is still yours to receive or refuse.
+ * Answers an RPC with a refusal. The caller's RPC completes with ::UCOMM_E_REFUSED, and its message has the first 200
+ * bytes of @p reason, which may be NULL. If you hold a claim on the request, you must still receive or refuse the
+ * claim.
  *
- * @return As ucomm_reply().
+ * @return The errors of ucomm_reply().
  */
 int ucomm_call_refuse(ucomm_worker *worker, ucomm_call_id call, const char *reason);
 

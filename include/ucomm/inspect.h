@@ -1,7 +1,7 @@
 /**
  * @file
- * Seeing inside: the path that data takes, counters, what is pending, and UCX's own handles. These calls change
- * nothing, and may be made from a callback. Like others, they belong on the worker's thread.
+ * Introspection: the path that data takes, counters, pending operations, and UCX's own handles. These calls change
+ * nothing, and may be made from a callback. Like other calls, they must be made on the worker's thread.
  */
 #ifndef UCOMM_INSPECT_H
 #define UCOMM_INSPECT_H
@@ -14,7 +14,7 @@ extern "C" {
 
 /** The optional parts of the library. */
 enum {
-    UCOMM_FEATURE_CUDA = 1,  /**< Device buffers, given a driver. */
+    UCOMM_FEATURE_CUDA = 1,  /**< Device buffers, if the host has a driver. */
     UCOMM_FEATURE_HWLOC = 2, /**< ucomm_topology_load(). */
     UCOMM_FEATURE_NVTX = 4   /**< Under a profiler, a range in the domain "libucomm" for each operation. */
 };
@@ -22,99 +22,114 @@ enum {
 /** Returns the `UCOMM_FEATURE_*` values that the loaded library was built with, or-ed. Safe from any thread. */
 int ucomm_features(void);
 
-/** How a large payload gets from one buffer to the other. A small one is always copied, or staged. */
+/** How a large payload gets from the sender's buffer to the receiver's. A small one is always copied or staged. */
 enum {
-    UCOMM_PATH_NONE = 0,    /**< It cannot: the connection is not up, or there is no CUDA. */
+    UCOMM_PATH_NONE = 0,    /**< No path: the connection is not up, or CUDA is missing. */
     UCOMM_PATH_COPIED = 1,  /**< Host memory, copied through the link in fragments. */
     UCOMM_PATH_STAGED = 2,  /**< Device memory, copied to pinned host memory and then through the link. */
-    UCOMM_PATH_RDMA = 3,    /**< UCX is given the buffers, to move over RDMA. */
-    UCOMM_PATH_CUDA_IPC = 4 /**< UCX is given the buffers, to copy from device to device. */
+    UCOMM_PATH_RDMA = 3,    /**< Zero-copy: UCX moves the buffers over RDMA. */
+    UCOMM_PATH_CUDA_IPC = 4 /**< Zero-copy: UCX copies straight from device to device. */
 };
 
 /**
- * Returns the `UCOMM_PATH_*` value that this side now has for ::UCOMM_MEMORY_HOST or ::UCOMM_MEMORY_CUDA, on the link
- * that ucomm_endpoint_link() names. The last two are taken only if the buffers of both sides suit them:
- * ucomm_counters::bytes_direct tells whether they did.
+ * Returns the path that this side now has for one kind of memory, on the link that ucomm_endpoint_link() reports. A
+ * zero-copy path is taken only if the buffers on both sides qualify: ucomm_counters::bytes_direct shows whether they
+ * did.
  *
  * @param endpoint The endpoint.
- * @param memory   Which kind to ask about.
- * @param reason   May be NULL. Receives why that link has no faster path, or "". The text is the endpoint's.
- *                 ucomm_endpoint_link_reason() tells why there is no faster link.
- * @return Or ::UCOMM_E_INVALID.
+ * @param memory   ::UCOMM_MEMORY_HOST or ::UCOMM_MEMORY_CUDA.
+ * @param reason   May be NULL. Receives why this link has no faster path, or "". The string belongs to the endpoint.
+ *                 ucomm_endpoint_link_reason() says why there is no faster link.
+ * @return A `UCOMM_PATH_*` value, or ::UCOMM_E_INVALID.
  */
 int ucomm_endpoint_path(const ucomm_endpoint *endpoint, uint32_t memory, const char **reason);
 
 /**
- * Set `struct_size`, and the library fills in the rest; fields that it does not know become zero. A message is a send,
- * a write, a request or a reply, and its bytes are those of its payload.
+ * Counters of an endpoint or a worker. You own the struct: set `struct_size`, and the library fills in the rest. Fields
+ * that the loaded library does not know are set to zero. Sends, writes, requests and replies all count as messages, and
+ * only their payloads count as bytes.
  */
 typedef struct ucomm_counters {
     uint32_t struct_size; /**< `sizeof` this struct. */
-    uint32_t endpoints;   /**< How many there are now. It is 1 for an endpoint. */
+    uint32_t endpoints;   /**< The current number of endpoints. It is 1 in an endpoint's counters. */
 
-    uint64_t messages_sent;     /**< Those whose payload has been handed to the link. */
+    uint64_t messages_sent;     /**< Messages whose payload has been handed to the link. */
     uint64_t bytes_sent;        /**< Their total length. */
-    uint64_t messages_received; /**< Those whose payload has arrived, whether or not a receive has taken it. */
+    uint64_t messages_received; /**< Messages whose payload has arrived, whether or not a receive has taken it. */
     uint64_t bytes_received;    /**< Their total length. */
-    uint64_t bytes_staged;      /**< Of messages, puts and gets: copied here between a device and pinned memory. */
-    uint64_t bytes_direct;      /**< Of messages, and our puts and gets: moved by RDMA, CUDA IPC or a mapping. */
+    uint64_t bytes_staged;      /**< Bytes of messages, puts and gets that this side staged through pinned memory. */
+    /** Bytes of messages, and of this side's puts and gets, moved by RDMA, CUDA IPC or a mapping. */
+    uint64_t bytes_direct;
 
-    uint64_t operations_timed_out; /**< Those that ended ::UCOMM_E_TIMEOUT. */
-    uint64_t operations_canceled;  /**< Those that ended ::UCOMM_E_CANCELED. */
-    uint64_t operations_failed;    /**< Those that ended with any other error. A close callback is none of the three. */
-    uint64_t connections_lost;     /**< Those that ended ::UCOMM_E_PEER_LOST. */
+    uint64_t operations_timed_out; /**< Operations that completed with ::UCOMM_E_TIMEOUT. */
+    uint64_t operations_canceled;  /**< Operations that completed with ::UCOMM_E_CANCELED. */
+    /** Operations that completed with any other error. These three do not count ucomm_endpoint_on_close(). */
+    uint64_t operations_failed;
+    uint64_t connections_lost; /**< Connections that ended with ::UCOMM_E_PEER_LOST. */
 
-    uint64_t queued_bytes;       /**< Now: the total length of the sends that have not ended. */
-    uint64_t unclaimed_messages; /**< Now: messages, here or announced, that wait for a receive or a handler. */
-    uint64_t unclaimed_bytes;    /**< Now: their total length. */
+    uint64_t queued_bytes; /**< Current: the total length of the pending sends. */
+    /** Current: unexpected messages, eager or announced, that wait for a receive or a handler. */
+    uint64_t unclaimed_messages;
+    uint64_t unclaimed_bytes; /**< Current: their total length. */
 
-    uint64_t bytes_put;        /**< Of our puts: those that are known to have landed, even if the put then failed. */
-    uint64_t bytes_got;        /**< Of our gets: those that have arrived. */
-    uint64_t atomics;          /**< Those of ours that are known to have been done. */
-    uint64_t bytes_served_in;  /**< Of the peer's puts. A target does not see direct accesses. */
-    uint64_t bytes_served_out; /**< Of the peer's gets, likewise. */
+    uint64_t bytes_put;        /**< Bytes of this side's puts known to be written, even if the put then failed. */
+    uint64_t bytes_got;        /**< Bytes of this side's gets that have arrived. */
+    uint64_t atomics;          /**< This side's atomics that are known to have been performed. */
+    uint64_t bytes_served_in;  /**< Bytes of the peer's puts. A target does not see direct accesses. */
+    uint64_t bytes_served_out; /**< Bytes of the peer's gets, likewise without direct ones. */
 } ucomm_counters;
 
-/** Reads an endpoint's counters, which run from its creation. */
+/** Reads an endpoint's counters, which start at its creation. */
 int ucomm_endpoint_counters(const ucomm_endpoint *endpoint, ucomm_counters *counters);
 
-/** Reads the sums over all the endpoints that a worker has had. It takes time in proportion to those that it has. */
+/**
+ * Reads the totals over all endpoints that the worker has ever had. The time that this takes is proportional to the
+ * number of endpoints that it has now.
+ */
 int ucomm_worker_counters(const ucomm_worker *worker, ucomm_counters *counters);
 
-/** An operation that had not ended when the list was made. This struct is the library's, and only grows at the end. */
+/**
+ * An operation that was pending when the list was made. The library allocates this struct, and later releases only add
+ * fields at the end.
+ */
 typedef struct ucomm_pending {
-    struct ucomm_pending *next; /**< The next younger one, or NULL. */
-    ucomm_op_id id;             /**< What ucomm_cancel() takes. */
-    ucomm_endpoint *endpoint;   /**< The endpoint that it is on, or NULL. */
-    void *arg;                  /**< What its callback will get. */
+    struct ucomm_pending *next; /**< The next younger operation, or NULL. */
+    ucomm_op_id id;             /**< The id for ucomm_cancel(). */
+    ucomm_endpoint *endpoint;   /**< The operation's endpoint, or NULL. */
+    void *arg;                  /**< The argument that its callback will get. */
     const char *description;    /**< Such as "receive from 192.0.2.7:7000". */
     const char *waits_for;      /**< Such as "a message with the tag 0x2a". */
     uint64_t tag;               /**< As in ucomm_result. */
-    size_t length;              /**< Of its payload, or 0 until that is known. */
+    size_t length;              /**< The payload's length, or 0 until that is known. */
     /**
-     * The time since it began. The clock is not read for each operation without a deadline, so this may also count the
-     * callbacks that ran just before it or, after eight were begun without running the loop, the time since the eighth.
+     * The time since the operation started. It can be too high for an operation without a deadline, which may reuse an
+     * earlier reading of the clock. The age then includes the callbacks that ran just before the operation started or,
+     * if eight operations had already been started without running the loop, the time since the eighth.
      */
     uint64_t age_us;
-    int64_t remaining_us; /**< Until its deadline: 0 if that has passed, and -1 if it has none. */
+    int64_t remaining_us; /**< The time until its deadline: 0 if that has passed, and -1 if it has none. */
 } ucomm_pending;
 
-/** Lists the worker's pending operations, oldest first, or gives NULL for none. Free it with ucomm_pending_free(). */
+/**
+ * Lists the worker's pending operations, oldest first; @p list is set to NULL if there are none. The list is yours
+ * until you pass it to ucomm_pending_free().
+ */
 int ucomm_worker_pending(const ucomm_worker *worker, ucomm_pending **list);
 
-/** Frees a whole list, with its texts. Safe from any thread. */
+/** Frees a whole list, with its strings. Safe from any thread. */
 int ucomm_pending_free(ucomm_pending *list);
 
 /**
  * Returns the `ucp_ep_h` of the endpoint's link, or NULL on the socket link and while the connection is not up. A later
- * release may have no such handle on any link, so always expect NULL.
+ * release may have no such handle on any link, so always be prepared for NULL.
  *
- * This handle and the two below are for UCX's query and print calls. Do not progress, send on or close them, and do not
- * keep them past the next run of the loop: a connection destroys its UCP worker as it ends.
+ * This handle and the two below belong to the library, and are only for UCX's query and print calls. Do not progress
+ * them, send on them or close them. Do not keep them past the next run of the loop, because a connection destroys its
+ * UCP worker when it ends.
  */
 struct ucp_ep *ucomm_endpoint_ucp_ep(const ucomm_endpoint *endpoint);
 
-/** Returns the link's `ucp_worker_h`, which is the connection's own, or NULL. */
+/** Returns the link's `ucp_worker_h`, which is private to the connection, or NULL. */
 struct ucp_worker *ucomm_endpoint_ucp_worker(const ucomm_endpoint *endpoint);
 
 /** Returns the link's `ucp_context_h`, which links of one kind share, or NULL. */

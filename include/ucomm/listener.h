@@ -14,18 +14,23 @@ extern "C" {
 /** A listening TCP port. */
 typedef struct ucomm_listener ucomm_listener;
 
-/** Hands over a connection that is up. The endpoint is yours until you close it, and outlives the listener. */
+/** Receives a new connection that is up. The endpoint is yours until you close it, and outlives the listener. */
 typedef void (*ucomm_accept_callback)(ucomm_endpoint *endpoint, void *arg);
 
-/** A peer that asks to connect. It is the library's, is valid during the callback, and only ever grows at the end. */
+/**
+ * A peer that asks to connect. The struct belongs to the library, and is valid only during the callback. Later releases
+ * only add fields at the end.
+ */
 typedef struct ucomm_peer {
     const char *address; /**< Its numeric address and port. */
 } ucomm_peer;
 
 /**
- * Decides on a peer before a link is set up for it. Return NULL to let it in, or a reason, which is copied at once. The
- * peer's connect then ends ::UCOMM_E_REFUSED, with the reason's first 200 bytes in its message. It runs from the loop,
- * and may call the library as any callback may.
+ * Decides whether to admit a peer, before a link is set up for it. It runs from the worker's loop, and may call the
+ * library as any callback may.
+ *
+ * @return NULL to admit the peer, or a reason to refuse it, which is copied at once. The peer's connect then completes
+ *         with ::UCOMM_E_REFUSED, and its message has the first 200 bytes of the reason.
  */
 typedef const char *(*ucomm_admit_callback)(const ucomm_peer *peer, void *arg);
 
@@ -40,46 +45,59 @@ enum {
 
 /** Options of ucomm_listen(). */
 typedef struct ucomm_listen_options {
-    uint32_t struct_size;                   /**< `sizeof` this struct. */
-    uint32_t handshake_timeout_ms;          /**< A socket that is no connection by then is dropped. Default 10 s. */
+    uint32_t struct_size; /**< `sizeof` this struct. */
+    /** A socket that has not finished its handshake by then is dropped. Default 10 s. */
+    uint32_t handshake_timeout_ms;
     const ucomm_endpoint_options *endpoint; /**< Settings of the accepted connections. */
     ucomm_admit_callback admit;             /**< Gets the same `arg` as the accept callback. Default: admit all. */
-    uint64_t max_connections;               /**< Of this listener alone; more are refused. Default: no cap. */
-    uint32_t flags;                         /**< `UCOMM_LISTEN_*` values, or-ed. */
-    uint32_t reserved;                      /**< Must be 0. */
+    /** The most connections of this listener. Further peers are refused. Default: no limit. */
+    uint64_t max_connections;
+    uint32_t flags;    /**< `UCOMM_LISTEN_*` values, or-ed. */
+    uint32_t reserved; /**< Must be 0. */
 } ucomm_listen_options;
 
 /**
- * Listens at "host:port" or "[v6]:port"; ":port" is every address of both families. Port 0 picks a free one.
+ * Listens at "host:port" or "[v6]:port"; ":port" means every IPv4 and IPv6 address. Port 0 picks a free port. The
+ * listener is yours until you close it.
  *
  * A host name is resolved inside this call, which blocks the thread, and so the worker, for at most the setting
- * `connect-timeout`. The first of its addresses that this host has is bound. A numeric address or ":port" never blocks.
+ * `connect-timeout`. The listener binds the first resolved address that this host has. A numeric address or ":port"
+ * never blocks.
  *
- * @return ::UCOMM_E_INVALID for a NULL @p on_accept, a malformed address or one that is not this host's;
- *         ::UCOMM_E_ADDRESS_IN_USE; ::UCOMM_E_NOT_FOUND for an unknown name; ::UCOMM_E_TIMEOUT.
+ * @retval UCOMM_E_INVALID        @p on_accept is NULL, or the address is malformed or is not this host's.
+ * @retval UCOMM_E_ADDRESS_IN_USE Another socket has the port.
+ * @retval UCOMM_E_NOT_FOUND      The host name is unknown.
+ * @retval UCOMM_E_TIMEOUT        The resolver did not answer in time.
  */
 int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_options *options,
                  ucomm_accept_callback on_accept, void *arg, ucomm_listener **listener);
 
-/** Returns the port that is bound, or 0 for a NULL listener. */
+/** Returns the bound port, or 0 for a NULL listener. */
 uint16_t ucomm_listener_port(const ucomm_listener *listener);
 
-/** Returns the numeric address and port that are bound, or "" for a NULL listener. The text is the listener's. */
+/** Returns the bound numeric address and port, or "" for a NULL listener. The string belongs to the listener. */
 const char *ucomm_listener_address(const ucomm_listener *listener);
 
-/** Room for any worker address, with its terminator. */
+/** The buffer size that holds any worker address, with its terminator. */
 #define UCOMM_WORKER_ADDRESS_MAX 512
 
 /**
- * Writes a *worker address*: letters, digits and a dash that can travel by any means, and that any number of peers can
- * give to ucomm_connect(). It holds the host's addresses, or those of `net-devices`, so no name is needed, and leads to
- * this listener alone: once that is gone a connect ends ::UCOMM_E_REFUSED, even if another has its port.
+ * Writes a *worker address* into your buffer. It is a string of letters, digits and a dash that you can distribute by
+ * any means, and that any number of peers can pass to ucomm_connect(). It is not a UCX worker address.
  *
- * @return ::UCOMM_E_TOO_SMALL; ::UCOMM_E_STATE if the port is shared, and so does not lead to one worker.
+ * It contains this host's IP addresses, or those of the setting `net-devices`, so peers need no host name. It leads
+ * only to this listener: once the listener is closed, a connect completes with ::UCOMM_E_REFUSED, even if another
+ * listener has taken the port.
+ *
+ * @retval UCOMM_E_TOO_SMALL The address does not fit in @p capacity bytes.
+ * @retval UCOMM_E_STATE     The port is shared, and so does not lead to one worker.
  */
 int ucomm_listener_worker_address(const ucomm_listener *listener, char *address, size_t capacity);
 
-/** Frees the listener and its port at once. None of its callbacks runs again; peers not yet handed over are dropped. */
+/**
+ * Frees the listener and its port at once. None of its callbacks runs again, and peers that have not yet been passed to
+ * the accept callback are dropped.
+ */
 int ucomm_listener_close(ucomm_listener *listener);
 
 #ifdef __cplusplus

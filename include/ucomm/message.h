@@ -1,14 +1,44 @@
 /**
  * @file
- * Messages, and each endpoint's byte stream.
+ * Tagged messages, and each endpoint's byte stream.
  *
- * A message has a tag, an optional header, and a payload in host or CUDA memory that may be divided into frames. Any
- * way of sending goes with any way of receiving.
+ * A message has a tag, an optional header, and a payload in host or CUDA memory. The payload may be divided into
+ * *frames*, whose sizes and kinds of memory the receiver can see. Any send call can be paired with any receive call.
  *
- * A message that waits at its sender is *announced* to the receiver. An endpoint has at most 1,024 announced at a time,
- * or about 1 MiB of their headers and frame lists, claims included. Later messages wait behind them, whatever their tag
- * or size. Tagged messages and those for handlers are counted apart. So give flows that must not hold one another up an
- * endpoint (::UCOMM_CONNECT_REUSE) or a group each.
+ * ## When a send needs a posted receive
+ *
+ * A message is sent by one of two protocols.
+ *
+ * - **Eager.** The message is sent without asking the receiver, and the send completes with no receive posted. If no
+ *   posted receive matches, the receiver buffers it as an *unexpected message*.
+ * - **Rendezvous.** The sender only announces the message, and the payload stays in the sender's buffer. The send
+ *   completes only after the peer has posted a matching receive, or has refused the message.
+ *
+ * A message is eager if all of the following hold, and otherwise uses rendezvous:
+ *
+ * 1. Its whole payload is in host memory. A device buffer always uses rendezvous.
+ * 2. It is not sent with ::UCOMM_SEND_FRAMES.
+ * 3. It fits the link's *eager limit*: 8 KiB on RDMA, 32 KiB on shared memory, and 64 KiB on tcp and the socket link. A
+ *    header counts toward the limit, with 4 extra bytes.
+ * 4. The sender has enough *credit*. Each eager message uses its length plus 128 bytes of the receiver's
+ *    ucomm_endpoint_options::unclaimed_limit, and the credit comes back after the message has been received.
+ *
+ * Do not rely on a send being eager. Suppose that two peers each send 16 KiB, and post their receive only from the
+ * send's callback. That works on shared memory, and deadlocks on RDMA. Post the receive first.
+ *
+ * ## Announced messages
+ *
+ * An endpoint can have at most 1,024 rendezvous messages announced and not yet received, claimed ones included, or
+ * about 1 MiB of their headers and frame lists. Later sends wait behind them, whatever their tag or size. Tagged
+ * messages and messages to handlers are counted separately. If two flows must never block each other, give each its own
+ * endpoint (see ::UCOMM_CONNECT_REUSE) or its own group.
+ *
+ * ## Timeouts and cancellation
+ *
+ * A send that the peer has not yet accepted, or a receive that has not yet matched, can time out or be canceled without
+ * affecting anything else. Once a receive has accepted the message, the payload counts as *moving*, even if it is still
+ * queued behind another payload. From then on ucomm_cancel() returns ::UCOMM_E_BUSY, and a timeout breaks the
+ * connection.
  */
 #ifndef UCOMM_MESSAGE_H
 #define UCOMM_MESSAGE_H
@@ -22,173 +52,226 @@ extern "C" {
 /** The longest header, in bytes. */
 #define UCOMM_HEADER_MAX 65536
 
-/** For ucomm_op_options::flags. A call refuses those that it has no use for. */
+/** For ucomm_op_options::flags. The table at ::ucomm_op_options says which calls take each flag. */
 enum {
-    /** Drop the message that matches, whatever its length. The buffer is not touched. */
+    /** Drop the matching message, whatever its length. The buffer is not touched. */
     UCOMM_RECV_DISCARD = 1,
     /**
-     * Drop a message that does not fit, and still end ::UCOMM_E_TOO_SMALL. Without this it stays queued, and so fails
-     * every posted receive that it matches.
+     * Drop a message that does not fit the buffer. The receive still completes with ::UCOMM_E_TOO_SMALL. Without this
+     * flag the message stays queued, and so fails every posted receive that it matches.
      */
     UCOMM_RECV_DROP_TOO_LONG = 2,
     /**
-     * Put each frame in a block from the allocator for its kind. The blocks are in ucomm_result::frames, and on success
-     * are yours to free; an empty frame has none. Give no buffer; a capacity other than 0 limits the payload's length.
-     * If an allocator has no room, the receive ends ::UCOMM_E_NO_RESOURCE and the message keeps its place.
+     * Allocate a block for each frame, from the allocator for its kind of memory. Pass no buffer; a capacity other than
+     * 0 limits the payload's length. The blocks are listed in ucomm_result::frames, and on success they are yours to
+     * free. An empty frame has no block. If an allocator has no room, the receive completes with ::UCOMM_E_NO_RESOURCE
+     * and the message keeps its place in the queue.
      */
     UCOMM_RECV_ALLOCATE = 4,
     /**
-     * When allocating without a device allocator, a device frame lands in host memory. With this, the receive ends
-     * ::UCOMM_E_UNSUPPORTED instead, and the message keeps its place.
+     * By default, an allocating receive without a device allocator puts a device frame in host memory. With this flag
+     * it completes with ::UCOMM_E_UNSUPPORTED instead, and the message keeps its place in the queue.
      */
     UCOMM_RECV_STRICT = 8,
-    /** For a probe or a handler: set the message aside as ucomm_result::claim. */
+    /** For a probe or a handler: reserve the message, and pass it in ucomm_result::claim. */
     UCOMM_RECV_CLAIM = 16,
-    /** Each buffer of the list is a frame, whose size and kind the receiver sees before the payload moves. */
+    /** Send each buffer of the list as a frame, whose size and kind the receiver sees before the payload moves. */
     UCOMM_SEND_FRAMES = 32,
     /** For ucomm_read(): wait until the buffer is full. */
     UCOMM_READ_EXACT = 64,
     /**
-     * End a put once its buffer is free, and not once it has landed. If it succeeds, the next flush reports a later
-     * failure. If it fails, nothing more is reported of it.
+     * Complete a put as soon as its source buffer can be reused (local completion), instead of when the data is in the
+     * region. If the put completes with ::UCOMM_OK and fails afterwards, the next flush reports that failure. If the
+     * put completes with an error, no flush reports anything more about it.
      */
     UCOMM_PUT_SOURCE_FREE = 128,
     /**
-     * For a put or a get: when every byte is in the region and visible there, or has been read from it, give
-     * ucomm_op_options::tag and ucomm_op_options::header to the region's `on_notify`. If it has none, the data moves
-     * and the end is ::UCOMM_E_NOT_FOUND.
+     * For a put or a get: pass ucomm_op_options::tag and ucomm_op_options::header to the region's `on_notify`, once
+     * every byte is visible in the region or has been read from it. If the region has no `on_notify`, the data still
+     * moves, and the operation completes with ::UCOMM_E_NOT_FOUND.
      */
     UCOMM_RMA_NOTIFY = 256
 };
 
 /**
- * Options of the calls that move data. One struct can serve a send and its receive: a send ignores the fields that are
- * for receiving, and a receive the header. Otherwise a `tag` or a `header` that would not be delivered is refused.
+ * Options of the calls that move data.
+ *
+ * This table says what each call does with each field. If a *refused* field is set, or a flag that is not listed, the
+ * call returns ::UCOMM_E_INVALID. The flags are shown without their prefixes.
+ *
+ * | Call                            | `tag`    | `header` | `memory` | `stream` | Flags                               |
+ * |---------------------------------|----------|----------|----------|----------|-------------------------------------|
+ * | ucomm_send()                    | used     | used     | used     | used     |                                     |
+ * | ucomm_sendv()                   | used     | used     | checked  | used     | FRAMES                              |
+ * | ucomm_recv()                    | used     | ignored  | used     | used     | The receive flags                   |
+ * | ucomm_recvv()                   | used     | ignored  | checked  | used     | DISCARD, DROP_TOO_LONG              |
+ * | ucomm_probe()                   | used     | ignored  | ignored  | ignored  | CLAIM                               |
+ * | ucomm_try_probe()               | used     | ignored  | ignored  | ignored  |                                     |
+ * | ucomm_claim_recv()              | ignored  | ignored  | checked  | used     | The receive flags                   |
+ * | ucomm_write()                   | refused  | refused  | used     | used     |                                     |
+ * | ucomm_read()                    | refused  | refused  | used     | used     | EXACT                               |
+ * | ucomm_worker_set_handler()      | refused  | ignored  | used     | ignored  | ALLOCATE, STRICT; or CLAIM alone    |
+ * | ucomm_send_to_handler()         | refused  | used     | checked  | used     | FRAMES                              |
+ * | ucomm_call(), for the request   | refused  | used     |          | used     | FRAMES                              |
+ * | ucomm_call(), for the reply     |          |          | used     |          | The receive flags                   |
+ * | ucomm_reply()                   | refused  | used     | checked  | used     | FRAMES                              |
+ * | ucomm_put(), ucomm_put_batch()  | notify   | notify   | used     | used     | NOTIFY, SOURCE_FREE                 |
+ * | ucomm_get(), ucomm_get_batch()  | notify   | notify   | used     | used     | NOTIFY                              |
+ * | ucomm_atomic()                  | refused  | refused  | used     | used     |                                     |
+ * | Import, flush and revoke        | refused  | refused  | ignored  | refused  |                                     |
+ * | ucomm_window_create()           | refused  | refused  | ignored  | refused  |                                     |
+ * | Collectives                     | refused  | refused  | used     | used     |                                     |
+ *
+ * - *The receive flags* are DISCARD, DROP_TOO_LONG, ALLOCATE and STRICT. DISCARD and ALLOCATE exclude each other.
+ * - *checked*: the call takes a list, and refuses a buffer in it that is not of the kind that `memory` names. With
+ *   ::UCOMM_RECV_ALLOCATE there is no list, and `memory` is used.
+ * - *notify*: the field is used with ::UCOMM_RMA_NOTIFY, and refused without it.
+ * - `timeout_ms` and `id` are used by every call except ucomm_try_probe() and ucomm_worker_set_handler(), which ignore
+ *   them.
+ * - `tag_ignore` is used by ucomm_recv(), ucomm_recvv() and the two probes, and is ignored elsewhere.
+ * - The allocators are used with ::UCOMM_RECV_ALLOCATE and by ucomm_worker_set_handler(), and are ignored elsewhere.
+ * - Sends and receives by rank, such as ucomm_group_send(), take the same options as those on an endpoint.
+ *
+ * So one struct without flags can serve both a send and its receive.
  */
 typedef struct ucomm_op_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
-    /**
-     * Default: none. A send that the peer has not accepted, or a receive that has not matched, times out alone. Once
-     * the payload is moving, a timeout breaks the connection.
-     */
+    /** Default: no timeout, but 10 s for a revoke. See "Timeouts and cancellation" above. */
     uint32_t timeout_ms;
-    uint64_t tag;        /**< All 64 bits are yours, and each endpoint has its own tags. */
-    uint64_t tag_ignore; /**< Receive: the bits of the tag that need not match. */
-    ucomm_op_id *id;     /**< Where to store the name that ucomm_cancel() takes. */
+    uint64_t tag;        /**< All 64 bits are yours, and each endpoint has its own tag space. */
+    uint64_t tag_ignore; /**< The bits of the tag that need not match. */
+    ucomm_op_id *id;     /**< If not NULL, receives the id for ucomm_cancel(). */
     /**
-     * The `UCOMM_MEMORY_*` value of a lone buffer. Beside a list, a buffer of another kind is refused. When allocating:
-     * where all frames land; by default, as sent.
+     * A `UCOMM_MEMORY_*` value. For a call that takes a single buffer, it is that buffer's kind. When the library
+     * allocates, it is the kind of memory for all frames; by default each frame gets the kind that it was sent from.
      */
     uint32_t memory;
-    uint32_t flags; /**< The values above, from ::UCOMM_RECV_DISCARD on, or-ed. */
+    uint32_t flags; /**< The flags above, from ::UCOMM_RECV_DISCARD on, or-ed. */
     /**
-     * A `cudaStream_t`. The operation starts once the work now on that stream has finished, and later ones of its kind
-     * on the endpoint queue behind it. NULL means that the buffers are ready; for the default stream give
-     * `cudaStreamLegacy` or `cudaStreamPerThread`. A flush, a revoke, an import and the making of a window refuse it.
+     * A `cudaStream_t`. The operation starts once the work that is now on the stream has finished, and later operations
+     * of the same kind on the endpoint queue behind it. NULL means that the buffers are ready, and does not mean the
+     * default stream: for that, pass `cudaStreamLegacy` or `cudaStreamPerThread`.
      */
     void *stream;
-    const void *header;                /**< Send: host bytes that go ahead of the payload. They are copied at once. */
+    const void *header;                /**< Host bytes to send ahead of the payload. The call copies them. */
     size_t header_length;              /**< At most ::UCOMM_HEADER_MAX. */
-    ucomm_allocator *host_allocator;   /**< When allocating. Default: `malloc`, so that you call `free`. */
-    ucomm_allocator *device_allocator; /**< When allocating. Default: none. */
+    ucomm_allocator *host_allocator;   /**< For host frames. Default: `malloc`, so you call `free`. */
+    ucomm_allocator *device_allocator; /**< For device frames. Default: none. */
 } ucomm_op_options;
 
 /**
- * Sends one message. Success means that the buffer is free, not that the peer has the message: ucomm_endpoint_close()
- * tells that. A small host message goes unasked while the peer has room for it; any other waits until a receive matches
- * it, and ends ::UCOMM_E_REFUSED if the peer refuses it. One past the peer's limits ends ::UCOMM_E_NO_RESOURCE.
+ * Sends one message. The buffer must stay valid and unchanged until the callback runs. It may be NULL if @p length is
+ * 0. CUDA work that writes the buffer must have finished before the call, or be on ucomm_op_options::stream.
  *
- * The buffer may be NULL when @p length is 0. CUDA work that writes the buffer must have finished before the call, or
- * be on ucomm_op_options::stream.
+ * The send completes with ::UCOMM_OK when the buffer can be reused. That does not mean that the peer has the message:
+ * only a successful ucomm_endpoint_close() does. A rendezvous send needs a posted receive in order to complete: see the
+ * top of this header. The send completes with ::UCOMM_E_REFUSED if the peer refuses a rendezvous message, and with
+ * ::UCOMM_E_NO_RESOURCE if the message exceeds the peer's `max_length` or `max_frames`.
  *
- * @return ::UCOMM_E_STATE once you have closed the endpoint; ::UCOMM_E_UNSUPPORTED for ::UCOMM_MEMORY_CUDA or a stream
- *         without CUDA; ::UCOMM_E_NO_RESOURCE for too long a header.
+ * @retval UCOMM_E_STATE       You have closed the endpoint.
+ * @retval UCOMM_E_UNSUPPORTED The options have ::UCOMM_MEMORY_CUDA or a stream, and CUDA is missing.
+ * @retval UCOMM_E_NO_RESOURCE The header is too long.
  */
 int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
                ucomm_callback callback, void *arg);
 
 /**
- * Sends a list of buffers, of any mix of kinds, as one payload. With ::UCOMM_SEND_FRAMES the list may be empty, and the
- * message always waits until the peer has accepted or refused it.
+ * Like ucomm_send(), but gathers the payload from a list of buffers, in any mix of host and device memory. The call
+ * copies the list, but not the buffers. The list may be empty only with ::UCOMM_SEND_FRAMES. With that flag the message
+ * always uses rendezvous, however short it is.
  *
- * @return As ucomm_send(); ::UCOMM_E_NO_RESOURCE for more than ::UCOMM_BUFFERS_MAX buffers.
+ * @return The errors of ucomm_send(), and ::UCOMM_E_NO_RESOURCE for more than ::UCOMM_BUFFERS_MAX buffers.
  */
 int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
                 ucomm_callback callback, void *arg);
 
 /**
- * Receives the earliest message whose tag matches, whole or not at all. Messages match in the order sent and receives
- * in the order posted, but callbacks may overtake one another. Frames land one after another.
+ * Posts a receive for the earliest message whose tag matches. The message is received whole or not at all, and its
+ * frames are stored back to back. Messages match in the order sent, and receives in the order posted, but their
+ * callbacks may run in another order.
  *
- * A receive that matched a message which its sender then withdrew, by a cancel or a timeout, ends ::UCOMM_E_CANCELED.
- * The endpoint still works, so receive again: that is refused if the cause was a close.
+ * The buffer belongs to the library until the callback runs. It may be NULL if @p capacity is 0. CUDA work that uses
+ * the buffer must have finished before the call, or be on ucomm_op_options::stream. In the callback, the data is ready
+ * for use on any stream. With ::UCOMM_RECV_ALLOCATE, the callback must not be NULL.
  *
- * The buffer may be NULL when @p capacity is 0. One that allocates needs a callback. CUDA work that uses the buffer
- * must have finished before the call, or be on ucomm_op_options::stream. In the callback, the data is ready for any
- * stream.
+ * The receive completes with ::UCOMM_E_CANCELED if the sender *withdraws* the matched message, by a cancel or a
+ * timeout. The endpoint still works then, so post the receive again. If the cause was your own close instead, the new
+ * receive returns ::UCOMM_E_STATE.
  *
- * @return As ucomm_send().
+ * @return The errors of ucomm_send().
  */
 int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
                ucomm_callback callback, void *arg);
 
-/** As ucomm_recv(), filling each buffer of a list in turn. The list must not be empty. */
+/** Like ucomm_recv(), but fills each buffer of a list in turn. The list is copied, and must not be empty. */
 int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
                 ucomm_callback callback, void *arg);
 
 /**
- * Returns a stand-in for every endpoint of the worker, for ucomm_recv(), ucomm_recvv() and the probes. Endpoints that
- * have a matching message take turns, and ucomm_result::endpoint tells whose it was. An endpoint's own receives come
- * first, and its end does not end a receive that has not matched. It is the worker's; other calls refuse it.
+ * Returns the worker's *wildcard endpoint*, which receives from any of its endpoints, like `MPI_ANY_SOURCE`. It belongs
+ * to the worker. Only ucomm_recv(), ucomm_recvv() and the probes take it; other calls refuse it.
  *
- * @return NULL if @p worker is NULL or being destroyed, or without memory.
+ * Endpoints that have a matching message take turns, and ucomm_result::endpoint says which one the message came from.
+ * Receives that are posted on an endpoint itself match first. An unmatched wildcard receive stays pending when a
+ * connection ends.
+ *
+ * @return NULL if @p worker is NULL or is being destroyed, or when out of memory.
  */
 ucomm_endpoint *ucomm_worker_any_endpoint(ucomm_worker *worker);
 
 /**
- * Waits for a message as a receive does, and reports its length, tag, header and frames. The message keeps its place,
- * unless ::UCOMM_RECV_CLAIM sets it aside: then it waits, as does its sender if it is not small, until you receive
- * or refuse it. The callback must not be NULL.
+ * Waits for a matching message as a receive does, and reports its length, tag, header and frames without receiving the
+ * payload. The callback must not be NULL.
  *
- * A claim outlives the loss of its peer. Closing its endpoint, or destroying its group, voids it, with a warning in the
- * log: it is freed with the endpoint. A callback that was due may still report one, on which calls give
- * ::UCOMM_E_STATE.
+ * By default the message keeps its place in the queue. With ::UCOMM_RECV_CLAIM it is taken out of matching and becomes
+ * a *claim*, as with `MPI_Mprobe`. The claim is yours until you pass it to ucomm_claim_recv() or ucomm_claim_refuse().
+ * A rendezvous send stays pending until then.
+ *
+ * A claim stays valid if its peer is lost. Closing its endpoint, or destroying its group, voids the claim and logs a
+ * warning; the claim is then freed with the endpoint. A callback that was already due may still report a voided claim,
+ * and calls on that claim return ::UCOMM_E_STATE.
  */
 int ucomm_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, ucomm_callback callback, void *arg);
 
 /**
- * Tells at once of the message that a receive would match now. The last three arguments may each be NULL.
+ * Reports, without waiting, the message that a receive would match now. Each of the last three arguments may be NULL.
  *
- * @return ::UCOMM_E_NOT_FOUND if there is none yet; how the connection ended if there never will be.
+ * @return ::UCOMM_E_NOT_FOUND if no message matches yet. If none ever will, the status that the connection ended with.
  */
 int ucomm_try_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, size_t *length, uint64_t *tag,
                     ucomm_endpoint **from);
 
 /**
- * Receives a claimed message, as ucomm_recvv() does: give a buffer of exactly each frame's length to choose where each
- * lands, or no list and ::UCOMM_RECV_ALLOCATE. Once this has returned ::UCOMM_OK the claim is no longer yours, but a
- * receive that fails and leaves the message whole hands it back in ucomm_result::claim.
+ * Receives a claimed message, as ucomm_recvv() does. To choose where each frame goes, pass one buffer of exactly its
+ * length for each frame. To let the library allocate, pass no list and set ::UCOMM_RECV_ALLOCATE.
+ *
+ * Once this call has returned ::UCOMM_OK, the claim is no longer yours. If the receive then fails and leaves the
+ * message intact, the claim comes back to you in ucomm_result::claim.
  */
 int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
                      ucomm_callback callback, void *arg);
 
 /**
- * Drops a claimed message, and frees the claim. Its sender ends ::UCOMM_E_REFUSED, with the first 200 bytes of
- * @p reason (which may be NULL) in its message, unless it was a small tagged message, whose send has already succeeded.
+ * Drops a claimed message, and frees the claim. The send completes with ::UCOMM_E_REFUSED, and its message has the
+ * first 200 bytes of @p reason, which may be NULL. The sender of an eager tagged message is not told, because its send
+ * has already succeeded.
  */
 int ucomm_claim_refuse(ucomm_claim *claim, const char *reason);
 
 /**
- * Appends to the endpoint's byte stream, which is apart from its messages. It goes as far as the peer has room, with
- * no read posted. A write of which some has gone counts as moving. Otherwise it is as ucomm_send().
+ * Appends to the endpoint's byte stream, which is separate from its messages. No read needs to be posted: the bytes are
+ * sent as far as the peer has room to buffer them. Once some of its bytes have been sent, the write counts as moving.
+ * In all else, including who owns the buffer, it is like ucomm_send().
  */
 int ucomm_write(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
                 ucomm_callback callback, void *arg);
 
 /**
- * Takes at least one byte, or with ::UCOMM_READ_EXACT all @p capacity, from the peer's byte stream. Reads are served in
- * the order posted, and a timeout or a cancel never breaks the connection. Whatever the status, ucomm_result::length
- * bytes are in the buffer and gone from the stream.
+ * Reads at least one byte from the peer's byte stream, or exactly @p capacity bytes with ::UCOMM_READ_EXACT. The buffer
+ * belongs to the library until the callback runs.
+ *
+ * Reads are served in the order posted, and a timeout or a cancel never breaks the connection. Whatever the status,
+ * ucomm_result::length bytes have been taken from the stream and are in the buffer.
  */
 int ucomm_read(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
                ucomm_callback callback, void *arg);

@@ -1,6 +1,6 @@
 /**
  * @file
- * What all operations share: the result, cancelling, and blocking until one has ended.
+ * What all operations share: the result, cancellation, and blocking until an operation has completed.
  */
 #ifndef UCOMM_OPERATION_H
 #define UCOMM_OPERATION_H
@@ -15,61 +15,72 @@ extern "C" {
 /** One end of a connection. */
 typedef struct ucomm_endpoint ucomm_endpoint;
 
-/** A message that has been set aside for you, and whose payload has yet to be received. See ucomm_probe(). */
+/** A message that has been reserved for you, and whose payload has yet to be received. See ucomm_probe(). */
 typedef struct ucomm_claim ucomm_claim;
 
-/** Names an operation to ucomm_cancel(). It is never 0, and is safe to use after the operation has ended. */
+/** Identifies an operation to ucomm_cancel(). It is never 0, and is safe to use after the operation has completed. */
 typedef uint64_t ucomm_op_id;
 
-/** Names a call that awaits its answer, on the worker that handles it. It is never 0, and is safe to use when stale. */
+/**
+ * Identifies an RPC that awaits its answer, on the worker that handles it. It is never 0, and is safe to use after the
+ * RPC has been answered or dropped.
+ */
 typedef uint64_t ucomm_call_id;
 
-/** No rank, or none that is known. */
+/** No rank, or an unknown rank. */
 #define UCOMM_NO_RANK (-1)
 
 /**
- * How an operation ended. It is the library's, is valid during the callback with its texts, header and frame list, and
- * only ever grows at the end. Fields that do not apply are zero, except `rank`.
+ * The outcome of an operation. The struct, with its strings, header and frame list, belongs to the library and is valid
+ * only during the callback. Later releases only add fields at the end. Fields that do not apply are zero, except
+ * `rank`.
  */
 typedef struct ucomm_result {
     int status; /**< ::UCOMM_OK or a negative status. */
     /**
-     * On a group's endpoint: the rank at its other end. For a call on a group that has failed: the rank at fault, if
-     * that is known. Otherwise ::UCOMM_NO_RANK.
+     * For an operation on a group's endpoint: the peer's rank. For an operation on a group that has failed: the rank at
+     * fault, if it is known. Otherwise ::UCOMM_NO_RANK.
      */
     int rank;
-    ucomm_endpoint *endpoint; /**< The endpoint that the operation was on, or that its message came from. */
-    size_t length;            /**< The payload's length: on success, and when a receive had no room for it. */
-    uint64_t tag;             /**< The message's tag. A receive that matched nothing gives the tag it asked for. */
+    ucomm_endpoint *endpoint; /**< The endpoint of the operation, or the one that the message came from. */
+    size_t length;            /**< The payload's length. It is set on success, and when a receive was too small. */
+    uint64_t tag;             /**< The message's tag. A receive that matched nothing reports its own tag. */
     const char *message;      /**< Never NULL. On failure it names the operation, the peer and the cause. */
 
-    const void *header;   /**< The header of a message that was received or probed with success. */
-    size_t header_length; /**< Its length. */
+    const void *header;   /**< The message's header, after a successful receive or probe. */
+    size_t header_length; /**< The header's length. */
     /**
-     * The payload as the sender divided it: its frames or, if it was not sent as frames, one for the whole. They are
-     * given by a probe, to a handler, with ::UCOMM_RECV_ALLOCATE, and by any receive of frames or a header. Where the
-     * library chose the memory, each says where it has landed. Otherwise `data` is NULL and `memory` is the sender's.
+     * The payload as the sender divided it: one entry for each frame, or a single entry if the message was not sent as
+     * frames. The list is set for a probe, for a handler, for a receive with ::UCOMM_RECV_ALLOCATE, and for any receive
+     * of a message that has frames or a header.
+     *
+     * If the library allocated the memory, each entry says where its frame is. Otherwise `data` is NULL, and `memory`
+     * is the kind of the sender's buffer.
      */
     const ucomm_buffer *frames;
-    size_t frame_count; /**< How many there are. */
-    ucomm_claim *claim; /**< A message that you must receive or refuse. Until then its header and frames stay valid. */
-    ucomm_call_id call; /**< For a handler, and the receive of its claim: the call that you must answer, or 0. */
+    size_t frame_count; /**< The number of entries in `frames`. */
+    /** A claimed message, which you must receive or refuse. Its header and frame list stay valid until you do. */
+    ucomm_claim *claim;
+    ucomm_call_id call; /**< For a handler, and for the receive of its claim: the RPC that you must answer, or 0. */
 } ucomm_result;
 
-/** Reports the end of an operation. It may send, receive, cancel and close, its own endpoint included. */
+/** Reports that an operation has completed. It may send, receive, cancel and close, also on its own endpoint. */
 typedef void (*ucomm_callback)(const ucomm_result *result, void *arg);
 
 /**
- * Ends an operation, whose callback then reports ::UCOMM_E_CANCELED. A canceled send or receive leaves the endpoint as
- * it was. A canceled connect fails the endpoint, and a canceled close is forced.
+ * Cancels an operation, which then completes with ::UCOMM_E_CANCELED. Its buffer is yours only once its callback runs.
  *
- * @return ::UCOMM_E_NOT_FOUND if the operation has ended, even if its callback has yet to run; ::UCOMM_E_BUSY if its
- *         payload is already moving.
+ * Canceling a send or a receive does not affect the endpoint. Canceling a connect fails the endpoint, and canceling a
+ * close forces the close.
+ *
+ * @retval UCOMM_E_NOT_FOUND The operation has already finished, even if its callback has yet to run.
+ * @retval UCOMM_E_BUSY      The payload is already moving: see message.h.
  */
 int ucomm_cancel(ucomm_worker *worker, ucomm_op_id id);
 
 /**
- * Lets a simple program block until an operation has ended. It serves one operation at a time, and can be used again.
+ * Lets a simple program block until an operation has completed. A waiter serves one operation at a time, and can be
+ * reused.
  *
  *     ucomm_recv(endpoint, buffer, sizeof buffer, NULL, ucomm_waiter_callback, waiter);
  *     int status = ucomm_wait(waiter, 1000, &result);
@@ -77,26 +88,32 @@ int ucomm_cancel(ucomm_worker *worker, ucomm_op_id id);
 typedef struct ucomm_waiter ucomm_waiter;
 
 /**
- * Makes a waiter, whose ucomm_wait() runs @p worker. If that is NULL or has a progress thread, the wait only sleeps,
- * and may be on any thread but the worker's. This call is safe from any thread, and the waiter may outlive the worker.
+ * Creates a waiter. This call is safe from any thread. The waiter is yours until you destroy it, and may outlive the
+ * worker.
+ *
+ * ucomm_wait() runs the loop of @p worker. If @p worker is NULL or has a progress thread, ucomm_wait() only sleeps
+ * instead, and may be called on any thread except the worker's.
  */
 int ucomm_waiter_create(ucomm_worker *worker, ucomm_waiter **waiter);
 
-/** Frees a waiter, on any thread. Its operation must have ended, as all have once their worker is destroyed. */
+/** Frees a waiter, on any thread. Its operation must have completed; destroying a worker completes all operations. */
 int ucomm_waiter_destroy(ucomm_waiter *waiter);
 
-/** The callback to give to an operation, with the waiter as its `arg`. It cannot be a handler or an `on_notify`. */
+/** The callback to pass to an operation, with the waiter as `arg`. It cannot be a handler or an `on_notify`. */
 void ucomm_waiter_callback(const ucomm_result *result, void *waiter);
 
 /**
- * Blocks until the waiter's operation has ended, and returns its status; ucomm_last_error() has its message.
+ * Blocks until the waiter's operation has completed, and returns the status that it completed with. After a failure,
+ * ucomm_last_error() has the operation's message.
  *
- * @param waiter     One thread at a time may wait on it.
- * @param timeout_ms 0 for none. When it passes, the operation goes on and keeps its buffer: wait again, or cancel it.
- * @param result     May be NULL. Receives the result, which is valid until the waiter's next wait or destruction, or
- *                   NULL if the operation has not ended.
- * @return Without a result: ::UCOMM_E_TIMEOUT; ::UCOMM_E_STATE from a callback, if the worker that it runs has nothing
- *         pending, or if its worker has been destroyed.
+ * @param waiter     Only one thread at a time may wait on it.
+ * @param timeout_ms 0 for no timeout. If it expires, the operation stays pending and keeps its buffer: wait again, or
+ *                   cancel the operation.
+ * @param result     May be NULL. Receives the result, or NULL if the operation has not completed. The result belongs to
+ *                   the waiter, and is valid until the waiter's next wait or its destruction.
+ * @return The operation's status, if there is a result. Otherwise ::UCOMM_E_TIMEOUT, or ::UCOMM_E_STATE in three cases:
+ *         the call was made from a callback, the worker that it runs has nothing pending, or the worker has been
+ *         destroyed.
  */
 int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **result);
 

@@ -31,7 +31,7 @@ def verdict(row: Row, result: Result) -> str:
 
 def remarks(row: Row, result: Result, samples: Samples) -> list[str]:
     few = row.ours.series.timed and result.runs < samples.wanted_runs
-    return ["far cores"] * (result.placement == FAR) + [f"only {result.runs} of {samples.wanted_runs} runs"] * few
+    return ["far cores"] * (result.placement == FAR) + [f"n={result.runs}"] * few
 
 
 def trouble_text(trouble: Exception) -> str:

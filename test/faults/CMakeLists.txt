@@ -1,7 +1,10 @@
 foreach(name IN ITEMS
-        back_pressure callbacks cancel close close_races crowding deadlines descriptors footprint fork late_loop
-        listening loss mid_transfer wake_ups)
+        back_pressure callbacks cancel close_races crowding descriptors footprint fork listening loss mid_transfer
+        wake_ups)
     ucomm_add_test(${name})
+endforeach()
+foreach(name IN ITEMS close deadlines heartbeat late_loop)
+    ucomm_add_test(${name} LIBRARIES ucomm_clocked)
 endforeach()
 ucomm_add_test(names LIBRARIES test-mock-resolver)
 ucomm_add_test(strangers LIBRARIES PkgConfig::UCX)

@@ -1,5 +1,6 @@
 // An orderly close delivers what was sent, ends by its deadline, and may be repeated or crossed.
 #include "support/stepped.h"
+#include "support/timing.h"
 
 #define LAST_WORDS 40
 
@@ -179,11 +180,10 @@ static void a_close_ends_on_time_when_the_peer_is_stopped(const setup *given)
         assert_ok(ucomm_send(p.near, source, given->size, NULL, count_result, &sent));
     }
     outcome closed;
-    double start = now_ms();
+    mock_clock_stop();
     start_close(p.near, OPTIONS(close, .timeout_ms = 150), &closed);
-    assert_between(now_ms() - start, 0, 149);
-    await(&p.loop, &closed, UCOMM_E_TIMEOUT);
-    assert_between(closed.at_ms - start, 150, 1000);
+    assert_int_equal(run_clock_until(LOOPS(&p.loop), &closed.calls, MS(1000)), MS(150));
+    assert_ended(&closed, UCOMM_E_TIMEOUT);
     assert_int_equal(sent.calls, count);
     assert_status(sent.last_failure, UCOMM_E_CANCELED);
     process_resume(&p.peer);
@@ -231,7 +231,7 @@ int main(int argc, char **argv)
         TEST(a_close_ends_what_waits_on_both_sides, EACH_LINK),
         TEST(crossed_closes_do_not_wait_for_each_other, EACH_LINK | EACH_SIZE),
         TEST(a_handle_lives_until_its_close_callback_returns, EACH_LINK),
-        TEST(a_close_ends_on_time_when_the_peer_is_stopped, EACH_LINK | EACH_SIZE),
+        TEST(a_close_ends_on_time_when_the_peer_is_stopped, EACH_LINK | EACH_SIZE | NO_SPIN),
         TEST(a_close_does_not_succeed_without_the_peer, EACH_LINK),
         TEST(a_forced_close_waits_for_nothing, EACH_LINK),
     };

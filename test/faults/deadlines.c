@@ -1,23 +1,22 @@
 // Connects, sends and receives end on time, and before the payload moves they end alone.
 #include "support/stepped.h"
-
-// How late a deadline may be on a busy machine.
-#define LATE_MS 700
+#include "support/timing.h"
 
 static void connect_and_fail(pair *p, const char *address, const ucomm_connect_options *options, int status,
-                             double after_ms)
+                             uint32_t after_ms)
 {
     outcome ended[4];
-    double start = now_ms();
     ucomm_endpoint *endpoint = start_connect(p, address, options, &ended[0]);
     start_send(endpoint, "", 1, NULL, &ended[1]);
     start_recv(endpoint, NULL, 0, NULL, &ended[2]);
     watch_close(endpoint, &ended[3]);
+    if (after_ms != 0) {
+        assert_ends_after(&p->loop, &ended[0], status, MS(after_ms));
+    }
     for (size_t i = 0; i < COUNT(ended); i++) {
         await(&p->loop, &ended[i], status);
         assert_contains(ended[i].message, address);
     }
-    assert_between(ended[0].at_ms - start, after_ms, after_ms + LATE_MS);
     start_send(endpoint, "", 1, NULL, &ended[0]);
     await(&p->loop, &ended[0], status);
     start_close(endpoint, NULL, &ended[0]);
@@ -30,10 +29,12 @@ static void a_connect_is_refused_at_once_or_times_out_on_time(const setup *given
     pair_prepare(&p, given);
     plain_port closed = plain_bind();
     plain_port silent = plain_listen();
+    mock_clock_stop();
     connect_and_fail(&p, closed.address, NULL, UCOMM_E_REFUSED, 0);
     connect_and_fail(&p, silent.address, OPTIONS(connect, .timeout_ms = 100), UCOMM_E_TIMEOUT, 100);
     connect_and_fail(&p, closed.address, OPTIONS(connect, .timeout_ms = 100, .flags = UCOMM_CONNECT_RETRY),
                      UCOMM_E_TIMEOUT, 100);
+    mock_clock_resume();
     pair_bind(&p, closed.address, NULL);
     pair_connect(&p);
     pair_close(&p);
@@ -81,12 +82,25 @@ static void a_receive_times_out_alone(const setup *given)
     pair p;
     pair_open(&p, given);
     outcome received;
-    usleep(30000); // The deadline counts from the call, not from when the loop last read the clock.
-    double start = now_ms();
+    mock_clock_stop();
+    mock_clock_advance(MS(30)); // The deadline counts from the call, not from when the loop last read the clock.
     start_recv(p.far, NULL, 0, OP(.timeout_ms = 30, .tag_ignore = UINT64_MAX), &received);
-    await(&p.loop, &received, UCOMM_E_TIMEOUT);
-    assert_between(received.at_ms - start, 30, 30 + LATE_MS);
+    assert_ends_after(&p.loop, &received, UCOMM_E_TIMEOUT, MS(30));
+    mock_clock_resume();
     assert_transfer(&p.loop, p.near, p.far, SMALL_SIZE);
+    pair_close(&p);
+}
+
+// By the real clock. The worker has no connection, and so nothing else that could wake it.
+static void a_sleeping_worker_is_woken_by_its_deadline(const setup *given)
+{
+    pair p;
+    pair_prepare(&p, given);
+    outcome received;
+    double start = now_ms();
+    start_recv(ucomm_worker_any_endpoint(p.loop.worker), NULL, 0, OP(.timeout_ms = 30), &received);
+    await(&p.loop, &received, UCOMM_E_TIMEOUT);
+    assert_between(received.at_ms - start, 30, PATIENCE_MS);
     pair_close(&p);
 }
 
@@ -97,10 +111,10 @@ static void a_send_times_out_alone_and_never_arrives(const setup *given)
     stepped s;
     stepped_open(&s, &without_credit);
     guarded send;
-    double start = now_ms();
+    mock_clock_stop();
     guarded_send(&send, s.client.near, given->size, 30);
-    await(&s.client.loop, &send.result, UCOMM_E_TIMEOUT);
-    assert_between(send.result.at_ms - start, 30, 30 + LATE_MS);
+    assert_ends_after(&s.client.loop, &send.result, UCOMM_E_TIMEOUT, MS(30));
+    mock_clock_resume();
     assert_int_equal(ucomm_endpoint_queued_bytes(s.client.near), 0);
     stepped_run_for(&s, 10);
     stepped_assert_alive(&s);
@@ -139,17 +153,17 @@ static void deadlines_fire_in_order_and_not_after_success(const setup *given)
     outcome in_time;
     assert_ok(ucomm_send(p.near, NULL, 0, NULL, NULL, NULL));
     assert_transfer(&p.loop, p.near, p.far, 1);
+    mock_clock_stop();
     start_recv(p.far, NULL, 0, OP(.timeout_ms = 100), &in_time);
     await(&p.loop, &in_time, UCOMM_OK);
     for (size_t i = 0; i < COUNT(timeouts); i++) {
         start_recv(p.far, NULL, 0, OP(.timeout_ms = timeouts[i]), &received[i]);
     }
-    size_t previous = 0;
+    uint32_t passed_ms = 0;
     for (size_t i = 0; i < COUNT(expected_order); i++) {
-        const outcome *next = &received[expected_order[i]];
-        await(&p.loop, next, UCOMM_E_TIMEOUT);
-        assert_true(next->order > previous);
-        previous = next->order;
+        size_t next = expected_order[i];
+        assert_ends_after(&p.loop, &received[next], UCOMM_E_TIMEOUT, MS(timeouts[next] - passed_ms));
+        passed_ms = timeouts[next];
     }
     assert_pending(&received[2]);
     pair_close(&p);
@@ -158,13 +172,14 @@ static void deadlines_fire_in_order_and_not_after_success(const setup *given)
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(a_connect_is_refused_at_once_or_times_out_on_time, EACH_DRIVER),
+        TEST(a_connect_is_refused_at_once_or_times_out_on_time, NO_SPIN),
         TEST(a_connect_times_out_wherever_the_server_stalls, EACH_LINK),
         TEST(a_connect_can_wait_for_a_server_that_is_starting, EACH_LINK),
-        TEST(a_receive_times_out_alone, EACH_LINK | EACH_DRIVER),
+        TEST(a_receive_times_out_alone, EACH_LINK | NO_SPIN),
+        TEST(a_sleeping_worker_is_woken_by_its_deadline, EACH_DRIVER),
         TEST(a_send_times_out_alone_and_never_arrives, EACH_LINK | EACH_SIZE),
         TEST(operations_time_out_before_the_connection_is_up, EACH_LINK | EACH_SIZE),
-        TEST(deadlines_fire_in_order_and_not_after_success, ONCE),
+        TEST(deadlines_fire_in_order_and_not_after_success, NO_SPIN),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -1,5 +1,6 @@
 // A program that computes instead of running its loop loses no message and no connection by it.
 #include "support/stepped.h"
+#include "support/timing.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -73,7 +74,8 @@ static void messages_that_came_in_time_beat_their_deadlines(const setup *given)
         assert_ok(ucomm_send(s.client.near, NULL, 0, NULL, NULL, NULL));
         assert_ok(ucomm_worker_progress(s.client.loop.worker)); // So that each is a packet of its own.
     }
-    loop_run_for(&s.client.loop, 150);
+    run_alone(&s.client);
+    mock_clock_advance(MS(150));
     await_count(&s.server.loop, &received.calls, MESSAGES);
     assert_int_equal(received.failures, 0);
     stepped_close(&s);
@@ -128,7 +130,9 @@ static void a_connect_waits_for_the_first_run(const setup *given)
     pair_bind(&s.server, "127.0.0.1:0", OPTIONS(listen, .handshake_timeout_ms = 500));
     outcome connected;
     start_connect(&s.client, ucomm_listener_address(s.server.listener), NULL, &connected);
-    loop_run_for(&s.server.loop, 600);
+    mock_clock_stop();
+    run_clock_for(LOOPS(&s.server.loop), MS(600));
+    mock_clock_resume();
     stepped_await(&s, &connected, UCOMM_OK);
     stepped_close(&s);
 }

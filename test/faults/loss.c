@@ -1,7 +1,5 @@
-// A peer that dies or freezes is reported, what it had sent can still be received, and other peers never notice.
+// A peer that dies is reported, what it had sent can still be received, and other peers never notice.
 #include "support/stepped.h"
-
-#define HEARTBEAT_MS 400
 
 static void a_killed_peer_is_reported_within_50_ms(const setup *given)
 {
@@ -188,42 +186,6 @@ static void a_stopped_peer_carries_on_when_it_is_resumed(const setup *given)
     guarded_free(&receive);
 }
 
-// Only one side asks for the heartbeat, and it must get it from the other.
-static void open_with_heartbeat(pair *p, const setup *given, void (*body)(pair *p))
-{
-    pair_prepare(p, given);
-    p->setup.endpoint.heartbeat_timeout_ms = HEARTBEAT_MS;
-    pair_bind(p, "127.0.0.1:0", NULL);
-    p->setup.endpoint.heartbeat_timeout_ms = 0;
-    pair_connect_remote(p, body);
-}
-
-static void a_heartbeat_finds_a_frozen_peer_and_spares_an_idle_one(const setup *given)
-{
-    pair p;
-    open_with_heartbeat(&p, given, idle_peer);
-    outcome over;
-    watch_close(p.near, &over);
-    loop_run_for(&p.loop, 1.5 * HEARTBEAT_MS);
-    assert_pending(&over);
-    process_stop(&p.peer);
-    double frozen = now_ms();
-    await(&p.loop, &over, UCOMM_E_PEER_LOST);
-    assert_between(over.at_ms - frozen, HEARTBEAT_MS / 4.0, 2 * HEARTBEAT_MS);
-    assert_contains(over.message, "heartbeat");
-    process_resume(&p.peer);
-    pair_close(&p);
-}
-
-static void a_pause_of_our_own_is_not_blamed_on_the_peer(const setup *given)
-{
-    pair p;
-    open_with_heartbeat(&p, given, echo_peer);
-    usleep(1500 * HEARTBEAT_MS);
-    assert_echo(&p.loop, p.near, LARGE_SIZE);
-    pair_close(&p);
-}
-
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -234,8 +196,6 @@ int main(int argc, char **argv)
         TEST(messages_outlive_a_sender_that_dies_as_it_connects, EACH_LINK),
         TEST(other_peers_never_notice_a_stall_or_a_death, EACH_LINK | EACH_SIZE),
         TEST(a_stopped_peer_carries_on_when_it_is_resumed, EACH_LINK | EACH_SIZE),
-        TEST(a_heartbeat_finds_a_frozen_peer_and_spares_an_idle_one, EACH_LINK),
-        TEST(a_pause_of_our_own_is_not_blamed_on_the_peer, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -1,10 +1,11 @@
-add_library(group-fixtures STATIC party.c reference.c team.c trial.c)
+add_library(group-fixtures STATIC party.c reference.c scene.c team.c trial.c)
 target_link_libraries(group-fixtures PUBLIC test-support m)
 
-foreach(name IN ITEMS
-        blame collectives faults floods forming jobs kills leaving messages mismatches shrinking split
-        stragglers strangers windows)
+foreach(name IN ITEMS collectives floods jobs kills messages mismatches split strangers windows)
     ucomm_add_test(${name} LIBRARIES group-fixtures)
+endforeach()
+foreach(name IN ITEMS blame deadlines faults forming leaving shrinking stragglers)
+    ucomm_add_test(${name} LIBRARIES group-fixtures ucomm_clocked)
 endforeach()
 # Its 64 processes would keep those of any other test off the CPU for longer than their deadlines.
 set_tests_properties(group/split PROPERTIES RUN_SERIAL TRUE)

@@ -1,4 +1,5 @@
 // A rank that breaks or cannot make a connection is alive, as is the other end. All must still name one rank, and why.
+#include "support/timing.h"
 #include "team.h"
 
 #include <sys/resource.h>
@@ -33,7 +34,7 @@ static void all_name_the_rank_with_which_a_transfer_timed_out(const setup *given
     outcome received;
     char *buffers = start_transfer(&p, 3, 1, &received);
     run_until_it_moves(&p, buffers);
-    usleep(TRANSFER_TIMEOUT_MS * 1000);
+    mock_clock_advance(MS(TRANSFER_TIMEOUT_MS));
     await(&p.loop, &received, UCOMM_E_TIMEOUT);
     start_barriers(&p, UCOMM_NO_RANK, NULL);
     EACH_RANK (&p, rank) {
@@ -53,7 +54,7 @@ static void two_ranks_that_blame_each_other_still_make_one_group(const setup *gi
     char *buffers[] = {start_transfer(&p, 1, 0, &received[0]), start_transfer(&p, 0, 1, &received[1])};
     run_until_it_moves(&p, buffers[0]);
     run_until_it_moves(&p, buffers[1]);
-    usleep(TRANSFER_TIMEOUT_MS * 1000);
+    mock_clock_advance(MS(TRANSFER_TIMEOUT_MS));
     await(&p.loop, &received[0], UCOMM_E_TIMEOUT);
     start_barriers(&p, UCOMM_NO_RANK, NULL);
     await_blame(&p.loop, &p.ends[0], UCOMM_E_TIMEOUT, 1);

@@ -1,5 +1,6 @@
 // Ranks that are late, cancel or leave, and the groups that the others make next.
 #include "party.h"
+#include "support/timing.h"
 
 static void await_blame_by_others(party *p, int status, int culprit)
 {
@@ -37,10 +38,11 @@ static void a_rank_that_skips_a_barrier_is_named_and_left_out(const setup *given
     for (int absent = 0; absent < 4; absent += 3) {
         party p;
         party_open(&p, given, 4);
-        double start = now_ms();
+        mock_clock_stop();
         start_barriers(&p, absent, OP(.timeout_ms = 200));
+        assert_int_equal(run_clock_until(LOOPS(&p.loop), &p.ends[1].calls, MS(1000)), MS(200));
+        mock_clock_resume();
         await_blame_by_others(&p, UCOMM_E_TIMEOUT, absent);
-        assert_between(p.ends[1].at_ms - start, 200, 1200);
 
         int culprit;
         assert_fails(ucomm_group_status(p.groups[1], &culprit), UCOMM_E_TIMEOUT, "late");
@@ -72,6 +74,7 @@ static void the_late_rank_is_found_behind_those_that_wait_for_it(const setup *gi
                 ucomm_barrier(p.groups[rank], OP(.timeout_ms = rank == 0 ? 400 : 0), record, fresh(&p.ends[rank])));
         }
     }
+    fast_forward(&p.loop, &p.ends[0]);
     await_blame_by_others(&p, UCOMM_E_TIMEOUT, 15);
     party_close(&p);
 }
@@ -80,8 +83,9 @@ static void a_rank_that_is_only_nearly_late_fails_nothing(const setup *given)
 {
     party p;
     party_open(&p, given, 3);
+    mock_clock_stop();
     start_barriers(&p, 2, OP(.timeout_ms = 1000));
-    loop_run_for(&p.loop, 520); // The search for it has begun.
+    run_clock_for(LOOPS(&p.loop), MS(1000) - 1);
     assert_ok(ucomm_barrier(p.groups[2], NULL, record, fresh(&p.ends[2])));
     await_all(&p, UCOMM_OK);
     assert_working(&p.loop, p.groups, 3);
@@ -193,9 +197,9 @@ static void destroying_the_worker_ends_what_is_pending(const setup *given)
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(a_rank_that_skips_a_barrier_is_named_and_left_out, ONCE),
-        TEST(the_late_rank_is_found_behind_those_that_wait_for_it, ONCE),
-        TEST(a_rank_that_is_only_nearly_late_fails_nothing, ONCE),
+        TEST(a_rank_that_skips_a_barrier_is_named_and_left_out, NO_SPIN),
+        TEST(the_late_rank_is_found_behind_those_that_wait_for_it, NO_SPIN),
+        TEST(a_rank_that_is_only_nearly_late_fails_nothing, NO_SPIN),
         TEST(a_cancel_ends_every_pending_collective_in_order, ONCE),
         TEST(a_rank_that_leaves_fails_only_later_collectives, EACH_SIZE),
         TEST(messages_outlive_the_failure_but_no_receive_waits_for_anyone, ONCE),

@@ -1,5 +1,6 @@
 // The ways to form a group, the ways that it goes wrong, and a group's life on its worker.
 #include "party.h"
+#include "support/timing.h"
 
 #include <sys/socket.h>
 
@@ -51,16 +52,17 @@ static void the_ranks_that_did_not_come_are_named(const setup *given)
 {
     party p;
     party_prepare(&p, given, 3);
-    double start = now_ms();
+    mock_clock_stop();
     party_join(&p, 0, 0, 9, 0);
-    party_join(&p, 1, 2, 9, 600);
+    party_join(&p, 1, 2, 9, 2000);
     party_join(&p, 2, 6, 9, 0);
+    assert_between(run_clock_until(LOOPS(&p.loop), &p.ends[0].calls, MS(3000)), MS(2000 - 250), MS(2000));
     EACH_RANK (&p, i) {
         await(&p.loop, &p.ends[i], UCOMM_E_TIMEOUT);
         assert_contains(p.ends[i].message, "1, 3-5, 7-8");
         assert_int_equal(p.ends[i].rank, 1);
-        assert_between(p.ends[i].at_ms - start, 400, 5000);
     }
+    mock_clock_resume();
     await(&p.loop, &p.met, UCOMM_E_TIMEOUT);
     assert_contains(p.met.message, "1, 3-5, 7-8");
     party_disband(&p);
@@ -280,7 +282,7 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(groups_of_many_sizes_form_from_an_id, EACH_DRIVER),
         TEST(ranks_wait_for_the_root_to_listen, ONCE),
-        TEST(the_ranks_that_did_not_come_are_named, ONCE),
+        TEST(the_ranks_that_did_not_come_are_named, NO_SPIN),
         TEST(a_root_that_is_absent_or_silent_is_named, ONCE),
         TEST(a_rank_that_is_claimed_twice, ONCE),
         TEST(ranks_that_disagree_on_the_size, ONCE),

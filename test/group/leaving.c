@@ -1,5 +1,6 @@
 // Destroying a group, or giving up a split, while the other rank's loop does not run.
 #include "party.h"
+#include "support/timing.h"
 
 #define TURNS_MAX 20000
 
@@ -47,10 +48,10 @@ static void a_destruction_times_out(const setup *given)
     couple c;
     outcome end;
     couple_open(&c, given);
-    double start = now_ms();
+    mock_clock_stop();
     assert_ok(ucomm_group_destroy(c.ours.groups[0], OPTIONS(close, .timeout_ms = 100), record, fresh(&end)));
-    await(&c.ours.loop, &end, UCOMM_E_TIMEOUT);
-    assert_between(end.at_ms - start, 95, 5000);
+    assert_ends_after(&c.ours.loop, &end, UCOMM_E_TIMEOUT, MS(100));
+    mock_clock_resume();
     couple_close(&c);
 }
 
@@ -102,7 +103,7 @@ static void a_split_can_be_canceled(const setup *given)
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(a_destruction_times_out, EACH_LINK),
+        TEST(a_destruction_times_out, EACH_LINK | NO_SPIN),
         TEST(a_destruction_can_be_canceled, EACH_LINK),
         TEST(a_forced_destruction_waits_for_nothing, EACH_LINK),
         TEST(a_split_can_be_canceled, EACH_LINK),

@@ -1,5 +1,6 @@
 // Who gets into a shrunk group, and when.
 #include "party.h"
+#include "support/timing.h"
 
 #define TIMEOUT_MS 1200
 
@@ -44,7 +45,8 @@ static void await_group_of(regrouping *r, unsigned ranks)
 static void await_no_majority(regrouping *r, unsigned ranks, const char *count)
 {
     EACH_OF (ranks, rank) {
-        await(&r->party.loop, &r->party.ends[rank], UCOMM_E_TIMEOUT);
+        fast_forward(&r->party.loop, &r->party.ends[rank]);
+        assert_ended(&r->party.ends[rank], UCOMM_E_TIMEOUT);
         assert_contains(r->party.ends[rank].message, count);
         assert_contains(r->party.ends[rank].message, "UCOMM_GROUP_ALLOW_MINORITY");
     }
@@ -98,10 +100,11 @@ static void a_minority_waits_in_vain_and_can_try_again(const setup *given)
 {
     regrouping r;
     party *p = open_party(&r, given, 5);
-    double start = now_ms();
+    mock_clock_stop();
     shrink(&r, 3, 0);
+    assert_ends_after(&p->loop, &p->ends[0], UCOMM_E_TIMEOUT, MS(TIMEOUT_MS));
+    mock_clock_resume();
     await_no_majority(&r, 3, "2 & 5");
-    assert_between(p->ends[0].at_ms - start, TIMEOUT_MS, TIMEOUT_MS + 1000);
     shrink(&r, 31, 0);
     await_group_of(&r, 31);
     party_close(p);
@@ -115,6 +118,7 @@ static void a_minority_goes_on_if_all_of_it_permits(const setup *given)
     shrink(&r, 1 << 4, 0);
     await_no_majority(&r, 3 << 3, "2 & 5");
     shrink(&r, 3 << 3, UCOMM_GROUP_ALLOW_MINORITY);
+    fast_forward(&p->loop, &p->ends[3]);
     await_group_of(&r, 3 << 3);
     party_close(p);
 }
@@ -126,6 +130,7 @@ static void a_tie_goes_to_the_lowest_rank_s_side(const setup *given)
     shrink(&r, 1 << 1 | 1 << 2, 0);
     await_no_majority(&r, 1 << 1 | 1 << 2, "2 & 4");
     shrink(&r, 1 << 0 | 1 << 3, 0);
+    fast_forward(&p->loop, &p->ends[0]);
     await_group_of(&r, 1 << 0 | 1 << 3);
     party_close(p);
 }
@@ -147,12 +152,15 @@ static void the_wait_is_half_the_timeout_however_many_are_late(const setup *give
 {
     regrouping r;
     party *p = open_party(&r, given, 17);
-    double start = now_ms();
+    mock_clock_stop();
     shrink(&r, 0x1fe00, 0);
-    loop_run_for(&p->loop, TIMEOUT_MS / 4.0);
+    run_clock_for(LOOPS(&p->loop), MS(TIMEOUT_MS / 4));
     shrink(&r, 0x100, 0);
+    uint64_t waited = MS(TIMEOUT_MS / 4) + run_clock_until(LOOPS(&p->loop), &p->ends[8].calls, MS(TIMEOUT_MS));
+    // Ranks tell one another their times in whole milliseconds.
+    const uint64_t half = MS(TIMEOUT_MS / 2);
+    assert_between(waited, half - MS(1), half + MS(1));
     await_group_of(&r, 0x1ff00);
-    assert_between(p->ends[8].at_ms - start, TIMEOUT_MS / 2.0 - 5, TIMEOUT_MS);
     party_close(p);
 }
 
@@ -160,9 +168,11 @@ static void a_rank_that_makes_the_majority_is_taken_however_late(const setup *gi
 {
     regrouping r;
     party *p = open_party(&r, given, 3);
+    mock_clock_stop();
     shrink(&r, 1 << 1, 0);
-    loop_run_for(&p->loop, TIMEOUT_MS / 2.0 + 50);
+    run_clock_for(LOOPS(&p->loop), MS(TIMEOUT_MS - 100));
     shrink(&r, 1 << 2, 0);
+    run_clock_for(LOOPS(&p->loop), MS(100));
     await_group_of(&r, 1 << 1 | 1 << 2);
     party_close(p);
 }
@@ -209,12 +219,12 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(what_waits_on_the_parent_ends_so_that_all_can_follow, EACH_LINK),
         TEST(a_wait_that_begins_later_ends_too, ONCE),
-        TEST(a_minority_waits_in_vain_and_can_try_again, ONCE),
-        TEST(a_minority_goes_on_if_all_of_it_permits, ONCE),
-        TEST(a_tie_goes_to_the_lowest_rank_s_side, ONCE),
+        TEST(a_minority_waits_in_vain_and_can_try_again, NO_SPIN),
+        TEST(a_minority_goes_on_if_all_of_it_permits, NO_SPIN),
+        TEST(a_tie_goes_to_the_lowest_rank_s_side, NO_SPIN),
         TEST(ranks_that_have_gone_do_not_count, ONCE),
-        TEST(the_wait_is_half_the_timeout_however_many_are_late, ONCE),
-        TEST(a_rank_that_makes_the_majority_is_taken_however_late, ONCE),
+        TEST(the_wait_is_half_the_timeout_however_many_are_late, NO_SPIN),
+        TEST(a_rank_that_makes_the_majority_is_taken_however_late, NO_SPIN),
         TEST(a_shrink_by_the_first_to_form_leaves_nobody_behind, EACH_LINK),
         TEST(the_caller_with_the_shortest_timeout_gets_in_too, ONCE),
     };

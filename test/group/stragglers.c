@@ -1,46 +1,9 @@
 // Ranks whose loops are away while the others regroup, and ranks that stay when others leave.
+#include "scene.h"
+#include "support/timing.h"
 #include "team.h"
 
 #define SHORT_TIMEOUT_MS 2400
-
-// A party in which one rank has a worker of its own, so that it runs only when the test says so.
-typedef struct scene {
-    party p;
-    test_loop apart;
-} scene;
-
-static void run_both_until(scene *s, const outcome *end)
-{
-    for (double limit = now_ms() + PATIENCE_MS; end->calls == 0 && now_ms() < limit;) {
-        loop_run_for(&s->p.loop, 1);
-        loop_run_for(&s->apart, 1);
-    }
-}
-
-static void run_both_for(scene *s, double duration_ms)
-{
-    for (double limit = now_ms() + duration_ms; now_ms() < limit;) {
-        loop_run_for(&s->p.loop, 1);
-        loop_run_for(&s->apart, 1);
-    }
-}
-
-static void scene_open(scene *s, const setup *given, int size, int straggler)
-{
-    party *p = &s->p;
-    party_prepare(p, given, size);
-    p->endpoint.links = UCOMM_LINK_SOCKET;
-    loop_open(&s->apart, given->driver, NULL, 0);
-    EACH_RANK (p, rank) {
-        assert_ok(ucomm_group_join(rank == straggler ? s->apart.worker : p->loop.worker, p->id, rank, size,
-                                   GROUP_OPTIONS(.endpoint = &p->endpoint), record, fresh(&p->ends[rank]),
-                                   &p->groups[rank]));
-    }
-    EACH_RANK (p, rank) {
-        run_both_until(s, &p->ends[rank]);
-        assert_ended(&p->ends[rank], UCOMM_OK);
-    }
-}
 
 static void start_shrink(party *p, int rank, uint32_t timeout_ms)
 {
@@ -107,14 +70,15 @@ static void a_leader_that_stalls_is_replaced_and_then_refused(const setup *given
     scene s;
     party *p = &s.p;
     scene_open(&s, given, 3, 0);
+    mock_clock_stop();
     start_shrink(p, 0, 0);
     start_shrink(p, 1, SHORT_TIMEOUT_MS);
-    run_both_for(&s, 100);
+    run_clock_for(LOOPS(&p->loop, &s.apart), MS(100));
     start_shrink(p, 2, SHORT_TIMEOUT_MS);
+    fast_forward(&p->loop, &p->ends[1]);
     await_group_of_others(p, 0);
     await_blame(&s.apart, &p->ends[0], UCOMM_E_REFUSED, 0);
-    loop_close(&s.apart);
-    party_close(p);
+    scene_close(&s);
 }
 
 // Ranks 0 and 3 are no neighbours, and all of their neighbours leave.
@@ -199,8 +163,7 @@ static void destroying_does_not_wait_for_a_busy_rank_that_was_only_watched(const
     loop_run_for(&p->loop, 300);
     assert_ok(ucomm_group_destroy(p->groups[0], NULL, record, fresh(&p->ends[0])));
     await(&p->loop, &p->ends[0], UCOMM_OK);
-    loop_close(&s.apart);
-    party_close(p);
+    scene_close(&s);
 }
 
 static void destroying_finishes_a_send_to_the_rank_that_canceled(const setup *given)
@@ -227,91 +190,12 @@ static void destroying_finishes_a_send_to_the_rank_that_canceled(const setup *gi
     free(received);
 }
 
-// Its barrier needs several turns of its loop, and the others have long been waiting for it.
-static void check_return_of_rank_0(const setup *given, uint32_t timeout_ms, double away_ms)
-{
-    scene s;
-    scene_open(&s, given, 8, 0);
-    party *p = &s.p;
-    for (int absent = UCOMM_NO_RANK; absent <= 7; absent += 8) {
-        EACH_RANK (p, rank) {
-            if (rank != absent) {
-                assert_ok(ucomm_barrier(p->groups[rank], OP(.timeout_ms = rank == 0 ? timeout_ms : 0), record,
-                                        fresh(&p->ends[rank])));
-            }
-        }
-        loop_run_for(&p->loop, away_ms);
-        run_both_until(&s, &p->ends[0]);
-        if (absent == UCOMM_NO_RANK) {
-            await_all(p, UCOMM_OK);
-        } else {
-            await_blame(NULL, &p->ends[0], UCOMM_E_TIMEOUT, absent);
-        }
-    }
-    loop_close(&s.apart);
-    party_close(p);
-}
-
-static void a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that(const setup *given)
-{
-    check_return_of_rank_0(given, 20, 60);
-    check_return_of_rank_0(given, 500, 502); // Too soon after the deadline to tell from a slow timer.
-}
-
-// This timeout has room for one search for the late rank, at half time. Rank 0's loop goes away right after it.
-static void a_rank_that_went_away_after_its_last_search_blames_nobody_either(const setup *given)
-{
-    const uint32_t timeout_ms = 70;
-    scene s;
-    scene_open(&s, given, 8, 0);
-    party *p = &s.p;
-    double started = now_ms();
-    assert_ok(ucomm_barrier(p->groups[0], OP(.timeout_ms = timeout_ms), record, fresh(&p->ends[0])));
-    usleep(timeout_ms / 2 * 1000);
-    assert_ok(ucomm_worker_progress(s.apart.worker));
-    bool has_spent_reprieve = now_ms() - started >= timeout_ms / 2.0 + 20;
-    start_barriers(p, 0, NULL);
-    loop_run_for(&p->loop, timeout_ms);
-    run_both_until(&s, &p->ends[0]);
-    if (!has_spent_reprieve) {
-        await_all(p, UCOMM_OK);
-    }
-    loop_close(&s.apart);
-    party_close(p);
-    if (has_spent_reprieve) {
-        skip_because("the machine is so busy that the loop had already been away at half time");
-    }
-}
-
-static void a_deadline_moves_only_for_a_loop_that_was_away(const setup *given)
-{
-    const uint32_t timeout_ms = 500;
-    party p;
-    party_open(&p, given, 2);
-    double started = now_ms();
-    double longest_turn = 0;
-    assert_ok(ucomm_barrier(p.groups[0], OP(.timeout_ms = timeout_ms), record, fresh(&p.ends[0])));
-    for (double last = started; p.ends[0].calls == 0 && last < started + PATIENCE_MS;) {
-        loop_run_for(&p.loop, 1);
-        double turn = now_ms() - last;
-        longest_turn = turn > longest_turn ? turn : longest_turn;
-        last += turn;
-    }
-    await_blame(NULL, &p.ends[0], UCOMM_E_TIMEOUT, 1);
-    // On a busy machine the loop is away unasked, and 20 ms of that may earn 250.
-    assert_true(p.ends[0].at_ms - started <= timeout_ms + 30 + 14 * longest_turn);
-    party_close(&p);
-}
-
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_late_rank_is_refused_though_the_others_are_busy, ONCE),
         TEST(a_late_rank_is_refused_though_the_others_have_gone, ONCE),
-        TEST(a_leader_that_stalls_is_replaced_and_then_refused, ONCE),
-        TEST(a_rank_that_was_away_at_its_own_deadline_blames_nobody_for_that, ONCE),
-        TEST(a_rank_that_went_away_after_its_last_search_blames_nobody_either, ONCE),
-        TEST(a_deadline_moves_only_for_a_loop_that_was_away, ONCE),
+        TEST(a_leader_that_stalls_is_replaced_and_then_refused, NO_SPIN),
         TEST(a_death_is_seen_after_all_its_neighbours_have_left, ONCE),
         TEST(a_receive_from_any_rank_ends_when_no_rank_is_left, ONCE),
         TEST(destroying_does_not_wait_for_a_busy_rank_that_was_only_watched, ONCE),

@@ -1,5 +1,5 @@
 ucomm_add_test(counters)
-ucomm_add_test(pending LIBRARIES group-fixtures)
+ucomm_add_test(pending LIBRARIES group-fixtures ucomm_clocked)
 ucomm_add_test(paths LIBRARIES PkgConfig::UCX)
 if(TARGET cuda_double)
     ucomm_add_test(devices LIBRARIES cuda-fixtures cuda_double)

@@ -1,8 +1,9 @@
 // The list of pending operations.
 #include "group/party.h"
 #include "support/stepped.h"
+#include "support/timing.h"
 
-#define PAUSE_US 30000
+#define PAUSE_MS 30
 
 static ucomm_pending *list_of(const pair *p)
 {
@@ -16,23 +17,23 @@ static void ages_count_from_the_call_even_while_the_loop_stands_still(const setu
     pair p;
     pair_open(&p, given);
     assert_null(list_of(&p));
-    usleep(PAUSE_US);
-    double start_ms = now_ms();
+    mock_clock_stop();
+    mock_clock_advance(MS(PAUSE_MS));
     outcome first;
     outcome second;
     ucomm_op_id id;
     start_recv(p.near, NULL, 0, OP(.tag = 5, .id = &id), &first);
-    usleep(PAUSE_US);
+    mock_clock_advance(MS(PAUSE_MS));
     start_recv(p.far, NULL, 0, OP(.timeout_ms = 60000), &second);
+    mock_clock_advance(MS(1));
     ucomm_pending *list = list_of(&p);
-    double elapsed_us = 1000 * (now_ms() - start_ms) + 1;
 
     assert_true(list->id == id && list->endpoint == p.near && list->arg == &first && list->tag == 5);
     assert_contains(list->description, ucomm_endpoint_peer_address(p.near));
-    assert_between(list->age_us, PAUSE_US, elapsed_us);
+    assert_between(list->age_us, (PAUSE_MS + 1) * 1000 - 1, (PAUSE_MS + 1) * 1000);
     assert_int_equal(list->remaining_us, -1);
-    assert_between(list->next->age_us, 0, elapsed_us - PAUSE_US);
-    assert_between(list->next->remaining_us, 60e6 - elapsed_us, 60e6);
+    assert_between(list->next->age_us, 999, 1000);
+    assert_int_equal(list->next->remaining_us, 59999000);
     assert_null(list->next->next);
 
     assert_ok(ucomm_cancel(p.loop.worker, list->id));
@@ -57,7 +58,7 @@ static void those_begun_in_a_callback_are_young_and_in_order(const setup *given)
     pair_open(&p, given);
     tally received = {0};
     assert_ok(ucomm_recv(p.far, NULL, 0, NULL, post_a_crowd, &received));
-    loop_run_for(&p.loop, PAUSE_US / 1000.0);
+    loop_run_for(&p.loop, PAUSE_MS);
     double start_ms = now_ms();
     assert_ok(ucomm_send(p.near, NULL, 0, NULL, NULL, NULL));
     await_count(&p.loop, &received.calls, 1);
@@ -329,7 +330,7 @@ static void no_argument_is_the_library_s(const setup *given)
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(ages_count_from_the_call_even_while_the_loop_stands_still, ONCE),
+        TEST(ages_count_from_the_call_even_while_the_loop_stands_still, NO_SPIN),
         TEST(those_begun_in_a_callback_are_young_and_in_order, EACH_DRIVER),
         TEST(a_connect_tells_its_step, ONCE),
         TEST(tags_that_miss_each_other_show_on_both_sides, ONCE),

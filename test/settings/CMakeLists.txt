@@ -1,6 +1,7 @@
-foreach(name IN ITEMS ours parsing precedence switches typing)
+foreach(name IN ITEMS parsing precedence switches typing)
     ucomm_add_test(${name})
 endforeach()
+ucomm_add_test(ours LIBRARIES ucomm_clocked)
 ucomm_add_test(ucx_keys LIBRARIES PkgConfig::UCX)
 ucomm_add_test(table)
 target_compile_definitions(settings-table PRIVATE MANUAL="${PROJECT_SOURCE_DIR}/docs/settings.md")

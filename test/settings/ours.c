@@ -1,6 +1,7 @@
 // Each of our settings changes the default that it stands for, and the options field still wins.
 #include "support/settings.h"
 #include "support/stepped.h"
+#include "support/timing.h"
 
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -113,11 +114,10 @@ static void connect_timeout_ends_a_connect(const setup *given)
     outcome patient;
     plain_port silent = plain_listen();
     pair_prepare_with(&p, given, WITH({"connect-timeout", SHORT}));
-    double start = now_ms();
+    mock_clock_stop();
     start_connect(&p, silent.address, OPTIONS(connect, .timeout_ms = PATIENCE_MS), &patient);
     start_connect(&p, silent.address, OPTIONS(connect, .timeout_ms = 0), &usual);
-    await(&p.loop, &usual, UCOMM_E_TIMEOUT);
-    assert_took_short(start);
+    assert_ends_after(&p.loop, &usual, UCOMM_E_TIMEOUT, MS(SHORT_MS));
     assert_pending(&patient);
     pair_close(&p);
     close(silent.fd);
@@ -127,12 +127,12 @@ static void handshake_timeout_drops_a_silent_socket(const setup *given)
 {
     pair p;
     pair_listen_with(&p, given, WITH({"handshake-timeout", SHORT}));
-    double start = now_ms();
+    mock_clock_stop();
     struct pollfd silent = {.fd = plain_connect(ucomm_listener_port(p.listener)), .events = POLLRDHUP};
-    while (poll(&silent, 1, 0) == 0 && now_ms() < start + PATIENCE_MS) {
-        loop_run_for(&p.loop, 5);
-    }
-    assert_took_short(start);
+    run_clock_for(LOOPS(&p.loop), MS(SHORT_MS) - 1);
+    assert_int_equal(poll(&silent, 1, 0), 0);
+    run_clock_for(LOOPS(&p.loop), 1);
+    assert_int_equal(poll(&silent, 1, PATIENCE_MS), 1);
     close(silent.fd);
     pair_close(&p);
 }
@@ -141,14 +141,6 @@ static void stepped_listen_with(stepped *s, const setup *given, const ucomm_cont
 {
     pair_prepare_with(&s->client, given, options);
     pair_listen_with(&s->server, given, options);
-}
-
-static void connect_stepped(stepped *s)
-{
-    outcome connected;
-    s->client.near = start_connect(&s->client, ucomm_listener_address(s->server.listener), NULL, &connected);
-    stepped_await(s, &connected, UCOMM_OK);
-    stepped_run_until(s, &s->server.accepted.count);
 }
 
 // The client says hello, and then stands still until the listener has given tcp up.
@@ -178,12 +170,11 @@ static void close_timeout_forces_a_close(const setup *given)
     stepped s;
     outcome closed;
     stepped_listen_with(&s, given, WITH({"close-timeout", SHORT}));
-    connect_stepped(&s);
+    stepped_connect(&s);
     assert_ok(ucomm_send(s.client.near, "unread", 6, NULL, NULL, NULL));
-    double start = now_ms();
+    mock_clock_stop();
     start_close(s.client.near, NULL, &closed);
-    await(&s.client.loop, &closed, UCOMM_E_TIMEOUT);
-    assert_took_short(start);
+    assert_ends_after(&s.client.loop, &closed, UCOMM_E_TIMEOUT, MS(SHORT_MS));
     stepped_close(&s);
 }
 
@@ -192,9 +183,12 @@ static void heartbeat_timeout_finds_a_frozen_peer(const setup *given)
     stepped s;
     outcome over;
     stepped_listen_with(&s, given, WITH({"heartbeat-timeout", "300ms"}));
-    connect_stepped(&s);
+    stepped_connect(&s);
     watch_close(s.client.near, &over);
-    await(&s.client.loop, &over, UCOMM_E_PEER_LOST);
+    mock_clock_stop();
+    run_clock_for(LOOPS(&s.server.loop, &s.client.loop), MS(300));
+    assert_between(run_clock_until(LOOPS(&s.client.loop), &over.calls, MS(1000)), MS(300), MS(420));
+    assert_ended(&over, UCOMM_E_PEER_LOST);
     stepped_close(&s);
 }
 
@@ -225,11 +219,11 @@ int main(int argc, char **argv)
         TEST(unclaimed_limit_makes_sends_wait, ONCE),
         TEST(max_length_and_max_frames_refuse_a_message, ONCE),
         TEST(max_connections_refuses_a_peer, ONCE),
-        TEST(connect_timeout_ends_a_connect, ONCE),
-        TEST(handshake_timeout_drops_a_silent_socket, ONCE),
+        TEST(connect_timeout_ends_a_connect, NO_SPIN),
+        TEST(handshake_timeout_drops_a_silent_socket, NO_SPIN),
         TEST(link_timeout_moves_on_to_the_next_link, ONCE),
-        TEST(close_timeout_forces_a_close, ONCE),
-        TEST(heartbeat_timeout_finds_a_frozen_peer, ONCE),
+        TEST(close_timeout_forces_a_close, NO_SPIN),
+        TEST(heartbeat_timeout_finds_a_frozen_peer, NO_SPIN),
         TEST(partition_timeout_paces_the_probes_of_the_kernel, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -12,6 +12,9 @@
 
 #define EXIT_SKIPPED 77
 
+// Only the programs that link ucomm_clocked have it.
+void mock_clock_reset(void) __attribute__((weak));
+
 static const struct {
     const char *name;
     uint32_t link;
@@ -66,6 +69,9 @@ static void run_instance(void **state)
         putenv(*entry);
     }
     take_repeated_callbacks();
+    if (mock_clock_reset) {
+        mock_clock_reset();
+    }
     if (running->needs_tcp && tcp_on_loopback_unavailable()) {
         skip_because(tcp_on_loopback_unavailable());
     }
@@ -86,6 +92,7 @@ static bool instantiate(const test_case *test, size_t combination, instance *mad
     made->run = test->run;
     made->setup = (setup){
         .driver = (loop_driver)driver, .size = sizes[size].size, .endpoint.links = each_link ? links[link].link : 0};
+    made->setup.spin_us = test->conditions & NO_SPIN ? UCOMM_SPIN_NONE : 0;
     made->needs_tcp = (test->conditions & NEEDS_TCP) != 0 || made->setup.endpoint.links == UCOMM_LINK_TCP;
     snprintf(made->name, sizeof made->name, "%s%s%s%s", test->name, each_link ? links[link].name : "",
              each_size ? sizes[size].name : "", each_driver ? driver_names[driver] : "");

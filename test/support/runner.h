@@ -10,6 +10,7 @@ enum {
     EACH_SIZE = 2,   // setup.size: SMALL_SIZE, LARGE_SIZE. Otherwise SMALL_SIZE.
     EACH_DRIVER = 4, // setup.driver: every loop_driver. Otherwise DRIVER_EPOLL.
     NEEDS_TCP = 8,   // It is skipped where tcp_on_loopback_unavailable(), as is the tcp case of EACH_LINK.
+    NO_SPIN = 16,    // setup.spin_us: UCOMM_SPIN_NONE, for a test that stops the mock clock.
 };
 
 typedef struct test_case {

@@ -10,14 +10,19 @@ void stepped_listen(stepped *s, const setup *given)
     pair_listen(&s->server, &without_spin);
 }
 
-void stepped_open(stepped *s, const setup *given)
+void stepped_connect(stepped *s)
 {
-    stepped_listen(s, given);
     outcome connected;
     s->client.near = start_connect(&s->client, ucomm_listener_address(s->server.listener), NULL, &connected);
     stepped_await(s, &connected, UCOMM_OK);
     stepped_run_until(s, &s->server.accepted.count);
     s->server.near = s->server.accepted.last;
+}
+
+void stepped_open(stepped *s, const setup *given)
+{
+    stepped_listen(s, given);
+    stepped_connect(s);
 }
 
 void stepped_turn(stepped *s)

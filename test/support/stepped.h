@@ -17,6 +17,9 @@ typedef struct stepped {
 // Opens both workers and the server's listener.
 void stepped_listen(stepped *s, const setup *given);
 
+void stepped_connect(stepped *s);
+
+// stepped_listen(), then stepped_connect().
 void stepped_open(stepped *s, const setup *given);
 
 // One turn of the client, then one of the server.

@@ -220,7 +220,7 @@ static void assert_staged_under(const setup *given, const char *own_transports, 
     assert_route(&p, DEVICE, DEVICE, LARGE_SIZE, false);
     assert_false(uses_cuda_ipc(&p));
     assert_path(p.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_STAGED,
-                strcmp(own_transports, "all") == 0 ? "peer" : "TLS & nvlink");
+                strcmp(own_transports, "all") == 0 ? "peer" : "TLS & switch");
     pair_close(&p);
 }
 

@@ -98,7 +98,7 @@ void rdmacm_gives_way_to_addresses_off_the_device(const setup *given)
         pair_connect(&p);
         assert_link(p.near, UCOMM_LINK_RDMA, false);
         assert_contains(ucomm_endpoint_link_reason(p.near), rows[i][1]);
-        assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "rdmacm & link"), 2);
+        assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "rdmacm link"), 2);
         log_book_close();
         assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
         pair_close(&p);

@@ -185,6 +185,7 @@ static void doorbell_rang(struct watch *watch)
 static bool poll_all(struct engine *engine, unsigned *polls)
 {
     bool has_worked = false;
+    ASSERT_TRANSITION(engine->phase, ENGINE_BETWEEN, ENGINE_POLLING);
     LIST_FOR_EACH (node, &engine->pollers) {
         struct poller *poller = CONTAINER_OF(node, struct poller, node);
         if (poller->poll(poller)) {
@@ -193,6 +194,7 @@ static bool poll_all(struct engine *engine, unsigned *polls)
         }
         ++*polls;
     }
+    ASSERT_TRANSITION(engine->phase, ENGINE_POLLING, ENGINE_BETWEEN);
     return has_worked;
 }
 
@@ -211,7 +213,9 @@ static bool run_tasks(struct engine *engine)
     while (count < TASK_BATCH && !list_is_empty(&engine->runnable) && !process_is_forked) {
         struct task *task = CONTAINER_OF(engine->runnable.next, struct task, node);
         task_cancel(task);
+        ASSERT_TRANSITION(engine->phase, ENGINE_BETWEEN, ENGINE_IN_TASK);
         task->run(task);
+        ASSERT_TRANSITION(engine->phase, ENGINE_IN_TASK, ENGINE_BETWEEN);
         count++;
     }
     return count > 0;
@@ -269,6 +273,7 @@ bool thread_is_in_turn_of(const struct engine *engine)
 
 static void enter_turn(struct engine *engine)
 {
+    ASSERT(!engine->in_turn);
     turn_depth++;
     atomic_store_explicit(&engine->turn_taker, &turn_depth, memory_order_relaxed);
     engine->in_turn = true;
@@ -374,6 +379,7 @@ int engine_open(struct engine *engine, uint64_t spin, struct failure *failure)
 
 void engine_close(struct engine *engine)
 {
+    ASSERT(engine->holds == 0);
     const int fds[] = {engine->epoll_fd, engine->doorbell.fd, engine->alarm.fd};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         if (fds[i] >= 0) {

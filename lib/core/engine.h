@@ -10,6 +10,7 @@
 #ifndef UCOMM_CORE_ENGINE_H
 #define UCOMM_CORE_ENGINE_H
 
+#include "base/assertion.h"
 #include "base/failure.h"
 #include "base/heap.h"
 #include "base/list.h"
@@ -50,6 +51,14 @@ struct poller {
     struct timer retry;
 };
 
+/* What the worker's thread is doing. Only builds with assertions keep track of it. */
+enum engine_phase {
+    ENGINE_BETWEEN, /* outside a turn, or serving a descriptor or a timer */
+    ENGINE_POLLING,
+    ENGINE_IN_TASK,
+    ENGINE_IN_CALLBACK /* a task has called the user's code */
+};
+
 #define EVENT_BATCH 64
 
 struct engine {
@@ -60,6 +69,7 @@ struct engine {
     bool in_turn;
     bool is_awake;          /* in a turn, or sure to get one */
     bool outlasts_activity; /* its driver goes on when it is inactive, so a turn need not hurry back */
+    enum engine_phase phase;
     uint64_t spin;
     uint64_t yield_after;
     uint64_t spinless_until;
@@ -108,6 +118,17 @@ void engine_ring(struct engine *engine);
 bool engine_mail(struct engine *engine, struct task *task);
 void engine_refuse_mail(struct engine *engine);
 
+/* For ASSERT only: it is always false in other builds. */
+static inline bool engine_is_polling(const struct engine *engine)
+{
+    return engine->phase == ENGINE_POLLING;
+}
+
+/* Makes a call of the user's code. It must come from a task: not from a poller, nor from inside a public function. */
+#define CALL_USER(engine, call)                                                                                        \
+    (ASSERT_TRANSITION((engine)->phase, ENGINE_IN_TASK, ENGINE_IN_CALLBACK), (void)(call),                             \
+     ASSERT_TRANSITION((engine)->phase, ENGINE_IN_CALLBACK, ENGINE_IN_TASK))
+
 static inline bool engine_is_active(const struct engine *engine)
 {
     return engine->holds > 0 || !list_is_empty(&engine->queued) || !list_is_empty(&engine->runnable) ||
@@ -146,6 +167,7 @@ static inline void engine_hold(struct engine *engine)
 
 static inline void engine_release(struct engine *engine)
 {
+    ASSERT(engine->holds > 0);
     engine->holds--;
     engine_note_activity(engine);
 }

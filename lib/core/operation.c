@@ -25,6 +25,7 @@ static struct operation *slot_in(unsigned char *slab, uint32_t index)
 
 void operation_unreserve(struct operation_pool *pool, struct operation *operation)
 {
+    ASSERT_TRANSITION(operation->state, OPERATION_RESERVED, OPERATION_FREE);
     operation->id += ONE_GENERATION;
     if (operation->id < ONE_GENERATION) {
         operation->id += ONE_GENERATION; /* generation 0 is skipped, so that no id is 0 */
@@ -49,14 +50,14 @@ OFF_HOT_PATH static void call_with_failure(const struct operation *operation, uc
                       operation->capacity);
     }
     result->message = message;
-    operation->callback(result, operation->arg);
+    callback_run(operation->owner->engine, operation->callback, result, operation->arg);
     result->message = NULL;
 }
 
 void operation_call_back(const struct operation *operation, ucomm_result *result)
 {
     if (operation->callback != NULL && operation->status == UCOMM_OK) {
-        operation->callback(result, operation->arg);
+        callback_run(operation->owner->engine, operation->callback, result, operation->arg);
     } else if (operation->callback != NULL) {
         call_with_failure(operation, result);
     }
@@ -94,8 +95,9 @@ HOT_PATH static void deliver(struct task *task)
     if (operation->report != NULL || operation->status != UCOMM_OK) {
         deliver_in_full(operation, *result);
     } else if (operation->callback != NULL) {
-        operation->callback(result, operation->arg);
+        callback_run(operation->owner->engine, operation->callback, result, operation->arg);
     }
+    ASSERT_TRANSITION(operation->state, OPERATION_FINISHED, OPERATION_RESERVED);
     operation_unreserve(owner->pool, operation);
 }
 
@@ -160,6 +162,7 @@ OFF_HOT_PATH static bool add_slab(struct operation_pool *pool)
         struct operation *operation = slot_in(slab, index);
         *operation = (struct operation){.task.run = ranges_are_wanted ? deliver_profiled : deliver,
                                         .id = pool->first_id + (uint64_t)count * SLAB_SLOTS + index,
+                                        .state = OPERATION_RESERVED,
                                         .deadline.expire = deadline_passed};
         operation_unreserve(pool, operation);
     }
@@ -173,6 +176,7 @@ struct operation *operation_reserve(struct operation_pool *pool)
     }
     struct operation *operation = pool->free;
     pool->free = (struct operation *)operation->task.node.next;
+    ASSERT_TRANSITION(operation->state, OPERATION_FREE, OPERATION_RESERVED);
     return operation;
 }
 
@@ -184,6 +188,9 @@ void operation_pool_init(struct operation_pool *pool)
 
 void operation_pool_free(struct operation_pool *pool)
 {
+    for (uint32_t slot = 0; slot < pool->slab_count * SLAB_SLOTS; slot++) {
+        ASSERT(operation_in_slot(pool, slot)->state == OPERATION_FREE);
+    }
     for (uint32_t i = 0; i < pool->slab_count; i++) {
         if (slab_begins_block(i)) {
             free(pool->slabs[i]);
@@ -240,6 +247,7 @@ OFF_HOT_PATH static void start_by_the_clock(struct operation *operation, uint32_
 void operation_start(struct operation *operation, const struct operation_kind *kind, struct operation_owner *owner,
                      const struct operation_request *request)
 {
+    ASSERT_TRANSITION(operation->state, OPERATION_RESERVED, OPERATION_PENDING);
     take_request(operation, owner, request);
     operation->kind = kind;
     owner->pending++;
@@ -252,6 +260,8 @@ void operation_start(struct operation *operation, const struct operation_kind *k
 void operation_succeed_at_once(struct operation *operation, struct operation_owner *owner,
                                const struct operation_request *request)
 {
+    ASSERT_TRANSITION(operation->state, OPERATION_RESERVED, OPERATION_FINISHED);
+    ASSERT(owner->after_callbacks == NULL);
     take_request(operation, owner, request);
     task_queue(owner->engine, &operation->task);
 }
@@ -270,6 +280,8 @@ OFF_HOT_PATH static void count_error(struct error_counts *errors, int status)
 void operation_finish(struct operation *operation, int status, const char *cause)
 {
     struct operation_owner *owner = operation->owner;
+    ASSERT_TRANSITION(operation->state, OPERATION_PENDING, OPERATION_FINISHED);
+    ASSERT(owner->pending > 0 && (status == UCOMM_OK || cause != NULL));
     timer_stop(owner->engine, &operation->deadline);
     /* One that cannot be aborted only watches, and its status is news rather than a failure. */
     if (status != UCOMM_OK && !operation->kind->is_hidden && operation->kind->abort != NULL) {

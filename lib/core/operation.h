@@ -63,6 +63,14 @@ static inline void operation_owner_nudge(struct operation_owner *owner)
     }
 }
 
+/* Only builds with assertions keep track of it. */
+enum operation_state {
+    OPERATION_FREE,
+    OPERATION_RESERVED,
+    OPERATION_PENDING,
+    OPERATION_FINISHED /* its callback is queued */
+};
+
 struct operation {
     struct task task;
     const struct operation_kind *kind; /* NULL unless it is pending */
@@ -75,6 +83,7 @@ struct operation {
 
     ucomm_op_id id; /* generation above, slot below, both counted from the pool's first id */
     int status;
+    enum operation_state state;
     uint64_t tag;
     size_t length;   /* of the message */
     size_t capacity; /* of the buffer, for UCOMM_E_TOO_SMALL's message */
@@ -135,10 +144,21 @@ static inline bool operation_is_overdue(const struct operation *operation)
     return timer_is_running(&operation->deadline) && operation->deadline.node.key <= clock_now();
 }
 
+/* Calls a user's callback, or a relay, which may in turn call a user's. Only from a task. */
+static inline void callback_run(struct engine *engine, ucomm_callback callback, const ucomm_result *result, void *arg)
+{
+    if (UCOMM_ASSERTIONS && callback != operation_relay) {
+        CALL_USER(engine, callback(result, arg));
+    } else {
+        callback(result, arg);
+    }
+}
+
 void operation_call_back(const struct operation *operation, ucomm_result *result);
 
 static inline void operation_change_owner(struct operation *operation, struct operation_owner *owner)
 {
+    ASSERT(operation->state == OPERATION_PENDING && operation->owner->pending > 0);
     operation->owner->pending--;
     operation->owner = owner;
     owner->pending++;

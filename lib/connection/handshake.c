@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "connection/link_choice.h"
 #include "link/socket_link.h"
-#include "ucx/guest.h"
+#include "ucx/support.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -11,7 +11,7 @@ static const char *obstacle_to_cuda_ipc(const struct connection *connection)
     }
     return connection->cuda_ipc.state == SETUP_FAILED
                ? connection->cuda_ipc.failure.cause
-               : ucx_runtime_cuda_objection(&connection->worker->context->ucx, UCX_CUDA_IPC);
+               : ucx_runtime_why_no_cuda(&connection->worker->context->ucx, UCX_CUDA_IPC);
 }
 
 static bool suits_cuda_ipc(struct connection *connection, const struct place *place)
@@ -73,7 +73,7 @@ int zero_copy_path_describe(const struct connection *connection, bool is_on_devi
             *reason = UCX_ABANDONING_CRASHES;
             return UCOMM_PATH_COPIED;
         }
-        const char *objection = ucx_runtime_cuda_objection(&connection->worker->context->ucx, UCX_RDMA);
+        const char *objection = ucx_runtime_why_no_cuda(&connection->worker->context->ucx, UCX_RDMA);
         *reason = objection != NULL ? objection : "UCX does not recognise CUDA memory";
     } else if (!is_on_device) {
         return UCOMM_PATH_COPIED;

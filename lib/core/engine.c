@@ -45,10 +45,10 @@
 /* A callback may run another worker, so turns nest. The variable's address also serves as the thread's name. */
 static _Thread_local unsigned turn_depth;
 
-uint64_t engine_look_at_clock(struct engine *engine)
+uint64_t engine_read_clock(struct engine *engine)
 {
-    if (engine->looks_left > 0 && !ranges_are_wanted) {
-        engine->looks_left--;
+    if (engine->clock_reads_left > 0 && !ranges_are_wanted) {
+        engine->clock_reads_left--;
     }
     engine->recent_time = clock_now();
     return engine->recent_time;
@@ -146,7 +146,7 @@ OFF_HOT_PATH void engine_ring(struct engine *engine)
     eventfd_write(engine->doorbell.fd, 1);
 }
 
-bool engine_mail(struct engine *engine, struct task *task)
+bool engine_post(struct engine *engine, struct task *task)
 {
     /* Ringing under the lock keeps the engine alive for it: it cannot close before it has collected this task. */
     pthread_mutex_lock(&engine->mail_lock);
@@ -161,7 +161,7 @@ bool engine_mail(struct engine *engine, struct task *task)
     return is_taken;
 }
 
-void engine_refuse_mail(struct engine *engine)
+void engine_refuse_posts(struct engine *engine)
 {
     pthread_mutex_lock(&engine->mail_lock);
     engine->refuses_mail = true;
@@ -282,7 +282,7 @@ static void enter_turn(struct engine *engine)
 static void leave_turn(struct engine *engine)
 {
     engine->in_turn = false;
-    engine->looks_left = LOOKS_BETWEEN_TURNS;
+    engine->clock_reads_left = LOOKS_BETWEEN_TURNS;
     atomic_store_explicit(&engine->turn_taker, NULL, memory_order_relaxed);
     turn_depth--;
 }
@@ -297,7 +297,7 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
     poll_all(engine, &(unsigned){0});
     uint64_t start = clock_now();
     engine->recent_time = start;
-    engine->looks_left = ranges_are_wanted ? 1 : 0;
+    engine->clock_reads_left = ranges_are_wanted ? 1 : 0;
     bool was_away = start - engine->turn_began >= LONG_ABSENCE;
     engine->turn_began = start;
     if (was_away && engine->timers.least != NULL && engine->timers.least->key <= start) {
@@ -312,7 +312,7 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
         }
         uint64_t now = clock_now();
         engine->recent_time = now;
-        pollers_cool(engine, now);
+        pollers_arm_idle(engine, now);
         if (!has_work(engine) || now - start >= TURN_SLICE || must_return(engine, interrupt)) {
             if (was_useful) {
                 poll_all(engine, &(unsigned){0}); /* what the last callbacks have sent may still be in a pack */
@@ -361,7 +361,7 @@ int engine_open(struct engine *engine, uint64_t spin, struct failure *failure)
 {
     *engine = (struct engine){.spin = spin,
                               .alarm_time = UINT64_MAX,
-                              .looks_left = LOOKS_BETWEEN_TURNS,
+                              .clock_reads_left = LOOKS_BETWEEN_TURNS,
                               .alarm.ready = alarm_rang,
                               .doorbell.ready = doorbell_rang,
                               .mail_lock = PTHREAD_MUTEX_INITIALIZER};

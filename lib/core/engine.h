@@ -80,7 +80,7 @@ struct engine {
     /* Operations take their ages from the last look at the clock. A turn keeps looking anyway, and between two turns
      * the first few operations look for themselves. Under a profiler all of them do. */
     uint64_t recent_time;
-    unsigned looks_left;
+    unsigned clock_reads_left;
 
     int epoll_fd;
     struct watch alarm;
@@ -115,8 +115,8 @@ bool thread_is_in_turn_of(const struct engine *engine);
 
 /* Safe from any thread; engine_ring also from a signal handler. Mail is either refused, or collected by a turn. */
 void engine_ring(struct engine *engine);
-bool engine_mail(struct engine *engine, struct task *task);
-void engine_refuse_mail(struct engine *engine);
+bool engine_post(struct engine *engine, struct task *task);
+void engine_refuse_posts(struct engine *engine);
 
 /* For ASSERT only: it is always false in other builds. */
 static inline bool engine_is_polling(const struct engine *engine)
@@ -135,8 +135,8 @@ static inline bool engine_is_active(const struct engine *engine)
            atomic_load_explicit(&engine->has_mail, memory_order_relaxed);
 }
 
-/* Returns the time, and uses up one of looks_left. */
-uint64_t engine_look_at_clock(struct engine *engine);
+/* Returns the time, and uses up one of clock_reads_left. */
+uint64_t engine_read_clock(struct engine *engine);
 
 static inline void engine_wake(struct engine *engine)
 {
@@ -226,6 +226,6 @@ static inline void poller_touch(struct poller *poller)
 }
 
 /* For engine.c: rests the pollers that have been quiet for long enough. */
-void pollers_cool(struct engine *engine, uint64_t now);
+void pollers_arm_idle(struct engine *engine, uint64_t now);
 
 #endif

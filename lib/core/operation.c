@@ -237,7 +237,7 @@ static void take_request(struct operation *operation, struct operation_owner *ow
 OFF_HOT_PATH static void start_by_the_clock(struct operation *operation, uint32_t timeout_ms)
 {
     struct engine *engine = operation->owner->engine;
-    uint64_t now = engine_look_at_clock(engine);
+    uint64_t now = engine_read_clock(engine);
     if (timeout_ms != 0) {
         timer_start(engine, &operation->deadline, now + span_of_timeout(timeout_ms));
     }
@@ -251,7 +251,7 @@ void operation_start(struct operation *operation, const struct operation_kind *k
     take_request(operation, owner, request);
     operation->kind = kind;
     owner->pending++;
-    if ((request->timeout_ms | owner->engine->looks_left) != 0) {
+    if ((request->timeout_ms | owner->engine->clock_reads_left) != 0) {
         start_by_the_clock(operation, request->timeout_ms);
     }
     operation->began = ++owner->engine->recent_time; /* so that no two are equal */
@@ -295,5 +295,5 @@ void operation_finish(struct operation *operation, int status, const char *cause
     owner->pending--;
     task_cancel(&operation->task);
     task_queue(owner->engine, &operation->task);
-    operation_owner_nudge(owner);
+    operation_owner_requeue(owner);
 }

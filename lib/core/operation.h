@@ -55,7 +55,7 @@ struct operation_owner {
     struct error_counts errors;
 };
 
-static inline void operation_owner_nudge(struct operation_owner *owner)
+static inline void operation_owner_requeue(struct operation_owner *owner)
 {
     if (owner->after_callbacks != NULL) {
         task_cancel(owner->after_callbacks);

@@ -67,7 +67,7 @@ OFF_HOT_PATH static void try_to_arm(struct poller *poller, uint64_t now)
     }
 }
 
-void pollers_cool(struct engine *engine, uint64_t now)
+void pollers_arm_idle(struct engine *engine, uint64_t now)
 {
     bool is_spinless = engine->spin == 0 || now < engine->spinless_until;
     LIST_FOR_EACH (node, &engine->pollers) {

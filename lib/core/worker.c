@@ -53,7 +53,7 @@ int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us)
 void worker_close(ucomm_worker *worker)
 {
     worker->is_dying = true;
-    engine_refuse_mail(&worker->engine);
+    engine_refuse_posts(&worker->engine);
     LIST_FOR_EACH (node, &worker->children) {
         struct worker_child *child = CONTAINER_OF(node, struct worker_child, node);
         if (child->stop != NULL) {

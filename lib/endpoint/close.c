@@ -37,7 +37,7 @@ void endpoint_reap(struct task *reaper)
 static void begin_closing(ucomm_endpoint *endpoint)
 {
     endpoint->owner.after_callbacks = &endpoint->reaper;
-    operation_owner_nudge(&endpoint->owner);
+    operation_owner_requeue(&endpoint->owner);
 }
 
 void endpoint_discard(ucomm_endpoint *endpoint, const char *cause)

@@ -134,7 +134,7 @@ static void ended(struct session *session)
 {
     ucomm_endpoint *endpoint = endpoint_of(session);
     finish_if_pending(&endpoint->watcher, &session->end);
-    operation_owner_nudge(&endpoint->owner);
+    operation_owner_requeue(&endpoint->owner);
 }
 
 static void stop_child(struct worker_child *child)

@@ -41,7 +41,7 @@ static void peer_closed(struct relay *relay, const ucomm_result *result)
         failure_record(&group->close_failure, result->status, "%s", result->message);
     }
     peer_forget(peer);
-    operation_owner_nudge(&group->owner);
+    operation_owner_requeue(&group->owner);
 }
 
 static bool is_needless(const struct peer *peer)
@@ -139,6 +139,6 @@ int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, 
         abort_destruction(group->destruction, UCOMM_E_CANCELED);
     }
     close_peers(group);
-    operation_owner_nudge(&group->owner);
+    operation_owner_requeue(&group->owner);
     return UCOMM_OK;
 }

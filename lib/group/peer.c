@@ -56,7 +56,7 @@ static void on_event(struct lane *lane, enum lane_event event)
         step_io_note_end(peer);
     }
     if ((event == LANE_OPENED || event == LANE_ENDED) && peer->group->is_leaving) {
-        operation_owner_nudge(&peer->group->owner); /* whose reaper closes those that were not ready for it */
+        operation_owner_requeue(&peer->group->owner); /* whose reaper closes those that were not ready for it */
     }
 }
 

@@ -1,7 +1,7 @@
 #include "link/ucx_cm.h"
 
 #include "link/ucx_request.h"
-#include "ucx/guest.h"
+#include "ucx/support.h"
 
 #include <netinet/in.h>
 
@@ -42,7 +42,7 @@ static int start_listening(struct ucx_link *self, uint16_t *port, struct failure
                                     .conn_handler = {request_arrived, self}};
     ucp_listener_attr_t bound = {.field_mask = UCP_LISTENER_ATTR_FIELD_SOCKADDR};
     ucp_listener_h listener;
-    ucx_forget_complaints();
+    ucx_clear_errors();
     ucs_status_t status = ucp_listener_create(self->worker, &params, &listener);
     if (status == UCS_OK) {
         self->cm.listener = listener;

@@ -3,8 +3,8 @@
 
 #include "base/program_state.h"
 #include "link/ucx_request.h"
-#include "ucx/guest.h"
 #include "ucx/report.h"
+#include "ucx/support.h"
 
 #include <stdlib.h>
 
@@ -130,7 +130,7 @@ static int start_worker(struct ucx_link *self, const struct ucx_route *route, st
                                   .thread_mode = UCS_THREAD_MODE_SERIALIZED,
                                   .client_id = self->cm.client_id};
     ucp_worker_h worker;
-    ucx_forget_complaints();
+    ucx_clear_errors();
     ucs_status_t result = ucp_worker_create(context, &params, &worker);
     if (result != UCS_OK) {
         return ucx_fail(failure, result, "make a worker");
@@ -215,7 +215,7 @@ int ucx_link_address(struct link *link, struct byte_queue *bytes, struct failure
 static void endpoint_failed(void *link, ucp_ep_h endpoint, ucs_status_t status)
 {
     (void)endpoint;
-    ucx_forget_complaints();
+    ucx_clear_errors();
     ucx_link_fail(link, status, "reach the peer");
 }
 
@@ -229,7 +229,7 @@ void ucx_link_make_endpoint(struct ucx_link *self, ucp_ep_params_t params)
         params.err_handler = (ucp_err_handler_t){endpoint_failed, link};
     }
     struct ucx_call call = ucx_link_enter(self);
-    ucx_forget_complaints();
+    ucx_clear_errors();
     ucs_status_t status = ucp_ep_create(self->worker, &params, &self->endpoint);
     if (status != UCS_OK) {
         ucx_link_fail(link, status, "connect");

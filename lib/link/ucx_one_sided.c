@@ -2,7 +2,7 @@
 
 #include "base/program_state.h"
 #include "link/ucx_request.h"
-#include "ucx/guest.h"
+#include "ucx/support.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -25,7 +25,7 @@ static int map(ucp_context_h context, void *data, size_t length, struct ucx_memo
                                    .length = length,
                                    .flags = data == NULL ? UCP_MEM_MAP_ALLOCATE : 0,
                                    .memory_type = UCS_MEMORY_TYPE_HOST};
-    ucx_forget_complaints();
+    ucx_clear_errors();
     ucs_status_t result = ucp_mem_map(made.context, &params, &made.handle);
     if (result != UCS_OK) {
         return ucx_fail(failure, result, data == NULL ? "allocate shared memory" : "register the memory");
@@ -73,7 +73,7 @@ int ucx_rkey_open(struct link *link, const void *packed, struct ucx_rkey **key, 
     if (made == NULL) {
         return FAIL_NO_MEMORY(failure);
     }
-    ucx_forget_complaints();
+    ucx_clear_errors();
     struct ucx_call call = ucx_link_enter(self);
     ucs_status_t result = ucp_ep_rkey_unpack(self->endpoint, packed, &made->handle);
     ucx_link_leave(call);
@@ -137,7 +137,7 @@ int ucx_rkey_map(struct ucx_rkey *key, uint64_t address, size_t length, bool is_
 static void fail(struct one_sided_batch *moves, ucs_status_t status)
 {
     moves->has_failed = true;
-    ucx_forget_complaints();
+    ucx_clear_errors();
     ucx_link_fail(moves->link, status, "reach the peer's memory");
 }
 

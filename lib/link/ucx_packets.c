@@ -31,9 +31,9 @@ bool ucx_link_progress(struct link *link)
 {
     struct ucx_link *self = ucx_link_of(link);
     struct ucx_call call = ucx_link_enter(self);
-    ucx_reserve_at_hand = &self->reserve;
+    ucx_current_reserve = &self->reserve;
     unsigned events = ucp_worker_progress(self->worker);
-    ucx_reserve_at_hand = NULL;
+    ucx_current_reserve = NULL;
     ucx_link_leave(call);
 
     /* A worker that spins for ever does not rest, and would never learn of a faulted copy. */

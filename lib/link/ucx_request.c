@@ -1,6 +1,6 @@
 #include "link/ucx_request.h"
 
-#include "ucx/guest.h"
+#include "ucx/support.h"
 
 void ucx_link_fail(struct link *link, ucs_status_t status, const char *action)
 {
@@ -18,7 +18,7 @@ static void conclude(struct link_request *request, ucs_status_t status)
 {
     request->is_over = true;
     if (status != UCS_OK) {
-        ucx_forget_complaints();
+        ucx_clear_errors();
         ucx_link_fail(request->link, status, "reach the peer");
     } else if (!ucx_link_of(request->link)->is_dying) {
         request->succeeded(request);

@@ -24,7 +24,7 @@ static int mail_call(struct engine *engine, void (*function)(void *arg), void *a
         return FAIL_NO_MEMORY(call_failure());
     }
     *call = (struct posted_call){.task.run = make_posted_call, .function = function, .arg = arg};
-    if (!engine_mail(engine, &call->task)) {
+    if (!engine_post(engine, &call->task)) {
         free(call);
         return FAIL_CALL(UCOMM_E_STATE, "the worker is being destroyed");
     }

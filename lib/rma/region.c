@@ -82,7 +82,7 @@ static struct ucx_runtime *ucx_of(const ucomm_region *region)
 
 static bool may_be_mapped(const ucomm_region *region)
 {
-    return region->is_direct && !ucx_of(region)->wishes->forbids_mapping;
+    return region->is_direct && !ucx_of(region)->settings->forbids_mapping;
 }
 
 /* For links of that kind. It allocates the memory if the region has none yet. */
@@ -115,7 +115,7 @@ const struct ucx_memory *region_for_rdma(ucomm_region *region, bool uses_rdmacm)
 static void expose(ucomm_region *region, const struct place *place)
 {
     /* Pinning a large region takes long, and is better done now than when a peer imports a key. */
-    region_for_rdma(region, ucx_of(region)->wishes->wants_rdmacm);
+    region_for_rdma(region, ucx_of(region)->settings->wants_rdmacm);
     if (place->device != NULL && place->suits_ucx && may_be_mapped(region)) {
         struct failure failure;
         region->has_cuda_export =

@@ -45,7 +45,7 @@ uint8_t remote_paths(const ucomm_remote *remote)
     if (!rma_lane_may_go_direct(remote->lane)) {
         return DIRECT_NONE;
     }
-    if (remote->lane->registry->worker->context->ucx.wishes->forbids_mapping) {
+    if (remote->lane->registry->worker->context->ucx.settings->forbids_mapping) {
         return DIRECT_RDMA;
     }
     return DIRECT_MAPPED | DIRECT_RDMA | (remote->device != NULL ? DIRECT_CUDA_IPC : DIRECT_NONE);

@@ -111,7 +111,7 @@ static void copied(struct chunk *chunk, const struct failure *failure)
     }
     if (rma_lane_has_ended(lane)) {
         target_request_free(request);
-        operation_owner_nudge(owner);
+        operation_owner_requeue(owner);
         return;
     }
     if (request->type != WIRE_GET || request->answer != ANSWER_DONE) {

@@ -25,7 +25,7 @@ struct entry {
 
 struct ucomm_settings {
     struct own_settings own;
-    struct ucx_wishes ucx;
+    struct ucx_settings ucx;
     struct list entries;
 };
 

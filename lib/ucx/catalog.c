@@ -1,9 +1,9 @@
 #include "ucx/catalog.h"
 
 #include "base/list.h"
-#include "ucx/guest.h"
 #include "ucx/patches.h"
 #include "ucx/report.h"
+#include "ucx/support.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -150,7 +150,7 @@ static int load_modules(struct failure *failure)
     }
     uct_component_h *components;
     unsigned count;
-    ucx_forget_complaints();
+    ucx_clear_errors();
     ucs_status_t result = uct_query_components(&components, &count);
     if (result != UCS_OK) {
         return ucx_fail(failure, result, "load its modules");
@@ -281,9 +281,9 @@ static bool is_taken_as(const char *name, const char *value, const table_entry *
 {
     char assignment[UCX_NAME_MAX + UCX_VALUE_MAX];
     snprintf(assignment, sizeof assignment, "%s=%s", name, value);
-    ucx_hush(true);
+    ucx_mute_log(true);
     bool is_taken = ucs_config_sscanf_table(assignment, values, table->table) == 1;
-    ucx_hush(false);
+    ucx_mute_log(false);
     return is_taken;
 }
 

@@ -30,7 +30,7 @@ static int get_private_segment(key_t key, size_t size, int flags)
 static void *allocate_from_reserve(size_t count, size_t size)
 {
     void *block = plain_calloc(count, size);
-    if (block == NULL && ucx_reserve_at_hand != NULL && ucx_reserve_draw(ucx_reserve_at_hand)) {
+    if (block == NULL && ucx_current_reserve != NULL && ucx_reserve_draw(ucx_current_reserve)) {
         block = plain_calloc(count, size);
     }
     return block;

@@ -1,7 +1,7 @@
 #include "ucx/recipes.h"
 
-#include "ucx/guest.h"
 #include "ucx/report.h"
+#include "ucx/support.h"
 
 #include <stdio.h>
 

@@ -7,7 +7,7 @@
 /* glibc grows its heap by 128 KiB more than it needs, and UCX 1.13 maps pages of its own. */
 #define SHARE (192 * KIB)
 
-_Thread_local struct ucx_reserve *ucx_reserve_at_hand;
+_Thread_local struct ucx_reserve *ucx_current_reserve;
 
 bool ucx_reserve_open(struct ucx_reserve *reserve)
 {

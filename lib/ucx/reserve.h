@@ -12,7 +12,7 @@ struct ucx_reserve {
 };
 
 /* What this thread draws on if UCX runs out: see patches.h. It may be NULL. */
-extern _Thread_local struct ucx_reserve *ucx_reserve_at_hand;
+extern _Thread_local struct ucx_reserve *ucx_current_reserve;
 
 /* Returns false without memory. */
 bool ucx_reserve_open(struct ucx_reserve *reserve);

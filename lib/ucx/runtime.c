@@ -3,9 +3,9 @@
 #include "base/program_state.h"
 #include "cuda/driver.h"
 #include "ucomm/library.h"
-#include "ucx/guest.h"
 #include "ucx/patches.h"
 #include "ucx/report.h"
+#include "ucx/support.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +22,7 @@ int ucx_read_config(ucp_config_t **config, struct failure *failure)
     if (status != UCOMM_OK) {
         return status;
     }
-    ucx_forget_complaints();
+    ucx_clear_errors();
     ucs_status_t result = ucp_config_read(NULL, NULL, config);
     return result == UCS_OK ? UCOMM_OK : ucx_fail(failure, result, "read the UCX_* variables");
 }
@@ -99,7 +99,7 @@ static int apply_and_survey(struct ucx_runtime *runtime, struct failure *failure
     if (status != UCOMM_OK) {
         return status;
     }
-    status = ucx_recipe_apply(NULL, &runtime->wishes->assignments, config, failure);
+    status = ucx_recipe_apply(NULL, &runtime->settings->assignments, config, failure);
     if (status == UCOMM_OK) {
         status = survey(runtime, config, failure);
     }
@@ -107,9 +107,9 @@ static int apply_and_survey(struct ucx_runtime *runtime, struct failure *failure
     return status;
 }
 
-int ucx_runtime_open(struct ucx_runtime *runtime, const struct ucx_wishes *wishes, struct failure *failure)
+int ucx_runtime_open(struct ucx_runtime *runtime, const struct ucx_settings *settings, struct failure *failure)
 {
-    *runtime = (struct ucx_runtime){.wishes = wishes, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *runtime = (struct ucx_runtime){.settings = settings, .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&runtime->contexts);
     list_init(&runtime->remnants);
     struct program_state program;
@@ -223,9 +223,9 @@ bool ucx_runtime_may_rendezvous_over_rdma(const struct ucx_runtime *runtime)
     return !crashes_on_rendezvous_without_cache() || text_starts_with(rdma_transports(runtime), "rc_");
 }
 
-const char *ucx_runtime_cuda_objection(const struct ucx_runtime *runtime, enum ucx_kind kind)
+const char *ucx_runtime_why_no_cuda(const struct ucx_runtime *runtime, enum ucx_kind kind)
 {
-    if (kind == UCX_CUDA_IPC && runtime->wishes->forbids_mapping) {
+    if (kind == UCX_CUDA_IPC && runtime->settings->forbids_mapping) {
         return "strict-buffers forbids CUDA IPC";
     }
     if (!has_cuda(runtime)) {
@@ -243,7 +243,7 @@ const char *ucx_runtime_cuda_objection(const struct ucx_runtime *runtime, enum u
 
 bool ucx_runtime_offers(const struct ucx_runtime *runtime, enum ucx_kind kind)
 {
-    return kind == UCX_CUDA_IPC ? ucx_runtime_cuda_objection(runtime, kind) == NULL
+    return kind == UCX_CUDA_IPC ? ucx_runtime_why_no_cuda(runtime, kind) == NULL
                                 : host_transports(runtime, kind) != NULL;
 }
 
@@ -282,7 +282,7 @@ static int make_context(const struct ucx_runtime *runtime, const struct ucx_reci
     if (status != UCOMM_OK) {
         return status;
     }
-    status = ucx_recipe_apply(recipe, &runtime->wishes->assignments, config, failure);
+    status = ucx_recipe_apply(recipe, &runtime->settings->assignments, config, failure);
     if (status == UCOMM_OK) {
         status = start_context(config, recipe->kind == UCX_RDMA, context, failure);
     }

@@ -7,14 +7,14 @@
 
 #include <pthread.h>
 
-struct ucx_wishes {
+struct ucx_settings {
     struct list assignments; /* in the order to apply them */
     bool wants_rdmacm;
     bool forbids_mapping; /* of our memory by a peer, and of a peer's by us */
 };
 
 struct ucx_runtime {
-    const struct ucx_wishes *wishes;
+    const struct ucx_settings *settings;
     char *resources;   /* as from ucx_report_resources */
     char *transports;  /* the same without the last comma */
     char *net_devices; /* the value of NET_DEVICES: "all", or a list */
@@ -39,8 +39,8 @@ struct ucx_route {
 /* UCX's defaults, under its files and variables. */
 int ucx_read_config(ucp_config_t **config, struct failure *failure);
 
-/* The wishes must outlive the runtime. */
-int ucx_runtime_open(struct ucx_runtime *runtime, const struct ucx_wishes *wishes, struct failure *failure);
+/* The settings must outlive the runtime. */
+int ucx_runtime_open(struct ucx_runtime *runtime, const struct ucx_settings *settings, struct failure *failure);
 void ucx_runtime_close(struct ucx_runtime *runtime);
 
 bool ucx_runtime_offers(const struct ucx_runtime *runtime, enum ucx_kind kind);
@@ -51,7 +51,7 @@ bool ucx_runtime_offers(const struct ucx_runtime *runtime, enum ucx_kind kind);
 bool ucx_runtime_may_rendezvous_over_rdma(const struct ucx_runtime *runtime);
 
 /* Why UCX_CUDA_IPC or UCX_RDMA cannot take device memory, or NULL. */
-const char *ucx_runtime_cuda_objection(const struct ucx_runtime *runtime, enum ucx_kind kind);
+const char *ucx_runtime_why_no_cuda(const struct ucx_runtime *runtime, enum ucx_kind kind);
 
 /* `kind` must be on offer. Safe from any thread; the context lives until the runtime is closed. */
 int ucx_runtime_context(struct ucx_runtime *runtime, enum ucx_kind kind, const struct ucx_route *route,

@@ -164,7 +164,7 @@ OFF_HOT_PATH static void end_all(ucomm_group *group)
     while (!list_is_empty(&runner->queue)) {
         end(group, first_in_queue(runner), group->fault.failure.status);
     }
-    operation_owner_nudge(&group->owner);
+    operation_owner_requeue(&group->owner);
 }
 
 static void advance(ucomm_group *group)

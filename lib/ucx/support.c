@@ -1,4 +1,4 @@
-#include "ucx/guest.h"
+#include "ucx/support.h"
 
 #include "base/bytes.h"
 #include "base/log.h"
@@ -41,12 +41,12 @@ int ucx_check_room(struct failure *failure)
     return status == UCOMM_OK ? process_check_spare_memory(SPARE_MEMORY, failure) : status;
 }
 
-void ucx_forget_complaints(void)
+void ucx_clear_errors(void)
 {
     complaints[0] = '\0';
 }
 
-void ucx_hush(bool hushes)
+void ucx_mute_log(bool hushes)
 {
     is_hushed = hushes;
 }

@@ -1,6 +1,6 @@
 /* UCX's version, what it needs in order not to abort, and its log and errors as ours. */
-#ifndef UCOMM_UCX_GUEST_H
-#define UCOMM_UCX_GUEST_H
+#ifndef UCOMM_UCX_SUPPORT_H
+#define UCOMM_UCX_SUPPORT_H
 
 #include "base/failure.h"
 
@@ -17,10 +17,10 @@ bool ucx_wants_bare_names(void);
 int ucx_check_room(struct failure *failure);
 
 /* UCX's statuses say little, and its log lines say the rest. Call this before the calls that ucx_fail may report. */
-void ucx_forget_complaints(void);
+void ucx_clear_errors(void);
 int ucx_fail(struct failure *failure, ucs_status_t status, const char *action);
 
 /* Drops this thread's log lines, while UCX is asked something that it may well refuse. */
-void ucx_hush(bool hushes);
+void ucx_mute_log(bool hushes);
 
 #endif

@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-OLDEST_VERSION = 22700  # As in lib/group/nccl/nccl_calls.c. An older wheel must not hide a newer system NCCL.
+OLDEST_VERSION = 22700  # As in lib/group/nccl/calls.c. An older wheel must not hide a newer system NCCL.
 
 
 def objection(folder: Path) -> str | None:

@@ -1,22 +1,20 @@
 #include "group/fault.h"
 
 #include "base/options.h"
-#include "group/ring.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-/* A rank that cannot be dialled may only have left on hearing of a fault, the news of which is still on its way. */
-#define BENEFIT_OF_DOUBT (250 * MILLISECOND)
+/* How long to wait before blaming a rank that cannot be dialled. It may have left because of a fault that has not
+ * reached us yet. */
+#define UNREACHABLE_GRACE (250 * MILLISECOND)
 
-/* Ranks that wait for one another in a circle would otherwise pass a question round as fast as they can. */
-#define PAUSE_BETWEEN_QUESTIONS (10 * MILLISECOND)
-
-static void spread(ucomm_group *group)
+static void share_fault(ucomm_group *group)
 {
-    group->is_fault_shared = true;
-    LIST_FOR_EACH (node, &group->all_peers) {
-        peer_tell(peer_at(node), fault_encode(&group->fault));
+    group_transition(group, GROUP_ON_FAULT);
+    group->faults.stage = FAULT_SHARED;
+    LIST_FOR_EACH (node, &group->peers.all) {
+        peer_send_control(peer_at(node), fault_encode(&group->fault));
     }
     group_halt(group);
 }
@@ -32,7 +30,7 @@ void group_fail(ucomm_group *group, int status, int culprit, const char *format,
     va_end(arguments);
     group->fault.failure.status = status;
     group->fault.culprit = culprit;
-    spread(group);
+    share_fault(group);
 }
 
 void group_run_out_of_memory(ucomm_group *group)
@@ -46,15 +44,15 @@ void group_run_out_of_memory(ucomm_group *group)
 
 void fault_announce_leave(struct peer *peer)
 {
-    peer_tell(peer, (struct wire_frame){.type = GROUP_LEAVE, .word = peer->group->runner.finished});
+    peer_send_control(peer, (struct wire_frame){.type = GROUP_LEAVE, .word = peer->group->runner.finished});
 }
 
 void fault_bring_up_to_date(struct peer *peer)
 {
-    if (peer->group->is_fault_shared) {
-        peer_tell(peer, fault_encode(&peer->group->fault));
+    if (fault_is_shared(peer->group)) {
+        peer_send_control(peer, fault_encode(&peer->group->fault));
     }
-    if (peer->group->is_leaving) {
+    if (group_is_leaving(peer->group)) {
         fault_announce_leave(peer);
     }
 }
@@ -64,22 +62,22 @@ static int reason_for_end(const struct peer *peer)
     return OR_DEFAULT(peer->lane.session->abandoned_with, peer->lane.session->end.status);
 }
 
-/* If no link came up for lack of resources, either side may have lacked them. */
-static bool is_own_doing(const struct peer *peer)
+/* A lack of resources during the handshake is not counted as ours, since either side may have lacked them. */
+static bool is_our_fault(const struct peer *peer)
 {
     int reason = reason_for_end(peer);
     return reason == UCOMM_E_DEVICE ||
-           (reason == UCOMM_E_NO_RESOURCE && (session_has_opened(peer->lane.session) || !peer->has_socket));
+           (reason == UCOMM_E_NO_RESOURCE && (session_has_opened(peer->lane.session) || !peer_has_socket(peer)));
 }
 
-static void blame(const struct peer *peer)
+static void fail_for_end(const struct peer *peer)
 {
     ucomm_group *group = peer->group;
     const char *cause = peer->lane.session->end.cause;
-    if (peer->has_turned_us_away) {
+    if (peer->state == PEER_TURNED_US_AWAY) {
         group_fail(group, UCOMM_E_NO_RESOURCE, peer->rank, "rank %d turned rank %d away: %s", peer->rank, group->rank,
                    cause);
-    } else if (is_own_doing(peer)) {
+    } else if (is_our_fault(peer)) {
         group_fail(group, reason_for_end(peer), group->rank, "rank %d has failed in dealing with rank %d: %s",
                    group->rank, peer->rank, cause);
     } else if (peer->lane.session->abandoned_with == UCOMM_E_TIMEOUT) {
@@ -93,8 +91,8 @@ static void blame(const struct peer *peer)
 
 void fault_note_break(struct peer *peer)
 {
-    if (session_has_opened(peer->lane.session) && !peer->has_left) {
-        blame(peer);
+    if (session_has_opened(peer->lane.session) && !peer_has_left(peer)) {
+        fail_for_end(peer);
     }
 }
 
@@ -104,90 +102,40 @@ void fault_note_end(struct peer *peer)
     ring_note_gone(peer);
 }
 
-static void doubt_passed(struct timer *timer)
+static void grace_expired(struct timer *timer)
 {
-    blame(CONTAINER_OF(timer, ucomm_group, benefit_of_doubt)->doubted);
+    fail_for_end(CONTAINER_OF(timer, ucomm_group, faults.grace)->faults.unreachable);
 }
 
 OFF_HOT_PATH void fault_blame_ended(struct peer *peer)
 {
     ucomm_group *group = peer->group;
     if (session_has_opened(peer->lane.session) || peer->lane.session->end.status == UCOMM_E_NO_RESOURCE) {
-        blame(peer);
-    } else if (group->doubted == NULL) {
-        group->doubted = peer;
-        group->benefit_of_doubt.expire = doubt_passed;
-        timer_start(group_engine(group), &group->benefit_of_doubt, clock_now() + BENEFIT_OF_DOUBT);
+        fail_for_end(peer);
+    } else if (group->faults.unreachable == NULL) {
+        group->faults.unreachable = peer;
+        timer_start(group_engine(group), &group->faults.grace, clock_now() + UNREACHABLE_GRACE);
     }
 }
 
-OFF_HOT_PATH void fault_blame_leaver(ucomm_group *group)
+OFF_HOT_PATH void fault_blame_departed(ucomm_group *group)
 {
-    group_fail(group, UCOMM_E_CLOSED, group->horizon_rank, "rank %d has left the group", group->horizon_rank);
+    group_fail(group, UCOMM_E_CLOSED, group->faults.departed_rank, "rank %d has left the group",
+               group->faults.departed_rank);
 }
 
 static void take_leave(struct peer *peer, uint64_t finished)
 {
     ucomm_group *group = peer->group;
-    peer->has_left = true;
+    ASSERT(peer_has_socket(peer));
+    peer->state = PEER_LEFT;
     ring_note_gone(peer);
-    if (finished < group->horizon) {
-        group->horizon = finished;
-        group->horizon_rank = peer->rank;
+    if (finished < group->faults.departed_after) {
+        group->faults.departed_after = finished;
+        group->faults.departed_rank = peer->rank;
     }
-    if (group->runner.started > group->runner.finished && group->runner.finished >= group->horizon) {
-        fault_blame_leaver(group);
-    }
-}
-
-/* The rank that a collective waits for is seldom the late one: it is waiting too. So, as its deadline nears, a rank
- * asks that one whom it waits for, which answers and asks in turn, and passes better answers back. The chain ends at a
- * rank that says nothing, because it has not begun the collective or does not run its loop. */
-int fault_inquire(ucomm_group *group)
-{
-    struct inquiry *inquiry = &group->inquiry;
-    struct peer *awaited = runner_awaited(group);
-    if (awaited == NULL) {
-        return group->rank;
-    }
-    uint64_t turn = group->runner.finished;
-    if (inquiry->asked != awaited || inquiry->turn_and_one != turn + 1) {
-        *inquiry = (struct inquiry){.turn_and_one = turn + 1, .asked = awaited, .suspect = awaited->rank};
-    }
-    uint64_t now = clock_now();
-    if (now - inquiry->asked_at >= PAUSE_BETWEEN_QUESTIONS) {
-        inquiry->asked_at = now;
-        peer_tell(awaited, (struct wire_frame){.type = GROUP_ASK, .word = turn});
-    }
-    return inquiry->suspect;
-}
-
-static void name_suspect(struct peer *asker, int suspect)
-{
-    peer_tell(asker, (struct wire_frame){.type = GROUP_SUSPECT, .word = (uint64_t)suspect});
-}
-
-static void take_question(struct peer *asker, uint64_t turn)
-{
-    ucomm_group *group = asker->group;
-    if (group->runner.finished <= turn && runner_awaited(group) != NULL) {
-        asker->asked_turn_and_one = group->runner.finished + 1;
-        name_suspect(asker, fault_inquire(group));
-    }
-}
-
-static void take_suspect(const struct peer *peer, int suspect)
-{
-    ucomm_group *group = peer->group;
-    struct inquiry *inquiry = &group->inquiry;
-    if (inquiry->asked != peer || suspect == group->rank || suspect == inquiry->suspect) {
-        return;
-    }
-    inquiry->suspect = suspect;
-    LIST_FOR_EACH (node, &group->all_peers) {
-        if (peer_at(node)->asked_turn_and_one == inquiry->turn_and_one) {
-            name_suspect(peer_at(node), suspect);
-        }
+    if (group->runner.started > group->runner.finished && group->runner.finished >= group->faults.departed_after) {
+        fault_blame_departed(group);
     }
 }
 
@@ -195,45 +143,46 @@ void fault_take(ucomm_group *group, const struct fault *fault)
 {
     if (!group_has_failed(group)) {
         group->fault = *fault;
-        spread(group);
+        share_fault(group);
     }
 }
 
 static bool take_fault(ucomm_group *group, const struct wire_frame *frame)
 {
     struct fault fault;
-    bool is_sound = fault_decode(frame, group->size, &fault);
-    if (is_sound) {
+    bool is_valid = fault_decode(frame, group->size, &fault);
+    if (is_valid) {
         fault_take(group, &fault);
     }
-    return is_sound;
+    return is_valid;
 }
 
 void fault_note_shrink(ucomm_group *group)
 {
-    if (group->is_fault_shared && !group->is_shrinking) {
-        group->is_shrinking = true;
-        task_queue(group_engine(group), &group->release);
+    if (group->faults.stage == FAULT_SHARED) {
+        group->faults.stage = FAULT_SHRINKING;
+        task_queue(group_engine(group), &group->faults.disconnect);
     }
 }
 
-void fault_release(struct peer *peer)
+void fault_disconnect(struct peer *peer)
 {
     const struct failure *failure = &peer->group->fault.failure;
     session_break(peer->lane.session, failure->status, "%s", failure->cause);
 }
 
-void fault_release_all(struct task *release)
+void fault_disconnect_all(ucomm_group *group)
 {
-    task_cancel(release);
-    LIST_FOR_EACH (node, &CONTAINER_OF(release, ucomm_group, release)->all_peers) {
+    ASSERT(fault_is_shrinking(group));
+    task_cancel(&group->faults.disconnect);
+    LIST_FOR_EACH (node, &group->peers.all) {
         struct peer *peer = peer_at(node);
-        peer_tell(peer, (struct wire_frame){.type = GROUP_SHRINKING});
+        peer_send_control(peer, (struct wire_frame){.type = GROUP_SHRINKING});
         if (peer->lane.session->link != NULL) {
-            /* The news may have overtaken messages, which can still be received. */
+            /* SHRINKING may have overtaken messages on the link. Take them in, so that they can still be received. */
             link_drain(peer->lane.session->link);
         }
-        fault_release(peer);
+        fault_disconnect(peer);
     }
 }
 
@@ -243,12 +192,22 @@ OFF_HOT_PATH bool fault_take_frame(struct peer *peer, const struct wire_frame *f
         take_leave(peer, frame->word);
     } else if (frame->type == GROUP_SHRINKING) {
         fault_note_shrink(peer->group);
-    } else if (frame->type == GROUP_ASK) {
-        take_question(peer, frame->word);
-    } else if (frame->type == GROUP_SUSPECT && frame->word < (uint64_t)peer->group->size) {
-        take_suspect(peer, (int)frame->word);
+    } else if (frame->type == GROUP_ASK || frame->type == GROUP_SUSPECT) {
+        return blame_take_frame(peer, frame);
     } else {
         return take_fault(peer->group, frame);
     }
     return true;
+}
+
+static void disconnect_all(struct task *task)
+{
+    fault_disconnect_all(CONTAINER_OF(task, ucomm_group, faults.disconnect));
+}
+
+void fault_init(ucomm_group *group)
+{
+    group->fault.culprit = UCOMM_NO_RANK;
+    group->faults = (struct faults){.departed_after = UINT64_MAX, .grace.expire = grace_expired};
+    task_init(&group->faults.disconnect, disconnect_all);
 }

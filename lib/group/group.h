@@ -1,137 +1,141 @@
-/* One rank's group.
+/* One rank's view of a group.
  *
- * It is made, *seated* once a former has learnt its rank and size, and *opened*: it dials its neighbours and runs a
- * first collective, whose end is what the user hears of. Those connections stay, so that a death is seen at once and
- * news of it has many ways round. A group fails at most once, and stays failed.
+ * This folder has the group's state, its connections (peer.h), its failure (fault.h) and its destruction (leaving.c).
+ * Three folders do the rest, and from outside each is used only through the headers that are included below:
+ *
+ *   bootstrap/   forms a group, and gets the sockets for its connections
+ *   collective/  checks, plans and runs the collectives
+ *   nccl/        hands collectives on device buffers to NCCL
  */
 #ifndef UCOMM_GROUP_GROUP_H
 #define UCOMM_GROUP_GROUP_H
 
+#include "base/assertion.h"
+#include "core/worker.h"
+#include "group/bootstrap/bootstrap.h"
+#include "group/collective/blame.h"
 #include "group/collective/runner.h"
-#include "group/protocol.h"
+#include "group/nccl/nccl.h"
 
-#define GROUP_DEFAULT_TIMEOUT_MS 60000
+/* The transitions are in the table in group.c. A group fails at most once, and stays failed. */
+enum group_state {
+    GROUP_BOOTSTRAPPING, /* it has no rank yet */
+    GROUP_CONNECTING,    /* it has a rank, and is running the collectives that form it */
+    GROUP_COMMITTED,     /* the same, but other ranks may have formed it, so it forms here even if it fails */
+    GROUP_OPEN,
 
-struct group_listener;
-struct bootstrap_socket;
-
-/* What gets a group seated. */
-struct bootstrap {
-    void (*stop)(struct bootstrap *bootstrap); /* the group is open or has failed; frees it */
-
-    /* Optional: offered each roll call that waits at the door. Returns false if it is not shrinking that group. */
-    bool (*take_roll_call)(struct bootstrap *bootstrap, uint64_t token, struct bootstrap_socket *socket);
+    /* In the rest, `fault` holds a failure. Leaving counts as one. */
+    GROUP_FAILED,
+    GROUP_FAILED_COMMITTED,
+    GROUP_FAILED_UNFORMED,
+    GROUP_LEAVING_UNFORMED,
+    GROUP_LEAVING,
+    GROUP_STATES
 };
 
-/* The search for the rank that holds up a collective; see fault.c. */
-struct inquiry {
-    uint64_t turn_and_one;
-    struct peer *asked;
-    uint64_t asked_at;
-    int suspect;
+enum group_event {
+    GROUP_ON_RANK,
+    GROUP_ON_COMMIT,
+    GROUP_ON_UNCOMMIT, /* the forming was canceled, or ran out of memory */
+    GROUP_ON_FORMED,
+    GROUP_ON_FAULT,
+    GROUP_ON_DESTROY,
+    GROUP_EVENTS
 };
 
-/* Every rank's card, each padded to one size. */
+/* Every rank's info (see protocol.h), each padded to the same size. */
 struct directory {
     uint8_t *infos;
     size_t info_size;
 };
 
+/* For peer.c. */
+struct peers {
+    struct peer **by_rank;     /* each is made on first use */
+    struct peer *own_receiver; /* the receiving end of the connection to our own rank */
+    struct list all;
+    int connections; /* opened so far */
+    ucomm_endpoint_options settings;
+};
+
+/* For fault.c. */
+struct faults {
+    uint64_t departed_after; /* the fewest collectives that a departed rank had finished: no later one can run */
+    int departed_rank;
+    enum {
+        FAULT_UNSHARED, /* there is none, or it is only that this rank is leaving */
+        FAULT_SHARED,   /* every peer is told of it */
+        FAULT_SHRINKING /* and some rank has begun to shrink the group */
+    } stage;
+    struct task disconnect;   /* queued when the shrink is first heard of */
+    struct peer *unreachable; /* is blamed when `grace` expires */
+    struct timer grace;
+};
+
+/* For ring.c. */
+struct ring {
+    struct timer repair;
+    int skipped; /* how many consecutive ranks after ours have left or died */
+};
+
+/* For leaving.c. */
+struct leaving {
+    struct operation *operation; /* reserved from the start, so that destroying cannot fail; NULL once finished */
+    uint64_t deadline;
+    bool is_forced;
+    struct failure failure;
+    struct task reaper;
+};
+
 struct ucomm_group {
     ucomm_worker *worker;
-    int rank;
+    enum group_state state;
+    int rank; /* UCOMM_NO_RANK until it is assigned */
     int size;
-    struct peer **peers; /* by rank, each made on first need; NULL until it is seated */
-    bool has_formed;
-    bool is_leaving;
-    bool has_nccl;
-    bool declines_nccl;
-    bool permits_minority;
     struct operation_owner owner;
+    struct peers peers;
+    struct backend backend;
     struct runner runner;
-
-    uint64_t horizon; /* the first turn that a rank which has left did not finish */
-    int horizon_rank;
+    struct faults faults;
     struct fault fault;
-    bool is_fault_shared; /* and not merely our own leaving */
-    bool is_shrinking;    /* some rank has asked to */
-    struct task release;
-    struct inquiry inquiry;
-    struct timer benefit_of_doubt;
-    struct peer *doubted;
-    struct timer ring_repair;
-    int ranks_passed; /* how many in a row, from the one after ours, have gone */
-    int connections;  /* made so far */
+    struct blame blame;
+    struct ring ring;
+    struct forming forming;
+    struct leaving leaving;
 
     uint64_t token; /* the same on all ranks */
     struct directory directory;
-    int *parent_ranks;         /* NULL unless it has a parent */
-    uint8_t *fitnesses;        /* the same; by rank, for its first collective to gather */
-    struct peer *own_receiver; /* the other end of the connection to our own rank */
-    struct list all_peers;
-    ucomm_endpoint_options settings;
-    struct any_endpoint *any_rank;
+    int *parent_ranks; /* NULL unless it was split or shrunk from another group */
     struct group_listener *listener;
     struct list listener_node;
+    struct any_endpoint *any_rank;
     struct list windows;
     struct worker_child child;
-    struct list name_node; /* among the worker's groups, until it leaves */
-
-    struct bootstrap *bootstrap;
-    ucomm_op_id meeting;       /* 0 unless this rank hosts it */
-    struct operation *forming; /* while it is pending */
-    struct relay forming_collective;
-    uint64_t forming_deadline;
-    bool forms_despite_failure;
-    char backend_reason[96];
-
-    struct operation *destruction; /* reserved from the start, so that destroying cannot fail */
-    uint64_t leaving_deadline;
-    bool leaves_by_force;
-    struct failure close_failure;
-    struct task reaper;
-
+    struct list name_node; /* in the worker's list of groups, until it leaves */
     char name[UCOMM_GROUP_NAME_MAX];
     char title[UCOMM_GROUP_NAME_MAX + sizeof "group \"\""];
 };
 
-struct group_request {
-    ucomm_worker *worker;
-    const ucomm_group *parent; /* may be NULL */
-    const ucomm_group_options *options;
-    ucomm_callback callback;
-    void *arg;
-};
+/* A group that the worker does not list yet. Returns NULL, having recorded the call's failure. */
+ucomm_group *group_create(ucomm_worker *worker, const char *name);
+void group_free(ucomm_group *group);
 
-/* These record failure as the call's. After group_create nothing fails the call: trouble goes to group_fail. */
-int group_read_options(const ucomm_group_options *given, ucomm_group_options *known);
-int group_create(const struct group_request *request, ucomm_group **group);
+void group_transition(ucomm_group *group, enum group_event event);
 
-/* An operation kind's `explain`. */
-void group_explain_wait(struct operation *operation, char awaited[AWAITED_MAX]);
-
-/* Leaves the cards zero. These two return false once they have failed the group, which has stopped its former. */
-bool group_assign_rank(ucomm_group *group, uint64_t token, int rank, int size, size_t info_size);
-
-/* Takes over `members`, which is from malloc and has the parent's rank for each of ours. */
-bool group_assign_child_rank(ucomm_group *group, uint64_t token, const struct directory *parents, int *members,
-                             int size, int own_parent_rank);
-
-/* The cards of at least the neighbours are in. */
-void group_open(ucomm_group *group);
-
-/* Fails the group, and tells the other ranks. The first cause stands. Safe from anywhere. */
+/* Fails the group and tells the other ranks. Only the first cause is kept. Safe from anywhere. */
 __attribute__((cold))
 PRINTF_LIKE(4) void group_fail(ucomm_group *group, int status, int culprit, const char *format, ...);
 void group_run_out_of_memory(ucomm_group *group);
 
-/* For fault.c and leaving.c: ends what is pending with the group's fault, which has just been set. */
+/* Completes what is pending with the group's fault. Called once, when the fault is recorded. */
 void group_halt(ucomm_group *group);
 
-/* For leaving.c. */
-void group_free(ucomm_group *group);
-void group_reap(struct task *reaper);
-void group_stop_child(struct worker_child *child);
+/* The `explain` of the operations that wait for all ranks. */
+void group_explain_wait(struct operation *operation, char awaited[AWAITED_MAX]);
+
+/* For group.c. */
+void leaving_init(ucomm_group *group);
+void windows_free(ucomm_group *group);
 
 static inline ucomm_group *group_of(const struct operation *operation)
 {
@@ -143,9 +147,19 @@ static inline struct engine *group_engine(const ucomm_group *group)
     return &group->worker->engine;
 }
 
+static inline bool group_has_formed(const ucomm_group *group)
+{
+    return group->state == GROUP_OPEN || group->state == GROUP_FAILED || group->state == GROUP_LEAVING;
+}
+
 static inline bool group_has_failed(const ucomm_group *group)
 {
-    return group->fault.failure.status != UCOMM_OK;
+    return group->state >= GROUP_FAILED;
+}
+
+static inline bool group_is_leaving(const ucomm_group *group)
+{
+    return group->state >= GROUP_LEAVING_UNFORMED;
 }
 
 /* The rank at fault if it may be dead or stopped, and otherwise UCOMM_NO_RANK. */
@@ -160,7 +174,7 @@ static inline uint8_t *directory_info(const struct directory *directory, int ran
     return directory->infos + (size_t)rank * directory->info_size;
 }
 
-/* What is left until a deadline, as a timeout: never 0. */
+/* The time until a deadline, as a timeout. Never 0, which would mean none. */
 static inline uint32_t milliseconds_until(uint64_t deadline)
 {
     uint64_t now = clock_now();
@@ -170,17 +184,17 @@ static inline uint32_t milliseconds_until(uint64_t deadline)
     return (uint32_t)(deadline > now + MILLISECOND ? (deadline - now) / MILLISECOND : 1);
 }
 
-/* For calls that start something on it. */
+/* For public calls that start an operation on the group. */
 static inline int group_check_usable(const ucomm_group *group)
 {
     int status = process_check_handle(group, "the group");
-    if (status == UCOMM_OK && group->is_leaving) {
+    if (status != UCOMM_OK || group->state == GROUP_OPEN || group->state == GROUP_FAILED) {
+        return status;
+    }
+    if (group_is_leaving(group)) {
         return FAIL_CALL(UCOMM_E_STATE, "the %s is being destroyed", group->worker->is_dying ? "worker" : "group");
     }
-    if (status == UCOMM_OK && !group->has_formed) {
-        return FAIL_CALL(UCOMM_E_STATE, "%s has not formed", group->title);
-    }
-    return status;
+    return FAIL_CALL(UCOMM_E_STATE, "%s has not formed", group->title);
 }
 
 static inline int group_check_rank(const ucomm_group *group, const char *name, int rank)

@@ -1,6 +1,7 @@
-/* Messages by rank, which are those of the ranks' endpoints. */
+#include "group/messages.h"
+
 #include "endpoint/shared.h"
-#include "group/peer.h"
+#include "message/receiver.h"
 
 static int find_endpoint(ucomm_group *group, int rank, bool is_for_receiving, ucomm_endpoint **endpoint)
 {
@@ -19,7 +20,7 @@ static int find_endpoint(ucomm_group *group, int rank, bool is_for_receiving, uc
     if (peer == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    peer->is_only_watched = false;
+    peer->is_only_for_ring = false;
     *endpoint = peer->endpoint;
     return UCOMM_OK;
 }
@@ -63,4 +64,44 @@ int ucomm_group_recvv(ucomm_group *group, int rank, const ucomm_buffer *buffers,
     ucomm_endpoint *endpoint = NULL;
     int status = find_endpoint(group, rank, true, &endpoint);
     return status == UCOMM_OK ? ucomm_recvv(endpoint, buffers, count, options, callback, arg) : status;
+}
+
+bool any_rank_open(ucomm_group *group)
+{
+    group->any_rank = malloc(sizeof *group->any_rank);
+    if (group->any_rank != NULL) {
+        any_endpoint_init(group->any_rank, group->worker, group->title);
+    }
+    return group->any_rank != NULL;
+}
+
+void any_rank_adopt(struct peer *peer)
+{
+    peer->endpoint->inbox = &peer->group->any_rank->inbox;
+    endpoint_introduce(peer->endpoint);
+}
+
+static void end_receives(struct any_endpoint *any, const struct failure *failure)
+{
+    any->inbox.end = failure;
+    receiver_end_posted(&any->inbox.receives, 0, failure->status, failure->cause);
+}
+
+void any_rank_close(ucomm_group *group)
+{
+    static const struct failure closed = {UCOMM_E_CLOSED, "every other rank has left the group"};
+
+    end_receives(group->any_rank, &closed);
+}
+
+/* A receive from any rank fails with the group, since the message that it waits for may be from the dead rank. */
+void any_rank_halt(ucomm_group *group)
+{
+    struct any_endpoint *any = group->any_rank;
+    if (group_is_leaving(group)) {
+        any_endpoint_stop(any, group->worker->is_dying ? "the worker was destroyed" : "the group was destroyed");
+        return;
+    }
+    any->endpoint.owner.rank = group->fault.culprit;
+    end_receives(any, &group->fault.failure);
 }

@@ -1,13 +1,21 @@
 /* Another rank: an ordinary endpoint, and on it a lane for the collectives.
  *
- * The endpoint exists, and takes operations, from the first need. It gets its socket from a line: ours, or the other
- * rank's. If both dial at once the lower rank's line stands, so that a pair has one connection, with one order.
+ * The endpoint is created on first use, and accepts operations at once. Its connection gets a socket later, from
+ * whichever rank dialled (bootstrap/connect.c).
  */
 #ifndef UCOMM_GROUP_PEER_H
 #define UCOMM_GROUP_PEER_H
 
 #include "endpoint/endpoint.h"
 #include "group/group.h"
+
+enum peer_state {
+    PEER_UNCONNECTED, /* the connection has no socket, and we are not dialling */
+    PEER_DIALLING,
+    PEER_TURNED_US_AWAY, /* its process is out of descriptors */
+    PEER_CONNECTED,      /* the connection has been given a socket, though it may have ended since */
+    PEER_LEFT            /* and the rank has sent LEAVE on it */
+};
 
 /* It is freed with its endpoint. */
 struct peer {
@@ -21,37 +29,43 @@ struct peer {
 
     ucomm_endpoint *endpoint;
     struct list node;
-    struct bootstrap_socket *call; /* ours, until it is answered */
-    bool has_socket;
-    bool has_turned_us_away; /* being out of descriptors */
-    bool has_left;
-    bool is_only_watched; /* dialled to repair the ring, and not given to the user since */
-    bool may_fail_to_close;
+    enum peer_state state;
+    struct bootstrap_socket *dial; /* in PEER_DIALLING */
+    bool is_only_for_ring;         /* dialled by ring.c, and not given to the user since */
+    bool may_fail_to_close;        /* without failing the group's destruction */
     ucomm_op_id close_id;
     struct relay closing;
-    uint64_t asked_turn_and_one; /* the collective about which it has asked whom we wait for */
+    uint64_t asked_about; /* for blame.c: 1 + the sequence number of the collective that it last asked about */
     char title[sizeof "rank 65535 of " + sizeof((ucomm_group *)NULL)->title];
 };
 
-/* Returns NULL without memory, having failed the group. */
-struct peer *peer_call(ucomm_group *group, int rank);
+/* Without memory these fail the group and return NULL. The first stores the peer in `place`; the second also dials. */
+struct peer *peer_create(ucomm_group *group, int rank, struct peer **place);
+struct peer *peer_connect(ucomm_group *group, int rank);
 
 static inline struct peer *peer_for(ucomm_group *group, int rank)
 {
-    return group->peers[rank] != NULL ? group->peers[rank] : peer_call(group, rank);
+    return group->peers.by_rank[rank] != NULL ? group->peers.by_rank[rank] : peer_connect(group, rank);
 }
 
-/* Takes the line, drops it, or leaves it waiting. */
-void peer_take_call(ucomm_group *group, struct bootstrap_socket *socket);
-
-/* The endpoint that the rank's messages arrive on, which for our own rank is not the one that sends them. */
+/* The peer on which the rank's messages arrive. For our own rank, that is not the peer that sends them. */
 struct peer *peer_for_receiving(ucomm_group *group, int rank);
 
 /* Sends on the control socket, if the connection is open. */
-void peer_tell(struct peer *peer, struct wire_frame frame);
+void peer_send_control(struct peer *peer, struct wire_frame frame);
 
-/* Its endpoint has been closed. */
+/* Removes the peer from its group, once its endpoint has closed. */
 void peer_forget(struct peer *peer);
+
+static inline bool peer_has_socket(const struct peer *peer)
+{
+    return peer->state >= PEER_CONNECTED;
+}
+
+static inline bool peer_has_left(const struct peer *peer)
+{
+    return peer->state == PEER_LEFT;
+}
 
 static inline bool peer_has_ended(const struct peer *peer)
 {

@@ -1,51 +1,9 @@
 #include "group/protocol.h"
 
 #include "base/clock.h"
-#include "net/worker_address.h"
 
-#include <stdio.h>
 #include <sys/random.h>
 #include <unistd.h>
-
-#define MAGIC UINT64_C(0x7072676d6d6f6375) /* "ucommgrp" */
-#define ID_PREFIX "group-"
-#define ID_PREFIX_LENGTH (sizeof ID_PREFIX - 1)
-
-_Static_assert(ID_PREFIX_LENGTH + UCOMM_WORKER_ADDRESS_MAX <= UCOMM_GROUP_ID_MAX, "the longest id must fit");
-
-/* Of a greeting. */
-enum {
-    AT_VERSION = 0,
-    AT_PURPOSE = 2,
-    AT_RANK = 4,
-    AT_SIZE = 8,
-    AT_TOKEN = 12,
-    AT_CALLEE = 20,
-    COMMON_SIZE = 28,
-
-    AT_PATIENCE = COMMON_SIZE,
-    AT_CAME_BY_LOOPBACK = 32,
-    AT_USER = 33,
-    AT_BOOT = 37,
-    AT_NETWORK = 45,
-    AT_JOB = 53,
-    AT_RANK_INFO = AT_JOB + 8 * JOB_PARTS,
-
-    AT_ROUND = COMMON_SIZE,
-    AT_FAULT_WORD = 32,
-    AT_CAUSE = 40
-};
-
-_Static_assert(AT_RANK_INFO + RANK_INFO_MAX == GREETING_MAX && AT_CAUSE + CAUSE_MAX <= GREETING_MAX,
-               "each greeting must fit");
-
-/* Of a PRESENT. */
-enum {
-    AT_HALFWAY = 0,
-    AT_TIMEOUT = 4,
-    AT_PERMITS_MINORITY = 8,
-    AT_MEMBERS = 9
-};
 
 /* A step of SplitMix64. checksum() would not do: it is nearly linear in small numbers. */
 static uint64_t scramble(uint64_t word)
@@ -70,140 +28,6 @@ uint64_t token_create(void)
     return token_derive(random, clock_now(), (uint64_t)getpid());
 }
 
-bool rank_info_decode(const uint8_t *bytes, size_t size, struct rank_info *info)
-{
-    if (size <= RANK_INFO_AT_ADDRESS || size > RANK_INFO_MAX) {
-        return false;
-    }
-    *info = (struct rank_info){.size = size};
-    memcpy(info->bytes, bytes, size);
-    return true;
-}
-
-/* These two return the size of the whole greeting. */
-static size_t encode_join(const struct greeting *greeting, uint8_t *bytes)
-{
-    const struct job *job = &greeting->join.job;
-    store_le(bytes + AT_PATIENCE, 4, greeting->join.patience_ms);
-    bytes[AT_CAME_BY_LOOPBACK] = greeting->join.came_by_loopback;
-    store_le(bytes + AT_USER, 4, job->user);
-    store_le(bytes + AT_BOOT, 8, job->boot);
-    store_le(bytes + AT_NETWORK, 8, job->network);
-    for (size_t part = 0; part < JOB_PARTS; part++) {
-        store_le(bytes + AT_JOB + 8 * part, 8, job->hashes[part]);
-    }
-    copy_bytes(bytes + AT_RANK_INFO, greeting->join.info.bytes, greeting->join.info.size);
-    return AT_RANK_INFO + greeting->join.info.size;
-}
-
-static size_t encode_roll_call(const struct greeting *greeting, uint8_t *bytes)
-{
-    struct wire_frame fault = fault_encode(&greeting->roll_call.fault);
-    store_le(bytes + AT_ROUND, 4, greeting->roll_call.round);
-    store_le(bytes + AT_FAULT_WORD, 8, fault.word);
-    copy_bytes(bytes + AT_CAUSE, fault.payload, fault.length);
-    return AT_CAUSE + (size_t)fault.length;
-}
-
-struct wire_frame greeting_encode(const struct greeting *greeting, uint8_t bytes[GREETING_MAX])
-{
-    store_le(bytes + AT_VERSION, 2, GROUP_VERSION);
-    store_le(bytes + AT_PURPOSE, 2, greeting->purpose);
-    store_le(bytes + AT_RANK, 4, (uint64_t)greeting->rank);
-    store_le(bytes + AT_SIZE, 4, (uint64_t)greeting->size);
-    store_le(bytes + AT_TOKEN, 8, greeting->token);
-    store_le(bytes + AT_CALLEE, 8, greeting->callee);
-    size_t size = COMMON_SIZE;
-    if (greeting->purpose != TO_CONNECT) {
-        size = greeting->purpose == TO_JOIN ? encode_join(greeting, bytes) : encode_roll_call(greeting, bytes);
-    }
-    return (struct wire_frame){.type = GROUP_GREETING, .word = MAGIC, .length = (uint32_t)size, .payload = bytes};
-}
-
-static bool decode_join(const uint8_t *bytes, size_t size, struct greeting *greeting)
-{
-    if (size < AT_RANK_INFO || bytes[AT_CAME_BY_LOOPBACK] > 1) {
-        return false;
-    }
-    struct job *job = &greeting->join.job;
-    greeting->join.patience_ms = (uint32_t)load_le(bytes + AT_PATIENCE, 4);
-    greeting->join.came_by_loopback = bytes[AT_CAME_BY_LOOPBACK] != 0;
-    job->user = (uint32_t)load_le(bytes + AT_USER, 4);
-    job->boot = load_le(bytes + AT_BOOT, 8);
-    job->network = load_le(bytes + AT_NETWORK, 8);
-    for (size_t part = 0; part < JOB_PARTS; part++) {
-        job->hashes[part] = load_le(bytes + AT_JOB + 8 * part, 8);
-    }
-    return rank_info_decode(bytes + AT_RANK_INFO, size - AT_RANK_INFO, &greeting->join.info);
-}
-
-static bool decode_roll_call(const uint8_t *bytes, size_t size, struct greeting *greeting)
-{
-    if (size < AT_CAUSE) {
-        return false;
-    }
-    const struct wire_frame fault = {.type = GROUP_FAULT,
-                                     .word = load_le(bytes + AT_FAULT_WORD, 8),
-                                     .length = (uint32_t)(size - AT_CAUSE),
-                                     .payload = bytes + AT_CAUSE};
-    greeting->roll_call.round = (uint32_t)load_le(bytes + AT_ROUND, 4);
-    return greeting->roll_call.round > 0 && fault_decode(&fault, greeting->size, &greeting->roll_call.fault);
-}
-
-bool greeting_decode(const struct wire_frame *frame, struct greeting *greeting)
-{
-    const uint8_t *bytes = frame->payload;
-    if (frame->type != GROUP_GREETING || frame->word != MAGIC || frame->length < COMMON_SIZE ||
-        greeting_version(frame) != GROUP_VERSION) {
-        return false;
-    }
-    uint64_t purpose = load_le(bytes + AT_PURPOSE, 2);
-    uint64_t rank = load_le(bytes + AT_RANK, 4);
-    uint64_t size = load_le(bytes + AT_SIZE, 4);
-    if (purpose < TO_JOIN || purpose > TO_CALL_ROLL || rank >= size || size > UCOMM_GROUP_SIZE_MAX) {
-        return false;
-    }
-    *greeting = (struct greeting){.purpose = (enum purpose)purpose,
-                                  .token = load_le(bytes + AT_TOKEN, 8),
-                                  .rank = (int)rank,
-                                  .size = (int)size,
-                                  .callee = load_le(bytes + AT_CALLEE, 8)};
-    if (purpose == TO_CONNECT) {
-        return frame->length == COMMON_SIZE;
-    }
-    return (purpose == TO_JOIN ? decode_join : decode_roll_call)(bytes, frame->length, greeting);
-}
-
-unsigned greeting_version(const struct wire_frame *frame)
-{
-    bool is_greeting = frame->type == GROUP_GREETING && frame->word == MAGIC && frame->length >= AT_PURPOSE;
-    return is_greeting ? (unsigned)load_le(frame->payload + AT_VERSION, 2) : GROUP_VERSION;
-}
-
-struct wire_frame presence_encode(const struct presence *presence, size_t members_size, uint8_t bytes[PRESENCE_MAX])
-{
-    size_t size = presence->accepted != 0 ? members_size : 0;
-    store_le(bytes + AT_HALFWAY, 4, presence->halfway_ms);
-    store_le(bytes + AT_TIMEOUT, 4, presence->timeout_ms);
-    bytes[AT_PERMITS_MINORITY] = presence->permits_minority;
-    copy_bytes(bytes + AT_MEMBERS, presence->members, size);
-    return (struct wire_frame){
-        .type = GROUP_PRESENT, .word = presence->accepted, .length = (uint32_t)(AT_MEMBERS + size), .payload = bytes};
-}
-
-bool presence_decode(const struct wire_frame *frame, size_t members_size, struct presence *presence)
-{
-    if (frame->type != GROUP_PRESENT || frame->length != AT_MEMBERS + (frame->word != 0 ? members_size : 0)) {
-        return false;
-    }
-    *presence = (struct presence){.halfway_ms = (uint32_t)load_le(frame->payload + AT_HALFWAY, 4),
-                                  .timeout_ms = (uint32_t)load_le(frame->payload + AT_TIMEOUT, 4),
-                                  .permits_minority = frame->payload[AT_PERMITS_MINORITY] != 0,
-                                  .accepted = frame->word,
-                                  .members = frame->payload + AT_MEMBERS};
-    return true;
-}
-
 struct wire_frame fault_encode(const struct fault *fault)
 {
     return (struct wire_frame){.type = GROUP_FAULT,
@@ -214,77 +38,14 @@ struct wire_frame fault_encode(const struct fault *fault)
 
 bool fault_decode(const struct wire_frame *frame, int size, struct fault *fault)
 {
-    uint64_t culprit_and_one = frame->word >> 32;
+    uint64_t culprit_plus_one = frame->word >> 32;
     uint32_t negated_status = (uint32_t)frame->word;
-    if (frame->type != GROUP_FAULT || culprit_and_one > (uint64_t)size || negated_status == 0 ||
+    if (frame->type != GROUP_FAULT || culprit_plus_one > (uint64_t)size || negated_status == 0 ||
         negated_status > INT16_MAX) {
         return false;
     }
-    fault->culprit = (int)culprit_and_one - 1;
+    fault->culprit = (int)culprit_plus_one - 1;
     fault->failure.status = -(int)negated_status;
     text_copy_printable(fault->failure.cause, sizeof fault->failure.cause, frame->payload, frame->length);
     return true;
-}
-
-int rank_info_read_address(const uint8_t *info, size_t size, struct address *address, struct failure *failure)
-{
-    char text[UCOMM_WORKER_ADDRESS_MAX];
-    snprintf(text, sizeof text, "%.*s", (int)(size - RANK_INFO_AT_ADDRESS), (const char *)info + RANK_INFO_AT_ADDRESS);
-    if (!worker_address_is_meant(text, strlen(text))) {
-        return FAIL(failure, UCOMM_E_PROTOCOL, "its address is not known");
-    }
-    return address_parse(text, address, failure);
-}
-
-int group_id_format(const union socket_address *bound, const struct host_choice *choice, uint64_t token,
-                    char id[UCOMM_GROUP_ID_MAX], struct failure *failure)
-{
-    memcpy(id, ID_PREFIX, ID_PREFIX_LENGTH);
-    return worker_address_format(bound, choice, token, id + ID_PREFIX_LENGTH, failure);
-}
-
-static int parse_id(const char *text, size_t length, struct address *address, struct failure *failure)
-{
-    struct failure why;
-    if (!worker_address_is_meant(text, length)) {
-        return FAIL(failure, UCOMM_E_INVALID, "bad group id: it is cut short or damaged, and a host name needs a port");
-    }
-    *address = (struct address){0};
-    if (worker_address_parse(text, length, address, &why) != UCOMM_OK) {
-        const char *problem = strchr(why.cause, ':');
-        return FAIL(failure, UCOMM_E_INVALID, "bad group id%s", problem != NULL ? problem : "");
-    }
-    return UCOMM_OK;
-}
-
-/* Rank 0 and the others must agree on where it is, whatever their resolvers make of the spelling. */
-static void know_as_loopback(struct address *address)
-{
-    bool prefers_ipv6 = strchr(address->host, '6') != NULL;
-    address_list_known(&(struct address){.port = address->port}, false, &address->known);
-    address_list_move(&address->known, prefers_ipv6, 0);
-}
-
-int meeting_parse(const char *text, struct address *address, struct failure *failure)
-{
-    if (text == NULL) {
-        return FAIL(failure, UCOMM_E_INVALID, "the group id or root address is NULL");
-    }
-    const char *bare = text;
-    size_t length = text_unwrap(&bare, strlen(text));
-    if (text_starts_with_any_case(bare, ID_PREFIX) && strchr(bare, ':') == NULL) {
-        return parse_id(bare + ID_PREFIX_LENGTH, length - ID_PREFIX_LENGTH, address, failure);
-    }
-    int status = address_parse(text, address, failure);
-    if (status == UCOMM_OK && address_names_loopback(address)) {
-        know_as_loopback(address);
-    }
-    if (status == UCOMM_OK && address->listener_id != 0) {
-        return FAIL(failure, UCOMM_E_INVALID, "a worker address is neither a group id nor a root address");
-    }
-    if (status == UCOMM_OK && address->port == 0) {
-        return FAIL(failure, UCOMM_E_INVALID, "bad root address \"%s\": the other ranks cannot know port 0",
-                    address->text);
-    }
-    return status;
 }

@@ -17,7 +17,7 @@ ucomm_group *ucomm_group_find(ucomm_worker *worker, const char *name)
 
 static bool has_formed(const ucomm_group *group)
 {
-    return group != NULL && group->has_formed;
+    return group != NULL && group_has_formed(group);
 }
 
 const char *ucomm_group_name(const ucomm_group *group)
@@ -55,7 +55,7 @@ int ucomm_group_status(const ucomm_group *group, int *culprit)
 
 int ucomm_group_connections(const ucomm_group *group)
 {
-    return group != NULL ? group->connections : 0;
+    return group != NULL ? group->peers.connections : 0;
 }
 
 int ucomm_group_backend(const ucomm_group *group)
@@ -63,10 +63,10 @@ int ucomm_group_backend(const ucomm_group *group)
     if (!has_formed(group)) {
         return 0;
     }
-    return group->has_nccl ? UCOMM_BACKEND_NCCL : UCOMM_BACKEND_STAGED;
+    return group->backend.is_nccl ? UCOMM_BACKEND_NCCL : UCOMM_BACKEND_STAGED;
 }
 
 const char *ucomm_group_backend_reason(const ucomm_group *group)
 {
-    return group != NULL ? group->backend_reason : "";
+    return group != NULL ? group->backend.reason : "";
 }

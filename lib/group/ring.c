@@ -1,14 +1,15 @@
-#include "group/ring.h"
+/* Keeps the group connected as ranks leave. Each rank keeps a connection to the next rank in the ring that is still
+ * there, so that some rank sees every death, and the fault can reach all the others. */
+#include "group/fault.h"
+#include "group/messages.h"
 
-#include "group/any_rank.h"
+/* Ranks mostly leave at about the same time, and should not dial one another as they do. */
+#define REPAIR_DELAY (100 * MILLISECOND)
 
-/* Ranks mostly leave together, and should not dial one another on their way out. */
-#define TIME_TO_FOLLOW (100 * MILLISECOND)
-
-/* One that has said farewell may still be sending. */
+/* A rank that has sent LEAVE may still be sending messages, until its connection ends. */
 static bool have_all_ended(const ucomm_group *group)
 {
-    LIST_FOR_EACH (node, &group->all_peers) {
+    LIST_FOR_EACH (node, &group->peers.all) {
         if (peer_at(node)->rank != group->rank && !peer_has_ended(peer_at(node))) {
             return false;
         }
@@ -16,38 +17,38 @@ static bool have_all_ended(const ucomm_group *group)
     return true;
 }
 
-/* A rank that refuses the call is passed like one that has left, since nothing tells whether it died instead. */
+/* A rank that refuses the dial is skipped as if it had left: nothing shows whether it died instead. */
 static void repair(struct timer *timer)
 {
-    ucomm_group *group = CONTAINER_OF(timer, ucomm_group, ring_repair);
-    if (!group->has_formed) {
-        timer_start(group_engine(group), timer, clock_now() + TIME_TO_FOLLOW); /* some cards are missing until then */
+    ucomm_group *group = CONTAINER_OF(timer, ucomm_group, ring.repair);
+    if (group->state != GROUP_OPEN) {
+        timer_start(group_engine(group), timer, clock_now() + REPAIR_DELAY); /* some addresses are not known yet */
         return;
     }
-    for (; group->ranks_passed < group->size - 1; group->ranks_passed++) {
-        int rank = wrap_rank(group->rank + group->ranks_passed + 1, group->size);
-        struct peer *next = group->peers[rank];
+    for (; group->ring.skipped < group->size - 1; group->ring.skipped++) {
+        int rank = wrap_rank(group->rank + group->ring.skipped + 1, group->size);
+        struct peer *next = group->peers.by_rank[rank];
         if (next == NULL) {
-            next = peer_call(group, rank);
+            next = peer_connect(group, rank);
             if (next != NULL) {
-                next->is_only_watched = true;
+                next->is_only_for_ring = true;
             }
             return;
         }
-        if (!next->has_left && !peer_has_ended(next)) {
+        if (!peer_has_left(next) && !peer_has_ended(next)) {
             return;
         }
     }
     if (have_all_ended(group)) {
-        any_rank_desert(group);
+        any_rank_close(group);
     }
 }
 
 void ring_note_gone(struct peer *peer)
 {
     ucomm_group *group = peer->group;
-    if (!group_has_failed(group) && peer->rank != group->rank && !timer_is_running(&group->ring_repair)) {
-        group->ring_repair.expire = repair;
-        timer_start(group_engine(group), &group->ring_repair, clock_now() + (peer->has_left ? TIME_TO_FOLLOW : 0));
+    if (!group_has_failed(group) && peer->rank != group->rank && !timer_is_running(&group->ring.repair)) {
+        group->ring.repair.expire = repair;
+        timer_start(group_engine(group), &group->ring.repair, clock_now() + (peer_has_left(peer) ? REPAIR_DELAY : 0));
     }
 }

@@ -1,7 +1,8 @@
+/* A window is an allgather of region keys. Each key is imported on first use. */
 #include "ucomm/window.h"
 
 #include "base/options.h"
-#include "group/window.h"
+#include "group/group.h"
 #include "rma/registry.h"
 
 #include <stdlib.h>
@@ -27,6 +28,7 @@ static void free_window(ucomm_window *window)
     free(window);
 }
 
+/* The remotes are freed with the group's endpoints. */
 void windows_free(ucomm_group *group)
 {
     LIST_FOR_EACH (node, &group->windows) {
@@ -146,7 +148,7 @@ int ucomm_window_destroy(ucomm_window *window)
         return FAIL_CALL(UCOMM_E_BUSY, "the window's keys are still being exchanged");
     }
     /* A group that is leaving may have freed some of its endpoints, and their remotes with them. */
-    for (int rank = 0; rank < window->group->size && !window->group->is_leaving; rank++) {
+    for (int rank = 0; rank < window->group->size && !group_is_leaving(window->group); rank++) {
         ucomm_remote_destroy(window->remotes[rank]);
     }
     free_window(window);

@@ -1,7 +1,7 @@
 // Group ids, and the frames that a stranger can send to a meeting or a rank: refused, or read within their limits.
 #include "fuzz.h"
+#include "group/bootstrap/codec.h"
 #include "group/collective/signature.h"
-#include "group/protocol.h"
 
 #include <string.h>
 
@@ -44,11 +44,11 @@ static void check_frame(struct wire_frame frame)
         REQUIRE(fault.failure.status < 0 && fault.culprit >= UCOMM_NO_RANK && fault.culprit < 1000);
         REQUIRE(fault_encode(&fault).word == frame.word && strchr(fault.failure.cause, '\n') == NULL);
     }
-    struct presence presence;
+    struct promise promise;
     struct wire_frame present = frame;
-    present.type = GROUP_PRESENT;
-    if (presence_decode(&present, 3, &presence) && presence.accepted != 0) {
-        REQUIRE(presence.members + 3 == frame.payload + frame.length);
+    present.type = GROUP_PROMISE;
+    if (promise_decode(&present, 3, &promise) && promise.accepted != 0) {
+        REQUIRE(promise.members + 3 == frame.payload + frame.length);
     }
     char call[SIGNATURE_TEXT_MAX];
     signature_describe(frame.word, call);
@@ -59,8 +59,8 @@ static void check_frame(struct wire_frame frame)
     if (greeting_decode(&frame, &greeting)) {
         REQUIRE(greeting.rank >= 0 && greeting.rank < greeting.size && greeting.size <= UCOMM_GROUP_SIZE_MAX);
         struct wire_frame again = greeting_encode(&greeting, bytes);
-        // A roll call ends in a text, which is cut and escaped.
-        size_t exact = greeting.purpose == TO_CALL_ROLL ? 40 : frame.length;
+        // A prepare ends in a text, which is cut and escaped.
+        size_t exact = greeting.purpose == TO_PREPARE ? 40 : frame.length;
         REQUIRE(again.length >= exact && memcmp(again.payload, frame.payload, exact) == 0);
     }
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* For a scheduler, its variable. */
+/* For error messages. A scheduler's part is named by its environment variable. */
 static const char *const names[JOB_PARTS] = {[JOB_SETTING] = "the setting job",
                                              [JOB_SLURM] = "SLURM_JOB_ID",
                                              [JOB_TORCHRUN] = "TORCHELASTIC_RUN_ID",

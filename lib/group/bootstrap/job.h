@@ -1,4 +1,4 @@
-/* Tells the ranks of one job from those of another that come to the same address. It guards against mistakes, not
+/* Tells the ranks of one job from those of another job that dial the same meeting. It guards against mistakes, not
  * against a process that lies. */
 #ifndef UCOMM_GROUP_BOOTSTRAP_JOB_H
 #define UCOMM_GROUP_BOOTSTRAP_JOB_H
@@ -27,11 +27,13 @@ struct job {
 /* The name may be NULL. */
 struct job job_of_this_thread(const ucomm_context *context, const char *group_name);
 
-/* Returns what they differ in, or NULL if a rank of `theirs` belongs at a meeting of `ours`. A group id is given only
- * to the ranks, which may well come from several of a scheduler's jobs: only the setting of its maker counts then. */
+/* Returns the name of the part in which the jobs differ, or NULL if a rank of `theirs` may join a meeting of `ours`. At
+ * a meeting with a group id only the `job` setting counts: the id is given only to the ranks, and they may come from
+ * several of a scheduler's jobs. */
 const char *job_difference(const struct job *ours, const struct job *theirs, bool meets_by_id);
 
-/* Whether loopback is the same place for both. Without /proc neither knows, and how the rank has come must tell. */
+/* Whether both are in one network namespace of one host. Without /proc neither knows, and `came_by_loopback`
+ * decides. */
 static inline bool job_shares_loopback(const struct job *ours, const struct job *theirs, bool came_by_loopback)
 {
     return (ours->boot != 0 || came_by_loopback) && ours->boot == theirs->boot && ours->network == theirs->network;

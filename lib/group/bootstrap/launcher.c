@@ -12,21 +12,21 @@
 #define DECLARE(name) __typeof__(name) *(name);
 #define LOOK_UP(name) is_loaded = library_look_up(library, #name, &pmix.name) && is_loaded;
 
-/* A look for the id gives up after this, to see whether it is still wanted. If rank 0 is on another host the limit is
- * the launcher's to keep, and Slurm has its own, of 300 s. */
-#define LOOK_SECONDS 1
-#define PAUSE_BETWEEN_LOOKS_US 10000
+/* A PMIx_Get of the id times out after this, so that the job can check whether it is still wanted. If rank 0 is on
+ * another host the launcher enforces the timeout, and Slurm uses its own of 300 s instead. */
+#define GET_TIMEOUT_SECONDS 1
+#define PAUSE_BETWEEN_GETS_US 10000
 
 static struct {
     PMIX_CALLS(DECLARE)
 } pmix;
 
 static bool is_loaded;
-static bool has_wrong_libevent; /* it would crash */
+static bool has_wrong_libevent; /* PMIx would crash */
 static pmix_proc_t self;
 static pmix_status_t init_status;
 static pid_t initialised_in;
-static pthread_rwlock_t use = PTHREAD_RWLOCK_INITIALIZER; /* read-locked by each errand */
+static pthread_rwlock_t use = PTHREAD_RWLOCK_INITIALIZER; /* read-locked by each exchange */
 
 static void load(void)
 {
@@ -51,11 +51,11 @@ int launcher_load(void)
     return is_loaded ? UCOMM_OK : FAIL_CALL(UCOMM_E_UNSUPPORTED, "there is no PMIx client library (libpmix.so.2)");
 }
 
-/* A launcher takes a process that exits without this for one that has crashed, and ends the job. It cannot be done any
- * sooner, since a process that has finalised may not be let in again. */
+/* Runs at exit. A launcher takes a process that exits without finalising for one that has crashed, and ends the job. It
+ * cannot be done sooner, since a process that has finalised may not be able to initialise again. */
 static void finalise(void)
 {
-    struct timespec limit = {.tv_sec = time(NULL) + 2 * LOOK_SECONDS + 1};
+    struct timespec limit = {.tv_sec = time(NULL) + 2 * GET_TIMEOUT_SECONDS + 1};
     if (getpid() == initialised_in && pthread_rwlock_timedwrlock(&use, &limit) == 0) {
         pmix.PMIx_Finalize(NULL, 0);
     }
@@ -70,10 +70,10 @@ static void initialise(void)
     }
 }
 
-static bool check(pmix_status_t status, const char *action, struct launcher_blocking_job *blocking_job)
+static bool check(pmix_status_t status, const char *action, struct launcher_exchange *exchange)
 {
     if (status != PMIX_SUCCESS) {
-        failure_record(&blocking_job->failure, UCOMM_E_UNREACHABLE, "PMIx could not %s: %s", action,
+        failure_record(&exchange->failure, UCOMM_E_UNREACHABLE, "PMIx could not %s: %s", action,
                        pmix.PMIx_Error_string(status));
     }
     return status == PMIX_SUCCESS;
@@ -92,54 +92,53 @@ static pmix_status_t get(pmix_rank_t rank, const char *key, const pmix_info_t *i
     return status;
 }
 
-static bool find_size(struct launcher_blocking_job *blocking_job)
+static bool find_size(struct launcher_exchange *exchange)
 {
     const pmix_key_t key = PMIX_JOB_SIZE;
     pmix_value_t *value = NULL;
-    if (!check(get(PMIX_RANK_WILDCARD, key, NULL, 0, PMIX_UINT32, &value), "tell the size of the job", blocking_job)) {
+    if (!check(get(PMIX_RANK_WILDCARD, key, NULL, 0, PMIX_UINT32, &value), "tell the size of the job", exchange)) {
         return false;
     }
     uint32_t size = value->data.uint32;
     free(value);
-    if (size > UCOMM_GROUP_SIZE_MAX || (uint32_t)blocking_job->rank >= size) {
-        failure_record(&blocking_job->failure, UCOMM_E_INVALID,
-                       "the launcher gives rank %d of %u, and a group can have %d", blocking_job->rank, size,
-                       UCOMM_GROUP_SIZE_MAX);
+    if (size > UCOMM_GROUP_SIZE_MAX || (uint32_t)exchange->rank >= size) {
+        failure_record(&exchange->failure, UCOMM_E_INVALID, "the launcher gives rank %d of %u, and a group can have %d",
+                       exchange->rank, size, UCOMM_GROUP_SIZE_MAX);
         return false;
     }
-    blocking_job->size = (int)size;
+    exchange->size = (int)size;
     return true;
 }
 
-/* A fence would wait for every process without saying which is missing. So the others ask until it is there. */
-static void fetch_id(struct launcher_blocking_job *blocking_job, const char *key)
+/* A fence would wait for every process without saying which is missing, so the other ranks poll for the id instead. */
+static void fetch_id(struct launcher_exchange *exchange, const char *key)
 {
-    const pmix_info_t info[] = {{.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = LOOK_SECONDS}},
+    const pmix_info_t info[] = {{.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = GET_TIMEOUT_SECONDS}},
                                 {.key = PMIX_GET_REFRESH_CACHE, .value = {.type = PMIX_BOOL, .data.flag = true}}};
-    /* Once rank 0 has published an id, what another host has cached of it can be out of date. But on rank 0's own host
-     * a look that refreshes is answered with no data, and PMIx 5.0.0 has none. So the two kinds take turns. */
-    for (bool refreshes = false; blocking_job_is_wanted(&blocking_job->blocking_job);
-         refreshes = blocking_job->number > 0 && !refreshes) {
+    /* After the first id, another host's cache of rank 0's keys may be stale. But on rank 0's own host a get that
+     * refreshes the cache returns no data, and PMIx 5.0.0 has no such get. So the two kinds alternate. */
+    for (bool refreshes = false; blocking_job_is_wanted(&exchange->blocking_job);
+         refreshes = exchange->number > 0 && !refreshes) {
         pmix_value_t *value = NULL;
         pmix_status_t status = get(0, key, info, refreshes ? COUNT_OF(info) : 1, PMIX_STRING, &value);
         if (status == PMIX_SUCCESS) {
-            snprintf(blocking_job->id, sizeof blocking_job->id, "%s", value->data.string);
+            snprintf(exchange->id, sizeof exchange->id, "%s", value->data.string);
             free(value->data.string);
             free(value);
         }
         if (status == PMIX_SUCCESS || (!refreshes && status != PMIX_ERR_NOT_FOUND && status != PMIX_ERR_TIMEOUT)) {
-            check(status, "fetch the group's id from rank 0", blocking_job);
+            check(status, "fetch the group's id from rank 0", exchange);
             return;
         }
-        usleep(PAUSE_BETWEEN_LOOKS_US);
+        usleep(PAUSE_BETWEEN_GETS_US);
     }
 }
 
-void launcher_exchange(struct blocking_job *blocking_job)
+void launcher_run_exchange(struct blocking_job *blocking_job)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    struct launcher_blocking_job *exchange = CONTAINER_OF(blocking_job, struct launcher_blocking_job, blocking_job);
+    struct launcher_exchange *exchange = CONTAINER_OF(blocking_job, struct launcher_exchange, blocking_job);
     pmix_key_t key;
     snprintf(key, sizeof key, "ucomm.group.%u", exchange->number);
     pthread_rwlock_rdlock(&use);

@@ -1,4 +1,4 @@
-/* The only calls into PMIx, which is loaded at run time. They block, so they are made on an errand. PMIx gives the
+/* The only calls into PMIx, which is loaded at run time. They block, so they run as a blocking job. PMIx gives the
  * size, and carries a group id from rank 0 to the others. */
 #ifndef UCOMM_GROUP_BOOTSTRAP_LAUNCHER_H
 #define UCOMM_GROUP_BOOTSTRAP_LAUNCHER_H
@@ -6,10 +6,10 @@
 #include "core/blocking_job.h"
 #include "ucomm/group.h"
 
-struct launcher_blocking_job {
+struct launcher_exchange {
     struct blocking_job blocking_job;
     void *owner;
-    unsigned number; /* how many this process has had before */
+    unsigned number; /* how many exchanges this process has started before */
     int rank;
     char id[UCOMM_GROUP_ID_MAX]; /* given by rank 0, and found by the others */
 
@@ -20,7 +20,7 @@ struct launcher_blocking_job {
 /* Failure is recorded as the call's. */
 int launcher_load(void);
 
-/* The work of a launcher_blocking_job. */
-void launcher_exchange(struct blocking_job *blocking_job);
+/* The `work` of an exchange's blocking job. */
+void launcher_run_exchange(struct blocking_job *blocking_job);
 
 #endif

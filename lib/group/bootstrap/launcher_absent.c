@@ -6,8 +6,8 @@ int launcher_load(void)
     return FAIL_CALL(UCOMM_E_UNSUPPORTED, "this libucomm was built without PMIx (see UCOMM_PMIX)");
 }
 
-void launcher_exchange(struct blocking_job *blocking_job)
+void launcher_run_exchange(struct blocking_job *blocking_job)
 {
-    failure_record(&CONTAINER_OF(blocking_job, struct launcher_blocking_job, blocking_job)->failure, launcher_load(),
+    failure_record(&CONTAINER_OF(blocking_job, struct launcher_exchange, blocking_job)->failure, launcher_load(),
                    "there is no PMIx");
 }

@@ -1,9 +1,6 @@
 #include "group/bootstrap/listener.h"
 
-#include "group/bootstrap/socket.h"
 #include "group/fault.h"
-#include "group/nccl/backend.h"
-#include "group/peer.h"
 #include "net/worker_address.h"
 
 #include <stdlib.h>
@@ -16,7 +13,7 @@ static ucomm_group *group_at(struct list *node)
 static ucomm_group *find_group(const struct group_listener *listener, uint64_t token)
 {
     LIST_FOR_EACH (node, &listener->groups) {
-        if (group_at(node)->peers != NULL && group_at(node)->token == token) {
+        if (group_at(node)->rank != UCOMM_NO_RANK && group_at(node)->token == token) {
             return group_at(node);
         }
     }
@@ -27,20 +24,18 @@ static ucomm_group *find_group(const struct group_listener *listener, uint64_t t
 static bool expects_new_token(const struct group_listener *listener)
 {
     LIST_FOR_EACH (node, &listener->groups) {
-        if (group_at(node)->bootstrap != NULL) {
+        if (group_at(node)->forming.bootstrap != NULL) {
             return true;
         }
     }
     return false;
 }
 
-/* The line may be NULL, only to ask. */
 static bool offer_to_shrink(const struct group_listener *listener, uint64_t token, struct bootstrap_socket *socket)
 {
     LIST_FOR_EACH (node, &listener->groups) {
-        struct bootstrap *bootstrap = group_at(node)->bootstrap;
-        if (bootstrap != NULL && bootstrap->take_roll_call != NULL &&
-            bootstrap->take_roll_call(bootstrap, token, socket)) {
+        struct bootstrap *bootstrap = group_at(node)->forming.bootstrap;
+        if (bootstrap != NULL && bootstrap->take_prepare != NULL && bootstrap->take_prepare(bootstrap, token, socket)) {
             return true;
         }
     }
@@ -53,16 +48,16 @@ bool group_listener_knows_shrink(const struct group_listener *listener, uint64_t
     return (vote != NULL && vote->state == VOTE_ADOPTED) || offer_to_shrink(listener, token, NULL);
 }
 
-static bool may_yet_be_wanted(const struct group_listener *listener, const ucomm_group *group)
+static bool may_shrink_later(const struct group_listener *listener, const ucomm_group *group)
 {
-    return group != NULL ? !group->is_leaving : expects_new_token(listener);
+    return group != NULL ? !group_is_leaving(group) : expects_new_token(listener);
 }
 
-static void attend_roll_call(struct group_listener *listener, ucomm_group *group, struct bootstrap_socket *socket)
+static void dispatch_prepare(struct group_listener *listener, ucomm_group *group, struct bootstrap_socket *socket)
 {
     const struct vote *vote = vote_find(&listener->votes, socket->greeting.token);
     if (group != NULL) {
-        fault_take(group, &socket->greeting.roll_call.fault);
+        fault_take(group, &socket->greeting.prepare.fault);
         fault_note_shrink(group);
     }
     if (vote != NULL && vote->state != VOTE_OPEN) {
@@ -70,14 +65,14 @@ static void attend_roll_call(struct group_listener *listener, ucomm_group *group
             socket,
             (struct wire_frame){.type = GROUP_MEMBERSHIP, .length = (uint32_t)vote->size, .payload = vote->members});
         bootstrap_socket_drop(socket);
-    } else if (!offer_to_shrink(listener, socket->greeting.token, socket) && !may_yet_be_wanted(listener, group)) {
+    } else if (!offer_to_shrink(listener, socket->greeting.token, socket) && !may_shrink_later(listener, group)) {
         bootstrap_socket_send(socket, (struct wire_frame){.type = GROUP_LEAVE});
         bootstrap_socket_drop(socket);
     }
 }
 
-/* Hands the line over, answers it, drops it, or leaves it waiting. */
-static void attend(struct group_listener *listener, struct bootstrap_socket *socket)
+/* Hands the socket to its group or shrink, answers it, drops it, or leaves it waiting. */
+static void dispatch(struct group_listener *listener, struct bootstrap_socket *socket)
 {
     const struct greeting *greeting = &socket->greeting;
     ucomm_group *group = find_group(listener, greeting->token);
@@ -86,10 +81,10 @@ static void attend(struct group_listener *listener, struct bootstrap_socket *soc
         bootstrap_socket_drop(socket);
         return;
     }
-    if (greeting->purpose == TO_CALL_ROLL) {
-        attend_roll_call(listener, group, socket);
+    if (greeting->purpose == TO_PREPARE) {
+        dispatch_prepare(listener, group, socket);
     } else if (group != NULL) {
-        peer_take_call(group, socket);
+        connect_accept(group, socket);
     } else if (!expects_new_token(listener)) {
         bootstrap_socket_drop(socket);
     }
@@ -99,8 +94,8 @@ static void process(struct task *task)
 {
     struct group_listener *listener = CONTAINER_OF(task, struct group_listener, process);
     LIST_FOR_EACH (node, &listener->sockets) {
-        if (bootstrap_socket_at(node)->has_heard) {
-            attend(listener, bootstrap_socket_at(node));
+        if (bootstrap_socket_at(node)->state == SOCKET_OPEN) {
+            dispatch(listener, bootstrap_socket_at(node));
         }
     }
 }
@@ -112,13 +107,14 @@ void group_listener_process_later(struct group_listener *listener)
     }
 }
 
-bool group_listener_has_news(const struct group_listener *listener)
+bool group_listener_has_events(const struct group_listener *listener)
 {
     return list_is_linked(&listener->process.node) || watch_is_ready(&listener->acceptor.watch) ||
-           bootstrap_socket_any_has_news(&listener->sockets);
+           bootstrap_sockets_have_events(&listener->sockets);
 }
 
-/* By the time that this rank asks to shrink, those who have gone on without it may be busy, or gone. */
+/* Records the decision of a shrink that this rank has not joined yet. By the time it does, the other ranks may be busy
+ * or gone. */
 static void take_membership(struct group_listener *listener, struct bootstrap_socket *socket,
                             const struct wire_frame *frame)
 {
@@ -135,11 +131,11 @@ static void take_membership(struct group_listener *listener, struct bootstrap_so
     }
 }
 
-static bool heard(struct bootstrap_socket *socket, const struct wire_frame *frame)
+static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *frame)
 {
     if (frame->type == GROUP_GREETING) {
-        attend(socket->owner, socket);
-    } else if (frame->type == GROUP_MEMBERSHIP && socket->greeting.purpose == TO_CALL_ROLL) {
+        dispatch(socket->owner, socket);
+    } else if (frame->type == GROUP_MEMBERSHIP && socket->greeting.purpose == TO_PREPARE) {
         take_membership(socket->owner, socket, frame);
     } else {
         return false;
@@ -149,7 +145,7 @@ static bool heard(struct bootstrap_socket *socket, const struct wire_frame *fram
 
 static void accepted(struct acceptor *acceptor, int fd)
 {
-    static const struct bootstrap_socket_events events = {.heard = heard};
+    static const struct bootstrap_socket_events events = {.on_frame = on_frame};
 
     struct group_listener *listener = CONTAINER_OF(acceptor, struct group_listener, acceptor);
     struct bootstrap_socket *socket = bootstrap_socket_accept(acceptor->engine, fd, &events, listener);
@@ -189,8 +185,8 @@ int group_listener_read_address(const struct group_listener *listener, const str
                                 struct address *address, struct failure *failure)
 {
     int status = rank_info_read_address(directory_info(directory, rank), directory->info_size, address, failure);
-    /* Its link-local address has been repeated for each of our interfaces. The one that led to the meeting goes first.
-     */
+    /* Parsing repeats a link-local address for each of our interfaces. Try first the interface on which the ranks
+     * met. */
     for (size_t i = 0; status == UCOMM_OK && socket_address_is_link_local(&listener->met) && i < address->known.count;
          i++) {
         const union socket_address *host = &address->known.items[i];

@@ -1,17 +1,19 @@
-/* The port at which a rank is reached. A group shares it with those that are split or shrunk from it, so their cards
- * are the parent's. Lines wait here until the group that they are for can take them. */
+/* The port at which other ranks reach this one. A group shares its listener with the groups that are split or shrunk
+ * from it, so those can use the parent's rank infos. An accepted socket waits here until the group that it is for can
+ * take it. */
 #ifndef UCOMM_GROUP_BOOTSTRAP_LISTENER_H
 #define UCOMM_GROUP_BOOTSTRAP_LISTENER_H
 
+#include "group/bootstrap/forming.h"
+#include "group/bootstrap/socket.h"
 #include "group/bootstrap/vote.h"
-#include "group/group.h"
 #include "net/acceptor.h"
 
 struct group_listener {
     ucomm_worker *worker;
     struct acceptor acceptor;
     uint64_t id;
-    bool has_chosen_address;  /* the user has; otherwise it listens from group_listener_listen on */
+    bool has_chosen_address;  /* by the user; otherwise it listens only from group_listener_listen on */
     union socket_address met; /* this host's address on the network where the ranks met */
     struct rank_info info;
     struct list groups;
@@ -20,12 +22,12 @@ struct group_listener {
     struct task process;
 };
 
-/* These give the group its door. Failure is recorded as the call's. */
+/* These give the group a new listener, or its parent's. A failure is recorded as the call's. */
 int group_listener_open(ucomm_group *group, const ucomm_group_options *options);
 void group_listener_share(struct group_listener *listener, ucomm_group *group);
 
-/* Makes the rank reachable for ranks that know this host by `met`, and writes its card with that address first. With
- * `is_for_loopback` it listens only there, and otherwise everywhere. */
+/* Listens on every address, or with `is_for_loopback` only on loopback, unless the user chose an address. Then writes
+ * the address in `info`, with `met` as the first host to try. */
 int group_listener_listen(struct group_listener *listener, const union socket_address *met, bool is_for_loopback,
                           struct failure *failure);
 
@@ -33,19 +35,13 @@ int group_listener_listen(struct group_listener *listener, const union socket_ad
 int group_listener_read_address(const struct group_listener *listener, const struct directory *directory, int rank,
                                 struct address *address, struct failure *failure);
 
-/* The last to leave frees it. Harmless for a group that has none. */
-void group_listener_leave(ucomm_group *group);
-
-/* Closes the port and drops the lines. Harmless to repeat. */
-void group_listener_close(struct group_listener *listener);
-
-/* Has the lines that wait looked at again. */
-void group_listener_process_later(struct group_listener *listener);
-
-/* Whether a line has yet to be accepted, read or looked at again. */
-bool group_listener_has_news(const struct group_listener *listener);
+/* Whether a socket is waiting to be accepted, read or processed. */
+bool group_listener_has_events(const struct group_listener *listener);
 
 /* Whether that group is being shrunk here, or has been. */
 bool group_listener_knows_shrink(const struct group_listener *listener, uint64_t token);
+
+/* In connect.c. Takes a socket that was dialled TO_CONNECT, drops it, or leaves it waiting. */
+void connect_accept(ucomm_group *group, struct bootstrap_socket *socket);
 
 #endif

@@ -1,20 +1,14 @@
 #include "group/bootstrap/meeting.h"
 
 #include "base/log.h"
-#include "base/options.h"
-#include "group/bootstrap/socket.h"
+#include "group/bootstrap/roster.h"
 #include "group/group.h"
 #include "net/acceptor.h"
 
 #include <stdlib.h>
 
-/* It gives up this much before the first rank would, so that each can still be told who is missing. */
-#define LONGEST_NOTICE (250 * MILLISECOND)
-
-#define MISSING_RANGES_SHOWN 16
-#define NEIGHBOURS_MAX 32
-
-_Static_assert(UCOMM_GROUP_SIZE_MAX <= 1 << NEIGHBOURS_MAX / 2, "an admission must have room for every neighbour");
+/* The meeting times out up to this long before the first rank would, so that each rank can be told who is missing. */
+#define MAX_LEAD (250 * MILLISECOND)
 
 struct meeting {
     struct worker_child child;
@@ -27,14 +21,10 @@ struct meeting {
     const char *net_devices;
     struct list sockets;
 
-    int size; /* 0 until the first rank comes */
-    int first_rank;
-    int arrivals;
-    struct bootstrap_socket **members; /* by rank */
-    size_t info_size;                  /* the longest */
-    int infos_owed;
-    char reached_at[UCOMM_ADDRESS_MAX]; /* by the first rank from beyond our loopback; empty until then */
-    const char *latest_difference;      /* of a stranger */
+    struct roster roster;
+    int infos_owed;                     /* answers to OPEN_UP that are still to come */
+    char reached_at[UCOMM_ADDRESS_MAX]; /* the address that the first rank from another host dialled, or "" */
+    const char *latest_difference;      /* why the latest process of another job was refused */
     struct fault fault;
 };
 
@@ -47,138 +37,85 @@ static void finish(struct meeting *self)
     self->operation = NULL;
 }
 
-/* Tells those who wait of the fault. It stays open for those who have yet to come, so that they hear of it too. */
-static void turn_away(struct meeting *self)
+/* Sends the fault to the ranks that wait. The meeting stays open until all have come, so that each is told. */
+static void report_fault(struct meeting *self)
 {
     LIST_FOR_EACH (node, &self->sockets) {
-        if (bootstrap_socket_at(node)->has_heard) {
+        if (bootstrap_socket_at(node)->state == SOCKET_OPEN) {
             bootstrap_socket_send(bootstrap_socket_at(node), fault_encode(&self->fault));
             bootstrap_socket_drop(bootstrap_socket_at(node));
         }
     }
-    if (self->size > 0 && self->arrivals >= self->size) {
+    if (self->roster.size > 0 && self->roster.arrivals >= self->roster.size) {
         finish(self);
     }
 }
 
-static void name_missing(struct meeting *self)
+static void record_timeout(struct meeting *self)
 {
-    char list[CAUSE_MAX / 2] = "";
-    int ranges = 0;
-    for (int first = 0; first < self->size; first++) {
-        int last = first;
-        if (self->members[first] != NULL) {
-            continue;
+    const struct roster *roster = &self->roster;
+    struct failure *failure = &self->fault.failure;
+    if (roster->size == 0) {
+        failure_record(failure, UCOMM_E_TIMEOUT, "timed out: no rank came");
+    } else if (roster->arrivals == roster->size) {
+        ASSERT(self->infos_owed > 0);
+        int rank = 0;
+        while (!roster->members[rank]->greeting.join.came_by_loopback) {
+            rank++;
         }
-        while (last + 1 < self->size && self->members[last + 1] == NULL) {
-            last++;
+        self->fault.culprit = rank;
+        failure_record(failure, UCOMM_E_TIMEOUT, "timed out: rank %d came, but does not run its loop", rank);
+    } else {
+        roster_name_missing(roster, &self->fault);
+        if (self->latest_difference != NULL) {
+            text_add_item(failure->cause, CAUSE_MAX, "; ", "a process that differed in %s was turned away",
+                          self->latest_difference);
         }
-        self->fault.culprit = ranges == 0 ? first : self->fault.culprit;
-        if (++ranges <= MISSING_RANGES_SHOWN) {
-            text_add_item(list, sizeof list, ", ", last > first ? "%d-%d" : "%d", first, last);
-        }
-        first = last;
     }
-    int missing = self->size - self->arrivals;
-    failure_record(&self->fault.failure, UCOMM_E_TIMEOUT, "timed out: rank%s %s%s did not come (%d of %d)",
-                   missing > 1 ? "s" : "", list, ranges > MISSING_RANGES_SHOWN ? " and more" : "", missing, self->size);
-    if (self->latest_difference != NULL) {
-        text_add_item(self->fault.failure.cause, CAUSE_MAX, "; ", "a process that differed in %s was turned away",
-                      self->latest_difference);
-    }
-}
-
-static void name_silent(struct meeting *self)
-{
-    int rank = 0;
-    while (!self->members[rank]->greeting.join.came_by_loopback) {
-        rank++;
-    }
-    self->fault.culprit = rank;
-    failure_record(&self->fault.failure, UCOMM_E_TIMEOUT, "timed out: rank %d came, but does not run its loop", rank);
 }
 
 static int abort_meeting(struct operation *operation, int status)
 {
     struct meeting *self = CONTAINER_OF(operation->owner, struct meeting, owner);
-    struct failure *failure = &self->fault.failure;
-    if (failure->status == UCOMM_OK && status != UCOMM_E_TIMEOUT) {
-        failure_record(failure, status, "the meeting was canceled by the process that hosted it");
-    } else if (failure->status == UCOMM_OK && self->size == 0) {
-        failure_record(failure, status, "timed out: no rank came");
-    } else if (failure->status == UCOMM_OK && self->arrivals == self->size) {
-        name_silent(self);
-    } else if (failure->status == UCOMM_OK) {
-        name_missing(self);
+    if (self->fault.failure.status == UCOMM_OK && status == UCOMM_E_TIMEOUT) {
+        record_timeout(self);
+    } else if (self->fault.failure.status == UCOMM_OK) {
+        failure_record(&self->fault.failure, status, "the meeting was canceled by the process that hosted it");
     }
-    turn_away(self);
+    report_fault(self);
     if (self->operation != NULL) {
         finish(self);
     }
     return UCOMM_OK;
 }
 
-/* A rank's own card comes first, so that the length tells the size of a card even where there are no neighbours. */
 static void admit_all(struct meeting *self)
 {
-    uint8_t infos[(1 + NEIGHBOURS_MAX) * RANK_INFO_MAX];
+    uint8_t infos[ADMISSION_MAX];
     uint64_t token = token_create();
-    for (int rank = 0; rank < self->size; rank++) {
-        size_t length = 0;
-        for (int index = -1; index < 2 * count_doublings(self->size); index++, length += self->info_size) {
-            const struct bootstrap_socket *member =
-                self->members[index < 0 ? rank : neighbour_of(rank, self->size, index)];
-            memcpy(infos + length, member->greeting.join.info.bytes, self->info_size);
-        }
-        bootstrap_socket_send(
-            self->members[rank],
-            (struct wire_frame){.type = GROUP_ADMISSION, .word = token, .length = (uint32_t)length, .payload = infos});
+    for (int rank = 0; rank < self->roster.size; rank++) {
+        bootstrap_socket_send(self->roster.members[rank], roster_admission(&self->roster, rank, token, infos));
     }
     finish(self);
 }
 
-static bool has_rank(const struct meeting *self, const struct bootstrap_socket *socket)
+static bool is_member(const struct meeting *self, const struct bootstrap_socket *socket)
 {
-    return self->fault.failure.status == UCOMM_OK && socket->rank >= 0 && socket->rank < self->size &&
-           self->members[socket->rank] == socket;
+    return self->fault.failure.status == UCOMM_OK && socket->rank >= 0 && socket->rank < self->roster.size &&
+           self->roster.members[socket->rank] == socket;
 }
 
-static bool assign_rank(struct meeting *self, struct bootstrap_socket *socket)
+static void shorten_deadline(struct meeting *self, uint32_t timeout_ms)
 {
-    const struct greeting *greeting = &socket->greeting;
-    struct fault *fault = &self->fault;
-    if (self->size == 0) {
-        self->size = greeting->size;
-        self->first_rank = greeting->rank;
-        self->members = (struct bootstrap_socket **)calloc((size_t)self->size, sizeof(struct bootstrap_socket *));
-    }
-    if (self->members == NULL) {
-        failure_record(&fault->failure, UCOMM_E_NO_RESOURCE, "the process that hosts the meeting is out of memory");
-    } else if (greeting->size != self->size) {
-        failure_record(&fault->failure, UCOMM_E_INVALID,
-                       "the ranks disagree on the size: rank %d gave %d, and rank %d gave %d", self->first_rank,
-                       self->size, greeting->rank, greeting->size);
-    } else if (self->members[greeting->rank] != NULL) {
-        fault->culprit = greeting->rank;
-        failure_record(&fault->failure, UCOMM_E_INVALID, "rank %d is claimed twice", greeting->rank);
-    } else {
-        self->members[greeting->rank] = socket;
-        self->info_size = larger(self->info_size, greeting->join.info.size);
-    }
-    return fault->failure.status == UCOMM_OK;
-}
-
-static void heed_patience(struct meeting *self, uint32_t patience_ms)
-{
-    uint64_t patience = span_of_timeout(patience_ms);
-    uint64_t deadline = clock_now() + patience - smaller(patience / 4, LONGEST_NOTICE);
+    uint64_t timeout = span_of_timeout(timeout_ms);
+    uint64_t deadline = clock_now() + timeout - smaller(timeout / 4, MAX_LEAD);
     struct timer *timer = &self->operation->deadline;
     if (deadline < timer->node.key) {
         timer_start(self->owner.engine, timer, deadline);
     }
 }
 
-/* The rank's `came_by_loopback` stays set until its new card is in. */
+/* The rank's `came_by_loopback` stays set until its new info arrives. */
 static void ask_to_open_up(struct meeting *self, struct bootstrap_socket *member)
 {
     if (member != NULL && member->greeting.join.came_by_loopback) {
@@ -189,8 +126,8 @@ static void ask_to_open_up(struct meeting *self, struct bootstrap_socket *member
     }
 }
 
-/* A rank that is elsewhere may still have come by loopback, through a tunnel or a mapped port. */
-static void look_beyond_loopback(struct meeting *self, struct bootstrap_socket *newcomer)
+/* A rank on another host may still have come by loopback, through a tunnel or a mapped port. */
+static void check_for_other_host(struct meeting *self, struct bootstrap_socket *newcomer)
 {
     if (self->reached_at[0] != '\0') {
         ask_to_open_up(self, newcomer);
@@ -198,25 +135,25 @@ static void look_beyond_loopback(struct meeting *self, struct bootstrap_socket *
                                     newcomer->greeting.join.came_by_loopback)) {
         const union socket_address local = socket_local_address(newcomer->wire.watch.fd);
         socket_address_format(&local, self->reached_at);
-        for (int rank = 0; rank < self->size; rank++) {
-            ask_to_open_up(self, self->members[rank]);
+        for (int rank = 0; rank < self->roster.size; rank++) {
+            ask_to_open_up(self, self->roster.members[rank]);
         }
     }
 }
 
 static bool is_complete(const struct meeting *self)
 {
-    return self->arrivals == self->size && self->infos_owed == 0;
+    return self->roster.arrivals == self->roster.size && self->infos_owed == 0;
 }
 
 static bool take_new_info(struct meeting *self, struct bootstrap_socket *socket, const struct wire_frame *frame)
 {
-    if (!has_rank(self, socket) || self->reached_at[0] == '\0' || !socket->greeting.join.came_by_loopback ||
+    if (!is_member(self, socket) || self->reached_at[0] == '\0' || !socket->greeting.join.came_by_loopback ||
         !rank_info_decode(frame->payload, frame->length, &socket->greeting.join.info)) {
         return false;
     }
     socket->greeting.join.came_by_loopback = false;
-    self->info_size = larger(self->info_size, frame->length);
+    self->roster.info_size = larger(self->roster.info_size, frame->length);
     self->infos_owed--;
     if (is_complete(self)) {
         admit_all(self);
@@ -224,8 +161,8 @@ static bool take_new_info(struct meeting *self, struct bootstrap_socket *socket,
     return true;
 }
 
-/* It takes no seat, and neither fails the meeting nor shortens it. */
-static void turn_stranger_away(struct meeting *self, struct bootstrap_socket *socket, const char *difference)
+/* A process of another job gets no rank, and neither fails the meeting nor shortens its deadline. */
+static void refuse_other_job(struct meeting *self, struct bootstrap_socket *socket, const char *difference)
 {
     struct fault fault = {.culprit = UCOMM_NO_RANK};
     failure_record(&fault.failure, UCOMM_E_REFUSED,
@@ -242,14 +179,14 @@ static void turn_stranger_away(struct meeting *self, struct bootstrap_socket *so
 static void take_rank(struct meeting *self, struct bootstrap_socket *socket)
 {
     const struct greeting *greeting = &socket->greeting;
-    self->arrivals++;
-    heed_patience(self, greeting->join.patience_ms);
-    if (self->fault.failure.status != UCOMM_OK || !assign_rank(self, socket)) {
-        self->size = (int)larger((uint64_t)self->size, (uint64_t)greeting->size);
-        turn_away(self);
+    self->roster.arrivals++;
+    shorten_deadline(self, greeting->join.timeout_ms);
+    if (self->fault.failure.status != UCOMM_OK || !roster_add(&self->roster, socket, &self->fault)) {
+        self->roster.size = (int)larger((uint64_t)self->roster.size, (uint64_t)greeting->size);
+        report_fault(self);
         return;
     }
-    look_beyond_loopback(self, socket);
+    check_for_other_host(self, socket);
     if (is_complete(self)) {
         admit_all(self);
     } else {
@@ -257,7 +194,7 @@ static void take_rank(struct meeting *self, struct bootstrap_socket *socket)
     }
 }
 
-static bool heard(struct bootstrap_socket *socket, const struct wire_frame *frame)
+static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *frame)
 {
     struct meeting *self = socket->owner;
     const struct greeting *greeting = &socket->greeting;
@@ -269,27 +206,27 @@ static bool heard(struct bootstrap_socket *socket, const struct wire_frame *fram
     }
     const char *difference = job_difference(&self->job, &greeting->join.job, self->token != 0);
     if (difference != NULL) {
-        turn_stranger_away(self, socket, difference);
+        refuse_other_job(self, socket, difference);
     } else {
         take_rank(self, socket);
     }
     return true;
 }
 
-static void bootstrap_socket_ended(struct bootstrap_socket *socket, const struct failure *why)
+static void socket_ended(struct bootstrap_socket *socket, const struct failure *why)
 {
     struct meeting *self = socket->owner;
-    if (has_rank(self, socket)) {
+    if (is_member(self, socket)) {
         self->fault.culprit = socket->rank;
         failure_record(&self->fault.failure, UCOMM_E_PEER_LOST,
                        "rank %d died or gave up before the group had formed: %s", socket->rank, why->cause);
-        turn_away(self);
+        report_fault(self);
     }
 }
 
 static void accepted(struct acceptor *acceptor, int fd)
 {
-    static const struct bootstrap_socket_events events = {.heard = heard, .ended = bootstrap_socket_ended};
+    static const struct bootstrap_socket_events events = {.on_frame = on_frame, .ended = socket_ended};
 
     struct meeting *self = CONTAINER_OF(acceptor, struct meeting, acceptor);
     struct bootstrap_socket *socket = bootstrap_socket_accept(acceptor->engine, fd, &events, self);
@@ -310,7 +247,7 @@ static void free_child(struct worker_child *child)
 {
     struct meeting *self = CONTAINER_OF(child, struct meeting, child);
     list_remove(&child->node);
-    free((void *)self->members);
+    free((void *)self->roster.members);
     free(self);
 }
 
@@ -382,25 +319,4 @@ int meeting_open(ucomm_worker *worker, const struct address *address, const stru
     list_append(&worker->children, &self->child.node);
     operation_start(self->operation, &kind, &self->owner, request);
     return UCOMM_OK;
-}
-
-int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *options, ucomm_callback callback, void *arg,
-                          char *group_id, size_t capacity)
-{
-    ucomm_group_options known;
-    struct address address;
-    int status = group_id != NULL ? worker_check_usable(worker) : FAIL_NULL("the place for the id");
-    if (status == UCOMM_OK) {
-        status = group_read_options(options, &known);
-    }
-    if (status == UCOMM_OK) {
-        status = address_parse(OR_DEFAULT(known.address, ":0"), &address, call_failure());
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    const struct operation_request request = {
-        .callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id};
-    const struct job job = job_of_this_thread(worker->context, NULL);
-    return meeting_open(worker, &address, &job, &request, group_id, capacity);
 }

@@ -1,30 +1,31 @@
-/* Every rank's part in a shrink: waiting its turn, following a leader, and making the new group. */
+/* Every rank's part in a shrink: the election, following a leader, and forming the new group. */
 #include "group/bootstrap/shrink.h"
 
 #include "group/fault.h"
 
 #include <stdlib.h>
 
-/* Between the turns of two ranks: enough for a roll call to arrive, so that it is seldom made twice. */
-#define LONGEST_TURN (20 * MILLISECOND)
+/* The election delay grows by at most this for each rank: long enough for a prepare to arrive, so that two ranks seldom
+ * lead at once. */
+#define MAX_STAGGER (20 * MILLISECOND)
 
-/* What the new group gets to connect, if the verdict has come at the last moment. */
-#define SHORTEST_CONNECTING (250 * MILLISECOND)
+/* The least time that the new group gets to connect, if the decision comes just before the deadline. */
+#define MIN_CONNECT_TIME (250 * MILLISECOND)
 
-/* Leaders that keep displacing one another are given ever more time. */
-#define SILENCE_DOUBLINGS_MAX 3
+/* A leader's timeout doubles with each round, so that leaders do not keep displacing one another. */
+#define TIMEOUT_DOUBLINGS_MAX 3
 
-static void stand_down(struct shrink *self)
+static void stop_round(struct shrink *self)
 {
     bootstrap_socket_drop_all(&self->sockets);
-    timer_stop(group_engine(self->group), &self->turn);
-    roll_call_stop(self);
+    timer_stop(group_engine(self->group), &self->election);
+    leader_stop(self);
 }
 
 static void stop(struct bootstrap *bootstrap)
 {
     struct shrink *self = CONTAINER_OF(bootstrap, struct shrink, bootstrap);
-    stand_down(self);
+    stop_round(self);
     timer_stop(group_engine(self->group), &self->deadline);
     free(self->directory.infos);
     free(self);
@@ -53,62 +54,62 @@ void shrink_adopt(struct shrink *self, const uint8_t *membership)
         }
     }
     uint64_t token = token_derive(self->token, UINT64_MAX, checksum(vote->members, vote->size));
-    if (group_assign_child_rank(group, token, &self->directory, members, count, self->rank)) {
-        group->forms_despite_failure = true; /* or some ranks would have the new group, and others only the old */
-        group->forming_deadline = larger(group->forming_deadline, clock_now() + SHORTEST_CONNECTING);
-        group_open(group);
+    if (forming_assign_child_rank(group, token, &self->directory, members, count, self->rank)) {
+        group_transition(group, GROUP_ON_COMMIT); /* or some ranks would have the new group, and others not */
+        group->forming.deadline = larger(group->forming.deadline, clock_now() + MIN_CONNECT_TIME);
+        forming_connect(group);
     }
 }
 
-static void turn_has_come(struct timer *timer)
+static void election_due(struct timer *timer)
 {
-    struct shrink *self = CONTAINER_OF(timer, struct shrink, turn);
+    struct shrink *self = CONTAINER_OF(timer, struct shrink, election);
     if (self->vote->state != VOTE_OPEN) {
         shrink_adopt(self, self->vote->members);
-    } else if (group_listener_has_news(self->group->listener)) {
-        timer_start(group_engine(self->group), timer, clock_now() + MILLISECOND); /* it may be a leader's call */
+    } else if (group_listener_has_events(self->group->listener)) {
+        timer_start(group_engine(self->group), timer, clock_now() + MILLISECOND); /* it may be a prepare */
     } else {
-        roll_call_start(self);
+        leader_start(self);
     }
 }
 
-/* All turns pass within a quarter of the timeout, however many of the lower ranks are late. */
-static void wait_for_turn(struct shrink *self)
+/* Even the highest rank's delay is within a quarter of the timeout. */
+static void schedule_election(struct shrink *self)
 {
-    stand_down(self);
+    stop_round(self);
     uint64_t ahead = 0;
     for (int rank = 0; rank < self->rank && self->vote->state == VOTE_OPEN; rank++) {
-        ahead += (self->standings[rank] & (AT_FAULT | HAS_LED | GONE)) == 0;
+        ahead += (self->flags[rank] & (AT_FAULT | FAILED_AS_LEADER | GONE)) == 0;
     }
-    self->turn.expire = turn_has_come;
-    timer_start(group_engine(self->group), &self->turn,
-                clock_now() + ahead * smaller(self->timeout / 4 / (uint64_t)self->size, LONGEST_TURN));
+    self->election.expire = election_due;
+    timer_start(group_engine(self->group), &self->election,
+                clock_now() + ahead * smaller(self->timeout / 4 / (uint64_t)self->size, MAX_STAGGER));
 }
 
-static void give_leader_up(struct shrink *self)
+static void abandon_leader(struct shrink *self)
 {
-    self->standings[(uint32_t)self->vote->promised] |= HAS_LED;
-    wait_for_turn(self);
+    self->flags[(uint32_t)self->vote->promised] |= FAILED_AS_LEADER;
+    schedule_election(self);
 }
 
-static void leader_was_silent(struct timer *timer)
+static void leader_timed_out(struct timer *timer)
 {
-    struct shrink *self = CONTAINER_OF(timer, struct shrink, turn);
-    if (bootstrap_socket_any_has_news(&self->sockets)) {
-        timer_start(group_engine(self->group), timer, clock_now() + MILLISECOND); /* it was our loop that was away */
+    struct shrink *self = CONTAINER_OF(timer, struct shrink, election);
+    if (bootstrap_sockets_have_events(&self->sockets)) {
+        timer_start(group_engine(self->group), timer, clock_now() + MILLISECOND); /* our own loop had stalled */
     } else {
-        give_leader_up(self);
+        abandon_leader(self);
     }
 }
 
-static void expect_word_from_leader(struct shrink *self)
+static void restart_leader_timeout(struct shrink *self)
 {
-    uint64_t doublings = smaller((self->vote->promised >> 32) - 1, SILENCE_DOUBLINGS_MAX);
-    self->turn.expire = leader_was_silent;
-    timer_start(group_engine(self->group), &self->turn, clock_now() + (shrink_silence_limit(self) << doublings));
+    uint64_t doublings = smaller((self->vote->promised >> 32) - 1, TIMEOUT_DOUBLINGS_MAX);
+    self->election.expire = leader_timed_out;
+    timer_start(group_engine(self->group), &self->election, clock_now() + (shrink_leader_timeout(self) << doublings));
 }
 
-static bool heard(struct bootstrap_socket *socket, const struct wire_frame *frame)
+static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *frame)
 {
     struct shrink *self = socket->owner;
     struct vote *vote = self->vote;
@@ -116,7 +117,7 @@ static bool heard(struct bootstrap_socket *socket, const struct wire_frame *fram
         shrink_adopt(self, frame->payload);
         return true;
     }
-    expect_word_from_leader(self);
+    restart_leader_timeout(self);
     if (frame->type == GROUP_PROPOSAL && frame->length == vote->size) {
         vote->accepted = vote->promised;
         memcpy(vote->members, frame->payload, vote->size);
@@ -129,36 +130,36 @@ static bool heard(struct bootstrap_socket *socket, const struct wire_frame *fram
     return frame->type == GROUP_TALLY;
 }
 
-static void bootstrap_socket_ended(struct bootstrap_socket *socket, const struct failure *why)
+static void socket_ended(struct bootstrap_socket *socket, const struct failure *why)
 {
     (void)why;
-    give_leader_up(socket->owner);
+    abandon_leader(socket->owner);
 }
 
 static void follow(struct shrink *self, struct bootstrap_socket *socket)
 {
-    static const struct bootstrap_socket_events events = {.heard = heard, .ended = bootstrap_socket_ended};
+    static const struct bootstrap_socket_events events = {.on_frame = on_frame, .ended = socket_ended};
 
-    stand_down(self);
+    stop_round(self);
     socket->events = &events;
     socket->owner = self;
     list_move(&self->sockets, &socket->node);
-    uint8_t bytes[PRESENCE_MAX];
-    const struct presence presence = {.halfway_ms = milliseconds_until(self->halfway),
-                                      .timeout_ms = milliseconds_until(self->first_deadline),
-                                      .permits_minority = self->group->permits_minority,
-                                      .accepted = self->vote->accepted,
-                                      .members = self->vote->members};
-    bootstrap_socket_send(socket, presence_encode(&presence, self->vote->size, bytes));
-    expect_word_from_leader(self);
+    uint8_t bytes[PROMISE_MAX];
+    const struct promise promise = {.halfway_ms = milliseconds_until(self->halfway),
+                                    .timeout_ms = milliseconds_until(self->first_deadline),
+                                    .permits_minority = self->group->forming.permits_minority,
+                                    .accepted = self->vote->accepted,
+                                    .members = self->vote->members};
+    bootstrap_socket_send(socket, promise_encode(&promise, self->vote->size, bytes));
+    restart_leader_timeout(self);
 }
 
-/* A call with a lower ballot stays at the door, where it gets the verdict. */
-static bool take_roll_call(struct bootstrap *bootstrap, uint64_t token, struct bootstrap_socket *socket)
+/* A prepare with a lower ballot is left waiting at the listener, which answers it with the decision. */
+static bool take_prepare(struct bootstrap *bootstrap, uint64_t token, struct bootstrap_socket *socket)
 {
     struct shrink *self = CONTAINER_OF(bootstrap, struct shrink, bootstrap);
     if (token == self->token && socket != NULL && socket->greeting.size == self->size && socket->rank != self->rank) {
-        ballot theirs = ballot_of(socket->greeting.roll_call.round, socket->rank);
+        ballot theirs = ballot_of(socket->greeting.prepare.round, socket->rank);
         if (theirs >= self->vote->promised) {
             self->vote->promised = theirs;
             follow(self, socket);
@@ -170,11 +171,11 @@ static bool take_roll_call(struct bootstrap *bootstrap, uint64_t token, struct b
 static void timed_out(struct timer *timer)
 {
     const struct shrink *self = CONTAINER_OF(timer, struct shrink, deadline);
-    if (self->tally.electors > 0 && self->tally.count <= self->tally.electors / 2) {
+    if (self->tally.voters > 0 && self->tally.count <= self->tally.voters / 2) {
         group_fail(self->group, UCOMM_E_TIMEOUT, UCOMM_NO_RANK,
                    "timed out without a majority: %d came of the %d ranks that are not known to be dead (see "
                    "UCOMM_GROUP_ALLOW_MINORITY)",
-                   self->tally.count, self->tally.electors);
+                   self->tally.count, self->tally.voters);
     } else {
         group_fail(self->group, UCOMM_E_TIMEOUT, UCOMM_NO_RANK, "timed out before the ranks had agreed");
     }
@@ -192,7 +193,7 @@ static struct shrink *create(const ucomm_group *parent)
         return NULL;
     }
     *self =
-        (struct shrink){.bootstrap = {stop, take_roll_call},
+        (struct shrink){.bootstrap = {stop, take_prepare},
                         .vote = vote,
                         .token = parent->token,
                         .rank = parent->rank,
@@ -201,7 +202,7 @@ static struct shrink *create(const ucomm_group *parent)
                         .deadline.expire = timed_out};
     list_init(&self->sockets);
     if (group_silent_rank(parent) != UCOMM_NO_RANK) {
-        self->standings[group_silent_rank(parent)] = AT_FAULT;
+        self->flags[group_silent_rank(parent)] = AT_FAULT;
     }
     return self;
 }
@@ -224,7 +225,7 @@ int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, 
     if (self == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    status = group_create(&(struct group_request){parent->worker, parent, options, callback, arg}, group);
+    status = forming_begin(&(struct group_request){parent->worker, parent, options, callback, arg}, group);
     if (status != UCOMM_OK) {
         free(self->directory.infos);
         free(self);
@@ -232,17 +233,17 @@ int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, 
     }
     group_fail(parent, UCOMM_E_CANCELED, parent->rank, "rank %d is shrinking the group", parent->rank);
     fault_note_shrink(parent);
-    fault_release_all(&parent->release);
+    fault_disconnect_all(parent);
 
     uint64_t now = clock_now();
     self->group = *group;
     self->fault = parent->fault;
-    self->timeout = larger((*group)->forming_deadline, now) - now;
+    self->timeout = larger((*group)->forming.deadline, now) - now;
     self->halfway = now + self->timeout / 2;
     self->first_deadline = now + self->timeout;
-    (*group)->bootstrap = &self->bootstrap;
+    (*group)->forming.bootstrap = &self->bootstrap;
     timer_start(&parent->worker->engine, &self->deadline, now + self->timeout);
     group_listener_process_later(parent->listener);
-    wait_for_turn(self);
+    schedule_election(self);
     return UCOMM_OK;
 }

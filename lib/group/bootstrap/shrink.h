@@ -1,43 +1,43 @@
-/* How the survivors of a group agree on a smaller one. It is Paxos for one value, over lines, since the group's
- * connections may be broken.
+/* How the survivors of a group agree on the members of a smaller one. It is single-decree Paxos, over bootstrap sockets
+ * because the group's connections may be broken. shrink.c is the acceptor, and leader.c the proposer.
  *
- * A rank that has waited its turn without being called becomes a leader; the lowest waits least. The leader calls the
- * roll: it dials every rank. One that has asked to shrink answers PRESENT, with any proposal that it has accepted, and
- * promises to follow no lower ballot. One that is dead or has left is *gone*. When all are present or gone, or have had
- * their time, the leader proposes the latest accepted proposal, or else those present. Once that is accepted it sends
- * it to all as the verdict. If the leader dies or falls silent, the others wait their turns again.
+ *   Election  A rank becomes a leader if none has dialled it after a delay. The lowest rank has the shortest delay.
+ *   Prepare   The leader dials every rank with its ballot. A rank that is shrinking answers PROMISE, with any proposal
+ *             that it has accepted, and follows no lower ballot from then on. A rank that is dead or has left is
+ * *gone*. Accept    Once all have promised, are gone or have had their time, the leader sends a PROPOSAL: the one
+ * accepted with the highest ballot, or else the ranks that have promised. Each answers ACCEPTANCE. Decide    The leader
+ * sends MEMBERSHIP to all. If it dies or falls silent before that, there is a new election.
  *
- * Both steps need a majority of the ranks that are not gone. Two such majorities share a rank, and so a verdict, unless
- * all that they would share have died in between.
+ * Prepare and accept each need a majority of the ranks that are not gone. Two such majorities share a rank, and so
+ * reach the same decision, unless all the ranks that they would share have died in between.
  */
 #ifndef UCOMM_GROUP_BOOTSTRAP_SHRINK_H
 #define UCOMM_GROUP_BOOTSTRAP_SHRINK_H
 
 #include "group/bootstrap/listener.h"
-#include "group/bootstrap/socket.h"
 
-/* Bits. The four in the middle are the leader's, for its own ballot. */
-enum standing {
-    AT_FAULT = 1, /* in the parent, and perhaps dead or stopped */
-    HAS_LED = 2,  /* and was given up */
-    CALLED = 4,   /* there is a line to it */
-    PRESENT = 8,
+/* What is known of a rank. DIALLED to ACCEPTED are kept only by a leader, for its own ballot. */
+enum rank_flag {
+    AT_FAULT = 1, /* the parent's culprit, which may be dead or stopped */
+    FAILED_AS_LEADER = 2,
+    DIALLED = 4,
+    PROMISED = 8,
     PERMITS_MINORITY = 16,
     ACCEPTED = 32,
-    WAS_CUT_OFF = 64, /* so it may have gone on with others, and counts even once it is gone */
+    WAS_CUT_OFF = 64, /* it may have formed a group with others, so it is a voter even if it is gone */
     GONE = 128
 };
 
 struct tally {
     int count;
-    int electors; /* the ranks that are not gone */
+    int voters; /* the ranks that are not gone */
 };
 
 /* What only a leader has. */
 struct leadership {
     enum {
         NOT_LEADING,
-        CALLING_ROLL,
+        PREPARING,
         PROPOSING
     } step;
     ballot own;
@@ -54,7 +54,7 @@ struct shrink {
     ucomm_group *group; /* the new one */
     struct vote *vote;
 
-    /* The parent's. */
+    /* Copied from the parent, which may be destroyed meanwhile. */
     uint64_t token;
     int rank;
     int size;
@@ -62,27 +62,27 @@ struct shrink {
     struct fault fault;
 
     uint64_t timeout;
-    uint64_t halfway; /* this and the next are the earliest of the ranks that are known to have called */
+    uint64_t halfway; /* this and the next are the earliest among the ranks known to be shrinking */
     uint64_t first_deadline;
-    struct tally tally;  /* of those present, as last counted here or heard from a leader */
-    struct list sockets; /* from the leader, or as the leader to everyone */
-    struct timer turn;   /* to lead */
+    struct tally tally;    /* of the promises, as last counted here or heard from a leader */
+    struct list sockets;   /* a follower's to its leader, or a leader's to every rank */
+    struct timer election; /* when to become a leader, or to give up on the present one */
     struct timer deadline;
     struct leadership leadership;
-    uint8_t standings[];
+    uint8_t flags[]; /* by rank */
 };
 
 /* How long a leader of the first round may be silent. */
-static inline uint64_t shrink_silence_limit(const struct shrink *self)
+static inline uint64_t shrink_leader_timeout(const struct shrink *self)
 {
     return larger(smaller(self->timeout / 8, SECOND), 40 * MILLISECOND);
 }
 
-/* In shrink.c. It frees the shrink. */
+/* Records the decision, and forms the new group or fails it. Frees the shrink. */
 void shrink_adopt(struct shrink *self, const uint8_t *membership);
 
-/* In roll_call.c. The first may free the shrink. */
-void roll_call_start(struct shrink *self);
-void roll_call_stop(struct shrink *self);
+/* leader_start may free the shrink. */
+void leader_start(struct shrink *self);
+void leader_stop(struct shrink *self);
 
 #endif

@@ -1,5 +1,6 @@
 #include "group/bootstrap/socket.h"
 
+#include "base/assertion.h"
 #include "base/clock.h"
 #include "base/process.h"
 #include "connection/hello.h"
@@ -9,20 +10,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* How long a socket gets to greet. */
-#define PATIENCE (10 * SECOND)
+#define GREETING_TIMEOUT (10 * SECOND)
 
 #define KEEPALIVE_SECONDS 5
 #define KEEPALIVE_PROBES 5
 
+static bool is_dropped(const struct bootstrap_socket *socket)
+{
+    return socket->state >= SOCKET_CLOSED;
+}
+
 void bootstrap_socket_drop(struct bootstrap_socket *socket)
 {
-    if (socket == NULL || socket->is_dropped) {
+    if (socket == NULL || is_dropped(socket)) {
         return;
     }
-    socket->is_dropped = true;
+    socket->state = socket->state == SOCKET_OPEN ? SOCKET_CLOSED : SOCKET_NEVER_OPENED;
     list_remove(&socket->node);
-    timer_stop(socket->wire.engine, &socket->silence);
+    timer_stop(socket->wire.engine, &socket->greeting_deadline);
     if (socket->dialer != NULL) {
         dialer_stop(socket->dialer);
     }
@@ -36,7 +41,7 @@ void bootstrap_socket_drop_all(struct list *sockets)
     }
 }
 
-bool bootstrap_socket_any_has_news(const struct list *sockets)
+bool bootstrap_sockets_have_events(const struct list *sockets)
 {
     LIST_FOR_EACH (node, sockets) {
         const struct bootstrap_socket *socket = bootstrap_socket_at(node);
@@ -48,7 +53,7 @@ bool bootstrap_socket_any_has_news(const struct list *sockets)
     return false;
 }
 
-int bootstrap_socket_take_socket(struct bootstrap_socket *socket)
+int bootstrap_socket_detach(struct bootstrap_socket *socket)
 {
     int fd = socket->wire.watch.fd;
     watch_stop(socket->wire.engine, &socket->wire.watch);
@@ -76,35 +81,38 @@ static void refuse_version(struct bootstrap_socket *socket, unsigned theirs)
 
 static void take_frame(struct wire_socket *wire, const struct wire_frame *frame)
 {
-    static const struct failure stranger = {UCOMM_E_PROTOCOL, "what answered there is not a rank of this version"};
+    static const struct failure bad_frame = {UCOMM_E_PROTOCOL, "what answered there is not a rank of this version"};
 
     struct bootstrap_socket *socket = CONTAINER_OF(wire, struct bootstrap_socket, wire);
-    if (socket->is_dropped) {
+    if (is_dropped(socket)) {
         return;
     }
     if (socket->dialer != NULL && frame->type == WIRE_REFUSAL && hello_has_magic(frame)) {
         struct failure refusal;
-        socket->was_turned_away = refusal_decode(frame, &refusal) == UCOMM_E_REFUSED;
+        if (refusal_decode(frame, &refusal) == UCOMM_E_REFUSED) {
+            bootstrap_socket_drop(socket);
+            socket->state = SOCKET_TURNED_AWAY;
+        }
         end(socket, &refusal);
         return;
     }
-    if (socket->dialer == NULL && !socket->has_heard) {
+    if (socket->dialer == NULL && socket->state == SOCKET_OPENING) {
         if (greeting_version(frame) != GROUP_VERSION) {
             refuse_version(socket, greeting_version(frame));
         }
         if (!greeting_decode(frame, &socket->greeting)) {
-            end(socket, &stranger);
+            end(socket, &bad_frame);
             return;
         }
         socket->rank = socket->greeting.rank;
-        timer_stop(wire->engine, &socket->silence);
+        timer_stop(wire->engine, &socket->greeting_deadline);
     } else if (frame->type == GROUP_GREETING) {
-        end(socket, &stranger);
+        end(socket, &bad_frame);
         return;
     }
-    socket->has_heard = true;
-    if (!socket->events->heard(socket, frame) && !socket->is_dropped) {
-        end(socket, &stranger);
+    socket->state = SOCKET_OPEN;
+    if (!socket->events->on_frame(socket, frame) && !is_dropped(socket)) {
+        end(socket, &bad_frame);
     }
 }
 
@@ -119,27 +127,26 @@ static void process(struct task *task)
     static const struct failure hung_up = {UCOMM_E_REFUSED, "it hung up without an answer"};
 
     struct bootstrap_socket *socket = CONTAINER_OF(task, struct bootstrap_socket, process);
-    if (socket->is_dropped) {
+    if (is_dropped(socket)) {
         wire_socket_close(&socket->wire);
         free(socket->dialer);
         free(socket);
     } else if (socket->wire.has_ended &&
-               (socket->has_heard || socket->dialer == NULL || socket->wire.error == EPROTO)) {
+               (socket->state == SOCKET_OPEN || socket->dialer == NULL || socket->wire.error == EPROTO)) {
         struct failure why;
         wire_socket_explain_end(&socket->wire, &why);
         end(socket, &why);
     } else if (socket->wire.has_ended) {
         wire_socket_close(&socket->wire);
         if (socket->greeted_late) {
-            dial(socket); /* our own loop was away, and the other side took us for a silent stranger */
+            dial(socket); /* our loop stalled, and the other side gave up on the greeting */
         } else {
-            dialer_resume(socket->dialer, &hung_up); /* another host may have one of its addresses */
+            dialer_resume(socket->dialer, &hung_up); /* the address may have led to another host: try the next */
         }
     }
 }
 
-/* A line, and the handshake that may follow, can wait long for a busy rank. This ends it if that rank's host has gone.
- */
+/* The socket, and a handshake after it, may wait long for a busy rank. Keepalive ends the wait if the host is gone. */
 static void open_socket(struct bootstrap_socket *socket, int fd)
 {
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
@@ -156,30 +163,31 @@ static void dialled(void *owner, int fd)
         end(socket, &socket->dialer->failure);
         return;
     }
+    ASSERT(socket->state == SOCKET_OPENING);
     uint8_t bytes[GREETING_MAX];
-    socket->greeted_late = clock_now() - socket->dialled_at > PATIENCE / 2;
+    socket->greeted_late = clock_now() - socket->dialled_at > GREETING_TIMEOUT / 2;
     open_socket(socket, fd);
     if (socket->events->connected != NULL) {
         const union socket_address local = socket_local_address(fd);
         socket->events->connected(socket, &local);
     }
-    if (!socket->is_dropped) {
+    if (!is_dropped(socket)) {
         bootstrap_socket_send(socket, greeting_encode(&socket->greeting, bytes));
     }
 }
 
-static void stayed_silent(struct timer *timer)
+static void greeting_timed_out(struct timer *timer)
 {
-    end(CONTAINER_OF(timer, struct bootstrap_socket, silence), &(struct failure){UCOMM_E_TIMEOUT, "it did not greet"});
+    end(CONTAINER_OF(timer, struct bootstrap_socket, greeting_deadline),
+        &(struct failure){UCOMM_E_TIMEOUT, "it did not greet"});
 }
 
-static struct bootstrap_socket *bootstrap_socket_create(struct engine *engine,
-                                                        const struct bootstrap_socket_events *events, void *owner)
+static struct bootstrap_socket *create(struct engine *engine, const struct bootstrap_socket_events *events, void *owner)
 {
     struct bootstrap_socket *socket = malloc(sizeof *socket);
     if (socket != NULL) {
         *socket = (struct bootstrap_socket){
-            .events = events, .owner = owner, .rank = UCOMM_NO_RANK, .silence.expire = stayed_silent};
+            .events = events, .owner = owner, .rank = UCOMM_NO_RANK, .greeting_deadline.expire = greeting_timed_out};
         list_init(&socket->node);
         task_init(&socket->process, process);
         wire_socket_init(&socket->wire, engine, take_frame, &socket->process);
@@ -192,7 +200,7 @@ struct bootstrap_socket *bootstrap_socket_dial(struct engine *engine, const stru
                                                const struct bootstrap_socket_events *events, void *owner)
 {
     struct dialer *dialer = malloc(sizeof *dialer);
-    struct bootstrap_socket *socket = dialer != NULL ? bootstrap_socket_create(engine, events, owner) : NULL;
+    struct bootstrap_socket *socket = dialer != NULL ? create(engine, events, owner) : NULL;
     if (socket == NULL) {
         free(dialer);
         return NULL;
@@ -209,12 +217,12 @@ struct bootstrap_socket *bootstrap_socket_dial(struct engine *engine, const stru
 struct bootstrap_socket *bootstrap_socket_accept(struct engine *engine, int fd,
                                                  const struct bootstrap_socket_events *events, void *owner)
 {
-    struct bootstrap_socket *socket = bootstrap_socket_create(engine, events, owner);
+    struct bootstrap_socket *socket = create(engine, events, owner);
     if (socket == NULL) {
         private_close(fd);
         return NULL;
     }
     open_socket(socket, fd);
-    timer_start(engine, &socket->silence, clock_now() + PATIENCE);
+    timer_start(engine, &socket->greeting_deadline, clock_now() + GREETING_TIMEOUT);
     return socket;
 }

@@ -1,49 +1,58 @@
-/* A line is a plain socket over which ranks settle something before they have a connection: who is in the group, or
- * which of two crossed calls stands. The caller opens with a greeting. A line costs a descriptor and no link. */
+/* A bootstrap socket carries frames between ranks that have no connection: to join a group, to start a connection, or
+ * to agree on a shrink. The dialler sends a greeting first. It costs a descriptor, and no link. */
 #ifndef UCOMM_GROUP_BOOTSTRAP_SOCKET_H
 #define UCOMM_GROUP_BOOTSTRAP_SOCKET_H
 
-#include "group/protocol.h"
+#include "group/bootstrap/codec.h"
 #include "net/dialer.h"
 #include "net/wire_socket.h"
 
 struct bootstrap_socket;
 
-/* These may drop any line. */
+/* Any of these may drop any socket. */
 struct bootstrap_socket_events {
-    /* For a line that was accepted, the first is its greeting. Returns false if the frame has no place here. */
-    bool (*heard)(struct bootstrap_socket *socket, const struct wire_frame *frame);
-    void (*ended)(struct bootstrap_socket *socket,
-                  const struct failure *why); /* optional; it has been dropped already */
+    /* On an accepted socket the first frame is the greeting. Returns false if the frame breaks the protocol. */
+    bool (*on_frame)(struct bootstrap_socket *socket, const struct wire_frame *frame);
 
-    /* Optional, for one that was dialled: completes the greeting, knowing the address that its socket has. */
+    /* Optional. The socket has been dropped already. */
+    void (*ended)(struct bootstrap_socket *socket, const struct failure *why);
+
+    /* Optional, for a dialled socket: completes the greeting, now that the local address is known. */
     void (*connected)(struct bootstrap_socket *socket, const union socket_address *local);
+};
+
+enum bootstrap_socket_state {
+    SOCKET_OPENING, /* no frame has arrived */
+    SOCKET_OPEN,
+
+    /* In the rest it has been dropped, and a task will free it. */
+    SOCKET_CLOSED, /* after it was open */
+    SOCKET_NEVER_OPENED,
+    SOCKET_TURNED_AWAY /* by a process that is out of descriptors */
 };
 
 struct bootstrap_socket {
     const struct bootstrap_socket_events *events;
     void *owner;
-    struct list node; /* the owner's; dropping unlinks it */
+    struct list node; /* for the owner's list; dropping unlinks it */
     int rank;         /* at the other end, if known */
+    enum bootstrap_socket_state state;
     struct greeting greeting;
-    bool has_heard;
 
-    bool was_turned_away; /* by a process that is out of descriptors */
-    bool is_dropped;
     struct wire_socket wire;
     struct task process;
-    struct dialer *dialer;
+    struct timer greeting_deadline; /* of an accepted socket */
+    struct dialer *dialer;          /* NULL for an accepted socket */
     uint64_t dialled_at;
-    bool greeted_late;
-    struct timer silence;
+    bool greeted_late; /* so the other side may have given up on the greeting */
 };
 
-/* These return NULL without memory. With `retries` it dials until it is answered. */
+/* These two return NULL without memory. With `retries`, it dials until it is answered. */
 struct bootstrap_socket *bootstrap_socket_dial(struct engine *engine, const struct address *address, bool retries,
                                                const struct greeting *greeting,
                                                const struct bootstrap_socket_events *events, void *owner);
 
-/* Takes over a private socket, even if it fails. */
+/* Takes over `fd`, a private descriptor, even on failure. */
 struct bootstrap_socket *bootstrap_socket_accept(struct engine *engine, int fd,
                                                  const struct bootstrap_socket_events *events, void *owner);
 
@@ -52,15 +61,15 @@ static inline void bootstrap_socket_send(struct bootstrap_socket *socket, struct
     wire_socket_send(&socket->wire, &frame);
 }
 
-/* Whether something has happened on any of them that its owner has yet to hear of. */
-bool bootstrap_socket_any_has_news(const struct list *sockets);
+/* Whether any socket in the list has an event that its owner has not been given yet. */
+bool bootstrap_sockets_have_events(const struct list *sockets);
 
-/* No event follows. It is closed and freed from a task. NULL is ignored. */
+/* No event follows. A task closes and frees the socket. NULL is ignored. */
 void bootstrap_socket_drop(struct bootstrap_socket *socket);
 void bootstrap_socket_drop_all(struct list *sockets);
 
-/* Drops the line, and returns its socket. */
-int bootstrap_socket_take_socket(struct bootstrap_socket *socket);
+/* Drops the socket, and returns its descriptor, still open. */
+int bootstrap_socket_detach(struct bootstrap_socket *socket);
 
 static inline struct bootstrap_socket *bootstrap_socket_at(struct list *node)
 {

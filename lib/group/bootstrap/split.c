@@ -1,5 +1,5 @@
-/* Splitting is an allgather of colours and keys in the parent. The cards are the parent's. */
-#include "group/group.h"
+/* A split is an allgather of colours and keys in the parent. The child copies the parent's rank infos. */
+#include "group/bootstrap/forming.h"
 
 #include <stdlib.h>
 
@@ -15,7 +15,7 @@ struct split {
     ucomm_group *parent;
     ucomm_group *child; /* NULL if this rank opts out, and once the child has failed */
     ucomm_op_id allgather;
-    uint64_t turn;
+    uint64_t sequence;
     ucomm_callback callback; /* for a rank that opts out */
     struct relay relay;
     uint8_t choices[];
@@ -38,7 +38,7 @@ static int compare_members(const void *first, const void *second, void *split)
     return one - other;
 }
 
-static void open_child(struct split *split)
+static void connect_child(struct split *split)
 {
     const ucomm_group *parent = split->parent;
     ucomm_group *child = split->child;
@@ -55,9 +55,9 @@ static void open_child(struct split *split)
         }
     }
     qsort_r(members, (size_t)size, sizeof *members, compare_members, split);
-    uint64_t token = token_derive(parent->token, split->turn, (uint64_t)color);
-    if (group_assign_child_rank(child, token, &parent->directory, members, size, parent->rank)) {
-        group_open(child);
+    uint64_t token = token_derive(parent->token, split->sequence, (uint64_t)color);
+    if (forming_assign_child_rank(child, token, &parent->directory, members, size, parent->rank)) {
+        forming_connect(child);
     }
 }
 
@@ -65,7 +65,7 @@ static void gathered(struct relay *relay, const ucomm_result *result)
 {
     struct split *split = CONTAINER_OF(relay, struct split, relay);
     if (split->child != NULL && result->status == UCOMM_OK) {
-        open_child(split);
+        connect_child(split);
     } else if (split->child != NULL) {
         group_fail(split->child, result->status, result->rank, "%s", result->message);
     } else if (split->callback != NULL) {
@@ -107,7 +107,7 @@ int ucomm_group_split(ucomm_group *parent, int color, int key, const ucomm_group
         return FAIL_CALL(UCOMM_E_INVALID, "the color is %d; it must be UCOMM_NO_COLOR, or not negative", color);
     }
     if (status == UCOMM_OK) {
-        status = group_read_options(options, &known);
+        status = forming_read_options(options, &known);
     }
     if (status != UCOMM_OK) {
         return status;
@@ -117,18 +117,18 @@ int ucomm_group_split(ucomm_group *parent, int color, int key, const ucomm_group
         return FAIL_NO_MEMORY(call_failure());
     }
     *split = (struct split){
-        .bootstrap.stop = stop, .parent = parent, .turn = parent->runner.started, .relay = {gathered, arg}};
+        .bootstrap.stop = stop, .parent = parent, .sequence = parent->runner.started, .relay = {gathered, arg}};
     if (color == UCOMM_NO_COLOR) {
         split->callback = callback;
         status = gather_choices(split, color, key, &known, known.id);
         if (status == UCOMM_OK) {
             return UCOMM_OK;
         }
-    } else if ((status = group_create(&(struct group_request){parent->worker, parent, options, callback, arg},
-                                      group)) == UCOMM_OK) {
+    } else if ((status = forming_begin(&(struct group_request){parent->worker, parent, options, callback, arg},
+                                       group)) == UCOMM_OK) {
         split->child = *group;
         if (gather_choices(split, color, key, &known, &split->allgather) == UCOMM_OK) {
-            (*group)->bootstrap = &split->bootstrap;
+            (*group)->forming.bootstrap = &split->bootstrap;
             return UCOMM_OK;
         }
         group_run_out_of_memory(*group);

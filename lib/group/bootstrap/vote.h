@@ -1,5 +1,5 @@
-/* What a rank has promised and learnt in the shrinking of one group; see shrink.h. Its door keeps the record, so that
- * it outlasts the group and a shrink that has failed. */
+/* A rank's Paxos state for the shrink of one group; see shrink.h. The group listener keeps it, so that it outlives both
+ * the group and a shrink that has failed. */
 #ifndef UCOMM_GROUP_BOOTSTRAP_VOTE_H
 #define UCOMM_GROUP_BOOTSTRAP_VOTE_H
 
@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-/* A leader's round above its rank, so that no two leaders have the same one. It is never 0. */
+/* The round in the high half and the leader's rank in the low, so that no two leaders have the same ballot. Never 0. */
 typedef uint64_t ballot;
 
 static inline ballot ballot_of(uint32_t round, int rank)
@@ -22,8 +22,8 @@ struct vote {
     ballot accepted; /* 0 if `members` holds no proposal */
     enum {
         VOTE_OPEN,
-        VOTE_DECIDED, /* `members` holds the verdict, */
-        VOTE_ADOPTED  /* and a shrink of this rank has ended with it */
+        VOTE_DECIDED, /* `members` holds the decision */
+        VOTE_ADOPTED  /* and a shrink of this rank has completed with it */
     } state;
     size_t size;
     uint8_t members[]; /* a bit for each rank */
@@ -45,7 +45,7 @@ struct vote *vote_find(const struct list *votes, uint64_t token);
 /* NULL without memory. */
 struct vote *vote_find_or_add(struct list *votes, uint64_t token, int group_size);
 
-/* The first verdict stands. `members` may be the vote's own. */
+/* Only the first decision is kept. `members` may be the vote's own. */
 void vote_decide(struct vote *vote, const uint8_t *members);
 
 void votes_free(struct list *votes);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* Which operand's NaN an instruction passes on depends on how it was compiled, so all become the same one. */
+/* Which operand's NaN an instruction returns depends on the compiler, so every NaN is replaced by the same one. */
 #define PLAIN_NAN(type, value) (isnan(value) ? (type)NAN : (value))
 
 #define WRAPPING_SUM(type, a, b) ((type)((a) + (b)))
@@ -14,7 +14,7 @@
 #define REAL_LEAST(type, a, b) (isnan(a) ? (a) : LEAST(type, a, b))
 #define REAL_GREATEST(type, a, b) (isnan(a) ? (a) : GREATEST(type, a, b))
 
-/* Sums and products of signed integers are those of the unsigned. */
+/* Signed integers are added and multiplied as unsigned ones, which gives the same bits without overflow. */
 #define EACH_COMBINER(X)                                                                                               \
     X(UCOMM_TYPE_INT8, uint8_t, WRAPPING_SUM, WRAPPING_PRODUCT, int8_t, LEAST, GREATEST)                               \
     X(UCOMM_TYPE_UINT8, uint8_t, WRAPPING_SUM, WRAPPING_PRODUCT, uint8_t, LEAST, GREATEST)                             \

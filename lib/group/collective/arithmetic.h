@@ -7,7 +7,7 @@
 /* The buffers need no alignment, and `result` may be either operand. The size is in bytes. */
 typedef void (*combiner)(void *result, const void *first, const void *second, size_t size);
 
-/* Inside, a reduction is the low byte of its public number, which is apart from those of the types. */
+/* A reduction's index in tables: the low byte of its public value. */
 #define REDUCTION_INDEX(reduction) ((uint8_t)(reduction))
 
 combiner combiner_for(int type, int reduction);

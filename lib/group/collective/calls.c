@@ -1,5 +1,30 @@
-/* The collectives' entry points. */
+/* The collectives' traits and entry points. */
 #include "group/group.h"
+
+#define NAMED(text)                                                                                                    \
+    text,                                                                                                              \
+    {                                                                                                                  \
+        .name = text " in", .abort = blame_abort, .explain = blame_explain                                             \
+    }
+
+const struct traits collective_traits[COLLECTIVE_KINDS] = {
+    [BARRIER] = {NAMED("barrier"), {UNUSED, ON_ALL}, {UNUSED, ON_ALL}, false},
+    [BROADCAST] = {NAMED("broadcast"), {ONE_BLOCK, ON_ROOT}, {ONE_BLOCK, ON_OTHERS}, false},
+    [REDUCE] = {NAMED("reduce"), {ONE_BLOCK, ON_ALL}, {ONE_BLOCK, ON_ROOT}, true},
+    [ALLREDUCE] = {NAMED("allreduce"), {ONE_BLOCK, ON_ALL}, {ONE_BLOCK, ON_ALL}, true},
+    [REDUCE_SCATTER] = {NAMED("reduce_scatter"), {EACH_BLOCK, ON_ALL}, {ONE_BLOCK, ON_ALL}, true},
+    [GATHER] = {NAMED("gather"), {ONE_BLOCK, ON_ALL}, {EACH_BLOCK, ON_ROOT}, false},
+    [GATHERV] = {NAMED("gatherv"), {ONE_BLOCK, ON_ALL}, {EACH_LISTED, ON_ROOT}, false},
+    [ALLGATHER] = {NAMED("allgather"), {ONE_BLOCK, ON_ALL}, {EACH_BLOCK, ON_ALL}, false},
+    [ALLGATHERV] = {NAMED("allgatherv"), {ONE_BLOCK, ON_ALL}, {EACH_LISTED, ON_ALL}, false},
+    [SCATTER] = {NAMED("scatter"), {EACH_BLOCK, ON_ROOT}, {ONE_BLOCK, ON_ALL}, false},
+    [SCATTERV] = {NAMED("scatterv"), {EACH_LISTED, ON_ROOT}, {ONE_BLOCK, ON_ALL}, false},
+    [ALLTOALL] = {NAMED("alltoall"), {EACH_BLOCK, ON_ALL}, {EACH_BLOCK, ON_ALL}, false},
+    [ALLTOALLV] = {NAMED("alltoallv"), {EACH_LISTED, ON_ALL}, {EACH_LISTED, ON_ALL}, false},
+    [FORMATION] = {NAMED("join"), {ONE_BLOCK, ON_ALL}, {EACH_BLOCK, ON_ALL}, false},
+    [SPLIT] = {NAMED("split"), {ONE_BLOCK, ON_ALL}, {EACH_BLOCK, ON_ALL}, false},
+    [WINDOW] = {NAMED("window"), {ONE_BLOCK, ON_ALL}, {EACH_BLOCK, ON_ALL}, false},
+};
 
 static int start(ucomm_group *group, const struct call *call, const ucomm_op_options *options, ucomm_callback callback,
                  void *arg)

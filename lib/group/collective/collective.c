@@ -1,4 +1,4 @@
-/* Everything that can fail the call of a collective itself. */
+/* Checks the arguments of a collective. Whatever fails after this file fails the whole group. */
 #include "group/collective/collective.h"
 
 #include "endpoint/arguments.h"
@@ -113,7 +113,7 @@ static int check_sides(const ucomm_group *group, const struct call *call, const 
     const struct side *input = &collective->input;
     const struct side *output = &collective->output;
     if (input->blocks != NULL || output->blocks != NULL) {
-        /* Whether listed blocks overlap is not looked into: they may well lie in one another's gaps. */
+        /* Listed blocks are not checked for overlap: the input's may lie in the gaps between the output's. */
         size_t given = own_block(group, collective, input, traits->input.shape).length;
         size_t taken = own_block(group, collective, output, traits->output.shape).length;
         if (given != taken) {
@@ -179,7 +179,7 @@ static int read_call(ucomm_group *group, const struct call *call, const ucomm_op
     collective->output = (struct side){0};
     collective->length = call->count * type_width(call->type);
     collective->mark = NULL;
-    collective->inquiry.node.key = 0;
+    collective->search.node.key = 0;
     collective->root = call->root;
     collective->kind = (uint8_t)call->kind;
     collective->type = (uint8_t)call->type;
@@ -195,7 +195,7 @@ static int read_call(ucomm_group *group, const struct call *call, const ucomm_op
     if (status != UCOMM_OK) {
         return status;
     }
-    collective->uses_nccl = group->has_nccl && goes_to_nccl(group, collective, options->memory);
+    collective->uses_nccl = group->backend.is_nccl && goes_to_nccl(group, collective, options->memory);
     collective->signature = signature_of(collective, group->runner.started, count_to_agree_on(group, call));
     if (options->stream != NULL) {
         return stream_mark_set(group->worker, options->stream,
@@ -219,6 +219,7 @@ void collective_release(struct collective *collective)
 HOT_PATH int collective_start(ucomm_group *group, const struct call *call, const ucomm_op_options *options,
                               ucomm_callback callback, void *arg)
 {
+    ASSERT(group->rank != UCOMM_NO_RANK);
     ucomm_op_options copy;
     int status = arguments_read_options(&options, &copy, 0);
     if (status == UCOMM_OK) {

@@ -1,14 +1,12 @@
 #include "group/collective/phases.h"
 
-#include "group/collective/signature.h"
-
 static int ahead(const struct plan *plan, int distance)
 {
     return wrap_rank(plan->rank + distance, plan->size);
 }
 
-/* This rank's place in a tree whose root has place 0. */
-static int place_in_tree(const struct plan *plan)
+/* This rank's number, counted from the root. */
+static int relative_rank(const struct plan *plan)
 {
     return ahead(plan, -plan->collective->root);
 }
@@ -30,7 +28,7 @@ static size_t offset_of(const struct plan *plan, int index)
     return (elements / ranks * (size_t)index + smaller((size_t)index, elements % ranks)) * width;
 }
 
-/* `count` blocks, from that of the rank at `distance` ahead, of a buffer that is laid out as the work buffer is. */
+/* `count` blocks, starting with that of the rank `distance` ahead. `buffer` is laid out as the work buffer is. */
 static struct stretch blocks(const struct plan *plan, uint8_t *buffer, int distance, int count)
 {
     int first = ahead(plan, distance);
@@ -66,7 +64,7 @@ static void combine_whole(struct plan *plan, struct step *step)
     plan->partial = plan->work;
 }
 
-bool phase_meet(struct plan *plan, int round, struct step *step)
+bool phase_barrier(struct plan *plan, int round, struct step *step)
 {
     if (round >= plan->doublings) {
         return false;
@@ -75,65 +73,66 @@ bool phase_meet(struct plan *plan, int round, struct step *step)
     return true;
 }
 
-static bool spread(struct plan *plan, int round, struct step *step, bool is_whole)
+static bool down_the_tree(struct plan *plan, int round, struct step *step, bool is_whole)
 {
     if (round >= plan->doublings) {
         return false;
     }
     int distance = 1 << (plan->doublings - 1 - round);
-    int place = place_in_tree(plan);
+    int relative = relative_rank(plan);
     pass_on(plan, distance, step);
-    if (place % (2 * distance) == 0 && place + distance < plan->size) {
+    if (relative % (2 * distance) == 0 && relative + distance < plan->size) {
         step->sent = is_whole ? whole(plan->work, plan->work_size)
-                              : blocks(plan, plan->work, distance, least(distance, plan->size - place - distance));
-    } else if (place % (2 * distance) == distance) {
+                              : blocks(plan, plan->work, distance, least(distance, plan->size - relative - distance));
+    } else if (relative % (2 * distance) == distance) {
         step->received = is_whole ? whole(plan->work, plan->work_size)
-                                  : blocks(plan, plan->work, 0, least(distance, plan->size - place));
+                                  : blocks(plan, plan->work, 0, least(distance, plan->size - relative));
     }
     return true;
 }
 
-bool phase_spread_whole(struct plan *plan, int round, struct step *step)
+bool phase_broadcast(struct plan *plan, int round, struct step *step)
 {
-    return spread(plan, round, step, true);
+    return down_the_tree(plan, round, step, true);
 }
 
-bool phase_spread_blocks(struct plan *plan, int round, struct step *step)
+bool phase_scatter(struct plan *plan, int round, struct step *step)
 {
-    return spread(plan, round, step, false);
+    return down_the_tree(plan, round, step, false);
 }
 
-static bool collect(struct plan *plan, int round, struct step *step, bool is_whole)
+static bool up_the_tree(struct plan *plan, int round, struct step *step, bool is_whole)
 {
-    if (!phase_meet(plan, round, step)) {
+    if (!phase_barrier(plan, round, step)) {
         return false;
     }
     int distance = 1 << round;
-    int place = place_in_tree(plan);
-    bool has_child = place % (2 * distance) == 0 && place + distance < plan->size;
+    int relative = relative_rank(plan);
+    bool has_child = relative % (2 * distance) == 0 && relative + distance < plan->size;
     if (has_child && is_whole) {
         combine_whole(plan, step);
     } else if (has_child) {
-        step->received = blocks(plan, plan->work, distance, least(distance, plan->size - place - distance));
-    } else if (place % (2 * distance) == distance) {
+        step->received = blocks(plan, plan->work, distance, least(distance, plan->size - relative - distance));
+    } else if (relative % (2 * distance) == distance) {
         step->sent = is_whole ? whole(plan->partial, plan->work_size)
-                              : blocks(plan, plan->work, 0, least(distance, plan->size - place));
+                              : blocks(plan, plan->work, 0, least(distance, plan->size - relative));
     }
     return true;
 }
 
-bool phase_collect_whole(struct plan *plan, int round, struct step *step)
+bool phase_reduce(struct plan *plan, int round, struct step *step)
 {
-    return collect(plan, round, step, true);
+    return up_the_tree(plan, round, step, true);
 }
 
-bool phase_collect_blocks(struct plan *plan, int round, struct step *step)
+bool phase_gather(struct plan *plan, int round, struct step *step)
 {
-    return collect(plan, round, step, false);
+    return up_the_tree(plan, round, step, false);
 }
 
-/* The ranks past the last power of two hand their input to a stand-in before the pairing, and get the result after. */
-static void deal_with_surplus(struct plan *plan, int paired, bool is_before, struct step *step)
+/* Each rank beyond the largest power of two sends its input to a partner before the doubling, and gets the result from
+ * that partner afterwards. */
+static void fold_surplus(struct plan *plan, int paired, bool is_before, struct step *step)
 {
     bool is_surplus = plan->rank >= paired;
     int partner = plan->rank ^ paired;
@@ -150,7 +149,7 @@ static void deal_with_surplus(struct plan *plan, int paired, bool is_before, str
     }
 }
 
-bool phase_combine_pairs(struct plan *plan, int round, struct step *step)
+bool phase_allreduce(struct plan *plan, int round, struct step *step)
 {
     bool has_surplus = plan->size != 1 << plan->doublings;
     int pairings = plan->doublings - has_surplus;
@@ -159,7 +158,7 @@ bool phase_combine_pairs(struct plan *plan, int round, struct step *step)
         return false;
     }
     if (pairing < 0 || pairing == pairings) {
-        deal_with_surplus(plan, 1 << pairings, pairing < 0, step);
+        fold_surplus(plan, 1 << pairings, pairing < 0, step);
     } else if (plan->rank < 1 << pairings) {
         step->to = plan->rank ^ (1 << pairing);
         step->from = step->to;
@@ -171,9 +170,9 @@ bool phase_combine_pairs(struct plan *plan, int round, struct step *step)
     return true;
 }
 
-bool phase_share_blocks(struct plan *plan, int round, struct step *step)
+bool phase_allgather(struct plan *plan, int round, struct step *step)
 {
-    if (!phase_meet(plan, round, step)) {
+    if (!phase_barrier(plan, round, step)) {
         return false;
     }
     int distance = 1 << round;
@@ -188,9 +187,9 @@ bool phase_share_blocks(struct plan *plan, int round, struct step *step)
     return true;
 }
 
-/* The first exchange reads the input. The blocks that it leaves alone are copied in two rounds before it, since they
- * may wrap around. */
-bool phase_combine_blocks(struct plan *plan, int round, struct step *step)
+/* The first exchange combines from the input into the work buffer. The blocks that it does not touch are copied first,
+ * in two rounds because they may wrap round. */
+bool phase_reduce_scatter(struct plan *plan, int round, struct step *step)
 {
     const int copy_rounds = 2;
     int farthest = plan->doublings > 0 ? 1 << (plan->doublings - 1) : 1;
@@ -217,20 +216,21 @@ bool phase_combine_blocks(struct plan *plan, int round, struct step *step)
     return true;
 }
 
-/* Moves the blocks whose index has the bit to or from a parcel. Returns the parcel's length. */
-static size_t repack(const struct plan *plan, int bit, uint8_t *parcel, bool packs)
+/* Packs or unpacks the blocks whose index has `bit` set. Returns their total length. */
+static size_t repack(const struct plan *plan, int bit, uint8_t *packed, bool packs)
 {
     size_t length = plan->collective->length;
     size_t used = 0;
     for (int index = bit; index < plan->size; index = (index + 1) | bit, used += length) {
         uint8_t *block = plan->scratch + (size_t)index * length;
-        memcpy(packs ? parcel + used : block, packs ? block : parcel + used, length);
+        memcpy(packs ? packed + used : block, packs ? block : packed + used, length);
     }
     return used;
 }
 
-/* The scratch holds the blocks by how far they have to go, and each round takes them one bit of that distance. */
-bool phase_relay_blocks(struct plan *plan, int round, struct step *step)
+/* Scratch holds the blocks, indexed by the distance to their owners. Each round moves them by one bit of that
+ * distance. */
+bool phase_alltoall(struct plan *plan, int round, struct step *step)
 {
     size_t length = plan->collective->length;
     size_t total = plan->collective->input.extent;
@@ -266,7 +266,7 @@ static struct stretch block_for(const struct plan *plan, bool is_input, int rank
     return whole(block_start(is_input ? plan->input : plan->output, block), block.length);
 }
 
-bool phase_deliver_blocks(struct plan *plan, int round, struct step *step)
+bool phase_direct(struct plan *plan, int round, struct step *step)
 {
     const struct traits *traits = &collective_traits[plan->collective->kind];
     int root = plan->collective->root;

@@ -1,14 +1,14 @@
-/* Picks the algorithm. The choice of messages depends only on what the signature holds, so all ranks make the same. */
+/* Chooses the algorithm. The messages depend only on what the signature holds, so all ranks choose alike. */
 #include "group/collective/plan.h"
 
 #include "group/collective/phases.h"
 
 #include <stdlib.h>
 
-/* Up to this, the rounds cost more than the bytes, and a vector travels whole. */
+/* Up to this length latency matters more than bandwidth, so a vector is sent whole. */
 #define SHORT_VECTOR (16 * KIB)
 
-/* Up to these, a block is worth relaying through other ranks, to save messages and connections. */
+/* Up to these lengths a block is relayed through other ranks, to save messages and connections. */
 #define SHORT_BLOCK_OF_TREE (4 * KIB)
 #define SHORT_BLOCK_OF_ALLTOALL 256
 
@@ -18,25 +18,26 @@ _Static_assert(SHORT_VECTOR <= EAGER_BYTES, "two ranks that swap a vector in pla
 
 #define ALGORITHM(name, ...) static const phase name[] = {__VA_ARGS__, NULL}
 
-ALGORITHM(barrier, phase_meet);
-ALGORITHM(short_broadcast, phase_spread_whole);
-ALGORITHM(long_broadcast, phase_spread_blocks, phase_share_blocks);
-ALGORITHM(short_reduce, phase_collect_whole);
-ALGORITHM(long_reduce, phase_combine_blocks, phase_collect_blocks);
+ALGORITHM(barrier, phase_barrier);
+ALGORITHM(short_broadcast, phase_broadcast);
+ALGORITHM(long_broadcast, phase_scatter, phase_allgather);
+ALGORITHM(short_reduce, phase_reduce);
+ALGORITHM(long_reduce, phase_reduce_scatter, phase_gather);
 ALGORITHM(lone_reduce, phase_keep_partial);
-ALGORITHM(short_allreduce, phase_combine_pairs);
-ALGORITHM(long_allreduce, phase_combine_blocks, phase_share_blocks);
-ALGORITHM(reduce_scatter, phase_combine_blocks, phase_take_own);
-ALGORITHM(short_gather, phase_place_own, phase_collect_blocks);
-ALGORITHM(short_scatter, phase_spread_blocks, phase_take_own);
-ALGORITHM(allgather, phase_place_own, phase_share_blocks);
-ALGORITHM(scattered_allgather, phase_place_own, phase_share_blocks, phase_unpack);
-ALGORITHM(short_alltoall, phase_relay_blocks);
-ALGORITHM(long_alltoall, phase_save_input, phase_deliver_blocks);
+ALGORITHM(short_allreduce, phase_allreduce);
+ALGORITHM(long_allreduce, phase_reduce_scatter, phase_allgather);
+ALGORITHM(reduce_scatter, phase_reduce_scatter, phase_take_own);
+ALGORITHM(short_gather, phase_place_own, phase_gather);
+ALGORITHM(short_scatter, phase_scatter, phase_take_own);
+ALGORITHM(allgather, phase_place_own, phase_allgather);
+ALGORITHM(scattered_allgather, phase_place_own, phase_allgather, phase_unpack);
+ALGORITHM(short_alltoall, phase_alltoall);
+ALGORITHM(long_alltoall, phase_save_input, phase_direct);
 
-/* Where only a block's two ends know its length, the last meeting keeps the others from succeeding if those differ. */
-ALGORITHM(alltoallv, phase_save_input, phase_deliver_blocks, phase_meet);
-ALGORITHM(direct_with_root, phase_meet, phase_deliver_blocks, phase_meet);
+/* If only a block's sender and receiver know its length, a last barrier keeps the other ranks from succeeding when
+ * those two disagree. */
+ALGORITHM(alltoallv, phase_save_input, phase_direct, phase_barrier);
+ALGORITHM(direct_with_root, phase_barrier, phase_direct, phase_barrier);
 
 void plan_init(struct plan *plan, int rank, int size)
 {
@@ -77,7 +78,7 @@ static bool reserve_scratch(struct plan *plan, size_t size)
     return size <= plan->scratch_size;
 }
 
-/* Works in `buffer` if this rank has it, and otherwise in scratch. */
+/* The work buffer is `buffer` if this rank has it, and otherwise scratch. Returns false without memory. */
 static bool work_in(struct plan *plan, const phase *algorithm, bool has_buffer, uint8_t *buffer, size_t size)
 {
     bool has_room = has_buffer || reserve_scratch(plan, size);

@@ -117,7 +117,7 @@ static void consume_early(struct step_io *io)
 static void compare_calls(const struct peer *peer, uint64_t theirs)
 {
     const struct step_io *io = io_of(peer);
-    if (io->is_active && theirs != io->signature && signatures_share_turn(theirs, io->signature)) {
+    if (io->is_active && theirs != io->signature && signatures_share_sequence(theirs, io->signature)) {
         report_other_call(peer, theirs);
     }
 }

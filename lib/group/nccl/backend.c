@@ -1,13 +1,12 @@
-#include "group/nccl/backend.h"
-
-#include "group/nccl/nccl.h"
+/* Chooses between NCCL and staging through host memory. */
+#include "group/group.h"
 #include "net/identity.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* As NCCL tells GPUs apart, and so not by the UUID: before 2.30 it refuses two MIG instances of one GPU. */
-static uint64_t name_gpu(const struct cuda_identity *gpu)
+/* Uses the PCI address, as NCCL does, and not the UUID: before 2.30 NCCL refuses two MIG instances of one GPU. */
+static uint64_t hash_gpu(const struct cuda_identity *gpu)
 {
     uint64_t host = identity_of_this_thread().parts[IDENTITY_BOOT];
     return token_derive(host, gpu->pci_domain, gpu->pci_bus << 8 | gpu->pci_device);
@@ -20,49 +19,50 @@ static bool nccl_would_block(void)
     return blocking != NULL && strtol(blocking, NULL, 0) == 1;
 }
 
-static enum fitness describe_device(ucomm_worker *worker, uint8_t *info)
+static enum nccl_status describe_device(ucomm_worker *worker, uint8_t *info)
 {
     struct cuda_identity gpu;
     if (worker->bound_context == NULL || !cuda_identify_context(worker->bound_context, &gpu)) {
-        return UNFIT_WITHOUT_DEVICE;
+        return NO_NCCL_WITHOUT_DEVICE;
     }
     uint32_t version = nccl_load();
-    store_le(info + RANK_INFO_AT_GPU, 8, name_gpu(&gpu));
-    store_le(info + RANK_INFO_AT_NCCL, 4, version);
+    store_le(info + RANK_INFO_AT_GPU, 8, hash_gpu(&gpu));
+    store_le(info + RANK_INFO_AT_NCCL_VERSION, 4, version);
     if (version == 0) {
-        return UNFIT_WITHOUT_NCCL;
+        return NO_NCCL_LIBRARY;
     }
-    return nccl_would_block() ? UNFIT_IF_BLOCKING : FIT_FOR_NCCL;
+    return nccl_would_block() ? NO_NCCL_IF_BLOCKING : CAN_USE_NCCL;
 }
 
 void backend_fill_info(ucomm_worker *worker, uint32_t flags, uint8_t *info)
 {
     memset(info, 0, RANK_INFO_AT_ADDRESS);
     bool declines = (flags & UCOMM_GROUP_NO_NCCL) != 0;
-    info[RANK_INFO_AT_FITNESS] = (uint8_t)(declines ? UNFIT_BY_CHOICE : describe_device(worker, info));
+    info[RANK_INFO_AT_NCCL_STATUS] = (uint8_t)(declines ? NO_NCCL_BY_CHOICE : describe_device(worker, info));
 }
 
-static const char *find_unfitness(const uint8_t *info, const uint8_t *first_info)
+static const char *why_not_nccl(const uint8_t *info, const uint8_t *first_info)
 {
     static const char *const reasons[] = {
-        [UNFIT_BY_CHOICE] = " gave UCOMM_GROUP_NO_NCCL",
-        [UNFIT_WITHOUT_DEVICE] = "'s worker is not bound to a CUDA device",
-        [UNFIT_IF_BLOCKING] = " has NCCL_COMM_BLOCKING=1, with which NCCL keeps no deadline",
-        [UNFIT_WITHOUT_NCCL] = " has no NCCL (libnccl.so.2) of 2.27 or later, or a build without it"};
-    if (info[RANK_INFO_AT_FITNESS] != FIT_FOR_NCCL) {
-        return reasons[smaller(info[RANK_INFO_AT_FITNESS], UNFIT_WITHOUT_NCCL)];
+        [NO_NCCL_BY_CHOICE] = " gave UCOMM_GROUP_NO_NCCL",
+        [NO_NCCL_WITHOUT_DEVICE] = "'s worker is not bound to a CUDA device",
+        [NO_NCCL_IF_BLOCKING] = " has NCCL_COMM_BLOCKING=1, with which NCCL keeps no deadline",
+        [NO_NCCL_LIBRARY] = " has no NCCL (libnccl.so.2) of 2.27 or later, or a build without it"};
+    if (info[RANK_INFO_AT_NCCL_STATUS] != CAN_USE_NCCL) {
+        return reasons[smaller(info[RANK_INFO_AT_NCCL_STATUS], NO_NCCL_LIBRARY)];
     }
-    bool has_same_nccl = load_le(info + RANK_INFO_AT_NCCL, 4) == load_le(first_info + RANK_INFO_AT_NCCL, 4);
+    bool has_same_nccl =
+        load_le(info + RANK_INFO_AT_NCCL_VERSION, 4) == load_le(first_info + RANK_INFO_AT_NCCL_VERSION, 4);
     return has_same_nccl ? NULL : " has another version of NCCL than rank 0";
 }
 
-static bool all_are_fit(ucomm_group *group)
+static bool all_can_use_nccl(ucomm_group *group)
 {
     for (int rank = 0; rank < group->size; rank++) {
         const char *reason =
-            find_unfitness(directory_info(&group->directory, rank), directory_info(&group->directory, 0));
+            why_not_nccl(directory_info(&group->directory, rank), directory_info(&group->directory, 0));
         if (reason != NULL) {
-            snprintf(group->backend_reason, sizeof group->backend_reason, "rank %d%s", rank, reason);
+            snprintf(group->backend.reason, sizeof group->backend.reason, "rank %d%s", rank, reason);
             return false;
         }
     }
@@ -86,7 +86,7 @@ static int compare_gpus(const void *first, const void *second)
 
 bool backend_choose(ucomm_group *group)
 {
-    if (!all_are_fit(group)) {
+    if (!all_can_use_nccl(group)) {
         return true;
     }
     struct gpu_user *users = malloc((size_t)group->size * sizeof *users);
@@ -97,12 +97,12 @@ bool backend_choose(ucomm_group *group)
         users[rank] = (struct gpu_user){load_le(directory_info(&group->directory, rank) + RANK_INFO_AT_GPU, 8), rank};
     }
     qsort(users, (size_t)group->size, sizeof *users, compare_gpus);
-    group->has_nccl = true;
-    for (int i = 1; i < group->size && group->has_nccl; i++) {
+    group->backend.is_nccl = true;
+    for (int i = 1; i < group->size && group->backend.is_nccl; i++) {
         if (users[i].gpu == users[i - 1].gpu) {
-            snprintf(group->backend_reason, sizeof group->backend_reason, "ranks %d and %d share a GPU",
+            snprintf(group->backend.reason, sizeof group->backend.reason, "ranks %d and %d share a GPU",
                      users[i - 1].rank, users[i].rank);
-            group->has_nccl = false;
+            group->backend.is_nccl = false;
         }
     }
     free(users);

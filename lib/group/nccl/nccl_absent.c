@@ -1,5 +1,5 @@
-/* Stands in for nccl.c where NCCL's header was not found. No group then has a team. */
-#include "group/nccl/nccl.h"
+/* Replaces communicator.c and calls.c in a build without NCCL. No group then has a communicator. */
+#include "group/group.h"
 
 uint32_t nccl_load(void)
 {
@@ -21,12 +21,12 @@ void nccl_halt(ucomm_group *group)
     (void)group;
 }
 
-bool nccl_is_busy(const struct nccl_team *team)
+bool nccl_is_busy(const struct nccl_comm *comm)
 {
-    return team != NULL;
+    return comm != NULL;
 }
 
-void nccl_free(struct nccl_team *team)
+void nccl_free(struct nccl_comm *comm)
 {
-    (void)team;
+    (void)comm;
 }

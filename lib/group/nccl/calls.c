@@ -1,13 +1,11 @@
-#include "group/nccl/nccl_calls.h"
+#include "group/nccl/calls.h"
 
 #include "base/library.h"
-#include "group/collective/arithmetic.h"
-#include "group/collective/signature.h"
 
 #define LOOK_UP(name) is_loaded = library_look_up(library, #name, &nccl.name) && is_loaded;
 
-/* Before this a nonblocking call's work belongs to the thread that made it, so another call there overwrites it, and
- * an abort from another thread frees what it is using. */
+/* In older versions a nonblocking call keeps its work in the calling thread's storage. Another call on that thread
+ * overwrites the work, and an abort from another thread frees it while it is in use. */
 #define OLDEST_VERSION NCCL_VERSION(2, 27, 0)
 
 struct nccl_calls nccl;
@@ -46,14 +44,16 @@ static struct block block_for(const ucomm_group *group, bool is_input, int rank)
     return ours.shape == ONE_BLOCK ? (struct block){0, side->extent} : block_of(collective, side, rank);
 }
 
-struct block nccl_block_given(const ucomm_group *group, int rank)
+uint64_t nccl_count_balance(const ucomm_group *group)
 {
-    return block_for(group, true, rank);
-}
-
-struct block nccl_block_taken(const ucomm_group *group, int rank)
-{
-    return block_for(group, false, rank);
+    uint64_t balance = 0;
+    uint64_t self = (uint64_t)group->rank;
+    for (int rank = 0; rank < group->size; rank++) {
+        size_t sent = block_for(group, true, rank).length;
+        size_t received = block_for(group, false, rank).length;
+        balance += token_derive(self, sent, (uint64_t)rank) - token_derive((uint64_t)rank, received, self);
+    }
+    return balance;
 }
 
 static bool is_error(ncclResult_t result)
@@ -69,16 +69,16 @@ static ncclResult_t exchange_blocks(const ucomm_group *group, ncclComm_t communi
         return result;
     }
     for (int rank = 0; rank < group->size && !is_error(result); rank++) {
-        struct block given = nccl_block_given(group, rank);
-        struct block taken = nccl_block_taken(group, rank);
-        const uint8_t *from = block_start(collective->input.data, given);
-        uint8_t *to = block_start(collective->output.data, taken);
+        struct block sent = block_for(group, true, rank);
+        struct block received = block_for(group, false, rank);
+        const uint8_t *from = block_start(collective->input.data, sent);
+        uint8_t *to = block_start(collective->output.data, received);
         bool is_in_place = rank == group->rank && from == to;
-        if (given.length > 0 && !is_in_place) {
-            result = nccl.ncclSend(from, given.length, ncclUint8, rank, communicator, stream);
+        if (sent.length > 0 && !is_in_place) {
+            result = nccl.ncclSend(from, sent.length, ncclUint8, rank, communicator, stream);
         }
-        if (taken.length > 0 && !is_in_place && !is_error(result)) {
-            result = nccl.ncclRecv(to, taken.length, ncclUint8, rank, communicator, stream);
+        if (received.length > 0 && !is_in_place && !is_error(result)) {
+            result = nccl.ncclRecv(to, received.length, ncclUint8, rank, communicator, stream);
         }
     }
     ncclResult_t end = nccl.ncclGroupEnd();

@@ -1,8 +1,8 @@
-/* NCCL's functions, and our collectives in terms of them. For nccl.c. */
-#ifndef UCOMM_GROUP_NCCL_NCCL_CALLS_H
-#define UCOMM_GROUP_NCCL_NCCL_CALLS_H
+/* NCCL's functions, and the mapping of our collectives to them. */
+#ifndef UCOMM_GROUP_NCCL_CALLS_H
+#define UCOMM_GROUP_NCCL_CALLS_H
 
-#include "group/nccl/nccl.h"
+#include "group/group.h"
 
 #include <nccl.h>
 
@@ -29,9 +29,9 @@ extern struct nccl_calls {
     NCCL_CALLS(NCCL_DECLARE)
 } nccl;
 
-/* What this rank gives the other, and what it takes from it, in a collective that is made of sends and receives. */
-struct block nccl_block_given(const ucomm_group *group, int rank);
-struct block nccl_block_taken(const ucomm_group *group, int rank);
+/* For the current collective: the hashes of the lengths that this rank sends, minus those of the lengths that it
+ * expects. The sum over all ranks is 0 if every sender and receiver agree. */
+uint64_t nccl_count_balance(const ucomm_group *group);
 
 /* Puts the current collective on the stream. */
 ncclResult_t nccl_enqueue(const ucomm_group *group, ncclComm_t communicator, cudaStream_t stream);

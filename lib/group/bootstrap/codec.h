@@ -1,0 +1,78 @@
+/* Encodes and parses group ids, and the frames of bootstrap sockets. No I/O. docs/wire.md specifies them. */
+#ifndef UCOMM_GROUP_BOOTSTRAP_CODEC_H
+#define UCOMM_GROUP_BOOTSTRAP_CODEC_H
+
+#include "group/bootstrap/job.h"
+#include "group/protocol.h"
+#include "net/own_addresses.h"
+
+/* Why a bootstrap socket was dialled. */
+enum purpose {
+    TO_JOIN = 1,
+    TO_CONNECT = 2,
+    TO_PREPARE = 3
+};
+
+struct rank_info {
+    size_t size;
+    uint8_t bytes[RANK_INFO_MAX];
+};
+
+/* Pads the info with zeros. Returns false for an impossible size. */
+bool rank_info_decode(const uint8_t *bytes, size_t size, struct rank_info *info);
+
+/* The first frame on every bootstrap socket, sent by the dialler. */
+struct greeting {
+    enum purpose purpose;
+    uint64_t token; /* of the group or the meeting */
+    int rank;       /* the dialler's; below `size` */
+    int size;
+    /* The id of the listener that was dialled, since the same IP address may lead to another host. */
+    uint64_t callee;
+    union {
+        struct {
+            uint32_t timeout_ms;
+            bool came_by_loopback; /* if so, other hosts may not reach the address in `info` */
+            struct job job;
+            struct rank_info info;
+        } join;
+        struct {
+            uint32_t round;
+            struct fault fault; /* the group's, in case the rank has not heard of it */
+        } prepare;
+    };
+};
+
+#define GREETING_MAX (109 + RANK_INFO_MAX)
+
+struct wire_frame greeting_encode(const struct greeting *greeting, uint8_t bytes[GREETING_MAX]);
+bool greeting_decode(const struct wire_frame *frame, struct greeting *greeting);
+
+/* The version that a greeting states, or GROUP_VERSION if the frame is not a greeting. */
+unsigned greeting_version(const struct wire_frame *frame);
+
+/* A rank's answer to the prepare of a shrink's leader; see shrink.h. */
+struct promise {
+    uint32_t halfway_ms; /* until half of its timeout has passed */
+    uint32_t timeout_ms; /* until all of its timeout has passed */
+    bool permits_minority;
+    uint64_t accepted; /* the ballot of the proposal in `members`, or 0 */
+    const uint8_t *members;
+};
+
+#define PROMISE_MAX (9 + UCOMM_GROUP_SIZE_MAX / 8)
+
+struct wire_frame promise_encode(const struct promise *promise, size_t members_size, uint8_t bytes[PROMISE_MAX]);
+bool promise_decode(const struct wire_frame *frame, size_t members_size, struct promise *promise);
+
+/* Parses the address in a rank info of `size` bytes, which may be padded with zeros. */
+int rank_info_read_address(const uint8_t *info, size_t size, struct address *address, struct failure *failure);
+
+/* A group id is a prefix and the worker address of a meeting, whose listener id is the meeting's token. */
+int group_id_format(const union socket_address *bound, const struct host_choice *choice, uint64_t token,
+                    char id[UCOMM_GROUP_ID_MAX], struct failure *failure);
+
+/* Parses a group id or a root address. The listener id of a root address is 0. */
+int meeting_parse(const char *text, struct address *address, struct failure *failure);
+
+#endif

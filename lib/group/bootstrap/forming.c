@@ -1,0 +1,226 @@
+#include "group/bootstrap/forming.h"
+
+#include "base/options.h"
+#include "connection/settings.h"
+#include "group/bootstrap/listener.h"
+#include "group/peer.h"
+
+#include <stdlib.h>
+
+#define DEFAULT_TIMEOUT_MS 60000
+
+/* The allgather of the rank infos, and the barrier. */
+#define FORMING_COLLECTIVES 2
+
+int forming_read_options(const ucomm_group_options *given, ucomm_group_options *known)
+{
+    int status = OPTIONS_READ(ucomm_group_options, known, given);
+    if (status == UCOMM_OK) {
+        status = options_check_flags(known->flags, UCOMM_GROUP_NO_NCCL | UCOMM_GROUP_ALLOW_MINORITY, known->reserved);
+    }
+    known->timeout_ms = OR_DEFAULT(known->timeout_ms, DEFAULT_TIMEOUT_MS);
+    return status;
+}
+
+static int apply_options(ucomm_group *group, const struct group_request *request, const ucomm_group_options *options)
+{
+    int status = UCOMM_OK;
+    group->forming.declines_nccl = (options->flags & UCOMM_GROUP_NO_NCCL) != 0;
+    group->forming.permits_minority = (options->flags & UCOMM_GROUP_ALLOW_MINORITY) != 0 ||
+                                      (request->parent != NULL && request->parent->forming.permits_minority);
+    if (request->parent != NULL && options->endpoint == NULL) {
+        group->peers.settings = request->parent->peers.settings;
+    } else {
+        status = settings_read(&group->worker->context->own, options->endpoint, &group->peers.settings);
+    }
+    if (status == UCOMM_OK && request->parent != NULL) {
+        group_listener_share(request->parent->listener, group);
+    } else if (status == UCOMM_OK) {
+        status = group_listener_open(group, options);
+    }
+    return status;
+}
+
+static bool is_committed(const ucomm_group *group)
+{
+    return group->state == GROUP_COMMITTED || group->state == GROUP_FAILED_COMMITTED;
+}
+
+static int abort_forming(struct operation *operation, int status)
+{
+    ucomm_group *group = group_of(operation);
+    if (group->runner.finished == FORMING_COLLECTIVES || group_has_failed(group)) {
+        return UCOMM_E_NOT_FOUND;
+    }
+    if (is_committed(group)) {
+        group_transition(group, GROUP_ON_UNCOMMIT);
+    }
+    if (group->state == GROUP_BOOTSTRAPPING) {
+        group_fail(group, status, UCOMM_NO_RANK, "canceled");
+    } else {
+        group_fail(group, status, group->rank, "rank %d canceled it", group->rank);
+    }
+    return UCOMM_OK;
+}
+
+int forming_begin(const struct group_request *request, ucomm_group **group)
+{
+    static const struct operation_kind kind = {
+        .name = "forming of", .abort = abort_forming, .explain = group_explain_wait};
+
+    ucomm_group_options options;
+    int status = forming_read_options(request->options, &options);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    ucomm_group *made = group_create(request->worker, options.name);
+    if (made == NULL) {
+        return failure_status(call_failure());
+    }
+    status = apply_options(made, request, &options);
+    if (status != UCOMM_OK) {
+        group_free(made);
+        return status;
+    }
+    list_append(&request->worker->children, &made->child.node);
+    list_append(&request->worker->groups, &made->name_node);
+    made->forming.relay.users_arg = request->arg;
+    made->forming.deadline = clock_now() + span_of_timeout(options.timeout_ms);
+    operation_start(made->forming.operation, &kind, &made->owner,
+                    &(struct operation_request){.callback = request->callback, .arg = request->arg, .id = options.id});
+    *group = made;
+    return UCOMM_OK;
+}
+
+bool forming_assign_rank(ucomm_group *group, uint64_t token, int rank, int size, size_t info_size)
+{
+    ASSERT(rank >= 0 && rank < size);
+    group->directory = (struct directory){calloc((size_t)size, info_size), info_size};
+    group->peers.by_rank = (struct peer **)calloc((size_t)size, sizeof(struct peer *));
+    if (group->directory.infos == NULL || group->peers.by_rank == NULL) {
+        group_run_out_of_memory(group);
+        return false;
+    }
+    group->token = token;
+    group->rank = rank;
+    group->size = size;
+    plan_init(&group->runner.plan, rank, size);
+    group_transition(group, GROUP_ON_RANK);
+    return true;
+}
+
+bool forming_assign_child_rank(ucomm_group *group, uint64_t token, const struct directory *parents, int *members,
+                               int size, int own_parent_rank)
+{
+    group->parent_ranks = members;
+    group->forming.nccl_statuses = malloc((size_t)size);
+    if (group->forming.nccl_statuses == NULL) {
+        group_run_out_of_memory(group);
+        return false;
+    }
+    int rank = 0;
+    while (members[rank] != own_parent_rank) {
+        rank++;
+    }
+    if (!forming_assign_rank(group, token, rank, size, parents->info_size)) {
+        return false;
+    }
+    for (int i = 0; i < size; i++) {
+        memcpy(directory_info(&group->directory, i), directory_info(parents, members[i]), parents->info_size);
+    }
+    if (group->forming.declines_nccl) {
+        directory_info(&group->directory, rank)[RANK_INFO_AT_NCCL_STATUS] = NO_NCCL_BY_CHOICE;
+    }
+    return true;
+}
+
+static void stop_bootstrap(ucomm_group *group)
+{
+    struct bootstrap *bootstrap = group->forming.bootstrap;
+    group->forming.bootstrap = NULL;
+    if (bootstrap != NULL) {
+        bootstrap->stop(bootstrap);
+    }
+    group_listener_process_later(group->listener);
+}
+
+static void end_forming(ucomm_group *group, bool has_formed)
+{
+    if (has_formed && !backend_choose(group)) {
+        group_run_out_of_memory(group);
+        has_formed = false;
+    }
+    ASSERT(has_formed || group_has_failed(group));
+    if (has_formed || is_committed(group)) {
+        group_transition(group, has_formed ? GROUP_ON_FORMED : GROUP_ON_UNCOMMIT);
+    }
+    const struct failure *failure = &group->fault.failure;
+    operation_finish(group->forming.operation, has_formed ? UCOMM_OK : failure->status, failure->cause);
+    group->forming.operation = NULL;
+}
+
+void forming_halt(ucomm_group *group)
+{
+    stop_bootstrap(group);
+    if (group->rank == UCOMM_NO_RANK) {
+        end_forming(group, false); /* with a rank, the failure of the forming collective does this */
+    }
+}
+
+static void barrier_ended(struct relay *relay, const ucomm_result *result)
+{
+    ucomm_group *group = CONTAINER_OF(relay, ucomm_group, forming.relay);
+    end_forming(group, is_committed(group) || result->status == UCOMM_OK);
+}
+
+static void start_collective(ucomm_group *group, const struct call *call,
+                             void (*ended)(struct relay *relay, const ucomm_result *result))
+{
+    const ucomm_op_options options = {.struct_size = sizeof options,
+                                      .timeout_ms = milliseconds_until(group->forming.deadline),
+                                      .memory = UCOMM_MEMORY_HOST};
+    group->forming.relay.ended = ended;
+    if (collective_start(group, call, &options, operation_relay, &group->forming.relay) != UCOMM_OK) {
+        group_run_out_of_memory(group);
+        end_forming(group, false);
+    }
+}
+
+/* A rank that has formed the group may fail it at once, and shrink it. The barrier ensures that every other rank has
+ * all the rank infos by then, and has committed, so that it forms too and can take part in the shrink. */
+static void infos_gathered(struct relay *relay, const ucomm_result *result)
+{
+    ucomm_group *group = CONTAINER_OF(relay, ucomm_group, forming.relay);
+    if (result->status == UCOMM_OK && group->forming.nccl_statuses != NULL) {
+        for (int rank = 0; rank < group->size; rank++) {
+            directory_info(&group->directory, rank)[RANK_INFO_AT_NCCL_STATUS] = group->forming.nccl_statuses[rank];
+        }
+    }
+    if (group_has_failed(group)) {
+        end_forming(group, is_committed(group));
+        return;
+    }
+    if (!is_committed(group)) {
+        group_transition(group, GROUP_ON_COMMIT);
+    }
+    start_collective(group, &(struct call){.kind = BARRIER, .type = UCOMM_TYPE_UINT8}, barrier_ended);
+}
+
+void forming_connect(ucomm_group *group)
+{
+    stop_bootstrap(group);
+    /* Dial the neighbours ahead; those behind dial us. Dial all now, not round by round, so that a fault reaches every
+     * rank. */
+    for (int distance = 1; distance < group->size; distance *= 2) {
+        peer_for(group, wrap_rank(group->rank + distance, group->size));
+    }
+    /* A child has its parent's rank infos, in which only the NCCL status can have changed. */
+    bool is_child = group->parent_ranks != NULL;
+    const struct call call = {.kind = FORMATION,
+                              .input = directory_info(&group->directory, group->rank) +
+                                       (is_child ? RANK_INFO_AT_NCCL_STATUS : 0),
+                              .output = is_child ? group->forming.nccl_statuses : group->directory.infos,
+                              .count = is_child ? 1 : group->directory.info_size,
+                              .type = UCOMM_TYPE_UINT8};
+    start_collective(group, &call, infos_gathered);
+}

@@ -1,0 +1,47 @@
+/* How a group forms, whether by a join, a split or a shrink.
+ *
+ * 1. The public call creates the group with forming_begin, and attaches a struct bootstrap.
+ * 2. The bootstrap learns the token, the rank, the size and the neighbours' rank infos, and assigns the rank.
+ * 3. forming_connect dials the neighbours, and runs an allgather of the rank infos and a barrier. The user's callback
+ *    follows. These connections stay open, so that a death is seen at once and is reported along many paths.
+ */
+#ifndef UCOMM_GROUP_BOOTSTRAP_FORMING_H
+#define UCOMM_GROUP_BOOTSTRAP_FORMING_H
+
+#include "group/group.h"
+
+struct bootstrap_socket;
+
+/* One way to learn a rank: join.c, split.c and shrink.c have one each. */
+struct bootstrap {
+    void (*stop)(struct bootstrap *bootstrap); /* the group is connecting or has failed; frees the bootstrap */
+
+    /* Only for a shrink. Returns whether it is shrinking the group of that token. If so it may take the socket, on
+     * which a leader's prepare has arrived. `socket` may be NULL, only to ask. */
+    bool (*take_prepare)(struct bootstrap *bootstrap, uint64_t token, struct bootstrap_socket *socket);
+};
+
+struct group_request {
+    ucomm_worker *worker;
+    const ucomm_group *parent; /* may be NULL */
+    const ucomm_group_options *options;
+    ucomm_callback callback;
+    void *arg;
+};
+
+/* These two record a failure as the call's. After forming_begin the call succeeds, and failures go to group_fail. */
+int forming_read_options(const ucomm_group_options *given, ucomm_group_options *known);
+int forming_begin(const struct group_request *request, ucomm_group **group);
+
+/* Allocates a zeroed directory. Returns false if that failed the group, and so freed the bootstrap. */
+bool forming_assign_rank(ucomm_group *group, uint64_t token, int rank, int size, size_t info_size);
+
+/* The same, with rank infos copied from the parent's. Takes over `members`, which is from malloc and has the parent's
+ * rank for each new rank. */
+bool forming_assign_child_rank(ucomm_group *group, uint64_t token, const struct directory *parents, int *members,
+                               int size, int own_parent_rank);
+
+/* The directory must have the neighbours' infos. Frees the bootstrap. */
+void forming_connect(ucomm_group *group);
+
+#endif

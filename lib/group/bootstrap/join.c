@@ -137,7 +137,7 @@ void joiner_dial(struct joiner *joiner, const struct address *meeting)
     }
 }
 
-struct joiner *joiner_create(const struct group_request *request, const struct job *job, ucomm_op_id meeting,
+struct joiner *joiner_create(const struct group_request *request, const struct job *job, int rank, ucomm_op_id meeting,
                              ucomm_group **group)
 {
     struct joiner *joiner = calloc(1, sizeof *joiner);
@@ -149,6 +149,7 @@ struct joiner *joiner_create(const struct group_request *request, const struct j
     }
     joiner->bootstrap.stop = stop;
     joiner->group = *group;
+    joiner->rank = rank;
     joiner->job = *job;
     joiner->timer.expire = timed_out;
     timer_start(&request->worker->engine, &joiner->timer, (*group)->forming.deadline);

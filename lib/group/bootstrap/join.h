@@ -18,10 +18,10 @@ struct joiner {
 
 /* Begins to form a group. `meeting` is 0 unless this rank hosts it, and is canceled with the group or on failure.
  * Returns NULL, having recorded the call's failure. */
-struct joiner *joiner_create(const struct group_request *request, const struct job *job, ucomm_op_id meeting,
+struct joiner *joiner_create(const struct group_request *request, const struct job *job, int rank, ucomm_op_id meeting,
                              ucomm_group **group);
 
-/* Set the rank and the size first. */
+/* Set the size first. */
 void joiner_dial(struct joiner *joiner, const struct address *meeting);
 
 #endif

@@ -96,14 +96,10 @@ int ucomm_group_join(ucomm_worker *worker, const char *meeting, int rank, int si
     if (rank == 0 && address.listener_id == 0) {
         status = host_at_root(worker, &address, &job, known.timeout_ms, &hosted);
     }
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    struct joiner *joiner = joiner_create(&request, &job, hosted, group);
+    struct joiner *joiner = status == UCOMM_OK ? joiner_create(&request, &job, rank, hosted, group) : NULL;
     if (joiner == NULL) {
         return failure_status(call_failure());
     }
-    joiner->rank = rank;
     joiner->size = size;
     joiner_dial(joiner, &address);
     return UCOMM_OK;
@@ -192,14 +188,10 @@ int ucomm_group_join_launcher(ucomm_worker *worker, const ucomm_group_options *o
             meeting_open(worker, &address, &job,
                          &(struct operation_request){.timeout_ms = known.timeout_ms, .id = &meeting}, id, sizeof id);
     }
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    struct joiner *joiner = joiner_create(&request, &job, meeting, group);
+    struct joiner *joiner = status == UCOMM_OK ? joiner_create(&request, &job, rank, meeting, group) : NULL;
     if (joiner == NULL) {
         return failure_status(call_failure());
     }
-    joiner->rank = rank;
     ask_launcher(joiner, id);
     return UCOMM_OK;
 }

@@ -27,20 +27,13 @@ static void send_to_followers(struct shrink *self, struct wire_frame frame)
     }
 }
 
-static struct wire_frame proposal_of(const struct shrink *self)
-{
-    return (struct wire_frame){
-        .type = GROUP_PROPOSAL, .length = (uint32_t)self->vote->size, .payload = self->vote->members};
-}
-
 /* Also to the ranks that have not answered. The decision waits at their listeners, even if this process has exited by
  * then. */
 static void announce(struct shrink *self, const uint8_t *membership)
 {
+    vote_decide(self->vote, membership);
     LIST_FOR_EACH (node, &self->sockets) {
-        bootstrap_socket_send(
-            bootstrap_socket_at(node),
-            (struct wire_frame){.type = GROUP_MEMBERSHIP, .length = (uint32_t)self->vote->size, .payload = membership});
+        bootstrap_socket_send(bootstrap_socket_at(node), vote_frame(self->vote, GROUP_MEMBERSHIP));
     }
     shrink_adopt(self, membership);
 }
@@ -117,7 +110,7 @@ static void propose(struct shrink *self)
     self->flags[self->rank] |= ACCEPTED;
     self->leadership.step = PROPOSING;
     self->leadership.step_began = clock_now();
-    send_to_followers(self, proposal_of(self));
+    send_to_followers(self, vote_frame(self->vote, GROUP_PROPOSAL));
     process_soon(self);
 }
 
@@ -173,7 +166,7 @@ static bool take_promise(struct shrink *self, struct bootstrap_socket *socket, c
     self->halfway = smaller(self->halfway, clock_now() + span_of_timeout(promise.halfway_ms));
     self->first_deadline = smaller(self->first_deadline, clock_now() + span_of_timeout(promise.timeout_ms));
     if (self->leadership.step == PROPOSING) {
-        bootstrap_socket_send(socket, proposal_of(self));
+        bootstrap_socket_send(socket, vote_frame(self->vote, GROUP_PROPOSAL));
     } else if (promise.accepted > self->vote->accepted) {
         self->vote->accepted = promise.accepted;
         memcpy(self->vote->members, promise.members, self->vote->size);
@@ -189,9 +182,9 @@ static void note_gone(struct shrink *self, int rank)
 static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *frame)
 {
     struct shrink *self = socket->owner;
-    bool is_decided = self->vote->state != VOTE_OPEN; /* by a decision that came to our listener */
-    if (is_decided || (frame->type == GROUP_MEMBERSHIP && frame->length == self->vote->size)) {
-        announce(self, is_decided ? self->vote->members : frame->payload);
+    /* The vote may have been decided by a frame that came to our listener. */
+    if (self->vote->state != VOTE_OPEN || (frame->type == GROUP_MEMBERSHIP && frame->length == self->vote->size)) {
+        announce(self, frame->payload);
         return true;
     }
     process_soon(self);

@@ -61,9 +61,7 @@ static void dispatch_prepare(struct group_listener *listener, ucomm_group *group
         fault_note_shrink(group);
     }
     if (vote != NULL && vote->state != VOTE_OPEN) {
-        bootstrap_socket_send(
-            socket,
-            (struct wire_frame){.type = GROUP_MEMBERSHIP, .length = (uint32_t)vote->size, .payload = vote->members});
+        bootstrap_socket_send(socket, vote_frame(vote, GROUP_MEMBERSHIP));
         bootstrap_socket_drop(socket);
     } else if (!offer_to_shrink(listener, socket->greeting.token, socket) && !may_shrink_later(listener, group)) {
         bootstrap_socket_send(socket, (struct wire_frame){.type = GROUP_LEAVE});
@@ -148,10 +146,7 @@ static void accepted(struct acceptor *acceptor, int fd)
     static const struct bootstrap_socket_events events = {.on_frame = on_frame};
 
     struct group_listener *listener = CONTAINER_OF(acceptor, struct group_listener, acceptor);
-    struct bootstrap_socket *socket = bootstrap_socket_accept(acceptor->engine, fd, &events, listener);
-    if (socket != NULL) {
-        list_append(&listener->sockets, &socket->node);
-    }
+    bootstrap_socket_accept(acceptor->engine, fd, &events, listener, &listener->sockets);
 }
 
 static int start_listening(struct group_listener *listener, const char *text, struct failure *failure)

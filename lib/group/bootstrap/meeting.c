@@ -229,10 +229,7 @@ static void accepted(struct acceptor *acceptor, int fd)
     static const struct bootstrap_socket_events events = {.on_frame = on_frame, .ended = socket_ended};
 
     struct meeting *self = CONTAINER_OF(acceptor, struct meeting, acceptor);
-    struct bootstrap_socket *socket = bootstrap_socket_accept(acceptor->engine, fd, &events, self);
-    if (socket != NULL) {
-        list_append(&self->sockets, &socket->node);
-    }
+    bootstrap_socket_accept(acceptor->engine, fd, &events, self, &self->sockets);
 }
 
 static void stop_child(struct worker_child *child)

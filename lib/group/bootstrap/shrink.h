@@ -3,10 +3,10 @@
  *
  *   Election  A rank becomes a leader if none has dialled it after a delay. The lowest rank has the shortest delay.
  *   Prepare   The leader dials every rank with its ballot. A rank that is shrinking answers PROMISE, with any proposal
- *             that it has accepted, and follows no lower ballot from then on. A rank that is dead or has left is
- * *gone*. Accept    Once all have promised, are gone or have had their time, the leader sends a PROPOSAL: the one
- * accepted with the highest ballot, or else the ranks that have promised. Each answers ACCEPTANCE. Decide    The leader
- * sends MEMBERSHIP to all. If it dies or falls silent before that, there is a new election.
+ *             that it has accepted, and then follows no lower ballot. A rank that is dead or has left is *gone*.
+ *   Accept    Once all have promised, are gone or have had their time, the leader sends a PROPOSAL: the one accepted
+ *             with the highest ballot, or else the ranks that have promised. Each answers ACCEPTANCE.
+ *   Decide    The leader sends MEMBERSHIP to all. If it dies or falls silent before that, there is a new election.
  *
  * Prepare and accept each need a majority of the ranks that are not gone. Two such majorities share a rank, and so
  * reach the same decision, unless all the ranks that they would share have died in between.

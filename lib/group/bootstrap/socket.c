@@ -214,15 +214,15 @@ struct bootstrap_socket *bootstrap_socket_dial(struct engine *engine, const stru
     return socket;
 }
 
-struct bootstrap_socket *bootstrap_socket_accept(struct engine *engine, int fd,
-                                                 const struct bootstrap_socket_events *events, void *owner)
+void bootstrap_socket_accept(struct engine *engine, int fd, const struct bootstrap_socket_events *events, void *owner,
+                             struct list *sockets)
 {
     struct bootstrap_socket *socket = create(engine, events, owner);
     if (socket == NULL) {
         private_close(fd);
-        return NULL;
+        return;
     }
     open_socket(socket, fd);
     timer_start(engine, &socket->greeting_deadline, clock_now() + GREETING_TIMEOUT);
-    return socket;
+    list_append(sockets, &socket->node);
 }

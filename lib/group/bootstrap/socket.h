@@ -47,14 +47,14 @@ struct bootstrap_socket {
     bool greeted_late; /* so the other side may have given up on the greeting */
 };
 
-/* These two return NULL without memory. With `retries`, it dials until it is answered. */
+/* Returns NULL without memory. With `retries`, it dials until it is answered. */
 struct bootstrap_socket *bootstrap_socket_dial(struct engine *engine, const struct address *address, bool retries,
                                                const struct greeting *greeting,
                                                const struct bootstrap_socket_events *events, void *owner);
 
-/* Takes over `fd`, a private descriptor, even on failure. */
-struct bootstrap_socket *bootstrap_socket_accept(struct engine *engine, int fd,
-                                                 const struct bootstrap_socket_events *events, void *owner);
+/* Takes over `fd`, a private descriptor, and appends the socket to the list. Without memory it closes `fd`. */
+void bootstrap_socket_accept(struct engine *engine, int fd, const struct bootstrap_socket_events *events, void *owner,
+                             struct list *sockets);
 
 static inline void bootstrap_socket_send(struct bootstrap_socket *socket, struct wire_frame frame)
 {

@@ -4,8 +4,7 @@
 #define UCOMM_GROUP_BOOTSTRAP_VOTE_H
 
 #include "base/list.h"
-
-#include <stdint.h>
+#include "net/wire_frame.h"
 
 /* The round in the high half and the leader's rank in the low, so that no two leaders have the same ballot. Never 0. */
 typedef uint64_t ballot;
@@ -39,13 +38,19 @@ static inline bool members_have(const uint8_t *members, int rank)
     return (members[rank / 8] >> (rank % 8) & 1) != 0;
 }
 
+/* A PROPOSAL or a MEMBERSHIP, which points into the vote. */
+static inline struct wire_frame vote_frame(const struct vote *vote, uint8_t type)
+{
+    return (struct wire_frame){.type = type, .length = (uint32_t)vote->size, .payload = vote->members};
+}
+
 /* NULL if there is none. */
 struct vote *vote_find(const struct list *votes, uint64_t token);
 
 /* NULL without memory. */
 struct vote *vote_find_or_add(struct list *votes, uint64_t token, int group_size);
 
-/* Only the first decision is kept. `members` may be the vote's own. */
+/* Does nothing, and does not read `members`, if the vote is decided already. `members` may be the vote's own. */
 void vote_decide(struct vote *vote, const uint8_t *members);
 
 void votes_free(struct list *votes);

@@ -1,5 +1,6 @@
 #include "base/byte_queue.h"
 
+#include "base/assertion.h"
 #include "base/bytes.h"
 
 #include <stdlib.h>
@@ -13,7 +14,7 @@ uint8_t *byte_queue_reserve(struct byte_queue *queue, size_t size)
         memmove(queue->memory, byte_queue_front(queue), queue->size);
         queue->start = 0;
     }
-    /* Half of it is left free, so that the next move is paid for by as many new bytes. */
+    /* Leave half of the memory free, so that the cost of moving is amortised. */
     size_t capacity = larger(queue->size + size, 2 * queue->size);
     if (capacity > queue->capacity) {
         uint8_t *memory = realloc(queue->memory, capacity);
@@ -42,6 +43,7 @@ bool byte_queue_push(struct byte_queue *queue, const void *bytes, size_t size)
 
 void byte_queue_pop(struct byte_queue *queue, size_t size)
 {
+    ASSERT(size <= queue->size);
     queue->size -= size;
     queue->start = queue->size > 0 ? queue->start + size : 0;
 }

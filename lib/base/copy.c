@@ -31,7 +31,7 @@ __attribute__((target("avx2"))) static void copy_by_vectors(uint8_t *to, const u
 void copy_cached(uint8_t *to, const uint8_t *from, size_t size)
 {
 #ifdef __x86_64__
-    /* memcpy uses `rep movsb`, which on these can settle into writing past the caches, at half the speed. */
+    /* memcpy uses `rep movsb`, which on AMD can fall into bypassing the caches, at half the speed. */
     if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx2")) {
         copy_by_vectors(to, from, size, false);
         return;

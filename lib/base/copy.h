@@ -11,7 +11,7 @@
 /* Leaves the destination in the caches. */
 void copy_cached(uint8_t *to, const uint8_t *from, size_t size);
 
-/* Writes past the caches, where the processor can. */
+/* Uses non-temporal stores, which bypass the caches, where the processor has them. */
 void copy_streamed(uint8_t *to, const uint8_t *from, size_t size);
 
 #endif

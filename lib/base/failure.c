@@ -19,7 +19,7 @@ const char *ucomm_last_error(void)
     return last_failure.status != UCOMM_OK ? last_failure.cause : "no call has failed on this thread";
 }
 
-/* The new cause may quote the old one, so it is composed apart. It may also quote whatever a user has typed. */
+/* The new cause may quote the old one, hence the separate buffer. It may also quote user input, hence the escaping. */
 __attribute__((format(printf, 3, 0))) static void record(struct failure *failure, int status, const char *format,
                                                          va_list arguments)
 {

@@ -13,7 +13,7 @@ struct failure {
     char cause[CAUSE_MAX];
 };
 
-/* What ucomm_last_error reads. Only a public call that is about to return an error writes it. */
+/* This thread's failure, which ucomm_last_error reads. Write it only in a public call that will return an error. */
 struct failure *call_failure(void);
 
 __attribute__((cold)) PRINTF_LIKE(3) void failure_record(struct failure *failure, int status, const char *format, ...);

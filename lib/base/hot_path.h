@@ -1,14 +1,14 @@
-/* Marks for the way that a small message takes, whose cost is mostly that of its calls. */
+/* Attributes for the code path of a small message, where function calls are most of the cost. */
 #ifndef UCOMM_BASE_HOT_PATH_H
 #define UCOMM_BASE_HOT_PATH_H
 
-/* Where that way enters the library: all that the function calls is inlined into it, */
+/* An entry to the hot path: everything that the function calls is inlined into it. */
 #define HOT_PATH __attribute__((flatten))
 
-/* even across files, where it would otherwise pass a struct through memory, */
+/* Forces inlining across files too, where a struct would otherwise be passed through memory. */
 #define ALWAYS_INLINE __attribute__((always_inline)) inline
 
-/* except for these, where other ways branch off. */
+/* A slower branch, which is kept out of the hot path. */
 #define OFF_HOT_PATH __attribute__((noinline))
 
 #endif

@@ -1,4 +1,4 @@
-/* Memory for what is large and is used in no order, where most accesses would otherwise miss the TLB. */
+/* Memory for large tables with random access, which would otherwise mostly miss the TLB. */
 #ifndef UCOMM_BASE_HUGE_PAGES_H
 #define UCOMM_BASE_HUGE_PAGES_H
 

@@ -1,4 +1,4 @@
-/* Finds objects by an id that each has as a member, and that several may share. It holds pointers to those members. */
+/* Finds objects by an id, which need not be unique. The index holds a pointer to the id member of each object. */
 #ifndef UCOMM_BASE_ID_INDEX_H
 #define UCOMM_BASE_ID_INDEX_H
 
@@ -13,7 +13,7 @@ struct id_index {
 /* Returns false without memory. */
 bool id_index_add(struct id_index *index, uint64_t *member);
 
-/* Does nothing to one that is not there. */
+/* Does nothing if the member is not in the index. */
 void id_index_remove(struct id_index *index, const uint64_t *member);
 
 /* Any member with that value, or NULL. */

@@ -6,10 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Whether the name of its file starts so. */
+/* Whether its file name begins with `start`. */
 bool library_is_named(const struct dl_phdr_info *library, const char *start);
 
-/* Sends its calls of the function `name` to another. Returns false if it has none, or its table cannot be written. */
+/* Redirects the library's calls of `name` to `function`. Returns false if there are none, or its table is read-only. */
 bool library_redirect(const struct dl_phdr_info *library, const char *name, uintptr_t function);
 
 void library_drop_constructors_and_destructors(const struct dl_phdr_info *library);

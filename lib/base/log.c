@@ -39,7 +39,7 @@ bool log_has_callback(void)
     return wanted_level != 0;
 }
 
-static bool take_turn(void)
+static bool is_within_rate_limit(void)
 {
     uint64_t now = clock_now();
     if (now - second_started >= SECOND) {
@@ -60,7 +60,7 @@ void log_line(int level, const char *format, ...)
         return;
     }
     pthread_mutex_lock(&lock);
-    if (level <= wanted_level && take_turn()) {
+    if (level <= wanted_level && is_within_rate_limit()) {
         char raw[2 * CAUSE_MAX];
         char line[sizeof raw];
         va_list arguments;

@@ -21,7 +21,7 @@ int options_read(void *known, size_t known_size, const void *given, const char *
 #define FAIL_UNKNOWN_BITS(field, bits)                                                                                 \
     FAIL_CALL(UCOMM_E_INVALID, "%s has the unknown bits %#" PRIx64 " set", (field), (uint64_t)(bits))
 
-/* Refusing them keeps them free for later releases. */
+/* Unknown bits are refused, so that a later release can give them a meaning. */
 static inline int options_check_bits(const char *field, uint64_t bits, uint64_t known)
 {
     return (bits & ~known) == 0 ? UCOMM_OK : FAIL_UNKNOWN_BITS(field, bits & ~known);
@@ -42,13 +42,13 @@ static inline int options_check_memory(uint32_t memory)
 
 int options_refuse_undelivered(const ucomm_op_options *options);
 
-/* For calls that deliver neither a tag nor a header. Refusing them keeps them free for later releases. */
+/* For calls that deliver neither a tag nor a header. Both are refused, so that a later release can deliver them. */
 static inline int options_check_bare(const ucomm_op_options *options)
 {
     return (options->tag | options->header_length) == 0 ? UCOMM_OK : options_refuse_undelivered(options);
 }
 
-/* For calls that take no flag or stream either. */
+/* Reads the options of a call that takes no tag, header, flag or stream. */
 int options_read_bare(ucomm_op_options *known, const ucomm_op_options *given);
 
 /* For calls that deliver a header, but no tag. */

@@ -15,7 +15,7 @@
 
 bool process_is_forked;
 
-/* Held across fork, and from a socket's creation until it is marked, so that a child sees no unmarked one. */
+/* Held across fork, and from a socket's creation until it is in is_private, so that a child misses no socket. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int contexts;
 static bool *is_private; /* indexed by descriptor */

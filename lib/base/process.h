@@ -1,4 +1,4 @@
-/* Being a guest in someone's process: forks, descriptors and address space. */
+/* What the library must respect in the user's process: forks, and the limits on descriptors and address space. */
 #ifndef UCOMM_BASE_PROCESS_H
 #define UCOMM_BASE_PROCESS_H
 
@@ -7,8 +7,7 @@
 #include <stdbool.h>
 #include <sys/socket.h>
 
-/* True in a child that was forked while a context existed. It shares the parent's connections and lacks UCX's thread.
- */
+/* True in a child forked while a context existed. It shares the parent's connections and lacks UCX's thread. */
 extern bool process_is_forked;
 
 /* The first check of every public call that takes a handle. */
@@ -25,7 +24,7 @@ static inline int process_check_handle(const void *handle, const char *name)
 
 void process_count_contexts(int change);
 
-/* Nonblocking TCP sockets that no child keeps, whether or not it execs. They return -1 and set errno on failure. */
+/* Nonblocking TCP sockets that are closed in a forked child, even without exec. Failure returns -1 and sets errno. */
 int private_socket(int family);
 int private_accept(int listener);
 int private_duplicate(int fd);
@@ -34,7 +33,7 @@ void private_close(int fd);
 /* UCX aborts or hangs at some descriptor limits instead of failing, so it is only called with room to spare. */
 int process_check_spare_descriptors(struct failure *failure);
 
-/* Likewise, it spins for ever or aborts when some of its allocations fail. */
+/* Likewise, UCX spins for ever or aborts when some of its allocations fail. */
 int process_check_spare_memory(size_t size, struct failure *failure);
 
 #endif

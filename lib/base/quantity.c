@@ -40,7 +40,7 @@ bool quantity_read_truth(const char *text, bool *truth)
     return *truth || text_is_among(text, "false,no,n,off,0");
 }
 
-/* Returns how many there were, or 0 if their value is past 64 bits. */
+/* Returns the number of digits, or 0 if their value exceeds 64 bits. */
 static size_t read_digits(const char *text, uint64_t *value)
 {
     size_t count = strspn(text, TEXT_DIGITS);

@@ -29,7 +29,7 @@ static bool has_end(const char *text, size_t length, const char *end)
     return length >= strlen(end) && memcmp(text + length - strlen(end), end, strlen(end)) == 0;
 }
 
-/* One of two or three bytes of UTF-8. Returns that number, or 0. */
+/* Decodes a UTF-8 character of two or three bytes. Returns its length, or 0 for anything else. */
 static size_t read_wide_character(const uint8_t *bytes, size_t size, unsigned *code)
 {
     if (size < 2 || (bytes[1] & 0xc0) != 0x80) {
@@ -53,7 +53,7 @@ static bool is_invisible(unsigned code)
            (code >= 0x2060 && code <= 0x2069) || code == 0xfeff;
 }
 
-/* Writes how the first character is shown, and returns how many bytes it has. */
+/* Writes the printable form of the first character, and returns its length in `from`. */
 static size_t show_character(const char *from, size_t size, char shown[sizeof "\\ufeff"])
 {
     static const char *const named[] = {['\t'] = "\\t", ['\n'] = "\\n", ['\r'] = "\\r"};

@@ -7,65 +7,65 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-static void let_go(struct blocking_job *blocking_job)
+static void release(struct blocking_job *job)
 {
-    if (atomic_fetch_sub(&blocking_job->holders, 1) == 1) {
-        close(blocking_job->watch.fd);
-        free(blocking_job);
+    if (atomic_fetch_sub(&job->holders, 1) == 1) {
+        close(job->watch.fd);
+        free(job);
     }
 }
 
 static void *run(void *argument)
 {
-    struct blocking_job *blocking_job = argument;
+    struct blocking_job *job = argument;
     struct program_state program;
     program_state_suspend(&program);
-    blocking_job->work(blocking_job);
+    job->work(job);
     program_state_resume(&program);
-    blocking_job->is_done = true; /* which publishes what it has written */
-    eventfd_write(blocking_job->watch.fd, 1);
-    let_go(blocking_job);
+    job->is_done = true; /* this store publishes what `work` has written */
+    eventfd_write(job->watch.fd, 1);
+    release(job);
     return NULL;
 }
 
 /* Returns 0 or an errno value. */
-static int start_thread(struct blocking_job *blocking_job)
+static int start_thread(struct blocking_job *job)
 {
     pthread_t thread;
-    int error = program_state_start_thread(&thread, run, blocking_job);
+    int error = program_state_start_thread(&thread, run, job);
     return error != 0 ? error : pthread_detach(thread);
 }
 
-static void came_back(struct watch *watch)
+static void on_thread_done(struct watch *watch)
 {
-    struct blocking_job *blocking_job = CONTAINER_OF(watch, struct blocking_job, watch);
-    if (blocking_job->is_done) {
-        blocking_job->done(blocking_job);
+    struct blocking_job *job = CONTAINER_OF(watch, struct blocking_job, watch);
+    if (job->is_done) {
+        job->done(job);
     }
 }
 
-int blocking_job_start(struct blocking_job *blocking_job, struct engine *engine, struct failure *failure)
+int blocking_job_start(struct blocking_job *job, struct engine *engine, struct failure *failure)
 {
-    blocking_job->engine = engine;
-    blocking_job->watch = (struct watch){.fd = eventfd(0, EFD_CLOEXEC), .ready = came_back};
-    atomic_init(&blocking_job->holders, 2);
-    atomic_init(&blocking_job->is_done, false);
-    int error = blocking_job->watch.fd >= 0 ? watch_set(engine, &blocking_job->watch, EPOLLIN) : errno;
+    job->engine = engine;
+    job->watch = (struct watch){.fd = eventfd(0, EFD_CLOEXEC), .ready = on_thread_done};
+    atomic_init(&job->holders, 2);
+    atomic_init(&job->is_done, false);
+    int error = job->watch.fd >= 0 ? watch_set(engine, &job->watch, EPOLLIN) : errno;
     if (error == 0) {
-        error = start_thread(blocking_job);
+        error = start_thread(job);
     }
     if (error == 0) {
         return UCOMM_OK;
     }
-    watch_stop(engine, &blocking_job->watch);
-    if (blocking_job->watch.fd >= 0) {
-        close(blocking_job->watch.fd);
+    watch_stop(engine, &job->watch);
+    if (job->watch.fd >= 0) {
+        close(job->watch.fd);
     }
     return FAIL_ERRNO(failure, error, UCOMM_E_NO_RESOURCE, "cannot start a thread");
 }
 
-void blocking_job_drop(struct blocking_job *blocking_job)
+void blocking_job_drop(struct blocking_job *job)
 {
-    watch_stop(blocking_job->engine, &blocking_job->watch);
-    let_go(blocking_job);
+    watch_stop(job->engine, &job->watch);
+    release(job);
 }

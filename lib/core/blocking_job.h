@@ -1,13 +1,13 @@
-/* A call that may block, made on a thread of its own. An errand is the first member of a block from malloc, which is
- * freed once both the thread and the worker have let go of it. */
+/* A call that may block, made on a thread of its own. The job must be the first member of a block from malloc, which is
+ * freed once the thread has ended and the worker has dropped the job. */
 #ifndef UCOMM_CORE_BLOCKING_JOB_H
 #define UCOMM_CORE_BLOCKING_JOB_H
 
 #include "core/engine.h"
 
 struct blocking_job {
-    void (*work)(struct blocking_job *blocking_job); /* on the thread */
-    void (*done)(struct blocking_job *blocking_job); /* on the worker's, unless it has been dropped; it is to drop it */
+    void (*work)(struct blocking_job *job); /* on the job's thread */
+    void (*done)(struct blocking_job *job); /* on the worker's thread, unless dropped; it must drop the job */
 
     struct engine *engine;
     struct watch watch;
@@ -15,15 +15,15 @@ struct blocking_job {
     atomic_bool is_done;
 };
 
-/* Set the two functions before. On failure the block is still the caller's. */
-int blocking_job_start(struct blocking_job *blocking_job, struct engine *engine, struct failure *failure);
+/* Set `work` and `done` first. On failure the caller still owns the block. */
+int blocking_job_start(struct blocking_job *job, struct engine *engine, struct failure *failure);
 
-void blocking_job_drop(struct blocking_job *blocking_job);
+void blocking_job_drop(struct blocking_job *job);
 
-/* For `work`: whether the worker still waits for it. */
-static inline bool blocking_job_is_wanted(const struct blocking_job *blocking_job)
+/* For `work`: whether the worker still waits for the job. */
+static inline bool blocking_job_is_wanted(const struct blocking_job *job)
 {
-    return blocking_job->holders > 1;
+    return job->holders > 1;
 }
 
 #endif

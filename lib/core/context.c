@@ -1,5 +1,6 @@
 #include "core/context.h"
 
+#include "base/assertion.h"
 #include "base/process.h"
 #include "cuda/driver.h"
 
@@ -11,12 +12,12 @@ int context_device(const ucomm_context *context)
     return context->own.device != SETTING_UNSET ? (int)context->own.device : 0;
 }
 
-static int blame(const char *key, int status)
+static int name_setting_in_error(const char *key, int status)
 {
     return status == UCOMM_OK ? UCOMM_OK : FAIL_CALL(status, "%s: %s", key, call_failure()->cause);
 }
 
-/* Before UCX starts, since an older one keeps the first CUDA context that it sees. */
+/* This comes before UCX starts, since an older UCX keeps the first CUDA context that it sees. */
 static int create_cuda_context(ucomm_context *context)
 {
     cuda_context *primary;
@@ -25,7 +26,7 @@ static int create_cuda_context(ucomm_context *context)
         status = cuda_retain_primary_context(context_device(context), &primary, call_failure());
     }
     context->holds_cuda_context = status == UCOMM_OK;
-    return blame("create-cuda-context", status);
+    return name_setting_in_error("create-cuda-context", status);
 }
 
 static int create_pool(ucomm_context *context)
@@ -34,7 +35,7 @@ static int create_pool(ucomm_context *context)
                                        .memory = UCOMM_MEMORY_CUDA,
                                        .pool_size = context->own.pool_size,
                                        .device = context_device(context)};
-    return blame("pool-size", ucomm_allocator_create(&options, &context->pool));
+    return name_setting_in_error("pool-size", ucomm_allocator_create(&options, &context->pool));
 }
 
 static int start(ucomm_context *context)
@@ -72,7 +73,7 @@ int ucomm_context_create(const ucomm_context_options *options, ucomm_context **c
     status = ucomm_settings_create(options, &made->settings);
     if (status == UCOMM_OK) {
         made->own = made->settings->own;
-        settings_warn_of_futile(made->settings);
+        settings_warn_of_ineffective(made->settings);
         status = start(made);
     }
     if (status != UCOMM_OK) {
@@ -99,7 +100,8 @@ int ucomm_context_destroy(ucomm_context *context)
     if (workers > 0) {
         return FAIL_CALL(UCOMM_E_BUSY, "the context still has workers (%u); destroy them first", workers);
     }
-    status = context->pool != NULL ? blame("pool-size", ucomm_allocator_destroy(context->pool)) : UCOMM_OK;
+    status =
+        context->pool != NULL ? name_setting_in_error("pool-size", ucomm_allocator_destroy(context->pool)) : UCOMM_OK;
     if (status == UCOMM_OK) {
         ucx_runtime_close(&context->ucx);
         free_context(context);
@@ -119,5 +121,6 @@ int context_count_link(ucomm_context *context, struct failure *failure)
 
 void context_uncount_link(ucomm_context *context)
 {
+    ASSERT(context->ucx_links > 0);
     atomic_fetch_sub(&context->ucx_links, 1);
 }

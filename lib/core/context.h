@@ -9,17 +9,17 @@
 struct ucomm_context {
     struct ucx_runtime ucx;
     ucomm_settings *settings;
-    struct own_settings own; /* a copy of theirs */
+    struct own_settings own; /* a copy of settings->own */
     bool holds_cuda_context;
     ucomm_allocator *pool;
     atomic_uint ucx_links;
     atomic_uint workers;
 };
 
-/* The CUDA device of create-cuda-context and of the pool. */
+/* The CUDA device that the settings create-cuda-context and pool-size apply to. */
 int context_device(const ucomm_context *context);
 
-/* Fails at the cap. Each link that was counted must be uncounted. */
+/* Counts a UCX link, or fails at max_ucx_links. Each success needs one context_uncount_link. */
 int context_count_link(ucomm_context *context, struct failure *failure);
 void context_uncount_link(ucomm_context *context);
 

@@ -15,34 +15,34 @@
 /* A turn hands back to the loop after this long, so that descriptors and the user's timers are served under load. */
 #define TURN_SLICE (200 * MICROSECOND)
 
-/* Fruitless polls between two looks at the clock. */
-#define POLLS_PER_LOOK 32
+/* Idle polls between two reads of the clock. */
+#define POLLS_PER_CLOCK_READ 32
 
-/* As many as a shared-memory queue has slots. */
+/* After this long without a turn, arrived packets are drained before deadlines fire. The number of polls is that of the
+ * slots in a shared-memory queue. */
 #define POLLS_BEFORE_A_DEADLINE 64
 #define LONG_ABSENCE MILLISECOND
 
 /* Tasks between two rounds of polling. Sends from one batch share a packet. */
 #define TASK_BATCH 64
 
-/* A peer on the same core cannot answer until we yield, but one on a core of its own may answer during the system call.
- * So the wait before a yield is short only while yields take long enough to show that somebody else has run. */
+/* A peer on the same core cannot answer until we yield, but for a peer on another core a yield only adds latency. So
+ * the spin yields soon only if the last yield took long enough to show that another thread ran. */
 #define YIELD_SOON (MICROSECOND / 2)
 #define YIELD_LATE (20 * MICROSECOND)
 #define YIELD_TAKEN (2 * MICROSECOND)
 
-/* A yield to a thread that computes costs its whole time slice, whereas one who sleeps is let in as soon as it is
- * woken. So two such yields in short order end all spinning and yielding, for some multiple of what the second has
- * cost. */
+/* Yielding to a compute-bound thread loses a whole time slice, whereas a sleeping thread runs as soon as it is woken.
+ * So after two such yields close together, the engine sleeps instead of spinning, for a multiple of the time lost. */
 #define YIELD_LOST MILLISECOND
 #define LOST_YIELDS_APART (20 * MILLISECOND)
 #define SPINLESS_PER_LOST 16
 #define SPINLESS_MAX (200 * MILLISECOND)
 
-/* ucomm_pending::age_us states this number. */
-#define LOOKS_BETWEEN_TURNS 8
+/* The documentation of ucomm_pending::age_us states this number. */
+#define CLOCK_READS_BETWEEN_TURNS 8
 
-/* A callback may run another worker, so turns nest. The variable's address also serves as the thread's name. */
+/* A callback may run another worker, so turns nest. The variable's address also identifies the thread. */
 static _Thread_local unsigned turn_depth;
 
 uint64_t engine_read_clock(struct engine *engine)
@@ -56,6 +56,7 @@ uint64_t engine_read_clock(struct engine *engine)
 
 OFF_HOT_PATH void timer_start(struct engine *engine, struct timer *timer, uint64_t deadline)
 {
+    ASSERT(deadline != 0);
     timer_stop(engine, timer);
     heap_insert(&engine->timers, &timer->node, deadline);
     engine_wake(engine);
@@ -114,7 +115,7 @@ void watch_stop(struct engine *engine, struct watch *watch)
     }
     epoll_ctl(engine->epoll_fd, EPOLL_CTL_DEL, watch->fd, NULL);
     watch->events = 0;
-    /* Its owner may free it while the batch that names it is still being handled. */
+    /* The owner may free the watch while the current batch of events still points to it. */
     for (int i = 0; i < engine->event_count; i++) {
         if (engine->events[i].data.ptr == watch) {
             engine->events[i].data.ptr = NULL;
@@ -148,24 +149,24 @@ OFF_HOT_PATH void engine_ring(struct engine *engine)
 
 bool engine_post(struct engine *engine, struct task *task)
 {
-    /* Ringing under the lock keeps the engine alive for it: it cannot close before it has collected this task. */
-    pthread_mutex_lock(&engine->mail_lock);
-    bool is_taken = !engine->refuses_mail;
+    /* Ring under the lock: the engine cannot take this task, and so cannot close, until the lock is released. */
+    pthread_mutex_lock(&engine->post_lock);
+    bool is_taken = !engine->refuses_posts;
     if (is_taken) {
-        list_append(&engine->mail, &task->node);
-        if (!atomic_exchange(&engine->has_mail, true)) {
+        list_append(&engine->posted, &task->node);
+        if (!atomic_exchange(&engine->has_posts, true)) {
             engine_ring(engine);
         }
     }
-    pthread_mutex_unlock(&engine->mail_lock);
+    pthread_mutex_unlock(&engine->post_lock);
     return is_taken;
 }
 
 void engine_refuse_posts(struct engine *engine)
 {
-    pthread_mutex_lock(&engine->mail_lock);
-    engine->refuses_mail = true;
-    pthread_mutex_unlock(&engine->mail_lock);
+    pthread_mutex_lock(&engine->post_lock);
+    engine->refuses_posts = true;
+    pthread_mutex_unlock(&engine->post_lock);
 }
 
 static void doorbell_rang(struct watch *watch)
@@ -173,15 +174,15 @@ static void doorbell_rang(struct watch *watch)
     struct engine *engine = CONTAINER_OF(watch, struct engine, doorbell);
     eventfd_t rings;
     eventfd_read(watch->fd, &rings);
-    if (engine->has_mail) {
-        pthread_mutex_lock(&engine->mail_lock);
-        list_move_all(&engine->queued, &engine->mail);
-        engine->has_mail = false;
-        pthread_mutex_unlock(&engine->mail_lock);
+    if (engine->has_posts) {
+        pthread_mutex_lock(&engine->post_lock);
+        list_move_all(&engine->queued, &engine->posted);
+        engine->has_posts = false;
+        pthread_mutex_unlock(&engine->post_lock);
     }
 }
 
-/* Returns whether any did something, and adds how many were polled to `polls`. */
+/* Returns whether any poller did work, and adds the number of pollers to `polls`. */
 static bool poll_all(struct engine *engine, unsigned *polls)
 {
     bool has_worked = false;
@@ -198,14 +199,14 @@ static bool poll_all(struct engine *engine, unsigned *polls)
     return has_worked;
 }
 
-/* A poll may take in as little as one packet. */
-OFF_HOT_PATH static void take_in_backlog(struct engine *engine)
+/* One poll may receive as little as one packet. */
+OFF_HOT_PATH static void drain_backlog(struct engine *engine)
 {
     for (unsigned rounds = 0; rounds < POLLS_BEFORE_A_DEADLINE && poll_all(engine, &(unsigned){0}); rounds++) {
     }
 }
 
-/* Returns whether there was any. */
+/* Returns whether any task ran. */
 static bool run_tasks(struct engine *engine)
 {
     list_move_all(&engine->runnable, &engine->queued);
@@ -232,9 +233,8 @@ static bool must_return(const struct engine *engine, const atomic_bool *interrup
            (interrupt != NULL && atomic_load_explicit(interrupt, memory_order_relaxed));
 }
 
-/* Returns true as soon as something has happened. The look at the clock that follows delays no reply, which has left.
- */
-static bool work_a_little(struct engine *engine)
+/* Returns true as soon as something has happened. Any reply has left by then, so reading the clock delays nothing. */
+static bool poll_and_run_tasks(struct engine *engine)
 {
     unsigned polls = 0;
     do {
@@ -242,11 +242,11 @@ static bool work_a_little(struct engine *engine)
         if (run_tasks(engine) || has_worked) {
             return true;
         }
-    } while (polls < POLLS_PER_LOOK && engine->spin > 0 && !list_is_empty(&engine->pollers));
+    } while (polls < POLLS_PER_CLOCK_READ && engine->spin > 0 && !list_is_empty(&engine->pollers));
     return false;
 }
 
-/* Returns the time at which it has the core back. */
+/* Returns the time after the yield. */
 OFF_HOT_PATH static uint64_t yield(struct engine *engine, uint64_t before)
 {
     sched_yield();
@@ -267,23 +267,23 @@ bool thread_is_in_any_turn(void)
 
 bool thread_is_in_turn_of(const struct engine *engine)
 {
-    /* Only this thread ever stores its own name, so no ordering is needed. */
-    return atomic_load_explicit(&engine->turn_taker, memory_order_relaxed) == &turn_depth;
+    /* Only this thread ever stores its own identity, so no ordering is needed. */
+    return atomic_load_explicit(&engine->turn_thread, memory_order_relaxed) == &turn_depth;
 }
 
 static void enter_turn(struct engine *engine)
 {
     ASSERT(!engine->in_turn);
     turn_depth++;
-    atomic_store_explicit(&engine->turn_taker, &turn_depth, memory_order_relaxed);
+    atomic_store_explicit(&engine->turn_thread, &turn_depth, memory_order_relaxed);
     engine->in_turn = true;
 }
 
 static void leave_turn(struct engine *engine)
 {
     engine->in_turn = false;
-    engine->clock_reads_left = LOOKS_BETWEEN_TURNS;
-    atomic_store_explicit(&engine->turn_taker, NULL, memory_order_relaxed);
+    engine->clock_reads_left = CLOCK_READS_BETWEEN_TURNS;
+    atomic_store_explicit(&engine->turn_thread, NULL, memory_order_relaxed);
     turn_depth--;
 }
 
@@ -301,21 +301,21 @@ HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
     bool was_away = start - engine->turn_began >= LONG_ABSENCE;
     engine->turn_began = start;
     if (was_away && engine->timers.least != NULL && engine->timers.least->key <= start) {
-        take_in_backlog(engine);
+        drain_backlog(engine);
     }
     expire_timers(engine, start);
 
     for (uint64_t idle_since = start;;) {
-        bool was_useful = work_a_little(engine);
+        bool was_useful = poll_and_run_tasks(engine);
         if (process_is_forked) {
-            return; /* a callback has forked, and all that is left to do here is the parent's */
+            return; /* a callback has forked, and the remaining work belongs to the parent */
         }
         uint64_t now = clock_now();
         engine->recent_time = now;
         pollers_arm_idle(engine, now);
         if (!has_work(engine) || now - start >= TURN_SLICE || must_return(engine, interrupt)) {
             if (was_useful) {
-                poll_all(engine, &(unsigned){0}); /* what the last callbacks have sent may still be in a pack */
+                poll_all(engine, &(unsigned){0}); /* flush the small sends that the last callbacks have coalesced */
             }
             break;
         }
@@ -361,14 +361,14 @@ int engine_open(struct engine *engine, uint64_t spin, struct failure *failure)
 {
     *engine = (struct engine){.spin = spin,
                               .alarm_time = UINT64_MAX,
-                              .clock_reads_left = LOOKS_BETWEEN_TURNS,
+                              .clock_reads_left = CLOCK_READS_BETWEEN_TURNS,
                               .alarm.ready = alarm_rang,
                               .doorbell.ready = doorbell_rang,
-                              .mail_lock = PTHREAD_MUTEX_INITIALIZER};
+                              .post_lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&engine->pollers);
     list_init(&engine->queued);
     list_init(&engine->runnable);
-    list_init(&engine->mail);
+    list_init(&engine->posted);
     int error = open_descriptors(engine);
     if (error != 0) {
         engine_close(engine);
@@ -379,7 +379,7 @@ int engine_open(struct engine *engine, uint64_t spin, struct failure *failure)
 
 void engine_close(struct engine *engine)
 {
-    ASSERT(engine->holds == 0);
+    ASSERT(engine->holds == 0 && !has_work(engine) && engine->timers.least == NULL);
     const int fds[] = {engine->epoll_fd, engine->doorbell.fd, engine->alarm.fd};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         if (fds[i] >= 0) {

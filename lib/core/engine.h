@@ -1,11 +1,12 @@
-/* The event engine of a worker: tasks, timers, descriptors and pollers behind one descriptor.
+/* The event engine of a worker: tasks, timers, descriptors and pollers behind one epoll descriptor.
  *
- * That descriptor is readable whenever there is work, and engine_turn does a bounded slice of it, so a loop driver
- * needs nothing else. A turn handles ready descriptors and due timers, then alternates between polling and running
- * tasks. A task never runs before the pollers have run once since it was queued, which is how a send's callback comes
- * after its packet has left.
+ * That descriptor is readable whenever there is work, so a loop driver only calls engine_turn, which does a bounded
+ * slice of the work. A turn handles ready descriptors and due timers, then alternates between polling and running
+ * tasks. The pollers run at least once between queueing a task and running it, so a send's callback comes after its
+ * packet has left.
  *
- * Users' callbacks run only from tasks. Pollers are where UCX calls us, so they may only record and queue tasks.
+ * Users' callbacks run only from tasks. UCX calls us from inside pollers, so a poller may only record what happened and
+ * queue tasks.
  */
 #ifndef UCOMM_CORE_ENGINE_H
 #define UCOMM_CORE_ENGINE_H
@@ -37,17 +38,18 @@ struct watch {
     void (*ready)(struct watch *watch);
 };
 
-/* A source of work that is polled while it has traffic, and left alone once it has agreed to rest. */
+/* A source of work that is busy-polled while it has traffic. Once it has been quiet for the spin time, the engine arms
+ * it and stops polling it until the next wake-up. */
 struct poller {
     struct list node;
     struct engine *engine;
-    bool (*poll)(struct poller *poller); /* whether it did anything; it may stop itself, but no other poller */
+    bool (*poll)(struct poller *poller); /* true if it did work; it may stop itself, but no other poller */
     bool (*arm)(struct poller *poller);  /* false if it could not arrange to be woken */
     struct watch wakeup;                 /* optional; see poller_watch */
     bool has_worked;
-    uint64_t bytes; /* moved since the last look at the clock */
+    uint64_t bytes; /* moved since the last clock read; they extend the spin */
     uint64_t quiet_from;
-    unsigned refusals;
+    unsigned failed_arms;
     struct timer retry;
 };
 
@@ -63,22 +65,22 @@ enum engine_phase {
 
 struct engine {
     struct list pollers;
-    struct list queued;
-    struct list runnable;
-    size_t holds; /* things that the user waits for */
+    struct list queued;   /* tasks that wait for the next poll */
+    struct list runnable; /* tasks that have seen a poll */
+    size_t holds;         /* pending operations, listeners and the like; they keep the user's loop running */
     bool in_turn;
-    bool is_awake;          /* in a turn, or sure to get one */
-    bool outlasts_activity; /* its driver goes on when it is inactive, so a turn need not hurry back */
+    bool is_awake;          /* in a turn, or the descriptor is readable, so a turn will come */
+    bool outlasts_activity; /* the progress thread drives it, so a turn need not return when it goes inactive */
     enum engine_phase phase;
-    uint64_t spin;
+    uint64_t spin; /* how long a quiet poller is still polled */
     uint64_t yield_after;
     uint64_t spinless_until;
     uint64_t turn_began;
     struct heap timers;
     uint64_t alarm_time;
 
-    /* Operations take their ages from the last look at the clock. A turn keeps looking anyway, and between two turns
-     * the first few operations look for themselves. Under a profiler all of them do. */
+    /* An operation's start time is the last clock read, which keeps the clock off the hot path. A turn reads the clock
+     * often. Between turns, the first few operations read it themselves; under a profiler, all do. */
     uint64_t recent_time;
     unsigned clock_reads_left;
 
@@ -93,11 +95,11 @@ struct engine {
     void (*activity_changed)(struct engine *engine);
 
     /* Other threads touch only these. */
-    _Atomic(const void *) turn_taker; /* names the thread that is in a turn, or is NULL */
-    pthread_mutex_t mail_lock;
-    struct list mail;
-    atomic_bool has_mail;
-    bool refuses_mail;
+    _Atomic(const void *) turn_thread; /* identifies the thread that is in a turn, or is NULL */
+    pthread_mutex_t post_lock;
+    struct list posted;
+    atomic_bool has_posts;
+    bool refuses_posts;
 };
 
 int engine_open(struct engine *engine, uint64_t spin, struct failure *failure);
@@ -109,11 +111,12 @@ void engine_turn(struct engine *engine, const atomic_bool *interrupt);
 /* Blocks until there is work for a turn, a signal has been handled, or the deadline, which may be NO_DEADLINE. */
 void engine_sleep(struct engine *engine, uint64_t deadline);
 
-/* Whether the calling thread is inside a turn, and so in a callback: of any engine, and of this one. */
+/* Whether the calling thread is in a turn, and hence in a callback: of any engine, or of this engine. */
 bool thread_is_in_any_turn(void);
 bool thread_is_in_turn_of(const struct engine *engine);
 
-/* Safe from any thread; engine_ring also from a signal handler. Mail is either refused, or collected by a turn. */
+/* These are safe from any thread, and engine_ring, which makes the descriptor readable, also from a signal handler.
+ * engine_post queues a task that is then sure to run. It returns false after engine_refuse_posts. */
 void engine_ring(struct engine *engine);
 bool engine_post(struct engine *engine, struct task *task);
 void engine_refuse_posts(struct engine *engine);
@@ -124,7 +127,7 @@ static inline bool engine_is_polling(const struct engine *engine)
     return engine->phase == ENGINE_POLLING;
 }
 
-/* Makes a call of the user's code. It must come from a task: not from a poller, nor from inside a public function. */
+/* Wraps a call of the user's code, and asserts that a task makes it: not a poller, nor a public function. */
 #define CALL_USER(engine, call)                                                                                        \
     (ASSERT_TRANSITION((engine)->phase, ENGINE_IN_TASK, ENGINE_IN_CALLBACK), (void)(call),                             \
      ASSERT_TRANSITION((engine)->phase, ENGINE_IN_CALLBACK, ENGINE_IN_TASK))
@@ -132,7 +135,7 @@ static inline bool engine_is_polling(const struct engine *engine)
 static inline bool engine_is_active(const struct engine *engine)
 {
     return engine->holds > 0 || !list_is_empty(&engine->queued) || !list_is_empty(&engine->runnable) ||
-           atomic_load_explicit(&engine->has_mail, memory_order_relaxed);
+           atomic_load_explicit(&engine->has_posts, memory_order_relaxed);
 }
 
 /* Returns the time, and uses up one of clock_reads_left. */
@@ -146,7 +149,7 @@ static inline void engine_wake(struct engine *engine)
     }
 }
 
-/* For a watch that may have left something unread, which an edge-triggered loop would not be told of again. */
+/* Asks for another turn. A watch calls it after leaving input unread, which an edge-triggered loop would miss. */
 static inline void engine_expect_more(struct engine *engine)
 {
     engine->expects_more = true;
@@ -205,7 +208,7 @@ void timer_stop(struct engine *engine, struct timer *timer);
 int watch_set(struct engine *engine, struct watch *watch, uint32_t events);
 void watch_stop(struct engine *engine, struct watch *watch);
 
-/* Whether a coming turn will call it. */
+/* Whether the descriptor is ready now, so that the next turn will call the watch. */
 bool watch_is_ready(const struct watch *watch);
 
 void poller_init(struct poller *poller, struct engine *engine, bool (*poll)(struct poller *poller),
@@ -216,7 +219,7 @@ int poller_watch(struct poller *poller, int fd);
 void poller_resume(struct poller *poller);
 void poller_stop(struct poller *poller);
 
-/* Says that there is traffic: the poller is polled from now until it has been quiet for the engine's spin. */
+/* Reports traffic. The poller is then polled until it has been quiet for the spin time. */
 static inline void poller_touch(struct poller *poller)
 {
     poller->has_worked = true;
@@ -225,7 +228,7 @@ static inline void poller_touch(struct poller *poller)
     }
 }
 
-/* For engine.c: rests the pollers that have been quiet for long enough. */
+/* For engine.c: arms the pollers that have been quiet for long enough, and stops polling them. */
 void pollers_arm_idle(struct engine *engine, uint64_t now);
 
 #endif

@@ -1,5 +1,6 @@
-/* The header and the frame list that a result shows. It is counted, so that a waiter can keep them past the callback
- * without an allocation that could fail. Every result that has either, except a handler's, has them in an envelope. */
+/* A message's metadata: the user's header and the list of frames, which a result points to. It is reference-counted, so
+ * that a waiter can keep both after the callback without an allocation that could fail. Every result that has a header
+ * or frames has them in an envelope, except a handler's result. */
 #ifndef UCOMM_CORE_ENVELOPE_H
 #define UCOMM_CORE_ENVELOPE_H
 
@@ -33,7 +34,7 @@ static inline uint8_t *envelope_header(struct envelope *envelope)
     return (uint8_t *)(envelope->frames + envelope->frame_count);
 }
 
-/* These two pass over NULL, and are safe from any thread. */
+/* These two accept NULL, and are safe from any thread. */
 static inline struct envelope *envelope_hold(struct envelope *envelope)
 {
     if (envelope != NULL) {
@@ -57,7 +58,7 @@ static inline void envelope_show(struct envelope *envelope, ucomm_result *result
     result->frame_count = envelope->frame_count;
 }
 
-/* NULL if the result shows none. */
+/* The envelope that a result points into, or NULL. */
 static inline struct envelope *envelope_shown_by(const ucomm_result *result)
 {
     return result->frames != NULL ? CONTAINER_OF(result->frames, struct envelope, frames) : NULL;

@@ -14,8 +14,9 @@
 #define SLABS_MAX (UINT32_MAX / SLAB_SLOTS)
 #define ONE_GENERATION (UINT64_C(1) << 32)
 
-/* An id that is given to the wrong worker must find nothing. The lower half is 2^32 over the golden ratio, which keeps
- * the slot numbers of any 1,000 workers in a row two million apart. The upper half sets their generations apart too. */
+/* An id that is given to the wrong worker must find nothing, so each pool's ids start this far from the last pool's.
+ * The lower half is 2^32 over the golden ratio, which keeps the slot numbers of any 1,000 consecutive workers two
+ * million apart. The upper half separates their generations too. */
 #define IDS_BETWEEN_POOLS UINT64_C(0x7f4a7c159e3779b9)
 
 static struct operation *slot_in(unsigned char *slab, uint32_t index)
@@ -68,7 +69,7 @@ void operation_relay(const ucomm_result *result, void *relay)
     ((struct relay *)relay)->ended(relay, result);
 }
 
-OFF_HOT_PATH static void deliver_in_full(struct operation *operation, ucomm_result result)
+OFF_HOT_PATH static void deliver_slow(struct operation *operation, ucomm_result result)
 {
     if (operation->status != UCOMM_OK && operation->status != UCOMM_E_TOO_SMALL) {
         result.length = 0;
@@ -93,7 +94,7 @@ HOT_PATH static void deliver(struct task *task)
     result->message = "success";
     engine_release(owner->engine);
     if (operation->report != NULL || operation->status != UCOMM_OK) {
-        deliver_in_full(operation, *result);
+        deliver_slow(operation, *result);
     } else if (operation->callback != NULL) {
         callback_run(operation->owner->engine, operation->callback, result, operation->arg);
     }
@@ -234,7 +235,7 @@ static void take_request(struct operation *operation, struct operation_owner *ow
     }
 }
 
-OFF_HOT_PATH static void start_by_the_clock(struct operation *operation, uint32_t timeout_ms)
+OFF_HOT_PATH static void start_with_clock_read(struct operation *operation, uint32_t timeout_ms)
 {
     struct engine *engine = operation->owner->engine;
     uint64_t now = engine_read_clock(engine);
@@ -252,7 +253,7 @@ void operation_start(struct operation *operation, const struct operation_kind *k
     operation->kind = kind;
     owner->pending++;
     if ((request->timeout_ms | owner->engine->clock_reads_left) != 0) {
-        start_by_the_clock(operation, request->timeout_ms);
+        start_with_clock_read(operation, request->timeout_ms);
     }
     operation->began = ++owner->engine->recent_time; /* so that no two are equal */
 }
@@ -283,7 +284,7 @@ void operation_finish(struct operation *operation, int status, const char *cause
     ASSERT_TRANSITION(operation->state, OPERATION_PENDING, OPERATION_FINISHED);
     ASSERT(owner->pending > 0 && (status == UCOMM_OK || cause != NULL));
     timer_stop(owner->engine, &operation->deadline);
-    /* One that cannot be aborted only watches, and its status is news rather than a failure. */
+    /* A kind without `abort` only watches for an event, such as a close, so its status does not count as an error. */
     if (status != UCOMM_OK && !operation->kind->is_hidden && operation->kind->abort != NULL) {
         count_error(&owner->errors, status);
         count_error(&owner->pool->errors, status);

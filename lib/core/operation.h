@@ -1,7 +1,8 @@
-/* Operations: whatever ends in exactly one user callback.
+/* Operations: anything that completes with exactly one callback.
  *
- * One is reserved (the only step that can fail), started, and finished. Finishing queues its callback, so it is safe
- * anywhere. Until then its kind may keep it in a list of its own through `task.node`.
+ * An operation is reserved (the only step that can fail), started once, and finished once. Finishing only queues the
+ * callback, so it is safe anywhere, pollers included. Until then, the operation's kind may keep it in a list of its own
+ * through `task.node`. The slot is freed when the callback returns.
  */
 #ifndef UCOMM_CORE_OPERATION_H
 #define UCOMM_CORE_OPERATION_H
@@ -21,14 +22,14 @@ struct operation;
 struct operation_kind {
     const char *name; /* as it reads before a peer's address: "send to" */
 
-    /* Ends the operation with `status` (timeout or cancel), now or soon. Returns UCOMM_E_BUSY if it goes on, and
-     * UCOMM_E_NOT_FOUND if its outcome is already settled. */
+    /* Finishes the operation with `status` (timeout or cancel), now or soon. Returns UCOMM_E_BUSY if the operation
+     * cannot be stopped, and UCOMM_E_NOT_FOUND if its outcome is already decided. */
     int (*abort)(struct operation *operation, int status);
 
-    /* Optional. Writes what it is waiting for, to follow "it waits for". */
+    /* Optional. For ucomm_worker_pending: writes the words that follow "it waits for". */
     void (*explain)(struct operation *operation, char awaited[AWAITED_MAX]);
 
-    /* Optional, for one whose deadline is kept by another timer than its own. */
+    /* Optional. For a kind whose deadline is not in the operation's own timer. */
     uint64_t (*deadline_of)(const struct operation *operation);
 
     bool is_hidden; /* a step of another operation, and so neither listed, counted nor shown to a profiler */
@@ -40,10 +41,10 @@ struct operation_pool {
     uint32_t slab_count;
     ucomm_op_id first_id;
     struct error_counts errors;
-    ucomm_result plain_success; /* callbacks never nest, and clearing a new one would cost more than the rest of one */
+    ucomm_result plain_success; /* reused by each callback, since they never nest and zeroing a result is costly */
 };
 
-/* The endpoint that operations are on. It must outlive their callbacks. */
+/* What operations belong to, such as an endpoint or a group. An owner must outlive their callbacks. */
 struct operation_owner {
     struct engine *engine;
     struct operation_pool *pool;
@@ -51,10 +52,11 @@ struct operation_owner {
     const char *peer;
     int rank; /* for the result */
     size_t pending;
-    struct task *after_callbacks; /* optional: kept queued behind those of its operations */
+    struct task *after_callbacks; /* optional: runs after the queued callbacks of the owner's operations */
     struct error_counts errors;
 };
 
+/* Moves the after_callbacks task, if there is one, to the back of the queue. */
 static inline void operation_owner_requeue(struct operation_owner *owner)
 {
     if (owner->after_callbacks != NULL) {
@@ -78,10 +80,10 @@ struct operation {
     ucomm_callback callback;
     void *arg;
 
-    /* NULL when it is reserved. If set, it adds to the result, calls operation_call_back, and then cleans up. */
+    /* Optional, and NULL after reserving. It adds to the result, calls operation_call_back, and then cleans up. */
     void (*report)(struct operation *operation, ucomm_result *result);
 
-    ucomm_op_id id; /* generation above, slot below, both counted from the pool's first id */
+    ucomm_op_id id; /* the generation in the upper half and the slot in the lower, plus the pool's first_id */
     int status;
     enum operation_state state;
     uint64_t tag;
@@ -90,20 +92,20 @@ struct operation {
     const char *name;
     const char *cause;
     struct timer deadline;
-    uint64_t began; /* roughly */
-    uint64_t range; /* the profiler's, or 0 */
+    uint64_t began; /* approximate: see engine::recent_time */
+    uint64_t range; /* the NVTX range, or 0 */
 };
 
 void operation_pool_init(struct operation_pool *pool);
 void operation_pool_free(struct operation_pool *pool);
 
-/* Whatever its state. NULL past the last. */
+/* Returns the operation in a slot, pending or not, or NULL if the pool has no such slot. */
 struct operation *operation_in_slot(const struct operation_pool *pool, uint32_t slot);
 
 /* The pending operation of that id, or NULL. */
 struct operation *operation_find(const struct operation_pool *pool, ucomm_op_id id);
 
-/* Cancels one of the library's own, if it is still pending. */
+/* Cancels an operation that the library started for itself, if it is still pending. */
 void operation_cancel(const struct operation_pool *pool, ucomm_op_id id);
 
 /* Returns NULL without memory. Only an operation that is never started needs operation_unreserve. */
@@ -119,7 +121,7 @@ struct operation_request {
     size_t length;
 };
 
-/* The argument of an operation that the library starts for itself, whose callback is then operation_relay. */
+/* The `arg` of an operation that the library starts for itself, with operation_relay as the callback. */
 struct relay {
     void (*ended)(struct relay *relay, const ucomm_result *result);
     void *users_arg; /* of the call or the handler that it serves, for ucomm_worker_pending */
@@ -130,15 +132,15 @@ void operation_relay(const ucomm_result *result, void *relay);
 void operation_start(struct operation *operation, const struct operation_kind *kind, struct operation_owner *owner,
                      const struct operation_request *request);
 
-/* Starts and finishes in one, for the hot path. Not on an owner that has an after_callbacks task. */
+/* Starts and finishes an operation in one step, for the hot path. The owner must have no after_callbacks task. */
 void operation_succeed_at_once(struct operation *operation, struct operation_owner *owner,
                                const struct operation_request *request);
 
-/* Under a profiler, begins a range that ends as the callback is called. operation_start does it by itself. */
+/* Under a profiler, begins an NVTX range that ends at the callback. operation_start already does this. */
 void operation_profile(struct operation *operation, const struct operation_kind *kind);
 
-/* Its timer may not have fired yet, since what has arrived is taken in first. Reads the clock only if it has a
- * deadline. */
+/* Whether the deadline has passed. The timer may not have fired yet, since a turn receives before it runs timers. Reads
+ * the clock only if there is a deadline. */
 static inline bool operation_is_overdue(const struct operation *operation)
 {
     return timer_is_running(&operation->deadline) && operation->deadline.node.key <= clock_now();

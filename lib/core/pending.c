@@ -1,4 +1,4 @@
-/* The list of pending operations, which is made from the pool's slots and so costs nothing until it is asked for. */
+/* ucomm_worker_pending. The list is made by scanning the pool, so it costs nothing until it is asked for. */
 #include "core/worker.h"
 #include "ucomm/inspect.h"
 
@@ -7,7 +7,7 @@
 #include <string.h>
 
 struct listed {
-    ucomm_pending shown;
+    ucomm_pending public;
     char texts[];
 };
 
@@ -42,16 +42,16 @@ static ucomm_pending *describe(struct operation *operation, uint64_t now)
     if (listed == NULL) {
         return NULL;
     }
-    listed->shown = (ucomm_pending){.id = operation->id,
-                                    .endpoint = operation->owner->endpoint,
-                                    .arg = users_arg(operation),
-                                    .description = memcpy(listed->texts, description, description_size),
-                                    .waits_for = memcpy(listed->texts + description_size, awaited, awaited_size),
-                                    .tag = operation->tag,
-                                    .length = operation->length,
-                                    .age_us = now > operation->began ? (now - operation->began) / MICROSECOND : 0,
-                                    .remaining_us = remaining_us(operation, now)};
-    return &listed->shown;
+    listed->public = (ucomm_pending){.id = operation->id,
+                                     .endpoint = operation->owner->endpoint,
+                                     .arg = users_arg(operation),
+                                     .description = memcpy(listed->texts, description, description_size),
+                                     .waits_for = memcpy(listed->texts + description_size, awaited, awaited_size),
+                                     .tag = operation->tag,
+                                     .length = operation->length,
+                                     .age_us = now > operation->began ? (now - operation->began) / MICROSECOND : 0,
+                                     .remaining_us = remaining_us(operation, now)};
+    return &listed->public;
 }
 
 static int compare_ages(const void *left, const void *right)
@@ -61,7 +61,7 @@ static int compare_ages(const void *left, const void *right)
     return (a->began > b->began) - (a->began < b->began);
 }
 
-/* Returns how many there are. `found` may be NULL. */
+/* Returns the number of pending operations. `found` may be NULL. */
 static size_t find_pending(const struct operation_pool *pool, struct operation **found)
 {
     size_t count = 0;

@@ -1,16 +1,16 @@
-/* When a poller is polled, when it rests, and what happens to one that will not. */
+/* When a poller is polled, when it is armed, and what happens if arming keeps failing. */
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "core/engine.h"
 
-/* UCX refuses once or twice in the normal course of things, to have us collect a stale wake-up. */
-#define REFUSALS_TOLERATED 4
+/* UCX normally fails to arm once or twice, so that we collect a stale wake-up. */
+#define FAILED_ARMS_TOLERATED 4
 
-/* One that keeps refusing (a peer stopped in mid-send, a slow CUDA copy) is looked at from a timer, ever less often. */
+/* If arming keeps failing (a peer stopped in mid-send, a slow CUDA copy), a timer polls, with exponential backoff. */
 #define FIRST_RETRY (20 * MICROSECOND)
 #define LAST_RETRY_DOUBLING 10
 
-/* The peer takes a while over many bytes, so its silence does not count at once. In nanoseconds. */
+/* A peer needs time to handle many bytes, so the spin time starts only after this grace period, in nanoseconds. */
 #define GRACE_PER_BYTE 1
 #define GRACE_MAX MILLISECOND
 
@@ -21,7 +21,7 @@ static void retry(struct timer *timer)
 
 static void woken(struct watch *watch)
 {
-    /* The descriptor stays readable until the poller rests, so it says nothing about one that is being polled. */
+    /* The descriptor stays readable until the poller is armed, so it means nothing while the poller is being polled. */
     struct poller *poller = CONTAINER_OF(watch, struct poller, wakeup);
     if (!list_is_linked(&poller->node)) {
         poller_touch(poller);
@@ -44,6 +44,7 @@ int poller_watch(struct poller *poller, int fd)
 
 OFF_HOT_PATH void poller_resume(struct poller *poller)
 {
+    ASSERT(!list_is_linked(&poller->node));
     timer_stop(poller->engine, &poller->retry);
     list_append(&poller->engine->pollers, &poller->node);
     engine_wake(poller->engine);
@@ -60,9 +61,9 @@ OFF_HOT_PATH static void try_to_arm(struct poller *poller, uint64_t now)
 {
     if (poller->arm(poller) && (poller->wakeup.fd < 0 || poller_watch(poller, poller->wakeup.fd) == 0)) {
         list_remove(&poller->node);
-    } else if (++poller->refusals > REFUSALS_TOLERATED) {
+    } else if (++poller->failed_arms > FAILED_ARMS_TOLERATED) {
         poller_stop(poller);
-        uint64_t doublings = smaller(poller->refusals - REFUSALS_TOLERATED - 1, LAST_RETRY_DOUBLING);
+        uint64_t doublings = smaller(poller->failed_arms - FAILED_ARMS_TOLERATED - 1, LAST_RETRY_DOUBLING);
         timer_start(poller->engine, &poller->retry, now + (FIRST_RETRY << doublings));
     }
 }
@@ -77,7 +78,7 @@ void pollers_arm_idle(struct engine *engine, uint64_t now)
             poller->quiet_from =
                 smaller(larger(poller->quiet_from, now) + poller->bytes * GRACE_PER_BYTE, now + GRACE_MAX);
             poller->bytes = 0;
-            poller->refusals = 0;
+            poller->failed_arms = 0;
         } else if (is_spinless || (now >= poller->quiet_from && now - poller->quiet_from >= engine->spin)) {
             try_to_arm(poller, now);
         }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Whether ranges_load has found a profiler. Ranges are only for when it has. */
+/* Whether ranges_load has found a profiler. Call range_begin and range_end only if it has. */
 extern bool ranges_are_wanted;
 
 /* Safe to repeat, from any thread. */

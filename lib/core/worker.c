@@ -60,7 +60,7 @@ void worker_close(ucomm_worker *worker)
             child->stop(child);
         }
     }
-    /* No peer is waited for. Only a CUDA copy that is using a user's buffer can keep this going. */
+    /* This never waits for a peer. Only a CUDA copy that is using a user's buffer can prolong it. */
     while (engine_is_active(&worker->engine)) {
         engine_sleep(&worker->engine, NO_DEADLINE);
         engine_turn(&worker->engine, NULL);

@@ -1,4 +1,4 @@
-/* A worker, apart from the loop that drives it. */
+/* A worker, without the loop that drives it: see loop/driven_worker.h. */
 #ifndef UCOMM_CORE_WORKER_H
 #define UCOMM_CORE_WORKER_H
 
@@ -7,8 +7,8 @@
 #include "core/operation.h"
 #include "cuda/driver.h"
 
-/* Something that the worker owns. Destruction stops them all, runs the callbacks that result, then frees them all, so
- * that those callbacks may still name any handle. */
+/* An object that the worker owns. Destroying the worker stops every child, runs the resulting callbacks, and only then
+ * frees the children, so those callbacks may still use any handle. */
 struct worker_child {
     struct list node;
     void (*stop)(struct worker_child *child);
@@ -23,19 +23,19 @@ struct ucomm_worker {
     bool owns_context;
     struct list children;
     struct list endpoints;
-    struct traffic past_traffic;    /* of those that have been freed */
+    struct traffic past_traffic;    /* of the endpoints that have been freed */
     cuda_context *bound_context;    /* NULL unless it is bound to a device */
     struct endpoint_shared *shared; /* what its endpoints share; made on first need */
-    struct registry *registry;      /* of its regions; likewise */
-    struct list devices;            /* the residents of lib/memory, by a node of their own */
-    struct list groups;             /* those that can be found by name */
+    struct registry *registry;      /* of its regions; made on first need */
+    struct list devices;            /* struct device, one for each CUDA context */
+    struct list groups;             /* the groups that can be found by name */
     unsigned unnamed_groups;
 };
 
 int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us);
 void worker_close(ucomm_worker *worker);
 
-/* For calls that start something. */
+/* The first check of a public call that starts something. */
 static inline int worker_check_usable(const ucomm_worker *worker)
 {
     int status = process_check_handle(worker, "the worker");
@@ -45,7 +45,7 @@ static inline int worker_check_usable(const ucomm_worker *worker)
     return status;
 }
 
-/* For calls that would run callbacks. */
+/* The first check of a public call that runs callbacks, or waits for them. */
 int worker_check_outside_callback(const ucomm_worker *worker);
 
 #endif

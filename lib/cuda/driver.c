@@ -1,5 +1,6 @@
 #include "cuda/driver.h"
 
+#include "base/assertion.h"
 #include "base/library.h"
 #include "base/program_state.h"
 
@@ -289,7 +290,7 @@ void cuda_pop_context(void)
 }
 
 /* While any thread captures a graph, CUDA by default fails the event queries and allocations of every thread, UCX's
- * included, and spoils the graph. No graph depends on ours, so they are made in the relaxed mode. */
+ * included, and invalidates the graph. No graph depends on our calls, so they are made in the relaxed capture mode. */
 static _Thread_local struct {
     unsigned depth;
     CUstreamCaptureMode users_mode;
@@ -307,6 +308,7 @@ OFF_HOT_PATH int cuda_enter(cuda_context *context, struct failure *failure)
 
 OFF_HOT_PATH void cuda_leave(void)
 {
+    ASSERT(entered.depth > 0);
     if (--entered.depth == 0) {
         driver.cuThreadExchangeStreamCaptureMode(&entered.users_mode);
     }
@@ -340,7 +342,7 @@ void cuda_destroy_event(cuda_event *event)
 
 int cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *failure)
 {
-    /* Captured work does not run, and asking about an event among it would spoil the user's graph. */
+    /* Captured work does not run, and querying an event recorded in it would invalidate the user's graph. */
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     CUresult result = driver.cuStreamIsCapturing(stream, &capture);
     if (result == CUDA_SUCCESS && capture != CU_STREAM_CAPTURE_STATUS_NONE) {

@@ -1,4 +1,4 @@
-/* The only calls into CUDA. The driver is loaded at run time, and is never initialised unasked. */
+/* The only calls into CUDA. The driver is loaded at run time, and initialised only by a call that needs a device. */
 #ifndef UCOMM_CUDA_DRIVER_H
 #define UCOMM_CUDA_DRIVER_H
 
@@ -36,14 +36,14 @@ extern const char *cuda_absence;
 /* Safe to repeat, from any thread. */
 void cuda_load(void);
 
-/* For a user who has named a device. UCOMM_E_UNSUPPORTED if CUDA has none at all, UCOMM_E_INVALID if not this one. */
+/* Returns UCOMM_E_UNSUPPORTED if CUDA has no device at all, and UCOMM_E_INVALID if it lacks this one. */
 int cuda_initialise(int ordinal, struct failure *failure);
 
 /* Once CUDA is initialised. Returns false past the last device. */
 bool cuda_identify(int ordinal, struct cuda_identity *identity);
 bool cuda_identify_context(cuda_context *context, struct cuda_identity *identity);
 
-/* Returns another device that has a primary context or the thread's current one, or -1. */
+/* Returns a device other than `ordinal` that has an active primary context or is current on this thread, or -1. */
 int cuda_other_device_in_use(int ordinal);
 
 /* Returns false for host memory, pinned or not. */
@@ -79,7 +79,7 @@ void cuda_unmap(cuda_context *context, void *mapping);
 int cuda_push_context(cuda_context *context, struct failure *failure);
 void cuda_pop_context(void);
 
-/* The calls below these two need the context current. Leave only what was entered with success. */
+/* The calls below must be made between cuda_enter and cuda_leave. Leave only after a successful enter. */
 int cuda_enter(cuda_context *context, struct failure *failure);
 void cuda_leave(void);
 
@@ -91,7 +91,7 @@ void cuda_destroy_stream(cuda_stream *stream);
 int cuda_create_event(cuda_event **event, struct failure *failure);
 void cuda_destroy_event(cuda_event *event);
 
-/* For a user's stream. The query gives UCOMM_E_BUSY until the work that was on it has finished. */
+/* For a user's stream. The query returns UCOMM_E_BUSY until the work that was on the stream has finished. */
 int cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *failure);
 int cuda_query_mark(cuda_event *mark, struct failure *failure);
 

@@ -1,7 +1,7 @@
-/* A worker together with whatever runs it.
+/* A worker together with the loop or the thread that runs it.
  *
- * Its memory is counted, and can outlast ucomm_worker_destroy: a waiter holds it, and so does a post that is under way.
- * They then find it dying instead of freed.
+ * The struct is reference-counted, and can outlive ucomm_worker_destroy. A waiter holds a reference, and so does a post
+ * in progress, so they find the worker marked as dying rather than freed.
  */
 #ifndef UCOMM_LOOP_DRIVEN_WORKER_H
 #define UCOMM_LOOP_DRIVEN_WORKER_H
@@ -30,7 +30,7 @@ struct driven_worker {
     atomic_bool must_stop;
     atomic_uint stoppers; /* calls of ucomm_worker_stop that are under way */
 
-    struct monitor monitor; /* guards changes to the rest, and is taken before a waiter's */
+    struct monitor monitor; /* guards changes to the fields below; lock it before a waiter's */
     struct progress_thread thread;
     struct list waiters;
 };
@@ -43,11 +43,11 @@ static inline struct driven_worker *driven(ucomm_worker *worker)
 void driven_worker_hold(struct driven_worker *self);
 void driven_worker_release(struct driven_worker *self);
 
-/* A NULL loop makes one of its own. Failure is recorded as the call's. */
+/* With a NULL loop, the worker makes its own. Failure is recorded in call_failure(). */
 int join_loop(struct driven_worker *self, struct ev_loop *users_loop);
 void leave_loop(struct driven_worker *self);
 
-/* Ends the progress thread, if there is one, and marks the worker as dying. Failure is recorded as the call's. */
+/* Ends the progress thread, if there is one, and marks the worker as dying. Failure is recorded in call_failure(). */
 int take_worker_for_destruction(struct driven_worker *self);
 
 /* Tells the worker's waiters that no more callbacks will come. */

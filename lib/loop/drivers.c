@@ -1,9 +1,10 @@
-/* The user's three ways to drive a worker. Each takes a turn when the engine's descriptor is readable. */
+/* The three ways for a user to drive a worker: a libev loop, ucomm_worker_run, and ucomm_worker_progress from any other
+ * loop. Each takes a turn when the engine's descriptor is readable. */
 #include "loop/driven_worker.h"
 
 #include <errno.h>
 
-/* The watcher is always started, but counts towards the loop's running only while the worker is active. */
+/* The watcher is always started, but keeps ev_run from returning only while the worker is active. */
 static void keep_loop_running(struct driven_worker *self, bool wanted)
 {
     if (wanted && !self->keeps_loop_running) {
@@ -39,7 +40,7 @@ static void take_turn(struct ev_loop *loop, ev_io *watcher, int events)
     }
 }
 
-/* All that it would otherwise allocate in its first turns, when memory may have run out. */
+/* Makes libev allocate now what it would allocate in its first turns, when it would abort if memory had run out. */
 static void make_libev_allocate(struct driven_worker *self)
 {
     ev_run(self->loop, EVRUN_NOWAIT);

@@ -98,7 +98,7 @@ int ucomm_worker_destroy(ucomm_worker *worker)
         return status;
     }
     struct driven_worker *self = driven(worker);
-    /* A run can return for a stop whose caller has yet to ring. */
+    /* ucomm_worker_run may have returned while another thread is still in ucomm_worker_stop. */
     while (self->stoppers > 0) {
         sched_yield();
     }

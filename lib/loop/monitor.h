@@ -1,4 +1,4 @@
-/* A lock, with a way to sleep until what it guards has changed. */
+/* A mutex and its condition variable. */
 #ifndef UCOMM_LOOP_MONITOR_H
 #define UCOMM_LOOP_MONITOR_H
 
@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-#define DEFAULT_PATIENCE_MS 10000
+#define DEFAULT_WAIT_MS 10000 /* for the calls that wait for the worker's thread */
 
 struct monitor {
     pthread_mutex_t lock;
@@ -35,24 +35,18 @@ static inline void monitor_leave(struct monitor *monitor)
     pthread_mutex_unlock(&monitor->lock);
 }
 
-/* The sleepers are woken first, because one of them may free the monitor as soon as it is unlocked. */
+/* Broadcasts before unlocking, because a woken thread may free the monitor as soon as it is unlocked. */
 static inline void monitor_leave_changed(struct monitor *monitor)
 {
     pthread_cond_broadcast(&monitor->changed);
     monitor_leave(monitor);
 }
 
-/* Returns false once the deadline, which may be NO_DEADLINE, has passed. It may return true without cause. */
+/* Returns false once the deadline, which may be NO_DEADLINE, has passed. Wake-ups may be spurious. */
 static inline bool monitor_wait(struct monitor *monitor, uint64_t deadline)
 {
     struct timespec when = timespec_of(deadline);
     return pthread_cond_clockwait(&monitor->changed, &monitor->lock, CLOCK_MONOTONIC, &when) == 0;
-}
-
-/* For the timeouts of calls that wait for the worker's thread, in which 0 is the default. */
-static inline uint32_t patience_ms(uint32_t timeout_ms)
-{
-    return timeout_ms != 0 ? timeout_ms : DEFAULT_PATIENCE_MS;
 }
 
 #endif

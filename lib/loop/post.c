@@ -1,4 +1,5 @@
 /* Having the worker's thread call a function, with or without waiting for it. */
+#include "base/options.h"
 #include "loop/driven_worker.h"
 
 #include <inttypes.h>
@@ -6,6 +7,7 @@
 
 struct posted_call {
     struct task task;
+    struct engine *engine;
     void (*function)(void *arg);
     void *arg;
 };
@@ -13,17 +15,17 @@ struct posted_call {
 static void make_posted_call(struct task *task)
 {
     struct posted_call *call = CONTAINER_OF(task, struct posted_call, task);
-    call->function(call->arg);
+    CALL_USER(call->engine, call->function(call->arg));
     free(call);
 }
 
-static int mail_call(struct engine *engine, void (*function)(void *arg), void *arg)
+static int post_call(struct engine *engine, void (*function)(void *arg), void *arg)
 {
     struct posted_call *call = malloc(sizeof *call);
     if (call == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    *call = (struct posted_call){.task.run = make_posted_call, .function = function, .arg = arg};
+    *call = (struct posted_call){.task.run = make_posted_call, .engine = engine, .function = function, .arg = arg};
     if (!engine_post(engine, &call->task)) {
         free(call);
         return FAIL_CALL(UCOMM_E_STATE, "the worker is being destroyed");
@@ -42,7 +44,7 @@ int ucomm_worker_post(ucomm_worker *worker, void (*function)(void *arg), void *a
     int status = check_call(worker, function);
     if (status == UCOMM_OK) {
         driven_worker_hold(driven(worker));
-        status = mail_call(&worker->engine, function, arg);
+        status = post_call(&worker->engine, function, arg);
         driven_worker_release(driven(worker));
     }
     return status;
@@ -54,7 +56,7 @@ enum invocation_stage {
     INVOCATION_RETURNED
 };
 
-/* The caller frees it if it sees the function return. If it gives up first, the worker's thread does. */
+/* The calling thread frees an invocation if it sees the function return. If it times out first, the worker's does. */
 struct invocation {
     struct monitor monitor;
     enum invocation_stage stage;
@@ -69,7 +71,7 @@ static void free_invocation(struct invocation *invocation)
     free(invocation);
 }
 
-/* Returns false, having freed it, if the caller has given up. */
+/* Returns false, and frees the invocation, if the calling thread has timed out. */
 static bool advance(struct invocation *invocation, enum invocation_stage stage)
 {
     monitor_enter(&invocation->monitor);
@@ -91,7 +93,7 @@ static void run_invocation(void *arg)
     struct invocation *invocation = arg;
     if (advance(invocation, INVOCATION_RUNNING)) {
         invocation->function(invocation->arg);
-        if (!process_is_forked) { /* a child may have got the lock in the hands of a thread that it lacks */
+        if (!process_is_forked) { /* in a child, the lock may be held by a thread that no longer exists */
             advance(invocation, INVOCATION_RETURNED);
         }
     }
@@ -131,7 +133,7 @@ static int invoke(ucomm_worker *worker, void (*function)(void *arg), void *arg, 
         return FAIL_NO_MEMORY(call_failure());
     }
     *invocation = (struct invocation){.monitor = MONITOR_INITIALIZER, .function = function, .arg = arg};
-    status = mail_call(&worker->engine, run_invocation, invocation);
+    status = post_call(&worker->engine, run_invocation, invocation);
     if (status != UCOMM_OK) {
         free_invocation(invocation);
         return status;
@@ -144,7 +146,7 @@ int ucomm_worker_invoke(ucomm_worker *worker, void (*function)(void *arg), void 
     int status = check_call(worker, function);
     if (status == UCOMM_OK) {
         driven_worker_hold(driven(worker));
-        status = invoke(worker, function, arg, patience_ms(timeout_ms));
+        status = invoke(worker, function, arg, OR_DEFAULT(timeout_ms, DEFAULT_WAIT_MS));
         driven_worker_release(driven(worker));
     }
     return status;

@@ -1,11 +1,13 @@
 /* The progress thread. */
 #include "base/log.h"
+#include "base/options.h"
 #include "base/program_state.h"
 #include "loop/driven_worker.h"
 
 #include <inttypes.h>
 
-/* Returns whether there is a context to leave. The library does not rely on it: it is for the user's callbacks. */
+/* Makes the worker's CUDA context current for the user's callbacks; the library does not rely on it. Returns whether a
+ * context was pushed. */
 static bool enter_bound_context(const ucomm_worker *worker)
 {
     struct failure failure;
@@ -76,7 +78,7 @@ int ucomm_worker_start_thread(ucomm_worker *worker)
     return status;
 }
 
-/* Inside the monitor. While it waits there, another caller may join the thread, and even start the next one. */
+/* The monitor is locked. During the wait, another caller may join the thread, and even start a new one. */
 static int await_end(struct driven_worker *self, uint32_t timeout_ms)
 {
     struct progress_thread *thread = &self->thread;
@@ -96,8 +98,8 @@ static int await_end(struct driven_worker *self, uint32_t timeout_ms)
 static int stop_thread(struct driven_worker *self, uint32_t timeout_ms, bool is_for_destruction)
 {
     monitor_enter(&self->monitor);
-    int status = await_end(self, patience_ms(timeout_ms));
-    /* Dying comes first, so that no waiter sees a worker that is free for it to run. */
+    int status = await_end(self, OR_DEFAULT(timeout_ms, DEFAULT_WAIT_MS));
+    /* Mark the worker as dying before its thread is gone, or a waiter would start to run the worker itself. */
     if (status == UCOMM_OK && is_for_destruction) {
         self->worker.is_dying = true;
     }
@@ -111,7 +113,7 @@ static int stop_thread(struct driven_worker *self, uint32_t timeout_ms, bool is_
 
 int take_worker_for_destruction(struct driven_worker *self)
 {
-    return stop_thread(self, DEFAULT_PATIENCE_MS, true);
+    return stop_thread(self, DEFAULT_WAIT_MS, true);
 }
 
 int ucomm_worker_stop_thread(ucomm_worker *worker, uint32_t timeout_ms)

@@ -20,7 +20,7 @@ struct ucomm_waiter {
     struct monitor monitor;
     atomic_bool has_arrived; /* also read without the lock, to cut a turn short */
     bool is_orphaned;
-    /* The next operation may end, on another thread, while the user is still reading how the last one did. */
+    /* Two results, because the next operation may complete on another thread while the user still reads the last. */
     struct kept_result *arriving;
     struct kept_result *shown;
     struct kept_result results[2];
@@ -120,7 +120,7 @@ void ucomm_waiter_callback(const ucomm_result *result, void *waiter)
     }
 }
 
-/* The order of these looks matters, since a worker that is being destroyed is marked before it loses its thread. */
+/* The order of these loads matters: destruction marks the worker as dying before it clears thread.exists. */
 static bool must_run_worker(const ucomm_waiter *waiter)
 {
     return waiter->worker != NULL && !waiter->worker->thread.exists && !waiter->worker->worker.is_dying;
@@ -148,14 +148,14 @@ static int sleep_until(ucomm_waiter *waiter, uint64_t deadline)
     monitor_enter(&waiter->monitor);
     while (!waiter->has_arrived && !waiter->is_orphaned && monitor_wait(&waiter->monitor, deadline)) {
     }
-    bool is_hopeless = !waiter->has_arrived && waiter->is_orphaned;
+    bool cannot_complete = !waiter->has_arrived && waiter->is_orphaned;
     monitor_leave(&waiter->monitor);
-    return is_hopeless
+    return cannot_complete
                ? FAIL_CALL(UCOMM_E_STATE, "there is nothing to wait for: the waiter's worker has been destroyed")
                : UCOMM_OK;
 }
 
-/* Returns NULL if none has arrived. */
+/* Returns NULL if no result has arrived. */
 static const ucomm_result *take_result(ucomm_waiter *waiter)
 {
     struct kept_result *arrived = NULL;

@@ -1,5 +1,6 @@
 #include "memory/allocator.h"
 
+#include "base/assertion.h"
 #include "base/options.h"
 #include "base/process.h"
 #include "cuda/driver.h"
@@ -108,6 +109,7 @@ void allocator_hold(ucomm_allocator *allocator)
 void allocator_release(ucomm_allocator *allocator)
 {
     if (allocator != NULL) {
+        ASSERT(allocator->holds > 0);
         atomic_fetch_sub(&allocator->holds, 1);
     }
 }

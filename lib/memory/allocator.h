@@ -1,4 +1,4 @@
-/* What receives need of an allocator. All of it is safe from any thread, and takes NULL to mean malloc. */
+/* The allocator calls that receives use. All are safe from any thread, and a NULL allocator means malloc. */
 #ifndef UCOMM_MEMORY_ALLOCATOR_H
 #define UCOMM_MEMORY_ALLOCATOR_H
 

@@ -1,5 +1,7 @@
 #include "memory/arena.h"
 
+#include "base/assertion.h"
+
 #include <search.h>
 #include <stdlib.h>
 
@@ -44,6 +46,7 @@ static bool add_span(struct arena *arena, struct list *next, size_t offset, size
 
 bool arena_open(struct arena *arena, size_t size)
 {
+    ASSERT(size > 0 && size % ARENA_GRAIN == 0);
     *arena = (struct arena){.size = size};
     list_init(&arena->spans);
     for (size_t i = 0; i < COUNT_OF(arena->bins); i++) {
@@ -54,6 +57,7 @@ bool arena_open(struct arena *arena, size_t size)
 
 void arena_close(struct arena *arena)
 {
+    ASSERT(arena->blocks_out == 0);
     free(CONTAINER_OF(arena->spans.next, struct span, node));
 }
 
@@ -79,6 +83,7 @@ static struct span *find_room(struct arena *arena, size_t length)
 
 bool arena_take(struct arena *arena, size_t size, size_t *offset)
 {
+    ASSERT(size > 0);
     if (size > arena->size) {
         return false;
     }

@@ -1,4 +1,4 @@
-/* Divides a range of offsets into blocks. Its books are kept apart, since the host may not touch device memory. */
+/* Allocates blocks from a range of offsets. The bookkeeping is outside the range, which may be device memory. */
 #ifndef UCOMM_MEMORY_ARENA_H
 #define UCOMM_MEMORY_ARENA_H
 
@@ -12,15 +12,15 @@
 struct arena {
     size_t size;
     size_t blocks_out;
-    void *blocks;                                /* a tsearch tree of the spans that are out */
-    struct list spans;                           /* all of them, by offset; no two free ones touch */
+    void *blocks;                                /* a tsearch tree of the allocated spans */
+    struct list spans;                           /* all spans, by offset; no two free ones touch */
     struct list bins[sizeof(size_t) * CHAR_BIT]; /* the free ones, by the highest bit of their length */
 };
 
 /* The size is a multiple of ARENA_GRAIN, and not 0. Returns false if out of memory. */
 bool arena_open(struct arena *arena, size_t size);
 
-/* No block may be out. */
+/* Every block must have been given back. */
 void arena_close(struct arena *arena);
 
 /* The size is not 0. Returns false if no free span is that long. */

@@ -11,7 +11,7 @@ enum copy_direction {
     TO_DEVICE
 };
 
-/* Copies on one stream finish in order, so only the oldest is ever asked about. */
+/* Copies on one stream finish in order, so only the oldest is queried. */
 struct copy_queue {
     cuda_stream *stream;
     struct list chunks;
@@ -20,11 +20,11 @@ struct copy_queue {
 
 /* The points on users' streams that are waited for; see stream_mark.c. */
 struct stream_marks {
-    struct list lanes;
+    struct list queues;
     struct list spares;
     struct poller poller;
-    struct timer next_look;
-    uint64_t pause; /* before that look */
+    struct timer next_query;
+    uint64_t pause; /* before next_query */
 };
 
 struct device {
@@ -42,20 +42,20 @@ struct place {
     /* False for managed and stream-ordered memory, which CUDA IPC and GPUDirect cannot always take, and for any device
      * but the one that the worker is bound to. */
     bool suits_ucx;
-    bool is_said_to_be_cuda; /* in a list, which is all that tells the kind of an empty frame */
+    bool is_said_to_be_cuda; /* by an entry of a buffer list; nothing else tells the kind of an empty frame */
 };
 
 /* Returns NULL if out of memory. */
 struct device *device_of_context(ucomm_worker *worker, cuda_context *context);
 
-/* Uses the primary context, through which memory that belongs to no context is reached too. Failure is recorded as the
- * call's. */
+/* Uses the device's primary context, which also reaches memory that belongs to no context. Failure is recorded in
+ * call_failure(). */
 int device_of_ordinal(ucomm_worker *worker, int ordinal, struct device **device);
 
-/* Sets the worker's bound_context. Failure is recorded as the call's. */
+/* Sets the worker's bound_context. Failure is recorded in call_failure(). */
 int device_bind(ucomm_worker *worker, int ordinal);
 
-/* `memory` is a UCOMM_MEMORY_* value. Failure is recorded as the call's. */
+/* `memory` is a UCOMM_MEMORY_* value. Failure is recorded in call_failure(). */
 int place_look_up(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory, struct place *place);
 
 static inline int place_of(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory, struct place *place)

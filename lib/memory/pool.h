@@ -12,10 +12,10 @@
 
 struct pool;
 
-/* `memory` is UCOMM_MEMORY_HOST or UCOMM_MEMORY_CUDA. Failure is recorded as the call's. */
+/* `memory` is UCOMM_MEMORY_HOST or UCOMM_MEMORY_CUDA. Failure is recorded in call_failure(). */
 int pool_create(uint32_t memory, int ordinal, uint64_t size, struct pool **pool);
 
-/* No block may be out. */
+/* Every block must have been given back. */
 void pool_destroy(struct pool *pool);
 
 size_t pool_blocks_out(struct pool *pool);
@@ -23,7 +23,7 @@ size_t pool_blocks_out(struct pool *pool);
 /* Returns NULL if there is no room. */
 void *pool_take(struct pool *pool, size_t size);
 
-/* Returns false if no such block is out. */
+/* Returns false if no such block is allocated. */
 bool pool_give_back(struct pool *pool, const void *data, size_t size);
 
 #endif

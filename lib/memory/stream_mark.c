@@ -1,9 +1,9 @@
-/* A mark is an event on the user's stream, and is polled. A host function would wake us sooner, but it holds up the
+/* A mark is a CUDA event on the user's stream, and is polled. A host function would wake us sooner, but it holds up the
  * work behind it, is skipped after a context error, and may outlive the worker.
  *
- * Marks on one stream are reached in order, so they share a lane, of which only the oldest is asked about. Only the
- * poller frees a lane, which lets its callbacks set and drop any mark. Once the engine's spin is over a timer takes
- * its place, at pauses that grow to LONGEST_PAUSE.
+ * Marks on one stream are reached in order, so they share a queue, and only the oldest is queried. Only the poller
+ * frees a queue, so its callbacks may set and drop any mark. After the engine's spin time, a timer does the querying,
+ * at intervals that grow to LONGEST_PAUSE.
  */
 #include "memory/stream_mark.h"
 
@@ -15,10 +15,10 @@
 #define FIRST_PAUSE (20 * MICROSECOND)
 #define LONGEST_PAUSE MILLISECOND
 
-/* For each lane and poll. */
+/* The most marks that one poll takes from one queue. */
 #define MARK_BATCH 64
 
-struct lane {
+struct mark_queue {
     struct list node;
     cuda_stream *stream;
     pthread_t thread; /* matters only for the per-thread stream */
@@ -26,16 +26,16 @@ struct lane {
 };
 
 struct stream_mark {
-    struct list node; /* in a lane, or among the spares */
+    struct list node; /* in a queue, or among the spares */
     struct device *device;
     cuda_event *event;
     stream_reached reached;
     void *owner;
 };
 
-static struct stream_mark *oldest(const struct lane *lane)
+static struct stream_mark *oldest(const struct mark_queue *queue)
 {
-    return CONTAINER_OF(lane->marks.next, struct stream_mark, node);
+    return CONTAINER_OF(queue->marks.next, struct stream_mark, node);
 }
 
 static int query(const struct stream_mark *mark, struct failure *failure)
@@ -49,11 +49,11 @@ static int query(const struct stream_mark *mark, struct failure *failure)
 }
 
 /* Returns whether any mark was reached. */
-static bool advance(struct lane *lane)
+static bool advance(struct mark_queue *queue)
 {
     unsigned count = 0;
-    for (; count < MARK_BATCH && !list_is_empty(&lane->marks); count++) {
-        struct stream_mark *mark = oldest(lane);
+    for (; count < MARK_BATCH && !list_is_empty(&queue->marks); count++) {
+        struct stream_mark *mark = oldest(queue);
         struct failure failure;
         int status = query(mark, &failure);
         if (status == UCOMM_E_BUSY) {
@@ -65,60 +65,60 @@ static bool advance(struct lane *lane)
     return count > 0;
 }
 
-static bool poll_lanes(struct poller *poller)
+static bool poll_queues(struct poller *poller)
 {
     struct stream_marks *marks = CONTAINER_OF(poller, struct stream_marks, poller);
     bool has_worked = false;
-    LIST_FOR_EACH (node, &marks->lanes) {
-        struct lane *lane = CONTAINER_OF(node, struct lane, node);
-        has_worked = advance(lane) || has_worked;
-        if (list_is_empty(&lane->marks)) {
+    LIST_FOR_EACH (node, &marks->queues) {
+        struct mark_queue *queue = CONTAINER_OF(node, struct mark_queue, node);
+        has_worked = advance(queue) || has_worked;
+        if (list_is_empty(&queue->marks)) {
             list_remove(node);
-            free(lane);
+            free(queue);
         }
     }
-    if (list_is_empty(&marks->lanes)) {
+    if (list_is_empty(&marks->queues)) {
         poller_stop(poller);
     }
     return has_worked;
 }
 
-static void look_later(struct stream_marks *marks, uint64_t pause)
+static void query_later(struct stream_marks *marks, uint64_t pause)
 {
     marks->pause = pause;
-    timer_start(marks->poller.engine, &marks->next_look, clock_now() + pause);
+    timer_start(marks->poller.engine, &marks->next_query, clock_now() + pause);
 }
 
 static bool arm(struct poller *poller)
 {
-    look_later(CONTAINER_OF(poller, struct stream_marks, poller), FIRST_PAUSE);
+    query_later(CONTAINER_OF(poller, struct stream_marks, poller), FIRST_PAUSE);
     return true;
 }
 
-/* Resuming the poller only to look would cost a whole round of polls each time. */
-static void look(struct timer *timer)
+/* Resuming the poller just to query would cost a whole round of polls each time. */
+static void query_from_timer(struct timer *timer)
 {
-    struct stream_marks *marks = CONTAINER_OF(timer, struct stream_marks, next_look);
-    LIST_FOR_EACH (node, &marks->lanes) {
-        const struct lane *lane = CONTAINER_OF(node, struct lane, node);
+    struct stream_marks *marks = CONTAINER_OF(timer, struct stream_marks, next_query);
+    LIST_FOR_EACH (node, &marks->queues) {
+        const struct mark_queue *queue = CONTAINER_OF(node, struct mark_queue, node);
         struct failure ignored;
-        if (list_is_empty(&lane->marks) || query(oldest(lane), &ignored) != UCOMM_E_BUSY) {
+        if (list_is_empty(&queue->marks) || query(oldest(queue), &ignored) != UCOMM_E_BUSY) {
             poller_touch(&marks->poller);
             return;
         }
     }
-    if (!list_is_empty(&marks->lanes)) {
-        look_later(marks, smaller(marks->pause + marks->pause / 2, LONGEST_PAUSE));
+    if (!list_is_empty(&marks->queues)) {
+        query_later(marks, smaller(marks->pause + marks->pause / 2, LONGEST_PAUSE));
     }
 }
 
 void stream_marks_open(struct device *device, struct engine *engine)
 {
     struct stream_marks *marks = &device->marks;
-    *marks = (struct stream_marks){.next_look.expire = look};
-    list_init(&marks->lanes);
+    *marks = (struct stream_marks){.next_query.expire = query_from_timer};
+    list_init(&marks->queues);
     list_init(&marks->spares);
-    poller_init(&marks->poller, engine, poll_lanes, arm);
+    poller_init(&marks->poller, engine, poll_queues, arm);
 }
 
 /* Destroying an event does not wait for its stream. */
@@ -126,11 +126,11 @@ void stream_marks_close(struct device *device)
 {
     struct stream_marks *marks = &device->marks;
     poller_stop(&marks->poller);
-    timer_stop(marks->poller.engine, &marks->next_look);
-    LIST_FOR_EACH (node, &marks->lanes) {
-        struct lane *lane = CONTAINER_OF(node, struct lane, node);
-        list_move_all(&marks->spares, &lane->marks);
-        free(lane);
+    timer_stop(marks->poller.engine, &marks->next_query);
+    LIST_FOR_EACH (node, &marks->queues) {
+        struct mark_queue *queue = CONTAINER_OF(node, struct mark_queue, node);
+        list_move_all(&marks->spares, &queue->marks);
+        free(queue);
     }
     struct failure ignored;
     bool context_lives = cuda_enter(device->context, &ignored) == UCOMM_OK;
@@ -204,22 +204,22 @@ static int record_spare(struct device *device, cuda_stream *stream, struct strea
 }
 
 /* Returns NULL if out of memory. */
-static struct lane *lane_of(struct stream_marks *marks, cuda_stream *stream)
+static struct mark_queue *queue_of(struct stream_marks *marks, cuda_stream *stream)
 {
-    LIST_FOR_EACH (node, &marks->lanes) {
-        struct lane *lane = CONTAINER_OF(node, struct lane, node);
-        if (lane->stream == stream &&
-            (!cuda_stream_is_per_thread(stream) || pthread_equal(lane->thread, pthread_self()))) {
-            return lane;
+    LIST_FOR_EACH (node, &marks->queues) {
+        struct mark_queue *queue = CONTAINER_OF(node, struct mark_queue, node);
+        if (queue->stream == stream &&
+            (!cuda_stream_is_per_thread(stream) || pthread_equal(queue->thread, pthread_self()))) {
+            return queue;
         }
     }
-    struct lane *lane = malloc(sizeof *lane);
-    if (lane != NULL) {
-        *lane = (struct lane){.stream = stream, .thread = pthread_self()};
-        list_init(&lane->marks);
-        list_append(&marks->lanes, &lane->node);
+    struct mark_queue *queue = malloc(sizeof *queue);
+    if (queue != NULL) {
+        *queue = (struct mark_queue){.stream = stream, .thread = pthread_self()};
+        list_init(&queue->marks);
+        list_append(&marks->queues, &queue->node);
     }
-    return lane;
+    return queue;
 }
 
 OFF_HOT_PATH int stream_mark_set(ucomm_worker *worker, void *stream, struct device *hint, stream_reached reached,
@@ -234,13 +234,13 @@ OFF_HOT_PATH int stream_mark_set(ucomm_worker *worker, void *stream, struct devi
     if (status != UCOMM_OK) {
         return status;
     }
-    struct lane *lane = lane_of(&device->marks, stream);
-    if (lane == NULL) {
+    struct mark_queue *queue = queue_of(&device->marks, stream);
+    if (queue == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
     recorded->reached = reached;
     recorded->owner = owner;
-    list_move(&lane->marks, &recorded->node);
+    list_move(&queue->marks, &recorded->node);
     poller_touch(&device->marks.poller);
     *mark = recorded;
     return UCOMM_OK;

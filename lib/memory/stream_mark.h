@@ -12,8 +12,8 @@ void stream_marks_close(struct device *device);
 /* Called once, from a poller, after the mark has been freed. `failure` is NULL unless the stream has faulted. */
 typedef void (*stream_reached)(void *owner, const struct failure *failure);
 
-/* Marks the work that is on the stream now. A default stream is that of the thread's current context, or else of
- * `hint` (the buffer's device, which may be NULL), or else of the worker's. Failure is recorded as the call's. */
+/* Marks the work that is on the stream now. A default stream belongs to the thread's current context, or else to `hint`
+ * (the buffer's device, which may be NULL), or else to the worker's device. Failure is recorded in call_failure(). */
 int stream_mark_set(ucomm_worker *worker, void *stream, struct device *hint, stream_reached reached, void *owner,
                     struct stream_mark **mark);
 

@@ -73,7 +73,7 @@ static int check_with_ucx(const struct ucx_row *row, const char *value, const st
     return status != UCOMM_OK || is_taken ? status : refuse_value(given, ucx_value_expected(row));
 }
 
-/* Sites share one UCX_TLS between many builds of UCX, so in the variable a strange name is left to UCX's warning. */
+/* Sites share one UCX_TLS between many builds of UCX, so an unknown name in the variable only gets UCX's warning. */
 static int check_transports(const struct ucx_catalog *catalog, const char *list, const struct given *given)
 {
     char name[UCX_NAME_MAX];
@@ -81,15 +81,15 @@ static int check_transports(const struct ucx_catalog *catalog, const char *list,
     if (list[0] == '\0' || !text_is_made_of(list, TEXT_DIGITS "abcdefghijklmnopqrstuvwxyz_,:^\\")) {
         return refuse_value(given, "a list of transports such as rc,tcp,sm, or \"all\"");
     }
-    if (given->origin == FROM_ENVIRONMENT || !ucx_value_find_strange_transport(catalog, list, name)) {
+    if (given->origin == FROM_ENVIRONMENT || !ucx_value_find_unknown_transport(catalog, list, name)) {
         return UCOMM_OK;
     }
-    struct quoted strange = quote(name, strlen(name));
-    snprintf(expected, sizeof expected, "a list of transports such as rc,tcp,sm, and \"%s\" is not one", strange.text);
+    struct quoted unknown = quote(name, strlen(name));
+    snprintf(expected, sizeof expected, "a list of transports such as rc,tcp,sm, and \"%s\" is not one", unknown.text);
     return refuse_value(given, expected);
 }
 
-/* Only the first counts here, and a slip in it would quietly do without rdmacm. */
+/* Only the first item is used, and a typo in it would silently turn rdmacm off. */
 static int check_connection_manager(const char *list, const struct given *given)
 {
     char first[UCX_NAME_MAX];
@@ -99,7 +99,7 @@ static int check_connection_manager(const char *list, const struct given *given)
                : refuse_value(given, "a list that starts with rdmacm or tcp");
 }
 
-/* UCX keeps such characters, and passes over a list's item that has them. */
+/* UCX does not strip such characters, and ignores a list's item that has them. */
 static bool has_stray_characters(const char *value)
 {
     const char *inner = value;

@@ -11,11 +11,11 @@ struct given {
     enum origin origin;
 };
 
-/* A later key replaces an earlier one. A narrow key of UCX's, such as SYSV_X, overrides a wider one, such as MM_X,
- * unless that has the stronger origin: so give the weaker origin's keys first. */
+/* A later key replaces an earlier one, so give the weaker origin's keys first. A narrow key of UCX's, such as SYSV_X,
+ * overrides a wider key, such as MM_X, unless the wider key has the stronger origin. */
 int given_take(ucomm_settings *settings, const struct ucx_catalog *catalog, const struct given *given);
 
-/* For a key that this folder knows UCX to have. An error calls it by `name`, which may be any spelling of it. */
+/* Takes a key that UCX is known to have. `name` may be any spelling of it, and is what an error quotes. */
 int given_take_for_ucx(ucomm_settings *settings, const struct ucx_catalog *catalog, const char *name, const char *value,
                        enum origin origin);
 

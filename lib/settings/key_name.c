@@ -62,7 +62,7 @@ struct guess {
     size_t distance;
 };
 
-/* The name of an options field, such as link_timeout_ms, counts as one slip. */
+/* The name of an options field, such as link_timeout_ms, counts as one edit. */
 static void consider(struct guess *best, const char *typed, const char *key)
 {
     bool has_unit = text_starts_with(typed, key) && text_is_among(typed + strlen(key), "-ms,-us");

@@ -15,7 +15,7 @@ struct key_name {
 /* Returns false if it is too long to be a key. */
 bool key_name_read(const char *typed, size_t length, struct key_name *name);
 
-/* These return NULL if there is none. The guesses are a slip or two of the hand away. */
+/* These return NULL if there is no such key. A guess is within an edit distance of two. */
 const struct own_key *key_name_find_ours(const struct key_name *name);
 const char *key_name_guess_ours(const struct key_name *name);
 const char *key_name_guess_ucx(const struct key_name *name, const struct ucx_catalog *catalog);

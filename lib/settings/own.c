@@ -12,7 +12,7 @@ struct value_kind {
     const char *description;
     bool (*read)(const char *text, uint64_t *value);
     void (*write)(uint64_t value, char *text);
-    uint64_t unit; /* of the field, in what is read; 0 if it has no range to tell of */
+    uint64_t unit; /* the field's unit, in units of `read`; 0 if errors state no range */
 };
 
 static bool read_truth(const char *text, uint64_t *value)

@@ -54,11 +54,11 @@ struct own_key {
         const char *text;
         uint64_t value;
     } words[2];
-    /* For a text, which has no kind and no field: tidies it in place. */
+    /* For a key whose value is text, and which has no kind and no field: tidies the value in place. */
     int (*read_text)(char value[UCX_VALUE_MAX], struct failure *failure);
 };
 
-/* The last has no name. */
+/* The list ends with a NULL name. */
 extern const struct own_key own_keys[];
 
 /* Stores the value, and rewrites its text in the usual form. The failure says only what was expected. */

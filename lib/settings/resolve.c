@@ -21,7 +21,7 @@ static int take_our_defaults(ucomm_settings *settings, const struct ucx_catalog 
     return status;
 }
 
-/* What differs from its default is from a file, unless it turns out to be from the environment. */
+/* A value that differs from UCX's default is from a file. If it is from a variable, take_environment corrects that. */
 static int record_ucx_default(ucomm_settings *settings, const struct ucx_catalog *catalog, const char *name,
                               const char *value)
 {

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* A script that found no adapter leaves the variable so. UCX obeys it without a word. */
+/* A script that finds no adapter leaves UCX_NET_DEVICES empty, and UCX obeys that silently. */
 #define NO_NETWORK "an empty list, which leaves UCX no network device"
 
 int settings_make_empty(ucomm_settings **settings)
@@ -88,7 +88,7 @@ static struct ucx_assignment *find_assignment(const ucomm_settings *settings, co
     return NULL;
 }
 
-/* Ahead of the narrower keys from the same origin, which must override it. */
+/* A key goes ahead of the narrower keys from the same origin, which must override it. */
 static struct list *place_for(ucomm_settings *settings, const struct ucx_assignment *assignment)
 {
     LIST_FOR_EACH (node, &settings->ucx.assignments) {
@@ -144,7 +144,7 @@ int settings_set_for_ucx(ucomm_settings *settings, const struct ucx_key *key, co
     return status == UCOMM_OK ? settings_record(settings, key->name, value, origin, note_on(key, value)) : status;
 }
 
-void settings_warn_of_futile(const ucomm_settings *settings)
+void settings_warn_of_ineffective(const ucomm_settings *settings)
 {
     LIST_FOR_EACH (node, &settings->entries) {
         const struct entry *entry = CONTAINER_OF(node, struct entry, node);

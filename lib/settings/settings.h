@@ -29,7 +29,7 @@ struct ucomm_settings {
     struct list entries;
 };
 
-/* Failure is recorded as the call's, here and in the rest of this folder. */
+/* Failure is recorded in call_failure(), here and in the rest of this folder. */
 int settings_make_empty(ucomm_settings **settings);
 
 /* The key is in its usual form. Returns NULL if it has not been recorded. */
@@ -38,16 +38,16 @@ struct entry *settings_entry(const ucomm_settings *settings, const char *key);
 /* Replaces any earlier value. The note is static. */
 int settings_record(ucomm_settings *settings, const char *key, const char *value, enum origin origin, const char *note);
 
-/* UCX read such a variable when it was loaded. */
+/* Whether UCX read the variable when it was loaded, so that setting the key now would do nothing. */
 static inline bool settings_is_read_already(const struct ucx_key *key, enum origin origin)
 {
     return origin == FROM_ENVIRONMENT && (key->scope == UCX_OF_PROCESS || key->scope == UCX_OF_VARIABLE);
 }
 
-/* Records a tidy value, and has UCX take it after those that were set before. */
+/* Records a tidied value, and queues it for UCX behind the values that were set before. */
 int settings_set_for_ucx(ucomm_settings *settings, const struct ucx_key *key, const char *value, enum origin origin);
 
-/* Logs each whose note starts with "no effect", and a list of network devices that is empty. */
-void settings_warn_of_futile(const ucomm_settings *settings);
+/* Logs each setting whose note starts with "no effect", and an empty list of network devices. */
+void settings_warn_of_ineffective(const ucomm_settings *settings);
 
 #endif

@@ -37,7 +37,7 @@ static bool has_main_switch(const struct own_settings *own)
     return own->tcp == true || own->nvlink == true || own->infiniband == true;
 }
 
-/* As in Dask, three that are false ask for nothing. One or two leave UCX all the rest. */
+/* As in Dask, three false switches have no effect. If none is true, a false infiniband or nvlink is excluded. */
 static void write_transports(const struct own_settings *own, char list[TRANSPORTS_TEXT_MAX])
 {
     list[0] = '\0';
@@ -84,7 +84,7 @@ static int set_connection_manager(ucomm_settings *settings, const struct ucx_cat
     } else {
         note_if_true(settings, "rdmacm", "no effect unless tcp, nvlink or infiniband is true");
     }
-    /* UCX's default starts with rdmacm too, but ours is to swap addresses. */
+    /* UCX's default list starts with rdmacm too, but our default is to exchange worker addresses. */
     settings->ucx.wants_rdmacm =
         priority != NULL && priority->origin != FROM_DEFAULT && text_starts_with(priority->value, "rdmacm");
     return status;

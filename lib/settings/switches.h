@@ -4,7 +4,7 @@
 
 #include "settings/settings.h"
 
-/* Call once all that was given has been taken. `stronger` is the options or the environment. */
+/* Call this after every key has been taken. `stronger` is FROM_OPTIONS or FROM_ENVIRONMENT, whichever wins. */
 int switches_apply(ucomm_settings *settings, const struct ucx_catalog *catalog, enum origin stronger);
 
 #endif

@@ -18,7 +18,7 @@
 #define PORTS_MAX 8
 #define PORT_ACTIVE "4"
 
-/* The smallest one that has all of these CPUs. NUMA nodes are nobody's ancestors in hwloc's tree. */
+/* Finds the smallest object of a type that has all these CPUs. NUMA nodes are no ancestors in hwloc's tree. */
 static int find_enclosing(hwloc_topology_t tree, hwloc_obj_type_t type, hwloc_const_cpuset_t cpus)
 {
     hwloc_obj_t best = NULL;
@@ -94,11 +94,11 @@ static void choose_port(hwloc_obj_t device, struct adapter *adapter)
         snprintf(key, sizeof key, "Port%dState", port);
         const char *state = hwloc_obj_get_info_by_name(device, key);
         if (state != NULL && strcmp(state, PORT_ACTIVE) == 0) {
-            adapter->shown.is_down = false;
+            adapter->public.is_down = false;
             chosen = port;
             break;
         }
-        adapter->shown.is_down |= state != NULL;
+        adapter->public.is_down |= state != NULL;
     }
     text_add_item(adapter->name, sizeof adapter->name, ":", "%d", chosen);
 }
@@ -112,7 +112,7 @@ static bool add_adapter(ucomm_topology *topology, hwloc_topology_t tree, hwloc_o
     bool is_on_pci = device->parent->type == HWLOC_OBJ_PCI_DEVICE;
     locate(tree, is_on_pci ? device->parent : device, &adapter->site);
     adapter->link_speed = is_on_pci ? device->parent->attr->pcidev.linkspeed : 0;
-    adapter->shown.kind = kind;
+    adapter->public.kind = kind;
     text_copy_printable(adapter->name, sizeof adapter->name, device->name, strlen(device->name));
     if (kind == UCOMM_ADAPTER_INFINIBAND) {
         choose_port(device, adapter);
@@ -165,7 +165,7 @@ static bool can_carry_ip(const struct ifaddrs *addresses, const char *name)
     return false;
 }
 
-/* hwloc does not record this. */
+/* hwloc does not record whether an interface is up. */
 static int mark_idle_interfaces(ucomm_topology *topology, struct failure *failure)
 {
     struct ifaddrs *addresses;
@@ -174,8 +174,8 @@ static int mark_idle_interfaces(ucomm_topology *topology, struct failure *failur
     }
     for (size_t i = 0; i < topology->adapter_count; i++) {
         struct adapter *adapter = &topology->adapters[i];
-        if (adapter->shown.kind == UCOMM_ADAPTER_NETWORK) {
-            adapter->shown.is_down = !can_carry_ip(addresses, adapter->name);
+        if (adapter->public.kind == UCOMM_ADAPTER_NETWORK) {
+            adapter->public.is_down = !can_carry_ip(addresses, adapter->name);
         }
     }
     freeifaddrs(addresses);

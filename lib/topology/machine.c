@@ -12,7 +12,7 @@ struct gpu *machine_add_gpu(ucomm_topology *topology)
         return NULL;
     }
     topology->gpus = gpus;
-    gpus[topology->gpu_count] = (struct gpu){.shown.index = -1, .site = unknown_site};
+    gpus[topology->gpu_count] = (struct gpu){.public.index = -1, .site = unknown_site};
     return &gpus[topology->gpu_count++];
 }
 
@@ -36,7 +36,7 @@ static int compare_adapters(const void *left, const void *right)
 {
     const struct adapter *a = left;
     const struct adapter *b = right;
-    return a->shown.kind != b->shown.kind ? a->shown.kind - b->shown.kind : strverscmp(a->name, b->name);
+    return a->public.kind != b->public.kind ? a->public.kind - b->public.kind : strverscmp(a->name, b->name);
 }
 
 void machine_sort(ucomm_topology *topology)

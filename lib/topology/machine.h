@@ -20,7 +20,7 @@ struct site {
 };
 
 struct adapter {
-    ucomm_adapter shown;
+    ucomm_adapter public;
     struct site site;
     char name[ADAPTER_NAME_MAX];
     float link_speed;
@@ -28,7 +28,7 @@ struct adapter {
 };
 
 struct gpu {
-    ucomm_gpu shown;
+    ucomm_gpu public;
     struct site site;
     char uuid[CUDA_UUID_MAX];
     char name[CUDA_NAME_MAX];
@@ -48,11 +48,11 @@ struct ucomm_topology {
     char visibility[128]; /* the value of CUDA_VISIBLE_DEVICES, as a remark for error messages */
 };
 
-/* These return NULL when out of memory. They move the earlier ones, so pointers are only taken once all are in. */
+/* These return NULL when out of memory. They reallocate the array, so keep no pointer until all have been added. */
 struct gpu *machine_add_gpu(ucomm_topology *topology);
 struct adapter *machine_add_adapter(ucomm_topology *topology);
 
-/* Puts the GPUs in the order of their PCI addresses, and the adapters in that of their kinds and names. */
+/* Sorts the GPUs by PCI address, and the adapters by kind and name. */
 void machine_sort(ucomm_topology *topology);
 
 int hardware_read(ucomm_topology *topology, const char *xml_path, struct failure *failure);

@@ -36,12 +36,12 @@ static bool has_address(const struct gpu *gpu, const char *address)
 
 static bool has_index(const struct gpu *gpu, const char *number)
 {
-    return gpu->shown.index == strtoll(number, NULL, 10);
+    return gpu->public.index == strtoll(number, NULL, 10);
 }
 
 typedef bool gpu_test(const struct gpu *gpu, const char *wanted);
 
-/* Returns how many pass, and gives the last of them. */
+/* Returns how many GPUs pass the test, and stores the last of them. */
 static size_t search(const ucomm_topology *topology, gpu_test *passes, const char *wanted, struct gpu **found)
 {
     size_t count = 0;
@@ -64,7 +64,7 @@ static struct gpu *find_listed(ucomm_topology *topology, const char *entry)
     return is_uuid(entry) && search(topology, has_uuid, entry, &gpu) == 1 ? gpu : NULL;
 }
 
-/* As for CUDA, the list ends before the first entry that names no GPU. So it does here before one that repeats. */
+/* As in CUDA, the list ends before the first entry that names no GPU. Here it also ends before a repeated entry. */
 static void number_from_list(ucomm_topology *topology, const char *list)
 {
     for (int index = 0;; index++) {
@@ -72,10 +72,10 @@ static void number_from_list(ucomm_topology *topology, const char *list)
         size_t length = strcspn(list, ",");
         copy_trimmed(entry, sizeof entry, list, length);
         struct gpu *gpu = find_listed(topology, entry);
-        if (gpu == NULL || gpu->shown.index >= 0) {
+        if (gpu == NULL || gpu->public.index >= 0) {
             return;
         }
-        gpu->shown.index = index;
+        gpu->public.index = index;
         list += length + (list[length] == ',');
     }
 }
@@ -88,14 +88,14 @@ static int number_from_driver(ucomm_topology *topology, struct failure *failure)
         char address[PCI_ADDRESS_MAX];
         pci_format(address, identity.pci_domain, identity.pci_bus, identity.pci_device, 0);
         struct gpu *gpu = NULL;
-        if (search(topology, has_address, address, &gpu) == 0 || gpu->shown.index >= 0) {
+        if (search(topology, has_address, address, &gpu) == 0 || gpu->public.index >= 0) {
             gpu = machine_add_gpu(topology);
             if (gpu == NULL) {
                 return FAIL_NO_MEMORY(failure);
             }
             memcpy(gpu->site.pci_address, address, sizeof address);
         }
-        gpu->shown.index = index;
+        gpu->public.index = index;
         memcpy(gpu->uuid, identity.uuid, sizeof gpu->uuid);
         memcpy(gpu->name, identity.name, sizeof gpu->name);
     }
@@ -117,7 +117,7 @@ int numbering_assign(ucomm_topology *topology, struct failure *failure)
         return UCOMM_OK;
     }
     for (size_t i = 0; i < topology->gpu_count; i++) {
-        topology->gpus[i].shown.index = (int)i;
+        topology->gpus[i].public.index = (int)i;
     }
     return UCOMM_OK;
 }
@@ -126,7 +126,7 @@ static int fail_not_found(const ucomm_topology *topology, const char *name, stru
 {
     size_t visible = 0;
     for (size_t i = 0; i < topology->gpu_count; i++) {
-        visible += topology->gpus[i].shown.index >= 0;
+        visible += topology->gpus[i].public.index >= 0;
     }
     if (visible == topology->gpu_count) {
         return FAIL(failure, UCOMM_E_NOT_FOUND, "there is no GPU %s: the machine has %zu", name, visible);
@@ -159,6 +159,6 @@ int numbering_find(const ucomm_topology *topology, const char *name, const ucomm
         return FAIL(failure, UCOMM_E_INVALID, "%zu GPUs fit \"%s\": give it in full, as in %s", count, word,
                     is_uuid(word) ? found->uuid : found->site.pci_address);
     }
-    *gpu = &found->shown;
+    *gpu = &found->public;
     return UCOMM_OK;
 }

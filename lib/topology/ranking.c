@@ -46,7 +46,7 @@ static int compare_routes(const void *left, const void *right)
     const struct route *b = right;
     int order = compare_nearness(a, b);
     if (order == 0) {
-        order = COMPARE(a->adapter->shown.kind, b->adapter->shown.kind);
+        order = COMPARE(a->adapter->public.kind, b->adapter->public.kind);
     }
     if (order == 0) {
         order = COMPARE(a->adapter->chosen_count, b->adapter->chosen_count);
@@ -64,7 +64,7 @@ static void sort_routes(const ucomm_topology *topology, const struct gpu *gpu, s
 
 static bool is_usable(const struct route *route, int kind)
 {
-    return route->adapter->shown.kind == kind && !route->adapter->shown.is_down;
+    return route->adapter->public.kind == kind && !route->adapter->public.is_down;
 }
 
 static const struct route *first_usable(const struct route *routes, size_t count, int kind)
@@ -86,7 +86,7 @@ static size_t count_choices(const struct route *routes, size_t count)
     }
     size_t choices = 0;
     for (size_t i = 0; best != NULL && i < count; i++) {
-        choices += is_usable(&routes[i], best->adapter->shown.kind) && compare_nearness(&routes[i], best) == 0;
+        choices += is_usable(&routes[i], best->adapter->public.kind) && compare_nearness(&routes[i], best) == 0;
     }
     return choices;
 }
@@ -99,7 +99,7 @@ static bool choose(struct gpu *gpu, const struct route *routes, size_t count)
         return false;
     }
     for (size_t i = 0; i < count; i++) {
-        gpu->adapters[i] = &routes[i].adapter->shown;
+        gpu->adapters[i] = &routes[i].adapter->public;
         gpu->distances[i] = routes[i].distance;
     }
     for (int kind = UCOMM_ADAPTER_INFINIBAND; kind <= UCOMM_ADAPTER_NETWORK; kind++) {

@@ -10,22 +10,22 @@ static void publish(ucomm_topology *topology)
 {
     for (size_t i = 0; i < topology->adapter_count; i++) {
         struct adapter *adapter = &topology->adapters[i];
-        adapter->shown.name = adapter->name;
-        adapter->shown.pci_address = adapter->site.pci_address;
-        adapter->shown.numa_node = adapter->site.numa_node;
+        adapter->public.name = adapter->name;
+        adapter->public.pci_address = adapter->site.pci_address;
+        adapter->public.numa_node = adapter->site.numa_node;
     }
     for (size_t i = 0; i < topology->gpu_count; i++) {
         struct gpu *gpu = &topology->gpus[i];
-        gpu->shown = (ucomm_gpu){.index = gpu->shown.index,
-                                 .numa_node = gpu->site.numa_node,
-                                 .pci_address = gpu->site.pci_address,
-                                 .uuid = gpu->uuid,
-                                 .name = gpu->name,
-                                 .cpus = gpu->cpus != NULL ? gpu->cpus : topology->cpus,
-                                 .net_devices = gpu->net_devices,
-                                 .adapter_count = topology->adapter_count,
-                                 .adapters = gpu->adapters,
-                                 .distances = gpu->distances};
+        gpu->public = (ucomm_gpu){.index = gpu->public.index,
+                                  .numa_node = gpu->site.numa_node,
+                                  .pci_address = gpu->site.pci_address,
+                                  .uuid = gpu->uuid,
+                                  .name = gpu->name,
+                                  .cpus = gpu->cpus != NULL ? gpu->cpus : topology->cpus,
+                                  .net_devices = gpu->net_devices,
+                                  .adapter_count = topology->adapter_count,
+                                  .adapters = gpu->adapters,
+                                  .distances = gpu->distances};
     }
 }
 
@@ -102,8 +102,8 @@ int ucomm_topology_destroy(ucomm_topology *topology)
 const ucomm_gpu *ucomm_topology_gpu(const ucomm_topology *topology, int index)
 {
     for (size_t i = 0; topology != NULL && index >= 0 && i < topology->gpu_count; i++) {
-        if (topology->gpus[i].shown.index == index) {
-            return &topology->gpus[i].shown;
+        if (topology->gpus[i].public.index == index) {
+            return &topology->gpus[i].public;
         }
     }
     return NULL;
@@ -112,7 +112,7 @@ const ucomm_gpu *ucomm_topology_gpu(const ucomm_topology *topology, int index)
 const ucomm_adapter *ucomm_topology_adapter(const ucomm_topology *topology, int index)
 {
     bool exists = topology != NULL && index >= 0 && (size_t)index < topology->adapter_count;
-    return exists ? &topology->adapters[index].shown : NULL;
+    return exists ? &topology->adapters[index].public : NULL;
 }
 
 int ucomm_topology_find_gpu(const ucomm_topology *topology, const char *name, const ucomm_gpu **gpu)

@@ -30,7 +30,7 @@ static int read_all(FILE *file, const char *path, char **text, size_t *length, s
     return FAIL(failure, UCOMM_E_INVALID, "the topology file \"%s\" has %zu MiB or more", path, FILE_SIZE_MAX / MIB);
 }
 
-/* Without its libxml2 plug-in, hwloc knows only these. */
+/* Without its libxml2 plug-in, hwloc knows only Unix line ends. */
 static void make_unix_line_ends(char *text)
 {
     char *to = text;

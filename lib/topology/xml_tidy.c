@@ -52,7 +52,7 @@ static void copy(struct reader *reader, size_t length)
 }
 
 /* Skips one comment or declaration. One that does not end is left, and is then refused as a tag. */
-static bool skip_remark(struct reader *reader)
+static bool skip_comment(struct reader *reader)
 {
     static const char *const kinds[][2] = {{"<!--", "-->"}, {"<?", "?>"}, {"<!DOCTYPE", ">"}};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
@@ -65,11 +65,11 @@ static bool skip_remark(struct reader *reader)
     return false;
 }
 
-static void skip_spaces_and_remarks(struct reader *reader)
+static void skip_spaces_and_comments(struct reader *reader)
 {
     do {
         skip_spaces(reader);
-    } while (skip_remark(reader));
+    } while (skip_comment(reader));
 }
 
 /* Copies one character of a value. Returns false for an entity that hwloc's own parser does not know. */
@@ -178,14 +178,14 @@ static void copy_text(struct reader *reader)
     if (reader->follows_start_tag && text_starts_with(reader->at + length, "</")) {
         copy(reader, length);
     }
-    skip_spaces_and_remarks(reader);
+    skip_spaces_and_comments(reader);
 }
 
 int xml_tidy(const char *text, const char *path, FILE *out, struct failure *failure)
 {
     struct reader reader = {.text = text, .at = text, .path = path, .out = out, .failure = failure};
     take(&reader, TEXT_BYTE_ORDER_MARK);
-    skip_spaces_and_remarks(&reader);
+    skip_spaces_and_comments(&reader);
     if (is_at_name(&reader, "<system") || is_at_name(&reader, "<graphs")) {
         return FAIL(failure, UCOMM_E_INVALID,
                     "the topology file \"%s\" is an NCCL %s file; libucomm needs hwloc's, which `lstopo FILE.xml` "

@@ -1,7 +1,5 @@
-/*
- * Rewrites a topology file in the form that lstopo writes. hwloc's two parsers misread other XML without a word: with
- * libxml2 it drops the elements after a comment, and without it the attributes from the first that is in single quotes.
- */
+/* Rewrites a topology file in the form that lstopo writes. hwloc's two parsers silently misread other XML: the one with
+ * libxml2 drops the elements after a comment, and the other drops attributes from the first one in single quotes. */
 #ifndef UCOMM_TOPOLOGY_XML_TIDY_H
 #define UCOMM_TOPOLOGY_XML_TIDY_H
 
@@ -9,8 +7,7 @@
 
 #include <stdio.h>
 
-/* The text has Unix line ends, and `path` is for messages. Elements that do not pair up are left for hwloc to refuse.
- */
+/* `text` has Unix line ends, and `path` is for messages. Mismatched tags are left for hwloc to refuse. */
 int xml_tidy(const char *text, const char *path, FILE *out, struct failure *failure);
 
 #endif

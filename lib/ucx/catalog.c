@@ -12,7 +12,7 @@
 #include <ucs/config/parser.h>
 #include <uct/api/uct.h>
 
-/* The layout of a table differs between versions, so none is looked into: they are only handed back to UCX. */
+/* A table's layout differs between versions, so tables are never inspected, only handed back to UCX. */
 typedef ucs_config_global_list_entry_t table_entry;
 
 /* Newer versions have added the last parameter, and older ones do not look at it. */
@@ -183,7 +183,7 @@ static int make_catalog(struct ucx_catalog *catalog, struct failure *failure)
     return UCOMM_OK;
 }
 
-/* Printing it takes UCX longer than starting does, and it never changes. */
+/* The catalog is cached: printing it takes UCX longer than starting does, and it never changes. */
 int ucx_catalog_get(const struct ucx_catalog **catalog, struct failure *failure)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -225,8 +225,8 @@ static bool is_intercepted(const struct ucx_catalog *catalog, const struct ucx_k
 }
 
 /* Adds the tables whose keys inherit from this one. Returns the first such row if the key has none of its own. */
-static const struct ucx_row *add_heirs(const struct ucx_catalog *catalog, const struct ucx_row *own,
-                                       struct ucx_key *key)
+static const struct ucx_row *add_inheriting_tables(const struct ucx_catalog *catalog, const struct ucx_row *own,
+                                                   struct ucx_key *key)
 {
     const struct ucx_row *first = own;
     for (const struct ucx_row *row = catalog->rows; row < catalog->rows + catalog->count; row++) {
@@ -251,7 +251,8 @@ const struct ucx_row *ucx_catalog_find(const struct ucx_catalog *catalog, const 
         write_bare_name(own, key->bare_name);
         add_table(key, own);
     }
-    const struct ucx_row *found = own == NULL || own->scope == UCX_OF_TRANSPORT ? add_heirs(catalog, own, key) : own;
+    const struct ucx_row *found =
+        own == NULL || own->scope == UCX_OF_TRANSPORT ? add_inheriting_tables(catalog, own, key) : own;
     if (found == NULL || strchr(name, ',') != NULL) { /* a comma could make it pass for a run of parents */
         return NULL;
     }

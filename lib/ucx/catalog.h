@@ -1,5 +1,5 @@
-/* The keys that the loaded UCX has. UCX takes an unknown key or a transport's bad value in silence, and only tells
- * what it knows by printing it. */
+/* The configuration keys of the loaded UCX. UCX silently accepts an unknown key, or a bad value for a transport, and
+ * has no call that lists its keys, so the catalog is parsed from what it prints. */
 #ifndef UCOMM_UCX_CATALOG_H
 #define UCOMM_UCX_CATALOG_H
 
@@ -15,7 +15,7 @@ enum ucx_scope {
     UCX_OF_CONTEXT,
     UCX_OF_TRANSPORT,
     UCX_OF_PROCESS,
-    UCX_OF_VARIABLE /* nothing but its variable can set it */
+    UCX_OF_VARIABLE /* only its environment variable can set it */
 };
 
 /* A key as it is printed under one table. The names lack "UCX_". */
@@ -48,7 +48,7 @@ struct ucx_key {
 /* There is one for the process, made on first need. Safe from any thread, with the program's state suspended. */
 int ucx_catalog_get(const struct ucx_catalog **catalog, struct failure *failure);
 
-/* Fills `key` and returns a row that tells its syntax, or returns NULL. */
+/* Fills `key` and returns a row that gives its syntax, or returns NULL for an unknown name. */
 const struct ucx_row *ucx_catalog_find(const struct ucx_catalog *catalog, const char *name, struct ucx_key *key);
 
 /* Lists, with ", " between, the keys that are `name` with a transport's prefix. Returns how many there are. */

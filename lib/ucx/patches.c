@@ -26,7 +26,7 @@ static int get_private_segment(key_t key, size_t size, int flags)
     return shmget(key, size, flags & ~(S_IRWXG | S_IRWXO));
 }
 
-/* UCX's tcp aborts if it cannot allocate as its peer goes. */
+/* UCX's tcp aborts if an allocation fails while it handles a lost peer. */
 static void *allocate_from_reserve(size_t count, size_t size)
 {
     void *block = plain_calloc(count, size);
@@ -79,8 +79,8 @@ static void spare_ucx_at_exit(void)
     dl_iterate_phdr(drop_destructors, &loaded);
 }
 
-/* It runs before the libraries that we link are finalised, after which glibc may fail in loading one more. The wait is
- * bounded, since the loading thread may be this one, or be missing from a forked child. */
+/* This runs before the libraries that we link are finalised; after that, glibc may fail to load a module. The wait is
+ * bounded, since the loading thread may be this thread, or may not exist in a forked child. */
 __attribute__((destructor)) static void stop_loading(void)
 {
     is_exiting = true;
@@ -92,7 +92,7 @@ __attribute__((destructor)) static void stop_loading(void)
 
 static void apply(void)
 {
-    library_look_up(RTLD_DEFAULT, "calloc", &plain_calloc); /* the process's, whatever ours is linked to */
+    library_look_up(RTLD_DEFAULT, "calloc", &plain_calloc); /* the process's calloc, which may differ from ours */
     dl_iterate_phdr(redirect_imports, NULL);
     atexit(spare_ucx_at_exit);
 }

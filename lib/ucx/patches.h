@@ -1,5 +1,5 @@
-/* What UCX has no key or call for. It is changed in the loader's tables for UCX's own libraries, and so
- * holds for every user of UCX in the process, and for nothing else. */
+/* Changes to UCX's behaviour for which it has no setting or call. They are made in the loader's tables of UCX's own
+ * libraries, so they affect every user of UCX in the process, and no other library. */
 #ifndef UCOMM_UCX_PATCHES_H
 #define UCOMM_UCX_PATCHES_H
 
@@ -7,8 +7,8 @@
 
 #include <stdbool.h>
 
-/* These enclose what may make UCX load a module, and the second is due even if the first has failed. The first of all
- * such calls makes UCX's segments private, has its calloc draw on the reserve at hand, and has exit() skip its
+/* Call these around anything that may make UCX load a module, and call ucx_end_loading even after a failure. The first
+ * call in the process makes UCX's segments private, has its calloc draw on ucx_current_reserve, and has exit() skip its
  * destructors. Safe from any thread. */
 int ucx_begin_loading(struct failure *failure);
 void ucx_end_loading(void);

@@ -8,11 +8,11 @@
 struct setting {
     const char *key;
     const char *value;
-    enum weight {
+    enum priority {
         REQUIRED,        /* both sides must agree, or safety depends on it */
         TUNING,          /* gives way to the user's value, and may be unknown to this UCX */
         TUNING_FROM_1_21 /* the same, for a key of which an older UCX would warn at each connection */
-    } weight;
+    } priority;
 };
 
 static const struct setting every_link[] = {
@@ -20,8 +20,8 @@ static const struct setting every_link[] = {
     {NULL, NULL, REQUIRED},
 };
 
-/* A slot's length has 16 bits, so a 64 KiB one corrupts data. The release factor makes all slots usable. With
- * fewer, each is still in the reader's own cache when its turn comes again, and writing it takes twice as long. */
+/* A slot's length has 16 bits, so a 64 KiB slot corrupts data. A release factor of 0 makes all slots usable. With fewer
+ * slots, each is still in the reader's cache when it is reused, and writing it takes twice as long. */
 static const struct setting shared_memory[] = {
     {"MM_FIFO_SIZE", "64", REQUIRED},
     {"MM_SEG_SIZE", "32832", REQUIRED},
@@ -69,8 +69,8 @@ static const struct setting rdma[] = {
     {NULL, NULL, REQUIRED},
 };
 
-/* Closing an endpoint of these leaves the peer a way in, until the worker is destroyed. With the cache, an abandoned
- * rendezvous can keep the worker for longer. */
+/* On these transports a peer can still reach our memory after its endpoint is closed, until the worker is destroyed.
+ * The registration cache could delay that destruction after an abandoned rendezvous. */
 static const struct setting rdma_other_than_rc[] = {
     {"RCACHE_ENABLE", "n", REQUIRED},
     {NULL, NULL, REQUIRED},
@@ -132,12 +132,13 @@ bool ucx_recipe_any_uses(const struct ucx_key *key)
     return reaches(key, NULL);
 }
 
-static const struct setting *find_setting(const struct setting *settings, const struct ucx_key *key, enum weight weight)
+static const struct setting *find_setting(const struct setting *settings, const struct ucx_key *key,
+                                          enum priority priority)
 {
     for (const struct setting *setting = settings; setting->key != NULL; setting++) {
         char item[UCX_NAME_MAX];
         snprintf(item, sizeof item, "%s,", setting->key);
-        if (setting->weight == weight && ucx_report_find(key->family, item) != NULL) {
+        if (setting->priority == priority && ucx_report_find(key->family, item) != NULL) {
             return setting;
         }
     }
@@ -177,13 +178,13 @@ static const char *spelling_for_this_ucx(const char *key)
     return key;
 }
 
-static ucs_status_t apply_all(ucp_config_t *config, const struct setting *settings, enum weight weight)
+static ucs_status_t apply_all(ucp_config_t *config, const struct setting *settings, enum priority priority)
 {
     ucs_status_t status = UCS_OK;
     for (const struct setting *setting = settings; setting->key != NULL && status == UCS_OK; setting++) {
-        if (setting->weight == weight) {
+        if (setting->priority == priority) {
             status = ucp_config_modify(config, spelling_for_this_ucx(setting->key), setting->value);
-            status = weight == REQUIRED ? status : UCS_OK;
+            status = priority == REQUIRED ? status : UCS_OK;
         }
     }
     return status;
@@ -196,7 +197,7 @@ static void apply_tuning(ucp_config_t *config, const struct ucx_recipe *recipe)
         apply_all(config, by_kind[recipe->kind], TUNING_FROM_1_21);
     }
     if (recipe->kind == UCX_TCP && !ucx_wants_bare_names()) {
-        /* Newer versions pass over bridges, but one that carries the control socket does lead to the peer. */
+        /* Newer versions skip bridges, but a bridge that carries the control socket does lead to the peer. */
         ucp_config_modify(config, "TCP_BRIDGE_ENABLE", "y");
     }
     if (recipe->prefers_ipv6) {
@@ -204,7 +205,7 @@ static void apply_tuning(ucp_config_t *config, const struct ucx_recipe *recipe)
     }
 }
 
-/* The keys of the whole process are set once, when there is no recipe yet. */
+/* Process-wide keys are set only once, by the call that has no recipe. */
 static int apply_assignments(ucp_config_t *config, const struct ucx_recipe *recipe, const struct list *assignments,
                              struct failure *failure)
 {

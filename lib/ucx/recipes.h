@@ -1,4 +1,4 @@
-/* The UCX settings of each kind of link. docs/architecture.md tells what goes wrong without them. */
+/* A recipe is the UCX configuration of one kind of link. docs/ucx.md tells what goes wrong without these settings. */
 #ifndef UCOMM_UCX_RECIPES_H
 #define UCOMM_UCX_RECIPES_H
 
@@ -19,7 +19,7 @@
  * bytes for a ninth halves the bandwidth. */
 #define TCP_DATA_FRAGMENT (508 * KIB)
 
-/* Of the queue's 64 slots, the rest take the packets that only give slots back. */
+/* Packets in flight, out of the queue's 64 slots. The other slots are for the packets that only return credit. */
 #define SHARED_MEMORY_WINDOW 48
 
 enum ucx_kind {
@@ -42,11 +42,12 @@ struct ucx_recipe {
 struct ucx_assignment {
     struct list node;
     struct ucx_key key;
-    int origin; /* only the maker of the list looks at it */
+    int origin; /* an enum origin, for lib/settings */
     char value[];
 };
 
-/* Our tuning gives way to the assignments, and they to what we require. Without a recipe they alone are applied. */
+/* Applies our tuning, then the user's assignments, then the values that we require, so the later win. With a NULL
+ * recipe it applies only the assignments. */
 int ucx_recipe_apply(const struct ucx_recipe *recipe, const struct list *assignments, ucp_config_t *config,
                      struct failure *failure);
 
@@ -54,7 +55,7 @@ int ucx_recipe_apply(const struct ucx_recipe *recipe, const struct list *assignm
 const char *ucx_recipe_fixed_value(const struct ucx_key *key);
 bool ucx_recipe_tunes(const struct ucx_key *key);
 
-/* Whether a transport's key reaches any kind of link. */
+/* Whether any kind of link uses the transport that the key belongs to. */
 bool ucx_recipe_any_uses(const struct ucx_key *key);
 
 #endif

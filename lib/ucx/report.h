@@ -9,7 +9,7 @@
 char *ucx_report_resources(ucp_context_h context);
 char *ucx_report_lanes(ucp_ep_h endpoint);
 
-/* Lines like "UCX_TLS=all", or one key's value. They too are to be freed, and NULL without memory. */
+/* Return lines like "UCX_TLS=all", or the value of one key, to be freed, or NULL without memory. */
 char *ucx_report_config(const ucp_config_t *config);
 char *ucx_report_config_value(const ucp_config_t *config, const char *key);
 

@@ -1,5 +1,6 @@
 #include "ucx/runtime.h"
 
+#include "base/assertion.h"
 #include "base/program_state.h"
 #include "cuda/driver.h"
 #include "ucomm/library.h"
@@ -36,7 +37,7 @@ static int start_context(const ucp_config_t *config, bool has_rma, ucp_context_h
     return result == UCS_OK ? UCOMM_OK : ucx_fail(failure, result, "start");
 }
 
-/* TLS has aliases, negation and per-version rules, so UCX itself is asked what it leaves. */
+/* UCX_TLS has aliases, negation and per-version rules, so a throwaway context tells which transports it allows. */
 static int list_resources(const ucp_config_t *config, char **resources, struct failure *failure)
 {
     ucp_context_h probe;
@@ -54,7 +55,7 @@ static int length_without_comma(const char *list)
     return list[0] != '\0' ? (int)strlen(list) - 1 : 0;
 }
 
-/* Keeps UCX's own words unless it does start with every transport and device. It spoils the config. */
+/* If UCX does start with every transport and device, blames the settings instead of quoting UCX. Changes `config`. */
 static void explain_no_transport(ucp_config_t *config, const char *net_devices, struct failure *failure)
 {
     struct failure ignored;
@@ -183,14 +184,14 @@ static const char *shared_memory_transport(const struct ucx_runtime *runtime)
     return has(runtime, "posix") ? "posix" : NULL;
 }
 
-/* One family alone, since each costs queues and memory in every worker. The aliases bring the helpers that they need.
- */
+/* Only one transport family, since each costs queues and memory in every worker. An alias such as rc_x includes the
+ * auxiliary transports that it needs. */
 static const char *rdma_transports(const struct ucx_runtime *runtime)
 {
     static const char *const choices[][2] = {{"rc_mlx5", "rc_x"}, {"rc_verbs", "rc_v"}, {"dc_mlx5", "dc_x"},
                                              {"srd", "srd"},      {"ud_mlx5", "ud_x"},  {"ud_verbs", "ud_v"}};
     for (size_t i = 0; i < COUNT_OF(choices); i++) {
-        /* Before 1.16 dc has a cache of registrations that no key of the context turns off: see the recipes. */
+        /* Before 1.16, dc has a registration cache that no setting turns off: see rdma_other_than_rc in recipes.c. */
         bool is_safe = strcmp(choices[i][1], "dc_x") != 0 || ucx_minor_version() >= 16;
         if (is_safe && has(runtime, choices[i][0])) {
             return choices[i][1];
@@ -212,7 +213,7 @@ static bool has_cuda(const struct ucx_runtime *runtime)
     return cuda_absence == NULL && has(runtime, "cuda_copy");
 }
 
-/* These invalidate an abandoned rendezvous in the cache of registrations, even where a recipe has turned that off. */
+/* These versions invalidate an abandoned rendezvous in the registration cache, even if the cache is turned off. */
 static bool crashes_on_rendezvous_without_cache(void)
 {
     return ucx_minor_version() >= 16 && ucx_minor_version() < 22;
@@ -317,6 +318,7 @@ static int find_or_make_context(struct ucx_runtime *runtime, const struct ucx_re
 int ucx_runtime_context(struct ucx_runtime *runtime, enum ucx_kind kind, const struct ucx_route *route,
                         ucp_context_h *context, struct failure *failure)
 {
+    ASSERT(ucx_runtime_offers(runtime, kind));
     struct ucx_recipe recipe = choose_recipe(runtime, kind, route);
     struct program_state program;
     program_state_suspend(&program);

@@ -15,7 +15,7 @@ struct ucx_settings {
 
 struct ucx_runtime {
     const struct ucx_settings *settings;
-    char *resources;   /* as from ucx_report_resources */
+    char *resources;   /* the result of ucx_report_resources */
     char *transports;  /* the same without the last comma */
     char *net_devices; /* the value of NET_DEVICES: "all", or a list */
     pthread_mutex_t lock;
@@ -23,23 +23,23 @@ struct ucx_runtime {
     struct list remnants;
 };
 
-/* A worker that nothing uses any more, but that UCX has not finished with. */
+/* A UCP worker that we no longer use, but cannot destroy until UCX has finished its requests. */
 struct ucx_remnant {
     struct list node;
     bool (*try_to_free)(struct ucx_remnant *remnant, bool must);
 };
 
-/* Where the control socket runs, which is the one place from which the peer is known to be reachable. */
+/* The control socket's interface, which is the only one known to reach the peer. */
 struct ucx_route {
     char interface[IF_NAMESIZE];
     bool is_ipv6;
     bool uses_rdmacm;
 };
 
-/* UCX's defaults, under its files and variables. */
+/* Reads UCX's defaults, as overridden by its files and variables. */
 int ucx_read_config(ucp_config_t **config, struct failure *failure);
 
-/* The settings must outlive the runtime. */
+/* `settings` must outlive the runtime. */
 int ucx_runtime_open(struct ucx_runtime *runtime, const struct ucx_settings *settings, struct failure *failure);
 void ucx_runtime_close(struct ucx_runtime *runtime);
 
@@ -47,21 +47,21 @@ bool ucx_runtime_offers(const struct ucx_runtime *runtime, enum ucx_kind kind);
 
 #define UCX_ABANDONING_CRASHES "on this transport, UCX 1.16 to 1.21 crash when a direct transfer is abandoned"
 
-/* UCX_RDMA must be on offer. */
+/* The runtime must offer UCX_RDMA. */
 bool ucx_runtime_may_rendezvous_over_rdma(const struct ucx_runtime *runtime);
 
 /* Why UCX_CUDA_IPC or UCX_RDMA cannot take device memory, or NULL. */
 const char *ucx_runtime_why_no_cuda(const struct ucx_runtime *runtime, enum ucx_kind kind);
 
-/* `kind` must be on offer. Safe from any thread; the context lives until the runtime is closed. */
+/* The runtime must offer `kind`. Safe from any thread; the context lives until the runtime is closed. */
 int ucx_runtime_context(struct ucx_runtime *runtime, enum ucx_kind kind, const struct ucx_route *route,
                         ucp_context_h *context, struct failure *failure);
 
-/* A remnant is freed by the first sweep that can, or with the runtime. Both are safe from any thread. */
+/* A kept remnant is freed by the first sweep that can free it, or with the runtime. Both are safe from any thread. */
 void ucx_runtime_keep(struct ucx_runtime *runtime, struct ucx_remnant *remnant);
 void ucx_runtime_sweep(struct ucx_runtime *runtime);
 
-/* Those made so far, and then NULL. Safe from any thread. */
+/* Returns the contexts made so far, by index, and NULL past the last. Safe from any thread. */
 ucp_context_h ucx_runtime_context_at(struct ucx_runtime *runtime, size_t index);
 
 #endif

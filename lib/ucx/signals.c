@@ -49,7 +49,7 @@ static bool may_keep(const struct sigaction *action)
     return getenv(is_crash_handler ? "UCX_HANDLE_ERRORS" : "UCX_DEBUG_SIGNO") != NULL;
 }
 
-/* Only what is new since we were relocated: a UCX that was loaded earlier, perhaps through MPI, keeps what it has. */
+/* Undoes only what changed since we were relocated: a UCX loaded earlier, perhaps by MPI, keeps its handlers. */
 static void give_back(void)
 {
     bool has_taken_stack = false;
@@ -63,8 +63,7 @@ static void give_back(void)
             ucs_debug_disable_signal(number);
             sigaction(number, NULL, &action);
         }
-        /* Another constructor, or a sanitizer, has set a stack too. If UCX has replaced that one, its own must serve.
-         */
+        /* Another constructor or a sanitizer may have set a handler that needs a stack. Then UCX's stack must stay. */
         is_stack_needed |= handler_of(&action) != actions_before[number].handler && (action.sa_flags & SA_ONSTACK) != 0;
     }
     if (has_taken_stack && !is_stack_needed) {

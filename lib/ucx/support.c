@@ -12,8 +12,8 @@
 /* A context maps modules and a thread's stack, and a link some 5 MiB. The rest is for what happens in between. */
 #define SPARE_MEMORY (32 * MIB)
 
-static _Thread_local char complaints[CAUSE_MAX / 2];
-static _Thread_local bool is_hushed;
+static _Thread_local char logged_errors[CAUSE_MAX / 2];
+static _Thread_local bool is_muted;
 static bool user_asked_for_output;
 
 const char *ucomm_ucx_version(void)
@@ -43,12 +43,12 @@ int ucx_check_room(struct failure *failure)
 
 void ucx_clear_errors(void)
 {
-    complaints[0] = '\0';
+    logged_errors[0] = '\0';
 }
 
-void ucx_mute_log(bool hushes)
+void ucx_mute_log(bool mutes)
 {
-    is_hushed = hushes;
+    is_muted = mutes;
 }
 
 static int status_of(ucs_status_t status)
@@ -71,7 +71,7 @@ static int status_of(ucs_status_t status)
 int ucx_fail(struct failure *failure, ucs_status_t status, const char *action)
 {
     return FAIL(failure, status_of(status), "UCX could not %s: %s", action,
-                complaints[0] != '\0' ? complaints : ucs_status_string(status));
+                logged_errors[0] != '\0' ? logged_errors : ucs_status_string(status));
 }
 
 __attribute__((format(printf, 6, 0))) static ucs_log_func_rc_t
@@ -82,13 +82,13 @@ take_log_line(const char *file, unsigned line, const char *function, ucs_log_lev
     (void)line;
     (void)function;
     (void)component;
-    if (is_hushed) {
+    if (is_muted) {
         return UCS_LOG_FUNC_RC_STOP;
     }
     char text[CAUSE_MAX];
     vsnprintf(text, sizeof text, format, arguments);
     if (level <= UCS_LOG_LEVEL_WARN) {
-        text_add_item(complaints, sizeof complaints, "; ", "%s", text);
+        text_add_item(logged_errors, sizeof logged_errors, "; ", "%s", text);
     }
     int our_level = level == UCS_LOG_LEVEL_WARN ? UCOMM_LOG_WARNING : UCOMM_LOG_INFO;
     log_line(level <= UCS_LOG_LEVEL_ERROR ? UCOMM_LOG_ERROR : our_level, "UCX: %s", text);

@@ -172,7 +172,7 @@ bool ucx_value_tidy(const struct ucx_row *row, char value[UCX_VALUE_MAX])
     return text_starts_with(syntax, "time value") ? tidy_time(value) : tidy_number(syntax, value);
 }
 
-/* A newer UCX may have more, and each has keys that start with its name. */
+/* A newer UCX may have more transports. Each has keys that start with its name. */
 static bool is_transport(const struct ucx_catalog *catalog, const char *name)
 {
     char key[UCX_NAME_MAX + sizeof "_ALLOC"];
@@ -183,7 +183,7 @@ static bool is_transport(const struct ucx_catalog *catalog, const char *name)
 }
 
 /* The list is like "^rc,\ud:aux". */
-bool ucx_value_find_strange_transport(const struct ucx_catalog *catalog, const char *list, char name[UCX_NAME_MAX])
+bool ucx_value_find_unknown_transport(const struct ucx_catalog *catalog, const char *list, char name[UCX_NAME_MAX])
 {
     for (const char *item = list + (list[0] == '^');; item++) {
         item += item[0] == '\\';

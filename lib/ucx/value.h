@@ -1,5 +1,5 @@
-/* Turns a value as it was typed into one that UCX reads as it was meant. UCX's parser refuses "true" and "8 KiB", yet
- * takes "12abc" as 12 and "-1" as four billion. */
+/* Normalises a typed value, so that UCX reads what the user meant. UCX's parser refuses "true" and "8 KiB", yet takes
+ * "12abc" as 12 and "-1" as four billion. */
 #ifndef UCOMM_UCX_VALUE_H
 #define UCOMM_UCX_VALUE_H
 
@@ -11,7 +11,7 @@ bool ucx_value_tidy(const struct ucx_row *row, char value[UCX_VALUE_MAX]);
 /* What a value of this key looks like, for an error. */
 const char *ucx_value_expected(const struct ucx_row *row);
 
-/* Copies the first name in a tidy list of transports that no UCX has, and returns whether there is one. */
-bool ucx_value_find_strange_transport(const struct ucx_catalog *catalog, const char *list, char name[UCX_NAME_MAX]);
+/* Returns whether a tidied list of transports has a name that no UCX knows, and copies the first such name. */
+bool ucx_value_find_unknown_transport(const struct ucx_catalog *catalog, const char *list, char name[UCX_NAME_MAX]);
 
 #endif

@@ -1,5 +1,7 @@
 #include "connection/lane.h"
 
+#include "base/assertion.h"
+
 void lane_init(struct lane *lane, const struct lane_kind *kind, struct session *session, enum lane_number number)
 {
     *lane = (struct lane){.kind = kind, .session = session, .number = (uint16_t)number};
@@ -47,12 +49,6 @@ bool lane_write_control(struct lane *lane)
     while (lane->control_queue.size > 0 && !session_is_failing(lane->session)) {
         struct wire_frame frame = {0};
         size_t size = wire_parse(byte_queue_front(&lane->control_queue), lane->control_queue.size, &frame);
-        /* Frames that arrive during the send can add notes, and so move this one. */
-        uint8_t tiny[LINK_TINY_PAYLOAD];
-        if (frame.length <= sizeof tiny) {
-            copy_bytes(tiny, frame.payload, frame.length);
-            frame.payload = tiny;
-        }
         if (lane_send_copy(lane, frame) == LINK_FULL) {
             return false;
         }
@@ -61,8 +57,19 @@ bool lane_write_control(struct lane *lane)
     return !session_is_failing(lane->session);
 }
 
+void lane_return_loan(struct lane *lane)
+{
+    struct loan *loan = lane->loan;
+    if (loan != NULL) {
+        lane->loan = NULL;
+        loan->returned(loan);
+    }
+}
+
 void lane_write(struct lane *lane)
 {
+    ASSERT(link_has_room(lane->session->link));
+    lane_return_loan(lane);
     if (lane_write_control(lane)) {
         lane->kind->write(lane);
     }

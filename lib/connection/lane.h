@@ -1,24 +1,32 @@
-/* A lane is one kind of traffic within a session. The lanes of a trunk take turns on its link, and each bounds what it
- * has under way by itself, so that none can block another. */
+/* A lane is one kind of traffic within a session. The lanes of a connection take turns on its link, and each bounds
+ * what it has under way by itself, so that none can block another. */
 #ifndef UCOMM_CONNECTION_LANE_H
 #define UCOMM_CONNECTION_LANE_H
 
 #include "connection/trunk.h"
 
-/* None of these runs a user's callback. The first three run from a poller, and never once the session is doomed. */
+/* None of these runs a user's callback. The first three are never called once the session is failing. */
 struct lane_kind {
     bool (*take_frame)(struct lane *lane, const struct wire_frame *frame); /* false if it breaks the protocol */
-    void (*write)(struct lane *lane); /* the link holds nothing that the lane lent it, and no note is waiting */
-    struct zero_copy_part *(*claim_part)(struct lane *lane, const struct zero_copy_name *name,
-                                         size_t length); /* optional */
+
+    /* The lane's turn on the link. Its loan has been returned, and its control frames have gone. */
+    void (*write)(struct lane *lane);
+
+    /* Optional. Finds the buffer for a zero-copy part that is arriving, or returns NULL. */
+    struct zero_copy_part *(*claim_part)(struct lane *lane, const struct zero_copy_name *name, size_t length);
     void (*on_event)(struct lane *lane, enum lane_event event);
 
-    /* Whether UCX may yet touch a user's buffer. Only ending the whole trunk stops that. */
+    /* Whether the link may yet touch one of the lane's buffers. Only ending the whole connection stops that. */
     bool (*is_lending)(const struct lane *lane);
     void (*free)(struct lane *lane); /* after LANE_ENDED, and once no operation is pending */
 
     /* Its control frames may be counted with session_count_departure, and so must be written before the socket ends. */
     bool counts_control_frames;
+};
+
+/* A frame's payload that the link has kept, by LINK_HELD. */
+struct loan {
+    void (*returned)(struct loan *loan);
 };
 
 struct lane {
@@ -27,9 +35,10 @@ struct lane {
     uint16_t number;
     struct list turn;                /* linked while it waits to write */
     struct byte_queue control_queue; /* small frames that wait for room on the link, and go before all else */
+    struct loan *loan;               /* NULL unless the link may hold a frame of the lane's */
 };
 
-/* Frames may arrive for it before the session is open. One that is made later hears only the later events. */
+/* Frames may arrive for it before the session is open. A lane that is made later gets only the later events. */
 void lane_init(struct lane *lane, const struct lane_kind *kind, struct session *session, enum lane_number number);
 
 static inline struct connection *lane_connection(const struct lane *lane)
@@ -48,7 +57,7 @@ static inline void lane_want_write(struct lane *lane)
     }
 }
 
-/* Whether lane_send may be called from outside the lane's `write`. Frames may then arrive from inside it. */
+/* Whether lane_send may be called: the session is open, and no control frame would be overtaken. */
 static inline bool lane_is_clear(const struct lane *lane)
 {
     return lane->session->link != NULL && !session_is_failing(lane->session) && lane->control_queue.size == 0;
@@ -71,14 +80,14 @@ uint8_t *lane_scratch(struct lane *lane);
 /* As lane_send, but never LINK_HELD. */
 enum link_outcome lane_send_copy(struct lane *lane, struct wire_frame frame);
 
-/* For a fragment of a user's buffer. It is copied if lending it could keep the session from ending alone. */
-static inline enum link_outcome lane_send_payload(struct lane *lane, struct wire_frame frame)
+/* False where a loan could keep the session from ending without the others on its connection. */
+static inline bool lane_may_lend(const struct lane *lane)
 {
-    const struct session *session = lane->session;
-    bool must_copy =
-        session->trunk->is_shared && session->link->shape.often_holds && frame.payload != session->link->scratch;
-    return must_copy ? lane_send_copy(lane, frame) : lane_send(lane, frame);
+    return !lane->session->trunk->is_shared || !lane->session->link->shape.often_holds;
 }
+
+/* Call when the link has finished with the frame that it held, if any. */
+void lane_return_loan(struct lane *lane);
 
 /* Queues a frame of at most 8 KiB. Safe from anywhere; without memory it breaks the session. */
 void lane_queue_control(struct lane *lane, struct wire_frame frame);
@@ -86,7 +95,7 @@ void lane_queue_control(struct lane *lane, struct wire_frame frame);
 /* Takes the lane's turn now, if the link has room. Only from a task. */
 void lane_flush(struct lane *lane);
 
-/* For session.c, and for a `write` that has made notes of its own. Returns whether all have gone. */
+/* For session.c, and for a `write` that has queued control frames itself. Returns whether all have gone. */
 bool lane_write_control(struct lane *lane);
 
 /* For trunk.c. */

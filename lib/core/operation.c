@@ -45,7 +45,8 @@ static void deadline_passed(struct timer *timer)
 OFF_HOT_PATH static void call_with_failure(const struct operation *operation, ucomm_result *result)
 {
     char message[2 * CAUSE_MAX];
-    snprintf(message, sizeof message, "%s %s: %s", operation->name, operation->owner->peer, operation->cause);
+    snprintf(message, sizeof message, "%s %s: %s", operation->finished_kind->name, operation->owner->peer,
+             operation->cause);
     if (operation->status == UCOMM_E_TOO_SMALL) {
         text_add_item(message, sizeof message, ": ", "the message has %zu bytes and the buffer %zu", operation->length,
                       operation->capacity);
@@ -289,7 +290,7 @@ void operation_finish(struct operation *operation, int status, const char *cause
         count_error(&owner->errors, status);
         count_error(&owner->pool->errors, status);
     }
-    operation->name = operation->kind->name;
+    operation->finished_kind = operation->kind;
     operation->kind = NULL;
     operation->status = status;
     operation->cause = cause;

@@ -87,9 +87,9 @@ struct operation {
     int status;
     enum operation_state state;
     uint64_t tag;
-    size_t length;   /* of the message */
-    size_t capacity; /* of the buffer, for UCOMM_E_TOO_SMALL's message */
-    const char *name;
+    size_t length;                              /* of the message */
+    size_t capacity;                            /* of the buffer, for UCOMM_E_TOO_SMALL's message */
+    const struct operation_kind *finished_kind; /* what `kind` was, once it has finished */
     const char *cause;
     struct timer deadline;
     uint64_t began; /* approximate: see engine::recent_time */

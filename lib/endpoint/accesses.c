@@ -71,9 +71,9 @@ static int check_notification(const ucomm_op_options *options)
     return options->header_length > 0 ? arguments_check_header(options) : UCOMM_OK;
 }
 
-OFF_HOT_PATH static int queue_transfer(enum access_type type, ucomm_remote *remote, uint64_t offset, void *buffer,
-                                       struct device *device, ucomm_batch *batch, const ucomm_op_options *options,
-                                       struct operation_request request)
+OFF_HOT_PATH static int queue_put_or_get(enum access_type type, ucomm_remote *remote, uint64_t offset, void *buffer,
+                                         struct device *device, ucomm_batch *batch, const ucomm_op_options *options,
+                                         struct operation_request request)
 {
     int status = check_notification(options);
     if (status != UCOMM_OK) {
@@ -96,8 +96,8 @@ OFF_HOT_PATH static int queue_transfer(enum access_type type, ucomm_remote *remo
     return start(access, device, options, &request);
 }
 
-static int op(enum access_type type, ucomm_remote *remote, uint64_t offset, void *buffer, size_t size,
-              ucomm_batch *batch, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+static int put_or_get(enum access_type type, ucomm_remote *remote, uint64_t offset, void *buffer, size_t size,
+                      ucomm_batch *batch, const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     bool is_put = type == ACCESS_PUT;
     ucomm_op_options copy;
@@ -116,7 +116,7 @@ static int op(enum access_type type, ucomm_remote *remote, uint64_t offset, void
     struct operation_request request = arguments_request(options, callback, arg, batch != NULL ? batch->total : size);
     if (batch != NULL || place.device != NULL || size > AT_ONCE_MAX || !can_go_at_once(remote, options) ||
         (options->flags & UCOMM_RMA_NOTIFY) != 0) {
-        return queue_transfer(type, remote, offset, buffer, place.device, batch, options, request);
+        return queue_put_or_get(type, remote, offset, buffer, place.device, batch, options, request);
     }
     if (!access_succeed_at_once(remote, type, &request)) {
         return FAIL_NO_MEMORY(call_failure());
@@ -129,16 +129,16 @@ static int op(enum access_type type, ucomm_remote *remote, uint64_t offset, void
 HOT_PATH int ucomm_put(ucomm_remote *remote, uint64_t offset, const void *buffer, size_t length,
                        const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    return op(ACCESS_PUT, remote, offset, (void *)buffer, length, NULL, options, callback, arg);
+    return put_or_get(ACCESS_PUT, remote, offset, (void *)buffer, length, NULL, options, callback, arg);
 }
 
 HOT_PATH int ucomm_get(ucomm_remote *remote, uint64_t offset, void *buffer, size_t length,
                        const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    return op(ACCESS_GET, remote, offset, buffer, length, NULL, options, callback, arg);
+    return put_or_get(ACCESS_GET, remote, offset, buffer, length, NULL, options, callback, arg);
 }
 
-static int message_op_batch(enum access_type type, ucomm_remote *remote, uint64_t offset, void *buffer, size_t size,
+static int put_or_get_batch(enum access_type type, ucomm_remote *remote, uint64_t offset, void *buffer, size_t size,
                             ucomm_batch *batch, const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     if (batch == NULL) {
@@ -148,19 +148,19 @@ static int message_op_batch(enum access_type type, ucomm_remote *remote, uint64_
         return FAIL_CALL(UCOMM_E_INVALID, "out of range: the blocks reach %" PRIu64 " bytes into a buffer of %zu",
                          batch->local_reach, size);
     }
-    return op(type, remote, offset, buffer, size, batch, options, callback, arg);
+    return put_or_get(type, remote, offset, buffer, size, batch, options, callback, arg);
 }
 
 int ucomm_put_batch(ucomm_remote *remote, uint64_t offset, const void *buffer, size_t size, ucomm_batch *batch,
                     const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    return message_op_batch(ACCESS_PUT, remote, offset, (void *)buffer, size, batch, options, callback, arg);
+    return put_or_get_batch(ACCESS_PUT, remote, offset, (void *)buffer, size, batch, options, callback, arg);
 }
 
 int ucomm_get_batch(ucomm_remote *remote, uint64_t offset, void *buffer, size_t size, ucomm_batch *batch,
                     const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    return message_op_batch(ACCESS_GET, remote, offset, buffer, size, batch, options, callback, arg);
+    return put_or_get_batch(ACCESS_GET, remote, offset, buffer, size, batch, options, callback, arg);
 }
 
 int ucomm_bytes_moved(ucomm_worker *worker, ucomm_op_id id, size_t *bytes)
@@ -173,7 +173,7 @@ int ucomm_bytes_moved(ucomm_worker *worker, ucomm_op_id id, size_t *bytes)
         return FAIL_NULL("the place for the count");
     }
     const struct operation *operation = operation_find(&worker->operations, id);
-    const struct access *access = operation != NULL ? access_of_transfer(operation) : NULL;
+    const struct access *access = operation != NULL ? access_find_put_or_get(operation) : NULL;
     if (access == NULL) {
         return FAIL_CALL(UCOMM_E_NOT_FOUND, "no pending put or get has the id %#" PRIx64, id);
     }

@@ -26,7 +26,7 @@ static int prepare(ucomm_endpoint *endpoint, void *buffer, size_t size, const uc
     if (status != UCOMM_OK) {
         return status;
     }
-    message_op_extend(*op); /* which keeps a write from going as a message */
+    message_op_extend(*op);
     return arguments_mark_stream(endpoint, *op, (*options)->stream,
                                  is_read ? byte_stream_reached : sender_stream_reached);
 }
@@ -39,7 +39,7 @@ int ucomm_write(ucomm_endpoint *endpoint, const void *buffer, size_t length, con
     int status = prepare(endpoint, (void *)buffer, length, &options, &copy, false, &write);
     if (status == UCOMM_OK) {
         struct operation_request request = arguments_request(options, callback, arg, length);
-        sender_start(channel_of(endpoint->session.lanes[LANE_BYTES]), write, NULL, &request);
+        byte_stream_write(channel_of(endpoint->session.lanes[LANE_BYTES]), write, &request);
     }
     return status;
 }

@@ -172,7 +172,7 @@ ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_optio
     endpoint->owner = (struct operation_owner){
         .engine = &worker->engine, .pool = &worker->operations, .endpoint = endpoint, .rank = UCOMM_NO_RANK};
     session_init(&endpoint->session, worker, &events, &endpoint->owner, settings->unclaimed_limit);
-    channel_init(&endpoint->channel, &channel_kind, &endpoint->session, LANE_TAGGED);
+    channel_init(&endpoint->channel, &tagged_channel_kind, &endpoint->session, LANE_TAGGED);
     task_init(&endpoint->reaper, endpoint_reap);
     endpoint->child = (struct worker_child){.stop = stop_child, .free = free_child};
     list_append(&worker->children, &endpoint->child.node);

@@ -74,7 +74,8 @@ static int prepare(ucomm_endpoint *endpoint, uint32_t id, const ucomm_op_options
 
 /* The reply follows the request, so only the request waits for the stream. */
 static int start_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *buffers, size_t count,
-                      struct message_op *call, const ucomm_op_options *options, ucomm_callback callback, void *arg)
+                      struct message_op *call, bool is_one_way, const ucomm_op_options *options,
+                      ucomm_callback callback, void *arg)
 {
     struct message_op *send = NULL;
     int status = arguments_to_send(endpoint, buffers, count, options, &send);
@@ -85,7 +86,7 @@ static int start_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer 
     struct operation_request request = arguments_request(options, callback, arg, layout_size(&send->layout));
     request.tag = id;
     struct lane **lanes = endpoint->session.lanes;
-    calls_start(channel_of(lanes[LANE_REQUESTS]), channel_of(lanes[LANE_REPLIES]), call, send, &request);
+    calls_start(channel_of(lanes[LANE_REQUESTS]), channel_of(lanes[LANE_REPLIES]), call, send, is_one_way, &request);
     return UCOMM_OK;
 }
 
@@ -99,14 +100,14 @@ int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t handler_id, const u
         status = arguments_check_memory(buffers, count, options->memory);
     }
     if (status == UCOMM_OK) {
-        status = arguments_to_op(endpoint, NULL, 0, MESSAGE_AWAITS_ACK, &call);
+        status = arguments_to_op(endpoint, NULL, 0, 0, &call);
     }
     if (status != UCOMM_OK) {
         return status;
     }
     message_op_extend(call);
     call->operation.capacity = 0;
-    return start_call(endpoint, handler_id, buffers, count, call, options, callback, arg);
+    return start_call(endpoint, handler_id, buffers, count, call, true, options, callback, arg);
 }
 
 HOT_PATH int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer *request, size_t count,
@@ -120,7 +121,8 @@ HOT_PATH int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const uco
         status = arguments_to_receive(endpoint, &(ucomm_buffer){reply, capacity, options->memory, 0}, 1, options,
                                       callback, &call);
     }
-    return status == UCOMM_OK ? start_call(endpoint, handler_id, request, count, call, options, callback, arg) : status;
+    return status == UCOMM_OK ? start_call(endpoint, handler_id, request, count, call, false, options, callback, arg)
+                              : status;
 }
 
 static int find_call(const ucomm_worker *worker, ucomm_call_id id, const struct open_call **call)

@@ -1,8 +1,6 @@
 /* The calls that send, receive and probe for tagged messages. */
 #include "endpoint/arguments.h"
 #include "endpoint/shared.h"
-#include "message/calls.h"
-#include "message/lookahead.h"
 #include "message/receiver.h"
 #include "message/sender.h"
 
@@ -15,7 +13,7 @@ static int send_list(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size
     int status = arguments_to_send(endpoint, buffers, count, options, &send);
     if (status == UCOMM_OK) {
         struct operation_request request = arguments_request(options, callback, arg, layout_size(&send->layout));
-        sender_start(&endpoint->channel, send, NULL, &request);
+        sender_start(&endpoint->channel, send, &send_kind, NULL, &request);
     }
     return status;
 }
@@ -53,7 +51,7 @@ int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
 }
 
 static int start_receive(ucomm_endpoint *endpoint, struct channel *channel, struct message_op *receive,
-                         const struct operation_kind *kind, const ucomm_op_options *options, ucomm_callback callback,
+                         const struct message_kind *kind, const ucomm_op_options *options, ucomm_callback callback,
                          void *arg)
 {
     int status =
@@ -63,7 +61,7 @@ static int start_receive(ucomm_endpoint *endpoint, struct channel *channel, stru
     }
     struct operation_request request = arguments_request(options, callback, arg, 0);
     request.tag = receive->entry.tag;
-    operation_start(&receive->operation, kind, &endpoint->owner, &request);
+    operation_start(&receive->operation, &kind->operation, &endpoint->owner, &request);
     if (endpoint->use == ENDPOINT_STANDS_IN) {
         receiver_start_on_any(any_endpoint_inbox(endpoint), receive);
     } else {
@@ -123,7 +121,7 @@ int ucomm_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, ucomm
         status = arguments_read_options(&options, &copy, UCOMM_RECV_CLAIM);
     }
     if (status == UCOMM_OK) {
-        status = arguments_to_op(endpoint, NULL, 0, options->flags | MESSAGE_PEEKS, &probe);
+        status = arguments_to_op(endpoint, NULL, 0, options->flags, &probe);
     }
     if (status != UCOMM_OK) {
         return status;
@@ -151,7 +149,6 @@ static const struct unexpected_message *find_unclaimed(ucomm_endpoint *endpoint,
     if (endpoint->use == ENDPOINT_STANDS_IN) {
         return inbox_find(any_endpoint_inbox(endpoint), tag, ignore);
     }
-    lookahead_catch_up(&endpoint->channel);
     return unexpected_find(&endpoint->channel, tag, ignore);
 }
 
@@ -210,7 +207,7 @@ int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t cou
         return status;
     }
     message_op_extend(receive)->claim = message;
-    receive->extras.call = message->envelope->call;
+    receive->extras.rpc.call = message->envelope->call;
     receive->entry.tag = message->entry.tag & message->channel->receiver.shown_tag_bits;
     return start_receive(endpoint, message->channel, receive, &receive_kind, options, callback, arg);
 }
@@ -219,7 +216,8 @@ int ucomm_claim_refuse(ucomm_claim *claim, const char *reason)
 {
     int status = check_claim((struct unexpected_message *)claim);
     if (status == UCOMM_OK) {
-        calls_refuse((struct unexpected_message *)claim, UCOMM_E_REFUSED, reason != NULL ? reason : "no reason given");
+        unexpected_refuse((struct unexpected_message *)claim, UCOMM_E_REFUSED,
+                          reason != NULL ? reason : "no reason given");
     }
     return status;
 }

@@ -84,7 +84,7 @@ void any_rank_adopt(struct peer *peer)
 static void end_receives(struct any_endpoint *any, const struct failure *failure)
 {
     any->inbox.end = failure;
-    receiver_end_posted(&any->inbox.receives, 0, failure->status, failure->cause);
+    receiver_end_posted(&any->inbox.receives, failure->status, failure->cause);
 }
 
 void any_rank_close(ucomm_group *group)

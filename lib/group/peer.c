@@ -51,8 +51,7 @@ static void on_event(struct lane *lane, enum lane_event event)
 
 static bool is_lending(const struct lane *lane)
 {
-    const struct peer *peer = CONTAINER_OF(lane, struct peer, lane);
-    return peer->group->runner.io.borrower == peer;
+    return lane->loan != NULL;
 }
 
 /* When the worker is destroyed, the group may have been freed first. */
@@ -95,6 +94,7 @@ struct peer *peer_create(ucomm_group *group, int rank, struct peer **place)
         return NULL;
     }
     lane_init(&peer->lane, &kind, &endpoint->session, LANE_COLLECTIVES);
+    transfer_queue_init(&peer->transfers, &peer->lane, NULL);
     peer->group = group;
     peer->rank = rank;
     peer->endpoint = endpoint;

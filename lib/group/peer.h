@@ -23,9 +23,10 @@ struct peer {
     ucomm_group *group;
     int rank;
 
-    struct byte_queue early; /* frames that no step has asked for yet */
-    struct list early_node;  /* linked while there are any */
-    unsigned readies;        /* long messages that it is ready for */
+    struct transfer_queue transfers; /* outgoing */
+    struct byte_queue early;         /* frames that no step has asked for yet */
+    struct list early_node;          /* linked while there are any */
+    unsigned readies;                /* long messages that it is ready for */
 
     ucomm_endpoint *endpoint;
     struct list node;

@@ -25,10 +25,7 @@ struct chunk {
 
     /* The taker's. */
     struct list node;
-    union {
-        struct operation *operation;
-        void *taker;
-    };
+    void *taker;
     void (*copied)(struct chunk *chunk, const struct failure *failure); /* from a poller; NULL failure on success */
 };
 

@@ -1,12 +1,14 @@
 #include "message/byte_stream.h"
 
 #include "message/explain.h"
+#include "message/sender.h"
 
 struct byte_stream {
     struct channel channel;
     struct list reads; /* only the first has taken any bytes, which its operation's length counts */
     struct byte_queue backlog;
     bool is_closing;
+    bool is_serving;
 };
 
 static void serve_reads(struct byte_stream *self);
@@ -16,73 +18,114 @@ static struct byte_stream *stream_of(struct lane *lane)
     return CONTAINER_OF(lane, struct byte_stream, channel.lane);
 }
 
-static void release_credit(struct byte_stream *self, size_t size)
+static void grant_from_credit(struct channel *channel, struct transfer *transfer)
 {
-    struct rx_credit *credit = &self->channel.receiver.credit;
-    credit->held -= size;
-    credit->owed += size;
-    if (credit_is_due(credit)) {
-        lane_want_write(&self->channel.lane);
+    size_t more = smaller(transfer->size - transfer->granted, credit_left(&channel->sender.credit));
+    transfer->granted += more;
+    credit_spend(&channel->sender.credit, more);
+}
+
+static void write_lane(struct lane *lane)
+{
+    LIST_FOR_EACH (node, &channel_of(lane)->sender.transfers.moving) {
+        grant_from_credit(channel_of(lane), transfer_at(node));
+    }
+    channel_write(lane);
+}
+
+static void mark_last_fragment(const struct transfer *transfer, struct wire_frame *fragment)
+{
+    fragment->word = transfer->moved + fragment->length == transfer->size;
+}
+
+static void written(struct transfer *transfer, bool is_complete)
+{
+    struct channel *channel = message_op_with(transfer)->channel;
+    sender_transfer_done(transfer, is_complete);
+    if (!list_is_empty(&channel->sender.waiting)) {
+        lane_want_write(&channel->lane);
     }
 }
 
-static void finish_once_copied(struct message_op *read)
+/* One write moves at a time, so that the others can be canceled for as long as possible. */
+static bool try_write(struct message_op *write)
 {
-    if (read->stage == MESSAGE_LANDING && pipeline_leave(read)) {
-        message_op_finish(read, read->operation.status, read->operation.cause);
+    static const struct transfer_kind kind = {
+        .done = written, .failed = message_op_transfer_failed, .label = mark_last_fragment};
+    struct channel *channel = write->channel;
+    struct transfer_queue *queue = &channel->sender.transfers;
+    if (!list_is_empty(&queue->moving) || (credit_left(&channel->sender.credit) == 0 && write->transfer.size > 0)) {
+        return false;
     }
+    if (!link_has_room(channel_session(channel)->link)) {
+        lane_want_write(&channel->lane);
+        return false;
+    }
+    write->transfer.kind = &kind;
+    message_op_enter(write, MESSAGE_TRANSFERRING, NULL);
+    grant_from_credit(channel, &write->transfer);
+    transfer_start(&write->transfer, write->transfer.granted);
+    transfer_queue_write(queue, &(unsigned){TRANSFER_BURST});
+    return true;
 }
 
-/* A failure of its own copies comes first. */
+void byte_stream_write(struct channel *channel, struct message_op *write, const struct operation_request *request)
+{
+    static const struct message_kind kind = {
+        .operation = {.name = "write to", .abort = sender_abort, .explain = explain_write},
+        .try_send = try_write,
+        .finishing = sender_keep_unheard};
+    ASSERT(message_op_is_extended(write)); /* or it could go as an eager message */
+    sender_start(channel, write, &kind, NULL, request);
+}
+
+/* It takes no more bytes, and finishes once those that it has taken are in its buffer. Its first failure stands. */
 static void end_read(struct message_op *read, int status, const char *cause)
 {
     if (read->operation.status == UCOMM_OK) {
         read->operation.status = status;
         read->operation.cause = cause;
     }
-    message_op_enter(read, MESSAGE_LANDING, NULL);
-    finish_once_copied(read);
+    message_op_enter(read, MESSAGE_TRANSFERRING, NULL);
+    if (transfer_is_idle(&read->transfer)) {
+        message_op_finish(read, read->operation.status, read->operation.cause);
+    } else {
+        transfer_abort(&read->transfer);
+    }
 }
 
-static void chunk_copied(struct chunk *chunk, const struct failure *failure)
+static void copied_to_device(struct transfer *transfer, bool is_complete)
 {
-    struct message_op *read = message_op_of(chunk->operation);
-    read->staging.copies--;
-    pipeline_release(chunk);
-    if (failure != NULL) {
-        message_op_break(read, failure->status, failure->cause);
-        message_op_enter(read, MESSAGE_LANDING, NULL);
+    (void)is_complete;
+    struct message_op *read = message_op_with(transfer);
+    if (read->stage == MESSAGE_TRANSFERRING) {
+        message_op_finish(read, read->operation.status, read->operation.cause);
     }
-    finish_once_copied(read);
     serve_reads(stream_of(&read->channel->lane));
 }
 
-/* Returns how many it took, which is 0 if it must wait for a chunk or has failed. */
-static size_t fill(struct byte_stream *self, struct message_op *read, const uint8_t *bytes, size_t size)
+/* Copies bytes for the read, to its own buffer or to a chunk. */
+static void take(struct message_op *read, uint8_t *to, const uint8_t *bytes, size_t size)
 {
-    size_t filled = read->operation.length;
-    size = smaller(size, read->size - filled);
-    if (read->layout.device == NULL) {
-        copy_bytes(read->layout.only.bytes + filled, bytes, size);
-    } else {
-        struct pipeline *pipeline = &self->channel.receiver.eager_staging;
-        if (read->staging.pipeline == NULL) {
-            pipeline_join(pipeline, read);
-        }
-        struct chunk *chunk =
-            pipeline->count < CHUNKS_IN_FLIGHT ? pipeline_feed(read, filled + size, chunk_copied) : NULL;
-        if (chunk == NULL) {
-            return 0;
-        }
-        size = chunk->length;
-        memcpy(chunk->bytes, bytes, size);
-        if (!pipeline_copy(chunk, TO_DEVICE)) {
-            return 0;
-        }
-    }
+    copy_bytes(to, bytes, size);
     read->operation.length += size;
-    release_credit(self, size);
+    channel_release_credit(read->channel, size);
+}
+
+/* Returns how many bytes the read had room for. */
+static size_t fill_host_memory(struct message_op *read, const uint8_t *bytes, size_t size)
+{
+    size = smaller(size, layout_size(&read->layout) - read->operation.length);
+    take(read, read->layout.only.bytes + read->operation.length, bytes, size);
     return size;
+}
+
+static void fill_chunk(struct transfer *transfer, struct chunk *chunk)
+{
+    struct message_op *read = message_op_with(transfer);
+    struct byte_queue *backlog = &stream_of(&read->channel->lane)->backlog;
+    take(read, chunk->bytes, byte_queue_front(backlog), chunk->length);
+    byte_queue_pop(backlog, chunk->length);
 }
 
 /* NULL if there is none, or it waits for its CUDA stream. */
@@ -93,47 +136,54 @@ static struct message_op *first_read(struct byte_stream *self)
                : NULL;
 }
 
-static void serve_reads(struct byte_stream *self)
+/* Returns false if the read must wait. */
+static bool serve(struct byte_stream *self, struct message_op *read)
 {
     const struct session *session = channel_session(&self->channel);
     struct byte_queue *backlog = &self->backlog;
-    struct message_op *read;
-    while ((read = first_read(self)) != NULL) {
-        size_t filled = read->operation.length;
-        bool has_enough =
-            filled == read->size || (filled > 0 && backlog->size == 0 && (read->flags & UCOMM_READ_EXACT) == 0);
-        if (has_enough || read->operation.status != UCOMM_OK) {
-            end_read(read, UCOMM_OK, NULL);
-        } else if (backlog->size > 0) {
-            size_t taken = fill(self, read, byte_queue_front(backlog), backlog->size);
-            if (taken == 0 && read->operation.status == UCOMM_OK) {
-                return;
-            }
-            byte_queue_pop(backlog, taken);
-        } else if (session_has_ended(session)) {
-            end_read(read, session->end.status, session->end.cause);
-        } else {
-            break;
-        }
+    size_t filled = read->operation.length;
+    size_t room = layout_size(&read->layout) - filled;
+    bool has_enough = room == 0 || (filled > 0 && backlog->size == 0 && (read->flags & UCOMM_READ_EXACT) == 0);
+    if (has_enough || read->operation.status != UCOMM_OK) {
+        end_read(read, UCOMM_OK, NULL);
+    } else if (backlog->size == 0 && session_has_ended(session)) {
+        end_read(read, session->end.status, session->end.cause);
+    } else if (backlog->size == 0 || !transfer_is_idle(&read->transfer)) {
+        return false;
+    } else if (read->layout.device == NULL) {
+        byte_queue_pop(backlog, fill_host_memory(read, byte_queue_front(backlog), backlog->size));
+    } else {
+        read->transfer.size += smaller(room, backlog->size);
+        transfer_start(&read->transfer, 0);
     }
-    byte_queue_trim(backlog);
+    return true;
+}
+
+static void serve_reads(struct byte_stream *self)
+{
+    if (self->is_serving) {
+        return; /* a read's transfer is done already, and the loop below goes on */
+    }
+    self->is_serving = true;
+    while (first_read(self) != NULL && serve(self, first_read(self))) {
+    }
+    self->is_serving = false;
+    byte_queue_trim(&self->backlog);
 }
 
 static bool take_bytes(struct byte_stream *self, const struct wire_frame *frame)
 {
-    struct rx_credit *credit = &self->channel.receiver.credit;
-    if (frame->length > credit->limit - credit->held - credit->owed) {
+    if (!credit_hold(&self->channel.receiver.credit, frame->length)) {
         return false;
     }
-    credit->held += frame->length;
     channel_session(&self->channel)->traffic.bytes_received += frame->length;
     struct message_op *read = first_read(self);
     size_t taken = 0;
     if (self->is_closing) {
-        taken = frame->length; /* a write that has begun must be let finish */
-        release_credit(self, taken);
+        taken = frame->length; /* a write that has begun must be able to finish */
+        channel_release_credit(&self->channel, taken);
     } else if (read != NULL && read->layout.device == NULL && self->backlog.size == 0) {
-        taken = fill(self, read, frame->payload, frame->length);
+        taken = fill_host_memory(read, frame->payload, frame->length);
     }
     if (!byte_queue_push(&self->backlog, frame->payload + taken, frame->length - taken)) {
         session_run_out_of_memory(channel_session(&self->channel));
@@ -155,7 +205,7 @@ static bool take_frame(struct lane *lane, const struct wire_frame *frame)
 static int abort_read(struct operation *operation, int status)
 {
     struct message_op *read = message_op_of(operation);
-    if (read->stage == MESSAGE_LANDING) {
+    if (read->stage == MESSAGE_TRANSFERRING) {
         return UCOMM_E_NOT_FOUND;
     }
     end_read(read, status, status == UCOMM_E_TIMEOUT ? "timed out waiting for bytes" : "canceled");
@@ -165,15 +215,16 @@ static int abort_read(struct operation *operation, int status)
 
 void byte_stream_read(struct channel *channel, struct message_op *read, const struct operation_request *request)
 {
-    static const struct operation_kind read_kind = {.name = "read from", .abort = abort_read, .explain = explain_read};
-
-    operation_start(&read->operation, &read_kind, channel_session(channel)->owner, request);
-    message_op_extend(read);
-    read->flags |= MESSAGE_IS_READ;
+    static const struct message_kind kind = {
+        .operation = {.name = "read from", .abort = abort_read, .explain = explain_read}};
+    static const struct transfer_kind transfer_kind = {
+        .is_incoming = true, .done = copied_to_device, .failed = message_op_transfer_failed, .exchange = fill_chunk};
+    operation_start(&read->operation, &kind.operation, channel_session(channel)->owner, request);
+    read->extras.shows_length = true;
     read->channel = channel;
-    read->size = layout_size(&read->layout);
-    read->staging.pipeline = NULL;
-    message_op_enter(read, MESSAGE_WAITING, &stream_of(&channel->lane)->reads);
+    read->stage = MESSAGE_WAITING;
+    transfer_init(&read->transfer, &transfer_kind, &channel->receiver.local_transfers, &read->layout, 0);
+    list_append(&stream_of(&channel->lane)->reads, message_op_node(read));
     serve_reads(stream_of(&channel->lane));
 }
 
@@ -193,10 +244,12 @@ static void on_event(struct lane *lane, enum lane_event event)
     channel_on_event(lane, event);
     if (event == LANE_CLOSING) {
         self->is_closing = true;
+        self->is_serving = true; /* no read may take bytes while those before it are canceled */
         LIST_FOR_EACH (node, &self->reads) {
             end_read(message_op_at(node), UCOMM_E_CANCELED, channel_closing_cause(&self->channel));
         }
-        release_credit(self, self->backlog.size);
+        self->is_serving = false;
+        channel_release_credit(&self->channel, self->backlog.size);
         byte_queue_clear(&self->backlog);
     } else if (event == LANE_ENDED) {
         serve_reads(self);
@@ -211,11 +264,11 @@ static void free_lane(struct lane *lane)
 
 void byte_stream_open_lane(struct session *session)
 {
-    static const struct lane_kind kind = {.take_frame = take_frame,
-                                          .write = channel_write,
-                                          .on_event = on_event,
-                                          .is_lending = channel_is_lending,
-                                          .free = free_lane};
+    static const struct channel_kind kind = {.lane = {.take_frame = take_frame,
+                                                      .write = write_lane,
+                                                      .on_event = on_event,
+                                                      .is_lending = channel_is_lending,
+                                                      .free = free_lane}};
 
     struct byte_stream *self = calloc(1, sizeof *self);
     if (self == NULL) {

@@ -1,5 +1,5 @@
-/* A session's byte stream. Writes are sends that flow with no offer, against credit that counts bytes. What no read is
- * waiting for stays in a backlog, so a read can end at any point and lose nothing. */
+/* A session's byte stream. A write is a send with no RTS, whose fragments go as far as the credit does. Bytes that no
+ * read is waiting for stay in a backlog, so a read can finish at any point and lose nothing. */
 #ifndef UCOMM_MESSAGE_BYTE_STREAM_H
 #define UCOMM_MESSAGE_BYTE_STREAM_H
 
@@ -8,7 +8,8 @@
 /* Makes the session's LANE_BYTES, unless there is no memory. */
 void byte_stream_open_lane(struct session *session);
 
-/* `read` is reserved, and has its flags and layout. */
+/* The operation is reserved, and has its flags, layout and extras. */
+void byte_stream_write(struct channel *channel, struct message_op *write, const struct operation_request *request);
 void byte_stream_read(struct channel *channel, struct message_op *read, const struct operation_request *request);
 
 /* What a read's stream mark calls. */

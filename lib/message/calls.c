@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-/* In a VERDICT's word: the goodbye counts it as a message, so that a close cannot overtake it. */
+/* In an RPC_ACK's word: the FIN counts the frame as a message, so that a close cannot overtake it. */
 #define ACK_IS_COUNTED (~CALL_TAG_BITS)
 
 struct replies {
@@ -28,31 +28,113 @@ static void free_lane(struct lane *lane)
 
 void calls_open_lane(struct session *session)
 {
-    static const struct lane_kind kind = {.take_frame = channel_take_frame,
-                                          .write = channel_write,
-                                          .claim_part = channel_claim_part,
-                                          .on_event = channel_on_event,
-                                          .is_lending = channel_is_lending,
-                                          .free = free_lane};
+    static const struct channel_kind kind = {.lane = {.take_frame = channel_take_frame,
+                                                      .write = channel_write,
+                                                      .claim_part = channel_claim_part,
+                                                      .on_event = channel_on_event,
+                                                      .is_lending = channel_is_lending,
+                                                      .free = free_lane},
+                                             .hidden_tag_bits = ~CALL_ID_BITS,
+                                             .unmatched = drop_late_reply};
     struct replies *replies = calloc(1, sizeof *replies);
-    if (replies == NULL) {
-        return;
+    if (replies != NULL) {
+        channel_init(&replies->channel, &kind, session, LANE_REPLIES);
     }
-    channel_init(&replies->channel, &kind, session, LANE_REPLIES);
-    replies->channel.receiver.shown_tag_bits = CALL_ID_BITS;
-    replies->channel.receiver.unmatched = drop_late_reply;
 }
 
-void calls_start(struct channel *requests, struct channel *replies, struct message_op *call, struct message_op *send,
-                 const struct operation_request *request)
+/* Returns the partner, if there was one. */
+static struct message_op *part(struct message_op *op)
 {
-    static const struct operation_kind call_kind = {
-        .name = "call to", .abort = receiver_abort, .explain = explain_receive};
-    static const struct operation_kind one_way_kind = {
-        .name = "send to a handler of", .abort = receiver_abort, .explain = explain_receive};
+    struct message_op *partner = op->extras.rpc.partner;
+    if (partner != NULL) {
+        op->extras.rpc.partner = NULL;
+        partner->extras.rpc.partner = NULL;
+    }
+    return partner;
+}
 
+/* A request's outcome is its call's to report. */
+static bool request_finishing(struct message_op *request, int status, const char *cause)
+{
+    struct message_op *call = part(request);
+    if (call == NULL) {
+        return true;
+    }
+    const struct operation *settled = &call->operation;
+    if (call->stage == MESSAGE_SETTLED && (status != UCOMM_E_TIMEOUT || settled->status == UCOMM_OK)) {
+        message_op_finish(call, settled->status, settled->cause);
+    } else if (call->stage == MESSAGE_SETTLED) {
+        message_op_finish(call, status, message_op_explain(call, "%s", cause));
+    } else if (call->stage == MESSAGE_WAITING && status != UCOMM_OK) {
+        receiver_end(call, status, message_op_explain(call, "%s", cause));
+    } else if (call->stage == MESSAGE_WAITING && call->extras.is_acked) {
+        receiver_end(call, UCOMM_OK, NULL);
+    }
+    return true;
+}
+
+static struct message_op *moving_request(const struct message_op *call)
+{
+    struct message_op *request = message_op_is_extended(call) ? call->extras.rpc.partner : NULL;
+    return request != NULL && request->stage == MESSAGE_TRANSFERRING ? request : NULL;
+}
+
+/* The call's callback frees the request's buffers too, so it must not come while they are in use. */
+static bool call_finishing(struct message_op *call, int status, const char *cause)
+{
+    if (moving_request(call) != NULL) {
+        call->operation.status = status;
+        call->operation.cause = cause;
+        message_op_enter(call, MESSAGE_SETTLED, NULL);
+        return false;
+    }
+    struct message_op *request = part(call);
+    if (request != NULL) {
+        sender_end(request, UCOMM_E_CANCELED, "its call has ended");
+    }
+    return true;
+}
+
+/* To the user a one-way call is a send, and so it holds up the FIN like one. */
+static bool one_way_finishing(struct message_op *call, int status, const char *cause)
+{
+    if (!call_finishing(call, status, cause)) {
+        return false;
+    }
+    session_end_send(channel_session(call->channel));
+    return sender_keep_unheard(call, status, cause);
+}
+
+static int abort_call(struct operation *operation, int status)
+{
+    struct message_op *request = moving_request(message_op_of(operation));
+    return request != NULL ? message_op_abort_under_way(request, status) : receiver_abort(operation, status);
+}
+
+static const char no_answer[] = "timed out waiting for the peer's handler";
+
+static const struct message_kind call_kind = {
+    .operation = {.name = "call to", .abort = abort_call, .explain = explain_call},
+    .match = receiver_match,
+    .unmatched_timeout = no_answer,
+    .finishing = call_finishing};
+
+static const struct message_kind one_way_kind = {
+    .operation = {.name = "send to a handler of", .abort = abort_call, .explain = explain_call},
+    .match = receiver_match,
+    .unmatched_timeout = no_answer,
+    .outlasts_close = true,
+    .finishing = one_way_finishing};
+
+static const struct message_kind request_kind = {
+    .operation = {.name = "send to", .abort = sender_abort, .is_hidden = true},
+    .try_send = sender_try_message,
+    .finishing = request_finishing};
+
+void calls_start(struct channel *requests, struct channel *replies, struct message_op *call, struct message_op *send,
+                 bool is_one_way, const struct operation_request *request)
+{
     struct session *session = channel_session(requests);
-    bool is_one_way = (call->flags & MESSAGE_AWAITS_ACK) != 0;
     uint64_t serial = ++CONTAINER_OF(replies, struct replies, channel)->last_serial;
     uint64_t tag =
         (serial << CALL_SERIAL_SHIFT & CALL_TAG_BITS) | (is_one_way ? CALL_WANTS_NO_REPLY : 0) | request->tag;
@@ -61,79 +143,52 @@ void calls_start(struct channel *requests, struct channel *replies, struct messa
     if (is_one_way) {
         session_begin_send(session);
     }
-    operation_start(&call->operation, is_one_way ? &one_way_kind : &call_kind, session->owner, request);
+    operation_start(&call->operation, is_one_way ? &one_way_kind.operation : &call_kind.operation, session->owner,
+                    request);
     receiver_start(replies, call);
     if (call->operation.kind == NULL) {
         message_op_discard(session->owner->pool, send); /* the session has ended */
         return;
     }
-    sender_start(requests, send, call,
+    sender_start(requests, send, &request_kind, call,
                  &(struct operation_request){.timeout_ms = request->timeout_ms, .tag = tag, .length = request->length});
+}
+
+/* A caller that has closed is owed no reply. Any other must hear of a reply that fails before any of it has gone. */
+static bool reply_finishing(struct message_op *reply, int status, const char *cause)
+{
+    struct session *session = channel_session(reply->channel);
+    if (status == UCOMM_OK || status == UCOMM_E_CLOSED) {
+        return true;
+    }
+    if (reply->stage == MESSAGE_WAITING && !session_is_failing(session)) {
+        char reason[CAUSE_MAX];
+        snprintf(reason, sizeof reason, "its reply failed: %s", cause);
+        calls_send_ack(channel_of(session->lanes[LANE_REQUESTS]), reply->wire_tag,
+                       status == UCOMM_E_NO_RESOURCE ? status : UCOMM_E_CANCELED, reason);
+    }
+    return sender_keep_unheard(reply, status, cause);
 }
 
 void calls_reply(struct channel *replies, struct message_op *reply, uint64_t tag, struct operation_request *request)
 {
+    static const struct message_kind kind = {
+        .operation = {.name = "reply to", .abort = sender_abort, .explain = explain_reply},
+        .try_send = sender_try_message,
+        .finishing = reply_finishing};
     request->tag = tag;
-    reply->flags |= MESSAGE_IS_REPLY;
-    sender_start(replies, reply, NULL, request);
-    /* Whether or not it has ended, its callback is still to come. */
-    reply->operation.tag = tag & CALL_ID_BITS;
-    reply->extras.hidden_tag_bits = tag & ~CALL_ID_BITS;
-}
-
-void calls_excuse_reply(const struct message_op *reply, int status, const char *cause)
-{
-    struct session *session = channel_session(reply->channel);
-    if (reply->stage != MESSAGE_WAITING || status == UCOMM_E_CLOSED || session_is_failing(session)) {
-        return;
-    }
-    char reason[CAUSE_MAX];
-    snprintf(reason, sizeof reason, "its reply failed: %s", cause);
-    calls_send_ack(channel_of(session->lanes[LANE_REQUESTS]), reply->operation.tag | reply->extras.hidden_tag_bits,
-                   status == UCOMM_E_NO_RESOURCE ? status : UCOMM_E_CANCELED, reason);
+    sender_start(replies, reply, &kind, NULL, request);
+    reply->operation.tag = tag & CALL_ID_BITS; /* whether or not it has finished, its callback is still to come */
 }
 
 void calls_show_claimed(const struct message_op *receive, ucomm_result *result)
 {
+    ucomm_call_id call = receive->extras.rpc.call;
     if (result->status == UCOMM_OK || result->status == UCOMM_E_TOO_SMALL || result->claim != NULL) {
-        result->call = receive->extras.call;
-    } else {
-        dispatcher_forget_call(receive->channel, receive->extras.call);
+        result->call = call;
+    } else if (call != 0) {
+        dispatcher_forget_call(receive->channel, call);
     }
-}
-
-static void request_ended(struct message_op *call, int status, const char *cause)
-{
-    struct operation *operation = &call->operation;
-    if (call->stage == MESSAGE_SETTLED && (status != UCOMM_E_TIMEOUT || operation->status == UCOMM_OK)) {
-        message_op_finish(call, operation->status, operation->cause);
-    } else if (call->stage == MESSAGE_SETTLED) {
-        message_op_finish(call, status, message_op_explain(call, "%s", cause));
-    } else if (call->stage == MESSAGE_WAITING && status != UCOMM_OK) {
-        receiver_end(call, status, message_op_explain(call, "%s", cause));
-    } else if (call->stage == MESSAGE_WAITING && (call->flags & MESSAGE_ENDS_WITH_REQUEST) != 0) {
-        receiver_end(call, UCOMM_OK, NULL);
-    }
-}
-
-bool calls_part(struct message_op *op, int status, const char *cause)
-{
-    struct message_op *partner = op->extras.partner;
-    bool is_request = op->channel->lane.number == LANE_REQUESTS;
-    if (!is_request && partner->stage > MESSAGE_AWAITING_CTS) {
-        op->operation.status = status;
-        op->operation.cause = cause;
-        message_op_enter(op, MESSAGE_SETTLED, NULL);
-        return false;
-    }
-    op->extras.partner = NULL;
-    partner->extras.partner = NULL;
-    if (is_request) {
-        request_ended(partner, status, cause);
-    } else {
-        sender_end(partner, UCOMM_E_CANCELED, "its call has ended");
-    }
-    return true;
 }
 
 void calls_send_ack(struct channel *requests, uint64_t tag, int status, const char *reason)
@@ -148,12 +203,12 @@ void calls_send_ack(struct channel *requests, uint64_t tag, int status, const ch
     lane_queue_control(&requests->lane, wire_status_encode(WIRE_RPC_ACK, word, status, reason, bytes));
 }
 
-/* A claim's verdict comes before its acceptance, and ending the call then would withdraw the request. */
-static void take_consent(struct message_op *call)
+/* The ack of a claim comes before its CTS, and finishing the call then would withdraw the request. */
+static void take_success(struct message_op *call)
 {
-    const struct message_op *request = call->extras.partner;
+    const struct message_op *request = call->extras.rpc.partner;
     if (request != NULL && request->stage == MESSAGE_AWAITING_CTS) {
-        call->flags |= MESSAGE_ENDS_WITH_REQUEST;
+        call->extras.is_acked = true;
     } else {
         receiver_end(call, UCOMM_OK, NULL);
     }
@@ -177,22 +232,12 @@ void calls_take_ack(struct channel *requests, const struct wire_frame *frame)
     }
     struct message_op *call = CONTAINER_OF(entry, struct message_op, entry);
     struct failure failure;
-    bool is_one_way = (call->flags & MESSAGE_AWAITS_ACK) != 0;
+    bool is_one_way = message_op_kind(call) == &one_way_kind;
     if (is_one_way && frame->length >= 4 && load_le(frame->payload, 4) == 0) {
-        take_consent(call);
+        take_success(call);
     } else {
         wire_status_decode(frame, UCOMM_E_REFUSED, others,
                            is_one_way ? "the peer did not take the message" : "the peer failed the call", &failure);
         receiver_end(call, failure.status, message_op_explain(call, "%s", failure.cause));
     }
-}
-
-void calls_refuse(struct unexpected_message *message, int status, const char *reason)
-{
-    bool is_request = message->channel->lane.number == LANE_REQUESTS;
-    ucomm_call_id call = message->envelope != NULL ? message->envelope->call : 0;
-    if (is_request && (call == 0 || dispatcher_forget_call(message->channel, call))) {
-        calls_send_ack(message->channel, message->entry.tag, status, reason);
-    }
-    unexpected_drop(message, is_request ? NULL : reason);
 }

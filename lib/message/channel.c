@@ -2,8 +2,6 @@
 
 #include "message/envelope_codec.h"
 #include "message/inflow.h"
-#include "message/lookahead.h"
-#include "message/outflow.h"
 #include "message/receiver.h"
 #include "message/sender.h"
 #include "message/unexpected.h"
@@ -21,15 +19,6 @@ void channel_queue_control(struct channel *channel, enum wire_type type, uint64_
         (struct wire_frame){.type = (uint8_t)type, .length = grants ? GRANT_SIZE : 0, .word = word, .payload = bytes});
 }
 
-void channel_count_send_out(struct message_op *op, int status)
-{
-    struct session *session = channel_session(op->channel);
-    session_end_send(session);
-    if (status != UCOMM_OK && status != UCOMM_E_CANCELED && op->operation.callback == NULL) {
-        session->unheard_failure = status;
-    }
-}
-
 const char *channel_closing_cause(const struct channel *channel)
 {
     return channel_session(channel)->worker->is_dying ? "the worker was destroyed" : "the endpoint was closed";
@@ -37,20 +26,23 @@ const char *channel_closing_cause(const struct channel *channel)
 
 void channel_write(struct lane *lane)
 {
-    struct channel *channel = channel_of(lane);
-    struct rx_credit *credit = &channel->receiver.credit;
-    outflow_take_back_loan(channel);
+    struct sender *sender = &channel_of(lane)->sender;
+    struct rx_credit *credit = &channel_of(lane)->receiver.credit;
     if (credit_is_due(credit)) {
         if (lane_send(lane, (struct wire_frame){.type = WIRE_CREDIT, .word = credit->owed}) == LINK_FULL) {
             return;
         }
         credit->owed = 0;
     }
-    zero_copy_hand_to_ucx(channel);
-    /* One fragment goes first, so that neither kind of traffic can starve the other. */
-    outflow_write(channel, 1);
-    sender_write(channel);
-    outflow_write(channel, FRAGMENT_BURST);
+    LIST_FOR_EACH (node, &sender->zero_copy_ready) {
+        list_remove(node);
+        zero_copy_send(message_op_at(node)->extras.zero_copy);
+    }
+
+    /* One fragment goes first, so that neither payloads nor new messages can starve the other. */
+    transfer_queue_write(&sender->transfers, &(unsigned){1});
+    sender_write(channel_of(lane));
+    transfer_queue_write(&sender->transfers, &(unsigned){TRANSFER_BURST});
 }
 
 OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct wire_frame *frame)
@@ -94,17 +86,10 @@ OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct wire_fra
 HOT_PATH bool channel_take_frame(struct lane *lane, const struct wire_frame *frame)
 {
     struct channel *channel = channel_of(lane);
-    lookahead_catch_up(channel);
     if (frame->type != WIRE_EAGER) {
         return dispatch(channel, frame);
     }
-    lookahead_before_message(channel, frame);
     return receiver_take_at_once(channel, frame) || unexpected_take_eager(channel, frame);
-}
-
-struct zero_copy_part *channel_claim_part(struct lane *lane, const struct zero_copy_name *name, size_t length)
-{
-    return zero_copy_claim(channel_of(lane), name, length);
 }
 
 static void take_peers_limits(struct channel *channel)
@@ -117,21 +102,20 @@ static void take_peers_limits(struct channel *channel)
 static void end(struct channel *channel)
 {
     const struct failure *end = &channel_session(channel)->end;
-    outflow_end(channel);
+    transfer_queue_end(&channel->sender.transfers);
     sender_end_unaccepted(channel, end->status, end->cause);
-    /* A goodbye follows the end of every send, so what is left was withdrawn, even if word of that never came. */
-    bool is_withdrawn = end->status == UCOMM_E_CLOSED;
-    if (is_withdrawn) {
+
+    /* The peer's FIN follows the end of its every send, so any RTS that is left was withdrawn. */
+    if (end->status == UCOMM_E_CLOSED) {
         unexpected_withdraw_all(channel);
     }
-    inflow_end(channel, is_withdrawn);
-    receiver_end_posted(&channel->receiver.receives, 0, end->status, end->cause);
+    inflow_end(channel);
+    receiver_end_posted(&channel->receiver.receives, end->status, end->cause);
 }
 
 void channel_on_event(struct lane *lane, enum lane_event event)
 {
     struct channel *channel = channel_of(lane);
-    lookahead_catch_up(channel);
     switch (event) {
     case LANE_OPENED:
         take_peers_limits(channel);
@@ -157,50 +141,43 @@ void channel_on_event(struct lane *lane, enum lane_event event)
 
 bool channel_is_lending(const struct lane *lane)
 {
-    const struct channel *channel = channel_of((struct lane *)lane);
-    LIST_FOR_EACH (node, &channel->receiver.direct) {
-        /* A peer that has ended the session by itself had nothing on its way, and will start nothing. */
-        if (!session_peer_has_ended(lane->session) || zero_copy_have_begun(message_op_at(node))) {
-            return true;
-        }
-    }
-    return channel->sender.lender != NULL || !list_is_empty(&channel->sender.direct);
+    const struct channel *channel = channel_of(lane);
+    return transfer_queue_is_lending(&channel->sender.transfers) ||
+           transfer_queue_is_lending(&channel->receiver.transfers);
 }
 
 void channel_clear(struct lane *lane)
 {
-    lookahead_free(&channel_of(lane)->receiver.lookahead);
     unexpected_free_all(channel_of(lane));
     envelope_release(channel_of(lane)->receiver.incoming);
 }
 
-const struct lane_kind channel_kind = {.take_frame = channel_take_frame,
-                                       .write = channel_write,
-                                       .claim_part = channel_claim_part,
-                                       .on_event = channel_on_event,
-                                       .is_lending = channel_is_lending,
-                                       .free = channel_clear};
+const struct channel_kind tagged_channel_kind = {.lane = {.take_frame = channel_take_frame,
+                                                          .write = channel_write,
+                                                          .claim_part = channel_claim_part,
+                                                          .on_event = channel_on_event,
+                                                          .is_lending = channel_is_lending,
+                                                          .free = channel_clear}};
 
-void channel_init(struct channel *channel, const struct lane_kind *kind, struct session *session,
+void channel_init(struct channel *channel, const struct channel_kind *kind, struct session *session,
                   enum lane_number number)
 {
-    *channel = (struct channel){.receiver = {.credit.limit = session->unclaimed_limit, .shown_tag_bits = UINT64_MAX}};
-    lane_init(&channel->lane, kind, session, number);
+    *channel = (struct channel){
+        .receiver = {.credit.limit = session->unclaimed_limit, .shown_tag_bits = ~kind->hidden_tag_bits}};
+    lane_init(&channel->lane, &kind->lane, session, number);
     struct sender *sender = &channel->sender;
     struct receiver *receiver = &channel->receiver;
-    struct list *const lists[] = {
-        &sender->waiting,     &sender->awaiting_cts, &sender->flowing,  &sender->accepted_direct,
-        &sender->direct,      &receiver->inbox_node, &receiver->claims, &receiver->rendezvous_messages,
-        &receiver->undecided, &receiver->flowing,    &receiver->direct};
+    struct list *const lists[] = {&sender->waiting,      &sender->awaiting_cts, &sender->zero_copy_ready,
+                                  &receiver->inbox_node, &receiver->claims,     &receiver->rendezvous_messages,
+                                  &receiver->undecided};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         list_init(lists[i]);
     }
     receive_queue_init(&receiver->receives);
     match_queue_init(&receiver->messages);
-    lookahead_init(&receiver->lookahead);
-    pipeline_init(&sender->pipeline);
-    pipeline_init(&receiver->pipeline);
-    pipeline_init(&receiver->eager_staging);
+    transfer_queue_init(&sender->transfers, &channel->lane, &session->traffic);
+    transfer_queue_init(&receiver->transfers, &channel->lane, &session->traffic);
+    transfer_queue_init(&receiver->local_transfers, NULL, &session->traffic);
     if (session->link != NULL) {
         take_peers_limits(channel);
     }

@@ -1,10 +1,12 @@
-/* Bounds the bytes that a sender may send unasked. It does no I/O.
+/* Flow control of eager messages and of the byte stream. It does no I/O.
  *
- * The sender starts with the receiver's limit. Every byte of it is, at any time, with the sender, on its way, held by
- * an unclaimed message, or owed back.
+ * The sender starts with the receiver's limit. At any time, each byte of that is with the sender, on its way, held by
+ * an unexpected message, or owed back.
  */
 #ifndef UCOMM_MESSAGE_CREDIT_H
 #define UCOMM_MESSAGE_CREDIT_H
+
+#include "base/assertion.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -12,7 +14,7 @@
 /* Covers what a queued message takes besides its bytes, so that empty ones are bounded too. Part of the wire format. */
 #define CREDIT_PER_MESSAGE 128
 
-/* Offers that have not been answered. Part of the wire format. */
+/* Bounds the unexpected messages that use rendezvous. Part of the wire format. */
 #define RTS_UNANSWERED_MAX 1024
 
 struct tx_credit {
@@ -26,19 +28,21 @@ struct rx_credit {
     uint64_t owed;
 };
 
+/* Of a message whose frame has a payload of that length. A byte of the stream costs 1. */
 static inline uint64_t credit_cost(uint64_t length)
 {
     return length + CREDIT_PER_MESSAGE;
 }
 
-static inline bool credit_can_spend(const struct tx_credit *credit, uint64_t length)
+static inline uint64_t credit_left(const struct tx_credit *credit)
 {
-    return credit_cost(length) <= credit->limit - credit->spent;
+    return credit->limit - credit->spent;
 }
 
-static inline void credit_spend(struct tx_credit *credit, uint64_t length)
+static inline void credit_spend(struct tx_credit *credit, uint64_t cost)
 {
-    credit->spent += credit_cost(length);
+    ASSERT(cost <= credit_left(credit));
+    credit->spent += cost;
 }
 
 /* Returns false if the peer gives back more than was spent. */
@@ -51,23 +55,24 @@ static inline bool credit_regain(struct tx_credit *credit, uint64_t amount)
     return true;
 }
 
-/* Returns false if the peer had no credit for such a message. */
-static inline bool credit_hold(struct rx_credit *credit, uint64_t length)
+/* Returns false if the peer did not have that much. */
+static inline bool credit_hold(struct rx_credit *credit, uint64_t cost)
 {
-    if (credit_cost(length) > credit->limit - credit->held - credit->owed) {
+    if (cost > credit->limit - credit->held - credit->owed) {
         return false;
     }
-    credit->held += credit_cost(length);
+    credit->held += cost;
     return true;
 }
 
-static inline void credit_release(struct rx_credit *credit, uint64_t length)
+static inline void credit_release(struct rx_credit *credit, uint64_t cost)
 {
-    credit->held -= credit_cost(length);
-    credit->owed += credit_cost(length);
+    ASSERT(cost <= credit->held);
+    credit->held -= cost;
+    credit->owed += cost;
 }
 
-/* It goes back in lumps. Nothing waits for the remainder: a sender without credit offers its message instead. */
+/* Credit goes back in lumps. Nothing waits for the remainder: a sender without credit uses rendezvous instead. */
 static inline bool credit_is_due(const struct rx_credit *credit)
 {
     return credit->owed > credit->limit / 4;

@@ -175,8 +175,8 @@ static void payload_landed(struct relay *landing, const ucomm_result *landed)
     look_again(self);
     if (landed->claim != NULL) {
         const char *cause = strstr(landed->message, ": ");
-        calls_refuse((struct unexpected_message *)landed->claim, self->is_closing ? UCOMM_E_CLOSED : landed->status,
-                     cause + 2);
+        unexpected_refuse((struct unexpected_message *)landed->claim,
+                          self->is_closing ? UCOMM_E_CLOSED : landed->status, cause + 2);
     } else if (landed->status != UCOMM_OK) {
         /* It was withdrawn, or the session has ended. */
     } else if (self->is_closing) {
@@ -201,7 +201,7 @@ static void receive_payload(struct dispatcher *self, const struct handler *handl
     struct operation_owner *owner = channel_session(&self->channel)->owner;
     struct operation *operation = operation_reserve(owner->pool);
     if (operation == NULL) {
-        calls_refuse(message, UCOMM_E_NO_RESOURCE, "out of memory");
+        unexpected_refuse(message, UCOMM_E_NO_RESOURCE, "out of memory");
         return;
     }
     struct message_op *receive = message_op_of(operation);
@@ -215,7 +215,7 @@ static void receive_payload(struct dispatcher *self, const struct handler *handl
     self->placed_for = *handler;
     self->landing = (struct relay){payload_landed, handler->arg};
     hold_allocators(handler);
-    operation_start(operation, &receive_kind, owner,
+    operation_start(operation, &receive_kind.operation, owner,
                     &(struct operation_request){.callback = operation_relay, .arg = &self->landing});
     operation->capacity = SIZE_MAX;
     receiver_start(&self->channel, receive);
@@ -239,7 +239,7 @@ static void hand_over_claim(struct dispatcher *self, const struct handler *handl
 {
     struct envelope *envelope = envelope_hold(unexpected_envelope(message));
     if (envelope == NULL) {
-        calls_refuse(message, UCOMM_E_NO_RESOURCE, "out of memory");
+        unexpected_refuse(message, UCOMM_E_NO_RESOURCE, "out of memory");
         return;
     }
     ucomm_result result = {.length = message->length, .claim = (ucomm_claim *)message};
@@ -262,9 +262,9 @@ static void dispatch(struct dispatcher *self, struct unexpected_message *message
         char reason[64];
         snprintf(reason, sizeof reason, "it has no handler with the id %u",
                  (unsigned)(message->entry.tag & CALL_ID_BITS));
-        calls_refuse(message, UCOMM_E_NOT_FOUND, reason);
+        unexpected_refuse(message, UCOMM_E_NOT_FOUND, reason);
     } else if (obstacle != NULL) {
-        calls_refuse(message, UCOMM_E_NO_RESOURCE, obstacle);
+        unexpected_refuse(message, UCOMM_E_NO_RESOURCE, obstacle);
     } else if ((handler.flags & UCOMM_RECV_CLAIM) != 0) {
         hand_over_claim(self, &handler, message);
     } else if (!message->is_rendezvous && (handler.flags & UCOMM_RECV_ALLOCATE) == 0 &&
@@ -296,7 +296,7 @@ static void request_arrived(struct unexpected_message *message)
     if (!self->is_closing) {
         look_again(self);
     } else if (!message->is_rendezvous) { /* our CLOSE ends the offers */
-        calls_refuse(message, UCOMM_E_CLOSED, is_closing);
+        unexpected_refuse(message, UCOMM_E_CLOSED, is_closing);
     }
 }
 
@@ -338,23 +338,32 @@ static void free_lane(struct lane *lane)
     free(dispatcher_of(lane));
 }
 
+/* A call that has been answered already gets no second answer. */
+static void refuse_request(struct unexpected_message *message, int status, const char *reason)
+{
+    ucomm_call_id call = message->envelope != NULL ? message->envelope->call : 0;
+    if (call == 0 || dispatcher_forget_call(message->channel, call)) {
+        calls_send_ack(message->channel, message->entry.tag, status, reason);
+    }
+}
+
 void dispatcher_open_lane(struct session *session)
 {
-    static const struct lane_kind kind = {.take_frame = take_frame,
-                                          .write = channel_write,
-                                          .claim_part = channel_claim_part,
-                                          .on_event = on_event,
-                                          .is_lending = channel_is_lending,
-                                          .free = free_lane,
-                                          .counts_control_frames = true};
-
+    static const struct channel_kind kind = {.lane = {.take_frame = take_frame,
+                                                      .write = channel_write,
+                                                      .claim_part = channel_claim_part,
+                                                      .on_event = on_event,
+                                                      .is_lending = channel_is_lending,
+                                                      .free = free_lane,
+                                                      .counts_control_frames = true},
+                                             .hidden_tag_bits = ~CALL_ID_BITS,
+                                             .unmatched = request_arrived,
+                                             .refuse = refuse_request};
     struct dispatcher *self = calloc(1, sizeof *self);
     if (self == NULL) {
         return;
     }
     channel_init(&self->channel, &kind, session, LANE_REQUESTS);
-    self->channel.receiver.shown_tag_bits = CALL_ID_BITS;
-    self->channel.receiver.unmatched = request_arrived;
     list_init(&self->open_calls);
     task_init(&self->task, dispatch_next);
 }

@@ -8,7 +8,7 @@
 #define ROOM_PER_FRAME 32
 #define ENTRY_SIZE 8
 #define ENTRY_IS_ON_DEVICE (UINT64_C(1) << 63)
-#define ENTRY_MAY_BE_DIRECT (UINT64_C(1) << 62)
+#define ENTRY_MAY_BE_ZERO_COPY (UINT64_C(1) << 62)
 
 static uint64_t room_for(size_t header_length, size_t frame_count)
 {
@@ -29,7 +29,7 @@ static uint64_t entry_of(struct message_op *send, size_t frame)
     const struct place *place = &layout->pieces[frame].place;
     size_t size = layout_piece_size(layout, frame);
     return size | (place->device != NULL || place->is_said_to_be_cuda ? ENTRY_IS_ON_DEVICE : 0) |
-           (zero_copy_path_suits(lane_connection(&send->channel->lane), place, size) ? ENTRY_MAY_BE_DIRECT : 0);
+           (zero_copy_path_suits(lane_connection(&send->channel->lane), place, size) ? ENTRY_MAY_BE_ZERO_COPY : 0);
 }
 
 static bool begin(struct message_op *send)
@@ -44,7 +44,7 @@ static bool begin(struct message_op *send)
         return false;
     }
     channel->sender.describing = send;
-    send->moved = 0;
+    channel->sender.described = 0;
     return true;
 }
 
@@ -53,6 +53,7 @@ static size_t write_part(struct message_op *send)
 {
     struct lane *lane = &send->channel->lane;
     struct envelope *envelope = send->extras.envelope;
+    size_t described = send->channel->sender.described;
     size_t limit = lane->session->link->shape.fragment;
     uint8_t *part = lane_scratch(lane);
     if (part == NULL) {
@@ -60,11 +61,11 @@ static size_t write_part(struct message_op *send)
     }
     size_t count;
     size_t size;
-    if (send->moved < envelope->header_length) {
-        count = size = smaller(envelope->header_length - send->moved, limit);
-        memcpy(part, envelope_header(envelope) + send->moved, size);
+    if (described < envelope->header_length) {
+        count = size = smaller(envelope->header_length - described, limit);
+        memcpy(part, envelope_header(envelope) + described, size);
     } else {
-        size_t first = send->moved - envelope->header_length;
+        size_t first = described - envelope->header_length;
         count = smaller(count_frames(send) - first, limit / ENTRY_SIZE);
         size = count * ENTRY_SIZE;
         for (size_t i = 0; i < count; i++) {
@@ -80,12 +81,12 @@ bool envelope_write(struct message_op *send)
     if (send->channel->sender.describing != send && !begin(send)) {
         return false;
     }
-    while (send->moved < send->extras.envelope->header_length + count_frames(send)) {
+    while (send->channel->sender.described < send->extras.envelope->header_length + count_frames(send)) {
         size_t count = write_part(send);
         if (count == 0) {
             return false;
         }
-        send->moved += count;
+        send->channel->sender.described += count;
     }
     return true;
 }
@@ -146,13 +147,13 @@ static bool take_part(struct receiver *receiver, const struct wire_frame *frame)
     if (frame->length % ENTRY_SIZE != 0 || count > envelope->frame_count - first) {
         return false;
     }
-    uint8_t *may_be_direct = envelope_header(envelope) + envelope->header_length;
+    uint8_t *may_be_zero_copy = envelope_header(envelope) + envelope->header_length;
     for (size_t i = 0; i < count; i++) {
         uint64_t entry = load_le(frame->payload + i * ENTRY_SIZE, ENTRY_SIZE);
         envelope->frames[first + i] =
-            (ucomm_buffer){.length = entry & (ENTRY_MAY_BE_DIRECT - 1),
+            (ucomm_buffer){.length = entry & (ENTRY_MAY_BE_ZERO_COPY - 1),
                            .memory = (entry & ENTRY_IS_ON_DEVICE) != 0 ? UCOMM_MEMORY_CUDA : UCOMM_MEMORY_HOST};
-        may_be_direct[first + i] = (entry & ENTRY_MAY_BE_DIRECT) != 0;
+        may_be_zero_copy[first + i] = (entry & ENTRY_MAY_BE_ZERO_COPY) != 0;
     }
     receiver->incoming_parts += count;
     return true;

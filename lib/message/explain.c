@@ -10,69 +10,103 @@
 
 static const char device_copy[] = "a copy between the device and pinned memory";
 
-/* What holds up a transfer of any kind, or NULL. */
+/* What holds up an operation of any kind, or NULL. */
 static const char *common_obstacle(const struct message_op *op)
 {
     if (message_op_is_extended(op) && op->extras.mark != NULL) {
         return "its CUDA stream to reach the point where it was submitted";
     }
-    if (op->stage == MESSAGE_LANDING || op->stage == MESSAGE_ABANDONED) {
-        return device_copy;
-    }
-    if (op->stage == MESSAGE_DIRECT) {
+    if (op->stage == MESSAGE_TRANSFERRING && op->transfer.state == TRANSFER_ZERO_COPY) {
         return "UCX to move its payload";
+    }
+    if (op->stage == MESSAGE_TRANSFERRING &&
+        (transfer_awaits_only_copies(&op->transfer) || op->transfer.kind->exchange != NULL)) {
+        return device_copy;
     }
     return op->channel != NULL ? session_obstacle(channel_session(op->channel)) : NULL;
 }
 
-static const char *obstacle_to_queued(struct message_op *send)
+/* The caller says what the first in the queue waits for, and what a payload that is stuck at the peer does. Returns
+ * false, having said nothing, if the send waits for its CTS. */
+static bool explain_any_send(struct message_op *send, const char *to_start, const char *to_go_on,
+                             char awaited[AWAITED_MAX])
 {
     const struct sender *sender = &send->channel->sender;
-    if (sender->waiting.next != message_op_node(send)) {
-        return "an earlier send";
-    }
-    if (send->channel->lane.number == LANE_BYTES) {
-        return list_is_empty(&sender->flowing) ? "the peer to read what was written" : "an earlier write";
-    }
-    if (sender->unanswered == RTS_UNANSWERED_MAX || link_has_room(channel_session(send->channel)->link)) {
-        return "the peer to receive earlier messages";
-    }
-    return "room on the link, which the peer makes by running its loop";
-}
-
-static const char *obstacle_to_flowing(struct message_op *send)
-{
-    if (send->channel->sender.flowing.next != message_op_node(send)) {
-        return "the payload of an earlier send";
-    }
-    if (send->layout.device != NULL && send->staging.copies > 0) {
-        return device_copy;
-    }
-    if (send->channel->lane.number == LANE_BYTES && send->moved == send->granted) {
-        return "the peer to read what was written";
-    }
-    return "the peer to take in its payload";
-}
-
-void explain_send(struct operation *operation, char awaited[AWAITED_MAX])
-{
-    struct message_op *send = message_op_of(operation);
+    const struct transfer *transfer = &send->transfer;
     const char *obstacle = common_obstacle(send);
     if (obstacle != NULL) {
         SAY("%s", obstacle);
     } else if (send->stage == MESSAGE_WAITING) {
-        SAY("%s", obstacle_to_queued(send));
-    } else if (send->stage == MESSAGE_FLOWING) {
-        SAY("%s; %zu of %zu bytes have gone", obstacle_to_flowing(send), send->moved, send->size);
-    } else if (send->channel->lane.number == LANE_TAGGED) {
-        SAY("the peer to post a receive for the tag %#" PRIx64, operation->tag);
+        SAY("%s", sender->waiting.next == message_op_node(send) ? to_start : "an earlier send");
+    } else if (send->stage == MESSAGE_TRANSFERRING) {
+        obstacle = transfer_is_copying(transfer) ? device_copy : to_go_on;
+        SAY("%s; %zu of %zu bytes have gone",
+            sender->transfers.moving.next == &transfer->node ? obstacle : "the payload of an earlier send",
+            transfer->moved, transfer->size);
     } else {
+        return false;
+    }
+    return true;
+}
+
+static bool explain_message(struct message_op *send, char awaited[AWAITED_MAX])
+{
+    const struct link *link = channel_session(send->channel)->link;
+    bool is_link_full = send->channel->sender.unanswered < RTS_UNANSWERED_MAX && link != NULL && !link_has_room(link);
+    return explain_any_send(send,
+                            is_link_full ? "room on the link, which the peer makes by running its loop"
+                                         : "the peer to receive earlier messages",
+                            "the peer to take in its payload", awaited);
+}
+
+void explain_send(struct operation *operation, char awaited[AWAITED_MAX])
+{
+    if (!explain_message(message_op_of(operation), awaited)) {
+        SAY("the peer to post a receive for the tag %#" PRIx64, operation->tag);
+    }
+}
+
+void explain_reply(struct operation *operation, char awaited[AWAITED_MAX])
+{
+    if (!explain_message(message_op_of(operation), awaited)) {
         SAY("the peer to accept its payload");
     }
 }
 
-static void explain_unmatched(const struct message_op *receive, char awaited[AWAITED_MAX])
+void explain_write(struct operation *operation, char awaited[AWAITED_MAX])
 {
+    static const char reading[] = "the peer to read what was written";
+    struct message_op *write = message_op_of(operation);
+    explain_any_send(write, list_is_empty(&write->channel->sender.transfers.moving) ? reading : "an earlier write",
+                     write->transfer.moved == write->transfer.granted ? reading : "the peer to take in its payload",
+                     awaited);
+}
+
+/* Returns false, having said nothing, if the receive is posted and has not matched. */
+static bool explain_any_receive(const struct message_op *receive, char awaited[AWAITED_MAX])
+{
+    const char *obstacle = common_obstacle(receive);
+    if (obstacle != NULL) {
+        SAY("%s", obstacle);
+    } else if (receive->stage == MESSAGE_HELD) {
+        SAY("the CUDA stream of an earlier receive");
+    } else if (receive->stage == MESSAGE_UNDECIDED) {
+        SAY("CUDA IPC to be set up");
+    } else if (receive->stage == MESSAGE_TRANSFERRING) {
+        SAY("the peer to send the payload; %zu of %zu bytes have come", receive->transfer.moved,
+            receive->transfer.size);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void explain_receive(struct operation *operation, char awaited[AWAITED_MAX])
+{
+    const struct message_op *receive = message_op_of(operation);
+    if (explain_any_receive(receive, awaited)) {
+        return;
+    }
     if (receive->entry.ignore == UINT64_MAX) {
         SAY("a message with any tag");
         return;
@@ -87,28 +121,14 @@ static void explain_unmatched(const struct message_op *receive, char awaited[AWA
     }
 }
 
-void explain_receive(struct operation *operation, char awaited[AWAITED_MAX])
+void explain_call(struct operation *operation, char awaited[AWAITED_MAX])
 {
-    const struct message_op *receive = message_op_of(operation);
-    struct message_op *request = message_op_is_extended(receive) ? receive->extras.partner : NULL;
-    const char *obstacle = common_obstacle(receive);
-    if (request != NULL) {
-        explain_send(&request->operation, awaited);
-    } else if (obstacle != NULL) {
-        SAY("%s", obstacle);
-    } else if (receive->stage == MESSAGE_BATCHED) {
-        SAY("the loop's next turn");
-    } else if (receive->stage == MESSAGE_HELD) {
-        SAY("the CUDA stream of an earlier receive");
-    } else if (receive->stage == MESSAGE_UNDECIDED) {
-        SAY("CUDA IPC to be set up");
-    } else if (receive->stage == MESSAGE_FLOWING) {
-        SAY("the peer to send the payload; %zu of %zu bytes have come", receive->moved, receive->size);
-    } else if (receive->channel != NULL && receive->channel->lane.number == LANE_REPLIES) {
+    const struct message_op *call = message_op_of(operation);
+    if (message_op_is_extended(call) && call->extras.rpc.partner != NULL) {
+        explain_reply(&call->extras.rpc.partner->operation, awaited); /* a request waits for the same things */
+    } else if (!explain_any_receive(call, awaited)) {
         SAY("the peer's handler %" PRIu64 " to %s", operation->tag,
-            (receive->flags & MESSAGE_AWAITS_ACK) != 0 ? "take it" : "reply");
-    } else {
-        explain_unmatched(receive, awaited);
+            message_op_kind(call)->outlasts_close ? "take it" : "reply");
     }
 }
 
@@ -119,6 +139,6 @@ void explain_read(struct operation *operation, char awaited[AWAITED_MAX])
     if (obstacle != NULL) {
         SAY("%s", obstacle);
     } else {
-        SAY("the peer to write; %zu of %zu bytes have come", operation->length, read->size);
+        SAY("the peer to write; %zu of %zu bytes have come", operation->length, layout_size(&read->layout));
     }
 }

@@ -1,6 +1,5 @@
 #include "message/inbox.h"
 
-#include "message/lookahead.h"
 #include "message/receiver.h"
 
 void inbox_init(struct inbox *inbox, struct operation_owner *owner)
@@ -13,7 +12,6 @@ void inbox_init(struct inbox *inbox, struct operation_owner *owner)
 
 void inbox_adopt(struct inbox *inbox, struct channel *channel)
 {
-    lookahead_catch_up(channel);
     channel->receiver.inbox = inbox;
     inbox_end_turn(channel);
     LIST_FOR_EACH (node, &channel->receiver.messages.entries) {
@@ -28,7 +26,6 @@ struct unexpected_message *inbox_find(struct inbox *inbox, uint64_t tag, uint64_
 {
     LIST_FOR_EACH (node, &inbox->channels) {
         struct channel *channel = CONTAINER_OF(node, struct channel, receiver.inbox_node);
-        lookahead_catch_up(channel);
         struct unexpected_message *message = unexpected_find(channel, tag, ignore);
         if (message != NULL) {
             return message;

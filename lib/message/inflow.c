@@ -1,121 +1,79 @@
 #include "message/inflow.h"
 
-#include "base/copy.h"
 #include "message/pacing.h"
 #include "message/zero_copy.h"
 
-/* The start of a longer message would have left the caches before its end came. */
-#define LONGEST_WORTH_CACHING (4 * MIB)
-
-static void stage_ahead(struct channel *channel, struct pipeline *pipeline);
-
-static void free_source(struct message_op *receive)
+static void free_matched(struct message_op *receive)
 {
-    if (receive->source != NULL) {
-        unexpected_free(receive->source);
-        receive->source = NULL;
+    if (receive->matched != NULL) {
+        unexpected_free(receive->matched);
+        receive->matched = NULL;
     }
 }
 
-/* Ends a receive that has failed, as soon as no copy is using its buffer. */
-static void abandon(struct message_op *receive)
+static void transfer_done(struct transfer *transfer, bool is_complete)
 {
-    message_op_enter(receive, MESSAGE_ABANDONED, NULL);
-    free_source(receive);
-    if (pipeline_leave(receive)) {
-        struct outcome outcome = message_op_outcome(receive);
-        message_op_finish(receive, outcome.status, outcome.cause);
+    struct message_op *receive = message_op_with(transfer);
+    struct outcome outcome = is_complete ? (struct outcome){UCOMM_OK, NULL} : message_op_outcome(receive);
+
+    /* The peer's FIN follows the end of its every send, so this one was withdrawn, even if word of that never came. */
+    if (outcome.status == UCOMM_E_CLOSED) {
+        outcome = (struct outcome){UCOMM_E_CANCELED, INFLOW_WITHDRAWN};
+    }
+    free_matched(receive);
+    message_op_finish(receive, outcome.status, outcome.cause);
+}
+
+static void send_grant(struct transfer *transfer)
+{
+    channel_queue_control(message_op_with(transfer)->channel, WIRE_GRANT, transfer->id, transfer->granted);
+}
+
+static void copy_from_eager(struct transfer *transfer, struct chunk *chunk)
+{
+    struct message_op *receive = message_op_with(transfer);
+    memcpy(chunk->bytes, eager_of(receive->matched)->bytes + chunk->offset, chunk->length);
+    if (transfer->staged == transfer->size) {
+        free_matched(receive);
     }
 }
 
-static void chunk_copied(struct chunk *chunk, const struct failure *failure)
+static void receive_eager(struct message_op *receive, size_t length)
 {
-    struct message_op *receive = message_op_of(chunk->operation);
-    receive->staging.copies--;
-    receive->staging.landed += chunk->length;
-    pipeline_release(chunk);
-    if (failure != NULL) {
-        message_op_break(receive, failure->status, failure->cause);
-    }
-    if (receive->stage == MESSAGE_ABANDONED || failure != NULL) {
-        abandon(receive);
-    } else if (receive->staging.landed == receive->size) {
-        message_op_finish(receive, UCOMM_OK, NULL);
-    }
-    stage_ahead(receive->channel, receive->staging.pipeline);
-}
-
-static bool copy_to_device(struct chunk *chunk)
-{
-    struct message_op *receive = message_op_of(chunk->operation);
-    bool has_begun = pipeline_copy(chunk, TO_DEVICE);
-    if (!has_begun) {
-        abandon(receive);
-    }
-    return has_begun;
-}
-
-/* A staged receive grants only what it has chunks for, so that DATA never arrives with nowhere to go. */
-static void stage_ahead(struct channel *channel, struct pipeline *pipeline)
-{
-    struct message_op *receive;
-    while ((receive = pipeline_next_to_feed(pipeline)) != NULL) {
-        struct chunk *chunk = pipeline_feed(receive, receive->size, chunk_copied);
-        if (chunk == NULL) {
-            abandon(receive);
-        } else if (receive->source != NULL) {
-            memcpy(chunk->bytes, eager_of(receive->source)->bytes + chunk->offset, chunk->length);
-            if (receive->staging.assigned == receive->size) {
-                free_source(receive);
-            }
-            copy_to_device(chunk);
-        } else {
-            receive->granted = chunk->offset + chunk->length;
-            channel_queue_control(channel, WIRE_GRANT, receive->send_id, receive->granted);
-        }
-    }
-}
-
-static bool is_staged(const struct message_op *receive)
-{
-    return receive->layout.device != NULL && receive->size > 0;
-}
-
-static void land_eager(struct message_op *receive)
-{
-    struct channel *channel = receive->channel;
-    if (is_staged(receive)) {
-        message_op_enter(receive, MESSAGE_LANDING, NULL);
-        pipeline_join(&channel->receiver.eager_staging, receive);
-        stage_ahead(channel, &channel->receiver.eager_staging);
+    static const struct transfer_kind kind = {
+        .is_incoming = true, .done = transfer_done, .failed = message_op_transfer_failed, .exchange = copy_from_eager};
+    transfer_init(&receive->transfer, &kind, &receive->channel->receiver.local_transfers, &receive->layout, length);
+    if (transfer_is_staged(&receive->transfer)) {
+        message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);
+        transfer_start(&receive->transfer, length);
     } else {
-        layout_scatter(&receive->layout, 0, eager_of(receive->source)->bytes, receive->size);
-        free_source(receive);
-        message_op_finish(receive, UCOMM_OK, NULL);
+        layout_scatter(&receive->layout, 0, eager_of(receive->matched)->bytes, length);
+        transfer_done(&receive->transfer, true);
     }
 }
 
 void inflow_ask_for_fragments(struct message_op *receive, enum wire_type type)
 {
-    struct channel *channel = receive->channel;
-    receive->moved = 0;
-    message_op_enter(receive, MESSAGE_FLOWING, &channel->receiver.flowing);
-    receive->granted = is_staged(receive) ? 0 : pacing_first_grant(receive);
-    channel_queue_control(channel, type, receive->send_id, receive->granted);
-    if (is_staged(receive)) {
-        pipeline_join(&channel->receiver.pipeline, receive);
-        stage_ahead(channel, &channel->receiver.pipeline);
+    struct transfer *transfer = &receive->transfer;
+    if (transfer_is_staged(transfer)) {
+        channel_queue_control(receive->channel, type, transfer->id, 0); /* first, since each chunk sends a GRANT */
+        transfer_start(transfer, 0);
+    } else {
+        transfer_start(transfer, 0);
+        pacing_grant_first(receive->channel, transfer);
+        channel_queue_control(receive->channel, type, transfer->id, transfer->granted);
     }
 }
 
 static void decide(struct message_op *receive)
 {
-    enum zero_copy_answer direct = zero_copy_accept(receive);
-    if (direct != ZERO_COPY_WAIT) {
-        unexpected_count_answer(receive->source);
-        free_source(receive);
+    enum zero_copy_answer answer = zero_copy_accept(receive);
+    if (answer != ZERO_COPY_WAIT) {
+        message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);
+        unexpected_count_answer(receive->matched);
+        free_matched(receive);
     }
-    if (direct == ZERO_COPY_NO) {
+    if (answer == ZERO_COPY_NO) {
         inflow_ask_for_fragments(receive, WIRE_CTS);
     }
 }
@@ -129,71 +87,30 @@ void inflow_decide(struct channel *channel)
 
 void inflow_start(struct message_op *receive, struct unexpected_message *message)
 {
-    receive->source = message;
-    receive->size = message->length;
-    receive->staging.pipeline = NULL;
-    if (message->is_rendezvous) {
-        receive->send_id = rendezvous_of(message)->id;
-        message_op_enter(receive, MESSAGE_UNDECIDED, &receive->channel->receiver.undecided);
-        decide(receive);
-    } else {
-        land_eager(receive);
+    static const struct transfer_kind kind = {
+        .is_incoming = true, .done = transfer_done, .failed = message_op_transfer_failed, .granted = send_grant};
+    struct receiver *receiver = &receive->channel->receiver;
+    receive->matched = message;
+    if (!message->is_rendezvous) {
+        receive_eager(receive, message->length);
+        return;
     }
-}
-
-/* Returns false if that has ended the receive. All that was granted has a chunk. */
-static bool fill_chunks(struct message_op *receive, const uint8_t *bytes, size_t size)
-{
-    size_t offset = receive->moved;
-    size_t end = offset + size;
-    LIST_FOR_EACH (node, &receive->channel->receiver.pipeline.chunks) {
-        struct chunk *chunk = CONTAINER_OF(node, struct chunk, node);
-        size_t chunk_end = chunk->offset + chunk->length;
-        if (chunk->operation == &receive->operation && offset < smaller(end, chunk_end)) {
-            size_t part = smaller(end, chunk_end) - offset;
-            memcpy(chunk->bytes + (offset - chunk->offset), bytes + (offset - receive->moved), part);
-            offset += part;
-            if (offset == chunk_end && !copy_to_device(chunk)) {
-                return false;
-            }
-        }
-    }
-    return true;
-}
-
-static void fill_host_memory(struct message_op *receive, const uint8_t *bytes, size_t size)
-{
-    struct span span = layout_span(&receive->layout, receive->moved);
-    if (span.size < size) {
-        layout_scatter(&receive->layout, receive->moved, bytes, size);
-    } else if (receive->size <= LONGEST_WORTH_CACHING) {
-        copy_cached(span.bytes, bytes, size);
-    } else {
-        copy_streamed(span.bytes, bytes, size);
-    }
+    transfer_init(&receive->transfer, &kind, &receiver->transfers, &receive->layout, message->length);
+    receive->transfer.id = rendezvous_of(message)->id;
+    message_op_enter(receive, MESSAGE_UNDECIDED, &receiver->undecided);
+    decide(receive);
 }
 
 bool inflow_take_data(struct channel *channel, const struct wire_frame *frame)
 {
-    struct message_op *receive = message_op_find(&channel->receiver.flowing, frame->word);
-    if (receive == NULL || frame->length > receive->granted - receive->moved) {
+    struct transfer *transfer = transfer_find(&channel->receiver.transfers.moving, frame->word);
+    if (transfer == NULL || !transfer_has_room(transfer, frame->length)) {
         return false;
     }
-    if (is_staged(receive)) {
-        if (!fill_chunks(receive, frame->payload, frame->length)) {
-            return true;
-        }
-    } else if (frame->length > 0) {
-        fill_host_memory(receive, frame->payload, frame->length);
+    if (transfer->moved + frame->length == transfer->size) {
+        session_count_message_in(channel_session(channel), message_op_with(transfer)->operation.length);
     }
-    receive->moved += frame->length;
-    if (receive->moved == receive->size) {
-        session_count_message_in(channel_session(channel), receive->operation.length);
-        message_op_enter(receive, MESSAGE_LANDING, NULL);
-        if (!is_staged(receive)) {
-            message_op_finish(receive, UCOMM_OK, NULL);
-        }
-    }
+    transfer_fill(transfer, frame->payload, frame->length);
     pacing_grant_more(channel);
     return true;
 }
@@ -207,33 +124,31 @@ static void mark_withdrawn(struct message_op *receive)
 void inflow_take_withdrawal(struct channel *channel, uint64_t id)
 {
     struct receiver *receiver = &channel->receiver;
-    struct message_op *receive = message_op_find(&receiver->undecided, id);
-    if (receive != NULL) {
-        unexpected_count_answer(receive->source);
-        channel_queue_control(channel, WIRE_DISMISS, id, 0);
-    } else if ((receive = message_op_find(&receiver->flowing, id)) == NULL) {
-        receive = message_op_find(&receiver->direct, id);
+    LIST_FOR_EACH (node, &receiver->undecided) {
+        struct message_op *receive = message_op_at(node);
+        if (receive->transfer.id == id) {
+            unexpected_count_answer(receive->matched);
+            channel_queue_control(channel, WIRE_DISMISS, id, 0);
+            mark_withdrawn(receive);
+            transfer_done(&receive->transfer, false);
+            return;
+        }
     }
-    /* A discarded offer has no receive. One that UCX is filling cannot have been withdrawn, and must not be ended. */
-    if (receive == NULL || zero_copy_have_begun(receive)) {
-        return;
+    struct transfer *transfer = transfer_find(&receiver->transfers.moving, id);
+    if (transfer == NULL) {
+        transfer = transfer_find(&receiver->transfers.zero_copy, id);
     }
-    mark_withdrawn(receive);
-    abandon(receive);
-    stage_ahead(channel, &receiver->pipeline);
-    pacing_grant_more(channel);
+    if (transfer != NULL) { /* a message that was discarded has none */
+        mark_withdrawn(message_op_with(transfer));
+        transfer_abort(transfer);
+        pacing_grant_more(channel);
+    }
 }
 
-void inflow_end(struct channel *channel, bool is_withdrawn)
+void inflow_end(struct channel *channel)
 {
-    struct receiver *receiver = &channel->receiver;
-    struct list *const lists[] = {&receiver->flowing, &receiver->direct, &receiver->undecided};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        LIST_FOR_EACH (node, lists[i]) {
-            if (is_withdrawn) {
-                mark_withdrawn(message_op_at(node));
-            }
-            abandon(message_op_at(node));
-        }
+    transfer_queue_end(&channel->receiver.transfers);
+    LIST_FOR_EACH (node, &channel->receiver.undecided) {
+        transfer_done(&message_op_at(node)->transfer, false);
     }
 }

@@ -10,6 +10,9 @@
 #define WALK_MAX 8
 #define FIRST_SLOT_BITS 5
 
+/* While entries are indexed, the slots of this many wait for memory together. */
+#define PREFETCH_LEAD 32
+
 /* 2^64 over the golden ratio: the top bits of a product with it depend on every bit of the tag. */
 #define SCATTER UINT64_C(0x9e3779b97f4a7c15)
 
@@ -144,7 +147,7 @@ static bool index_newcomers(struct match_queue *queue)
     }
     size_t lead = 0;
     for (struct list *ahead = node; node != &queue->entries; node = node->next, lead--) {
-        for (; ahead != &queue->entries && lead < MATCH_AHEAD_MAX; ahead = ahead->next, lead++) {
+        for (; ahead != &queue->entries && lead < PREFETCH_LEAD; ahead = ahead->next, lead++) {
             prefetch_slot(queue, entry_at(ahead)->tag);
         }
         index_entry(queue, entry_at(node));
@@ -187,23 +190,6 @@ OFF_HOT_PATH struct match_entry *match_search(struct match_queue *queue, uint64_
         if (match_entry_fits(masked, tag, 0)) {
             return masked;
         }
-    }
-    return found;
-}
-
-unsigned match_foresee(const struct match_queue *queue, const uint64_t *tags, unsigned count,
-                       const struct match_entry **entries)
-{
-    if (queue->slots == NULL) {
-        return 0;
-    }
-    for (unsigned i = 0; i < count; i++) {
-        prefetch_slot(queue, tags[i]);
-    }
-    unsigned found = 0;
-    for (unsigned i = 0; i < count; i++) {
-        entries[found] = slot_of(queue, tags[i])->earliest;
-        found += entries[found] != NULL;
     }
     return found;
 }

@@ -11,12 +11,6 @@
 
 #include <stdint.h>
 
-/* With fewer tags than this, the entries stay in a core's own cache. */
-#define MATCH_LONG_TAGS 2048
-
-/* How many look-ups wait for memory together. */
-#define MATCH_AHEAD_MAX 32
-
 struct match_entry {
     uint64_t tag;
     uint64_t ignore; /* 0 for a message */
@@ -42,15 +36,6 @@ struct match_queue {
 };
 
 void match_queue_init(struct match_queue *queue);
-
-static inline bool match_queue_is_long(const struct match_queue *queue)
-{
-    return queue->tags >= MATCH_LONG_TAGS;
-}
-
-/* Lists the entries that these exact tags are likely to find, without touching them, and returns their number. */
-unsigned match_foresee(const struct match_queue *queue, const uint64_t *tags, unsigned count,
-                       const struct match_entry **entries);
 
 /* The slow halves of the calls below. */
 struct match_entry *match_search(struct match_queue *queue, uint64_t tag, uint64_t ignore);

@@ -1,11 +1,20 @@
 #include "message/message_op.h"
 
 #include "memory/allocator.h"
-#include "message/calls.h"
 #include "message/placement.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+
+void message_op_enter(struct message_op *op, enum message_stage stage, struct list *list)
+{
+    ASSERT(op->operation.kind != NULL && stage > op->stage);
+    op->stage = stage;
+    list_remove(message_op_node(op));
+    if (list != NULL) {
+        list_append(list, message_op_node(op));
+    }
+}
 
 static void drop_mark(struct extras *extras)
 {
@@ -27,24 +36,26 @@ static void free_extras(struct message_op *op)
     drop_mark(extras);
     layout_close(&op->layout);
     envelope_release(extras->envelope);
-    free(extras->moves);
+    free(extras->zero_copy);
     free(extras->text);
 }
 
 static void report(struct operation *operation, ucomm_result *result)
 {
     struct message_op *op = message_op_of(operation);
-    if (op->extras.envelope != NULL) {
-        envelope_show(op->extras.envelope, result);
+    const struct extras *extras = &op->extras;
+    if (extras->envelope != NULL) {
+        envelope_show(extras->envelope, result);
     }
-    if ((op->flags & (MESSAGE_IS_READ | MESSAGE_LEFT_MESSAGE)) != 0) {
+    if (extras->shows_length) {
         result->length = operation->length;
     }
-    result->claim = (ucomm_claim *)op->extras.claim;
-    if ((op->flags & MESSAGE_IS_REPLY) == 0 && op->extras.call != 0) {
-        calls_show_claimed(op, result);
+    result->claim = (ucomm_claim *)extras->claim;
+    const struct message_kind *kind = CONTAINER_OF(operation->finished_kind, struct message_kind, operation);
+    if (kind->amend_result != NULL) {
+        kind->amend_result(op, result);
     }
-    release_allocators(&op->extras); /* whoever the callback tells may destroy them at once */
+    release_allocators(extras); /* first, since the callback may destroy them */
     operation_call_back(operation, result);
     free_extras(op);
 }
@@ -80,26 +91,22 @@ const char *message_op_explain(struct message_op *op, const char *format, ...)
 
 OFF_HOT_PATH void message_op_finish(struct message_op *op, int status, const char *cause)
 {
+    ASSERT(op->stage != MESSAGE_TRANSFERRING || transfer_is_idle(&op->transfer));
     struct extras *extras = message_op_extend(op);
+    const struct message_kind *kind = message_op_kind(op);
     drop_mark(extras);
-    if (extras->partner != NULL && !calls_part(op, status, cause)) {
+    if (kind->finishing != NULL && !kind->finishing(op, status, cause)) {
         return;
     }
-    if (status != UCOMM_OK && (op->flags & MESSAGE_OWNS_BLOCKS) != 0) {
+    if (status != UCOMM_OK && (op->flags & UCOMM_RECV_ALLOCATE) != 0 && extras->envelope != NULL) {
         placement_undo(op);
-    }
-    if ((op->flags & MESSAGE_AWAITS_ACK) != 0) {
-        channel_count_send_out(op, status);
-    }
-    if (status != UCOMM_OK && (op->flags & MESSAGE_IS_REPLY) != 0) {
-        calls_excuse_reply(op, status, cause);
     }
     operation_finish(&op->operation, status, cause);
 }
 
-void message_op_break(struct message_op *op, int status, const char *cause)
+static void break_session(struct message_op *op, int status, const char *cause)
 {
-    struct session *session = op->channel->lane.session;
+    struct session *session = channel_session(op->channel);
     if (op->operation.status == UCOMM_OK) {
         op->operation.status = status;
         op->operation.cause = session_is_failing(session) ? ucomm_strerror(status) : session->end.cause;
@@ -107,30 +114,26 @@ void message_op_break(struct message_op *op, int status, const char *cause)
     session_abandon(session, status, cause);
 }
 
+void message_op_transfer_failed(struct transfer *transfer, const struct failure *failure)
+{
+    break_session(message_op_with(transfer), failure->status, failure->cause);
+}
+
 int message_op_abort_under_way(struct message_op *op, int status)
 {
-    /* In the last stages it waits only for the device, which breaking the connection would not hurry. */
-    if (status != UCOMM_E_TIMEOUT || op->stage >= MESSAGE_LANDING) {
+    /* Breaking the connection would not hurry the device. */
+    if (status != UCOMM_E_TIMEOUT || transfer_awaits_only_copies(&op->transfer) ||
+        op->transfer.kind->exchange != NULL) {
         return UCOMM_E_BUSY;
     }
-    message_op_break(op, status, "a transfer timed out while its payload was moving, which breaks the connection");
+    break_session(op, status, "a transfer timed out while its payload was moving, which breaks the connection");
     return UCOMM_OK;
 }
 
 struct outcome message_op_outcome(const struct message_op *op)
 {
     const struct operation *own = &op->operation;
-    const struct failure *end = &op->channel->lane.session->end;
+    const struct failure *end = &channel_session(op->channel)->end;
     return own->status != UCOMM_OK ? (struct outcome){own->status, own->cause}
                                    : (struct outcome){end->status, end->cause};
-}
-
-struct message_op *message_op_find(struct list *ops, uint64_t send_id)
-{
-    LIST_FOR_EACH (node, ops) {
-        if (message_op_at(node)->send_id == send_id) {
-            return message_op_at(node);
-        }
-    }
-    return NULL;
 }

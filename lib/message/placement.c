@@ -6,7 +6,7 @@ void placement_set_allocators(struct message_op *receive, uint32_t memory, ucomm
                               ucomm_allocator *device_allocator)
 {
     struct extras *extras = message_op_extend(receive);
-    extras->memory = memory;
+    extras->memory = (uint8_t)memory;
     extras->host_allocator = host_allocator;
     extras->device_allocator = device_allocator;
     allocator_hold(host_allocator);
@@ -37,7 +37,7 @@ void placement_undo(struct message_op *receive)
     give_back(receive, receive->extras.envelope->frame_count);
 }
 
-/* The look-up speaks of the call, and none is under way. */
+/* Keeps ucomm_last_error() intact, which place_of would overwrite although no call of the user's is in progress. */
 static int find_device(ucomm_worker *worker, const ucomm_buffer *frame, struct place *place, struct failure *failure)
 {
     struct failure of_last_call = *call_failure();
@@ -99,6 +99,5 @@ int placement_allocate(struct message_op *receive, struct unexpected_message *me
             return status;
         }
     }
-    receive->flags |= MESSAGE_OWNS_BLOCKS;
     return UCOMM_OK;
 }

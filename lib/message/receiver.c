@@ -4,14 +4,9 @@
 #include "message/explain.h"
 #include "message/inbox.h"
 #include "message/inflow.h"
-#include "message/lookahead.h"
 #include "message/placement.h"
 
-#define ONLY_LOOKS (MESSAGE_PEEKS | UCOMM_RECV_CLAIM)
-
-const struct operation_kind receive_kind = {
-    .name = "receive from", .abort = receiver_abort, .explain = explain_receive};
-const struct operation_kind probe_kind = {.name = "probe of", .abort = receiver_abort, .explain = explain_receive};
+static const char no_message[] = "timed out with no message to match";
 
 void receive_queue_init(struct receive_queue *queue)
 {
@@ -31,7 +26,7 @@ static void note_match(struct message_op *receive, struct channel *channel, uint
     receive->operation.length = length;
 }
 
-/* Each of these ends the receive or gives it the message, and returns whether that has left its queue. */
+/* These functions, down to receiver_match, do as a kind's `match` does. */
 static bool look_at(struct message_op *probe, struct unexpected_message *message)
 {
     struct extras *extras = message_op_extend(probe);
@@ -58,7 +53,7 @@ static bool drop(struct message_op *receive, struct unexpected_message *message,
 
 static bool lack_room(struct message_op *receive, struct unexpected_message *message, int status, const char *cause)
 {
-    receive->flags |= MESSAGE_LEFT_MESSAGE;
+    message_op_extend(receive)->shows_length = true;
     if (status == UCOMM_E_TOO_SMALL && (receive->flags & UCOMM_RECV_DROP_TOO_LONG) != 0) {
         calls_confirm_claim(message);
         return drop(receive, message, status, "the buffer is too small, so the message was dropped");
@@ -85,14 +80,10 @@ static bool take(struct message_op *receive, struct unexpected_message *message)
     return true;
 }
 
-OFF_HOT_PATH static bool meet(struct message_op *receive, struct unexpected_message *message)
+bool receiver_match(struct message_op *receive, struct unexpected_message *message)
 {
     const struct session *session = channel_session(message->channel);
-    note_match(receive, message->channel, message->entry.tag, message->length);
-    if ((receive->flags & ONLY_LOOKS) != 0) {
-        return look_at(receive, message);
-    }
-    if (message->is_withdrawn) {
+    if (message->state == UNEXPECTED_WITHDRAWN) {
         return drop(receive, message, UCOMM_E_CANCELED, INFLOW_WITHDRAWN);
     }
     if (message->is_rendezvous && session_has_ended(session)) {
@@ -106,6 +97,23 @@ OFF_HOT_PATH static bool meet(struct message_op *receive, struct unexpected_mess
         return lack_room(receive, message, UCOMM_E_TOO_SMALL, "the buffer is too small");
     }
     return take(receive, message);
+}
+
+const struct message_kind receive_kind = {
+    .operation = {.name = "receive from", .abort = receiver_abort, .explain = explain_receive},
+    .match = receiver_match,
+    .unmatched_timeout = no_message,
+    .amend_result = calls_show_claimed};
+
+const struct message_kind probe_kind = {
+    .operation = {.name = "probe of", .abort = receiver_abort, .explain = explain_receive},
+    .match = look_at,
+    .unmatched_timeout = no_message};
+
+OFF_HOT_PATH static bool meet(struct message_op *receive, struct unexpected_message *message)
+{
+    note_match(receive, message->channel, message->entry.tag, message->length);
+    return message_op_kind(receive)->match(receive, message);
 }
 
 static struct message_op *find_receive(struct channel *channel, uint64_t tag)
@@ -126,14 +134,14 @@ bool receiver_take_at_once(struct channel *channel, const struct wire_frame *fra
 {
     struct message_op *receive = find_receive(channel, frame->word);
     if (receive == NULL || !is_plain_and_fits(receive, frame->length) ||
-        !credit_hold(&channel->receiver.credit, frame->length)) {
+        !credit_hold(&channel->receiver.credit, credit_cost(frame->length))) {
         return false;
     }
     match_remove(&receive->queue->posted, &receive->entry);
     copy_bytes(receive->layout.only.bytes, frame->payload, frame->length);
     note_match(receive, channel, frame->word, frame->length);
     operation_finish(&receive->operation, UCOMM_OK, NULL);
-    unexpected_release_credit(channel, frame->length);
+    channel_release_credit(channel, credit_cost(frame->length));
     session_count_message_in(channel_session(channel), frame->length);
     return true;
 }
@@ -142,9 +150,9 @@ bool receiver_find_taker(struct unexpected_message *message)
 {
     struct message_op *receive;
     while ((receive = find_receive(message->channel, message->entry.tag)) != NULL) {
-        /* Once it had accepted an offer, its timeout would break the connection. */
+        /* After a CTS, its timeout would break the connection. */
         if (message->is_rendezvous && operation_is_overdue(&receive->operation)) {
-            receiver_end(receive, UCOMM_E_TIMEOUT, "timed out with no message to match");
+            receiver_end(receive, UCOMM_E_TIMEOUT, no_message);
             continue;
         }
         match_remove(&receive->queue->posted, &receive->entry);
@@ -204,11 +212,12 @@ static bool waits_for_stream(const struct message_op *receive)
     return message_op_is_extended(receive) && receive->extras.mark != NULL;
 }
 
-void receiver_start_now(struct receive_queue *queue, struct message_op *receive)
+static void start(struct receive_queue *queue, struct message_op *receive)
 {
     receive->queue = queue;
     if (waits_for_stream(receive) || !list_is_empty(&queue->held)) {
-        message_op_enter(receive, MESSAGE_HELD, &queue->held);
+        receive->stage = MESSAGE_HELD;
+        list_append(&queue->held, message_op_node(receive));
     } else {
         post(receive);
     }
@@ -217,15 +226,13 @@ void receiver_start_now(struct receive_queue *queue, struct message_op *receive)
 void receiver_start(struct channel *channel, struct message_op *receive)
 {
     receive->channel = channel;
-    if (!lookahead_takes(channel, receive)) {
-        receiver_start_now(&channel->receiver.receives, receive);
-    }
+    start(&channel->receiver.receives, receive);
 }
 
 OFF_HOT_PATH void receiver_start_on_any(struct inbox *inbox, struct message_op *receive)
 {
     receive->channel = NULL;
-    receiver_start_now(&inbox->receives, receive);
+    start(&inbox->receives, receive);
 }
 
 static void post_those_released(struct receive_queue *queue)
@@ -261,43 +268,34 @@ void receiver_stream_reached(void *receive, const struct failure *failure)
 int receiver_abort(struct operation *operation, int status)
 {
     struct message_op *receive = message_op_of(operation);
-    if (receive->stage == MESSAGE_BATCHED) {
-        lookahead_post(receive->channel);
-        if (operation->kind == NULL) {
-            return UCOMM_E_NOT_FOUND;
-        }
-    }
-    struct message_op *request = message_op_is_extended(receive) ? receive->extras.partner : NULL;
-    if (request != NULL && request->stage > MESSAGE_AWAITING_CTS) {
-        return message_op_abort_under_way(request, status);
-    }
-    if (receive->stage > MESSAGE_WAITING) {
+    if (receive->stage != MESSAGE_HELD && receive->stage != MESSAGE_WAITING) {
         return message_op_abort_under_way(receive, status);
     }
-    const char *lateness = "timed out with no message to match";
-    if (receive->stage == MESSAGE_HELD) {
-        lateness = "timed out waiting for a CUDA stream";
-    } else if (receive->channel != NULL && receive->channel->lane.number == LANE_REPLIES) {
-        lateness = "timed out waiting for the peer's handler";
-    }
+    const char *lateness = receive->stage == MESSAGE_HELD ? "timed out waiting for a CUDA stream"
+                                                          : message_op_kind(receive)->unmatched_timeout;
     receiver_end(receive, status, status == UCOMM_E_TIMEOUT ? lateness : "canceled");
     return UCOMM_OK;
 }
 
-void receiver_end_posted(struct receive_queue *queue, uint32_t spared, int status, const char *cause)
+static void end_posted(struct receive_queue *queue, bool is_close, int status, const char *cause)
 {
     LIST_FOR_EACH (node, &queue->posted.entries) {
         struct message_op *receive = CONTAINER_OF(node, struct message_op, entry.node);
-        if ((receive->flags & spared) == 0) {
+        if (!is_close || !message_op_kind(receive)->outlasts_close) {
             match_remove(&queue->posted, &receive->entry);
             message_op_finish(receive, status, cause);
         }
     }
 }
 
+void receiver_end_posted(struct receive_queue *queue, int status, const char *cause)
+{
+    end_posted(queue, false, status, cause);
+}
+
 void receiver_cancel_all(struct receive_queue *queue, const char *cause)
 {
-    receiver_end_posted(queue, MESSAGE_AWAITS_ACK, UCOMM_E_CANCELED, cause);
+    end_posted(queue, true, UCOMM_E_CANCELED, cause);
     LIST_FOR_EACH (node, &queue->held) {
         message_op_finish(message_op_at(node), UCOMM_E_CANCELED, cause);
     }

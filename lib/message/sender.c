@@ -2,48 +2,72 @@
 
 #include "message/envelope_codec.h"
 #include "message/explain.h"
-#include "message/outflow.h"
 #include "message/zero_copy.h"
 
 #include <inttypes.h>
 
 static const char peer_has_closed[] = "the peer closed the connection";
 
+const struct message_kind send_kind = {.operation = {.name = "send to", .abort = sender_abort, .explain = explain_send},
+                                       .try_send = sender_try_message,
+                                       .finishing = sender_keep_unheard};
+
+bool sender_keep_unheard(struct message_op *send, int status, const char *cause)
+{
+    (void)cause;
+    if (status != UCOMM_OK && status != UCOMM_E_CANCELED && send->operation.callback == NULL) {
+        channel_session(send->channel)->unheard_failure = status;
+    }
+    return true;
+}
+
+static void finish(struct message_op *send, int status, const char *cause)
+{
+    struct session *session = channel_session(send->channel);
+    session->queued_bytes -= send->operation.length;
+    session_end_send(session);
+    envelope_release(send->extras.envelope);
+    send->extras.envelope = NULL;
+    message_op_finish(send, status, cause);
+}
+
+static void succeed(struct message_op *send)
+{
+    session_count_message_out(channel_session(send->channel), send->operation.length);
+    finish(send, UCOMM_OK, NULL);
+}
+
+void sender_transfer_done(struct transfer *transfer, bool is_complete)
+{
+    struct message_op *send = message_op_with(transfer);
+    if (is_complete) {
+        succeed(send);
+    } else {
+        struct outcome outcome = message_op_outcome(send);
+        finish(send, outcome.status, outcome.cause);
+    }
+}
+
 void sender_end(struct message_op *send, int status, const char *cause)
 {
     if (send->stage == MESSAGE_AWAITING_CTS) {
-        channel_queue_control(send->channel, WIRE_WITHDRAW, send->send_id, 0);
+        channel_queue_control(send->channel, WIRE_WITHDRAW, send->transfer.id, 0);
     }
     envelope_take_back(send);
     lane_want_write(&send->channel->lane); /* those behind it may have been waiting for it alone */
-    outflow_finish(send, status, cause);
+    finish(send, status, cause);
 }
 
-static int abort_send(struct operation *operation, int status)
+int sender_abort(struct operation *operation, int status)
 {
     struct message_op *send = message_op_of(operation);
-    if (send->stage > MESSAGE_AWAITING_CTS) {
+    if (send->stage == MESSAGE_TRANSFERRING) {
         return message_op_abort_under_way(send, status);
     }
     const char *lateness =
         send->extras.mark != NULL ? "timed out waiting for its CUDA stream" : "timed out before the peer accepted it";
     sender_end(send, status, status == UCOMM_E_TIMEOUT ? lateness : "canceled");
     return UCOMM_OK;
-}
-
-static const struct operation_kind send_kind = {.name = "send to", .abort = abort_send, .explain = explain_send};
-static const struct operation_kind request_kind = {.name = "send to", .abort = abort_send, .is_hidden = true};
-static const struct operation_kind write_kind = {.name = "write to", .abort = abort_send, .explain = explain_send};
-static const struct operation_kind reply_kind = {.name = "reply to", .abort = abort_send, .explain = explain_send};
-
-static const struct operation_kind *kind_of_send(const struct channel *channel, const struct message_op *call)
-{
-    if (call != NULL) {
-        return &request_kind;
-    }
-    return channel->lane.number == LANE_BYTES     ? &write_kind
-           : channel->lane.number == LANE_REPLIES ? &reply_kind
-                                                  : &send_kind;
 }
 
 void sender_stream_reached(void *send, const struct failure *failure)
@@ -60,29 +84,30 @@ void sender_stream_reached(void *send, const struct failure *failure)
 static bool can_go_eagerly(const struct channel *channel, const struct message_op *send, size_t size_on_wire)
 {
     return size_on_wire <= channel->sender.eager_limit && send->layout.device == NULL &&
-           credit_can_spend(&channel->sender.credit, size_on_wire);
+           credit_cost(size_on_wire) <= credit_left(&channel->sender.credit);
 }
 
 static enum link_outcome write_eager(struct channel *channel, struct wire_frame frame)
 {
     enum link_outcome outcome = lane_send(&channel->lane, frame);
     if (outcome != LINK_FULL) {
-        credit_spend(&channel->sender.credit, frame.length);
+        credit_spend(&channel->sender.credit, credit_cost(frame.length));
     }
     return outcome;
 }
 
-static uint64_t wire_tag(const struct message_op *send)
+static void wait_for_link(struct message_op *send)
 {
-    return send->operation.tag | send->extras.hidden_tag_bits;
+    message_op_enter(send, MESSAGE_TRANSFERRING, NULL);
+    transfer_start_held(&send->transfer);
 }
 
-/* Each of these returns whether the send has stopped waiting. */
+/* These two return whether the send has stopped waiting. */
 static bool try_eager(struct message_op *send, size_t prefix_size)
 {
     struct wire_frame frame = {.type = prefix_size > 0 ? WIRE_EAGER_WITH_HEADER : WIRE_EAGER,
-                               .length = (uint32_t)(prefix_size + send->size),
-                               .word = wire_tag(send),
+                               .length = (uint32_t)(prefix_size + send->operation.length),
+                               .word = send->wire_tag,
                                .payload = send->layout.only.bytes};
     if (prefix_size > 0 || send->layout.count > 1) {
         uint8_t *packed = lane_scratch(&send->channel->lane);
@@ -90,18 +115,18 @@ static bool try_eager(struct message_op *send, size_t prefix_size)
             return false;
         }
         if (prefix_size > 0) {
-            store_le(packed, HEADED_PREFIX_SIZE, prefix_size - HEADED_PREFIX_SIZE);
-            memcpy(packed + HEADED_PREFIX_SIZE, envelope_header(send->extras.envelope),
-                   prefix_size - HEADED_PREFIX_SIZE);
+            size_t header_length = prefix_size - HEADER_LENGTH_SIZE;
+            store_le(packed, HEADER_LENGTH_SIZE, header_length);
+            memcpy(packed + HEADER_LENGTH_SIZE, envelope_header(send->extras.envelope), header_length);
         }
-        layout_gather(&send->layout, 0, packed + prefix_size, send->size);
+        layout_gather(&send->layout, 0, packed + prefix_size, send->operation.length);
         frame.payload = packed;
     }
     enum link_outcome outcome = write_eager(send->channel, frame);
     if (outcome == LINK_TAKEN) {
-        outflow_succeed(send);
+        succeed(send);
     } else if (outcome == LINK_HELD) {
-        outflow_lend_message(send);
+        wait_for_link(send);
     }
     return outcome != LINK_FULL;
 }
@@ -110,20 +135,20 @@ static bool try_rendezvous(struct message_op *send)
 {
     struct channel *channel = send->channel;
     const struct layout *layout = &send->layout;
+    size_t length = send->operation.length;
     bool has_envelope = send->extras.envelope != NULL;
     if (channel->sender.unanswered == RTS_UNANSWERED_MAX || (has_envelope && !envelope_write(send))) {
         return false;
     }
-    bool may_be_direct =
-        layout->count == 1 && zero_copy_path_suits(lane_connection(&channel->lane), &layout->only.place, send->size);
-    uint8_t rendezvous[RTS_SIZE];
-    store_le(rendezvous + RTS_AT_ID, 8, send->send_id);
-    store_le(rendezvous + RTS_AT_LENGTH, 8, send->size);
-    rendezvous[RTS_AT_TRAITS] =
-        (uint8_t)((may_be_direct ? RTS_MAY_BE_ZERO_COPY : 0) | (layout->device != NULL ? RTS_IS_ON_DEVICE : 0) |
+    bool may_be_zero_copy =
+        layout->count == 1 && zero_copy_path_suits(lane_connection(&channel->lane), &layout->only.place, length);
+    uint8_t rts[RTS_SIZE];
+    store_le(rts + RTS_AT_ID, 8, send->transfer.id);
+    store_le(rts + RTS_AT_LENGTH, 8, length);
+    rts[RTS_AT_TRAITS] =
+        (uint8_t)((may_be_zero_copy ? RTS_MAY_BE_ZERO_COPY : 0) | (layout->device != NULL ? RTS_IS_ON_DEVICE : 0) |
                   (has_envelope ? RTS_HAS_ENVELOPE : 0));
-    struct wire_frame frame = {
-        .type = WIRE_RTS, .length = sizeof rendezvous, .word = wire_tag(send), .payload = rendezvous};
+    struct wire_frame frame = {.type = WIRE_RTS, .length = sizeof rts, .word = send->wire_tag, .payload = rts};
     if (lane_send(&channel->lane, frame) == LINK_FULL) {
         return false;
     }
@@ -135,30 +160,13 @@ static bool try_rendezvous(struct message_op *send)
     return true;
 }
 
-/* One at a time, so that a write stays free to be canceled for as long as it can. */
-static bool try_writing_bytes(struct message_op *send)
-{
-    struct channel *channel = send->channel;
-    const struct tx_credit *credit = &channel->sender.credit;
-    if (!list_is_empty(&channel->sender.flowing) || (credit->spent == credit->limit && send->size > 0)) {
-        return false;
-    }
-    if (!link_has_room(channel_session(channel)->link)) {
-        lane_want_write(&channel->lane);
-        return false;
-    }
-    outflow_start(send, 0);
-    outflow_write(channel, FRAGMENT_BURST);
-    return true;
-}
-
-/* NULL if the peer takes such a message. */
+/* Which of the peer's limits the message is past, or NULL. */
 static const char *excess(struct message_op *send, bool is_framed)
 {
     const struct hello *theirs = &lane_connection(&send->channel->lane)->theirs;
-    if (send->size > theirs->max_length) {
-        return message_op_explain(send, "it has %zu bytes, and the peer's max_length is %" PRIu64, send->size,
-                                  theirs->max_length);
+    if (send->operation.length > theirs->max_length) {
+        return message_op_explain(send, "it has %zu bytes, and the peer's max_length is %" PRIu64,
+                                  send->operation.length, theirs->max_length);
     }
     if (is_framed && send->layout.count > theirs->max_frames) {
         return message_op_explain(send, "it has %u frames, and the peer's max_frames is %u", send->layout.count,
@@ -167,26 +175,25 @@ static const char *excess(struct message_op *send, bool is_framed)
     return NULL;
 }
 
-static bool try_send(struct message_op *send)
+bool sender_try_message(struct message_op *send)
 {
     struct channel *channel = send->channel;
     const struct envelope *envelope = send->extras.envelope;
-    if (send->extras.mark != NULL) {
-        return false;
-    }
-    if (channel->lane.number == LANE_BYTES) {
-        return try_writing_bytes(send);
-    }
     bool is_framed = envelope != NULL && envelope->is_framed;
     const char *problem = excess(send, is_framed);
     if (problem != NULL) {
-        outflow_finish(send, UCOMM_E_NO_RESOURCE, problem);
+        finish(send, UCOMM_E_NO_RESOURCE, problem);
         return true;
     }
-    size_t prefix_size = envelope != NULL ? HEADED_PREFIX_SIZE + envelope->header_length : 0;
-    bool is_eager =
-        !is_framed && channel->sender.describing != send && can_go_eagerly(channel, send, prefix_size + send->size);
+    size_t prefix_size = envelope != NULL ? HEADER_LENGTH_SIZE + envelope->header_length : 0;
+    bool is_eager = !is_framed && channel->sender.describing != send &&
+                    can_go_eagerly(channel, send, prefix_size + send->operation.length);
     return is_eager ? try_eager(send, prefix_size) : try_rendezvous(send);
+}
+
+static bool try_send(struct message_op *send)
+{
+    return send->extras.mark == NULL && message_op_kind(send)->try_send(send);
 }
 
 static bool is_clear_to_send(const struct channel *channel)
@@ -195,20 +202,23 @@ static bool is_clear_to_send(const struct channel *channel)
            list_is_empty(&channel->sender.waiting);
 }
 
-OFF_HOT_PATH static void start_pending(struct channel *channel, struct message_op *send, struct message_op *call,
+OFF_HOT_PATH static void start_pending(struct channel *channel, struct message_op *send,
+                                       const struct message_kind *kind, struct message_op *call,
                                        const struct operation_request *request)
 {
+    static const struct transfer_kind transfer_kind = {.done = sender_transfer_done,
+                                                       .failed = message_op_transfer_failed};
     struct session *session = channel_session(channel);
-    operation_start(&send->operation, kind_of_send(channel, call), session->owner, request);
-    message_op_extend(send)->partner = call;
+    operation_start(&send->operation, &kind->operation, session->owner, request);
+    message_op_extend(send)->rpc.partner = call;
     if (call != NULL) {
-        message_op_extend(call)->partner = send;
+        message_op_extend(call)->rpc.partner = send;
     }
     send->channel = channel;
     send->stage = MESSAGE_WAITING;
-    send->send_id = send->operation.id;
-    send->size = request->length;
-    send->staging.pipeline = NULL;
+    send->wire_tag = request->tag;
+    transfer_init(&send->transfer, &transfer_kind, &channel->sender.transfers, &send->layout, request->length);
+    send->transfer.id = send->operation.id;
     session->queued_bytes += request->length;
     session_begin_send(session);
 }
@@ -217,23 +227,24 @@ OFF_HOT_PATH static void go_or_wait(struct message_op *send, bool may_try)
 {
     const struct session *session = channel_session(send->channel);
     if (session_is_failing(session)) {
-        outflow_finish(send, session->end.status, session->end.cause);
+        finish(send, session->end.status, session->end.cause);
     } else if (session_peer_is_closing(session)) {
-        outflow_finish(send, UCOMM_E_CLOSED, peer_has_closed);
+        finish(send, UCOMM_E_CLOSED, peer_has_closed);
     } else if (!may_try || !try_send(send)) {
         list_append(&send->channel->sender.waiting, message_op_node(send));
     }
 }
 
-void sender_start(struct channel *channel, struct message_op *send, struct message_op *call,
-                  const struct operation_request *request)
+void sender_start(struct channel *channel, struct message_op *send, const struct message_kind *kind,
+                  struct message_op *call, const struct operation_request *request)
 {
     bool is_clear = is_clear_to_send(channel);
     if (!is_clear || message_op_is_extended(send) || !can_go_eagerly(channel, send, request->length)) {
-        start_pending(channel, send, call, request);
+        start_pending(channel, send, kind, call, request);
         go_or_wait(send, is_clear);
         return;
     }
+
     /* The message leaves before any bookkeeping, which then overlaps with its journey. */
     enum link_outcome outcome = write_eager(channel, (struct wire_frame){.type = WIRE_EAGER,
                                                                          .length = (uint32_t)request->length,
@@ -242,12 +253,12 @@ void sender_start(struct channel *channel, struct message_op *send, struct messa
     if (outcome == LINK_TAKEN) {
         session_count_message_out(channel_session(channel), request->length);
         operation_succeed_at_once(&send->operation, channel_session(channel)->owner, request);
-        operation_profile(&send->operation, call != NULL ? &request_kind : &send_kind);
+        operation_profile(&send->operation, &kind->operation);
         return;
     }
-    start_pending(channel, send, call, request);
+    start_pending(channel, send, kind, call, request);
     if (outcome == LINK_HELD) {
-        outflow_lend_message(send);
+        wait_for_link(send);
     } else {
         go_or_wait(send, false);
     }
@@ -260,11 +271,11 @@ void sender_write(struct channel *channel)
     }
 }
 
-/* NULL for an offer that was withdrawn while its answer was on the way. */
+/* NULL for a send that has finished, such as one that was withdrawn while its answer was on the way. */
 static struct message_op *find_send(const struct channel *channel, uint64_t id, enum message_stage stage)
 {
     struct operation *operation = operation_find(channel_session(channel)->owner->pool, id);
-    if (operation == NULL || operation->kind->abort != abort_send) {
+    if (operation == NULL || operation->kind->abort != sender_abort) {
         return NULL;
     }
     struct message_op *send = message_op_of(operation);
@@ -275,14 +286,19 @@ static bool follow_answer(struct message_op *send, const struct wire_frame *fram
 {
     struct failure refusal;
     if (frame->type == WIRE_DISMISS) {
-        outflow_finish(send, UCOMM_OK, NULL);
+        finish(send, UCOMM_OK, NULL);
     } else if (frame->type == WIRE_REFUSE) {
         wire_status_decode(frame, UCOMM_E_REFUSED, (const int[]){0}, "the peer refused the message", &refusal);
-        outflow_finish(send, refusal.status, message_op_explain(send, "%s", refusal.cause));
+        finish(send, refusal.status, message_op_explain(send, "%s", refusal.cause));
     } else if (operation_is_overdue(&send->operation)) {
-        abort_send(&send->operation, UCOMM_E_TIMEOUT); /* once started, it would break the connection */
+        sender_abort(&send->operation, UCOMM_E_TIMEOUT); /* now, while that does not break the connection */
+    } else if (frame->type == WIRE_CTS_ZERO_COPY) {
+        return zero_copy_take_cts(send, frame);
+    } else if (granted <= send->transfer.size) {
+        message_op_enter(send, MESSAGE_TRANSFERRING, NULL);
+        transfer_start(&send->transfer, granted);
     } else {
-        return frame->type == WIRE_CTS ? outflow_start(send, granted) : zero_copy_take_acceptance(send, frame);
+        return false;
     }
     return true;
 }
@@ -306,14 +322,14 @@ bool sender_take_answer(struct channel *channel, const struct wire_frame *frame,
 
 bool sender_take_grant(struct channel *channel, uint64_t id, uint64_t granted)
 {
-    struct message_op *send = find_send(channel, id, MESSAGE_FLOWING);
-    if (send == NULL) {
+    struct message_op *send = find_send(channel, id, MESSAGE_TRANSFERRING);
+    if (send == NULL || send->transfer.state != TRANSFER_MOVING) {
         return true;
     }
-    if (granted < send->granted || granted > send->size) {
+    if (granted < send->transfer.granted || granted > send->transfer.size) {
         return false;
     }
-    send->granted = granted;
+    send->transfer.granted = granted;
     lane_want_write(&channel->lane);
     return true;
 }

@@ -7,11 +7,11 @@
 
 static void add(struct unexpected_message *message)
 {
-    struct receiver *receiver = &message->channel->receiver;
-    match_add(&receiver->messages, &message->entry);
+    const struct channel_kind *kind = channel_kind_of(message->channel);
+    match_add(&message->channel->receiver.messages, &message->entry);
     inbox_note_messages(message->channel);
-    if (!receiver_find_taker(message) && receiver->unmatched != NULL) {
-        receiver->unmatched(message);
+    if (!receiver_find_taker(message) && kind->unmatched != NULL) {
+        kind->unmatched(message);
     }
 }
 
@@ -45,17 +45,17 @@ OFF_HOT_PATH bool unexpected_take_eager(struct channel *channel, const struct wi
 {
     size_t start = 0;
     if (frame->type == WIRE_EAGER_WITH_HEADER) {
-        start = HEADED_PREFIX_SIZE +
-                (frame->length >= HEADED_PREFIX_SIZE ? load_le(frame->payload, HEADED_PREFIX_SIZE) : 0);
+        start = HEADER_LENGTH_SIZE +
+                (frame->length >= HEADER_LENGTH_SIZE ? load_le(frame->payload, HEADER_LENGTH_SIZE) : 0);
     }
     if (start > frame->length || frame->length - start > longest_allowed(channel) ||
-        !credit_hold(&channel->receiver.credit, frame->length)) {
+        !credit_hold(&channel->receiver.credit, credit_cost(frame->length))) {
         return false;
     }
     struct unexpected_message read = {.entry.tag = frame->word, .channel = channel, .length = frame->length - start};
     struct eager_message *eager = malloc(sizeof *eager + read.length);
     if (eager != NULL && start > 0) {
-        read.envelope = envelope_of_whole(&read, frame->payload + HEADED_PREFIX_SIZE, start - HEADED_PREFIX_SIZE);
+        read.envelope = envelope_of_whole(&read, frame->payload + HEADER_LENGTH_SIZE, start - HEADER_LENGTH_SIZE);
     }
     if (eager == NULL || (start > 0 && read.envelope == NULL)) {
         free(eager);
@@ -100,7 +100,7 @@ bool unexpected_take_rts(struct channel *channel, const struct wire_frame *frame
 
 static void unlist(struct unexpected_message *message)
 {
-    if (message->is_claimed) {
+    if (message->state != UNEXPECTED_QUEUED) {
         list_remove(&message->entry.node);
     } else {
         match_remove(&message->channel->receiver.messages, &message->entry);
@@ -111,7 +111,7 @@ static void unlist(struct unexpected_message *message)
 void unexpected_set_aside(struct unexpected_message *message)
 {
     unlist(message);
-    message->is_claimed = true;
+    message->state = UNEXPECTED_CLAIMED;
     list_append(&message->channel->receiver.claims, &message->entry.node);
 }
 
@@ -126,7 +126,7 @@ void unexpected_detach(struct unexpected_message *message)
 void unexpected_free(struct unexpected_message *message)
 {
     if (!message->is_rendezvous) {
-        unexpected_release_credit(message->channel, eager_of(message)->size_on_wire);
+        channel_release_credit(message->channel, credit_cost(eager_of(message)->size_on_wire));
     }
     envelope_release(message->envelope);
     free(message); /* both kinds start with it */
@@ -153,18 +153,27 @@ static void decline(struct unexpected_message *rendezvous, const char *reason)
 
 void unexpected_drop(struct unexpected_message *message, const char *reason)
 {
-    if (message->is_rendezvous && !message->is_withdrawn) {
+    if (message->is_rendezvous && message->state != UNEXPECTED_WITHDRAWN) {
         decline(message, reason);
     }
     unexpected_detach(message);
     unexpected_free(message);
 }
 
+void unexpected_refuse(struct unexpected_message *message, int status, const char *reason)
+{
+    const struct channel_kind *kind = channel_kind_of(message->channel);
+    if (kind->refuse != NULL) {
+        kind->refuse(message, status, reason);
+    }
+    unexpected_drop(message, kind->refuse == NULL ? reason : NULL);
+}
+
 static void withdraw(struct rendezvous_message *rendezvous)
 {
-    if (rendezvous->message.is_claimed) {
+    if (rendezvous->message.state == UNEXPECTED_CLAIMED) {
         decline(&rendezvous->message, NULL);
-        rendezvous->message.is_withdrawn = true;
+        rendezvous->message.state = UNEXPECTED_WITHDRAWN;
         list_remove(&rendezvous->node);
     } else {
         unexpected_drop(&rendezvous->message, NULL);

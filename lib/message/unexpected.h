@@ -1,4 +1,5 @@
-/* A message that has not been received: queued in its channel, or set aside as a claim. */
+/* An unexpected message has arrived and has not been received. It waits in its channel's queue, or is set aside as a
+ * claim. An eager one has its bytes with it. Of a rendezvous message there is only the RTS. */
 #ifndef UCOMM_MESSAGE_UNEXPECTED_H
 #define UCOMM_MESSAGE_UNEXPECTED_H
 
@@ -9,14 +10,16 @@ struct unexpected_message {
     struct channel *channel;
     struct envelope *envelope; /* NULL if it came without, and nobody has asked for one */
     size_t length;
-    uint8_t traits; /* an offer's */
+    enum {
+        UNEXPECTED_QUEUED,
+        UNEXPECTED_CLAIMED,
+        UNEXPECTED_WITHDRAWN /* by its sender, after it was claimed */
+    } state;
+    uint8_t traits; /* of its RTS */
     bool is_rendezvous;
-    bool is_claimed;
-    bool is_withdrawn; /* only a claim outlasts that */
-    bool owes_ack;     /* a claim whose sender waits to hear that the handler has taken it */
+    bool owes_ack; /* a claim whose sender waits to hear that the handler has taken it */
 };
 
-/* One that came with its bytes. */
 struct eager_message {
     struct unexpected_message message;
     uint32_t size_on_wire;
@@ -51,36 +54,32 @@ static inline struct unexpected_message *unexpected_find(struct channel *channel
     return entry != NULL ? CONTAINER_OF(entry, struct unexpected_message, entry) : NULL;
 }
 
-static inline void unexpected_release_credit(struct channel *channel, size_t size_on_wire)
-{
-    credit_release(&channel->receiver.credit, size_on_wire);
-    if (credit_is_due(&channel->receiver.credit)) {
-        lane_want_write(&channel->lane);
-    }
-}
-
 /* These two return false if the frame breaks the protocol. */
 bool unexpected_take_eager(struct channel *channel, const struct wire_frame *frame);
 bool unexpected_take_rts(struct channel *channel, const struct wire_frame *frame);
 
-/* Returns false if no such offer is waiting. */
+/* Returns false if no RTS of that id is waiting. */
 bool unexpected_take_withdrawal(struct channel *channel, uint64_t id);
 void unexpected_withdraw_all(struct channel *channel);
 
 /* Its envelope, which is made now if it has none. NULL without memory. */
 struct envelope *unexpected_envelope(struct unexpected_message *message);
 
+/* Makes it a claim. */
 void unexpected_set_aside(struct unexpected_message *message);
 
 /* Takes it out of every list, for the caller to free. */
 void unexpected_detach(struct unexpected_message *message);
 void unexpected_free(struct unexpected_message *message);
 
-/* Counts the answer that the caller queues for an offer. */
+/* Counts the answer that the caller queues for its RTS. */
 void unexpected_count_answer(struct unexpected_message *rendezvous);
 
-/* Detaches and frees it. The sender of an offer sees success or, if there is a reason, a refusal. */
+/* Detaches and frees it. The sender of a rendezvous message sees success or, if there is a reason, a refusal. */
 void unexpected_drop(struct unexpected_message *message, const char *reason);
+
+/* Drops it, and tells its sender in the way that its channel has. */
+void unexpected_refuse(struct unexpected_message *message, int status, const char *reason);
 
 void unexpected_report_claims(const struct channel *channel);
 void unexpected_free_all(struct channel *channel);

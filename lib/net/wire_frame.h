@@ -73,7 +73,6 @@ struct wire_frame {
     uint32_t length; /* of the payload */
     uint64_t word;   /* a tag, an id or a count, as the type has it */
     const uint8_t *payload;
-    const uint8_t *input_end; /* of the bytes that it was parsed from, or NULL */
 };
 
 static inline bool wire_is_of_link_setup(const struct wire_frame *frame)
@@ -117,21 +116,8 @@ static inline size_t wire_parse(const uint8_t *bytes, size_t size, struct wire_f
         return WIRE_HEADER_SIZE;
     }
     frame->payload = bytes + WIRE_HEADER_SIZE;
-    frame->input_end = bytes + size;
     bool is_possible = wire_read_header(bytes, frame) && frame->length <= WIRE_PAYLOAD_MAX;
     return is_possible ? WIRE_HEADER_SIZE + (size_t)frame->length : 0;
-}
-
-/* Moves on to the frame that came behind this one. Returns false if there is no whole one. */
-static inline bool wire_parse_next(struct wire_frame *frame)
-{
-    if (frame->input_end == NULL) {
-        return false;
-    }
-    const uint8_t *bytes = frame->payload + frame->length;
-    size_t rest = (size_t)(frame->input_end - bytes);
-    size_t size = wire_parse(bytes, rest, frame);
-    return size != 0 && size <= rest;
 }
 
 #endif

@@ -30,7 +30,7 @@ static const char *awaited_by(const struct access *access)
 static void explain_access(struct operation *operation, char awaited[AWAITED_MAX])
 {
     const struct access *access = CONTAINER_OF(operation, struct access, operation);
-    if (access_is_transfer(access) && access->moved > 0) {
+    if (access_moves_buffer(access) && access->moved > 0) {
         snprintf(awaited, AWAITED_MAX, "%s; %zu bytes have moved", awaited_by(access), access->moved);
     } else {
         snprintf(awaited, AWAITED_MAX, "%s", awaited_by(access));
@@ -95,7 +95,7 @@ static void finish(struct access *access)
         remote_drop(access->remote);
         session_end_send(lane->lane.session);
     }
-    if (access_is_transfer(access)) {
+    if (access_moves_buffer(access)) {
         batch_release(access->batch);
     }
     if (access->frees_source_early && access_is_stopped(access)) {
@@ -169,7 +169,7 @@ void access_start(struct access *access, const struct operation_request *request
     }
     access->remote->holders++;
     session_begin_send(session);
-    if (access_is_transfer(access)) {
+    if (access_moves_buffer(access)) {
         batch_hold(access->batch);
     }
     if (session_is_failing(session)) {
@@ -198,10 +198,10 @@ bool access_succeed_at_once(const ucomm_remote *remote, enum access_type type, c
     return operation != NULL;
 }
 
-const struct access *access_of_transfer(const struct operation *operation)
+const struct access *access_find_put_or_get(const struct operation *operation)
 {
-    bool is_transfer = operation->kind == &kinds[ACCESS_PUT] || operation->kind == &kinds[ACCESS_GET];
-    return is_transfer ? CONTAINER_OF(operation, struct access, operation) : NULL;
+    bool moves_buffer = operation->kind == &kinds[ACCESS_PUT] || operation->kind == &kinds[ACCESS_GET];
+    return moves_buffer ? CONTAINER_OF(operation, struct access, operation) : NULL;
 }
 
 size_t access_cut(struct access *access, ucomm_block *blocks, size_t most_bytes)

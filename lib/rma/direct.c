@@ -1,6 +1,7 @@
 #include "rma/direct.h"
 
 #include "rma/request.h"
+#include "transfer/zero_copy.h"
 
 /* Between devices a slice of the usual size would take less time to copy than to start. */
 #define CUDA_IPC_SLICE_BYTES (16 * MIB)
@@ -32,53 +33,43 @@ static void start_on_device(struct request *request, const ucomm_block *blocks, 
         bool is_put = access->type == ACCESS_PUT;
         copies[i] = (struct device_copy){is_put ? mapped : local, is_put ? local : mapped, blocks[i].length};
     }
-    request->is_over = true;
-    struct failure failure;
-    if (request_stage(request) && chunk_follow_copies(request->slice.chunk, copies, count, &failure) != UCOMM_OK) {
-        access_break(access, failure.status, failure.cause);
-    }
+    request->state = REQUEST_SUCCEEDED; /* unless a copy fails */
+    transfer_copy_between_devices(&request->transfer, copies, count);
 }
 
 static void one_sided_ended(struct one_sided_batch *one_sided)
 {
-    initiator_nudge(CONTAINER_OF(one_sided, struct request, one_sided)->lane);
+    struct request *request = CONTAINER_OF(one_sided, struct request, one_sided);
+    if (transfer_is_lent(&request->transfer) && one_sided_has_succeeded(one_sided)) {
+        transfer_end_one_sided(&request->transfer);
+    }
+    initiator_nudge(request->lane);
 }
 
 static void start_over_rdma(struct request *request, const ucomm_block *blocks, size_t count)
 {
     const struct access *access = request->access;
     const ucomm_remote *remote = access->remote;
-    request->has_begun = true;
+    request->state = REQUEST_ONE_SIDED;
+    transfer_begin_one_sided(&request->transfer);
     request->one_sided = (struct one_sided_batch){.link = request->lane->lane.session->link, .ended = one_sided_ended};
     for (size_t i = 0; i < count; i++) {
         one_sided_add(&request->one_sided, remote->ucx_rkey, access->type == ACCESS_PUT,
                       access->buffer + blocks[i].local_offset, remote->address + blocks[i].remote_offset,
                       blocks[i].length);
     }
-    initiator_nudge(request->lane); /* they may all have ended already */
+    one_sided_ended(&request->one_sided); /* they may all have ended already */
 }
 
 void direct_start_slice(struct access *access, enum direct_path path)
 {
     ucomm_block blocks[SLICE_BLOCKS_MAX];
     size_t count = access_cut(access, blocks, path == DIRECT_CUDA_IPC ? CUDA_IPC_SLICE_BYTES : SLICE_BYTES_MAX);
-    struct request *request = request_for_blocks(access, path, blocks, count, 0);
+    struct request *request = request_for_slice(access, path, blocks, count, 0);
     if (request != NULL && path == DIRECT_CUDA_IPC) {
         start_on_device(request, blocks, count);
     } else if (request != NULL) {
         start_over_rdma(request, blocks, count);
-    }
-}
-
-/* UCX ends a put when its source is free, and it takes a flush to learn that it has landed. */
-static void flush_put(struct request *request)
-{
-    request->is_flushing = true;
-    one_sided_flush(&request->one_sided);
-    if (request->access != NULL && access_is_stopped(request->access)) {
-        request_leave(request);
-    } else {
-        request_free_source(request);
     }
 }
 
@@ -92,11 +83,14 @@ void direct_advance(struct rma_lane *lane)
         if (request->path != DIRECT_RDMA) {
             continue;
         }
-        if (request->type == WIRE_PUT && !request->is_flushing && one_sided_has_succeeded(&request->one_sided)) {
-            flush_put(request);
+        /* A put ends when its source is free, and it takes a flush to learn that it has landed. */
+        if (request->type == WIRE_PUT && request->state == REQUEST_ONE_SIDED && transfer_is_idle(&request->transfer)) {
+            request->state = REQUEST_FLUSHING;
+            one_sided_flush(&request->one_sided);
+            request_free_source(request);
         }
         if (one_sided_has_succeeded(&request->one_sided)) {
-            request_succeed(request);
+            request_finish(request, REQUEST_SUCCEEDED);
         }
     }
 }

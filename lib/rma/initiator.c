@@ -97,7 +97,7 @@ static bool issue_slice(struct access *access, size_t *mapped_bytes)
 /* Issues what comes next of it, which may stop it. Returns false if it must wait. */
 static bool issue(struct access *access, size_t *mapped_bytes)
 {
-    if (access_is_transfer(access) && (!access->has_begun || access->issued < access->operation.length)) {
+    if (access_moves_buffer(access) && (!access->has_begun || access->issued < access->operation.length)) {
         return issue_slice(access, mapped_bytes);
     }
     if (access->type == ACCESS_ATOMIC && access->remote->path == DIRECT_MAPPED) {
@@ -115,7 +115,7 @@ static bool issue(struct access *access, size_t *mapped_bytes)
 
 static bool is_all_issued(const struct access *access)
 {
-    return !access_is_transfer(access) || (access->issued == access->operation.length && access->notification == NULL);
+    return !access_moves_buffer(access) || (access->issued == access->operation.length && access->notification == NULL);
 }
 
 /* Returns false if it must wait. */
@@ -172,6 +172,8 @@ void initiator_init(struct rma_lane *lane)
     list_init(&initiator->unsent);
     list_init(&initiator->unanswered);
     list_init(&initiator->remotes);
+    transfer_queue_init(&initiator->puts, &lane->lane, rma_lane_traffic(lane));
+    transfer_queue_init(&initiator->gets, &lane->lane, rma_lane_traffic(lane));
     task_init(&initiator->pump, pump);
 }
 

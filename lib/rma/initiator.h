@@ -58,7 +58,7 @@ struct access {
 
 _Static_assert(sizeof(struct access) <= OPERATION_SIZE, "it must fit an operation's slot");
 
-static inline bool access_is_transfer(const struct access *access)
+static inline bool access_moves_buffer(const struct access *access)
 {
     return access->type == ACCESS_PUT || access->type == ACCESS_GET;
 }
@@ -85,7 +85,7 @@ void access_start(struct access *access, const struct operation_request *request
 bool access_succeed_at_once(const ucomm_remote *remote, enum access_type type, const struct operation_request *request);
 
 /* NULL unless the operation is a put or a get. */
-const struct access *access_of_transfer(const struct operation *operation);
+const struct access *access_find_put_or_get(const struct operation *operation);
 
 /* Takes the next blocks of a transfer, with their offsets in the buffer and in the region. Returns how many. */
 size_t access_cut(struct access *access, ucomm_block *blocks, size_t most_bytes);

@@ -87,6 +87,7 @@ struct registry {
     struct list liveness_fds;   /* that have outlived their lanes */
     struct list device_atomics; /* of which the first is under way */
 
+    bool is_starting_atomic;
     struct key_slot *slots;
     uint32_t slot_count;
     uint32_t first_free; /* slot_count if there is none */

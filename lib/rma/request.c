@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* On either side: the target stages what it serves. */
+/* Whether a slice is staged on either side: the target stages the device memory that it serves. */
 static bool takes_chunks(const struct access *access, enum direct_path path)
 {
     return access->device != NULL || (path == DIRECT_NONE && access->remote->key.is_on_device);
@@ -10,7 +10,7 @@ static bool takes_chunks(const struct access *access, enum direct_path path)
 
 static bool needs_chunk(const struct access *access, enum direct_path path)
 {
-    return access_is_transfer(access) && access->issued < access->operation.length && takes_chunks(access, path);
+    return access_moves_buffer(access) && access->issued < access->operation.length && takes_chunks(access, path);
 }
 
 bool requests_have_room(const struct access *access, enum direct_path path)
@@ -23,20 +23,15 @@ bool requests_have_room(const struct access *access, enum direct_path path)
 /* Copies between devices are bounded by their chunks, and keep nothing else waiting. */
 static size_t window_bytes(const struct request *request)
 {
-    return request->path != DIRECT_CUDA_IPC ? request->slice.length : 0;
+    return request->path != DIRECT_CUDA_IPC ? request->transfer.size : 0;
 }
 
-struct request *request_create(size_t size, size_t pieces)
+struct request *request_create(uint8_t type, size_t size)
 {
     struct request *request = malloc(sizeof *request + size);
-    if (request == NULL) {
-        return NULL;
-    }
-    *request = (struct request){.size = (uint32_t)size};
-    list_init(&request->served);
-    if (!slice_open(&request->slice, pieces)) {
-        free(request);
-        return NULL;
+    if (request != NULL) {
+        *request = (struct request){.type = type, .size = (uint32_t)size};
+        list_init(&request->served);
     }
     return request;
 }
@@ -49,7 +44,7 @@ void request_enlist(struct request *request, struct access *access, enum direct_
     request->remote = access->remote;
     request->serial = initiator->next_serial++;
     request->path = path;
-    request->counts_as_chunk = request->slice.length > 0 && takes_chunks(access, path);
+    request->counts_as_chunk = request->transfer.size > 0 && takes_chunks(access, path);
     list_append(&initiator->issued, &request->node);
     access->requests++;
     access->remote->holders++;
@@ -61,43 +56,33 @@ void request_enlist(struct request *request, struct access *access, enum direct_
     session_begin_send(access->lane->lane.session);
 }
 
-struct request *request_for_blocks(struct access *access, enum direct_path path, const ucomm_block *blocks,
-                                   size_t count, size_t size)
-{
-    struct request *request = request_create(size, count);
-    if (request == NULL) {
-        access_stop(access, UCOMM_E_NO_RESOURCE, "out of memory");
-        return NULL;
-    }
-    request->type = access->type == ACCESS_PUT ? WIRE_PUT : WIRE_GET;
-    for (size_t i = 0; i < count; i++) {
-        slice_add(&request->slice, access->buffer + blocks[i].local_offset, blocks[i].length, access->device);
-    }
-    request_enlist(request, access, path);
-    return request;
-}
-
 static void part_from_access(struct request *request)
 {
     struct access *access = request->access;
     if (access != NULL) {
         request->access = NULL;
-        slice_close(&request->slice);
         access_drop_request(access);
     }
 }
 
-void request_retire(struct request *request)
+static void count_success(const struct request *request)
+{
+    if (request->access != NULL && access_moves_buffer(request->access)) {
+        request->access->moved += request->transfer.size;
+    }
+    if (request->type == WIRE_ATOMIC) {
+        rma_lane_traffic(request->lane)->atomics++;
+    } else {
+        initiator_count_moved(request->lane, request->type == WIRE_PUT, request->path, request->transfer.size);
+    }
+}
+
+static void retire(struct request *request)
 {
     struct rma_lane *lane = request->lane;
     struct initiator *initiator = &lane->initiator;
-    request->is_over = true;
-    if (initiator->unsent.next == &request->served) {
-        lane_want_write(&lane->lane); /* those behind it may have been waiting for its copy */
-    }
-    list_remove(&request->served);
-    if (slice_is_in_use(&request->slice)) {
-        return;
+    if (request->state == REQUEST_SUCCEEDED) {
+        count_success(request);
     }
     list_remove(&request->node);
     initiator->requests--;
@@ -107,6 +92,7 @@ void request_retire(struct request *request)
     request->remote->direct_requests -= request->path != DIRECT_NONE;
     part_from_access(request);
     remote_drop(request->remote);
+    layout_close(&request->layout);
     free(request);
     session_end_send(lane->lane.session);
     initiator_process_flushes(lane);
@@ -115,23 +101,80 @@ void request_retire(struct request *request)
     }
 }
 
-void request_succeed(struct request *request)
+void request_finish(struct request *request, enum request_state outcome)
 {
-    if (request->access != NULL && access_is_transfer(request->access)) {
-        request->access->moved += request->slice.length;
+    ASSERT(outcome == REQUEST_SUCCEEDED || outcome == REQUEST_FAILED);
+    request->state = outcome;
+    if (request->lane->initiator.unsent.next == &request->served) {
+        lane_want_write(&request->lane->lane); /* those behind it may have been waiting for its copy */
     }
-    if (request->type == WIRE_ATOMIC) {
-        rma_lane_traffic(request->lane)->atomics++;
+    list_remove(&request->served);
+    if (transfer_is_idle(&request->transfer)) {
+        retire(request);
+    } else if (outcome == REQUEST_FAILED) {
+        transfer_abort(&request->transfer);
+    }
+}
+
+static void leave(struct request *request)
+{
+    if (!transfer_is_idle(&request->transfer)) {
+        transfer_abort(&request->transfer); /* whose `done` comes back here */
+    } else if (request->state == REQUEST_UNSENT) {
+        request_finish(request, REQUEST_FAILED);
     } else {
-        initiator_count_moved(request->lane, request->type == WIRE_PUT, request->path, request->slice.length);
+        part_from_access(request);
+        lane_want_write(&request->lane->lane); /* a put that is under way must be cut */
     }
-    request_retire(request);
+}
+
+static void transfer_done(struct transfer *transfer, bool is_complete)
+{
+    (void)is_complete;
+    struct request *request = CONTAINER_OF(transfer, struct request, transfer);
+    if (request->state == REQUEST_SUCCEEDED || request->state == REQUEST_FAILED) {
+        retire(request);
+    } else if (access_is_stopped(request->access) && !rma_lane_has_ended(request->lane)) {
+        leave(request);
+    }
+}
+
+static void transfer_failed(struct transfer *transfer, const struct failure *failure)
+{
+    struct request *request = CONTAINER_OF(transfer, struct request, transfer);
+    request_finish(request, REQUEST_FAILED);
+    access_break(request->access, failure->status, failure->cause);
+}
+
+struct request *request_for_slice(struct access *access, enum direct_path path, const ucomm_block *blocks, size_t count,
+                                  size_t size)
+{
+    static const struct transfer_kind put = {
+        .done = transfer_done, .failed = transfer_failed, .label = rma_label_fragment};
+    static const struct transfer_kind get = {.is_incoming = true, .done = transfer_done, .failed = transfer_failed};
+    struct initiator *initiator = &access->lane->initiator;
+    bool is_put = access->type == ACCESS_PUT;
+    struct request *request = request_create(is_put ? WIRE_PUT : WIRE_GET, size);
+    if (request == NULL || !layout_open(&request->layout, count)) {
+        free(request);
+        access_stop(access, UCOMM_E_NO_RESOURCE, "out of memory");
+        return NULL;
+    }
+    for (size_t i = 0; i < count; i++) {
+        layout_extend(&request->layout, access->buffer + blocks[i].local_offset, blocks[i].length,
+                      (struct place){.device = access->device});
+    }
+    transfer_init(&request->transfer, is_put ? &put : &get, is_put ? &initiator->puts : &initiator->gets,
+                  &request->layout, layout_size(&request->layout));
+    request->transfer.id = FLOW_TO_TARGET;
+    request_enlist(request, access, path);
+    return request;
 }
 
 void request_free_source(struct request *request)
 {
     if (request->access != NULL && request->access->frees_source_early) {
-        request->access->moved += request->slice.length;
+        request->access->moved += request->transfer.size;
         request->freed_put = request->access->operation.id;
         part_from_access(request);
     }
@@ -162,64 +205,19 @@ void requests_forget_put(const struct access *access)
     }
 }
 
-static bool lends_buffer(const struct request *request)
-{
-    return request->slice.is_lent || (request->path == DIRECT_RDMA && !request->is_flushing && !request->is_over &&
-                                      !one_sided_has_succeeded(&request->one_sided));
-}
-
-void request_leave(struct request *request)
-{
-    if (slice_is_copying(&request->slice) || lends_buffer(request)) {
-        return;
-    }
-    if (request->is_over || !request->has_begun) {
-        request_retire(request);
-    } else {
-        part_from_access(request);
-        lane_want_write(&request->lane->lane); /* a put that is under way must be cut */
-    }
-}
-
 void requests_leave(struct access *access)
 {
     LIST_FOR_EACH (node, &access->lane->initiator.issued) {
         if (request_at(node)->access == access) {
-            request_leave(request_at(node));
+            leave(request_at(node));
         }
     }
 }
 
-static void copied(struct chunk *chunk, const struct failure *failure)
-{
-    struct request *request = CONTAINER_OF(chunk->taker, struct request, slice);
-    if (failure != NULL) {
-        access_break(request->access, failure->status, failure->cause);
-    } else if (rma_lane_has_ended(request->lane)) {
-        request_retire(request);
-    } else if (request->is_over) {
-        request_succeed(request);
-    } else if (access_is_stopped(request->access)) {
-        request_leave(request);
-    } else {
-        lane_want_write(&request->lane->lane);
-    }
-}
-
-bool request_stage(struct request *request)
-{
-    struct failure failure;
-    if (slice_stage(&request->slice, copied, &failure) != UCOMM_OK) {
-        access_break(request->access, failure.status, failure.cause);
-        return false;
-    }
-    return true;
-}
-
-bool requests_are_lent(const struct rma_lane *lane)
+bool requests_are_one_sided(const struct rma_lane *lane)
 {
     LIST_FOR_EACH (node, &lane->initiator.issued) {
-        if (lends_buffer(request_at(node)) || request_at(node)->path == DIRECT_RDMA) {
+        if (request_at(node)->path == DIRECT_RDMA) {
             return true;
         }
     }
@@ -232,7 +230,7 @@ bool requests_lend_buffer_of(const struct access *access)
         return false;
     }
     LIST_FOR_EACH (node, &access->lane->initiator.issued) {
-        if (request_at(node)->access == access && lends_buffer(request_at(node))) {
+        if (request_at(node)->access == access && transfer_is_lent(&request_at(node)->transfer)) {
             return true;
         }
     }
@@ -243,7 +241,7 @@ const char *requests_awaited_by(const struct access *access)
 {
     LIST_FOR_EACH (node, &access->lane->initiator.issued) {
         const struct request *request = request_at(node);
-        if (request->access == access && slice_is_copying(&request->slice)) {
+        if (request->access == access && transfer_is_copying(&request->transfer)) {
             return "a CUDA copy";
         }
         if (request->access == access) {
@@ -256,7 +254,8 @@ const char *requests_awaited_by(const struct access *access)
 void requests_end(struct rma_lane *lane)
 {
     const struct failure *end = &lane->lane.session->end;
-    lane->initiator.lender = NULL;
+    transfer_queue_end(&lane->initiator.puts);
+    transfer_queue_end(&lane->initiator.gets);
     LIST_FOR_EACH (node, &lane->initiator.issued) {
         struct request *request = request_at(node);
         if (request->freed_put != 0 && pending_freed_put(request) == NULL) {
@@ -267,7 +266,6 @@ void requests_end(struct rma_lane *lane)
             request->access->operation.status = end->status;
             request->access->operation.cause = end->cause;
         }
-        request->slice.is_lent = false;
-        request_retire(request);
+        request_finish(request, REQUEST_FAILED);
     }
 }

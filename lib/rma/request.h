@@ -1,27 +1,38 @@
-/* A request is one step of an access that does not end at once: a slice, an atomic, a notification or an attach. It
- * counts against the window until it has landed or failed, even if its access has ended before. */
+/* A request is one step of an access that does not finish at once: a slice of a put or a get, an atomic, a notification
+ * or an attach. It counts against the window until it has landed or failed, even if its access has finished before. */
 #ifndef UCOMM_RMA_REQUEST_H
 #define UCOMM_RMA_REQUEST_H
 
 #include "rma/initiator.h"
-#include "rma/slice.h"
+
+/* A served request goes through the first three, and one over RDMA through the next two. */
+enum request_state {
+    REQUEST_UNSENT,
+    REQUEST_SENDING, /* its frame has gone, and a put's data is following */
+    REQUEST_UNANSWERED,
+    REQUEST_ONE_SIDED,
+    REQUEST_FLUSHING, /* a put whose source is free, and which has yet to land */
+
+    /* In these it is freed as soon as its transfer is idle. */
+    REQUEST_SUCCEEDED,
+    REQUEST_FAILED
+};
 
 struct request {
     struct list node;   /* among the issued */
     struct list served; /* among the unsent or the unanswered */
     struct rma_lane *lane;
-    struct access *access; /* NULL once it has no more use for this */
+    struct access *access; /* NULL once the access no longer waits for it */
     ucomm_remote *remote;
     uint64_t serial;
     enum direct_path path;
+    enum request_state state;
     uint8_t type; /* of its frame */
     bool counts_as_chunk;
-    bool has_begun;        /* its frame has gone */
-    bool is_over;          /* but for a copy that may be in flight */
-    ucomm_op_id freed_put; /* the put that it left by freeing the source, unless that has ended in failure; or 0 */
-    struct slice slice;
-    struct one_sided_batch one_sided; /* over RDMA */
-    bool is_flushing;                 /* likewise */
+    ucomm_op_id freed_put; /* the put that it left by freeing the source, unless that put has failed; or 0 */
+    struct layout layout;  /* its part of the access's buffer */
+    struct transfer transfer;
+    struct one_sided_batch one_sided;
     uint32_t size;
     uint8_t payload[];
 };
@@ -34,37 +45,32 @@ static inline struct request *request_at(struct list *node)
 /* Whether the window has room for the access's next request. */
 bool requests_have_room(const struct access *access, enum direct_path path);
 
-/* With room for a payload of that size. Returns NULL without memory. */
-struct request *request_create(size_t size, size_t pieces);
+/* Makes one that moves no data, with room for a payload of that size. Returns NULL without memory. */
+struct request *request_create(uint8_t type, size_t size);
 void request_enlist(struct request *request, struct access *access, enum direct_path path);
 
-/* Both of those, for blocks of the access's buffer. Returns NULL if it has stopped the access. */
-struct request *request_for_blocks(struct access *access, enum direct_path path, const ucomm_block *blocks,
-                                   size_t count, size_t size);
+/* Both of those, for a slice: these blocks of the access's buffer. Its transfer is not started. Returns NULL if it has
+ * stopped the access. */
+struct request *request_for_slice(struct access *access, enum direct_path path, const ucomm_block *blocks, size_t count,
+                                  size_t size);
 
-/* Gives it a chunk. Returns false if it stopped the access, which frees the request. */
-bool request_stage(struct request *request);
-
-/* Ends a put at the point where its source is free, if that was asked for. */
+/* Call when a put's source is free. If the user asked to hear of that, the put stops waiting for this request. */
 void request_free_source(struct request *request);
 
-/* For one that has failed after that. Stops its put if that is pending, and otherwise leaves it to the next flush. */
+/* For a request that has failed after that. Stops its put if that is pending, and otherwise tells the next flush. */
 void request_fail_freed_put(const struct request *request, int status, const char *cause);
 
-/* For a put that ends in failure, so that what it leaves behind does not report another. */
+/* For a put that fails, so that the requests which it leaves behind do not report a second failure. */
 void requests_forget_put(const struct access *access);
 
-void request_succeed(struct request *request);
+/* The outcome is REQUEST_SUCCEEDED or REQUEST_FAILED. */
+void request_finish(struct request *request, enum request_state outcome);
 
-/* Frees it once its copy, if one is in flight, has finished. */
-void request_retire(struct request *request);
-
-/* For a request whose access has been stopped, and for all of that access's. Call it again when a loan is back. */
-void request_leave(struct request *request);
+/* For an access that has been stopped. Each of its requests lets go of it as soon as its transfer is idle. */
 void requests_leave(struct access *access);
 
-/* Whether the link has any user's buffer, or this one's. Only the peer, or the link's end, gives that back. */
-bool requests_are_lent(const struct rma_lane *lane);
+/* Whether any request is with the adapter. Only the peer, or the link's end, finishes that. */
+bool requests_are_one_sided(const struct rma_lane *lane);
 bool requests_lend_buffer_of(const struct access *access);
 
 /* What the oldest of its requests is waiting for. */

@@ -6,8 +6,16 @@
 
 #include <stdlib.h>
 
-/* For each half, before the other lanes get their turn. */
-#define FRAGMENTS_PER_TURN 8
+/* NOLINTNEXTLINE(misc-redundant-expression): they are equal today, but only one side is the wire format */
+_Static_assert(SLICE_BYTES_MAX <= CHUNK_SIZE && SLICE_BLOCKS_MAX <= DEVICE_PIECES_PER_CHUNK,
+               "a slice must fit a chunk");
+
+void rma_label_fragment(const struct transfer *transfer, struct wire_frame *fragment)
+{
+    if (fragment->length <= transfer->queue->lane->session->link->shape.fragment / 2) {
+        fragment->type = WIRE_SHORT_DATA;
+    }
+}
 
 static bool take_frame(struct lane *lane, const struct wire_frame *frame)
 {
@@ -33,15 +41,13 @@ static bool take_frame(struct lane *lane, const struct wire_frame *frame)
 static void write_halves(struct lane *lane)
 {
     struct rma_lane *self = rma_lane_of(lane);
-    served_take_back_loan(self);
-    target_take_back_loan(self);
     self->target_writes_first = !self->target_writes_first;
     if (self->target_writes_first) {
-        target_write(self, FRAGMENTS_PER_TURN);
+        target_write(self);
     }
-    served_write(self, FRAGMENTS_PER_TURN);
+    served_write(self);
     if (!self->target_writes_first) {
-        target_write(self, FRAGMENTS_PER_TURN);
+        target_write(self);
     }
 }
 
@@ -61,7 +67,7 @@ static void on_event(struct lane *lane, enum lane_event event)
 static bool is_lending(const struct lane *lane)
 {
     const struct rma_lane *self = rma_lane_of(lane);
-    return requests_are_lent(self) || target_is_lending(self) || !list_is_empty(&self->target.attachments);
+    return lane->loan != NULL || requests_are_one_sided(self) || !list_is_empty(&self->target.attachments);
 }
 
 static void free_lane(struct lane *lane)

@@ -3,8 +3,9 @@
 #define UCOMM_RMA_RMA_LANE_H
 
 #include "base/id_index.h"
-#include "connection/lane.h"
+#include "rma/protocol.h"
 #include "rma/registry.h"
+#include "transfer/transfer.h"
 
 struct initiator {
     struct list waiting;    /* accesses that have more to issue, in the order posted */
@@ -12,7 +13,8 @@ struct initiator {
     struct list issued;     /* requests on any path, in order, until they have landed or failed */
     struct list unsent;     /* the served ones, until all of each has gone, */
     struct list unanswered; /* and from then on */
-    struct request *lender; /* whose fragment the link has */
+    struct transfer_queue puts;
+    struct transfer_queue gets;
     struct list remotes;
     struct id_index recallable; /* those that are not known to be revoked */
     struct id_index mapped;     /* those that have host memory mapped, by its address at the target */
@@ -34,7 +36,9 @@ struct initiator {
 struct target {
     struct list requests; /* requests that have not been answered, in order */
     unsigned request_count;
-    unsigned chunks;
+    struct transfer_queue puts;
+    struct transfer_queue gets;
+    struct transfer_queue atomics;  /* on device memory */
     struct target_request *filling; /* the put whose data is arriving */
     struct list notifications;      /* answered jobs that the user has yet to hear of */
     struct task notifier;
@@ -54,6 +58,9 @@ struct rma_lane {
 
 /* Without memory the session is left without one. */
 void rma_open_lane(struct session *session);
+
+/* The `label` of outgoing transfers. A link packs SHORT_DATA with other frames, where it would send DATA alone. */
+void rma_label_fragment(const struct transfer *transfer, struct wire_frame *fragment);
 
 static inline struct rma_lane *rma_lane_of(const struct lane *lane)
 {

@@ -16,7 +16,7 @@ static struct request *first_of(const struct list *list)
     return list_is_empty(list) ? NULL : CONTAINER_OF(list->next, struct request, served);
 }
 
-static struct request_head transfer_head(const struct access *access, size_t length)
+static struct request_head access_head(const struct access *access, size_t length)
 {
     return (struct request_head){.reach =
                                      access->offset + (access->batch != NULL ? access->batch->remote_reach : length),
@@ -29,45 +29,35 @@ static void queue(struct request *request)
     lane_want_write(&request->lane->lane);
 }
 
-static void start_copy(struct request *request, enum copy_direction direction)
-{
-    struct failure failure;
-    if (chunk_copy(request->slice.chunk, direction, &request->slice.layout, &failure) != UCOMM_OK) {
-        access_break(request->access, failure.status, failure.cause);
-    } else {
-        rma_lane_traffic(request->lane)->bytes_staged += request->slice.length;
-    }
-}
-
 void served_issue_slice(struct access *access)
 {
     ucomm_block blocks[SLICE_BLOCKS_MAX];
     size_t fragment = access->lane->lane.session->link->shape.data_fragment;
     size_t count = access_cut(access, blocks, SLICE_BYTES_MAX / fragment * fragment);
     struct request *request =
-        request_for_blocks(access, DIRECT_NONE, blocks, count, HEAD_SIZE + count * TABLE_ENTRY_SIZE);
+        request_for_slice(access, DIRECT_NONE, blocks, count, HEAD_SIZE + count * TABLE_ENTRY_SIZE);
     if (request == NULL) {
         return;
     }
-    head_write(request->payload, transfer_head(access, access->operation.length));
+    head_write(request->payload, access_head(access, access->operation.length));
     for (size_t i = 0; i < count; i++) {
         uint8_t *entry = request->payload + HEAD_SIZE + i * TABLE_ENTRY_SIZE;
         store_le(entry, 8, blocks[i].remote_offset);
         store_le(entry + 8, 4, blocks[i].length);
     }
     queue(request);
-    if (request->slice.layout.device != NULL && request_stage(request) && request->type == WIRE_PUT) {
-        start_copy(request, TO_HOST);
+    if (request->transfer.size > 0) {
+        /* A put is staged at once, but its data is held back until its frame has gone. */
+        transfer_start(&request->transfer, request->type == WIRE_PUT ? 0 : request->transfer.size);
     }
 }
 
 bool served_prepare_notification(struct access *access, size_t length, uint64_t tag, const void *header,
                                  size_t header_length)
 {
-    struct request *notification = request_create(HEAD_SIZE + NOTIFICATION_SIZE + header_length, 0);
+    struct request *notification = request_create(WIRE_NOTIFY, HEAD_SIZE + NOTIFICATION_SIZE + header_length);
     if (notification != NULL) {
-        notification->type = WIRE_NOTIFY;
-        head_write(notification->payload, transfer_head(access, length));
+        head_write(notification->payload, access_head(access, length));
         store_le(notification->payload + HEAD_SIZE, 8, tag);
         store_le(notification->payload + HEAD_SIZE + 8, 8, length);
         copy_bytes(notification->payload + HEAD_SIZE + NOTIFICATION_SIZE, header, header_length);
@@ -79,9 +69,8 @@ bool served_prepare_notification(struct access *access, size_t length, uint64_t 
 static struct request *compose_atomic(const struct access *access)
 {
     const struct atomic *atomic = &access->atomic;
-    struct request *request = request_create(HEAD_SIZE + ATOMIC_SIZE, 0);
+    struct request *request = request_create(WIRE_ATOMIC, HEAD_SIZE + ATOMIC_SIZE);
     if (request != NULL) {
-        request->type = WIRE_ATOMIC;
         head_write(request->payload, (struct request_head){access->offset + atomic_width(atomic->operation),
                                                            UCOMM_ACCESS_ATOMIC, (uint8_t)atomic->operation});
         store_le(request->payload + HEAD_SIZE, 8, atomic->operand);
@@ -93,9 +82,8 @@ static struct request *compose_atomic(const struct access *access)
 /* It asks for all that the key claims, since nobody checks a direct access but its initiator. */
 static struct request *compose_attach(const ucomm_remote *remote)
 {
-    struct request *request = request_create(HEAD_SIZE, 0);
+    struct request *request = request_create(WIRE_ATTACH, HEAD_SIZE);
     if (request != NULL) {
-        request->type = WIRE_ATTACH;
         head_write(request->payload,
                    (struct request_head){remote->key.length, remote->key.rights, remote_paths(remote)});
     }
@@ -118,79 +106,65 @@ void served_issue_rest(struct access *access)
 }
 
 /* Returns whether all of it has gone. */
-static bool send_request(struct request *request, unsigned *fragments)
+static bool send_request(struct request *request, unsigned *budget)
 {
     struct lane *lane = &request->lane->lane;
-    struct wire_frame frame = {
-        .type = request->type, .length = request->size, .word = request->remote->key.id, .payload = request->payload};
-    if (slice_is_copying(&request->slice) || (!request->has_begun && lane_send_copy(lane, frame) == LINK_FULL)) {
-        return false;
+    struct transfer *transfer = &request->transfer;
+    if (request->state == REQUEST_UNSENT) {
+        struct wire_frame frame = {.type = request->type,
+                                   .length = request->size,
+                                   .word = request->remote->key.id,
+                                   .payload = request->payload};
+        if (transfer_is_copying(transfer) || lane_send_copy(lane, frame) == LINK_FULL) {
+            return false;
+        }
+        request->state = REQUEST_SENDING;
     }
-    request->has_begun = true;
-    if (request->type != WIRE_PUT || request->slice.moved == request->slice.length) {
+    if (request->type != WIRE_PUT) {
         return true;
     }
-    if (request->access == NULL) {
-        return lane_send(lane, (struct wire_frame){.type = WIRE_CUT}) != LINK_FULL;
+    transfer->granted = transfer->size;
+    if (transfer->state == TRANSFER_MOVING) {
+        transfer_queue_write(transfer->queue, budget);
     }
-    return slice_send(&request->slice, lane, FLOW_TO_TARGET, fragments);
+    return transfer_is_idle(transfer) &&
+           (transfer->moved == transfer->size || lane_send(lane, (struct wire_frame){.type = WIRE_CUT}) != LINK_FULL);
 }
 
-static void await_answer(struct request *request)
+void served_write(struct rma_lane *lane)
 {
-    list_move(&request->lane->initiator.unanswered, &request->served);
-    request_free_source(request);
-}
-
-void served_write(struct rma_lane *lane, unsigned fragments)
-{
+    unsigned budget = TRANSFER_BURST;
     struct request *request;
-    /* After a failed copy, a chunk holds nothing that may be sent. */
-    while ((request = first_of(&lane->initiator.unsent)) != NULL && !session_is_failing(lane->lane.session)) {
-        if (!send_request(request, &fragments)) {
-            lane->initiator.lender = request->slice.is_lent ? request : NULL;
-            return;
-        }
-        await_answer(request);
-    }
-}
-
-void served_take_back_loan(struct rma_lane *lane)
-{
-    struct request *request = lane->initiator.lender;
-    if (request == NULL) {
-        return;
-    }
-    lane->initiator.lender = NULL;
-    request->slice.is_lent = false;
-    if (request->is_over) {
-        request_retire(request);
-    } else if (access_is_stopped(request->access)) {
-        request_leave(request);
+    while ((request = first_of(&lane->initiator.unsent)) != NULL && !session_is_failing(lane->lane.session) &&
+           send_request(request, &budget)) {
+        request->state = REQUEST_UNANSWERED;
+        list_move(&lane->initiator.unanswered, &request->served);
+        request_free_source(request);
     }
 }
 
 bool served_take_data(struct rma_lane *lane, const struct wire_frame *frame)
 {
     struct request *request = first_of(&lane->initiator.unanswered);
-    return request != NULL && request->type == WIRE_GET && slice_fill(&request->slice, frame);
+    if (request == NULL || request->type != WIRE_GET || !transfer_has_room(&request->transfer, frame->length)) {
+        return false;
+    }
+    transfer_fill(&request->transfer, frame->payload, frame->length);
+    return true;
 }
 
 static void take_refusal(struct request *request, enum answer answer)
 {
-    struct access *access = request->access;
     if (answer == ANSWER_REVOKED) {
         remote_revoke(request->remote);
     }
     if (request->freed_put != 0) {
         request_fail_freed_put(request, refusals[answer].status, refusals[answer].cause);
     }
-    request->is_over = true;
-    if (access != NULL) {
-        access_stop(access, refusals[answer].status, refusals[answer].cause);
-    } else {
-        request_retire(request);
+    if (request->access != NULL) {
+        access_stop(request->access, refusals[answer].status, refusals[answer].cause);
     }
+    request_finish(request, REQUEST_FAILED);
 }
 
 static bool is_whole(const struct request *request, const struct wire_frame *answer)
@@ -201,21 +175,25 @@ static bool is_whole(const struct request *request, const struct wire_frame *ans
     if (request->type == WIRE_ATTACH) {
         return answer->length == 0 || answer->length > EXPOSURE_SIZE;
     }
-    return request->slice.moved == request->slice.length;
+    return request->transfer.moved == request->transfer.size;
+}
+
+/* The link may pass on a put's last fragment well before it says that it has finished with it. */
+static struct request *next_to_be_answered(const struct initiator *initiator)
+{
+    if (!list_is_empty(&initiator->unanswered)) {
+        return first_of(&initiator->unanswered);
+    }
+    struct request *put = first_of(&initiator->unsent);
+    return put != NULL && put->state == REQUEST_SENDING && put->transfer.moved == put->transfer.size ? put : NULL;
 }
 
 bool served_take_answer(struct rma_lane *lane, const struct wire_frame *frame)
 {
-    /* The link may pass on a put's last fragment well before it says that it has finished with it. */
-    struct request *lender = lane->initiator.lender;
-    struct request *request = first_of(&lane->initiator.unanswered);
-    if (request == NULL && lender != NULL && lender->slice.moved == lender->slice.length) {
-        request = first_of(&lane->initiator.unsent);
-    }
+    struct request *request = next_to_be_answered(&lane->initiator);
     if (request == NULL || frame->word >= ANSWERS || (frame->word == ANSWER_DONE && !is_whole(request, frame))) {
         return false;
     }
-    list_remove(&request->served);
     if (frame->word != ANSWER_DONE) {
         take_refusal(request, (enum answer)frame->word);
         return true;
@@ -226,11 +204,6 @@ bool served_take_answer(struct rma_lane *lane, const struct wire_frame *frame)
     } else if (request->type == WIRE_ATOMIC && access != NULL && access->previous != NULL) {
         *access->previous = load_le(frame->payload, sizeof(uint64_t));
     }
-    if (request->type == WIRE_GET && request->slice.chunk != NULL) {
-        request->is_over = true;
-        start_copy(request, TO_DEVICE);
-    } else {
-        request_succeed(request);
-    }
+    request_finish(request, REQUEST_SUCCEEDED);
     return true;
 }

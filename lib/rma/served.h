@@ -4,7 +4,7 @@
 
 #include "rma/request.h"
 
-/* Makes the notification of a transfer that has yet to be started. Returns false without memory. */
+/* Makes the notification of a put or a get that has yet to be started. Returns false without memory. */
 bool served_prepare_notification(struct access *access, size_t length, uint64_t tag, const void *header,
                                  size_t header_length);
 
@@ -16,7 +16,6 @@ void served_issue_rest(struct access *access);
 bool served_take_data(struct rma_lane *lane, const struct wire_frame *frame);
 bool served_take_answer(struct rma_lane *lane, const struct wire_frame *frame);
 
-void served_take_back_loan(struct rma_lane *lane);
-void served_write(struct rma_lane *lane, unsigned fragments);
+void served_write(struct rma_lane *lane);
 
 #endif

@@ -80,9 +80,9 @@ static void answer(struct target_request *request)
     }
     lane->target.request_count--;
     if (is_done && request->type == WIRE_PUT) {
-        rma_lane_traffic(lane)->bytes_served_in += request->slice.length;
+        rma_lane_traffic(lane)->bytes_served_in += request->transfer.size;
     } else if (is_done && request->type == WIRE_GET) {
-        rma_lane_traffic(lane)->bytes_served_out += request->slice.length;
+        rma_lane_traffic(lane)->bytes_served_out += request->transfer.size;
     }
     if (is_done && request->type == WIRE_NOTIFY) {
         queue_notification(request);
@@ -91,12 +91,7 @@ static void answer(struct target_request *request)
     }
 }
 
-static bool has_data_to_send(const struct target_request *request)
-{
-    return request->type == WIRE_GET && request->answer == ANSWER_DONE && request->slice.moved < request->slice.length;
-}
-
-/* An attach can arrive just before the session opens, and which ways there are is not known until then. */
+/* An attach can arrive just before the session opens, and its direct paths are not known until then. */
 static bool is_due(const struct target_request *request)
 {
     const struct session *session = request->lane->lane.session;
@@ -104,22 +99,15 @@ static bool is_due(const struct target_request *request)
            !session_is_failing(session) && (request->type != WIRE_ATTACH || session->link != NULL);
 }
 
-/* Returns a get that is next, and whose data is ready to be sent. */
-static struct target_request *answer_finished(struct rma_lane *lane)
+/* Answers the oldest requests as far as they have finished. If a get is next, its data may go. */
+static void advance(struct rma_lane *lane)
 {
     struct target_request *request;
     while ((request = oldest(lane)) != NULL && is_due(request)) {
-        if (has_data_to_send(request)) {
-            return request;
-        }
         answer(request);
     }
-    return NULL;
-}
-
-static void advance(struct rma_lane *lane)
-{
-    if (answer_finished(lane) != NULL) {
+    if (request != NULL && request->type == WIRE_GET && request->transfer.granted == 0) {
+        request->transfer.granted = request->transfer.size;
         lane_want_write(&lane->lane);
     }
 }
@@ -135,7 +123,7 @@ bool target_take_request(struct rma_lane *lane, const struct wire_frame *frame)
     if (request != NULL) {
         list_append(&target->requests, &request->node);
         target->request_count++;
-        if (request->type == WIRE_PUT && request->slice.length > 0) {
+        if (request->type == WIRE_PUT && request->transfer.size > 0) {
             target->filling = request;
         }
         target_request_start(request);
@@ -146,13 +134,13 @@ bool target_take_request(struct rma_lane *lane, const struct wire_frame *frame)
 
 bool target_take_data(struct rma_lane *lane, const struct wire_frame *frame)
 {
-    struct target_request *request = lane->target.filling;
-    if (request == NULL || !slice_fill(&request->slice, frame)) {
+    struct target_request *put = lane->target.filling;
+    if (put == NULL || !transfer_has_room(&put->transfer, frame->length)) {
         return false;
     }
-    if (request->slice.moved == request->slice.length) {
+    transfer_fill(&put->transfer, frame->payload, frame->length);
+    if (put->transfer.moved == put->transfer.size) {
         lane->target.filling = NULL;
-        target_request_start(request);
         advance(lane);
     }
     return true;
@@ -170,31 +158,12 @@ bool target_take_cut(struct rma_lane *lane)
     return true;
 }
 
-void target_take_back_loan(struct rma_lane *lane)
+void target_write(struct rma_lane *lane)
 {
-    struct target_request *request = oldest(lane);
-    if (request != NULL && request->slice.is_lent) {
-        request->slice.is_lent = false;
-        if (!has_data_to_send(request)) {
-            target_request_let_go(request);
-        }
-    }
-}
-
-void target_write(struct rma_lane *lane, unsigned fragments)
-{
-    struct target_request *request;
-    while ((request = answer_finished(lane)) != NULL && lane_write_control(&lane->lane)) {
-        if (!slice_send(&request->slice, &lane->lane, FLOW_TO_INITIATOR, &fragments)) {
-            return;
-        }
-    }
-    lane_write_control(&lane->lane);
-}
-
-bool target_is_lending(const struct rma_lane *lane)
-{
-    return oldest(lane) != NULL && oldest(lane)->slice.is_lent;
+    unsigned budget = TRANSFER_BURST;
+    do {
+        advance(lane);
+    } while (lane_write_control(&lane->lane) && transfer_queue_write(&lane->target.gets, &budget));
 }
 
 void target_init(struct rma_lane *lane)
@@ -203,6 +172,9 @@ void target_init(struct rma_lane *lane)
     list_init(&target->requests);
     list_init(&target->notifications);
     list_init(&target->attachments);
+    transfer_queue_init(&target->puts, &lane->lane, rma_lane_traffic(lane));
+    transfer_queue_init(&target->gets, &lane->lane, rma_lane_traffic(lane));
+    transfer_queue_init(&target->atomics, NULL, NULL);
     task_init(&target->notifier, deliver_notifications);
 }
 
@@ -214,17 +186,13 @@ void target_start_notifications(struct rma_lane *lane)
     }
 }
 
-/* A job whose copy is in flight frees itself. */
 void target_end(struct rma_lane *lane)
 {
     lane->target.filling = NULL;
+    transfer_queue_end(&lane->target.puts);
+    transfer_queue_end(&lane->target.gets);
     LIST_FOR_EACH (node, &lane->target.requests) {
-        struct target_request *request = target_request_at(node);
-        request->slice.is_lent = false;
-        target_request_stop(request, ANSWER_CUT);
-        if (!target_request_is_working(request)) {
-            target_request_free(request);
-        }
+        target_request_end(target_request_at(node));
     }
     attachments_end(lane);
 }

@@ -14,8 +14,6 @@ bool target_take_request(struct rma_lane *lane, const struct wire_frame *frame);
 bool target_take_data(struct rma_lane *lane, const struct wire_frame *frame);
 bool target_take_cut(struct rma_lane *lane);
 
-void target_take_back_loan(struct rma_lane *lane);
-void target_write(struct rma_lane *lane, unsigned fragments);
-bool target_is_lending(const struct rma_lane *lane);
+void target_write(struct rma_lane *lane);
 
 #endif

@@ -3,35 +3,47 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void start_device_atomic(struct registry *registry);
-
-void target_request_let_go(struct target_request *request)
-{
-    if (!target_request_is_working(request)) {
-        request->lane->target.chunks -= request->slice.chunk != NULL && request->type != WIRE_ATOMIC;
-        slice_close(&request->slice);
-        hold_release(&request->hold);
-    }
-}
+static void start_device_atomics(struct registry *registry);
 
 void target_request_free(struct target_request *request)
 {
-    target_request_let_go(request);
+    ASSERT(!target_request_is_working(request));
+    hold_release(&request->hold);
+    layout_close(&request->layout);
     list_remove(&request->node);
     free(request);
 }
 
 void target_request_stop(struct target_request *request, enum answer answer)
 {
-    /* What has been done in full is not taken back, so that the initiator hears the truth. */
-    bool is_landing = slice_is_copying(&request->slice) && (request->type == WIRE_PUT || request->has_read);
-    if (request->answer == ANSWER_DONE && !is_landing) {
+    /* A write that is all on its way to the device is not taken back, so that the initiator hears the truth. */
+    struct transfer *transfer = &request->transfer;
+    if (transfer->state == TRANSFER_DRAINING && transfer->kind->is_incoming) {
+        return;
+    }
+    if (request->answer == ANSWER_DONE) {
         request->answer = answer;
     }
-    if (!slice_is_copying(&request->slice)) {
-        list_remove(&request->turn); /* the first in line is always copying */
+    if (transfer_is_idle(transfer)) {
+        list_remove(&request->turn);
+        hold_release(&request->hold);
+    } else {
+        transfer_abort(transfer);
     }
-    target_request_let_go(request);
+}
+
+void target_request_end(struct target_request *request)
+{
+    target_request_stop(request, ANSWER_CUT);
+    if (!target_request_is_working(request)) {
+        target_request_free(request);
+        return;
+    }
+    /* As an operation would, it keeps the endpoint, and so the lane, from being freed. */
+    struct operation_owner *owner = request->lane->lane.session->owner;
+    request->outlives_lane = true;
+    owner->pending++;
+    engine_hold(owner->engine);
 }
 
 static void recall(struct hold *hold)
@@ -44,7 +56,7 @@ static void recall(struct hold *hold)
 static bool cut_off(struct hold *hold)
 {
     struct target_request *request = CONTAINER_OF(hold, struct target_request, hold);
-    if (request->slice.is_lent) {
+    if (transfer_is_lent(&request->transfer)) {
         session_abandon(request->lane->lane.session, UCOMM_E_TIMEOUT,
                         "the peer stalled in the middle of a get, and was cut off by a revoke");
     }
@@ -54,117 +66,94 @@ static bool cut_off(struct hold *hold)
 static void explain(struct hold *hold, char awaited[AWAITED_MAX])
 {
     const struct target_request *request = CONTAINER_OF(hold, struct target_request, hold);
-    snprintf(awaited, AWAITED_MAX, "%s %s", request->slice.is_lent ? "a fragment to be taken in by" : "a CUDA copy for",
+    snprintf(awaited, AWAITED_MAX, "%s %s",
+             transfer_is_lent(&request->transfer) ? "a fragment to be taken in by" : "a CUDA copy for",
              request->lane->lane.session->owner->peer);
 }
 
-static void fail_on_device(struct target_request *request, const struct failure *failure)
+static struct target_request *request_with(const struct transfer *transfer)
 {
+    return CONTAINER_OF(transfer, struct target_request, transfer);
+}
+
+static void transfer_failed(struct transfer *transfer, const struct failure *failure)
+{
+    struct target_request *request = request_with(transfer);
     request->answer = ANSWER_CUT;
     struct failure told;
     failure_record(&told, failure->status, "serving a region: %s", failure->cause);
     session_abandon(request->lane->lane.session, told.status, told.cause);
 }
 
-/* The endpoint, and so the lane, must outlive the copy. */
-static bool start_copy(struct target_request *request, enum copy_direction direction)
+static void transfer_done(struct transfer *transfer, bool is_complete)
 {
-    struct failure failure;
-    if (chunk_copy(request->slice.chunk, direction, &request->slice.layout, &failure) != UCOMM_OK) {
-        fail_on_device(request, &failure);
-        return false;
-    }
-    rma_lane_traffic(request->lane)->bytes_staged += request->type != WIRE_ATOMIC ? request->slice.length : 0;
-    struct operation_owner *owner = request->lane->lane.session->owner;
-    owner->pending++;
-    engine_hold(owner->engine);
-    return true;
-}
-
-/* Returns whether the new value is on its way to the device. */
-static bool write_device_atomic(struct target_request *request)
-{
-    if (request->has_read || request->answer != ANSWER_DONE) {
-        return false;
-    }
-    request->has_read = true;
-    request->previous = atomic_apply(&request->atomic, request->slice.chunk->bytes);
-    return start_copy(request, TO_DEVICE);
-}
-
-static void copied(struct chunk *chunk, const struct failure *failure)
-{
-    struct target_request *request = CONTAINER_OF(chunk->taker, struct target_request, slice);
-    struct rma_lane *lane = request->lane;
-    struct operation_owner *owner = lane->lane.session->owner;
-    owner->pending--;
-    engine_release(owner->engine);
-    if (failure != NULL) {
-        fail_on_device(request, failure);
-    }
-    if (request->type == WIRE_ATOMIC) {
-        if (write_device_atomic(request)) {
-            return;
-        }
-        list_remove(&request->turn);
-        start_device_atomic(lane->registry);
-    }
-    if (rma_lane_has_ended(lane)) {
-        target_request_free(request);
-        operation_owner_requeue(owner);
+    (void)is_complete;
+    struct target_request *request = request_with(transfer);
+    struct lane *lane = &request->lane->lane;
+    if (!request->outlives_lane) {
+        hold_release(&request->hold);
+        lane_want_write(lane);
         return;
     }
-    if (request->type != WIRE_GET || request->answer != ANSWER_DONE) {
-        target_request_let_go(request);
-    }
-    lane_want_write(&lane->lane);
+    struct operation_owner *owner = lane->session->owner;
+    target_request_free(request);
+    owner->pending--;
+    engine_release(owner->engine);
+    operation_owner_requeue(owner);
 }
 
-static bool stage(struct target_request *request)
+static void atomic_done(struct transfer *transfer, bool is_complete)
 {
-    struct failure failure;
-    if (slice_stage(&request->slice, copied, &failure) != UCOMM_OK) {
-        fail_on_device(request, &failure);
-        return false;
-    }
-    request->lane->target.chunks += request->type != WIRE_ATOMIC;
-    return true;
+    struct registry *registry = request_with(transfer)->lane->registry;
+    list_remove(&request_with(transfer)->turn);
+    transfer_done(transfer, is_complete);
+    start_device_atomics(registry);
 }
 
-/* It is a read and then a write, so the worker does one at a time. */
-static void start_device_atomic(struct registry *registry)
+static void exchange_word(struct transfer *transfer, struct chunk *chunk)
 {
-    LIST_FOR_EACH (node, &registry->device_atomics) {
-        struct target_request *request = CONTAINER_OF(node, struct target_request, turn);
-        if (slice_is_copying(&request->slice) || (stage(request) && start_copy(request, TO_HOST))) {
-            return;
-        }
-        target_request_stop(request, ANSWER_CUT);
-    }
+    uint8_t *word = (uint8_t *)&request_with(transfer)->word;
+    memcpy(transfer->kind->is_incoming ? chunk->bytes : word, transfer->kind->is_incoming ? word : chunk->bytes,
+           chunk->length);
 }
 
-static void start_atomic(struct target_request *request)
+static void copy_word(struct target_request *request, const struct transfer_kind *kind)
 {
-    if (request->slice.layout.device != NULL) {
-        list_append(&request->lane->registry->device_atomics, &request->turn);
-        start_device_atomic(request->lane->registry);
+    transfer_init(&request->transfer, kind, &request->lane->target.atomics, &request->layout,
+                  layout_size(&request->layout));
+    transfer_start(&request->transfer, 0);
+}
+
+static void word_was_read(struct transfer *transfer, bool is_complete)
+{
+    static const struct transfer_kind write = {
+        .is_incoming = true, .done = atomic_done, .failed = transfer_failed, .exchange = exchange_word};
+    struct target_request *request = request_with(transfer);
+    if (is_complete) {
+        request->previous = atomic_apply(&request->atomic, &request->word);
+        copy_word(request, &write);
     } else {
-        request->previous = atomic_apply(&request->atomic, request->slice.layout.pieces->bytes);
-        target_request_let_go(request);
+        atomic_done(transfer, false);
     }
 }
 
-static void start_put(struct target_request *request)
+/* An atomic on device memory is a read and then a write, so the worker does one at a time. */
+static void start_device_atomics(struct registry *registry)
 {
-    bool is_on_device = request->slice.layout.device != NULL;
-    if (request->slice.moved == request->slice.length) {
-        if (is_on_device) {
-            start_copy(request, TO_DEVICE);
-        }
-        target_request_let_go(request);
-    } else if (is_on_device && !stage(request)) {
-        target_request_let_go(request);
+    static const struct transfer_kind read = {
+        .done = word_was_read, .failed = transfer_failed, .exchange = exchange_word};
+    if (registry->is_starting_atomic) {
+        return; /* one has failed at once, and the loop below goes on to the next */
     }
+    registry->is_starting_atomic = true;
+    while (!list_is_empty(&registry->device_atomics)) {
+        struct target_request *first = CONTAINER_OF(registry->device_atomics.next, struct target_request, turn);
+        if (!transfer_is_idle(&first->transfer)) {
+            break;
+        }
+        copy_word(first, &read);
+    }
+    registry->is_starting_atomic = false;
 }
 
 void target_request_start(struct target_request *request)
@@ -172,12 +161,14 @@ void target_request_start(struct target_request *request)
     if (request->answer != ANSWER_DONE) {
         return;
     }
-    if (request->type == WIRE_PUT) {
-        start_put(request);
+    if (request->type == WIRE_ATOMIC && request->layout.device != NULL) {
+        list_append(&request->lane->registry->device_atomics, &request->turn);
+        start_device_atomics(request->lane->registry);
     } else if (request->type == WIRE_ATOMIC) {
-        start_atomic(request);
-    } else if (request->type == WIRE_GET && request->slice.layout.device != NULL && stage(request)) {
-        start_copy(request, TO_HOST);
+        request->previous = atomic_apply(&request->atomic, request->layout.pieces->bytes);
+        hold_release(&request->hold);
+    } else if (request->transfer.size > 0) {
+        transfer_start(&request->transfer, request->type == WIRE_PUT ? request->transfer.size : 0);
     }
 }
 
@@ -199,27 +190,34 @@ static void add_piece(struct target_request *request, uint64_t offset, size_t le
 {
     if (request->answer == ANSWER_DONE) {
         const ucomm_region *region = request->hold.exported->region;
-        slice_add(&request->slice, region->data + offset, length, region->device);
-    } else {
-        request->slice.length += length;
+        layout_extend(&request->layout, region->data + offset, length, (struct place){.device = region->device});
     }
 }
 
 static bool read_table(struct target_request *request, uint64_t reach, const uint8_t *table, size_t size)
 {
+    static const struct transfer_kind put = {.is_incoming = true, .done = transfer_done, .failed = transfer_failed};
+    static const struct transfer_kind get = {
+        .done = transfer_done, .failed = transfer_failed, .label = rma_label_fragment};
     if (size % TABLE_ENTRY_SIZE != 0 || size > (size_t)SLICE_BLOCKS_MAX * TABLE_ENTRY_SIZE) {
         return false;
     }
+    size_t total = 0;
     for (const uint8_t *entry = table; entry < table + size; entry += TABLE_ENTRY_SIZE) {
         uint64_t offset = load_le(entry, 8);
         size_t length = load_le(entry + 8, 4);
-        if (length == 0 || offset > reach || length > reach - offset ||
-            length > SLICE_BYTES_MAX - request->slice.length) {
+        if (length == 0 || offset > reach || length > reach - offset || length > SLICE_BYTES_MAX - total) {
             return false;
         }
         add_piece(request, offset, length);
+        total += length;
     }
-    return request->slice.layout.device == NULL || request->lane->target.chunks < CHUNKS_IN_FLIGHT;
+    struct target *target = &request->lane->target;
+    bool is_put = request->type == WIRE_PUT;
+    transfer_init(&request->transfer, is_put ? &put : &get, is_put ? &target->puts : &target->gets, &request->layout,
+                  total);
+    request->transfer.id = FLOW_TO_INITIATOR;
+    return true;
 }
 
 static bool read_atomic(struct target_request *request, struct request_head head, const uint8_t *body, size_t size)
@@ -266,7 +264,7 @@ bool target_request_read(struct rma_lane *lane, const struct wire_frame *frame, 
     if (made != NULL) {
         *made = (struct target_request){.lane = lane, .type = frame->type};
     }
-    if (made == NULL || !slice_open(&made->slice, is_notification ? 0 : size / TABLE_ENTRY_SIZE)) {
+    if (made == NULL || !layout_open(&made->layout, is_notification ? 0 : size / TABLE_ENTRY_SIZE)) {
         free(made);
         session_run_out_of_memory(lane->lane.session);
         return true;

@@ -23,7 +23,7 @@ static struct peer *awaited_peer(ucomm_group *group)
     if (runner->stage == RUNNER_ON_NCCL && !group_has_failed(group)) {
         return group->peers.by_rank[wrap_rank(group->rank + 1, group->size)];
     }
-    return runner->io.from != NULL ? runner->io.from : runner->io.to;
+    return runner->io.receive.peer != NULL ? runner->io.receive.peer : runner->io.send.peer;
 }
 
 /* Returns the rank that delays the current collective, as far as is known, and asks for a better answer. */

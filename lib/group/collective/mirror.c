@@ -1,95 +1,74 @@
 #include "group/collective/mirror.h"
 
 #include "group/group.h"
-#include "memory/chunk.h"
 
 #include <stdlib.h>
 
-static void fail(ucomm_group *group, const struct failure *failure)
+static ucomm_group *group_with(struct transfer *transfer)
 {
+    return CONTAINER_OF(transfer, ucomm_group, runner.mirror.transfer);
+}
+
+static void failed(struct transfer *transfer, const struct failure *failure)
+{
+    ucomm_group *group = group_with(transfer);
     group_fail(group, failure->status, group->rank, "rank %d could not stage its buffer: %s", group->rank,
                failure->cause);
 }
 
-/* The gaps between listed blocks are the user's, and are passed over. */
-static bool find_more(const ucomm_group *group, struct mirror *mirror)
+static void done(struct transfer *transfer, bool is_complete)
 {
-    while (mirror->rest.length == 0 && mirror->side->blocks != NULL && mirror->next_block < group->size) {
-        mirror->rest = mirror->side->blocks[mirror->next_block++];
-    }
-    return mirror->rest.length > 0;
+    (void)is_complete;
+    runner_wake(group_with(transfer));
 }
 
-static void copied(struct chunk *chunk, const struct failure *failure);
-
-static int start_copy(ucomm_group *group, struct failure *failure)
+static void exchange(struct transfer *transfer, struct chunk *chunk)
 {
-    struct mirror *mirror = &group->runner.mirror;
-    struct chunk *chunk = NULL;
-    int status =
-        chunk_take(&mirror->layout, mirror->rest.offset, mirror->rest.offset + mirror->rest.length, &chunk, failure);
-    if (status != UCOMM_OK) {
-        return status;
+    struct layout *on_host = &group_with(transfer)->runner.mirror.on_host;
+    if (transfer->kind->is_incoming) {
+        layout_gather(on_host, chunk->offset, chunk->bytes, chunk->length);
+    } else {
+        layout_scatter(on_host, chunk->offset, chunk->bytes, chunk->length);
     }
-    chunk->operation = &group->runner.current->operation;
-    chunk->copied = copied;
-    if (mirror->direction == TO_DEVICE) {
-        memcpy(chunk->bytes, mirror->output + chunk->offset, chunk->length);
-    }
-    status = chunk_copy(chunk, mirror->direction, &mirror->layout, failure);
-    if (status != UCOMM_OK) {
-        chunk_give_back(chunk);
-        return status;
-    }
-    mirror->rest.offset += chunk->length;
-    mirror->rest.length -= chunk->length;
-    mirror->copies++;
-    return UCOMM_OK;
 }
 
-static void start_copies(ucomm_group *group)
+/* The gaps between listed blocks are the user's, and are left out. Returns false without memory. */
+static bool lay_out(struct layout *layout, const struct side *side, int ranks, uint8_t *data, struct device *device)
 {
-    struct mirror *mirror = &group->runner.mirror;
-    while (!group_has_failed(group) && mirror->copies < CHUNKS_IN_FLIGHT && find_more(group, mirror)) {
-        struct failure failure;
-        if (start_copy(group, &failure) != UCOMM_OK) {
-            fail(group, &failure);
+    const struct block whole = {0, side->extent};
+    const struct block *blocks = side->blocks != NULL ? side->blocks : &whole;
+    size_t count = side->blocks != NULL ? (size_t)ranks : 1;
+    layout_close(layout);
+    if (!layout_open(layout, count)) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (blocks[i].length > 0) {
+            layout_extend(layout, data + blocks[i].offset, blocks[i].length, (struct place){.device = device});
         }
     }
+    return true;
 }
 
-static void copied(struct chunk *chunk, const struct failure *failure)
-{
-    ucomm_group *group = group_of(chunk->operation);
-    struct mirror *mirror = &group->runner.mirror;
-    if (failure != NULL) {
-        fail(group, failure);
-    } else if (mirror->direction == TO_HOST) {
-        memcpy(mirror->input + chunk->offset, chunk->bytes, chunk->length);
-    }
-    chunk_give_back(chunk);
-    mirror->copies--;
-    start_copies(group);
-    if (mirror->copies == 0) {
-        runner_wake(group);
-    }
-}
-
-static void copy_side(ucomm_group *group, const struct side *side, enum copy_direction direction)
+static void copy_side(ucomm_group *group, const struct side *side, uint8_t *host_copy, const struct transfer_kind *kind)
 {
     struct mirror *mirror = &group->runner.mirror;
-    if (side->device != NULL) {
-        mirror->side = side;
-        mirror->direction = direction;
-        mirror->next_block = 0;
-        mirror->rest = (struct block){0, side->blocks == NULL ? side->extent : 0};
-        layout_init_one(&mirror->layout, side->data, side->extent, (struct place){.device = side->device});
-        start_copies(group);
+    if (side->device == NULL) {
+        return;
+    }
+    if (!lay_out(&mirror->on_device, side, group->size, side->data, side->device) ||
+        !lay_out(&mirror->on_host, side, group->size, host_copy, NULL)) {
+        group_run_out_of_memory(group);
+    } else if (layout_size(&mirror->on_device) > 0) {
+        transfer_queue_init(&mirror->queue, NULL, NULL);
+        transfer_init(&mirror->transfer, kind, &mirror->queue, &mirror->on_device, layout_size(&mirror->on_device));
+        transfer_start(&mirror->transfer, 0);
     }
 }
 
 OFF_HOT_PATH void mirror_load(ucomm_group *group)
 {
+    static const struct transfer_kind kind = {.done = done, .failed = failed, .exchange = exchange};
     struct mirror *mirror = &group->runner.mirror;
     const struct side *input = &group->runner.current->input;
     const struct side *output = &group->runner.current->output;
@@ -102,16 +81,21 @@ OFF_HOT_PATH void mirror_load(ucomm_group *group)
     }
     mirror->input = input_size > 0 ? mirror->memory : input->data;
     mirror->output = output_size > 0 ? mirror->memory + input_size : output->data;
-    copy_side(group, input, TO_HOST);
+    copy_side(group, input, mirror->input, &kind);
 }
 
 OFF_HOT_PATH void mirror_unload(ucomm_group *group)
 {
-    copy_side(group, &group->runner.current->output, TO_DEVICE);
+    static const struct transfer_kind kind = {
+        .is_incoming = true, .done = done, .failed = failed, .exchange = exchange};
+    copy_side(group, &group->runner.current->output, group->runner.mirror.output, &kind);
 }
 
 void mirror_clear(struct mirror *mirror)
 {
+    ASSERT(transfer_is_idle(&mirror->transfer));
+    layout_close(&mirror->on_device);
+    layout_close(&mirror->on_host);
     free(mirror->memory);
     mirror->memory = NULL;
 }

@@ -212,19 +212,20 @@ void runner_submit(ucomm_group *group, struct collective *collective, uint32_t t
 void runner_halt(ucomm_group *group)
 {
     step_io_stop(&group->runner.io);
+    transfer_abort(&group->runner.mirror.transfer);
     nccl_halt(group);
     runner_wake(group);
 }
 
 bool runner_is_busy(const struct runner *runner)
 {
-    return runner->io.borrower != NULL || runner->mirror.copies > 0 || nccl_is_busy(runner->team);
+    return step_io_is_busy(&runner->io) || !transfer_is_idle(&runner->mirror.transfer) || nccl_is_busy(runner->team);
 }
 
 void runner_init(struct runner *runner)
 {
     list_init(&runner->queue);
-    list_init(&runner->io.early_peers);
+    step_io_init(&runner->io);
     task_init(&runner->task, woken);
 }
 

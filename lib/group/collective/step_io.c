@@ -35,57 +35,80 @@ OFF_HOT_PATH static void report_other_length(const struct peer *peer, bool is_lo
                peer->group->rank);
 }
 
-/* Where the stretch's byte of that number is. */
-static size_t position_in(const struct stretch *stretch, size_t done)
+static void combine(struct transfer *transfer, const uint8_t *bytes, size_t size)
 {
-    size_t position = stretch->offset + done;
-    return position < stretch->buffer_size ? position : position - stretch->buffer_size;
+    const struct runner *runner = CONTAINER_OF(transfer, struct runner, io.receive.transfer);
+    const struct step *step = &runner->io.step;
+
+    /* The ranks must get the same bits, however each has set its rounding, and an overflow must not trap. */
+    struct float_mode program = float_mode_enter();
+    for (size_t done = 0; done < size;) {
+        struct span span = layout_span(transfer->layout, transfer->moved + done);
+        size_t part = smaller(span.size, size - done);
+        const uint8_t *ours = step->operand + (span.bytes - step->received.buffer);
+        const uint8_t *theirs = bytes + done;
+        runner->plan.combine(span.bytes, step->arrival_is_first ? theirs : ours, step->arrival_is_first ? ours : theirs,
+                             part);
+        done += part;
+    }
+    float_mode_leave(program);
 }
 
-static void land(const struct runner *runner, size_t position, const uint8_t *bytes, size_t size)
+static void label(const struct transfer *transfer, struct wire_frame *fragment)
 {
-    const struct step *step = &runner->io.step;
-    uint8_t *to = step->received.buffer + position;
-    if (step->operand == NULL) {
-        copy_bytes(to, bytes, size);
-        return;
+    fragment->type = transfer->moved + fragment->length == transfer->size ? GROUP_LAST : GROUP_PART;
+}
+
+static void sent(struct transfer *transfer, bool is_complete)
+{
+    ucomm_group *group = CONTAINER_OF(transfer, ucomm_group, runner.io.send.transfer);
+    if (is_complete) {
+        session_count_departure(transfer->queue->lane->session);
+        group->runner.io.send.peer = NULL;
+    } else {
+        runner_wake(group);
     }
-    /* The ranks must get the same bits, however each has set its rounding, and an overflow must not trap. */
-    const uint8_t *operand = step->operand + position;
-    struct float_mode program = float_mode_enter();
-    runner->plan.combine(to, step->arrival_is_first ? bytes : operand, step->arrival_is_first ? operand : bytes, size);
-    float_mode_leave(program);
+}
+
+static void received(struct transfer *transfer, bool is_complete)
+{
+    (void)is_complete;
+    CONTAINER_OF(transfer, struct step_message, transfer)->peer = NULL;
+}
+
+static void start(struct step_message *message, const struct stretch *stretch, const struct transfer_kind *kind,
+                  struct transfer_queue *queue, size_t granted)
+{
+    ASSERT(stretch->length == 0 || stretch->offset <= stretch->buffer_size);
+    size_t to_end = smaller(stretch->length, stretch->buffer_size - stretch->offset);
+    message->layout = (struct layout){.pieces = message->pieces};
+    if (to_end > 0) {
+        layout_add(&message->layout, stretch->buffer + stretch->offset, to_end, (struct place){0});
+    }
+    if (to_end < stretch->length) {
+        layout_add(&message->layout, stretch->buffer, stretch->length - to_end, (struct place){0});
+    }
+    transfer_init(&message->transfer, kind, queue, &message->layout, stretch->length);
+    transfer_start(&message->transfer, granted);
 }
 
 static void consume(struct peer *peer, const struct wire_frame *frame)
 {
     struct step_io *io = io_of(peer);
-    const struct stretch *stretch = &io->step.received;
-    size_t left = stretch->length - io->received;
-    bool is_last = frame->type == GROUP_LAST;
+    struct transfer *transfer = &io->receive.transfer;
+    size_t left = transfer->size - transfer->moved;
     if (frame->word != io->signature) {
         report_other_call(peer, frame->word);
-        return;
-    }
-    if (is_last ? frame->length != left : frame->length >= left) {
+    } else if (frame->type == GROUP_LAST ? frame->length != left : frame->length >= left) {
         report_other_length(peer, frame->length >= left);
-        return;
-    }
-    for (size_t done = 0; done < frame->length;) {
-        size_t position = position_in(stretch, io->received);
-        size_t size = smaller(frame->length - done, stretch->buffer_size - position);
-        land(&peer->group->runner, position, frame->payload + done, size);
-        io->received += size;
-        done += size;
-    }
-    if (is_last) {
-        io->from = NULL;
+    } else {
+        transfer_fill(transfer, frame->payload, frame->length);
     }
 }
 
 static bool is_ready_for(const struct step_io *io, const struct peer *peer)
 {
-    return io->from == peer && (io->to == NULL || !io->step.overwrites_sent);
+    return io->receive.peer == peer && (io->send.peer == NULL || !io->step.overwrites_sent);
 }
 
 static struct wire_frame earliest(const struct peer *peer)
@@ -97,7 +120,7 @@ static struct wire_frame earliest(const struct peer *peer)
 
 static void consume_early(struct step_io *io)
 {
-    struct peer *peer = io->from;
+    struct peer *peer = io->receive.peer;
     if (peer == NULL || peer->early.size == 0) {
         return;
     }
@@ -160,74 +183,24 @@ HOT_PATH bool step_io_take_frame(struct peer *peer, const struct wire_frame *fra
     return true;
 }
 
-/* How much may go next. It is 0 if the message is empty, or waits for the receiver. */
-static size_t next_length(struct step_io *io, struct peer *peer)
-{
-    const struct stretch *stretch = &io->step.sent;
-    size_t length = stretch->length - io->sent;
-    if (length == 0) {
-        return 0;
-    }
-    if (stretch->length > EAGER_BYTES && !io->may_send_all && peer->readies > 0) {
-        peer->readies--;
-        io->may_send_all = true;
-    }
-    if (!io->may_send_all) {
-        length = smaller(length, EAGER_BYTES - io->sent);
-    }
-    length = smaller(length, stretch->buffer_size - position_in(stretch, io->sent));
-    return smaller(length, peer->lane.session->link->shape.fragment);
-}
-
-/* Returns whether to go on. Frames may arrive from inside it, and end the collective. */
-static bool send_fragment(struct step_io *io, struct peer *peer)
-{
-    const struct stretch *stretch = &io->step.sent;
-    size_t length = next_length(io, peer);
-    bool is_last = io->sent + length == stretch->length;
-    if (length == 0 && !is_last) {
-        return false;
-    }
-    enum link_outcome outcome =
-        lane_send(&peer->lane,
-                  (struct wire_frame){.type = is_last ? GROUP_LAST : GROUP_PART,
-                                      .word = io->signature,
-                                      .length = (uint32_t)length,
-                                      .payload = length > 0 ? stretch->buffer + position_in(stretch, io->sent) : NULL});
-    if (outcome == LINK_HELD) {
-        io->borrower = peer;
-        session_run_out_of_memory(peer->lane.session);
-    }
-    if (outcome != LINK_TAKEN) {
-        return false;
-    }
-    io->sent += length;
-    if (is_last) {
-        session_count_departure(peer->lane.session);
-        io->to = NULL;
-    }
-    return io->to != NULL;
-}
-
 static void send_burst(struct step_io *io, struct peer *peer)
 {
-    for (int count = 0; count < BURST && lane_is_clear(&peer->lane); count++) {
-        if (!send_fragment(io, peer)) {
-            return;
-        }
+    struct transfer *transfer = &io->send.transfer;
+    if (transfer->granted < transfer->size && peer->readies > 0) {
+        peer->readies--;
+        transfer->granted = transfer->size;
     }
-    lane_want_write(&peer->lane);
+    transfer_queue_write(&peer->transfers, &(unsigned){BURST});
 }
 
 void step_io_write(struct peer *peer)
 {
     struct step_io *io = io_of(peer);
-    if (io->to != peer) {
-        return;
+    if (io->send.peer == peer) {
+        send_burst(io, peer);
     }
-    send_burst(io, peer);
     consume_early(io);
-    if (step_io_is_done(io)) {
+    if (step_io_is_done(io) && peer->group->runner.stage == RUNNER_POSTED) {
         runner_note_step_done(peer->group);
     }
 }
@@ -249,6 +222,9 @@ static void check_alive(struct peer *peer)
 
 void step_io_post(ucomm_group *group)
 {
+    static const struct transfer_kind sending = {.done = sent, .label = label, .has_short_fragments = true};
+    static const struct transfer_kind copying = {.is_incoming = true, .done = received};
+    static const struct transfer_kind combining = {.is_incoming = true, .done = received, .store = combine};
     struct step_io *io = &group->runner.io;
     const struct step *step = &io->step;
     struct peer *to = step->to != UCOMM_NO_RANK ? peer_for(group, step->to) : NULL;
@@ -256,21 +232,23 @@ void step_io_post(ucomm_group *group)
     if (group_has_failed(group)) {
         return;
     }
-    io->to = to;
-    io->sent = 0;
-    io->may_send_all = false;
-    io->from = from;
-    io->received = 0;
+    io->send.peer = to;
+    io->receive.peer = from;
     if (from != NULL && step->received.length > EAGER_BYTES) {
-        consume_early(io); /* first, or the rest would queue behind it when it arrives from inside a send */
         say_ready(from);
     }
-    if (io->to != NULL) {
-        send_burst(io, io->to);
+    if (to != NULL) {
+        start(&io->send, &step->sent, &sending, &to->transfers, smaller(step->sent.length, EAGER_BYTES));
+        io->send.transfer.id = io->signature;
+        send_burst(io, to);
+    }
+    if (from != NULL) {
+        start(&io->receive, &step->received, step->operand != NULL ? &combining : &copying, &io->incoming,
+              step->received.length);
     }
     consume_early(io);
-    check_alive(io->to);
-    check_alive(io->from);
+    check_alive(io->send.peer);
+    check_alive(io->receive.peer);
 }
 
 void step_io_begin(ucomm_group *group, uint64_t signature)
@@ -287,18 +265,28 @@ void step_io_begin(ucomm_group *group, uint64_t signature)
 void step_io_stop(struct step_io *io)
 {
     io->is_active = false;
-    io->to = NULL;
-    io->from = NULL;
+    io->send.peer = NULL;
+    transfer_abort(&io->send.transfer);
+    transfer_abort(&io->receive.transfer);
+    io->receive.peer = NULL;
+
+    /* A link holds one of these frames only if it had no memory to copy it. */
+    if (transfer_is_lent(&io->send.transfer)) {
+        session_run_out_of_memory(io->send.transfer.queue->lane->session);
+    }
 }
 
 void step_io_note_end(struct peer *peer)
 {
     struct step_io *io = io_of(peer);
-    if (io->to == peer || io->from == peer) {
+    transfer_queue_end(&peer->transfers);
+    if (io->send.peer == peer || io->receive.peer == peer) {
         fault_blame_ended(peer);
     }
-    if (io->borrower == peer) {
-        io->borrower = NULL;
-        runner_wake(peer->group);
-    }
+}
+
+void step_io_init(struct step_io *io)
+{
+    list_init(&io->early_peers);
+    transfer_queue_init(&io->incoming, NULL, NULL);
 }

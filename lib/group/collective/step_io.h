@@ -1,48 +1,59 @@
-/* Moves the messages of the running step.
+/* Sends and receives the messages of a collective's running step.
  *
  * A group runs one collective at a time, so between two ranks the messages are in order and need no matching. Each is
- * a run of PART frames and a LAST, all with the call's signature. What goes beyond EAGER_BYTES waits for the receiver's
- * READY, which bounds what can arrive before its step. The rest is copied or combined straight out of the link.
+ * a run of PART frames and a LAST, all with the collective's signature. The first EAGER_BYTES go at once. The rest
+ * waits for the receiver's READY, which bounds what can arrive before its step.
  *
- * No buffer is ever lent to a link or a peer, so a step can be abandoned at any moment, even if the peer is stopped.
+ * The link copies these frames, so a step can be aborted at any moment, even if the peer is stopped.
  */
 #ifndef UCOMM_GROUP_COLLECTIVE_STEP_IO_H
 #define UCOMM_GROUP_COLLECTIVE_STEP_IO_H
 
 #include "group/collective/plan.h"
-#include "net/wire_frame.h"
+#include "transfer/transfer.h"
 
 struct peer;
+
+/* The send or the receive of a step. */
+struct step_message {
+    struct peer *peer; /* NULL once all has moved */
+    struct transfer transfer;
+    struct layout layout;
+    struct piece pieces[2]; /* a stretch may wrap round */
+};
 
 struct step_io {
     struct step step;
     uint64_t signature;
     bool is_active; /* for a collective, even between its steps */
-
-    struct peer *to; /* NULL once all has gone */
-    size_t sent;
-    bool may_send_all;
-    struct peer *from; /* NULL once all has come */
-    size_t received;
-
-    struct list early_peers;
-    struct peer *borrower; /* whose link has kept our bytes after all, for want of memory; it is being ended */
+    struct step_message send;
+    struct step_message receive;
+    struct transfer_queue incoming;
+    struct list early_peers; /* those with frames that no step has asked for yet */
 };
 
-/* These may fail the group. */
+void step_io_init(struct step_io *io);
+
+/* These two may fail the group. */
 void step_io_begin(ucomm_group *group, uint64_t signature);
 void step_io_post(ucomm_group *group);
 
 void step_io_stop(struct step_io *io);
 
-/* For the lane. */
+/* For the peer's lane. */
 bool step_io_take_frame(struct peer *peer, const struct wire_frame *frame);
 void step_io_write(struct peer *peer);
 void step_io_note_end(struct peer *peer);
 
 static inline bool step_io_is_done(const struct step_io *io)
 {
-    return io->to == NULL && io->from == NULL;
+    return io->send.peer == NULL && io->receive.peer == NULL;
+}
+
+/* Whether it has been stopped, and a link still has its buffer. The runner is woken when that is over. */
+static inline bool step_io_is_busy(const struct step_io *io)
+{
+    return io->send.transfer.state == TRANSFER_ABORTING;
 }
 
 #endif

@@ -1,0 +1,25 @@
+/* What the files of this folder share. */
+#ifndef UCOMM_TRANSFER_INTERNAL_H
+#define UCOMM_TRANSFER_INTERNAL_H
+
+#include "transfer/transfer.h"
+
+/* In transfer.c. */
+void transfer_enter(struct transfer *transfer, enum transfer_state state);
+void transfer_settle(struct transfer *transfer); /* calls `done`, if the time has come */
+void transfer_fail(struct transfer *transfer, const struct failure *failure);
+
+/* In staging.c. Gives chunks to the transfers that need them, in order, as far as the queue's budget goes. */
+void staging_feed(struct transfer_queue *queue);
+
+/* The chunk that has the transfer's byte at the offset `moved`, or NULL if there is none yet. */
+struct chunk *staging_current_chunk(const struct transfer *transfer);
+
+void staging_release(struct transfer_queue *queue, struct chunk *chunk);
+
+/* Releases the transfer's chunks, apart from those that are being copied, and takes no more. */
+void staging_stop(struct transfer *transfer);
+
+void staging_fill(struct transfer *transfer, const uint8_t *bytes, size_t size);
+
+#endif

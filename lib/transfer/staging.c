@@ -1,0 +1,169 @@
+/* Staging: device memory reaches the link, or host memory, through pinned chunks and asynchronous copies.
+ *
+ * An outgoing transfer's chunks are copied ahead of its fragments. An incoming one is granted only what it has chunks
+ * for, so that no fragment arrives with nowhere to go.
+ */
+#include "transfer/internal.h"
+#include "transfer/zero_copy.h"
+
+static struct chunk *chunk_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct chunk, node);
+}
+
+void staging_release(struct transfer_queue *queue, struct chunk *chunk)
+{
+    queue->chunk_count--;
+    chunk->taker = NULL;
+    list_remove(&chunk->node);
+    if (chunk != queue->lent_chunk) {
+        chunk_give_back(chunk);
+    }
+}
+
+void staging_stop(struct transfer *transfer)
+{
+    list_remove(&transfer->unstaged_node);
+    LIST_FOR_EACH (node, &transfer->queue->chunks) {
+        if (chunk_at(node)->taker == transfer && !chunk_is_copying(chunk_at(node))) {
+            staging_release(transfer->queue, chunk_at(node));
+        }
+    }
+}
+
+struct chunk *staging_current_chunk(const struct transfer *transfer)
+{
+    LIST_FOR_EACH (node, &transfer->queue->chunks) {
+        struct chunk *chunk = chunk_at(node);
+        if (chunk->taker == transfer && transfer->moved < chunk->offset + chunk->length) {
+            return chunk;
+        }
+    }
+    return NULL;
+}
+
+static void advance(struct transfer *transfer, size_t size)
+{
+    transfer->moved += size;
+    if (transfer->moved == transfer->size) {
+        transfer_complete(transfer);
+    }
+}
+
+static void copied(struct chunk *chunk, const struct failure *failure)
+{
+    struct transfer *transfer = chunk->taker;
+    struct transfer_queue *queue = transfer->queue;
+    bool is_ready_to_go = failure == NULL && !transfer->kind->is_incoming && transfer->state == TRANSFER_MOVING;
+    transfer->copies--;
+    if (is_ready_to_go && transfer->kind->exchange == NULL) {
+        lane_want_write(queue->lane);
+        return;
+    }
+    if (is_ready_to_go) {
+        transfer->kind->exchange(transfer, chunk);
+    }
+    size_t length = chunk->length;
+    staging_release(queue, chunk);
+    if (failure != NULL) {
+        transfer_fail(transfer, failure);
+    } else if (is_ready_to_go) {
+        advance(transfer, length);
+    } else {
+        transfer_settle(transfer);
+    }
+    staging_feed(queue);
+}
+
+/* Returns NULL once it has failed the transfer, and the next returns false. */
+static struct chunk *take_chunk(struct transfer *transfer)
+{
+    struct chunk *chunk;
+    struct failure failure;
+    if (chunk_take(transfer->layout, transfer->staged, transfer->size, &chunk, &failure) != UCOMM_OK) {
+        transfer_fail(transfer, &failure);
+        return NULL;
+    }
+    chunk->taker = transfer;
+    chunk->copied = copied;
+    list_append(&transfer->queue->chunks, &chunk->node);
+    transfer->queue->chunk_count++;
+    transfer->staged += chunk->length;
+    if (transfer->staged == transfer->size) {
+        list_remove(&transfer->unstaged_node);
+    }
+    return chunk;
+}
+
+static bool start_copy(struct transfer *transfer, struct chunk *chunk)
+{
+    struct failure failure;
+    if (chunk_copy(chunk, transfer->kind->is_incoming ? TO_DEVICE : TO_HOST, transfer->layout, &failure) != UCOMM_OK) {
+        transfer_fail(transfer, &failure);
+        return false;
+    }
+    transfer->copies++;
+    if (transfer->queue->traffic != NULL) {
+        transfer->queue->traffic->bytes_staged += chunk->length;
+    }
+    return true;
+}
+
+static void use_chunk(struct transfer *transfer, struct chunk *chunk)
+{
+    const struct transfer_kind *kind = transfer->kind;
+    if (!kind->is_incoming) {
+        start_copy(transfer, chunk);
+    } else if (kind->exchange != NULL) {
+        kind->exchange(transfer, chunk);
+        if (start_copy(transfer, chunk)) {
+            advance(transfer, chunk->length);
+        }
+    } else {
+        transfer->granted = transfer->staged;
+        if (kind->granted != NULL) {
+            kind->granted(transfer);
+        }
+    }
+}
+
+OFF_HOT_PATH void staging_feed(struct transfer_queue *queue)
+{
+    while (!list_is_empty(&queue->unstaged) && queue->chunk_count < CHUNKS_IN_FLIGHT &&
+           (queue->lane == NULL || !session_is_failing(queue->lane->session))) {
+        struct transfer *transfer = CONTAINER_OF(queue->unstaged.next, struct transfer, unstaged_node);
+        struct chunk *chunk = take_chunk(transfer);
+        if (chunk != NULL) {
+            use_chunk(transfer, chunk);
+        }
+    }
+}
+
+OFF_HOT_PATH void staging_fill(struct transfer *transfer, const uint8_t *bytes, size_t size)
+{
+    while (size > 0) {
+        struct chunk *chunk = staging_current_chunk(transfer);
+        size_t filled = transfer->moved - chunk->offset;
+        size_t part = smaller(size, chunk->length - filled);
+        memcpy(chunk->bytes + filled, bytes, part);
+        if (filled + part == chunk->length && !start_copy(transfer, chunk)) {
+            return;
+        }
+        bytes += part;
+        size -= part;
+        advance(transfer, part);
+    }
+}
+
+void transfer_copy_between_devices(struct transfer *transfer, const struct device_copy *copies, size_t count)
+{
+    struct failure failure;
+    transfer_start_zero_copy(transfer);
+    struct chunk *chunk = take_chunk(transfer); /* only for its event */
+    if (chunk != NULL && chunk_follow_copies(chunk, copies, count, &failure) != UCOMM_OK) {
+        transfer_fail(transfer, &failure);
+    } else if (chunk != NULL) {
+        transfer->copies++;
+        transfer_complete(transfer);
+    }
+}

@@ -1,0 +1,175 @@
+/* The one way to move a buffer. Messages, the byte stream, remote access and collectives each agree with the peer on
+ * what is to move, and then hand their side of it to a transfer.
+ *
+ * A transfer cuts its buffer into fragments, or fills it from them (fragments.c). It passes device memory through
+ * pinned chunks (staging.c), and may leave parts of the buffer to the link (zero_copy.c). However it ends, its kind's
+ * `done` is called exactly once, when neither the link nor a device can touch the buffer again.
+ *
+ *   State      Meaning                                   Next       On
+ *   IDLE       Its owner has the buffer                  MOVING     transfer_start
+ *                                                        ZERO_COPY  transfer_start_zero_copy
+ *   ZERO_COPY  The link or a device moves bytes itself   MOVING     transfer_start, for the bytes that are left
+ *                                                        DRAINING   transfer_complete
+ *                                                        ABORTING   transfer_abort, or a failure
+ *   MOVING     Fragments go or come, as far as granted   DRAINING   the last byte
+ *                                                        ABORTING   transfer_abort, or a failure
+ *   DRAINING   All has moved; loans or copies are out    IDLE       the last of them ends: `done`, complete
+ *                                                        ABORTING   transfer_abort, or a failure
+ *   ABORTING   No more moves; loans or copies are out    IDLE       the last of them ends: `done`, not complete
+ *
+ * Any function here may call `done` or `failed` before it returns, and `done` may free the transfer.
+ */
+#ifndef UCOMM_TRANSFER_TRANSFER_H
+#define UCOMM_TRANSFER_TRANSFER_H
+
+#include "base/assertion.h"
+#include "connection/lane.h"
+#include "memory/chunk.h"
+
+/* The most fragments in a turn. The link is then polled, and other traffic gets its turn. */
+#define TRANSFER_BURST 8
+
+enum transfer_state {
+    TRANSFER_IDLE,
+    TRANSFER_ZERO_COPY,
+    TRANSFER_MOVING,
+    TRANSFER_DRAINING,
+    TRANSFER_ABORTING
+};
+
+struct transfer;
+
+/* Only `done` is always needed. None of these may run a user's callback. */
+struct transfer_kind {
+    bool is_incoming; /* the buffer is filled, rather than read */
+    void (*done)(struct transfer *transfer, bool is_complete);
+
+    /* For device memory or zero-copy: a copy or an allocation has failed, and the transfer is being aborted. */
+    void (*failed)(struct transfer *transfer, const struct failure *failure);
+
+    /* Outgoing: changes the header of the next fragment, which is otherwise WIRE_DATA with the transfer's id. */
+    void (*label)(const struct transfer *transfer, struct wire_frame *fragment);
+    bool has_short_fragments; /* they are not WIRE_DATA, so the link copies them, and limits their size */
+
+    /* Incoming, to host memory: takes the place of a plain copy to the offset `moved`. */
+    void (*store)(struct transfer *transfer, const uint8_t *bytes, size_t size);
+
+    /* Incoming, to a device: `granted` has grown, since there is another chunk. */
+    void (*granted)(struct transfer *transfer);
+
+    /* Makes it a local transfer, between a device and host memory: fills or empties a chunk, in place of the peer. */
+    void (*exchange)(struct transfer *transfer, struct chunk *chunk);
+};
+
+/* Transfers that share a turn on the link and a budget of pinned chunks. Outgoing ones go in the order started. */
+struct transfer_queue {
+    struct lane *lane;       /* NULL if no fragment goes out, and the transfers do not depend on a session */
+    struct traffic *traffic; /* optional */
+    struct list moving;
+    struct list zero_copy;
+
+    struct list unstaged; /* device transfers that need more chunks */
+    struct list chunks;   /* oldest first */
+    unsigned chunk_count;
+
+    /* While the link holds a fragment, which lies in this transfer's buffer or in this chunk. */
+    struct loan loan;
+    struct transfer *lender;
+    struct chunk *lent_chunk;
+};
+
+struct transfer {
+    const struct transfer_kind *kind;
+    struct transfer_queue *queue;
+    struct layout *layout;
+    struct list node; /* in the queue, until nothing more is to move and no loan is out */
+    struct list unstaged_node;
+    uint64_t id; /* the word of its fragments */
+    size_t size; /* of what goes as fragments, from the start of the layout */
+    size_t moved;
+    size_t granted;  /* flow control: how far it may move. Its owner raises this, unless it comes in to a device */
+    size_t staged;   /* how far it has been given chunks */
+    uint16_t loans;  /* uses of the buffer by the link, which only the peer or the link's end can finish */
+    uint16_t copies; /* uses of it by a device, which always finish */
+    enum transfer_state state;
+};
+
+void transfer_queue_init(struct transfer_queue *queue, struct lane *lane, struct traffic *traffic);
+
+/* Takes the queue's turn on the link, and counts each fragment off `budget`. If there is more to send, the lane is
+ * asked to write again. Returns whether any fragment went. */
+bool transfer_queue_write(struct transfer_queue *queue, unsigned *budget);
+
+/* Whether the link may yet touch a buffer of the queue's. */
+bool transfer_queue_is_lending(const struct transfer_queue *queue);
+
+/* For LANE_ENDED. Takes back all loans and aborts the transfers, except incoming ones that have all their bytes. */
+void transfer_queue_end(struct transfer_queue *queue);
+
+/* Searches one of the queue's two lists. Returns NULL if no transfer has the id. */
+struct transfer *transfer_find(const struct list *transfers, uint64_t id);
+
+/* The layout must stay in place until the transfer is idle again. */
+static inline void transfer_init(struct transfer *transfer, const struct transfer_kind *kind,
+                                 struct transfer_queue *queue, struct layout *layout, size_t size)
+{
+    *transfer = (struct transfer){.kind = kind, .queue = queue, .layout = layout, .size = size};
+    list_init(&transfer->node);
+    list_init(&transfer->unstaged_node);
+}
+
+/* Moves the bytes from `moved` to `size`. An outgoing transfer then waits for transfer_queue_write. An empty one has
+ * one fragment, which is empty. */
+void transfer_start(struct transfer *transfer, size_t granted);
+
+/* Starts and ends one whose owner has sent the whole buffer in a frame of its own, with the outcome LINK_HELD. */
+void transfer_start_held(struct transfer *transfer);
+
+/* Whether an incoming fragment is within what was granted. */
+static inline bool transfer_has_room(const struct transfer *transfer, size_t size)
+{
+    return size <= (transfer->state == TRANSFER_MOVING ? transfer->granted : transfer->size) - transfer->moved;
+}
+
+/* Takes in a fragment for which it has room. Unless the transfer is moving, the bytes are counted and dropped. */
+void transfer_fill(struct transfer *transfer, const uint8_t *bytes, size_t size);
+
+/* Says that all its bytes have moved. Only the owner of a zero-copy transfer needs to. */
+void transfer_complete(struct transfer *transfer);
+
+/* Moves no more. It does nothing to an idle transfer. Telling the peer is up to the owner. */
+void transfer_abort(struct transfer *transfer);
+
+static inline struct transfer *transfer_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct transfer, node);
+}
+
+static inline bool transfer_is_idle(const struct transfer *transfer)
+{
+    return transfer->state == TRANSFER_IDLE;
+}
+
+static inline bool transfer_is_staged(const struct transfer *transfer)
+{
+    return transfer->layout->device != NULL && transfer->size > 0;
+}
+
+/* If so, an abort waits for the peer, unless the connection is broken. */
+static inline bool transfer_is_lent(const struct transfer *transfer)
+{
+    return transfer->loans > 0;
+}
+
+static inline bool transfer_is_copying(const struct transfer *transfer)
+{
+    return transfer->copies > 0;
+}
+
+/* Whether it is about to be done, with no help from the peer. */
+static inline bool transfer_awaits_only_copies(const struct transfer *transfer)
+{
+    return (transfer->state == TRANSFER_DRAINING || transfer->state == TRANSFER_ABORTING) && transfer->loans == 0;
+}
+
+#endif

@@ -179,7 +179,7 @@ void blame_explain(struct operation *operation, char awaited[AWAITED_MAX])
     if (operation != &runner_first(runner)->operation) {
         snprintf(awaited, AWAITED_MAX, "the collectives before it");
     } else if (runner_is_busy(runner)) {
-        snprintf(awaited, AWAITED_MAX, "%s", nccl_is_busy(runner->team) ? "NCCL" : "CUDA copies");
+        snprintf(awaited, AWAITED_MAX, "%s", nccl_is_busy(runner->comm) ? "NCCL" : "CUDA copies");
     } else if (peer != NULL) {
         snprintf(awaited, AWAITED_MAX, "rank %d", peer->rank);
     } else {

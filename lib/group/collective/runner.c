@@ -219,7 +219,7 @@ void runner_halt(ucomm_group *group)
 
 bool runner_is_busy(const struct runner *runner)
 {
-    return step_io_is_busy(&runner->io) || !transfer_is_idle(&runner->mirror.transfer) || nccl_is_busy(runner->team);
+    return step_io_is_busy(&runner->io) || !transfer_is_idle(&runner->mirror.transfer) || nccl_is_busy(runner->comm);
 }
 
 void runner_init(struct runner *runner)
@@ -234,5 +234,5 @@ void runner_free(struct runner *runner)
     ASSERT(list_is_empty(&runner->queue) && !runner_is_busy(runner));
     task_cancel(&runner->task);
     plan_free(&runner->plan);
-    nccl_free(runner->team);
+    nccl_free(runner->comm);
 }

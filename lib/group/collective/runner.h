@@ -36,7 +36,7 @@ struct runner {
     struct plan plan;
     struct task task;
     struct mirror mirror;
-    struct nccl_comm *team; /* made on first need */
+    struct nccl_comm *comm; /* made on first need */
 };
 
 void runner_init(struct runner *runner);

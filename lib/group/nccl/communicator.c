@@ -175,19 +175,19 @@ static int make_id(struct nccl_comm *comm, struct failure *failure)
 OFF_HOT_PATH void nccl_plan_signature_check(ucomm_group *group)
 {
     struct runner *runner = &group->runner;
-    bool is_first = runner->team == NULL;
+    bool is_first = runner->comm == NULL;
     if (is_first) {
-        runner->team = calloc(1, sizeof *runner->team);
-        if (runner->team == NULL) {
+        runner->comm = calloc(1, sizeof *runner->comm);
+        if (runner->comm == NULL) {
             group_run_out_of_memory(group);
             return;
         }
-        runner->team->group = group;
-        poller_init(&runner->team->poller, group_engine(group), poll_comm, arm_if_idle);
+        runner->comm->group = group;
+        poller_init(&runner->comm->poller, group_engine(group), poll_comm, arm_if_idle);
     }
-    struct signature_check *signature_check = &runner->team->signature_check;
+    struct signature_check *signature_check = &runner->comm->signature_check;
     if (is_first && group->rank == 0) {
-        on_device(runner->team, make_id);
+        on_device(runner->comm, make_id);
     }
     signature_check->balance = kind_has_private_counts(runner->current->kind) ? nccl_count_balance(group) : 0;
     plan_begin_sum(&runner->plan, &signature_check->balance, is_first ? sizeof *signature_check / sizeof(uint64_t) : 1);
@@ -208,7 +208,7 @@ static int start(struct nccl_comm *comm, struct failure *failure)
 
 OFF_HOT_PATH void nccl_launch(ucomm_group *group)
 {
-    struct nccl_comm *comm = group->runner.team;
+    struct nccl_comm *comm = group->runner.comm;
     ASSERT(comm->state == COMM_IDLE);
     if (comm->signature_check.balance != 0) {
         group_fail(group, UCOMM_E_INVALID, UCOMM_NO_RANK,
@@ -262,7 +262,7 @@ static void aborted(struct blocking_job *blocking_job)
  * runner completes no collective before every rank has its result. */
 void nccl_halt(ucomm_group *group)
 {
-    struct nccl_comm *comm = group->runner.team;
+    struct nccl_comm *comm = group->runner.comm;
     if (comm == NULL) {
         return;
     }

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-/* The receive below takes from any endpoint, and destroying the worker closes them all. */
+/* Nothing to do: the receive in main() is from any endpoint, and destroying the worker closes every endpoint. */
 static void on_accept(ucomm_endpoint *endpoint, void *arg)
 {
     (void)endpoint;

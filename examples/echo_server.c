@@ -42,7 +42,7 @@ static void on_message(const ucomm_result *result, void *arg)
 {
     buffer *message = arg;
     ucomm_op_options options = {.struct_size = sizeof options, .tag = result->tag};
-    if (result->status == UCOMM_E_CANCELED) { /* The client withdrew its message, unless we are shutting down. */
+    if (result->status == UCOMM_E_CANCELED) { /* The client canceled its send, or we are shutting down. */
         await_message(result->endpoint, message);
     } else if (result->status == UCOMM_E_CLOSED) {
         drop_client(result->endpoint, message, NULL);
@@ -106,7 +106,7 @@ int main(int argc, char **argv)
 {
     const char *address = command_line_parse(argc, argv, flags);
 
-    /* A missing GPU should show now, not when the first client comes. */
+    /* Report a missing GPU now, not when the first client connects. */
     buffer trial;
     const char *problem = buffer_create(&trial, size, memory, device);
     buffer_destroy(&trial);

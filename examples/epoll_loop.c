@@ -1,4 +1,4 @@
-/* A worker inside an epoll loop, through its one descriptor. Any other event loop takes it in the same way. */
+/* A worker inside an epoll loop, through its one descriptor. Any other event loop can drive it in the same way. */
 #include "common/must.h"
 
 #include <errno.h>

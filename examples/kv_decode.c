@@ -1,7 +1,5 @@
-/*
- * Has kv_prefill write the KV caches of three requests into a paged pool, which is registered once. It aborts the
- * second halfway, and gives its pages to the third.
- */
+/* Asks kv_prefill to write the KV caches of three requests into a paged pool, which is registered once. It aborts the
+ * second request halfway, and gives that request's pages to the third. */
 #include "common/buffer.h"
 #include "common/command_line.h"
 #include "common/kv_cache.h"
@@ -39,7 +37,7 @@ static void take_pages(void)
     }
 }
 
-/* A key for each request lets us take back one request's access and no other's. */
+/* Each request has its own key, so that we can revoke one request's access without affecting the others. */
 static void send_order(void)
 {
     must(ucomm_region_export(region, order.key));
@@ -86,8 +84,8 @@ static void on_layer(const ucomm_result *result, void *arg)
     }
 }
 
-/* A region does not keep the worker running, but waiting for this does. */
-static void on_over(const ucomm_result *result, void *arg)
+/* A registered region does not keep the worker running, but this pending close callback does. */
+static void on_closed(const ucomm_result *result, void *arg)
 {
     if (order.request < REQUESTS) {
         must_succeed(result, arg);
@@ -98,7 +96,7 @@ static void on_accept(ucomm_endpoint *endpoint, void *arg)
 {
     prefill = endpoint;
     must(ucomm_listener_close(listener));
-    must(ucomm_endpoint_on_close(prefill, on_over, arg));
+    must(ucomm_endpoint_on_close(prefill, on_closed, arg));
     take_pages();
     send_order();
 }

@@ -72,7 +72,7 @@ static void on_order(const ucomm_result *result, void *arg)
         must(ucomm_endpoint_close(decode, NULL, must_succeed, NULL));
         return;
     }
-    if (result->status == UCOMM_E_CANCELED) { /* The order was withdrawn. */
+    if (result->status == UCOMM_E_CANCELED) { /* The decode side canceled its send. */
         await_order();
         return;
     }

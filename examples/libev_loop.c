@@ -26,7 +26,7 @@ static void on_tick(const ucomm_result *result, void *arg)
         must(ucomm_endpoint_close(result->endpoint, NULL, NULL, NULL));
         return;
     }
-    if (result->status != UCOMM_E_CANCELED) { /* That would be a message which the sender withdrew. */
+    if (result->status != UCOMM_E_CANCELED) { /* That status means that the sender canceled its send. */
         must_succeed(result, NULL);
         printf("tick %d\n", received);
     }

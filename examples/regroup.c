@@ -1,7 +1,6 @@
-/*
- * An iterative allreduce that loses a rank and carries on. The ranks fit a line to points by gradient descent, each
- * with a share of the points. One kills itself halfway. The others hear which, shrink the group and share its points.
- */
+/* An iterative allreduce that loses a rank and carries on. The ranks fit a line to points by gradient descent, each
+ * with a share of the points. One rank kills itself halfway. The others learn which rank failed, shrink the group, and
+ * divide its points between them. */
 #define _POSIX_C_SOURCE 200809L
 #include "common/command_line.h"
 #include "common/must.h"
@@ -19,15 +18,15 @@
 typedef struct model {
     double slope;
     double intercept;
-    double steps; /* So that it is all of one type. */
+    double steps; /* A double, so that the model can be broadcast as three doubles. */
 } model;
 
 static ucomm_waiter *waiter;
 
-/* A rank that hangs is then found as one that dies is. */
+/* With a timeout, a rank that hangs is detected just like one that dies. */
 static const ucomm_op_options in_time = {.struct_size = sizeof in_time, .timeout_ms = 10000};
 
-/* Takes what a call returns, and blocks until it has ended. */
+/* Takes the status of the call that started an operation, and blocks until the operation completes. */
 static int finish(int status)
 {
     must(status);
@@ -51,7 +50,7 @@ static int take_step(ucomm_group *group, model *line)
     return status;
 }
 
-/* Some survivors may have finished the step that failed for the others, so all go on from the first one's model. */
+/* Some survivors may have finished the step that failed for the others, so all continue from rank 0's model. */
 static void recover(ucomm_group **group, model *line)
 {
     model agreed;

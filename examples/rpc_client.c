@@ -32,7 +32,7 @@ static void on_sum(const ucomm_result *reply, void *expected)
     }
 }
 
-/* Both calls are in flight at once, and each reply finds its own. */
+/* Both calls are in flight at once, and the library matches each reply to its call. */
 static void call_both(ucomm_worker *worker, ucomm_endpoint *server, uint64_t round)
 {
     ucomm_op_options options = {.struct_size = sizeof options, .timeout_ms = 30000};

@@ -18,13 +18,13 @@ static uint64_t threads = 4;
 
 static const flag flags[] = {{"threads", "how many workers (default 4)", .count = &threads, .most = MAX_THREADS}, {0}};
 
-/* Only its own thread touches one while it runs, so nothing here needs a lock. */
+/* While the server runs, only the shard's own thread touches it, so nothing here needs a lock. */
 typedef struct shard {
     ucomm_worker *worker;
     uint64_t calls;
 } shard;
 
-/* The payload is the library's, and goes when this returns. A header is copied at once, so it can be on the stack. */
+/* The library frees the payload when this returns. A reply's header is copied at once, so it can be on the stack. */
 static void on_sum(const ucomm_result *request, void *arg)
 {
     shard *self = arg;
@@ -49,7 +49,7 @@ static void on_replied(const ucomm_result *result, void *text)
     free(text);
 }
 
-/* This handler has UCOMM_RECV_ALLOCATE, so the payload is ours to change and to keep until the reply has gone. */
+/* This handler has UCOMM_RECV_ALLOCATE, so we own the payload: we change it, and free it once the reply is sent. */
 static void on_upper(const ucomm_result *request, void *arg)
 {
     shard *self = arg;
@@ -75,7 +75,7 @@ static void on_accept(ucomm_endpoint *client, void *arg)
     must(ucomm_endpoint_on_close(client, on_client_gone, arg));
 }
 
-/* Returns the address that was bound, so that the others join this port even if the system picked it. */
+/* Returns the bound address, so that the other shards can listen on the same port even if the system picked it. */
 static const char *open_shard(shard *self, ucomm_context *context, const char *address)
 {
     ucomm_op_options keep = {.struct_size = sizeof keep, .flags = UCOMM_RECV_ALLOCATE};

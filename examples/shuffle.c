@@ -24,7 +24,7 @@ enum {
     WORDS_PER_ROW = sizeof(row) / sizeof(uint64_t)
 };
 
-/* What the rows come to, in any order. */
+/* A checksum of rows that does not depend on their order. */
 typedef struct digest {
     uint64_t rows;
     uint64_t sum;
@@ -38,12 +38,12 @@ typedef struct shuffle {
     row *inbox;
     size_t inbox_rows;
 
-    /* By rank, in words. */
-    size_t *next;    /* Where the rows that have yet to go to it begin. */
-    size_t *unsent;  /* How many of those there are, */
-    size_t *waiting; /* and how many it has for us. */
-    size_t *taken;   /* In this round: what we take from it, */
-    size_t *given;   /* and it from us. */
+    /* Each array is indexed by rank, and counts 64-bit words. */
+    size_t *next;    /* Where our unsent rows for that rank begin. */
+    size_t *unsent;  /* How much we still have for that rank. */
+    size_t *waiting; /* How much that rank still has for us. */
+    size_t *taken;   /* How much we receive from that rank in this round. */
+    size_t *given;   /* How much we send to that rank in this round. */
 } shuffle;
 
 _Static_assert(sizeof(size_t) == sizeof(uint64_t), "counts travel as UCOMM_TYPE_UINT64");
@@ -74,7 +74,7 @@ static void *allocate(size_t count, size_t size)
     return memory;
 }
 
-/* Takes what a call returns, and blocks until it has ended. */
+/* Takes the status of the call that started an operation, and blocks until the operation completes. */
 static void finish(const shuffle *self, int status)
 {
     must(status);
@@ -106,7 +106,7 @@ static digest make_table(shuffle *self, uint64_t rows)
     return made;
 }
 
-/* Shares the inbox evenly, with what one sender does not need going to those after it. Returns the rows taken. */
+/* Divides the inbox evenly between the senders, and passes unused room on to later ones. Returns the rows taken. */
 static size_t share_inbox(shuffle *self)
 {
     size_t room = self->inbox_rows;

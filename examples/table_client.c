@@ -24,7 +24,7 @@ static const flag flags[] = {
     {0},
 };
 
-/* These are each process's own. */
+/* Each client process has its own copy of these. */
 static int client;
 static ucomm_allocator *allocator;
 
@@ -83,7 +83,7 @@ static void await_table(ucomm_endpoint *server)
     ucomm_op_options options = {.struct_size = sizeof options,
                                 .tag_ignore = UINT64_MAX,
                                 .flags = UCOMM_RECV_ALLOCATE,
-                                .memory = memory, /* Wherever the server has them. */
+                                .memory = memory, /* Whichever memory the server keeps them in. */
                                 .host_allocator = memory == UCOMM_MEMORY_HOST ? allocator : NULL,
                                 .device_allocator = memory == UCOMM_MEMORY_CUDA ? allocator : NULL};
     must(ucomm_recv(server, NULL, 0, &options, on_table, NULL));

@@ -1,4 +1,4 @@
-/* Two connects that fail: one is refused at once, and one that gets no answer ends at its deadline of 100 ms. */
+/* Two connects that fail: one is refused at once, and one gets no answer and times out after 100 ms. */
 #define _POSIX_C_SOURCE 200809L
 #include "common/must.h"
 
@@ -19,7 +19,7 @@ static void on_connect(const ucomm_result *result, void *status)
 {
     *(int *)status = result->status;
     printf("  %s\n", result->message);
-    /* The endpoint is ours to close, even though it never came up. */
+    /* We must close the endpoint, even though it never connected. */
     must(ucomm_endpoint_close(result->endpoint, NULL, NULL, NULL));
 }
 

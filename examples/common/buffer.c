@@ -131,7 +131,7 @@ const char *buffer_fill(buffer *self, uint64_t seed)
     return self->memory == UCOMM_MEMORY_CUDA ? device_upload(self) : NULL;
 }
 
-/* `bytes` holds those from `offset` on, of `size` in all. */
+/* `bytes` is the part that starts at `offset`, in a buffer of `size` bytes. */
 static const char *compare(const unsigned char *bytes, size_t length, size_t offset, size_t size, uint64_t seed)
 {
     for (size_t i = 0; i < length; i++) {

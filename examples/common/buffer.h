@@ -17,7 +17,7 @@ const char *buffer_create(buffer *self, size_t size, uint32_t memory, int device
 /* Frees it. Harmless on a zeroed buffer, and after a failed buffer_create(). */
 void buffer_destroy(buffer *self);
 
-/* Writes a pattern in which every byte differs from that of the seed before. */
+/* Fills it with a pattern. Consecutive seeds differ in every byte. */
 const char *buffer_fill(buffer *self, uint64_t seed);
 
 /* Brings `host` up to date. */
@@ -32,7 +32,7 @@ const char *buffer_check_pieces(buffer *self, const ucomm_buffer *pieces, size_t
 /* Checks a copy of a whole buffer, in memory that libucomm chose. */
 const char *buffer_check_frame(const ucomm_buffer *frame, uint64_t seed);
 
-/* At least 1, so that buffer_use_device() is left to say that there is none. */
+/* Returns at least 1. If there is no device, buffer_use_device() reports that. */
 int buffer_count_devices(void);
 
 /* Makes a CUDA device this thread's current one. */

@@ -21,18 +21,18 @@ static _Noreturn void point_to_help(void)
 
 void flags_reject(const char *format, ...)
 {
-    char complaint[1024];
+    char message[1024];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(complaint, sizeof complaint, format, arguments);
+    int length = vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     fprintf(stderr, "%s: ", program_invocation_short_name);
-    typed_print(stderr, complaint);
-    fputs(length < (int)sizeof complaint ? "\n" : "...\n", stderr);
+    typed_print(stderr, message);
+    fputs(length < (int)sizeof message ? "\n" : "...\n", stderr);
     point_to_help();
 }
 
-/* getopt words its complaints well but quotes the argument raw, so it is made to complain of an escaped copy. */
+/* getopt's error messages are good, but quote the argument raw. So it is run again on an escaped copy. */
 static _Noreturn void reject_flag(int argc, char **argv, const struct option *known)
 {
     for (int i = 1; i < argc; i++) {
@@ -62,7 +62,7 @@ int flags_next(int argc, char **argv, const struct option *known)
     return flag;
 }
 
-/* The words have commas between. */
+/* `words` is a comma-separated list. */
 static bool is_among(typed_value value, const char *words)
 {
     for (size_t length; *words; words += length + (words[length] == ',')) {
@@ -142,7 +142,7 @@ size_t flags_size(const char *flag, int argc, char **argv)
     if (bytes % scale && unit_bytes(unit) == 1) {
         flags_reject("%s '%s' is not a whole number of bytes", flag, text);
     }
-    return bytes / scale + (bytes % scale != 0); /* Upwards, as in a setting. */
+    return bytes / scale + (bytes % scale != 0); /* Rounded up, as in a setting. */
 }
 
 uint32_t flags_memory(const char *text)

@@ -1,7 +1,5 @@
-/*
- * Reads the values of command-line flags as people type them: letter case does not matter, nor what typed.h drops
- * from around a value. A bad value ends the program with a message and FLAGS_EXIT_USAGE.
- */
+/* Reads the values of command-line flags as people type them: letter case is ignored, and so are the spaces and quotes
+ * that typed.h strips. A bad value ends the program with a message and FLAGS_EXIT_USAGE. */
 #ifndef EXAMPLES_FLAGS_H
 #define EXAMPLES_FLAGS_H
 
@@ -18,7 +16,7 @@ enum {
     "A SIZE is a number with an optional unit, in any letter case: 4096, 4k, 1.5M, \"3 MiB\", 1GB.\n"                  \
     "k, KB, Ki and KiB all mean 1024 bytes, as in the settings; M, G and T are its powers.\n"
 
-/* Prints the complaint, with control characters escaped, and a pointer to --help, and exits. */
+/* Prints the message, with control characters escaped, and a pointer to --help, and exits. */
 _Noreturn void flags_reject(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* As getopt_long() with the one short flag -h, but it rejects a flag that is unknown or lacks its value. */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <ucomm.h>
 
-/* For what a call returns. */
+/* Checks the status that a libucomm call returns. */
 static inline void must(int status)
 {
     if (status < 0) {
@@ -14,7 +14,7 @@ static inline void must(int status)
     }
 }
 
-/* For what the calls of buffer.h return. */
+/* Checks the text that a call of buffer.h returns. */
 static inline void must_work(const char *problem)
 {
     if (problem) {
@@ -22,7 +22,7 @@ static inline void must_work(const char *problem)
     }
 }
 
-/* For what a callback gets. It is a ucomm_callback itself. */
+/* Checks an operation's result. It can be passed as the callback. */
 static inline void must_succeed(const ucomm_result *result, void *arg)
 {
     (void)arg;

@@ -19,7 +19,7 @@ bool ranks_have_launcher(void)
     return getenv("PMIX_RANK") != NULL;
 }
 
-/* The others would wait for a rank that has ended without coming. */
+/* If a rank exits before it joins, stop the meeting, or the other ranks would wait for it. */
 static void on_child_ended(int number)
 {
     (void)number;

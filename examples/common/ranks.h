@@ -13,10 +13,9 @@ typedef struct ranks {
 
 bool ranks_have_launcher(void);
 
-/*
- * Call it before there is any context. Without a launcher it returns in `count` new processes. This one makes their
- * group's id, as a scheduler would, and exits when they have: with 0 if all did, but for `expendable` that were killed.
- */
+/* Call this before any context exists. Without a launcher it forks `count` processes, and returns in each of them. The
+ * parent makes the group's id, as a scheduler would, and exits after its children: with 0 if they all did, not counting
+ * up to `expendable` that were killed. */
 ranks ranks_start(int count, int expendable);
 
 /* Forms the group, or exits. The settings may be NULL. */

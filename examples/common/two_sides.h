@@ -4,10 +4,8 @@
 
 #define TWO_SIDES_ADDRESS "127.0.0.1:0"
 
-/*
- * `listen` writes its address to the descriptor and closes it, and `connect` is then given that address. They return
- * exit statuses, as this does. Call it before any context exists: the child could not use libucomm or CUDA otherwise.
- */
+/* `listen` writes its address to the descriptor and closes it, and `connect` then gets that address. Both return an
+ * exit status, as this function does. Call it before any context exists, or the child cannot use libucomm or CUDA. */
 int two_sides_run(int (*listen)(const void *arg, int to_parent), int (*connect)(const void *arg, const char *address),
                   const void *arg);
 

@@ -16,7 +16,7 @@ typed_value typed_value_of(const char *text);
 /* The same, in place. Returns where the value starts. */
 char *typed_unwrap(char *text);
 
-/* Prints the text with what would not show escaped, as in \r, \x01 and \ufeff. */
+/* Prints the text with invisible characters escaped, as in \r, \x01 and \ufeff. */
 void typed_print(FILE *to, const char *text);
 
 #endif

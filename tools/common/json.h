@@ -1,6 +1,6 @@
 /* Prints one JSON value on stdout, piece by piece. A key is NULL inside an array, and for the value as a whole. */
-#ifndef EXAMPLES_JSON_H
-#define EXAMPLES_JSON_H
+#ifndef TOOLS_JSON_H
+#define TOOLS_JSON_H
 
 #include <stdbool.h>
 
@@ -13,7 +13,7 @@ void json_number(const char *key, double number);
 void json_truth(const char *key, bool truth);
 void json_null(const char *key);
 
-/* Only the text, quoted and escaped, for those who print the rest themselves. */
+/* Prints only the text, quoted and escaped, for a caller that prints the rest itself. */
 void json_quote(const char *text);
 
 #endif

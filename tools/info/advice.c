@@ -1,4 +1,4 @@
-/* From the library's reasons to what the user can change. */
+/* Turns the library's reasons into advice on what the user can change. */
 #include "check.h"
 
 #include <string.h>
@@ -10,7 +10,7 @@ enum {
     ANY_LINK = UCOMM_LINK_SHARED_MEMORY | UCOMM_LINK_RDMA | UCOMM_LINK_TCP | UCOMM_LINK_SOCKET
 };
 
-/* The first that fits a subject, and whose words are in the reason, is taken. */
+/* The first entry wins whose subject matches and whose words occur in the reason. */
 static const struct {
     int subjects;
     const char *words;

@@ -52,7 +52,7 @@ static void pick_reason(link_finding *finding, size_t index, const char *reasons
     snprintf(finding->reason, sizeof finding->reason, "%.*s", (int)(end - start), start);
 }
 
-/* Connects with the links from *next on, or at first with those of the settings, and fills in as many as that tells. */
+/* Connects with the links from *next on (at first, those of the settings), and records what that shows of each. */
 static ucomm_endpoint *try_links(findings *found, size_t *next, const check_side *side, ucomm_waiter *waiter)
 {
     ucomm_endpoint_options settings = {.struct_size = sizeof settings};
@@ -89,7 +89,7 @@ static ucomm_endpoint *try_links(findings *found, size_t *next, const check_side
 static void close_and_wait(ucomm_endpoint *peer, ucomm_waiter *waiter)
 {
     must(ucomm_endpoint_close(peer, NULL, ucomm_waiter_callback, waiter));
-    ucomm_wait(waiter, 0, NULL); /* The trials have told of any trouble. */
+    ucomm_wait(waiter, 0, NULL); /* The trials have already reported any failure. */
 }
 
 static int be_client(const void *arg, const char *address)

@@ -13,7 +13,7 @@
 
 /* "ucinfo" and a number, so that no other program's messages pass for ours. */
 #define CHECK_TAG(number) (UINT64_C(0x7563696e666f0000) + (number))
-#define TAG_USE_HOST CHECK_TAG(1) /* Both are answered with what went wrong, which is empty if nothing did. */
+#define TAG_USE_HOST CHECK_TAG(1) /* The reply to both is an error text, which is empty on success. */
 #define TAG_USE_CUDA CHECK_TAG(2)
 #define TAG_ECHO CHECK_TAG(3)
 #define TAG_SINK CHECK_TAG(4)
@@ -68,7 +68,7 @@ int check_listen(const info_options *options, const char *address, int to_parent
 /* `memory` is UCOMM_MEMORY_HOST or UCOMM_MEMORY_CUDA. */
 void trial_run(trial *result, const check_side *side, ucomm_endpoint *peer, uint32_t memory);
 
-/* Returns how many. */
+/* Returns the number of texts in `advice`. */
 size_t advice_for(const findings *found, const char *advice[ADVICE_MAX]);
 
 bool findings_are_good(const findings *found);

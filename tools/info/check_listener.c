@@ -17,16 +17,16 @@ typedef struct server {
     int exit_status;
 } server;
 
-/* It has one operation pending at a time. */
-typedef struct guest {
+/* A connected client. It has one operation pending at a time. */
+typedef struct client {
     server *host;
     buffer space;
-    char objection[CHECK_TEXT_MAX / 2];
-} guest;
+    char refusal[CHECK_TEXT_MAX / 2];
+} client;
 
-static void await_message(guest *self, ucomm_endpoint *endpoint);
+static void await_message(client *self, ucomm_endpoint *endpoint);
 
-static void dismiss(guest *self, ucomm_endpoint *endpoint, const char *problem)
+static void drop_client(client *self, ucomm_endpoint *endpoint, const char *problem)
 {
     server *host = self->host;
     if (endpoint == host->first) {
@@ -46,25 +46,25 @@ static void dismiss(guest *self, ucomm_endpoint *endpoint, const char *problem)
 static void answered(const ucomm_result *result, void *self)
 {
     if (result->status != UCOMM_OK) {
-        dismiss(self, result->endpoint, result->message);
+        drop_client(self, result->endpoint, result->message);
     } else {
         await_message(self, result->endpoint);
     }
 }
 
-static void answer(guest *self, const ucomm_result *question, const void *data, size_t length)
+static void answer(client *self, const ucomm_result *question, const void *data, size_t length)
 {
     ucomm_op_options options = {.struct_size = sizeof options, .tag = question->tag};
     if (ucomm_send(question->endpoint, data, length, &options, answered, self) != UCOMM_OK) {
-        dismiss(self, question->endpoint, ucomm_last_error());
+        drop_client(self, question->endpoint, ucomm_last_error());
     }
 }
 
-static void change_memory(guest *self, uint32_t memory)
+static void change_memory(client *self, uint32_t memory)
 {
     buffer_destroy(&self->space);
     const char *problem = buffer_create(&self->space, CHECK_SIZE, memory, self->host->side.device);
-    snprintf(self->objection, sizeof self->objection, "%s", problem ? problem : "");
+    snprintf(self->refusal, sizeof self->refusal, "%s", problem ? problem : "");
     if (problem) {
         buffer_destroy(&self->space);
     }
@@ -72,34 +72,34 @@ static void change_memory(guest *self, uint32_t memory)
 
 static void received(const ucomm_result *result, void *arg)
 {
-    guest *self = arg;
+    client *self = arg;
     bool is_withdrawn = result->status == UCOMM_E_CANCELED; /* unless we are shutting down */
     if (is_withdrawn || (result->status == UCOMM_OK && result->tag == TAG_SINK)) {
         await_message(self, result->endpoint);
     } else if (result->status != UCOMM_OK) {
-        dismiss(self, result->endpoint, result->status == UCOMM_E_CLOSED ? NULL : result->message);
+        drop_client(self, result->endpoint, result->status == UCOMM_E_CLOSED ? NULL : result->message);
     } else if (result->tag == TAG_USE_HOST || result->tag == TAG_USE_CUDA) {
         change_memory(self, result->tag == TAG_USE_CUDA ? UCOMM_MEMORY_CUDA : UCOMM_MEMORY_HOST);
-        answer(self, result, self->objection, strlen(self->objection));
+        answer(self, result, self->refusal, strlen(self->refusal));
     } else if (result->tag == TAG_ECHO) {
         answer(self, result, self->space.data, result->length);
     } else {
-        dismiss(self, result->endpoint, "the client is not `ucomm-info check`");
+        drop_client(self, result->endpoint, "the client is not `ucomm-info check`");
     }
 }
 
-static void await_message(guest *self, ucomm_endpoint *endpoint)
+static void await_message(client *self, ucomm_endpoint *endpoint)
 {
     ucomm_op_options options = {.struct_size = sizeof options, .tag_ignore = UINT64_MAX};
     if (ucomm_recv(endpoint, self->space.data, self->space.size, &options, received, self) != UCOMM_OK) {
-        dismiss(self, endpoint, ucomm_last_error());
+        drop_client(self, endpoint, ucomm_last_error());
     }
 }
 
-static void welcome(ucomm_endpoint *endpoint, void *arg)
+static void on_accept(ucomm_endpoint *endpoint, void *arg)
 {
     server *host = arg;
-    guest *self = calloc(1, sizeof *self);
+    client *self = calloc(1, sizeof *self);
     if (!self) {
         errx(EXIT_FAILURE, "out of memory");
     }
@@ -144,7 +144,7 @@ static void announce(const ucomm_listener *listener, const char *given, bool jso
 int check_listen(const info_options *options, const char *address, int to_parent)
 {
     server host = {.side = check_side_open(options, to_parent >= 0), .is_quiet = to_parent >= 0};
-    must(ucomm_listen(host.side.worker, address, NULL, welcome, &host, &host.listener));
+    must(ucomm_listen(host.side.worker, address, NULL, on_accept, &host, &host.listener));
     if (to_parent >= 0) {
         dprintf(to_parent, "%s", ucomm_listener_address(host.listener));
         close(to_parent);

@@ -15,7 +15,7 @@
 
 enum {
     NAME_SIZE = 256,
-    PATIENCE_SECONDS = 1
+    TIMEOUT_SECONDS = 1
 };
 
 typedef struct lookup {
@@ -71,13 +71,13 @@ static void *resolve(void *arg)
     return NULL;
 }
 
-/* Returns whether the resolver answered. If not, its thread still has *self, which must therefore be static. */
+/* Returns whether the resolver answered. If not, its thread still uses *self, which must therefore be static. */
 static bool resolve_in_time(lookup *self)
 {
     pthread_t thread;
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += PATIENCE_SECONDS;
+    deadline.tv_sec += TIMEOUT_SECONDS;
     if (pthread_create(&thread, NULL, resolve, self) != 0) {
         return false;
     }
@@ -116,7 +116,7 @@ const char *loopback_name_of_this_host(void)
         snprintf(advice, sizeof advice,
                  "This host's name, %s, did not resolve within %d s, so a program that listens on that name would "
                  "wait as well. " LISTEN_INSTEAD,
-                 own.name, PATIENCE_SECONDS);
+                 own.name, TIMEOUT_SECONDS);
         return advice;
     }
     snprintf(advice, sizeof advice,

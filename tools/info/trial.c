@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#define PATIENCE_MS 10000
+#define TIMEOUT_MS 10000
 #define SECONDS_TO_TIME 0.05
 #define SMALL_SIZE 8
 
@@ -19,7 +19,7 @@ typedef struct run {
 } run;
 
 /* Returns whether there is no problem. */
-static bool goes_on(run *self, const char *problem)
+static bool is_ok(run *self, const char *problem)
 {
     if (problem) {
         snprintf(self->result->reason, sizeof self->result->reason, "%s", problem);
@@ -29,9 +29,9 @@ static bool goes_on(run *self, const char *problem)
 
 static bool send_and_wait(run *self, uint64_t tag, size_t size)
 {
-    ucomm_op_options options = {.struct_size = sizeof options, .timeout_ms = PATIENCE_MS, .tag = tag};
+    ucomm_op_options options = {.struct_size = sizeof options, .timeout_ms = TIMEOUT_MS, .tag = tag};
     must(ucomm_send(self->peer, self->out.data, size, &options, ucomm_waiter_callback, self->waiter));
-    return goes_on(self, ucomm_wait(self->waiter, 0, NULL) ? ucomm_last_error() : NULL);
+    return is_ok(self, ucomm_wait(self->waiter, 0, NULL) ? ucomm_last_error() : NULL);
 }
 
 static bool exchange(run *self, uint64_t tag, size_t size, void *answer, size_t capacity)
@@ -39,9 +39,9 @@ static bool exchange(run *self, uint64_t tag, size_t size, void *answer, size_t 
     if (!send_and_wait(self, tag, size)) {
         return false;
     }
-    ucomm_op_options options = {.struct_size = sizeof options, .timeout_ms = PATIENCE_MS, .tag = tag};
+    ucomm_op_options options = {.struct_size = sizeof options, .timeout_ms = TIMEOUT_MS, .tag = tag};
     must(ucomm_recv(self->peer, answer, capacity, &options, ucomm_waiter_callback, self->waiter));
-    return goes_on(self, ucomm_wait(self->waiter, 0, NULL) ? ucomm_last_error() : NULL);
+    return is_ok(self, ucomm_wait(self->waiter, 0, NULL) ? ucomm_last_error() : NULL);
 }
 
 static bool echo(run *self, size_t size)
@@ -87,20 +87,18 @@ static bool time_bandwidth(run *self)
 static void measure(run *self, uint32_t memory)
 {
     trial *result = self->result;
-    char objection[CHECK_TEXT_MAX / 2] = "";
+    char refusal[CHECK_TEXT_MAX / 2] = "";
     result->outcome = TRIAL_FAILED;
-    if (!exchange(self, memory == UCOMM_MEMORY_CUDA ? TAG_USE_CUDA : TAG_USE_HOST, 0, objection,
-                  sizeof objection - 1)) {
+    if (!exchange(self, memory == UCOMM_MEMORY_CUDA ? TAG_USE_CUDA : TAG_USE_HOST, 0, refusal, sizeof refusal - 1)) {
         return;
     }
-    if (*objection) {
+    if (*refusal) {
         result->outcome = memory == UCOMM_MEMORY_CUDA ? TRIAL_SKIPPED : TRIAL_FAILED;
-        snprintf(result->reason, sizeof result->reason, "on the listener: %s", objection);
+        snprintf(result->reason, sizeof result->reason, "on the listener: %s", refusal);
         return;
     }
-    if (goes_on(self, buffer_fill(&self->out, 1)) && goes_on(self, buffer_fill(&self->in, 2)) &&
-        echo(self, CHECK_SIZE) && goes_on(self, buffer_check(&self->in, 1)) && time_latency(self) &&
-        time_bandwidth(self)) {
+    if (is_ok(self, buffer_fill(&self->out, 1)) && is_ok(self, buffer_fill(&self->in, 2)) && echo(self, CHECK_SIZE) &&
+        is_ok(self, buffer_check(&self->in, 1)) && time_latency(self) && time_bandwidth(self)) {
         const char *reason;
         result->outcome = TRIAL_PASSED;
         result->path = ucomm_endpoint_path(self->peer, memory, &reason);
@@ -113,12 +111,12 @@ void trial_run(trial *result, const check_side *side, ucomm_endpoint *peer, uint
     run self = {.result = result, .peer = peer};
     const char *reason;
     if (memory == UCOMM_MEMORY_CUDA && !ucomm_context_cuda_support(side->context, &reason)) {
-        goes_on(&self, reason);
+        is_ok(&self, reason);
         return;
     }
     must(ucomm_waiter_create(side->worker, &self.waiter));
-    if (goes_on(&self, buffer_create(&self.out, CHECK_SIZE, memory, side->device)) &&
-        goes_on(&self, buffer_create(&self.in, CHECK_SIZE, memory, side->device))) {
+    if (is_ok(&self, buffer_create(&self.out, CHECK_SIZE, memory, side->device)) &&
+        is_ok(&self, buffer_create(&self.in, CHECK_SIZE, memory, side->device))) {
         measure(&self, memory);
     }
     buffer_destroy(&self.out);

@@ -18,7 +18,7 @@ static void on_greeting(const ucomm_result *result, void *run)
     }
 }
 
-/* The greeting shows that the listener has taken the connection over, and will not drop it when it stops listening. */
+/* The greeting shows that the listener has accepted the connection, and will not drop it when it stops listening. */
 static bool open_connection(session *run, const char *address, ucomm_endpoint **endpoint)
 {
     ucomm_endpoint_options settings = {.struct_size = sizeof settings, .links = run->options->links};

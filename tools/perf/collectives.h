@@ -19,16 +19,16 @@ typedef struct team {
     ucomm_op_options call_options;
     uint64_t done;
     uint64_t iterations;
-    uint64_t seed; /* It moves on with each call, so that data left from the last is wrong. */
+    uint64_t seed; /* It changes with each call, so that stale data fails the check. */
     double ended_at;
 } team;
 
 typedef struct collective {
     bool has_data;
     bool gives_each; /* The input has a block for each rank. */
-    bool takes_each; /* The output has. */
+    bool takes_each; /* The output has a block from each rank. */
     int (*start)(team *self, ucomm_callback callback);
-    const char *(*check)(team *self); /* The output, where each input block was filled from block_seed(). */
+    const char *(*check)(team *self); /* Checks the output, given inputs filled from block_seed(). */
 } collective;
 
 uint64_t block_seed(const team *self, int from, int to);

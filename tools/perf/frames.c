@@ -13,7 +13,7 @@ static size_t buffer_size(const session *run)
     return __builtin_add_overflow(run->size, run->parameter * GAP, &size) ? SIZE_MAX : size;
 }
 
-/* Fills in the side's one list, which calls copy. Where the size does not divide, the first frames get a byte more. */
+/* Fills in the one list, which the library copies. If the size does not divide, the first frames get a byte more. */
 static const ucomm_buffer *lay_out(const slot *self)
 {
     const session *run = self->run;

@@ -19,12 +19,12 @@ enum {
 enum {
     BATCH = 32,
     BATCHES_AHEAD = 2,
-    LONGEST = 4096,       /* It is small on every link. */
+    LONGEST = 4096,       /* Within the eager limit of every link. */
     MESSAGE_CHARGE = 128, /* What a queued message counts for, beside its length. */
     OFFSETS = 251         /* Messages are cut from one buffer, at this many places, so that they differ. */
 };
 
-typedef struct contest {
+typedef struct match_run {
     session *run;
     size_t lap;
     bool receives;
@@ -32,14 +32,14 @@ typedef struct contest {
     uint64_t picked;
     uint64_t *waiting; /* The picker's: the numbers of the entries that it may pick. */
     uint64_t random_state;
-} contest;
+} match_run;
 
 /* With --verify, each receive has one of these. */
-typedef struct landing {
+typedef struct receive_buffer {
     session *run;
     uint64_t number;
     char bytes[];
-} landing;
+} receive_buffer;
 
 static const char *message_bytes(const session *run, uint64_t number)
 {
@@ -53,7 +53,7 @@ static void on_received(const ucomm_result *result, void *run)
 
 static void on_landed(const ucomm_result *result, void *arg)
 {
-    landing *self = arg;
+    receive_buffer *self = arg;
     session *run = self->run;
     if (session_length_ok(run, result) && memcmp(self->bytes, message_bytes(run, self->number), run->size) != 0) {
         session_fail(run, "wrong data: a receive did not get the message of its tag");
@@ -63,12 +63,12 @@ static void on_landed(const ucomm_result *result, void *arg)
 
 static void receive_to_verify(session *run, uint64_t number, const ucomm_op_options *options)
 {
-    landing *place = calloc(1, sizeof *place + run->size);
+    receive_buffer *place = calloc(1, sizeof *place + run->size);
     if (!place) {
         session_fail(run, "out of memory for a message");
         return;
     }
-    *place = (landing){run, number};
+    *place = (receive_buffer){run, number};
     int status = ucomm_recv(run->peer, place->bytes, run->size, options, on_landed, place);
     if (status != UCOMM_OK) {
         free(place);
@@ -77,7 +77,7 @@ static void receive_to_verify(session *run, uint64_t number, const ucomm_op_opti
 }
 
 /* Sends or receives an entry. Its tag is scattered, as a hash would be, and the top bit keeps it from the session's. */
-static void start_entry(const contest *self, uint64_t number)
+static void start_entry(const match_run *self, uint64_t number)
 {
     session *run = self->run;
     ucomm_op_options options = run->data_options;
@@ -92,18 +92,18 @@ static void start_entry(const contest *self, uint64_t number)
     }
 }
 
-static void await_turn(contest *self, ucomm_callback on_turn)
+static void await_turn(match_run *self, ucomm_callback on_turn)
 {
     ucomm_op_options control = {.struct_size = sizeof control, .tag = TAG_CONTROL};
     session_call_ok(self->run, ucomm_recv(self->run->peer, NULL, 0, &control, on_turn, self));
 }
 
-static uint64_t next_batch(const contest *self, uint64_t done)
+static uint64_t next_batch(const match_run *self, uint64_t done)
 {
     return self->run->iterations - done < BATCH ? self->run->iterations - done : BATCH;
 }
 
-static void fill_batch(contest *self)
+static void fill_batch(match_run *self)
 {
     session *run = self->run;
     if (self->filled < run->iterations) {
@@ -116,7 +116,7 @@ static void fill_batch(contest *self)
 
 static void on_batch_picked(const ucomm_result *result, void *arg)
 {
-    contest *self = arg;
+    match_run *self = arg;
     session *run = self->run;
     if (!session_result_ok(run, result)) {
         return;
@@ -131,7 +131,7 @@ static void on_batch_picked(const ucomm_result *result, void *arg)
     }
 }
 
-static void be_filler(contest *self)
+static void be_filler(match_run *self)
 {
     for (uint64_t number = 0; number < self->run->parameter; number++) {
         start_entry(self, number);
@@ -145,7 +145,7 @@ static void be_filler(contest *self)
 }
 
 /* All are drawn first, so that the cache misses in this program's own list overlap. */
-static void pick_batch(contest *self)
+static void pick_batch(match_run *self)
 {
     uint64_t numbers[BATCH];
     uint64_t count = next_batch(self, self->picked);
@@ -162,7 +162,7 @@ static void pick_batch(contest *self)
 
 static void on_batch_filled(const ucomm_result *result, void *arg)
 {
-    contest *self = arg;
+    match_run *self = arg;
     session *run = self->run;
     if (!session_result_ok(run, result)) {
         return;
@@ -182,7 +182,7 @@ static void on_batch_filled(const ucomm_result *result, void *arg)
     }
 }
 
-static void be_picker(contest *self)
+static void be_picker(match_run *self)
 {
     self->waiting = calloc(self->run->parameter, sizeof *self->waiting);
     if (!self->waiting) {
@@ -199,14 +199,14 @@ static void be_picker(contest *self)
 
 static void run_client(session *run)
 {
-    be_filler(&(contest){.run = run, .lap = POSTED, .receives = true});
-    be_picker(&(contest){.run = run, .lap = QUEUED, .receives = true});
+    be_filler(&(match_run){.run = run, .lap = POSTED, .receives = true});
+    be_picker(&(match_run){.run = run, .lap = QUEUED, .receives = true});
 }
 
 static void run_listener(session *run)
 {
-    be_picker(&(contest){.run = run, .lap = POSTED});
-    be_filler(&(contest){.run = run, .lap = QUEUED});
+    be_picker(&(match_run){.run = run, .lap = POSTED});
+    be_filler(&(match_run){.run = run, .lap = QUEUED});
 }
 
 static size_t buffer_size(const session *run)
@@ -214,7 +214,7 @@ static size_t buffer_size(const session *run)
     return run->size + OFFSETS;
 }
 
-static const char *objection(size_t size, uint32_t memory)
+static const char *why_unsupported(size_t size, uint32_t memory)
 {
     return size > LONGEST || memory != UCOMM_MEMORY_HOST ? "match is for small messages: at most 4 KiB, in host memory"
                                                          : NULL;
@@ -249,6 +249,6 @@ const perf_test match_test = {
     .parameter = {"depth", "how many receives stay posted, and then how many messages stay queued", 100, 1000000},
     .default_size = 8,
     .buffer_size = buffer_size,
-    .objection = objection,
+    .why_unsupported = why_unsupported,
     .unclaimed_limit = unclaimed_limit,
 };

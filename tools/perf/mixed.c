@@ -1,6 +1,6 @@
 /*
  * A ping-pong of 8 bytes on an endpoint that also carries a stream of bulk messages, from the client to the listener.
- * The stream has no gaps, and lasts until the last pong. An empty message for each of its lanes ends it.
+ * The stream has no gaps, and lasts until the last pong. An empty message for each of its slots ends it.
  */
 #include "rounds.h"
 
@@ -8,7 +8,7 @@
 
 enum {
     TAG_PING = TAG_FAILURE + 1,
-    LANES = 2 /* Bulk messages in flight. Each has one of the session's buffers. */
+    BULK_SLOTS = 2 /* Bulk messages in flight. Each has one of the session's buffers. */
 };
 
 enum {
@@ -27,11 +27,11 @@ typedef struct traffic {
     double pinged_at;
 } traffic;
 
-typedef struct lane {
+typedef struct bulk_slot {
     traffic *all;
     buffer *message;
     uint64_t number;
-} lane;
+} bulk_slot;
 
 static const ucomm_op_options ping_options = {
     .struct_size = sizeof ping_options, .tag = TAG_PING, .memory = UCOMM_MEMORY_HOST};
@@ -81,14 +81,14 @@ static void on_ping(const ucomm_result *result, void *arg)
 
 static void on_bulk_sent(const ucomm_result *result, void *arg);
 
-static void send_bulk(lane *self)
+static void send_bulk(bulk_slot *self)
 {
     session_send(self->all->run, self->message, self->all->bulk_started++, on_bulk_sent, self);
 }
 
 static void on_bulk_sent(const ucomm_result *result, void *arg)
 {
-    lane *self = arg;
+    bulk_slot *self = arg;
     session *run = self->all->run;
     if (!session_result_ok(run, result)) {
         return;
@@ -102,7 +102,7 @@ static void on_bulk_sent(const ucomm_result *result, void *arg)
 
 static void on_bulk_received(const ucomm_result *result, void *arg);
 
-static void receive_bulk(lane *self)
+static void receive_bulk(bulk_slot *self)
 {
     self->number = self->all->bulk_started++;
     session_recv(self->all->run, self->message, on_bulk_received, self);
@@ -110,7 +110,7 @@ static void receive_bulk(lane *self)
 
 static void on_bulk_received(const ucomm_result *result, void *arg)
 {
-    lane *self = arg;
+    bulk_slot *self = arg;
     session *run = self->all->run;
     if (session_result_ok(run, result) && result->length > 0 &&
         session_received(run, result, self->message, self->number)) {
@@ -118,11 +118,11 @@ static void on_bulk_received(const ucomm_result *result, void *arg)
     }
 }
 
-static void open_lanes(traffic *self, lane *lanes, void (*start)(lane *self))
+static void start_slots(traffic *self, bulk_slot *slots, void (*start)(bulk_slot *self))
 {
-    for (size_t i = 0; i < LANES; i++) {
-        lanes[i] = (lane){self, &self->run->buffers[i], 0};
-        start(&lanes[i]);
+    for (size_t i = 0; i < BULK_SLOTS; i++) {
+        slots[i] = (bulk_slot){self, &self->run->buffers[i], 0};
+        start(&slots[i]);
     }
 }
 
@@ -135,12 +135,12 @@ static int compare_times(const void *left, const void *right)
 static void run_client(session *run)
 {
     traffic self = {.run = run, .round_trips = calloc(run->iterations, sizeof(double))};
-    lane lanes[LANES];
+    bulk_slot slots[BULK_SLOTS];
     if (!self.round_trips) {
         session_fail(run, "out of memory for the time of each round trip");
         return;
     }
-    open_lanes(&self, lanes, send_bulk);
+    start_slots(&self, slots, send_bulk);
     ping(&self);
     session_wait(run);
     session_stop_clock(run, 0);
@@ -156,13 +156,13 @@ static void run_client(session *run)
 static void run_listener(session *run)
 {
     traffic self = {.run = run};
-    lane lanes[LANES];
-    open_lanes(&self, lanes, receive_bulk);
+    bulk_slot slots[BULK_SLOTS];
+    start_slots(&self, slots, receive_bulk);
     receive_small(&self, on_ping);
     session_wait(run);
 }
 
-static const char *objection(size_t size, uint32_t memory)
+static const char *why_unsupported(size_t size, uint32_t memory)
 {
     (void)memory;
     return size == 0 ? "the --size of mixed is that of its bulk messages, and cannot be 0" : NULL;
@@ -201,5 +201,5 @@ const perf_test mixed_test = {
     .run_client = run_client,
     .run_listener = run_listener,
     .default_size = 64 << 20,
-    .objection = objection,
+    .why_unsupported = why_unsupported,
 };

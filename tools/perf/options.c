@@ -45,28 +45,29 @@ static void print_help(void)
                    own->by_default);
         }
     }
-    fputs("\nFlags of the client:\n"
-          "  --size SIZE         the length of a message; repeat it for several (default: 8 B to 16 MiB)\n"
-          "  --iterations N      how many to time, after a warm-up (default: enough for the duration)\n"
-          "  --duration MS       for about how many milliseconds to time each size (default 200)\n"
-          "  --verify            change the data every round and check it, inside the timed part\n"
-          "  --direct            with put, get, atomic and batch: insist on a path that the listener does not serve\n"
-          "  --idle-peers N      keep N more connections open and silent, on the same two workers\n"
-          "  --json              print one JSON object instead of the table\n\n"
-          "Flags of barrier, bcast, allreduce, allgather and alltoall, which take most of the others too:\n"
-          "  --ranks N           how many to start on this host (default 2); --cpus pins the even ones to A\n\n"
-          "Flags of either side:\n"
-          "  --memory host|cuda  where the buffers are (default host; a listener follows its client);\n"
-          "                      with both sides on this host, cuda,host gives the client's and the listener's\n"
-          "  --device N          the CUDA device (default 0)\n"
-          "  --link LINK         permit only shared-memory, rdma, tcp or socket (default: the best that comes up);\n"
-          "                      as in the setting links, tcp,socket permits both, and ^tcp all but one\n"
-          "  --cpus A,B          pin the client to CPU A and the listener to CPU B; one number serves for both\n"
-          "  --help, --version\n\n"
-          "ADDRESS is host:port or [v6]:port. To listen, :port is every address, and port 0 picks a free "
-          "one.\n" FLAGS_SIZE_HELP
-          "The exit status is 0 on success, 1 if the run failed, and 2 for a bad command line.\n",
-          stdout);
+    fputs(
+        "\nFlags of the client:\n"
+        "  --size SIZE         the length of a message; repeat it for several (default: 8 B to 16 MiB)\n"
+        "  --iterations N      how many to time, after a warm-up (default: enough for the duration)\n"
+        "  --duration MS       for about how many milliseconds to time each size (default 200)\n"
+        "  --verify            change the data every round and check it, inside the timed part\n"
+        "  --direct            with put, get, atomic and batch: require one-sided access, without the listener's CPU\n"
+        "  --idle-peers N      keep N more connections open and silent, on the same two workers\n"
+        "  --json              print one JSON object instead of the table\n\n"
+        "Flags of barrier, bcast, allreduce, allgather and alltoall, which take most of the others too:\n"
+        "  --ranks N           how many to start on this host (default 2); --cpus pins the even ones to A\n\n"
+        "Flags of either side:\n"
+        "  --memory host|cuda  where the buffers are (default host; a listener follows its client);\n"
+        "                      with both sides on this host, cuda,host gives the client's and the listener's\n"
+        "  --device N          the CUDA device (default 0)\n"
+        "  --link LINK         permit only shared-memory, rdma, tcp or socket (default: the best that comes up);\n"
+        "                      as in the setting links, tcp,socket permits both, and ^tcp all but one\n"
+        "  --cpus A,B          pin the client to CPU A and the listener to CPU B; one number serves for both\n"
+        "  --help, --version\n\n"
+        "ADDRESS is host:port or [v6]:port. To listen, :port is every address, and port 0 picks a free "
+        "one.\n" FLAGS_SIZE_HELP
+        "The exit status is 0 on success, 1 if the run failed, and 2 for a bad command line.\n",
+        stdout);
 }
 
 static void parse_cpus(perf_options *options, char *text)
@@ -191,13 +192,13 @@ static void fit_to_test(perf_options *options, const char *name)
     if (options->memory == UCOMM_MEMORY_AUTO) {
         options->memory = UCOMM_MEMORY_HOST;
     }
-    const char *objection = test->objection ? test->objection(options->size, options->memory) : NULL;
-    if (objection) {
-        flags_reject("%s", objection);
+    const char *reason = test->why_unsupported ? test->why_unsupported(options->size, options->memory) : NULL;
+    if (reason) {
+        flags_reject("%s", reason);
     }
 }
 
-/* Returns its name. No test has two such flags, so `earlier` must be NULL or the same. */
+/* Returns the flag's name. No test has two such flags, so `earlier` must be NULL or the same. */
 static const char *parse_test_flag(perf_options *options, const test_parameter *own, const char *earlier)
 {
     char flag[TEST_NAME_MAX + 2];

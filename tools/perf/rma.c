@@ -1,5 +1,4 @@
-/* Remote access. The listener lends a region for each round, and only serves it until the client says that it is done.
- */
+/* Remote access. For each round the listener exports a region, and runs its loop until the client is done. */
 #include "stream.h"
 
 #include <stdlib.h>
@@ -235,7 +234,7 @@ static size_t count_buffers(const session *run)
     return run->verify ? 2 : 1;
 }
 
-static const char *object_to_width(size_t size, uint32_t memory)
+static const char *why_unsupported(size_t size, uint32_t memory)
 {
     (void)memory;
     return size == sizeof(uint32_t) || size == sizeof(uint64_t) ? NULL : "an atomic has a --size of 4 or 8";
@@ -294,7 +293,7 @@ const perf_test atomic_test = {
     .run_client = run_atomics,
     .run_listener = run_listener,
     .default_size = sizeof(uint64_t),
-    .objection = object_to_width,
+    .why_unsupported = why_unsupported,
     .has_region = true,
 };
 

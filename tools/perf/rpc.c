@@ -80,7 +80,7 @@ static void run_listener(session *run)
         return;
     }
 
-    /* A handler does not keep the worker running. The receive of the client's last word does. */
+    /* A handler does not keep the worker running. The receive of the client's final message does. */
     ucomm_op_options control = {.struct_size = sizeof control, .tag = TAG_CONTROL};
     if (session_call_ok(run, ucomm_worker_set_handler(run->worker, HANDLER_ID, &placement, on_request, &self))) {
         session_call_ok(run, ucomm_recv(run->peer, NULL, 0, &control, session_on_result, run));

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    PARTING_TIMEOUT_MS = 2000 /* For passing on the reason of a failure. */
+    FAILURE_TIMEOUT_MS = 2000 /* For passing on the reason of a failure. */
 };
 
 void request_swap_byte_order(round_request *request)
@@ -81,7 +81,7 @@ void session_fail(session *self, const char *problem)
     ucomm_endpoint *peer = give_up(self, problem);
     if (peer) {
         ucomm_op_options failure = {.struct_size = sizeof failure, .tag = TAG_FAILURE};
-        ucomm_close_options soon = {.struct_size = sizeof soon, .timeout_ms = PARTING_TIMEOUT_MS};
+        ucomm_close_options soon = {.struct_size = sizeof soon, .timeout_ms = FAILURE_TIMEOUT_MS};
         ucomm_send(peer, self->problem, strlen(self->problem), &failure, NULL, NULL);
         ucomm_endpoint_close(peer, &soon, NULL, NULL);
     }
@@ -110,14 +110,14 @@ static void on_peer_problem(const ucomm_result *result, void *arg)
         snprintf(self->problem, sizeof self->problem, "the other side failed: %.*s", (int)result->length,
                  self->peer_problem);
     }
-    ucomm_close_options soon = {.struct_size = sizeof soon, .timeout_ms = PARTING_TIMEOUT_MS};
+    ucomm_close_options soon = {.struct_size = sizeof soon, .timeout_ms = FAILURE_TIMEOUT_MS};
     ucomm_endpoint_close(result->endpoint, &soon, NULL, NULL);
 }
 
 void session_peer_closed(session *self, const char *problem)
 {
     ucomm_endpoint *peer = give_up(self, problem);
-    ucomm_op_options failure = {.struct_size = sizeof failure, .tag = TAG_FAILURE, .timeout_ms = PARTING_TIMEOUT_MS};
+    ucomm_op_options failure = {.struct_size = sizeof failure, .tag = TAG_FAILURE, .timeout_ms = FAILURE_TIMEOUT_MS};
     if (peer && ucomm_recv(peer, self->peer_problem, PROBLEM_MAX, &failure, on_peer_problem, self) != UCOMM_OK) {
         ucomm_endpoint_close(peer, NULL, NULL, NULL);
     }
@@ -160,7 +160,7 @@ bool session_tell(session *self, ucomm_endpoint *peer, const void *message, size
 
 bool session_prepare(session *self, const perf_test *test, const round_request *request)
 {
-    if (test->objection && !session_no_problem(self, test->objection(request->size, request->memory))) {
+    if (test->why_unsupported && !session_no_problem(self, test->why_unsupported(request->size, request->memory))) {
         return false;
     }
     self->first_seed += 2 * self->iterations + 1;

@@ -59,7 +59,7 @@ typedef struct session {
     ucomm_op_options data_options;
     size_t buffer_size;
     buffer buffers[MAX_WINDOW];
-    uint64_t first_seed; /* It moves on with each round, so that data left from the last one is wrong. */
+    uint64_t first_seed; /* It changes with each round, so that stale data fails the check. */
     double started_at;
     double laps[MAX_LAPS];
     double findings[MAX_FINDINGS]; /* The client's, for its test's metrics. */
@@ -80,7 +80,7 @@ int session_close(session *self);
 
 void session_stop_listening(session *self);
 
-/* Gives up for a reason of this side's, which the other side is told. What is pending ends soon after. */
+/* Fails for a local reason, and sends the reason to the other side. Pending operations complete soon after. */
 void session_fail(session *self, const char *problem);
 
 /* Answers the other side's close. The outcome is the reason that it sent, or else `problem`, which may be "". */

@@ -51,7 +51,7 @@ static void make_buffer(const team *self, buffer *made, bool has_each)
     }
 }
 
-/* Every rank ends up with the slowest one's time, and so makes the same choice of the next round. */
+/* Every rank gets the slowest rank's time, so all choose the same next round. */
 static bool run_round(void *arg, measurement *measured)
 {
     team *self = arg;

@@ -42,11 +42,11 @@ typedef struct perf_test {
 
     /* The rest is optional. */
     test_parameter parameter;
-    size_t default_size;                                      /* In place of the sweep. */
-    size_t (*buffer_size)(const session *run);                /* Default: the size of a message. */
-    const char *(*objection)(size_t size, uint32_t memory);   /* Why it cannot run so, or NULL. */
-    uint64_t (*unclaimed_limit)(const perf_options *options); /* Of the client's endpoint. */
-    bool has_region;                                          /* And so takes --direct. */
+    size_t default_size;                                          /* In place of the sweep. */
+    size_t (*buffer_size)(const session *run);                    /* Default: the size of a message. */
+    const char *(*why_unsupported)(size_t size, uint32_t memory); /* NULL if the test can run with these. */
+    uint64_t (*unclaimed_limit)(const perf_options *options);     /* Of the client's endpoint. */
+    bool has_region;                                              /* And so takes --direct. */
 
     const struct collective *collective; /* For a test on ranks, in place of all but the first three. */
 } perf_test;

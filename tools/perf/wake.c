@@ -12,7 +12,7 @@ enum {
 
 typedef struct rally {
     session *run;
-    bool serves; /* It sends first, and has the even numbers. */
+    bool sends_first; /* This side sends first, and has the even numbers. */
     uint64_t received;
 } rally;
 
@@ -28,7 +28,7 @@ static void on_message(const ucomm_result *result, void *arg)
 {
     rally *self = arg;
     session *run = self->run;
-    uint64_t number = 2 * self->received + self->serves;
+    uint64_t number = 2 * self->received + self->sends_first;
     if (!session_received(run, result, &run->buffers[1], number)) {
         return;
     }
@@ -36,7 +36,7 @@ static void on_message(const ucomm_result *result, void *arg)
     if (more) {
         session_recv(run, &run->buffers[1], on_message, self);
     }
-    if (more || !self->serves) {
+    if (more || !self->sends_first) {
         send_late(self, number + 1);
     } else {
         session_stop_clock(run, 0);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Through this, the compiler cannot leave copies out. */
+/* Calling through this pointer keeps the compiler from removing the copies. */
 static void *(*volatile copy)(void *, const void *, size_t) = memcpy;
 
 static double time_copies(size_t size, uint64_t iterations)

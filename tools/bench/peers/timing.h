@@ -30,7 +30,7 @@ void plan_measure(const plan *self, timed_round run_round);
 /* Pins only the calling thread, and those that it starts later. */
 void pin_thread(const char *cpu);
 
-/* Returns memory whose every page has been written: fresh ones are all one page of zeros. */
+/* Returns memory in which every page has been written, since untouched pages all share one page of zeros. */
 void *allocate_written(size_t size);
 
 double seconds_now(void);

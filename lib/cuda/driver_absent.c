@@ -1,7 +1,7 @@
 /* Takes the place of driver.c in a build without CUDA. Every buffer is host memory, so the rest is never reached. */
 #include "cuda/driver.h"
 
-/* NOLINTBEGIN(misc-unused-parameters) */
+/* NOLINTBEGIN(misc-unused-parameters, bugprone-macro-parentheses) */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 const char *cuda_absence = "libucomm was built without CUDA";
@@ -44,4 +44,4 @@ RETURNS(false, bool cuda_stream_is_per_thread(const cuda_stream *stream))
 RETURNS(NULL, cuda_context *cuda_current_context(void))
 RETURNS(true, bool cuda_wait_for_context(void))
 /* clang-format on */
-/* NOLINTEND(misc-unused-parameters) */
+/* NOLINTEND(misc-unused-parameters, bugprone-macro-parentheses) */

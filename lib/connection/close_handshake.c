@@ -1,60 +1,66 @@
 #include "connection/close_handshake.h"
 
-void close_handshake_take(struct close_handshake *close_handshake, const struct wire_frame *frame)
+#include "base/assertion.h"
+
+void close_handshake_take(struct close_handshake *handshake, const struct wire_frame *frame)
 {
-    close_handshake->has_begun = true;
+    ASSERT(frame->type >= WIRE_CLOSE && frame->type <= WIRE_RESET);
+    if (handshake->state == CLOSE_NOT_BEGUN) {
+        handshake->state = CLOSE_BY_PEER;
+    }
+    handshake->frames_received |= (uint16_t)(1U << frame->type);
     if (frame->type == WIRE_CLOSE) {
-        close_handshake->has_close = true;
-        close_handshake->peer_answered = frame->word;
+        handshake->peer_answered = frame->word;
     } else if (frame->type == WIRE_FIN) {
-        close_handshake->has_fin = true;
-        close_handshake->peer_sent = frame->word;
+        handshake->peer_sent = frame->word;
+    } else if (frame->type == WIRE_FIN_ACK) {
+        handshake->confirmed = frame->word;
     } else {
-        close_handshake->has_fin_ack = true;
-        close_handshake->confirmed = frame->word;
+        handshake->sent_before_reset = frame->word;
     }
 }
 
-static void say_once(bool *said, struct wire_socket *socket, struct wire_frame frame)
+static void send_once(struct close_handshake *handshake, struct wire_socket *socket, uint16_t route, uint8_t type,
+                      uint64_t count)
 {
-    if (!*said) {
-        *said = true;
-        wire_socket_send(socket, &frame);
+    if (!close_handshake_has_sent(handshake, type)) {
+        handshake->frames_sent |= (uint16_t)(1U << type);
+        wire_socket_send(socket, &(struct wire_frame){.type = type, .route = route, .word = count});
     }
 }
 
-static void say(struct close_handshake *close_handshake, struct wire_socket *socket, uint16_t route, uint8_t type)
+static bool has_all_messages(const struct close_handshake *handshake)
 {
-    if (type == WIRE_CLOSE) {
-        say_once(&close_handshake->said_close, socket,
-                 (struct wire_frame){.type = type, .route = route, .word = close_handshake->answered});
-    } else if (type == WIRE_FIN) {
-        say_once(&close_handshake->said_fin, socket,
-                 (struct wire_frame){.type = type, .route = route, .word = close_handshake->sent});
-    } else {
-        say_once(&close_handshake->said_fin_ack, socket,
-                 (struct wire_frame){.type = type, .route = route, .word = close_handshake->arrived});
+    return close_handshake_has_received(handshake, WIRE_FIN) && handshake->arrived >= handshake->peer_sent;
+}
+
+void close_handshake_advance(struct close_handshake *handshake, struct wire_socket *socket, uint16_t route)
+{
+    if (handshake->state == CLOSE_BY_US) {
+        send_once(handshake, socket, route, WIRE_CLOSE, handshake->answered);
+    }
+    if (handshake->state != CLOSE_NOT_BEGUN && handshake->sends_pending == 0) {
+        send_once(handshake, socket, route, WIRE_FIN, handshake->sent);
+    }
+    if (has_all_messages(handshake)) {
+        send_once(handshake, socket, route, WIRE_FIN_ACK, handshake->arrived);
     }
 }
 
-void close_handshake_advance(struct close_handshake *close_handshake, struct wire_socket *socket, uint16_t route)
+void close_handshake_cut_short(struct close_handshake *handshake, struct wire_socket *socket, uint16_t route)
 {
-    if (close_handshake->is_ours) {
-        say(close_handshake, socket, route, WIRE_CLOSE);
-    }
-    if (close_handshake->has_begun && close_handshake->sends_pending == 0) {
-        say(close_handshake, socket, route, WIRE_FIN);
-    }
-    if (close_handshake_has_everything(close_handshake)) {
-        say(close_handshake, socket, route, WIRE_FIN_ACK);
+    if (handshake->sends_pending == 0) {
+        send_once(handshake, socket, route, WIRE_CLOSE, handshake->answered);
+        send_once(handshake, socket, route, WIRE_FIN, handshake->sent);
+        send_once(handshake, socket, route, WIRE_FIN_ACK, handshake->arrived);
     }
 }
 
-void close_handshake_cut_short(struct close_handshake *close_handshake, struct wire_socket *socket, uint16_t route)
+/* A FIN alone is only the answer of the peer's library to our own close. A send that is still pending is one whose
+ * payload the peer asked for and then abandoned. */
+bool close_handshake_excuses_peer(const struct close_handshake *handshake)
 {
-    if (close_handshake->sends_pending == 0) {
-        say(close_handshake, socket, route, WIRE_CLOSE);
-        say(close_handshake, socket, route, WIRE_FIN);
-        say(close_handshake, socket, route, WIRE_FIN_ACK);
-    }
+    return has_all_messages(handshake) && handshake->sends_pending == 0 &&
+           (close_handshake_has_received(handshake, WIRE_CLOSE) ||
+            close_handshake_has_received(handshake, WIRE_FIN_ACK));
 }

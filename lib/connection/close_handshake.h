@@ -1,59 +1,71 @@
-/* The closing handshake, on the control socket. Once either side has begun, both do the same:
+/* The close handshake of one session, on the control socket. Once either side has begun it, both do the same:
  *
- *   CLOSE   only from a side whose user has closed: it will match no more messages. It says how many offers it has
- *            answered, since it can overtake the answers.
- *   FIN  when none of its sends is pending: how many messages it sent. It can overtake them.
- *   FIN_ACK  when that many have arrived: how many did.
+ *   CLOSE    Only from a side whose user has closed: it will match no more messages. It counts the RTS frames that the
+ *            side has answered, because it can overtake the answers.
+ *   FIN      When none of the side's sends is pending. It counts the messages sent, because it can overtake them.
+ *   FIN_ACK  When as many messages have arrived as the peer's FIN counts. It counts them.
  *
- * A session that ends in any other way while its trunk lives on says RESET, with how many messages it sent.
+ * These come in no fixed order. A session that ends in any other way while its connection lives on sends RESET, which
+ * counts the messages sent. Outside this folder, use the session_* functions of session.h.
  */
 #ifndef UCOMM_CONNECTION_CLOSE_HANDSHAKE_H
 #define UCOMM_CONNECTION_CLOSE_HANDSHAKE_H
 
 #include "net/wire_socket.h"
 
+enum close_state {
+    CLOSE_NOT_BEGUN,
+    CLOSE_BY_PEER,
+    CLOSE_BY_US /* whatever the peer has done */
+};
+
 struct close_handshake {
     size_t sends_pending;
     uint64_t sent;     /* messages whose send succeeded, less those that the peer discarded unread */
     uint64_t arrived;  /* messages whose payload is all here */
-    uint64_t answered; /* offers of the peer's */
-    uint64_t answers;  /* to ours */
+    uint64_t answered; /* RTS frames of the peer's */
+    uint64_t answers;  /* to our RTS frames */
 
-    bool has_begun;
-    bool is_ours;
-    bool said_close;
-    bool said_fin;
-    bool said_fin_ack;
-    bool has_close;
-    bool has_fin;
-    bool has_fin_ack;
+    enum close_state state;
+    uint16_t frames_sent; /* sets of wire types, as bits */
+    uint16_t frames_received;
+
+    /* The counts in the peer's CLOSE, FIN, FIN_ACK and RESET. */
     uint64_t peer_answered;
     uint64_t peer_sent;
     uint64_t confirmed;
+    uint64_t sent_before_reset;
 };
 
-void close_handshake_take(struct close_handshake *close_handshake, const struct wire_frame *frame);
-void close_handshake_advance(struct close_handshake *close_handshake, struct wire_socket *socket, uint16_t route);
+void close_handshake_take(struct close_handshake *handshake, const struct wire_frame *frame);
 
-/* Says what can truthfully be said without waiting, so that a peer who has lost nothing sees a close, not a loss. */
-void close_handshake_cut_short(struct close_handshake *close_handshake, struct wire_socket *socket, uint16_t route);
+/* Sends the frames that have become due. */
+void close_handshake_advance(struct close_handshake *handshake, struct wire_socket *socket, uint16_t route);
 
-static inline bool close_handshake_has_everything(const struct close_handshake *close_handshake)
+/* Sends all three at once if no send is pending, so that a peer that has lost nothing sees a close, not a loss. */
+void close_handshake_cut_short(struct close_handshake *handshake, struct wire_socket *socket, uint16_t route);
+
+static inline bool close_handshake_has_sent(const struct close_handshake *handshake, enum wire_type type)
 {
-    return close_handshake->has_fin && close_handshake->arrived >= close_handshake->peer_sent;
+    return (handshake->frames_sent & 1U << type) != 0;
 }
 
-/* Whether a peer that has gone has closed. A goodbye alone is only its library's answer to our own close, and a send
- * that is still pending is one whose payload it accepted and then abandoned. */
-static inline bool close_handshake_excuses_peer(const struct close_handshake *close_handshake)
+static inline bool close_handshake_has_received(const struct close_handshake *handshake, enum wire_type type)
 {
-    return close_handshake_has_everything(close_handshake) &&
-           (close_handshake->has_close || close_handshake->has_fin_ack) && close_handshake->sends_pending == 0;
+    return (handshake->frames_received & 1U << type) != 0;
 }
 
-static inline bool close_handshake_is_complete(const struct close_handshake *close_handshake)
+static inline bool close_handshake_has_sent_all(const struct close_handshake *handshake)
 {
-    return close_handshake->said_fin && close_handshake->said_fin_ack && close_handshake->has_fin_ack;
+    return close_handshake_has_sent(handshake, WIRE_FIN) && close_handshake_has_sent(handshake, WIRE_FIN_ACK);
 }
+
+static inline bool close_handshake_is_complete(const struct close_handshake *handshake)
+{
+    return close_handshake_has_sent_all(handshake) && close_handshake_has_received(handshake, WIRE_FIN_ACK);
+}
+
+/* Whether a peer that has gone counts as having closed, and not as lost. */
+bool close_handshake_excuses_peer(const struct close_handshake *handshake);
 
 #endif

@@ -1,21 +1,22 @@
-#include "connection/connection.h"
-
+/* An open connection's control socket, and the connection's end. */
 #include "base/clock.h"
-#include "connection/handshake.h"
-#include "connection/zero_copy_path.h"
+#include "connection/internal.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-/* The socket's end can overtake data on a network link, so a loss is reported once the link has been this quiet. */
+/* The socket's end can overtake data on a network link, so a loss is reported only once the link has been this quiet.
+ */
 #define LINGER (20 * MILLISECOND)
 
-/* For longer when a goodbye has said that more is coming. This is also how long a failed link waits for the socket to
+/* The wait is longer if a FIN has said that more is coming. This is also how long a failed link waits for the socket to
  * tell whether the peer closed or died. */
-#define PATIENCE SECOND
+#define LONG_LINGER SECOND
 
-void connection_break(struct connection *connection, int status, const char *format, ...)
+void connection_end(struct connection *connection, enum connection_ending ending, int status, const char *format, ...)
 {
+    ASSERT(status != UCOMM_OK);
     if (connection_is_failing(connection)) {
         return;
     }
@@ -24,11 +25,22 @@ void connection_break(struct connection *connection, int status, const char *for
     vsnprintf(connection->end.cause, sizeof connection->end.cause, format, arguments);
     va_end(arguments);
     connection->end.status = status;
+    connection->ending = ending;
     task_queue(&connection->worker->engine, &connection->process);
-    connection->events->failing(connection);
+    connection_retire(connection);
+    LIST_FOR_EACH (node, &connection->sessions) {
+        struct session *session = session_at(node);
+        /* One that the listener has not taken yet is spared, and tries another connection when this is torn down. */
+        bool may_move = session->route != 0 && session->state <= SESSION_ASKING;
+        if (ending == ENDING_PEER_GONE && session->state == SESSION_OPEN) {
+            session_conclude(session, &connection->end);
+        } else if (!may_move) {
+            session_break(session, status, "%s", connection->end.cause);
+        }
+    }
 }
 
-static void take_frame(struct wire_socket *socket, const struct wire_frame *frame)
+static void take_socket_frame(struct wire_socket *socket, const struct wire_frame *frame)
 {
     struct connection *connection = CONTAINER_OF(socket, struct connection, socket);
     if (connection_is_failing(connection)) {
@@ -36,48 +48,38 @@ static void take_frame(struct wire_socket *socket, const struct wire_frame *fram
     }
     if (connection->state != CONNECTION_OPEN) {
         handshake_take(connection, frame);
-    } else if (frame->type >= WIRE_EAGER && connection->link_kind == UCOMM_LINK_SOCKET) {
-        connection->client->take_frame(connection->client, frame);
+    } else if (frame->type >= WIRE_EAGER && connection->links.link->capabilities.uses_control_socket) {
+        ASSERT(!connection->links.link->is_sending);
+        connection->client.take_frame(&connection->client, frame);
     } else if (wire_is_of_link_setup(frame)) {
-        zero_copy_path_take(connection, frame);
-    } else if (frame->type != WIRE_HEARTBEAT && !connection->events->take_frame(connection, frame)) {
-        connection_break(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of the unknown or unexpected type %u",
+        link_set_take_device_frame(&connection->links, frame);
+    } else if (frame->type != WIRE_HEARTBEAT && !routing_take_control_frame(connection, frame)) {
+        CONNECTION_BREAK(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of the unknown or unexpected type %u",
                          frame->type);
     }
 }
 
-static const struct failure *link_failure(const struct connection *connection)
-{
-    const struct link *second = connection->cuda_ipc.state == SETUP_UP ? connection->cuda_ipc.link : NULL;
-    if (connection->link->failure.status != UCOMM_OK) {
-        return &connection->link->failure;
-    }
-    return second != NULL && second->failure.status != UCOMM_OK ? &second->failure : NULL;
-}
-
-/* The peer will not be heard from again. */
+/* Nothing more will arrive from the peer. */
 static void conclude(struct connection *connection)
 {
     struct failure failure;
-    const struct failure *broken_link = link_failure(connection);
-    connection->peer_is_gone = true;
+    const struct failure *broken_link = link_set_failure(&connection->links);
     if (connection->liveness.cause != NULL) {
-        connection_break(connection, UCOMM_E_PEER_LOST, "%s", connection->liveness.cause);
+        failure_record(&failure, UCOMM_E_PEER_LOST, "%s", connection->liveness.cause);
     } else if (connection->socket.has_ended || broken_link == NULL) {
         wire_socket_explain_end(&connection->socket, &failure);
-        connection_break(connection, failure.status, "%s", failure.cause);
     } else {
-        connection_break(connection,
-                         broken_link->status == UCOMM_E_UNREACHABLE ? UCOMM_E_PEER_LOST : broken_link->status, "%s",
-                         broken_link->cause);
+        failure = *broken_link;
+        failure.status = failure.status == UCOMM_E_UNREACHABLE ? UCOMM_E_PEER_LOST : failure.status;
     }
+    connection_end(connection, ENDING_PEER_GONE, failure.status, "%s", failure.cause);
 }
 
 static void linger_passed(struct timer *timer)
 {
     struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
-    link_drain(connection->link);
-    if (connection->socket.has_ended && connection->link->packets_taken != connection->packets_before_linger) {
+    link_drain(connection->links.link);
+    if (connection->socket.has_ended && connection->links.link->packets_taken != connection->packets_before_linger) {
         task_queue(&connection->worker->engine, &connection->process);
     } else {
         conclude(connection);
@@ -86,20 +88,32 @@ static void linger_passed(struct timer *timer)
 
 static void linger(struct connection *connection, uint64_t duration)
 {
-    connection->packets_before_linger = connection->link->packets_taken;
+    connection->packets_before_linger = connection->links.link->packets_taken;
     connection->timer.expire = linger_passed;
     timer_start(&connection->worker->engine, &connection->timer, clock_now() + duration);
 }
 
+/* How long to wait for messages that the socket's end may have overtaken. 0 if no session misses any. */
+static uint64_t time_to_linger(const struct connection *connection)
+{
+    uint64_t longest = 0;
+    LIST_FOR_EACH (node, &connection->sessions) {
+        const struct close_handshake *handshake = &session_at(node)->close_handshake;
+        if (!close_handshake_excuses_peer(handshake)) {
+            longest = larger(longest, close_handshake_has_received(handshake, WIRE_FIN) ? LONG_LINGER : LINGER);
+        }
+    }
+    return longest;
+}
+
 static void process_after_socket_end(struct connection *connection)
 {
-    /* Writing to a dead peer's socket would reset it, and discard what it had sent. */
-    connection->link->is_muted = true;
-    link_drain(connection->link);
-    bool is_slower = connection->link_kind == UCOMM_LINK_TCP || connection->link_kind == UCOMM_LINK_RDMA;
-    enum expectation expectation = connection->events->expectation(connection);
-    if (is_slower && link_failure(connection) == NULL && expectation != EXPECTS_NOTHING) {
-        linger(connection, expectation == EXPECTS_MORE ? PATIENCE : LINGER);
+    struct link *link = connection->links.link;
+    link->is_muted = true; /* writing to a dead peer's socket would reset it, and discard what the peer had sent */
+    link_drain(link);
+    uint64_t duration = time_to_linger(connection);
+    if (link->capabilities.may_lag_socket && link_set_failure(&connection->links) == NULL && duration > 0) {
+        linger(connection, duration);
     } else {
         conclude(connection);
     }
@@ -107,37 +121,62 @@ static void process_after_socket_end(struct connection *connection)
 
 static void process_open(struct connection *connection)
 {
-    zero_copy_path_process(connection);
-    const struct failure *broken_link = link_failure(connection);
+    ASSERT(!list_is_empty(&connection->sessions));
+    if (link_set_advance_device_link(&connection->links)) {
+        LIST_FOR_EACH (node, &connection->sessions) {
+            session_tell_lanes(session_at(node), LANE_ZERO_COPY_SETTLED);
+        }
+    }
+    const struct failure *broken_link = link_set_failure(&connection->links);
+    struct session *oldest = session_at(connection->sessions.next);
     if (connection->socket.has_ended) {
         process_after_socket_end(connection);
     } else if (connection->liveness.cause != NULL) {
-        link_drain(connection->link);
+        link_drain(connection->links.link);
         conclude(connection);
     } else if (broken_link != NULL && !timer_is_running(&connection->timer)) {
-        linger(connection, broken_link->status == UCOMM_E_UNREACHABLE ? PATIENCE : 0);
-    } else if (connection->socket.output.size == 0) {
-        connection->events->flushed(connection);
+        linger(connection, broken_link->status == UCOMM_E_UNREACHABLE ? LONG_LINGER : 0);
+    } else if (connection->socket.output.size == 0 && session_is_alone(oldest)) {
+        session_counts_changed(oldest); /* the last session's close waits for the socket's output to leave */
     }
 }
 
+void connection_release(struct connection *connection)
+{
+    if (--connection->holders == 0) {
+        ASSERT(connection->state == CONNECTION_ENDED && list_is_empty(&connection->sessions));
+        if (connection->by_number != &connection->first) {
+            free((void *)connection->by_number);
+        }
+        free(connection->address);
+        free(connection);
+    }
+}
+
+/* The links go first, so that none touches a buffer after the lanes have heard of the end. */
 static void tear_down(struct connection *connection)
 {
     connection->state = CONNECTION_ENDED;
-    connection->link = NULL;
     timer_stop(&connection->worker->engine, &connection->timer);
     liveness_stop(&connection->liveness);
     handshake_stop(connection);
-    link_setup_stop(&connection->cuda_ipc);
-    link_setup_stop(&connection->data);
+    link_set_stop(&connection->links);
     wire_socket_close(&connection->socket);
     task_cancel(&connection->process);
-    connection->events->ended(connection);
+    LIST_FOR_EACH (node, &connection->sessions) {
+        struct session *session = session_at(node);
+        if (session_is_failing(session) || !joining_try_elsewhere(session)) {
+            session_break(session, connection->end.status, "%s", connection->end.cause);
+            session_tear_down(session);
+        }
+    }
+    connection_release(connection);
 }
 
 static void process(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, process);
+    ASSERT(connection->state != CONNECTION_ENDED);
     if (!connection_is_failing(connection) && connection->state != CONNECTION_OPEN) {
         handshake_process(connection);
     } else if (!connection_is_failing(connection)) {
@@ -148,11 +187,28 @@ static void process(struct task *task)
     }
 }
 
-void connection_init(struct connection *connection, ucomm_worker *worker, const ucomm_endpoint_options *settings,
-                     const struct connection_events *events, struct link_client *client)
+bool connection_create(struct session *first, const ucomm_endpoint_options *settings)
 {
-    *connection = (struct connection){
-        .worker = worker, .events = events, .client = client, .settings = *settings, .peer_text = "a peer"};
+    struct connection *connection = malloc(sizeof *connection);
+    if (connection == NULL) {
+        return false;
+    }
+    *connection = (struct connection){.links.owner = {.worker = first->worker,
+                                                      .socket = &connection->socket,
+                                                      .client = &connection->client,
+                                                      .settings = &connection->settings,
+                                                      .ours = &connection->ours,
+                                                      .theirs = &connection->theirs,
+                                                      .local = &connection->local,
+                                                      .remote = &connection->remote,
+                                                      .peer_text = connection->peer_text},
+                                      .worker = first->worker,
+                                      .settings = *settings,
+                                      .holders = 1,
+                                      .peer_text = "a peer"};
+    list_init(&connection->pool_node);
     task_init(&connection->process, process);
-    wire_socket_init(&connection->socket, &worker->engine, take_frame, &connection->process);
+    wire_socket_init(&connection->socket, &first->worker->engine, take_socket_frame, &connection->process);
+    routing_init(connection);
+    return routing_add(connection, first, 0);
 }

@@ -1,114 +1,111 @@
-/* A connection: a control socket, the link that was agreed over it, and its life from dialling to its end.
+/* A connection is a control socket, the links that were agreed over it, and the sessions that share them. It routes
+ * frames to the sessions' lanes, and gives those their turns on the data link.
  *
- * Sockets, links and timers only record what has happened and queue the `review` task. Whatever tears something down
- * runs from that task, where no call into UCX is under way.
+ * The first session comes with the hellos. The side that dialled adds others with JOIN. The connection ends with its
+ * last session, or by a fault, which ends all its sessions. It is freed with the last session that was on it.
+ *
+ * Sockets, links and timers only record what has happened, and queue the `process` task. Whatever tears something down
+ * runs from that task, where no call into a link is under way.
  */
 #ifndef UCOMM_CONNECTION_CONNECTION_H
 #define UCOMM_CONNECTION_CONNECTION_H
 
-#include "connection/hello.h"
-#include "connection/link_setup.h"
 #include "connection/liveness.h"
 #include "connection/settings.h"
+#include "link/link_set.h"
 #include "net/dialer.h"
 
 enum connection_state {
     CONNECTION_DIALING,
-    CONNECTION_GREETING,  /* waiting for the peer's hello */
-    CONNECTION_ADMITTING, /* waiting for connection_admit or connection_refuse */
+    CONNECTION_GREETING,    /* waiting for the peer's hello */
+    CONNECTION_MISDIRECTED, /* another listener has the port; once it has hung up, the dialling goes on */
+    CONNECTION_ADMITTING,   /* waiting for its first session to be admitted or refused */
     CONNECTION_LINKING,
     CONNECTION_OPEN,
     CONNECTION_ENDED
 };
 
-struct connection;
-
-/* Whether messages may still be on the link, now that the socket has ended. */
-enum expectation {
-    EXPECTS_NOTHING,
-    EXPECTS_PERHAPS_MORE,
-    EXPECTS_MORE
+/* Why it ends, which decides what becomes of its sessions. */
+enum connection_ending {
+    ENDING_FAULT,       /* they fail with it */
+    ENDING_PEER_GONE,   /* each has been closed or lost, depending on what has arrived */
+    ENDING_TURNED_AWAY, /* the listener has refused the first; the others dial again */
+    ENDING_BY_SESSION   /* a session has ended it, through no fault of the peer's */
 };
 
-/* These may finish operations and queue tasks. Only the last may free the connection. */
-struct connection_events {
-    void (*greeted)(struct connection *connection); /* only on the listener's side */
-    void (*opened)(struct connection *connection);
-    void (*zero_copy_path_settled)(struct connection *connection);
-    bool (*take_frame)(struct connection *connection,
-                       const struct wire_frame *frame); /* false if it breaks the protocol */
-    void (*flushed)(struct connection *connection);     /* nothing waits to be written to the socket */
-    enum expectation (*expectation)(struct connection *connection);
-    void (*failing)(struct connection *connection);
-    void (*ended)(struct connection *connection); /* exactly once; no link touches any buffer again */
-};
+struct session;
 
-#define TRANSPORTS_MAX 192
+/* Makes the listener's side of a session that the peer adds. It returns NULL without memory. */
+struct session_factory {
+    struct session *(*make)(struct session_factory *factory);
+};
 
 struct connection {
-    ucomm_worker *worker;
+    struct link_client client;
+    struct session **by_number; /* NULL where a session has ended; a number is never used again */
+    unsigned numbers_used;
+    size_t table_size;
+    struct session *first; /* the whole table, until there is a second session */
+    struct list writers;   /* the lanes that wait for a turn */
+    bool is_shared;        /* or may become so: then the link is not lent payloads, so that a session can end alone */
     enum connection_state state;
-    struct link *link; /* set while it is open */
+
+    /* Once its status is set the connection takes in nothing more, and `process` tears it down. */
+    struct failure end;
+    enum connection_ending ending;
+
+    struct link_set links;
+    ucomm_worker *worker;
     struct task process;
-    const struct connection_events *events;
-    struct link_client *client;
+    struct timer timer; /* the handshake's deadline; later, the wait for what the socket's end has overtaken */
     ucomm_endpoint_options settings;
+    struct list sessions; /* those that have not ended */
+    size_t holders;       /* its sessions that have not been freed, and itself until it has ended */
+
+    /* For sharing. The first three are set only if we dialled it with a pool. */
+    struct list *pool;
+    struct list pool_node;           /* unlinked once it takes no more sessions */
+    struct address *address;         /* from malloc */
+    struct session_factory *factory; /* set by the listener while that is open; without it every JOIN is refused */
 
     struct wire_socket socket;
-    struct dialer *dialer;
-    uint64_t deadline; /* of the handshake */
-    struct timer timer;
+    struct dialer *dialer; /* until the listener's hello has come */
     struct hello ours;
     struct hello theirs;
-    unsigned links_left;
-    bool lacked_resources;
-    struct link_setup data;
-    struct link_setup cuda_ipc;
-    struct device *cuda_ipc_device;
-    bool wants_cuda_ipc;
-    bool has_reported_cuda_ipc;
     struct liveness liveness;
     size_t bytes_to_fill_path; /* 0 unless the link is a TCP connection whose round trip is known */
     uint64_t packets_before_linger;
-    bool is_misdirected;  /* another listener has the port of the one that we dialled */
-    bool was_turned_away; /* by the listener's cap or admit hook */
-    bool peer_is_gone;    /* that is why it is doomed */
 
-    unsigned link_kind; /* 0 unless it has been open */
     union socket_address local;
     union socket_address remote;
     char local_text[UCOMM_ADDRESS_MAX];
     char peer_text[ADDRESS_TEXT_MAX];
-    char transports[TRANSPORTS_MAX];
-    char link_reason[CAUSE_MAX];
-
-    /* Once its status is set the connection takes in nothing more, and ends at the next review. */
-    struct failure end;
 };
 
-void connection_init(struct connection *connection, ucomm_worker *worker, const ucomm_endpoint_options *settings,
-                     const struct connection_events *events, struct link_client *client);
+/* Puts a session, whose `deadline` and `retries` are set, on a connection to the address. With a `pool` it shares a
+ * suitable connection from there, or adds a new one to it. Returns false without memory, having changed nothing. */
+bool connection_dial(struct session *session, const struct address *address, const ucomm_endpoint_options *settings,
+                     struct list *pool);
 
-/* Takes over the dialer, which is fresh memory from malloc. */
-void connection_dial(struct connection *connection, struct dialer *dialer, const struct address *address,
-                     uint64_t deadline, bool retries);
+/* Makes a connection for `first`, which leaves any that it was on. Returns false without memory. */
+bool connection_create(struct session *first, const ucomm_endpoint_options *settings);
+
+/* These give such a connection a private socket that is connected already: as the listener, and as the client. */
 void connection_answer(struct connection *connection, int fd, uint32_t timeout_ms);
-
-/* As the side that dials, over a private socket that is connected already. */
 void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms);
-
-/* Opens it if only the peer's LINK_READY is missing. Safe in a poller. */
-void connection_assume_peer_ready(struct connection *connection);
-
-void connection_admit(struct connection *connection);
-void connection_refuse(struct connection *connection, int status, const char *reason);
-
-/* Ends it without waiting. The first cause stands. */
-PRINTF_LIKE(3) void connection_break(struct connection *connection, int status, const char *format, ...);
 
 static inline bool connection_is_failing(const struct connection *connection)
 {
     return connection->end.status != UCOMM_OK;
+}
+
+/* Whether the peer may be given direct access to memory, or we to the peer's. A shared connection must let each session
+ * end alone. A mapping outlasts the link, and behind a relay the socket's end does not prove that it is gone. */
+static inline bool connection_permits_direct_access(const struct connection *connection)
+{
+    const struct link *link = connection->links.link;
+    return !connection->is_shared &&
+           (!connection->liveness.is_relayed || (link != NULL && link->capabilities.is_one_sided));
 }
 
 #endif

@@ -1,13 +1,8 @@
-#include "connection/handshake.h"
-
+/* A connection before it is open: dialling, the hellos, and waiting for a link to come up. */
 #include "base/clock.h"
-#include "base/log.h"
-#include "connection/link_choice.h"
-#include "link/socket_link.h"
-#include "ucx/support.h"
+#include "connection/internal.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 void handshake_stop(struct connection *connection)
@@ -24,28 +19,29 @@ static void took_too_long(struct timer *timer)
     struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
     const struct dialer *dialer = connection->dialer;
     if (connection->state == CONNECTION_LINKING) {
-        connection_break(connection, UCOMM_E_TIMEOUT, "timed out setting up the link%s",
-                         link_setup_delay_hint(&connection->data));
+        CONNECTION_BREAK(connection, UCOMM_E_TIMEOUT, "timed out setting up the link%s",
+                         link_setup_stall_hint(&connection->links.data));
     } else if (connection->state != CONNECTION_DIALING) {
-        connection_break(connection, UCOMM_E_TIMEOUT, "timed out waiting for the peer's hello");
+        CONNECTION_BREAK(connection, UCOMM_E_TIMEOUT, "timed out waiting for the peer's hello");
     } else if (dialer->failure.status != UCOMM_OK) {
-        connection_break(connection, UCOMM_E_TIMEOUT, "timed out; the last try ended with: %s", dialer->failure.cause);
+        CONNECTION_BREAK(connection, UCOMM_E_TIMEOUT, "timed out; the last try ended with: %s", dialer->failure.cause);
     } else {
-        connection_break(connection, UCOMM_E_TIMEOUT, "timed out %s",
+        CONNECTION_BREAK(connection, UCOMM_E_TIMEOUT, "timed out %s",
                          dialer_is_resolving(dialer) ? "resolving the name"
                                                      : "waiting for the host to take the TCP connection");
     }
 }
 
-static void start_clock(struct connection *connection, uint64_t deadline)
+static void set_deadline(struct connection *connection, uint64_t deadline)
 {
-    connection->deadline = deadline;
+    connection->links.deadline = deadline;
     connection->timer.expire = took_too_long;
-    timer_start(&connection->worker->engine, &connection->timer, connection->deadline);
+    timer_start(&connection->worker->engine, &connection->timer, deadline);
 }
 
 static void take_socket(struct connection *connection, int fd)
 {
+    ASSERT(connection->state == CONNECTION_DIALING);
     connection->state = CONNECTION_GREETING;
     connection->local = socket_local_address(fd);
     connection->remote = socket_peer_address(fd);
@@ -56,11 +52,9 @@ static void take_socket(struct connection *connection, int fd)
     wire_socket_open(&connection->socket, fd);
 }
 
-static void say_hello(struct connection *connection)
+static void send_hello(struct connection *connection)
 {
-    ucx_runtime_sweep(&connection->worker->context->ucx); /* remnants count against the cap on links */
-    connection->ours.links = link_choice_offer(connection);
-    connection->ours.ucx_minor_version = (uint16_t)ucx_minor_version();
+    link_set_offer(&connection->links, &connection->ours);
     connection->ours.unclaimed_limit = connection->settings.unclaimed_limit;
     connection->ours.max_length = connection->settings.max_length;
     connection->ours.max_frames = connection->settings.max_frames;
@@ -78,39 +72,35 @@ static void dialed(void *owner, int fd)
 {
     struct connection *connection = owner;
     if (fd < 0) {
-        connection_break(connection, connection->dialer->failure.status, "%s", connection->dialer->failure.cause);
+        CONNECTION_BREAK(connection, connection->dialer->failure.status, "%s", connection->dialer->failure.cause);
     } else {
         take_socket(connection, fd);
-        say_hello(connection);
+        send_hello(connection);
     }
 }
 
-void connection_dial(struct connection *connection, struct dialer *dialer, const struct address *address,
-                     uint64_t deadline, bool retries)
+void handshake_dial(struct connection *connection, struct dialer *dialer)
 {
-    memcpy(connection->peer_text, address->text, sizeof address->text);
-    start_clock(connection, deadline);
+    memcpy(connection->peer_text, dialer->address.text, sizeof dialer->address.text);
+    set_deadline(connection, dialer->deadline);
     connection->dialer = dialer;
-    connection->ours.listener_id = address->listener_id;
-    *dialer = (struct dialer){.engine = &connection->worker->engine,
-                              .address = *address,
-                              .deadline = connection->deadline,
-                              .retries = retries,
-                              .done = dialed,
-                              .owner = connection};
+    connection->ours.listener_id = dialer->address.listener_id;
+    dialer->engine = &connection->worker->engine;
+    dialer->done = dialed;
+    dialer->owner = connection;
     dialer_start(dialer);
 }
 
 void connection_answer(struct connection *connection, int fd, uint32_t timeout_ms)
 {
     connection->ours.is_listener = true;
-    start_clock(connection, clock_now() + span_of_timeout(timeout_ms));
+    set_deadline(connection, clock_now() + span_of_timeout(timeout_ms));
     take_socket(connection, fd);
 }
 
 void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms)
 {
-    start_clock(connection, clock_now() + span_of_timeout(timeout_ms));
+    set_deadline(connection, clock_now() + span_of_timeout(timeout_ms));
     dialed(connection, fd);
 }
 
@@ -126,72 +116,59 @@ static size_t bytes_to_fill_path(const struct connection *connection)
 
 static void become_open(struct connection *connection)
 {
-    struct failure failure;
-    struct link *link = connection->data.link;
-    if (connection->data.id == UCOMM_LINK_SOCKET) {
-        snprintf(connection->transports, TRANSPORTS_MAX, "socket");
-        socket_link_start(link);
-    } else if (ucx_link_list_transports(link, connection->transports, TRANSPORTS_MAX, &failure) != UCOMM_OK) {
-        connection_break(connection, failure.status, "%s", failure.cause);
-        return;
-    }
+    struct link *link = connection->links.link;
     timer_stop(&connection->worker->engine, &connection->timer);
     connection->state = CONNECTION_OPEN;
-    connection->link = link;
-    connection->link_kind = connection->data.id == LINK_RDMACM ? UCOMM_LINK_RDMA : connection->data.id;
     liveness_start(&connection->liveness, &connection->socket, link, &connection->ours, &connection->theirs);
     if (link->shape.calls_kernel) {
         connection->bytes_to_fill_path = bytes_to_fill_path(connection);
     }
-
-    bool is_last_resort = connection->link_kind == UCOMM_LINK_SOCKET && connection->settings.links != UCOMM_LINK_SOCKET;
-    log_line(is_last_resort ? UCOMM_LOG_WARNING : UCOMM_LOG_INFO, "connected with %s over %s%s%s",
-             connection->peer_text, connection->transports, connection->link_reason[0] != '\0' ? "; " : "",
-             connection->link_reason);
-    connection->events->opened(connection);
+    LIST_FOR_EACH (node, &connection->sessions) {
+        if (session_at(node)->route == 0) {
+            session_open(session_at(node));
+        } else {
+            joining_ask(session_at(node));
+        }
+    }
     task_queue(&connection->worker->engine, &connection->process);
 }
 
-/* At once, since the peer's very next frame may belong to the next attempt or to the open connection. */
-static void follow_attempt(struct connection *connection)
+/* `frame` may be NULL. */
+static void choose_link(struct connection *connection, const struct wire_frame *frame)
 {
-    while (!connection_is_failing(connection) &&
-           (connection->data.state == SETUP_IDLE || connection->data.state == SETUP_FAILED)) {
-        link_choice_try_next(connection);
-    }
-    if (connection->data.state == SETUP_UP && !connection_is_failing(connection)) {
+    struct failure failure;
+    connection->state = CONNECTION_LINKING;
+    if (link_set_choose(&connection->links, frame, &failure) != UCOMM_OK) {
+        CONNECTION_BREAK(connection, failure.status, "%s", failure.cause);
+    } else if (connection->links.link != NULL) {
         become_open(connection);
     }
 }
 
-void connection_assume_peer_ready(struct connection *connection)
+/* In this state the peer's LINK_READY is all that is missing, so no link is made or destroyed. */
+void handshake_assume_peer_ready(struct connection *connection)
 {
-    struct link_setup *setup = &connection->data;
-    if (connection->state == CONNECTION_LINKING && setup->state == SETUP_RUNNING && setup->step == SAID_READY) {
-        link_setup_take(setup, &(struct wire_frame){.type = WIRE_LINK_READY, .word = setup->id});
-        follow_attempt(connection);
+    const struct link_setup *setup = &connection->links.data;
+    if (connection->state == CONNECTION_LINKING && setup->state == SETUP_READY) {
+        choose_link(connection, &(struct wire_frame){.type = WIRE_LINK_READY, .word = setup->kind->id});
     }
 }
 
-static void start_linking(struct connection *connection)
+void handshake_admit(struct connection *connection)
 {
-    connection->state = CONNECTION_LINKING;
-    connection->links_left = link_choice_attempts(connection);
-    follow_attempt(connection);
+    ASSERT(connection->state == CONNECTION_ADMITTING);
+    send_hello(connection);
+    if (!connection_is_failing(connection)) {
+        choose_link(connection, NULL);
+    }
 }
 
-void connection_admit(struct connection *connection)
-{
-    say_hello(connection);
-    start_linking(connection);
-}
-
-void connection_refuse(struct connection *connection, int status, const char *reason)
+void handshake_refuse(struct connection *connection, int status, const char *reason)
 {
     uint8_t bytes[WIRE_STATUS_SIZE_MAX];
     struct wire_frame frame = refusal_encode(status, reason, bytes);
     wire_socket_send(&connection->socket, &frame);
-    connection_break(connection, status, "turned away: %s", reason);
+    CONNECTION_BREAK(connection, status, "turned away: %s", reason);
 }
 
 static void take_hello(struct connection *connection, const struct wire_frame *frame)
@@ -202,18 +179,20 @@ static void take_hello(struct connection *connection, const struct wire_frame *f
         status = FAIL(&failure, UCOMM_E_PROTOCOL, "the peer is not a libucomm: it echoed our hello");
     }
     if (status != UCOMM_OK && connection->ours.is_listener && hello_has_magic(frame)) {
-        connection_refuse(connection, UCOMM_E_PROTOCOL, failure.cause);
+        handshake_refuse(connection, UCOMM_E_PROTOCOL, failure.cause);
     } else if (status == UCOMM_E_NOT_FOUND) {
-        connection->is_misdirected = true; /* it hangs up next, and then our other addresses are tried */
+        connection->state = CONNECTION_MISDIRECTED;
     } else if (status != UCOMM_OK) {
-        connection->was_turned_away = status == UCOMM_E_REFUSED;
-        connection_break(connection, status, "%s", failure.cause);
+        connection_end(connection, status == UCOMM_E_REFUSED ? ENDING_TURNED_AWAY : ENDING_FAULT, status, "%s",
+                       failure.cause);
     } else if (connection->ours.is_listener) {
+        struct session *first = connection->by_number[0];
         connection->state = CONNECTION_ADMITTING;
-        connection->events->greeted(connection);
+        first->state = SESSION_ADMITTING;
+        first->events->greeted(first);
     } else {
         handshake_stop(connection);
-        start_linking(connection);
+        choose_link(connection, NULL);
     }
 }
 
@@ -222,11 +201,9 @@ void handshake_take(struct connection *connection, const struct wire_frame *fram
     if (connection->state == CONNECTION_GREETING) {
         take_hello(connection, frame);
     } else if (connection->state == CONNECTION_LINKING && wire_is_of_link_setup(frame)) {
-        follow_attempt(connection); /* its timer may have failed it since the last review */
-        link_setup_take(&connection->data, frame);
-        follow_attempt(connection);
+        choose_link(connection, frame);
     } else {
-        connection_break(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of type %u during the handshake",
+        CONNECTION_BREAK(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of type %u during the handshake",
                          frame->type);
     }
 }
@@ -235,20 +212,19 @@ static void take_socket_end(struct connection *connection)
 {
     struct failure failure;
     struct wire_socket *socket = &connection->socket;
-    if (socket->error == EPROTO ||
-        (connection->state == CONNECTION_GREETING && socket->reads > 0 && !connection->is_misdirected)) {
-        connection_break(connection, UCOMM_E_PROTOCOL, "the peer is not a libucomm");
+    if (socket->error == EPROTO || (connection->state == CONNECTION_GREETING && socket->reads > 0)) {
+        CONNECTION_BREAK(connection, UCOMM_E_PROTOCOL, "the peer is not a libucomm");
     } else if (socket->error == ENOMEM || connection->dialer == NULL) {
         wire_socket_explain_end(socket, &failure);
-        connection_break(connection, failure.status, "%s during the handshake", failure.cause);
+        CONNECTION_BREAK(connection, failure.status, "%s during the handshake", failure.cause);
     } else {
         /* A port mapper takes connections for a server that is not there yet, and then hangs up. */
         wire_socket_close(socket);
-        connection->state = CONNECTION_DIALING;
         failure_record(&failure, UCOMM_E_REFUSED, "%s %s", connection->peer_text,
-                       connection->is_misdirected ? "is another listener than the address names, which has gone"
-                                                  : "hung up without a hello");
-        connection->is_misdirected = false;
+                       connection->state == CONNECTION_MISDIRECTED
+                           ? "is another listener than the address names, which has gone"
+                           : "hung up without a hello");
+        connection->state = CONNECTION_DIALING;
         dialer_resume(connection->dialer, &failure);
     }
 }
@@ -258,7 +234,6 @@ void handshake_process(struct connection *connection)
     if (connection->socket.has_ended) {
         take_socket_end(connection);
     } else if (connection->state == CONNECTION_LINKING) {
-        link_setup_advance(&connection->data);
-        follow_attempt(connection);
+        choose_link(connection, NULL);
     }
 }

@@ -1,4 +1,9 @@
-#include "connection/joining.h"
+/* How a session finds a connection to share, and asks the listener to let it join. */
+#include "base/program_state.h"
+#include "connection/internal.h"
+
+#include <stdlib.h>
+#include <strings.h>
 
 static void took_too_long(struct timer *timer)
 {
@@ -9,60 +14,115 @@ static void took_too_long(struct timer *timer)
 void joining_ask(struct session *session)
 {
     if (!session_is_failing(session)) {
+        ASSERT(session->state == SESSION_WAITING && session->route != 0);
         session->state = SESSION_ASKING;
-        wire_socket_send(&session->trunk->connection.socket,
+        wire_socket_send(&session->connection->socket,
                          &(struct wire_frame){.type = WIRE_JOIN, .route = session->route});
     }
 }
 
-bool trunk_join(struct trunk *trunk, struct session *session, uint64_t deadline)
+static bool join(struct connection *connection, struct session *session)
 {
-    if (!trunk_add_session(trunk, session, trunk->numbers_used)) {
+    if (!routing_add(connection, session, connection->numbers_used)) {
         return false;
     }
-    if (trunk->numbers_used == SESSIONS_MAX) {
-        trunk_retire(trunk);
+    if (connection->numbers_used == SESSIONS_MAX) {
+        connection_retire(connection);
     }
     session->timer.expire = took_too_long;
-    timer_start(&session->worker->engine, &session->timer, deadline);
-    if (trunk->connection.state == CONNECTION_OPEN) {
+    timer_start(&session->worker->engine, &session->timer, session->deadline);
+    if (connection->state == CONNECTION_OPEN) {
         joining_ask(session);
     }
     return true;
 }
 
-static void say_no(struct trunk *trunk, uint16_t route, int status, const char *reason)
+static bool suits(const struct connection *connection, const struct session *session, const struct address *address,
+                  const ucomm_endpoint_options *settings)
+{
+    return connection->address->listener_id == address->listener_id &&
+           strcasecmp_l(connection->address->text, address->text, program_state_c_locale()) == 0 &&
+           memcmp(&connection->settings, settings, sizeof *settings) == 0 &&
+           (connection->dialer == NULL || connection->dialer->retries == session->retries);
+}
+
+static bool dial_anew(struct session *session, const struct address *address, const ucomm_endpoint_options *settings,
+                      struct list *pool)
+{
+    struct dialer *dialer = malloc(sizeof *dialer);
+    struct address *kept = pool != NULL ? malloc(sizeof *kept) : NULL;
+    if (dialer == NULL || (pool != NULL && kept == NULL) || !connection_create(session, settings)) {
+        free(dialer);
+        free(kept);
+        return false;
+    }
+    struct connection *connection = session->connection;
+    if (pool != NULL) {
+        *kept = *address;
+        connection->address = kept;
+        connection->is_shared = true;
+        connection->pool = pool;
+        list_append(pool, &connection->pool_node);
+    }
+    *dialer = (struct dialer){.address = *address, .deadline = session->deadline, .retries = session->retries};
+    handshake_dial(connection, dialer);
+    return true;
+}
+
+bool connection_dial(struct session *session, const struct address *address, const ucomm_endpoint_options *settings,
+                     struct list *pool)
+{
+    for (struct list *node = pool != NULL ? pool->next : NULL; node != pool; node = node->next) {
+        struct connection *connection = CONTAINER_OF(node, struct connection, pool_node);
+        if (suits(connection, session, address, settings)) {
+            return join(connection, session);
+        }
+    }
+    return dial_anew(session, address, settings, pool);
+}
+
+bool joining_try_elsewhere(struct session *session)
+{
+    const struct connection *old = session->connection;
+    ASSERT(old->pool != NULL && !list_is_linked(&old->pool_node));
+    /* What kept this connection from opening would keep a new one too, unless it concerned its first session alone. */
+    bool is_hopeless = old->links.kind == NULL && old->ending == ENDING_FAULT && old->end.status != UCOMM_E_TIMEOUT;
+    return !is_hopeless && connection_dial(session, old->address, &old->settings, old->pool);
+}
+
+static void send_refusal(struct connection *connection, uint16_t route, int status, const char *reason)
 {
     uint8_t bytes[WIRE_STATUS_SIZE_MAX];
     struct wire_frame frame = wire_status_encode(WIRE_JOIN_REFUSED, 0, status, reason, bytes);
     frame.route = route;
-    wire_socket_send(&trunk->connection.socket, &frame);
+    wire_socket_send(&connection->socket, &frame);
 }
 
 void joining_refuse(struct session *session, int status, const char *reason)
 {
-    say_no(session->trunk, session->route, status, reason);
-    session->peer_has_dropped_it = true;
+    ASSERT(session->state == SESSION_ADMITTING);
+    send_refusal(session->connection, session->route, status, reason);
+    session->state = SESSION_REFUSED;
 }
 
-bool joining_take_request(struct trunk *trunk, const struct wire_frame *frame)
+bool joining_take_request(struct connection *connection, const struct wire_frame *frame)
 {
     unsigned number = frame->route >> LANE_BITS;
-    if (!trunk->connection.ours.is_listener || number < trunk->numbers_used) {
+    if (!connection->ours.is_listener || number < connection->numbers_used) {
         return false;
     }
-    if (!trunk_add_session(trunk, NULL, number)) {
-        connection_break(&trunk->connection, UCOMM_E_NO_RESOURCE, "out of memory");
+    if (!routing_add(connection, NULL, number)) {
+        CONNECTION_BREAK(connection, UCOMM_E_NO_RESOURCE, "out of memory");
         return true;
     }
-    /* A silenced trunk is about to hang up, which sends the peer elsewhere too. */
-    struct session *sibling = CONTAINER_OF(trunk->sessions.previous, struct session, node);
-    struct session *session = trunk->connection.socket.is_silenced ? NULL : sibling->events->make_sibling(sibling);
+    /* A silenced connection is about to hang up, which sends the peer elsewhere too. */
+    struct session_factory *factory = connection->socket.is_silenced ? NULL : connection->factory;
+    struct session *session = factory != NULL ? factory->make(factory) : NULL;
     if (session == NULL) {
-        say_no(trunk, frame->route, UCOMM_E_NOT_FOUND, "the connection takes no more endpoints");
+        send_refusal(connection, frame->route, UCOMM_E_NOT_FOUND, "the connection takes no more endpoints");
         return true;
     }
-    trunk_add_session(trunk, session, number);
+    routing_add(connection, session, number);
     session->state = SESSION_ADMITTING;
     session->events->greeted(session);
     return true;
@@ -71,7 +131,8 @@ bool joining_take_request(struct trunk *trunk, const struct wire_frame *frame)
 bool joining_take_answer(struct session *session, const struct wire_frame *frame)
 {
     if (session->state != SESSION_ASKING) {
-        return frame->type == WIRE_JOINED && session->has_opened; /* its first frame on the link came sooner */
+        /* The session's first frame on the link can overtake its JOINED, and opens it. */
+        return frame->type == WIRE_JOINED && session->state == SESSION_OPEN;
     }
     if (frame->type == WIRE_JOINED) {
         session_open(session);
@@ -79,19 +140,18 @@ bool joining_take_answer(struct session *session, const struct wire_frame *frame
     }
     struct failure failure;
     if (refusal_decode(frame, &failure) == UCOMM_E_NOT_FOUND) {
-        trunk_retire(session->trunk);
-        /* A trunk ends only through a session, so its last must stay for that. */
-        if (trunk_has_only(session->trunk, session)) {
-            session->trunk->was_abandoned = true;
-            connection_break(&session->trunk->connection, UCOMM_E_REFUSED, "%s", failure.cause);
+        connection_retire(session->connection);
+        /* An open connection always has a session, so its last one moves only as the connection is torn down. */
+        if (session_is_alone(session)) {
+            connection_end(session->connection, ENDING_BY_SESSION, UCOMM_E_REFUSED, "%s", failure.cause);
             return true;
         }
-        if (session->events->try_elsewhere(session)) {
+        if (joining_try_elsewhere(session)) {
             return true;
         }
         failure.status = UCOMM_E_REFUSED;
     }
-    session->peer_has_dropped_it = true;
+    session->state = SESSION_REFUSED;
     session_break(session, failure.status, "%s", failure.cause);
     return true;
 }

@@ -3,7 +3,7 @@
 #ifndef UCOMM_CONNECTION_LANE_H
 #define UCOMM_CONNECTION_LANE_H
 
-#include "connection/trunk.h"
+#include "connection/session.h"
 
 /* None of these runs a user's callback. The first three are never called once the session is failing. */
 struct lane_kind {
@@ -43,7 +43,7 @@ void lane_init(struct lane *lane, const struct lane_kind *kind, struct session *
 
 static inline struct connection *lane_connection(const struct lane *lane)
 {
-    return &lane->session->trunk->connection;
+    return lane->session->connection;
 }
 
 static inline void lane_want_write(struct lane *lane)
@@ -51,7 +51,7 @@ static inline void lane_want_write(struct lane *lane)
     struct session *session = lane->session;
     if (session->link != NULL) {
         if (!list_is_linked(&lane->turn)) {
-            list_append(&session->trunk->writers, &lane->turn);
+            list_append(&session->connection->writers, &lane->turn);
         }
         link_want_write(session->link);
     }
@@ -83,7 +83,7 @@ enum link_outcome lane_send_copy(struct lane *lane, struct wire_frame frame);
 /* False where a loan could keep the session from ending without the others on its connection. */
 static inline bool lane_may_lend(const struct lane *lane)
 {
-    return !lane->session->trunk->is_shared || !lane->session->link->shape.often_holds;
+    return !lane->session->connection->is_shared || !lane->session->link->shape.often_holds;
 }
 
 /* Call when the link has finished with the frame that it held, if any. */
@@ -98,7 +98,7 @@ void lane_flush(struct lane *lane);
 /* For session.c, and for a `write` that has queued control frames itself. Returns whether all have gone. */
 bool lane_write_control(struct lane *lane);
 
-/* For trunk.c. */
+/* For routing.c. */
 void lane_write(struct lane *lane);
 
 #endif

@@ -6,62 +6,63 @@
 #include <linux/tcp.h>
 #include <netinet/in.h>
 
-#define LOOKS_PER_TIMEOUT 8
+#define CHECKS_PER_TIMEOUT 8
 
-/* A look may come just after the last segment, and the report must still come within the timeout. */
-#define SILENT_LOOKS_OF_PARTITION (LOOKS_PER_TIMEOUT - 2)
+/* A check may come just after the last segment, and the report must still come within the timeout. */
+#define SILENT_CHECKS_OF_PARTITION (CHECKS_PER_TIMEOUT - 2)
 
 /* The peer may have stalled just before a beat was due, and must not be reported before the timeout. */
-#define SILENT_LOOKS_OF_FREEZE (LOOKS_PER_TIMEOUT + 1)
+#define SILENT_CHECKS_OF_FREEZE (CHECKS_PER_TIMEOUT + 1)
 
-/* The kernel's limits. The count is so high that our own verdict comes first. */
+/* The kernel's limits. The count is so high that our own watchdog fires first. */
 #define KEEPALIVE_SECONDS_MAX 32767
 #define KEEPALIVE_PROBES 127
 
 /* On a common grid, so that thousands of connections wake the loop together. */
-static void look_again(struct liveness *liveness, struct watchdog *watchdog)
+static void schedule(struct liveness *liveness, struct watchdog *watchdog)
 {
-    watchdog->due_turn = clock_now() / watchdog->period + 1;
-    timer_start(liveness->socket->engine, &watchdog->timer, watchdog->due_turn * watchdog->period);
+    watchdog->due_tick = clock_now() / watchdog->period + 1;
+    timer_start(liveness->socket->engine, &watchdog->timer, watchdog->due_tick * watchdog->period);
 }
 
-static void look(struct liveness *liveness, struct watchdog *watchdog, uint64_t count, unsigned limit,
-                 const char *cause)
+static void check(struct liveness *liveness, struct watchdog *watchdog, uint64_t count, unsigned limit,
+                  const char *cause)
 {
-    watchdog->silent_looks = count == watchdog->last_count ? watchdog->silent_looks + 1 : 0;
+    watchdog->silent_checks = count == watchdog->last_count ? watchdog->silent_checks + 1 : 0;
     watchdog->last_count = count;
-    if (watchdog->silent_looks < limit) {
-        look_again(liveness, watchdog);
+    if (watchdog->silent_checks < limit) {
+        schedule(liveness, watchdog);
     } else {
         liveness->cause = cause;
         task_queue(liveness->socket->engine, liveness->socket->on_change);
     }
 }
 
-static void look_at_segments(struct timer *timer)
+static void check_segments(struct timer *timer)
 {
     struct liveness *liveness = CONTAINER_OF(timer, struct liveness, segments.timer);
     struct tcp_info info = {0};
     getsockopt(liveness->socket->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
-    /* A relay that has stopped reading sends no probes, and ours grow rare. It is there while it answers each. */
+    /* A relay that has stopped reading sends no probes, and ours grow rare. It counts as alive while it answers each.
+     */
     if (liveness->is_relayed && info.tcpi_notsent_bytes > 0 && info.tcpi_unacked == 0 && info.tcpi_probes == 0) {
-        liveness->segments.silent_looks = 0;
+        liveness->segments.silent_checks = 0;
     }
-    /* The kernel counts while our loop is not running, so a look that is late stands for those that it missed. */
-    uint64_t turn = clock_now() / liveness->segments.period;
-    liveness->segments.silent_looks += (unsigned)smaller(turn - liveness->segments.due_turn, LOOKS_PER_TIMEOUT);
-    /* The handshake alone makes it positive, unless the kernel does not count; then its keepalive must do. */
+    /* The kernel counts while our loop is not running, so a check that is late stands for those that it missed. */
+    uint64_t tick = clock_now() / liveness->segments.period;
+    liveness->segments.silent_checks += (unsigned)smaller(tick - liveness->segments.due_tick, CHECKS_PER_TIMEOUT);
+    /* The count is 0 only on a kernel that does not keep it. There the kernel's keepalive must find the cut. */
     if (info.tcpi_segs_in != 0) {
-        look(liveness, &liveness->segments, info.tcpi_segs_in, SILENT_LOOKS_OF_PARTITION,
-             "the peer's host stopped answering (partition_timeout_ms)");
+        check(liveness, &liveness->segments, info.tcpi_segs_in, SILENT_CHECKS_OF_PARTITION,
+              "the peer's host stopped answering (partition_timeout_ms)");
     }
 }
 
-static void look_at_frames(struct timer *timer)
+static void check_frames(struct timer *timer)
 {
     struct liveness *liveness = CONTAINER_OF(timer, struct liveness, frames.timer);
-    look(liveness, &liveness->frames, liveness->socket->reads + liveness->link->packets_taken, SILENT_LOOKS_OF_FREEZE,
-         "the peer's heartbeat stopped (heartbeat_timeout_ms)");
+    check(liveness, &liveness->frames, liveness->socket->reads + liveness->link->packets_taken, SILENT_CHECKS_OF_FREEZE,
+          "the peer's heartbeat stopped (heartbeat_timeout_ms)");
 }
 
 static void beat(struct timer *timer)
@@ -70,7 +71,7 @@ static void beat(struct timer *timer)
     if (liveness->socket->output.size == 0) {
         wire_socket_signal(liveness->socket, WIRE_HEARTBEAT, 0);
     }
-    look_again(liveness, &liveness->own_heartbeat);
+    schedule(liveness, &liveness->own_heartbeat);
 }
 
 static void start_watchdog(struct liveness *liveness, struct watchdog *watchdog, uint32_t timeout_ms,
@@ -78,14 +79,14 @@ static void start_watchdog(struct liveness *liveness, struct watchdog *watchdog,
 {
     if (timeout_ms != 0) {
         *watchdog =
-            (struct watchdog){.timer.expire = expire, .period = span_of_timeout(timeout_ms) / LOOKS_PER_TIMEOUT};
-        look_again(liveness, watchdog);
+            (struct watchdog){.timer.expire = expire, .period = span_of_timeout(timeout_ms) / CHECKS_PER_TIMEOUT};
+        schedule(liveness, watchdog);
     }
 }
 
 static void start_keepalive(int fd, uint64_t timeout_ms)
 {
-    int seconds = (int)smaller(larger(timeout_ms / 1000 / LOOKS_PER_TIMEOUT, 1), KEEPALIVE_SECONDS_MAX);
+    int seconds = (int)smaller(larger(timeout_ms / 1000 / CHECKS_PER_TIMEOUT, 1), KEEPALIVE_SECONDS_MAX);
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds);
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){KEEPALIVE_PROBES}, sizeof(int));
@@ -99,8 +100,8 @@ void liveness_start(struct liveness *liveness, struct wire_socket *socket, const
         (struct liveness){.socket = socket, .link = link, .is_relayed = ours->client_port != theirs->client_port};
     /* A side with data waiting sends no probes and depends on the other's, so both keep the quicker pace. */
     start_keepalive(socket->watch.fd, smaller(ours->partition_timeout_ms, theirs->partition_timeout_ms));
-    start_watchdog(liveness, &liveness->segments, ours->partition_timeout_ms, look_at_segments);
-    start_watchdog(liveness, &liveness->frames, ours->heartbeat_timeout_ms, look_at_frames);
+    start_watchdog(liveness, &liveness->segments, ours->partition_timeout_ms, check_segments);
+    start_watchdog(liveness, &liveness->frames, ours->heartbeat_timeout_ms, check_frames);
     /* Keepalive probes end at a relay. Only data that it cannot deliver makes it notice a cut beyond it. */
     uint32_t pace_ms = OR_DEFAULT(theirs->heartbeat_timeout_ms, liveness->is_relayed ? ours->partition_timeout_ms : 0);
     start_watchdog(liveness, &liveness->own_heartbeat, pace_ms, beat);

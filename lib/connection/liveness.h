@@ -6,17 +6,18 @@
 #ifndef UCOMM_CONNECTION_LIVENESS_H
 #define UCOMM_CONNECTION_LIVENESS_H
 
-#include "connection/hello.h"
 #include "link/link.h"
+#include "net/hello.h"
 #include "net/wire_socket.h"
 
-/* Silence is counted in looks, so that a stall of our own loop is not blamed on the peer. */
+/* Checks a counter periodically. Silence is measured in checks, not in time, so that a stall of our own loop is not
+ * blamed on the peer. */
 struct watchdog {
     struct timer timer;
     uint64_t period;
-    uint64_t due_turn; /* the time of the next look, in periods */
+    uint64_t due_tick; /* the time of the next check, in periods */
     uint64_t last_count;
-    unsigned silent_looks;
+    unsigned silent_checks;
 };
 
 struct liveness {
@@ -32,7 +33,7 @@ struct liveness {
 void liveness_start(struct liveness *liveness, struct wire_socket *socket, const struct link *link,
                     const struct hello *ours, const struct hello *theirs);
 
-/* The shortest that the kernel has seen. 0 if it does not say, or if it reaches only as far as a relay. */
+/* The shortest round trip that the kernel has seen. 0 if it is unknown, as it is behind a relay. */
 uint32_t liveness_round_trip_us(const struct liveness *liveness);
 
 /* Harmless on one that is all zeros. */

@@ -1,22 +1,23 @@
 #include "connection/session.h"
 
 #include "base/log.h"
-#include "connection/joining.h"
+#include "connection/internal.h"
 #include "connection/lane.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
 /* How long messages that a RESET has overtaken get to arrive. */
-#define RESET_PATIENCE SECOND
+#define RESET_LINGER SECOND
 
 static struct wire_socket *socket_of(struct session *session)
 {
-    return &session->trunk->connection.socket;
+    return &session->connection->socket;
 }
 
 void session_break(struct session *session, int status, const char *format, ...)
 {
+    ASSERT(status != UCOMM_OK);
     if (session_is_failing(session)) {
         return;
     }
@@ -25,8 +26,8 @@ void session_break(struct session *session, int status, const char *format, ...)
     vsnprintf(session->end.cause, sizeof session->end.cause, format, arguments);
     va_end(arguments);
     session->end.status = status;
-    if (trunk_has_only(session->trunk, session)) {
-        trunk_retire(session->trunk);
+    if (session_is_alone(session)) {
+        connection_retire(session->connection);
     }
     task_queue(&session->worker->engine, &session->process);
 }
@@ -48,7 +49,7 @@ void session_tell_lanes(struct session *session, enum lane_event event)
     }
 }
 
-static bool can_speak(const struct session *session)
+static bool can_send(const struct session *session)
 {
     return session->state == SESSION_OPEN && !session_is_failing(session);
 }
@@ -61,10 +62,10 @@ const char *session_obstacle(const struct session *session)
     return session->state != SESSION_OPEN ? "the connection to come up" : NULL;
 }
 
-/* The farewell counts answers and verdicts as they are queued, so they should be ahead of it. */
+/* The close handshake counts answers and RPC acks when they are queued, so they should be written ahead of it. */
 static void write_control(struct session *session)
 {
-    for (size_t i = 0; i < LANES && can_speak(session); i++) {
+    for (size_t i = 0; i < LANES && can_send(session); i++) {
         if (session->lanes[i] != NULL) {
             lane_write_control(session->lanes[i]);
         }
@@ -74,7 +75,7 @@ static void write_control(struct session *session)
 void session_leave(struct session *session, const char *cause)
 {
     write_control(session);
-    if (can_speak(session)) {
+    if (can_send(session)) {
         close_handshake_cut_short(&session->close_handshake, socket_of(session), session->route);
     }
     session_break(session, UCOMM_E_CANCELED, "%s", cause);
@@ -82,10 +83,9 @@ void session_leave(struct session *session, const char *cause)
 
 void session_close(struct session *session)
 {
-    session->close_handshake.has_begun = true;
-    session->close_handshake.is_ours = true;
+    session->close_handshake.state = CLOSE_BY_US;
     write_control(session);
-    if (can_speak(session)) {
+    if (can_send(session)) {
         close_handshake_advance(&session->close_handshake, socket_of(session), session->route);
     }
     session_counts_changed(session);
@@ -93,10 +93,10 @@ void session_close(struct session *session)
 
 void session_open(struct session *session)
 {
+    ASSERT(session->state < SESSION_REFUSED && session->connection->state == CONNECTION_OPEN);
     timer_stop(&session->worker->engine, &session->timer);
     session->state = SESSION_OPEN;
-    session->has_opened = true;
-    session->link = session->trunk->connection.link;
+    session->link = session->connection->links.link;
     session->events->opened(session);
     session_tell_lanes(session, LANE_OPENED);
     for (size_t i = 0; i < LANES; i++) {
@@ -109,9 +109,10 @@ void session_open(struct session *session)
 
 void session_admit(struct session *session)
 {
+    ASSERT(session->state == SESSION_ADMITTING);
     if (session->route == 0) {
         session->state = SESSION_WAITING;
-        connection_admit(&session->trunk->connection);
+        handshake_admit(session->connection);
     } else {
         wire_socket_send(socket_of(session), &(struct wire_frame){.type = WIRE_JOINED, .route = session->route});
         session_open(session);
@@ -121,7 +122,7 @@ void session_admit(struct session *session)
 void session_refuse(struct session *session, int status, const char *reason)
 {
     if (session->route == 0) {
-        connection_refuse(&session->trunk->connection, status, reason);
+        handshake_refuse(session->connection, status, reason);
     } else {
         joining_refuse(session, status, reason);
         session_break(session, status, "turned away: %s", reason);
@@ -131,10 +132,11 @@ void session_refuse(struct session *session, int status, const char *reason)
 static void end_in_order(struct session *session)
 {
     session_break(session, UCOMM_E_CLOSED, "%s",
-                  session->close_handshake.is_ours ? "the endpoint was closed" : "the peer closed the connection");
+                  session->close_handshake.state == CLOSE_BY_US ? "the endpoint was closed"
+                                                                : "the peer closed the connection");
 }
 
-/* The peer will not be heard from again. Whether that is a close or a loss depends on what has arrived. */
+/* Nothing more will arrive from the peer. Whether that is a close or a loss depends on what has arrived. */
 void session_conclude(struct session *session, const struct failure *otherwise)
 {
     if (close_handshake_excuses_peer(&session->close_handshake)) {
@@ -152,26 +154,21 @@ static void conclude_after_reset(struct timer *timer)
 
 void session_take_close_frame(struct session *session, const struct wire_frame *frame)
 {
-    if (frame->type != WIRE_RESET) {
-        close_handshake_take(&session->close_handshake, frame);
-    } else {
-        session->peer_has_dropped_it = true;
-        session->close_handshake.has_begun = true;
-        session->sent_before_reset = frame->word;
+    close_handshake_take(&session->close_handshake, frame);
+    if (frame->type == WIRE_RESET) {
         session->timer.expire = conclude_after_reset;
         timer_start(&session->worker->engine, &session->timer,
-                    clock_now() + (session->state == SESSION_OPEN ? RESET_PATIENCE : 0));
-    }
-    if (frame->type == WIRE_CLOSE) {
+                    clock_now() + (session->state == SESSION_OPEN ? RESET_LINGER : 0));
+    } else if (frame->type == WIRE_CLOSE) {
         session_tell_lanes(session, LANE_PEER_CLOSING);
     }
     session_counts_changed(session);
 }
 
-/* A goodbye counts verdicts that have yet to be written, and on the socket link silence would drop them. */
+/* Our FIN may count RPC acks that have yet to be written. On the socket link, silencing would drop them. */
 static bool may_have_unwritten_ack(const struct session *session)
 {
-    for (size_t i = 0; i < LANES && !session->close_handshake.has_fin_ack; i++) {
+    for (size_t i = 0; i < LANES && !close_handshake_has_received(&session->close_handshake, WIRE_FIN_ACK); i++) {
         const struct lane *lane = session->lanes[i];
         if (lane != NULL && lane->kind->counts_control_frames &&
             (lane->control_queue.size > 0 || session->link->pack_size > 0)) {
@@ -183,51 +180,43 @@ static bool may_have_unwritten_ack(const struct session *session)
 
 static void process_open(struct session *session)
 {
-    struct close_handshake *close_handshake = &session->close_handshake;
+    struct close_handshake *handshake = &session->close_handshake;
     struct wire_socket *socket = socket_of(session);
-    bool is_alone = trunk_has_only(session->trunk, session);
-    if (session->peer_has_dropped_it) {
-        if (close_handshake->arrived >= session->sent_before_reset) {
+    bool is_alone = session_is_alone(session);
+    if (close_handshake_has_received(handshake, WIRE_RESET)) {
+        if (handshake->arrived >= handshake->sent_before_reset) {
             conclude_after_reset(&session->timer);
         }
         return;
     }
-    close_handshake_advance(close_handshake, socket, session->route);
-    /* The peer may now hang up at any moment, and a byte that it had not read would turn that into a reset. */
-    if (is_alone && close_handshake->said_fin && close_handshake->said_fin_ack && !may_have_unwritten_ack(session)) {
+    close_handshake_advance(handshake, socket, session->route);
+    /* The peer may now hang up at any moment, and a byte that it had not read would turn that into a TCP reset. */
+    if (is_alone && close_handshake_has_sent_all(handshake) && !may_have_unwritten_ack(session)) {
         socket->is_silenced = true;
-        trunk_retire(session->trunk);
+        connection_retire(session->connection);
     }
-    if (close_handshake_is_complete(close_handshake) && (!is_alone || socket->output.size == 0)) {
-        session->peer_has_dropped_it = true;
+    if (close_handshake_is_complete(handshake) && (!is_alone || socket->output.size == 0)) {
         end_in_order(session);
     } else if (socket->has_ended) {
-        task_queue(&session->worker->engine, socket->on_change); /* what it was lingering for may be in */
+        task_queue(&session->worker->engine, socket->on_change); /* what the connection lingers for may have arrived */
     }
 }
 
-static bool can_end_alone(const struct session *session)
+static bool is_lending(const struct session *session)
 {
-    const struct trunk *trunk = session->trunk;
-    if (trunk_has_only(trunk, session) || (session->route == 0 && !session->has_opened)) {
-        return false;
-    }
     for (size_t i = 0; i < LANES; i++) {
         if (session->lanes[i] != NULL && session->lanes[i]->kind->is_lending(session->lanes[i])) {
-            return false;
+            return true;
         }
     }
-    return true;
+    return false;
 }
 
 static void tell_peer_of_end(struct session *session)
 {
-    if (session->peer_has_dropped_it || session->state == SESSION_WAITING) {
-        return;
-    }
-    if (session->state == SESSION_ADMITTING) {
+    if (session->state == SESSION_ADMITTING && !session_peer_has_ended(session)) {
         joining_refuse(session, UCOMM_E_NOT_FOUND, session->end.cause);
-    } else {
+    } else if (session->state != SESSION_WAITING && !session_peer_has_ended(session)) {
         wire_socket_send(
             socket_of(session),
             &(struct wire_frame){.type = WIRE_RESET, .route = session->route, .word = session->close_handshake.sent});
@@ -236,10 +225,11 @@ static void tell_peer_of_end(struct session *session)
 
 void session_tear_down(struct session *session)
 {
-    session->state = SESSION_ENDED;
+    ASSERT(session_is_failing(session) && !session_has_ended(session));
+    session->state = session->state == SESSION_OPEN ? SESSION_ENDED_AFTER_OPENING : SESSION_ENDED_UNOPENED;
     session->traffic.connections_lost = session->end.status == UCOMM_E_PEER_LOST;
     session->link = NULL;
-    trunk_remove_session(session);
+    routing_remove(session);
     task_cancel(&session->process);
     for (size_t i = 0; i < LANES; i++) {
         if (session->lanes[i] != NULL) {
@@ -253,24 +243,29 @@ void session_tear_down(struct session *session)
     session->events->ended(session);
 }
 
+/* A session that cannot end alone ends its connection, which then tears the session down. */
 static void process(struct task *task)
 {
     struct session *session = CONTAINER_OF(task, struct session, process);
-    struct trunk *trunk = session->trunk;
-    if (can_speak(session)) {
+    struct connection *connection = session->connection;
+    if (can_send(session)) {
         process_open(session);
     }
-    if (!session_is_failing(session) || connection_is_failing(&trunk->connection)) {
+    if (!session_is_failing(session) || connection_is_failing(connection)) {
         return;
     }
     session_tell_lanes(session, LANE_BREAKING);
-    if (can_end_alone(session)) {
+    if (session_is_alone(session)) {
+        connection_end(connection, ENDING_BY_SESSION, UCOMM_E_CLOSED, "its last endpoint has ended");
+    } else if (session->route == 0 && session->state != SESSION_OPEN) {
+        connection_end(connection, ENDING_BY_SESSION, UCOMM_E_PEER_LOST,
+                       "the endpoint that was opening the shared connection gave up");
+    } else if (is_lending(session)) {
+        connection_end(connection, ENDING_BY_SESSION, UCOMM_E_PEER_LOST,
+                       "another endpoint of the shared connection gave up a transfer that UCX was moving");
+    } else {
         tell_peer_of_end(session);
         session_tear_down(session);
-    } else {
-        trunk->was_abandoned = true;
-        connection_break(&trunk->connection, UCOMM_E_PEER_LOST,
-                         "another endpoint of the shared connection gave up a transfer that UCX was moving");
     }
 }
 
@@ -284,10 +279,13 @@ void session_init(struct session *session, ucomm_worker *worker, const struct se
 
 void session_free(struct session *session)
 {
+    ASSERT(session->connection == NULL || session_has_ended(session));
     for (size_t i = 0; i < LANES; i++) {
         if (session->lanes[i] != NULL) {
             session->lanes[i]->kind->free(session->lanes[i]);
         }
     }
-    trunk_let_go(session);
+    if (session->connection != NULL) {
+        connection_release(session->connection);
+    }
 }

@@ -1,7 +1,7 @@
-/* A session is what the user knows as a connection: its lanes, its closing handshake and its end. One or more share a
- * trunk, which is the socket and the link. The last to end takes the trunk with it.
+/* A session is what joins one pair of endpoints: its lanes, its close handshake and its end. One or more sessions share
+ * a connection, and the last to end takes the connection with it.
  *
- * As with a connection, whatever tears a session down runs from its `review` task.
+ * As with a connection, whatever tears a session down runs from a task.
  */
 #ifndef UCOMM_CONNECTION_SESSION_H
 #define UCOMM_CONNECTION_SESSION_H
@@ -27,43 +27,38 @@ enum lane_event {
     LANE_OPENED,
     LANE_ZERO_COPY_SETTLED,
     LANE_CLOSING,      /* our user has closed the endpoint, perhaps by force */
-    LANE_PEER_CLOSING, /* it may come again, once the answers that the peer's CLOSE overtook are in */
-    LANE_BREAKING,     /* it is about to end by this side's doing, and the socket can still be written to */
-    LANE_ENDED         /* no link touches any buffer of it again */
+    LANE_PEER_CLOSING, /* the peer's CLOSE has come; repeated once the answers that it overtook have arrived */
+    LANE_BREAKING,     /* this side is about to end the session, and can still write to the socket */
+    LANE_ENDED         /* no link touches any of the session's buffers again */
 };
 
+/* In any state before the last two, a session is also failing once `end` has a status. */
 enum session_state {
-    SESSION_WAITING,   /* for the trunk to open */
+    SESSION_WAITING,   /* for the connection to open */
     SESSION_ASKING,    /* for the listener's answer to its JOIN */
     SESSION_ADMITTING, /* for session_admit or session_refuse */
+    SESSION_REFUSED,   /* its JOIN has been, and both sides know it */
     SESSION_OPEN,
-    SESSION_ENDED
+    SESSION_ENDED_AFTER_OPENING,
+    SESSION_ENDED_UNOPENED
 };
 
 struct lane;
-struct session;
-struct trunk;
 
 /* These may finish operations and queue tasks, but must not free the session. */
 struct session_events {
     void (*greeted)(struct session *session); /* only on the listener's side */
     void (*opened)(struct session *session);
-    void (*ending)(struct session *session); /* exactly once, before its lanes hear of the end, */
-    void (*ended)(struct session *session);  /* and after */
+    void (*ending)(struct session *session); /* exactly once, before LANE_ENDED */
+    void (*ended)(struct session *session);  /* exactly once, after LANE_ENDED */
 
-    /* The peer has used a lane that is not there yet. Returns NULL, and may break the session, if it cannot be. */
+    /* Makes a lane that the peer is the first to use. Returns NULL, and may break the session, if that fails. */
     struct lane *(*open_lane)(struct session *session, unsigned number);
-
-    /* The peer asks for another session like this one. Returns NULL if its listener has gone, or without memory. */
-    struct session *(*make_sibling)(struct session *session);
-
-    /* The trunk that it was to share will not have it. Returns whether it has been put on another. */
-    bool (*try_elsewhere)(struct session *session);
 };
 
 struct session {
     struct link *link; /* set while it is open */
-    struct trunk *trunk;
+    struct connection *connection;
     ucomm_worker *worker;
     uint16_t route;
     enum session_state state;
@@ -79,9 +74,10 @@ struct session {
     struct list node;
     struct task process;
     struct timer timer; /* until it is open, its deadline; after a RESET, the wait for what that overtook */
-    bool has_opened;
-    bool peer_has_dropped_it; /* so that it need not be told */
-    uint64_t sent_before_reset;
+
+    /* For connection_dial. They are kept, because a session that waits to share a connection may have to dial again. */
+    uint64_t deadline;
+    bool retries;
 
     /* Once its status is set the session takes in nothing more, and soon ends. */
     struct failure end;
@@ -91,13 +87,13 @@ struct session {
 void session_init(struct session *session, ucomm_worker *worker, const struct session_events *events,
                   struct operation_owner *owner, uint64_t unclaimed_limit);
 
-/* Frees its lanes and lets go of its trunk. It has ended, or has never had a trunk. */
+/* Frees its lanes and releases its connection. It has ended, or has never had a connection. */
 void session_free(struct session *session);
 
 void session_admit(struct session *session);
 void session_refuse(struct session *session, int status, const char *reason);
 
-/* Begins the closing handshake, now or as soon as the session is open. */
+/* Begins the close handshake, now or as soon as the session is open. */
 void session_close(struct session *session);
 
 /* Ends it without waiting. The first cause stands. */
@@ -106,7 +102,7 @@ PRINTF_LIKE(3) void session_break(struct session *session, int status, const cha
 /* As session_break with UCOMM_E_PEER_LOST, because a transfer has failed midway with `status`. */
 void session_abandon(struct session *session, int status, const char *cause);
 
-/* As session_break with UCOMM_E_CANCELED, but telling the peer if nothing of ours is lost. */
+/* As session_break with UCOMM_E_CANCELED, but the peer sees a close if none of our sends is pending. */
 void session_leave(struct session *session, const char *cause);
 
 static inline bool session_is_failing(const struct session *session)
@@ -119,10 +115,10 @@ static inline void session_run_out_of_memory(struct session *session)
     session_break(session, UCOMM_E_NO_RESOURCE, "out of memory");
 }
 
-/* Call after changing the farewell's counts. */
+/* Call after changing the close handshake's counts. */
 static inline void session_counts_changed(struct session *session)
 {
-    if (session->close_handshake.has_begun && session->state == SESSION_OPEN) {
+    if (session->close_handshake.state != CLOSE_NOT_BEGUN && session->state == SESSION_OPEN) {
         task_queue(&session->worker->engine, &session->process);
     }
 }
@@ -141,8 +137,20 @@ static inline void session_begin_send(struct session *session)
 
 static inline void session_end_send(struct session *session)
 {
+    ASSERT(session->close_handshake.sends_pending > 0);
     session->close_handshake.sends_pending--;
     session_counts_changed(session);
+}
+
+static inline size_t session_sends_pending(const struct session *session)
+{
+    return session->close_handshake.sends_pending;
+}
+
+/* Whether the peer's FIN_ACK, if any, has confirmed every message that we sent. */
+static inline bool session_is_confirmed(const struct session *session)
+{
+    return session->close_handshake.confirmed >= session->close_handshake.sent;
 }
 
 /* For whatever the peer counts with session_count_arrival, so that a close cannot overtake it. */
@@ -165,13 +173,13 @@ static inline void session_count_answer_in(struct session *session)
 /* Whether either side has begun to close or drop it. */
 static inline bool session_is_closing(const struct session *session)
 {
-    return session->close_handshake.has_begun;
+    return session->close_handshake.state != CLOSE_NOT_BEGUN;
 }
 
 /* Whether the peer's user has closed it, so that no more messages will be matched. */
 static inline bool session_peer_is_closing(const struct session *session)
 {
-    return session->close_handshake.has_close;
+    return close_handshake_has_received(&session->close_handshake, WIRE_CLOSE);
 }
 
 /* Whether every answer that the closing peer will ever give has arrived. */
@@ -182,29 +190,31 @@ static inline bool session_has_all_answers(const struct session *session)
 
 static inline bool session_has_sent_fin(const struct session *session)
 {
-    return session->close_handshake.said_fin;
+    return close_handshake_has_sent(&session->close_handshake, WIRE_FIN);
 }
 
 /* Whether the peer has nothing under way, and will start nothing. */
 static inline bool session_has_received_fin(const struct session *session)
 {
-    return session->close_handshake.has_fin;
+    return close_handshake_has_received(&session->close_handshake, WIRE_FIN);
 }
 
 /* Whether the peer has ended its side already. */
 static inline bool session_peer_has_ended(const struct session *session)
 {
-    return session->peer_has_dropped_it;
+    const struct close_handshake *handshake = &session->close_handshake;
+    return session->state == SESSION_REFUSED || close_handshake_has_received(handshake, WIRE_RESET) ||
+           close_handshake_is_complete(handshake);
 }
 
 static inline bool session_has_opened(const struct session *session)
 {
-    return session->has_opened;
+    return session->state == SESSION_OPEN || session->state == SESSION_ENDED_AFTER_OPENING;
 }
 
 static inline bool session_has_ended(const struct session *session)
 {
-    return session->state == SESSION_ENDED;
+    return session->state > SESSION_OPEN;
 }
 
 /* These two are for the user's messages. */
@@ -225,11 +235,6 @@ static inline void session_count_message_out(struct session *session, size_t len
 /* What all of its operations wait for while it is not open, or NULL. */
 const char *session_obstacle(const struct session *session);
 
-/* For trunk.c and joining.c. */
-void session_open(struct session *session);
-void session_take_close_frame(struct session *session, const struct wire_frame *frame);
 void session_tell_lanes(struct session *session, enum lane_event event);
-void session_conclude(struct session *session, const struct failure *otherwise);
-void session_tear_down(struct session *session);
 
 #endif

@@ -1,40 +1,34 @@
-/* Whether, and over which link, UCX can move a payload straight between the users' buffers.
- *
- * An RDMA link does it itself. A shared-memory connection adds a second link, with CUDA IPC, when a receiver first has
- * a use for it: most connections never do, and it would slow their polling.
- */
+/* Whether, and over which link, a payload can move straight between the users' buffers. See link/link_set.h. */
 #ifndef UCOMM_CONNECTION_ZERO_COPY_PATH_H
 #define UCOMM_CONNECTION_ZERO_COPY_PATH_H
 
 #include "connection/connection.h"
 
-enum zero_copy_answer {
-    ZERO_COPY_NO,
-    ZERO_COPY_YES,
-    ZERO_COPY_WAIT /* for the zero_copy_path_settled or opened event */
-};
-
-/* The sender's half of the question, for a payload of this length. */
-bool zero_copy_path_suits(struct connection *connection, const struct place *place, size_t length);
-
-/* The receiver's, once the sender has said yes. */
-enum zero_copy_answer zero_copy_path_request(struct connection *connection, const struct place *place, size_t length);
-
-/* A mapped buffer stays readable after its owner has given up and reused it, so the receiver needs the sender's word
- * that this did not happen. Over RDMA, giving up takes the access away. */
-static inline bool zero_copy_path_needs_seal(const struct connection *connection)
+/* For the sender: whether its buffer could go by zero-copy. The connection is open. */
+static inline bool zero_copy_path_suits(struct connection *connection, const struct place *place, size_t length)
 {
-    return connection->link_kind != UCOMM_LINK_RDMA;
+    return link_set_suits_zero_copy(&connection->links, place, length);
 }
 
-/* NULL if no receiver can have been told yes. */
-struct link *zero_copy_path_link(const struct connection *connection);
+/* For the receiver, once the sender has said yes. After ZERO_COPY_WAIT, ask again at LANE_OPENED or
+ * LANE_ZERO_COPY_SETTLED. */
+static inline enum zero_copy_answer zero_copy_path_request(struct connection *connection, const struct place *place,
+                                                           size_t length)
+{
+    return link_set_request_zero_copy(&connection->links, place, length);
+}
 
-/* The UCOMM_PATH_* value of an open connection, and why it is not a faster one. */
-int zero_copy_path_describe(const struct connection *connection, bool is_on_device, const char **reason);
+/* A mapped buffer stays readable after its sender has given up and reused it, so the receiver needs a SEAL to say that
+ * this did not happen. Where an adapter moves the bytes, giving up takes the access away. */
+static inline bool zero_copy_path_needs_seal(const struct connection *connection)
+{
+    return connection->links.link == NULL || connection->links.link->capabilities.maps_memory;
+}
 
-/* For connection.c. */
-void zero_copy_path_take(struct connection *connection, const struct wire_frame *frame);
-void zero_copy_path_process(struct connection *connection);
+/* The link to send the parts on, or NULL if the peer cannot have been told ZERO_COPY_YES. */
+static inline struct link *zero_copy_path_link(const struct connection *connection)
+{
+    return link_set_zero_copy_link(&connection->links);
+}
 
 #endif

@@ -1,4 +1,4 @@
-/* Closing an endpoint, and hearing that its connection is over. */
+/* Closing an endpoint, and the callback that reports the end of its session. */
 #include "base/options.h"
 #include "endpoint/endpoint.h"
 
@@ -7,28 +7,30 @@
 static struct outcome close_outcome(const ucomm_endpoint *endpoint)
 {
     const struct session *session = &endpoint->session;
-    if (session->end.status != UCOMM_E_CLOSED && !endpoint->close_owes_nothing) {
-        return (struct outcome){endpoint->close_has_timed_out ? UCOMM_E_TIMEOUT : session->end.status,
+    if (session->end.status != UCOMM_E_CLOSED && endpoint->state != ENDPOINT_CLOSE_EMPTY) {
+        return (struct outcome){endpoint->state == ENDPOINT_CLOSE_TIMED_OUT ? UCOMM_E_TIMEOUT : session->end.status,
                                 session->end.cause};
     }
-    if (session->close_handshake.confirmed < session->close_handshake.sent) {
+    if (!session_is_confirmed(session)) {
         return (struct outcome){UCOMM_E_PEER_LOST, "the peer left without confirming that every message had arrived"};
     }
     return (struct outcome){session->unheard_failure, "a send or an access failed, and no callback could tell"};
 }
 
-/* Runs behind every callback of a closing endpoint: it reports the close after the others, and frees after that. */
+/* Runs after every callback of a closing endpoint. It completes the close once that is the only operation left, and
+ * frees the endpoint after the close's own callback. */
 void endpoint_reap(struct task *reaper)
 {
     ucomm_endpoint *endpoint = CONTAINER_OF(reaper, ucomm_endpoint, reaper);
-    if (endpoint->session.state != SESSION_ENDED || endpoint->owner.pending > (endpoint->close_is_pending ? 1 : 0)) {
+    bool close_is_pending = endpoint->state >= ENDPOINT_CLOSE_PENDING && endpoint->state < ENDPOINT_CLOSED;
+    if (!session_has_ended(&endpoint->session) || endpoint->owner.pending > (close_is_pending ? 1 : 0)) {
         return;
     }
-    if (endpoint->close_is_pending) {
+    if (close_is_pending) {
         struct outcome outcome = close_outcome(endpoint);
         operation_finish(endpoint->close, outcome.status, outcome.cause);
         endpoint->close = NULL;
-        endpoint->close_is_pending = false;
+        endpoint->state = ENDPOINT_CLOSED;
     } else {
         endpoint_free(endpoint);
     }
@@ -54,14 +56,14 @@ static int abort_close(struct operation *operation, int status)
     if (session_is_failing(session)) {
         return UCOMM_E_NOT_FOUND;
     }
-    endpoint->close_has_timed_out = status == UCOMM_E_TIMEOUT;
     if (status != UCOMM_E_TIMEOUT) {
         session_leave(session, "the close was canceled, and so forced");
-    } else if (session->close_handshake.sends_pending > 0) {
-        session_leave(session, "the close timed out with sends that the peer had not received");
-    } else {
-        session_leave(session, "the close timed out waiting for the peer");
+        return UCOMM_OK;
     }
+    endpoint->state = ENDPOINT_CLOSE_TIMED_OUT;
+    session_leave(session, session_sends_pending(session) > 0
+                               ? "the close timed out with sends that the peer had not received"
+                               : "the close timed out waiting for the peer");
     return UCOMM_OK;
 }
 
@@ -69,8 +71,8 @@ static void explain_close(struct operation *operation, char awaited[AWAITED_MAX]
 {
     const struct session *session = &operation->owner->endpoint->session;
     const char *obstacle = session_obstacle(session);
-    if (session->close_handshake.sends_pending > 0) {
-        snprintf(awaited, AWAITED_MAX, "its sends to end (%zu)", session->close_handshake.sends_pending);
+    if (session_sends_pending(session) > 0) {
+        snprintf(awaited, AWAITED_MAX, "its sends to end (%zu)", session_sends_pending(session));
     } else {
         snprintf(awaited, AWAITED_MAX, "%s",
                  obstacle != NULL ? obstacle : "the peer to confirm it, by running its loop");
@@ -91,10 +93,11 @@ void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *o
     static const struct operation_kind close_kind = {
         .name = "close of the connection with", .abort = abort_close, .explain = explain_close};
 
+    ASSERT(endpoint->state < ENDPOINT_CLOSE_PENDING);
     struct operation_request request = {
         .callback = callback, .arg = arg, .timeout_ms = options->timeout_ms, .id = options->id};
     operation_start(endpoint->close, &close_kind, &endpoint->owner, &request);
-    endpoint->close_is_pending = true;
+    endpoint->state = ENDPOINT_CLOSE_PENDING;
     begin_closing(endpoint);
 
     struct session *session = &endpoint->session;
@@ -104,8 +107,8 @@ void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *o
         return;
     }
     endpoint_stop_receiving(endpoint);
-    if (!session->has_opened && session->close_handshake.sends_pending == 0) {
-        endpoint->close_owes_nothing = true;
+    if (!session_has_opened(session) && session_sends_pending(session) == 0) {
+        endpoint->state = ENDPOINT_CLOSE_EMPTY;
         session_leave(session, "the endpoint was closed");
     } else {
         session_close(session);
@@ -159,7 +162,7 @@ int ucomm_endpoint_on_close(ucomm_endpoint *endpoint, ucomm_callback callback, v
     endpoint->has_had_watcher = true;
     operation_start(watcher, &watcher_kind, &endpoint->owner,
                     &(struct operation_request){.callback = callback, .arg = arg});
-    if (endpoint->session.state == SESSION_ENDED) {
+    if (session_has_ended(&endpoint->session)) {
         operation_finish(watcher, endpoint->session.end.status, endpoint->session.end.cause);
     } else {
         endpoint->watcher = watcher;

@@ -1,60 +1,8 @@
-/* ucomm_connect: dials a trunk for a new endpoint, or finds one to share. */
+/* ucomm_connect: makes an endpoint, and the operation that reports its opening. */
 #include "base/options.h"
-#include "base/program_state.h"
 #include "endpoint/shared.h"
 
 #include <stdio.h>
-#include <strings.h>
-
-static bool suits(const struct trunk *trunk, const ucomm_endpoint *endpoint, const struct address *address,
-                  const ucomm_endpoint_options *settings)
-{
-    const struct dialer *dialer = trunk->connection.dialer;
-    return trunk->address->listener_id == address->listener_id &&
-           strcasecmp_l(trunk->address->text, address->text, program_state_c_locale()) == 0 &&
-           memcmp(&trunk->connection.settings, settings, sizeof *settings) == 0 &&
-           (dialer == NULL || dialer->retries == ((endpoint->connect_flags & UCOMM_CONNECT_RETRY) != 0));
-}
-
-/* Returns false without memory, and then the endpoint is where it was. */
-static bool find_trunk(ucomm_endpoint *endpoint, const struct address *address, const ucomm_endpoint_options *settings)
-{
-    struct session *session = &endpoint->session;
-    struct list *trunks = &endpoint->worker->shared->trunks;
-    bool reuses = (endpoint->connect_flags & UCOMM_CONNECT_REUSE) != 0;
-    for (struct list *node = trunks->next; reuses && node != trunks; node = node->next) {
-        struct trunk *trunk = CONTAINER_OF(node, struct trunk, node);
-        if (suits(trunk, endpoint, address, settings)) {
-            return trunk_join(trunk, session, endpoint->connect_deadline);
-        }
-    }
-    struct dialer *dialer = malloc(sizeof *dialer);
-    struct address *kept = reuses ? malloc(sizeof *kept) : NULL;
-    if (dialer == NULL || (reuses && kept == NULL) || !trunk_create(session, settings)) {
-        free(dialer);
-        free(kept);
-        return false;
-    }
-    if (reuses) {
-        *kept = *address;
-        session->trunk->address = kept;
-        session->trunk->is_shared = true;
-        list_append(trunks, &session->trunk->node);
-    }
-    connection_dial(&session->trunk->connection, dialer, address, endpoint->connect_deadline,
-                    (endpoint->connect_flags & UCOMM_CONNECT_RETRY) != 0);
-    return true;
-}
-
-bool endpoint_try_elsewhere(struct session *session)
-{
-    const struct trunk *trunk = session->trunk;
-    const struct connection *connection = &trunk->connection;
-    /* What kept the trunk from opening would keep a new one too, unless it concerned its first session alone. */
-    bool is_hopeless = connection->link_kind == 0 && !trunk->was_abandoned && !connection->was_turned_away &&
-                       connection->end.status != UCOMM_E_TIMEOUT;
-    return !is_hopeless && find_trunk(endpoint_of(session), trunk->address, &connection->settings);
-}
 
 static int abort_connect(struct operation *operation, int status)
 {
@@ -67,7 +15,7 @@ static int abort_connect(struct operation *operation, int status)
 
 static void explain_connect(struct operation *operation, char awaited[AWAITED_MAX])
 {
-    const struct connection *connection = &operation->owner->endpoint->session.trunk->connection;
+    const struct connection *connection = operation->owner->endpoint->session.connection;
     const struct dialer *dialer = connection->state == CONNECTION_DIALING ? connection->dialer : NULL;
     const char *step = "the listener to answer, by running its loop";
     if (dialer != NULL) {
@@ -83,7 +31,7 @@ static void explain_connect(struct operation *operation, char awaited[AWAITED_MA
 
 static uint64_t deadline_of_connect(const struct operation *operation)
 {
-    return operation->owner->endpoint->connect_deadline;
+    return operation->owner->endpoint->session.deadline;
 }
 
 static int read_connect_arguments(const struct own_settings *own, const char *text,
@@ -133,10 +81,11 @@ int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect
         return FAIL_NO_MEMORY(call_failure());
     }
     memcpy(made->dialed, target.text, sizeof made->dialed);
-    made->connect_flags = known.flags;
-    made->connect_deadline = clock_now() + span_of_timeout(known.timeout_ms);
+    made->session.retries = (known.flags & UCOMM_CONNECT_RETRY) != 0;
+    made->session.deadline = clock_now() + span_of_timeout(known.timeout_ms);
     made->connect = operation_reserve(&worker->operations);
-    if (made->connect == NULL || !find_trunk(made, &target, &settings)) {
+    struct list *pool = (known.flags & UCOMM_CONNECT_REUSE) != 0 ? &worker->shared->connections : NULL;
+    if (made->connect == NULL || !connection_dial(&made->session, &target, &settings, pool)) {
         if (made->connect != NULL) {
             operation_unreserve(&worker->operations, made->connect);
         }

@@ -21,7 +21,7 @@ int endpoint_refuse_use(const ucomm_endpoint *endpoint)
 static void start_handlers(ucomm_endpoint *endpoint)
 {
     struct lane *requests = endpoint->session.lanes[LANE_REQUESTS];
-    if (requests != NULL && endpoint->is_introduced && endpoint->use != ENDPOINT_CLOSING) {
+    if (requests != NULL && endpoint->state != ENDPOINT_NEW && endpoint->use != ENDPOINT_CLOSING) {
         dispatcher_start(channel_of(requests), &endpoint->worker->shared->handlers);
     }
 }
@@ -29,14 +29,16 @@ static void start_handlers(ucomm_endpoint *endpoint)
 static void start_notifications(ucomm_endpoint *endpoint)
 {
     struct lane *rma = endpoint->session.lanes[LANE_RMA];
-    if (rma != NULL && endpoint->is_introduced) {
+    if (rma != NULL && endpoint->state != ENDPOINT_NEW) {
         target_start_notifications(rma_lane_of(rma));
     }
 }
 
 void endpoint_introduce(ucomm_endpoint *endpoint)
 {
-    endpoint->is_introduced = true;
+    if (endpoint->state == ENDPOINT_NEW) {
+        endpoint->state = ENDPOINT_INTRODUCED;
+    }
     if (endpoint->use != ENDPOINT_CLOSING) {
         inbox_adopt(endpoint->inbox, &endpoint->channel);
     }
@@ -51,11 +53,6 @@ void endpoint_stop_receiving(ucomm_endpoint *endpoint)
         inbox_adopt(NULL, &endpoint->channel);
         session_tell_lanes(&endpoint->session, LANE_CLOSING);
     }
-}
-
-static bool is_known_lane(unsigned number)
-{
-    return number <= LANE_RMA;
 }
 
 OFF_HOT_PATH static struct lane *make_lane(ucomm_endpoint *endpoint, unsigned number)
@@ -88,7 +85,7 @@ struct lane *endpoint_lane(ucomm_endpoint *endpoint, unsigned number)
 static struct lane *open_lane(struct session *session, unsigned number)
 {
     struct lane *lane = make_lane(endpoint_of(session), number);
-    if (lane == NULL && is_known_lane(number)) {
+    if (lane == NULL && number <= LANE_RMA) {
         session_run_out_of_memory(session);
     }
     return lane;
@@ -122,7 +119,7 @@ static void finish_if_pending(struct operation **operation, const struct failure
 static void opened_or_ending(struct session *session)
 {
     ucomm_endpoint *endpoint = endpoint_of(session);
-    bool has_connected = endpoint->connect != NULL && session->has_opened;
+    bool has_connected = endpoint->connect != NULL && session_has_opened(session);
     tell_listener(session);
     finish_if_pending(&endpoint->connect, &session->end);
     if (has_connected) {
@@ -155,9 +152,7 @@ ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_optio
                                                  .opened = opened_or_ending,
                                                  .ending = opened_or_ending,
                                                  .ended = ended,
-                                                 .open_lane = open_lane,
-                                                 .make_sibling = endpoint_make_sibling,
-                                                 .try_elsewhere = endpoint_try_elsewhere};
+                                                 .open_lane = open_lane};
 
     struct endpoint_shared *shared = endpoint_shared_of(worker);
     ucomm_endpoint *endpoint = shared != NULL ? calloc(1, sizeof *endpoint) : NULL;
@@ -182,6 +177,7 @@ ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_optio
 
 void endpoint_free(ucomm_endpoint *endpoint)
 {
+    ASSERT(endpoint->owner.pending == 0);
     if (endpoint->close != NULL) {
         operation_unreserve(&endpoint->worker->operations, endpoint->close);
     }

@@ -5,21 +5,34 @@
 #include "message/dispatcher.h"
 #include "message/inbox.h"
 
-/* An accepted endpoint's tie to its listener, until the session ends or the listener is closed. */
+/* Ties an accepted endpoint to its listener, until the session ends or the listener is closed. */
 struct admission {
     struct ucomm_listener *listener;
     struct list node;
     struct task task; /* queued at each event of the session */
-    bool is_counted;
-    bool is_handed_over;
+    enum {
+        ADMISSION_UNDECIDED,
+        ADMISSION_GRANTED, /* it counts against max_connections from here on */
+        ADMISSION_HANDED_OVER
+    } state;
 };
 
-/* Bits, so that each check is one test. An endpoint has at most one. */
+/* Which calls an endpoint refuses. It has one value at a time; they are bits so that each check is one test. */
 enum endpoint_use {
     ENDPOINT_USABLE = 0,
     ENDPOINT_STANDS_IN = 1, /* it is a struct any_endpoint, and has no session */
     ENDPOINT_CLOSING = 2,
     ENDPOINT_ONLY_SENDS = 4 /* it leads to a group's own rank, and what it sends arrives on another */
+};
+
+/* The endpoint's life as its user sees it. The session's is separate: it may open or end in any of these states. */
+enum endpoint_state {
+    ENDPOINT_NEW,        /* the user does not know of it yet, or its connect is pending */
+    ENDPOINT_INTRODUCED, /* see endpoint_introduce */
+    ENDPOINT_CLOSE_PENDING,
+    ENDPOINT_CLOSE_TIMED_OUT, /* the close is pending, and will complete with UCOMM_E_TIMEOUT */
+    ENDPOINT_CLOSE_EMPTY,     /* the close is pending and can lose nothing: nothing had opened, and no send waited */
+    ENDPOINT_CLOSED           /* it is freed once the close's callback has run */
 };
 
 struct ucomm_endpoint {
@@ -33,28 +46,24 @@ struct ucomm_endpoint {
     struct list node; /* among the worker's endpoints */
     struct admission admission;
     void *user_data;
-    struct inbox *inbox; /* where its messages show once the user has it; the worker's, unless changed before then */
-    bool is_introduced;
-    bool is_of_group; /* which has vetted the peer, and alone may close it */
+    struct inbox *inbox; /* that receives its messages once it is introduced; by default the worker's */
+    enum endpoint_state state;
+    bool is_of_group; /* the group has vetted the peer, and alone may close it */
 
     struct operation *connect;     /* while it is pending */
-    char dialed[ADDRESS_TEXT_MAX]; /* the trunk's text would not outlast a move to another */
-    uint64_t connect_deadline;
-    uint64_t connect_flags;
-    struct operation *watcher; /* the close callback's, while it is pending */
+    char dialed[ADDRESS_TEXT_MAX]; /* a copy, because the session may move to another connection */
+    struct operation *watcher;     /* the close callback's, while it is pending */
     bool has_had_watcher;
     struct operation *close; /* reserved from the start, so that closing cannot fail */
-    bool close_is_pending;
-    bool close_has_timed_out;
-    bool close_owes_nothing; /* it never opened, and no send was waiting */
     struct task reaper;
 };
 
-/* Returns NULL without memory. The caller puts its session on a trunk, or frees it. */
+/* Returns NULL without memory. The caller puts its session on a connection, or frees it. */
 ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_options *settings);
 void endpoint_free(ucomm_endpoint *endpoint);
 
-/* Lets handlers, regions and receives from any endpoint hear from it, now that the user knows of it. */
+/* Call once the user knows of it. Until then its traffic is kept from handlers, from regions' notifications, and from
+ * receives on the stand-in for any endpoint. */
 void endpoint_introduce(ucomm_endpoint *endpoint);
 
 /* The lane of that number, which is made on first need. NULL without memory, or if there is no such lane. */
@@ -63,7 +72,7 @@ struct lane *endpoint_lane(ucomm_endpoint *endpoint, unsigned number);
 /* Refuses new operations, and cancels those that only wait for the peer. */
 void endpoint_stop_receiving(ucomm_endpoint *endpoint);
 
-/* In close.c. The first drops one that the user never saw. */
+/* In close.c. The first drops an endpoint that the user never saw. */
 void endpoint_discard(ucomm_endpoint *endpoint, const char *cause);
 void endpoint_reap(struct task *reaper);
 
@@ -74,10 +83,6 @@ int endpoint_read_close_options(const ucomm_worker *worker, const ucomm_close_op
 /* The options have been read, and so have a timeout. The endpoint is usable. */
 void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
                           void *arg);
-
-/* In connect.c and listener.c: the session's events of the same names. */
-bool endpoint_try_elsewhere(struct session *session);
-struct session *endpoint_make_sibling(struct session *session);
 
 static inline ucomm_endpoint *endpoint_of(struct session *session)
 {

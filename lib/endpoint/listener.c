@@ -16,6 +16,7 @@ struct ucomm_listener {
     ucomm_worker *worker;
     struct worker_child child;
     struct acceptor acceptor;
+    struct session_factory factory;
     uint64_t id; /* random and not 0, so that a worker address leads to no other listener */
     char address[UCOMM_ADDRESS_MAX];
     ucomm_listen_options options;
@@ -26,13 +27,13 @@ struct ucomm_listener {
     uint64_t connections;
 };
 
-static void let_go(struct admission *admission)
+static void release_admission(struct admission *admission)
 {
-    admission->listener->connections -= admission->is_counted;
+    admission->listener->connections -= admission->state != ADMISSION_UNDECIDED;
     admission->listener = NULL;
     list_remove(&admission->node);
     task_cancel(&admission->task);
-    if (!admission->is_handed_over) {
+    if (admission->state != ADMISSION_HANDED_OVER) {
         endpoint_discard(CONTAINER_OF(admission, ucomm_endpoint, admission), "the listener was closed");
     }
 }
@@ -43,7 +44,7 @@ static void decide_on(ucomm_endpoint *endpoint)
     ucomm_listener *listener = admission->listener;
     char full[80];
     const char *reason = NULL;
-    uint64_t wanted = endpoint->session.trunk->connection.theirs.listener_id;
+    uint64_t wanted = endpoint->session.connection->theirs.listener_id;
     if (wanted != 0 && wanted != listener->id) {
         session_refuse(&endpoint->session, UCOMM_E_NOT_FOUND, "its worker address names another listener");
         return;
@@ -58,24 +59,27 @@ static void decide_on(ucomm_endpoint *endpoint)
     if (reason != NULL) {
         session_refuse(&endpoint->session, UCOMM_E_REFUSED, reason);
     } else if (admission->listener != NULL) { /* the hook may have closed it */
-        admission->is_counted = true;
+        admission->state = ADMISSION_GRANTED;
         listener->connections++;
         session_admit(&endpoint->session);
     }
 }
 
-static void attend(struct task *task)
+static void process_admission(struct task *task)
 {
     ucomm_endpoint *endpoint = CONTAINER_OF(task, ucomm_endpoint, admission.task);
     struct admission *admission = &endpoint->admission;
     const ucomm_listener *listener = admission->listener;
     const struct session *session = &endpoint->session;
 
-    /* One that was open is handed over even if it has ended since: its messages can still be received. */
-    bool is_due = session->has_opened && !admission->is_handed_over;
-    admission->is_handed_over |= is_due;
-    if (session->state == SESSION_ENDED) {
-        let_go(admission);
+    /* An endpoint that has opened is handed over even if it has ended since: its messages can still be received. */
+    bool is_due = session_has_opened(session) && admission->state != ADMISSION_HANDED_OVER;
+    if (is_due) {
+        ASSERT(admission->state == ADMISSION_GRANTED);
+        admission->state = ADMISSION_HANDED_OVER;
+    }
+    if (session_has_ended(session)) {
+        release_admission(admission);
     }
     if (is_due) {
         listener->on_accept(endpoint, listener->arg);
@@ -85,37 +89,38 @@ static void attend(struct task *task)
     }
 }
 
-static void expect(ucomm_listener *listener, ucomm_endpoint *endpoint)
+static void begin_admission(ucomm_listener *listener, ucomm_endpoint *endpoint)
 {
     endpoint->admission.listener = listener;
     list_append(&listener->admissions, &endpoint->admission.node);
-    task_init(&endpoint->admission.task, attend);
+    task_init(&endpoint->admission.task, process_admission);
 }
 
 static void accepted(struct acceptor *acceptor, int fd)
 {
     ucomm_listener *listener = CONTAINER_OF(acceptor, ucomm_listener, acceptor);
     ucomm_endpoint *endpoint = endpoint_create(listener->worker, &listener->settings);
-    if (endpoint == NULL || !trunk_create(&endpoint->session, &listener->settings)) {
+    if (endpoint == NULL || !connection_create(&endpoint->session, &listener->settings)) {
         if (endpoint != NULL) {
             endpoint_free(endpoint);
         }
         acceptor_turn_away(fd, "the listener's process is out of memory");
         return;
     }
-    expect(listener, endpoint);
-    connection_answer(&endpoint->session.trunk->connection, fd, listener->options.handshake_timeout_ms);
+    begin_admission(listener, endpoint);
+    endpoint->session.connection->factory = &listener->factory;
+    connection_answer(endpoint->session.connection, fd, listener->options.handshake_timeout_ms);
 }
 
-struct session *endpoint_make_sibling(struct session *session)
+static struct session *make_joining_session(struct session_factory *factory)
 {
-    ucomm_listener *listener = endpoint_of(session)->admission.listener;
-    ucomm_endpoint *sibling = listener != NULL ? endpoint_create(listener->worker, &listener->settings) : NULL;
-    if (sibling == NULL) {
+    ucomm_listener *listener = CONTAINER_OF(factory, ucomm_listener, factory);
+    ucomm_endpoint *endpoint = endpoint_create(listener->worker, &listener->settings);
+    if (endpoint == NULL) {
         return NULL;
     }
-    expect(listener, sibling);
-    return &sibling->session;
+    begin_admission(listener, endpoint);
+    return &endpoint->session;
 }
 
 static void stop_listener(struct worker_child *child)
@@ -123,7 +128,9 @@ static void stop_listener(struct worker_child *child)
     ucomm_listener *listener = CONTAINER_OF(child, ucomm_listener, child);
     acceptor_close(&listener->acceptor);
     LIST_FOR_EACH (node, &listener->admissions) {
-        let_go(CONTAINER_OF(node, struct admission, node));
+        ucomm_endpoint *endpoint = CONTAINER_OF(node, ucomm_endpoint, admission.node);
+        endpoint->session.connection->factory = NULL;
+        release_admission(&endpoint->admission);
     }
     engine_release(&listener->worker->engine);
 }
@@ -180,8 +187,11 @@ int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_o
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    *made = (ucomm_listener){
-        .worker = worker, .child = {.stop = stop_listener, .free = free_listener}, .on_accept = on_accept, .arg = arg};
+    *made = (ucomm_listener){.worker = worker,
+                             .child = {.stop = stop_listener, .free = free_listener},
+                             .factory.make = make_joining_session,
+                             .on_accept = on_accept,
+                             .arg = arg};
     status = open_listener(made, address, options);
     if (status != UCOMM_OK) {
         free(made);

@@ -134,7 +134,7 @@ int ucomm_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, ucomm
 
 static int explain_no_message(ucomm_endpoint *endpoint, uint64_t tag)
 {
-    const struct failure *end = endpoint->session.state == SESSION_ENDED ? &endpoint->session.end : NULL;
+    const struct failure *end = session_has_ended(&endpoint->session) ? &endpoint->session.end : NULL;
     if (endpoint->use == ENDPOINT_STANDS_IN) {
         end = any_endpoint_inbox(endpoint)->end;
     }

@@ -1,5 +1,4 @@
 /* What an endpoint tells about itself. */
-#include "connection/zero_copy_path.h"
 #include "endpoint/endpoint.h"
 #include "ucomm/inspect.h"
 
@@ -22,13 +21,13 @@ void *ucomm_endpoint_user_data(const ucomm_endpoint *endpoint)
     return endpoint != NULL ? endpoint->user_data : NULL;
 }
 
-/* A stand-in has none. One that is only waiting to share it tells nothing of its link. */
+/* Returns an empty connection for a stand-in, and for an endpoint that is only waiting to share one. */
 static const struct connection *connection_of(const ucomm_endpoint *endpoint)
 {
     static const struct connection none;
     const struct session *session = endpoint != NULL ? &endpoint->session : NULL;
-    return session != NULL && session->trunk != NULL && (session->route == 0 || session->has_opened)
-               ? &session->trunk->connection
+    return session != NULL && session->connection != NULL && (session->route == 0 || session_has_opened(session))
+               ? session->connection
                : &none;
 }
 
@@ -45,17 +44,17 @@ const char *ucomm_endpoint_peer_address(const ucomm_endpoint *endpoint)
 
 int ucomm_endpoint_link(const ucomm_endpoint *endpoint)
 {
-    return (int)connection_of(endpoint)->link_kind;
+    return (int)link_set_public_id(&connection_of(endpoint)->links);
 }
 
 const char *ucomm_endpoint_link_reason(const ucomm_endpoint *endpoint)
 {
-    return connection_of(endpoint)->link_reason;
+    return connection_of(endpoint)->links.reason;
 }
 
 const char *ucomm_endpoint_transports(const ucomm_endpoint *endpoint)
 {
-    return connection_of(endpoint)->transports;
+    return connection_of(endpoint)->links.transports;
 }
 
 uint64_t ucomm_endpoint_queued_bytes(const ucomm_endpoint *endpoint)
@@ -66,7 +65,7 @@ uint64_t ucomm_endpoint_queued_bytes(const ucomm_endpoint *endpoint)
 static int find_path(const ucomm_endpoint *endpoint, bool is_on_device, const char **reason)
 {
     const struct session *session = &endpoint->session;
-    if (session->link == NULL || connection_of(endpoint)->link == NULL) {
+    if (session->link == NULL || connection_of(endpoint)->links.link == NULL) {
         *reason = session_is_failing(session) ? session->end.cause : "the connection is not up";
         return UCOMM_PATH_NONE;
     }
@@ -74,7 +73,7 @@ static int find_path(const ucomm_endpoint *endpoint, bool is_on_device, const ch
         *reason = cuda_absence;
         return UCOMM_PATH_NONE;
     }
-    return zero_copy_path_describe(connection_of(endpoint), is_on_device, reason);
+    return link_set_describe_path(&connection_of(endpoint)->links, is_on_device, reason);
 }
 
 int ucomm_endpoint_path(const ucomm_endpoint *endpoint, uint32_t memory, const char **reason)
@@ -92,26 +91,25 @@ int ucomm_endpoint_path(const ucomm_endpoint *endpoint, uint32_t memory, const c
     return path;
 }
 
-static const struct ucx_link *ucx_link_under(const ucomm_endpoint *endpoint)
+static struct link_handles handles_of(const ucomm_endpoint *endpoint)
 {
-    static const struct ucx_link none;
-    const struct connection *connection = connection_of(endpoint);
-    bool has_one = connection->link != NULL && connection->link_kind != UCOMM_LINK_SOCKET &&
-                   endpoint->session.link != NULL && !process_is_forked;
-    return has_one ? ucx_link_of(connection->link) : &none;
+    struct link *link = connection_of(endpoint)->links.link;
+    bool has_them =
+        link != NULL && endpoint->session.link != NULL && !process_is_forked && link->backend->handles != NULL;
+    return has_them ? link->backend->handles(link) : (struct link_handles){0};
 }
 
 struct ucp_ep *ucomm_endpoint_ucp_ep(const ucomm_endpoint *endpoint)
 {
-    return ucx_link_under(endpoint)->endpoint;
+    return handles_of(endpoint).endpoint;
 }
 
 struct ucp_worker *ucomm_endpoint_ucp_worker(const ucomm_endpoint *endpoint)
 {
-    return ucx_link_under(endpoint)->worker;
+    return handles_of(endpoint).worker;
 }
 
 struct ucp_context *ucomm_endpoint_ucp_context(const ucomm_endpoint *endpoint)
 {
-    return ucx_link_under(endpoint)->ucp_context;
+    return handles_of(endpoint).context;
 }

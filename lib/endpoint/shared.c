@@ -43,7 +43,7 @@ struct endpoint_shared *endpoint_shared_of(ucomm_worker *worker)
         made->child = (struct worker_child){.stop = stop_shared, .free = free_shared};
         list_append(&worker->children, &made->child.node);
         any_endpoint_init(&made->any, worker, "any endpoint");
-        list_init(&made->trunks);
+        list_init(&made->connections);
         worker->shared = made;
     }
     return made;

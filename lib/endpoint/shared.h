@@ -14,7 +14,7 @@ struct endpoint_shared {
     struct worker_child child;
     struct any_endpoint any;
     struct handlers handlers;
-    struct list trunks; /* those that a connect may join */
+    struct list connections; /* those that a connect may join */
 };
 
 /* It is made on first need. NULL without memory. */

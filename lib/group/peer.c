@@ -84,7 +84,7 @@ struct peer *peer_create(ucomm_group *group, int rank, struct peer **place)
     ASSERT(*place == NULL && rank >= 0 && rank < group->size);
     struct peer *peer = calloc(1, sizeof *peer);
     ucomm_endpoint *endpoint = peer != NULL ? endpoint_create(group->worker, &group->peers.settings) : NULL;
-    if (endpoint != NULL && !trunk_create(&endpoint->session, &group->peers.settings)) {
+    if (endpoint != NULL && !connection_create(&endpoint->session, &group->peers.settings)) {
         endpoint_free(endpoint);
         endpoint = NULL;
     }

@@ -11,13 +11,14 @@
 
 #include <ucp/api/ucp.h>
 
-/* The least that follows the first header in such a packet. Distant cores take fewer stores at full speed. */
+/* Packets with fewer bytes than this after their first header are left to UCX: so few ordinary stores run at full
+ * speed even between distant cores. */
 #define BULK_COPY_MIN (2 * KIB)
 
 struct bulk_copy {
     ucp_datatype_t datatype; /* 0 if it could not be made; UCX then copies by itself */
 
-    /* The packet that is being sent. With its header in front, the reader has one cache miss less. */
+    /* The packet that is being sent. Its header is copied right in front of the rest, to save the reader a miss. */
     const uint8_t *header;
     const uint8_t *rest;
     size_t rest_size;

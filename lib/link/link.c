@@ -1,10 +1,9 @@
 #include "link/link.h"
 
-#include "base/assertion.h"
-
 #include <stdlib.h>
 
-/* A packet that only gives slots back takes a slot too, outside the window. This bounds how many can be under way. */
+/* Slots are given back in a packet of their own only when this many are owed. Such packets are outside the window,
+ * so this bounds how many of them can be in the queue. */
 #define SLOTS_WORTH_A_PACKET 8
 
 #define DRAIN_POLLS_MAX 100000
@@ -41,8 +40,7 @@ static void add_to_backlog(struct link_client *client, const struct wire_frame *
     }
 }
 
-/* Returns whether there was a backlog. */
-static bool deliver_backlog(struct link *link)
+static void deliver_backlog(struct link *link)
 {
     struct byte_queue backlog = link->backlog;
     link->backlog = (struct byte_queue){0};
@@ -53,7 +51,6 @@ static bool deliver_backlog(struct link *link)
         at += WIRE_HEADER_SIZE + frame.length;
     }
     free(backlog.memory);
-    return backlog.size > 0;
 }
 
 /* Returns whether there was anything to read. */
@@ -68,7 +65,10 @@ static bool read_all(struct link *link)
 
 OFF_HOT_PATH static bool catch_up(struct link *link)
 {
-    bool had_backlog = link->backlog.size > 0 && deliver_backlog(link);
+    bool had_backlog = link->backlog.size > 0;
+    if (had_backlog) {
+        deliver_backlog(link);
+    }
     return read_all(link) || had_backlog;
 }
 
@@ -101,14 +101,14 @@ static bool open_pack(struct link *link, const struct wire_frame *frame)
     return link->pack != NULL;
 }
 
-/* The first frame after a poll goes at once, for latency. Those behind it share a packet, for rate. Where a packet
- * costs a system call, the first waits for them too while they keep coming, if a poll is sure to follow. */
+/* The first frame after a poll is sent at once, for latency. Later ones share a packet, for rate. Where a packet costs
+ * a system call, the first is packed too during a burst, provided that a poll is sure to follow. */
 static enum link_outcome start_packet(struct link *link, const struct wire_frame *frame, bool is_packable)
 {
-    bool is_first = !link->has_sent_since_poll && !(link->expects_crowd && link->poller.engine->in_turn);
+    bool is_first = !link->has_sent_since_poll && !(link->is_in_burst && link->poller.engine->in_turn);
     bool is_tiny = frame->length <= LINK_TINY_PAYLOAD;
     link->has_sent_since_poll = true;
-    link->expects_crowd = false;
+    link->is_in_burst = false;
     if (is_packable && (!is_first || (link->shape.often_holds && !is_tiny)) && open_pack(link, frame)) {
         if (is_first) {
             flush_pack(link);
@@ -134,7 +134,7 @@ static ALWAYS_INLINE enum link_outcome send_frame(struct link *link, const struc
     if (link->pack_size > 0 && is_packable && !link->is_muted &&
         link->pack_size + WIRE_HEADER_SIZE + frame->length <= link->shape.pack_capacity) {
         link->pack_size += wire_write(link->pack + link->pack_size, frame);
-        link->expects_crowd = link->shape.calls_kernel;
+        link->is_in_burst = link->shape.calls_kernel;
         return LINK_TAKEN;
     }
     if (link->shape.reads_first && !link->poller.engine->in_turn && !read_ahead(link)) {
@@ -180,7 +180,7 @@ uint8_t *link_scratch(struct link *link)
 
 OFF_HOT_PATH void link_fail(struct link *link, const struct failure *failure)
 {
-    if (link->failure.status == UCOMM_OK) {
+    if (!link_has_failed(link)) {
         link->failure = *failure;
         link->is_muted = true;
         link->drops_input |= failure->status == UCOMM_E_PROTOCOL;
@@ -262,7 +262,7 @@ HOT_PATH static bool poll_link(struct poller *poller)
     if (link->slots_owed >= SLOTS_WORTH_A_PACKET && link_can_transmit(link)) {
         transmit(link, link->head, wire_write(link->head, &(struct wire_frame){.type = WIRE_SLOTS}), NULL, 0);
     }
-    link->expects_crowd &= link->has_sent_since_poll;
+    link->is_in_burst &= link->has_sent_since_poll;
     link->has_sent_since_poll = false;
     return has_worked;
 }

@@ -1,5 +1,10 @@
-/* A link carries frames in order to one peer. This part is common to all kinds: packing small frames into packets, and
- * a window of packets. The client is called only from the link's poller and from link_drain, never from link_send. */
+/* A link carries wire frames, in order, to one peer. This is all that the layers above see of it, whatever its kind.
+ * link.c packs small frames into packets and keeps the window; a backend moves the packets.
+ *
+ * - Sending never delivers: the client is called only from the link's poller and from link_drain.
+ * - A failure is recorded in the link, which then sends nothing more and queues its on_change task.
+ * - What links differ in is told by `shape`, by `capabilities`, and by which optional tables the backend has.
+ */
 #ifndef UCOMM_LINK_LINK_H
 #define UCOMM_LINK_LINK_H
 
@@ -11,7 +16,7 @@
 /* A payload of at most this size is always copied, so it may live on the stack. */
 #define LINK_TINY_PAYLOAD 64
 
-/* A request of UCX's, as the link tracks it. */
+/* Something that the backend does in the background. */
 struct link_request {
     struct link *link;
     void *handle;
@@ -19,6 +24,7 @@ struct link_request {
     void (*succeeded)(struct link_request *request); /* a failure fails the whole link instead */
 };
 
+/* Tells the receiver which part of which message a zero-copy part is. */
 struct zero_copy_name {
     uint16_t route;
     uint16_t part;
@@ -27,10 +33,10 @@ struct zero_copy_name {
 
 #define ZERO_COPY_NAME_SIZE 12
 
-/* A payload, or one part of it, that UCX moves by itself, straight between the users' buffers. */
+/* A payload, or one part of it, that the link moves straight from one user's buffer to the other's. */
 struct zero_copy_part {
     struct link_request request;
-    uint8_t name[ZERO_COPY_NAME_SIZE]; /* UCX reads it after the call */
+    uint8_t name[ZERO_COPY_NAME_SIZE]; /* encoded; the backend reads it after the send has returned */
     void *buffer;
     size_t length;
     bool is_on_device;
@@ -40,29 +46,61 @@ struct link_client {
     void (*take_frame)(struct link_client *client, const struct wire_frame *frame);
     void (*write)(struct link_client *client); /* there is room, after link_want_write or a send that was not taken */
 
-    /* Returns NULL if it is unknown. */
+    /* Returns where an arriving zero-copy part goes, or NULL if none is expected under that name. */
     struct zero_copy_part *(*claim_part)(struct link_client *client, const struct zero_copy_name *name, size_t length);
 };
 
+struct zero_copy_backend {
+    /* Why the link can move no such memory, or NULL. */
+    const char *(*objection)(struct link *link, bool is_on_device);
+
+    /* Whether it can move this buffer. The first device that is asked about becomes the link's only one. */
+    bool (*takes)(struct link *link, const struct place *place);
+    void (*send)(struct link *link, const struct zero_copy_name *name, struct zero_copy_part *part);
+};
+
+/* For ucomm/inspect.h. Each is NULL on a link that UCX does not carry. */
+struct link_handles {
+    struct ucp_context *context;
+    struct ucp_worker *worker;
+    struct ucp_ep *endpoint;
+};
+
 struct link_backend {
-    bool (*progress)(struct link *link);
-    bool (*arm)(struct link *link);
+    bool (*progress)(struct link *link); /* passes what has arrived to link_take_packet; returns whether it worked */
+    bool (*arm)(struct link *link);      /* as a poller's */
 
     /* Sends a packet: whole frames in `head`, or one header there and its payload in `body`. Sets is_blocked if no
-     * more can go for now. Returns true if it has finished with the bytes, and otherwise does so when it unblocks. */
+     * more can go for now. Returns true if it has finished with the bytes, and otherwise has when it unblocks. */
     bool (*transmit)(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
     void (*destroy)(struct link *link);
+
+    /* Called once both sides are ready. Adds the link's transports to a comma-separated list. */
+    int (*start)(struct link *link, char *transports, size_t capacity, struct failure *failure);
+
+    /* The rest is optional. */
+    struct link_handles (*handles)(struct link *link);
+    const struct setup_backend *setup; /* see setup.h; without it the link is ready as soon as it is open */
+    const struct zero_copy_backend *zero_copy;
+    const struct one_sided_backend *one_sided; /* see one_sided.h */
 };
 
 struct link_shape {
-    size_t fragment;      /* the largest payload, except of DATA */
-    size_t data_fragment; /* no less than that */
+    size_t fragment;      /* the largest payload of any frame but DATA */
+    size_t data_fragment; /* the largest payload of DATA; at least `fragment` */
     size_t pack_limit;    /* the largest payload that is worth copying into a pack */
     size_t pack_capacity; /* bytes */
     unsigned window;      /* packets that the peer has not taken yet; 0 where the transport pushes back by itself */
-    bool calls_kernel;    /* for each packet, and lets the kernel queue them */
-    bool reads_first;     /* a write that fails discards what has not been read, so a dead peer's last words go first */
+    bool calls_kernel;    /* each packet costs a system call, and waits in the kernel's queues */
+    bool reads_first;     /* a write to a dead peer discards what is unread, so the link reads before it writes */
     bool often_holds;     /* transmit keeps the bytes whenever the peer is slow, so only DATA is lent to it */
+};
+
+struct link_capabilities {
+    bool uses_control_socket; /* its frames arrive there, and the socket's reader must pass them to the client */
+    bool may_lag_socket;      /* frames can still arrive after the control socket has ended */
+    bool maps_memory;         /* the peer is on this host, and can map our shared memory and our CUDA memory */
+    bool is_one_sided;        /* an adapter does puts and gets, and their access ends with the link */
 };
 
 struct link {
@@ -72,10 +110,11 @@ struct link {
     struct link_shape shape;
 
     bool is_blocked;
-    bool is_muted; /* for good */
+    bool is_muted;    /* sends nothing, for good */
+    bool drops_input; /* after a malformed packet or a lost frame */
     bool wants_write;
     bool has_sent_since_poll;
-    bool expects_crowd;
+    bool is_in_burst;
     unsigned free_slots;
     unsigned slots_owed;
     uint64_t packets_taken;
@@ -87,11 +126,11 @@ struct link {
     /* Frames that link_send had to read (shape.reads_first). They wait for the next poll or link_drain. */
     struct byte_queue backlog;
     struct link_client backlog_client; /* replaces `client` during that read */
-    bool is_sending;                   /* only kept for assertions */
+    bool is_sending;                   /* kept only for assertions */
     bool is_draining;
-    bool drops_input; /* after a malformed packet or a lost frame */
 
-    struct task *on_change; /* queued when the link fails, or gets on with its set-up */
+    struct link_capabilities capabilities;
+    struct task *on_change; /* queued when the link fails, or its set-up advances */
     struct failure failure;
 };
 
@@ -103,9 +142,17 @@ enum link_outcome {
 
 enum link_outcome link_send(struct link *link, const struct wire_frame *frame);
 
-/* Room for one fragment of any kind, which may be sent and is then LINK_TAKEN or LINK_FULL. NULL if the link is full or
- * failed. */
+/* Returns room for one fragment of any kind, or NULL if the link is full or has failed. A payload that is sent from
+ * there is never LINK_HELD. */
 uint8_t *link_scratch(struct link *link);
+
+/* On the link that the zero-copy path names. The part must live until it has succeeded or the link is destroyed. */
+static inline void link_send_zero_copy(struct link *link, const struct zero_copy_name *name,
+                                       struct zero_copy_part *part)
+{
+    ASSERT(link->backend->zero_copy != NULL);
+    link->backend->zero_copy->send(link, name, part);
+}
 
 static inline bool link_can_transmit(const struct link *link)
 {
@@ -117,16 +164,21 @@ static inline bool link_has_room(const struct link *link)
     return link_can_transmit(link) && (link->free_slots > 0 || link->shape.window == 0);
 }
 
+static inline bool link_has_failed(const struct link *link)
+{
+    return link->failure.status != UCOMM_OK;
+}
+
 static inline void link_want_write(struct link *link)
 {
     link->wants_write = true;
     poller_touch(&link->poller);
 }
 
-/* Takes in all that has arrived. Not from a poller. */
+/* Delivers all that has arrived. Not from a poller. */
 void link_drain(struct link *link);
 
-/* Hands over what is packed, waits for nothing, and touches no buffer afterwards. Not from a poller. */
+/* Transmits what is packed, waits for nothing, and touches no buffer afterwards. Not from a poller. */
 void link_destroy(struct link *link);
 
 /* For backends. */

@@ -1,4 +1,5 @@
-#include "link/socket_link.h"
+/* The link of last resort: its frames share the control socket, whose reader passes them to the client. */
+#include "link/setup.h"
 
 #include <stdlib.h>
 
@@ -43,9 +44,19 @@ static void destroy(struct link *link)
     free(CONTAINER_OF(link, struct socket_link, link));
 }
 
-struct link *socket_link_open(struct wire_socket *socket, struct link_client *client)
+/* The link does not poll the socket during set-up, when a frame that it read could destroy it. */
+static int start(struct link *link, char *transports, size_t capacity, struct failure *failure)
 {
-    static const struct link_backend backend = {progress, arm, transmit, destroy};
+    (void)failure;
+    socket_of(link)->poller = &link->poller;
+    text_add_item(transports, capacity, ",", "socket");
+    return UCOMM_OK;
+}
+
+static int open_link(const struct link_owner *owner, struct link **link, struct failure *failure)
+{
+    static const struct link_backend backend = {
+        .progress = progress, .arm = arm, .transmit = transmit, .destroy = destroy, .start = start};
     static const struct link_shape shape = {.fragment = WIRE_PAYLOAD_MAX,
                                             .data_fragment = WIRE_PAYLOAD_MAX,
                                             .pack_limit = 16 * KIB,
@@ -54,14 +65,14 @@ struct link *socket_link_open(struct wire_socket *socket, struct link_client *cl
 
     struct socket_link *self = malloc(sizeof *self);
     if (self == NULL) {
-        return NULL;
+        return FAIL_NO_MEMORY(failure);
     }
-    link_init(&self->link, socket->engine, &backend, &shape, client, socket->on_change);
-    self->socket = socket;
-    return &self->link;
+    link_init(&self->link, owner->socket->engine, &backend, &shape, owner->client, owner->socket->on_change);
+    self->link.capabilities.uses_control_socket = true;
+    self->socket = owner->socket;
+    *link = &self->link;
+    return UCOMM_OK;
 }
 
-void socket_link_start(struct link *link)
-{
-    socket_of(link)->poller = &link->poller;
-}
+const struct link_kind socket_kind = {
+    .id = UCOMM_LINK_SOCKET, .public_id = UCOMM_LINK_SOCKET, .name = "socket", .open = open_link};

@@ -1,24 +1,17 @@
-#include "link/ucx_cm.h"
-
-#include "link/ucx_request.h"
+/* Connects an RDMA link through UCX's connection manager, rdmacm, in place of a swap of worker addresses.
+ *
+ * The side that has our listener opens a UCX listener for this link alone, on the control socket's address, and sends
+ * its port in place of a worker address. UCX's tcp manager, which junk can crash, is never opened.
+ */
+#include "link/ucx_link.h"
 #include "ucx/support.h"
-
-#include <netinet/in.h>
 
 #define PORT_SIZE 2
 
-/* Both families keep it in one place. */
-static in_port_t *port_of(struct sockaddr_storage *address)
-{
-    return &((struct sockaddr_in *)address)->sin_port;
-}
-
 static ucs_sock_addr_t address_with_port(struct ucx_cm *cm, uint16_t port)
 {
-    *port_of(&cm->address) = htons(port);
-    return (ucs_sock_addr_t){(struct sockaddr *)&cm->address, cm->address.ss_family == AF_INET6
-                                                                  ? sizeof(struct sockaddr_in6)
-                                                                  : sizeof(struct sockaddr_in)};
+    cm->address.v4.sin_port = htons(port); /* IPv6 keeps it in the same place */
+    return (ucs_sock_addr_t){&cm->address.any, socket_address_size(&cm->address)};
 }
 
 static void request_arrived(ucp_conn_request_h request, void *link)
@@ -51,7 +44,7 @@ static int start_listening(struct ucx_link *self, uint16_t *port, struct failure
     if (status != UCS_OK) {
         return ucx_fail(failure, status, "listen on the control socket's address, which must be an RDMA device's");
     }
-    *port = ntohs(*port_of(&bound.sockaddr));
+    *port = ntohs(((struct sockaddr_in *)&bound.sockaddr)->sin_port);
     return UCOMM_OK;
 }
 

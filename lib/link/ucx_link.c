@@ -1,8 +1,7 @@
-/* Setting a UCX link up. */
+/* Opening a UCX link and setting it up, and its tables. */
 #include "link/ucx_link.h"
 
 #include "base/program_state.h"
-#include "link/ucx_request.h"
 #include "ucx/report.h"
 #include "ucx/support.h"
 
@@ -46,7 +45,7 @@ static bool has_room_for_step(struct link *link)
     return has_room;
 }
 
-/* Shared memory has all its buffers before it is first polled. */
+/* Shared memory needs no check, since it has all its buffers before it is first polled. */
 static bool progress_set_up(struct link *link)
 {
     struct program_state program;
@@ -76,7 +75,7 @@ static ucs_status_t warm_up_arrived(void *link, const void *header, size_t heade
     (void)size;
     (void)param;
     struct ucx_link *self = ucx_link_of(link);
-    self->peer_is_warm = true;
+    self->has_received_warm_up = true;
     if (!self->is_dying) {
         link_report_change(link);
     }
@@ -149,46 +148,6 @@ static int start_worker(struct ucx_link *self, const struct ucx_route *route, st
     return error == 0 ? UCOMM_OK : FAIL_ERRNO(failure, error, UCOMM_E_NO_RESOURCE, "cannot watch UCX's descriptor");
 }
 
-int ucx_link_open(const struct ucx_link_request *request, struct link **link, struct failure *failure)
-{
-    static const struct link_backend backend = {progress_set_up, ucx_link_arm, ucx_link_transmit, ucx_link_destroy};
-
-    struct ucx_link *self = malloc(sizeof *self);
-    int status = self != NULL ? context_count_link(request->worker->context, failure) : FAIL_NO_MEMORY(failure);
-    if (status != UCOMM_OK) {
-        free(self);
-        return status;
-    }
-    *self = (struct ucx_link){.kind = request->kind,
-                              .context = request->worker->context,
-                              .flush.succeeded = report_step,
-                              .warm_up.succeeded = report_step,
-                              .packet.succeeded = unblock,
-                              .cm = request->cm,
-                              .device = request->device};
-    self->packet_params = ucx_eager_params(&self->packet, &self->link);
-    list_init(&self->keys);
-    list_init(&self->tickets);
-    link_init(&self->link, &request->worker->engine, &backend, &shapes[request->kind], request->client,
-              request->on_change);
-    if (request->kind == UCX_SHARED_MEMORY) {
-        bulk_copy_open(&self->bulk_copy);
-    }
-    struct program_state program;
-    program_state_suspend(&program);
-    struct ucx_call call = ucx_link_enter(self);
-    status = start_worker(self, &request->route, failure);
-    ucx_link_leave(call);
-    program_state_resume(&program);
-    if (status != UCOMM_OK) {
-        link_destroy(&self->link);
-        return status;
-    }
-    poller_touch(&self->link.poller);
-    *link = &self->link;
-    return UCOMM_OK;
-}
-
 static int copy_address(ucp_worker_h worker, struct byte_queue *bytes, struct failure *failure)
 {
     ucp_address_t *address;
@@ -202,7 +161,7 @@ static int copy_address(ucp_worker_h worker, struct byte_queue *bytes, struct fa
     return is_copied ? UCOMM_OK : FAIL_NO_MEMORY(failure);
 }
 
-int ucx_link_address(struct link *link, struct byte_queue *bytes, struct failure *failure)
+static int append_address(struct link *link, struct byte_queue *bytes, struct failure *failure)
 {
     struct ucx_link *self = ucx_link_of(link);
     struct program_state program;
@@ -240,7 +199,7 @@ void ucx_link_make_endpoint(struct ucx_link *self, ucp_ep_params_t params)
     ucx_link_leave(call);
 }
 
-void ucx_link_connect(struct link *link, const uint8_t *address, size_t size)
+static void connect_to(struct link *link, const uint8_t *address, size_t size)
 {
     struct ucx_link *self = ucx_link_of(link);
     if (!has_room_for_step(link)) {
@@ -258,9 +217,15 @@ void ucx_link_connect(struct link *link, const uint8_t *address, size_t size)
     poller_touch(&link->poller);
 }
 
-void ucx_link_warm_up(struct link *link)
+static bool is_connected(struct link *link)
+{
+    return ucx_link_of(link)->flush.is_over;
+}
+
+static void send_warm_up(struct link *link)
 {
     struct ucx_link *self = ucx_link_of(link);
+    self->has_sent_warm_up = true;
     ucx_cm_stop_listening(&self->cm);
     if (!has_room_for_step(link)) {
         return;
@@ -274,18 +239,7 @@ void ucx_link_warm_up(struct link *link)
     poller_touch(&link->poller);
 }
 
-void ucx_link_finish_set_up(struct link *link)
-{
-    struct ucx_link *self = ucx_link_of(link);
-    struct failure failure;
-    if (self->kind == UCX_TCP && ucx_sockets_find(self->worker, &self->sockets, &failure) != UCOMM_OK) {
-        link_fail(link, &failure);
-    } else {
-        link->backend = ucx_link_backend(self->kind);
-    }
-}
-
-int ucx_link_list_transports(struct link *link, char *list, size_t capacity, struct failure *failure)
+static int start(struct link *link, char *list, size_t capacity, struct failure *failure)
 {
     struct ucx_link *self = ucx_link_of(link);
     struct ucx_call call = ucx_link_enter(self);
@@ -294,6 +248,9 @@ int ucx_link_list_transports(struct link *link, char *list, size_t capacity, str
     if (lanes == NULL) {
         return FAIL_NO_MEMORY(failure);
     }
+    /* Datagram transports have no put or get of their own. */
+    link->capabilities.is_one_sided =
+        self->kind == UCX_RDMA && (strstr(lanes, "rc_") != NULL || strstr(lanes, "dc_") != NULL);
     char *rest_of_lanes = lanes;
     for (const char *lane = strsep(&rest_of_lanes, ","); rest_of_lanes != NULL; lane = strsep(&rest_of_lanes, ",")) {
         if (strstr(list, lane) == NULL) {
@@ -301,5 +258,88 @@ int ucx_link_list_transports(struct link *link, char *list, size_t capacity, str
         }
     }
     free(lanes);
+    return UCOMM_OK;
+}
+
+static struct link_handles handles(struct link *link)
+{
+    const struct ucx_link *self = ucx_link_of(link);
+    return (struct link_handles){self->ucp_context, self->worker, self->endpoint};
+}
+
+#define OF_EVERY_BACKEND .arm = ucx_link_arm, .destroy = ucx_link_destroy, .start = start, .handles = handles
+
+/* Of a link that is ready. */
+static const struct link_backend backends[] = {
+    [UCX_SHARED_MEMORY] = {OF_EVERY_BACKEND, .progress = ucx_link_progress_shared_memory,
+                           .transmit = ucx_link_transmit_shared_memory, .one_sided = &ucx_one_sided},
+    [UCX_CUDA_IPC] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .transmit = ucx_link_transmit,
+                      .zero_copy = &ucx_zero_copy},
+    [UCX_RDMA] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .transmit = ucx_link_transmit,
+                  .zero_copy = &ucx_zero_copy, .one_sided = &ucx_one_sided},
+    [UCX_TCP] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .transmit = ucx_link_transmit},
+};
+
+static bool finish(struct link *link)
+{
+    struct ucx_link *self = ucx_link_of(link);
+    if (!self->has_sent_warm_up) {
+        send_warm_up(link);
+    }
+    if (link_has_failed(link) || !self->warm_up.is_over || !self->has_received_warm_up) {
+        return false;
+    }
+    struct failure failure;
+    if (self->kind == UCX_TCP && ucx_sockets_find(self->worker, &self->sockets, &failure) != UCOMM_OK) {
+        link_fail(link, &failure);
+        return false;
+    }
+    link->backend = &backends[self->kind];
+    return true;
+}
+
+int ucx_link_open(const struct link_owner *owner, const struct ucx_link_plan *plan, struct link **link,
+                  struct failure *failure)
+{
+    static const struct setup_backend setup = {append_address, connect_to, is_connected, finish};
+    static const struct link_backend backend = {OF_EVERY_BACKEND, .progress = progress_set_up,
+                                                .transmit = ucx_link_transmit, .setup = &setup};
+
+    struct ucx_link *self = malloc(sizeof *self);
+    int status = self != NULL ? context_count_link(owner->worker->context, failure) : FAIL_NO_MEMORY(failure);
+    if (status != UCOMM_OK) {
+        free(self);
+        return status;
+    }
+    *self = (struct ucx_link){.kind = plan->kind,
+                              .context = owner->worker->context,
+                              .flush.succeeded = report_step,
+                              .warm_up.succeeded = report_step,
+                              .packet.succeeded = unblock,
+                              .cm = plan->cm,
+                              .device = plan->device};
+    self->packet_params = ucx_eager_params(&self->packet, &self->link);
+    list_init(&self->keys);
+    list_init(&self->rendezvous);
+    link_init(&self->link, &owner->worker->engine, &backend, &shapes[plan->kind], owner->client,
+              owner->socket->on_change);
+    self->link.capabilities =
+        (struct link_capabilities){.may_lag_socket = plan->kind == UCX_TCP || plan->kind == UCX_RDMA,
+                                   .maps_memory = plan->kind == UCX_SHARED_MEMORY};
+    if (plan->kind == UCX_SHARED_MEMORY) {
+        bulk_copy_open(&self->bulk_copy);
+    }
+    struct program_state program;
+    program_state_suspend(&program);
+    struct ucx_call call = ucx_link_enter(self);
+    status = start_worker(self, &plan->route, failure);
+    ucx_link_leave(call);
+    program_state_resume(&program);
+    if (status != UCOMM_OK) {
+        link_destroy(&self->link);
+        return status;
+    }
+    poller_touch(&self->link.poller);
+    *link = &self->link;
     return UCOMM_OK;
 }

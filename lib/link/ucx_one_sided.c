@@ -1,7 +1,7 @@
-#include "link/one_sided.h"
-
+/* Registered memory, remote keys, puts and gets, as UCX does them. */
+#include "base/log.h"
 #include "base/program_state.h"
-#include "link/ucx_request.h"
+#include "link/ucx_link.h"
 #include "ucx/support.h"
 
 #include <errno.h>
@@ -10,63 +10,113 @@
 #include <unistd.h>
 
 struct ucx_rkey {
+    struct link_rkey key;
     struct list node;
     ucp_rkey_h handle;
-    size_t users;
     bool is_writable; /* its mapping, since a user has asked for that */
 };
 
-static int map(ucp_context_h context, void *data, size_t length, struct ucx_memory *memory, struct failure *failure)
+/* If `*data` is NULL, UCX allocates the memory. */
+static int register_with(ucp_context_h context, uint8_t **data, size_t length, struct link_registration *registration,
+                         struct failure *failure)
 {
-    struct ucx_memory made = {.context = context};
     ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
                                                  UCP_MEM_MAP_PARAM_FIELD_FLAGS | UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
-                                   .address = data,
+                                   .address = *data,
                                    .length = length,
-                                   .flags = data == NULL ? UCP_MEM_MAP_ALLOCATE : 0,
+                                   .flags = *data == NULL ? UCP_MEM_MAP_ALLOCATE : 0,
                                    .memory_type = UCS_MEMORY_TYPE_HOST};
+    ucp_mem_h handle;
     ucx_clear_errors();
-    ucs_status_t result = ucp_mem_map(made.context, &params, &made.handle);
+    ucs_status_t result = ucp_mem_map(context, &params, &handle);
     if (result != UCS_OK) {
-        return ucx_fail(failure, result, data == NULL ? "allocate shared memory" : "register the memory");
+        return ucx_fail(failure, result, *data == NULL ? "allocate shared memory" : "register the memory");
     }
+    struct link_registration made = {.domain = context, .handle = handle, .was_tried = true};
     ucp_mem_attr_t attributes = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
-    result = ucp_mem_query(made.handle, &attributes);
+    result = ucp_mem_query(handle, &attributes);
     if (result == UCS_OK) {
-        result = ucp_rkey_pack(made.context, made.handle, &made.key, &made.key_size);
+        result = ucp_rkey_pack(context, handle, &made.key, &made.key_size);
     }
     if (result != UCS_OK) {
-        ucp_mem_unmap(made.context, made.handle);
+        ucp_mem_unmap(context, handle);
         return ucx_fail(failure, result, "make a key");
     }
-    made.data = attributes.address;
-    *memory = made;
+    *data = *data != NULL ? *data : attributes.address;
+    *registration = made;
     return UCOMM_OK;
 }
 
-int ucx_memory_map(ucp_context_h context, void *data, size_t length, struct ucx_memory *memory, struct failure *failure)
+/* Each kind of link has a UCP context of its own, and so needs its own registration. That is tried only once. */
+static void register_once(struct link_memory *memory, enum ucx_kind kind, bool uses_rdmacm)
 {
-    struct program_state program;
-    program_state_suspend(&program);
-    int status = map(context, data, length, memory, failure);
-    program_state_resume(&program);
-    return status;
-}
-
-void ucx_memory_unmap(struct ucx_memory *memory)
-{
-    if (memory->key != NULL) {
-        ucp_rkey_buffer_release(memory->key);
-        ucp_mem_unmap(memory->context, memory->handle);
+    struct link_registration *registration = kind == UCX_RDMA ? &memory->rdma[uses_rdmacm] : &memory->shared;
+    struct ucx_runtime *runtime = &memory->context->ucx;
+    if (registration->was_tried || !ucx_runtime_offers(runtime, kind)) {
+        return;
+    }
+    registration->was_tried = true;
+    struct failure failure;
+    ucp_context_h context;
+    int status =
+        ucx_runtime_context(runtime, kind, &(struct ucx_route){.uses_rdmacm = uses_rdmacm}, &context, &failure);
+    if (status == UCOMM_OK) {
+        struct program_state program;
+        program_state_suspend(&program);
+        status = register_with(context, &memory->data, memory->length, registration, &failure);
+        program_state_resume(&program);
+    }
+    if (status != UCOMM_OK) {
+        log_line(UCOMM_LOG_WARNING, "a direct region will be served %s: %s",
+                 kind == UCX_RDMA ? "over RDMA" : "on this host", failure.cause);
     }
 }
 
-bool ucx_transports_are_one_sided(const char *transports)
+void *link_memory_allocate(struct link_memory *memory, ucomm_context *context, size_t length)
 {
-    return strstr(transports, "rc_") != NULL || strstr(transports, "dc_") != NULL;
+    *memory = (struct link_memory){.context = context, .length = length};
+    register_once(memory, UCX_SHARED_MEMORY, false);
+    /* Short of shared memory, UCX silently falls back to the heap, which is not zeroed. */
+    return memory->data != NULL ? memset(memory->data, 0, length) : NULL;
 }
 
-int ucx_rkey_open(struct link *link, const void *packed, struct ucx_rkey **key, struct failure *failure)
+/* Pinning a large region takes long, and is better done now than when a peer imports a key. */
+void link_memory_expose(struct link_memory *memory, ucomm_context *context, void *data, size_t length)
+{
+    memory->context = context;
+    memory->data = data;
+    memory->length = length;
+    register_once(memory, UCX_RDMA, context->ucx.settings->wants_rdmacm);
+}
+
+static void unregister(struct link_registration *registration)
+{
+    if (registration->key != NULL) {
+        ucp_rkey_buffer_release(registration->key);
+        ucp_mem_unmap(registration->domain, registration->handle);
+    }
+}
+
+void link_memory_release(struct link_memory *memory)
+{
+    unregister(&memory->rdma[0]);
+    unregister(&memory->rdma[1]);
+    unregister(&memory->shared);
+}
+
+/* Only memory that UCX has allocated can be mapped. */
+static const struct link_registration *find_registration(struct link *link, struct link_memory *memory)
+{
+    const struct ucx_link *self = ucx_link_of(link);
+    const struct link_registration *found = &memory->shared;
+    if (self->kind == UCX_RDMA) {
+        register_once(memory, UCX_RDMA, self->cm.is_used);
+        found = &memory->rdma[self->cm.is_used];
+    }
+    return found->key != NULL ? found : NULL;
+}
+
+static int open_key(struct link *link, const void *packed, struct link_rkey **key, struct failure *failure)
 {
     struct ucx_link *self = ucx_link_of(link);
     struct ucx_rkey *made = malloc(sizeof *made);
@@ -81,43 +131,32 @@ int ucx_rkey_open(struct link *link, const void *packed, struct ucx_rkey **key, 
         free(made);
         return ucx_fail(failure, result, "open the peer's key");
     }
-    made->users = 1;
+    made->key = (struct link_rkey){.backend = &ucx_one_sided, .users = 1};
     made->is_writable = false;
     list_append(&self->keys, &made->node);
-    *key = made;
+    *key = &made->key;
     return UCOMM_OK;
 }
 
-static void destroy_key(struct ucx_rkey *key)
+static void close_key(struct link_rkey *generic)
 {
+    struct ucx_rkey *key = CONTAINER_OF(generic, struct ucx_rkey, key);
     ucp_rkey_destroy(key->handle);
     list_remove(&key->node);
     free(key);
 }
 
-void ucx_rkey_close(struct ucx_rkey *key)
-{
-    if (--key->users == 0) {
-        destroy_key(key);
-    }
-}
-
-struct ucx_rkey *ucx_rkey_share(struct ucx_rkey *key)
-{
-    key->users++;
-    return key;
-}
-
 void ucx_rkeys_close(struct list *keys)
 {
     LIST_FOR_EACH (node, keys) {
-        destroy_key(CONTAINER_OF(node, struct ucx_rkey, node));
+        close_key(&CONTAINER_OF(node, struct ucx_rkey, node)->key);
     }
 }
 
-int ucx_rkey_map(struct ucx_rkey *key, uint64_t address, size_t length, bool is_writable, uint8_t **data,
-                 struct failure *failure)
+static int map(struct link_rkey *generic, uint64_t address, size_t length, bool is_writable, uint8_t **data,
+               struct failure *failure)
 {
+    struct ucx_rkey *key = CONTAINER_OF(generic, struct ucx_rkey, key);
     void *mapped;
     ucs_status_t result = ucp_rkey_ptr(key->handle, address, &mapped);
     if (result != UCS_OK) {
@@ -134,69 +173,72 @@ int ucx_rkey_map(struct ucx_rkey *key, uint64_t address, size_t length, bool is_
     return UCOMM_OK;
 }
 
-static void fail(struct one_sided_batch *moves, ucs_status_t status)
+static void fail(struct one_sided_batch *batch, ucs_status_t status)
 {
-    moves->has_failed = true;
+    batch->has_failed = true;
     ucx_clear_errors();
-    ucx_link_fail(moves->link, status, "reach the peer's memory");
+    ucx_link_fail(batch->link, status, "reach the peer's memory");
 }
 
-static void move_ended(void *handle, ucs_status_t status, void *arg)
+static void access_ended(void *handle, ucs_status_t status, void *arg)
 {
-    struct one_sided_batch *moves = arg;
-    struct ucx_link *self = ucx_link_of(moves->link);
+    struct one_sided_batch *batch = arg;
+    struct ucx_link *self = ucx_link_of(batch->link);
     ucp_request_free(handle);
     self->open_accesses--;
-    moves->open--;
+    batch->open--;
     if (status != UCS_OK) {
-        fail(moves, status);
-    } else if (moves->open == 0 && !self->is_dying) {
-        moves->ended(moves);
+        fail(batch, status);
+    } else if (batch->open == 0 && !self->is_dying) {
+        batch->ended(batch);
     }
 }
 
-static ucp_request_param_t prepare(struct one_sided_batch *moves)
+static ucp_request_param_t prepare(struct one_sided_batch *batch)
 {
     return (ucp_request_param_t){.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
                                                  UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-                                 .cb.send = move_ended,
-                                 .user_data = moves,
+                                 .cb.send = access_ended,
+                                 .user_data = batch,
                                  .memory_type = UCS_MEMORY_TYPE_HOST};
 }
 
-static void follow(struct one_sided_batch *moves, ucs_status_ptr_t result)
+static void follow(struct one_sided_batch *batch, ucs_status_ptr_t result)
 {
     if (UCS_PTR_IS_PTR(result)) {
-        ucx_link_of(moves->link)->open_accesses++;
-        moves->open++;
+        ucx_link_of(batch->link)->open_accesses++;
+        batch->open++;
     } else if (result != NULL) {
-        fail(moves, UCS_PTR_STATUS(result));
+        fail(batch, UCS_PTR_STATUS(result));
     }
-    poller_touch(&moves->link->poller);
+    poller_touch(&batch->link->poller);
 }
 
-void one_sided_add(struct one_sided_batch *moves, const struct ucx_rkey *key, bool is_put, void *buffer,
-                   uint64_t address, size_t length)
+static void add(struct one_sided_batch *batch, const struct link_rkey *generic, bool is_put, void *buffer,
+                uint64_t address, size_t length)
 {
-    ucp_ep_h endpoint = ucx_link_of(moves->link)->endpoint;
-    ucp_request_param_t params = prepare(moves);
+    const struct ucx_rkey *key = CONTAINER_OF(generic, struct ucx_rkey, key);
+    ucp_ep_h endpoint = ucx_link_of(batch->link)->endpoint;
+    ucp_request_param_t params = prepare(batch);
     struct float_mode program = float_mode_enter();
-    if (moves->link->is_muted) {
-        moves->has_failed = true;
+    if (batch->link->is_muted) {
+        batch->has_failed = true;
     } else if (is_put) {
-        follow(moves, ucp_put_nbx(endpoint, buffer, length, address, key->handle, &params));
+        follow(batch, ucp_put_nbx(endpoint, buffer, length, address, key->handle, &params));
     } else {
-        follow(moves, ucp_get_nbx(endpoint, buffer, length, address, key->handle, &params));
+        follow(batch, ucp_get_nbx(endpoint, buffer, length, address, key->handle, &params));
     }
     float_mode_leave(program);
 }
 
-void one_sided_flush(struct one_sided_batch *moves)
+static void flush(struct one_sided_batch *batch)
 {
-    ucp_request_param_t params = prepare(moves);
-    if (moves->link->is_muted) {
-        moves->has_failed = true;
+    ucp_request_param_t params = prepare(batch);
+    if (batch->link->is_muted) {
+        batch->has_failed = true;
     } else {
-        follow(moves, ucp_ep_flush_nbx(ucx_link_of(moves->link)->endpoint, &params));
+        follow(batch, ucp_ep_flush_nbx(ucx_link_of(batch->link)->endpoint, &params));
     }
 }
+
+const struct one_sided_backend ucx_one_sided = {find_registration, open_key, close_key, map, add, flush};

@@ -1,12 +1,12 @@
-/* The data path of a UCX link: sending and taking packets, polling and sleeping. */
-#include "link/ucx_request.h"
+/* The data path of a UCX link: sending and taking packets, polling and arming. */
+#include "link/ucx_link.h"
 
 #define FAULT_CHECK_PERIOD (100 * MILLISECOND)
 
 /* UCX copies such a packet straight into its slot of a shared-memory queue, without choosing a protocol. */
 #define SHORT_PACKET_MAX 256
 
-/* The start of a packet is fetched while its frame finds its way. The processor follows on from there by itself. */
+/* This much of a packet is prefetched while its frame is routed. The processor prefetches the rest by itself. */
 #define PREFETCHED_MAX (4 * KIB)
 
 OFF_HOT_PATH bool ucx_link_arm(struct link *link)
@@ -36,16 +36,18 @@ bool ucx_link_progress(struct link *link)
     ucx_current_reserve = NULL;
     ucx_link_leave(call);
 
-    /* A worker that spins for ever does not rest, and would never learn of a faulted copy. */
+    /* Only arming shows a faulted copy, and a worker that spins for ever never arms. */
     uint64_t now = link->poller.engine->recent_time;
-    if (self->device != NULL && !list_is_empty(&self->tickets) && now >= self->next_fault_check) {
+    if (self->device != NULL && !list_is_empty(&self->rendezvous) && now >= self->next_fault_check) {
         self->next_fault_check = now + FAULT_CHECK_PERIOD;
         ucx_link_arm(link);
     }
     return events > 0;
 }
 
-static bool progress_shared_memory(struct link *link)
+/* Shared memory skips ucx_link_enter here and for a short send. UCX does no arithmetic for those, and reading the
+ * floating-point mode would add a tenth to the latency. */
+bool ucx_link_progress_shared_memory(struct link *link)
 {
     return ucp_worker_progress(ucx_link_of(link)->worker) > 0;
 }
@@ -105,21 +107,11 @@ OFF_HOT_PATH bool ucx_link_transmit(struct link *link, const uint8_t *head, size
     return is_done;
 }
 
-HOT_PATH static bool transmit_shared_memory(struct link *link, const uint8_t *head, size_t head_size,
-                                            const uint8_t *body, size_t body_size)
+HOT_PATH bool ucx_link_transmit_shared_memory(struct link *link, const uint8_t *head, size_t head_size,
+                                              const uint8_t *body, size_t body_size)
 {
     return head_size + body_size <= SHORT_PACKET_MAX ? hand_to_ucx(link, head, head_size, body, body_size)
                                                      : ucx_link_transmit(link, head, head_size, body, body_size);
-}
-
-/* On shared memory UCX does no arithmetic to take a packet or to send a short one, and reading the floating-point mode
- * would add a tenth to the latency. */
-const struct link_backend *ucx_link_backend(enum ucx_kind kind)
-{
-    static const struct link_backend usual = {ucx_link_progress, ucx_link_arm, ucx_link_transmit, ucx_link_destroy};
-    static const struct link_backend shared_memory = {progress_shared_memory, ucx_link_arm, transmit_shared_memory,
-                                                      ucx_link_destroy};
-    return kind == UCX_SHARED_MEMORY ? &shared_memory : &usual;
 }
 
 HOT_PATH ucs_status_t ucx_packet_arrived(void *link, const void *header, size_t header_size, void *data, size_t size,

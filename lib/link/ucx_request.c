@@ -1,5 +1,5 @@
-#include "link/ucx_request.h"
-
+/* Following UCX's requests, and turning UCX's errors into the link's failure. */
+#include "link/ucx_link.h"
 #include "ucx/support.h"
 
 void ucx_link_fail(struct link *link, ucs_status_t status, const char *action)

@@ -17,7 +17,7 @@ struct watched {
     size_t count;
 };
 
-/* It is empty for a descriptor that is no epoll set. */
+/* The list is empty if the descriptor is not an epoll set. */
 static int list_watched(int epoll_fd, struct watched *watched, struct failure *failure)
 {
     static const char label[] = "tfd:";
@@ -38,7 +38,7 @@ static int list_watched(int epoll_fd, struct watched *watched, struct failure *f
     return UCOMM_OK;
 }
 
-/* 0 for what is no socket. */
+/* Returns 0 if it is not a socket. */
 static ino_t inode_of_socket(int fd)
 {
     struct stat status;

@@ -1,7 +1,7 @@
 /* The sockets of UCX's tcp, which UCX does not show.
  *
- * As a worker is destroyed, UCX writes a goodbye to each socket and spins until the kernel takes it. If the socket is
- * full and the peer is stopped or cut off, the whole loop hangs.
+ * As a worker is destroyed, UCX writes a last message to each socket and spins until the kernel takes it. If the socket
+ * is full and the peer is stopped or cut off, the whole loop hangs.
  */
 #ifndef UCOMM_LINK_UCX_SOCKETS_H
 #define UCOMM_LINK_UCX_SOCKETS_H
@@ -23,11 +23,10 @@ struct ucx_sockets {
     } items[UCX_SOCKETS_MAX];
 };
 
-/* It needs /proc and a descriptor, which the end of the link may lack. So call it as soon as the worker is connected.
- */
+/* Call as soon as the worker is connected: it needs /proc and a descriptor, which may be gone when the link ends. */
 int ucx_sockets_find(ucp_worker_h worker, struct ucx_sockets *sockets, struct failure *failure);
 
-/* Makes that write fail. What the kernel has taken is still sent, and the socket's end tells the peer as much. */
+/* Makes UCX's write fail. What the kernel has taken is still sent, and the socket's end tells the peer as much. */
 void ucx_sockets_shut(const struct ucx_sockets *sockets);
 
 #endif

@@ -1,6 +1,5 @@
 /* Ending a UCX link, whatever UCX still has under way. */
-#include "link/one_sided.h"
-#include "link/ucx_request.h"
+#include "link/ucx_link.h"
 
 #include <stdlib.h>
 
@@ -12,7 +11,7 @@
 
 static bool has_work(const struct ucx_link *self)
 {
-    return self->open_accesses > 0 || !list_is_empty(&self->tickets);
+    return self->open_accesses > 0 || !list_is_empty(&self->rendezvous);
 }
 
 static bool is_under_way(ucs_status_ptr_t request)
@@ -41,7 +40,7 @@ static void poll_a_while(ucp_worker_h worker)
     }
 }
 
-/* Returns whether the worker can and must be kept: UCX still has a rendezvous, but no way to any buffer. */
+/* Returns whether the worker must be kept: UCX still has a rendezvous, though it can no longer reach any buffer. */
 static bool abandon_work(struct ucx_link *self)
 {
     /* UCX also aborts if it finds a request waiting for a connection manager's wire-up. */
@@ -59,15 +58,15 @@ static bool abandon_work(struct ucx_link *self)
     if (UCS_PTR_IS_PTR(closing)) {
         ucp_request_free(closing);
     }
-    if (self->kind != UCX_RDMA || list_is_empty(&self->tickets) || !wait_for_queue_pair_to_go(self->worker)) {
+    if (self->kind != UCX_RDMA || list_is_empty(&self->rendezvous) || !wait_for_queue_pair_to_go(self->worker)) {
         return false;
     }
     poll_a_while(self->worker);
-    return self->open_accesses == 0 && !list_is_empty(&self->tickets);
+    return self->open_accesses == 0 && !list_is_empty(&self->rendezvous);
 }
 
-/* Arming puts a function behind UCX's copies, which uses the worker just after they have ended, and UCX does not wait
- * for it. The only sure wait would also be for the user's kernels. */
+/* Arming queues a host function behind UCX's CUDA copies. That function uses the worker just after the copies have
+ * ended, and UCX does not wait for it. So we sleep: the only sure wait would also wait for the user's kernels. */
 static void let_wake_up_pass(const struct ucx_link *self)
 {
     if (self->last_copy_ended != 0) {
@@ -84,8 +83,8 @@ static void free_link(struct ucx_link *self)
         ucx_sockets_shut(&self->sockets);
         ucp_worker_destroy(self->worker);
     }
-    LIST_FOR_EACH (node, &self->tickets) {
-        free(CONTAINER_OF(node, struct ticket, node));
+    LIST_FOR_EACH (node, &self->rendezvous) {
+        free(CONTAINER_OF(node, struct ucx_rendezvous, node));
     }
     bulk_copy_close(&self->bulk_copy);
     context_uncount_link(self->context);
@@ -97,7 +96,7 @@ static bool try_to_free(struct ucx_remnant *remnant, bool must)
     struct ucx_link *self = CONTAINER_OF(remnant, struct ucx_link, remnant);
     struct ucx_call call = ucx_link_enter(self);
     ucp_worker_progress(self->worker);
-    bool is_freed = must || list_is_empty(&self->tickets);
+    bool is_freed = must || list_is_empty(&self->rendezvous);
     if (is_freed) {
         free_link(self);
     }
@@ -109,8 +108,8 @@ static bool try_to_free(struct ucx_remnant *remnant, bool must)
  * region, and then writes to the worker. */
 static void leave_remnant(struct ucx_link *self)
 {
-    LIST_FOR_EACH (node, &self->tickets) {
-        CONTAINER_OF(node, struct ticket, node)->move = NULL;
+    LIST_FOR_EACH (node, &self->rendezvous) {
+        CONTAINER_OF(node, struct ucx_rendezvous, node)->part = NULL;
     }
     self->device = NULL;
     self->remnant.try_to_free = try_to_free;

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "connection/hello.h"
 #include "net/resolution.h"
+#include "net/wire_status.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>

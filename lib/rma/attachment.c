@@ -6,13 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* UCX's key is some tens of bytes for each adapter, and a note must fit the smallest fragment. */
+/* A link's key has some tens of bytes for each adapter, and a control frame must fit the smallest fragment. */
 #define REMOTE_KEY_MAX (4 * KIB)
 
 struct attachment {
     struct hold hold;
     struct list node;
-    struct rma_lane *lane; /* NULL once only the tether is left */
+    struct rma_lane *lane; /* NULL once only the liveness fd is left */
     enum direct_path path;
 };
 
@@ -51,7 +51,7 @@ static void liveness_fd_free(struct liveness_fd *liveness_fd)
     free(liveness_fd);
 }
 
-/* Any other error is no word from the peer, whose attachments then stay for good. */
+/* Only the end of the stream or a reset proves that the peer has let go. After any other error its attachments stay. */
 static void liveness_fd_is_readable(struct watch *watch)
 {
     struct liveness_fd *liveness_fd = CONTAINER_OF(watch, struct liveness_fd, watch);
@@ -121,17 +121,14 @@ struct exposure {
 
 static struct exposure choose_path(const struct connection *connection, ucomm_region *region)
 {
-    uint64_t address = (uintptr_t)region->data;
-    if (connection->link_kind == UCOMM_LINK_RDMA && ucx_transports_are_one_sided(connection->transports)) {
-        const struct ucx_memory *memory = region_for_rdma(region, ucx_link_of(connection->link)->cm.is_used);
-        return memory != NULL ? (struct exposure){DIRECT_RDMA, address, memory->key, memory->key_size}
-                              : (struct exposure){.path = DIRECT_NONE};
-    }
-    if (connection->link_kind == UCOMM_LINK_SHARED_MEMORY && region->shared.key != NULL) {
-        return (struct exposure){DIRECT_MAPPED, address, region->shared.key, region->shared.key_size};
+    struct link *link = connection->links.link;
+    const struct link_registration *registration = link_memory_find(&region->link_memory, link);
+    if (registration != NULL) {
+        return (struct exposure){link->capabilities.is_one_sided ? DIRECT_RDMA : DIRECT_MAPPED, (uintptr_t)region->data,
+                                 registration->key, registration->key_size};
     }
     /* CUDA cannot open a handle in the process that made it. */
-    if (connection->link_kind == UCOMM_LINK_SHARED_MEMORY && region->has_cuda_export &&
+    if (link->capabilities.maps_memory && region->has_cuda_export &&
         connection->ours.identity.pid != connection->theirs.identity.pid) {
         return (struct exposure){DIRECT_CUDA_IPC, region->cuda_export.offset, region->cuda_export.handle,
                                  CUDA_HANDLE_SIZE};
@@ -190,7 +187,7 @@ void attachments_end(struct rma_lane *lane)
         return;
     }
     list_move_all(&liveness_fd->attachments, &lane->target.attachments);
-    /* A goodbye says that the peer has nothing under way, and will start nothing. */
+    /* A FIN says that the peer has nothing under way, and will start nothing. */
     if (list_is_empty(&liveness_fd->attachments) || session_has_received_fin(lane->lane.session)) {
         liveness_fd_free(liveness_fd);
         return;

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 
 static int read_arguments(const ucomm_worker *worker, size_t length, uint32_t rights,
@@ -70,58 +69,26 @@ static int begin_region(ucomm_worker *worker, size_t length, uint32_t rights, co
     return UCOMM_OK;
 }
 
-static void warn_of_serving(const char *where, const struct failure *failure)
+static ucomm_context *context_of(const ucomm_region *region)
 {
-    log_line(UCOMM_LOG_WARNING, "a direct region will be served %s: %s", where, failure->cause);
-}
-
-static struct ucx_runtime *ucx_of(const ucomm_region *region)
-{
-    return &region->registry->worker->context->ucx;
+    return region->registry->worker->context;
 }
 
 static bool may_be_mapped(const ucomm_region *region)
 {
-    return region->is_direct && !ucx_of(region)->settings->forbids_mapping;
-}
-
-/* For links of that kind. It allocates the memory if the region has none yet. */
-static bool give_to_ucx(const ucomm_region *region, enum ucx_kind kind, bool uses_rdmacm, struct ucx_memory *memory)
-{
-    if (!ucx_runtime_offers(ucx_of(region), kind)) {
-        return false;
-    }
-    struct failure failure;
-    ucp_context_h context;
-    if (ucx_runtime_context(ucx_of(region), kind, &(struct ucx_route){.uses_rdmacm = uses_rdmacm}, &context,
-                            &failure) != UCOMM_OK ||
-        ucx_memory_map(context, region->data, region->length, memory, &failure) != UCOMM_OK) {
-        warn_of_serving(kind == UCX_RDMA ? "over RDMA" : "on this host", &failure);
-        return false;
-    }
-    return true;
-}
-
-const struct ucx_memory *region_for_rdma(ucomm_region *region, bool uses_rdmacm)
-{
-    struct ucx_memory *memory = &region->registered[uses_rdmacm];
-    if (region->is_direct && region->device == NULL && !region->has_tried_rdma[uses_rdmacm]) {
-        region->has_tried_rdma[uses_rdmacm] = true;
-        give_to_ucx(region, UCX_RDMA, uses_rdmacm, memory);
-    }
-    return memory->key != NULL ? memory : NULL;
+    return region->is_direct && !context_of(region)->ucx.settings->forbids_mapping;
 }
 
 static void expose(ucomm_region *region, const struct place *place)
 {
-    /* Pinning a large region takes long, and is better done now than when a peer imports a key. */
-    region_for_rdma(region, ucx_of(region)->settings->wants_rdmacm);
-    if (place->device != NULL && place->suits_ucx && may_be_mapped(region)) {
+    if (place->device == NULL && region->is_direct) {
+        link_memory_expose(&region->link_memory, context_of(region), region->data, region->length);
+    } else if (place->device != NULL && place->suits_ucx && may_be_mapped(region)) {
         struct failure failure;
         region->has_cuda_export =
             cuda_export(place->device->context, region->data, &region->cuda_export, &failure) == UCOMM_OK;
         if (!region->has_cuda_export) {
-            warn_of_serving("on this host", &failure);
+            log_line(UCOMM_LOG_WARNING, "a direct region will be served on this host: %s", failure.cause);
         }
     }
 }
@@ -163,10 +130,10 @@ int ucomm_region_register(ucomm_worker *worker, void *data, size_t length, uint3
 
 static int allocate_on_host(ucomm_region *region)
 {
-    if (may_be_mapped(region) && give_to_ucx(region, UCX_SHARED_MEMORY, false, &region->shared)) {
-        /* Short of shared memory, UCX falls back to the heap without saying so. */
-        region->data = memset(region->shared.data, 0, region->length);
-        region->origin = MEMORY_FROM_UCX;
+    region->data =
+        may_be_mapped(region) ? link_memory_allocate(&region->link_memory, context_of(region), region->length) : NULL;
+    if (region->data != NULL) {
+        region->origin = MEMORY_FROM_LINK;
         return UCOMM_OK;
     }
     void *data = mmap(NULL, region->length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -224,10 +191,7 @@ void region_free(ucomm_region *region)
     LIST_FOR_EACH (node, &region->revoked) {
         exported_key_free(CONTAINER_OF(node, struct exported_key, node));
     }
-    for (size_t i = 0; i < COUNT_OF(region->registered); i++) {
-        ucx_memory_unmap(&region->registered[i]);
-    }
-    ucx_memory_unmap(&region->shared);
+    link_memory_release(&region->link_memory);
     struct failure ignored;
     if (region->origin == MEMORY_FROM_SYSTEM) {
         munmap(region->data, region->length);

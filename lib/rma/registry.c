@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* A key's id is, enciphered, its serial number above its slot. */
+/* A key's id is its serial number above its slot, enciphered. */
 #define SLOT_BITS 24
 #define SLOTS_MAX (UINT32_C(1) << SLOT_BITS)
 #define FIRST_SLOTS 16
@@ -95,7 +95,7 @@ struct exported_key *exported_key_create(ucomm_region *region)
 void exported_key_free(struct exported_key *exported)
 {
     struct registry *registry = exported->region->registry;
-    /* Only as the worker is freed: a notification on an endpoint that the user never got. */
+    /* A hold is left only when the worker is freed: a notification from an endpoint that the user never got. */
     LIST_FOR_EACH (node, &exported->holds) {
         hold_release(CONTAINER_OF(node, struct hold, node));
     }

@@ -1,7 +1,7 @@
 /* What a worker's regions and lanes share: its keys, and who is using each.
  *
- * A grant is the target's record of one key. Whatever may yet touch the region through it, or notify, has a hold on it.
- * Revoking recalls the holds, and is over when they are gone.
+ * An exported key is the target's record of one key. Whatever may yet touch the region through that key, or notify, has
+ * a hold on it. A revoke recalls the holds, and completes when they are gone.
  */
 #ifndef UCOMM_RMA_REGISTRY_H
 #define UCOMM_RMA_REGISTRY_H
@@ -53,22 +53,18 @@ struct ucomm_region {
     enum {
         MEMORY_OF_USER,
         MEMORY_FROM_SYSTEM,
-        MEMORY_FROM_UCX,
+        MEMORY_FROM_LINK,
         MEMORY_FROM_CUDA
     } origin;
 
     bool is_direct;
-
-    /* Each is empty unless the region can be reached in that way. */
-    struct ucx_memory shared;
-    struct ucx_memory registered[2]; /* RDMA links have one UCP context if set up through rdmacm, and one if not */
-    bool has_tried_rdma[2];
+    struct link_memory link_memory; /* of a direct region in host memory */
     struct cuda_export cuda_export;
     bool has_cuda_export;
 
     struct list keys;
-    struct list revoked; /* in the order revoked, until their holds are gone, */
-    struct list drained; /* and from then until the review */
+    struct list revoked; /* keys that are still held, in the order revoked */
+    struct list drained; /* revoked keys that nothing holds, until `process` frees them */
     struct list revokes; /* of all keys, in the order posted */
     struct task process;
 };
@@ -93,7 +89,7 @@ struct registry {
     uint32_t first_free; /* slot_count if there is none */
     uint64_t exports;
     struct id_cipher cipher;
-    uint32_t recent_slot; /* spares a run of accesses with one key the deciphering */
+    uint32_t recent_slot; /* saves deciphering the id for a run of accesses with one key */
 };
 
 /* Makes it on first need. Returns NULL without memory. */
@@ -103,10 +99,10 @@ struct registry *registry_of(ucomm_worker *worker);
 struct exported_key *exported_key_create(ucomm_region *region);
 void exported_key_free(struct exported_key *exported);
 
-/* Revoked or not; NULL if it is unknown. */
+/* Finds revoked keys too, until they are freed. Returns NULL if the id is unknown. */
 struct exported_key *exported_key_find(struct registry *registry, uint64_t id);
 
-/* Whether the id is that of a key of this worker's, spent or not. */
+/* Whether this worker has ever exported a key with that id. */
 bool registry_has_exported(const struct registry *registry, uint64_t id);
 
 static inline void hold_take(struct hold *hold, const struct hold_kind *kind, struct exported_key *exported)
@@ -116,14 +112,13 @@ static inline void hold_take(struct hold *hold, const struct hold_kind *kind, st
     list_append(&exported->holds, &hold->node);
 }
 
-/* Has it reviewed if it is revoked and nothing holds it. */
+/* If it is revoked and nothing holds it, queues the task that completes its revokes and frees it. */
 void exported_key_check_drained(struct exported_key *exported);
 
 /* Does nothing to one that is not held. */
 void hold_release(struct hold *hold);
 
-/* In region.c. The first registers the memory on first need, and returns NULL if it is to be served. */
-const struct ucx_memory *region_for_rdma(ucomm_region *region, bool uses_rdmacm);
+/* In region.c. */
 void region_free(ucomm_region *region);
 
 /* In revoke.c. */

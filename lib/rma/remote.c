@@ -68,7 +68,7 @@ static void detach_if_unused(ucomm_remote *remote)
     remote->is_attached = false;
     id_index_remove(&remote->lane->initiator.mapped, &remote->address);
     if (remote->ucx_rkey != NULL) {
-        ucx_rkey_close(remote->ucx_rkey);
+        link_rkey_close(remote->ucx_rkey);
     }
     if (remote->cuda_mapping != NULL) {
         cuda_unmap(remote->device->context, remote->cuda_mapping);
@@ -81,6 +81,7 @@ static void detach_if_unused(ucomm_remote *remote)
 
 void remote_drop(ucomm_remote *remote)
 {
+    ASSERT(remote->holders > 0);
     if (--remote->holders == 0) {
         remote->path = DIRECT_NONE;
     }
@@ -107,22 +108,22 @@ static int map_device_memory(ucomm_remote *remote, const uint8_t *handle, size_t
     return status;
 }
 
-/* A new mapping faults on each page, which costs more than copying it, so the keys to one region share theirs. The
- * address names the region, since the target cannot free one that a remote is attached to. */
+/* A new mapping faults on each page, which costs more than copying it, so the keys to one region share a mapping. The
+ * address identifies the region, since the target cannot free a region that a remote is attached to. */
 static int map_host_memory(ucomm_remote *remote, struct link *link, const uint8_t *key, struct failure *failure)
 {
     struct id_index *mapped = &remote->lane->initiator.mapped;
     uint64_t *found = id_index_find(mapped, remote->address);
     int status = UCOMM_OK;
     if (found != NULL) {
-        remote->ucx_rkey = ucx_rkey_share(CONTAINER_OF(found, ucomm_remote, address)->ucx_rkey);
+        remote->ucx_rkey = link_rkey_share(CONTAINER_OF(found, ucomm_remote, address)->ucx_rkey);
     } else {
-        status = ucx_rkey_open(link, key, &remote->ucx_rkey, failure);
+        status = link_rkey_open(link, key, &remote->ucx_rkey, failure);
     }
     if (status == UCOMM_OK) {
         bool is_writable = (remote->key.rights & (UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC)) != 0;
         status =
-            ucx_rkey_map(remote->ucx_rkey, remote->address, remote->key.length, is_writable, &remote->data, failure);
+            link_rkey_map(remote->ucx_rkey, remote->address, remote->key.length, is_writable, &remote->data, failure);
     }
     return status != UCOMM_OK || id_index_add(mapped, &remote->address) ? status : FAIL_NO_MEMORY(failure);
 }
@@ -130,17 +131,16 @@ static int map_host_memory(ucomm_remote *remote, struct link *link, const uint8_
 static int open_path(ucomm_remote *remote, enum direct_path path, const uint8_t *key, size_t size,
                      struct failure *failure)
 {
-    const struct connection *connection = lane_connection(&remote->lane->lane);
-    unsigned link_kind = path == DIRECT_RDMA ? UCOMM_LINK_RDMA : UCOMM_LINK_SHARED_MEMORY;
-    if ((path != DIRECT_MAPPED && path != DIRECT_CUDA_IPC && path != DIRECT_RDMA) ||
-        connection->link_kind != link_kind) {
-        return FAIL(failure, UCOMM_E_PROTOCOL, "the peer offered a way that this link does not have");
+    struct link *link = remote->lane->lane.session->link;
+    bool is_mapping = path == DIRECT_MAPPED || path == DIRECT_CUDA_IPC;
+    if (is_mapping ? !link->capabilities.maps_memory : path != DIRECT_RDMA || !link->capabilities.is_one_sided) {
+        return FAIL(failure, UCOMM_E_PROTOCOL, "the peer offered a direct path that this link does not have");
     }
     if (path == DIRECT_CUDA_IPC) {
         return map_device_memory(remote, key, size, failure);
     }
-    return path == DIRECT_MAPPED ? map_host_memory(remote, connection->link, key, failure)
-                                 : ucx_rkey_open(connection->link, key, &remote->ucx_rkey, failure);
+    return path == DIRECT_MAPPED ? map_host_memory(remote, link, key, failure)
+                                 : link_rkey_open(link, key, &remote->ucx_rkey, failure);
 }
 
 void remote_attach(ucomm_remote *remote, const struct wire_frame *answer)
@@ -149,7 +149,7 @@ void remote_attach(ucomm_remote *remote, const struct wire_frame *answer)
     remote->is_attached = true;
     remote->address = load_le(answer->payload + 1, 8);
     struct failure failure;
-    if (remote->is_revoked || lane_connection(&remote->lane->lane)->link->is_muted) {
+    if (remote->is_revoked || remote->lane->lane.session->link->is_muted) {
         detach_if_unused(remote);
     } else if (open_path(remote, path, answer->payload + EXPOSURE_SIZE, answer->length - EXPOSURE_SIZE, &failure) ==
                UCOMM_OK) {

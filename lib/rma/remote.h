@@ -1,4 +1,4 @@
-/* An imported key, and the direct way to its region, if there is one. */
+/* An imported key, and the direct path to its region, if there is one. */
 #ifndef UCOMM_RMA_REMOTE_H
 #define UCOMM_RMA_REMOTE_H
 
@@ -16,9 +16,9 @@ struct ucomm_remote {
     size_t holders; /* the user, its accesses and their requests */
     unsigned direct_requests;
 
-    /* What is to be undone once `way` is DIRECT_NONE and there are no direct requests. */
+    /* What is to be undone once `path` is DIRECT_NONE and there are no direct requests. */
     bool is_attached;
-    struct ucx_rkey *ucx_rkey;
+    struct link_rkey *ucx_rkey;
     uint64_t address;      /* of the region at its target or, with CUDA IPC, its offset in the mapping */
     struct device *device; /* in whose context a CUDA handle is opened */
     void *cuda_mapping;
@@ -28,19 +28,19 @@ struct ucomm_remote {
 /* Returns NULL without memory. The user holds it. */
 ucomm_remote *remote_create(struct rma_lane *lane, const struct key *key);
 
-/* Lets go of one hold. */
+/* Releases one of its holders, and frees it with the last. */
 void remote_drop(ucomm_remote *remote);
 
-/* Those that it could use, or-ed. */
+/* The direct paths that it could use, or-ed. */
 uint8_t remote_paths(const ucomm_remote *remote);
 
-/* For a buffer on that device, or in host memory. */
+/* The path for a buffer on that device, or in host memory if `device` is NULL. */
 static inline enum direct_path remote_path_for(const ucomm_remote *remote, const struct device *device)
 {
     return device == (remote->path == DIRECT_CUDA_IPC ? remote->device : NULL) ? remote->path : DIRECT_NONE;
 }
 
-/* Takes the target's offer, or tells it that we do not. */
+/* Opens the direct path that the target's answer offers. If that fails, it detaches, and accesses are served. */
 void remote_attach(ucomm_remote *remote, const struct wire_frame *answer);
 void remote_revoke(ucomm_remote *remote);
 

@@ -26,7 +26,7 @@ static struct revoke *revoke_at(struct list *node)
     return CONTAINER_OF(node, struct revoke, operation.task.node);
 }
 
-/* A revoke of all keys covers the grants that were revoked no later than it, which are the first in that list. */
+/* A revoke of all keys covers those that were exported before it. They come first in the `revoked` list. */
 static bool covers(const struct revoke *revoke, struct list *node)
 {
     return node != &revoke->region->revoked && key_at(node)->serial < revoke->exports;
@@ -126,7 +126,7 @@ static void recall(struct exported_key *exported)
     exported_key_check_drained(exported);
 }
 
-/* The grant is NULL if the key is spent. Nothing then says which of the worker's regions it was to. */
+/* `*exported` is NULL if the key has been revoked and freed. Its region can then no longer be checked. */
 static int find_key(const ucomm_region *region, const void *bytes, struct exported_key **exported)
 {
     struct key key;

@@ -77,13 +77,9 @@ static inline bool rma_lane_has_ended(const struct rma_lane *lane)
     return session_has_ended(lane->lane.session);
 }
 
-/* Whether an access may be direct on this connection. One that is shared must let each of its sessions end alone, and
- * through a relay the socket's end is not the peer's word. */
 static inline bool rma_lane_may_go_direct(const struct rma_lane *lane)
 {
-    const struct trunk *trunk = lane->lane.session->trunk;
-    return !trunk->is_shared &&
-           (trunk->connection.link_kind == UCOMM_LINK_RDMA || !trunk->connection.liveness.is_relayed);
+    return connection_permits_direct_access(lane_connection(&lane->lane));
 }
 
 #endif

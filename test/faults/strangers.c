@@ -20,8 +20,8 @@ static const struct {
     {BYTES("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0")},
     {BYTES(HELLO_HEADER("\xff\xff\xff\xff"))},
     {BYTES(HELLO_HEADER("\0\0\0\0"))},
-    {BYTES(HELLO_HEADER("\4\0\0\0") "\1\0\1\0")},
-    {BYTES(HELLO_HEADER("\x40\0\0\0") "\1\0\1\0")},
+    {BYTES(HELLO_HEADER("\4\0\0\0") "\2\0\2\0")},
+    {BYTES(HELLO_HEADER("\x40\0\0\0") "\2\0\2\0")},
     {BYTES("\xee\0\0\0\0\0\0\0libucomm")},
 };
 
@@ -87,7 +87,7 @@ static void silent_sockets_neither_delay_clients_nor_count_as_connections(const 
 // Copies what has arrived from one socket to another. A hello that passes is made to ask for wire version 999.
 static void relay_as_another_version(int from, int to)
 {
-    static const char header_end[] = "libucomm\1\0\1";
+    static const char header_end[] = "libucomm\2\0\2";
     char bytes[4096];
     ssize_t length = recv(from, bytes, sizeof bytes, MSG_DONTWAIT);
     if (length >= 20 && bytes[0] == 1 && memcmp(bytes + 8, header_end, sizeof header_end) == 0) {
@@ -210,7 +210,7 @@ static void say_link_failed(void *fd)
 static void a_peer_that_gives_up_the_last_link_is_dropped(const setup *given)
 {
     const uint8_t hello[16 + 92] = {
-        1,         [4] = 92, [8] = 'l', 'i', 'b', 'u', 'c', 'o', 'm', 'm', [16] = 1, [18] = 1, [21] = UCOMM_LINK_SOCKET,
+        1,         [4] = 92, [8] = 'l', 'i', 'b', 'u', 'c', 'o', 'm', 'm', [16] = 2, [18] = 2, [21] = UCOMM_LINK_SOCKET,
         [33] = 100};
     const uint8_t stale[16] = {4};
     setup spinning = *given;

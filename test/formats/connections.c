@@ -1,4 +1,4 @@
-// The frames of the control socket, and the rules that let a later release talk to this one.
+// The frames of the control socket, and how a release of another version is refused.
 #include "recorded_peer.h"
 
 #include <sys/socket.h>
@@ -6,11 +6,9 @@
 // In a hello's frame.
 enum {
     AT_LENGTH = 4,
-    AT_NEWEST = 16,
-    AT_OLDEST = 18,
+    AT_VERSION = 16,
     AT_LINKS = 21,
-    AT_HEARTBEAT = 36,
-    AT_RESERVED = 46
+    AT_HEARTBEAT = 36
 };
 
 #define REUSE OPTIONS(connect, .flags = UCOMM_CONNECT_REUSE)
@@ -111,45 +109,33 @@ static void only_a_peer_behind_a_relay_gets_heartbeats_unasked(const setup *give
     }
 }
 
-// It speaks versions 1 to 9, offers links that have yet to be invented, and has the longest payload.
-static bytes later_hello(const char *record_name)
+// The reason is for people, and both versions must be in it.
+static void assert_version_is_refused(bytes hello, const char *theirs)
 {
-    bytes hello = record_bytes(record_name);
-    bytes later = {scratch_pattern(16 + 64 * KIB, 1), 16 + 64 * KIB};
-    memcpy(later.data, hello.data, hello.length);
-    memcpy(later.data + AT_LENGTH, (uint8_t[]){0, 0, 1, 0}, 4);
-    later.data[AT_NEWEST] = 9;
-    later.data[AT_LINKS] |= 0xd0;
-    later.data[AT_RESERVED] = 0xff;
-    return later;
+    pair p;
+    pair_listen(&p, recorded_setup());
+    wire w = wire_dial(&p, ucomm_listener_port(p.listener));
+    say_bytes(w, hello);
+    const char *reason = (const char *)hear(w, "refusal_of_version").data + 20;
+    assert_contains(reason, "version 2");
+    assert_contains(reason, theirs);
+    hear_hangup(w);
+    assert_int_equal(p.accepted.count, 0);
+    pair_close(&p);
 }
 
-static void a_later_release_is_spoken_to_in_version_1(const setup *given)
+static void a_client_of_another_version_is_refused(const setup *given)
 {
     (void)given;
-    pair p;
     forget_notes();
-    pair_listen(&p, recorded_setup());
-    wire client = wire_dial(&p, ucomm_listener_port(p.listener));
-    say_bytes(client, later_hello("client_hello"));
-    hear(client, "listener_hello");
-    hear(client, "socket_ready");
-    say(client, "socket_ready");
-    await_count(&p.loop, &p.accepted.count, 1);
-    exchange_messages(client, p.accepted.last, "message");
+    assert_version_is_refused(record_bytes("hello_of_version_1"), "version 1");
 
-    plain_port port = plain_listen();
-    outcome connected;
-    p.near = start_connect(&p, port.address, NULL, &connected);
-    wire listener = wire_accept(&p, port.fd);
-    hear(listener, "client_hello");
-    say_bytes(listener, later_hello("listener_hello"));
-    hear(listener, "socket_ready");
-    say(listener, "socket_ready");
-    exchange_messages(listener, p.near, "message");
-    close(port.fd);
-    close(client.fd);
-    wire_close(listener);
+    // A later hello may have any length, and anything after its version.
+    bytes later = {scratch_pattern(16 + 64 * KIB, 1), 16 + 64 * KIB};
+    memcpy(later.data, record_bytes("client_hello").data, 16);
+    memcpy(later.data + AT_LENGTH, (uint8_t[]){0, 0, 1, 0}, 4);
+    memcpy(later.data + AT_VERSION, (uint8_t[]){9, 0, 9, 0}, 4);
+    assert_version_is_refused(later, "version 9");
 }
 
 static void a_frame_of_an_unknown_type_is_a_protocol_error(const setup *given)
@@ -190,9 +176,10 @@ static void a_listener_refuses(const setup *given)
     forget_notes();
     pair_prepare(&p, recorded_setup());
     pair_bind(&p, "127.0.0.1:0", OPTIONS(listen, .admit = admit_unless_full));
-    bytes too_new = later_hello("client_hello");
-    too_new.data[AT_OLDEST] = 2;
-    assert_refusal(&p, too_new, "refusal_of_version");
+    bytes too_long = record_bytes("client_hello");
+    too_long.data[AT_LENGTH]++;
+    too_long.length++;
+    assert_refusal(&p, too_long, "refusal_of_version");
 
     wire w = wire_dial(&p, ucomm_listener_port(p.listener));
     greet_as_client(w);
@@ -226,6 +213,7 @@ static void a_client_is_refused(const setup *given)
     (void)given;
     assert_refused(record_bytes("refusal"), UCOMM_E_REFUSED, "full");
     assert_refused(record_bytes("refusal_of_version"), UCOMM_E_PROTOCOL, "too new");
+    assert_refused(record_bytes("hello_of_version_1"), UCOMM_E_PROTOCOL, "version 1");
     bytes with_later_status = record_bytes("refusal");
     with_later_status.data[16] = 200;
     assert_refused(with_later_status, UCOMM_E_REFUSED, "full");
@@ -347,7 +335,7 @@ int main(int argc, char **argv)
         TEST(a_listener_accepts_and_hears_of_the_close, ONCE),
         TEST(a_hello_can_ask_for_heartbeats, ONCE),
         TEST(only_a_peer_behind_a_relay_gets_heartbeats_unasked, ONCE),
-        TEST(a_later_release_is_spoken_to_in_version_1, ONCE),
+        TEST(a_client_of_another_version_is_refused, ONCE),
         TEST(a_frame_of_an_unknown_type_is_a_protocol_error, ONCE),
         TEST(a_listener_refuses, ONCE),
         TEST(a_client_is_refused, ONCE),

@@ -1,6 +1,6 @@
-// The payloads of the handshake: hello, refusal, verdict, a link's failure and a link's address.
-#include "connection/hello.h"
+// The payloads of the handshake: hello, refusal, wire status and a link's address.
 #include "fuzz.h"
+#include "link/setup.h"
 
 static void check_hello(struct wire_frame frame)
 {
@@ -31,9 +31,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_hello(frame);
 
     struct failure failure;
-    link_failure_decode(&frame, &failure);
-    REQUIRE(failure.status == UCOMM_E_UNREACHABLE || failure.status == UCOMM_E_NO_RESOURCE);
-
     wire_status_decode(&frame, UCOMM_E_REFUSED, (const int[]){UCOMM_E_NOT_FOUND, 0}, "no", &failure);
     REQUIRE(failure.status == UCOMM_E_REFUSED || failure.status == UCOMM_E_NOT_FOUND);
     REQUIRE(strchr(failure.cause, '\n') == NULL);

@@ -1,8 +1,8 @@
 // Whatever a peer may write to a real listener, which takes it through every parser and state machine of the socket
 // link. Each operation of stream_user.c must end once, and the sanitizers watch their buffers.
-#include "connection/hello.h"
 #include "fuzz.h"
 #include "message/calls.h"
+#include "net/hello.h"
 #include "stream_user.h"
 
 #include <errno.h>
@@ -13,7 +13,7 @@
 #define STEP_SIZE 4
 #define AS_NUMBERS 0x80
 
-// The tags and rendezvous_messages' ids that the library has sent, which random bytes would never hit.
+// The tags and RTS ids that the library has sent, which random bytes would never hit.
 static uint64_t heard[32];
 static size_t heard_count;
 

@@ -41,7 +41,7 @@ static int open_by_hand(pair *p, const setup *given)
     limited.endpoint.max_length = MAX_LENGTH;
     pair_listen(p, &limited);
     int fd = plain_connect(ucomm_listener_port(p->listener));
-    uint8_t hello[92] = {1, 0, 1, 0, 0, UCOMM_LINK_SOCKET};
+    uint8_t hello[92] = {2, 0, 2, 0, 0, UCOMM_LINK_SOCKET};
     put(hello + 8, 8, MIB);
     put(hello + 16, 4, 30000);
     put(hello + 28, 2, plain_local_port(fd));

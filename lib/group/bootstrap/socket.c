@@ -3,7 +3,7 @@
 #include "base/assertion.h"
 #include "base/clock.h"
 #include "base/process.h"
-#include "connection/hello.h"
+#include "net/hello.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>

@@ -1,0 +1,154 @@
+/* Which links a connection tries, in which order, and why it passes one over. */
+#include "base/clock.h"
+#include "base/log.h"
+#include "link/link_set.h"
+#include "ucx/support.h"
+
+/* Best first. */
+static const struct link_kind *const kinds[] = {
+    &ucx_shared_memory_kind, &ucx_rdmacm_kind, &ucx_rdma_kind, &ucx_tcp_kind, &socket_kind,
+};
+
+static const char cap_is_reached[] = "the cap on UCX links (max_ucx_links) is reached";
+
+/* Why this side would not offer the kind, or NULL. */
+static const char *own_objection(const struct link_owner *owner, const struct link_kind *kind)
+{
+    const ucomm_context *context = owner->worker->context;
+    if ((owner->settings->links & kind->public_id) == 0) {
+        return "the links option or setting leaves it out";
+    }
+    const char *objection = kind->objection != NULL ? kind->objection(context) : NULL;
+    return objection == NULL && kind->is_capped && context->ucx_links >= context->own.max_ucx_links ? cap_is_reached
+                                                                                                    : objection;
+}
+
+void link_set_offer(struct link_set *set, struct hello *ours)
+{
+    ucomm_context *context = set->owner.worker->context;
+    ucx_runtime_sweep(&context->ucx); /* workers that UCX has yet to finish with count against the cap */
+    ours->ucx_minor_version = (uint16_t)ucx_minor_version();
+    ours->links = 0;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        const struct link_kind *kind = kinds[i];
+        if (kind->is_wanted != NULL ? kind->is_wanted(context) : own_objection(&set->owner, kind) == NULL) {
+            ours->links |= (uint8_t)kind->id;
+        }
+    }
+}
+
+/* Whether there is an objection depends on the hellos alone, so both sides agree on it. */
+static const char *joint_objection(const struct link_owner *owner, const struct link_kind *kind)
+{
+    unsigned offer = kind->is_wanted != NULL ? kind->public_id : kind->id;
+    if ((owner->ours->links & offer) == 0) {
+        const char *objection = own_objection(owner, kind);
+        return objection != NULL ? objection : cap_is_reached; /* only the cap can have eased since our hello */
+    }
+    const char *difference = identity_difference(&owner->ours->identity, &owner->theirs->identity);
+    if (kind->needs_same_host && difference != NULL) {
+        return difference;
+    }
+    if ((owner->theirs->links & offer) == 0) {
+        return "the peer does not offer it (its links option, UCX_TLS, hardware or max_ucx_links cap)";
+    }
+    if (kind->needs_same_ucx && owner->ours->ucx_minor_version != owner->theirs->ucx_minor_version) {
+        return "the peer has another version of UCX";
+    }
+    return NULL;
+}
+
+/* An attempt leaves half of the remaining time to the kinds behind it. The last has the connection's own deadline. */
+static uint64_t attempt_deadline(const struct link_set *set, const struct link_kind *kind)
+{
+    if (kind->never_stalls || (set->owner.ours->links & set->owner.theirs->links & ~set->kinds_passed) == 0) {
+        return 0;
+    }
+    uint64_t now = clock_now();
+    uint64_t half_of_rest = now < set->deadline ? (set->deadline - now) / 2 : 0;
+    return now + smaller(span_of_timeout(set->owner.settings->link_timeout_ms), half_of_rest);
+}
+
+static void pass_over(struct link_set *set, const struct link_kind *kind, const char *reason, bool lacks_resources)
+{
+    set->lacked_resources |= lacks_resources;
+    text_add_item(set->reason, sizeof set->reason, "; ", "%s: %s", kind->name, reason);
+}
+
+/* Starts attempts until one is running. */
+static int try_next_kinds(struct link_set *set, struct failure *failure)
+{
+    const struct link_owner *owner = &set->owner;
+    struct link_setup *setup = &set->data;
+    for (size_t i = 0; !link_setup_is_running(setup) && setup->state != SETUP_UP; i++) {
+        if (setup->state == SETUP_FAILED) {
+            log_line(UCOMM_LOG_WARNING, "no %s link with %s: %s", setup->kind->name, owner->peer_text,
+                     setup->failure.cause);
+            pass_over(set, setup->kind, setup->failure.cause, setup->failure.status == UCOMM_E_NO_RESOURCE);
+            setup->state = SETUP_IDLE;
+        }
+        if (i == COUNT_OF(kinds)) {
+            return FAIL(failure, set->lacked_resources ? UCOMM_E_NO_RESOURCE : UCOMM_E_UNREACHABLE,
+                        "no link came up (%s)", set->reason);
+        }
+        const struct link_kind *kind = kinds[i];
+        if ((set->kinds_passed & kind->id) != 0) {
+            continue;
+        }
+        set->kinds_passed |= kind->id;
+        const char *objection = joint_objection(owner, kind);
+        bool is_variant = kind->is_wanted != NULL;
+        if (objection == NULL && (!is_variant || ((owner->ours->links | owner->theirs->links) & kind->id) != 0)) {
+            link_setup_start(setup, kind, owner, attempt_deadline(set, kind));
+        } else if (!is_variant) {
+            pass_over(set, kind, objection, objection == cap_is_reached);
+        }
+    }
+    return UCOMM_OK;
+}
+
+static int start_data_link(struct link_set *set, struct failure *failure)
+{
+    struct link *link = set->data.link;
+    int status = link->backend->start(link, set->transports, sizeof set->transports, failure);
+    if (status == UCOMM_OK) {
+        set->link = link;
+        set->kind = set->data.kind;
+        bool is_last_resort = set->kind == &socket_kind && set->owner.settings->links != socket_kind.public_id;
+        log_line(is_last_resort ? UCOMM_LOG_WARNING : UCOMM_LOG_INFO, "connected with %s over %s%s%s",
+                 set->owner.peer_text, set->transports, set->reason[0] != '\0' ? "; " : "", set->reason);
+    }
+    return status;
+}
+
+/* An attempt that has ended is followed up at once, because the peer's very next frame may belong to the next attempt
+ * or to the open connection. One may also have timed out since the last call. */
+int link_set_choose(struct link_set *set, const struct wire_frame *frame, struct failure *failure)
+{
+    ASSERT(set->kind == NULL);
+    int status = try_next_kinds(set, failure);
+    if (status != UCOMM_OK) {
+        return status;
+    }
+    if (frame != NULL) {
+        link_setup_take(&set->data, frame);
+    } else {
+        link_setup_advance(&set->data);
+    }
+    return set->data.state == SETUP_UP ? start_data_link(set, failure) : try_next_kinds(set, failure);
+}
+
+const struct failure *link_set_failure(const struct link_set *set)
+{
+    if (link_has_failed(set->link)) {
+        return &set->link->failure;
+    }
+    return set->device.state == SETUP_UP && link_has_failed(set->device.link) ? &set->device.link->failure : NULL;
+}
+
+void link_set_stop(struct link_set *set)
+{
+    set->link = NULL;
+    link_setup_stop(&set->device);
+    link_setup_stop(&set->data);
+}

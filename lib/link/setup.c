@@ -1,0 +1,156 @@
+#include "link/setup.h"
+
+/* A LINK_ADDRESS starts with a checksum and the geometry: UCX trusts an address blindly, and two sides with different
+ * fragment sizes or windows hang or crash. */
+enum {
+    AT_GEOMETRY = 8,
+    AT_ADDRESS = 16
+};
+
+void link_setup_stop(struct link_setup *setup)
+{
+    if (setup->link != NULL) {
+        timer_stop(setup->socket->engine, &setup->timer);
+        link_destroy(setup->link);
+        setup->link = NULL;
+    }
+}
+
+static void mark_failed(struct link_setup *setup)
+{
+    link_setup_stop(setup);
+    setup->state = SETUP_FAILED;
+    task_queue(setup->socket->engine, setup->socket->on_change);
+}
+
+/* The cause is in setup->failure. */
+static void give_up(struct link_setup *setup)
+{
+    ASSERT(setup->state < SETUP_READY);
+    uint8_t bytes[WIRE_STATUS_SIZE_MAX];
+    struct wire_frame frame =
+        wire_status_encode(WIRE_LINK_FAILED, setup->kind->id, setup->failure.status, setup->failure.cause, bytes);
+    wire_socket_send(setup->socket, &frame);
+    mark_failed(setup);
+}
+
+static void took_too_long(struct timer *timer)
+{
+    struct link_setup *setup = CONTAINER_OF(timer, struct link_setup, timer);
+    failure_record(&setup->failure, UCOMM_E_UNREACHABLE, "it did not come up in time%s", link_setup_stall_hint(setup));
+    give_up(setup);
+}
+
+static uint64_t geometry_of(const struct link *link)
+{
+    return (uint64_t)link->shape.window << 32 | link->shape.data_fragment;
+}
+
+static int send_address(struct link_setup *setup)
+{
+    struct byte_queue bytes = {0};
+    int status = byte_queue_push(&bytes, (uint8_t[AT_ADDRESS]){0}, AT_ADDRESS)
+                     ? setup->link->backend->setup->address(setup->link, &bytes, &setup->failure)
+                     : FAIL_NO_MEMORY(&setup->failure);
+    if (status == UCOMM_OK) {
+        store_le(bytes.memory + AT_GEOMETRY, 8, geometry_of(setup->link));
+        store_le(bytes.memory, 8, checksum(bytes.memory + AT_GEOMETRY, bytes.size - AT_GEOMETRY));
+        wire_socket_send(setup->socket, &(struct wire_frame){.type = WIRE_LINK_ADDRESS,
+                                                             .length = (uint32_t)bytes.size,
+                                                             .word = setup->kind->id,
+                                                             .payload = bytes.memory});
+    }
+    byte_queue_clear(&bytes);
+    return status;
+}
+
+int link_address_decode(const struct wire_frame *frame, uint64_t geometry, const uint8_t **address,
+                        struct failure *failure)
+{
+    if (frame->length <= AT_ADDRESS ||
+        load_le(frame->payload, 8) != checksum(frame->payload + AT_GEOMETRY, frame->length - AT_GEOMETRY)) {
+        return FAIL(failure, UCOMM_E_PROTOCOL, "the link's address is damaged");
+    }
+    if (load_le(frame->payload + AT_GEOMETRY, 8) != geometry) {
+        return FAIL(failure, UCOMM_E_UNREACHABLE, "the two sides use different fragment sizes or windows");
+    }
+    *address = frame->payload + AT_ADDRESS;
+    return UCOMM_OK;
+}
+
+static void send_ready(struct link_setup *setup)
+{
+    timer_stop(setup->socket->engine, &setup->timer);
+    wire_socket_signal(setup->socket, WIRE_LINK_READY, setup->kind->id);
+    setup->state = SETUP_READY;
+}
+
+void link_setup_start(struct link_setup *setup, const struct link_kind *kind, const struct link_owner *owner,
+                      uint64_t deadline)
+{
+    ASSERT(setup->link == NULL);
+    *setup = (struct link_setup){
+        .kind = kind, .socket = owner->socket, .state = SETUP_OPENED, .timer.expire = took_too_long};
+    int status = kind->open(owner, &setup->link, &setup->failure);
+    if (status == UCOMM_OK && setup->link->backend->setup == NULL) {
+        send_ready(setup);
+    } else if (status != UCOMM_OK || send_address(setup) != UCOMM_OK) {
+        give_up(setup);
+    } else if (deadline != 0) {
+        timer_start(setup->socket->engine, &setup->timer, deadline);
+    }
+}
+
+void link_setup_advance(struct link_setup *setup)
+{
+    struct link *link = setup->link;
+    if (!link_setup_is_running(setup)) {
+        return;
+    }
+    if (setup->state == SETUP_CONNECTING && !link_has_failed(link) && link->backend->setup->is_connected(link)) {
+        wire_socket_signal(setup->socket, WIRE_LINK_FLUSHED, setup->kind->id);
+        setup->state = SETUP_CONNECTED;
+    }
+    if (setup->state == SETUP_CONNECTED && setup->peer_state >= SETUP_CONNECTED && !link_has_failed(link) &&
+        link->backend->setup->finish(link)) {
+        send_ready(setup);
+    }
+    if (setup->state != SETUP_READY && link_has_failed(link)) {
+        setup->failure = link->failure;
+        give_up(setup);
+    } else if (setup->state == SETUP_READY && setup->peer_state == SETUP_READY) {
+        setup->state = SETUP_UP;
+    }
+}
+
+static void take_address(struct link_setup *setup, const struct wire_frame *frame)
+{
+    const uint8_t *address;
+    if (setup->state != SETUP_OPENED) {
+        return;
+    }
+    if (link_address_decode(frame, geometry_of(setup->link), &address, &setup->failure) == UCOMM_OK) {
+        setup->state = SETUP_CONNECTING;
+        setup->link->backend->setup->connect(setup->link, address, frame->length - AT_ADDRESS);
+    } else {
+        give_up(setup);
+    }
+}
+
+void link_setup_take(struct link_setup *setup, const struct wire_frame *frame)
+{
+    ASSERT(wire_is_of_link_setup(frame));
+    if (!link_setup_is_running(setup) || frame->word != setup->kind->id) {
+        return;
+    }
+    if (frame->type == WIRE_LINK_ADDRESS) {
+        take_address(setup, frame);
+    } else if (frame->type == WIRE_LINK_FAILED) {
+        wire_status_decode(frame, UCOMM_E_UNREACHABLE, (const int[]){UCOMM_E_NO_RESOURCE, 0}, "at the peer",
+                           &setup->failure);
+        mark_failed(setup);
+    } else {
+        setup->peer_state = frame->type == WIRE_LINK_READY ? SETUP_READY : SETUP_CONNECTED;
+    }
+    link_setup_advance(setup);
+}

@@ -1,0 +1,115 @@
+/* The kinds of link, and one attempt to bring one up, in step with the peer over the control socket. Each side sends
+ * LINK_ADDRESS, then LINK_FLUSHED once it has connected, then LINK_READY.
+ *
+ * A side may give up, and sends LINK_FAILED, until it has sent LINK_READY. After that only the peer's frame settles
+ * the attempt, so the two sides can never disagree on whether the link is up.
+ *
+ * A new kind of link is a file with its link_backend and its link_kind, and a row in the table of choice.c.
+ */
+#ifndef UCOMM_LINK_SETUP_H
+#define UCOMM_LINK_SETUP_H
+
+#include "link/link.h"
+#include "net/address.h"
+#include "net/hello.h"
+#include "net/wire_socket.h"
+
+/* What links know of their connection. */
+struct link_owner {
+    ucomm_worker *worker;
+    struct wire_socket *socket; /* its on_change task is the links' too */
+    struct link_client *client;
+    const ucomm_endpoint_options *settings;
+    const struct hello *ours;
+    const struct hello *theirs;
+    const union socket_address *local;
+    const union socket_address *remote;
+    const char *peer_text;
+    struct device *device; /* the one that the device link serves; NULL until a buffer has chosen it */
+};
+
+struct link_kind {
+    unsigned id;        /* the bit that names it in hellos and in set-up frames */
+    unsigned public_id; /* the UCOMM_LINK_* value that permits it, and that it is reported as */
+    const char *name;
+
+    /* Returns without waiting for the peer. A failure makes both sides go on to the next kind. */
+    int (*open)(const struct link_owner *owner, struct link **link, struct failure *failure);
+
+    /* Optional. Why this process cannot have such a link, or NULL. */
+    const char *(*objection)(const ucomm_context *context);
+
+    /* Only for a variant, which is another way to set up the kind `public_id`. In a hello its id is a wish, not an
+     * offer: it is tried if either side wishes for it and that kind is possible. */
+    bool (*is_wanted)(const ucomm_context *context);
+
+    bool needs_same_host; /* and the same namespaces and user */
+    bool needs_same_ucx;
+    bool is_capped;         /* by max_ucx_links */
+    bool never_stalls;      /* its set-up fails at once or succeeds, so it has no deadline for a slow peer to miss */
+    const char *stall_hint; /* optional: appended to the message that its set-up timed out */
+
+    /* Optional: the kind of a second link, which moves device memory by zero-copy. See link_set.h. */
+    const struct link_kind *device_kind;
+};
+
+extern const struct link_kind ucx_shared_memory_kind, ucx_rdmacm_kind, ucx_rdma_kind, ucx_tcp_kind, socket_kind;
+
+/* A backend's steps, in their order. It calls link_report_change when an answer may have changed. The last three
+ * report trouble by failing the link, and `finish` then returns false. */
+struct setup_backend {
+    int (*address)(struct link *link, struct byte_queue *bytes, struct failure *failure); /* appends it to `bytes` */
+    void (*connect)(struct link *link, const uint8_t *address, size_t size);
+    bool (*is_connected)(struct link *link);
+    bool (*finish)(struct link *link); /* called once both sides are connected, until it returns true */
+};
+
+enum setup_state {
+    SETUP_IDLE,
+    SETUP_OPENED,     /* LINK_ADDRESS is sent */
+    SETUP_CONNECTING, /* the peer's has arrived */
+    SETUP_CONNECTED,  /* LINK_FLUSHED is sent */
+    SETUP_READY,      /* LINK_READY is sent */
+    SETUP_UP,         /* the peer's has arrived */
+    SETUP_FAILED
+};
+
+/* All zeros is idle. */
+struct link_setup {
+    const struct link_kind *kind;
+    struct wire_socket *socket;
+    enum setup_state state;
+    enum setup_state peer_state; /* SETUP_CONNECTED or SETUP_READY, once the peer has said so */
+    struct link *link;
+    struct timer timer;
+    struct failure failure;
+};
+
+/* `deadline` may be 0 for none. These calls may destroy the link, and so are not for a poller before SETUP_READY. */
+void link_setup_start(struct link_setup *setup, const struct link_kind *kind, const struct link_owner *owner,
+                      uint64_t deadline);
+
+/* Takes a WIRE_LINK_* frame. A frame of another attempt is stale, and is ignored. */
+void link_setup_take(struct link_setup *setup, const struct wire_frame *frame);
+
+/* Call when the socket's on_change task runs. */
+void link_setup_advance(struct link_setup *setup);
+
+/* Destroys the link, if there is one. */
+void link_setup_stop(struct link_setup *setup);
+
+static inline bool link_setup_is_running(const struct link_setup *setup)
+{
+    return setup->state != SETUP_IDLE && setup->state < SETUP_UP;
+}
+
+static inline const char *link_setup_stall_hint(const struct link_setup *setup)
+{
+    return setup->kind->stall_hint != NULL ? setup->kind->stall_hint : "";
+}
+
+/* Checks a LINK_ADDRESS frame, and finds the backend's address in it. */
+int link_address_decode(const struct wire_frame *frame, uint64_t geometry, const uint8_t **address,
+                        struct failure *failure);
+
+#endif

@@ -1,0 +1,133 @@
+/* The kinds of link that UCX carries, and what each needs before it can be opened. */
+#include "link/ucx_link.h"
+#include "net/interfaces.h"
+
+/* Ids that are no UCOMM_LINK_* value. They are part of the wire format. */
+enum {
+    ID_CUDA_IPC = 16,
+    ID_RDMACM = 32
+};
+
+static const char *shared_memory_objection(const ucomm_context *context)
+{
+    return ucx_runtime_offers(&context->ucx, UCX_SHARED_MEMORY) ? NULL : "UCX_TLS leaves it out";
+}
+
+/* Virtual machines that were cloned while running have one identity, but not each other's addresses. */
+static int open_shared_memory(const struct link_owner *owner, struct link **link, struct failure *failure)
+{
+    char interface[IF_NAMESIZE];
+    if (!socket_address_has_host_of(owner->local, owner->remote) &&
+        interface_of_address(owner->remote, interface, failure) != UCOMM_OK) {
+        return FAIL(failure, UCOMM_E_UNREACHABLE, "the peer's address is not one of this host's");
+    }
+    return ucx_link_open(owner, &(struct ucx_link_plan){.kind = UCX_SHARED_MEMORY}, link, failure);
+}
+
+static const char *cuda_ipc_objection(const ucomm_context *context)
+{
+    return ucx_runtime_why_no_cuda(&context->ucx, UCX_CUDA_IPC);
+}
+
+static int open_cuda_ipc(const struct link_owner *owner, struct link **link, struct failure *failure)
+{
+    if (owner->device == NULL) {
+        return FAIL(failure, UCOMM_E_UNSUPPORTED, "no device memory was offered");
+    }
+    return ucx_link_open(owner, &(struct ucx_link_plan){.kind = UCX_CUDA_IPC, .device = owner->device}, link, failure);
+}
+
+static const char *rdma_objection(const ucomm_context *context)
+{
+    return ucx_runtime_offers(&context->ucx, UCX_RDMA)
+               ? NULL
+               : "there is no device, or UCX_TLS, UCX_NET_DEVICES or infiniband leaves it out";
+}
+
+static int open_rdma(const struct link_owner *owner, struct link **link, struct failure *failure)
+{
+    return ucx_link_open(owner, &(struct ucx_link_plan){.kind = UCX_RDMA}, link, failure);
+}
+
+static bool rdmacm_is_wanted(const ucomm_context *context)
+{
+    return context->ucx.settings->wants_rdmacm;
+}
+
+static int open_rdmacm(const struct link_owner *owner, struct link **link, struct failure *failure)
+{
+    if (socket_address_is_loopback(owner->local)) {
+        return FAIL(failure, UCOMM_E_UNREACHABLE, "the control socket is on loopback, not on an RDMA device's address");
+    }
+    bool listens = owner->ours->is_listener;
+    const struct hello *client = listens ? owner->theirs : owner->ours;
+    uint64_t client_id = (uint64_t)client->identity.pid << 16 | client->client_port;
+    for (size_t part = 0; part < IDENTITY_PARTS; part++) {
+        client_id = client_id * 31 + client->identity.parts[part];
+    }
+    struct ucx_link_plan plan = {.kind = UCX_RDMA,
+                                 .route.uses_rdmacm = true,
+                                 .cm = {.is_used = true,
+                                        .listens = listens,
+                                        .address = listens ? *owner->local : *owner->remote,
+                                        .client_id = client_id}};
+    return ucx_link_open(owner, &plan, link, failure);
+}
+
+static const char *tcp_objection(const ucomm_context *context)
+{
+    return ucx_runtime_offers(&context->ucx, UCX_TCP) ? NULL : "UCX_TLS or UCX_NET_DEVICES leaves it out";
+}
+
+/* It keeps to the control socket's interface, the only one that is known to reach the peer. */
+static int open_tcp(const struct link_owner *owner, struct link **link, struct failure *failure)
+{
+    bool is_loopback = socket_address_is_loopback(owner->local);
+    if (is_loopback && !identity_shares_loopback(&owner->ours->identity, &owner->theirs->identity)) {
+        return FAIL(failure, UCOMM_E_UNREACHABLE, "the peer is reached through a mapped port on loopback");
+    }
+    /* UCX 1.13 finds no IPv6 device on loopback, where IPv4 reaches the peer just as well. */
+    struct ucx_link_plan plan = {.kind = UCX_TCP,
+                                 .route.is_ipv6 = owner->local->any.sa_family == AF_INET6 && !is_loopback};
+    int status = interface_of_address(owner->local, plan.route.interface, failure);
+    return status == UCOMM_OK ? ucx_link_open(owner, &plan, link, failure) : status;
+}
+
+static const struct link_kind cuda_ipc_kind = {
+    .id = ID_CUDA_IPC, .name = "CUDA IPC", .open = open_cuda_ipc, .objection = cuda_ipc_objection};
+
+const struct link_kind ucx_shared_memory_kind = {.id = UCOMM_LINK_SHARED_MEMORY,
+                                                 .public_id = UCOMM_LINK_SHARED_MEMORY,
+                                                 .name = "shared memory",
+                                                 .open = open_shared_memory,
+                                                 .objection = shared_memory_objection,
+                                                 .needs_same_host = true,
+                                                 .needs_same_ucx = true,
+                                                 .is_capped = true,
+                                                 .never_stalls = true,
+                                                 .device_kind = &cuda_ipc_kind};
+
+const struct link_kind ucx_rdmacm_kind = {.id = ID_RDMACM,
+                                          .public_id = UCOMM_LINK_RDMA,
+                                          .name = "rdmacm",
+                                          .open = open_rdmacm,
+                                          .is_wanted = rdmacm_is_wanted,
+                                          .needs_same_ucx = true};
+
+const struct link_kind ucx_rdma_kind = {.id = UCOMM_LINK_RDMA,
+                                        .public_id = UCOMM_LINK_RDMA,
+                                        .name = "RDMA",
+                                        .open = open_rdma,
+                                        .objection = rdma_objection,
+                                        .needs_same_ucx = true,
+                                        .is_capped = true};
+
+/* It is the only one that is known to work between versions of UCX. */
+const struct link_kind ucx_tcp_kind = {.id = UCOMM_LINK_TCP,
+                                       .public_id = UCOMM_LINK_TCP,
+                                       .name = "tcp",
+                                       .open = open_tcp,
+                                       .objection = tcp_objection,
+                                       .is_capped = true,
+                                       .stall_hint =
+                                           " (a firewall or a mapped port may keep UCX from its own tcp port)"};

@@ -159,7 +159,7 @@ static void the_wait_is_half_the_timeout_however_many_are_late(const setup *give
     uint64_t waited = MS(TIMEOUT_MS / 4) + run_clock_until(LOOPS(&p->loop), &p->ends[8].calls, MS(TIMEOUT_MS));
     // Ranks tell one another their times in whole milliseconds.
     const uint64_t half = MS(TIMEOUT_MS / 2);
-    assert_between(waited, half - MS(1), half + MS(1));
+    assert_between(waited, half, half + MS(1));
     await_group_of(&r, 0x1ff00);
     party_close(p);
 }

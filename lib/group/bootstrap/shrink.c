@@ -145,7 +145,7 @@ static void follow(struct shrink *self, struct bootstrap_socket *socket)
     socket->owner = self;
     list_move(&self->sockets, &socket->node);
     uint8_t bytes[PROMISE_MAX];
-    const struct promise promise = {.halfway_ms = milliseconds_until(self->halfway),
+    const struct promise promise = {.halfway_ms = milliseconds_until(self->halfway + MILLISECOND - 1), /* rounded up */
                                     .timeout_ms = milliseconds_until(self->first_deadline),
                                     .permits_minority = self->group->forming.permits_minority,
                                     .accepted = self->vote->accepted,

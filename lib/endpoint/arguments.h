@@ -1,4 +1,4 @@
-/* Turns the arguments of a call that moves data into a transfer: everything that can fail the call itself. Failure is
+/* Turns the arguments of a call that moves data into a message_op: everything that can fail the call itself. Failure is
  * recorded as the call's, and leaves nothing to undo. */
 #ifndef UCOMM_ENDPOINT_ARGUMENTS_H
 #define UCOMM_ENDPOINT_ARGUMENTS_H
@@ -33,14 +33,14 @@ static inline struct operation_request arguments_request(const ucomm_op_options 
     return (struct operation_request){callback, arg, options->timeout_ms, options->id, options->tag, length};
 }
 
-/* For calls that take a list: `memory` must hold of each buffer. What else is wrong with the list is not its job. */
+/* For calls that take a list: checks that each buffer is of the kind `memory`, and nothing else. */
 int arguments_check_memory(const ucomm_buffer *buffers, size_t count, uint32_t memory);
 
 /* For a header whose length is not 0. */
 int arguments_check_header(const ucomm_op_options *options);
 int arguments_check_allocators(const ucomm_op_options *options);
 
-/* Each of these reserves a transfer, and gives it its flags, its layout and what extras it needs. */
+/* Each of these reserves an operation, and gives it its flags, its layout and what extras it needs. */
 int arguments_to_send(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
                       const ucomm_op_options *options, struct message_op **send);
 int arguments_to_op(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, uint32_t flags,
@@ -50,7 +50,7 @@ int arguments_to_op(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_
 int arguments_to_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
                          const ucomm_op_options *options, ucomm_callback callback, struct message_op **receive);
 
-/* Makes a reserved transfer wait for the stream, if there is one. On failure the transfer is discarded. */
+/* Makes a reserved operation wait for the stream, if there is one. On failure the operation is discarded. */
 int arguments_mark_stream(ucomm_endpoint *endpoint, struct message_op *op, void *stream, stream_reached reached);
 
 #endif

@@ -1,5 +1,7 @@
 #include "memory/chunk.h"
 
+#include "base/assertion.h"
+
 #include <stdlib.h>
 
 static int query(const struct chunk *chunk, struct failure *failure)
@@ -137,6 +139,7 @@ int chunk_take(struct layout *layout, size_t offset, size_t end, struct chunk **
 
 void chunk_give_back(struct chunk *chunk)
 {
+    ASSERT(!chunk_is_copying(chunk));
     list_move(&chunk->device->spare_chunks, &chunk->node);
 }
 

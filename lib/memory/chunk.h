@@ -8,10 +8,10 @@
 /* No less than any fragment, since one never spans two chunks at its sender. */
 #define CHUNK_SIZE (512 * KIB)
 
-/* For each endpoint and direction. A stalled peer pins these and no others. */
+/* For each queue of transfers. This bounds what a stalled peer can keep pinned. */
 #define CHUNKS_IN_FLIGHT 4
 
-/* Each is a call into the driver, and a chunk's are made without returning to the loop. */
+/* Each piece costs a call into the driver, and those of one chunk are made without returning to the loop. */
 #define DEVICE_PIECES_PER_CHUNK 256
 
 struct chunk {
@@ -35,7 +35,6 @@ void chunks_close(struct device *device);
 /* Takes one for a layout that has a device. Its range begins at `offset`, and may stop short of `end`. */
 int chunk_take(struct layout *layout, size_t offset, size_t end, struct chunk **chunk, struct failure *failure);
 
-/* Removes it from the taker's list. No copy may be in flight. */
 void chunk_give_back(struct chunk *chunk);
 
 /* Starts copying the chunk's range of the layout. `copied` is called later, unless this fails. */

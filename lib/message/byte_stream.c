@@ -38,20 +38,11 @@ static void mark_last_fragment(const struct transfer *transfer, struct wire_fram
     fragment->word = transfer->moved + fragment->length == transfer->size;
 }
 
-static void written(struct transfer *transfer, bool is_complete)
-{
-    struct channel *channel = message_op_with(transfer)->channel;
-    sender_transfer_done(transfer, is_complete);
-    if (!list_is_empty(&channel->sender.waiting)) {
-        lane_want_write(&channel->lane);
-    }
-}
-
 /* One write moves at a time, so that the others can be canceled for as long as possible. */
 static bool try_write(struct message_op *write)
 {
     static const struct transfer_kind kind = {
-        .done = written, .failed = message_op_transfer_failed, .label = mark_last_fragment};
+        .done = sender_transfer_done, .failed = message_op_transfer_failed, .label = mark_last_fragment};
     struct channel *channel = write->channel;
     struct transfer_queue *queue = &channel->sender.transfers;
     if (!list_is_empty(&queue->moving) || (credit_left(&channel->sender.credit) == 0 && write->transfer.size > 0)) {

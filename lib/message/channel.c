@@ -39,7 +39,8 @@ void channel_write(struct lane *lane)
         zero_copy_send(message_op_at(node)->extras.zero_copy);
     }
 
-    /* One fragment goes first, so that neither payloads nor new messages can starve the other. */
+    /* One fragment goes first, so that neither payloads nor new messages can starve the other. If its transfer has
+     * more, that asks for another turn, in which a send that had to wait for the transfer is tried again. */
     transfer_queue_write(&sender->transfers, &(unsigned){1});
     sender_write(channel_of(lane));
     transfer_queue_write(&sender->transfers, &(unsigned){TRANSFER_BURST});

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-/* Requests in one task, after which the links are polled and other endpoints are served. */
+/* The most requests in one task, after which the links are polled and other endpoints are served. */
 #define DISPATCH_BATCH 16
 
 struct dispatcher {
@@ -19,7 +19,7 @@ struct dispatcher {
     size_t open_count;
     ucomm_call_id call; /* of the request that is being dispatched, or 0 */
 
-    /* While a payload is being received. */
+    /* While the payload of a request is being received for its handler. */
     bool is_busy;
     uint64_t tag;
     struct handler placed_for;
@@ -81,14 +81,14 @@ static struct dispatcher *dispatcher_of(struct lane *lane)
     return CONTAINER_OF(lane, struct dispatcher, channel.lane);
 }
 
-static void look_again(struct dispatcher *self)
+static void dispatch_later(struct dispatcher *self)
 {
     if (!list_is_empty(&self->channel.receiver.messages.entries)) {
         task_queue(&channel_session(&self->channel)->worker->engine, &self->task);
     }
 }
 
-/* Returns why it cannot, or NULL. */
+/* Returns NULL, or why the call cannot be opened. */
 static const char *open_call(struct dispatcher *self, uint64_t tag)
 {
     if (self->open_count == UCOMM_UNANSWERED_MAX) {
@@ -135,7 +135,7 @@ static void forget_all_calls(struct dispatcher *self)
     }
 }
 
-/* For a request that may not have reached its handler, which alone could answer it. */
+/* Only its handler can answer a call, so one that has not reached it must be forgotten. */
 static void forget_unseen_call(struct dispatcher *self)
 {
     if (self->call != 0 && !self->is_busy) {
@@ -156,7 +156,7 @@ static void run_handler(struct dispatcher *self, const struct handler *handler, 
     result->message = "success";
     result->call = self->call;
     self->call = 0;
-    handler->callback(result, handler->arg);
+    callback_run(&channel_session(&self->channel)->worker->engine, handler->callback, result, handler->arg);
 }
 
 static bool places_alike(const struct handler *one, const struct handler *other)
@@ -172,7 +172,7 @@ static void payload_landed(struct relay *landing, const ucomm_result *landed)
     struct handler handler = handler_for(self, self->tag);
     bool is_kept = false;
     self->is_busy = false;
-    look_again(self);
+    dispatch_later(self);
     if (landed->claim != NULL) {
         const char *cause = strstr(landed->message, ": ");
         unexpected_refuse((struct unexpected_message *)landed->claim,
@@ -283,7 +283,7 @@ static void dispatch_next(struct task *task)
     struct list *requests = &self->channel.receiver.messages.entries;
     for (unsigned count = 0; self->handlers != NULL && !self->is_busy && !list_is_empty(requests); count++) {
         if (count == DISPATCH_BATCH || process_is_forked) {
-            look_again(self);
+            dispatch_later(self);
             return;
         }
         dispatch(self, unexpected_at(requests->next));
@@ -294,13 +294,13 @@ static void request_arrived(struct unexpected_message *message)
 {
     struct dispatcher *self = dispatcher_of(&message->channel->lane);
     if (!self->is_closing) {
-        look_again(self);
-    } else if (!message->is_rendezvous) { /* our CLOSE ends the offers */
+        dispatch_later(self);
+    } else if (!message->is_rendezvous) { /* our CLOSE answers the RTS frames */
         unexpected_refuse(message, UCOMM_E_CLOSED, is_closing);
     }
 }
 
-static void turn_all_away(struct dispatcher *self)
+static void refuse_all(struct dispatcher *self)
 {
     struct receiver *receiver = &self->channel.receiver;
     self->is_closing = true;
@@ -327,7 +327,7 @@ static void on_event(struct lane *lane, enum lane_event event)
 {
     channel_on_event(lane, event);
     if (event == LANE_CLOSING) {
-        turn_all_away(dispatcher_of(lane));
+        refuse_all(dispatcher_of(lane));
     }
 }
 
@@ -372,5 +372,5 @@ void dispatcher_start(struct channel *requests, struct handlers *handlers)
 {
     struct dispatcher *self = dispatcher_of(&requests->lane);
     self->handlers = handlers;
-    look_again(self);
+    dispatch_later(self);
 }

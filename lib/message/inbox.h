@@ -1,4 +1,5 @@
-/* A set of channels, and the receives that any of them may serve. The channels that have messages take turns. */
+/* The receives from any endpoint, and the channels whose messages they can match. The channels that have messages take
+ * turns. */
 #ifndef UCOMM_MESSAGE_INBOX_H
 #define UCOMM_MESSAGE_INBOX_H
 
@@ -8,7 +9,7 @@ struct inbox {
     struct receive_queue receives; /* none that is posted matches a message of any of the channels */
     struct list channels;          /* those that have messages, the longest unserved first */
     struct operation_owner *owner; /* of a receive until it matches */
-    const struct failure *end;     /* once set, a receive that has no message to match ends with it */
+    const struct failure *end;     /* once set, a receive that finds no message fails with it */
 };
 
 void inbox_init(struct inbox *inbox, struct operation_owner *owner);

@@ -46,7 +46,7 @@ static ALWAYS_INLINE void prefetch_slot(const struct match_queue *queue, uint64_
     __builtin_prefetch(&queue->slots[(home + 2) & (slot_count(queue) - 1)], 1);
 }
 
-/* That of the tag, or the free one where it would go. */
+/* The slot of the tag, or the free one where it would go. */
 static struct match_slot *slot_of(const struct match_queue *queue, uint64_t tag)
 {
     size_t index = home_of(queue, tag);
@@ -105,7 +105,7 @@ static void index_entry(struct match_queue *queue, struct match_entry *entry)
     }
 }
 
-/* Moves back those behind it that would otherwise be cut off from their homes. */
+/* Moves later entries back into the hole, if a search from their home slot would otherwise stop at it. */
 static void free_slot(struct match_queue *queue, size_t hole)
 {
     size_t mask = slot_count(queue) - 1;
@@ -134,7 +134,7 @@ OFF_HOT_PATH void match_unindex(struct match_queue *queue, struct match_entry *e
     }
 }
 
-/* Those that are not indexed are all at the end. Returns false without memory. */
+/* Entries that are not indexed are all at the end of the queue. Returns false without memory. */
 static bool index_newcomers(struct match_queue *queue)
 {
     struct list *node = &queue->entries;
@@ -155,7 +155,7 @@ static bool index_newcomers(struct match_queue *queue)
     return true;
 }
 
-/* Returns whether that settles it. */
+/* Searches the first `limit` entries. Returns false if there are more, and none of those matched. */
 static bool walk(struct match_queue *queue, uint64_t tag, uint64_t ignore, size_t limit, struct match_entry **found)
 {
     *found = NULL;

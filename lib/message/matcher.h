@@ -17,10 +17,10 @@ struct match_entry {
 
     struct list node;
     uint64_t rank;   /* rises along the queue; 0 until it is indexed */
-    struct list kin; /* a ring of those with its tag, or the queue's list of masked ones */
+    struct list kin; /* a ring of the entries with its tag, or the queue's list of those with masks */
 };
 
-/* It repeats the tag, since with many entries every one that is touched is a cache miss. */
+/* It repeats the tag, so that a search of a long queue does not miss the cache on each entry that it passes. */
 struct match_slot {
     uint64_t tag;
     struct match_entry *earliest; /* NULL if the slot is free */

@@ -15,7 +15,7 @@ static struct open_call **slot_for(const struct open_calls *table, ucomm_call_id
     return &table->slots[id & (table->capacity - 1)];
 }
 
-/* Ids that differ in their low bits still do with one bit more. */
+/* No ids collide in the larger table: two that differ in their low bits also differ when one more bit counts. */
 OFF_HOT_PATH static bool grow(struct open_calls *table)
 {
     static _Atomic uint64_t starts;

@@ -49,7 +49,7 @@ static int find_device(ucomm_worker *worker, const ucomm_buffer *frame, struct p
     return status;
 }
 
-/* `frame` comes as the sender described it. */
+/* `frame` has the sender's length and kind of memory, and gets a block. */
 static int place_frame(struct message_op *receive, ucomm_buffer *frame, struct failure *failure)
 {
     const struct extras *extras = &receive->extras;

@@ -20,7 +20,7 @@ bool receiver_match(struct message_op *receive, struct unexpected_message *messa
 /* What a receive's stream mark calls. */
 void receiver_stream_reached(void *receive, const struct failure *failure);
 
-/* Ends one that has not matched. */
+/* Finishes a receive that has not matched. */
 void receiver_end(struct message_op *receive, int status, const char *cause);
 
 /* Copies an EAGER frame straight into a posted receive that has no extras. Returns false, having done nothing, if it

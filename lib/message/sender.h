@@ -10,7 +10,8 @@ extern const struct message_kind send_kind;
 void sender_start(struct channel *channel, struct message_op *send, const struct message_kind *kind,
                   struct message_op *call, const struct operation_request *request);
 
-/* For the tables of the kinds of send. The last has the close report a failure that no callback could. */
+/* For the tables of the kinds of send. The last is a `finishing`: if a send with no callback fails, the close says so.
+ */
 int sender_abort(struct operation *operation, int status);
 bool sender_try_message(struct message_op *send);
 bool sender_keep_unheard(struct message_op *send, int status, const char *cause);

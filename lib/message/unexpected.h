@@ -78,7 +78,8 @@ void unexpected_count_answer(struct unexpected_message *rendezvous);
 /* Detaches and frees it. The sender of a rendezvous message sees success or, if there is a reason, a refusal. */
 void unexpected_drop(struct unexpected_message *message, const char *reason);
 
-/* Drops it, and tells its sender in the way that its channel has. */
+/* Drops it, and tells its sender: by the channel's `refuse` if it has one, or else by REFUSE if the sender is waiting.
+ */
 void unexpected_refuse(struct unexpected_message *message, int status, const char *reason);
 
 void unexpected_report_claims(const struct channel *channel);

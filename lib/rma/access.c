@@ -71,7 +71,7 @@ static void stream_was_reached(void *owner, const struct failure *failure)
 {
     struct access *access = owner;
     access->stream_mark = NULL;
-    initiator_nudge(access->lane);
+    initiator_wake(access->lane);
     if (failure != NULL) {
         access_stop(access, failure->status, "the work on its CUDA stream failed");
     }
@@ -127,7 +127,7 @@ void access_stop(struct access *access, int status, const char *cause)
     free(access->notification);
     access->notification = NULL;
     list_remove(&access->operation.task.node);
-    initiator_nudge(access->lane);
+    initiator_wake(access->lane);
     if (access->requests++ > 0) { /* counted as one more, so that it outlives this */
         requests_leave(access);
     }
@@ -180,7 +180,7 @@ void access_start(struct access *access, const struct operation_request *request
         access_stop(access, UCOMM_E_PEER_LOST, "the peer dropped the connection");
     } else {
         list_append(&lane->initiator.waiting, &access->operation.task.node);
-        initiator_nudge(lane);
+        initiator_wake(lane);
     }
 }
 

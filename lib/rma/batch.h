@@ -1,4 +1,4 @@
-/* A prepared list of blocks. It is counted, so that its owner may destroy it while transfers use it. */
+/* A prepared list of blocks. It is counted, so that its owner may destroy it while puts and gets use it. */
 #ifndef UCOMM_RMA_BATCH_H
 #define UCOMM_RMA_BATCH_H
 

@@ -43,7 +43,7 @@ static void one_sided_ended(struct one_sided_batch *one_sided)
     if (transfer_is_lent(&request->transfer) && one_sided_has_succeeded(one_sided)) {
         transfer_end_one_sided(&request->transfer);
     }
-    initiator_nudge(request->lane);
+    initiator_wake(request->lane);
 }
 
 static void start_over_rdma(struct request *request, const ucomm_block *blocks, size_t count)

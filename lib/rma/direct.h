@@ -1,4 +1,4 @@
-/* Accesses that need no help from the target. */
+/* Direct accesses, which need no help from the target: copies to or from a mapping, CUDA IPC, and RDMA. */
 #ifndef UCOMM_RMA_DIRECT_H
 #define UCOMM_RMA_DIRECT_H
 
@@ -28,10 +28,10 @@ static inline void direct_atomic(const ucomm_remote *remote, uint64_t offset, co
 /* Copies the next blocks to or from a mapped region. Returns how many bytes. */
 size_t direct_copy_slice(struct access *access, size_t most_bytes);
 
-/* Hands the next blocks to CUDA or to UCX. It may stop the access. */
+/* Hands the next blocks to CUDA or to the link. It may stop the access. */
 void direct_start_slice(struct access *access, enum direct_path path);
 
-/* From the pump: goes on with the RDMA requests that UCX has finished a step of. */
+/* Flushes or finishes the one-sided requests whose puts or gets have ended. Only from a task. */
 void direct_advance(struct rma_lane *lane);
 
 #endif

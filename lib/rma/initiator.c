@@ -1,17 +1,17 @@
-/* The line of accesses: the pump, flushes and fences, and the connection's end. */
+/* The queue of accesses: issuing them, flushes and fences, and the session's end. */
 #include "rma/direct.h"
 #include "rma/served.h"
 
-/* What one run of the pump may copy or issue, so that the loop's other work goes on. */
-#define STEPS_PER_PUMP 64
-#define MAPPED_BYTES_PER_PUMP MIB
+/* What one run of the task may copy or issue, so that the loop's other work goes on. */
+#define STEPS_PER_TASK 64
+#define MAPPED_BYTES_PER_TASK MIB
 
 static struct access *access_at(struct list *node)
 {
     return CONTAINER_OF(node, struct access, operation.task.node);
 }
 
-/* It ends now, or else with its last request. */
+/* The access finishes now, or else with its last request. */
 static void leave_queue(struct access *access)
 {
     list_remove(&access->operation.task.node);
@@ -74,7 +74,7 @@ void initiator_add_barrier(struct access *access)
         begin_flush(access);
     } else {
         list_append(&lane->initiator.waiting, &access->operation.task.node);
-        initiator_nudge(lane);
+        initiator_wake(lane);
     }
 }
 
@@ -83,7 +83,7 @@ static bool issue_slice(struct access *access, size_t *mapped_bytes)
 {
     enum direct_path path = remote_path_for(access->remote, access->device);
     if (path == DIRECT_MAPPED) {
-        *mapped_bytes += direct_copy_slice(access, MAPPED_BYTES_PER_PUMP - *mapped_bytes);
+        *mapped_bytes += direct_copy_slice(access, MAPPED_BYTES_PER_TASK - *mapped_bytes);
     } else if (!requests_have_room(access, path)) {
         return false;
     } else if (path == DIRECT_NONE) {
@@ -142,9 +142,9 @@ static bool step(struct access *access, size_t *mapped_bytes)
     return true;
 }
 
-static void pump(struct task *task)
+static void issue_waiting(struct task *task)
 {
-    struct rma_lane *lane = CONTAINER_OF(task, struct rma_lane, initiator.pump);
+    struct rma_lane *lane = CONTAINER_OF(task, struct rma_lane, initiator.task);
     const struct session *session = lane->lane.session;
     struct list *waiting = &lane->initiator.waiting;
     if (session->link == NULL) {
@@ -153,8 +153,8 @@ static void pump(struct task *task)
     direct_advance(lane);
     size_t mapped_bytes = 0;
     for (unsigned steps = 0; !list_is_empty(waiting) && !session_is_failing(session); steps++) {
-        if (steps == STEPS_PER_PUMP || mapped_bytes == MAPPED_BYTES_PER_PUMP) {
-            initiator_nudge(lane);
+        if (steps == STEPS_PER_TASK || mapped_bytes == MAPPED_BYTES_PER_TASK) {
+            initiator_wake(lane);
             return;
         }
         if (!step(access_at(waiting->next), &mapped_bytes)) {
@@ -174,7 +174,7 @@ void initiator_init(struct rma_lane *lane)
     list_init(&initiator->remotes);
     transfer_queue_init(&initiator->puts, &lane->lane, rma_lane_traffic(lane));
     transfer_queue_init(&initiator->gets, &lane->lane, rma_lane_traffic(lane));
-    task_init(&initiator->pump, pump);
+    task_init(&initiator->task, issue_waiting);
 }
 
 void initiator_on_peer_closing(struct rma_lane *lane)
@@ -207,6 +207,6 @@ void initiator_end(struct rma_lane *lane)
 
 void initiator_free(struct rma_lane *lane)
 {
-    task_cancel(&lane->initiator.pump);
+    task_cancel(&lane->initiator.task);
     remotes_free(lane);
 }

@@ -1,10 +1,10 @@
 /* The initiator's half of the lane: accesses, from their call to their callback.
  *
- * They wait in one line. The pump issues the first, a slice at a time as the window allows: by copying at once where
- * the region is mapped, and otherwise as requests. An access ends when it has nothing more to issue and no request
+ * They wait in one queue. A task issues the first, a slice at a time as the window allows: by copying at once where
+ * the region is mapped, and otherwise as requests. An access finishes when it has nothing more to issue and no request
  * names it. One that is stopped early leaves its requests behind, each as soon as it has let go of the user's buffer.
  *
- * Each access and each request counts as a pending send, so a goodbye means that all have landed or failed.
+ * Each access and each request counts as a pending send, so our FIN means that all have landed or failed.
  */
 #ifndef UCOMM_RMA_INITIATOR_H
 #define UCOMM_RMA_INITIATOR_H
@@ -87,10 +87,10 @@ bool access_succeed_at_once(const ucomm_remote *remote, enum access_type type, c
 /* NULL unless the operation is a put or a get. */
 const struct access *access_find_put_or_get(const struct operation *operation);
 
-/* Takes the next blocks of a transfer, with their offsets in the buffer and in the region. Returns how many. */
+/* Takes the next blocks of a put or a get, with their offsets in the buffer and in the region. Returns how many. */
 size_t access_cut(struct access *access, ucomm_block *blocks, size_t most_bytes);
 
-/* The first cause stands. It may end the access, and frees those of its requests that have not begun. */
+/* The first cause stands. It may finish the access, and frees those of its requests that have not been sent. */
 void access_stop(struct access *access, int status, const char *cause);
 
 /* Stops it, and breaks the connection. */
@@ -106,9 +106,9 @@ static inline void initiator_count_moved(const struct rma_lane *lane, bool is_pu
     traffic->bytes_direct += path != DIRECT_NONE ? bytes : 0;
 }
 
-static inline void initiator_nudge(struct rma_lane *lane)
+static inline void initiator_wake(struct rma_lane *lane)
 {
-    task_queue(lane->registry->owner.engine, &lane->initiator.pump);
+    task_queue(lane->registry->owner.engine, &lane->initiator.task);
 }
 
 /* Whether an access that is posted now would be the next to be issued. */
@@ -133,7 +133,7 @@ void initiator_keep_unheard(struct rma_lane *lane, int status, const char *cause
 /* For a flush or a fence that has been started. */
 void initiator_add_barrier(struct access *access);
 
-/* Ends the flushes that have nothing left to wait for. */
+/* Finishes the flushes that have nothing left to wait for. */
 void initiator_process_flushes(struct rma_lane *lane);
 
 #endif

@@ -1,7 +1,7 @@
 /* What the two halves of the lane say to each other. All the numbers are the wire format; see docs/wire.md.
  *
  * The initiator sends requests, and the target answers each, in order. A request names its key and says how far into
- * the region its whole access reaches, so each is checked alone, and all of one access get the same verdict.
+ * the region its whole access reaches, so each is checked alone, and all of one access get the same answer.
  */
 #ifndef UCOMM_RMA_PROTOCOL_H
 #define UCOMM_RMA_PROTOCOL_H
@@ -45,7 +45,7 @@ enum answer {
 struct request_head {
     uint64_t reach;
     uint8_t rights; /* that the access needs */
-    uint8_t detail; /* of an atomic, its operation; of an attach, the ways */
+    uint8_t detail; /* of an atomic, its operation; of an attach, the direct paths */
 };
 
 enum {
@@ -53,7 +53,7 @@ enum {
     TABLE_ENTRY_SIZE = 12,  /* after the head of a put or a get: an offset and a length */
     ATOMIC_SIZE = 16,       /* after an atomic's: the operand and the expected value. Its word ends at the reach. */
     NOTIFICATION_SIZE = 16, /* after a notification's: the tag and the length, and then the header */
-    EXPOSURE_SIZE = 9       /* in the answer to an attach: the way and an address, and then UCX's or CUDA's key */
+    EXPOSURE_SIZE = 9 /* in the answer to an attach: the direct path and an address, and then UCX's or CUDA's key */
 };
 
 static inline void head_write(uint8_t *to, struct request_head head)

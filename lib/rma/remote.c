@@ -167,7 +167,7 @@ void remote_revoke(ucomm_remote *remote)
     remote->is_revoked = true;
     remote->path = DIRECT_NONE;
     detach_if_unused(remote);
-    initiator_nudge(remote->lane);
+    initiator_wake(remote->lane);
 }
 
 void remotes_recall(struct rma_lane *lane, uint64_t id)

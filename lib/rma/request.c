@@ -97,7 +97,7 @@ static void retire(struct request *request)
     session_end_send(lane->lane.session);
     initiator_process_flushes(lane);
     if (!list_is_empty(&initiator->waiting)) {
-        initiator_nudge(lane);
+        initiator_wake(lane);
     }
 }
 

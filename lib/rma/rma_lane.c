@@ -55,7 +55,7 @@ static void on_event(struct lane *lane, enum lane_event event)
 {
     struct rma_lane *self = rma_lane_of(lane);
     if (event == LANE_OPENED) {
-        initiator_nudge(self);
+        initiator_wake(self);
     } else if (event == LANE_PEER_CLOSING) {
         initiator_on_peer_closing(self);
     } else if (event == LANE_ENDED) {

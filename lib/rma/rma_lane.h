@@ -20,7 +20,7 @@ struct initiator {
     struct id_index mapped;     /* those that have host memory mapped, by its address at the target */
     unsigned liveness_fd_count; /* how many of them keep the control socket open */
     bool owes_its_end; /* the last of those must shut the socket down, since the target's half keeps it open too */
-    struct task pump;
+    struct task task;
     uint64_t next_serial;
 
     /* Of the issued requests. */
@@ -40,7 +40,7 @@ struct target {
     struct transfer_queue gets;
     struct transfer_queue atomics;  /* on device memory */
     struct target_request *filling; /* the put whose data is arriving */
-    struct list notifications;      /* answered jobs that the user has yet to hear of */
+    struct list notifications;      /* answered requests that the user has yet to hear of */
     struct task notifier;
     bool may_notify; /* the user has been given the endpoint */
     struct list attachments;

@@ -14,14 +14,16 @@ static void deliver_notification(const struct target_request *request)
 {
     const ucomm_region *region = request->hold.exported->region;
     size_t header_length = request->notification_size - NOTIFICATION_SIZE;
-    region->on_notify(&(ucomm_result){.endpoint = request->lane->lane.session->owner->endpoint,
-                                      .rank = request->lane->lane.session->owner->rank,
-                                      .tag = load_le(request->notification, 8),
-                                      .length = load_le(request->notification + 8, 8),
-                                      .message = "success",
-                                      .header = header_length > 0 ? request->notification + NOTIFICATION_SIZE : NULL,
-                                      .header_length = header_length},
-                      region->arg);
+    const struct operation_owner *owner = request->lane->lane.session->owner;
+    callback_run(owner->engine, region->on_notify,
+                 &(ucomm_result){.endpoint = owner->endpoint,
+                                 .rank = owner->rank,
+                                 .tag = load_le(request->notification, 8),
+                                 .length = load_le(request->notification + 8, 8),
+                                 .message = "success",
+                                 .header = header_length > 0 ? request->notification + NOTIFICATION_SIZE : NULL,
+                                 .header_length = header_length},
+                 region->arg);
 }
 
 /* All in one task, so that they cannot arrive faster than they are delivered. */

@@ -45,8 +45,8 @@ static void part_ended(const ucomm_result *result, void *arg)
     conclude_if_last(parts);
 }
 
-/* A part that has ended may have taken a failure that nobody else can now tell, so this waits for their reports. If one
- * has, the flush ends with that failure, and so a cancel has come too late. */
+/* A part that has finished may hold a lane's failure, which no later flush would report. So the flush waits for the
+ * callbacks of all its parts. If one has failed, the flush completes with that failure, and a cancel is too late. */
 static int abort_flush(struct operation *operation, int status)
 {
     struct flush_parts *parts = CONTAINER_OF(operation, struct worker_flush, operation)->parts;

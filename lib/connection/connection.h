@@ -1,5 +1,5 @@
 /* A connection is a control socket, the links that were agreed over it, and the sessions that share them. It routes
- * frames to the sessions' lanes, and gives those their turns on the data link.
+ * frames to the sessions' lanes, and gives the lanes their turns on the data link.
  *
  * The first session comes with the hellos. The side that dialled adds others with JOIN. The connection ends with its
  * last session, or by a fault, which ends all its sessions. It is freed with the last session that was on it.

@@ -102,7 +102,7 @@ void liveness_start(struct liveness *liveness, struct wire_socket *socket, const
     start_keepalive(socket->watch.fd, smaller(ours->partition_timeout_ms, theirs->partition_timeout_ms));
     start_watchdog(liveness, &liveness->segments, ours->partition_timeout_ms, check_segments);
     start_watchdog(liveness, &liveness->frames, ours->heartbeat_timeout_ms, check_frames);
-    /* Keepalive probes end at a relay. Only data that it cannot deliver makes it notice a cut beyond it. */
+    /* Keepalive probes end at a relay. A relay notices a cut on its far side only when it has data to deliver. */
     uint32_t pace_ms = OR_DEFAULT(theirs->heartbeat_timeout_ms, liveness->is_relayed ? ours->partition_timeout_ms : 0);
     start_watchdog(liveness, &liveness->own_heartbeat, pace_ms, beat);
 }

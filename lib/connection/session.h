@@ -37,7 +37,7 @@ enum session_state {
     SESSION_WAITING,   /* for the connection to open */
     SESSION_ASKING,    /* for the listener's answer to its JOIN */
     SESSION_ADMITTING, /* for session_admit or session_refuse */
-    SESSION_REFUSED,   /* its JOIN has been, and both sides know it */
+    SESSION_REFUSED,   /* the listener has sent JOIN_REFUSED */
     SESSION_OPEN,
     SESSION_ENDED_AFTER_OPENING,
     SESSION_ENDED_UNOPENED
@@ -115,7 +115,7 @@ static inline void session_run_out_of_memory(struct session *session)
     session_break(session, UCOMM_E_NO_RESOURCE, "out of memory");
 }
 
-/* Call after changing the close handshake's counts. */
+/* Lets a close handshake that has begun look at its counts again. */
 static inline void session_counts_changed(struct session *session)
 {
     if (session->close_handshake.state != CLOSE_NOT_BEGUN && session->state == SESSION_OPEN) {
@@ -235,6 +235,7 @@ static inline void session_count_message_out(struct session *session, size_t len
 /* What all of its operations wait for while it is not open, or NULL. */
 const char *session_obstacle(const struct session *session);
 
+/* Calls on_event of each lane that exists. */
 void session_tell_lanes(struct session *session, enum lane_event event);
 
 #endif

@@ -22,7 +22,7 @@ enum endpoint_use {
     ENDPOINT_USABLE = 0,
     ENDPOINT_STANDS_IN = 1, /* it is a struct any_endpoint, and has no session */
     ENDPOINT_CLOSING = 2,
-    ENDPOINT_ONLY_SENDS = 4 /* it leads to a group's own rank, and what it sends arrives on another */
+    ENDPOINT_ONLY_SENDS = 4 /* it leads to a group's own rank; what it sends arrives on another endpoint */
 };
 
 /* The endpoint's life as its user sees it. The session's is separate: it may open or end in any of these states. */

@@ -77,7 +77,7 @@ OFF_HOT_PATH static bool catch_up(struct link *link)
 OFF_HOT_PATH static bool read_ahead(struct link *link)
 {
     bool has_room = link->backlog.size < BACKLOG_MAX;
-    if (!link->is_draining) {
+    if (!link->is_draining) { /* a drain is reading already */
         struct link_client *client = link->client;
         link->client = &link->backlog_client;
         read_all(link);
@@ -157,7 +157,7 @@ enum link_outcome link_send(struct link *link, const struct wire_frame *frame)
     if (!UCOMM_ASSERTIONS) {
         return send_frame(link, frame);
     }
-    ASSERT(!link->is_sending);
+    ASSERT(!link->is_sending && frame->length <= link->shape.data_fragment);
     link->is_sending = true;
     enum link_outcome outcome = send_frame(link, frame);
     link->is_sending = false;
@@ -294,6 +294,7 @@ void link_init(struct link *link, struct engine *engine, const struct link_backe
 
 void link_drain(struct link *link)
 {
+    ASSERT(!link->is_draining);
     link->is_draining = true;
     deliver_backlog(link);
     /* UCX may take a poll to notice a sleeping interface, and only reads it in the next. */

@@ -10,7 +10,6 @@
 #include "link/bulk_copy.h"
 #include "link/one_sided.h"
 #include "link/setup.h"
-#include "link/ucx_sockets.h"
 #include "ucx/reserve.h"
 
 /* Active message ids, which are part of the wire format. */
@@ -27,6 +26,17 @@ struct ucx_cm {
     union socket_address address; /* of the side that listens; its port is ignored */
     uint64_t client_id;           /* tells our peer from a client of an earlier owner of the port */
     ucp_listener_h listener;
+};
+
+/* A tcp link has one interface, and that has one socket, or two while both sides are connecting. */
+#define UCX_SOCKETS_MAX 8
+
+struct ucx_sockets {
+    size_t count;
+    struct ucx_socket {
+        int fd;
+        ino_t inode; /* UCX may close the socket, and its number may then be reused */
+    } items[UCX_SOCKETS_MAX];
 };
 
 struct ucx_link {
@@ -142,6 +152,10 @@ ucs_status_t ucx_zero_copy_arrived(void *link, const void *header, size_t header
 /* In ucx_one_sided.c. */
 extern const struct one_sided_backend ucx_one_sided;
 void ucx_rkeys_close(struct list *keys);
+
+/* In ucx_sockets.c. Call the first once the worker is connected: /proc or a descriptor may be lacking at the end. */
+int ucx_sockets_find(ucp_worker_h worker, struct ucx_sockets *sockets, struct failure *failure);
+void ucx_sockets_shut(const struct ucx_sockets *sockets);
 
 /* In ucx_teardown.c. */
 void ucx_link_destroy(struct link *link);

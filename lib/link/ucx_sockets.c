@@ -1,6 +1,11 @@
-#include "link/ucx_sockets.h"
-
+/* Finds the sockets of UCX's tcp, which UCX does not show, and shuts them for writing when the link ends.
+ *
+ * As a worker is destroyed, UCX writes a last message to each socket and spins until the kernel takes it. If the socket
+ * is full and the peer is stopped or cut off, the whole loop hangs. Shutting the socket makes that write fail. What the
+ * kernel has taken is still sent.
+ */
 #include "base/text.h"
+#include "link/ucx_link.h"
 
 #include <errno.h>
 #include <stdio.h>

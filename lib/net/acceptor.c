@@ -131,7 +131,7 @@ int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct
     if (status != UCOMM_OK) {
         return status;
     }
-    /* Only an address that this host lacks leads on to the next: a taken port must not pass unnoticed. */
+    /* The next address is tried only if this host lacks this one, so that a port in use is reported. */
     int error = EADDRNOTAVAIL;
     for (size_t i = 0; i < list.count && (error == EADDRNOTAVAIL || error == EAFNOSUPPORT); i++) {
         error = start_listening(acceptor, &list.items[i]);

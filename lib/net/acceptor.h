@@ -1,4 +1,4 @@
-/* A listening socket that outlasts running out of descriptors. */
+/* A listening socket. When the process is out of descriptors, it refuses callers with a reason and keeps listening. */
 #ifndef UCOMM_NET_ACCEPTOR_H
 #define UCOMM_NET_ACCEPTOR_H
 
@@ -9,13 +9,13 @@ struct acceptor {
     struct engine *engine;
     struct watch watch;
     struct timer pause;
-    int reserve_fd; /* given up to tell a peer that there is no descriptor for it */
+    int reserve_fd; /* closed for a moment, to accept and refuse a caller when there is no other descriptor */
     bool shares_port;
     union socket_address address;
     void (*accepted)(struct acceptor *acceptor, int fd); /* with a private socket; it must not close the acceptor */
 };
 
-/* Makes one that is closed. acceptor_open does not need it. */
+/* Initialises it as closed, so that acceptor_close is safe. acceptor_open does this too. */
 void acceptor_init(struct acceptor *acceptor, struct engine *engine);
 
 int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct address *address, bool shares_port,

@@ -29,7 +29,7 @@ struct address {
     char text[ADDRESS_TEXT_MAX];         /* as given, without the spaces or quotes around it */
     char host[HOST_NAME_LENGTH_MAX + 1]; /* may be empty */
     uint16_t port;
-    struct address_list known; /* what needs no resolver */
+    struct address_list known; /* its socket addresses, if they need no resolver */
     uint64_t listener_id;      /* 0 unless it is a worker address, whose text is then that of one of its hosts */
 };
 
@@ -38,19 +38,19 @@ int address_parse(const char *text, struct address *address, struct failure *fai
 /* Whether its host is a name that means loopback everywhere, and not just in this host's /etc/hosts. */
 bool address_names_loopback(const struct address *address);
 
-/* Has it stand for any free port of its host. */
+/* Sets its port to 0, which stands for any free port. */
 void address_clear_port(struct address *address);
 
 /* Fills the list if no resolver is needed. An empty host stands for every address, or for loopback. */
 bool address_list_known(const struct address *address, bool is_for_listening, struct address_list *list);
 
-/* Keeps the order of the others. */
+/* Moves one item, and keeps the order of the others. */
 void address_list_move(struct address_list *list, size_t from, size_t to);
 
-/* Asks the resolver, and may block. It is for an errand, whose "C" locale keeps the cause in English. */
+/* Asks the resolver, and may block. Call it from a blocking job, whose "C" locale keeps the cause in English. */
 int address_list_resolve(const struct address *address, struct address_list *list, struct failure *failure);
 
-/* Gives a user the text of an address. Failure is recorded as the call's. */
+/* Copies an address's text into a user's buffer. Failure is recorded as the call's. */
 int address_copy_out(const char *text, char *to, size_t capacity);
 
 socklen_t socket_address_size(const union socket_address *address);
@@ -59,7 +59,7 @@ bool socket_address_is_loopback(const union socket_address *address);
 bool socket_address_is_wildcard(const union socket_address *address);
 bool socket_address_is_link_local(const union socket_address *address);
 
-/* Link-local addresses must be on one interface too. */
+/* Ignores the ports. Link-local addresses must also be on the same interface. */
 bool socket_address_has_host_of(const union socket_address *address, const union socket_address *other);
 
 /* An IPv4 peer of a dual-stack socket comes back as IPv4. The family is AF_UNSPEC if the socket has lost its peer. */

@@ -18,14 +18,15 @@
 #define ROUND_PERIOD SECOND
 #define ATTEMPT_AGE_MAX (4 * SECOND)
 
-/* The addresses of a name are usually all good, and RFC 8305 suggests this. Of a worker address's many, few may be. */
+/* A name's addresses usually all work, and get RFC 8305's head start. Few of a worker address's may, so they get less.
+ */
 #define NAME_HEAD_START (250 * MILLISECOND)
 #define FIRST_HOST_HEAD_START (25 * MILLISECOND)
 #define HOST_HEAD_START (5 * MILLISECOND)
 
-/* What the other hosts of a worker address get once its first has refused. The refusal may
- * have come from another machine with the same private address. */
-#define SECOND_OPINION (250 * MILLISECOND)
+/* How long a worker address's other hosts are still tried once its first has refused. The refusal may have come from
+ * another machine with the same private address. */
+#define GRACE_AFTER_REFUSAL (250 * MILLISECOND)
 
 /* A socket that is connecting. */
 struct attempt {
@@ -94,7 +95,7 @@ static bool take_from_untried(struct dialer *dialer, const union socket_address 
     return false;
 }
 
-/* The attempts of the round before go on if they are young, and their addresses are still among the untried. */
+/* An attempt of the previous round goes on if it is young and its address is still in the list. */
 static void begin_race(struct dialer *dialer)
 {
     dialer->is_refused = false;
@@ -145,9 +146,9 @@ static void give_up(struct timer *timer)
     dialer->done(dialer->owner, -1);
 }
 
-static void note_failure(struct dialer *dialer, const union socket_address *target, int error)
+static void record_failure(struct dialer *dialer, const union socket_address *target, int error)
 {
-    /* That a host refused says more than that another of its addresses cannot be reached. */
+    /* A refusal is kept, because it says more than a failure to reach another address. */
     if (!dialer->is_refused) {
         char text[UCOMM_ADDRESS_MAX];
         socket_address_format(target, text);
@@ -158,7 +159,7 @@ static void note_failure(struct dialer *dialer, const union socket_address *targ
 }
 
 /* A firewall that rejects with ICMP gives the same error as a closed port, but sends no segment. */
-static void note_fate_of_first_host(const struct attempt *attempt, int error)
+static void record_first_host_result(const struct attempt *attempt, int error)
 {
     struct dialer *dialer = attempt->dialer;
     if (dialer->address.listener_id == 0 || dialer->retries ||
@@ -172,7 +173,7 @@ static void note_fate_of_first_host(const struct attempt *attempt, int error)
     if (has_answered && error == ECONNREFUSED) {
         dialer->is_gone = true;
         dialer->round.expire = give_up;
-        timer_start(dialer->engine, &dialer->round, clock_now() + SECOND_OPINION);
+        timer_start(dialer->engine, &dialer->round, clock_now() + GRACE_AFTER_REFUSAL);
     }
 }
 
@@ -184,7 +185,7 @@ static bool has_reached_itself(int fd)
     return socket_address_has_host_of(&local, &peer) && socket_address_port(&local) == socket_address_port(&peer);
 }
 
-/* The others are tried again if this one leads nowhere. */
+/* The losers' addresses go back among the untried, for dialer_resume. */
 static void win(struct attempt *winner)
 {
     struct dialer *dialer = winner->dialer;
@@ -215,8 +216,8 @@ static void answered(struct watch *watch)
         win(attempt);
         return;
     }
-    note_fate_of_first_host(attempt, error);
-    note_failure(dialer, &attempt->target, error);
+    record_first_host_result(attempt, error);
+    record_failure(dialer, &attempt->target, error);
     private_close(end_attempt(attempt));
     race_on(dialer);
 }
@@ -240,7 +241,7 @@ static int start_attempt(struct dialer *dialer, const union socket_address *targ
     bool has_begun = connect(fd, &target->any, socket_address_size(target)) == 0 || errno == EINPROGRESS;
     int error = has_begun ? watch_set(dialer->engine, &attempt->watch, EPOLLOUT) : errno;
     if (error != 0) {
-        note_fate_of_first_host(attempt, error);
+        record_first_host_result(attempt, error);
         private_close(end_attempt(attempt));
     }
     return error;
@@ -264,7 +265,8 @@ static void give_head_start(struct dialer *dialer)
     timer_start(dialer->engine, &dialer->head_start, now + span);
 }
 
-/* Starts the next attempt that can be. Returns false if that must wait for a descriptor of one that is under way. */
+/* Starts an attempt on the next address that does not fail at once. Returns false if it is out of descriptors, and must
+ * wait for a running attempt to free one. */
 static bool start_next(struct dialer *dialer)
 {
     struct address_list *untried = &dialer->untried;
@@ -274,7 +276,7 @@ static bool start_next(struct dialer *dialer)
             return false;
         }
         if (error != 0) {
-            note_failure(dialer, &untried->items[0], error);
+            record_failure(dialer, &untried->items[0], error);
         }
         address_list_move(untried, 0, --untried->count);
         if (error == 0) {
@@ -313,7 +315,8 @@ void dialer_start(struct dialer *dialer)
     dialer->pause = FIRST_PAUSE;
     dialer->head_start.expire = head_start_passed;
 
-    /* From the loop, since the listener's patience starts when the socket connects, and only the loop can say hello. */
+    /* Connect from the loop: the listener's timeout starts when the socket connects, and only the loop sends a hello.
+     */
     dialer->round.expire = start_round;
     timer_start(dialer->engine, &dialer->round, clock_now());
 }

@@ -23,21 +23,21 @@ struct dialer {
     struct timer head_start;
     struct timer round; /* begins the next round, or ends the last */
     uint64_t pause;
-    struct failure failure; /* the most telling of this round */
+    struct failure failure; /* the most informative one of this round */
     bool is_refused;        /* in this round, by any host */
     bool is_gone;           /* the kernel of a worker address's first host has said that nothing listens there */
     bool was_cut_off;       /* that host has not answered, or not at the first try */
 };
 
-/* Set the fields of the first group before. */
+/* The fields from `engine` to `owner` must be set. */
 void dialer_start(struct dialer *dialer);
 
-/* Goes on after the socket that `done` was given has turned out to lead nowhere. It may call `done`. */
+/* Goes on dialling, if the socket that `done` was given did not reach the listener. It may call `done`. */
 void dialer_resume(struct dialer *dialer, const struct failure *failure);
 
 void dialer_stop(struct dialer *dialer);
 
-/* Whether a coming turn will find that an attempt has ended. */
+/* Whether an attempt has ended that the loop has yet to handle. */
 bool dialer_has_news(const struct dialer *dialer);
 
 static inline bool dialer_is_resolving(const struct dialer *dialer)

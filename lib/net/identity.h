@@ -22,7 +22,7 @@ struct identity {
 
 struct identity identity_of_this_thread(void);
 
-/* Returns the first thing that keeps them from sharing memory, or NULL. */
+/* Returns the first reason why the two cannot share memory, or NULL. */
 const char *identity_difference(const struct identity *ours, const struct identity *theirs);
 
 /* Whether loopback is the same place for both. */

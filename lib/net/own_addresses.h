@@ -6,8 +6,8 @@
 
 /* Which of this host's addresses a listener on every address tells its peers. */
 struct host_choice {
-    const char *net_devices;           /* UCX's list. It narrows the choice if it leaves an interface with an address */
-    const union socket_address *first; /* optional: where a peer is known to have come */
+    const char *net_devices;           /* UCX's list; ignored unless it names an interface that has an address */
+    const union socket_address *first; /* optional: an address that a peer is known to have reached */
 };
 
 /* The addresses that other hosts may be able to reach, best first. */

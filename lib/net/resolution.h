@@ -13,7 +13,7 @@ struct resolution {
     struct failure failure;
 };
 
-/* Returns NULL with a failure. Otherwise the errand is the caller's to drop. */
+/* Returns NULL on failure. Otherwise the caller must drop the blocking job. */
 struct resolution *resolution_start(struct engine *engine, const struct address *address,
                                     void (*done)(struct blocking_job *blocking_job), void *owner,
                                     struct failure *failure);

@@ -1,4 +1,4 @@
-/* The frame: a 16-byte header and a payload, alike on the control socket and on every link. See docs/wire.md. */
+/* The wire frame: a 16-byte header and a payload, alike on the control socket and on every link. See docs/wire.md. */
 #ifndef UCOMM_NET_WIRE_FRAME_H
 #define UCOMM_NET_WIRE_FRAME_H
 
@@ -29,7 +29,7 @@ enum wire_type {
     WIRE_JOINED = 13,
     WIRE_JOIN_REFUSED = 14,
 
-    /* Of one lane, on the control socket, from this to the next. */
+    /* Of one lane, on the control socket: the types from this up to WIRE_SLOTS. */
     WIRE_FIRST_OUT_OF_BAND = 16,
 
     /* Of a link itself. */
@@ -71,7 +71,7 @@ struct wire_frame {
     uint8_t type;
     uint16_t route;  /* its session and lane */
     uint32_t length; /* of the payload */
-    uint64_t word;   /* a tag, an id or a count, as the type has it */
+    uint64_t word;   /* a tag, an id or a count, depending on the type */
     const uint8_t *payload;
 };
 
@@ -98,7 +98,7 @@ static inline size_t wire_write(uint8_t *to, const struct wire_frame *frame)
     return WIRE_HEADER_SIZE + (size_t)frame->length;
 }
 
-/* Leaves the payload unset. Returns false for what no version of ours would send. */
+/* Leaves the payload unset. Returns false for type 0, which is never sent. */
 static inline bool wire_read_header(const uint8_t *header, struct wire_frame *frame)
 {
     frame->type = header[0];

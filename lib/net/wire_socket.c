@@ -1,5 +1,6 @@
 #include "net/wire_socket.h"
 
+#include "base/assertion.h"
 #include "base/process.h"
 
 #include <errno.h>
@@ -39,7 +40,7 @@ static void update_watch(struct wire_socket *socket)
     }
 }
 
-/* Returns how much is dealt with. After an error all is dropped, and reading goes on to the end of what did arrive. */
+/* Returns how many bytes were written or dropped. An error drops them all, but what has arrived is still read. */
 static size_t write_some(struct wire_socket *socket, struct iovec *parts, size_t count, size_t size)
 {
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
@@ -173,6 +174,7 @@ void wire_socket_init(struct wire_socket *socket, struct engine *engine,
 
 void wire_socket_open(struct wire_socket *socket, int fd)
 {
+    ASSERT(socket->watch.fd < 0);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     socket->watch.fd = fd;
     socket->is_silenced = false;

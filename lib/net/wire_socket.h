@@ -1,4 +1,5 @@
-/* Frames over a nonblocking TCP socket. An idle one holds no buffer. */
+/* Wire frames over a nonblocking TCP socket. Writing never fails, blocks or delivers: trouble shows as the socket's
+ * end. An idle socket holds no buffer. */
 #ifndef UCOMM_NET_WIRE_SOCKET_H
 #define UCOMM_NET_WIRE_SOCKET_H
 
@@ -28,7 +29,7 @@ void wire_socket_init(struct wire_socket *socket, struct engine *engine,
 void wire_socket_open(struct wire_socket *socket, int fd);
 void wire_socket_close(struct wire_socket *socket);
 
-/* These copy what the kernel does not take at once. Trouble shows as the socket's end. */
+/* These copy what the kernel does not take at once. */
 void wire_socket_write(struct wire_socket *socket, const void *head, size_t head_size, const void *body,
                        size_t body_size);
 void wire_socket_send(struct wire_socket *socket, const struct wire_frame *frame);

@@ -141,8 +141,7 @@ static const char *decode(const char *digits, size_t count, uint8_t *bytes)
     return bytes[AT_VERSION] == VERSION ? NULL : "it was made by a newer libucomm";
 }
 
-/* Loopback leads to the listener from its own network namespace, where nothing else is needed, and from nowhere else.
- */
+/* In the listener's own network namespace only loopback is dialled. Anywhere else loopback is left out. */
 static const char *choose_hosts(const uint8_t *bytes, struct address *address)
 {
     struct identity ours = identity_of_this_thread();

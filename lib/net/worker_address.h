@@ -4,7 +4,7 @@
 
 #include "net/own_addresses.h"
 
-/* Whether the text is meant as one. It has no spaces around it. */
+/* Whether the text, which has no spaces around it, is meant as a worker address, even a damaged one. */
 bool worker_address_is_meant(const char *text, size_t length);
 
 /* Keeps those of the listener's addresses that can lead to it from here, which may be none. */

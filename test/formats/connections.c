@@ -36,11 +36,11 @@ static void a_client_connects_and_closes(const setup *given)
     exchange_messages(w, p.near, "message");
     outcome closed;
     start_close(p.near, NULL, &closed);
-    hear(w, "notice");
-    hear(w, "goodbye");
-    say(w, "goodbye");
-    hear(w, "receipt");
-    say(w, "receipt");
+    hear(w, "close");
+    hear(w, "fin");
+    say(w, "fin");
+    hear(w, "fin_ack");
+    say(w, "fin_ack");
     await(&p.loop, &closed, UCOMM_OK);
     close(port.fd);
     wire_close(w);
@@ -55,11 +55,11 @@ static void a_listener_accepts_and_hears_of_the_close(const setup *given)
     watch_close(p.near, &over);
     say(w, "heartbeat");
     exchange_messages(w, p.near, "message");
-    say(w, "notice");
-    hear(w, "goodbye");
-    say(w, "goodbye");
-    hear(w, "receipt");
-    say(w, "receipt");
+    say(w, "close");
+    hear(w, "fin");
+    say(w, "fin");
+    hear(w, "fin_ack");
+    say(w, "fin_ack");
     await(&p.loop, &over, UCOMM_E_CLOSED);
     wire_close(w);
 }
@@ -82,7 +82,7 @@ static void a_hello_can_ask_for_heartbeats(const setup *given)
 }
 
 // The hello tells the library which port the client has. A relay makes that differ from the one that it sees.
-static void only_a_peer_behind_a_relay_gets_heartbeats_unasked(const setup *given)
+static void only_a_peer_behind_a_relay_gets_heartbeats_without_asking(const setup *given)
 {
     (void)given;
     setup quick = *recorded_setup();
@@ -334,7 +334,7 @@ int main(int argc, char **argv)
         TEST(a_client_connects_and_closes, ONCE),
         TEST(a_listener_accepts_and_hears_of_the_close, ONCE),
         TEST(a_hello_can_ask_for_heartbeats, ONCE),
-        TEST(only_a_peer_behind_a_relay_gets_heartbeats_unasked, ONCE),
+        TEST(only_a_peer_behind_a_relay_gets_heartbeats_without_asking, ONCE),
         TEST(a_client_of_another_version_is_refused, ONCE),
         TEST(a_frame_of_an_unknown_type_is_a_protocol_error, ONCE),
         TEST(a_listener_refuses, ONCE),

@@ -27,7 +27,7 @@ static uint16_t check_address(const char *text, const char *prefix)
     return (uint16_t)(address.data[2] | address.data[3] << 8);
 }
 
-// Returns the line to the meeting.
+// Returns the bootstrap socket to the meeting.
 static wire come_to_meeting(duo *d)
 {
     forget_notes();
@@ -44,24 +44,24 @@ static wire come_to_meeting(duo *d)
     note("address_1", address, ADDRESS_LENGTH);
 
     assert_ok(ucomm_group_join(d->pair.loop.worker, id, 0, 2, GROUP_OPTIONS, INTO(&d->joined), &d->group));
-    wire line = wire_accept(&d->pair, d->port.fd);
-    hear(line, "join_as_0");
+    wire bootstrap = wire_accept(&d->pair, d->port.fd);
+    hear(bootstrap, "join_as_0");
     assert_memory_equal(noted("listener"), address_bytes(id).data + 4, 8);
-    say(line, "welcome");
-    return line;
+    say(bootstrap, "welcome");
+    return bootstrap;
 }
 
 static void duo_open(duo *d)
 {
-    wire line = come_to_meeting(d);
-    say(line, "admission_of_0");
-    close(line.fd);
+    wire bootstrap = come_to_meeting(d);
+    say(bootstrap, "admission_of_0");
+    close(bootstrap.fd);
     d->wire = wire_accept(&d->pair, d->port.fd);
     hear(d->wire, "connect_as_0");
     say(d->wire, "welcome");
     greet_as_listener(d->wire);
-    hear(d->wire, "card_of_0");
-    say(d->wire, "card_of_1");
+    hear(d->wire, "info_of_0");
+    say(d->wire, "info_of_1");
     hear(d->wire, "last_of_forming");
     say(d->wire, "last_of_forming");
     await(&d->pair.loop, &d->joined, UCOMM_OK);
@@ -138,22 +138,22 @@ static void a_meeting_turns_the_library_away(const setup *given)
     duo_close(&d);
 }
 
-static void a_padded_card_is_read(const setup *given)
+static void a_padded_rank_info_is_read(const setup *given)
 {
     (void)given;
-    const size_t card_size = 13 + ADDRESS_LENGTH;
-    const size_t longer = card_size + 8;
+    const size_t info_size = 13 + ADDRESS_LENGTH;
+    const size_t longer = info_size + 8;
     duo d;
-    wire line = come_to_meeting(&d);
+    wire bootstrap = come_to_meeting(&d);
     bytes admission = record_bytes("admission_of_0");
     bytes later = {scratch_allocate(RECORD_MAX), 16 + 3 * longer};
     memcpy(later.data, admission.data, 16);
     later.data[4] = (uint8_t)(3 * longer);
-    for (size_t card = 0; card < 3; card++) {
-        memcpy(later.data + 16 + card * longer, admission.data + 16 + card * card_size, card_size);
+    for (size_t info = 0; info < 3; info++) {
+        memcpy(later.data + 16 + info * longer, admission.data + 16 + info * info_size, info_size);
     }
-    say_bytes(line, later);
-    close(line.fd);
+    say_bytes(bootstrap, later);
+    close(bootstrap.fd);
     d.wire = wire_accept(&d.pair, d.port.fd);
     hear(d.wire, "connect_as_0");
     duo_close(&d);
@@ -165,7 +165,7 @@ static void the_library_opens_up(const setup *given)
     duo d;
     d.wire = come_to_meeting(&d);
     say(d.wire, "open_up");
-    hear(d.wire, "new_card_of_0");
+    hear(d.wire, "new_info_of_0");
     duo_close(&d);
 }
 
@@ -186,7 +186,7 @@ static void a_meeting_has_ranks_open_up_once_one_is_from_elsewhere(const setup *
     assert_pending(&met);
     char address[ADDRESS_LENGTH] = "the new one";
     note("address_0", address, ADDRESS_LENGTH);
-    say(first, "new_card_of_0");
+    say(first, "new_info_of_0");
     hear(first, "admission_of_0");
     assert_string_equal((const char *)noted("address_0"), address);
     close(second.fd);
@@ -324,7 +324,7 @@ int main(int argc, char **argv)
         TEST(the_library_hosts_a_meeting, ONCE),
         TEST(a_greeting_of_another_version_is_refused_and_the_meeting_goes_on, ONCE),
         TEST(a_meeting_turns_the_library_away, ONCE),
-        TEST(a_padded_card_is_read, ONCE),
+        TEST(a_padded_rank_info_is_read, ONCE),
         TEST(the_library_opens_up, ONCE),
         TEST(a_meeting_has_ranks_open_up_once_one_is_from_elsewhere, ONCE),
         TEST(a_short_collective, ONCE),

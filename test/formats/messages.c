@@ -3,7 +3,7 @@
 
 #define HANDLER 3
 
-static const char *const offer_frames[] = {"envelope", "envelope_header", "envelope_frames", "offer"};
+static const char *const rts_frames[] = {"envelope", "envelope_header", "envelope_frames", "rts"};
 
 static void small_messages_and_their_credit(const setup *given)
 {
@@ -29,7 +29,7 @@ static void small_messages_and_their_credit(const setup *given)
         hear(w, "message");
     }
     assert_ok(ucomm_send(p.near, "hello", 5, OP(.tag = 7), NULL, NULL));
-    hear(w, "plain_offer");
+    hear(w, "plain_rts");
     wire_close(w);
 }
 
@@ -51,7 +51,7 @@ static void a_small_message_with_a_header(const setup *given)
     wire_close(w);
 }
 
-static ucomm_op_id hear_offer(wire w, outcome *sent)
+static ucomm_op_id hear_rts(wire w, outcome *sent)
 {
     static char text[] = "hello";
     const ucomm_buffer frames[] = {{.data = text, .length = 2}, {.data = text + 2, .length = 3}};
@@ -59,54 +59,54 @@ static ucomm_op_id hear_offer(wire w, outcome *sent)
     assert_ok(ucomm_sendv(w.pair->near, frames, COUNT(frames),
                           OP(.tag = 7, .id = &id, .flags = UCOMM_SEND_FRAMES, .header = "head", .header_length = 4),
                           INTO(sent)));
-    for (size_t i = 0; i < COUNT(offer_frames); i++) {
-        hear(w, offer_frames[i]);
+    for (size_t i = 0; i < COUNT(rts_frames); i++) {
+        hear(w, rts_frames[i]);
     }
     return id;
 }
 
-static void say_offer(wire w)
+static void say_rts(wire w)
 {
-    for (size_t i = 0; i < COUNT(offer_frames); i++) {
-        say(w, offer_frames[i]);
+    for (size_t i = 0; i < COUNT(rts_frames); i++) {
+        say(w, rts_frames[i]);
     }
 }
 
-static void the_library_offers(const setup *given)
+static void the_library_sends_by_rendezvous(const setup *given)
 {
     (void)given;
     pair p;
     wire w = open_as_client(&p);
     outcome sent;
-    hear_offer(w, &sent);
+    hear_rts(w, &sent);
     say(w, "envelope_room");
-    say(w, "accept");
+    say(w, "cts");
     hear(w, "data");
     await(&p.loop, &sent, UCOMM_OK);
 
-    hear_offer(w, &sent);
-    say(w, "accept_two");
+    hear_rts(w, &sent);
+    say(w, "cts_two");
     hear(w, "data_two");
     say(w, "grant");
     hear(w, "data_rest");
     await(&p.loop, &sent, UCOMM_OK);
 
-    hear_offer(w, &sent);
+    hear_rts(w, &sent);
     say(w, "refuse");
     await(&p.loop, &sent, UCOMM_E_REFUSED);
     assert_contains(sent.message, "full");
 
-    hear_offer(w, &sent);
+    hear_rts(w, &sent);
     say(w, "dismiss");
     await(&p.loop, &sent, UCOMM_OK);
 
-    assert_ok(ucomm_cancel(p.loop.worker, hear_offer(w, &sent)));
+    assert_ok(ucomm_cancel(p.loop.worker, hear_rts(w, &sent)));
     hear(w, "withdraw");
     await(&p.loop, &sent, UCOMM_E_CANCELED);
     wire_close(w);
 }
 
-static void the_library_is_offered(const setup *given)
+static void the_library_receives_by_rendezvous(const setup *given)
 {
     (void)given;
     pair p;
@@ -114,9 +114,9 @@ static void the_library_is_offered(const setup *given)
     char text[8] = "";
     outcome received;
     assert_ok(ucomm_recv(p.near, text, sizeof text, OP(.tag = 7), INTO(&received)));
-    say_offer(w);
+    say_rts(w);
     hear(w, "envelope_room");
-    hear(w, "accept");
+    hear(w, "cts");
     say(w, "data");
     await(&p.loop, &received, UCOMM_OK);
     assert_string_equal(text, "hello");
@@ -125,12 +125,12 @@ static void the_library_is_offered(const setup *given)
     assert_int_equal(received.frames[0].length, 2);
     assert_int_equal(received.frames[1].length, 3);
 
-    say_offer(w);
+    say_rts(w);
     assert_ok(ucomm_claim_refuse(await_claim(&p.loop, p.near, 7), "full"));
     hear(w, "envelope_room");
     hear(w, "refuse");
 
-    say_offer(w);
+    say_rts(w);
     say(w, "withdraw");
     hear(w, "envelope_room");
     hear(w, "dismiss");
@@ -211,8 +211,8 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(small_messages_and_their_credit, ONCE),
         TEST(a_small_message_with_a_header, ONCE),
-        TEST(the_library_offers, ONCE),
-        TEST(the_library_is_offered, ONCE),
+        TEST(the_library_sends_by_rendezvous, ONCE),
+        TEST(the_library_receives_by_rendezvous, ONCE),
         TEST(the_library_calls_a_handler, ONCE),
         TEST(a_handler_is_called, ONCE),
         TEST(the_byte_stream, ONCE),

@@ -77,6 +77,7 @@ void lane_write(struct lane *lane)
 
 void lane_flush(struct lane *lane)
 {
+    ASSERT(!engine_is_polling(&lane->session->worker->engine));
     if (lane->session->link != NULL && link_has_room(lane->session->link)) {
         lane_write(lane);
     }

@@ -68,7 +68,7 @@ struct session {
     struct operation_owner *owner;
     uint64_t unclaimed_limit; /* of each lane */
     uint64_t queued_bytes;
-    int unheard_failure; /* the status of a send that failed with no callback to tell */
+    int unreported_failure; /* the status of a send that failed with no callback to tell */
 
     const struct session_events *events;
     struct list node;

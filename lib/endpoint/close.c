@@ -14,7 +14,7 @@ static struct outcome close_outcome(const ucomm_endpoint *endpoint)
     if (!session_is_confirmed(session)) {
         return (struct outcome){UCOMM_E_PEER_LOST, "the peer left without confirming that every message had arrived"};
     }
-    return (struct outcome){session->unheard_failure, "a send or an access failed, and no callback could tell"};
+    return (struct outcome){session->unreported_failure, "a send or an access failed, and no callback could tell"};
 }
 
 /* Runs after every callback of a closing endpoint. It completes the close once that is the only operation left, and

@@ -18,16 +18,13 @@ int endpoint_refuse_use(const ucomm_endpoint *endpoint)
                      endpoint->worker->is_dying ? "the worker is being destroyed" : "the endpoint is being closed");
 }
 
-static void start_handlers(ucomm_endpoint *endpoint)
+/* Harmless to repeat. */
+static void start_delivering(ucomm_endpoint *endpoint)
 {
     struct lane *requests = endpoint->session.lanes[LANE_REQUESTS];
     if (requests != NULL && endpoint->state != ENDPOINT_NEW && endpoint->use != ENDPOINT_CLOSING) {
         dispatcher_start(channel_of(requests), &endpoint->worker->shared->handlers);
     }
-}
-
-static void start_notifications(ucomm_endpoint *endpoint)
-{
     struct lane *rma = endpoint->session.lanes[LANE_RMA];
     if (rma != NULL && endpoint->state != ENDPOINT_NEW) {
         target_start_notifications(rma_lane_of(rma));
@@ -42,8 +39,7 @@ void endpoint_introduce(ucomm_endpoint *endpoint)
     if (endpoint->use != ENDPOINT_CLOSING) {
         inbox_adopt(endpoint->inbox, &endpoint->channel);
     }
-    start_handlers(endpoint);
-    start_notifications(endpoint);
+    start_delivering(endpoint);
 }
 
 void endpoint_stop_receiving(ucomm_endpoint *endpoint)
@@ -55,19 +51,18 @@ void endpoint_stop_receiving(ucomm_endpoint *endpoint)
     }
 }
 
+/* The lanes that are made on first need. Each function leaves its lane missing if there is no memory. */
+static void (*const lane_makers[LANES])(struct session *session) = {[LANE_REQUESTS] = dispatcher_open_lane,
+                                                                    [LANE_REPLIES] = calls_open_lane,
+                                                                    [LANE_BYTES] = byte_stream_open_lane,
+                                                                    [LANE_RMA] = rma_open_lane};
+
 OFF_HOT_PATH static struct lane *make_lane(ucomm_endpoint *endpoint, unsigned number)
 {
     struct session *session = &endpoint->session;
-    if (number == LANE_REQUESTS) {
-        dispatcher_open_lane(session);
-        start_handlers(endpoint);
-    } else if (number == LANE_REPLIES) {
-        calls_open_lane(session);
-    } else if (number == LANE_BYTES) {
-        byte_stream_open_lane(session);
-    } else if (number == LANE_RMA) {
-        rma_open_lane(session);
-        start_notifications(endpoint);
+    if (lane_makers[number] != NULL) {
+        lane_makers[number](session);
+        start_delivering(endpoint);
     }
     struct lane *lane = session->lanes[number];
     if (lane != NULL && endpoint->use == ENDPOINT_CLOSING) {
@@ -85,7 +80,7 @@ struct lane *endpoint_lane(ucomm_endpoint *endpoint, unsigned number)
 static struct lane *open_lane(struct session *session, unsigned number)
 {
     struct lane *lane = make_lane(endpoint_of(session), number);
-    if (lane == NULL && number <= LANE_RMA) {
+    if (lane == NULL && lane_makers[number] != NULL) {
         session_run_out_of_memory(session);
     }
     return lane;

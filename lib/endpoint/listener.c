@@ -54,7 +54,8 @@ static void decide_on(ucomm_endpoint *endpoint)
                  listener->connections);
         reason = full;
     } else if (listener->options.admit != NULL) {
-        reason = listener->options.admit(&(ucomm_peer){endpoint->owner.peer}, listener->arg);
+        CALL_USER(endpoint->owner.engine,
+                  reason = listener->options.admit(&(ucomm_peer){endpoint->owner.peer}, listener->arg));
     }
     if (reason != NULL) {
         session_refuse(&endpoint->session, UCOMM_E_REFUSED, reason);
@@ -82,7 +83,7 @@ static void process_admission(struct task *task)
         release_admission(admission);
     }
     if (is_due) {
-        listener->on_accept(endpoint, listener->arg);
+        CALL_USER(endpoint->owner.engine, listener->on_accept(endpoint, listener->arg));
         endpoint_introduce(endpoint);
     } else if (session->state == SESSION_ADMITTING && !session_is_failing(session)) {
         decide_on(endpoint);

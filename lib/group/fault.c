@@ -173,6 +173,7 @@ void fault_disconnect(struct peer *peer)
 
 void fault_disconnect_all(ucomm_group *group)
 {
+    ASSERT(!engine_is_polling(group_engine(group)));
     ASSERT(fault_is_shrinking(group));
     task_cancel(&group->faults.disconnect);
     LIST_FOR_EACH (node, &group->peers.all) {

@@ -41,7 +41,7 @@ static void gathered(struct relay *relay, const ucomm_result *result)
     ucomm_window *window = CONTAINER_OF(relay, ucomm_window, relay);
     window->state = result->status == UCOMM_OK ? WINDOW_OPEN : WINDOW_FAILED;
     if (window->callback != NULL) {
-        window->callback(result, relay->users_arg);
+        callback_run(group_engine(window->group), window->callback, result, relay->users_arg);
     }
 }
 

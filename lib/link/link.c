@@ -294,7 +294,7 @@ void link_init(struct link *link, struct engine *engine, const struct link_backe
 
 void link_drain(struct link *link)
 {
-    ASSERT(!link->is_draining);
+    ASSERT(!link->is_draining && !engine_is_polling(link->poller.engine));
     link->is_draining = true;
     deliver_backlog(link);
     /* UCX may take a poll to notice a sleeping interface, and only reads it in the next. */
@@ -306,6 +306,7 @@ void link_drain(struct link *link)
 
 void link_destroy(struct link *link)
 {
+    ASSERT(!engine_is_polling(link->poller.engine));
     flush_pack(link);
     poller_stop(&link->poller);
     byte_queue_clear(&link->backlog);

@@ -65,7 +65,7 @@ void byte_stream_write(struct channel *channel, struct message_op *write, const 
     static const struct message_kind kind = {
         .operation = {.name = "write to", .abort = sender_abort, .explain = explain_write},
         .try_send = try_write,
-        .finishing = sender_keep_unheard};
+        .finishing = sender_keep_unreported};
     ASSERT(message_op_is_extended(write)); /* or it could go as an eager message */
     sender_start(channel, write, &kind, NULL, request);
 }

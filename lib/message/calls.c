@@ -102,7 +102,7 @@ static bool one_way_finishing(struct message_op *call, int status, const char *c
         return false;
     }
     session_end_send(channel_session(call->channel));
-    return sender_keep_unheard(call, status, cause);
+    return sender_keep_unreported(call, status, cause);
 }
 
 static int abort_call(struct operation *operation, int status)
@@ -167,7 +167,7 @@ static bool reply_finishing(struct message_op *reply, int status, const char *ca
         calls_send_ack(channel_of(session->lanes[LANE_REQUESTS]), reply->wire_tag,
                        status == UCOMM_E_NO_RESOURCE ? status : UCOMM_E_CANCELED, reason);
     }
-    return sender_keep_unheard(reply, status, cause);
+    return sender_keep_unreported(reply, status, cause);
 }
 
 void calls_reply(struct channel *replies, struct message_op *reply, uint64_t tag, struct operation_request *request)

@@ -20,7 +20,7 @@ struct dispatcher {
     ucomm_call_id call; /* of the request that is being dispatched, or 0 */
 
     /* While the payload of a request is being received for its handler. */
-    bool is_busy;
+    const struct operation *receive; /* NULL otherwise */
     uint64_t tag;
     struct handler placed_for;
     struct relay landing;
@@ -138,7 +138,7 @@ static void forget_all_calls(struct dispatcher *self)
 /* Only its handler can answer a call, so one that has not reached it must be forgotten. */
 static void forget_unseen_call(struct dispatcher *self)
 {
-    if (self->call != 0 && !self->is_busy) {
+    if (self->call != 0 && self->receive == NULL) {
         dispatcher_forget_call(&self->channel, self->call);
         self->call = 0;
     }
@@ -171,12 +171,12 @@ static void payload_landed(struct relay *landing, const ucomm_result *landed)
     struct handler placed_for = self->placed_for;
     struct handler handler = handler_for(self, self->tag);
     bool is_kept = false;
-    self->is_busy = false;
+    const char *cause = self->receive->cause;
+    self->receive = NULL;
     dispatch_later(self);
     if (landed->claim != NULL) {
-        const char *cause = strstr(landed->message, ": ");
         unexpected_refuse((struct unexpected_message *)landed->claim,
-                          self->is_closing ? UCOMM_E_CLOSED : landed->status, cause + 2);
+                          self->is_closing ? UCOMM_E_CLOSED : landed->status, cause);
     } else if (landed->status != UCOMM_OK) {
         /* It was withdrawn, or the session has ended. */
     } else if (self->is_closing) {
@@ -210,7 +210,7 @@ static void receive_payload(struct dispatcher *self, const struct handler *handl
     placement_set_allocators(receive, handler->memory, handler->host_allocator, handler->device_allocator);
     receive->extras.claim = message;
     unexpected_set_aside(message);
-    self->is_busy = true;
+    self->receive = operation;
     self->tag = message->entry.tag;
     self->placed_for = *handler;
     self->landing = (struct relay){payload_landed, handler->arg};
@@ -281,7 +281,7 @@ static void dispatch_next(struct task *task)
 {
     struct dispatcher *self = CONTAINER_OF(task, struct dispatcher, task);
     struct list *requests = &self->channel.receiver.messages.entries;
-    for (unsigned count = 0; self->handlers != NULL && !self->is_busy && !list_is_empty(requests); count++) {
+    for (unsigned count = 0; self->handlers != NULL && self->receive == NULL && !list_is_empty(requests); count++) {
         if (count == DISPATCH_BATCH || process_is_forked) {
             dispatch_later(self);
             return;

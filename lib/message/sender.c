@@ -10,13 +10,13 @@ static const char peer_has_closed[] = "the peer closed the connection";
 
 const struct message_kind send_kind = {.operation = {.name = "send to", .abort = sender_abort, .explain = explain_send},
                                        .try_send = sender_try_message,
-                                       .finishing = sender_keep_unheard};
+                                       .finishing = sender_keep_unreported};
 
-bool sender_keep_unheard(struct message_op *send, int status, const char *cause)
+bool sender_keep_unreported(struct message_op *send, int status, const char *cause)
 {
     (void)cause;
     if (status != UCOMM_OK && status != UCOMM_E_CANCELED && send->operation.callback == NULL) {
-        channel_session(send->channel)->unheard_failure = status;
+        channel_session(send->channel)->unreported_failure = status;
     }
     return true;
 }

@@ -14,7 +14,7 @@ void sender_start(struct channel *channel, struct message_op *send, const struct
  */
 int sender_abort(struct operation *operation, int status);
 bool sender_try_message(struct message_op *send);
-bool sender_keep_unheard(struct message_op *send, int status, const char *cause);
+bool sender_keep_unreported(struct message_op *send, int status, const char *cause);
 
 /* What a send's stream mark calls. */
 void sender_stream_reached(void *send, const struct failure *failure);

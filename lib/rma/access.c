@@ -88,9 +88,9 @@ static void finish(struct access *access)
     struct operation *operation = &access->operation;
     struct rma_lane *lane = access->lane;
     if (access->remote != NULL) {
-        bool is_unheard = operation->callback == NULL && access->type != ACCESS_IMPORT;
-        if (is_unheard && access_is_stopped(access) && operation->status != UCOMM_E_CANCELED) {
-            initiator_keep_unheard(lane, operation->status, operation->cause);
+        bool is_unreported = operation->callback == NULL && access->type != ACCESS_IMPORT;
+        if (is_unreported && access_is_stopped(access) && operation->status != UCOMM_E_CANCELED) {
+            initiator_keep_unreported(lane, operation->status, operation->cause);
         }
         remote_drop(access->remote);
         session_end_send(lane->lane.session);

@@ -54,7 +54,7 @@ static void start_over_rdma(struct request *request, const ucomm_block *blocks, 
     transfer_begin_one_sided(&request->transfer);
     request->one_sided = (struct one_sided_batch){.link = request->lane->lane.session->link, .ended = one_sided_ended};
     for (size_t i = 0; i < count; i++) {
-        one_sided_add(&request->one_sided, remote->ucx_rkey, access->type == ACCESS_PUT,
+        one_sided_add(&request->one_sided, remote->rkey, access->type == ACCESS_PUT,
                       access->buffer + blocks[i].local_offset, remote->address + blocks[i].remote_offset,
                       blocks[i].length);
     }

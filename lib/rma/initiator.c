@@ -19,15 +19,15 @@ static void leave_queue(struct access *access)
     access_drop_request(access);
 }
 
-void initiator_keep_unheard(struct rma_lane *lane, int status, const char *cause)
+void initiator_keep_unreported(struct rma_lane *lane, int status, const char *cause)
 {
     struct session *session = lane->lane.session;
-    if (lane->initiator.unheard_status == UCOMM_OK) {
-        lane->initiator.unheard_status = status;
-        lane->initiator.unheard_cause = cause;
+    if (lane->initiator.unreported_status == UCOMM_OK) {
+        lane->initiator.unreported_status = status;
+        lane->initiator.unreported_cause = cause;
     }
-    if (rma_lane_has_ended(lane) && session->unheard_failure == UCOMM_OK) {
-        session->unheard_failure = status;
+    if (rma_lane_has_ended(lane) && session->unreported_failure == UCOMM_OK) {
+        session->unreported_failure = status;
     }
 }
 
@@ -35,10 +35,10 @@ static void finish_flush(struct access *flush)
 {
     struct initiator *initiator = &flush->lane->initiator;
     const struct failure *end = &flush->lane->lane.session->end;
-    if (initiator->unheard_status != UCOMM_OK && access_is_flush(flush)) {
-        flush->operation.status = initiator->unheard_status;
-        flush->operation.cause = initiator->unheard_cause;
-        initiator->unheard_status = UCOMM_OK;
+    if (initiator->unreported_status != UCOMM_OK && access_is_flush(flush)) {
+        flush->operation.status = initiator->unreported_status;
+        flush->operation.cause = initiator->unreported_cause;
+        initiator->unreported_status = UCOMM_OK;
     } else if (end->status != UCOMM_E_CLOSED) {
         flush->operation.status = end->status;
         flush->operation.cause = end->cause;
@@ -200,8 +200,8 @@ void initiator_end(struct rma_lane *lane)
             begin_flush(access);
         }
     }
-    if (session->unheard_failure == UCOMM_OK) {
-        session->unheard_failure = lane->initiator.unheard_status;
+    if (session->unreported_failure == UCOMM_OK) {
+        session->unreported_failure = lane->initiator.unreported_status;
     }
 }
 

@@ -128,7 +128,7 @@ void initiator_on_peer_closing(struct rma_lane *lane);
 void initiator_end(struct rma_lane *lane);
 void initiator_free(struct rma_lane *lane);
 
-void initiator_keep_unheard(struct rma_lane *lane, int status, const char *cause);
+void initiator_keep_unreported(struct rma_lane *lane, int status, const char *cause);
 
 /* For a flush or a fence that has been started. */
 void initiator_add_barrier(struct access *access);

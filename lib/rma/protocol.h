@@ -36,7 +36,7 @@ enum answer {
     ANSWER_REVOKED = 1,
     ANSWER_OUT_OF_RANGE = 2,
     ANSWER_DENIED = 3,
-    ANSWER_NOT_HEARD = 4,
+    ANSWER_NO_ON_NOTIFY = 4,
     ANSWER_CUT = 5,
     ANSWERS
 };

@@ -67,8 +67,8 @@ static void detach_if_unused(ucomm_remote *remote)
     }
     remote->is_attached = false;
     id_index_remove(&remote->lane->initiator.mapped, &remote->address);
-    if (remote->ucx_rkey != NULL) {
-        link_rkey_close(remote->ucx_rkey);
+    if (remote->rkey != NULL) {
+        link_rkey_close(remote->rkey);
     }
     if (remote->cuda_mapping != NULL) {
         cuda_unmap(remote->device->context, remote->cuda_mapping);
@@ -116,14 +116,13 @@ static int map_host_memory(ucomm_remote *remote, struct link *link, const uint8_
     uint64_t *found = id_index_find(mapped, remote->address);
     int status = UCOMM_OK;
     if (found != NULL) {
-        remote->ucx_rkey = link_rkey_share(CONTAINER_OF(found, ucomm_remote, address)->ucx_rkey);
+        remote->rkey = link_rkey_share(CONTAINER_OF(found, ucomm_remote, address)->rkey);
     } else {
-        status = link_rkey_open(link, key, &remote->ucx_rkey, failure);
+        status = link_rkey_open(link, key, &remote->rkey, failure);
     }
     if (status == UCOMM_OK) {
         bool is_writable = (remote->key.rights & (UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC)) != 0;
-        status =
-            link_rkey_map(remote->ucx_rkey, remote->address, remote->key.length, is_writable, &remote->data, failure);
+        status = link_rkey_map(remote->rkey, remote->address, remote->key.length, is_writable, &remote->data, failure);
     }
     return status != UCOMM_OK || id_index_add(mapped, &remote->address) ? status : FAIL_NO_MEMORY(failure);
 }
@@ -140,7 +139,7 @@ static int open_path(ucomm_remote *remote, enum direct_path path, const uint8_t 
         return map_device_memory(remote, key, size, failure);
     }
     return path == DIRECT_MAPPED ? map_host_memory(remote, link, key, failure)
-                                 : link_rkey_open(link, key, &remote->ucx_rkey, failure);
+                                 : link_rkey_open(link, key, &remote->rkey, failure);
 }
 
 void remote_attach(ucomm_remote *remote, const struct wire_frame *answer)
@@ -182,7 +181,7 @@ void remotes_end(struct rma_lane *lane)
 {
     LIST_FOR_EACH (node, &lane->initiator.remotes) {
         ucomm_remote *remote = remote_at(node);
-        remote->ucx_rkey = NULL; /* it has gone with the link */
+        remote->rkey = NULL; /* it has gone with the link */
         remote->path = DIRECT_NONE;
         detach_if_unused(remote);
     }

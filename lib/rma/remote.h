@@ -18,7 +18,7 @@ struct ucomm_remote {
 
     /* What is to be undone once `path` is DIRECT_NONE and there are no direct requests. */
     bool is_attached;
-    struct link_rkey *ucx_rkey;
+    struct link_rkey *rkey;
     uint64_t address;      /* of the region at its target or, with CUDA IPC, its offset in the mapping */
     struct device *device; /* in whose context a CUDA handle is opened */
     void *cuda_mapping;

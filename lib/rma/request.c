@@ -192,7 +192,7 @@ void request_fail_freed_put(const struct request *request, int status, const cha
     if (put != NULL) {
         access_stop(put, status, cause);
     } else {
-        initiator_keep_unheard(request->lane, status, cause);
+        initiator_keep_unreported(request->lane, status, cause);
     }
 }
 
@@ -259,7 +259,7 @@ void requests_end(struct rma_lane *lane)
     LIST_FOR_EACH (node, &lane->initiator.issued) {
         struct request *request = request_at(node);
         if (request->freed_put != 0 && pending_freed_put(request) == NULL) {
-            initiator_keep_unheard(lane, end->status, end->cause);
+            initiator_keep_unreported(lane, end->status, end->cause);
         }
         /* A copy from a peer that has gone may have read memory that it had already reused. */
         if (request->access != NULL && !access_is_stopped(request->access)) {

@@ -29,8 +29,8 @@ struct initiator {
     unsigned direct_requests;
     size_t bytes;
 
-    int unheard_status; /* a failure that no callback could tell, kept for the next flush */
-    const char *unheard_cause;
+    int unreported_status; /* a failure that no callback could tell, kept for the next flush */
+    const char *unreported_cause;
 };
 
 struct target {

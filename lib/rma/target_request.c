@@ -183,7 +183,7 @@ static enum answer check_key(const struct exported_key *exported, struct request
     if (head.reach > exported->region->length) {
         return ANSWER_OUT_OF_RANGE;
     }
-    return type == WIRE_NOTIFY && exported->region->on_notify == NULL ? ANSWER_NOT_HEARD : ANSWER_DONE;
+    return type == WIRE_NOTIFY && exported->region->on_notify == NULL ? ANSWER_NO_ON_NOTIFY : ANSWER_DONE;
 }
 
 static void add_piece(struct target_request *request, uint64_t offset, size_t length)

@@ -76,7 +76,7 @@ static struct rma_lane *lane_at(struct list *node)
 
 static bool needs_flush(const struct rma_lane *lane)
 {
-    return !initiator_is_idle(lane) || lane->initiator.unheard_status != UCOMM_OK;
+    return !initiator_is_idle(lane) || lane->initiator.unreported_status != UCOMM_OK;
 }
 
 /* Returns NULL without memory. */

@@ -1,5 +1,6 @@
 // Messages by rank.
 #include "party.h"
+#include "support/ledger.h"
 
 // Six ranks include pairs that are no neighbours, both of which dial at once.
 static void every_rank_sends_to_every_rank_and_itself(const setup *given)
@@ -129,6 +130,30 @@ static void frames_and_handlers_work_by_rank(const setup *given)
     free(large);
 }
 
+static void a_colon_in_the_name_does_not_garble_a_refusal(const setup *given)
+{
+    party p;
+    ledger book;
+    party_prepare(&p, given, 1);
+    assert_ok(ucomm_group_join(p.loop.worker, p.id, 0, 1, GROUP_OPTIONS(.name = "stage: shuffle"), INTO(&p.ends[0]),
+                               &p.groups[0]));
+    await(&p.loop, &p.ends[0], UCOMM_OK);
+    ledger_open(&book);
+    book.room = 0;
+    const ucomm_op_options *allocating = OP(.flags = UCOMM_RECV_ALLOCATE, .host_allocator = book.allocator);
+    assert_ok(ucomm_worker_set_handler(p.loop.worker, 7, allocating, INTO(&p.ends[1])));
+
+    ucomm_endpoint *self;
+    assert_ok(ucomm_group_endpoint(p.groups[0], 0, &self));
+    const ucomm_buffer payload = {.data = (char[333]){0}, .length = 333};
+    assert_ok(ucomm_send_to_handler(self, 7, &payload, 1, NULL, INTO(&p.ends[0])));
+    await(&p.loop, &p.ends[0], UCOMM_E_NO_RESOURCE);
+    assert_contains(p.ends[0].message, "allocator & 333 & stage: shuffle");
+    assert_null(strstr(strstr(p.ends[0].message, "shuffle") + 1, "shuffle"));
+    party_close(&p);
+    ledger_close(&book);
+}
+
 // Ranks 0 and 3 are not connected when it begins.
 static void destroying_a_group_lets_its_sends_finish(const setup *given)
 {
@@ -217,6 +242,7 @@ int main(int argc, char **argv)
         TEST(a_receive_from_any_rank_tells_which, ONCE),
         TEST(two_groups_and_their_collectives_do_not_mix, EACH_LINK),
         TEST(frames_and_handlers_work_by_rank, ONCE),
+        TEST(a_colon_in_the_name_does_not_garble_a_refusal, ONCE),
         TEST(destroying_a_group_lets_its_sends_finish, EACH_SIZE),
         TEST(misuse_fails_the_call, ONCE),
         TEST(what_concerns_no_rank_names_none, ONCE),

@@ -69,7 +69,7 @@ static void gathered(struct relay *relay, const ucomm_result *result)
     } else if (split->child != NULL) {
         group_fail(split->child, result->status, result->rank, "%s", result->message);
     } else if (split->callback != NULL) {
-        split->callback(result, relay->users_arg);
+        callback_run(group_engine(split->parent), split->callback, result, relay->users_arg);
     }
     free(split);
 }

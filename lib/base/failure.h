@@ -28,6 +28,15 @@ PRINTF_LIKE(4) void failure_record_errno(struct failure *failure, int error, int
 #define FAIL_NO_MEMORY(failure) FAIL((failure), UCOMM_E_NO_RESOURCE, "out of memory")
 #define FAIL_ERRNO(failure, ...) (failure_record_errno((failure), __VA_ARGS__), failure_status(failure))
 
+/* Returns from the calling function if `call` returns a failure. Only for where there is nothing to undo. */
+#define TRY(call)                                                                                                      \
+    do {                                                                                                               \
+        int tried_status = (call);                                                                                     \
+        if (tried_status != UCOMM_OK) {                                                                                \
+            return tried_status;                                                                                       \
+        }                                                                                                              \
+    } while (0)
+
 static inline int failure_status(const struct failure *failure)
 {
     return failure->status != UCOMM_OK ? failure->status : UCOMM_E_INVALID;

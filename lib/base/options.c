@@ -33,12 +33,10 @@ OFF_HOT_PATH int options_refuse_undelivered(const ucomm_op_options *options)
 
 int options_read_bare(ucomm_op_options *known, const ucomm_op_options *given)
 {
-    int status = OPTIONS_READ(ucomm_op_options, known, given);
-    if (status == UCOMM_OK) {
-        status = options_check_bits("flags", known->flags, 0);
-    }
-    if (status == UCOMM_OK && known->stream != NULL) {
+    TRY(OPTIONS_READ(ucomm_op_options, known, given));
+    TRY(options_check_bits("flags", known->flags, 0));
+    if (known->stream != NULL) {
         return FAIL_CALL(UCOMM_E_INVALID, "the options have a stream, for which this call would not wait");
     }
-    return status == UCOMM_OK ? options_check_bare(known) : status;
+    return options_check_bare(known);
 }

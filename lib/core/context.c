@@ -41,11 +41,11 @@ static int create_pool(ucomm_context *context)
 static int start(ucomm_context *context)
 {
     cuda_load();
-    int status = context->own.create_cuda_context ? create_cuda_context(context) : UCOMM_OK;
-    if (status == UCOMM_OK && context->own.pool_size != 0) {
-        status = create_pool(context);
+    TRY(context->own.create_cuda_context ? create_cuda_context(context) : UCOMM_OK);
+    if (context->own.pool_size != 0) {
+        TRY(create_pool(context));
     }
-    return status == UCOMM_OK ? ucx_runtime_open(&context->ucx, &context->settings->ucx, call_failure()) : status;
+    return ucx_runtime_open(&context->ucx, &context->settings->ucx, call_failure());
 }
 
 static void free_context(ucomm_context *context)
@@ -60,17 +60,14 @@ static void free_context(ucomm_context *context)
 
 int ucomm_context_create(const ucomm_context_options *options, ucomm_context **context)
 {
-    int status = process_check_handle(context, "the place for the context");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(context, "the place for the context"));
     *context = NULL;
     ucomm_context *made = calloc(1, sizeof *made);
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
     process_count_contexts(1);
-    status = ucomm_settings_create(options, &made->settings);
+    int status = ucomm_settings_create(options, &made->settings);
     if (status == UCOMM_OK) {
         made->own = made->settings->own;
         settings_warn_of_ineffective(made->settings);
@@ -92,21 +89,15 @@ int ucomm_context_destroy(ucomm_context *context)
     if (context == NULL) {
         return UCOMM_OK;
     }
-    int status = process_check_handle(context, "the context");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(context, "the context"));
     unsigned workers = context->workers;
     if (workers > 0) {
         return FAIL_CALL(UCOMM_E_BUSY, "the context still has workers (%u); destroy them first", workers);
     }
-    status =
-        context->pool != NULL ? name_setting_in_error("pool-size", ucomm_allocator_destroy(context->pool)) : UCOMM_OK;
-    if (status == UCOMM_OK) {
-        ucx_runtime_close(&context->ucx);
-        free_context(context);
-    }
-    return status;
+    TRY(context->pool != NULL ? name_setting_in_error("pool-size", ucomm_allocator_destroy(context->pool)) : UCOMM_OK);
+    ucx_runtime_close(&context->ucx);
+    free_context(context);
+    return UCOMM_OK;
 }
 
 int context_count_link(ucomm_context *context, struct failure *failure)

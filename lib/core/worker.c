@@ -31,12 +31,9 @@ int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us)
     list_init(&worker->devices);
     list_init(&worker->groups);
     ranges_load();
-    int status = worker->owns_context ? ucomm_context_create(NULL, &worker->context) : UCOMM_OK;
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(worker->owns_context ? ucomm_context_create(NULL, &worker->context) : UCOMM_OK);
     uint64_t spin;
-    status = read_spin(&worker->context->own, spin_us, &spin);
+    int status = read_spin(&worker->context->own, spin_us, &spin);
     if (status == UCOMM_OK) {
         status = engine_open(&worker->engine, spin, call_failure());
     }
@@ -82,12 +79,12 @@ void worker_close(ucomm_worker *worker)
 
 int worker_check_outside_callback(const ucomm_worker *worker)
 {
-    int status = process_check_handle(worker, "the worker");
-    if (status == UCOMM_OK && thread_is_in_turn_of(&worker->engine)) {
+    TRY(process_check_handle(worker, "the worker"));
+    if (thread_is_in_turn_of(&worker->engine)) {
         return FAIL_CALL(UCOMM_E_STATE,
                          "a worker cannot be run, waited for or destroyed from one of its own callbacks");
     }
-    return status;
+    return UCOMM_OK;
 }
 
 int ucomm_worker_is_active(const ucomm_worker *worker)
@@ -97,13 +94,10 @@ int ucomm_worker_is_active(const ucomm_worker *worker)
 
 int ucomm_cancel(ucomm_worker *worker, ucomm_op_id id)
 {
-    int status = process_check_handle(worker, "the worker");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(worker, "the worker"));
     struct operation *operation = operation_find(&worker->operations, id);
     bool can_abort = operation != NULL && operation->kind->abort != NULL;
-    status = can_abort ? operation->kind->abort(operation, UCOMM_E_CANCELED) : UCOMM_E_NOT_FOUND;
+    int status = can_abort ? operation->kind->abort(operation, UCOMM_E_CANCELED) : UCOMM_E_NOT_FOUND;
     if (status == UCOMM_E_NOT_FOUND) {
         return FAIL_CALL(UCOMM_E_NOT_FOUND, "no pending operation has the id %#" PRIx64, id);
     }

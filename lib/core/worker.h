@@ -38,11 +38,11 @@ void worker_close(ucomm_worker *worker);
 /* The first check of a public call that starts something. */
 static inline int worker_check_usable(const ucomm_worker *worker)
 {
-    int status = process_check_handle(worker, "the worker");
-    if (status == UCOMM_OK && worker->is_dying) {
+    TRY(process_check_handle(worker, "the worker"));
+    if (worker->is_dying) {
         return FAIL_CALL(UCOMM_E_STATE, "the worker is being destroyed");
     }
-    return status;
+    return UCOMM_OK;
 }
 
 /* The first check of a public call that runs callbacks, or waits for them. */

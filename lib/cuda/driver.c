@@ -237,10 +237,7 @@ _Static_assert(CUDA_HANDLE_SIZE == sizeof(CUipcMemHandle), "a handle travels as 
 
 int cuda_export(cuda_context *context, const void *pointer, struct cuda_export *exported, struct failure *failure)
 {
-    int status = cuda_enter(context, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(cuda_enter(context, failure));
     CUdeviceptr base = 0;
     size_t size;
     CUipcMemHandle handle = {{0}};
@@ -256,10 +253,7 @@ int cuda_export(cuda_context *context, const void *pointer, struct cuda_export *
 
 int cuda_map(cuda_context *context, const uint8_t *handle, void **mapping, struct failure *failure)
 {
-    int status = cuda_enter(context, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(cuda_enter(context, failure));
     CUipcMemHandle copy;
     memcpy(&copy, handle, sizeof copy);
     CUdeviceptr address = 0;
@@ -298,12 +292,12 @@ static _Thread_local struct {
 
 OFF_HOT_PATH int cuda_enter(cuda_context *context, struct failure *failure)
 {
-    int status = cuda_push_context(context, failure);
-    if (status == UCOMM_OK && entered.depth++ == 0) {
+    TRY(cuda_push_context(context, failure));
+    if (entered.depth++ == 0) {
         entered.users_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
         driver.cuThreadExchangeStreamCaptureMode(&entered.users_mode);
     }
-    return status;
+    return UCOMM_OK;
 }
 
 OFF_HOT_PATH void cuda_leave(void)

@@ -14,18 +14,13 @@ static ucomm_endpoint *endpoint_of_remote(const ucomm_remote *remote)
 static int check_call(const ucomm_remote *remote, const ucomm_op_options **options, ucomm_op_options *copy,
                       uint32_t known_flags)
 {
-    int status = process_check_handle(remote, "the remote");
-    if (status == UCOMM_OK) {
-        status = endpoint_check_usable(endpoint_of_remote(remote));
-    }
-    if (status == UCOMM_OK) {
-        status = arguments_read_options(options, copy, known_flags);
-    }
-    if (status == UCOMM_OK && ((*options)->tag | (*options)->header_length) != 0 &&
-        ((*options)->flags & UCOMM_RMA_NOTIFY) == 0) {
+    TRY(process_check_handle(remote, "the remote"));
+    TRY(endpoint_check_usable(endpoint_of_remote(remote)));
+    TRY(arguments_read_options(options, copy, known_flags));
+    if (((*options)->tag | (*options)->header_length) != 0 && ((*options)->flags & UCOMM_RMA_NOTIFY) == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "an access has a tag or a header only with UCOMM_RMA_NOTIFY");
     }
-    return status;
+    return UCOMM_OK;
 }
 
 static int check_reach(const ucomm_remote *remote, uint32_t right, uint64_t offset, uint64_t reach)
@@ -75,10 +70,7 @@ OFF_HOT_PATH static int queue_put_or_get(enum access_type type, ucomm_remote *re
                                          struct device *device, ucomm_batch *batch, const ucomm_op_options *options,
                                          struct operation_request request)
 {
-    int status = check_notification(options);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(check_notification(options));
     struct access *access = access_reserve(remote->lane, type, remote);
     if (access == NULL) {
         return FAIL_NO_MEMORY(call_failure());
@@ -102,17 +94,10 @@ static int put_or_get(enum access_type type, ucomm_remote *remote, uint64_t offs
     bool is_put = type == ACCESS_PUT;
     ucomm_op_options copy;
     struct place place = {0};
-    int status = check_call(remote, &options, &copy, UCOMM_RMA_NOTIFY | (is_put ? UCOMM_PUT_SOURCE_FREE : 0));
-    if (status == UCOMM_OK) {
-        status = place_of_buffer(endpoint_of_remote(remote)->worker, buffer, size, options->memory, &place);
-    }
-    if (status == UCOMM_OK) {
-        status = check_reach(remote, is_put ? UCOMM_ACCESS_WRITE : UCOMM_ACCESS_READ, offset,
-                             batch != NULL ? batch->remote_reach : size);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(check_call(remote, &options, &copy, UCOMM_RMA_NOTIFY | (is_put ? UCOMM_PUT_SOURCE_FREE : 0)));
+    TRY(place_of_buffer(endpoint_of_remote(remote)->worker, buffer, size, options->memory, &place));
+    TRY(check_reach(remote, is_put ? UCOMM_ACCESS_WRITE : UCOMM_ACCESS_READ, offset,
+                    batch != NULL ? batch->remote_reach : size));
     struct operation_request request = arguments_request(options, callback, arg, batch != NULL ? batch->total : size);
     if (batch != NULL || place.device != NULL || size > AT_ONCE_MAX || !can_go_at_once(remote, options) ||
         (options->flags & UCOMM_RMA_NOTIFY) != 0) {
@@ -165,10 +150,7 @@ int ucomm_get_batch(ucomm_remote *remote, uint64_t offset, void *buffer, size_t 
 
 int ucomm_bytes_moved(ucomm_worker *worker, ucomm_op_id id, size_t *bytes)
 {
-    int status = process_check_handle(worker, "the worker");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(worker, "the worker"));
     if (bytes == NULL) {
         return FAIL_NULL("the place for the count");
     }
@@ -203,13 +185,8 @@ int ucomm_atomic(ucomm_remote *remote, uint64_t offset, uint32_t operation, uint
                  uint64_t *previous, const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
-    int status = check_call(remote, &options, &copy, 0);
-    if (status == UCOMM_OK) {
-        status = check_atomic(remote, offset, operation, previous, options);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(check_call(remote, &options, &copy, 0));
+    TRY(check_atomic(remote, offset, operation, previous, options));
     struct atomic atomic = {operation, operand, expected};
     struct operation_request request = arguments_request(options, callback, arg, atomic_width(operation));
     if (can_go_at_once(remote, options)) {
@@ -233,13 +210,8 @@ int ucomm_atomic(ucomm_remote *remote, uint64_t offset, uint32_t operation, uint
 static int reserve(ucomm_endpoint *endpoint, enum access_type type, const ucomm_op_options *options,
                    ucomm_op_options *known, struct access **access)
 {
-    int status = endpoint_check_usable(endpoint);
-    if (status == UCOMM_OK) {
-        status = options_read_bare(known, options);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(endpoint_check_usable(endpoint));
+    TRY(options_read_bare(known, options));
     struct lane *lane = endpoint_lane(endpoint, LANE_RMA);
     *access = lane != NULL ? access_reserve(rma_lane_of(lane), type, NULL) : NULL;
     return *access != NULL ? UCOMM_OK : FAIL_NO_MEMORY(call_failure());
@@ -255,13 +227,8 @@ int ucomm_remote_import(ucomm_endpoint *endpoint, const void *key, size_t key_le
     struct key parsed;
     ucomm_op_options known;
     struct access *access = NULL;
-    int status = key != NULL ? key_parse(key, key_length, &parsed, call_failure()) : FAIL_NULL("the key");
-    if (status == UCOMM_OK) {
-        status = reserve(endpoint, ACCESS_IMPORT, options, &known, &access);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(key != NULL ? key_parse(key, key_length, &parsed, call_failure()) : FAIL_NULL("the key"));
+    TRY(reserve(endpoint, ACCESS_IMPORT, options, &known, &access));
     access->remote = remote_create(access->lane, &parsed);
     if (access->remote == NULL) {
         access_unreserve(access);
@@ -278,12 +245,10 @@ static int add_barrier(ucomm_endpoint *endpoint, enum access_type type, const uc
 {
     ucomm_op_options known;
     struct access *access = NULL;
-    int status = reserve(endpoint, type, options, &known, &access);
-    if (status == UCOMM_OK) {
-        struct operation_request request = arguments_request(&known, callback, arg, 0);
-        access_start(access, &request);
-    }
-    return status;
+    TRY(reserve(endpoint, type, options, &known, &access));
+    struct operation_request request = arguments_request(&known, callback, arg, 0);
+    access_start(access, &request);
+    return UCOMM_OK;
 }
 
 int ucomm_endpoint_flush(ucomm_endpoint *endpoint, const ucomm_op_options *options, ucomm_callback callback, void *arg)

@@ -105,14 +105,12 @@ int arguments_to_send(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, siz
                       const ucomm_op_options *options, struct message_op **send)
 {
     uint32_t flags = options->flags & UCOMM_SEND_FRAMES;
-    int status = options->header_length > 0 ? arguments_check_header(options) : UCOMM_OK;
-    if (status == UCOMM_OK) {
-        status = arguments_to_op(endpoint, buffers, count, flags, send);
+    TRY(options->header_length > 0 ? arguments_check_header(options) : UCOMM_OK);
+    TRY(arguments_to_op(endpoint, buffers, count, flags, send));
+    if (flags != 0 || options->header_length > 0) {
+        TRY(add_envelope(endpoint, *send, options));
     }
-    if (status == UCOMM_OK && (flags != 0 || options->header_length > 0)) {
-        status = add_envelope(endpoint, *send, options);
-    }
-    return status == UCOMM_OK ? arguments_mark_stream(endpoint, *send, options->stream, sender_stream_reached) : status;
+    return arguments_mark_stream(endpoint, *send, options->stream, sender_stream_reached);
 }
 
 int arguments_check_allocators(const ucomm_op_options *options)
@@ -142,16 +140,11 @@ OFF_HOT_PATH static int to_allocating_receive(ucomm_endpoint *endpoint, const uc
     if ((options->flags & UCOMM_RECV_DISCARD) != 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "flags has both UCOMM_RECV_ALLOCATE and UCOMM_RECV_DISCARD");
     }
-    int status =
-        callback != NULL ? arguments_check_allocators(options) : FAIL_NULL("the callback of a receive that allocates");
-    if (status == UCOMM_OK) {
-        status = arguments_to_op(endpoint, NULL, 0, options->flags & RECEIVING_FLAGS, receive);
-    }
-    if (status == UCOMM_OK) {
-        placement_set_allocators(*receive, options->memory, options->host_allocator, options->device_allocator);
-        (*receive)->operation.capacity = count == 1 && buffers->length > 0 ? buffers->length : SIZE_MAX;
-    }
-    return status;
+    TRY(callback != NULL ? arguments_check_allocators(options) : FAIL_NULL("the callback of a receive that allocates"));
+    TRY(arguments_to_op(endpoint, NULL, 0, options->flags & RECEIVING_FLAGS, receive));
+    placement_set_allocators(*receive, options->memory, options->host_allocator, options->device_allocator);
+    (*receive)->operation.capacity = count == 1 && buffers->length > 0 ? buffers->length : SIZE_MAX;
+    return UCOMM_OK;
 }
 
 int arguments_to_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
@@ -159,11 +152,8 @@ int arguments_to_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, 
 {
     uint32_t flags = options->flags & RECEIVING_FLAGS;
     bool allocates = (flags & UCOMM_RECV_ALLOCATE) != 0;
-    int status = allocates ? to_allocating_receive(endpoint, buffers, count, options, callback, receive)
-                           : arguments_to_op(endpoint, buffers, count, flags, receive);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(allocates ? to_allocating_receive(endpoint, buffers, count, options, callback, receive)
+                  : arguments_to_op(endpoint, buffers, count, flags, receive));
     if (!allocates) {
         (*receive)->operation.capacity = layout_size(&(*receive)->layout);
     }

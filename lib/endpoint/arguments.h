@@ -13,18 +13,17 @@
 static inline int arguments_read_options(const ucomm_op_options **options, ucomm_op_options *copy, uint32_t known_flags)
 {
     static const ucomm_op_options defaults;
-    int status = UCOMM_OK;
     if (*options == NULL) {
         *options = &defaults;
     } else if ((*options)->struct_size != sizeof **options) {
-        status = OPTIONS_READ(ucomm_op_options, copy, *options);
+        TRY(OPTIONS_READ(ucomm_op_options, copy, *options));
         *options = copy;
     }
-    if (status == UCOMM_OK && ((*options)->flags & ~known_flags) != 0) {
+    if (((*options)->flags & ~known_flags) != 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "flags has the bits %#x set, which are unknown or not for this call",
                          (*options)->flags & ~known_flags);
     }
-    return status;
+    return UCOMM_OK;
 }
 
 static inline struct operation_request arguments_request(const ucomm_op_options *options, ucomm_callback callback,

@@ -6,26 +6,16 @@
 static int prepare(ucomm_endpoint *endpoint, void *buffer, size_t size, const ucomm_op_options **options,
                    ucomm_op_options *copy, bool is_read, struct message_op **op)
 {
-    int status = endpoint_check_usable(endpoint);
-    if (status == UCOMM_OK && is_read) {
-        status = endpoint_check_receiving(endpoint);
+    TRY(endpoint_check_usable(endpoint));
+    if (is_read) {
+        TRY(endpoint_check_receiving(endpoint));
     }
-    if (status == UCOMM_OK) {
-        status = arguments_read_options(options, copy, is_read ? UCOMM_READ_EXACT : 0);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_bare(*options);
-    }
-    if (status == UCOMM_OK && endpoint_lane(endpoint, LANE_BYTES) == NULL) {
+    TRY(arguments_read_options(options, copy, is_read ? UCOMM_READ_EXACT : 0));
+    TRY(options_check_bare(*options));
+    if (endpoint_lane(endpoint, LANE_BYTES) == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    if (status == UCOMM_OK) {
-        status =
-            arguments_to_op(endpoint, &(ucomm_buffer){buffer, size, (*options)->memory, 0}, 1, (*options)->flags, op);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(arguments_to_op(endpoint, &(ucomm_buffer){buffer, size, (*options)->memory, 0}, 1, (*options)->flags, op));
     message_op_extend(*op);
     return arguments_mark_stream(endpoint, *op, (*options)->stream,
                                  is_read ? byte_stream_reached : sender_stream_reached);
@@ -36,12 +26,10 @@ int ucomm_write(ucomm_endpoint *endpoint, const void *buffer, size_t length, con
 {
     ucomm_op_options copy;
     struct message_op *write = NULL;
-    int status = prepare(endpoint, (void *)buffer, length, &options, &copy, false, &write);
-    if (status == UCOMM_OK) {
-        struct operation_request request = arguments_request(options, callback, arg, length);
-        byte_stream_write(channel_of(endpoint->session.lanes[LANE_BYTES]), write, &request);
-    }
-    return status;
+    TRY(prepare(endpoint, (void *)buffer, length, &options, &copy, false, &write));
+    struct operation_request request = arguments_request(options, callback, arg, length);
+    byte_stream_write(channel_of(endpoint->session.lanes[LANE_BYTES]), write, &request);
+    return UCOMM_OK;
 }
 
 int ucomm_read(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
@@ -49,10 +37,8 @@ int ucomm_read(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const uc
 {
     ucomm_op_options copy;
     struct message_op *read = NULL;
-    int status = prepare(endpoint, buffer, capacity, &options, &copy, true, &read);
-    if (status == UCOMM_OK) {
-        struct operation_request request = arguments_request(options, callback, arg, 0);
-        byte_stream_read(channel_of(endpoint->session.lanes[LANE_BYTES]), read, &request);
-    }
-    return status;
+    TRY(prepare(endpoint, buffer, capacity, &options, &copy, true, &read));
+    struct operation_request request = arguments_request(options, callback, arg, 0);
+    byte_stream_read(channel_of(endpoint->session.lanes[LANE_BYTES]), read, &request);
+    return UCOMM_OK;
 }

@@ -122,17 +122,13 @@ int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *op
         return UCOMM_OK;
     }
     ucomm_close_options known;
-    int status = endpoint_check_usable(endpoint);
-    if (status == UCOMM_OK) {
-        status = endpoint_read_close_options(endpoint->worker, options, &known);
-    }
-    if (status == UCOMM_OK && endpoint->is_of_group) {
+    TRY(endpoint_check_usable(endpoint));
+    TRY(endpoint_read_close_options(endpoint->worker, options, &known));
+    if (endpoint->is_of_group) {
         return FAIL_CALL(UCOMM_E_INVALID, "the endpoint is a group's, and is closed by destroying that");
     }
-    if (status == UCOMM_OK) {
-        endpoint_begin_close(endpoint, &known, callback, arg);
-    }
-    return status;
+    endpoint_begin_close(endpoint, &known, callback, arg);
+    return UCOMM_OK;
 }
 
 static void explain_watcher(struct operation *operation, char awaited[AWAITED_MAX])
@@ -145,10 +141,7 @@ int ucomm_endpoint_on_close(ucomm_endpoint *endpoint, ucomm_callback callback, v
 {
     static const struct operation_kind watcher_kind = {.name = "connection with", .explain = explain_watcher};
 
-    int status = endpoint_check_usable(endpoint);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(endpoint_check_usable(endpoint));
     if (callback == NULL) {
         return FAIL_NULL("the close callback");
     }

@@ -38,22 +38,16 @@ static int read_connect_arguments(const struct own_settings *own, const char *te
                                   const ucomm_connect_options *options, struct address *address,
                                   ucomm_connect_options *known, ucomm_endpoint_options *settings)
 {
-    int status = OPTIONS_READ(ucomm_connect_options, known, options);
-    if (status == UCOMM_OK) {
-        status = options_check_bits("flags", known->flags, UCOMM_CONNECT_RETRY | UCOMM_CONNECT_REUSE);
-    }
-    if (status == UCOMM_OK) {
-        status = settings_read(own, known->endpoint, settings);
-        known->flags |= own->reuse_endpoints ? UCOMM_CONNECT_REUSE : 0;
-        known->timeout_ms = OR_DEFAULT(known->timeout_ms, (uint32_t)own->connect_timeout_ms);
-    }
-    if (status == UCOMM_OK) {
-        status = address_parse(text, address, call_failure());
-    }
-    if (status == UCOMM_OK && address->port == 0) {
+    TRY(OPTIONS_READ(ucomm_connect_options, known, options));
+    TRY(options_check_bits("flags", known->flags, UCOMM_CONNECT_RETRY | UCOMM_CONNECT_REUSE));
+    TRY(settings_read(own, known->endpoint, settings));
+    known->flags |= own->reuse_endpoints ? UCOMM_CONNECT_REUSE : 0;
+    known->timeout_ms = OR_DEFAULT(known->timeout_ms, (uint32_t)own->connect_timeout_ms);
+    TRY(address_parse(text, address, call_failure()));
+    if (address->port == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "bad address \"%s\": port 0 is only for listening", address->text);
     }
-    return status;
+    return UCOMM_OK;
 }
 
 int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect_options *options,
@@ -69,13 +63,8 @@ int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect
     struct address target;
     ucomm_connect_options known;
     ucomm_endpoint_options settings;
-    int status = worker_check_usable(worker);
-    if (status == UCOMM_OK) {
-        status = read_connect_arguments(&worker->context->own, address, options, &target, &known, &settings);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(worker_check_usable(worker));
+    TRY(read_connect_arguments(&worker->context->own, address, options, &target, &known, &settings));
     ucomm_endpoint *made = endpoint_create(worker, &settings);
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());

@@ -54,10 +54,7 @@ static int hand_over(ucomm_counters known, const struct traffic *traffic, const 
 
 int ucomm_endpoint_counters(const ucomm_endpoint *endpoint, ucomm_counters *counters)
 {
-    int status = process_check_handle(endpoint, "the endpoint");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(endpoint, "the endpoint"));
     ucomm_counters known = {0};
     add_present_state(&known, &endpoint->session);
     return hand_over(known, &endpoint->session.traffic, &endpoint->owner.errors, counters);
@@ -65,10 +62,7 @@ int ucomm_endpoint_counters(const ucomm_endpoint *endpoint, ucomm_counters *coun
 
 int ucomm_worker_counters(const ucomm_worker *worker, ucomm_counters *counters)
 {
-    int status = process_check_handle(worker, "the worker");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(worker, "the worker"));
     ucomm_counters known = {0};
     struct traffic traffic = worker->past_traffic;
     LIST_FOR_EACH (node, &worker->endpoints) {

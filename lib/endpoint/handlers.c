@@ -19,22 +19,11 @@ int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t handler_id, const uc
                              ucomm_callback handler, void *arg)
 {
     ucomm_op_options copy;
-    int status = worker_check_usable(worker);
-    if (status == UCOMM_OK) {
-        status = check_id(handler_id);
-    }
-    if (status == UCOMM_OK) {
-        status = arguments_read_options(&options, &copy, ALLOCATING_FLAGS | UCOMM_RECV_CLAIM);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_untagged(options);
-    }
-    if (status == UCOMM_OK) {
-        status = arguments_check_allocators(options);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(worker_check_usable(worker));
+    TRY(check_id(handler_id));
+    TRY(arguments_read_options(&options, &copy, ALLOCATING_FLAGS | UCOMM_RECV_CLAIM));
+    TRY(options_check_untagged(options));
+    TRY(arguments_check_allocators(options));
     if ((options->flags & UCOMM_RECV_CLAIM) != 0 && (options->flags & ALLOCATING_FLAGS) != 0) {
         return FAIL_CALL(UCOMM_E_INVALID,
                          "flags has UCOMM_RECV_CLAIM, so those for allocating belong to ucomm_claim_recv");
@@ -55,21 +44,14 @@ int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t handler_id, const uc
 static int prepare(ucomm_endpoint *endpoint, uint32_t id, const ucomm_op_options **options, ucomm_op_options *copy,
                    uint32_t known_flags)
 {
-    int status = endpoint_check_usable(endpoint);
-    if (status == UCOMM_OK) {
-        status = check_id(id);
-    }
-    if (status == UCOMM_OK) {
-        status = arguments_read_options(options, copy, known_flags | UCOMM_SEND_FRAMES);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_untagged(*options);
-    }
-    if (status == UCOMM_OK &&
-        (endpoint_lane(endpoint, LANE_REQUESTS) == NULL || endpoint_lane(endpoint, LANE_REPLIES) == NULL)) {
+    TRY(endpoint_check_usable(endpoint));
+    TRY(check_id(id));
+    TRY(arguments_read_options(options, copy, known_flags | UCOMM_SEND_FRAMES));
+    TRY(options_check_untagged(*options));
+    if (endpoint_lane(endpoint, LANE_REQUESTS) == NULL || endpoint_lane(endpoint, LANE_REPLIES) == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    return status;
+    return UCOMM_OK;
 }
 
 /* The reply follows the request, so only the request waits for the stream. */
@@ -95,16 +77,9 @@ int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t handler_id, const u
 {
     ucomm_op_options copy;
     struct message_op *call = NULL;
-    int status = prepare(endpoint, handler_id, &options, &copy, 0);
-    if (status == UCOMM_OK) {
-        status = arguments_check_memory(buffers, count, options->memory);
-    }
-    if (status == UCOMM_OK) {
-        status = arguments_to_op(endpoint, NULL, 0, 0, &call);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(prepare(endpoint, handler_id, &options, &copy, 0));
+    TRY(arguments_check_memory(buffers, count, options->memory));
+    TRY(arguments_to_op(endpoint, NULL, 0, 0, &call));
     message_op_extend(call);
     call->operation.capacity = 0;
     return start_call(endpoint, handler_id, buffers, count, call, true, options, callback, arg);
@@ -116,21 +91,15 @@ HOT_PATH int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const uco
 {
     ucomm_op_options copy;
     struct message_op *call = NULL;
-    int status = prepare(endpoint, handler_id, &options, &copy, RECEIVING_FLAGS);
-    if (status == UCOMM_OK) {
-        status = arguments_to_receive(endpoint, &(ucomm_buffer){reply, capacity, options->memory, 0}, 1, options,
-                                      callback, &call);
-    }
-    return status == UCOMM_OK ? start_call(endpoint, handler_id, request, count, call, false, options, callback, arg)
-                              : status;
+    TRY(prepare(endpoint, handler_id, &options, &copy, RECEIVING_FLAGS));
+    TRY(arguments_to_receive(endpoint, &(ucomm_buffer){reply, capacity, options->memory, 0}, 1, options, callback,
+                             &call));
+    return start_call(endpoint, handler_id, request, count, call, false, options, callback, arg);
 }
 
 static int find_call(const ucomm_worker *worker, ucomm_call_id id, const struct open_call **call)
 {
-    int status = worker_check_usable(worker);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(worker_check_usable(worker));
     if (id == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "the call is 0, which awaits no answer");
     }
@@ -147,35 +116,24 @@ HOT_PATH int ucomm_reply(ucomm_worker *worker, ucomm_call_id call, const ucomm_b
                          const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     const struct open_call *open = NULL;
-    int status = find_call(worker, call, &open);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(find_call(worker, call, &open));
     ucomm_endpoint *endpoint = endpoint_of(channel_session(open->requests));
     ucomm_op_options copy;
     struct message_op *reply = NULL;
-    status = prepare(endpoint, 0, &options, &copy, 0);
-    if (status == UCOMM_OK) {
-        status = arguments_check_memory(buffers, count, options->memory);
-    }
-    if (status == UCOMM_OK) {
-        status = arguments_to_send(endpoint, buffers, count, options, &reply);
-    }
-    if (status == UCOMM_OK) {
-        struct operation_request request = arguments_request(options, callback, arg, layout_size(&reply->layout));
-        calls_reply(channel_of(endpoint->session.lanes[LANE_REPLIES]), reply, open->tag, &request);
-        dispatcher_forget_call(open->requests, call);
-    }
-    return status;
+    TRY(prepare(endpoint, 0, &options, &copy, 0));
+    TRY(arguments_check_memory(buffers, count, options->memory));
+    TRY(arguments_to_send(endpoint, buffers, count, options, &reply));
+    struct operation_request request = arguments_request(options, callback, arg, layout_size(&reply->layout));
+    calls_reply(channel_of(endpoint->session.lanes[LANE_REPLIES]), reply, open->tag, &request);
+    dispatcher_forget_call(open->requests, call);
+    return UCOMM_OK;
 }
 
 int ucomm_call_refuse(ucomm_worker *worker, ucomm_call_id call, const char *reason)
 {
     const struct open_call *open = NULL;
-    int status = find_call(worker, call, &open);
-    if (status == UCOMM_OK) {
-        calls_send_ack(open->requests, open->tag, UCOMM_E_REFUSED, reason != NULL ? reason : "no reason given");
-        dispatcher_forget_call(open->requests, call);
-    }
-    return status;
+    TRY(find_call(worker, call, &open));
+    calls_send_ack(open->requests, open->tag, UCOMM_E_REFUSED, reason != NULL ? reason : "no reason given");
+    dispatcher_forget_call(open->requests, call);
+    return UCOMM_OK;
 }

@@ -145,23 +145,14 @@ static void free_listener(struct worker_child *child)
 static int open_listener(ucomm_listener *listener, const char *text, const ucomm_listen_options *options)
 {
     struct address address;
-    int status = OPTIONS_READ(ucomm_listen_options, &listener->options, options);
-    if (status == UCOMM_OK) {
-        const struct own_settings *own = &listener->worker->context->own;
-        ucomm_listen_options *known = &listener->options;
-        known->handshake_timeout_ms = OR_DEFAULT(known->handshake_timeout_ms, (uint32_t)own->handshake_timeout_ms);
-        known->max_connections = OR_DEFAULT(known->max_connections, own->max_connections);
-        status = settings_read(own, known->endpoint, &listener->settings);
-    }
-    if (status == UCOMM_OK) {
-        status = address_parse(text, &address, call_failure());
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_flags(listener->options.flags, UCOMM_LISTEN_SHARED, listener->options.reserved);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(OPTIONS_READ(ucomm_listen_options, &listener->options, options));
+    const struct own_settings *own = &listener->worker->context->own;
+    ucomm_listen_options *known = &listener->options;
+    known->handshake_timeout_ms = OR_DEFAULT(known->handshake_timeout_ms, (uint32_t)own->handshake_timeout_ms);
+    known->max_connections = OR_DEFAULT(known->max_connections, own->max_connections);
+    TRY(settings_read(own, known->endpoint, &listener->settings));
+    TRY(address_parse(text, &address, call_failure()));
+    TRY(options_check_flags(listener->options.flags, UCOMM_LISTEN_SHARED, listener->options.reserved));
     if (address.listener_id != 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "a worker address is for connecting; listen at host:port");
     }
@@ -180,10 +171,7 @@ int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_o
         return FAIL_NULL("the place for the listener");
     }
     *listener = NULL;
-    int status = on_accept != NULL ? worker_check_usable(worker) : FAIL_NULL("the accept callback");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(on_accept != NULL ? worker_check_usable(worker) : FAIL_NULL("the accept callback"));
     ucomm_listener *made = malloc(sizeof *made);
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
@@ -193,7 +181,7 @@ int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_o
                              .factory.make = make_joining_session,
                              .on_accept = on_accept,
                              .arg = arg};
-    status = open_listener(made, address, options);
+    int status = open_listener(made, address, options);
     if (status != UCOMM_OK) {
         free(made);
         return status;
@@ -219,16 +207,13 @@ const char *ucomm_listener_address(const ucomm_listener *listener)
 int ucomm_listener_worker_address(const ucomm_listener *listener, char *address, size_t capacity)
 {
     char text[UCOMM_WORKER_ADDRESS_MAX];
-    int status =
-        address != NULL ? process_check_handle(listener, "the listener") : FAIL_NULL("the place for the address");
-    if (status == UCOMM_OK && listener->acceptor.shares_port) {
+    TRY(address != NULL ? process_check_handle(listener, "the listener") : FAIL_NULL("the place for the address"));
+    if (listener->acceptor.shares_port) {
         return FAIL_CALL(UCOMM_E_STATE, "the listener's port is shared, and so does not lead to one worker");
     }
-    if (status == UCOMM_OK) {
-        const struct host_choice choice = {listener->worker->context->ucx.net_devices, NULL};
-        status = worker_address_format(&listener->acceptor.address, &choice, listener->id, text, call_failure());
-    }
-    return status == UCOMM_OK ? address_copy_out(text, address, capacity) : status;
+    const struct host_choice choice = {listener->worker->context->ucx.net_devices, NULL};
+    TRY(worker_address_format(&listener->acceptor.address, &choice, listener->id, text, call_failure()));
+    return address_copy_out(text, address, capacity);
 }
 
 int ucomm_listener_close(ucomm_listener *listener)
@@ -236,11 +221,11 @@ int ucomm_listener_close(ucomm_listener *listener)
     if (listener == NULL) {
         return UCOMM_OK;
     }
-    int status = process_check_handle(listener, "the listener");
+    TRY(process_check_handle(listener, "the listener"));
     /* A worker that is being destroyed has stopped it already, and frees it last. */
-    if (status == UCOMM_OK && !listener->worker->is_dying) {
+    if (!listener->worker->is_dying) {
         stop_listener(&listener->child);
         free_listener(&listener->child);
     }
-    return status;
+    return UCOMM_OK;
 }

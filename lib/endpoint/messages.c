@@ -10,55 +10,40 @@ static int send_list(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size
                      const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     struct message_op *send = NULL;
-    int status = arguments_to_send(endpoint, buffers, count, options, &send);
-    if (status == UCOMM_OK) {
-        struct operation_request request = arguments_request(options, callback, arg, layout_size(&send->layout));
-        sender_start(&endpoint->channel, send, &send_kind, NULL, &request);
-    }
-    return status;
+    TRY(arguments_to_send(endpoint, buffers, count, options, &send));
+    struct operation_request request = arguments_request(options, callback, arg, layout_size(&send->layout));
+    sender_start(&endpoint->channel, send, &send_kind, NULL, &request);
+    return UCOMM_OK;
 }
 
 HOT_PATH int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
                         ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
-    int status = endpoint_check_usable(endpoint);
-    if (status == UCOMM_OK) {
-        status = arguments_read_options(&options, &copy, 0);
-    }
-    if (status == UCOMM_OK) {
-        status =
-            send_list(endpoint, &(ucomm_buffer){(void *)buffer, length, options->memory, 0}, 1, options, callback, arg);
-    }
-    return status;
+    TRY(endpoint_check_usable(endpoint));
+    TRY(arguments_read_options(&options, &copy, 0));
+    return send_list(endpoint, &(ucomm_buffer){(void *)buffer, length, options->memory, 0}, 1, options, callback, arg);
 }
 
 int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
                 ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
-    int status = endpoint_check_usable(endpoint);
-    if (status == UCOMM_OK) {
-        status = arguments_read_options(&options, &copy, UCOMM_SEND_FRAMES);
-    }
-    if (status == UCOMM_OK) {
-        status = arguments_check_memory(buffers, count, options->memory);
-    }
-    if (status == UCOMM_OK && count == 0 && options->flags == 0) {
+    TRY(endpoint_check_usable(endpoint));
+    TRY(arguments_read_options(&options, &copy, UCOMM_SEND_FRAMES));
+    TRY(arguments_check_memory(buffers, count, options->memory));
+    if (count == 0 && options->flags == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "the list of buffers is empty");
     }
-    return status == UCOMM_OK ? send_list(endpoint, buffers, count, options, callback, arg) : status;
+    return send_list(endpoint, buffers, count, options, callback, arg);
 }
 
 static int start_receive(ucomm_endpoint *endpoint, struct channel *channel, struct message_op *receive,
                          const struct message_kind *kind, const ucomm_op_options *options, ucomm_callback callback,
                          void *arg)
 {
-    int status =
-        arguments_mark_stream(endpoint, receive, kind == &probe_kind ? NULL : options->stream, receiver_stream_reached);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(arguments_mark_stream(endpoint, receive, kind == &probe_kind ? NULL : options->stream,
+                              receiver_stream_reached));
     struct operation_request request = arguments_request(options, callback, arg, 0);
     request.tag = receive->entry.tag;
     operation_start(&receive->operation, &kind->operation, &endpoint->owner, &request);
@@ -74,58 +59,39 @@ static int receive_list(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, s
                         const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     struct message_op *receive = NULL;
-    int status = arguments_to_receive(endpoint, buffers, count, options, callback, &receive);
-    return status == UCOMM_OK
-               ? start_receive(endpoint, &endpoint->channel, receive, &receive_kind, options, callback, arg)
-               : status;
+    TRY(arguments_to_receive(endpoint, buffers, count, options, callback, &receive));
+    return start_receive(endpoint, &endpoint->channel, receive, &receive_kind, options, callback, arg);
 }
 
 HOT_PATH int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
                         ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
-    int status = endpoint_check_receiving(endpoint);
-    if (status == UCOMM_OK) {
-        status = arguments_read_options(&options, &copy, RECEIVING_FLAGS);
-    }
-    if (status == UCOMM_OK) {
-        status =
-            receive_list(endpoint, &(ucomm_buffer){buffer, capacity, options->memory, 0}, 1, options, callback, arg);
-    }
-    return status;
+    TRY(endpoint_check_receiving(endpoint));
+    TRY(arguments_read_options(&options, &copy, RECEIVING_FLAGS));
+    return receive_list(endpoint, &(ucomm_buffer){buffer, capacity, options->memory, 0}, 1, options, callback, arg);
 }
 
 int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
                 ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
-    int status = endpoint_check_receiving(endpoint);
-    if (status == UCOMM_OK) {
-        status = arguments_read_options(&options, &copy, UCOMM_RECV_DISCARD | UCOMM_RECV_DROP_TOO_LONG);
-    }
-    if (status == UCOMM_OK) {
-        status = arguments_check_memory(buffers, count, options->memory);
-    }
-    if (status == UCOMM_OK && count == 0) {
+    TRY(endpoint_check_receiving(endpoint));
+    TRY(arguments_read_options(&options, &copy, UCOMM_RECV_DISCARD | UCOMM_RECV_DROP_TOO_LONG));
+    TRY(arguments_check_memory(buffers, count, options->memory));
+    if (count == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "the list of buffers is empty");
     }
-    return status == UCOMM_OK ? receive_list(endpoint, buffers, count, options, callback, arg) : status;
+    return receive_list(endpoint, buffers, count, options, callback, arg);
 }
 
 int ucomm_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
     struct message_op *probe = NULL;
-    int status = callback != NULL ? endpoint_check_receiving(endpoint) : FAIL_NULL("the callback of a probe");
-    if (status == UCOMM_OK) {
-        status = arguments_read_options(&options, &copy, UCOMM_RECV_CLAIM);
-    }
-    if (status == UCOMM_OK) {
-        status = arguments_to_op(endpoint, NULL, 0, options->flags, &probe);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(callback != NULL ? endpoint_check_receiving(endpoint) : FAIL_NULL("the callback of a probe"));
+    TRY(arguments_read_options(&options, &copy, UCOMM_RECV_CLAIM));
+    TRY(arguments_to_op(endpoint, NULL, 0, options->flags, &probe));
     message_op_extend(probe);
     probe->entry.tag = options->tag;
     probe->entry.ignore = options->tag_ignore;
@@ -156,13 +122,8 @@ int ucomm_try_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, s
                     ucomm_endpoint **from)
 {
     ucomm_op_options copy;
-    int status = endpoint_check_receiving(endpoint);
-    if (status == UCOMM_OK) {
-        status = arguments_read_options(&options, &copy, 0);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(endpoint_check_receiving(endpoint));
+    TRY(arguments_read_options(&options, &copy, 0));
     const struct unexpected_message *message = find_unclaimed(endpoint, options->tag, options->tag_ignore);
     if (message == NULL) {
         return explain_no_message(endpoint, options->tag);
@@ -181,8 +142,8 @@ int ucomm_try_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, s
 
 static int check_claim(const struct unexpected_message *message)
 {
-    int status = process_check_handle(message, "the claim");
-    return status == UCOMM_OK ? endpoint_check_usable(endpoint_of(channel_session(message->channel))) : status;
+    TRY(process_check_handle(message, "the claim"));
+    return endpoint_check_usable(endpoint_of(channel_session(message->channel)));
 }
 
 int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
@@ -190,22 +151,14 @@ int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t cou
 {
     struct unexpected_message *message = (struct unexpected_message *)claim;
     ucomm_op_options copy;
-    int status = check_claim(message);
-    if (status == UCOMM_OK) {
-        status = arguments_read_options(&options, &copy, RECEIVING_FLAGS);
-    }
-    if (status == UCOMM_OK && (options->flags & UCOMM_RECV_ALLOCATE) == 0) {
-        status = arguments_check_memory(buffers, count, options->memory);
-    }
-    if (status != UCOMM_OK) {
-        return status;
+    TRY(check_claim(message));
+    TRY(arguments_read_options(&options, &copy, RECEIVING_FLAGS));
+    if ((options->flags & UCOMM_RECV_ALLOCATE) == 0) {
+        TRY(arguments_check_memory(buffers, count, options->memory));
     }
     ucomm_endpoint *endpoint = endpoint_of(channel_session(message->channel));
     struct message_op *receive = NULL;
-    status = arguments_to_receive(endpoint, buffers, count, options, callback, &receive);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(arguments_to_receive(endpoint, buffers, count, options, callback, &receive));
     message_op_extend(receive)->claim = message;
     receive->extras.rpc.call = message->envelope->call;
     receive->entry.tag = message->entry.tag & message->channel->receiver.shown_tag_bits;
@@ -214,10 +167,7 @@ int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t cou
 
 int ucomm_claim_refuse(ucomm_claim *claim, const char *reason)
 {
-    int status = check_claim((struct unexpected_message *)claim);
-    if (status == UCOMM_OK) {
-        unexpected_refuse((struct unexpected_message *)claim, UCOMM_E_REFUSED,
-                          reason != NULL ? reason : "no reason given");
-    }
-    return status;
+    TRY(check_claim((struct unexpected_message *)claim));
+    unexpected_refuse((struct unexpected_message *)claim, UCOMM_E_REFUSED, reason != NULL ? reason : "no reason given");
+    return UCOMM_OK;
 }

@@ -9,11 +9,9 @@ ucomm_worker *ucomm_endpoint_worker(const ucomm_endpoint *endpoint)
 
 int ucomm_endpoint_set_user_data(ucomm_endpoint *endpoint, void *user_data)
 {
-    int status = process_check_handle(endpoint, "the endpoint");
-    if (status == UCOMM_OK) {
-        endpoint->user_data = user_data;
-    }
-    return status;
+    TRY(process_check_handle(endpoint, "the endpoint"));
+    endpoint->user_data = user_data;
+    return UCOMM_OK;
 }
 
 void *ucomm_endpoint_user_data(const ucomm_endpoint *endpoint)

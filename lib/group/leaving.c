@@ -134,13 +134,8 @@ int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, 
         .name = "destruction of", .abort = abort_destruction, .explain = group_explain_wait};
 
     ucomm_close_options known;
-    int status = process_check_handle(group, "the group");
-    if (status == UCOMM_OK) {
-        status = endpoint_read_close_options(group->worker, options, &known);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(group, "the group"));
+    TRY(endpoint_read_close_options(group->worker, options, &known));
     if (group_is_leaving(group)) {
         return callback != NULL ? group_check_usable(group) : UCOMM_OK;
     }

@@ -5,17 +5,12 @@
 
 static int find_endpoint(ucomm_group *group, int rank, bool is_for_receiving, ucomm_endpoint **endpoint)
 {
-    int status = group_check_usable(group);
-    if (status == UCOMM_OK && rank == UCOMM_ANY_RANK) {
+    TRY(group_check_usable(group));
+    if (rank == UCOMM_ANY_RANK) {
         *endpoint = &group->any_rank->endpoint;
         return UCOMM_OK;
     }
-    if (status == UCOMM_OK) {
-        status = group_check_rank(group, "rank", rank);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(group_check_rank(group, "rank", rank));
     struct peer *peer = is_for_receiving ? peer_for_receiving(group, rank) : peer_for(group, rank);
     if (peer == NULL) {
         return FAIL_NO_MEMORY(call_failure());
@@ -38,32 +33,32 @@ int ucomm_group_send(ucomm_group *group, int rank, const void *buffer, size_t le
                      ucomm_callback callback, void *arg)
 {
     ucomm_endpoint *endpoint = NULL;
-    int status = find_endpoint(group, rank, false, &endpoint);
-    return status == UCOMM_OK ? ucomm_send(endpoint, buffer, length, options, callback, arg) : status;
+    TRY(find_endpoint(group, rank, false, &endpoint));
+    return ucomm_send(endpoint, buffer, length, options, callback, arg);
 }
 
 int ucomm_group_sendv(ucomm_group *group, int rank, const ucomm_buffer *buffers, size_t count,
                       const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     ucomm_endpoint *endpoint = NULL;
-    int status = find_endpoint(group, rank, false, &endpoint);
-    return status == UCOMM_OK ? ucomm_sendv(endpoint, buffers, count, options, callback, arg) : status;
+    TRY(find_endpoint(group, rank, false, &endpoint));
+    return ucomm_sendv(endpoint, buffers, count, options, callback, arg);
 }
 
 int ucomm_group_recv(ucomm_group *group, int rank, void *buffer, size_t capacity, const ucomm_op_options *options,
                      ucomm_callback callback, void *arg)
 {
     ucomm_endpoint *endpoint = NULL;
-    int status = find_endpoint(group, rank, true, &endpoint);
-    return status == UCOMM_OK ? ucomm_recv(endpoint, buffer, capacity, options, callback, arg) : status;
+    TRY(find_endpoint(group, rank, true, &endpoint));
+    return ucomm_recv(endpoint, buffer, capacity, options, callback, arg);
 }
 
 int ucomm_group_recvv(ucomm_group *group, int rank, const ucomm_buffer *buffers, size_t count,
                       const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     ucomm_endpoint *endpoint = NULL;
-    int status = find_endpoint(group, rank, true, &endpoint);
-    return status == UCOMM_OK ? ucomm_recvv(endpoint, buffers, count, options, callback, arg) : status;
+    TRY(find_endpoint(group, rank, true, &endpoint));
+    return ucomm_recvv(endpoint, buffers, count, options, callback, arg);
 }
 
 bool any_rank_open(ucomm_group *group)

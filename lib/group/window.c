@@ -48,10 +48,7 @@ static void gathered(struct relay *relay, const ucomm_result *result)
 static int share_key(ucomm_window *window, ucomm_region *region, const ucomm_op_options *given)
 {
     uint8_t *key = window->keys[window->group->rank];
-    int status = region != NULL ? ucomm_region_export(region, key) : UCOMM_OK;
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(region != NULL ? ucomm_region_export(region, key) : UCOMM_OK);
     const struct call call = {
         .kind = WINDOW, .input = key, .output = window->keys, .count = UCOMM_KEY_SIZE, .type = UCOMM_TYPE_UINT8};
     const ucomm_op_options options = {.struct_size = sizeof options,
@@ -59,7 +56,7 @@ static int share_key(ucomm_window *window, ucomm_region *region, const ucomm_op_
                                       .id = given->id,
                                       .memory = UCOMM_MEMORY_HOST,
                                       .stream = given->stream};
-    status = collective_start(window->group, &call, &options, operation_relay, &window->relay);
+    int status = collective_start(window->group, &call, &options, operation_relay, &window->relay);
     if (status != UCOMM_OK && region != NULL) {
         ucomm_region_revoke(region, key, NULL, NULL, NULL);
     }
@@ -74,13 +71,8 @@ int ucomm_window_create(ucomm_group *group, ucomm_region *region, const ucomm_op
     }
     *window = NULL;
     ucomm_op_options known;
-    int status = group_check_usable(group);
-    if (status == UCOMM_OK) {
-        status = options_read_bare(&known, options);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(group_check_usable(group));
+    TRY(options_read_bare(&known, options));
     if (region != NULL && region->registry->worker != group->worker) {
         return FAIL_CALL(UCOMM_E_INVALID, "the region is of another worker than %s", group->title);
     }
@@ -93,7 +85,7 @@ int ucomm_window_create(ucomm_group *group, ucomm_region *region, const ucomm_op
     made->relay = (struct relay){gathered, arg};
     made->keys = calloc((size_t)group->size, sizeof *made->keys);
     list_append(&group->windows, &made->node);
-    status = made->keys != NULL ? share_key(made, region, &known) : FAIL_NO_MEMORY(call_failure());
+    int status = made->keys != NULL ? share_key(made, region, &known) : FAIL_NO_MEMORY(call_failure());
     if (status != UCOMM_OK) {
         free_window(made);
         return status;
@@ -110,19 +102,15 @@ int ucomm_window_remote(ucomm_window *window, int rank, ucomm_remote **remote)
         return FAIL_NULL("the place for the remote");
     }
     *remote = NULL;
-    int status = window != NULL ? group_check_usable(window->group) : FAIL_NULL("the window");
-    if (status == UCOMM_OK) {
-        status = group_check_rank(window->group, "rank", rank);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(window != NULL ? group_check_usable(window->group) : FAIL_NULL("the window"));
+    TRY(group_check_rank(window->group, "rank", rank));
     if (window->state != WINDOW_OPEN) {
         return FAIL_CALL(UCOMM_E_STATE, "the window's keys have not been exchanged");
     }
     if (memcmp(window->keys[rank], no_key, sizeof no_key) == 0) {
         return FAIL_CALL(UCOMM_E_NOT_FOUND, "rank %d gave the window no region", rank);
     }
+    int status = UCOMM_OK;
     if (window->remotes[rank] == NULL) {
         ucomm_endpoint *endpoint = NULL;
         status = ucomm_group_endpoint(window->group, rank, &endpoint);
@@ -140,10 +128,7 @@ int ucomm_window_destroy(ucomm_window *window)
     if (window == NULL) {
         return UCOMM_OK;
     }
-    int status = process_check_handle(window, "the window");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(window, "the window"));
     if (window->state == WINDOW_PENDING) {
         return FAIL_CALL(UCOMM_E_BUSY, "the window's keys are still being exchanged");
     }

@@ -110,15 +110,13 @@ static int try_next_kinds(struct link_set *set, struct failure *failure)
 static int start_data_link(struct link_set *set, struct failure *failure)
 {
     struct link *link = set->data.link;
-    int status = link->backend->start(link, set->transports, sizeof set->transports, failure);
-    if (status == UCOMM_OK) {
-        set->link = link;
-        set->kind = set->data.kind;
-        bool is_last_resort = set->kind == &socket_kind && set->owner.settings->links != socket_kind.public_id;
-        log_line(is_last_resort ? UCOMM_LOG_WARNING : UCOMM_LOG_INFO, "connected with %s over %s%s%s",
-                 set->owner.peer_text, set->transports, set->reason[0] != '\0' ? "; " : "", set->reason);
-    }
-    return status;
+    TRY(link->backend->start(link, set->transports, sizeof set->transports, failure));
+    set->link = link;
+    set->kind = set->data.kind;
+    bool is_last_resort = set->kind == &socket_kind && set->owner.settings->links != socket_kind.public_id;
+    log_line(is_last_resort ? UCOMM_LOG_WARNING : UCOMM_LOG_INFO, "connected with %s over %s%s%s", set->owner.peer_text,
+             set->transports, set->reason[0] != '\0' ? "; " : "", set->reason);
+    return UCOMM_OK;
 }
 
 /* An attempt that has ended is followed up at once, because the peer's very next frame may belong to the next attempt
@@ -126,10 +124,7 @@ static int start_data_link(struct link_set *set, struct failure *failure)
 int link_set_choose(struct link_set *set, const struct wire_frame *frame, struct failure *failure)
 {
     ASSERT(set->kind == NULL);
-    int status = try_next_kinds(set, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(try_next_kinds(set, failure));
     if (frame != NULL) {
         link_setup_take(&set->data, frame);
     } else {

@@ -89,8 +89,8 @@ static int open_tcp(const struct link_owner *owner, struct link **link, struct f
     /* UCX 1.13 finds no IPv6 device on loopback, where IPv4 reaches the peer just as well. */
     struct ucx_link_plan plan = {.kind = UCX_TCP,
                                  .route.is_ipv6 = owner->local->any.sa_family == AF_INET6 && !is_loopback};
-    int status = interface_of_address(owner->local, plan.route.interface, failure);
-    return status == UCOMM_OK ? ucx_link_open(owner, &plan, link, failure) : status;
+    TRY(interface_of_address(owner->local, plan.route.interface, failure));
+    return ucx_link_open(owner, &plan, link, failure);
 }
 
 static const struct link_kind cuda_ipc_kind = {

@@ -108,13 +108,8 @@ static bool supports_cuda(ucp_context_h context)
 static int start_worker(struct ucx_link *self, const struct ucx_route *route, struct failure *failure)
 {
     ucp_context_h context;
-    int status = ucx_runtime_context(&self->context->ucx, self->kind, route, &context, failure);
-    if (status == UCOMM_OK) {
-        status = ucx_check_room(failure);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(ucx_runtime_context(&self->context->ucx, self->kind, route, &context, failure));
+    TRY(ucx_check_room(failure));
     if (!ucx_reserve_open(&self->reserve)) {
         return FAIL_NO_MEMORY(failure);
     }

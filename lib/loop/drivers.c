@@ -80,19 +80,16 @@ int join_loop(struct driven_worker *self, struct ev_loop *users_loop)
 
 static int check_runnable(ucomm_worker *worker)
 {
-    int status = worker_check_outside_callback(worker);
-    if (status == UCOMM_OK && driven(worker)->thread.exists) {
+    TRY(worker_check_outside_callback(worker));
+    if (driven(worker)->thread.exists) {
         return FAIL_CALL(UCOMM_E_STATE, "the worker is run by its progress thread");
     }
-    return status;
+    return UCOMM_OK;
 }
 
 int ucomm_worker_run(ucomm_worker *worker)
 {
-    int status = check_runnable(worker);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(check_runnable(worker));
     struct driven_worker *self = driven(worker);
     if (!self->owns_loop) {
         return FAIL_CALL(UCOMM_E_STATE, "the worker was given a libev loop; run that loop instead");
@@ -121,15 +118,13 @@ void ucomm_worker_stop(ucomm_worker *worker)
 
 int ucomm_worker_fd(const ucomm_worker *worker)
 {
-    int status = process_check_handle(worker, "the worker");
-    return status == UCOMM_OK ? worker->engine.epoll_fd : status;
+    TRY(process_check_handle(worker, "the worker"));
+    return worker->engine.epoll_fd;
 }
 
 int ucomm_worker_progress(ucomm_worker *worker)
 {
-    int status = check_runnable(worker);
-    if (status == UCOMM_OK) {
-        engine_turn(&worker->engine, NULL);
-    }
-    return status;
+    TRY(check_runnable(worker));
+    engine_turn(&worker->engine, NULL);
+    return UCOMM_OK;
 }

@@ -22,23 +22,19 @@ void driven_worker_release(struct driven_worker *self)
 
 static int read_options(const ucomm_worker_options *given, ucomm_worker_options *options)
 {
-    int status = OPTIONS_READ(ucomm_worker_options, options, given);
-    if (status == UCOMM_OK) {
-        status = options_check_bits("flags", options->flags, UCOMM_WORKER_KEEP_ACTIVE | UCOMM_WORKER_BIND_DEVICE);
-    }
-    if (status == UCOMM_OK && options->device != 0 && (options->flags & UCOMM_WORKER_BIND_DEVICE) == 0) {
+    TRY(OPTIONS_READ(ucomm_worker_options, options, given));
+    TRY(options_check_bits("flags", options->flags, UCOMM_WORKER_KEEP_ACTIVE | UCOMM_WORKER_BIND_DEVICE));
+    if (options->device != 0 && (options->flags & UCOMM_WORKER_BIND_DEVICE) == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "device is %" PRId32 ", but flags lacks UCOMM_WORKER_BIND_DEVICE",
                          options->device);
     }
-    return status;
+    return UCOMM_OK;
 }
 
 static int open_worker(struct driven_worker *self, ucomm_context *context, const ucomm_worker_options *options)
 {
-    int status = worker_open(&self->worker, context, options->spin_us);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(worker_open(&self->worker, context, options->spin_us));
+    int status = UCOMM_OK;
     if ((options->flags & UCOMM_WORKER_BIND_DEVICE) != 0) {
         status = device_bind(&self->worker, options->device);
     } else if (self->worker.context->own.create_cuda_context) {
@@ -61,22 +57,16 @@ static int open_worker(struct driven_worker *self, ucomm_context *context, const
 int ucomm_worker_create(ucomm_context *context, const ucomm_worker_options *options, ucomm_worker **worker)
 {
     ucomm_worker_options known;
-    int status = process_check_handle(worker, "the place for the worker");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(worker, "the place for the worker"));
     *worker = NULL;
-    status = read_options(options, &known);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(read_options(options, &known));
     struct driven_worker *self = malloc(sizeof *self);
     if (self == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
     *self = (struct driven_worker){.holders = 1, .monitor = MONITOR_INITIALIZER};
     list_init(&self->waiters);
-    status = open_worker(self, context, &known);
+    int status = open_worker(self, context, &known);
     if (status != UCOMM_OK) {
         driven_worker_release(self);
         return status;
@@ -90,13 +80,8 @@ int ucomm_worker_destroy(ucomm_worker *worker)
     if (worker == NULL) {
         return UCOMM_OK;
     }
-    int status = worker_check_outside_callback(worker);
-    if (status == UCOMM_OK) {
-        status = take_worker_for_destruction(driven(worker));
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(worker_check_outside_callback(worker));
+    TRY(take_worker_for_destruction(driven(worker)));
     struct driven_worker *self = driven(worker);
     /* ucomm_worker_run may have returned while another thread is still in ucomm_worker_stop. */
     while (self->stoppers > 0) {

@@ -124,16 +124,13 @@ static int await_invocation(struct invocation *invocation, uint32_t timeout_ms)
 
 static int invoke(ucomm_worker *worker, void (*function)(void *arg), void *arg, uint32_t timeout_ms)
 {
-    int status = worker_check_outside_callback(worker);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(worker_check_outside_callback(worker));
     struct invocation *invocation = malloc(sizeof *invocation);
     if (invocation == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
     *invocation = (struct invocation){.monitor = MONITOR_INITIALIZER, .function = function, .arg = arg};
-    status = post_call(&worker->engine, run_invocation, invocation);
+    int status = post_call(&worker->engine, run_invocation, invocation);
     if (status != UCOMM_OK) {
         free_invocation(invocation);
         return status;

@@ -64,16 +64,13 @@ static int start_thread(struct driven_worker *self)
 
 int ucomm_worker_start_thread(ucomm_worker *worker)
 {
-    int status = worker_check_outside_callback(worker);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(worker_check_outside_callback(worker));
     struct driven_worker *self = driven(worker);
     if (!self->owns_loop) {
         return FAIL_CALL(UCOMM_E_STATE, "the worker was given a libev loop, and cannot also have a progress thread");
     }
     monitor_enter(&self->monitor);
-    status = start_thread(self);
+    int status = start_thread(self);
     monitor_leave(&self->monitor);
     return status;
 }
@@ -118,10 +115,7 @@ int take_worker_for_destruction(struct driven_worker *self)
 
 int ucomm_worker_stop_thread(ucomm_worker *worker, uint32_t timeout_ms)
 {
-    int status = process_check_handle(worker, "the worker");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(worker, "the worker"));
     if (driven(worker)->thread.exists && thread_is_in_turn_of(&worker->engine)) {
         return FAIL_CALL(UCOMM_E_STATE, "the progress thread cannot stop itself");
     }

@@ -45,15 +45,9 @@ static void keep(struct kept_result *kept, const ucomm_result *result)
 
 int ucomm_waiter_create(ucomm_worker *worker, ucomm_waiter **waiter)
 {
-    int status = process_check_handle(waiter, "the place for the waiter");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(waiter, "the place for the waiter"));
     *waiter = NULL;
-    status = worker != NULL ? worker_check_usable(worker) : UCOMM_OK;
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(worker != NULL ? worker_check_usable(worker) : UCOMM_OK);
     ucomm_waiter *made = malloc(sizeof *made);
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
@@ -75,10 +69,7 @@ int ucomm_waiter_destroy(ucomm_waiter *waiter)
     if (waiter == NULL) {
         return UCOMM_OK;
     }
-    int status = process_check_handle(waiter, "the waiter");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(waiter, "the waiter"));
     if (waiter->worker != NULL) {
         monitor_enter(&waiter->worker->monitor);
         list_remove(&waiter->node);
@@ -174,19 +165,13 @@ int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **r
     if (result != NULL) {
         *result = NULL;
     }
-    int status = process_check_handle(waiter, "the waiter");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(waiter, "the waiter"));
     if (thread_is_in_any_turn()) {
         return FAIL_CALL(UCOMM_E_STATE, "a callback cannot wait, since that would hold up its worker");
     }
     forget(waiter->shown);
     uint64_t deadline = timeout_ms != 0 ? clock_now() + span_of_timeout(timeout_ms) : NO_DEADLINE;
-    status = must_run_worker(waiter) ? run_until(waiter, deadline) : sleep_until(waiter, deadline);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(must_run_worker(waiter) ? run_until(waiter, deadline) : sleep_until(waiter, deadline));
     const ucomm_result *ended = take_result(waiter);
     if (ended == NULL) {
         return FAIL_CALL(UCOMM_E_TIMEOUT, "the operation has not ended after a wait of %" PRIu32 " ms", timeout_ms);

@@ -28,37 +28,30 @@ static int check_options(const ucomm_allocator_options *options)
         return FAIL_CALL(UCOMM_E_INVALID, "an allocator takes either hooks or a pool_size, and was given %s",
                          has_hooks ? "both" : "neither");
     }
-    int status = options_check_bits("reserved", options->reserved, 0);
-    if (status == UCOMM_OK && options->memory == UCOMM_MEMORY_CUDA) {
+    TRY(options_check_bits("reserved", options->reserved, 0));
+    if (options->memory == UCOMM_MEMORY_CUDA) {
         cuda_load();
         if (cuda_absence != NULL) {
             return FAIL_CALL(UCOMM_E_UNSUPPORTED, "the allocator is for CUDA memory, but %s", cuda_absence);
         }
     }
-    return status;
+    return UCOMM_OK;
 }
 
 int ucomm_allocator_create(const ucomm_allocator_options *options, ucomm_allocator **allocator)
 {
-    int status = process_check_handle(allocator, "the place for the allocator");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(allocator, "the place for the allocator"));
     *allocator = NULL;
     ucomm_allocator_options known;
-    status = OPTIONS_READ(ucomm_allocator_options, &known, options);
-    if (status == UCOMM_OK) {
-        status = check_options(&known);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(OPTIONS_READ(ucomm_allocator_options, &known, options));
+    TRY(check_options(&known));
     known.memory = OR_DEFAULT(known.memory, UCOMM_MEMORY_HOST);
     ucomm_allocator *made = calloc(1, sizeof *made);
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
     made->options = known;
+    int status = UCOMM_OK;
     if (known.pool_size != 0) {
         status = pool_create(known.memory, known.device, known.pool_size, &made->pool);
     }
@@ -75,10 +68,7 @@ int ucomm_allocator_destroy(ucomm_allocator *allocator)
     if (allocator == NULL) {
         return UCOMM_OK;
     }
-    int status = process_check_handle(allocator, "the allocator");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(allocator, "the allocator"));
     size_t holds = allocator->holds;
     if (holds > 0) {
         return FAIL_CALL(UCOMM_E_BUSY, "operations or handlers (%zu) still name the allocator", holds);
@@ -165,9 +155,9 @@ int ucomm_allocate(ucomm_allocator *allocator, size_t size, void **data)
 
 int ucomm_free(ucomm_allocator *allocator, void *data, size_t size)
 {
-    int status = process_check_handle(allocator, "the allocator");
-    if (status == UCOMM_OK && !give_back(allocator, data, size)) {
+    TRY(process_check_handle(allocator, "the allocator"));
+    if (!give_back(allocator, data, size)) {
         return FAIL_CALL(UCOMM_E_INVALID, "the pool has no block of %zu bytes out at %p", size, data);
     }
-    return status;
+    return UCOMM_OK;
 }

@@ -73,11 +73,8 @@ void chunks_close(struct device *device)
 
 static int equip(struct chunk *chunk, struct failure *failure)
 {
-    int status = cuda_enter(chunk->device->context, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    status = cuda_create_event(&chunk->event, failure);
+    TRY(cuda_enter(chunk->device->context, failure));
+    int status = cuda_create_event(&chunk->event, failure);
     if (status == UCOMM_OK) {
         void *pinned = NULL;
         status = cuda_allocate_pinned(CHUNK_SIZE, &pinned, failure);
@@ -129,12 +126,10 @@ int chunk_take(struct layout *layout, size_t offset, size_t end, struct chunk **
         }
         reach += smaller(span.size, end - reach);
     }
-    int status = take_from(device != NULL ? device : layout->device, chunk, failure);
-    if (status == UCOMM_OK) {
-        (*chunk)->offset = offset;
-        (*chunk)->length = reach - offset;
-    }
-    return status;
+    TRY(take_from(device != NULL ? device : layout->device, chunk, failure));
+    (*chunk)->offset = offset;
+    (*chunk)->length = reach - offset;
+    return UCOMM_OK;
 }
 
 void chunk_give_back(struct chunk *chunk)
@@ -188,20 +183,15 @@ static int leave_queue(struct copy_queue *queue, struct chunk *chunk, int status
 int chunk_copy(struct chunk *chunk, enum copy_direction direction, struct layout *layout, struct failure *failure)
 {
     struct copy_queue *queue = &chunk->device->copies[direction];
-    int status = enter_queue(chunk->device, queue, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(enter_queue(chunk->device, queue, failure));
     return leave_queue(queue, chunk, start_copies(chunk, direction, layout, queue->stream, failure));
 }
 
 int chunk_follow_copies(struct chunk *chunk, const struct device_copy *copies, size_t count, struct failure *failure)
 {
     struct copy_queue *queue = &chunk->device->copies[TO_DEVICE];
-    int status = enter_queue(chunk->device, queue, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(enter_queue(chunk->device, queue, failure));
+    int status = UCOMM_OK;
     for (size_t i = 0; i < count && status == UCOMM_OK; i++) {
         status = cuda_start_copy(copies[i].to, copies[i].from, copies[i].size, queue->stream, failure);
     }

@@ -54,10 +54,7 @@ int device_of_ordinal(ucomm_worker *worker, int ordinal, struct device **device)
         return UCOMM_OK;
     }
     cuda_context *primary;
-    int status = cuda_retain_primary_context(ordinal, &primary, call_failure());
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(cuda_retain_primary_context(ordinal, &primary, call_failure()));
     *device = device_of_context(worker, primary);
     if (*device == NULL) {
         cuda_release_primary_context(ordinal);
@@ -69,10 +66,7 @@ int device_of_ordinal(ucomm_worker *worker, int ordinal, struct device **device)
 
 int device_bind(ucomm_worker *worker, int ordinal)
 {
-    int status = cuda_initialise(ordinal, call_failure());
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(cuda_initialise(ordinal, call_failure()));
     int other = cuda_other_device_in_use(ordinal);
     if (other >= 0) {
         log_line(UCOMM_LOG_WARNING,
@@ -80,11 +74,9 @@ int device_bind(ucomm_worker *worker, int ordinal)
                  ordinal, other);
     }
     struct device *device;
-    status = device_of_ordinal(worker, ordinal, &device);
-    if (status == UCOMM_OK) {
-        worker->bound_context = device->context;
-    }
-    return status;
+    TRY(device_of_ordinal(worker, ordinal, &device));
+    worker->bound_context = device->context;
+    return UCOMM_OK;
 }
 
 static bool is_bound_elsewhere(const ucomm_worker *worker, int ordinal)

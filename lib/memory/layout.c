@@ -142,13 +142,8 @@ HOT_PATH void layout_scatter(struct layout *layout, size_t offset, const uint8_t
 static int add_buffer(struct layout *layout, ucomm_worker *worker, const ucomm_buffer *buffer)
 {
     struct piece *piece = &layout->pieces[layout->count];
-    int status = options_check_bits("reserved", buffer->reserved, 0);
-    if (status == UCOMM_OK) {
-        status = place_of_buffer(worker, buffer->data, buffer->length, buffer->memory, &piece->place);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(options_check_bits("reserved", buffer->reserved, 0));
+    TRY(place_of_buffer(worker, buffer->data, buffer->length, buffer->memory, &piece->place));
     if (buffer->length > LIST_SIZE_MAX - layout_size(layout)) {
         return FAIL_CALL(UCOMM_E_INVALID, "no list can be this long; was the length a negative number?");
     }

@@ -31,11 +31,8 @@ static int reserve_ordinary(struct pool *pool)
 
 static int reserve_from_cuda(struct pool *pool, struct failure *failure)
 {
-    int status = cuda_retain_primary_context(pool->ordinal, &pool->context, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    status = cuda_enter(pool->context, failure);
+    TRY(cuda_retain_primary_context(pool->ordinal, &pool->context, failure));
+    int status = cuda_enter(pool->context, failure);
     if (status == UCOMM_OK) {
         status = pool->memory == UCOMM_MEMORY_CUDA ? cuda_allocate_device(pool->arena.size, &pool->base, failure)
                                                    : cuda_allocate_pinned(pool->arena.size, &pool->base, failure);

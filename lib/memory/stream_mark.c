@@ -153,10 +153,7 @@ static int device_of_stream(ucomm_worker *worker, cuda_stream *stream, const str
         return FAIL_CALL(UCOMM_E_UNSUPPORTED, "a CUDA stream is named, but %s", cuda_absence);
     }
     cuda_context *context;
-    int status = cuda_find_stream_context(stream, &context, call_failure());
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(cuda_find_stream_context(stream, &context, call_failure()));
     if (context == NULL) {
         context = hint != NULL ? hint->context : worker->bound_context;
     }
@@ -188,10 +185,8 @@ static int add_spare(struct device *device)
 /* The mark stays among the spares. */
 static int record_spare(struct device *device, cuda_stream *stream, struct stream_mark **mark)
 {
-    int status = cuda_enter(device->context, call_failure());
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(cuda_enter(device->context, call_failure()));
+    int status = UCOMM_OK;
     if (list_is_empty(&device->marks.spares)) {
         status = add_spare(device);
     }
@@ -227,13 +222,8 @@ OFF_HOT_PATH int stream_mark_set(ucomm_worker *worker, void *stream, struct devi
 {
     struct device *device = NULL;
     struct stream_mark *recorded = NULL;
-    int status = device_of_stream(worker, stream, hint, &device);
-    if (status == UCOMM_OK) {
-        status = record_spare(device, stream, &recorded);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(device_of_stream(worker, stream, hint, &device));
+    TRY(record_spare(device, stream, &recorded));
     struct mark_queue *queue = queue_of(&device->marks, stream);
     if (queue == NULL) {
         return FAIL_NO_MEMORY(call_failure());

@@ -126,11 +126,7 @@ int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct
     acceptor->shares_port = shares_port;
     acceptor->accepted = accepted;
     struct address_list list;
-    int status =
-        address_list_known(address, true, &list) ? UCOMM_OK : resolution_await(engine, address, &list, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(address_list_known(address, true, &list) ? UCOMM_OK : resolution_await(engine, address, &list, failure));
     /* The next address is tried only if this host lacks this one, so that a port in use is reported. */
     int error = EADDRNOTAVAIL;
     for (size_t i = 0; i < list.count && (error == EADDRNOTAVAIL || error == EAFNOSUPPORT); i++) {

@@ -45,11 +45,9 @@ static const struct ifaddrs *find_owner(const struct ifaddrs *entry, const union
 int interface_of_address(const union socket_address *address, char name[IF_NAMESIZE], struct failure *failure)
 {
     struct ifaddrs *entries;
-    int status = interfaces_list(&entries, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(interfaces_list(&entries, failure));
     const struct ifaddrs *owner = find_owner(entries, address);
+    int status = UCOMM_OK;
     if (owner != NULL) {
         interface_write_name(owner, name);
     } else {

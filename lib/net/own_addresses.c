@@ -163,10 +163,7 @@ int own_addresses_list(const struct host_choice *choice, bool only_ipv4, struct 
 {
     list->count = 0;
     struct ifaddrs *entries;
-    int status = interfaces_list(&entries, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(interfaces_list(&entries, failure));
     struct ranking ranking = {.list = list};
     rank_addresses(entries, choice, only_ipv4, &ranking);
     freeifaddrs(entries);
@@ -183,10 +180,7 @@ int own_addresses_list(const struct host_choice *choice, bool only_ipv4, struct 
 int ucomm_host_address(const char *interface_name, char *address, size_t capacity)
 {
     struct ifaddrs *entries;
-    int status = address != NULL ? interfaces_list(&entries, call_failure()) : FAIL_NULL("the place for the address");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(address != NULL ? interfaces_list(&entries, call_failure()) : FAIL_NULL("the place for the address"));
     char default_interface[IF_NAMESIZE];
     find_default_interface(default_interface);
 

@@ -87,10 +87,7 @@ int worker_address_format(const union socket_address *bound, const struct host_c
                           char *text, struct failure *failure)
 {
     struct address_list hosts;
-    int status = list_hosts(bound, choice, &hosts, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(list_hosts(bound, choice, &hosts, failure));
     struct identity identity = identity_of_this_thread();
     uint8_t bytes[BYTES_MAX] = {[AT_VERSION] = VERSION};
     store_le(bytes + AT_PORT, 2, socket_address_port(bound));

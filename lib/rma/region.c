@@ -11,19 +11,10 @@
 static int read_arguments(const ucomm_worker *worker, size_t length, uint32_t rights,
                           const ucomm_region_options *options, ucomm_region_options *known)
 {
-    int status = worker_check_usable(worker);
-    if (status == UCOMM_OK) {
-        status = OPTIONS_READ(ucomm_region_options, known, options);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_bits("flags", known->flags, UCOMM_REGION_DIRECT);
-    }
-    if (status == UCOMM_OK) {
-        status = options_check_bits("rights", rights, ALL_RIGHTS);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(worker_check_usable(worker));
+    TRY(OPTIONS_READ(ucomm_region_options, known, options));
+    TRY(options_check_bits("flags", known->flags, UCOMM_REGION_DIRECT));
+    TRY(options_check_bits("rights", rights, ALL_RIGHTS));
     if (known->on_notify == ucomm_waiter_callback) {
         return FAIL_CALL(UCOMM_E_INVALID, "a waiter serves one operation, and cannot be on_notify");
     }
@@ -44,10 +35,7 @@ static int begin_region(ucomm_worker *worker, size_t length, uint32_t rights, co
         return FAIL_NULL("the place for the region");
     }
     *region = NULL;
-    int status = read_arguments(worker, length, rights, options, known);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(read_arguments(worker, length, rights, options, known));
     struct registry *registry = registry_of(worker);
     ucomm_region *made = registry != NULL ? malloc(sizeof *made) : NULL;
     if (made == NULL) {
@@ -115,11 +103,9 @@ int ucomm_region_register(ucomm_worker *worker, void *data, size_t length, uint3
                           const ucomm_region_options *options, ucomm_region **region)
 {
     ucomm_region_options known;
-    int status = begin_region(worker, length, rights, options, &known, region);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(begin_region(worker, length, rights, options, &known, region));
     (*region)->data = data;
+    int status = UCOMM_OK;
     if (data == NULL) {
         status = FAIL_NULL("the region's memory");
     } else if ((rights & UCOMM_ACCESS_ATOMIC) != 0 && (uintptr_t)data % sizeof(uint64_t) != 0) {
@@ -147,18 +133,11 @@ static int allocate_on_host(ucomm_region *region)
 
 static int allocate_on_device(ucomm_region *region, int ordinal)
 {
-    int status = cuda_initialise(ordinal, call_failure());
-    if (status == UCOMM_OK) {
-        status = device_of_ordinal(region->registry->worker, ordinal, &region->device);
-    }
-    if (status == UCOMM_OK) {
-        status = cuda_enter(region->device->context, call_failure());
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(cuda_initialise(ordinal, call_failure()));
+    TRY(device_of_ordinal(region->registry->worker, ordinal, &region->device));
+    TRY(cuda_enter(region->device->context, call_failure()));
     void *data = NULL;
-    status = cuda_allocate_device(region->length, &data, call_failure());
+    int status = cuda_allocate_device(region->length, &data, call_failure());
     cuda_leave();
     if (status == UCOMM_OK) {
         region->data = data;
@@ -171,11 +150,9 @@ int ucomm_region_allocate(ucomm_worker *worker, size_t length, uint32_t rights, 
                           ucomm_region **region)
 {
     ucomm_region_options known;
-    int status = begin_region(worker, length, rights, options, &known, region);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(begin_region(worker, length, rights, options, &known, region));
     uint32_t memory = OR_DEFAULT(known.memory, UCOMM_MEMORY_HOST);
+    int status = UCOMM_OK;
     if (memory == UCOMM_MEMORY_HOST) {
         status = allocate_on_host(*region);
     } else if (memory == UCOMM_MEMORY_CUDA) {
@@ -209,10 +186,7 @@ int ucomm_region_destroy(ucomm_region *region)
     if (region == NULL) {
         return UCOMM_OK;
     }
-    int status = process_check_handle(region, "the region");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(region, "the region"));
     if (!list_is_empty(&region->keys)) {
         return FAIL_CALL(UCOMM_E_BUSY, "the region has keys that have not been revoked");
     }
@@ -225,10 +199,7 @@ int ucomm_region_destroy(ucomm_region *region)
 
 int ucomm_region_buffer(const ucomm_region *region, ucomm_buffer *buffer)
 {
-    int status = process_check_handle(region, "the region");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(region, "the region"));
     if (buffer == NULL) {
         return FAIL_NULL("the place for the buffer");
     }
@@ -240,10 +211,7 @@ int ucomm_region_buffer(const ucomm_region *region, ucomm_buffer *buffer)
 
 int ucomm_region_export(ucomm_region *region, void *key)
 {
-    int status = process_check_handle(region, "the region");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(region, "the region"));
     if (key == NULL) {
         return FAIL_NULL("the place for the key");
     }

@@ -101,11 +101,9 @@ static int map_device_memory(ucomm_remote *remote, const uint8_t *handle, size_t
         return FAIL_ERRNO(failure, errno, UCOMM_E_NO_RESOURCE, "cannot duplicate the control socket");
     }
     remote->lane->initiator.liveness_fd_count++;
-    int status = cuda_map(remote->device->context, handle, &remote->cuda_mapping, failure);
-    if (status == UCOMM_OK) {
-        remote->data = (uint8_t *)remote->cuda_mapping + remote->address;
-    }
-    return status;
+    TRY(cuda_map(remote->device->context, handle, &remote->cuda_mapping, failure));
+    remote->data = (uint8_t *)remote->cuda_mapping + remote->address;
+    return UCOMM_OK;
 }
 
 /* A new mapping faults on each page, which costs more than copying it, so the keys to one region share a mapping. The
@@ -199,11 +197,9 @@ int ucomm_remote_destroy(ucomm_remote *remote)
     if (remote == NULL) {
         return UCOMM_OK;
     }
-    int status = process_check_handle(remote, "the remote");
-    if (status == UCOMM_OK) {
-        remote_drop(remote);
-    }
-    return status;
+    TRY(process_check_handle(remote, "the remote"));
+    remote_drop(remote);
+    return UCOMM_OK;
 }
 
 uint64_t ucomm_remote_length(const ucomm_remote *remote)

@@ -130,10 +130,7 @@ static void recall(struct exported_key *exported)
 static int find_key(const ucomm_region *region, const void *bytes, struct exported_key **exported)
 {
     struct key key;
-    int status = key_parse(bytes, UCOMM_KEY_SIZE, &key, call_failure());
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(key_parse(bytes, UCOMM_KEY_SIZE, &key, call_failure()));
     *exported = exported_key_find(region->registry, key.id);
     if (*exported != NULL ? (*exported)->region != region : !registry_has_exported(region->registry, key.id)) {
         return FAIL_CALL(UCOMM_E_INVALID, "the key is another region's");
@@ -149,18 +146,11 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
 
     ucomm_op_options known;
     struct exported_key *exported = NULL;
-    int status = process_check_handle(region, "the region");
-    if (status == UCOMM_OK) {
-        status = worker_check_usable(region->registry->worker);
-    }
-    if (status == UCOMM_OK) {
-        status = options_read_bare(&known, options);
-    }
-    if (status == UCOMM_OK && key != NULL) {
-        status = find_key(region, key, &exported);
-    }
-    if (status != UCOMM_OK) {
-        return status;
+    TRY(process_check_handle(region, "the region"));
+    TRY(worker_check_usable(region->registry->worker));
+    TRY(options_read_bare(&known, options));
+    if (key != NULL) {
+        TRY(find_key(region, key, &exported));
     }
     struct registry *registry = region->registry;
     struct operation *operation = operation_reserve(registry->owner.pool);

@@ -114,13 +114,8 @@ int ucomm_worker_flush(ucomm_worker *worker, const ucomm_op_options *options, uc
         .name = "flush of the accesses to", .abort = abort_flush, .explain = explain_flush};
 
     ucomm_op_options known;
-    int status = worker_check_usable(worker);
-    if (status == UCOMM_OK) {
-        status = options_read_bare(&known, options);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(worker_check_usable(worker));
+    TRY(options_read_bare(&known, options));
     if (callback == NULL) {
         return FAIL_NULL("the callback");
     }

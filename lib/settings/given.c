@@ -116,26 +116,23 @@ static int take_ucx(ucomm_settings *settings, const struct ucx_catalog *catalog,
                          ucomm_ucx_version(), key->name, key->name);
     }
     char value[UCX_VALUE_MAX];
-    int status = copy_value(given, value);
-    if (status == UCOMM_OK) {
-        status = ucx_value_tidy(row, value) ? check_with_ucx(row, value, given)
-                                            : refuse_value(given, ucx_value_expected(row));
-    }
+    TRY(copy_value(given, value));
+    TRY(ucx_value_tidy(row, value) ? check_with_ucx(row, value, given) : refuse_value(given, ucx_value_expected(row)));
     /* UCX reads its variables itself, just as they are. */
-    if (status == UCOMM_OK && given->origin == FROM_ENVIRONMENT) {
-        status = check_with_ucx(row, given->value, given);
+    if (given->origin == FROM_ENVIRONMENT) {
+        TRY(check_with_ucx(row, given->value, given));
     }
-    if (status == UCOMM_OK && settings_is_read_already(key, given->origin) && has_stray_characters(given->value)) {
-        status = refuse_value(given,
-                              "no stray spaces, line ends, quotes or byte-order mark, since UCX has read it as it is");
+    if (settings_is_read_already(key, given->origin) && has_stray_characters(given->value)) {
+        TRY(refuse_value(given,
+                         "no stray spaces, line ends, quotes or byte-order mark, since UCX has read it as it is"));
     }
-    if (status == UCOMM_OK && strcmp(key->name, "TLS") == 0) {
-        status = check_transports(catalog, value, given);
+    if (strcmp(key->name, "TLS") == 0) {
+        TRY(check_transports(catalog, value, given));
     }
-    if (status == UCOMM_OK && strcmp(key->name, "SOCKADDR_TLS_PRIORITY") == 0) {
-        status = check_connection_manager(value, given);
+    if (strcmp(key->name, "SOCKADDR_TLS_PRIORITY") == 0) {
+        TRY(check_connection_manager(value, given));
     }
-    return status == UCOMM_OK ? settings_set_for_ucx(settings, key, value, given->origin) : status;
+    return settings_set_for_ucx(settings, key, value, given->origin);
 }
 
 int given_take_for_ucx(ucomm_settings *settings, const struct ucx_catalog *catalog, const char *name, const char *value,

@@ -41,16 +41,14 @@ static int record_ucx_default(ucomm_settings *settings, const struct ucx_catalog
 static int take_ucx_defaults(ucomm_settings *settings, const struct ucx_catalog *catalog)
 {
     ucp_config_t *config;
-    int status = ucx_read_config(&config, call_failure());
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(ucx_read_config(&config, call_failure()));
     char *text = ucx_report_config(config);
     ucp_config_release(config);
     if (text == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
     char *rest = text;
+    int status = UCOMM_OK;
     for (char *line = strsep(&rest, "\n"); line != NULL && status == UCOMM_OK; line = strsep(&rest, "\n")) {
         const char *name = strsep(&line, "=");
         if (line != NULL && text_starts_with(name, "UCX_")) {
@@ -104,32 +102,22 @@ static int take_fields(ucomm_settings *settings, const struct ucx_catalog *catal
 static int take_all(ucomm_settings *settings, const struct ucx_catalog *catalog, const ucomm_context_options *options)
 {
     bool environment_wins = (options->flags & UCOMM_CONTEXT_ENVIRONMENT_WINS) != 0;
-    int status = take_our_defaults(settings, catalog);
-    if (status == UCOMM_OK) {
-        status = take_ucx_defaults(settings, catalog);
-    }
-    if (status == UCOMM_OK) {
-        status = environment_wins ? take_options(settings, catalog, options) : take_environment(settings, catalog);
-    }
-    if (status == UCOMM_OK) {
-        status = environment_wins ? take_environment(settings, catalog) : take_options(settings, catalog, options);
-    }
-    if (status == UCOMM_OK) {
-        status = take_fields(settings, catalog, options);
-    }
+    TRY(take_our_defaults(settings, catalog));
+    TRY(take_ucx_defaults(settings, catalog));
+    TRY(environment_wins ? take_options(settings, catalog, options) : take_environment(settings, catalog));
+    TRY(environment_wins ? take_environment(settings, catalog) : take_options(settings, catalog, options));
+    TRY(take_fields(settings, catalog, options));
     settings->ucx.forbids_mapping = settings->own.strict_buffers;
-    return status == UCOMM_OK ? switches_apply(settings, catalog, environment_wins ? FROM_ENVIRONMENT : FROM_OPTIONS)
-                              : status;
+    return switches_apply(settings, catalog, environment_wins ? FROM_ENVIRONMENT : FROM_OPTIONS);
 }
 
 static int read_options(const ucomm_context_options *given, ucomm_context_options *options)
 {
-    int status = OPTIONS_READ(ucomm_context_options, options, given);
-    if (status == UCOMM_OK && options->settings == NULL && options->setting_count > 0) {
+    TRY(OPTIONS_READ(ucomm_context_options, options, given));
+    if (options->settings == NULL && options->setting_count > 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "settings is NULL, but setting_count is %zu", options->setting_count);
     }
-    return status == UCOMM_OK ? options_check_flags(options->flags, UCOMM_CONTEXT_ENVIRONMENT_WINS, options->reserved)
-                              : status;
+    return options_check_flags(options->flags, UCOMM_CONTEXT_ENVIRONMENT_WINS, options->reserved);
 }
 
 static int make_settings(const ucomm_context_options *options, ucomm_settings **settings)
@@ -151,19 +139,13 @@ static int make_settings(const ucomm_context_options *options, ucomm_settings **
 
 int ucomm_settings_create(const ucomm_context_options *options, ucomm_settings **settings)
 {
-    int status = process_check_handle(settings, "the place for the settings");
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(process_check_handle(settings, "the place for the settings"));
     *settings = NULL;
     ucomm_context_options known;
-    status = read_options(options, &known);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(read_options(options, &known));
     struct program_state program;
     program_state_suspend(&program);
-    status = make_settings(&known, settings);
+    int status = make_settings(&known, settings);
     program_state_resume(&program);
     return status;
 }

@@ -117,9 +117,7 @@ static int set_net_devices(ucomm_settings *settings, const struct ucx_catalog *c
 
 int switches_apply(ucomm_settings *settings, const struct ucx_catalog *catalog, enum origin stronger)
 {
-    int status = set_transports(settings, catalog);
-    if (status == UCOMM_OK) {
-        status = set_connection_manager(settings, catalog);
-    }
-    return status == UCOMM_OK ? set_net_devices(settings, catalog, stronger) : status;
+    TRY(set_transports(settings, catalog));
+    TRY(set_connection_manager(settings, catalog));
+    return set_net_devices(settings, catalog, stronger);
 }

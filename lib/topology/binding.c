@@ -65,12 +65,9 @@ int ucomm_bind_thread(const char *cpus)
 int ucomm_bind_thread_near_gpu(const char *name)
 {
     ucomm_topology *topology;
-    int status = ucomm_topology_load(NULL, &topology);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(ucomm_topology_load(NULL, &topology));
     const ucomm_gpu *gpu;
-    status = ucomm_topology_find_gpu(topology, name, &gpu);
+    int status = ucomm_topology_find_gpu(topology, name, &gpu);
     if (status == UCOMM_OK) {
         status = ucomm_bind_thread(gpu->cpus);
     }

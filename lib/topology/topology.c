@@ -59,14 +59,11 @@ static int topology_load(const char *xml_path, ucomm_topology **topology, struct
 int topology_nearest_net_devices(int index, char *net_devices, size_t capacity, struct failure *failure)
 {
     ucomm_topology *topology;
-    int status = topology_load(NULL, &topology, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(topology_load(NULL, &topology, failure));
     char name[sizeof "-2147483648"];
     snprintf(name, sizeof name, "%d", index);
     const ucomm_gpu *gpu;
-    status = numbering_find(topology, name, &gpu, failure);
+    int status = numbering_find(topology, name, &gpu, failure);
     if (status == UCOMM_OK && gpu->net_devices[0] == '\0') {
         status = FAIL(failure, UCOMM_E_NOT_FOUND, "the machine has no network adapter that is up for GPU %d", index);
     }

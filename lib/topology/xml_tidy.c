@@ -132,10 +132,7 @@ static int copy_attributes(struct reader *reader, bool is_object)
         for (size_t i = 0; i < COUNT_OF(sets); i++) {
             has[i] |= is_at_name(reader, sets[i]);
         }
-        int status = copy_attribute(reader);
-        if (status != UCOMM_OK) {
-            return status;
-        }
+        TRY(copy_attribute(reader));
     }
     for (size_t i = 0; is_object && i < COUNT_OF(sets); i += 2) {
         if (has[i] && !has[i + 1]) {
@@ -157,10 +154,7 @@ static int copy_tag(struct reader *reader)
         return refuse(reader, *reader->at == '\0' ? "the end of the file, too soon" : "something that is not a tag");
     }
     copy(reader, opening + name);
-    int status = copy_attributes(reader, is_object);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(copy_attributes(reader, is_object));
     bool is_empty = take(reader, "/>");
     if (!is_empty && !take(reader, ">")) {
         return refuse(reader, "a tag that does not end");
@@ -193,10 +187,7 @@ int xml_tidy(const char *text, const char *path, FILE *out, struct failure *fail
                     path, is_at_name(&reader, "<system") ? "topology" : "graph");
     }
     do {
-        int status = copy_tag(&reader);
-        if (status != UCOMM_OK) {
-            return status;
-        }
+        TRY(copy_tag(&reader));
         copy_text(&reader);
     } while (reader.depth > 0);
     return *reader.at == '\0' ? UCOMM_OK : refuse(&reader, "more after the end of the topology");

@@ -144,10 +144,7 @@ static size_t count_character(const char *text, char character)
 /* A module's tables are there once it has been loaded, and UCX tries that only once. */
 static int load_modules(struct failure *failure)
 {
-    int status = ucx_check_room(failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(ucx_check_room(failure));
     uct_component_h *components;
     unsigned count;
     ucx_clear_errors();

@@ -19,10 +19,7 @@ struct cached_context {
 
 int ucx_read_config(ucp_config_t **config, struct failure *failure)
 {
-    int status = ucx_check_room(failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(ucx_check_room(failure));
     ucx_clear_errors();
     ucs_status_t result = ucp_config_read(NULL, NULL, config);
     return result == UCS_OK ? UCOMM_OK : ucx_fail(failure, result, "read the UCX_* variables");
@@ -41,10 +38,7 @@ static int start_context(const ucp_config_t *config, bool has_rma, ucp_context_h
 static int list_resources(const ucp_config_t *config, char **resources, struct failure *failure)
 {
     ucp_context_h probe;
-    int status = start_context(config, false, &probe, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(start_context(config, false, &probe, failure));
     *resources = ucx_report_resources(probe);
     ucp_cleanup(probe);
     return *resources != NULL ? UCOMM_OK : FAIL_NO_MEMORY(failure);
@@ -96,11 +90,8 @@ static int survey(struct ucx_runtime *runtime, ucp_config_t *config, struct fail
 static int apply_and_survey(struct ucx_runtime *runtime, struct failure *failure)
 {
     ucp_config_t *config;
-    int status = ucx_read_config(&config, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    status = ucx_recipe_apply(NULL, &runtime->settings->assignments, config, failure);
+    TRY(ucx_read_config(&config, failure));
+    int status = ucx_recipe_apply(NULL, &runtime->settings->assignments, config, failure);
     if (status == UCOMM_OK) {
         status = survey(runtime, config, failure);
     }
@@ -279,11 +270,8 @@ static int make_context(const struct ucx_runtime *runtime, const struct ucx_reci
                         struct failure *failure)
 {
     ucp_config_t *config;
-    int status = ucx_read_config(&config, failure);
-    if (status != UCOMM_OK) {
-        return status;
-    }
-    status = ucx_recipe_apply(recipe, &runtime->settings->assignments, config, failure);
+    TRY(ucx_read_config(&config, failure));
+    int status = ucx_recipe_apply(recipe, &runtime->settings->assignments, config, failure);
     if (status == UCOMM_OK) {
         status = start_context(config, recipe->kind == UCX_RDMA, context, failure);
     }

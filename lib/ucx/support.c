@@ -37,8 +37,8 @@ bool ucx_wants_bare_names(void)
 
 int ucx_check_room(struct failure *failure)
 {
-    int status = process_check_spare_descriptors(failure);
-    return status == UCOMM_OK ? process_check_spare_memory(SPARE_MEMORY, failure) : status;
+    TRY(process_check_spare_descriptors(failure));
+    return process_check_spare_memory(SPARE_MEMORY, failure);
 }
 
 void ucx_clear_errors(void)

@@ -135,18 +135,18 @@ static void a_colon_in_the_name_does_not_garble_a_refusal(const setup *given)
     party p;
     ledger book;
     party_prepare(&p, given, 1);
-    assert_ok(ucomm_group_join(p.loop.worker, p.id, 0, 1, GROUP_OPTIONS(.name = "stage: shuffle"), INTO(&p.ends[0]),
-                               &p.groups[0]));
+    assert_ok(ucomm_group_join(p.loop.worker, p.id, 0, 1, GROUP_OPTIONS(.name = "stage: shuffle"), record,
+                               fresh(&p.ends[0]), &p.groups[0]));
     await(&p.loop, &p.ends[0], UCOMM_OK);
     ledger_open(&book);
     book.room = 0;
     const ucomm_op_options *allocating = OP(.flags = UCOMM_RECV_ALLOCATE, .host_allocator = book.allocator);
-    assert_ok(ucomm_worker_set_handler(p.loop.worker, 7, allocating, INTO(&p.ends[1])));
+    assert_ok(ucomm_worker_set_handler(p.loop.worker, 7, allocating, record, fresh(&p.ends[1])));
 
     ucomm_endpoint *self;
     assert_ok(ucomm_group_endpoint(p.groups[0], 0, &self));
     const ucomm_buffer payload = {.data = (char[333]){0}, .length = 333};
-    assert_ok(ucomm_send_to_handler(self, 7, &payload, 1, NULL, INTO(&p.ends[0])));
+    assert_ok(ucomm_send_to_handler(self, 7, &payload, 1, NULL, record, fresh(&p.ends[0])));
     await(&p.loop, &p.ends[0], UCOMM_E_NO_RESOURCE);
     assert_contains(p.ends[0].message, "allocator & 333 & stage: shuffle");
     assert_null(strstr(strstr(p.ends[0].message, "shuffle") + 1, "shuffle"));

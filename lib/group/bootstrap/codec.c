@@ -227,16 +227,16 @@ int meeting_parse(const char *text, struct address *address, struct failure *fai
     if (text_starts_with_any_case(bare, ID_PREFIX) && strchr(bare, ':') == NULL) {
         return parse_id(bare + ID_PREFIX_LENGTH, length - ID_PREFIX_LENGTH, address, failure);
     }
-    int status = address_parse(text, address, failure);
-    if (status == UCOMM_OK && address_names_loopback(address)) {
+    TRY(address_parse(text, address, failure));
+    if (address_names_loopback(address)) {
         resolve_as_loopback(address);
     }
-    if (status == UCOMM_OK && address->listener_id != 0) {
+    if (address->listener_id != 0) {
         return FAIL(failure, UCOMM_E_INVALID, "a worker address is neither a group id nor a root address");
     }
-    if (status == UCOMM_OK && address->port == 0) {
+    if (address->port == 0) {
         return FAIL(failure, UCOMM_E_INVALID, "bad root address \"%s\": the other ranks cannot know port 0",
                     address->text);
     }
-    return status;
+    return UCOMM_OK;
 }

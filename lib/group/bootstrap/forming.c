@@ -69,15 +69,12 @@ int forming_begin(const struct group_request *request, ucomm_group **group)
         .name = "forming of", .abort = abort_forming, .explain = group_explain_wait};
 
     ucomm_group_options options;
-    int status = forming_read_options(request->options, &options);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(forming_read_options(request->options, &options));
     ucomm_group *made = group_create(request->worker, options.name);
     if (made == NULL) {
         return failure_status(call_failure());
     }
-    status = apply_options(made, request, &options);
+    int status = apply_options(made, request, &options);
     if (status != UCOMM_OK) {
         group_free(made);
         return status;

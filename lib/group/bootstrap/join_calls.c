@@ -11,16 +11,9 @@ int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *optio
 {
     ucomm_group_options known;
     struct address address;
-    int status = group_id != NULL ? worker_check_usable(worker) : FAIL_NULL("the place for the id");
-    if (status == UCOMM_OK) {
-        status = forming_read_options(options, &known);
-    }
-    if (status == UCOMM_OK) {
-        status = address_parse(OR_DEFAULT(known.address, ":0"), &address, call_failure());
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(group_id != NULL ? worker_check_usable(worker) : FAIL_NULL("the place for the id"));
+    TRY(forming_read_options(options, &known));
+    TRY(address_parse(OR_DEFAULT(known.address, ":0"), &address, call_failure()));
     const struct operation_request request = {
         .callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id};
     const struct job job = job_of_this_thread(worker->context, NULL);
@@ -33,8 +26,8 @@ static int begin_call(const struct group_request *request, ucomm_group_options *
         return FAIL_NULL("the place for the group");
     }
     *group = NULL;
-    int status = worker_check_usable(request->worker);
-    return status == UCOMM_OK ? forming_read_options(request->options, known) : status;
+    TRY(worker_check_usable(request->worker));
+    return forming_read_options(request->options, known);
 }
 
 static int check_rank_and_size(int rank, int size)
@@ -82,17 +75,11 @@ int ucomm_group_join(ucomm_worker *worker, const char *meeting, int rank, int si
     ucomm_group_options known;
     struct address address;
     ucomm_op_id hosted = 0;
-    int status = begin_call(&request, &known, group);
-    if (status == UCOMM_OK) {
-        status = check_rank_and_size(rank, size);
-    }
-    if (status == UCOMM_OK) {
-        status = meeting_parse(meeting, &address, call_failure());
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(begin_call(&request, &known, group));
+    TRY(check_rank_and_size(rank, size));
+    TRY(meeting_parse(meeting, &address, call_failure()));
     const struct job job = job_of_this_thread(worker->context, known.name);
+    int status = UCOMM_OK;
     if (rank == 0 && address.listener_id == 0) {
         status = host_at_root(worker, &address, &job, known.timeout_ms, &hosted);
     }
@@ -170,15 +157,11 @@ int ucomm_group_join_launcher(ucomm_worker *worker, const ucomm_group_options *o
     int rank = 0;
     char id[UCOMM_GROUP_ID_MAX] = "";
     ucomm_op_id meeting = 0;
-    int status = begin_call(&request, &known, group);
-    if (status == UCOMM_OK) {
-        status = read_launcher_rank(&rank);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(begin_call(&request, &known, group));
+    TRY(read_launcher_rank(&rank));
     const struct job job = job_of_this_thread(worker->context, known.name);
     struct address address;
+    int status = UCOMM_OK;
     if (rank == 0) {
         status = address_parse(OR_DEFAULT(known.address, ":0"), &address, call_failure());
     }

@@ -152,12 +152,10 @@ static void accepted(struct acceptor *acceptor, int fd)
 static int start_listening(struct group_listener *listener, const char *text, struct failure *failure)
 {
     struct address address;
-    int status = address_parse(text, &address, failure);
-    if (status == UCOMM_OK) {
-        acceptor_close(&listener->acceptor);
-        status = acceptor_open(&listener->acceptor, &listener->worker->engine, &address, false, accepted, failure);
-    }
-    return status;
+    TRY(address_parse(text, &address, failure));
+    acceptor_close(&listener->acceptor);
+    TRY(acceptor_open(&listener->acceptor, &listener->worker->engine, &address, false, accepted, failure));
+    return UCOMM_OK;
 }
 
 int group_listener_listen(struct group_listener *listener, const union socket_address *met, bool is_for_loopback,

@@ -258,23 +258,19 @@ static int write_id(struct meeting *self, char *id, size_t capacity)
     char text[UCOMM_GROUP_ID_MAX];
     self->token = token_create();
     const struct host_choice choice = {self->net_devices, NULL};
-    int status = group_id_format(&self->acceptor.address, &choice, self->token, text, call_failure());
-    if (status == UCOMM_OK && strlen(text) >= capacity) {
+    TRY(group_id_format(&self->acceptor.address, &choice, self->token, text, call_failure()));
+    if (strlen(text) >= capacity) {
         return FAIL_CALL(UCOMM_E_TOO_SMALL, "the group id needs %zu bytes, and has room for %zu", strlen(text) + 1,
                          capacity);
     }
-    if (status == UCOMM_OK) {
-        memcpy(id, text, strlen(text) + 1);
-    }
-    return status;
+    memcpy(id, text, strlen(text) + 1);
+    return UCOMM_OK;
 }
 
 static int listen_at(struct meeting *self, const struct address *address, char *id, size_t capacity)
 {
-    int status = acceptor_open(&self->acceptor, self->owner.engine, address, false, accepted, call_failure());
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(acceptor_open(&self->acceptor, self->owner.engine, address, false, accepted, call_failure()));
+    int status = UCOMM_OK;
     if (id != NULL) {
         status = write_id(self, id, capacity);
     }

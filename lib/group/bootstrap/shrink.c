@@ -214,10 +214,7 @@ int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, 
         return FAIL_NULL("the place for the group");
     }
     *group = NULL;
-    int status = group_check_usable(parent);
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(group_check_usable(parent));
     if (group_listener_knows_shrink(parent->listener, parent->token)) {
         return FAIL_CALL(UCOMM_E_STATE, "%s has been shrunk already", parent->title);
     }
@@ -225,7 +222,7 @@ int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, 
     if (self == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    status = forming_begin(&(struct group_request){parent->worker, parent, options, callback, arg}, group);
+    int status = forming_begin(&(struct group_request){parent->worker, parent, options, callback, arg}, group);
     if (status != UCOMM_OK) {
         free(self->directory.infos);
         free(self);

@@ -102,22 +102,18 @@ int ucomm_group_split(ucomm_group *parent, int color, int key, const ucomm_group
     }
     *group = NULL;
     ucomm_group_options known;
-    int status = group_check_usable(parent);
-    if (status == UCOMM_OK && color < UCOMM_NO_COLOR) {
+    TRY(group_check_usable(parent));
+    if (color < UCOMM_NO_COLOR) {
         return FAIL_CALL(UCOMM_E_INVALID, "the color is %d; it must be UCOMM_NO_COLOR, or not negative", color);
     }
-    if (status == UCOMM_OK) {
-        status = forming_read_options(options, &known);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(forming_read_options(options, &known));
     struct split *split = malloc(sizeof *split + (size_t)parent->size * CHOICE_SIZE);
     if (split == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
     *split = (struct split){
         .bootstrap.stop = stop, .parent = parent, .sequence = parent->runner.started, .relay = {gathered, arg}};
+    int status = UCOMM_OK;
     if (color == UCOMM_NO_COLOR) {
         split->callback = callback;
         status = gather_choices(split, color, key, &known, known.id);

@@ -29,8 +29,8 @@ const struct traits collective_traits[COLLECTIVE_KINDS] = {
 static int start(ucomm_group *group, const struct call *call, const ucomm_op_options *options, ucomm_callback callback,
                  void *arg)
 {
-    int status = group_check_usable(group);
-    return status == UCOMM_OK ? collective_start(group, call, options, callback, arg) : status;
+    TRY(group_check_usable(group));
+    return collective_start(group, call, options, callback, arg);
 }
 
 int ucomm_barrier(ucomm_group *group, const ucomm_op_options *options, ucomm_callback callback, void *arg)

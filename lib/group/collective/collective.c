@@ -28,8 +28,8 @@ static int check_call(const ucomm_group *group, const struct call *call, const u
     if (traits->reduces && (call->reduction < UCOMM_REDUCE_SUM || call->reduction > UCOMM_REDUCE_MAX)) {
         return FAIL_CALL(UCOMM_E_INVALID, "%d is not a reduction", call->reduction);
     }
-    int status = group_check_rank(group, "root", call->root);
-    return status == UCOMM_OK ? check_count(call->count) : status;
+    TRY(group_check_rank(group, "root", call->root));
+    return check_count(call->count);
 }
 
 OFF_HOT_PATH static int read_lists(const ucomm_group *group, const size_t *counts, const size_t *offsets, size_t width,
@@ -43,10 +43,7 @@ OFF_HOT_PATH static int read_lists(const ucomm_group *group, const size_t *count
         return FAIL_NO_MEMORY(call_failure());
     }
     for (int rank = 0; rank < group->size; rank++) {
-        int status = check_count(larger(counts[rank], offsets != NULL ? offsets[rank] : 0));
-        if (status != UCOMM_OK) {
-            return status;
-        }
+        TRY(check_count(larger(counts[rank], offsets != NULL ? offsets[rank] : 0)));
         struct block block = {offsets != NULL ? offsets[rank] * width : side->extent, counts[rank] * width};
         side->blocks[rank] = block;
         if (block.length > 0) {
@@ -185,16 +182,9 @@ static int read_call(ucomm_group *group, const struct call *call, const ucomm_op
     collective->type = (uint8_t)call->type;
     collective->reduction = (uint8_t)call->reduction;
 
-    int status = read_side(group, call, true, options->memory, collective);
-    if (status == UCOMM_OK) {
-        status = read_side(group, call, false, options->memory, collective);
-    }
-    if (status == UCOMM_OK) {
-        status = check_sides(group, call, collective);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(read_side(group, call, true, options->memory, collective));
+    TRY(read_side(group, call, false, options->memory, collective));
+    TRY(check_sides(group, call, collective));
     collective->uses_nccl = group->backend.is_nccl && goes_to_nccl(group, collective, options->memory);
     collective->signature = signature_of(collective, group->runner.started, count_to_agree_on(group, call));
     if (options->stream != NULL) {
@@ -221,22 +211,15 @@ HOT_PATH int collective_start(ucomm_group *group, const struct call *call, const
 {
     ASSERT(group->rank != UCOMM_NO_RANK);
     ucomm_op_options copy;
-    int status = arguments_read_options(&options, &copy, 0);
-    if (status == UCOMM_OK) {
-        status = options_check_bare(options);
-    }
-    if (status == UCOMM_OK) {
-        status = check_call(group, call, options);
-    }
-    if (status != UCOMM_OK) {
-        return status;
-    }
+    TRY(arguments_read_options(&options, &copy, 0));
+    TRY(options_check_bare(options));
+    TRY(check_call(group, call, options));
     struct operation *operation = operation_reserve(group->owner.pool);
     if (operation == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
     struct collective *collective = CONTAINER_OF(operation, struct collective, operation);
-    status = read_call(group, call, options, collective);
+    int status = read_call(group, call, options, collective);
     if (status != UCOMM_OK) {
         collective_release(collective);
         operation_unreserve(group->owner.pool, operation);

@@ -115,10 +115,7 @@ static int mark_stream(struct nccl_comm *comm, struct failure *failure)
 static int enqueue(struct nccl_comm *comm, struct failure *failure)
 {
     if (comm->stream == NULL) {
-        int status = cuda_create_stream(&comm->stream, failure);
-        if (status != UCOMM_OK) {
-            return status;
-        }
+        TRY(cuda_create_stream(&comm->stream, failure));
     }
     comm->state = COMM_ENQUEUING;
     comm->is_stream_busy = true;

@@ -136,10 +136,6 @@ def message_rows() -> Iterator[Row]:
         yield Row(f"frames-{name}", title, Quantity("message_us", "ms", 1e3), (size,), many, (few,), 12)
     call, tagged = (perf(f"{test} --duration {SPOT}") for test in ("rpc", "latency"))
     yield Row("rpc", "8 B call / tagged round trip", ROUND_TRIP, (8,), call, (tagged,), 1.3)
-    deep, shallow = (perf(f"match --depth {depth} --iterations 1000000") for depth in (100000, 100))
-    for name, entries in (("posted", "receives posted"), ("queued", "messages queued")):
-        title = f"A match among 100,000 / 100 {entries}"
-        yield Row(f"match-{name}", title, Quantity(f"{name}_ns", "ns", 1), (8,), deep, (shallow,), 2)
 
 
 def rma_rows() -> Iterator[Row]:
@@ -200,7 +196,7 @@ SECTIONS = (
     Section("tcp", "UCX's tcp, on loopback", tuple(link_rows("tcp")), tuple(link_curves("tcp"))),
     Section("peers", "Other libraries", (*peer_rows("shared-memory"), *peer_rows("tcp"))),
     Section("loop", "Sleeping, sharing and connecting", tuple(loop_rows())),
-    Section("messages", "Frames, calls and matching", tuple(message_rows())),
+    Section("messages", "Frames and calls", tuple(message_rows())),
     Section("rma", "Remote memory access", tuple(rma_rows())),
     Section("collectives", "Collectives", tuple(collective_rows())),
     Section("instructions", "Instructions", tuple(instruction_rows())),

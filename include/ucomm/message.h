@@ -21,24 +21,25 @@
  * 3. It fits the link's *eager limit*: 8 KiB on RDMA, 32 KiB on shared memory, and 64 KiB on tcp and the socket link. A
  *    header counts toward the limit, with 4 extra bytes.
  * 4. The sender has enough *credit*. Each eager message uses its length plus 128 bytes of the receiver's
- *    ucomm_endpoint_options::unclaimed_limit, and the credit comes back after the message has been received.
+ *    ucomm_endpoint_options::unclaimed_limit until it is received. Credit returns in batches, each of more than a
+ * quarter of the limit.
  *
  * Do not rely on a send being eager. Suppose that two peers each send 16 KiB, and post their receive only from the
  * send's callback. That works on shared memory, and deadlocks on RDMA. Post the receive first.
  *
  * ## Announced messages
  *
- * An endpoint can have at most 1,024 rendezvous messages announced and not yet received, claimed ones included, or
- * about 1 MiB of their headers and frame lists. Later sends wait behind them, whatever their tag or size. Tagged
+ * An endpoint can have at most 1,024 rendezvous messages announced and not yet accepted, claimed ones included, or
+ * about 1 MiB of their headers and frame lists. The next rendezvous send then waits, and so does every send after it,
+ * even an eager one. Tagged
  * messages and messages to handlers are counted separately. If two flows must never block each other, give each its own
  * endpoint (see ::UCOMM_CONNECT_REUSE) or its own group.
  *
  * ## Timeouts and cancellation
  *
- * A send that the peer has not yet accepted, or a receive that has not yet matched, can time out or be canceled without
- * affecting anything else. Once a receive has accepted the message, the payload counts as *moving*, even if it is still
- * queued behind another payload. From then on ucomm_cancel() returns ::UCOMM_E_BUSY, and a timeout breaks the
- * connection.
+ * A receive can time out or be canceled until it matches, and a send until the peer's acceptance reaches it, without
+ * affecting anything else. After that the payload counts as *moving*, even if it is still queued behind another
+ * payload. ucomm_cancel() then returns ::UCOMM_E_BUSY, and a timeout breaks the connection.
  */
 #ifndef UCOMM_MESSAGE_H
 #define UCOMM_MESSAGE_H
@@ -252,9 +253,9 @@ int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t cou
                      ucomm_callback callback, void *arg);
 
 /**
- * Drops a claimed message, and frees the claim. The send completes with ::UCOMM_E_REFUSED, and its message has the
- * first 200 bytes of @p reason, which may be NULL. The sender of an eager tagged message is not told, because its send
- * has already succeeded.
+ * Drops a claimed message, and frees the claim. The send completes with ::UCOMM_E_REFUSED, and its error text has
+ * the first 200 bytes of @p reason, which may be NULL. The sender of an eager tagged message is not told, because its
+ * send has already succeeded.
  */
 int ucomm_claim_refuse(ucomm_claim *claim, const char *reason);
 

@@ -5,14 +5,15 @@
 
 #include "connection/session.h"
 
-/* None of these runs a user's callback. The first three are never called once the session is failing. */
+/* None of these runs a user's callback. Only `claim_part` may be NULL. The first three are never called once the
+ * session is failing. */
 struct lane_kind {
     bool (*take_frame)(struct lane *lane, const struct wire_frame *frame); /* false if it breaks the protocol */
 
     /* The lane's turn on the link. Its loan has been returned, and its control frames have gone. */
     void (*write)(struct lane *lane);
 
-    /* Optional. Finds the buffer for a zero-copy part that is arriving, or returns NULL. */
+    /* Finds the buffer for a zero-copy part that is arriving, or returns NULL. */
     struct zero_copy_part *(*claim_part)(struct lane *lane, const struct zero_copy_name *name, size_t length);
     void (*on_event)(struct lane *lane, enum lane_event event);
 

@@ -1,12 +1,15 @@
-/* A channel is a lane of tagged messages.
+/* A channel is a lane that matches messages by tag. RPC requests and replies use one each, and the byte stream uses
+ * only the sending side and the credit of one.
  *
  * Eager: a small host message is sent at once as EAGER or EAGER_WITH_HEADER, and costs credit until it is received.
  *
- * Rendezvous: any other message is announced by an RTS, behind its envelope if it has a header or frames. Each RTS gets
+ * Rendezvous: any other message is announced by an RTS, behind its envelope if it has a header or
+ * UCOMM_SEND_FRAMES. Each RTS gets
  * exactly one answer:
  *
  *   CTS            A receive has matched. DATA follows, as far as the receiver has granted.
- *   CTS_ZERO_COPY  The link moves the frames that are named. Any others follow as DATA, after a RESUME.
+ *   CTS_ZERO_COPY  The link moves the message's frames that are named. The sender may then owe a SEAL, which says that
+ *                  its buffers stayed valid. Any other frames follow as DATA, after a RESUME.
  *   REFUSE         The receiver has refused its claim.
  *   DISMISS        The message was discarded, or the sender's WITHDRAW came first.
  *

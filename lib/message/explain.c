@@ -88,7 +88,7 @@ static bool explain_any_receive(const struct message_op *receive, char awaited[A
     const char *obstacle = common_obstacle(receive);
     if (obstacle != NULL) {
         SAY("%s", obstacle);
-    } else if (receive->stage == MESSAGE_HELD) {
+    } else if (receive->stage == MESSAGE_AWAITING_STREAM) {
         SAY("the CUDA stream of an earlier receive");
     } else if (receive->stage == MESSAGE_UNDECIDED) {
         SAY("CUDA IPC to be set up");

@@ -1,14 +1,14 @@
 /* An operation on a channel: a send, a receive, a probe, a call or its request, a reply, a read or a write. What
  * differs between those is in their kind's table.
  *
- *   Stage         Of           Waits for                             Next
- *   HELD          a receive    its CUDA stream, or an earlier one's  WAITING
- *   WAITING       a receive    a message that matches                UNDECIDED (an RTS), TRANSFERRING (eager, to a
- * device) a send       its turn, credit or room on the link  AWAITING_CTS, TRANSFERRING (a write, or a held frame)
- *   AWAITING_CTS  a send       the peer's receive                    TRANSFERRING
- *   UNDECIDED     a receive    word of whether it can be zero-copy   TRANSFERRING
- *   TRANSFERRING  either       its transfer; see transfer.h
- *   SETTLED       a call       its request's transfer, though the call has its outcome
+ *   Stage            Of         Waits for                                Next
+ *   AWAITING_STREAM  a receive  its CUDA stream, or an earlier one's     WAITING
+ *   WAITING          a receive  a message that matches                   UNDECIDED, or TRANSFERRING if it is eager
+ *   WAITING          a send     its turn, credit, or room on the link    AWAITING_CTS, or TRANSFERRING with no RTS
+ *   AWAITING_CTS     a send     the peer's receive                       TRANSFERRING
+ *   UNDECIDED        a receive  word of whether it can be zero-copy      TRANSFERRING
+ *   TRANSFERRING     either     its transfer; see transfer.h
+ *   SETTLED          a call     its request's transfer; its outcome is known
  *
  * It may finish at any stage. A small host message that goes or is matched at once has none.
  */
@@ -21,7 +21,7 @@
 #include "transfer/transfer.h"
 
 enum message_stage {
-    MESSAGE_HELD,
+    MESSAGE_AWAITING_STREAM,
     MESSAGE_WAITING,
     MESSAGE_AWAITING_CTS,
     MESSAGE_UNDECIDED,
@@ -44,7 +44,7 @@ struct message_kind {
     const char *unmatched_timeout; /* the cause, if it times out before that */
     bool outlasts_close;           /* closing the endpoint waits for it, and does not cancel it */
 
-    /* Optional. Called as it finishes, which returning false puts off until the next message_op_finish. */
+    /* Optional. Called as it finishes. Returning false delays that until the next message_op_finish. */
     bool (*finishing)(struct message_op *op, int status, const char *cause);
 
     /* Optional. Called just before its callback. */

@@ -216,7 +216,7 @@ static void start(struct receive_queue *queue, struct message_op *receive)
 {
     receive->queue = queue;
     if (waits_for_stream(receive) || !list_is_empty(&queue->held)) {
-        receive->stage = MESSAGE_HELD;
+        receive->stage = MESSAGE_AWAITING_STREAM;
         list_append(&queue->held, message_op_node(receive));
     } else {
         post(receive);
@@ -268,11 +268,11 @@ void receiver_stream_reached(void *receive, const struct failure *failure)
 int receiver_abort(struct operation *operation, int status)
 {
     struct message_op *receive = message_op_of(operation);
-    if (receive->stage != MESSAGE_HELD && receive->stage != MESSAGE_WAITING) {
+    if (receive->stage != MESSAGE_AWAITING_STREAM && receive->stage != MESSAGE_WAITING) {
         return message_op_abort_under_way(receive, status);
     }
-    const char *lateness = receive->stage == MESSAGE_HELD ? "timed out waiting for a CUDA stream"
-                                                          : message_op_kind(receive)->unmatched_timeout;
+    const char *lateness = receive->stage == MESSAGE_AWAITING_STREAM ? "timed out waiting for a CUDA stream"
+                                                                     : message_op_kind(receive)->unmatched_timeout;
     receiver_end(receive, status, status == UCOMM_E_TIMEOUT ? lateness : "canceled");
     return UCOMM_OK;
 }

@@ -10,7 +10,8 @@ extern const struct message_kind send_kind;
 void sender_start(struct channel *channel, struct message_op *send, const struct message_kind *kind,
                   struct message_op *call, const struct operation_request *request);
 
-/* For the tables of the kinds of send. The last is a `finishing`: if a send with no callback fails, the close says so.
+/* For the tables of the kinds of send. sender_keep_unreported is a `finishing`. It records the failure of a send that
+ * has no callback, for the close to report.
  */
 int sender_abort(struct operation *operation, int status);
 bool sender_try_message(struct message_op *send);

@@ -2,7 +2,7 @@
  *
  * They wait in one queue. A task issues the first, a slice at a time as the window allows: by copying at once where
  * the region is mapped, and otherwise as requests. An access finishes when it has nothing more to issue and no request
- * names it. One that is stopped early leaves its requests behind, each as soon as it has let go of the user's buffer.
+ * names it. One that is stopped early waits for each request only until that stops using the user's buffer.
  *
  * Each access and each request counts as a pending send, so our FIN means that all have landed or failed.
  */
@@ -93,7 +93,7 @@ size_t access_cut(struct access *access, ucomm_block *blocks, size_t most_bytes)
 /* The first cause stands. It may finish the access, and frees those of its requests that have not been sent. */
 void access_stop(struct access *access, int status, const char *cause);
 
-/* Stops it, and breaks the connection. */
+/* Stops it, and breaks the session. */
 void access_break(struct access *access, int status, const char *cause);
 
 /* For when a request no longer names it. */

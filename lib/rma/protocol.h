@@ -1,18 +1,19 @@
 /* What the two halves of the lane say to each other. All the numbers are the wire format; see docs/wire.md.
  *
- * The initiator sends requests, and the target answers each, in order. A request names its key and says how far into
- * the region its whole access reaches, so each is checked alone, and all of one access get the same answer.
+ * The initiator sends requests, and the target answers each, in order. Each request carries its key and the end
+ * offset of its whole access. So it is checked alone, and yet all those of one access pass or fail together.
  */
 #ifndef UCOMM_RMA_PROTOCOL_H
 #define UCOMM_RMA_PROTOCOL_H
 
 #include "base/bytes.h"
 
-/* A put or a get is cut into slices, one to a request. A slice fits a chunk, and its table the smallest fragment. */
+/* A put or a get is cut into slices, one to a request. A slice fits in a chunk, and its table of blocks in one
+ * frame on any link. */
 #define SLICE_BYTES_MAX (512 * KIB)
 #define SLICE_BLOCKS_MAX 256
 
-/* The window: what an initiator may have unanswered. Of those requests, CHUNKS_IN_FLIGHT may move device memory. */
+/* The window: how much an initiator may have in flight. Of those requests, CHUNKS_IN_FLIGHT may move device memory. */
 #define WINDOW_REQUESTS 256
 #define WINDOW_BYTES (2 * MIB)
 

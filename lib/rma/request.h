@@ -1,4 +1,4 @@
-/* A request is one step of an access that does not finish at once: a slice of a put or a get, an atomic, a notification
+/* A request is one part of an access that does not finish at once: a slice of a put or a get, an atomic, a notification
  * or an attach. It counts against the window until it has landed or failed, even if its access has finished before. */
 #ifndef UCOMM_RMA_REQUEST_H
 #define UCOMM_RMA_REQUEST_H
@@ -29,7 +29,7 @@ struct request {
     enum request_state state;
     uint8_t type; /* of its frame */
     bool counts_as_chunk;
-    ucomm_op_id freed_put; /* the put that it left by freeing the source, unless that put has failed; or 0 */
+    ucomm_op_id freed_put; /* the put that stopped waiting for it when the source was free, or 0 */
     struct layout layout;  /* its part of the access's buffer */
     struct transfer transfer;
     struct one_sided_batch one_sided;

@@ -19,7 +19,7 @@ struct initiator {
     struct id_index recallable; /* those that are not known to be revoked */
     struct id_index mapped;     /* those that have host memory mapped, by its address at the target */
     unsigned liveness_fd_count; /* how many of them keep the control socket open */
-    bool owes_its_end; /* the last of those must shut the socket down, since the target's half keeps it open too */
+    bool owes_its_end;          /* the last of them must call shutdown(), since the target's half has a duplicate too */
     struct task task;
     uint64_t next_serial;
 

@@ -1,5 +1,5 @@
 /* The one way to move a buffer. Messages, the byte stream, remote access and collectives each agree with the peer on
- * what is to move, and then hand their side of it to a transfer.
+ * what is to move, and then hand their side of it to a transfer, whose *owner* they are.
  *
  * A transfer cuts its buffer into fragments, or fills it from them (fragments.c). It passes device memory through
  * pinned chunks (staging.c), and may leave parts of the buffer to the link (zero_copy.c). However it ends, its kind's
@@ -44,12 +44,13 @@ struct transfer_kind {
     bool is_incoming; /* the buffer is filled, rather than read */
     void (*done)(struct transfer *transfer, bool is_complete);
 
-    /* For device memory or zero-copy: a copy or an allocation has failed, and the transfer is being aborted. */
+    /* Needed if the buffer may be on a device or go by zero-copy. A copy or an allocation has failed, and the
+     * transfer is being aborted. */
     void (*failed)(struct transfer *transfer, const struct failure *failure);
 
     /* Outgoing: changes the header of the next fragment, which is otherwise WIRE_DATA with the transfer's id. */
     void (*label)(const struct transfer *transfer, struct wire_frame *fragment);
-    bool has_short_fragments; /* they are not WIRE_DATA, so the link copies them, and limits their size */
+    bool has_short_fragments; /* set if `label` never gives WIRE_DATA, which alone may exceed shape.fragment */
 
     /* Incoming, to host memory: takes the place of a plain copy to the offset `moved`. */
     void (*store)(struct transfer *transfer, const uint8_t *bytes, size_t size);
@@ -63,8 +64,8 @@ struct transfer_kind {
 
 /* Transfers that share a turn on the link and a budget of pinned chunks. Outgoing ones go in the order started. */
 struct transfer_queue {
-    struct lane *lane;       /* NULL if no fragment goes out, and the transfers do not depend on a session */
-    struct traffic *traffic; /* optional */
+    struct lane *lane;       /* may be NULL if no fragment goes out; transfer_queue_end needs one */
+    struct traffic *traffic; /* may be NULL, except for zero-copy */
     struct list moving;
     struct list zero_copy;
 
@@ -84,10 +85,10 @@ struct transfer {
     struct layout *layout;
     struct list node; /* in the queue, until nothing more is to move and no loan is out */
     struct list unstaged_node;
-    uint64_t id; /* the word of its fragments */
+    uint64_t id; /* goes in the word of each fragment; the owner sets it after transfer_init */
     size_t size; /* of what goes as fragments, from the start of the layout */
     size_t moved;
-    size_t granted;  /* flow control: how far it may move. Its owner raises this, unless it comes in to a device */
+    size_t granted;  /* how far it may move. The owner raises this, but staging does for a receive to a device */
     size_t staged;   /* how far it has been given chunks */
     uint16_t loans;  /* uses of the buffer by the link, which only the peer or the link's end can finish */
     uint16_t copies; /* uses of it by a device, which always finish */
@@ -118,11 +119,13 @@ static inline void transfer_init(struct transfer *transfer, const struct transfe
     list_init(&transfer->unstaged_node);
 }
 
-/* Moves the bytes from `moved` to `size`. An outgoing transfer then waits for transfer_queue_write. An empty one has
- * one fragment, which is empty. */
+/* Moves the bytes from `moved` to `size`. An empty transfer has one fragment, which is empty.
+ *
+ * Outgoing fragments go in transfer_queue_write, so call lane_want_write after this and after raising `granted`. For a
+ * receive to a device, the kind's `granted` is first called from inside this. */
 void transfer_start(struct transfer *transfer, size_t granted);
 
-/* Starts and ends one whose owner has sent the whole buffer in a frame of its own, with the outcome LINK_HELD. */
+/* Call when lane_send of the whole buffer has returned LINK_HELD. `done` runs once the link has let go. */
 void transfer_start_held(struct transfer *transfer);
 
 /* Whether an incoming fragment is within what was granted. */
@@ -137,7 +140,10 @@ void transfer_fill(struct transfer *transfer, const uint8_t *bytes, size_t size)
 /* Says that all its bytes have moved. Only the owner of a zero-copy transfer needs to. */
 void transfer_complete(struct transfer *transfer);
 
-/* Moves no more. It does nothing to an idle transfer. Telling the peer is up to the owner. */
+/* Moves no more. It does nothing to an idle transfer. Telling the peer is up to the owner.
+ *
+ * Fragments can still arrive afterwards, and transfer_find no longer finds the transfer. So an owner that aborts a
+ * receive must keep its own pointer to it until the peer has stopped, as remote access does. */
 void transfer_abort(struct transfer *transfer);
 
 static inline struct transfer *transfer_at(struct list *node)
@@ -155,7 +161,7 @@ static inline bool transfer_is_staged(const struct transfer *transfer)
     return transfer->layout->device != NULL && transfer->size > 0;
 }
 
-/* If so, an abort waits for the peer, unless the connection is broken. */
+/* Whether the link still uses the buffer. If it does, `done` waits for the peer or for the link's end. */
 static inline bool transfer_is_lent(const struct transfer *transfer)
 {
     return transfer->loans > 0;

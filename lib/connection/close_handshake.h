@@ -60,9 +60,11 @@ static inline bool close_handshake_has_sent_all(const struct close_handshake *ha
     return close_handshake_has_sent(handshake, WIRE_FIN) && close_handshake_has_sent(handshake, WIRE_FIN_ACK);
 }
 
+/* The peer's FIN is tested too, because close_handshake_cut_short sends FIN_ACK without waiting for it. */
 static inline bool close_handshake_is_complete(const struct close_handshake *handshake)
 {
-    return close_handshake_has_sent_all(handshake) && close_handshake_has_received(handshake, WIRE_FIN_ACK);
+    return close_handshake_has_sent_all(handshake) && close_handshake_has_received(handshake, WIRE_FIN) &&
+           close_handshake_has_received(handshake, WIRE_FIN_ACK);
 }
 
 /* Whether a peer that has gone counts as having closed, and not as lost. */

@@ -137,6 +137,33 @@ static void a_close_that_times_out_spares_the_others(const setup *given)
     interrupt_two_of_three(given, false, CLOSE_TIMEOUT);
 }
 
+// The peer has confirmed all that the closing side sent, but has not finished its own send.
+static void a_canceled_close_fails_the_send_that_it_was_waiting_for(const setup *given)
+{
+    stepped s;
+    ends siblings[2];
+    siblings_open(&s, given, siblings, COUNT(siblings));
+    guarded receive;
+    guarded send;
+    guarded_recv(&receive, siblings[0].near, BULK_SIZE, 0);
+    guarded_send(&send, siblings[0].far, BULK_SIZE, 0);
+    stepped_run_until_moving(&s, &receive);
+
+    ucomm_op_id id;
+    outcome closed;
+    start_close(siblings[0].near, OPTIONS(close, .id = &id), &closed);
+    loop_run_for(&s.server.loop, 20);
+    loop_run_for(&s.client.loop, 20);
+    assert_pending(&send.result);
+    assert_ok(ucomm_cancel(s.client.loop.worker, id));
+    await(&s.client.loop, &closed, UCOMM_E_CANCELED);
+    stepped_await(&s, &send.result, UCOMM_E_PEER_LOST);
+    assert_works(&s, siblings[1]);
+    stepped_close(&s);
+    guarded_free(&receive);
+    guarded_free(&send);
+}
+
 static void all_close_from_both_sides_at_once(const setup *given)
 {
     stepped s;
@@ -277,6 +304,7 @@ int main(int argc, char **argv)
         TEST(a_timeout_in_mid_transfer_spares_the_others, EACH_LINK),
         TEST(a_forced_close_in_mid_transfer_spares_the_others, EACH_LINK),
         TEST(a_close_that_times_out_spares_the_others, EACH_LINK),
+        TEST(a_canceled_close_fails_the_send_that_it_was_waiting_for, EACH_LINK),
         TEST(all_close_from_both_sides_at_once, EACH_LINK),
         TEST(crossed_closes_spare_the_others, EACH_LINK),
         TEST(a_connect_that_races_with_the_last_close_succeeds, EACH_LINK),

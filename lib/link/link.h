@@ -82,7 +82,6 @@ struct link_backend {
     struct link_handles (*handles)(struct link *link);
     const struct setup_backend *setup; /* see setup.h; without it the link is ready as soon as it is open */
     const struct zero_copy_backend *zero_copy;
-    const struct one_sided_backend *one_sided; /* see one_sided.h */
 };
 
 struct link_shape {
@@ -96,6 +95,7 @@ struct link_shape {
     bool often_holds;     /* transmit keeps the bytes whenever the peer is slow, so only DATA is lent to it */
 };
 
+/* For what the last two permit, see one_sided.h. */
 struct link_capabilities {
     bool uses_control_socket; /* its frames arrive there, and the socket's reader must pass them to the client */
     bool may_lag_socket;      /* frames can still arrive after the control socket has ended */

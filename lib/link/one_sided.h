@@ -3,6 +3,8 @@
  * checks nothing and aborts the target when an initiator dies.
  *
  * The target exposes its memory, and sends the packed key for the link. The initiator opens that as a remote key.
+ *
+ * Only UCX's links have those capabilities, so ucx_one_sided.c defines these functions for all of them.
  */
 #ifndef UCOMM_LINK_ONE_SIDED_H
 #define UCOMM_LINK_ONE_SIDED_H
@@ -34,11 +36,19 @@ void *link_memory_allocate(struct link_memory *memory, ucomm_context *context, s
 void link_memory_expose(struct link_memory *memory, ucomm_context *context, void *data, size_t length);
 void link_memory_release(struct link_memory *memory);
 
+/* Returns the registration that serves this link, making it on first need, or NULL if the link cannot reach it. */
+const struct link_registration *link_memory_find(struct link_memory *memory, struct link *link);
+
 /* A key of the peer's. Destroying its link closes it, if nothing has before. */
-struct link_rkey {
-    const struct one_sided_backend *backend;
-    size_t users;
-};
+struct link_rkey;
+
+int link_rkey_open(struct link *link, const void *packed, struct link_rkey **key, struct failure *failure);
+struct link_rkey *link_rkey_share(struct link_rkey *key); /* returns the same key, which then takes one more close */
+void link_rkey_close(struct link_rkey *key);
+
+/* Finds the peer's memory in this process. It is mapped read-only until a user of the key asks to write. */
+int link_rkey_map(struct link_rkey *key, uint64_t address, size_t length, bool is_writable, uint8_t **data,
+                  struct failure *failure);
 
 /* Puts, gets or a flush that complete together. It must live until they have succeeded or the link is destroyed. */
 struct one_sided_batch {
@@ -50,63 +60,11 @@ struct one_sided_batch {
     void (*ended)(struct one_sided_batch *batch);
 };
 
-/* See the functions below. */
-struct one_sided_backend {
-    const struct link_registration *(*find)(struct link *link, struct link_memory *memory);
-    int (*open_key)(struct link *link, const void *packed, struct link_rkey **key, struct failure *failure);
-    void (*close_key)(struct link_rkey *key);
-    int (*map)(struct link_rkey *key, uint64_t address, size_t length, bool is_writable, uint8_t **data,
-               struct failure *failure);
-    void (*add)(struct one_sided_batch *batch, const struct link_rkey *key, bool is_put, void *buffer, uint64_t address,
-                size_t length);
-    void (*flush)(struct one_sided_batch *batch);
-};
-
-/* Returns the registration that serves this link, making it on first need, or NULL if the link cannot reach it. */
-static inline const struct link_registration *link_memory_find(struct link_memory *memory, struct link *link)
-{
-    bool may_reach = memory->context != NULL && (link->capabilities.maps_memory || link->capabilities.is_one_sided);
-    return may_reach ? link->backend->one_sided->find(link, memory) : NULL;
-}
-
-static inline int link_rkey_open(struct link *link, const void *packed, struct link_rkey **key, struct failure *failure)
-{
-    return link->backend->one_sided->open_key(link, packed, key, failure);
-}
-
-/* Returns the same key, which then takes one more close. */
-static inline struct link_rkey *link_rkey_share(struct link_rkey *key)
-{
-    key->users++;
-    return key;
-}
-
-static inline void link_rkey_close(struct link_rkey *key)
-{
-    if (--key->users == 0) {
-        key->backend->close_key(key);
-    }
-}
-
-/* Finds the peer's memory in this process. It is mapped read-only until a user of the key asks to write. */
-static inline int link_rkey_map(struct link_rkey *key, uint64_t address, size_t length, bool is_writable,
-                                uint8_t **data, struct failure *failure)
-{
-    return key->backend->map(key, address, length, is_writable, data, failure);
-}
-
-static inline void one_sided_add(struct one_sided_batch *batch, const struct link_rkey *key, bool is_put, void *buffer,
-                                 uint64_t address, size_t length)
-{
-    ASSERT(batch->link->capabilities.is_one_sided);
-    key->backend->add(batch, key, is_put, buffer, address, length);
-}
+void one_sided_add(struct one_sided_batch *batch, const struct link_rkey *key, bool is_put, void *buffer,
+                   uint64_t address, size_t length);
 
 /* Completes once the link's earlier puts are in the peer's memory. */
-static inline void one_sided_flush(struct one_sided_batch *batch)
-{
-    batch->link->backend->one_sided->flush(batch);
-}
+void one_sided_flush(struct one_sided_batch *batch);
 
 static inline bool one_sided_has_succeeded(const struct one_sided_batch *batch)
 {

@@ -267,11 +267,11 @@ static struct link_handles handles(struct link *link)
 /* Of a link that is ready. */
 static const struct link_backend backends[] = {
     [UCX_SHARED_MEMORY] = {OF_EVERY_BACKEND, .progress = ucx_link_progress_shared_memory,
-                           .transmit = ucx_link_transmit_shared_memory, .one_sided = &ucx_one_sided},
+                           .transmit = ucx_link_transmit_shared_memory},
     [UCX_CUDA_IPC] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .transmit = ucx_link_transmit,
                       .zero_copy = &ucx_zero_copy},
     [UCX_RDMA] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .transmit = ucx_link_transmit,
-                  .zero_copy = &ucx_zero_copy, .one_sided = &ucx_one_sided},
+                  .zero_copy = &ucx_zero_copy},
     [UCX_TCP] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .transmit = ucx_link_transmit},
 };
 

@@ -150,7 +150,6 @@ ucs_status_t ucx_zero_copy_arrived(void *link, const void *header, size_t header
                                    const ucp_am_recv_param_t *param);
 
 /* In ucx_one_sided.c. */
-extern const struct one_sided_backend ucx_one_sided;
 void ucx_rkeys_close(struct list *keys);
 
 /* In ucx_sockets.c. Call the first once the worker is connected: /proc or a descriptor may be lacking at the end. */

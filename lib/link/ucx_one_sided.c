@@ -9,9 +9,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct ucx_rkey {
-    struct link_rkey key;
+struct link_rkey {
     struct list node;
+    size_t users;
     ucp_rkey_h handle;
     bool is_writable; /* its mapping, since a user has asked for that */
 };
@@ -105,8 +105,11 @@ void link_memory_release(struct link_memory *memory)
 }
 
 /* Only memory that UCX has allocated can be mapped. */
-static const struct link_registration *find_registration(struct link *link, struct link_memory *memory)
+const struct link_registration *link_memory_find(struct link_memory *memory, struct link *link)
 {
+    if (memory->context == NULL || !(link->capabilities.maps_memory || link->capabilities.is_one_sided)) {
+        return NULL;
+    }
     const struct ucx_link *self = ucx_link_of(link);
     const struct link_registration *found = &memory->shared;
     if (self->kind == UCX_RDMA) {
@@ -116,10 +119,10 @@ static const struct link_registration *find_registration(struct link *link, stru
     return found->key != NULL ? found : NULL;
 }
 
-static int open_key(struct link *link, const void *packed, struct link_rkey **key, struct failure *failure)
+int link_rkey_open(struct link *link, const void *packed, struct link_rkey **key, struct failure *failure)
 {
     struct ucx_link *self = ucx_link_of(link);
-    struct ucx_rkey *made = malloc(sizeof *made);
+    struct link_rkey *made = malloc(sizeof *made);
     if (made == NULL) {
         return FAIL_NO_MEMORY(failure);
     }
@@ -131,32 +134,43 @@ static int open_key(struct link *link, const void *packed, struct link_rkey **ke
         free(made);
         return ucx_fail(failure, result, "open the peer's key");
     }
-    made->key = (struct link_rkey){.backend = &ucx_one_sided, .users = 1};
+    made->users = 1;
     made->is_writable = false;
     list_append(&self->keys, &made->node);
-    *key = &made->key;
+    *key = made;
     return UCOMM_OK;
 }
 
-static void close_key(struct link_rkey *generic)
+struct link_rkey *link_rkey_share(struct link_rkey *key)
 {
-    struct ucx_rkey *key = CONTAINER_OF(generic, struct ucx_rkey, key);
+    key->users++;
+    return key;
+}
+
+static void free_key(struct link_rkey *key)
+{
     ucp_rkey_destroy(key->handle);
     list_remove(&key->node);
     free(key);
 }
 
-void ucx_rkeys_close(struct list *keys)
+void link_rkey_close(struct link_rkey *key)
 {
-    LIST_FOR_EACH (node, keys) {
-        close_key(&CONTAINER_OF(node, struct ucx_rkey, node)->key);
+    if (--key->users == 0) {
+        free_key(key);
     }
 }
 
-static int map(struct link_rkey *generic, uint64_t address, size_t length, bool is_writable, uint8_t **data,
-               struct failure *failure)
+void ucx_rkeys_close(struct list *keys)
 {
-    struct ucx_rkey *key = CONTAINER_OF(generic, struct ucx_rkey, key);
+    LIST_FOR_EACH (node, keys) {
+        free_key(CONTAINER_OF(node, struct link_rkey, node));
+    }
+}
+
+int link_rkey_map(struct link_rkey *key, uint64_t address, size_t length, bool is_writable, uint8_t **data,
+                  struct failure *failure)
+{
     void *mapped;
     ucs_status_t result = ucp_rkey_ptr(key->handle, address, &mapped);
     if (result != UCS_OK) {
@@ -214,10 +228,10 @@ static void follow(struct one_sided_batch *batch, ucs_status_ptr_t result)
     poller_touch(&batch->link->poller);
 }
 
-static void add(struct one_sided_batch *batch, const struct link_rkey *generic, bool is_put, void *buffer,
-                uint64_t address, size_t length)
+void one_sided_add(struct one_sided_batch *batch, const struct link_rkey *key, bool is_put, void *buffer,
+                   uint64_t address, size_t length)
 {
-    const struct ucx_rkey *key = CONTAINER_OF(generic, struct ucx_rkey, key);
+    ASSERT(batch->link->capabilities.is_one_sided);
     ucp_ep_h endpoint = ucx_link_of(batch->link)->endpoint;
     ucp_request_param_t params = prepare(batch);
     struct float_mode program = float_mode_enter();
@@ -231,7 +245,7 @@ static void add(struct one_sided_batch *batch, const struct link_rkey *generic, 
     float_mode_leave(program);
 }
 
-static void flush(struct one_sided_batch *batch)
+void one_sided_flush(struct one_sided_batch *batch)
 {
     ucp_request_param_t params = prepare(batch);
     if (batch->link->is_muted) {
@@ -240,5 +254,3 @@ static void flush(struct one_sided_batch *batch)
         follow(batch, ucp_ep_flush_nbx(ucx_link_of(batch->link)->endpoint, &params));
     }
 }
-
-const struct one_sided_backend ucx_one_sided = {find_registration, open_key, close_key, map, add, flush};

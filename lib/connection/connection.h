@@ -11,7 +11,6 @@
 #define UCOMM_CONNECTION_CONNECTION_H
 
 #include "connection/liveness.h"
-#include "connection/settings.h"
 #include "link/link_set.h"
 #include "net/dialer.h"
 
@@ -81,6 +80,10 @@ struct connection {
     char local_text[UCOMM_ADDRESS_MAX];
     char peer_text[ADDRESS_TEXT_MAX];
 };
+
+/* Checks the options, and fills in the context's defaults. A failure is recorded as the call's. */
+int settings_read(const struct own_settings *own, const ucomm_endpoint_options *given,
+                  ucomm_endpoint_options *settings);
 
 /* Puts a session, whose `deadline` and `retries` are set, on a connection to the address. With a `pool` it shares a
  * suitable connection from there, or adds a new one to it. Returns false without memory, having changed nothing. */

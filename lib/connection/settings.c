@@ -1,7 +1,6 @@
-#include "connection/settings.h"
-
-#include "base/failure.h"
+/* One side's settings of a connection. */
 #include "base/options.h"
+#include "connection/connection.h"
 
 static int check_least(const char *name, uint32_t value, uint32_t least)
 {
@@ -13,20 +12,14 @@ static int check_least(const char *name, uint32_t value, uint32_t least)
 
 int settings_read(const struct own_settings *own, const ucomm_endpoint_options *given, ucomm_endpoint_options *settings)
 {
-    int status = OPTIONS_READ(ucomm_endpoint_options, settings, given);
-    if (status == UCOMM_OK) {
-        status = options_check_bits("links", settings->links, ALL_LINKS);
+    TRY(OPTIONS_READ(ucomm_endpoint_options, settings, given));
+    TRY(options_check_bits("links", settings->links, ALL_LINKS));
+    if (settings->max_frames > UCOMM_BUFFERS_MAX) {
+        return FAIL_CALL(UCOMM_E_INVALID, "max_frames is %u; it can be at most %d", settings->max_frames,
+                         UCOMM_BUFFERS_MAX);
     }
-    if (status == UCOMM_OK && settings->max_frames > UCOMM_BUFFERS_MAX) {
-        status = FAIL_CALL(UCOMM_E_INVALID, "max_frames is %u; it can be at most %d", settings->max_frames,
-                           UCOMM_BUFFERS_MAX);
-    }
-    if (status == UCOMM_OK) {
-        status = check_least("partition_timeout_ms", settings->partition_timeout_ms, PARTITION_TIMEOUT_MIN_MS);
-    }
-    if (status == UCOMM_OK) {
-        status = check_least("heartbeat_timeout_ms", settings->heartbeat_timeout_ms, HEARTBEAT_TIMEOUT_MIN_MS);
-    }
+    TRY(check_least("partition_timeout_ms", settings->partition_timeout_ms, PARTITION_TIMEOUT_MIN_MS));
+    TRY(check_least("heartbeat_timeout_ms", settings->heartbeat_timeout_ms, HEARTBEAT_TIMEOUT_MIN_MS));
     settings->struct_size = sizeof *settings;
     settings->links = OR_DEFAULT(settings->links, (uint32_t)own->links);
     settings->unclaimed_limit = OR_DEFAULT(settings->unclaimed_limit, own->unclaimed_limit);
@@ -38,5 +31,5 @@ int settings_read(const struct own_settings *own, const ucomm_endpoint_options *
     settings->link_timeout_ms = OR_DEFAULT(settings->link_timeout_ms, (uint32_t)own->link_timeout_ms);
     settings->max_frames = OR_DEFAULT(settings->max_frames, (uint32_t)own->max_frames);
     settings->max_length = OR_DEFAULT(settings->max_length, own->max_length);
-    return status;
+    return UCOMM_OK;
 }

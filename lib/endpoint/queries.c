@@ -42,7 +42,8 @@ const char *ucomm_endpoint_peer_address(const ucomm_endpoint *endpoint)
 
 int ucomm_endpoint_link(const ucomm_endpoint *endpoint)
 {
-    return (int)link_set_public_id(&connection_of(endpoint)->links);
+    const struct link_set *links = &connection_of(endpoint)->links;
+    return links->kind != NULL ? (int)links->kind->public_id : 0;
 }
 
 const char *ucomm_endpoint_link_reason(const ucomm_endpoint *endpoint)

@@ -44,22 +44,27 @@ const struct failure *link_set_failure(const struct link_set *set);
 /* Destroys the links. Not from a poller. */
 void link_set_stop(struct link_set *set);
 
-/* The UCOMM_LINK_* value to report, or 0 if no link has been up. */
-static inline unsigned link_set_public_id(const struct link_set *set)
-{
-    return set->kind != NULL ? set->kind->public_id : 0;
-}
+/* The rest is in zero_copy_path.c. For the sender: whether its buffer could go by zero-copy. The data link is up. */
+bool link_set_suits_zero_copy(struct link_set *set, const struct place *place, size_t length);
 
-/* In zero_copy_path.c. connection/zero_copy_path.h describes the first three. */
 enum zero_copy_answer {
     ZERO_COPY_NO,
     ZERO_COPY_YES,
-    ZERO_COPY_WAIT
+    ZERO_COPY_WAIT /* ask again when the session opens, or when the device link has come up or failed */
 };
 
-bool link_set_suits_zero_copy(struct link_set *set, const struct place *place, size_t length);
+/* For the receiver, once the sender has said yes. */
 enum zero_copy_answer link_set_request_zero_copy(struct link_set *set, const struct place *place, size_t length);
+
+/* The link to send the parts on, or NULL if the peer cannot have been told ZERO_COPY_YES. */
 struct link *link_set_zero_copy_link(const struct link_set *set);
+
+/* A mapped buffer stays readable after its sender has given up and reused it, so the receiver needs a SEAL to say that
+ * this did not happen. Where an adapter moves the bytes, giving up takes the access away. */
+static inline bool link_set_needs_seal(const struct link_set *set)
+{
+    return set->link == NULL || set->link->capabilities.maps_memory;
+}
 
 /* Returns the UCOMM_PATH_* value of such memory, and why it is not a faster one. The data link is up. */
 int link_set_describe_path(const struct link_set *set, bool is_on_device, const char **reason);

@@ -1,7 +1,5 @@
 #include "message/envelope_codec.h"
 
-#include "connection/zero_copy_path.h"
-
 /* All of these are part of the wire format. An envelope may begin while less than the room is used, so the longest
  * one fits too. */
 #define ROOM MIB
@@ -28,8 +26,9 @@ static uint64_t entry_of(struct message_op *send, size_t frame)
     }
     const struct place *place = &layout->pieces[frame].place;
     size_t size = layout_piece_size(layout, frame);
+    struct link_set *links = &lane_connection(&send->channel->lane)->links;
     return size | (place->device != NULL || place->is_said_to_be_cuda ? ENTRY_IS_ON_DEVICE : 0) |
-           (zero_copy_path_suits(lane_connection(&send->channel->lane), place, size) ? ENTRY_MAY_BE_ZERO_COPY : 0);
+           (link_set_suits_zero_copy(links, place, size) ? ENTRY_MAY_BE_ZERO_COPY : 0);
 }
 
 static bool begin(struct message_op *send)

@@ -140,8 +140,8 @@ static bool try_rendezvous(struct message_op *send)
     if (channel->sender.unanswered == RTS_UNANSWERED_MAX || (has_envelope && !envelope_write(send))) {
         return false;
     }
-    bool may_be_zero_copy =
-        layout->count == 1 && zero_copy_path_suits(lane_connection(&channel->lane), &layout->only.place, length);
+    struct link_set *links = &lane_connection(&channel->lane)->links;
+    bool may_be_zero_copy = layout->count == 1 && link_set_suits_zero_copy(links, &layout->only.place, length);
     uint8_t rts[RTS_SIZE];
     store_le(rts + RTS_AT_ID, 8, send->transfer.id);
     store_le(rts + RTS_AT_LENGTH, 8, length);

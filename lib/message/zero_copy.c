@@ -11,7 +11,7 @@
 /* A SEAL says that the buffers were unchanged throughout. It also tells that the sender is ready for the rest. */
 static bool needs_seal(const struct message_op *op)
 {
-    return op->transfer.size > 0 || zero_copy_path_needs_seal(lane_connection(&op->channel->lane));
+    return op->transfer.size > 0 || link_set_needs_seal(&lane_connection(&op->channel->lane)->links);
 }
 
 static void go_on_receiving(struct transfer *transfer)
@@ -44,7 +44,8 @@ static bool consider(struct message_op *receive, size_t index, size_t offset, si
     if (length == 0 || span.size < length) {
         return true;
     }
-    enum zero_copy_answer answer = zero_copy_path_request(lane_connection(&receive->channel->lane), span.place, length);
+    enum zero_copy_answer answer =
+        link_set_request_zero_copy(&lane_connection(&receive->channel->lane)->links, span.place, length);
     if (answer == ZERO_COPY_YES) {
         store_le(choice->indices + choice->count * INDEX_SIZE, INDEX_SIZE, index);
         choice->ranges[choice->count].offset = offset;
@@ -132,7 +133,7 @@ bool zero_copy_take_cts(struct message_op *send, const struct wire_frame *frame)
     struct connection *connection = lane_connection(&send->channel->lane);
     struct layout *layout = &send->layout;
     size_t count = frame->length / INDEX_SIZE;
-    if (zero_copy_path_link(connection) == NULL || count == 0 || count > PARTS_MAX) {
+    if (link_set_zero_copy_link(&connection->links) == NULL || count == 0 || count > PARTS_MAX) {
         return false;
     }
     send->extras.zero_copy = zero_copy_create(&send->transfer, count, sent);
@@ -145,7 +146,7 @@ bool zero_copy_take_cts(struct message_op *send, const struct wire_frame *frame)
     for (size_t i = 0, least = 0; i < count; i++) {
         size_t index = load_le(frame->payload + i * INDEX_SIZE, INDEX_SIZE);
         size_t length = index >= least && index < layout->count ? layout_piece_size(layout, index) : 0;
-        if (length == 0 || !zero_copy_path_suits(connection, &layout->pieces[index].place, length)) {
+        if (length == 0 || !link_set_suits_zero_copy(&connection->links, &layout->pieces[index].place, length)) {
             return false;
         }
         zero_copy_add(send->extras.zero_copy, layout->pieces[index].end - length, length);

@@ -3,7 +3,6 @@
 #ifndef UCOMM_MESSAGE_ZERO_COPY_H
 #define UCOMM_MESSAGE_ZERO_COPY_H
 
-#include "connection/zero_copy_path.h"
 #include "message/channel.h"
 #include "transfer/zero_copy.h"
 

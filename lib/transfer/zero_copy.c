@@ -1,6 +1,5 @@
 #include "transfer/zero_copy.h"
 
-#include "connection/zero_copy_path.h"
 #include "transfer/internal.h"
 
 struct part {
@@ -83,7 +82,7 @@ void zero_copy_send(struct zero_copy *self)
     self->transfer->loans = (uint16_t)self->count;
     for (unsigned i = 0; i < self->count; i++) {
         struct zero_copy_name name = {lane->session->route | lane->number, (uint16_t)i, self->transfer->id};
-        link_send_zero_copy(zero_copy_path_link(lane_connection(lane)), &name, &self->parts[i].on_link);
+        link_send_zero_copy(link_set_zero_copy_link(&lane_connection(lane)->links), &name, &self->parts[i].on_link);
     }
 }
 

@@ -1,7 +1,6 @@
 #include "group/bootstrap/forming.h"
 
 #include "base/options.h"
-#include "connection/settings.h"
 #include "group/bootstrap/listener.h"
 #include "group/peer.h"
 

@@ -22,7 +22,7 @@
  *    header counts toward the limit, with 4 extra bytes.
  * 4. The sender has enough *credit*. Each eager message uses its length plus 128 bytes of the receiver's
  *    ucomm_endpoint_options::unclaimed_limit until it is received. Credit returns in batches, each of more than a
- * quarter of the limit.
+ *    quarter of the limit.
  *
  * Do not rely on a send being eager. Suppose that two peers each send 16 KiB, and post their receive only from the
  * send's callback. That works on shared memory, and deadlocks on RDMA. Post the receive first.
@@ -31,9 +31,8 @@
  *
  * An endpoint can have at most 1,024 rendezvous messages announced and not yet accepted, claimed ones included, or
  * about 1 MiB of their headers and frame lists. The next rendezvous send then waits, and so does every send after it,
- * even an eager one. Tagged
- * messages and messages to handlers are counted separately. If two flows must never block each other, give each its own
- * endpoint (see ::UCOMM_CONNECT_REUSE) or its own group.
+ * even an eager one. Tagged messages and messages to handlers are counted separately. If two flows must never block
+ * each other, give each its own endpoint (see ::UCOMM_CONNECT_REUSE) or its own group.
  *
  * ## Timeouts and cancellation
  *

@@ -95,6 +95,12 @@ static void copied_to_device(struct transfer *transfer, bool is_complete)
     serve_reads(stream_of(&read->channel->lane));
 }
 
+static void copy_failed(struct transfer *transfer, const struct failure *failure)
+{
+    message_op_with(transfer)->operation.length = transfer->moved; /* without a chunk whose copy could not start */
+    message_op_transfer_failed(transfer, failure);
+}
+
 /* Copies bytes for the read, to its own buffer or to a chunk. */
 static void take(struct message_op *read, uint8_t *to, const uint8_t *bytes, size_t size)
 {
@@ -209,7 +215,7 @@ void byte_stream_read(struct channel *channel, struct message_op *read, const st
     static const struct message_kind kind = {
         .operation = {.name = "read from", .abort = abort_read, .explain = explain_read}};
     static const struct transfer_kind transfer_kind = {
-        .is_incoming = true, .done = copied_to_device, .failed = message_op_transfer_failed, .exchange = fill_chunk};
+        .is_incoming = true, .done = copied_to_device, .failed = copy_failed, .exchange = fill_chunk};
     operation_start(&read->operation, &kind.operation, channel_session(channel)->owner, request);
     read->extras.shows_length = true;
     read->channel = channel;

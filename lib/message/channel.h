@@ -4,8 +4,7 @@
  * Eager: a small host message is sent at once as EAGER or EAGER_WITH_HEADER, and costs credit until it is received.
  *
  * Rendezvous: any other message is announced by an RTS, behind its envelope if it has a header or
- * UCOMM_SEND_FRAMES. Each RTS gets
- * exactly one answer:
+ * UCOMM_SEND_FRAMES. Each RTS gets exactly one answer:
  *
  *   CTS            A receive has matched. DATA follows, as far as the receiver has granted.
  *   CTS_ZERO_COPY  The link moves the message's frames that are named. The sender may then owe a SEAL, which says that

@@ -107,10 +107,10 @@ bool inflow_take_data(struct channel *channel, const struct wire_frame *frame)
     if (transfer == NULL || !transfer_has_room(transfer, frame->length)) {
         return false;
     }
-    if (transfer->moved + frame->length == transfer->size) {
+    transfer_fill(transfer, frame->payload, frame->length);
+    if (transfer->moved == transfer->size) {
         session_count_message_in(channel_session(channel), message_op_with(transfer)->operation.length);
     }
-    transfer_fill(transfer, frame->payload, frame->length);
     pacing_grant_more(channel);
     return true;
 }

@@ -6,16 +6,22 @@
 /* Between devices a slice of the usual size would take less time to copy than to start. */
 #define CUDA_IPC_SLICE_BYTES (16 * MIB)
 
+static struct device_copy copy_of(const struct access *access, ucomm_block block)
+{
+    uint8_t *local = access->buffer + block.local_offset;
+    uint8_t *mapped = access->remote->data + block.remote_offset;
+    return access->type == ACCESS_PUT ? (struct device_copy){mapped, local, block.length}
+                                      : (struct device_copy){local, mapped, block.length};
+}
+
 size_t direct_copy_slice(struct access *access, size_t most_bytes)
 {
     ucomm_block blocks[SLICE_BLOCKS_MAX];
     size_t before = access->issued;
     size_t count = access_cut(access, blocks, most_bytes);
     for (size_t i = 0; i < count; i++) {
-        uint8_t *local = access->buffer + blocks[i].local_offset;
-        uint8_t *mapped = access->remote->data + blocks[i].remote_offset;
-        bool is_put = access->type == ACCESS_PUT;
-        direct_copy(is_put ? mapped : local, is_put ? local : mapped, blocks[i].length);
+        struct device_copy copy = copy_of(access, blocks[i]);
+        direct_copy(copy.to, copy.from, copy.size);
     }
     size_t copied = access->issued - before;
     access->moved += copied;
@@ -25,13 +31,9 @@ size_t direct_copy_slice(struct access *access, size_t most_bytes)
 
 static void start_on_device(struct request *request, const ucomm_block *blocks, size_t count)
 {
-    struct access *access = request->access;
     struct device_copy copies[SLICE_BLOCKS_MAX];
     for (size_t i = 0; i < count; i++) {
-        uint8_t *local = access->buffer + blocks[i].local_offset;
-        uint8_t *mapped = access->remote->data + blocks[i].remote_offset;
-        bool is_put = access->type == ACCESS_PUT;
-        copies[i] = (struct device_copy){is_put ? mapped : local, is_put ? local : mapped, blocks[i].length};
+        copies[i] = copy_of(request->access, blocks[i]);
     }
     request->state = REQUEST_SUCCEEDED; /* unless a copy fails */
     transfer_copy_between_devices(&request->transfer, copies, count);
@@ -53,11 +55,13 @@ static void start_over_rdma(struct request *request, const ucomm_block *blocks, 
     request->state = REQUEST_ONE_SIDED;
     transfer_begin_one_sided(&request->transfer);
     request->one_sided = (struct one_sided_batch){.link = request->lane->lane.session->link, .ended = one_sided_ended};
+    request->one_sided.open = 1; /* so that it cannot end before the last block is in it */
     for (size_t i = 0; i < count; i++) {
         one_sided_add(&request->one_sided, remote->rkey, access->type == ACCESS_PUT,
                       access->buffer + blocks[i].local_offset, remote->address + blocks[i].remote_offset,
                       blocks[i].length);
     }
+    request->one_sided.open--;
     one_sided_ended(&request->one_sided); /* they may all have ended already */
 }
 

@@ -217,7 +217,9 @@ static bool read_table(struct target_request *request, uint64_t reach, const uin
     transfer_init(&request->transfer, is_put ? &put : &get, is_put ? &target->puts : &target->gets, &request->layout,
                   total);
     request->transfer.id = FLOW_TO_INITIATOR;
-    return true;
+
+    /* A put's data follows with no grant, so the window must leave a chunk for it. */
+    return request->layout.device == NULL || target->puts.chunk_count + target->gets.chunk_count < CHUNKS_IN_FLIGHT;
 }
 
 static bool read_atomic(struct target_request *request, struct request_head head, const uint8_t *body, size_t size)

@@ -12,15 +12,15 @@ static void loan_returned(struct loan *loan)
     struct chunk *chunk = queue->lent_chunk;
     queue->lender = NULL;
     queue->lent_chunk = NULL;
+    if (chunk != NULL && chunk->taker == NULL) {
+        chunk_give_back(chunk);
+    }
     if (lender != NULL) {
         lender->loans--;
         transfer_settle(lender);
-    } else if (chunk->taker == NULL) {
-        chunk_give_back(chunk);
     }
 }
 
-/* A chunk is ours and not the user's, so lending one holds up neither the transfer's end nor its abort. */
 OFF_HOT_PATH static void lend(struct transfer *transfer, struct chunk *chunk)
 {
     struct transfer_queue *queue = transfer->queue;
@@ -28,19 +28,16 @@ OFF_HOT_PATH static void lend(struct transfer *transfer, struct chunk *chunk)
     queue->loan.returned = loan_returned;
     queue->lane->loan = &queue->loan;
     queue->lent_chunk = chunk;
-    if (chunk == NULL) {
-        queue->lender = transfer;
-        transfer->loans++;
-    }
+    queue->lender = transfer;
+    transfer->loans++;
 }
 
 void transfer_start_held(struct transfer *transfer)
 {
     ASSERT(!transfer_is_staged(transfer));
     transfer_start(transfer, transfer->size);
-    transfer->moved = transfer->size;
     lend(transfer, NULL);
-    transfer_complete(transfer);
+    transfer_advance(transfer, transfer->size);
 }
 
 /* `span` has the fragment's first bytes. They go through the link's scratch space if there are more in other pieces, or
@@ -98,13 +95,10 @@ static bool write_fragment(struct transfer *transfer)
     if (outcome == LINK_HELD) {
         lend(transfer, chunk);
     }
-    transfer->moved += size;
     if (chunk != NULL && size == span.size) {
         staging_release(queue, chunk);
     }
-    if (transfer->moved == transfer->size) {
-        transfer_complete(transfer);
-    }
+    transfer_advance(transfer, size);
     if (chunk != NULL) {
         staging_feed(queue);
     }
@@ -158,8 +152,5 @@ void transfer_fill(struct transfer *transfer, const uint8_t *bytes, size_t size)
     if (is_moving && size > 0) {
         store(transfer, bytes, size);
     }
-    transfer->moved += size;
-    if (is_moving && transfer->moved == transfer->size) {
-        transfer_complete(transfer);
-    }
+    transfer_advance(transfer, size);
 }

@@ -6,8 +6,12 @@
 
 /* In transfer.c. */
 void transfer_enter(struct transfer *transfer, enum transfer_state state);
-void transfer_settle(struct transfer *transfer); /* calls `done`, if the time has come */
+void transfer_settle(struct transfer *transfer);               /* calls `done`, if the time has come */
+void transfer_advance(struct transfer *transfer, size_t size); /* counts bytes as moved; the last completes it */
 void transfer_fail(struct transfer *transfer, const struct failure *failure);
+
+/* In zero_copy.c. */
+void transfer_start_zero_copy(struct transfer *transfer);
 
 /* In staging.c. Gives chunks to the transfers that need them, in order, as far as the queue's budget goes. */
 void staging_feed(struct transfer_queue *queue);

@@ -42,14 +42,6 @@ struct chunk *staging_current_chunk(const struct transfer *transfer)
     return NULL;
 }
 
-static void advance(struct transfer *transfer, size_t size)
-{
-    transfer->moved += size;
-    if (transfer->moved == transfer->size) {
-        transfer_complete(transfer);
-    }
-}
-
 static void copied(struct chunk *chunk, const struct failure *failure)
 {
     struct transfer *transfer = chunk->taker;
@@ -68,7 +60,7 @@ static void copied(struct chunk *chunk, const struct failure *failure)
     if (failure != NULL) {
         transfer_fail(transfer, failure);
     } else if (is_ready_to_go) {
-        advance(transfer, length);
+        transfer_advance(transfer, length);
     } else {
         transfer_settle(transfer);
     }
@@ -117,7 +109,7 @@ static void use_chunk(struct transfer *transfer, struct chunk *chunk)
     } else if (kind->exchange != NULL) {
         kind->exchange(transfer, chunk);
         if (start_copy(transfer, chunk)) {
-            advance(transfer, chunk->length);
+            transfer_advance(transfer, chunk->length);
         }
     } else {
         transfer->granted = transfer->staged;
@@ -151,7 +143,7 @@ OFF_HOT_PATH void staging_fill(struct transfer *transfer, const uint8_t *bytes, 
         }
         bytes += part;
         size -= part;
-        advance(transfer, part);
+        transfer_advance(transfer, part);
     }
 }
 

@@ -21,6 +21,7 @@ void transfer_start(struct transfer *transfer, size_t granted)
     transfer->granted = granted;
     list_move(&queue->moving, &transfer->node);
     if (transfer_is_staged(transfer)) {
+        transfer->granted = transfer->kind->is_incoming ? transfer->staged : granted;
         list_append(&queue->unstaged, &transfer->unstaged_node);
         staging_feed(queue);
     }
@@ -45,11 +46,24 @@ void transfer_complete(struct transfer *transfer)
     transfer_settle(transfer);
 }
 
+void transfer_advance(struct transfer *transfer, size_t size)
+{
+    transfer->moved += size;
+    if (transfer->state == TRANSFER_MOVING && transfer->moved == transfer->size) {
+        transfer_complete(transfer);
+    }
+}
+
 static void stop(struct transfer *transfer)
 {
-    if (transfer->state != TRANSFER_ABORTING) {
-        transfer_enter(transfer, TRANSFER_ABORTING);
-        staging_stop(transfer);
+    if (transfer->state == TRANSFER_ABORTING) {
+        return;
+    }
+    transfer_enter(transfer, TRANSFER_ABORTING);
+    staging_stop(transfer);
+    if (transfer_has_lent_chunk(transfer)) {
+        transfer->queue->lender = NULL;
+        transfer->loans--;
     }
 }
 

@@ -7,7 +7,7 @@
  *
  *   State      Meaning                                   Next       On
  *   IDLE       Its owner has the buffer                  MOVING     transfer_start
- *                                                        ZERO_COPY  transfer_start_zero_copy
+ *                                                        ZERO_COPY  the calls of zero_copy.h
  *   ZERO_COPY  The link or a device moves bytes itself   MOVING     transfer_start, for the bytes that are left
  *                                                        DRAINING   transfer_complete
  *                                                        ABORTING   transfer_abort, or a failure
@@ -73,7 +73,7 @@ struct transfer_queue {
     struct list chunks;   /* oldest first */
     unsigned chunk_count;
 
-    /* While the link holds a fragment, which lies in this transfer's buffer or in this chunk. */
+    /* While the link holds a fragment, which lies in this transfer's buffer or in a chunk of its. */
     struct loan loan;
     struct transfer *lender;
     struct chunk *lent_chunk;
@@ -90,7 +90,7 @@ struct transfer {
     size_t moved;
     size_t granted;  /* how far it may move. The owner raises this, but staging does for a receive to a device */
     size_t staged;   /* how far it has been given chunks */
-    uint16_t loans;  /* uses of the buffer by the link, which only the peer or the link's end can finish */
+    uint16_t loans;  /* uses of the buffer or a chunk by the link, which only the peer or the link's end can finish */
     uint16_t copies; /* uses of it by a device, which always finish */
     enum transfer_state state;
 };
@@ -161,10 +161,16 @@ static inline bool transfer_is_staged(const struct transfer *transfer)
     return transfer->layout->device != NULL && transfer->size > 0;
 }
 
+/* A chunk is ours and not the user's, so an abort does not wait for the link to give one back. */
+static inline bool transfer_has_lent_chunk(const struct transfer *transfer)
+{
+    return transfer->loans > 0 && transfer->queue->lender == transfer && transfer->queue->lent_chunk != NULL;
+}
+
 /* Whether the link still uses the buffer. If it does, `done` waits for the peer or for the link's end. */
 static inline bool transfer_is_lent(const struct transfer *transfer)
 {
-    return transfer->loans > 0;
+    return transfer->loans > 0 && !transfer_has_lent_chunk(transfer);
 }
 
 static inline bool transfer_is_copying(const struct transfer *transfer)

@@ -5,8 +5,6 @@
 
 #include "transfer/transfer.h"
 
-void transfer_start_zero_copy(struct transfer *transfer);
-
 /* One-sided: these two bracket the link's puts or gets of the whole buffer. The second completes the transfer, unless
  * it has been aborted. */
 void transfer_begin_one_sided(struct transfer *transfer);

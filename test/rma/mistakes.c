@@ -99,8 +99,7 @@ void a_damaged_key_is_refused(const setup *given)
     close_unchanged(&at);
 }
 
-// Changes a byte of a key and mends its checksum, as docs/wire.md describes it, so that only the target can tell.
-static ucomm_remote *import_altered(site *at, const uint8_t *original, size_t index, uint8_t value, int expected)
+ucomm_remote *import_altered(site *at, const uint8_t *original, size_t index, uint8_t value, int expected)
 {
     uint8_t key[UCOMM_KEY_SIZE];
     memcpy(key, original, sizeof key);

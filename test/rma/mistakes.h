@@ -8,6 +8,9 @@
 void open_patterned(site *at, const setup *given);
 void close_unchanged(site *at);
 
+// Changes a byte of a key and mends its checksum, as docs/wire.md describes it, so that only the target can tell.
+ucomm_remote *import_altered(site *at, const uint8_t *original, size_t index, uint8_t value, int expected);
+
 void an_access_outside_the_region_is_refused(const setup *given);
 void each_access_needs_its_right(const setup *given);
 void a_damaged_key_is_refused(const setup *given);

@@ -9,16 +9,6 @@
  * reached us yet. */
 #define UNREACHABLE_GRACE (250 * MILLISECOND)
 
-static void share_fault(ucomm_group *group)
-{
-    group_transition(group, GROUP_ON_FAULT);
-    group->faults.stage = FAULT_SHARED;
-    LIST_FOR_EACH (node, &group->peers.all) {
-        peer_send_control(peer_at(node), fault_encode(&group->fault));
-    }
-    group_halt(group);
-}
-
 void group_fail(ucomm_group *group, int status, int culprit, const char *format, ...)
 {
     if (group_has_failed(group)) {
@@ -30,7 +20,12 @@ void group_fail(ucomm_group *group, int status, int culprit, const char *format,
     va_end(arguments);
     group->fault.failure.status = status;
     group->fault.culprit = culprit;
-    share_fault(group);
+    group_transition(group, GROUP_ON_FAULT);
+    group->faults.stage = FAULT_SHARED;
+    LIST_FOR_EACH (node, &group->peers.all) {
+        peer_send_control(peer_at(node), fault_encode(&group->fault));
+    }
+    group_halt(group);
 }
 
 void group_run_out_of_memory(ucomm_group *group)
@@ -96,12 +91,6 @@ void fault_note_break(struct peer *peer)
     }
 }
 
-void fault_note_end(struct peer *peer)
-{
-    fault_note_break(peer);
-    ring_note_gone(peer);
-}
-
 static void grace_expired(struct timer *timer)
 {
     fail_for_end(CONTAINER_OF(timer, ucomm_group, faults.grace)->faults.unreachable);
@@ -141,20 +130,7 @@ static void take_leave(struct peer *peer, uint64_t finished)
 
 void fault_take(ucomm_group *group, const struct fault *fault)
 {
-    if (!group_has_failed(group)) {
-        group->fault = *fault;
-        share_fault(group);
-    }
-}
-
-static bool take_fault(ucomm_group *group, const struct wire_frame *frame)
-{
-    struct fault fault;
-    bool is_valid = fault_decode(frame, group->size, &fault);
-    if (is_valid) {
-        fault_take(group, &fault);
-    }
-    return is_valid;
+    group_fail(group, fault->failure.status, fault->culprit, "%s", fault->failure.cause);
 }
 
 void fault_note_shrink(ucomm_group *group)
@@ -189,14 +165,17 @@ void fault_disconnect_all(ucomm_group *group)
 
 OFF_HOT_PATH bool fault_take_frame(struct peer *peer, const struct wire_frame *frame)
 {
+    struct fault fault;
     if (frame->type == GROUP_LEAVE) {
         take_leave(peer, frame->word);
     } else if (frame->type == GROUP_SHRINKING) {
         fault_note_shrink(peer->group);
     } else if (frame->type == GROUP_ASK || frame->type == GROUP_SUSPECT) {
         return blame_take_frame(peer, frame);
+    } else if (fault_decode(frame, peer->group->size, &fault)) {
+        fault_take(peer->group, &fault);
     } else {
-        return take_fault(peer->group, frame);
+        return false;
     }
     return true;
 }

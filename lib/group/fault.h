@@ -28,9 +28,9 @@ void fault_disconnect(struct peer *peer);
 void fault_bring_up_to_date(struct peer *peer);
 void fault_announce_leave(struct peer *peer);
 
-/* This side is about to end the connection. The fault is sent first, or the peer would take the end for our death. */
+/* The connection has ended, or this side is about to end it. In that case the fault is sent first, or the peer would
+ * take the end for our death. */
 void fault_note_break(struct peer *peer);
-void fault_note_end(struct peer *peer);
 
 /* These fail the group because a collective needs a peer whose connection has ended, or a rank that has left. */
 void fault_blame_ended(struct peer *peer);

@@ -2,7 +2,6 @@
 #include "group/group.h"
 
 #include "group/fault.h"
-#include "group/messages.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,9 +71,10 @@ ucomm_group *group_create(ucomm_worker *worker, const char *name)
     fault_init(group);
     leaving_init(group);
     runner_init(&group->runner);
+    any_endpoint_init(&group->any_rank, worker, group->title);
     group->forming.operation = operation_reserve(&worker->operations);
     group->leaving.operation = operation_reserve(&worker->operations);
-    bool has_memory = group->forming.operation != NULL && group->leaving.operation != NULL && any_rank_open(group);
+    bool has_memory = group->forming.operation != NULL && group->leaving.operation != NULL;
     if ((has_memory ? choose_name(group, name) : FAIL_NO_MEMORY(call_failure())) != UCOMM_OK) {
         group_free(group);
         return NULL;
@@ -96,7 +96,6 @@ void group_free(ucomm_group *group)
     task_cancel(&group->faults.disconnect);
     windows_free(group);
     group_listener_leave(group);
-    free(group->any_rank);
     runner_free(&group->runner);
     free((void *)group->peers.by_rank);
     free(group->directory.infos);

@@ -10,8 +10,7 @@
 #ifndef UCOMM_GROUP_GROUP_H
 #define UCOMM_GROUP_GROUP_H
 
-#include "base/assertion.h"
-#include "core/worker.h"
+#include "endpoint/shared.h"
 #include "group/bootstrap/bootstrap.h"
 #include "group/collective/blame.h"
 #include "group/collective/runner.h"
@@ -108,7 +107,7 @@ struct ucomm_group {
     int *parent_ranks; /* NULL unless it was split or shrunk from another group */
     struct group_listener *listener;
     struct list listener_node;
-    struct any_endpoint *any_rank;
+    struct any_endpoint any_rank;
     struct list windows;
     struct worker_child child;
     struct list name_node; /* in the worker's list of groups, until it leaves */
@@ -133,6 +132,10 @@ void group_halt(ucomm_group *group);
 /* The `explain` of the operations that wait for all ranks. */
 void group_explain_wait(struct operation *operation, char awaited[AWAITED_MAX]);
 
+/* In messages.c. The first is for when no other rank is left to send, the second for when the group fails or leaves. */
+void any_rank_close(ucomm_group *group);
+void any_rank_halt(ucomm_group *group);
+
 /* For group.c. */
 void leaving_init(ucomm_group *group);
 void windows_free(ucomm_group *group);
@@ -145,11 +148,6 @@ static inline ucomm_group *group_of(const struct operation *operation)
 static inline struct engine *group_engine(const ucomm_group *group)
 {
     return &group->worker->engine;
-}
-
-static inline bool group_has_formed(const ucomm_group *group)
-{
-    return group->state == GROUP_OPEN || group->state == GROUP_FAILED || group->state == GROUP_LEAVING;
 }
 
 static inline bool group_has_failed(const ucomm_group *group)

@@ -1,8 +1,6 @@
 /* Destroying a group. This rank sends LEAVE with the number of collectives that it has finished, so that the others can
  * still finish those. Then its endpoints close in the ordinary way. */
-#include "base/options.h"
 #include "group/fault.h"
-#include "group/messages.h"
 
 static void leave(ucomm_group *group, const char *cause)
 {

@@ -1,13 +1,13 @@
-#include "group/messages.h"
-
-#include "endpoint/shared.h"
+/* Messages by rank go through the peers' endpoints. Receives from any rank go through `any_rank`, an endpoint that only
+ * has an inbox, which all the peers share. */
+#include "group/peer.h"
 #include "message/receiver.h"
 
 static int find_endpoint(ucomm_group *group, int rank, bool is_for_receiving, ucomm_endpoint **endpoint)
 {
     TRY(group_check_usable(group));
     if (rank == UCOMM_ANY_RANK) {
-        *endpoint = &group->any_rank->endpoint;
+        *endpoint = &group->any_rank.endpoint;
         return UCOMM_OK;
     }
     TRY(group_check_rank(group, "rank", rank));
@@ -61,21 +61,6 @@ int ucomm_group_recvv(ucomm_group *group, int rank, const ucomm_buffer *buffers,
     return ucomm_recvv(endpoint, buffers, count, options, callback, arg);
 }
 
-bool any_rank_open(ucomm_group *group)
-{
-    group->any_rank = malloc(sizeof *group->any_rank);
-    if (group->any_rank != NULL) {
-        any_endpoint_init(group->any_rank, group->worker, group->title);
-    }
-    return group->any_rank != NULL;
-}
-
-void any_rank_adopt(struct peer *peer)
-{
-    peer->endpoint->inbox = &peer->group->any_rank->inbox;
-    endpoint_introduce(peer->endpoint);
-}
-
 static void end_receives(struct any_endpoint *any, const struct failure *failure)
 {
     any->inbox.end = failure;
@@ -86,13 +71,13 @@ void any_rank_close(ucomm_group *group)
 {
     static const struct failure closed = {UCOMM_E_CLOSED, "every other rank has left the group"};
 
-    end_receives(group->any_rank, &closed);
+    end_receives(&group->any_rank, &closed);
 }
 
 /* A receive from any rank fails with the group, since the message that it waits for may be from the dead rank. */
 void any_rank_halt(ucomm_group *group)
 {
-    struct any_endpoint *any = group->any_rank;
+    struct any_endpoint *any = &group->any_rank;
     if (group_is_leaving(group)) {
         any_endpoint_stop(any, group->worker->is_dying ? "the worker was destroyed" : "the group was destroyed");
         return;

@@ -1,7 +1,6 @@
 #include "group/peer.h"
 
 #include "group/fault.h"
-#include "group/messages.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,7 +40,8 @@ static void on_event(struct lane *lane, enum lane_event event)
     } else if (event == LANE_ENDED) {
         connect_stop_dialling(peer);
         group_listener_process_later(peer->group->listener);
-        fault_note_end(peer);
+        fault_note_break(peer);
+        ring_note_gone(peer);
         step_io_note_end(peer);
     }
     if ((event == LANE_OPENED || event == LANE_ENDED) && group_is_leaving(peer->group)) {
@@ -105,7 +105,8 @@ struct peer *peer_create(ucomm_group *group, int rank, struct peer **place)
     endpoint->use = place == &group->peers.by_rank[group->rank] ? ENDPOINT_ONLY_SENDS : ENDPOINT_USABLE;
     endpoint->owner.peer = peer->title;
     endpoint->owner.rank = rank;
-    any_rank_adopt(peer);
+    endpoint->inbox = &group->any_rank.inbox;
+    endpoint_introduce(endpoint);
     *place = peer;
     if (fault_is_shrinking(group)) {
         fault_disconnect(peer);

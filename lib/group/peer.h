@@ -6,7 +6,6 @@
 #ifndef UCOMM_GROUP_PEER_H
 #define UCOMM_GROUP_PEER_H
 
-#include "endpoint/endpoint.h"
 #include "group/group.h"
 
 enum peer_state {

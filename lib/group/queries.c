@@ -17,7 +17,8 @@ ucomm_group *ucomm_group_find(ucomm_worker *worker, const char *name)
 
 static bool has_formed(const ucomm_group *group)
 {
-    return group != NULL && group_has_formed(group);
+    return group != NULL &&
+           (group->state == GROUP_OPEN || group->state == GROUP_FAILED || group->state == GROUP_LEAVING);
 }
 
 const char *ucomm_group_name(const ucomm_group *group)

@@ -1,7 +1,6 @@
 /* Keeps the group connected as ranks leave. Each rank keeps a connection to the next rank in the ring that is still
  * there, so that some rank sees every death, and the fault can reach all the others. */
 #include "group/fault.h"
-#include "group/messages.h"
 
 /* Ranks mostly leave at about the same time, and should not dial one another as they do. */
 #define REPAIR_DELAY (100 * MILLISECOND)

@@ -213,7 +213,7 @@ int ucomm_listener_worker_address(const ucomm_listener *listener, char *address,
     }
     const struct host_choice choice = {listener->worker->context->ucx.net_devices, NULL};
     TRY(worker_address_format(&listener->acceptor.address, &choice, listener->id, text, call_failure()));
-    return address_copy_out(text, address, capacity);
+    return address_copy_out("the address", text, address, capacity);
 }
 
 int ucomm_listener_close(ucomm_listener *listener)

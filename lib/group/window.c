@@ -110,17 +110,14 @@ int ucomm_window_remote(ucomm_window *window, int rank, ucomm_remote **remote)
     if (memcmp(window->keys[rank], no_key, sizeof no_key) == 0) {
         return FAIL_CALL(UCOMM_E_NOT_FOUND, "rank %d gave the window no region", rank);
     }
-    int status = UCOMM_OK;
     if (window->remotes[rank] == NULL) {
         ucomm_endpoint *endpoint = NULL;
-        status = ucomm_group_endpoint(window->group, rank, &endpoint);
-        if (status == UCOMM_OK) {
-            status = ucomm_remote_import(endpoint, window->keys[rank], UCOMM_KEY_SIZE, NULL, NULL, NULL,
-                                         &window->remotes[rank]);
-        }
+        TRY(ucomm_group_endpoint(window->group, rank, &endpoint));
+        TRY(ucomm_remote_import(endpoint, window->keys[rank], UCOMM_KEY_SIZE, NULL, NULL, NULL,
+                                &window->remotes[rank]));
     }
     *remote = window->remotes[rank];
-    return status;
+    return UCOMM_OK;
 }
 
 int ucomm_window_destroy(ucomm_window *window)

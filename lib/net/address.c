@@ -192,11 +192,11 @@ int address_list_resolve(const struct address *address, struct address_list *lis
     return UCOMM_OK;
 }
 
-int address_copy_out(const char *text, char *to, size_t capacity)
+int address_copy_out(const char *name, const char *text, char *to, size_t capacity)
 {
     size_t size = strlen(text) + 1;
     if (size > capacity) {
-        return FAIL_CALL(UCOMM_E_TOO_SMALL, "the address needs %zu bytes and the capacity is %zu", size, capacity);
+        return FAIL_CALL(UCOMM_E_TOO_SMALL, "%s needs %zu bytes and the capacity is %zu", name, size, capacity);
     }
     memcpy(to, text, size);
     return UCOMM_OK;

@@ -50,8 +50,8 @@ void address_list_move(struct address_list *list, size_t from, size_t to);
 /* Asks the resolver, and may block. Call it from a blocking job, whose "C" locale keeps the cause in English. */
 int address_list_resolve(const struct address *address, struct address_list *list, struct failure *failure);
 
-/* Copies an address's text into a user's buffer. Failure is recorded as the call's. */
-int address_copy_out(const char *text, char *to, size_t capacity);
+/* Copies an address or a group id into a user's buffer. A failure, which mentions `name`, is recorded as the call's. */
+int address_copy_out(const char *name, const char *text, char *to, size_t capacity);
 
 socklen_t socket_address_size(const union socket_address *address);
 uint16_t socket_address_port(const union socket_address *address);

@@ -210,5 +210,5 @@ int ucomm_host_address(const char *interface_name, char *address, size_t capacit
         return FAIL_CALL(UCOMM_E_NOT_FOUND, "the interface \"%s\" %s", interface_name,
                          if_nametoindex(wanted) == 0 ? "does not exist" : "is down or has no address");
     }
-    return address_copy_out(best, address, capacity);
+    return address_copy_out("the address", best, address, capacity);
 }

@@ -13,31 +13,29 @@
 
 int forming_read_options(const ucomm_group_options *given, ucomm_group_options *known)
 {
-    int status = OPTIONS_READ(ucomm_group_options, known, given);
-    if (status == UCOMM_OK) {
-        status = options_check_flags(known->flags, UCOMM_GROUP_NO_NCCL | UCOMM_GROUP_ALLOW_MINORITY, known->reserved);
-    }
+    TRY(OPTIONS_READ(ucomm_group_options, known, given));
     known->timeout_ms = OR_DEFAULT(known->timeout_ms, DEFAULT_TIMEOUT_MS);
-    return status;
+    return options_check_flags(known->flags, UCOMM_GROUP_NO_NCCL | UCOMM_GROUP_ALLOW_MINORITY, known->reserved);
 }
 
-static int apply_options(ucomm_group *group, const struct group_request *request, const ucomm_group_options *options)
+static int equip(ucomm_group *group, const ucomm_group *parent, const ucomm_group_options *options)
 {
-    int status = UCOMM_OK;
     group->forming.declines_nccl = (options->flags & UCOMM_GROUP_NO_NCCL) != 0;
-    group->forming.permits_minority = (options->flags & UCOMM_GROUP_ALLOW_MINORITY) != 0 ||
-                                      (request->parent != NULL && request->parent->forming.permits_minority);
-    if (request->parent != NULL && options->endpoint == NULL) {
-        group->peers.settings = request->parent->peers.settings;
+    group->forming.permits_minority =
+        (options->flags & UCOMM_GROUP_ALLOW_MINORITY) != 0 || (parent != NULL && parent->forming.permits_minority);
+    if (parent != NULL && options->endpoint == NULL) {
+        group->peers.settings = parent->peers.settings;
     } else {
-        status = settings_read(&group->worker->context->own, options->endpoint, &group->peers.settings);
+        TRY(settings_read(&group->worker->context->own, options->endpoint, &group->peers.settings));
     }
-    if (status == UCOMM_OK && request->parent != NULL) {
-        group_listener_share(request->parent->listener, group);
-    } else if (status == UCOMM_OK) {
-        status = group_listener_open(group, options);
+    if (parent == NULL) {
+        return group_listener_open(group, options);
     }
-    return status;
+    group_listener_share(parent->listener, group);
+    group->parent_ranks = malloc((size_t)parent->size * sizeof *group->parent_ranks);
+    group->forming.nccl_statuses = malloc((size_t)parent->size);
+    return group->parent_ranks != NULL && group->forming.nccl_statuses != NULL ? UCOMM_OK
+                                                                               : FAIL_NO_MEMORY(call_failure());
 }
 
 static bool is_committed(const ucomm_group *group)
@@ -73,7 +71,7 @@ int forming_begin(const struct group_request *request, ucomm_group **group)
     if (made == NULL) {
         return failure_status(call_failure());
     }
-    int status = apply_options(made, request, &options);
+    int status = equip(made, request->parent, &options);
     if (status != UCOMM_OK) {
         group_free(made);
         return status;
@@ -105,15 +103,10 @@ bool forming_assign_rank(ucomm_group *group, uint64_t token, int rank, int size,
     return true;
 }
 
-bool forming_assign_child_rank(ucomm_group *group, uint64_t token, const struct directory *parents, int *members,
-                               int size, int own_parent_rank)
+bool forming_assign_child_rank(ucomm_group *group, uint64_t token, const struct directory *parents, int size,
+                               int own_parent_rank)
 {
-    group->parent_ranks = members;
-    group->forming.nccl_statuses = malloc((size_t)size);
-    if (group->forming.nccl_statuses == NULL) {
-        group_run_out_of_memory(group);
-        return false;
-    }
+    const int *members = group->parent_ranks;
     int rank = 0;
     while (members[rank] != own_parent_rank) {
         rank++;

@@ -36,10 +36,9 @@ int forming_begin(const struct group_request *request, ucomm_group **group);
 /* Allocates a zeroed directory. Returns false if that failed the group, and so freed the bootstrap. */
 bool forming_assign_rank(ucomm_group *group, uint64_t token, int rank, int size, size_t info_size);
 
-/* The same, with rank infos copied from the parent's. Takes over `members`, which is from malloc and has the parent's
- * rank for each new rank. */
-bool forming_assign_child_rank(ucomm_group *group, uint64_t token, const struct directory *parents, int *members,
-                               int size, int own_parent_rank);
+/* The same, with rank infos copied from the parent's. The group's `parent_ranks` must have been filled in. */
+bool forming_assign_child_rank(ucomm_group *group, uint64_t token, const struct directory *parents, int size,
+                               int own_parent_rank);
 
 /* The directory must have the neighbours' infos. Frees the bootstrap. */
 void forming_connect(ucomm_group *group);

@@ -79,11 +79,10 @@ int ucomm_group_join(ucomm_worker *worker, const char *meeting, int rank, int si
     TRY(check_rank_and_size(rank, size));
     TRY(meeting_parse(meeting, &address, call_failure()));
     const struct job job = job_of_this_thread(worker->context, known.name);
-    int status = UCOMM_OK;
     if (rank == 0 && address.listener_id == 0) {
-        status = host_at_root(worker, &address, &job, known.timeout_ms, &hosted);
+        TRY(host_at_root(worker, &address, &job, known.timeout_ms, &hosted));
     }
-    struct joiner *joiner = status == UCOMM_OK ? joiner_create(&request, &job, rank, hosted, group) : NULL;
+    struct joiner *joiner = joiner_create(&request, &job, rank, hosted, group);
     if (joiner == NULL) {
         return failure_status(call_failure());
     }
@@ -160,18 +159,14 @@ int ucomm_group_join_launcher(ucomm_worker *worker, const ucomm_group_options *o
     TRY(begin_call(&request, &known, group));
     TRY(read_launcher_rank(&rank));
     const struct job job = job_of_this_thread(worker->context, known.name);
-    struct address address;
-    int status = UCOMM_OK;
     if (rank == 0) {
-        status = address_parse(OR_DEFAULT(known.address, ":0"), &address, call_failure());
-    }
-    if (status == UCOMM_OK && rank == 0) {
+        const struct operation_request hosting = {.timeout_ms = known.timeout_ms, .id = &meeting};
+        struct address address;
+        TRY(address_parse(OR_DEFAULT(known.address, ":0"), &address, call_failure()));
         address_clear_port(&address); /* a port that the user named is for the group listener */
-        status =
-            meeting_open(worker, &address, &job,
-                         &(struct operation_request){.timeout_ms = known.timeout_ms, .id = &meeting}, id, sizeof id);
+        TRY(meeting_open(worker, &address, &job, &hosting, id, sizeof id));
     }
-    struct joiner *joiner = status == UCOMM_OK ? joiner_create(&request, &job, rank, meeting, group) : NULL;
+    struct joiner *joiner = joiner_create(&request, &job, rank, meeting, group);
     if (joiner == NULL) {
         return failure_status(call_failure());
     }

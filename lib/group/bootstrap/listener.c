@@ -154,41 +154,38 @@ static int start_listening(struct group_listener *listener, const char *text, st
     struct address address;
     TRY(address_parse(text, &address, failure));
     acceptor_close(&listener->acceptor);
-    TRY(acceptor_open(&listener->acceptor, &listener->worker->engine, &address, false, accepted, failure));
-    return UCOMM_OK;
+    return acceptor_open(&listener->acceptor, &listener->worker->engine, &address, false, accepted, failure);
 }
 
 int group_listener_listen(struct group_listener *listener, const union socket_address *met, bool is_for_loopback,
                           struct failure *failure)
 {
     const char *loopback = met->any.sa_family == AF_INET ? "127.0.0.1:0" : "[::1]:0";
-    int status =
-        listener->has_chosen_address ? UCOMM_OK : start_listening(listener, is_for_loopback ? loopback : ":0", failure);
+    if (!listener->has_chosen_address) {
+        TRY(start_listening(listener, is_for_loopback ? loopback : ":0", failure));
+    }
     const struct host_choice choice = {listener->worker->context->ucx.net_devices, met};
     char *address = (char *)listener->info.bytes + RANK_INFO_AT_ADDRESS;
-    if (status == UCOMM_OK) {
-        status = worker_address_format(&listener->acceptor.address, &choice, listener->id, address, failure);
-    }
+    TRY(worker_address_format(&listener->acceptor.address, &choice, listener->id, address, failure));
     listener->info.size = RANK_INFO_AT_ADDRESS + strlen(address);
     listener->met = *met;
-    return status;
+    return UCOMM_OK;
 }
 
 int group_listener_read_address(const struct group_listener *listener, const struct directory *directory, int rank,
                                 struct address *address, struct failure *failure)
 {
-    int status = rank_info_read_address(directory_info(directory, rank), directory->info_size, address, failure);
+    TRY(rank_info_read_address(directory_info(directory, rank), directory->info_size, address, failure));
     /* Parsing repeats a link-local address for each of our interfaces. Try first the interface on which the ranks
      * met. */
-    for (size_t i = 0; status == UCOMM_OK && socket_address_is_link_local(&listener->met) && i < address->known.count;
-         i++) {
+    for (size_t i = 0; socket_address_is_link_local(&listener->met) && i < address->known.count; i++) {
         const union socket_address *host = &address->known.items[i];
         if (socket_address_is_link_local(host) && host->v6.sin6_scope_id == listener->met.v6.sin6_scope_id) {
             address_list_move(&address->known, i, 0);
             break;
         }
     }
-    return status;
+    return UCOMM_OK;
 }
 
 int group_listener_open(ucomm_group *group, const ucomm_group_options *options)
@@ -235,6 +232,8 @@ void group_listener_leave(ucomm_group *group)
         return;
     }
     group_listener_close(listener);
-    votes_free(&listener->votes);
+    LIST_FOR_EACH (node, &listener->votes) {
+        free(CONTAINER_OF(node, struct vote, node));
+    }
     free(listener);
 }

@@ -18,7 +18,6 @@ struct meeting {
     struct acceptor acceptor;
     uint64_t token; /* 0 at a root address */
     struct job job;
-    const char *net_devices;
     struct list sockets;
 
     struct roster roster;
@@ -253,35 +252,19 @@ static void reap(struct task *reaper)
     free_child(&CONTAINER_OF(reaper, struct meeting, reaper)->child);
 }
 
-static int write_id(struct meeting *self, char *id, size_t capacity)
-{
-    char text[UCOMM_GROUP_ID_MAX];
-    self->token = token_create();
-    const struct host_choice choice = {self->net_devices, NULL};
-    TRY(group_id_format(&self->acceptor.address, &choice, self->token, text, call_failure()));
-    if (strlen(text) >= capacity) {
-        return FAIL_CALL(UCOMM_E_TOO_SMALL, "the group id needs %zu bytes, and has room for %zu", strlen(text) + 1,
-                         capacity);
-    }
-    memcpy(id, text, strlen(text) + 1);
-    return UCOMM_OK;
-}
-
-static int listen_at(struct meeting *self, const struct address *address, char *id, size_t capacity)
+static int listen_at(struct meeting *self, const ucomm_context *context, const struct address *address, char *id,
+                     size_t capacity)
 {
     TRY(acceptor_open(&self->acceptor, self->owner.engine, address, false, accepted, call_failure()));
-    int status = UCOMM_OK;
     if (id != NULL) {
-        status = write_id(self, id, capacity);
+        char text[UCOMM_GROUP_ID_MAX];
+        const struct host_choice choice = {context->ucx.net_devices, NULL};
+        self->token = token_create();
+        TRY(group_id_format(&self->acceptor.address, &choice, self->token, text, call_failure()));
+        TRY(address_copy_out("the group id", text, id, capacity));
     }
-    if (status == UCOMM_OK) {
-        self->operation = operation_reserve(self->owner.pool);
-        status = self->operation != NULL ? UCOMM_OK : FAIL_NO_MEMORY(call_failure());
-    }
-    if (status != UCOMM_OK) {
-        acceptor_close(&self->acceptor);
-    }
-    return status;
+    self->operation = operation_reserve(self->owner.pool);
+    return self->operation != NULL ? UCOMM_OK : FAIL_NO_MEMORY(call_failure());
 }
 
 int meeting_open(ucomm_worker *worker, const struct address *address, const struct job *job,
@@ -300,10 +283,10 @@ int meeting_open(ucomm_worker *worker, const struct address *address, const stru
                                        .peer = "a group",
                                        .after_callbacks = &self->reaper},
                              .job = *job,
-                             .net_devices = worker->context->ucx.net_devices,
                              .fault.culprit = UCOMM_NO_RANK};
-    int status = listen_at(self, address, id, capacity);
+    int status = listen_at(self, worker->context, address, id, capacity);
     if (status != UCOMM_OK) {
+        acceptor_close(&self->acceptor);
         free(self);
         return status;
     }

@@ -42,19 +42,14 @@ void shrink_adopt(struct shrink *self, const uint8_t *membership)
                    self->rank);
         return;
     }
-    int *members = malloc((size_t)self->size * sizeof *members);
-    if (members == NULL) {
-        group_run_out_of_memory(group);
-        return;
-    }
     int count = 0;
     for (int rank = 0; rank < self->size; rank++) {
         if (members_have(vote->members, rank)) {
-            members[count++] = rank;
+            group->parent_ranks[count++] = rank;
         }
     }
     uint64_t token = token_derive(self->token, UINT64_MAX, checksum(vote->members, vote->size));
-    if (forming_assign_child_rank(group, token, &self->directory, members, count, self->rank)) {
+    if (forming_assign_child_rank(group, token, &self->directory, count, self->rank)) {
         group_transition(group, GROUP_ON_COMMIT); /* or some ranks would have the new group, and others not */
         group->forming.deadline = larger(group->forming.deadline, clock_now() + MIN_CONNECT_TIME);
         forming_connect(group);

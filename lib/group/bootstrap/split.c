@@ -43,11 +43,7 @@ static void connect_child(struct split *split)
     const ucomm_group *parent = split->parent;
     ucomm_group *child = split->child;
     int32_t color = choice_of(split, parent->rank, CHOICE_AT_COLOR);
-    int *members = malloc((size_t)parent->size * sizeof *members);
-    if (members == NULL) {
-        group_run_out_of_memory(child);
-        return;
-    }
+    int *members = child->parent_ranks;
     int size = 0;
     for (int rank = 0; rank < parent->size; rank++) {
         if (choice_of(split, rank, CHOICE_AT_COLOR) == color) {
@@ -56,7 +52,7 @@ static void connect_child(struct split *split)
     }
     qsort_r(members, (size_t)size, sizeof *members, compare_members, split);
     uint64_t token = token_derive(parent->token, split->sequence, (uint64_t)color);
-    if (forming_assign_child_rank(child, token, &parent->directory, members, size, parent->rank)) {
+    if (forming_assign_child_rank(child, token, &parent->directory, size, parent->rank)) {
         forming_connect(child);
     }
 }

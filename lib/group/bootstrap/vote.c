@@ -32,10 +32,3 @@ void vote_decide(struct vote *vote, const uint8_t *members)
         vote->state = VOTE_DECIDED;
     }
 }
-
-void votes_free(struct list *votes)
-{
-    LIST_FOR_EACH (node, votes) {
-        free(CONTAINER_OF(node, struct vote, node));
-    }
-}

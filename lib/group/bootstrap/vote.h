@@ -47,12 +47,10 @@ static inline struct wire_frame vote_frame(const struct vote *vote, uint8_t type
 /* NULL if there is none. */
 struct vote *vote_find(const struct list *votes, uint64_t token);
 
-/* NULL without memory. */
+/* NULL without memory. The vote is from malloc. */
 struct vote *vote_find_or_add(struct list *votes, uint64_t token, int group_size);
 
 /* Does nothing, and does not read `members`, if the vote is decided already. `members` may be the vote's own. */
 void vote_decide(struct vote *vote, const uint8_t *members);
-
-void votes_free(struct list *votes);
 
 #endif

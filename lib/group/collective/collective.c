@@ -19,9 +19,7 @@ static int check_count(size_t count)
 static int check_call(const ucomm_group *group, const struct call *call, const ucomm_op_options *options)
 {
     const struct traits *traits = &collective_traits[call->kind];
-    if (options_check_memory(options->memory) != UCOMM_OK) {
-        return UCOMM_E_INVALID;
-    }
+    TRY(options_check_memory(options->memory));
     if (call->type < UCOMM_TYPE_INT8 || call->type > UCOMM_TYPE_DOUBLE) {
         return FAIL_CALL(UCOMM_E_INVALID, "%d is not a type of element", call->type);
     }
@@ -67,24 +65,23 @@ static int read_side(ucomm_group *group, const struct call *call, bool is_input,
     if (!is_held(group, call, traits)) {
         return UCOMM_OK;
     }
-    int status = UCOMM_OK;
     side->data = is_input ? (uint8_t *)call->input : call->output;
     if (traits.shape == EACH_LISTED) {
-        status = read_lists(group, is_input ? call->input_counts : call->output_counts,
-                            is_input ? call->input_offsets : call->output_offsets, type_width(call->type), side);
+        TRY(read_lists(group, is_input ? call->input_counts : call->output_counts,
+                       is_input ? call->input_offsets : call->output_offsets, type_width(call->type), side));
     } else {
         side->extent = collective->length * (traits.shape == EACH_BLOCK ? (size_t)group->size : 1);
     }
-    if (status != UCOMM_OK || side->extent == 0) {
-        return status;
+    if (side->extent == 0) {
+        return UCOMM_OK;
     }
     if (side->data == NULL) {
         return FAIL_NULL(is_input ? "the input" : "the output");
     }
     struct place place;
-    status = place_of(group->worker, side->data, side->extent, memory, &place);
+    TRY(place_of(group->worker, side->data, side->extent, memory, &place));
     side->device = place.device;
-    return status;
+    return UCOMM_OK;
 }
 
 /* The part of a side that is this rank's own. */

@@ -1,7 +1,6 @@
 #include "net/resolution.h"
 
 #include "base/clock.h"
-#include "core/context.h"
 #include "core/worker.h"
 
 #include <poll.h>

@@ -112,17 +112,14 @@ static int map_host_memory(ucomm_remote *remote, struct link *link, const uint8_
 {
     struct id_index *mapped = &remote->lane->initiator.mapped;
     uint64_t *found = id_index_find(mapped, remote->address);
-    int status = UCOMM_OK;
     if (found != NULL) {
         remote->rkey = link_rkey_share(CONTAINER_OF(found, ucomm_remote, address)->rkey);
     } else {
-        status = link_rkey_open(link, key, &remote->rkey, failure);
+        TRY(link_rkey_open(link, key, &remote->rkey, failure));
     }
-    if (status == UCOMM_OK) {
-        bool is_writable = (remote->key.rights & (UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC)) != 0;
-        status = link_rkey_map(remote->rkey, remote->address, remote->key.length, is_writable, &remote->data, failure);
-    }
-    return status != UCOMM_OK || id_index_add(mapped, &remote->address) ? status : FAIL_NO_MEMORY(failure);
+    bool is_writable = (remote->key.rights & (UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC)) != 0;
+    TRY(link_rkey_map(remote->rkey, remote->address, remote->key.length, is_writable, &remote->data, failure));
+    return id_index_add(mapped, &remote->address) ? UCOMM_OK : FAIL_NO_MEMORY(failure);
 }
 
 static int open_path(ucomm_remote *remote, enum direct_path path, const uint8_t *key, size_t size,

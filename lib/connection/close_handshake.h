@@ -1,12 +1,13 @@
 /* The close handshake of one session, on the control socket. Once either side has begun it, both do the same:
  *
- *   CLOSE    Only from a side whose user has closed: it will match no more messages. It counts the RTS frames that the
- *            side has answered, because it can overtake the answers.
- *   FIN      When none of the side's sends is pending. It counts the messages sent, because it can overtake them.
- *   FIN_ACK  When as many messages have arrived as the peer's FIN counts. It counts them.
+ *   CLOSE    Sent only by a side whose user has closed, and so will match no more messages. It carries the number of
+ *            RTS frames answered.
+ *   FIN      Sent when none of the side's sends is pending. It carries the number of messages sent.
+ *   FIN_ACK  Sent when the peer's FIN, and that many messages, have arrived. It carries the number that arrived.
  *
- * These come in no fixed order. A session that ends in any other way while its connection lives on sends RESET, which
- * counts the messages sent. Outside this folder, use the session_* functions of session.h.
+ * The numbers are needed because the socket can overtake the link. A session that ends in any other way while its
+ * connection lives on sends RESET, which counts the messages sent. Outside this folder, use the session_* functions of
+ * session.h.
  */
 #ifndef UCOMM_CONNECTION_CLOSE_HANDSHAKE_H
 #define UCOMM_CONNECTION_CLOSE_HANDSHAKE_H

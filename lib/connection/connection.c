@@ -53,7 +53,7 @@ static void take_socket_frame(struct wire_socket *socket, const struct wire_fram
         connection->client.take_frame(&connection->client, frame);
     } else if (wire_is_of_link_setup(frame)) {
         link_set_take_device_frame(&connection->links, frame);
-    } else if (frame->type != WIRE_HEARTBEAT && !routing_take_control_frame(connection, frame)) {
+    } else if (frame->type != WIRE_HEARTBEAT && !routing_take_socket_frame(connection, frame)) {
         CONNECTION_BREAK(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of the unknown or unexpected type %u",
                          frame->type);
     }

@@ -46,7 +46,7 @@ struct connection {
     size_t table_size;
     struct session *first; /* the whole table, until there is a second session */
     struct list writers;   /* the lanes that wait for a turn */
-    bool is_shared;        /* or may become so: then the link is not lent payloads, so that a session can end alone */
+    bool is_shared;        /* or may become so; see lane_may_lend */
     enum connection_state state;
 
     /* Once its status is set the connection takes in nothing more, and `process` tears it down. */
@@ -102,8 +102,9 @@ static inline bool connection_is_failing(const struct connection *connection)
     return connection->end.status != UCOMM_OK;
 }
 
-/* Whether the peer may be given direct access to memory, or we to the peer's. A shared connection must let each session
- * end alone. A mapping outlasts the link, and behind a relay the socket's end does not prove that it is gone. */
+/* Whether the peer may be given direct access to memory, or we to the peer's. Not on a shared connection, whose
+ * sessions must be able to end alone. Behind a relay only RDMA is allowed, since the socket's end does not prove there
+ * that the peer has unmapped the memory. */
 static inline bool connection_permits_direct_access(const struct connection *connection)
 {
     const struct link *link = connection->links.link;

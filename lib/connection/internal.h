@@ -37,11 +37,12 @@ void handshake_assume_peer_ready(struct connection *connection); /* safe in a po
 void handshake_stop(struct connection *connection);
 
 /* In routing.c. Without a session, routing_add only takes the number; with one, it moves that from any other
- * connection. It returns false without memory. routing_take_control_frame does so if the frame breaks the protocol. */
+ * connection. It returns false without memory. routing_take_socket_frame returns false if the frame breaks the
+ * protocol. */
 void routing_init(struct connection *connection);
 bool routing_add(struct connection *connection, struct session *session, unsigned number);
 void routing_remove(struct session *session);
-bool routing_take_control_frame(struct connection *connection, const struct wire_frame *frame);
+bool routing_take_socket_frame(struct connection *connection, const struct wire_frame *frame);
 
 /* In joining.c. Those that take a frame return false if it breaks the protocol. */
 void joining_ask(struct session *session);

@@ -5,7 +5,7 @@
 
 #include "connection/session.h"
 
-/* None of these runs a user's callback. Only `claim_part` may be NULL. The first three are never called once the
+/* None of these runs a user's callback. Only `find_part` may be NULL. The first three are never called once the
  * session is failing. */
 struct lane_kind {
     bool (*take_frame)(struct lane *lane, const struct wire_frame *frame); /* false if it breaks the protocol */
@@ -14,7 +14,7 @@ struct lane_kind {
     void (*write)(struct lane *lane);
 
     /* Finds the buffer for a zero-copy part that is arriving, or returns NULL. */
-    struct zero_copy_part *(*claim_part)(struct lane *lane, const struct zero_copy_name *name, size_t length);
+    struct zero_copy_part *(*find_part)(struct lane *lane, const struct zero_copy_name *name, size_t length);
     void (*on_event)(struct lane *lane, enum lane_event event);
 
     /* Whether the link may yet touch one of the lane's buffers. Only ending the whole connection stops that. */

@@ -49,11 +49,11 @@ static void take_link_frame(struct link_client *client, const struct wire_frame 
     }
 }
 
-static struct zero_copy_part *claim_part(struct link_client *client, const struct zero_copy_name *name, size_t length)
+static struct zero_copy_part *find_part(struct link_client *client, const struct zero_copy_name *name, size_t length)
 {
     struct session *session = addressee(CONTAINER_OF(client, struct connection, client), name->route);
     struct lane *lane = session != NULL ? session->lanes[name->route % LANES] : NULL;
-    return lane != NULL && lane->kind->claim_part != NULL ? lane->kind->claim_part(lane, name, length) : NULL;
+    return lane != NULL && lane->kind->find_part != NULL ? lane->kind->find_part(lane, name, length) : NULL;
 }
 
 /* Each lane gets at most one turn. One that wants another goes behind those that had none. */
@@ -77,7 +77,7 @@ static void write_lanes(struct link_client *client)
     }
 }
 
-bool routing_take_control_frame(struct connection *connection, const struct wire_frame *frame)
+bool routing_take_socket_frame(struct connection *connection, const struct wire_frame *frame)
 {
     if (frame->type == WIRE_JOIN) {
         return joining_take_request(connection, frame);
@@ -149,7 +149,7 @@ bool routing_add(struct connection *connection, struct session *session, unsigne
 
 void routing_init(struct connection *connection)
 {
-    connection->client = (struct link_client){take_link_frame, write_lanes, claim_part};
+    connection->client = (struct link_client){take_link_frame, write_lanes, find_part};
     connection->by_number = &connection->first;
     connection->table_size = 1;
     list_init(&connection->writers);

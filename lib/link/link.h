@@ -1,5 +1,5 @@
 /* A link carries wire frames, in order, to one peer. This is all that the layers above see of it, whatever its kind.
- * link.c packs small frames into packets and keeps the window; a backend moves the packets.
+ * link.c packs small frames into packets and limits how many are in flight; a backend moves the packets.
  *
  * - Sending never delivers: the client is called only from the link's poller and from link_drain.
  * - A failure is recorded in the link, which then sends nothing more and queues its on_change task.
@@ -47,7 +47,7 @@ struct link_client {
     void (*write)(struct link_client *client); /* there is room, after link_want_write or a send that was not taken */
 
     /* Returns where an arriving zero-copy part goes, or NULL if none is expected under that name. */
-    struct zero_copy_part *(*claim_part)(struct link_client *client, const struct zero_copy_name *name, size_t length);
+    struct zero_copy_part *(*find_part)(struct link_client *client, const struct zero_copy_name *name, size_t length);
 };
 
 struct zero_copy_backend {
@@ -67,11 +67,12 @@ struct link_handles {
 };
 
 struct link_backend {
-    bool (*progress)(struct link *link); /* passes what has arrived to link_take_packet; returns whether it worked */
-    bool (*arm)(struct link *link);      /* as a poller's */
+    bool (*progress)(struct link *link); /* passes arrivals to link_take_packet; false if there was no work */
+    bool (*arm)(struct link *link);      /* arranges a wake-up (see poller_watch); false if it cannot */
 
     /* Sends a packet: whole frames in `head`, or one header there and its payload in `body`. Sets is_blocked if no
-     * more can go for now. Returns true if it has finished with the bytes, and otherwise has when it unblocks. */
+     * more can go for now. Returns true if the bytes may be reused now. Otherwise it keeps them until it clears
+     * is_blocked. */
     bool (*transmit)(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
     void (*destroy)(struct link *link);
 
@@ -85,11 +86,11 @@ struct link_backend {
 };
 
 struct link_shape {
-    size_t fragment;      /* the largest payload of any frame but DATA */
+    size_t fragment;      /* the largest payload of any frame but DATA, and the eager limit; at least 8 KiB */
     size_t data_fragment; /* the largest payload of DATA; at least `fragment` */
     size_t pack_limit;    /* the largest payload that is worth copying into a pack */
     size_t pack_capacity; /* bytes */
-    unsigned window;      /* packets that the peer has not taken yet; 0 where the transport pushes back by itself */
+    unsigned window;      /* the most packets that the peer may not have taken; 0 if the transport pushes back */
     bool calls_kernel;    /* each packet costs a system call, and waits in the kernel's queues */
     bool reads_first;     /* a write to a dead peer discards what is unread, so the link reads before it writes */
     bool often_holds;     /* transmit keeps the bytes whenever the peer is slow, so only DATA is lent to it */

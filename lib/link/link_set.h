@@ -1,7 +1,7 @@
 /* The links of one connection: choosing the data link, and finding the zero-copy path.
  *
- * Both sides walk the same table of kinds, and keep the first link that comes up. They skip in silence what the two
- * hellos rule out. What only one side can know makes that side fail the attempt.
+ * Both sides walk the same table of kinds, and keep the first link that comes up. Kinds that the two hellos rule out
+ * are not tried. If only one side knows that a kind cannot work, that side sends LINK_FAILED.
  *
  * A data link may move zero-copy parts itself, as RDMA does. Shared memory instead adds a device link, with CUDA IPC,
  * when a receiver first has a use for it: most connections never do, and it would slow their polling.
@@ -59,8 +59,8 @@ enum zero_copy_answer link_set_request_zero_copy(struct link_set *set, const str
 /* The link to send the parts on, or NULL if the peer cannot have been told ZERO_COPY_YES. */
 struct link *link_set_zero_copy_link(const struct link_set *set);
 
-/* A mapped buffer stays readable after its sender has given up and reused it, so the receiver needs a SEAL to say that
- * this did not happen. Where an adapter moves the bytes, giving up takes the access away. */
+/* With CUDA IPC the receiver can read a buffer that its sender has given up and reused. The sender's SEAL confirms that
+ * the buffer stayed valid. Where an adapter moves the bytes, giving up takes the access away. */
 static inline bool link_set_needs_seal(const struct link_set *set)
 {
     return set->link == NULL || set->link->capabilities.maps_memory;

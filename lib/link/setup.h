@@ -29,7 +29,7 @@ struct link_owner {
 };
 
 struct link_kind {
-    unsigned id;        /* the bit that names it in hellos and in set-up frames */
+    unsigned id;        /* the bit of 8 that names it in hellos and set-up frames; see docs/wire.md */
     unsigned public_id; /* the UCOMM_LINK_* value that permits it, and that it is reported as */
     const char *name;
 
@@ -39,8 +39,8 @@ struct link_kind {
     /* Optional. Why this process cannot have such a link, or NULL. */
     const char *(*objection)(const ucomm_context *context);
 
-    /* Only for a variant, which is another way to set up the kind `public_id`. In a hello its id is a wish, not an
-     * offer: it is tried if either side wishes for it and that kind is possible. */
+    /* Set only for another way to set up the kind `public_id`, such as rdmacm. It is tried if both sides offer that
+     * kind, and either asks for this variant. */
     bool (*is_wanted)(const ucomm_context *context);
 
     bool needs_same_host; /* and the same namespaces and user */

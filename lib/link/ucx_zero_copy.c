@@ -113,11 +113,11 @@ ucs_status_t ucx_zero_copy_arrived(void *link, const void *header, size_t header
     struct link_client *client = link_client_of(link);
     bool is_rendezvous = (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
     struct zero_copy_part *part = NULL;
-    if (!self->link.is_muted && is_rendezvous && client->claim_part != NULL && header_size == ZERO_COPY_NAME_SIZE) {
+    if (!self->link.is_muted && is_rendezvous && client->find_part != NULL && header_size == ZERO_COPY_NAME_SIZE) {
         const uint8_t *bytes = header;
         struct zero_copy_name name = {(uint16_t)load_le(bytes, 2), (uint16_t)load_le(bytes + 2, 2),
                                       load_le(bytes + 4, 8)};
-        part = client->claim_part(client, &name, length);
+        part = client->find_part(client, &name, length);
     }
     if (part == NULL) {
         if (!self->link.is_muted) {

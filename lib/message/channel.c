@@ -155,7 +155,7 @@ void channel_clear(struct lane *lane)
 
 const struct channel_kind tagged_channel_kind = {.lane = {.take_frame = channel_take_frame,
                                                           .write = channel_write,
-                                                          .claim_part = channel_claim_part,
+                                                          .find_part = channel_find_part,
                                                           .on_event = channel_on_event,
                                                           .is_lending = channel_is_lending,
                                                           .free = channel_clear}};

@@ -81,7 +81,7 @@ struct channel_kind {
 extern const struct channel_kind tagged_channel_kind;
 bool channel_take_frame(struct lane *lane, const struct wire_frame *frame);
 void channel_write(struct lane *lane);
-struct zero_copy_part *channel_claim_part(struct lane *lane, const struct zero_copy_name *name, size_t length);
+struct zero_copy_part *channel_find_part(struct lane *lane, const struct zero_copy_name *name, size_t length);
 void channel_on_event(struct lane *lane, enum lane_event event);
 bool channel_is_lending(const struct lane *lane);
 void channel_clear(struct lane *lane); /* frees all but the channel itself */

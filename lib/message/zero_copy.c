@@ -100,10 +100,10 @@ static struct message_op *find(const struct transfer_queue *queue, uint64_t id)
     return transfer != NULL && transfer->state == TRANSFER_ZERO_COPY ? message_op_with(transfer) : NULL;
 }
 
-struct zero_copy_part *channel_claim_part(struct lane *lane, const struct zero_copy_name *name, size_t length)
+struct zero_copy_part *channel_find_part(struct lane *lane, const struct zero_copy_name *name, size_t length)
 {
     struct message_op *receive = find(&channel_of(lane)->receiver.transfers, name->send_id);
-    return receive != NULL ? zero_copy_claim(receive->extras.zero_copy, name->part, length) : NULL;
+    return receive != NULL ? zero_copy_find_part(receive->extras.zero_copy, name->part, length) : NULL;
 }
 
 bool zero_copy_take_seal(struct channel *channel, uint64_t id)

@@ -84,7 +84,7 @@ static bool write_fragment(struct transfer *transfer)
     } else if (size > 0) {
         span = layout_span(transfer->layout, transfer->moved);
     }
-    if (chunk != NULL || span.size > shape->fragment / 2) {
+    if (chunk != NULL || span.size > larger(shape->fragment / 2, shape->data_fragment / 4)) {
         size = smaller(size, span.size); /* a long piece is not worth gathering with the next */
     }
 

@@ -114,7 +114,15 @@ struct transfer *transfer_find(const struct list *transfers, uint64_t id);
 static inline void transfer_init(struct transfer *transfer, const struct transfer_kind *kind,
                                  struct transfer_queue *queue, struct layout *layout, size_t size)
 {
-    *transfer = (struct transfer){.kind = kind, .queue = queue, .layout = layout, .size = size};
+    /* One by one, since gcc would clear the struct with `rep stos`, which costs a short collective a tenth of its time.
+     */
+    transfer->kind = kind;
+    transfer->queue = queue;
+    transfer->layout = layout;
+    transfer->size = size;
+    transfer->id = transfer->moved = transfer->granted = transfer->staged = 0;
+    transfer->loans = transfer->copies = 0;
+    transfer->state = TRANSFER_IDLE;
     list_init(&transfer->node);
     list_init(&transfer->unstaged_node);
 }

@@ -86,7 +86,7 @@ void zero_copy_send(struct zero_copy *self)
     }
 }
 
-struct zero_copy_part *zero_copy_claim(struct zero_copy *self, size_t index, size_t length)
+struct zero_copy_part *zero_copy_find_part(struct zero_copy *self, size_t index, size_t length)
 {
     struct zero_copy_part *part = index < self->count ? &self->parts[index].on_link : NULL;
     if (part == NULL || part->length != length || part->request.link != NULL) {

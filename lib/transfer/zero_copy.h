@@ -26,8 +26,8 @@ void zero_copy_add(struct zero_copy *self, size_t offset, size_t length);
 /* Hands all the parts to the link. Only from a lane's `write`, since frames arrive inside the link's own callbacks. */
 void zero_copy_send(struct zero_copy *self);
 
-/* For a lane's `claim_part`. Returns NULL unless there is such a part, and it has not been claimed before. */
-struct zero_copy_part *zero_copy_claim(struct zero_copy *self, size_t index, size_t length);
+/* For a lane's `find_part`. Returns NULL unless there is such a part, and it has not been claimed before. */
+struct zero_copy_part *zero_copy_find_part(struct zero_copy *self, size_t index, size_t length);
 
 bool zero_copy_has_moved(const struct zero_copy *self);
 

@@ -7,9 +7,10 @@
  *      full: widen the field in signature.h, and raise GROUP_VERSION.
  *   2. In calls.c, write its entry point and its row of collective_traits. The argument checks, the staging of device
  *      buffers and the error messages all follow from that row.
- *   3. In plan.c, list its phases (phases.h) as an ALGORITHM, and choose that in plan_begin.
+ *   3. In plan.c, list its phases (phases.h) as an ALGORITHM, and choose that in plan_begin. plan.h has the rules.
  *   4. In nccl/calls.c, map it to NCCL's call in nccl_enqueue. Without a case there, its blocks go as ncclSend and
- *      ncclRecv, which suits only a collective that does not reduce.
+ *      ncclRecv, which suits only a collective that does not reduce. If NCCL cannot do it, have goes_to_nccl in
+ *      collective.c say so: device buffers are then staged.
  */
 #ifndef UCOMM_GROUP_COLLECTIVE_COLLECTIVE_H
 #define UCOMM_GROUP_COLLECTIVE_COLLECTIVE_H

@@ -1,8 +1,9 @@
 /* One rank's schedule for a collective: a few phases, each a series of steps, computed one step at a time. No I/O.
  *
- * Unless blocks go directly to their owners, a rank talks only to its neighbours (protocol.h), whatever the root. It
- * sends a message in every round, even an empty one. So no rank can finish before all have begun. And ranks whose calls
- * differ cannot deadlock: since all send, some rank receives a signature that differs from its own.
+ * Unless blocks go directly to their owners, a rank talks only to its neighbours (protocol.h), whatever the root. Every
+ * algorithm must send a message in every round, an empty one if there is no data, so that no rank can finish before all
+ * have begun. The signature's short sequence number relies on that. It also keeps ranks whose calls differ from a
+ * deadlock: since all send, some rank receives a signature that differs from its own.
  */
 #ifndef UCOMM_GROUP_COLLECTIVE_PLAN_H
 #define UCOMM_GROUP_COLLECTIVE_PLAN_H

@@ -208,7 +208,7 @@ void runner_submit(ucomm_group *group, struct collective *collective, uint32_t t
     }
 }
 
-/* From a task, since the link may be reading a buffer further up the stack. */
+/* The collectives are finished from a task, since a caller further up the stack may still be using them. */
 void runner_halt(ucomm_group *group)
 {
     step_io_stop(&group->runner.io);

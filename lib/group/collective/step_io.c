@@ -35,23 +35,25 @@ OFF_HOT_PATH static void report_other_length(const struct peer *peer, bool is_lo
                peer->group->rank);
 }
 
-static void combine(struct transfer *transfer, const uint8_t *bytes, size_t size)
+static void combine(const struct runner *runner, uint8_t *to, const uint8_t *theirs, size_t size)
 {
-    const struct runner *runner = CONTAINER_OF(transfer, struct runner, io.receive.transfer);
     const struct step *step = &runner->io.step;
+    const uint8_t *ours = step->operand + (to - step->received.buffer);
 
     /* The ranks must get the same bits, however each has set its rounding, and an overflow must not trap. */
     struct float_mode program = float_mode_enter();
+    runner->plan.combine(to, step->arrival_is_first ? theirs : ours, step->arrival_is_first ? ours : theirs, size);
+    float_mode_leave(program);
+}
+
+static void combine_fragment(struct transfer *transfer, const uint8_t *bytes, size_t size)
+{
     for (size_t done = 0; done < size;) {
         struct span span = layout_span(transfer->layout, transfer->moved + done);
         size_t part = smaller(span.size, size - done);
-        const uint8_t *ours = step->operand + (span.bytes - step->received.buffer);
-        const uint8_t *theirs = bytes + done;
-        runner->plan.combine(span.bytes, step->arrival_is_first ? theirs : ours, step->arrival_is_first ? ours : theirs,
-                             part);
+        combine(CONTAINER_OF(transfer, struct runner, io.receive.transfer), span.bytes, bytes + done, part);
         done += part;
     }
-    float_mode_leave(program);
 }
 
 static void label(const struct transfer *transfer, struct wire_frame *fragment)
@@ -76,33 +78,55 @@ static void received(struct transfer *transfer, bool is_complete)
     CONTAINER_OF(transfer, struct step_message, transfer)->peer = NULL;
 }
 
-static void start(struct step_message *message, const struct stretch *stretch, const struct transfer_kind *kind,
-                  struct transfer_queue *queue, size_t granted)
+static bool wraps(const struct stretch *stretch)
+{
+    return stretch->length > 0 && stretch->offset + stretch->length > stretch->buffer_size;
+}
+
+OFF_HOT_PATH static struct transfer *prepare(struct step_message *message, const struct stretch *stretch,
+                                             const struct transfer_kind *kind, struct transfer_queue *queue)
 {
     ASSERT(stretch->length == 0 || stretch->offset <= stretch->buffer_size);
-    size_t to_end = smaller(stretch->length, stretch->buffer_size - stretch->offset);
+    size_t to_end = wraps(stretch) ? stretch->buffer_size - stretch->offset : stretch->length;
     message->layout = (struct layout){.pieces = message->pieces};
     if (to_end > 0) {
         layout_add(&message->layout, stretch->buffer + stretch->offset, to_end, (struct place){0});
     }
-    if (to_end < stretch->length) {
-        layout_add(&message->layout, stretch->buffer, stretch->length - to_end, (struct place){0});
-    }
+    layout_add(&message->layout, stretch->buffer, stretch->length - to_end, (struct place){0});
     transfer_init(&message->transfer, kind, queue, &message->layout, stretch->length);
-    transfer_start(&message->transfer, granted);
+    return &message->transfer;
+}
+
+OFF_HOT_PATH static void receive_fragment(struct step_io *io, const struct wire_frame *frame)
+{
+    static const struct transfer_kind copying = {.is_incoming = true, .done = received};
+    static const struct transfer_kind combining = {.is_incoming = true, .done = received, .store = combine_fragment};
+    if (transfer_is_idle(&io->receive.transfer)) {
+        const struct transfer_kind *kind = io->step.operand != NULL ? &combining : &copying;
+        transfer_start(prepare(&io->receive, &io->step.received, kind, &io->incoming), io->step.received.length);
+    }
+    transfer_fill(&io->receive.transfer, frame->payload, frame->length);
 }
 
 static void consume(struct peer *peer, const struct wire_frame *frame)
 {
     struct step_io *io = io_of(peer);
-    struct transfer *transfer = &io->receive.transfer;
-    size_t left = transfer->size - transfer->moved;
+    const struct stretch *stretch = &io->step.received;
+    bool is_first = transfer_is_idle(&io->receive.transfer);
+    size_t left = stretch->length - (is_first ? 0 : io->receive.transfer.moved);
     if (frame->word != io->signature) {
         report_other_call(peer, frame->word);
     } else if (frame->type == GROUP_LAST ? frame->length != left : frame->length >= left) {
         report_other_length(peer, frame->length >= left);
+    } else if (!is_first || frame->type != GROUP_LAST || wraps(stretch)) {
+        receive_fragment(io, frame);
     } else {
-        transfer_fill(transfer, frame->payload, frame->length);
+        if (left > 0 && io->step.operand != NULL) {
+            combine(&peer->group->runner, stretch->buffer + stretch->offset, frame->payload, left);
+        } else if (left > 0) {
+            copy_bytes(stretch->buffer + stretch->offset, frame->payload, left);
+        }
+        io->receive.peer = NULL;
     }
 }
 
@@ -205,6 +229,35 @@ void step_io_write(struct peer *peer)
     }
 }
 
+static void start_sending(struct step_io *io, struct peer *peer)
+{
+    static const struct transfer_kind kind = {.done = sent, .label = label, .has_short_fragments = true};
+    const struct stretch *stretch = &io->step.sent;
+    struct lane *lane = &peer->lane;
+    enum link_outcome outcome = LINK_FULL;
+    if (lane_is_clear(lane) && !wraps(stretch) &&
+        stretch->length <= smaller(EAGER_BYTES, lane->session->link->shape.fragment)) {
+        const uint8_t *bytes = stretch->length > 0 ? stretch->buffer + stretch->offset : NULL;
+        outcome = lane_send(lane, (struct wire_frame){.type = GROUP_LAST,
+                                                      .length = (uint32_t)stretch->length,
+                                                      .word = io->signature,
+                                                      .payload = bytes});
+    }
+    if (outcome == LINK_TAKEN) {
+        session_count_departure(lane->session);
+        io->send.peer = NULL;
+        return;
+    }
+    struct transfer *transfer = prepare(&io->send, stretch, &kind, &peer->transfers);
+    transfer->id = io->signature;
+    if (outcome == LINK_HELD) {
+        transfer_start_held(transfer);
+    } else {
+        transfer_start(transfer, smaller(stretch->length, EAGER_BYTES));
+        send_burst(io, peer);
+    }
+}
+
 OFF_HOT_PATH static void say_ready(struct peer *peer)
 {
     const struct wire_frame ready = {.type = GROUP_READY};
@@ -222,9 +275,6 @@ static void check_alive(struct peer *peer)
 
 void step_io_post(ucomm_group *group)
 {
-    static const struct transfer_kind sending = {.done = sent, .label = label, .has_short_fragments = true};
-    static const struct transfer_kind copying = {.is_incoming = true, .done = received};
-    static const struct transfer_kind combining = {.is_incoming = true, .done = received, .store = combine};
     struct step_io *io = &group->runner.io;
     const struct step *step = &io->step;
     struct peer *to = step->to != UCOMM_NO_RANK ? peer_for(group, step->to) : NULL;
@@ -238,13 +288,7 @@ void step_io_post(ucomm_group *group)
         say_ready(from);
     }
     if (to != NULL) {
-        start(&io->send, &step->sent, &sending, &to->transfers, smaller(step->sent.length, EAGER_BYTES));
-        io->send.transfer.id = io->signature;
-        send_burst(io, to);
-    }
-    if (from != NULL) {
-        start(&io->receive, &step->received, step->operand != NULL ? &combining : &copying, &io->incoming,
-              step->received.length);
+        start_sending(io, to);
     }
     consume_early(io);
     check_alive(io->send.peer);

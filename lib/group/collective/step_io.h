@@ -2,7 +2,8 @@
  *
  * A group runs one collective at a time, so between two ranks the messages are in order and need no matching. Each is
  * a run of PART frames and a LAST, all with the collective's signature. The first EAGER_BYTES go at once. The rest
- * waits for the receiver's READY, which bounds what can arrive before its step.
+ * waits for the receiver's READY, which bounds what can arrive before its step. As with an eager message, one that is a
+ * single frame needs no transfer.
  *
  * The link copies these frames, so a step can be aborted at any moment, even if the peer is stopped.
  */

@@ -37,6 +37,9 @@ PRINTF_LIKE(4) void failure_record_errno(struct failure *failure, int error, int
         }                                                                                                              \
     } while (0)
 
+/* The same, for an argument of a public call that must not be NULL. */
+#define TRY_NOT_NULL(pointer, name) TRY((pointer) != NULL ? UCOMM_OK : FAIL_NULL(name))
+
 static inline int failure_status(const struct failure *failure)
 {
     return failure->status != UCOMM_OK ? failure->status : UCOMM_E_INVALID;

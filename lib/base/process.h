@@ -13,9 +13,7 @@ extern bool process_is_forked;
 /* The first check of every public call that takes a handle. */
 static inline int process_check_handle(const void *handle, const char *name)
 {
-    if (handle == NULL) {
-        return FAIL_NULL(name);
-    }
+    TRY_NOT_NULL(handle, name);
     if (process_is_forked) {
         return FAIL_CALL(UCOMM_E_STATE, "this process was forked while a context existed, and cannot use libucomm");
     }

@@ -63,7 +63,7 @@ struct session {
     uint16_t route;
     enum session_state state;
     struct close_handshake close_handshake;
-    struct traffic traffic;
+    ucomm_counters traffic;
     struct lane *lanes[LANES];
     struct operation_owner *owner;
     uint64_t unclaimed_limit; /* of each lane */

@@ -2,7 +2,7 @@
 #ifndef UCOMM_CORE_COUNTS_H
 #define UCOMM_CORE_COUNTS_H
 
-#include <stdint.h>
+#include "ucomm/inspect.h"
 
 /* Of operations that did not succeed. */
 struct error_counts {
@@ -11,22 +11,8 @@ struct error_counts {
     uint64_t failed;
 };
 
-struct traffic {
-    uint64_t messages_sent;
-    uint64_t messages_received;
-    uint64_t bytes_sent;
-    uint64_t bytes_received;
-    uint64_t bytes_staged;
-    uint64_t bytes_direct;
-    uint64_t connections_lost;
-    uint64_t bytes_put;
-    uint64_t bytes_got;
-    uint64_t atomics;
-    uint64_t bytes_served_in;
-    uint64_t bytes_served_out;
-};
-
-static inline void traffic_add(struct traffic *sum, const struct traffic *part)
+/* A session keeps its running totals in a ucomm_counters. The other fields are filled in when the user asks. */
+static inline void traffic_add(ucomm_counters *sum, const ucomm_counters *part)
 {
     sum->messages_sent += part->messages_sent;
     sum->messages_received += part->messages_received;

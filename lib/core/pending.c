@@ -79,9 +79,7 @@ static size_t find_pending(const struct operation_pool *pool, struct operation *
 
 int ucomm_worker_pending(const ucomm_worker *worker, ucomm_pending **list)
 {
-    if (list == NULL) {
-        return FAIL_NULL("the place for the list");
-    }
+    TRY_NOT_NULL(list, "the place for the list");
     *list = NULL;
     int status = process_check_handle(worker, "the worker");
     size_t count = status == UCOMM_OK ? find_pending(&worker->operations, NULL) : 0;

@@ -23,7 +23,7 @@ struct ucomm_worker {
     bool owns_context;
     struct list children;
     struct list endpoints;
-    struct traffic past_traffic;    /* of the endpoints that have been freed */
+    ucomm_counters past_traffic;    /* of the endpoints that have been freed */
     cuda_context *bound_context;    /* NULL unless it is bound to a device */
     struct endpoint_shared *shared; /* what its endpoints share; made on first need */
     struct registry *registry;      /* of its regions; made on first need */

@@ -348,12 +348,6 @@ int cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *fail
     return check(result, "record an event on the stream", failure);
 }
 
-int cuda_query_mark(cuda_event *mark, struct failure *failure)
-{
-    CUresult result = driver.cuEventQuery(mark);
-    return result == CUDA_ERROR_NOT_READY ? UCOMM_E_BUSY : check(result, "finish the work on the stream", failure);
-}
-
 int cuda_allocate_device(size_t size, void **memory, struct failure *failure)
 {
     CUdeviceptr address = 0;
@@ -395,8 +389,10 @@ int cuda_end_copies(cuda_stream *stream, cuda_event *done, struct failure *failu
     return check_copies(driver.cuEventRecord(done, stream), stream, failure);
 }
 
-int cuda_query_event(cuda_event *event, struct failure *failure)
+int cuda_query_event(cuda_context *context, cuda_event *event, const char *action, struct failure *failure)
 {
+    TRY(cuda_enter(context, failure));
     CUresult result = driver.cuEventQuery(event);
-    return result == CUDA_ERROR_NOT_READY ? UCOMM_E_BUSY : check(result, "finish a copy", failure);
+    cuda_leave();
+    return result == CUDA_ERROR_NOT_READY ? UCOMM_E_BUSY : check(result, action, failure);
 }

@@ -91,9 +91,8 @@ void cuda_destroy_stream(cuda_stream *stream);
 int cuda_create_event(cuda_event **event, struct failure *failure);
 void cuda_destroy_event(cuda_event *event);
 
-/* For a user's stream. The query returns UCOMM_E_BUSY until the work that was on the stream has finished. */
+/* For a user's stream. The event fires when the work that is on the stream now has finished. */
 int cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *failure);
-int cuda_query_mark(cuda_event *mark, struct failure *failure);
 
 /* Freeing either kind waits for the whole device. */
 int cuda_allocate_device(size_t size, void **memory, struct failure *failure);
@@ -105,7 +104,7 @@ void cuda_free_pinned(void *memory);
 int cuda_start_copy(void *to, const void *from, size_t size, cuda_stream *stream, struct failure *failure);
 int cuda_end_copies(cuda_stream *stream, cuda_event *done, struct failure *failure);
 
-/* UCOMM_E_BUSY until the event has fired. */
-int cuda_query_event(cuda_event *event, struct failure *failure);
+/* Returns UCOMM_E_BUSY until the event has fired. It enters the context itself. A failure says "could not `action`". */
+int cuda_query_event(cuda_context *context, cuda_event *event, const char *action, struct failure *failure);
 
 #endif

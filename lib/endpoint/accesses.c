@@ -126,9 +126,7 @@ HOT_PATH int ucomm_get(ucomm_remote *remote, uint64_t offset, void *buffer, size
 static int put_or_get_batch(enum access_type type, ucomm_remote *remote, uint64_t offset, void *buffer, size_t size,
                             ucomm_batch *batch, const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    if (batch == NULL) {
-        return FAIL_NULL("the batch");
-    }
+    TRY_NOT_NULL(batch, "the batch");
     if (batch->local_reach > size) {
         return FAIL_CALL(UCOMM_E_INVALID, "out of range: the blocks reach %" PRIu64 " bytes into a buffer of %zu",
                          batch->local_reach, size);
@@ -151,9 +149,7 @@ int ucomm_get_batch(ucomm_remote *remote, uint64_t offset, void *buffer, size_t 
 int ucomm_bytes_moved(ucomm_worker *worker, ucomm_op_id id, size_t *bytes)
 {
     TRY(process_check_handle(worker, "the worker"));
-    if (bytes == NULL) {
-        return FAIL_NULL("the place for the count");
-    }
+    TRY_NOT_NULL(bytes, "the place for the count");
     const struct operation *operation = operation_find(&worker->operations, id);
     const struct access *access = operation != NULL ? access_find_put_or_get(operation) : NULL;
     if (access == NULL) {
@@ -220,9 +216,7 @@ static int reserve(ucomm_endpoint *endpoint, enum access_type type, const ucomm_
 int ucomm_remote_import(ucomm_endpoint *endpoint, const void *key, size_t key_length, const ucomm_op_options *options,
                         ucomm_callback callback, void *arg, ucomm_remote **remote)
 {
-    if (remote == NULL) {
-        return FAIL_NULL("the place for the remote");
-    }
+    TRY_NOT_NULL(remote, "the place for the remote");
     *remote = NULL;
     struct key parsed;
     ucomm_op_options known;

@@ -142,9 +142,7 @@ int ucomm_endpoint_on_close(ucomm_endpoint *endpoint, ucomm_callback callback, v
     static const struct operation_kind watcher_kind = {.name = "connection with", .explain = explain_watcher};
 
     TRY(endpoint_check_usable(endpoint));
-    if (callback == NULL) {
-        return FAIL_NULL("the close callback");
-    }
+    TRY_NOT_NULL(callback, "the close callback");
     if (endpoint->has_had_watcher) {
         return FAIL_CALL(UCOMM_E_STATE, "the endpoint has already been given a close callback");
     }

@@ -56,9 +56,7 @@ int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect
     static const struct operation_kind connect_kind = {
         .name = "connect to", .abort = abort_connect, .explain = explain_connect, .deadline_of = deadline_of_connect};
 
-    if (endpoint == NULL) {
-        return FAIL_NULL("the place for the endpoint");
-    }
+    TRY_NOT_NULL(endpoint, "the place for the endpoint");
     *endpoint = NULL;
     struct address target;
     ucomm_connect_options known;

@@ -2,7 +2,6 @@
 #include "base/options.h"
 #include "endpoint/endpoint.h"
 #include "message/unexpected.h"
-#include "ucomm/inspect.h"
 
 static void add_present_state(ucomm_counters *counters, const struct session *session)
 {
@@ -21,29 +20,14 @@ static void add_present_state(ucomm_counters *counters, const struct session *se
     }
 }
 
-static int hand_over(ucomm_counters known, const struct traffic *traffic, const struct error_counts *errors,
-                     ucomm_counters *counters)
+static int hand_over(ucomm_counters known, const struct error_counts *errors, ucomm_counters *counters)
 {
-    if (counters == NULL) {
-        return FAIL_NULL("the place for the counters");
-    }
+    TRY_NOT_NULL(counters, "the place for the counters");
     known.struct_size = counters->struct_size;
     if (known.struct_size < offsetof(ucomm_counters, messages_sent) || known.struct_size % sizeof(uint64_t) != 0 ||
         known.struct_size > PLAUSIBLE_SIZE_MAX) {
         return FAIL_CALL(UCOMM_E_INVALID, "struct_size is %u; set it to sizeof(ucomm_counters)", known.struct_size);
     }
-    known.messages_sent = traffic->messages_sent;
-    known.bytes_sent = traffic->bytes_sent;
-    known.messages_received = traffic->messages_received;
-    known.bytes_received = traffic->bytes_received;
-    known.bytes_staged = traffic->bytes_staged;
-    known.bytes_direct = traffic->bytes_direct;
-    known.connections_lost = traffic->connections_lost;
-    known.bytes_put = traffic->bytes_put;
-    known.bytes_got = traffic->bytes_got;
-    known.atomics = traffic->atomics;
-    known.bytes_served_in = traffic->bytes_served_in;
-    known.bytes_served_out = traffic->bytes_served_out;
     known.operations_timed_out = errors->timed_out;
     known.operations_canceled = errors->canceled;
     known.operations_failed = errors->failed;
@@ -55,20 +39,19 @@ static int hand_over(ucomm_counters known, const struct traffic *traffic, const 
 int ucomm_endpoint_counters(const ucomm_endpoint *endpoint, ucomm_counters *counters)
 {
     TRY(process_check_handle(endpoint, "the endpoint"));
-    ucomm_counters known = {0};
+    ucomm_counters known = endpoint->session.traffic;
     add_present_state(&known, &endpoint->session);
-    return hand_over(known, &endpoint->session.traffic, &endpoint->owner.errors, counters);
+    return hand_over(known, &endpoint->owner.errors, counters);
 }
 
 int ucomm_worker_counters(const ucomm_worker *worker, ucomm_counters *counters)
 {
     TRY(process_check_handle(worker, "the worker"));
-    ucomm_counters known = {0};
-    struct traffic traffic = worker->past_traffic;
+    ucomm_counters known = worker->past_traffic;
     LIST_FOR_EACH (node, &worker->endpoints) {
         const struct session *session = &CONTAINER_OF(node, ucomm_endpoint, node)->session;
         add_present_state(&known, session);
-        traffic_add(&traffic, &session->traffic);
+        traffic_add(&known, &session->traffic);
     }
-    return hand_over(known, &traffic, &worker->operations.errors, counters);
+    return hand_over(known, &worker->operations.errors, counters);
 }

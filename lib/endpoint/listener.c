@@ -167,9 +167,7 @@ static int open_listener(ucomm_listener *listener, const char *text, const ucomm
 int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_options *options,
                  ucomm_accept_callback on_accept, void *arg, ucomm_listener **listener)
 {
-    if (listener == NULL) {
-        return FAIL_NULL("the place for the listener");
-    }
+    TRY_NOT_NULL(listener, "the place for the listener");
     *listener = NULL;
     TRY(on_accept != NULL ? worker_check_usable(worker) : FAIL_NULL("the accept callback"));
     ucomm_listener *made = malloc(sizeof *made);

@@ -22,9 +22,7 @@ static int find_endpoint(ucomm_group *group, int rank, bool is_for_receiving, uc
 
 int ucomm_group_endpoint(ucomm_group *group, int rank, ucomm_endpoint **endpoint)
 {
-    if (endpoint == NULL) {
-        return FAIL_NULL("the place for the endpoint");
-    }
+    TRY_NOT_NULL(endpoint, "the place for the endpoint");
     *endpoint = NULL;
     return find_endpoint(group, rank, false, endpoint);
 }

@@ -66,9 +66,7 @@ static int share_key(ucomm_window *window, ucomm_region *region, const ucomm_op_
 int ucomm_window_create(ucomm_group *group, ucomm_region *region, const ucomm_op_options *options,
                         ucomm_callback callback, void *arg, ucomm_window **window)
 {
-    if (window == NULL) {
-        return FAIL_NULL("the place for the window");
-    }
+    TRY_NOT_NULL(window, "the place for the window");
     *window = NULL;
     ucomm_op_options known;
     TRY(group_check_usable(group));
@@ -98,9 +96,7 @@ int ucomm_window_remote(ucomm_window *window, int rank, ucomm_remote **remote)
 {
     static const uint8_t no_key[UCOMM_KEY_SIZE];
 
-    if (remote == NULL) {
-        return FAIL_NULL("the place for the remote");
-    }
+    TRY_NOT_NULL(remote, "the place for the remote");
     *remote = NULL;
     TRY(window != NULL ? group_check_usable(window->group) : FAIL_NULL("the window"));
     TRY(group_check_rank(window->group, "rank", rank));

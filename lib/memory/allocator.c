@@ -137,9 +137,7 @@ void allocator_give_back(ucomm_allocator *allocator, void *data, size_t size)
 
 int ucomm_allocate(ucomm_allocator *allocator, size_t size, void **data)
 {
-    if (data == NULL) {
-        return FAIL_NULL("the place for the block");
-    }
+    TRY_NOT_NULL(data, "the place for the block");
     *data = NULL;
     int status = process_check_handle(allocator, "the allocator");
     if (status != UCOMM_OK || size == 0) {

@@ -4,16 +4,6 @@
 
 #include <stdlib.h>
 
-static int query(const struct chunk *chunk, struct failure *failure)
-{
-    int status = cuda_enter(chunk->device->context, failure);
-    if (status == UCOMM_OK) {
-        status = cuda_query_event(chunk->event, failure);
-        cuda_leave();
-    }
-    return status;
-}
-
 static bool poll_copies(struct poller *poller)
 {
     struct copy_queue *queue = CONTAINER_OF(poller, struct copy_queue, poller);
@@ -23,7 +13,7 @@ static bool poll_copies(struct poller *poller)
     }
     struct chunk *chunk = CONTAINER_OF(queue->chunks.next, struct chunk, copy_node);
     struct failure failure;
-    int status = query(chunk, &failure);
+    int status = cuda_query_event(chunk->device->context, chunk->event, "finish a copy", &failure);
     if (status == UCOMM_E_BUSY) {
         return false;
     }

@@ -26,11 +26,6 @@ struct span {
     const struct place *place;
 };
 
-static inline void layout_init_one(struct layout *layout, void *bytes, size_t size, struct place place)
-{
-    *layout = (struct layout){place.device, size, &layout->only, 1, 0, {bytes, size, place}};
-}
-
 /* Makes an empty one with room for that many pieces. Returns false without memory. */
 bool layout_open(struct layout *layout, size_t room);
 void layout_add(struct layout *layout, void *bytes, size_t size, struct place place);
@@ -80,7 +75,7 @@ static inline int layout_read_one(struct layout *layout, ucomm_worker *worker, v
 {
     struct place place = {0};
     int status = place_of_buffer(worker, data, size, memory, &place);
-    layout_init_one(layout, data, size, place);
+    *layout = (struct layout){place.device, size, &layout->only, 1, 0, {data, size, place}};
     return status;
 }
 

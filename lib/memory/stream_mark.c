@@ -40,12 +40,7 @@ static struct stream_mark *oldest(const struct mark_queue *queue)
 
 static int query(const struct stream_mark *mark, struct failure *failure)
 {
-    int status = cuda_enter(mark->device->context, failure);
-    if (status == UCOMM_OK) {
-        status = cuda_query_mark(mark->event, failure);
-        cuda_leave();
-    }
-    return status;
+    return cuda_query_event(mark->device->context, mark->event, "finish the work on the stream", failure);
 }
 
 /* Returns whether any mark was reached. */

@@ -139,7 +139,8 @@ static struct exposure choose_path(const struct connection *connection, ucomm_re
 bool attachment_grant(struct rma_lane *lane, struct exported_key *exported, unsigned paths)
 {
     struct exposure exposure = choose_path(lane_connection(&lane->lane), exported->region);
-    if ((exposure.path & paths) == 0 || exposure.key_size > REMOTE_KEY_MAX || !rma_lane_may_go_direct(lane) ||
+    if ((exposure.path & paths) == 0 || exposure.key_size > REMOTE_KEY_MAX ||
+        !connection_permits_direct_access(lane_connection(&lane->lane)) ||
         (exposure.path != DIRECT_RDMA && !open_liveness_fd(lane))) {
         return false;
     }

@@ -64,9 +64,7 @@ static int fill(ucomm_batch *batch, const ucomm_block *blocks, size_t count)
 
 int ucomm_batch_create(const ucomm_block *blocks, size_t count, ucomm_batch **batch)
 {
-    if (batch == NULL) {
-        return FAIL_NULL("the place for the batch");
-    }
+    TRY_NOT_NULL(batch, "the place for the batch");
     *batch = NULL;
     if (blocks == NULL && count > 0) {
         return FAIL_NULL("the list of blocks");
@@ -84,9 +82,7 @@ int ucomm_batch_create(const ucomm_block *blocks, size_t count, ucomm_batch **ba
 int ucomm_batch_create_strided(size_t count, uint64_t length, uint64_t local_stride, uint64_t remote_stride,
                                ucomm_batch **batch)
 {
-    if (batch == NULL) {
-        return FAIL_NULL("the place for the batch");
-    }
+    TRY_NOT_NULL(batch, "the place for the batch");
     *batch = NULL;
     if (count > 0 && !fits(length, count - 1, larger(larger(local_stride, remote_stride), length))) {
         return FAIL_CALL(UCOMM_E_INVALID, "the pattern overflows: its end, or its total, is past 2^63 - 1");

@@ -101,7 +101,7 @@ void access_drop_request(struct access *access);
 
 static inline void initiator_count_moved(const struct rma_lane *lane, bool is_put, enum direct_path path, size_t bytes)
 {
-    struct traffic *traffic = rma_lane_traffic(lane);
+    ucomm_counters *traffic = rma_lane_traffic(lane);
     *(is_put ? &traffic->bytes_put : &traffic->bytes_got) += bytes;
     traffic->bytes_direct += path != DIRECT_NONE ? bytes : 0;
 }

@@ -31,9 +31,7 @@ static int read_arguments(const ucomm_worker *worker, size_t length, uint32_t ri
 static int begin_region(ucomm_worker *worker, size_t length, uint32_t rights, const ucomm_region_options *options,
                         ucomm_region_options *known, ucomm_region **region)
 {
-    if (region == NULL) {
-        return FAIL_NULL("the place for the region");
-    }
+    TRY_NOT_NULL(region, "the place for the region");
     *region = NULL;
     TRY(read_arguments(worker, length, rights, options, known));
     struct registry *registry = registry_of(worker);
@@ -200,9 +198,7 @@ int ucomm_region_destroy(ucomm_region *region)
 int ucomm_region_buffer(const ucomm_region *region, ucomm_buffer *buffer)
 {
     TRY(process_check_handle(region, "the region"));
-    if (buffer == NULL) {
-        return FAIL_NULL("the place for the buffer");
-    }
+    TRY_NOT_NULL(buffer, "the place for the buffer");
     *buffer = (ucomm_buffer){.data = region->data,
                              .length = region->length,
                              .memory = region->device != NULL ? UCOMM_MEMORY_CUDA : UCOMM_MEMORY_HOST};
@@ -212,9 +208,7 @@ int ucomm_region_buffer(const ucomm_region *region, ucomm_buffer *buffer)
 int ucomm_region_export(ucomm_region *region, void *key)
 {
     TRY(process_check_handle(region, "the region"));
-    if (key == NULL) {
-        return FAIL_NULL("the place for the key");
-    }
+    TRY_NOT_NULL(key, "the place for the key");
     const struct exported_key *exported = exported_key_create(region);
     if (exported == NULL) {
         return FAIL_CALL(UCOMM_E_NO_RESOURCE, "out of memory, or the worker has 2^24 keys that are not revoked");

@@ -42,7 +42,7 @@ ucomm_remote *remote_create(struct rma_lane *lane, const struct key *key)
 
 uint8_t remote_paths(const ucomm_remote *remote)
 {
-    if (!rma_lane_may_go_direct(remote->lane)) {
+    if (!connection_permits_direct_access(lane_connection(&remote->lane->lane))) {
         return DIRECT_NONE;
     }
     if (remote->lane->registry->worker->context->ucx.settings->forbids_mapping) {

@@ -67,7 +67,7 @@ static inline struct rma_lane *rma_lane_of(const struct lane *lane)
     return CONTAINER_OF(lane, struct rma_lane, lane);
 }
 
-static inline struct traffic *rma_lane_traffic(const struct rma_lane *lane)
+static inline ucomm_counters *rma_lane_traffic(const struct rma_lane *lane)
 {
     return &lane->lane.session->traffic;
 }
@@ -75,11 +75,6 @@ static inline struct traffic *rma_lane_traffic(const struct rma_lane *lane)
 static inline bool rma_lane_has_ended(const struct rma_lane *lane)
 {
     return session_has_ended(lane->lane.session);
-}
-
-static inline bool rma_lane_may_go_direct(const struct rma_lane *lane)
-{
-    return connection_permits_direct_access(lane_connection(&lane->lane));
 }
 
 #endif

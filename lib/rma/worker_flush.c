@@ -116,9 +116,7 @@ int ucomm_worker_flush(ucomm_worker *worker, const ucomm_op_options *options, uc
     ucomm_op_options known;
     TRY(worker_check_usable(worker));
     TRY(options_read_bare(&known, options));
-    if (callback == NULL) {
-        return FAIL_NULL("the callback");
-    }
+    TRY_NOT_NULL(callback, "the callback");
     struct registry *registry = registry_of(worker);
     struct operation *operation = registry != NULL ? operation_reserve(&worker->operations) : NULL;
     struct flush_parts *parts = operation != NULL ? reserve_parts(registry) : NULL;

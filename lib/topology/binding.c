@@ -46,9 +46,7 @@ static bool parse_cpus(const char *text, cpu_set_t *set, size_t set_size)
 
 int ucomm_bind_thread(const char *cpus)
 {
-    if (cpus == NULL) {
-        return FAIL_NULL("cpus");
-    }
+    TRY_NOT_NULL(cpus, "cpus");
     cpu_set_t set[CPUS_MAX / CPU_SETSIZE] = {0};
     if (!parse_cpus(cpus, set, sizeof set)) {
         return FAIL_CALL(UCOMM_E_INVALID, "\"%s\" is not a list of CPUs below %d, such as 0-3,8", cpus, CPUS_MAX);

@@ -114,9 +114,7 @@ const ucomm_adapter *ucomm_topology_adapter(const ucomm_topology *topology, int 
 
 int ucomm_topology_find_gpu(const ucomm_topology *topology, const char *name, const ucomm_gpu **gpu)
 {
-    if (gpu == NULL) {
-        return FAIL_NULL("gpu");
-    }
+    TRY_NOT_NULL(gpu, "gpu");
     *gpu = NULL;
     if (topology == NULL || name == NULL) {
         return FAIL_NULL(topology == NULL ? "topology" : "name");

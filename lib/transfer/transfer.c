@@ -129,7 +129,7 @@ struct transfer *transfer_find(const struct list *transfers, uint64_t id)
     return NULL;
 }
 
-void transfer_queue_init(struct transfer_queue *queue, struct lane *lane, struct traffic *traffic)
+void transfer_queue_init(struct transfer_queue *queue, struct lane *lane, ucomm_counters *traffic)
 {
     *queue = (struct transfer_queue){.lane = lane, .traffic = traffic};
     list_init(&queue->moving);

@@ -65,7 +65,7 @@ struct transfer_kind {
 /* Transfers that share a turn on the link and a budget of pinned chunks. Outgoing ones go in the order started. */
 struct transfer_queue {
     struct lane *lane;       /* may be NULL if no fragment goes out; transfer_queue_end needs one */
-    struct traffic *traffic; /* may be NULL, except for zero-copy */
+    ucomm_counters *traffic; /* may be NULL, except for zero-copy */
     struct list moving;
     struct list zero_copy;
 
@@ -95,7 +95,7 @@ struct transfer {
     enum transfer_state state;
 };
 
-void transfer_queue_init(struct transfer_queue *queue, struct lane *lane, struct traffic *traffic);
+void transfer_queue_init(struct transfer_queue *queue, struct lane *lane, ucomm_counters *traffic);
 
 /* Takes the queue's turn on the link, and counts each fragment off `budget`. If there is more to send, the lane is
  * asked to write again. Returns whether any fragment went. */

@@ -22,9 +22,7 @@ int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *optio
 
 static int begin_call(const struct group_request *request, ucomm_group_options *known, ucomm_group **group)
 {
-    if (group == NULL) {
-        return FAIL_NULL("the place for the group");
-    }
+    TRY_NOT_NULL(group, "the place for the group");
     *group = NULL;
     TRY(worker_check_usable(request->worker));
     return forming_read_options(request->options, known);

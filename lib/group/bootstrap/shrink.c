@@ -205,9 +205,7 @@ static struct shrink *create(const ucomm_group *parent)
 int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, ucomm_callback callback, void *arg,
                        ucomm_group **group)
 {
-    if (group == NULL) {
-        return FAIL_NULL("the place for the group");
-    }
+    TRY_NOT_NULL(group, "the place for the group");
     *group = NULL;
     TRY(group_check_usable(parent));
     if (group_listener_knows_shrink(parent->listener, parent->token)) {

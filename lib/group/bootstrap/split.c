@@ -93,9 +93,7 @@ static int gather_choices(struct split *split, int color, int key, const ucomm_g
 int ucomm_group_split(ucomm_group *parent, int color, int key, const ucomm_group_options *options,
                       ucomm_callback callback, void *arg, ucomm_group **group)
 {
-    if (group == NULL) {
-        return FAIL_NULL("the place for the group");
-    }
+    TRY_NOT_NULL(group, "the place for the group");
     *group = NULL;
     ucomm_group_options known;
     TRY(group_check_usable(parent));

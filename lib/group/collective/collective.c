@@ -33,9 +33,7 @@ static int check_call(const ucomm_group *group, const struct call *call, const u
 OFF_HOT_PATH static int read_lists(const ucomm_group *group, const size_t *counts, const size_t *offsets, size_t width,
                                    struct side *side)
 {
-    if (counts == NULL) {
-        return FAIL_NULL("the list of counts");
-    }
+    TRY_NOT_NULL(counts, "the list of counts");
     side->blocks = calloc((size_t)group->size, sizeof *side->blocks);
     if (side->blocks == NULL) {
         return FAIL_NO_MEMORY(call_failure());
@@ -75,9 +73,7 @@ static int read_side(ucomm_group *group, const struct call *call, bool is_input,
     if (side->extent == 0) {
         return UCOMM_OK;
     }
-    if (side->data == NULL) {
-        return FAIL_NULL(is_input ? "the input" : "the output");
-    }
+    TRY_NOT_NULL(side->data, is_input ? "the input" : "the output");
     struct place place;
     TRY(place_of(group->worker, side->data, side->extent, memory, &place));
     side->device = place.device;

@@ -272,7 +272,7 @@ static void the_library_follows_in_a_shrink(const setup *given)
     assert_ok(ucomm_group_shrink(d.group, OPTIONS(group, .timeout_ms = 60000), INTO(&shrunk), &smaller));
     wire outbid = wire_accept(&d.pair, d.port.fd);
     wire call = wire_dial(&d.pair, check_address((const char *)noted("address_0"), "ucomm-"));
-    note("door", noted("listener"), 8);
+    note("callee", noted("listener"), 8);
     bytes roll_call = record_bytes("roll_call_of_0");
     roll_call.data[20] = 1; // The rank.
     say_bytes(call, roll_call);

@@ -266,7 +266,7 @@ static void a_claim_that_is_on_its_way_to_its_callback_survives_a_close(const se
     }
 }
 
-// The peer reads the calls and the close at once, so its verdicts are still to be written when it has said goodbye.
+// The peer reads the calls and the close at once, so its acks are still to be written when it has sent FIN.
 static void a_close_straight_after_calls_that_are_turned_away_succeeds(const setup *given)
 {
     stepped s;

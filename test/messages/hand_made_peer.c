@@ -11,7 +11,7 @@ enum frame_type {
     HELLO = 1,
     LINK_READY = 5,
     MESSAGE = 64,
-    OFFER = 65,
+    RTS = 65,
     ENVELOPE = 75
 };
 
@@ -89,9 +89,9 @@ static void a_message_that_is_too_long_is_refused_before_anything_is_allocated(c
 {
     const uint64_t lengths[] = {MAX_LENGTH, MAX_LENGTH + 1, UINT64_MAX};
     for (size_t i = 0; i < COUNT(lengths); i++) {
-        uint8_t offer[17] = {1};
-        put(offer + 8, 8, lengths[i]);
-        assert_fate(given, OFFER, 0, offer, sizeof offer, lengths[i] == MAX_LENGTH);
+        uint8_t rts[17] = {1};
+        put(rts + 8, 8, lengths[i]);
+        assert_fate(given, RTS, 0, rts, sizeof rts, lengths[i] == MAX_LENGTH);
     }
     assert_fate(given, MESSAGE, 0, scratch_allocate(MAX_LENGTH + 1), MAX_LENGTH + 1, false);
 }

@@ -3,7 +3,7 @@
 #include "failing_allocator.h"
 #include "support/support.h"
 
-// More operations than the pool starts with, and of every kind: packed, queued, offered, and too much for a socket.
+// More operations than the pool starts with, and of every kind: packed, queued, rendezvous, and too much for a socket.
 #define MESSAGES 40
 #define ALLOCATIONS_MAX 2000
 

@@ -6,7 +6,7 @@
 #define SEEDS 6
 #define LONGEST 70000
 #define CREDIT_PER_MESSAGE 128
-#define OFFERS_MAX 1024
+#define RTS_MAX 1024
 #define PENDING 1
 
 typedef struct step {
@@ -14,7 +14,7 @@ typedef struct step {
     enum {
         GONE,
         AT_SENDER,
-        OFFERED,
+        ANNOUNCED,
         QUEUED,
         POSTED
     } where;
@@ -37,8 +37,8 @@ typedef struct model {
     uint64_t limit;
     uint64_t spent;
     uint64_t owed;
-    size_t offers;
-    size_t most_offers;
+    size_t announced;
+    size_t most_announced;
     uint64_t random;
 } model;
 
@@ -61,8 +61,8 @@ static bool model_match(model *m, step *receive, step *message)
         receive->expected = UCOMM_E_TOO_SMALL;
         return false;
     }
-    if (message->where == OFFERED) {
-        m->offers--;
+    if (message->where == ANNOUNCED) {
+        m->announced--;
     } else {
         m->owed += message->size + CREDIT_PER_MESSAGE;
     }
@@ -87,10 +87,10 @@ static bool model_transmit(model *m, step *message)
         m->spent += message->size + CREDIT_PER_MESSAGE;
         message->where = QUEUED;
         message->expected = UCOMM_OK;
-    } else if (m->offers < OFFERS_MAX) {
-        message->where = OFFERED;
-        m->offers++;
-        m->most_offers = m->offers > m->most_offers ? m->offers : m->most_offers;
+    } else if (m->announced < RTS_MAX) {
+        message->where = ANNOUNCED;
+        m->announced++;
+        m->most_announced = m->announced > m->most_announced ? m->announced : m->most_announced;
     } else {
         return false;
     }
@@ -149,7 +149,7 @@ static void do_receive(model *m, pair *p)
     start_recv(p->far, s->buffer, s->size, OP(.tag = s->tag, .tag_ignore = s->ignore, .id = &s->id, .flags = flags),
                &s->actual);
     for (step *message = m->steps; message < s; message++) {
-        if ((message->where == QUEUED || message->where == OFFERED) && matches(s, message)) {
+        if ((message->where == QUEUED || message->where == ANNOUNCED) && matches(s, message)) {
             model_match(m, s, message);
             break;
         }
@@ -161,7 +161,7 @@ static void do_cancel(model *m, pair *p)
     step *s = &m->steps[roll(m, m->count)];
     assert_status(ucomm_cancel(p->loop.worker, s->id), s->expected == PENDING ? UCOMM_OK : UCOMM_E_NOT_FOUND);
     if (s->expected == PENDING) {
-        m->offers -= s->where == OFFERED;
+        m->announced -= s->where == ANNOUNCED;
         s->where = GONE;
         s->expected = UCOMM_E_CANCELED;
     }
@@ -189,7 +189,7 @@ static void compare(model *m, const pair *p, unsigned seed)
     assert_int_equal(ucomm_endpoint_queued_bytes(p->near), queued_bytes);
 }
 
-// Returns the most offers that were ever open at once.
+// Returns the most RTS frames that were ever unanswered at once.
 static size_t run_history(uint32_t link, unsigned seed)
 {
     const uint64_t limits[] = {1, 2000, 300 * KIB};
@@ -201,7 +201,7 @@ static size_t run_history(uint32_t link, unsigned seed)
     pair p;
     pair_open(&p, &(setup){.spin_us = UCOMM_SPIN_NONE, .endpoint = {.links = link, .unclaimed_limit = m->limit}});
 
-    // Half of the histories send far more than they receive at first, to reach the cap on offers.
+    // Half of the histories send far more than they receive at first, to reach the cap on RTS frames.
     while (m->count < STEPS) {
         size_t sends_in_100 = seed % 2 == 0 && m->count < STEPS / 2 ? 92 : 45;
         if (m->count > 0 && roll(m, 10) == 0) {
@@ -220,16 +220,16 @@ static size_t run_history(uint32_t link, unsigned seed)
         assert_ended(&s->actual, s->expected == PENDING ? UCOMM_E_CANCELED : s->expected);
         free(s->buffer);
     }
-    size_t most_offers = m->most_offers;
+    size_t most_announced = m->most_announced;
     free(m);
-    return most_offers;
+    return most_announced;
 }
 
 static void matching_and_credit_follow_the_model(const setup *given)
 {
     size_t histories_at_the_cap = 0;
     for (unsigned seed = 0; seed < SEEDS; seed++) {
-        histories_at_the_cap += run_history(given->endpoint.links, seed) == OFFERS_MAX;
+        histories_at_the_cap += run_history(given->endpoint.links, seed) == RTS_MAX;
     }
     assert_true(histories_at_the_cap > 0);
 }

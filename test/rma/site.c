@@ -101,7 +101,7 @@ void guarded_access_in_pieces(guarded *op, bool is_put, ucomm_remote *remote, si
 {
     ucomm_batch *pieces;
     guarded_map(op, size);
-    assert_ok(ucomm_batch_create_strided(size / (128 * KIB), 64 * KIB, 128 * KIB, 128 * KIB, &pieces));
+    assert_ok(ucomm_batch_create_strided(size / (256 * KIB), 192 * KIB, 256 * KIB, 256 * KIB, &pieces));
     const ucomm_op_options *options = OP(.timeout_ms = timeout_ms, .id = &op->id);
     assert_ok(is_put ? ucomm_put_batch(remote, 0, op->buffer, size, pieces, options, guarded_record, op)
                      : ucomm_get_batch(remote, 0, op->buffer, size, pieces, options, guarded_record, op));

@@ -13,12 +13,12 @@ static void a_served_put_is_revoked_without_its_initiator(const setup *given)
     pair_close(&p);
 }
 
-typedef enum farewell {
+typedef enum fate {
     STAYS_CONNECTED,
     IS_DROPPED
-} farewell;
+} fate;
 
-static void start_waiting_for_mapper(pair *p, exported *target, const setup *given, farewell how, outcome *revoked)
+static void start_waiting_for_mapper(pair *p, exported *target, const setup *given, fate how, outcome *revoked)
 {
     start_stopped_initiator(p, target, given, true);
     if (how == IS_DROPPED) {
@@ -36,7 +36,7 @@ static void start_waiting_for_mapper(pair *p, exported *target, const setup *giv
 
 static void a_revoke_waits_for_the_word_of_a_peer_with_a_mapping(const setup *given)
 {
-    for (farewell how = STAYS_CONNECTED; how <= IS_DROPPED; how++) {
+    for (fate how = STAYS_CONNECTED; how <= IS_DROPPED; how++) {
         pair p;
         exported target;
         outcome revoked;
@@ -50,7 +50,7 @@ static void a_revoke_waits_for_the_word_of_a_peer_with_a_mapping(const setup *gi
 
 static void a_revoke_waits_for_the_death_of_a_peer_with_a_mapping(const setup *given)
 {
-    for (farewell how = STAYS_CONNECTED; how <= IS_DROPPED; how++) {
+    for (fate how = STAYS_CONNECTED; how <= IS_DROPPED; how++) {
         pair p;
         exported target;
         outcome revoked;

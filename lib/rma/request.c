@@ -142,8 +142,9 @@ static void transfer_done(struct transfer *transfer, bool is_complete)
 static void transfer_failed(struct transfer *transfer, const struct failure *failure)
 {
     struct request *request = CONTAINER_OF(transfer, struct request, transfer);
+    struct access *access = request->access;
     request_finish(request, REQUEST_FAILED);
-    access_break(request->access, failure->status, failure->cause);
+    access_break(access, failure->status, failure->cause);
 }
 
 struct request *request_for_slice(struct access *access, enum direct_path path, const ucomm_block *blocks, size_t count,

@@ -32,12 +32,14 @@ void session_break(struct session *session, int status, const char *format, ...)
     task_queue(&session->worker->engine, &session->process);
 }
 
-void session_abandon(struct session *session, int status, const char *cause)
+const char *session_abandon(struct session *session, int status, const char *cause)
 {
-    if (!session_is_failing(session)) {
-        session->abandoned_with = status;
-        session_break(session, UCOMM_E_PEER_LOST, "%s", cause);
+    if (session_is_failing(session)) {
+        return ucomm_strerror(status);
     }
+    session->abandoned_with = status;
+    session_break(session, UCOMM_E_PEER_LOST, "%s", cause);
+    return session->end.cause;
 }
 
 void session_tell_lanes(struct session *session, enum lane_event event)
@@ -214,9 +216,12 @@ static bool is_lending(const struct session *session)
 
 static void tell_peer_of_end(struct session *session)
 {
-    if (session->state == SESSION_ADMITTING && !session_peer_has_ended(session)) {
+    if (session->state == SESSION_WAITING || session_peer_has_ended(session)) {
+        return;
+    }
+    if (session->state == SESSION_ADMITTING) {
         joining_refuse(session, UCOMM_E_NOT_FOUND, session->end.cause);
-    } else if (session->state != SESSION_WAITING && !session_peer_has_ended(session)) {
+    } else {
         wire_socket_send(
             socket_of(session),
             &(struct wire_frame){.type = WIRE_RESET, .route = session->route, .word = session->close_handshake.sent});

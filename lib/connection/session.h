@@ -99,8 +99,9 @@ void session_close(struct session *session);
 /* Ends it without waiting. The first cause stands. */
 PRINTF_LIKE(3) void session_break(struct session *session, int status, const char *format, ...);
 
-/* As session_break with UCOMM_E_PEER_LOST, because a transfer has failed midway with `status`. */
-void session_abandon(struct session *session, int status, const char *cause);
+/* As session_break with UCOMM_E_PEER_LOST, because a transfer has failed midway with `status`. Returns a cause
+ * for the transfer's operation that lasts as long as the session. */
+const char *session_abandon(struct session *session, int status, const char *cause);
 
 /* As session_break with UCOMM_E_CANCELED, but the peer sees a close if none of our sends is pending. */
 void session_leave(struct session *session, const char *cause);

@@ -19,8 +19,7 @@ static const char *common_obstacle(const struct message_op *op)
     if (op->stage == MESSAGE_TRANSFERRING && op->transfer.state == TRANSFER_ZERO_COPY) {
         return "UCX to move its payload";
     }
-    if (op->stage == MESSAGE_TRANSFERRING &&
-        (transfer_awaits_only_copies(&op->transfer) || op->transfer.kind->exchange != NULL)) {
+    if (op->stage == MESSAGE_TRANSFERRING && transfer_awaits_only_device(&op->transfer)) {
         return device_copy;
     }
     return op->channel != NULL ? session_obstacle(channel_session(op->channel)) : NULL;

@@ -106,12 +106,11 @@ OFF_HOT_PATH void message_op_finish(struct message_op *op, int status, const cha
 
 static void break_session(struct message_op *op, int status, const char *cause)
 {
-    struct session *session = channel_session(op->channel);
+    const char *lasting_cause = session_abandon(channel_session(op->channel), status, cause);
     if (op->operation.status == UCOMM_OK) {
         op->operation.status = status;
-        op->operation.cause = session_is_failing(session) ? ucomm_strerror(status) : session->end.cause;
+        op->operation.cause = lasting_cause;
     }
-    session_abandon(session, status, cause);
 }
 
 void message_op_transfer_failed(struct transfer *transfer, const struct failure *failure)
@@ -122,8 +121,7 @@ void message_op_transfer_failed(struct transfer *transfer, const struct failure 
 int message_op_abort_under_way(struct message_op *op, int status)
 {
     /* Breaking the connection would not hurry the device. */
-    if (status != UCOMM_E_TIMEOUT || transfer_awaits_only_copies(&op->transfer) ||
-        op->transfer.kind->exchange != NULL) {
+    if (status != UCOMM_E_TIMEOUT || transfer_awaits_only_device(&op->transfer)) {
         return UCOMM_E_BUSY;
     }
     break_session(op, status, "a transfer timed out while its payload was moving, which breaks the connection");

@@ -136,10 +136,7 @@ void access_stop(struct access *access, int status, const char *cause)
 
 void access_break(struct access *access, int status, const char *cause)
 {
-    struct session *session = access->lane->lane.session;
-    const char *lasting_cause = session_is_failing(session) ? ucomm_strerror(status) : session->end.cause;
-    session_abandon(session, status, cause);
-    access_stop(access, status, lasting_cause);
+    access_stop(access, status, session_abandon(access->lane->lane.session, status, cause));
 }
 
 static int abort_access(struct operation *operation, int status)

@@ -192,4 +192,9 @@ static inline bool transfer_awaits_only_copies(const struct transfer *transfer)
     return (transfer->state == TRANSFER_DRAINING || transfer->state == TRANSFER_ABORTING) && transfer->loans == 0;
 }
 
+static inline bool transfer_awaits_only_device(const struct transfer *transfer)
+{
+    return transfer_awaits_only_copies(transfer) || transfer->kind->exchange != NULL;
+}
+
 #endif

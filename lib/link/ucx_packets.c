@@ -31,9 +31,7 @@ bool ucx_link_progress(struct link *link)
 {
     struct ucx_link *self = ucx_link_of(link);
     struct ucx_call call = ucx_link_enter(self);
-    ucx_current_reserve = &self->reserve;
     unsigned events = ucp_worker_progress(self->worker);
-    ucx_current_reserve = NULL;
     ucx_link_leave(call);
 
     /* Only arming shows a faulted copy, and a worker that spins for ever never arms. */

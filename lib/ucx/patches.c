@@ -17,7 +17,9 @@
 static atomic_int loaders;
 static atomic_bool is_exiting;
 static bool has_private_segments;
+static void *(*plain_malloc)(size_t size);
 static void *(*plain_calloc)(size_t count, size_t size);
+static void *(*plain_realloc)(void *block, size_t size);
 
 /* UCX asks for the mode 0660. Changing it afterwards would leave a stranger time to attach, and would miss the segments
  * that UCX adds as it runs. */
@@ -26,24 +28,41 @@ static int get_private_segment(key_t key, size_t size, int flags)
     return shmget(key, size, flags & ~(S_IRWXG | S_IRWXO));
 }
 
-/* UCX's tcp aborts if an allocation fails while it handles a lost peer. */
-static void *allocate_from_reserve(size_t count, size_t size)
+/* These three try until the reserves are used up, because another thread may take a released share first. */
+static void *malloc_with_reserve(size_t size)
 {
-    void *block = plain_calloc(count, size);
-    if (block == NULL && ucx_current_reserve != NULL && ucx_reserve_draw(ucx_current_reserve)) {
-        block = plain_calloc(count, size);
+    void *block;
+    while ((block = plain_malloc(size)) == NULL && ucx_reserve_draw(size)) {
     }
     return block;
 }
 
-/* All of UCX gets its segments and its heap through libucs. */
+static void *calloc_with_reserve(size_t count, size_t size)
+{
+    void *block;
+    while ((block = plain_calloc(count, size)) == NULL && ucx_reserve_draw(count * size)) {
+    }
+    return block;
+}
+
+static void *realloc_with_reserve(void *old, size_t size)
+{
+    void *block;
+    while ((block = plain_realloc(old, size)) == NULL && ucx_reserve_draw(size)) {
+    }
+    return block;
+}
+
+/* UCX gets its segments and its heap through libucs. The exception is hash tables, and libucp aborts on those too. */
 static int redirect_imports(struct dl_phdr_info *library, size_t size, void *unused)
 {
     (void)size;
     (void)unused;
-    if (library_is_named(library, "libucs")) {
+    if (library_is_named(library, "libucs") || library_is_named(library, "libucp")) {
         has_private_segments |= library_redirect(library, "shmget", (uintptr_t)get_private_segment);
-        library_redirect(library, "calloc", (uintptr_t)allocate_from_reserve);
+        library_redirect(library, "malloc", (uintptr_t)malloc_with_reserve);
+        library_redirect(library, "calloc", (uintptr_t)calloc_with_reserve);
+        library_redirect(library, "realloc", (uintptr_t)realloc_with_reserve);
     }
     return 0;
 }
@@ -92,7 +111,9 @@ __attribute__((destructor)) static void stop_loading(void)
 
 static void apply(void)
 {
-    library_look_up(RTLD_DEFAULT, "calloc", &plain_calloc); /* the process's calloc, which may differ from ours */
+    library_look_up(RTLD_DEFAULT, "malloc", &plain_malloc); /* the process's, which may differ from ours */
+    library_look_up(RTLD_DEFAULT, "calloc", &plain_calloc);
+    library_look_up(RTLD_DEFAULT, "realloc", &plain_realloc);
     dl_iterate_phdr(redirect_imports, NULL);
     atexit(spare_ucx_at_exit);
 }

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 /* Call these around anything that may make UCX load a module, and call ucx_end_loading even after a failure. The first
- * call in the process makes UCX's segments private, has its calloc draw on ucx_current_reserve, and has exit() skip its
+ * call in the process makes UCX's segments private, has its heap draw on the reserves, and has exit() skip its
  * destructors. Safe from any thread. */
 int ucx_begin_loading(struct failure *failure);
 void ucx_end_loading(void);

@@ -30,6 +30,7 @@ static const struct setting shared_memory[] = {
     {"MM_FIFO_MAX_POLL", "1", TUNING}, /* callbacks post the next receives before the next packet needs them */
     {"MM_RX_BUFS_GROW", "66", REQUIRED},
     {"MM_RX_MAX_BUFS", "66", REQUIRED},
+    {"ADAPTIVE_PROGRESS", "n", TUNING}, /* otherwise UCX's thread allocates at some later wake-up */
     {"MM_HUGETLB_MODE", "n", TUNING},
     {"MM_ALLOC", "md", REQUIRED}, /* with its fallbacks, 1.22 crashes when shared memory runs out */
     {NULL, NULL, REQUIRED},

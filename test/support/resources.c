@@ -1,6 +1,7 @@
 #include "resources.h"
 
 #include "check.h"
+#include "runner.h"
 
 #include <dirent.h>
 #include <malloc.h>
@@ -133,4 +134,21 @@ void set_limit(__rlimit_resource_t resource, rlim_t value)
     getrlimit(resource, &limit);
     limit.rlim_cur = value;
     assert_int_equal(setrlimit(resource, &limit), 0);
+}
+
+void require_limit_on_address_space(void)
+{
+    if (runs_under_address_sanitizer()) {
+        skip_because("AddressSanitizer cannot run under a limit on the address space");
+    }
+}
+
+void use_up_the_heap(void)
+{
+    set_limit(RLIMIT_AS, address_space_in_use());
+    for (size_t size = 1024; size > 0; size -= 8) {
+        for (void *volatile taken = &size; taken != NULL;) {
+            taken = malloc(size); // NOLINT(clang-analyzer-unix.Malloc)
+        }
+    }
 }

@@ -28,4 +28,11 @@ size_t address_space_in_use(void);
 // Sets the soft limit. Lower one only in a second process, so that a failure cannot leave the tests themselves short.
 void set_limit(__rlimit_resource_t resource, rlim_t value);
 
+// Skips the test where RLIMIT_AS cannot be lowered.
+void require_limit_on_address_space(void);
+
+// Lowers RLIMIT_AS and allocates until nothing more fits. The process must then leave by _exit(), since the leak
+// checker needs memory.
+void use_up_the_heap(void);
+
 #endif

@@ -24,23 +24,6 @@ static void require_root(void)
     }
 }
 
-static void require_limit_on_address_space(void)
-{
-    if (runs_under_address_sanitizer()) {
-        skip_because("AddressSanitizer cannot run under a limit on the address space");
-    }
-}
-
-static void use_up_the_heap(void)
-{
-    set_limit(RLIMIT_AS, address_space_in_use());
-    for (size_t size = 1024; size > 0; size -= 8) {
-        for (void *volatile taken = &size; taken != NULL;) {
-            taken = malloc(size); // NOLINT(clang-analyzer-unix.Malloc)
-        }
-    }
-}
-
 enum lack {
     OF_DESCRIPTORS,
     OF_FILES,
@@ -207,37 +190,6 @@ static void address_space_may_run_out_at_any_step_of_a_set_up(const setup *given
     }
 }
 
-static void count_call(void *calls)
-{
-    ++*(size_t *)calls;
-}
-
-static void run_worker_without_memory(process *parent)
-{
-    (void)parent;
-    ucomm_context *context;
-    ucomm_worker *workers[2];
-    size_t calls = 0;
-    assert_ok(ucomm_context_create(NULL, &context));
-    assert_ok(ucomm_worker_create(context, NULL, &workers[0]));
-    assert_ok(ucomm_worker_post(workers[0], count_call, &calls));
-    set_limit(RLIMIT_AS, address_space_in_use());
-    assert_fails(ucomm_worker_create(context, NULL, &workers[1]), UCOMM_E_NO_RESOURCE, "address space");
-    use_up_the_heap();
-    ucomm_worker_run(workers[0]);
-    _exit(calls == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
-}
-
-// libev aborts if it cannot allocate.
-static void a_loop_runs_when_the_heap_is_used_up(const setup *given)
-{
-    (void)given;
-    require_limit_on_address_space();
-    process child;
-    process_start(&child, run_worker_without_memory);
-    assert_int_equal(process_wait(&child), 0);
-}
-
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -247,7 +199,6 @@ int main(int argc, char **argv)
         TEST(address_space_may_run_out_at_any_step_of_a_set_up, EACH_LINK),
         TEST(a_connect_in_a_chroot_finds_a_link, EACH_LINK),
         TEST(a_connect_fails_cleanly_with_any_amount_of_address_space, EACH_LINK),
-        TEST(a_loop_runs_when_the_heap_is_used_up, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

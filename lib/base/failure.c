@@ -3,7 +3,6 @@
 #include "base/program_state.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -20,8 +19,7 @@ const char *ucomm_last_error(void)
 }
 
 /* The new cause may quote the old one, hence the separate buffer. It may also quote user input, hence the escaping. */
-__attribute__((format(printf, 3, 0))) static void record(struct failure *failure, int status, const char *format,
-                                                         va_list arguments)
+void failure_vrecord(struct failure *failure, int status, const char *format, va_list arguments)
 {
     char cause[CAUSE_MAX];
     vsnprintf(cause, sizeof cause, format, arguments);
@@ -33,7 +31,7 @@ void failure_record(struct failure *failure, int status, const char *format, ...
 {
     va_list arguments;
     va_start(arguments, format);
-    record(failure, status, format, arguments);
+    failure_vrecord(failure, status, format, arguments);
     va_end(arguments);
 }
 
@@ -60,7 +58,7 @@ void failure_record_errno(struct failure *failure, int error, int otherwise, con
 {
     va_list arguments;
     va_start(arguments, format);
-    record(failure, status_of_errno(error, otherwise), format, arguments);
+    failure_vrecord(failure, status_of_errno(error, otherwise), format, arguments);
     va_end(arguments);
 
     text_add_item(failure->cause, sizeof failure->cause, ": ", "%s%s", strerror_l(error, program_state_c_locale()),

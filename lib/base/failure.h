@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "ucomm/status.h"
 
+#include <stdarg.h>
+
 #define CAUSE_MAX 512
 
 struct failure {
@@ -17,6 +19,8 @@ struct failure {
 struct failure *call_failure(void);
 
 __attribute__((cold)) PRINTF_LIKE(3) void failure_record(struct failure *failure, int status, const char *format, ...);
+__attribute__((format(printf, 3, 0))) void failure_vrecord(struct failure *failure, int status, const char *format,
+                                                           va_list arguments);
 
 /* Adds errno's text to the cause. A shortage or a network error has its own status; any other gets `otherwise`. */
 PRINTF_LIKE(4) void failure_record_errno(struct failure *failure, int error, int otherwise, const char *format, ...);

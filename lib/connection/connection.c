@@ -2,8 +2,6 @@
 #include "base/clock.h"
 #include "connection/internal.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* The socket's end can overtake data on a network link, so a loss is reported only once the link has been this quiet.
@@ -22,9 +20,8 @@ void connection_end(struct connection *connection, enum connection_ending ending
     }
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(connection->end.cause, sizeof connection->end.cause, format, arguments);
+    failure_vrecord(&connection->end, status, format, arguments);
     va_end(arguments);
-    connection->end.status = status;
     connection->ending = ending;
     task_queue(&connection->worker->engine, &connection->process);
     connection_retire(connection);

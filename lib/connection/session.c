@@ -4,9 +4,6 @@
 #include "connection/internal.h"
 #include "connection/lane.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 /* How long messages that a RESET has overtaken get to arrive. */
 #define RESET_LINGER SECOND
 
@@ -23,9 +20,8 @@ void session_break(struct session *session, int status, const char *format, ...)
     }
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(session->end.cause, sizeof session->end.cause, format, arguments);
+    failure_vrecord(&session->end, status, format, arguments);
     va_end(arguments);
-    session->end.status = status;
     if (session_is_alone(session)) {
         connection_retire(session->connection);
     }

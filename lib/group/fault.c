@@ -2,9 +2,6 @@
 
 #include "base/options.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 /* How long to wait before blaming a rank that cannot be dialled. It may have left because of a fault that has not
  * reached us yet. */
 #define UNREACHABLE_GRACE (250 * MILLISECOND)
@@ -16,9 +13,8 @@ void group_fail(ucomm_group *group, int status, int culprit, const char *format,
     }
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(group->fault.failure.cause, sizeof group->fault.failure.cause, format, arguments);
+    failure_vrecord(&group->fault.failure, status, format, arguments);
     va_end(arguments);
-    group->fault.failure.status = status;
     group->fault.culprit = culprit;
     group_transition(group, GROUP_ON_FAULT);
     group->faults.stage = FAULT_SHARED;

@@ -41,12 +41,10 @@ static int check_call(const ucomm_worker *worker, void (*function)(void *arg))
 
 int ucomm_worker_post(ucomm_worker *worker, void (*function)(void *arg), void *arg)
 {
-    int status = check_call(worker, function);
-    if (status == UCOMM_OK) {
-        driven_worker_hold(driven(worker));
-        status = post_call(&worker->engine, function, arg);
-        driven_worker_release(driven(worker));
-    }
+    TRY(check_call(worker, function));
+    driven_worker_hold(driven(worker));
+    int status = post_call(&worker->engine, function, arg);
+    driven_worker_release(driven(worker));
     return status;
 }
 
@@ -140,11 +138,9 @@ static int invoke(ucomm_worker *worker, void (*function)(void *arg), void *arg, 
 
 int ucomm_worker_invoke(ucomm_worker *worker, void (*function)(void *arg), void *arg, uint32_t timeout_ms)
 {
-    int status = check_call(worker, function);
-    if (status == UCOMM_OK) {
-        driven_worker_hold(driven(worker));
-        status = invoke(worker, function, arg, OR_DEFAULT(timeout_ms, DEFAULT_WAIT_MS));
-        driven_worker_release(driven(worker));
-    }
+    TRY(check_call(worker, function));
+    driven_worker_hold(driven(worker));
+    int status = invoke(worker, function, arg, OR_DEFAULT(timeout_ms, DEFAULT_WAIT_MS));
+    driven_worker_release(driven(worker));
     return status;
 }

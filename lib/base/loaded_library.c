@@ -61,8 +61,15 @@ bool library_is_named(const struct dl_phdr_info *library, const char *start)
     return text_starts_with(slash != NULL ? slash + 1 : library->dlpi_name, start);
 }
 
+/* Until a lazy call is first made, its entry points into the library's own code, which lies below the entry. */
+static bool leads_to(const struct dl_phdr_info *library, uintptr_t entry, uintptr_t function)
+{
+    uintptr_t target = *(const uintptr_t *)at(entry);
+    return target == function || (target >= library->dlpi_addr && target < entry);
+}
+
 static bool redirect_in_table(const struct dl_phdr_info *library, Elf64_Sxword table_tag, Elf64_Sxword size_tag,
-                              const char *name, uintptr_t function)
+                              const char *name, uintptr_t usual, uintptr_t function)
 {
     const Elf64_Dyn *size = find_entry(library, size_tag);
     if (size == NULL) {
@@ -73,18 +80,20 @@ static bool redirect_in_table(const struct dl_phdr_info *library, Elf64_Sxword t
     const char *names = find_table(library, DT_STRTAB);
     bool is_done = false;
     for (size_t i = 0; i < size->d_un.d_val / sizeof *relocations; i++) {
-        if (strcmp(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, name) == 0) {
-            is_done = overwrite(library, library->dlpi_addr + relocations[i].r_offset, function);
+        uintptr_t entry = library->dlpi_addr + relocations[i].r_offset;
+        if (strcmp(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, name) == 0 &&
+            (usual == 0 || leads_to(library, entry, usual))) {
+            is_done = overwrite(library, entry, function);
         }
     }
     return is_done;
 }
 
 /* Which of the two tables has the call depends on how the library was compiled. */
-bool library_redirect(const struct dl_phdr_info *library, const char *name, uintptr_t function)
+bool library_redirect(const struct dl_phdr_info *library, const char *name, uintptr_t usual, uintptr_t function)
 {
-    bool is_done = redirect_in_table(library, DT_JMPREL, DT_PLTRELSZ, name, function);
-    return redirect_in_table(library, DT_RELA, DT_RELASZ, name, function) || is_done;
+    bool is_done = redirect_in_table(library, DT_JMPREL, DT_PLTRELSZ, name, usual, function);
+    return redirect_in_table(library, DT_RELA, DT_RELASZ, name, usual, function) || is_done;
 }
 
 static void drop_functions(const struct dl_phdr_info *library, Elf64_Sxword size_tag)

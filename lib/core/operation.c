@@ -4,9 +4,9 @@
 #include "base/huge_pages.h"
 #include "core/ranges.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define SLAB_SLOTS 64
 #define SLAB_SIZE ((size_t)SLAB_SLOTS * OPERATION_SIZE)
@@ -139,7 +139,7 @@ static unsigned char *allocate_slab(const struct operation_pool *pool)
     if (!slab_begins_block(number)) {
         return pool->slabs[number - 1] + SLAB_SIZE;
     }
-    return number < SLABS_PER_HUGE_PAGE ? aligned_alloc(CACHE_LINE, SLAB_SIZE) : huge_pages_allocate(HUGE_PAGE_SIZE);
+    return number < SLABS_PER_HUGE_PAGE ? memalign(CACHE_LINE, SLAB_SIZE) : huge_pages_allocate(HUGE_PAGE_SIZE);
 }
 
 OFF_HOT_PATH static bool add_slab(struct operation_pool *pool)

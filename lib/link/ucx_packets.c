@@ -13,6 +13,7 @@ OFF_HOT_PATH bool ucx_link_arm(struct link *link)
 {
     struct ucx_link *self = ucx_link_of(link);
     struct ucx_call call = ucx_link_enter(self);
+    ucx_reserve_refill_all();
     ucs_status_t status = ucp_worker_arm(self->worker);
     /* Verbs signals only the completions that come after the arming, and UCX does not look for one just before it. */
     if (status == UCS_OK && self->kind == UCX_RDMA && ucp_worker_progress(self->worker) > 0) {
@@ -31,6 +32,7 @@ bool ucx_link_progress(struct link *link)
 {
     struct ucx_link *self = ucx_link_of(link);
     struct ucx_call call = ucx_link_enter(self);
+    ucx_reserve_refill_all();
     unsigned events = ucp_worker_progress(self->worker);
     ucx_link_leave(call);
 

@@ -53,16 +53,17 @@ static void *realloc_with_reserve(void *old, size_t size)
     return block;
 }
 
-/* UCX gets its segments and its heap through libucs. The exception is hash tables, and libucp aborts on those too. */
+/* UCX gets its segments and most of its heap through libucs; libucp also aborts if its own hash tables cannot grow.
+ * Where libucm has installed its allocator, that must stay: libc's realloc cannot take its blocks. */
 static int redirect_imports(struct dl_phdr_info *library, size_t size, void *unused)
 {
     (void)size;
     (void)unused;
     if (library_is_named(library, "libucs") || library_is_named(library, "libucp")) {
-        has_private_segments |= library_redirect(library, "shmget", (uintptr_t)get_private_segment);
-        library_redirect(library, "malloc", (uintptr_t)malloc_with_reserve);
-        library_redirect(library, "calloc", (uintptr_t)calloc_with_reserve);
-        library_redirect(library, "realloc", (uintptr_t)realloc_with_reserve);
+        has_private_segments |= library_redirect(library, "shmget", 0, (uintptr_t)get_private_segment);
+        library_redirect(library, "malloc", (uintptr_t)plain_malloc, (uintptr_t)malloc_with_reserve);
+        library_redirect(library, "calloc", (uintptr_t)plain_calloc, (uintptr_t)calloc_with_reserve);
+        library_redirect(library, "realloc", (uintptr_t)plain_realloc, (uintptr_t)realloc_with_reserve);
     }
     return 0;
 }

@@ -4,7 +4,7 @@ ucomm_add_test(floats LIBRARIES group-fixtures)
 add_library(crash-reporter SHARED crash_reporter.c)
 target_compile_definitions(crash-reporter PRIVATE _GNU_SOURCE)
 ucomm_add_test(guest LIBRARIES ${CMAKE_DL_LIBS} ucomm -Wl,--no-as-needed crash-reporter)
-ucomm_add_test(heap)
+ucomm_add_test(heap LIBRARIES PkgConfig::UCX ${CMAKE_DL_LIBS})
 ucomm_add_test(locales)
 ucomm_add_test(other_users LIBRARIES rma-fixtures)
 

@@ -1,6 +1,7 @@
 /* The kinds of link that UCX carries, and what each needs before it can be opened. */
 #include "link/ucx_link.h"
 #include "net/interfaces.h"
+#include "ucx/patches.h"
 
 /* Ids that are no UCOMM_LINK_* value. They are part of the wire format. */
 enum {
@@ -76,6 +77,9 @@ static int open_rdmacm(const struct link_owner *owner, struct link **link, struc
 
 static const char *tcp_objection(const ucomm_context *context)
 {
+    if (!ucx_is_patched()) {
+        return "the import table of libucs cannot be changed";
+    }
     return ucx_runtime_offers(&context->ucx, UCX_TCP) ? NULL : "UCX_TLS or UCX_NET_DEVICES leaves it out";
 }
 

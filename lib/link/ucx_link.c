@@ -284,11 +284,6 @@ static bool finish(struct link *link)
     if (link_has_failed(link) || !self->warm_up.is_over || !self->has_received_warm_up) {
         return false;
     }
-    struct failure failure;
-    if (self->kind == UCX_TCP && ucx_sockets_find(self->worker, &self->sockets, &failure) != UCOMM_OK) {
-        link_fail(link, &failure);
-        return false;
-    }
     link->backend = &backends[self->kind];
     return true;
 }

@@ -28,17 +28,6 @@ struct ucx_cm {
     ucp_listener_h listener;
 };
 
-/* A tcp link has one interface, and that has one socket, or two while both sides are connecting. */
-#define UCX_SOCKETS_MAX 8
-
-struct ucx_sockets {
-    size_t count;
-    struct ucx_socket {
-        int fd;
-        ino_t inode; /* UCX may close the socket, and its number may then be reused */
-    } items[UCX_SOCKETS_MAX];
-};
-
 struct ucx_link {
     struct link link;
     enum ucx_kind kind;
@@ -52,7 +41,6 @@ struct ucx_link {
     struct link_request packet;
     ucp_request_param_t packet_params; /* kept, since clearing them for each send would add a tenth to the latency */
     struct bulk_copy bulk_copy;        /* shared memory only */
-    struct ucx_sockets sockets;        /* tcp only */
     struct ucx_cm cm;
     bool has_sent_warm_up;
     bool has_received_warm_up;
@@ -151,10 +139,6 @@ ucs_status_t ucx_zero_copy_arrived(void *link, const void *header, size_t header
 
 /* In ucx_one_sided.c. */
 void ucx_rkeys_close(struct list *keys);
-
-/* In ucx_sockets.c. Call the first once the worker is connected: /proc or a descriptor may be lacking at the end. */
-int ucx_sockets_find(ucp_worker_h worker, struct ucx_sockets *sockets, struct failure *failure);
-void ucx_sockets_shut(const struct ucx_sockets *sockets);
 
 /* In ucx_teardown.c. */
 void ucx_link_destroy(struct link *link);

@@ -1,5 +1,6 @@
 /* Ending a UCX link, whatever UCX still has under way. */
 #include "link/ucx_link.h"
+#include "ucx/patches.h"
 
 #include <stdlib.h>
 
@@ -80,8 +81,9 @@ static void free_link(struct ucx_link *self)
 {
     if (self->worker != NULL) {
         let_wake_up_pass(self);
-        ucx_sockets_shut(&self->sockets);
+        ucx_fail_sends(true);
         ucp_worker_destroy(self->worker);
+        ucx_fail_sends(false);
     }
     LIST_FOR_EACH (node, &self->rendezvous) {
         free(CONTAINER_OF(node, struct ucx_rendezvous, node));

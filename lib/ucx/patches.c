@@ -5,10 +5,12 @@
 #include "ucx/reserve.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/shm.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,7 +18,8 @@
 
 static atomic_int loaders;
 static atomic_bool is_exiting;
-static bool has_private_segments;
+static bool is_patched;
+static _Thread_local bool fails_sends;
 static void *(*plain_malloc)(size_t size);
 static void *(*plain_calloc)(size_t count, size_t size);
 static void *(*plain_realloc)(void *block, size_t size);
@@ -26,6 +29,15 @@ static void *(*plain_realloc)(void *block, size_t size);
 static int get_private_segment(key_t key, size_t size, int flags)
 {
     return shmget(key, size, flags & ~(S_IRWXG | S_IRWXO));
+}
+
+static ssize_t send_unless_failing(int socket, const void *bytes, size_t size, int flags)
+{
+    if (fails_sends) {
+        errno = EPIPE;
+        return -1;
+    }
+    return send(socket, bytes, size, flags);
 }
 
 /* These three try until the reserves are used up, because another thread may take a released share first. */
@@ -53,14 +65,15 @@ static void *realloc_with_reserve(void *old, size_t size)
     return block;
 }
 
-/* UCX gets its segments and most of its heap through libucs; libucp also aborts if its own hash tables cannot grow.
- * Where libucm has installed its allocator, that must stay: libc's realloc cannot take its blocks. */
+/* UCX gets its segments, sockets and most of its heap through libucs; libucp also aborts if its own hash tables cannot
+ * grow. Where libucm has installed its allocator, that must stay: libc's realloc cannot take its blocks. */
 static int redirect_imports(struct dl_phdr_info *library, size_t size, void *unused)
 {
     (void)size;
     (void)unused;
     if (library_is_named(library, "libucs") || library_is_named(library, "libucp")) {
-        has_private_segments |= library_redirect(library, "shmget", 0, (uintptr_t)get_private_segment);
+        is_patched |= library_redirect(library, "shmget", 0, (uintptr_t)get_private_segment) &&
+                      library_redirect(library, "send", 0, (uintptr_t)send_unless_failing);
         library_redirect(library, "malloc", (uintptr_t)plain_malloc, (uintptr_t)malloc_with_reserve);
         library_redirect(library, "calloc", (uintptr_t)plain_calloc, (uintptr_t)calloc_with_reserve);
         library_redirect(library, "realloc", (uintptr_t)plain_realloc, (uintptr_t)realloc_with_reserve);
@@ -95,7 +108,7 @@ static void spare_ucx_at_exit(void)
     /* The list has libraries that another thread is still loading, which must be left alone. dladdr waits for that. */
     size_t loaded = 0;
     dl_iterate_phdr(count_library, &loaded);
-    dladdr(&has_private_segments, &(Dl_info){0});
+    dladdr(&is_patched, &(Dl_info){0});
     dl_iterate_phdr(drop_destructors, &loaded);
 }
 
@@ -135,7 +148,12 @@ void ucx_end_loading(void)
     loaders--;
 }
 
-bool ucx_segments_are_private(void)
+bool ucx_is_patched(void)
 {
-    return has_private_segments;
+    return is_patched;
+}
+
+void ucx_fail_sends(bool fails)
+{
+    fails_sends = fails;
 }

@@ -13,7 +13,12 @@
 int ucx_begin_loading(struct failure *failure);
 void ucx_end_loading(void);
 
-/* Whether UCX now makes its System V segments for their owner alone. Otherwise none may be used. */
-bool ucx_segments_are_private(void);
+/* Whether UCX's segments are now private and its sends can be failed. Otherwise sysv and tcp may not be used. */
+bool ucx_is_patched(void);
+
+/* As a UCP worker is destroyed, UCX writes a last message to each tcp socket and spins until the kernel takes it. A
+ * stopped or cut-off peer would hang the loop, so that write must fail. What the kernel has taken is still sent. The
+ * switch is for this thread only. */
+void ucx_fail_sends(bool fails);
 
 #endif

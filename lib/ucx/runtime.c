@@ -169,7 +169,7 @@ static bool has(const struct ucx_runtime *runtime, const char *transport)
 /* posix names a queue by a process and a descriptor, so a stale address can reach another worker. sysv cannot. */
 static const char *shared_memory_transport(const struct ucx_runtime *runtime)
 {
-    if (has(runtime, "sysv") && ucx_segments_are_private()) {
+    if (has(runtime, "sysv") && ucx_is_patched()) {
         return "sysv";
     }
     return has(runtime, "posix") ? "posix" : NULL;

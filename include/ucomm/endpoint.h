@@ -26,8 +26,8 @@ typedef struct ucomm_endpoint_options {
     uint32_t links;
     /**
      * Flow control: how many bytes of unexpected messages this side buffers, counting 128 extra for each message. This
-     * is the peer's credit for eager sends (see message.h), of which at least three quarters are always usable. Beyond
-     * that, messages wait at the peer. Default 4 MiB.
+     * is the most credit that the peer gets for eager sends (see message.h); it gets less while the setting
+     * `memory-limit` is short. Beyond that, messages wait at the peer. Default 4 MiB.
      */
     uint64_t unclaimed_limit;
     /**
@@ -39,7 +39,10 @@ typedef struct ucomm_endpoint_options {
     uint32_t heartbeat_timeout_ms;
     /** How long the RDMA and tcp links each get to come up, before the next link is tried. Default 3 s. */
     uint32_t link_timeout_ms;
-    /** The most frames in a message from the peer. The default, and the maximum, is ::UCOMM_BUFFERS_MAX. */
+    /**
+     * The most frames in a message from the peer. The default, and the maximum, is ::UCOMM_BUFFERS_MAX. It is lowered
+     * to one frame for each 512 bytes of the setting `memory-limit`.
+     */
     uint32_t max_frames;
     /**
      * The longest payload of a message from the peer. Default: no limit. A send of the peer's that exceeds this or
@@ -112,8 +115,8 @@ typedef struct ucomm_close_options {
  * loop to run. It completes with ::UCOMM_E_PEER_LOST if the connection was lost. It also reports the failure of a send
  * that had no callback, unless you canceled that send.
  *
- * A second close does nothing, even with ::UCOMM_CLOSE_FORCE: to force a pending close, cancel it by its id. The second
- * call returns ::UCOMM_OK if it has no callback. Otherwise it returns ::UCOMM_E_STATE, and its callback never runs.
+ * A second close with ::UCOMM_CLOSE_FORCE forces a close that is pending. Both then complete, the first one last. Any
+ * other second close does nothing: it returns ::UCOMM_OK if it has no callback, and otherwise ::UCOMM_E_STATE.
  */
 int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
                          void *arg);
@@ -160,6 +163,12 @@ const char *ucomm_endpoint_link_reason(const ucomm_endpoint *endpoint);
  * needed it.
  */
 const char *ucomm_endpoint_transports(const ucomm_endpoint *endpoint);
+
+/**
+ * Returns the *eager limit*: the longest message in host memory whose send needs no posted receive. It is 0 while the
+ * connection is not up. message.h says what a header and frames add to the length, and when a sender has credit.
+ */
+size_t ucomm_endpoint_eager_limit(const ucomm_endpoint *endpoint);
 
 /** Returns the total length of the pending sends. Unlike reading the counters, this takes constant time. */
 uint64_t ucomm_endpoint_queued_bytes(const ucomm_endpoint *endpoint);

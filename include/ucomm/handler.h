@@ -27,7 +27,8 @@ extern "C" {
 /**
  * Sets the handler for messages to @p handler_id from any endpoint of the worker, including the endpoints of its
  * groups. The handler gets the id in ucomm_result::tag. Each endpoint's messages are handled in the order sent, and
- * only if they arrive whole. Handlers do not keep a worker active.
+ * only if they arrive whole. So a message waits for the payloads before it, unless those are claimed. Handlers do not
+ * keep a worker active.
  *
  * The flags in @p options decide who owns the payload:
  *
@@ -37,8 +38,9 @@ extern "C" {
  * - With ::UCOMM_RECV_CLAIM, the handler runs before the payload moves, and gets a claim that is yours to receive or
  *   refuse. Holding the claim does not delay the next message.
  *
- * Without a claim, the library allocates whatever length the peer sends: limit that with
- * ucomm_endpoint_options::max_length. If there is no memory for a message, the operation fails at its sender.
+ * Without a claim, the payload counts against the setting `memory-limit` until the handler returns, and its sender
+ * waits while there is no room. A payload that cannot fit goes in alone if the process can afford it, and otherwise
+ * fails at its sender with ::UCOMM_E_NO_RESOURCE. ucomm_endpoint_options::max_length refuses long payloads outright.
  *
  * This call replaces the id's previous handler, which never runs again. A NULL @p handler removes it. A message whose
  * payload is already moving then fails at its sender, unless the new handler has the same options.
@@ -48,8 +50,8 @@ int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t handler_id, const uc
 
 /**
  * Sends a message to a handler of the peer. It completes with ::UCOMM_OK once the handler has the message or has
- * received its claim, and with ::UCOMM_E_NOT_FOUND if the peer has no such handler. After a timeout or a cancel, the
- * handler may still run.
+ * received its claim, and with ::UCOMM_E_NOT_FOUND if the peer has no such handler. After a failure, the
+ * handler may still run, unless ucomm_result::undelivered is set.
  */
 int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer *buffers, size_t count,
                           const ucomm_op_options *options, ucomm_callback callback, void *arg);
@@ -59,7 +61,8 @@ int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t handler_id, const u
  * does. One timeout covers both. The request's buffers and @p reply belong to the library until the callback runs.
  *
  * A reply is dropped if it comes late or cannot be stored, so after ::UCOMM_E_TOO_SMALL it cannot be received again.
- * Closing the endpoint cancels the RPC.
+ * Closing the endpoint cancels the RPC. After a failure, ucomm_result::undelivered says whether it is sure that the
+ * handler never runs.
  */
 int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer *request, size_t count, void *reply,
                size_t capacity, const ucomm_op_options *options, ucomm_callback callback, void *arg);
@@ -72,8 +75,8 @@ int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer
  * that the connection ended with. A reply that fails still completes the caller's RPC: with ::UCOMM_E_CANCELED after
  * your cancel or timeout, and with ::UCOMM_E_NO_RESOURCE if the reply exceeds a limit.
  *
- * Answer each RPC once, with this call or with ucomm_call_refuse(). An RPC needs no answer once you have refused its
- * claim or closed its endpoint, or once the receive of its claim has failed with no `call` in the result.
+ * Answer each RPC once, with this call, ucomm_call_refuse() or ucomm_call_fail(). An RPC needs no answer once you have
+ * refused its claim or closed its endpoint, or once the receive of its claim has failed with no `call` in the result.
  *
  * @return ::UCOMM_E_NOT_FOUND if no such RPC awaits an answer on @p worker. After any other error, the RPC still awaits
  *         its answer.
@@ -89,6 +92,33 @@ int ucomm_reply(ucomm_worker *worker, ucomm_call_id call, const ucomm_buffer *bu
  * @return The errors of ucomm_reply().
  */
 int ucomm_call_refuse(ucomm_worker *worker, ucomm_call_id call, const char *reason);
+
+/** Like ucomm_call_refuse(), and the caller also gets @p code, in ucomm_result::code. Its meaning is up to you. */
+int ucomm_call_fail(ucomm_worker *worker, ucomm_call_id call, int32_t code, const char *reason);
+
+/**
+ * Tells how long the caller of an unanswered RPC will still wait: -1 if it has no timeout, and 0 if it has timed out,
+ * canceled or gone. The time counts from when this worker read the request, so it is too long by the request's journey.
+ *
+ * @return ::UCOMM_E_NOT_FOUND if no such RPC awaits an answer on @p worker.
+ */
+int ucomm_call_remaining(const ucomm_worker *worker, ucomm_call_id call, int64_t *remaining_us);
+
+/**
+ * Runs @p callback once, when the caller of an unanswered RPC no longer waits, even if that is so already. The status
+ * says why:
+ *
+ * - ::UCOMM_E_CANCELED: the caller canceled, or you closed the endpoint.
+ * - ::UCOMM_E_TIMEOUT: the caller's timeout has passed.
+ * - ::UCOMM_E_CLOSED or ::UCOMM_E_PEER_LOST, or whatever else the connection ended with: the caller has gone.
+ * - ::UCOMM_OK: you have answered first, or the RPC needs no answer any more. Only free what @p arg holds.
+ *
+ * An RPC whose caller has given up still needs its answer, which frees it.
+ *
+ * @retval UCOMM_E_NOT_FOUND No such RPC awaits an answer on @p worker.
+ * @retval UCOMM_E_STATE     The RPC already has such a callback pending.
+ */
+int ucomm_call_on_cancel(ucomm_worker *worker, ucomm_call_id call, ucomm_callback callback, void *arg);
 
 #ifdef __cplusplus
 }

@@ -53,7 +53,7 @@ typedef struct ucomm_counters {
     uint32_t struct_size; /**< `sizeof` this struct. */
     uint32_t endpoints;   /**< The current number of endpoints. It is 1 in an endpoint's counters. */
 
-    uint64_t messages_sent;     /**< Messages whose payload has been handed to the link. */
+    uint64_t messages_sent;     /**< Eager messages that have gone, and others that have been received. */
     uint64_t bytes_sent;        /**< Their total length. */
     uint64_t messages_received; /**< Messages whose payload has arrived, whether or not a receive has taken it. */
     uint64_t bytes_received;    /**< Their total length. */
@@ -63,7 +63,8 @@ typedef struct ucomm_counters {
 
     uint64_t operations_timed_out; /**< Operations that completed with ::UCOMM_E_TIMEOUT. */
     uint64_t operations_canceled;  /**< Operations that completed with ::UCOMM_E_CANCELED. */
-    /** Operations that completed with any other error. These three do not count ucomm_endpoint_on_close(). */
+    /** Operations that completed with any other error. These three do not count the calls that only watch for an event.
+     */
     uint64_t operations_failed;
     uint64_t connections_lost; /**< Connections that ended with ::UCOMM_E_PEER_LOST. */
 
@@ -77,6 +78,11 @@ typedef struct ucomm_counters {
     uint64_t atomics;          /**< This side's atomics that are known to have been performed. */
     uint64_t bytes_served_in;  /**< Bytes of the peer's puts. A target does not see direct accesses. */
     uint64_t bytes_served_out; /**< Bytes of the peer's gets, likewise without direct ones. */
+
+    /** Current: the memory held for peers: unexpected messages, stream bytes, announcements and handlers' payloads. */
+    uint64_t held_bytes;
+    uint64_t credit_bytes; /**< Current: how much more the peers may send without asking. */
+    uint64_t memory_limit; /**< The setting `memory-limit` as it is in force, for all workers of the context. */
 } ucomm_counters;
 
 /** Reads an endpoint's counters, which start at its creation. */

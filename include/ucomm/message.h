@@ -12,33 +12,38 @@
  * - **Eager.** The message is sent without asking the receiver, and the send completes with no receive posted. If no
  *   posted receive matches, the receiver buffers it as an *unexpected message*.
  * - **Rendezvous.** The sender only announces the message, and the payload stays in the sender's buffer. The send
- *   completes only after the peer has posted a matching receive, or has refused the message.
+ *   completes once a receive of the peer's has the whole payload, or the peer has refused the message.
  *
  * A message is eager if all of the following hold, and otherwise uses rendezvous:
  *
  * 1. Its whole payload is in host memory. A device buffer always uses rendezvous.
- * 2. It is not sent with ::UCOMM_SEND_FRAMES.
- * 3. It fits the link's *eager limit*: 8 KiB on RDMA, 32 KiB on shared memory, and 64 KiB on tcp and the socket link. A
- *    header counts toward the limit, with 4 extra bytes.
- * 4. The sender has enough *credit*. Each eager message uses its length plus 128 bytes of the receiver's
- *    ucomm_endpoint_options::unclaimed_limit until it is received. Credit returns in batches, each of more than a
- *    quarter of the limit.
+ * 2. It fits ucomm_endpoint_eager_limit(): 8 KiB on RDMA, 32 KiB on shared memory, and 64 KiB on tcp and the socket
+ *    link. A header counts toward the limit with 4 extra bytes, and ::UCOMM_SEND_FRAMES with 8 and 4 for each frame.
+ * 3. The sender has enough *credit*. Each eager message uses its length plus 128 bytes, and 32 for each frame, of the
+ *    receiver's ucomm_endpoint_options::unclaimed_limit until it is received. A sender that runs out asks for more,
+ *    which needs the receiver's loop to run and its `memory-limit` to have room. The message is announced meanwhile,
+ * and goes eagerly after all if credit comes before a receive.
  *
  * Do not rely on a send being eager. Suppose that two peers each send 16 KiB, and post their receive only from the
  * send's callback. That works on shared memory, and deadlocks on RDMA. Post the receive first.
  *
  * ## Announced messages
  *
- * An endpoint can have at most 1,024 rendezvous messages announced and not yet accepted, claimed ones included, or
- * about 1 MiB of their headers and frame lists. The next rendezvous send then waits, and so does every send after it,
- * even an eager one. Tagged messages and messages to handlers are counted separately. If two flows must never block
- * each other, give each its own endpoint (see ::UCOMM_CONNECT_REUSE) or its own group.
+ * An endpoint can have 1.25 MiB of announcements, claimed ones included, at 256 bytes each plus the header and 32 for
+ * each frame. It gets less while the receiver's `memory-limit` is short. The next rendezvous send then waits, and so
+ * does every send after it, even an eager one. Tagged messages and messages to handlers are counted separately. If two
+ * flows must never block each other, give each its own endpoint (see ::UCOMM_CONNECT_REUSE) or its own group.
  *
  * ## Timeouts and cancellation
  *
- * A receive can time out or be canceled until it matches, and a send until the peer's acceptance reaches it, without
- * affecting anything else. After that the payload counts as *moving*, even if it is still queued behind another
- * payload. ucomm_cancel() then returns ::UCOMM_E_BUSY, and a timeout breaks the connection.
+ * A timeout or a cancel ends one operation, at any stage, even if the peer is stopped.
+ *
+ * - A receive that gives up leaves its message in its place, for the next receive. Its buffer may have been written to.
+ * - A send that gives up is never delivered in part. If all of it had gone it may still be delivered whole:
+ *   ucomm_result::undelivered tells.
+ *
+ * The exception is a zero-copy transfer, while an RDMA adapter has the buffer or the peer may read it by CUDA IPC.
+ * ucomm_cancel() then returns ::UCOMM_E_BUSY, and a timeout breaks the connection.
  */
 #ifndef UCOMM_MESSAGE_H
 #define UCOMM_MESSAGE_H
@@ -177,8 +182,7 @@ int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, cons
 
 /**
  * Like ucomm_send(), but gathers the payload from a list of buffers, in any mix of host and device memory. The call
- * copies the list, but not the buffers. The list may be empty only with ::UCOMM_SEND_FRAMES. With that flag the message
- * always uses rendezvous, however short it is.
+ * copies the list, but not the buffers. The list may be empty only with ::UCOMM_SEND_FRAMES.
  *
  * @return The errors of ucomm_send(), and ::UCOMM_E_NO_RESOURCE for more than ::UCOMM_BUFFERS_MAX buffers.
  */
@@ -212,8 +216,11 @@ int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
  * to the worker. Only ucomm_recv(), ucomm_recvv() and the probes take it; other calls refuse it.
  *
  * Endpoints that have a matching message take turns, and ucomm_result::endpoint says which one the message came from.
- * Receives that are posted on an endpoint itself match first. An unmatched wildcard receive stays pending when a
- * connection ends.
+ * Receives that are posted on an endpoint itself match first. A wildcard receive stays pending when a connection ends.
+ *
+ * No sender can hold a wildcard receive. If one stalls in a rendezvous for 100 ms while another's message waits, the
+ * receive takes that one, and the first keeps its place. The buffer beyond the result's length may have been written
+ * to.
  *
  * @return NULL if @p worker is NULL or is being destroyed, or when out of memory.
  */
@@ -246,7 +253,7 @@ int ucomm_try_probe(ucomm_endpoint *endpoint, const ucomm_op_options *options, s
  * length for each frame. To let the library allocate, pass no list and set ::UCOMM_RECV_ALLOCATE.
  *
  * Once this call has returned ::UCOMM_OK, the claim is no longer yours. If the receive then fails and leaves the
- * message intact, the claim comes back to you in ucomm_result::claim.
+ * message intact, as a timeout or a cancel does, the claim comes back to you in ucomm_result::claim.
  */
 int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
                      ucomm_callback callback, void *arg);
@@ -260,8 +267,11 @@ int ucomm_claim_refuse(ucomm_claim *claim, const char *reason);
 
 /**
  * Appends to the endpoint's byte stream, which is separate from its messages. No read needs to be posted: the bytes are
- * sent as far as the peer has room to buffer them. Once some of its bytes have been sent, the write counts as moving.
- * In all else, including who owns the buffer, it is like ucomm_send().
+ * sent as far as the peer has room to buffer them. In all else, including who owns the buffer, it is like
+ * ucomm_send().
+ *
+ * A write that times out or is canceled has put its first ucomm_result::length bytes into the stream, and the next
+ * write follows on from those.
  */
 int ucomm_write(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
                 ucomm_callback callback, void *arg);

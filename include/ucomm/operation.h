@@ -43,9 +43,10 @@ typedef struct ucomm_result {
      */
     int rank;
     ucomm_endpoint *endpoint; /**< The endpoint of the operation, or the one that the message came from. */
-    size_t length;            /**< The payload's length. It is set on success, and when a receive was too small. */
-    uint64_t tag;             /**< The message's tag. A receive that matched nothing reports its own tag. */
-    const char *message;      /**< Never NULL. On failure it names the operation, the peer and the cause. */
+    size_t length; /**< The payload's length: set on success, for a receive that was too small, and for any read or
+                      write. */
+    uint64_t tag;  /**< The message's tag. A receive that matched nothing reports its own tag. */
+    const char *message; /**< Never NULL. On failure it names the operation, the peer and the cause. */
 
     const void *header;   /**< The message's header, after a successful receive or probe. */
     size_t header_length; /**< The header's length. */
@@ -62,6 +63,12 @@ typedef struct ucomm_result {
     /** A claimed message, which you must receive or refuse. Its header and frame list stay valid until you do. */
     ucomm_claim *claim;
     ucomm_call_id call; /**< For a handler, and for the receive of its claim: the RPC that you must answer, or 0. */
+    int32_t code;       /**< For an RPC that its handler failed with ucomm_call_fail(): the handler's code. */
+    /**
+     * Not 0 if a send, a write, a reply or an RPC has failed, and is sure never to reach a receive, a read or a
+     * handler. It is then safe to repeat. After a failure, 0 means that this is not known.
+     */
+    uint32_t undelivered;
 } ucomm_result;
 
 /** Reports that an operation has completed. It may send, receive, cancel and close, also on its own endpoint. */
@@ -70,11 +77,11 @@ typedef void (*ucomm_callback)(const ucomm_result *result, void *arg);
 /**
  * Cancels an operation, which then completes with ::UCOMM_E_CANCELED. Its buffer is yours only once its callback runs.
  *
- * Canceling a send or a receive does not affect the endpoint. Canceling a connect fails the endpoint, and canceling a
- * close forces the close.
+ * Canceling a send, a receive or an RPC works at any stage, needs nothing from the peer, and affects no other
+ * operation. Canceling a connect fails the endpoint, and canceling a close forces the close.
  *
- * @retval UCOMM_E_NOT_FOUND The operation has already finished, even if its callback has yet to run.
- * @retval UCOMM_E_BUSY      The payload is already moving: see message.h.
+ * @retval UCOMM_E_NOT_FOUND The operation's outcome is already decided, even if its callback has yet to run.
+ * @retval UCOMM_E_BUSY      The payload is moving by zero-copy, which cannot be stopped: see message.h.
  */
 int ucomm_cancel(ucomm_worker *worker, ucomm_op_id id);
 

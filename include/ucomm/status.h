@@ -32,7 +32,7 @@ enum {
     UCOMM_E_TIMEOUT = -11,       /**< The deadline passed. */
     UCOMM_E_CANCELED = -12,      /**< Stopped by a cancel, a close, the worker's destruction or a withdrawal. */
     UCOMM_E_CLOSED = -13,        /**< The peer closed gracefully, and nothing is left to receive. */
-    UCOMM_E_PEER_LOST = -14,     /**< The connection broke: the peer died or was cut off, or a transfer was aborted. */
+    UCOMM_E_PEER_LOST = -14,     /**< The connection broke: the peer died or was cut off, or a transfer failed. */
     /**
      * The buffer is too small. A receive reports the size needed in `result->length`, and by default leaves the message
      * queued.

@@ -55,6 +55,16 @@ void byte_queue_trim(struct byte_queue *queue)
     }
 }
 
+void byte_queue_shrink(struct byte_queue *queue)
+{
+    byte_queue_trim(queue);
+    struct byte_queue fitting = {0};
+    if (queue->size < queue->capacity / 4 && byte_queue_push(&fitting, byte_queue_front(queue), queue->size)) {
+        free(queue->memory);
+        *queue = fitting;
+    }
+}
+
 void byte_queue_clear(struct byte_queue *queue)
 {
     free(queue->memory);

@@ -25,6 +25,9 @@ void byte_queue_pop(struct byte_queue *queue, size_t size);
 
 /* Gives the memory back if the queue is empty. */
 void byte_queue_trim(struct byte_queue *queue);
+
+/* Gives back what lies beyond the bytes, once they take less than a quarter of the memory. */
+void byte_queue_shrink(struct byte_queue *queue);
 void byte_queue_clear(struct byte_queue *queue);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include "base/assertion.h"
 
+#define SERIAL_SIZE 8
+
 void close_handshake_take(struct close_handshake *handshake, const struct wire_frame *frame)
 {
     ASSERT(frame->type >= WIRE_CLOSE && frame->type <= WIRE_RESET);
@@ -11,6 +13,7 @@ void close_handshake_take(struct close_handshake *handshake, const struct wire_f
     handshake->frames_received |= (uint16_t)(1U << frame->type);
     if (frame->type == WIRE_CLOSE) {
         handshake->peer_answered = frame->word;
+        handshake->peer_last_handled = frame->length == SERIAL_SIZE ? load_le(frame->payload, SERIAL_SIZE) : UINT64_MAX;
     } else if (frame->type == WIRE_FIN) {
         handshake->peer_sent = frame->word;
     } else if (frame->type == WIRE_FIN_ACK) {
@@ -25,7 +28,10 @@ static void send_once(struct close_handshake *handshake, struct wire_socket *soc
 {
     if (!close_handshake_has_sent(handshake, type)) {
         handshake->frames_sent |= (uint16_t)(1U << type);
-        wire_socket_send(socket, &(struct wire_frame){.type = type, .route = route, .word = count});
+        uint8_t serial[SERIAL_SIZE];
+        store_le(serial, SERIAL_SIZE, handshake->last_handled);
+        wire_socket_send(socket,
+                         &(struct wire_frame){type, route, type == WIRE_CLOSE ? SERIAL_SIZE : 0, count, serial});
     }
 }
 

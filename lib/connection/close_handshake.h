@@ -1,7 +1,7 @@
 /* The close handshake of one session, on the control socket. Once either side has begun it, both do the same:
  *
  *   CLOSE    Sent only by a side whose user has closed, and so will match no more messages. It carries the number of
- *            RTS frames answered.
+ *            RTS frames answered, and the serial number of the last request that a handler got.
  *   FIN      Sent when none of the side's sends is pending. It carries the number of messages sent.
  *   FIN_ACK  Sent when the peer's FIN, and that many messages, have arrived. It carries the number that arrived.
  *
@@ -22,10 +22,11 @@ enum close_state {
 
 struct close_handshake {
     size_t sends_pending;
-    uint64_t sent;     /* messages whose send succeeded, less those that the peer discarded unread */
-    uint64_t arrived;  /* messages whose payload is all here */
+    uint64_t sent; /* messages whose send succeeded with no word from the peer */
+    uint64_t arrived;
     uint64_t answered; /* RTS frames of the peer's */
     uint64_t answers;  /* to our RTS frames */
+    uint64_t last_handled;
 
     enum close_state state;
     uint16_t frames_sent; /* sets of wire types, as bits */
@@ -33,6 +34,7 @@ struct close_handshake {
 
     /* The counts in the peer's CLOSE, FIN, FIN_ACK and RESET. */
     uint64_t peer_answered;
+    uint64_t peer_last_handled;
     uint64_t peer_sent;
     uint64_t confirmed;
     uint64_t sent_before_reset;

@@ -72,7 +72,7 @@ struct connection {
     struct hello ours;
     struct hello theirs;
     struct liveness liveness;
-    size_t bytes_to_fill_path; /* 0 unless the link is a TCP connection whose round trip is known */
+    uint32_t round_trip_us; /* 0 unless the link is a TCP connection, and has no relay */
     uint64_t packets_before_linger;
 
     union socket_address local;
@@ -100,6 +100,16 @@ void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms
 static inline bool connection_is_failing(const struct connection *connection)
 {
     return connection->end.status != UCOMM_OK;
+}
+
+/* How much must be under way to keep the link busy. */
+static inline size_t connection_bytes_to_fill_path(const struct connection *connection)
+{
+    enum {
+        BYTES_AT_THE_ENDS = MIB,
+        BYTES_PER_MICROSECOND = 12500 /* 100 Gbit/s */
+    };
+    return BYTES_AT_THE_ENDS + (size_t)connection->round_trip_us * BYTES_PER_MICROSECOND;
 }
 
 /* Whether the peer may be given direct access to memory, or we to the peer's. Not on a shared connection, whose

@@ -56,6 +56,7 @@ static void send_hello(struct connection *connection)
 {
     link_set_offer(&connection->links, &connection->ours);
     connection->ours.unclaimed_limit = connection->settings.unclaimed_limit;
+    connection->ours.first_credit = connection->by_number[0]->first_credit;
     connection->ours.max_length = connection->settings.max_length;
     connection->ours.max_frames = connection->settings.max_frames;
     connection->ours.partition_timeout_ms = connection->settings.partition_timeout_ms;
@@ -104,16 +105,6 @@ void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms
     dialed(connection, fd);
 }
 
-static size_t bytes_to_fill_path(const struct connection *connection)
-{
-    enum {
-        BYTES_AT_THE_ENDS = MIB,
-        BYTES_PER_MICROSECOND = 12500 /* 100 Gbit/s */
-    };
-    uint32_t round_trip_us = liveness_round_trip_us(&connection->liveness);
-    return round_trip_us == 0 ? 0 : BYTES_AT_THE_ENDS + (size_t)round_trip_us * BYTES_PER_MICROSECOND;
-}
-
 static void become_open(struct connection *connection)
 {
     struct link *link = connection->links.link;
@@ -121,7 +112,7 @@ static void become_open(struct connection *connection)
     connection->state = CONNECTION_OPEN;
     liveness_start(&connection->liveness, &connection->socket, link, &connection->ours, &connection->theirs);
     if (link->shape.calls_kernel) {
-        connection->bytes_to_fill_path = bytes_to_fill_path(connection);
+        connection->round_trip_us = liveness_round_trip_us(&connection->liveness);
     }
     LIST_FOR_EACH (node, &connection->sessions) {
         if (session_at(node)->route == 0) {

@@ -18,18 +18,6 @@ uint8_t *lane_scratch(struct lane *lane)
     return scratch;
 }
 
-enum link_outcome lane_send_copy(struct lane *lane, struct wire_frame frame)
-{
-    if (frame.length > LINK_TINY_PAYLOAD) {
-        uint8_t *scratch = lane_scratch(lane);
-        if (scratch == NULL) {
-            return LINK_FULL;
-        }
-        frame.payload = memcpy(scratch, frame.payload, frame.length);
-    }
-    return lane_send(lane, frame);
-}
-
 OFF_HOT_PATH void lane_queue_control(struct lane *lane, struct wire_frame frame)
 {
     if (session_is_failing(lane->session)) {
@@ -49,7 +37,7 @@ bool lane_write_control(struct lane *lane)
     while (lane->control_queue.size > 0 && !session_is_failing(lane->session)) {
         struct wire_frame frame = {0};
         size_t size = wire_parse(byte_queue_front(&lane->control_queue), lane->control_queue.size, &frame);
-        if (lane_send_copy(lane, frame) == LINK_FULL) {
+        if (!lane_send(lane, frame)) {
             return false;
         }
         byte_queue_pop(&lane->control_queue, size);
@@ -57,19 +45,9 @@ bool lane_write_control(struct lane *lane)
     return !session_is_failing(lane->session);
 }
 
-void lane_return_loan(struct lane *lane)
-{
-    struct loan *loan = lane->loan;
-    if (loan != NULL) {
-        lane->loan = NULL;
-        loan->returned(loan);
-    }
-}
-
 void lane_write(struct lane *lane)
 {
     ASSERT(link_has_room(lane->session->link));
-    lane_return_loan(lane);
     if (lane_write_control(lane)) {
         lane->kind->write(lane);
     }

@@ -5,15 +5,15 @@
 
 #include "connection/session.h"
 
-/* None of these runs a user's callback. Only `find_part` may be NULL. The first three are never called once the
- * session is failing. */
+/* None of these runs a user's callback. Only `find_part` and `is_lending` may be NULL. The first three are never called
+ * once the session is failing. */
 struct lane_kind {
     bool (*take_frame)(struct lane *lane, const struct wire_frame *frame); /* false if it breaks the protocol */
 
-    /* The lane's turn on the link. Its loan has been returned, and its control frames have gone. */
+    /* The lane's turn on the link. Its control frames have gone. */
     void (*write)(struct lane *lane);
 
-    /* Finds the buffer for a zero-copy part that is arriving, or returns NULL. */
+    /* Finds the buffer for a zero-copy part that is arriving, or returns NULL to drop it. */
     struct zero_copy_part *(*find_part)(struct lane *lane, const struct zero_copy_name *name, size_t length);
     void (*on_event)(struct lane *lane, enum lane_event event);
 
@@ -25,18 +25,12 @@ struct lane_kind {
     bool counts_control_frames;
 };
 
-/* A frame's payload that the link has kept, by LINK_HELD. */
-struct loan {
-    void (*returned)(struct loan *loan);
-};
-
 struct lane {
     const struct lane_kind *kind;
     struct session *session;
     uint16_t number;
     struct list turn;                /* linked while it waits to write */
     struct byte_queue control_queue; /* small frames that wait for room on the link, and go before all else */
-    struct loan *loan;               /* NULL unless the link may hold a frame of the lane's */
 };
 
 /* Frames may arrive for it before the session is open. A lane that is made later gets only the later events. */
@@ -64,31 +58,19 @@ static inline bool lane_is_clear(const struct lane *lane)
     return lane->session->link != NULL && !session_is_failing(lane->session) && lane->control_queue.size == 0;
 }
 
-/* Unless the link takes the frame at once, the lane is asked to write later. */
-static ALWAYS_INLINE enum link_outcome lane_send(struct lane *lane, struct wire_frame frame)
+/* Returns false if the link is full. The lane is then asked to write later. */
+static ALWAYS_INLINE bool lane_send(struct lane *lane, struct wire_frame frame)
 {
     frame.route = lane->session->route | lane->number;
-    enum link_outcome outcome = link_send(lane->session->link, &frame);
-    if (outcome != LINK_TAKEN) {
+    bool is_taken = link_send(lane->session->link, &frame);
+    if (!is_taken) {
         lane_want_write(lane);
     }
-    return outcome;
+    return is_taken;
 }
 
-/* Room for composing one fragment, which lane_send then never holds. NULL means the same as LINK_FULL. */
+/* Room for composing one fragment. NULL means that the link is full, as for lane_send. */
 uint8_t *lane_scratch(struct lane *lane);
-
-/* As lane_send, but never LINK_HELD. */
-enum link_outcome lane_send_copy(struct lane *lane, struct wire_frame frame);
-
-/* False where a loan could keep the session from ending without the others on its connection. */
-static inline bool lane_may_lend(const struct lane *lane)
-{
-    return !lane->session->connection->is_shared || !lane->session->link->shape.often_holds;
-}
-
-/* Call when the link has finished with the frame that it held, if any. */
-void lane_return_loan(struct lane *lane);
 
 /* Queues a frame of at most 8 KiB. Safe from anywhere; without memory it breaks the session. */
 void lane_queue_control(struct lane *lane, struct wire_frame frame);

@@ -203,7 +203,8 @@ static void process_open(struct session *session)
 static bool is_lending(const struct session *session)
 {
     for (size_t i = 0; i < LANES; i++) {
-        if (session->lanes[i] != NULL && session->lanes[i]->kind->is_lending(session->lanes[i])) {
+        const struct lane *lane = session->lanes[i];
+        if (lane != NULL && lane->kind->is_lending != NULL && lane->kind->is_lending(lane)) {
             return true;
         }
     }

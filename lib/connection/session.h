@@ -67,6 +67,7 @@ struct session {
     struct lane *lanes[LANES];
     struct operation_owner *owner;
     uint64_t unclaimed_limit; /* of each lane */
+    uint64_t first_credit;    /* for the hello */
     uint64_t queued_bytes;
     int unreported_failure; /* the status of a send that failed with no callback to tell */
 
@@ -154,7 +155,8 @@ static inline bool session_is_confirmed(const struct session *session)
     return session->close_handshake.confirmed >= session->close_handshake.sent;
 }
 
-/* For whatever the peer counts with session_count_arrival, so that a close cannot overtake it. */
+/* For whatever the peer counts with session_count_arrival, so that a close cannot overtake it. A message that goes by
+ * rendezvous needs neither, since its send lasts until it has been received. */
 static inline void session_count_departure(struct session *session)
 {
     session->close_handshake.sent++;
@@ -181,6 +183,23 @@ static inline bool session_is_closing(const struct session *session)
 static inline bool session_peer_is_closing(const struct session *session)
 {
     return close_handshake_has_received(&session->close_handshake, WIRE_CLOSE);
+}
+
+/* Requests reach the handlers in the order of their serial numbers. Our CLOSE names the last one that has. */
+static inline void session_note_request_handled(struct session *session, uint64_t serial)
+{
+    session->close_handshake.last_handled = serial;
+}
+
+static inline uint64_t session_last_request_handled(const struct session *session)
+{
+    return session->close_handshake.last_handled;
+}
+
+/* Whether the peer's CLOSE has said that no handler will ever get that request. */
+static inline bool session_peer_never_handles(const struct session *session, uint64_t serial)
+{
+    return session_peer_is_closing(session) && serial > session->close_handshake.peer_last_handled;
 }
 
 /* Whether every answer that the closing peer will ever give has arrived. */
@@ -218,19 +237,17 @@ static inline bool session_has_ended(const struct session *session)
     return session->state > SESSION_OPEN;
 }
 
-/* These two are for the user's messages. */
+/* These two are for the user's counters. */
 static inline void session_count_message_in(struct session *session, size_t length)
 {
     session->traffic.messages_received++;
     session->traffic.bytes_received += length;
-    session_count_arrival(session);
 }
 
 static inline void session_count_message_out(struct session *session, size_t length)
 {
     session->traffic.messages_sent++;
     session->traffic.bytes_sent += length;
-    session_count_departure(session);
 }
 
 /* What all of its operations wait for while it is not open, or NULL. */

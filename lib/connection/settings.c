@@ -30,6 +30,8 @@ int settings_read(const struct own_settings *own, const ucomm_endpoint_options *
     }
     settings->link_timeout_ms = OR_DEFAULT(settings->link_timeout_ms, (uint32_t)own->link_timeout_ms);
     settings->max_frames = OR_DEFAULT(settings->max_frames, (uint32_t)own->max_frames);
+    settings->max_frames =
+        (uint32_t)smaller(settings->max_frames, budget_longest_frame_list(own->memory_limit) / WIRE_CREDIT_PER_FRAME);
     settings->max_length = OR_DEFAULT(settings->max_length, own->max_length);
     return UCOMM_OK;
 }

@@ -70,6 +70,8 @@ int ucomm_context_create(const ucomm_context_options *options, ucomm_context **c
     int status = ucomm_settings_create(options, &made->settings);
     if (status == UCOMM_OK) {
         made->own = made->settings->own;
+        budget_init(&made->budget, made->own.memory_limit);
+        made->own.memory_limit = made->budget.limit;
         settings_warn_of_ineffective(made->settings);
         status = start(made);
     }
@@ -95,6 +97,7 @@ int ucomm_context_destroy(ucomm_context *context)
         return FAIL_CALL(UCOMM_E_BUSY, "the context still has workers (%u); destroy them first", workers);
     }
     TRY(context->pool != NULL ? name_setting_in_error("pool-size", ucomm_allocator_destroy(context->pool)) : UCOMM_OK);
+    ASSERT(context->budget.credit + context->budget.short_payloads + context->budget.long_payloads == 0);
     ucx_runtime_close(&context->ucx);
     free_context(context);
     return UCOMM_OK;

@@ -2,6 +2,7 @@
 #ifndef UCOMM_CORE_CONTEXT_H
 #define UCOMM_CORE_CONTEXT_H
 
+#include "core/budget.h"
 #include "settings/settings.h"
 
 #include <stdatomic.h>
@@ -9,7 +10,8 @@
 struct ucomm_context {
     struct ucx_runtime ucx;
     ucomm_settings *settings;
-    struct own_settings own; /* a copy of settings->own */
+    struct own_settings own; /* a copy of settings->own, with the memory limit that is in force */
+    struct budget budget;
     bool holds_cuda_context;
     ucomm_allocator *pool;
     atomic_uint ucx_links;

@@ -285,8 +285,7 @@ void operation_finish(struct operation *operation, int status, const char *cause
     ASSERT_TRANSITION(operation->state, OPERATION_PENDING, OPERATION_FINISHED);
     ASSERT(owner->pending > 0 && (status == UCOMM_OK || cause != NULL));
     timer_stop(owner->engine, &operation->deadline);
-    /* A kind without `abort` only watches for an event, such as a close, so its status does not count as an error. */
-    if (status != UCOMM_OK && !operation->kind->is_hidden && operation->kind->abort != NULL) {
+    if (status != UCOMM_OK && !operation->kind->is_hidden && !operation->kind->only_watches) {
         count_error(&owner->errors, status);
         count_error(&owner->pool->errors, status);
     }

@@ -13,7 +13,7 @@
 #include "ucomm/operation.h"
 
 /* A kind may extend struct operation up to this size. */
-#define OPERATION_SIZE 448
+#define OPERATION_SIZE 576
 
 #define AWAITED_MAX 256
 
@@ -32,7 +32,8 @@ struct operation_kind {
     /* Optional. For a kind whose deadline is not in the operation's own timer. */
     uint64_t (*deadline_of)(const struct operation *operation);
 
-    bool is_hidden; /* a step of another operation, and so neither listed, counted nor shown to a profiler */
+    bool is_hidden;    /* a step of another operation, and so neither listed, counted nor shown to a profiler */
+    bool only_watches; /* for an event, such as a close, so its status does not count as an error */
 };
 
 struct operation_pool {

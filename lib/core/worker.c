@@ -43,6 +43,7 @@ int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us)
         }
         return status;
     }
+    budget_join(&worker->budget, &worker->context->budget, &worker->engine);
     atomic_fetch_add(&worker->context->workers, 1);
     return UCOMM_OK;
 }
@@ -69,6 +70,7 @@ void worker_close(ucomm_worker *worker)
         struct worker_child *child = CONTAINER_OF(node, struct worker_child, node);
         child->free(child);
     }
+    budget_leave(&worker->budget);
     operation_pool_free(&worker->operations);
     engine_close(&worker->engine);
     atomic_fetch_sub(&worker->context->workers, 1);
@@ -102,8 +104,8 @@ int ucomm_cancel(ucomm_worker *worker, ucomm_op_id id)
         return FAIL_CALL(UCOMM_E_NOT_FOUND, "no pending operation has the id %#" PRIx64, id);
     }
     if (status != UCOMM_OK) {
-        return FAIL_CALL(UCOMM_E_BUSY, "too late to cancel the %s %s: it is already under way", operation->kind->name,
-                         operation->owner->peer);
+        return FAIL_CALL(UCOMM_E_BUSY, "too late to cancel the %s %s: it is under way, and cannot be stopped",
+                         operation->kind->name, operation->owner->peer);
     }
     return UCOMM_OK;
 }

@@ -21,6 +21,7 @@ struct ucomm_worker {
     atomic_bool is_dying;
     ucomm_context *context;
     bool owns_context;
+    struct budget_member budget;
     struct list children;
     struct list endpoints;
     ucomm_counters past_traffic;    /* of the endpoints that have been freed */

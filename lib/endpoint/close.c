@@ -115,15 +115,39 @@ void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *o
     }
 }
 
+/* The first close goes on, and completes last. */
+static int close_again(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback, void *arg)
+{
+    static const struct operation_kind kind = {.name = "close of the connection with", .only_watches = true};
+    static const char forced[] = "the endpoint was closed by force";
+
+    bool is_pending = endpoint->state >= ENDPOINT_CLOSE_PENDING && endpoint->state < ENDPOINT_CLOSED;
+    if ((options->flags & UCOMM_CLOSE_FORCE) == 0 || !is_pending || endpoint->is_of_group) {
+        return callback == NULL ? UCOMM_OK : endpoint_refuse_use(endpoint);
+    }
+    if (callback != NULL) {
+        struct operation *second = operation_reserve(endpoint->owner.pool);
+        if (second == NULL) {
+            return FAIL_NO_MEMORY(call_failure());
+        }
+        operation_start(second, &kind, &endpoint->owner,
+                        &(struct operation_request){.callback = callback, .arg = arg, .id = options->id});
+        operation_finish(second, UCOMM_E_CANCELED, forced);
+    }
+    session_leave(&endpoint->session, forced);
+    return UCOMM_OK;
+}
+
 int ucomm_endpoint_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
                          void *arg)
 {
-    if (endpoint != NULL && !process_is_forked && endpoint->use == ENDPOINT_CLOSING && callback == NULL) {
-        return UCOMM_OK;
-    }
     ucomm_close_options known;
-    TRY(endpoint_check_usable(endpoint));
+    TRY(process_check_handle(endpoint, "the endpoint"));
     TRY(endpoint_read_close_options(endpoint->worker, options, &known));
+    if (endpoint->use == ENDPOINT_CLOSING) {
+        return close_again(endpoint, &known, callback, arg);
+    }
+    TRY(endpoint_check_usable(endpoint));
     if (endpoint->is_of_group) {
         return FAIL_CALL(UCOMM_E_INVALID, "the endpoint is a group's, and is closed by destroying that");
     }
@@ -139,7 +163,8 @@ static void explain_watcher(struct operation *operation, char awaited[AWAITED_MA
 
 int ucomm_endpoint_on_close(ucomm_endpoint *endpoint, ucomm_callback callback, void *arg)
 {
-    static const struct operation_kind watcher_kind = {.name = "connection with", .explain = explain_watcher};
+    static const struct operation_kind watcher_kind = {
+        .name = "connection with", .explain = explain_watcher, .only_watches = true};
 
     TRY(endpoint_check_usable(endpoint));
     TRY_NOT_NULL(callback, "the close callback");

@@ -3,10 +3,23 @@
 #include "endpoint/endpoint.h"
 #include "message/unexpected.h"
 
+static void add_memory(ucomm_counters *counters, const struct session *session)
+{
+    for (size_t number = LANE_TAGGED; number <= LANE_BYTES; number++) {
+        const struct channel *channel = session->lanes[number] != NULL ? channel_of(session->lanes[number]) : NULL;
+        for (size_t kind = 0; channel != NULL && kind < CREDIT_KINDS; kind++) {
+            counters->held_bytes += channel->receiver.credit[kind].held;
+            counters->credit_bytes += session_has_ended(session) ? 0 : credit_unspent(&channel->receiver.credit[kind]);
+        }
+        counters->held_bytes += channel != NULL && number == LANE_REQUESTS ? dispatcher_held(channel) : 0;
+    }
+}
+
 static void add_present_state(ucomm_counters *counters, const struct session *session)
 {
     static const enum lane_number lanes[] = {LANE_TAGGED, LANE_REQUESTS};
     counters->endpoints++;
+    add_memory(counters, session);
     counters->queued_bytes += session->queued_bytes;
     for (size_t i = 0; i < COUNT_OF(lanes); i++) {
         struct lane *lane = session->lanes[lanes[i]];
@@ -40,6 +53,7 @@ int ucomm_endpoint_counters(const ucomm_endpoint *endpoint, ucomm_counters *coun
 {
     TRY(process_check_handle(endpoint, "the endpoint"));
     ucomm_counters known = endpoint->session.traffic;
+    known.memory_limit = endpoint->worker->context->budget.limit;
     add_present_state(&known, &endpoint->session);
     return hand_over(known, &endpoint->owner.errors, counters);
 }
@@ -48,6 +62,7 @@ int ucomm_worker_counters(const ucomm_worker *worker, ucomm_counters *counters)
 {
     TRY(process_check_handle(worker, "the worker"));
     ucomm_counters known = worker->past_traffic;
+    known.memory_limit = worker->context->budget.limit;
     LIST_FOR_EACH (node, &worker->endpoints) {
         const struct session *session = &CONTAINER_OF(node, ucomm_endpoint, node)->session;
         add_present_state(&known, session);

@@ -97,7 +97,7 @@ HOT_PATH int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const uco
     return start_call(endpoint, handler_id, request, count, call, false, options, callback, arg);
 }
 
-static int find_call(const ucomm_worker *worker, ucomm_call_id id, const struct open_call **call)
+static int find_call(const ucomm_worker *worker, ucomm_call_id id, struct open_call **call)
 {
     TRY(worker_check_usable(worker));
     if (id == 0) {
@@ -115,7 +115,7 @@ static int find_call(const ucomm_worker *worker, ucomm_call_id id, const struct 
 HOT_PATH int ucomm_reply(ucomm_worker *worker, ucomm_call_id call, const ucomm_buffer *buffers, size_t count,
                          const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
-    const struct open_call *open = NULL;
+    struct open_call *open = NULL;
     TRY(find_call(worker, call, &open));
     ucomm_endpoint *endpoint = endpoint_of(channel_session(open->requests));
     ucomm_op_options copy;
@@ -124,16 +124,47 @@ HOT_PATH int ucomm_reply(ucomm_worker *worker, ucomm_call_id call, const ucomm_b
     TRY(arguments_check_memory(buffers, count, options->memory));
     TRY(arguments_to_send(endpoint, buffers, count, options, &reply));
     struct operation_request request = arguments_request(options, callback, arg, layout_size(&reply->layout));
-    calls_reply(channel_of(endpoint->session.lanes[LANE_REPLIES]), reply, open->tag, &request);
+    calls_reply(channel_of(endpoint->session.lanes[LANE_REPLIES]), reply, open->entry.tag, &request);
+    dispatcher_forget_call(open->requests, call);
+    return UCOMM_OK;
+}
+
+int ucomm_call_fail(ucomm_worker *worker, ucomm_call_id call, int32_t code, const char *reason)
+{
+    struct open_call *open = NULL;
+    TRY(find_call(worker, call, &open));
+    calls_send_failure(open->requests, open->entry.tag, code, reason != NULL ? reason : "no reason given");
     dispatcher_forget_call(open->requests, call);
     return UCOMM_OK;
 }
 
 int ucomm_call_refuse(ucomm_worker *worker, ucomm_call_id call, const char *reason)
 {
-    const struct open_call *open = NULL;
+    return ucomm_call_fail(worker, call, 0, reason);
+}
+
+int ucomm_call_remaining(const ucomm_worker *worker, ucomm_call_id call, int64_t *remaining_us)
+{
+    struct open_call *open = NULL;
+    TRY_NOT_NULL(remaining_us, "the place for the time");
     TRY(find_call(worker, call, &open));
-    calls_send_ack(open->requests, open->tag, UCOMM_E_REFUSED, reason != NULL ? reason : "no reason given");
-    dispatcher_forget_call(open->requests, call);
+    uint64_t deadline = open_call_status(open) == UCOMM_OK ? open->caller.deadline : 0;
+    *remaining_us = deadline != NO_DEADLINE ? (int64_t)((deadline - smaller(deadline, clock_now())) / MICROSECOND) : -1;
+    return UCOMM_OK;
+}
+
+int ucomm_call_on_cancel(ucomm_worker *worker, ucomm_call_id call, ucomm_callback callback, void *arg)
+{
+    struct open_call *open = NULL;
+    TRY_NOT_NULL(callback, "the callback for a cancel");
+    TRY(find_call(worker, call, &open));
+    if (open->watcher != NULL) {
+        return FAIL_CALL(UCOMM_E_STATE, "the call %#" PRIx64 " already has a callback for a cancel", call);
+    }
+    struct operation *watcher = operation_reserve(&worker->operations);
+    if (watcher == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    open_call_watch(open, watcher, callback, arg);
     return UCOMM_OK;
 }

@@ -1,5 +1,6 @@
 /* What an endpoint tells about itself. */
 #include "endpoint/endpoint.h"
+#include "message/sender.h"
 #include "ucomm/inspect.h"
 
 ucomm_worker *ucomm_endpoint_worker(const ucomm_endpoint *endpoint)
@@ -59,6 +60,11 @@ const char *ucomm_endpoint_transports(const ucomm_endpoint *endpoint)
 uint64_t ucomm_endpoint_queued_bytes(const ucomm_endpoint *endpoint)
 {
     return endpoint != NULL ? endpoint->session.queued_bytes : 0;
+}
+
+size_t ucomm_endpoint_eager_limit(const ucomm_endpoint *endpoint)
+{
+    return endpoint != NULL && endpoint->session.link != NULL ? sender_eager_limit(&endpoint->channel) : 0;
 }
 
 static int find_path(const ucomm_endpoint *endpoint, bool is_on_device, const char **reason)

@@ -17,6 +17,7 @@ void any_endpoint_init(struct any_endpoint *any, ucomm_worker *worker, const cha
 void any_endpoint_stop(struct any_endpoint *any, const char *cause)
 {
     any->endpoint.use = ENDPOINT_CLOSING;
+    any->inbox.stop_cause = cause;
     receiver_cancel_all(&any->inbox.receives, cause);
 }
 

@@ -49,11 +49,6 @@ static void on_event(struct lane *lane, enum lane_event event)
     }
 }
 
-static bool is_lending(const struct lane *lane)
-{
-    return lane->loan != NULL;
-}
-
 /* When the worker is destroyed, the group may have been freed first. */
 static void free_peer(struct lane *lane)
 {
@@ -75,11 +70,8 @@ void peer_forget(struct peer *peer)
 
 struct peer *peer_create(ucomm_group *group, int rank, struct peer **place)
 {
-    static const struct lane_kind kind = {.take_frame = take_frame,
-                                          .write = write_more,
-                                          .on_event = on_event,
-                                          .is_lending = is_lending,
-                                          .free = free_peer};
+    static const struct lane_kind kind = {
+        .take_frame = take_frame, .write = write_more, .on_event = on_event, .free = free_peer};
 
     ASSERT(*place == NULL && rank >= 0 && rank < group->size);
     struct peer *peer = calloc(1, sizeof *peer);

@@ -101,9 +101,39 @@ static bool open_pack(struct link *link, const struct wire_frame *frame)
     return link->pack != NULL;
 }
 
+/* Returns NULL, having failed the link, without memory. */
+static uint8_t *open_scratch(struct link *link)
+{
+    if (link->scratch == NULL) {
+        link->scratch = malloc(link->shape.data_fragment);
+    }
+    if (link->scratch == NULL) {
+        link_fail(link, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
+    }
+    return link->scratch;
+}
+
+static bool transmit_alone(struct link *link, const struct wire_frame *frame)
+{
+    const uint8_t *payload = frame->payload;
+    if (link->shape.often_holds && payload != link->scratch) {
+        if (open_scratch(link) == NULL) {
+            return false;
+        }
+        copy_bytes(link->scratch, payload, frame->length);
+        payload = link->scratch;
+    }
+    wire_write_header(link->head, frame);
+    if (transmit(link, link->head, WIRE_HEADER_SIZE, payload, frame->length) || payload == link->scratch) {
+        return true;
+    }
+    link_fail(link, &(struct failure){UCOMM_E_PROTOCOL, "the peer gave back slots of a queue that is still full"});
+    return false;
+}
+
 /* The first frame after a poll is sent at once, for latency. Later ones share a packet, for rate. Where a packet costs
  * a system call, the first is packed too during a burst, provided that a poll is sure to follow. */
-static enum link_outcome start_packet(struct link *link, const struct wire_frame *frame, bool is_packable)
+static bool start_packet(struct link *link, const struct wire_frame *frame, bool is_packable)
 {
     bool is_first = !link->has_sent_since_poll && !(link->is_in_burst && link->poller.engine->in_turn);
     bool is_tiny = frame->length <= LINK_TINY_PAYLOAD;
@@ -113,38 +143,32 @@ static enum link_outcome start_packet(struct link *link, const struct wire_frame
         if (is_first) {
             flush_pack(link);
         }
-        return LINK_TAKEN;
+        return true;
     }
     if (is_tiny) {
         transmit(link, link->head, wire_write(link->head, frame), NULL, 0);
-        return LINK_TAKEN;
+        return true;
     }
-    wire_write_header(link->head, frame);
-    if (transmit(link, link->head, WIRE_HEADER_SIZE, frame->payload, frame->length) ||
-        frame->payload == link->scratch) {
-        return LINK_TAKEN;
-    }
-    link->wants_write = true;
-    return LINK_HELD;
+    return transmit_alone(link, frame);
 }
 
-static ALWAYS_INLINE enum link_outcome send_frame(struct link *link, const struct wire_frame *frame)
+static ALWAYS_INLINE bool send_frame(struct link *link, const struct wire_frame *frame)
 {
     bool is_packable = frame->length <= (frame->type == WIRE_DATA ? KIB : link->shape.pack_limit);
     if (link->pack_size > 0 && is_packable && !link->is_muted &&
         link->pack_size + WIRE_HEADER_SIZE + frame->length <= link->shape.pack_capacity) {
         link->pack_size += wire_write(link->pack + link->pack_size, frame);
         link->is_in_burst = link->shape.calls_kernel;
-        return LINK_TAKEN;
+        return true;
     }
     if (link->shape.reads_first && !link->poller.engine->in_turn && !read_ahead(link)) {
-        return LINK_FULL;
+        return false;
     }
     flush_pack(link);
     poller_touch(&link->poller);
     if (!link_has_room(link)) {
         link->wants_write = true;
-        return LINK_FULL;
+        return false;
     }
     if (link->shape.window > 0) {
         link->free_slots--;
@@ -152,30 +176,21 @@ static ALWAYS_INLINE enum link_outcome send_frame(struct link *link, const struc
     return start_packet(link, frame, is_packable);
 }
 
-enum link_outcome link_send(struct link *link, const struct wire_frame *frame)
+bool link_send(struct link *link, const struct wire_frame *frame)
 {
     if (!UCOMM_ASSERTIONS) {
         return send_frame(link, frame);
     }
     ASSERT(!link->is_sending && frame->length <= link->shape.data_fragment);
     link->is_sending = true;
-    enum link_outcome outcome = send_frame(link, frame);
+    bool is_taken = send_frame(link, frame);
     link->is_sending = false;
-    return outcome;
+    return is_taken;
 }
 
 uint8_t *link_scratch(struct link *link)
 {
-    if (!link_can_transmit(link) || (!link_has_room(link) && link->pack_size == 0)) {
-        return NULL;
-    }
-    if (link->scratch == NULL) {
-        link->scratch = malloc(link->shape.data_fragment);
-    }
-    if (link->scratch == NULL) {
-        link_fail(link, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
-    }
-    return link->scratch;
+    return link_can_transmit(link) && (link_has_room(link) || link->pack_size > 0) ? open_scratch(link) : NULL;
 }
 
 OFF_HOT_PATH void link_fail(struct link *link, const struct failure *failure)

@@ -13,7 +13,7 @@
 #include "memory/device.h"
 #include "net/wire_frame.h"
 
-/* A payload of at most this size is always copied, so it may live on the stack. */
+/* A payload of at most this size goes out in one piece with its header. */
 #define LINK_TINY_PAYLOAD 64
 
 /* Something that the backend does in the background. */
@@ -46,7 +46,7 @@ struct link_client {
     void (*take_frame)(struct link_client *client, const struct wire_frame *frame);
     void (*write)(struct link_client *client); /* there is room, after link_want_write or a send that was not taken */
 
-    /* Returns where an arriving zero-copy part goes, or NULL if none is expected under that name. */
+    /* Returns where an arriving zero-copy part goes, or NULL to drop it. */
     struct zero_copy_part *(*find_part)(struct link_client *client, const struct zero_copy_name *name, size_t length);
 };
 
@@ -93,7 +93,7 @@ struct link_shape {
     unsigned window;      /* the most packets that the peer may not have taken; 0 if the transport pushes back */
     bool calls_kernel;    /* each packet costs a system call, and waits in the kernel's queues */
     bool reads_first;     /* a write to a dead peer discards what is unread, so the link reads before it writes */
-    bool often_holds;     /* transmit keeps the bytes whenever the peer is slow, so only DATA is lent to it */
+    bool often_holds;     /* transmit keeps the bytes whenever the peer is slow, so it is given a copy */
 };
 
 /* For what the last two permit, see one_sided.h. */
@@ -135,16 +135,11 @@ struct link {
     struct failure failure;
 };
 
-enum link_outcome {
-    LINK_FULL,  /* not taken; try again when asked to write */
-    LINK_TAKEN, /* the payload is free */
-    LINK_HELD   /* the payload is in use until the client is next asked to write, or the link is destroyed */
-};
+/* Returns false if the link is full: try again when asked to write. The link never keeps the payload, since only the
+ * peer could then give it back, and an operation must be able to end without the peer. */
+bool link_send(struct link *link, const struct wire_frame *frame);
 
-enum link_outcome link_send(struct link *link, const struct wire_frame *frame);
-
-/* Returns room for one fragment of any kind, or NULL if the link is full or has failed. A payload that is sent from
- * there is never LINK_HELD. */
+/* Returns room for composing one fragment of any kind, or NULL if the link is full or has failed. */
 uint8_t *link_scratch(struct link *link);
 
 /* On the link that the zero-copy path names. The part must live until it has succeeded or the link is destroyed. */

@@ -120,10 +120,7 @@ ucs_status_t ucx_zero_copy_arrived(void *link, const void *header, size_t header
         part = client->find_part(client, &name, length);
     }
     if (part == NULL) {
-        if (!self->link.is_muted) {
-            link_fail(link, &(struct failure){UCOMM_E_PROTOCOL, "the peer sent a payload that was not asked for"});
-        }
-        return is_rendezvous ? UCS_ERR_CANCELED : UCS_OK; /* UCS_OK would tell the sender that it had arrived */
+        return UCS_OK; /* UCX drops it, and the sender's UCX lets go of the buffer */
     }
     ucp_request_param_t params;
     if (!prepare_part(link, part, &params)) {

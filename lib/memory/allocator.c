@@ -1,6 +1,7 @@
 #include "memory/allocator.h"
 
 #include "base/assertion.h"
+#include "base/huge_pages.h"
 #include "base/options.h"
 #include "base/process.h"
 #include "cuda/driver.h"
@@ -107,7 +108,10 @@ void allocator_release(ucomm_allocator *allocator)
 void *allocator_take(ucomm_allocator *allocator, size_t size)
 {
     if (allocator == NULL) {
-        return malloc(size);
+        /* Not aligned, since glibc maps an aligned block afresh each time, and reuses others of up to 32 MiB. */
+        void *block = malloc(size);
+        huge_pages_advise(block, size);
+        return block;
     }
     return allocator->pool != NULL ? pool_take(allocator->pool, size)
                                    : allocator->options.allocate(size, allocator->options.arg);

@@ -61,15 +61,6 @@ void layout_close(struct layout *layout)
     *layout = (struct layout){.pieces = &layout->only};
 }
 
-void layout_replace(struct layout *layout, const struct layout *from)
-{
-    layout_close(layout);
-    *layout = *from;
-    if (from->pieces == &from->only) {
-        layout->pieces = &layout->only;
-    }
-}
-
 static bool piece_holds(const struct layout *layout, size_t index, size_t offset)
 {
     return index < layout->count && offset < layout->pieces[index].end &&

@@ -36,9 +36,6 @@ void layout_extend(struct layout *layout, void *bytes, size_t size, struct place
 /* Leaves it empty. */
 void layout_close(struct layout *layout);
 
-/* Closes `layout`, and gives it the pieces of `from` instead. */
-void layout_replace(struct layout *layout, const struct layout *from);
-
 static inline size_t layout_size(const struct layout *layout)
 {
     return layout->size;

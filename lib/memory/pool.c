@@ -1,5 +1,6 @@
 #include "memory/pool.h"
 
+#include "base/huge_pages.h"
 #include "cuda/driver.h"
 #include "memory/arena.h"
 #include "ucomm/memory.h"
@@ -26,6 +27,7 @@ static int reserve_ordinary(struct pool *pool)
         return FAIL_ERRNO(call_failure(), errno, UCOMM_E_NO_RESOURCE, "cannot reserve a pool of %zu bytes",
                           pool->arena.size);
     }
+    huge_pages_advise(pool->base, pool->arena.size);
     return UCOMM_OK;
 }
 

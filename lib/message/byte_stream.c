@@ -18,19 +18,37 @@ static struct byte_stream *stream_of(struct lane *lane)
     return CONTAINER_OF(lane, struct byte_stream, channel.lane);
 }
 
-static void grant_from_credit(struct channel *channel, struct transfer *transfer)
+static struct tx_credit *credit_of(struct channel *channel)
 {
-    size_t more = smaller(transfer->size - transfer->granted, credit_left(&channel->sender.credit));
-    transfer->granted += more;
-    credit_spend(&channel->sender.credit, more);
+    return &channel->sender.credit[CREDIT_FOR_DATA];
+}
+
+/* Returns how far the transfer may now go. */
+static size_t spend_on(struct channel *channel, const struct transfer *transfer)
+{
+    size_t more = smaller(transfer->size - transfer->granted, credit_of(channel)->left);
+    credit_spend(credit_of(channel), more);
+    return transfer->granted + more;
+}
+
+/* Asking comes last, since the lane is then no longer clear. */
+static void ask_if_stuck(struct channel *channel)
+{
+    const struct list *moving = &channel->sender.transfers.moving;
+    if (!list_is_empty(moving) && transfer_at(moving->next)->moved == transfer_at(moving->next)->granted &&
+        credit_ensure(&channel->lane, channel->sender.credit, CREDIT_FOR_DATA, 1)) {
+        lane_want_write(&channel->lane);
+    }
 }
 
 static void write_lane(struct lane *lane)
 {
-    LIST_FOR_EACH (node, &channel_of(lane)->sender.transfers.moving) {
-        grant_from_credit(channel_of(lane), transfer_at(node));
+    struct channel *channel = channel_of(lane);
+    LIST_FOR_EACH (node, &channel->sender.transfers.moving) {
+        transfer_grant(transfer_at(node), spend_on(channel, transfer_at(node)));
     }
     channel_write(lane);
+    ask_if_stuck(channel);
 }
 
 static void mark_last_fragment(const struct transfer *transfer, struct wire_frame *fragment)
@@ -38,14 +56,33 @@ static void mark_last_fragment(const struct transfer *transfer, struct wire_fram
     fragment->word = transfer->moved + fragment->length == transfer->size;
 }
 
-/* One write moves at a time, so that the others can be canceled for as long as possible. */
+/* What has gone of a write stays in the stream, so an empty fragment ends it there, for the close to count. */
+static void write_done(struct transfer *transfer, bool is_complete)
+{
+    struct message_op *write = message_op_with(transfer);
+    struct channel *channel = write->channel;
+    credit_of(channel)->left += transfer->granted - transfer->moved;
+    if (!is_complete && transfer->moved > 0) {
+        channel_queue_control(channel, WIRE_DATA, 1);
+    }
+    if (is_complete || transfer->moved > 0) {
+        session_count_message_out(channel_session(channel), transfer->moved);
+        session_count_departure(channel_session(channel));
+        write->extras.is_undelivered = false;
+    }
+    struct outcome outcome = is_complete ? (struct outcome){UCOMM_OK, NULL} : message_op_outcome(write);
+    sender_settle(write, outcome.status, outcome.cause);
+}
+
+/* One write moves at a time, so that the others can be canceled whole for as long as possible. */
 static bool try_write(struct message_op *write)
 {
     static const struct transfer_kind kind = {
-        .done = sender_transfer_done, .failed = message_op_transfer_failed, .label = mark_last_fragment};
+        .done = write_done, .failed = message_op_transfer_failed, .label = mark_last_fragment};
     struct channel *channel = write->channel;
     struct transfer_queue *queue = &channel->sender.transfers;
-    if (!list_is_empty(&queue->moving) || (credit_left(&channel->sender.credit) == 0 && write->transfer.size > 0)) {
+    if (!list_is_empty(&queue->moving) ||
+        !credit_ensure(&channel->lane, channel->sender.credit, CREDIT_FOR_DATA, write->transfer.size > 0)) {
         return false;
     }
     if (!link_has_room(channel_session(channel)->link)) {
@@ -54,17 +91,34 @@ static bool try_write(struct message_op *write)
     }
     write->transfer.kind = &kind;
     message_op_enter(write, MESSAGE_TRANSFERRING, NULL);
-    grant_from_credit(channel, &write->transfer);
-    transfer_start(&write->transfer, write->transfer.granted);
+    transfer_start(&write->transfer, spend_on(channel, &write->transfer));
     transfer_queue_write(queue, &(unsigned){TRANSFER_BURST});
+    ask_if_stuck(channel);
     return true;
+}
+
+static int abort_write(struct operation *operation, int status)
+{
+    struct message_op *write = message_op_of(operation);
+    if (write->stage != MESSAGE_TRANSFERRING) {
+        return sender_abort(operation, status);
+    }
+    lane_want_write(&write->channel->lane);
+    sender_settle(write, status, status == UCOMM_E_TIMEOUT ? "timed out while its bytes were moving" : "canceled");
+    return UCOMM_OK;
+}
+
+static void show_bytes_written(const struct message_op *write, ucomm_result *result)
+{
+    result->length = write->transfer.moved;
 }
 
 void byte_stream_write(struct channel *channel, struct message_op *write, const struct operation_request *request)
 {
     static const struct message_kind kind = {
-        .operation = {.name = "write to", .abort = sender_abort, .explain = explain_write},
+        .operation = {.name = "write to", .abort = abort_write, .explain = explain_write},
         .try_send = try_write,
+        .amend_result = show_bytes_written,
         .finishing = sender_keep_unreported};
     ASSERT(message_op_is_extended(write)); /* or it could go as an eager message */
     sender_start(channel, write, &kind, NULL, request);
@@ -106,7 +160,7 @@ static void take(struct message_op *read, uint8_t *to, const uint8_t *bytes, siz
 {
     copy_bytes(to, bytes, size);
     read->operation.length += size;
-    channel_release_credit(read->channel, size);
+    credit_release(channel_data_credit(read->channel), size);
 }
 
 /* Returns how many bytes the read had room for. */
@@ -165,12 +219,12 @@ static void serve_reads(struct byte_stream *self)
     while (first_read(self) != NULL && serve(self, first_read(self))) {
     }
     self->is_serving = false;
-    byte_queue_trim(&self->backlog);
+    byte_queue_shrink(&self->backlog);
 }
 
 static bool take_bytes(struct byte_stream *self, const struct wire_frame *frame)
 {
-    if (!credit_hold(&self->channel.receiver.credit, frame->length)) {
+    if (!credit_hold(channel_data_credit(&self->channel), frame->length)) {
         return false;
     }
     channel_session(&self->channel)->traffic.bytes_received += frame->length;
@@ -178,7 +232,7 @@ static bool take_bytes(struct byte_stream *self, const struct wire_frame *frame)
     size_t taken = 0;
     if (self->is_closing) {
         taken = frame->length; /* a write that has begun must be able to finish */
-        channel_release_credit(&self->channel, taken);
+        credit_release(channel_data_credit(&self->channel), taken);
     } else if (read != NULL && read->layout.device == NULL && self->backlog.size == 0) {
         taken = fill_host_memory(read, frame->payload, frame->length);
     }
@@ -186,6 +240,7 @@ static bool take_bytes(struct byte_stream *self, const struct wire_frame *frame)
         session_run_out_of_memory(channel_session(&self->channel));
     } else if (frame->word != 0) {
         session_count_message_in(channel_session(&self->channel), 0);
+        session_count_arrival(channel_session(&self->channel));
     }
     serve_reads(self);
     return true;
@@ -196,7 +251,7 @@ static bool take_frame(struct lane *lane, const struct wire_frame *frame)
     if (frame->type == WIRE_DATA) {
         return take_bytes(stream_of(lane), frame);
     }
-    return frame->type == WIRE_CREDIT && channel_take_frame(lane, frame);
+    return credit_take_frame(channel_of(lane)->sender.credit, channel_of(lane)->receiver.credit, frame);
 }
 
 static int abort_read(struct operation *operation, int status)
@@ -246,7 +301,7 @@ static void on_event(struct lane *lane, enum lane_event event)
             end_read(message_op_at(node), UCOMM_E_CANCELED, channel_closing_cause(&self->channel));
         }
         self->is_serving = false;
-        channel_release_credit(&self->channel, self->backlog.size);
+        credit_release(channel_data_credit(&self->channel), self->backlog.size);
         byte_queue_clear(&self->backlog);
     } else if (event == LANE_ENDED) {
         serve_reads(self);
@@ -256,16 +311,14 @@ static void on_event(struct lane *lane, enum lane_event event)
 static void free_lane(struct lane *lane)
 {
     byte_queue_clear(&stream_of(lane)->backlog);
+    channel_clear(lane);
     free(stream_of(lane));
 }
 
 void byte_stream_open_lane(struct session *session)
 {
-    static const struct channel_kind kind = {.lane = {.take_frame = take_frame,
-                                                      .write = write_lane,
-                                                      .on_event = on_event,
-                                                      .is_lending = channel_is_lending,
-                                                      .free = free_lane}};
+    static const struct channel_kind kind = {
+        .lane = {.take_frame = take_frame, .write = write_lane, .on_event = on_event, .free = free_lane}};
 
     struct byte_stream *self = calloc(1, sizeof *self);
     if (self == NULL) {

@@ -10,6 +10,13 @@
 /* In an RPC_ACK's word: the FIN counts the frame as a message, so that a close cannot overtake it. */
 #define ACK_IS_COUNTED (~CALL_TAG_BITS)
 
+/* The payload of an RPC_ACK. */
+enum {
+    ACK_AT_CODE = 0,
+    ACK_AT_UNDELIVERED = 4,
+    ACK_AT_STATUS = 5
+};
+
 struct replies {
     struct channel channel;
     uint64_t last_serial;
@@ -35,6 +42,7 @@ void calls_open_lane(struct session *session)
                                                       .is_lending = channel_is_lending,
                                                       .free = free_lane},
                                              .hidden_tag_bits = ~CALL_ID_BITS,
+                                             .keeps_no_message = true,
                                              .unmatched = drop_late_reply};
     struct replies *replies = calloc(1, sizeof *replies);
     if (replies != NULL) {
@@ -60,9 +68,9 @@ static bool request_finishing(struct message_op *request, int status, const char
     if (call == NULL) {
         return true;
     }
-    const struct operation *settled = &call->operation;
-    if (call->stage == MESSAGE_SETTLED && (status != UCOMM_E_TIMEOUT || settled->status == UCOMM_OK)) {
-        message_op_finish(call, settled->status, settled->cause);
+    call->extras.is_undelivered |= status != UCOMM_OK && request->extras.is_undelivered;
+    if (call->stage == MESSAGE_SETTLED && (status != UCOMM_E_TIMEOUT || call->operation.status == UCOMM_OK)) {
+        message_op_finish(call, call->operation.status, call->operation.cause);
     } else if (call->stage == MESSAGE_SETTLED) {
         message_op_finish(call, status, message_op_explain(call, "%s", cause));
     } else if (call->stage == MESSAGE_WAITING && status != UCOMM_OK) {
@@ -73,24 +81,46 @@ static bool request_finishing(struct message_op *request, int status, const char
     return true;
 }
 
-static struct message_op *moving_request(const struct message_op *call)
+static struct message_op *request_of(const struct message_op *call)
 {
-    struct message_op *request = message_op_is_extended(call) ? call->extras.rpc.partner : NULL;
-    return request != NULL && request->stage == MESSAGE_TRANSFERRING ? request : NULL;
+    return message_op_is_extended(call) ? call->extras.rpc.partner : NULL;
 }
 
-/* The call's callback frees the request's buffers too, so it must not come while they are in use. */
+static bool is_giving_up(int status)
+{
+    return status == UCOMM_E_TIMEOUT || status == UCOMM_E_CANCELED;
+}
+
+static void tell_handler_of_end(const struct message_op *call, int status)
+{
+    const struct session *session = channel_session(call->channel);
+    uint64_t tag = call->call_tag;
+    if ((tag & CALL_WANTS_NO_REPLY) == 0 && !call->extras.is_undelivered && !session_is_closing(session)) {
+        uint8_t has_timed_out = status == UCOMM_E_TIMEOUT;
+        lane_queue_control(
+            session->lanes[LANE_REQUESTS],
+            (struct wire_frame){.type = WIRE_RPC_CANCEL, .length = 1, .word = tag, .payload = &has_timed_out});
+    }
+}
+
+/* The call's callback frees the request's buffers too, so it comes only after the request has finished. A handler that
+ * has claimed the request may answer first, and still want the payload. */
 static bool call_finishing(struct message_op *call, int status, const char *cause)
 {
-    if (moving_request(call) != NULL) {
+    struct message_op *request = request_of(call);
+    if (request != NULL) {
         call->operation.status = status;
         call->operation.cause = cause;
         message_op_enter(call, MESSAGE_SETTLED, NULL);
+        if (request->stage != MESSAGE_TRANSFERRING || (is_giving_up(status) && !transfer_is_lent(&request->transfer))) {
+            sender_end(request, UCOMM_E_CANCELED, "its call has ended");
+        }
         return false;
     }
-    struct message_op *request = part(call);
-    if (request != NULL) {
-        sender_end(request, UCOMM_E_CANCELED, "its call has ended");
+    call->extras.is_undelivered |=
+        session_peer_never_handles(channel_session(call->channel), calls_serial_of(call->call_tag));
+    if (is_giving_up(status)) {
+        tell_handler_of_end(call, status);
     }
     return true;
 }
@@ -107,8 +137,16 @@ static bool one_way_finishing(struct message_op *call, int status, const char *c
 
 static int abort_call(struct operation *operation, int status)
 {
-    struct message_op *request = moving_request(message_op_of(operation));
-    return request != NULL ? message_op_abort_under_way(request, status) : receiver_abort(operation, status);
+    struct message_op *call = message_op_of(operation);
+    struct message_op *request = request_of(call);
+    if (request != NULL && transfer_is_lent(&request->transfer)) {
+        return sender_abort(&request->operation, status);
+    }
+    if (call->stage != MESSAGE_SETTLED) {
+        return receiver_abort(operation, status);
+    }
+    sender_abort(&request->operation, UCOMM_E_CANCELED);
+    return UCOMM_E_NOT_FOUND; /* its answer has come */
 }
 
 static const char no_answer[] = "timed out waiting for the peer's handler";
@@ -140,6 +178,7 @@ void calls_start(struct channel *requests, struct channel *replies, struct messa
         (serial << CALL_SERIAL_SHIFT & CALL_TAG_BITS) | (is_one_way ? CALL_WANTS_NO_REPLY : 0) | request->tag;
     call->entry.tag = tag;
     call->entry.ignore = 0;
+    call->call_tag = tag;
     if (is_one_way) {
         session_begin_send(session);
     }
@@ -147,8 +186,12 @@ void calls_start(struct channel *requests, struct channel *replies, struct messa
                     request);
     receiver_start(replies, call);
     if (call->operation.kind == NULL) {
-        message_op_discard(session->owner->pool, send); /* the session has ended */
+        call->extras.is_undelivered = true; /* the session has ended */
+        message_op_discard(session->owner->pool, send);
         return;
+    }
+    if (!is_one_way && request->timeout_ms != 0 && request->timeout_ms != UCOMM_TIMEOUT_NONE) {
+        message_op_extend(send)->tells_timeout = true;
     }
     sender_start(requests, send, &request_kind, call,
                  &(struct operation_request){.timeout_ms = request->timeout_ms, .tag = tag, .length = request->length});
@@ -191,35 +234,52 @@ void calls_show_claimed(const struct message_op *receive, ucomm_result *result)
     }
 }
 
-void calls_send_ack(struct channel *requests, uint64_t tag, int status, const char *reason)
+static void send_ack(struct channel *requests, uint64_t tag, int status, int32_t code, const char *reason)
 {
     struct session *session = channel_session(requests);
     bool is_counted = !session_has_sent_fin(session) && !session_is_failing(session);
-    uint8_t bytes[WIRE_STATUS_SIZE_MAX];
-    uint64_t word = (tag & CALL_TAG_BITS) | (is_counted ? ACK_IS_COUNTED : 0);
     if (is_counted) {
         session_count_departure(session);
     }
-    lane_queue_control(&requests->lane, wire_status_encode(WIRE_RPC_ACK, word, status, reason, bytes));
+    uint8_t bytes[ACK_AT_STATUS + WIRE_STATUS_SIZE_MAX];
+    store_le(bytes + ACK_AT_CODE, 4, (uint32_t)code);
+    bytes[ACK_AT_UNDELIVERED] = calls_serial_of(tag) > session_last_request_handled(session);
+    uint64_t word = (tag & CALL_TAG_BITS) | (is_counted ? ACK_IS_COUNTED : 0);
+    struct wire_frame frame = wire_status_encode(WIRE_RPC_ACK, word, status, reason, bytes + ACK_AT_STATUS);
+    frame.payload = bytes;
+    frame.length += ACK_AT_STATUS;
+    lane_queue_control(&requests->lane, frame);
+}
+
+void calls_send_ack(struct channel *requests, uint64_t tag, int status, const char *reason)
+{
+    send_ack(requests, tag, status, 0, reason);
+}
+
+void calls_send_failure(struct channel *requests, uint64_t tag, int32_t code, const char *reason)
+{
+    send_ack(requests, tag, UCOMM_E_REFUSED, code, reason);
 }
 
 /* The ack of a claim comes before its CTS, and finishing the call then would withdraw the request. */
 static void take_success(struct message_op *call)
 {
-    const struct message_op *request = call->extras.rpc.partner;
-    if (request != NULL && request->stage == MESSAGE_AWAITING_CTS) {
+    if (request_of(call) != NULL) {
         call->extras.is_acked = true;
     } else {
         receiver_end(call, UCOMM_OK, NULL);
     }
 }
 
-void calls_take_ack(struct channel *requests, const struct wire_frame *frame)
+bool calls_take_ack(struct channel *requests, const struct wire_frame *frame)
 {
     static const int others[] = {UCOMM_E_NOT_FOUND, UCOMM_E_NO_RESOURCE, UCOMM_E_UNSUPPORTED,
                                  UCOMM_E_CLOSED,    UCOMM_E_CANCELED,    0};
 
     struct session *session = channel_session(requests);
+    if (frame->length < ACK_AT_STATUS + 4) {
+        return false;
+    }
     if ((frame->word & ACK_IS_COUNTED) != 0) {
         session_count_arrival(session);
     }
@@ -228,16 +288,21 @@ void calls_take_ack(struct channel *requests, const struct wire_frame *frame)
         replies != NULL ? match_find(&channel_of(replies)->receiver.receives.posted, frame->word & CALL_TAG_BITS, 0)
                         : NULL;
     if (entry == NULL) {
-        return;
+        return true;
     }
     struct message_op *call = CONTAINER_OF(entry, struct message_op, entry);
-    struct failure failure;
+    struct wire_frame status = {.length = frame->length - ACK_AT_STATUS, .payload = frame->payload + ACK_AT_STATUS};
     bool is_one_way = message_op_kind(call) == &one_way_kind;
-    if (is_one_way && frame->length >= 4 && load_le(frame->payload, 4) == 0) {
+    if (is_one_way && load_le(status.payload, 4) == 0) {
         take_success(call);
-    } else {
-        wire_status_decode(frame, UCOMM_E_REFUSED, others,
-                           is_one_way ? "the peer did not take the message" : "the peer failed the call", &failure);
-        receiver_end(call, failure.status, message_op_explain(call, "%s", failure.cause));
+        return true;
     }
+    struct failure failure;
+    wire_status_decode(&status, UCOMM_E_REFUSED, others,
+                       is_one_way ? "the peer did not take the message" : "the peer failed the call", &failure);
+    struct extras *extras = message_op_extend(call);
+    extras->code = (int32_t)(uint32_t)load_le(frame->payload + ACK_AT_CODE, 4);
+    extras->is_undelivered = frame->payload[ACK_AT_UNDELIVERED] != 0;
+    receiver_end(call, failure.status, message_op_explain(call, "%s", failure.cause));
+    return true;
 }

@@ -2,7 +2,8 @@
  *
  * A request is a message on LANE_REQUESTS whose tag has a serial number above the handler's id. The call, which the
  * user waits for, is a receive of that tag on LANE_REPLIES. Either the reply matches it, or an RPC_ACK finishes it:
- * with an error, or with success for a one-way call. A reply that matches no call is late, and is dropped.
+ * with an error, or with success for a one-way call. A reply that matches no call is late, and is dropped. A
+ * caller that gives up says so with RPC_CANCEL.
  */
 #ifndef UCOMM_MESSAGE_CALLS_H
 #define UCOMM_MESSAGE_CALLS_H
@@ -29,13 +30,23 @@ void calls_reply(struct channel *replies, struct message_op *reply, uint64_t tag
  * longer be answered. */
 void calls_show_claimed(const struct message_op *receive, ucomm_result *result);
 
+static inline uint64_t calls_serial_of(uint64_t tag)
+{
+    return (tag & CALL_TAG_BITS) >> CALL_SERIAL_SHIFT;
+}
+
+/* The second is for a handler's own failure. */
 void calls_send_ack(struct channel *requests, uint64_t tag, int status, const char *reason);
-void calls_take_ack(struct channel *requests, const struct wire_frame *frame);
+void calls_send_failure(struct channel *requests, uint64_t tag, int32_t code, const char *reason);
+
+/* Returns false if the frame breaks the protocol. */
+bool calls_take_ack(struct channel *requests, const struct wire_frame *frame);
 
 /* Call as a receive takes any message. */
 static inline void calls_confirm_claim(struct unexpected_message *message)
 {
     if (message->owes_ack) {
+        message->owes_ack = false;
         calls_send_ack(message->channel, message->entry.tag, UCOMM_OK, "");
     }
 }

@@ -1,22 +1,32 @@
 #include "message/channel.h"
 
 #include "message/envelope_codec.h"
+#include "message/inbox.h"
 #include "message/inflow.h"
+#include "message/outflow.h"
 #include "message/receiver.h"
 #include "message/sender.h"
-#include "message/unexpected.h"
 #include "message/zero_copy.h"
 
-#define GRANT_SIZE 8
+void channel_queue_control(struct channel *channel, enum wire_type type, uint64_t word)
+{
+    lane_queue_control(&channel->lane, (struct wire_frame){.type = (uint8_t)type, .word = word});
+}
 
-void channel_queue_control(struct channel *channel, enum wire_type type, uint64_t word, uint64_t granted)
+void channel_queue_grant(struct channel *channel, enum wire_type type, const struct transfer *transfer)
 {
     uint8_t bytes[GRANT_SIZE];
-    store_le(bytes, GRANT_SIZE, granted);
-    bool grants = type == WIRE_CTS || type == WIRE_RESUME || type == WIRE_GRANT;
+    store_le(bytes, GRANT_AT_CLASS, transfer->granted);
+    bytes[GRANT_AT_CLASS] = transfer->turn.size_class;
     lane_queue_control(
         &channel->lane,
-        (struct wire_frame){.type = (uint8_t)type, .length = grants ? GRANT_SIZE : 0, .word = word, .payload = bytes});
+        (struct wire_frame){.type = (uint8_t)type, .length = GRANT_SIZE, .word = transfer->id, .payload = bytes});
+}
+
+uint64_t channel_rewind(struct channel *channel, uint64_t id)
+{
+    channel_queue_control(channel, WIRE_REWIND, id);
+    return ++channel->receiver.rewinds;
 }
 
 const char *channel_closing_cause(const struct channel *channel)
@@ -27,12 +37,8 @@ const char *channel_closing_cause(const struct channel *channel)
 void channel_write(struct lane *lane)
 {
     struct sender *sender = &channel_of(lane)->sender;
-    struct rx_credit *credit = &channel_of(lane)->receiver.credit;
-    if (credit_is_due(credit)) {
-        if (lane_send(lane, (struct wire_frame){.type = WIRE_CREDIT, .word = credit->owed}) == LINK_FULL) {
-            return;
-        }
-        credit->owed = 0;
+    if (!credit_write(channel_of(lane)->receiver.credit) || !outflow_confirm_rewinds(channel_of(lane))) {
+        return;
     }
     LIST_FOR_EACH (node, &sender->zero_copy_ready) {
         list_remove(node);
@@ -46,41 +52,51 @@ void channel_write(struct lane *lane)
     transfer_queue_write(&sender->transfers, &(unsigned){TRANSFER_BURST});
 }
 
+static bool take_rewound(struct channel *channel, uint64_t count)
+{
+    struct receiver *receiver = &channel->receiver;
+    if (count <= receiver->rewinds_confirmed || count > receiver->rewinds) {
+        return false;
+    }
+    receiver->rewinds_confirmed = count;
+    inflow_decide(channel);
+    inbox_offer(channel);
+    channel_report_change(channel);
+    return true;
+}
+
 OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct wire_frame *frame)
 {
-    uint64_t granted = frame->length == GRANT_SIZE ? load_le(frame->payload, GRANT_SIZE) : 0;
     switch (frame->type) {
-    case WIRE_EAGER_WITH_HEADER:
+    case WIRE_EAGER_WITH_ENVELOPE:
         return unexpected_take_eager(channel, frame);
     case WIRE_ENVELOPE:
     case WIRE_ENVELOPE_PART:
-    case WIRE_ENVELOPE_ROOM:
         return envelope_take(channel, frame);
     case WIRE_RTS:
         return unexpected_take_rts(channel, frame);
+    case WIRE_PUSH:
+        return unexpected_take_push(channel, frame);
     case WIRE_WITHDRAW:
-        if (!unexpected_take_withdrawal(channel, frame->word)) {
-            inflow_take_withdrawal(channel, frame->word);
-        }
+        unexpected_take_withdrawal(channel, frame->word);
         return true;
     case WIRE_DATA:
         return inflow_take_data(channel, frame);
     case WIRE_SEAL:
         return zero_copy_take_seal(channel, frame->word);
+    case WIRE_REWOUND:
+        return take_rewound(channel, frame->word);
     case WIRE_CTS:
     case WIRE_CTS_ZERO_COPY:
     case WIRE_REFUSE:
     case WIRE_DISMISS:
-        return sender_take_answer(channel, frame, granted);
     case WIRE_RESUME:
-        return zero_copy_take_resume(channel, frame->word, granted);
     case WIRE_GRANT:
-        return sender_take_grant(channel, frame->word, granted);
-    case WIRE_CREDIT:
-        lane_want_write(&channel->lane);
-        return credit_regain(&channel->sender.credit, frame->word);
+    case WIRE_RECEIVED:
+    case WIRE_REWIND:
+        return outflow_take_frame(channel, frame);
     default:
-        return false;
+        return credit_take_frame(channel->sender.credit, channel->receiver.credit, frame);
     }
 }
 
@@ -93,25 +109,40 @@ HOT_PATH bool channel_take_frame(struct lane *lane, const struct wire_frame *fra
     return receiver_take_at_once(channel, frame) || unexpected_take_eager(channel, frame);
 }
 
+/* The hello has the first credit of the first session's tagged messages. Other sessions send theirs as CREDIT. */
+static bool has_credit_in_hello(const struct channel *channel)
+{
+    return channel->lane.number == LANE_TAGGED && channel_session(channel)->route == 0;
+}
+
 static void take_peers_limits(struct channel *channel)
 {
     const struct hello *theirs = &lane_connection(&channel->lane)->theirs;
-    channel->sender.credit.limit = theirs->unclaimed_limit;
-    channel->sender.eager_limit = smaller(channel_session(channel)->link->shape.fragment, theirs->max_length);
+    struct sender *sender = &channel->sender;
+    uint64_t first = has_credit_in_hello(channel) ? smaller(theirs->first_credit, CREDIT_UNLIMITED / 2) : 0;
+    sender->credit[CREDIT_FOR_DATA].left = channel_kind_of(channel)->keeps_no_message
+                                               ? CREDIT_UNLIMITED
+                                               : credit_floor(CREDIT_FOR_DATA, theirs->unclaimed_limit) + first;
+    sender->credit[CREDIT_FOR_RTS].left = credit_floor(CREDIT_FOR_RTS, 0) + first / CREDIT_DATA_PER_RTS;
+    sender->eager_limit = smaller(channel_session(channel)->link->shape.fragment, theirs->max_length);
 }
 
 static void end(struct channel *channel)
 {
     const struct failure *end = &channel_session(channel)->end;
     transfer_queue_end(&channel->sender.transfers);
-    sender_end_unaccepted(channel, end->status, end->cause);
+    sender_end_all(channel, end->status, end->cause);
 
     /* The peer's FIN follows the end of its every send, so any RTS that is left was withdrawn. */
     if (end->status == UCOMM_E_CLOSED) {
         unexpected_withdraw_all(channel);
     }
     inflow_end(channel);
+    inbox_offer(channel); /* an announcement of the lost peer's may have been hiding whole messages */
     receiver_end_posted(&channel->receiver.receives, end->status, end->cause);
+    for (size_t kind = 0; kind < CREDIT_KINDS; kind++) {
+        credit_settle(&channel->receiver.credit[kind]);
+    }
 }
 
 void channel_on_event(struct lane *lane, enum lane_event event)
@@ -120,6 +151,9 @@ void channel_on_event(struct lane *lane, enum lane_event event)
     switch (event) {
     case LANE_OPENED:
         take_peers_limits(channel);
+        if (lane->number == LANE_TAGGED && !has_credit_in_hello(channel)) {
+            credit_owe_beyond_floor(channel->receiver.credit);
+        }
         inflow_decide(channel);
         break;
     case LANE_ZERO_COPY_SETTLED:
@@ -151,6 +185,7 @@ void channel_clear(struct lane *lane)
 {
     unexpected_free_all(channel_of(lane));
     envelope_release(channel_of(lane)->receiver.incoming);
+    credit_close(channel_of(lane)->receiver.credit);
 }
 
 const struct channel_kind tagged_channel_kind = {.lane = {.take_frame = channel_take_frame,
@@ -163,19 +198,24 @@ const struct channel_kind tagged_channel_kind = {.lane = {.take_frame = channel_
 void channel_init(struct channel *channel, const struct channel_kind *kind, struct session *session,
                   enum lane_number number)
 {
-    *channel = (struct channel){
-        .receiver = {.credit.limit = session->unclaimed_limit, .shown_tag_bits = ~kind->hidden_tag_bits}};
+    *channel = (struct channel){.receiver.shown_tag_bits = ~kind->hidden_tag_bits};
     lane_init(&channel->lane, &kind->lane, session, number);
     struct sender *sender = &channel->sender;
     struct receiver *receiver = &channel->receiver;
-    struct list *const lists[] = {&sender->waiting,      &sender->awaiting_cts, &sender->zero_copy_ready,
-                                  &receiver->inbox_node, &receiver->claims,     &receiver->rendezvous_messages,
-                                  &receiver->undecided};
+    struct list *const lists[] = {&sender->waiting,          &sender->awaiting_cts,    &sender->awaiting_credit,
+                                  &sender->awaiting_receipt, &sender->zero_copy_ready, &receiver->inbox_node,
+                                  &receiver->claims,         &receiver->announced,     &receiver->undecided};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         list_init(lists[i]);
     }
     receive_queue_init(&receiver->receives);
     match_queue_init(&receiver->messages);
+    match_queue_init(&receiver->by_id);
+    credit_open(receiver->credit, &channel->lane,
+                kind->keeps_no_message ? CREDIT_UNLIMITED : smaller(session->unclaimed_limit, CREDIT_UNLIMITED / 2));
+    if (number == LANE_TAGGED) {
+        session->first_credit = credit_open_wide(receiver->credit);
+    }
     transfer_queue_init(&sender->transfers, &channel->lane, &session->traffic);
     transfer_queue_init(&receiver->transfers, &channel->lane, &session->traffic);
     transfer_queue_init(&receiver->local_transfers, NULL, &session->traffic);

@@ -1,18 +1,26 @@
 /* A channel is a lane that matches messages by tag. RPC requests and replies use one each, and the byte stream uses
  * only the sending side and the credit of one.
  *
- * Eager: a small host message is sent at once as EAGER or EAGER_WITH_HEADER, and costs credit until it is received.
+ * Eager: a small host message is sent at once as EAGER or EAGER_WITH_ENVELOPE, and costs credit until it is received.
  *
- * Rendezvous: any other message is announced by an RTS, behind its envelope if it has a header or
- * UCOMM_SEND_FRAMES. Each RTS gets exactly one answer:
+ * Rendezvous: any other message is announced by an RTS, behind its envelope if it has a header or UCOMM_SEND_FRAMES.
+ * That costs credit of its own. The receiver gives one of these answers:
  *
  *   CTS            A receive has matched. DATA follows, as far as the receiver has granted.
  *   CTS_ZERO_COPY  The link moves the message's frames that are named. The sender may then owe a SEAL, which says that
  *                  its buffers stayed valid. Any other frames follow as DATA, after a RESUME.
  *   REFUSE         The receiver has refused its claim.
- *   DISMISS        The message was discarded, or the sender's WITHDRAW came first.
+ *   DISMISS        The message was discarded.
  *
- * The payloads of one channel go one after another, in the order of their CTS.
+ * The send lasts until RECEIVED has come, because until then its receive may give up and need the bytes again. Neither
+ * side waits for the other to give up:
+ *
+ *   WITHDRAW       The sender has given up, and sends nothing more of the message.
+ *   REWIND         The receive has given up, and the message is announced and unanswered again. The receiver drops DATA
+ *                  until REWOUND says that no more is on its way, and answers again only then.
+ *
+ * A small message that was announced only for lack of credit is sent by PUSH once there is credit, unless a CTS has
+ * come first. It is an eager one from then on. A receiver would otherwise fetch each of a burst with a round trip.
  */
 #ifndef UCOMM_MESSAGE_CHANNEL_H
 #define UCOMM_MESSAGE_CHANNEL_H
@@ -22,17 +30,21 @@
 
 struct sender {
     struct list waiting;
-    struct tx_credit credit;
+    struct tx_credit credit[CREDIT_KINDS];
     size_t eager_limit;
 
     struct list awaiting_cts;
-    unsigned unanswered;         /* RTS frames, including those of sends that have been withdrawn */
+    struct list awaiting_credit; /* as those, but they may be pushed */
+    struct list awaiting_receipt;
     struct list zero_copy_ready; /* sends whose parts go to the link in the lane's next turn */
     struct transfer_queue transfers;
 
     struct message_op *describing; /* whose envelope has begun to go */
     size_t described;              /* bytes of its header, and then frames, that have gone */
-    uint64_t envelope_room_used;
+
+    uint64_t rewinds; /* REWIND frames that have come */
+    uint64_t rewinds_confirmed;
+    unsigned rewinding; /* sends whose transfers have yet to stop for one */
 };
 
 /* Receives that have not matched: those of one channel, or of an inbox. */
@@ -43,21 +55,25 @@ struct receive_queue {
 
 struct receiver {
     struct receive_queue receives; /* no posted receive matches any of the messages */
-    struct rx_credit credit;
+    struct rx_credit credit[CREDIT_KINDS];
     struct match_queue messages; /* the unexpected ones */
     uint64_t shown_tag_bits;
-    struct inbox *inbox;    /* optional */
+    struct inbox *inbox; /* optional */
+    uint64_t rewinds;    /* REWIND frames that have been queued */
+    uint64_t rewinds_confirmed;
     struct list inbox_node; /* linked while it has an inbox and messages */
     struct list claims;
-    struct list rendezvous_messages; /* those among the messages and claims whose RTS has had no answer */
-    unsigned unanswered;
+    struct list announced;    /* those among the messages whose payload is at the sender, in order */
+    struct match_queue by_id; /* all whose payload is at the sender: queued, claimed or being received */
+    uint64_t last_serial;
     struct list undecided;
     struct transfer_queue transfers;
     struct transfer_queue local_transfers; /* apart, so that bytes which are here already never wait for the peer */
+    size_t granted_ahead;                  /* see pacing.h */
+    uint32_t fragments_taken;              /* see stall.h */
 
     struct envelope *incoming; /* for the next RTS */
     size_t incoming_parts;     /* bytes of its header, and then frames, that have come */
-    uint64_t envelope_room_used;
 };
 
 struct channel {
@@ -70,9 +86,13 @@ struct channel {
 struct channel_kind {
     struct lane_kind lane;    /* the functions below, or others that end in them */
     uint64_t hidden_tag_bits; /* on the wire, but not in a result */
+    bool keeps_no_message;    /* `unmatched` drops each, so eager ones need no credit */
 
     /* Optional. Told of each message that no posted receive has taken. */
     void (*unmatched)(struct unexpected_message *message);
+
+    /* Optional. Told when a claim has been withdrawn or a message pushed, and when the peer has confirmed a REWIND. */
+    void (*changed)(struct channel *channel);
 
     /* Optional. Takes the place of the REFUSE that would tell the sender. */
     void (*refuse)(struct unexpected_message *message, int status, const char *reason);
@@ -104,15 +124,30 @@ static inline struct session *channel_session(const struct channel *channel)
     return channel->lane.session;
 }
 
-/* Queues a control frame. CTS, RESUME and GRANT carry `granted`; the others have no payload. */
-void channel_queue_control(struct channel *channel, enum wire_type type, uint64_t word, uint64_t granted);
+/* Queues a control frame that has no payload. */
+void channel_queue_control(struct channel *channel, enum wire_type type, uint64_t word);
 
-/* Owes the sender credit that was held, and has it sent back once there is enough. */
-static inline void channel_release_credit(struct channel *channel, uint64_t cost)
+/* Queues a CTS, a RESUME or a GRANT for an incoming transfer. */
+void channel_queue_grant(struct channel *channel, enum wire_type type, const struct transfer *transfer);
+
+static inline struct rx_credit *channel_data_credit(struct channel *channel)
 {
-    credit_release(&channel->receiver.credit, cost);
-    if (credit_is_due(&channel->receiver.credit)) {
-        lane_want_write(&channel->lane);
+    return &channel->receiver.credit[CREDIT_FOR_DATA];
+}
+
+/* Whether the peer has yet to confirm a REWIND. Until it does, it may have stalled. */
+static inline bool channel_awaits_peer(const struct channel *channel)
+{
+    return channel->receiver.rewinds != channel->receiver.rewinds_confirmed;
+}
+
+/* Queues a REWIND, and returns its number. With the id 0 it only asks the peer for a sign of life. */
+uint64_t channel_rewind(struct channel *channel, uint64_t id);
+
+static inline void channel_report_change(struct channel *channel)
+{
+    if (channel_kind_of(channel)->changed != NULL) {
+        channel_kind_of(channel)->changed(channel);
     }
 }
 
@@ -124,13 +159,17 @@ enum {
     RTS_AT_ID = 0,
     RTS_AT_LENGTH = 8,
     RTS_AT_TRAITS = 16,
-    RTS_SIZE = 17,
+    RTS_AT_TIMEOUT = 17,
+    RTS_SIZE = 21,
     RTS_MAY_BE_ZERO_COPY = 1,
     RTS_IS_ON_DEVICE = 2,
     RTS_HAS_ENVELOPE = 4
 };
 
-/* The payload of an EAGER_WITH_HEADER starts with its header's length. */
-#define HEADER_LENGTH_SIZE 4
+/* The payload of a CTS, a RESUME or a GRANT. */
+enum {
+    GRANT_AT_CLASS = 8,
+    GRANT_SIZE = 9
+};
 
 #endif

@@ -1,9 +1,7 @@
 #include "message/dispatcher.h"
 
-#include "memory/allocator.h"
 #include "message/calls.h"
-#include "message/placement.h"
-#include "message/receiver.h"
+#include "message/fetcher.h"
 
 #include <stdio.h>
 
@@ -12,85 +10,37 @@
 
 struct dispatcher {
     struct channel channel;
-    struct handlers *handlers;
+    struct handlers *handlers; /* NULL until it is started, and once it is closing */
     struct task task;
     bool is_closing;
-    struct list open_calls;
+    bool has_reviewed_calls; /* since the caller began to close */
+    struct match_queue open_calls;
     size_t open_count;
-    ucomm_call_id call; /* of the request that is being dispatched, or 0 */
-
-    /* While the payload of a request is being received for its handler. */
-    const struct operation *receive; /* NULL otherwise */
-    uint64_t tag;
-    struct handler placed_for;
-    struct relay landing;
+    struct fetcher fetcher;
 };
 
-static const char is_closing[] = "its endpoint was closed";
-
-static void hold_allocators(const struct handler *handler)
-{
-    allocator_hold(handler->host_allocator);
-    allocator_hold(handler->device_allocator);
-}
-
-static void release_allocators(const struct handler *handler)
-{
-    allocator_release(handler->host_allocator);
-    allocator_release(handler->device_allocator);
-}
-
-bool handlers_set(struct handlers *handlers, uint32_t id, const struct handler *handler)
-{
-    if (id >= handlers->count) {
-        if (handler->callback == NULL) {
-            return true;
-        }
-        size_t count = smaller(2 * (size_t)id + 1, CALL_ID_BITS + 1);
-        struct handler *grown = realloc(handlers->by_id, count * sizeof *grown);
-        if (grown == NULL) {
-            return false;
-        }
-        memset(grown + handlers->count, 0, (count - handlers->count) * sizeof *grown);
-        handlers->by_id = grown;
-        handlers->count = count;
-    }
-    hold_allocators(handler);
-    release_allocators(&handlers->by_id[id]);
-    handlers->by_id[id] = *handler;
-    return true;
-}
-
-void handlers_clear(struct handlers *handlers)
-{
-    for (size_t id = 0; id < handlers->count; id++) {
-        release_allocators(&handlers->by_id[id]);
-    }
-    free(handlers->by_id);
-    open_calls_trim(&handlers->unanswered);
-}
-
-static struct handler handler_for(const struct dispatcher *self, uint64_t tag)
-{
-    size_t id = tag & CALL_ID_BITS;
-    return self->handlers != NULL && id < self->handlers->count ? self->handlers->by_id[id] : (struct handler){0};
-}
-
-static struct dispatcher *dispatcher_of(struct lane *lane)
+static struct dispatcher *dispatcher_of(const struct lane *lane)
 {
     return CONTAINER_OF(lane, struct dispatcher, channel.lane);
 }
 
-static void dispatch_later(struct dispatcher *self)
+static struct open_call *call_at(struct list *node)
 {
-    if (!list_is_empty(&self->channel.receiver.messages.entries)) {
-        task_queue(&channel_session(&self->channel)->worker->engine, &self->task);
-    }
+    return CONTAINER_OF(node, struct open_call, entry.node);
 }
 
-/* Returns NULL, or why the call cannot be opened. */
-static const char *open_call(struct dispatcher *self, uint64_t tag)
+static void dispatch_later(struct channel *channel)
 {
+    task_queue(&channel_session(channel)->worker->engine, &dispatcher_of(&channel->lane)->task);
+}
+
+/* Sets `id` to 0 for a request that wants no reply. Returns NULL, or why the call cannot be opened. */
+static const char *open_call(struct dispatcher *self, uint64_t tag, struct caller caller, ucomm_call_id *id)
+{
+    *id = 0;
+    if ((tag & CALL_WANTS_NO_REPLY) != 0) {
+        return NULL;
+    }
     if (self->open_count == UCOMM_UNANSWERED_MAX) {
         return "too many calls on this endpoint await an answer (UCOMM_UNANSWERED_MAX)";
     }
@@ -99,18 +49,21 @@ static const char *open_call(struct dispatcher *self, uint64_t tag)
         free(call);
         return "out of memory";
     }
-    call->tag = tag;
+    call->entry.tag = tag;
+    call->entry.ignore = 0;
     call->requests = &self->channel;
-    list_append(&self->open_calls, &call->node);
+    call->caller = caller;
+    call->watcher = NULL;
+    match_add(&self->open_calls, &call->entry);
     self->open_count++;
-    self->call = call->id;
+    *id = call->id;
     return NULL;
 }
 
 static void free_call(struct dispatcher *self, struct open_call *call)
 {
     open_calls_remove(&self->handlers->unanswered, call);
-    list_remove(&call->node);
+    match_remove(&self->open_calls, &call->entry);
     self->open_count--;
     free(call);
 }
@@ -120,43 +73,26 @@ bool dispatcher_forget_call(struct channel *requests, ucomm_call_id id)
     struct dispatcher *self = dispatcher_of(&requests->lane);
     struct open_call *call = self->open_count > 0 ? open_calls_find(&self->handlers->unanswered, id) : NULL;
     if (call != NULL) {
+        open_call_end_watch(call, UCOMM_OK, NULL);
         free_call(self, call);
     }
     return call != NULL;
 }
 
-static void forget_all_calls(struct dispatcher *self)
-{
-    LIST_FOR_EACH (node, &self->open_calls) {
-        free_call(self, CONTAINER_OF(node, struct open_call, node));
-    }
-    if (self->handlers != NULL) {
-        open_calls_trim(&self->handlers->unanswered);
-    }
-}
-
-/* Only its handler can answer a call, so one that has not reached it must be forgotten. */
-static void forget_unseen_call(struct dispatcher *self)
-{
-    if (self->call != 0 && self->receive == NULL) {
-        dispatcher_forget_call(&self->channel, self->call);
-        self->call = 0;
-    }
-}
-
+/* `result` has the payload or the claim, and the call. */
 static void run_handler(struct dispatcher *self, const struct handler *handler, uint64_t tag, ucomm_result *result)
 {
-    if (self->call == 0 && result->claim == NULL) {
+    struct session *session = channel_session(&self->channel);
+    session_note_request_handled(session, calls_serial_of(tag));
+    if (result->call == 0 && result->claim == NULL) {
         calls_send_ack(&self->channel, tag, UCOMM_OK, "");
         lane_flush(&self->channel.lane); /* the handler may take long */
     }
-    result->endpoint = channel_session(&self->channel)->owner->endpoint;
-    result->rank = channel_session(&self->channel)->owner->rank;
+    result->endpoint = session->owner->endpoint;
+    result->rank = session->owner->rank;
     result->tag = tag & CALL_ID_BITS;
     result->message = "success";
-    result->call = self->call;
-    self->call = 0;
-    callback_run(&channel_session(&self->channel)->worker->engine, handler->callback, result, handler->arg);
+    callback_run(&session->worker->engine, handler->callback, result, handler->arg);
 }
 
 static bool places_alike(const struct handler *one, const struct handler *other)
@@ -165,138 +101,150 @@ static bool places_alike(const struct handler *one, const struct handler *other)
            one->device_allocator == other->device_allocator;
 }
 
-static void payload_landed(struct relay *landing, const ucomm_result *landed)
+static void hand_over_fetched(struct dispatcher *self, struct fetch *fetch)
 {
-    struct dispatcher *self = CONTAINER_OF(landing, struct dispatcher, landing);
-    struct handler placed_for = self->placed_for;
-    struct handler handler = handler_for(self, self->tag);
+    struct handler handler = handlers_find(self->handlers, fetch->tag & CALL_ID_BITS);
+    ucomm_result result = {.length = fetch->length};
+    const char *obstacle = NULL;
     bool is_kept = false;
-    const char *cause = self->receive->cause;
-    self->receive = NULL;
-    dispatch_later(self);
-    if (landed->claim != NULL) {
-        unexpected_refuse((struct unexpected_message *)landed->claim,
-                          self->is_closing ? UCOMM_E_CLOSED : landed->status, cause);
-    } else if (landed->status != UCOMM_OK) {
-        /* It was withdrawn, or the session has ended. */
-    } else if (self->is_closing) {
-        calls_send_ack(&self->channel, self->tag, UCOMM_E_CLOSED, is_closing);
-    } else if (handler.callback == NULL || !places_alike(&handler, &placed_for)) {
-        calls_send_ack(&self->channel, self->tag, UCOMM_E_NOT_FOUND, "its handler was removed or changed meanwhile");
+    fetcher_take(fetch);
+    if (handler.callback == NULL || !places_alike(&handler, &fetch->placed_for)) {
+        calls_send_ack(&self->channel, fetch->tag, UCOMM_E_NOT_FOUND, "its handler was removed or changed meanwhile");
+    } else if ((obstacle = open_call(self, fetch->tag, fetch->caller, &result.call)) != NULL) {
+        calls_send_ack(&self->channel, fetch->tag, UCOMM_E_NO_RESOURCE, obstacle);
     } else {
-        ucomm_result result = *landed;
         is_kept = (handler.flags & UCOMM_RECV_ALLOCATE) != 0;
-        run_handler(self, &handler, self->tag, &result);
+        envelope_show(fetch->landed, &result);
+        run_handler(self, &handler, fetch->tag, &result);
     }
-    forget_unseen_call(self);
-    if (!is_kept) {
-        placement_free_blocks(landed->frames, landed->frame_count, placed_for.host_allocator,
-                              placed_for.device_allocator);
-    }
-    release_allocators(&placed_for);
+    fetcher_free(fetch, is_kept);
 }
 
-static void receive_payload(struct dispatcher *self, const struct handler *handler, struct unexpected_message *message)
+static void lend_eager(struct dispatcher *self, const struct handler *handler, struct unexpected_message *message,
+                       ucomm_result *result)
 {
-    struct operation_owner *owner = channel_session(&self->channel)->owner;
-    struct operation *operation = operation_reserve(owner->pool);
-    if (operation == NULL) {
-        unexpected_refuse(message, UCOMM_E_NO_RESOURCE, "out of memory");
-        return;
-    }
-    struct message_op *receive = message_op_of(operation);
-    receive->flags = handler->flags | UCOMM_RECV_ALLOCATE;
-    layout_open(&receive->layout, 0);
-    placement_set_allocators(receive, handler->memory, handler->host_allocator, handler->device_allocator);
-    receive->extras.claim = message;
-    unexpected_set_aside(message);
-    self->receive = operation;
-    self->tag = message->entry.tag;
-    self->placed_for = *handler;
-    self->landing = (struct relay){payload_landed, handler->arg};
-    hold_allocators(handler);
-    operation_start(operation, &receive_kind.operation, owner,
-                    &(struct operation_request){.callback = operation_relay, .arg = &self->landing});
-    operation->capacity = SIZE_MAX;
-    receiver_start(&self->channel, receive);
-}
-
-static void lend_eager(struct dispatcher *self, const struct handler *handler, struct unexpected_message *message)
-{
-    ucomm_result result = {.length = message->length};
-    ucomm_buffer whole = {message->length > 0 ? eager_of(message)->bytes : NULL, message->length, UCOMM_MEMORY_HOST, 0};
+    ucomm_buffer whole = {message->length > 0 ? message->bytes : NULL, message->length, UCOMM_MEMORY_HOST, 0};
     if (message->envelope != NULL) {
-        envelope_show(message->envelope, &result);
+        envelope_show(message->envelope, result);
     }
-    result.frames = &whole;
-    result.frame_count = 1;
+    result->frames = &whole;
+    result->frame_count = 1;
     unexpected_detach(message);
-    run_handler(self, handler, message->entry.tag, &result);
+    run_handler(self, handler, message->entry.tag, result);
     unexpected_free(message);
+    result->frames = NULL;
 }
 
-static void hand_over_claim(struct dispatcher *self, const struct handler *handler, struct unexpected_message *message)
+static void hand_over_claim(struct dispatcher *self, const struct handler *handler, struct unexpected_message *message,
+                            ucomm_result *result)
 {
-    struct envelope *envelope = envelope_hold(unexpected_envelope(message));
-    if (envelope == NULL) {
-        unexpected_refuse(message, UCOMM_E_NO_RESOURCE, "out of memory");
-        return;
-    }
-    ucomm_result result = {.length = message->length, .claim = (ucomm_claim *)message};
-    envelope_show(envelope, &result);
+    struct envelope *envelope = envelope_hold(message->envelope);
+    result->claim = (ucomm_claim *)message;
+    envelope_show(envelope, result);
     unexpected_set_aside(message);
-    message->owes_ack = self->call == 0;
-    envelope->call = self->call;
-    run_handler(self, handler, message->entry.tag, &result);
+    message->owes_ack = result->call == 0;
+    envelope->call = result->call;
+    run_handler(self, handler, message->entry.tag, result);
     envelope_release(envelope);
 }
 
+static bool takes_claims(const struct handler *handler)
+{
+    return (handler->flags & UCOMM_RECV_CLAIM) != 0;
+}
+
+/* Each frame of a message gets a block of its own, for its alignment. */
+static bool can_be_lent(const struct unexpected_message *message, const struct handler *handler)
+{
+    return (handler->flags & UCOMM_RECV_ALLOCATE) == 0 && handler->memory != UCOMM_MEMORY_CUDA &&
+           handler->host_allocator == NULL && (message->envelope == NULL || !message->envelope->is_framed);
+}
+
+static void hand_over(struct dispatcher *self, const struct handler *handler, struct unexpected_message *message)
+{
+    ucomm_result result = {.length = message->length};
+    const char *obstacle = takes_claims(handler) && unexpected_envelope(message) == NULL
+                               ? "out of memory"
+                               : open_call(self, message->entry.tag, message->caller, &result.call);
+    if (obstacle != NULL) {
+        unexpected_refuse(message, UCOMM_E_NO_RESOURCE, obstacle);
+    } else if (takes_claims(handler)) {
+        hand_over_claim(self, handler, message, &result);
+    } else {
+        lend_eager(self, handler, message, &result);
+    }
+}
+
+/* For the oldest request. */
 static void dispatch(struct dispatcher *self, struct unexpected_message *message)
 {
-    struct handler handler = handler_for(self, message->entry.tag);
-    bool wants_reply = (message->entry.tag & CALL_WANTS_NO_REPLY) == 0;
-    const char *obstacle = handler.callback != NULL && wants_reply ? open_call(self, message->entry.tag) : NULL;
-    if (message->is_rendezvous && session_is_failing(channel_session(&self->channel))) {
+    unsigned id = (unsigned)(message->entry.tag & CALL_ID_BITS);
+    struct handler handler = handlers_find(self->handlers, id);
+    bool is_whole = unexpected_is_whole(message);
+    if (!is_whole && session_is_failing(channel_session(&self->channel))) {
         unexpected_drop(message, NULL);
     } else if (handler.callback == NULL) {
         char reason[64];
-        snprintf(reason, sizeof reason, "it has no handler with the id %u",
-                 (unsigned)(message->entry.tag & CALL_ID_BITS));
+        snprintf(reason, sizeof reason, "it has no handler with the id %u", id);
         unexpected_refuse(message, UCOMM_E_NOT_FOUND, reason);
-    } else if (obstacle != NULL) {
-        unexpected_refuse(message, UCOMM_E_NO_RESOURCE, obstacle);
-    } else if ((handler.flags & UCOMM_RECV_CLAIM) != 0) {
-        hand_over_claim(self, &handler, message);
-    } else if (!message->is_rendezvous && (handler.flags & UCOMM_RECV_ALLOCATE) == 0 &&
-               handler.memory != UCOMM_MEMORY_CUDA && handler.host_allocator == NULL) {
-        lend_eager(self, &handler, message);
+    } else if (takes_claims(&handler) || (is_whole && can_be_lent(message, &handler))) {
+        hand_over(self, &handler, message);
     } else {
-        receive_payload(self, &handler, message);
+        fetcher_add(&self->fetcher, message, &handler);
     }
-    forget_unseen_call(self);
+}
+
+/* It stops at a request that needs no fetch now: an earlier handler could change that, and it would be out of order. */
+OFF_HOT_PATH static void fetch_ahead(struct dispatcher *self)
+{
+    struct unexpected_message *message;
+    while (fetcher_advance(&self->fetcher) && (message = unexpected_first_announced(&self->channel)) != NULL) {
+        struct handler handler = handlers_find(self->handlers, message->entry.tag & CALL_ID_BITS);
+        if (handler.callback == NULL || takes_claims(&handler)) {
+            return;
+        }
+        fetcher_add(&self->fetcher, message, &handler);
+    }
+}
+
+/* Returns false if the oldest request must wait for its payload, or there is none. */
+static bool dispatch_oldest(struct dispatcher *self)
+{
+    const struct list *queued = &self->channel.receiver.messages.entries;
+    struct fetch *fetch = fetcher_first(&self->fetcher);
+    if (!list_is_empty(queued) && (fetch == NULL || unexpected_at(queued->next)->serial < fetch->serial)) {
+        dispatch(self, unexpected_at(queued->next));
+        return true;
+    }
+    if (fetch != NULL && fetch->state == FETCH_LANDED) {
+        hand_over_fetched(self, fetch);
+        return true;
+    }
+    return false;
 }
 
 /* A handler may close the endpoint, which is freed by a later task. */
 static void dispatch_next(struct task *task)
 {
     struct dispatcher *self = CONTAINER_OF(task, struct dispatcher, task);
-    struct list *requests = &self->channel.receiver.messages.entries;
-    for (unsigned count = 0; self->handlers != NULL && self->receive == NULL && !list_is_empty(requests); count++) {
-        if (count == DISPATCH_BATCH || process_is_forked) {
-            dispatch_later(self);
-            return;
+    for (unsigned count = 0; self->handlers != NULL && !process_is_forked && dispatch_oldest(self); count++) {
+        if (count + 1 == DISPATCH_BATCH) {
+            dispatch_later(&self->channel);
+            break;
         }
-        dispatch(self, unexpected_at(requests->next));
+    }
+    if (self->handlers != NULL && !process_is_forked &&
+        (fetcher_first(&self->fetcher) != NULL || unexpected_first_announced(&self->channel) != NULL)) {
+        fetch_ahead(self);
     }
 }
 
 static void request_arrived(struct unexpected_message *message)
 {
-    struct dispatcher *self = dispatcher_of(&message->channel->lane);
-    if (!self->is_closing) {
-        dispatch_later(self);
-    } else if (!message->is_rendezvous) { /* our CLOSE answers the RTS frames */
-        unexpected_refuse(message, UCOMM_E_CLOSED, is_closing);
+    if (!dispatcher_of(&message->channel->lane)->is_closing) {
+        dispatch_later(message->channel);
+    } else if (unexpected_is_whole(message)) { /* our CLOSE answers the RTS frames */
+        unexpected_refuse(message, UCOMM_E_CLOSED, FETCHER_IS_CLOSING);
     }
 }
 
@@ -304,35 +252,73 @@ static void refuse_all(struct dispatcher *self)
 {
     struct receiver *receiver = &self->channel.receiver;
     self->is_closing = true;
-    forget_all_calls(self);
+    LIST_FOR_EACH (node, &self->open_calls.entries) {
+        open_call_end_watch(call_at(node), UCOMM_E_CANCELED, channel_closing_cause(&self->channel));
+        free_call(self, call_at(node));
+    }
+    if (self->handlers != NULL) {
+        open_calls_trim(&self->handlers->unanswered);
+    }
     self->handlers = NULL;
     LIST_FOR_EACH (node, &receiver->messages.entries) {
         request_arrived(unexpected_at(node));
     }
     LIST_FOR_EACH (node, &receiver->claims) {
-        calls_send_ack(&self->channel, unexpected_at(node)->entry.tag, UCOMM_E_CLOSED, is_closing);
+        calls_send_ack(&self->channel, unexpected_at(node)->entry.tag, UCOMM_E_CLOSED, FETCHER_IS_CLOSING);
+    }
+}
+
+/* A request that no handler has had yet still gets there, since only a handler knows whether it is worth doing. */
+static void take_cancel(struct dispatcher *self, uint64_t tag, int status)
+{
+    struct match_entry *open = match_find(&self->open_calls, tag, 0);
+    if (open != NULL) {
+        call_at(&open->node)->caller.gave_up_with = status;
+        open_call_review(call_at(&open->node));
+        return;
+    }
+    struct unexpected_message *message = unexpected_find(&self->channel, tag, 0);
+    struct fetch *fetch = message == NULL ? fetcher_find(&self->fetcher, tag) : NULL;
+    if (message != NULL || fetch != NULL) {
+        (message != NULL ? &message->caller : &fetch->caller)->gave_up_with = status;
     }
 }
 
 static bool take_frame(struct lane *lane, const struct wire_frame *frame)
 {
-    if (frame->type != WIRE_RPC_ACK) {
+    if (frame->type == WIRE_RPC_ACK) {
+        return calls_take_ack(channel_of(lane), frame);
+    }
+    if (frame->type != WIRE_RPC_CANCEL || frame->length != 1) {
         return channel_take_frame(lane, frame);
     }
-    calls_take_ack(channel_of(lane), frame);
+    take_cancel(dispatcher_of(lane), frame->word, frame->payload[0] != 0 ? UCOMM_E_TIMEOUT : UCOMM_E_CANCELED);
     return true;
 }
 
 static void on_event(struct lane *lane, enum lane_event event)
 {
+    struct dispatcher *self = dispatcher_of(lane);
+    if (event == LANE_CLOSING) {
+        fetcher_stop(&self->fetcher); /* first, since its claims are not the user's */
+    }
     channel_on_event(lane, event);
     if (event == LANE_CLOSING) {
-        refuse_all(dispatcher_of(lane));
+        refuse_all(self);
+    } else if ((event == LANE_PEER_CLOSING || event == LANE_ENDED) && !self->has_reviewed_calls) {
+        self->has_reviewed_calls = true;
+        LIST_FOR_EACH (node, &self->open_calls.entries) {
+            open_call_review(call_at(node));
+        }
+    }
+    if (event == LANE_ENDED) {
+        dispatch_later(&self->channel);
     }
 }
 
 static void free_lane(struct lane *lane)
 {
+    ASSERT(fetcher_first(&dispatcher_of(lane)->fetcher) == NULL);
     task_cancel(&dispatcher_of(lane)->task);
     channel_clear(lane);
     free(dispatcher_of(lane));
@@ -358,19 +344,27 @@ void dispatcher_open_lane(struct session *session)
                                                       .counts_control_frames = true},
                                              .hidden_tag_bits = ~CALL_ID_BITS,
                                              .unmatched = request_arrived,
+                                             .changed = dispatch_later,
                                              .refuse = refuse_request};
     struct dispatcher *self = calloc(1, sizeof *self);
     if (self == NULL) {
         return;
     }
     channel_init(&self->channel, &kind, session, LANE_REQUESTS);
-    list_init(&self->open_calls);
+    match_queue_init(&self->open_calls);
     task_init(&self->task, dispatch_next);
+    fetcher_init(&self->fetcher, &self->channel, &self->task);
 }
 
 void dispatcher_start(struct channel *requests, struct handlers *handlers)
 {
-    struct dispatcher *self = dispatcher_of(&requests->lane);
-    self->handlers = handlers;
-    dispatch_later(self);
+    dispatcher_of(&requests->lane)->handlers = handlers;
+    if (!list_is_empty(&requests->receiver.messages.entries)) {
+        dispatch_later(requests);
+    }
+}
+
+uint64_t dispatcher_held(const struct channel *requests)
+{
+    return fetcher_held(&dispatcher_of(&requests->lane)->fetcher);
 }

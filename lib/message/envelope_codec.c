@@ -1,17 +1,9 @@
 #include "message/envelope_codec.h"
 
-/* All of these are part of the wire format. An envelope may begin while less than the room is used, so the longest
- * one fits too. */
-#define ROOM MIB
-#define ROOM_PER_FRAME 32
+/* These are part of the wire format. */
 #define ENTRY_SIZE 8
 #define ENTRY_IS_ON_DEVICE (UINT64_C(1) << 63)
 #define ENTRY_MAY_BE_ZERO_COPY (UINT64_C(1) << 62)
-
-static uint64_t room_for(size_t header_length, size_t frame_count)
-{
-    return header_length + (uint64_t)ROOM_PER_FRAME * frame_count;
-}
 
 static size_t count_frames(const struct message_op *send)
 {
@@ -39,9 +31,12 @@ static bool begin(struct message_op *send)
                                .length = sizeof is_framed,
                                .word = send->extras.envelope->header_length << 32 | count_frames(send),
                                .payload = &is_framed};
-    if (channel->sender.envelope_room_used >= ROOM || lane_send(&channel->lane, frame) == LINK_FULL) {
+    uint64_t cost = credit_cost_of_rts(send->extras.envelope->header_length, count_frames(send));
+    if (!credit_ensure(&channel->lane, channel->sender.credit, CREDIT_FOR_RTS, cost) ||
+        !lane_send(&channel->lane, frame)) {
         return false;
     }
+    credit_spend(&channel->sender.credit[CREDIT_FOR_RTS], cost);
     channel->sender.describing = send;
     channel->sender.described = 0;
     return true;
@@ -72,7 +67,7 @@ static size_t write_part(struct message_op *send)
         }
     }
     struct wire_frame frame = {.type = WIRE_ENVELOPE_PART, .length = (uint32_t)size, .payload = part};
-    return lane_send(lane, frame) == LINK_FULL ? 0 : count;
+    return lane_send(lane, frame) ? count : 0;
 }
 
 bool envelope_write(struct message_op *send)
@@ -90,25 +85,23 @@ bool envelope_write(struct message_op *send)
     return true;
 }
 
-void envelope_commit(struct message_op *send)
-{
-    send->channel->sender.describing = NULL;
-    send->channel->sender.envelope_room_used += room_for(send->extras.envelope->header_length, count_frames(send));
-}
-
 void envelope_take_back(struct message_op *send)
 {
     if (send->channel->sender.describing == send) {
         send->channel->sender.describing = NULL;
-        channel_queue_control(send->channel, WIRE_ENVELOPE, 0, 0);
+        channel_queue_control(send->channel, WIRE_ENVELOPE, 0);
     }
 }
 
 static bool take_beginning(struct channel *channel, const struct wire_frame *frame)
 {
     struct receiver *receiver = &channel->receiver;
-    envelope_release(receiver->incoming);
-    receiver->incoming = NULL;
+    struct rx_credit *credit = &receiver->credit[CREDIT_FOR_RTS];
+    if (receiver->incoming != NULL) {
+        credit_release(credit, envelope_cost(receiver->incoming));
+        envelope_release(receiver->incoming);
+        receiver->incoming = NULL;
+    }
     if (frame->length == 0) {
         return true;
     }
@@ -116,7 +109,7 @@ static bool take_beginning(struct channel *channel, const struct wire_frame *fra
     size_t frame_count = (uint32_t)frame->word;
     bool is_framed = frame->payload[0] != 0;
     if (header_length > UCOMM_HEADER_MAX || frame_count > lane_connection(&channel->lane)->settings.max_frames ||
-        (!is_framed && frame_count != 1) || receiver->envelope_room_used >= ROOM) {
+        (!is_framed && frame_count != 1) || !credit_hold(credit, credit_cost_of_rts(header_length, frame_count))) {
         return false;
     }
     /* A byte for each frame follows the header, for envelope_allows_zero_copy. */
@@ -163,15 +156,7 @@ bool envelope_take(struct channel *channel, const struct wire_frame *frame)
     if (frame->type == WIRE_ENVELOPE) {
         return take_beginning(channel, frame);
     }
-    if (frame->type == WIRE_ENVELOPE_PART) {
-        return channel->receiver.incoming != NULL && take_part(&channel->receiver, frame);
-    }
-    if (frame->word > channel->sender.envelope_room_used) {
-        return false;
-    }
-    channel->sender.envelope_room_used -= frame->word;
-    lane_want_write(&channel->lane);
-    return true;
+    return channel->receiver.incoming != NULL && take_part(&channel->receiver, frame);
 }
 
 struct envelope *envelope_collect(struct channel *channel, uint64_t length)
@@ -190,13 +175,5 @@ struct envelope *envelope_collect(struct channel *channel, uint64_t length)
         return NULL;
     }
     receiver->incoming = NULL;
-    receiver->envelope_room_used += room_for(envelope->header_length, envelope->frame_count);
     return envelope;
-}
-
-void envelope_return_room(struct channel *channel, const struct envelope *envelope)
-{
-    uint64_t room = room_for(envelope->header_length, envelope->frame_count);
-    channel->receiver.envelope_room_used -= room;
-    channel_queue_control(channel, WIRE_ENVELOPE_ROOM, room, 0);
 }

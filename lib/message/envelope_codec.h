@@ -8,18 +8,21 @@
 /* Writes what is left of the send's envelope. Returns whether all has gone, and its RTS may follow. */
 bool envelope_write(struct message_op *send);
 
-/* After envelope_write has begun: the first once the RTS has gone, and the second if the send finishes before that. */
-void envelope_commit(struct message_op *send);
+/* For a send that finishes. It does nothing unless the envelope has begun to go, and no RTS has followed. */
 void envelope_take_back(struct message_op *send);
 
 /* Returns false if the frame breaks the protocol. */
 bool envelope_take(struct channel *channel, const struct wire_frame *frame);
 
-/* Hands over the envelope that has come, or NULL if it is not whole or its frames do not have that length. */
+/* Hands over the envelope that has come, with the credit that it holds. NULL if it is not whole, or its frames do not
+ * have that length. */
 struct envelope *envelope_collect(struct channel *channel, uint64_t length);
 
-/* For an envelope that was collected, once its RTS is answered. */
-void envelope_return_room(struct channel *channel, const struct envelope *envelope);
+/* The credit for the envelope and its RTS together. */
+static inline uint64_t envelope_cost(const struct envelope *envelope)
+{
+    return credit_cost_of_rts(envelope->header_length, envelope->frame_count);
+}
 
 /* Whether the sender allows zero-copy for that frame of an envelope that was collected. */
 static inline bool envelope_allows_zero_copy(struct envelope *envelope, size_t frame)

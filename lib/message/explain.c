@@ -19,7 +19,8 @@ static const char *common_obstacle(const struct message_op *op)
     if (op->stage == MESSAGE_TRANSFERRING && op->transfer.state == TRANSFER_ZERO_COPY) {
         return "UCX to move its payload";
     }
-    if (op->stage == MESSAGE_TRANSFERRING && transfer_awaits_only_device(&op->transfer)) {
+    if (op->stage == MESSAGE_SETTLED ||
+        (op->stage == MESSAGE_TRANSFERRING && transfer_awaits_only_device(&op->transfer))) {
         return device_copy;
     }
     return op->channel != NULL ? session_obstacle(channel_session(op->channel)) : NULL;
@@ -38,10 +39,10 @@ static bool explain_any_send(struct message_op *send, const char *to_start, cons
     } else if (send->stage == MESSAGE_WAITING) {
         SAY("%s", sender->waiting.next == message_op_node(send) ? to_start : "an earlier send");
     } else if (send->stage == MESSAGE_TRANSFERRING) {
-        obstacle = transfer_is_copying(transfer) ? device_copy : to_go_on;
-        SAY("%s; %zu of %zu bytes have gone",
-            sender->transfers.moving.next == &transfer->node ? obstacle : "the payload of an earlier send",
-            transfer->moved, transfer->size);
+        SAY("%s; %zu of %zu bytes have gone", transfer_is_copying(transfer) ? device_copy : to_go_on, transfer->moved,
+            transfer->size);
+    } else if (send->stage == MESSAGE_AWAITING_RECEIPT) {
+        SAY("%s; all %zu bytes have gone", to_go_on, send->operation.length);
     } else {
         return false;
     }
@@ -51,10 +52,10 @@ static bool explain_any_send(struct message_op *send, const char *to_start, cons
 static bool explain_message(struct message_op *send, char awaited[AWAITED_MAX])
 {
     const struct link *link = channel_session(send->channel)->link;
-    bool is_link_full = send->channel->sender.unanswered < RTS_UNANSWERED_MAX && link != NULL && !link_has_room(link);
+    bool is_link_full = send->channel->sender.credit[CREDIT_FOR_RTS].asked == 0 && link != NULL && !link_has_room(link);
     return explain_any_send(send,
                             is_link_full ? "room on the link, which the peer makes by running its loop"
-                                         : "the peer to receive earlier messages",
+                                         : "credit, which the peer gives as it receives earlier messages",
                             "the peer to take in its payload", awaited);
 }
 
@@ -90,7 +91,9 @@ static bool explain_any_receive(const struct message_op *receive, char awaited[A
     } else if (receive->stage == MESSAGE_AWAITING_STREAM) {
         SAY("the CUDA stream of an earlier receive");
     } else if (receive->stage == MESSAGE_UNDECIDED) {
-        SAY("CUDA IPC to be set up");
+        SAY("%s", rendezvous_of(receive->matched)->rewind > receive->channel->receiver.rewinds_confirmed
+                      ? "the peer to start the payload again, which an earlier receive gave up"
+                      : "CUDA IPC to be set up");
     } else if (receive->stage == MESSAGE_TRANSFERRING) {
         SAY("the peer to send the payload; %zu of %zu bytes have come", receive->transfer.moved,
             receive->transfer.size);

@@ -1,13 +1,16 @@
 #include "message/inflow.h"
 
+#include "message/inbox.h"
 #include "message/pacing.h"
+#include "message/receiver.h"
 #include "message/zero_copy.h"
 
 static void free_matched(struct message_op *receive)
 {
-    if (receive->matched != NULL) {
-        unexpected_free(receive->matched);
-        receive->matched = NULL;
+    struct unexpected_message *message = receive->matched;
+    receive->matched = NULL;
+    if (message != NULL) {
+        unexpected_free(message);
     }
 }
 
@@ -15,63 +18,78 @@ static void transfer_done(struct transfer *transfer, bool is_complete)
 {
     struct message_op *receive = message_op_with(transfer);
     struct outcome outcome = is_complete ? (struct outcome){UCOMM_OK, NULL} : message_op_outcome(receive);
-
-    /* The peer's FIN follows the end of its every send, so this one was withdrawn, even if word of that never came. */
-    if (outcome.status == UCOMM_E_CLOSED) {
-        outcome = (struct outcome){UCOMM_E_CANCELED, INFLOW_WITHDRAWN};
-    }
     free_matched(receive);
     message_op_finish(receive, outcome.status, outcome.cause);
-}
-
-static void send_grant(struct transfer *transfer)
-{
-    channel_queue_control(message_op_with(transfer)->channel, WIRE_GRANT, transfer->id, transfer->granted);
 }
 
 static void copy_from_eager(struct transfer *transfer, struct chunk *chunk)
 {
     struct message_op *receive = message_op_with(transfer);
-    memcpy(chunk->bytes, eager_of(receive->matched)->bytes + chunk->offset, chunk->length);
+    memcpy(chunk->bytes, receive->matched->bytes + chunk->offset, chunk->length);
     if (transfer->staged == transfer->size) {
         free_matched(receive);
     }
 }
 
-static void receive_eager(struct message_op *receive, size_t length)
+static void receive_eager(struct message_op *receive)
 {
     static const struct transfer_kind kind = {
         .is_incoming = true, .done = transfer_done, .failed = message_op_transfer_failed, .exchange = copy_from_eager};
+    size_t length = receive->matched->length;
     transfer_init(&receive->transfer, &kind, &receive->channel->receiver.local_transfers, &receive->layout, length);
     if (transfer_is_staged(&receive->transfer)) {
         message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);
         transfer_start(&receive->transfer, length);
     } else {
-        layout_scatter(&receive->layout, 0, eager_of(receive->matched)->bytes, length);
+        layout_scatter(&receive->layout, 0, receive->matched->bytes, length);
         transfer_done(&receive->transfer, true);
     }
+}
+
+static void rendezvous_done(struct transfer *transfer, bool is_complete)
+{
+    struct message_op *receive = message_op_with(transfer);
+    struct wildcard_state wildcard = inbox_unwatch(receive);
+    if (receive->matched != NULL && unexpected_is_whole(receive->matched)) {
+        receive_eager(receive);
+    } else if (is_complete || receive->operation.status != UCOMM_OK || wildcard.inbox == NULL) {
+        transfer_done(transfer, is_complete);
+    } else if (wildcard.inbox->stop_cause != NULL) {
+        free_matched(receive);
+        message_op_finish(receive, UCOMM_E_CANCELED, wildcard.inbox->stop_cause);
+    } else {
+        free_matched(receive); /* its sender has stalled or gone, and another's message will do */
+        receiver_start_again(receive, &wildcard);
+    }
+}
+
+static void send_grant(struct transfer *transfer)
+{
+    channel_queue_grant(message_op_with(transfer)->channel, WIRE_GRANT, transfer);
 }
 
 void inflow_ask_for_fragments(struct message_op *receive, enum wire_type type)
 {
     struct transfer *transfer = &receive->transfer;
     if (transfer_is_staged(transfer)) {
-        channel_queue_control(receive->channel, type, transfer->id, 0); /* first, since each chunk sends a GRANT */
+        channel_queue_grant(receive->channel, type, transfer); /* first, since each chunk sends a GRANT */
         transfer_start(transfer, 0);
     } else {
         transfer_start(transfer, 0);
-        pacing_grant_first(receive->channel, transfer);
-        channel_queue_control(receive->channel, type, transfer->id, transfer->granted);
+        pacing_start(receive->channel, transfer);
+        channel_queue_grant(receive->channel, type, transfer);
     }
 }
 
 static void decide(struct message_op *receive)
 {
+    if (rendezvous_of(receive->matched)->rewind > receive->channel->receiver.rewinds_confirmed) {
+        return;
+    }
     enum zero_copy_answer answer = zero_copy_accept(receive);
     if (answer != ZERO_COPY_WAIT) {
         message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);
-        unexpected_count_answer(receive->matched);
-        free_matched(receive);
+        session_count_answer_out(channel_session(receive->channel));
     }
     if (answer == ZERO_COPY_NO) {
         inflow_ask_for_fragments(receive, WIRE_CTS);
@@ -88,67 +106,132 @@ void inflow_decide(struct channel *channel)
 void inflow_start(struct message_op *receive, struct unexpected_message *message)
 {
     static const struct transfer_kind kind = {
-        .is_incoming = true, .done = transfer_done, .failed = message_op_transfer_failed, .granted = send_grant};
+        .is_incoming = true, .done = rendezvous_done, .failed = message_op_transfer_failed, .granted = send_grant};
     struct receiver *receiver = &receive->channel->receiver;
     receive->matched = message;
-    if (!message->is_rendezvous) {
-        receive_eager(receive, message->length);
+    if (unexpected_is_whole(message)) {
+        receive_eager(receive);
         return;
     }
+    rendezvous_of(message)->receive = receive;
     transfer_init(&receive->transfer, &kind, &receiver->transfers, &receive->layout, message->length);
-    receive->transfer.id = rendezvous_of(message)->id;
+    receive->transfer.id = rendezvous_of(message)->by_id.tag;
+    if (receive->extras.is_for_handler) {
+        transfer_set_class(&receive->transfer, TURN_IN_ORDER);
+    }
     message_op_enter(receive, MESSAGE_UNDECIDED, &receiver->undecided);
     decide(receive);
 }
 
+void inflow_confirm(struct message_op *receive)
+{
+    struct channel *channel = receive->channel;
+    channel_queue_control(channel, WIRE_RECEIVED, receive->transfer.id);
+    session_count_message_in(channel_session(channel), receive->operation.length);
+    credit_note_received(channel_data_credit(channel), receive->operation.length);
+    free_matched(receive);
+}
+
 bool inflow_take_data(struct channel *channel, const struct wire_frame *frame)
 {
-    struct transfer *transfer = transfer_find(&channel->receiver.transfers.moving, frame->word);
-    if (transfer == NULL || !transfer_has_room(transfer, frame->length)) {
+    struct message_op *receive = unexpected_receive_for(channel, frame->word);
+    if (receive == NULL || receive->transfer.state != TRANSFER_MOVING) {
+        return channel_awaits_peer(channel);
+    }
+    struct transfer *transfer = &receive->transfer;
+    if (!transfer_has_room(transfer, frame->length)) {
         return false;
     }
-    transfer_fill(transfer, frame->payload, frame->length);
-    if (transfer->moved == transfer->size) {
-        session_count_message_in(channel_session(channel), message_op_with(transfer)->operation.length);
+    channel->receiver.fragments_taken++;
+    if (transfer->moved + frame->length == transfer->size) {
+        inflow_confirm(receive);
     }
+    pacing_count(channel, transfer, frame->length);
+    transfer_fill(transfer, frame->payload, frame->length);
     pacing_grant_more(channel);
     return true;
 }
 
-static void mark_withdrawn(struct message_op *receive)
+static void stop(struct message_op *receive)
 {
-    receive->operation.status = UCOMM_E_CANCELED;
-    receive->operation.cause = INFLOW_WITHDRAWN;
+    struct channel *channel = receive->channel;
+    pacing_stop(channel, &receive->transfer);
+    if (transfer_is_idle(&receive->transfer)) {
+        rendezvous_done(&receive->transfer, false);
+    } else {
+        transfer_abort(&receive->transfer);
+    }
+    pacing_grant_more(channel);
 }
 
-void inflow_take_withdrawal(struct channel *channel, uint64_t id)
+bool inflow_is_untouched(const struct message_op *receive)
 {
-    struct receiver *receiver = &channel->receiver;
-    LIST_FOR_EACH (node, &receiver->undecided) {
-        struct message_op *receive = message_op_at(node);
-        if (receive->transfer.id == id) {
-            unexpected_count_answer(receive->matched);
-            channel_queue_control(channel, WIRE_DISMISS, id, 0);
-            mark_withdrawn(receive);
-            transfer_done(&receive->transfer, false);
-            return;
-        }
+    return receive->transfer.state != TRANSFER_ZERO_COPY && receive->transfer.moved == 0 &&
+           receive->transfer.layout == &receive->layout;
+}
+
+void inflow_take_push(struct message_op *receive)
+{
+    stop(receive);
+}
+
+void inflow_take_withdrawal(struct message_op *receive)
+{
+    if (receive->operation.status == UCOMM_OK) {
+        receive->operation.status = UCOMM_E_CANCELED;
+        receive->operation.cause = INFLOW_WITHDRAWN;
     }
-    struct transfer *transfer = transfer_find(&receiver->transfers.moving, id);
-    if (transfer == NULL) {
-        transfer = transfer_find(&receiver->transfers.zero_copy, id);
+    free_matched(receive);
+    stop(receive);
+}
+
+static bool awaits_sender(const struct message_op *receive)
+{
+    return (receive->stage == MESSAGE_UNDECIDED || receive->stage == MESSAGE_TRANSFERRING) &&
+           receive->matched != NULL && !unexpected_is_whole(receive->matched);
+}
+
+bool inflow_can_give_way(const struct message_op *receive)
+{
+    return awaits_sender(receive) && !transfer_is_lent(&receive->transfer) && !transfer_is_copying(&receive->transfer);
+}
+
+/* The message goes back first, or a receive that is posted again could pass it by for a later one. */
+void inflow_give_up(struct message_op *receive)
+{
+    struct unexpected_message *message = receive->matched;
+    receive->matched = NULL;
+    rendezvous_of(message)->receive = NULL;
+    if (receive->stage == MESSAGE_TRANSFERRING) {
+        rendezvous_of(message)->rewind = channel_rewind(receive->channel, receive->transfer.id);
     }
-    if (transfer != NULL) { /* a message that was discarded has none */
-        mark_withdrawn(message_op_with(transfer));
-        transfer_abort(transfer);
-        pacing_grant_more(channel);
+    receive->extras.claim = message->state == UNEXPECTED_CLAIMED ? message : NULL;
+    unexpected_put_back(message);
+    stop(receive);
+}
+
+int inflow_abort(struct message_op *receive, int status)
+{
+    struct operation *operation = &receive->operation;
+    if (!awaits_sender(receive) || operation->status != UCOMM_OK) {
+        return UCOMM_E_NOT_FOUND; /* its outcome is known, and it waits only for a device */
     }
+    /* A copy by CUDA IPC is ours, and ends without the peer. An adapter's may not. */
+    if (transfer_is_lent(&receive->transfer) &&
+        !link_set_needs_seal(&lane_connection(&receive->channel->lane)->links)) {
+        return message_op_abort_lent(receive, status);
+    }
+    operation->status = status;
+    operation->cause =
+        status == UCOMM_E_TIMEOUT ? "timed out waiting for the payload of the message that it had matched" : "canceled";
+    inflow_give_up(receive);
+    return UCOMM_OK;
 }
 
 void inflow_end(struct channel *channel)
 {
     transfer_queue_end(&channel->receiver.transfers);
     LIST_FOR_EACH (node, &channel->receiver.undecided) {
-        transfer_done(&message_op_at(node)->transfer, false);
+        rendezvous_done(&message_op_at(node)->transfer, false);
     }
 }

@@ -134,6 +134,22 @@ OFF_HOT_PATH void match_unindex(struct match_queue *queue, struct match_entry *e
     }
 }
 
+/* There may be no rank between two others, so the index is dropped, for the next search to make again. */
+void match_insert(struct match_queue *queue, struct match_entry *entry, struct list *place)
+{
+    if (queue->slots != NULL && place != &queue->entries) {
+        LIST_FOR_EACH (node, &queue->entries) {
+            entry_at(node)->rank = 0;
+        }
+        free(queue->slots);
+        queue->slots = NULL;
+        queue->tags = 0;
+        list_init(&queue->masked);
+    }
+    entry->rank = 0;
+    list_append(place, &entry->node);
+}
+
 /* Entries that are not indexed are all at the end of the queue. Returns false without memory. */
 static bool index_newcomers(struct match_queue *queue)
 {

@@ -63,6 +63,10 @@ static inline void match_add(struct match_queue *queue, struct match_entry *entr
     list_append(&queue->entries, &entry->node);
 }
 
+/* The same, ahead of `place`, which is an entry's node or the queue's list. It takes time in proportion to the length.
+ */
+void match_insert(struct match_queue *queue, struct match_entry *entry, struct list *place);
+
 /* An empty queue holds no memory. */
 static inline void match_remove(struct match_queue *queue, struct match_entry *entry)
 {

@@ -2,13 +2,14 @@
 
 #include "memory/allocator.h"
 #include "message/placement.h"
+#include "transfer/zero_copy.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
 void message_op_enter(struct message_op *op, enum message_stage stage, struct list *list)
 {
-    ASSERT(op->operation.kind != NULL && stage > op->stage);
+    ASSERT(op->operation.kind != NULL);
     op->stage = stage;
     list_remove(message_op_node(op));
     if (list != NULL) {
@@ -36,7 +37,7 @@ static void free_extras(struct message_op *op)
     drop_mark(extras);
     layout_close(&op->layout);
     envelope_release(extras->envelope);
-    free(extras->zero_copy);
+    zero_copy_free(extras->zero_copy);
     free(extras->text);
 }
 
@@ -50,6 +51,8 @@ static void report(struct operation *operation, ucomm_result *result)
     if (extras->shows_length) {
         result->length = operation->length;
     }
+    result->code = extras->code;
+    result->undelivered = extras->is_undelivered && result->status != UCOMM_OK;
     result->claim = (ucomm_claim *)extras->claim;
     const struct message_kind *kind = CONTAINER_OF(operation->finished_kind, struct message_kind, operation);
     if (kind->amend_result != NULL) {
@@ -74,6 +77,16 @@ OFF_HOT_PATH void message_op_discard(struct operation_pool *pool, struct message
     release_allocators(message_op_extend(op));
     free_extras(op);
     operation_unreserve(pool, &op->operation);
+}
+
+uint32_t message_op_timeout_to_tell(const struct message_op *send)
+{
+    if (!send->extras.tells_timeout) {
+        return 0;
+    }
+    uint64_t deadline = send->operation.deadline.node.key;
+    uint64_t now = clock_now();
+    return deadline > now ? (uint32_t)((deadline - now + MILLISECOND - 1) / MILLISECOND) : 1;
 }
 
 const char *message_op_explain(struct message_op *op, const char *format, ...)
@@ -118,13 +131,12 @@ void message_op_transfer_failed(struct transfer *transfer, const struct failure 
     break_session(message_op_with(transfer), failure->status, failure->cause);
 }
 
-int message_op_abort_under_way(struct message_op *op, int status)
+int message_op_abort_lent(struct message_op *op, int status)
 {
-    /* Breaking the connection would not hurry the device. */
-    if (status != UCOMM_E_TIMEOUT || transfer_awaits_only_device(&op->transfer)) {
+    if (status != UCOMM_E_TIMEOUT) {
         return UCOMM_E_BUSY;
     }
-    break_session(op, status, "a transfer timed out while its payload was moving, which breaks the connection");
+    break_session(op, status, "a zero-copy transfer timed out while UCX had its buffer, which breaks the connection");
     return UCOMM_OK;
 }
 

@@ -1,16 +1,19 @@
 /* An operation on a channel: a send, a receive, a probe, a call or its request, a reply, a read or a write. What
  * differs between those is in their kind's table.
  *
- *   Stage            Of         Waits for                                Next
- *   AWAITING_STREAM  a receive  its CUDA stream, or an earlier one's     WAITING
- *   WAITING          a receive  a message that matches                   UNDECIDED, or TRANSFERRING if it is eager
- *   WAITING          a send     its turn, credit, or room on the link    AWAITING_CTS, or TRANSFERRING with no RTS
- *   AWAITING_CTS     a send     the peer's receive                       TRANSFERRING
- *   UNDECIDED        a receive  word of whether it can be zero-copy      TRANSFERRING
- *   TRANSFERRING     either     its transfer; see transfer.h
- *   SETTLED          a call     its request's transfer; its outcome is known
+ *   Stage             Of         Waits for                                Next
+ *   AWAITING_STREAM   a receive  its CUDA stream, or an earlier one's     WAITING
+ *   WAITING           a receive  a message that matches                   UNDECIDED, or TRANSFERRING if it is eager
+ *   WAITING           a send     its turn, credit, or room on the link    AWAITING_CTS; a write goes to TRANSFERRING
+ *   AWAITING_CTS      a send     the peer's receive, or credit            TRANSFERRING
+ *   UNDECIDED         a receive  REWOUND, or word of a zero-copy path     TRANSFERRING
+ *   TRANSFERRING      either     its transfer; see transfer.h             for a send, AWAITING_RECEIPT
+ *   AWAITING_RECEIPT  a send     RECEIVED
+ *   SETTLED           a send     its transfer to stop; its outcome is known
+ *   SETTLED           a call     its request; its outcome is known
  *
- * It may finish at any stage. A small host message that goes or is matched at once has none.
+ * It may finish at any stage. A small host message that goes or is matched at once has none. A REWIND takes a send back
+ * to AWAITING_CTS, and a receive from any endpoint goes back to WAITING if its sender stalls or dies.
  */
 #ifndef UCOMM_MESSAGE_MESSAGE_OP_H
 #define UCOMM_MESSAGE_MESSAGE_OP_H
@@ -18,6 +21,7 @@
 #include "core/envelope.h"
 #include "memory/stream_mark.h"
 #include "message/matcher.h"
+#include "message/stall.h"
 #include "transfer/transfer.h"
 
 enum message_stage {
@@ -26,6 +30,7 @@ enum message_stage {
     MESSAGE_AWAITING_CTS,
     MESSAGE_UNDECIDED,
     MESSAGE_TRANSFERRING,
+    MESSAGE_AWAITING_RECEIPT,
     MESSAGE_SETTLED
 };
 
@@ -56,6 +61,15 @@ struct rpc_state {
     ucomm_call_id call;         /* of the claim that a receive is for */
 };
 
+/* Of a receive from any endpoint, while its sender still has some of the payload. */
+struct wildcard_state {
+    struct inbox *inbox; /* NULL at any other time */
+    struct list node;
+    uint64_t tag;
+    uint64_t ignore;
+    struct stall_watch watch;
+};
+
 /* What a small host message has no use for. It is unset until message_op_extend. */
 struct extras {
     struct envelope *envelope;        /* a send's has only the header */
@@ -64,19 +78,29 @@ struct extras {
     struct zero_copy *zero_copy;
     char *text; /* a cause that had to be composed */
     struct rpc_state rpc;
+    struct wildcard_state wildcard;
     ucomm_allocator *host_allocator;
     ucomm_allocator *device_allocator;
+    int32_t code;      /* with which a handler has failed the call */
     uint8_t memory;    /* where to allocate */
     bool shows_length; /* its result has its length even if it has failed */
     bool awaits_seal;
-    bool is_acked; /* a one-way call whose request the handler is receiving */
+    bool is_acked;       /* a one-way call whose request the handler is receiving */
+    bool is_for_handler; /* a receive whose payload must not overtake that of an earlier such receive */
+
+    /* Of a send, and the last also of a call. */
+    bool is_request;
+    bool tells_timeout;
+    bool is_rewinding;
+    bool is_undelivered; /* if it fails now, the peer's program has seen nothing that it could act on */
 };
 
 struct message_op {
     struct operation operation;
     struct channel *channel; /* NULL for a receive from any endpoint, until it matches */
     enum message_stage stage;
-    uint32_t flags; /* the UCOMM_* flags of its call */
+    uint32_t flags;    /* the UCOMM_* flags of its call */
+    uint64_t call_tag; /* of a call: the tag of its request and its reply */
     struct layout layout;
     union {
         struct { /* a receive, until it matches */
@@ -86,8 +110,9 @@ struct message_op {
         struct {
             struct transfer transfer;
             union {
-                uint64_t wire_tag;                  /* a send's */
-                struct unexpected_message *matched; /* a receive's, until that is answered or copied */
+                uint64_t wire_tag; /* a send's */
+                struct unexpected_message
+                    *matched; /* a receive's, until that is copied, has all come, or is put back */
             };
         };
     };
@@ -122,7 +147,7 @@ static inline struct message_op *message_op_at(struct list *node)
     return CONTAINER_OF(node, struct message_op, operation.task.node);
 }
 
-/* Moves it on to that stage, and to that list, which may be NULL. */
+/* Moves it to that stage, and to that list, which may be NULL. */
 void message_op_enter(struct message_op *op, enum message_stage stage, struct list *list);
 
 static inline bool message_op_is_extended(const struct message_op *op)
@@ -136,13 +161,16 @@ struct extras *message_op_extend(struct message_op *op);
 /* For one that was reserved and has a layout, but will not be started. */
 void message_op_discard(struct operation_pool *pool, struct message_op *op);
 
+/* For a request on the wire: the milliseconds until its deadline, rounded up, or 0 if it tells of none. */
+uint32_t message_op_timeout_to_tell(const struct message_op *send);
+
 /* Composes a cause that lives as long as the operation. */
 PRINTF_LIKE(2) const char *message_op_explain(struct message_op *op, const char *format, ...);
 
 void message_op_finish(struct message_op *op, int status, const char *cause);
 
-/* The abort of one that the peer may already count on. A timeout breaks the session, and a cancel is refused. */
-int message_op_abort_under_way(struct message_op *op, int status);
+/* The abort of one whose buffer the link cannot give back. A timeout breaks the session, and a cancel is refused. */
+int message_op_abort_lent(struct message_op *op, int status);
 
 /* A transfer kind's `failed`. It breaks the session: this operation gets the failure, and others UCOMM_E_PEER_LOST. */
 void message_op_transfer_failed(struct transfer *transfer, const struct failure *failure);

@@ -3,46 +3,68 @@
 /* A grant costs a packet, so none is sent for less than this, except to finish a payload. */
 #define LEAST_GRANT (448 * KIB)
 
-/* Those further back get their turn as the ones before them end. */
-#define RECEIVES_PER_LOOK 32
+/* No less than any fragment. */
+#define LEAST_TURN (512 * KIB)
 
-/* Gives the room to the receives in the order in which their payloads will come. The newcomer's grant is not sent. */
-static void share_out(struct channel *channel, size_t room, const struct transfer *newcomer)
+static bool is_paced(const struct channel *channel, const struct transfer *transfer)
 {
-    size_t fragment = channel_session(channel)->link->shape.data_fragment;
-    unsigned looks = 0;
-    LIST_FOR_EACH (node, &channel->receiver.transfers.moving) {
-        struct transfer *receive = transfer_at(node);
-        size_t left = receive->size - receive->moved;
-        size_t limit = receive->moved + (left <= room ? left : room / fragment * fragment);
-        bool is_due = limit > receive->granted && (limit == receive->size || limit - receive->granted >= LEAST_GRANT);
-        if (is_due && !transfer_is_staged(receive)) {
-            receive->granted = limit;
-            if (receive != newcomer) {
-                channel_queue_control(channel, WIRE_GRANT, receive->id, limit);
-            }
-        }
-        if (left >= room || ++looks == RECEIVES_PER_LOOK) {
+    return lane_connection(&channel->lane)->round_trip_us != 0 && !transfer_is_staged(transfer);
+}
+
+/* The newcomer's grant is not sent. */
+static void share_out(struct channel *channel, const struct transfer *newcomer)
+{
+    struct receiver *receiver = &channel->receiver;
+    struct list *turns = &receiver->transfers.turns;
+    struct turn *turn;
+    while ((turn = turns_next(turns)) != NULL && channel_session(channel)->link != NULL) {
+        struct transfer *transfer = CONTAINER_OF(turn, struct transfer, turn);
+        size_t fragment = channel_session(channel)->link->shape.data_fragment;
+        size_t room = connection_bytes_to_fill_path(lane_connection(&channel->lane)) - receiver->granted_ahead;
+        size_t most = turn->node.next == turns ? room : smaller(room, larger(room / 2, LEAST_TURN));
+        size_t left = transfer->size - transfer->granted;
+        size_t amount = left <= most ? left : most / fragment * fragment;
+        if (amount == left) {
+            turns_remove(turns, turn);
+        } else if (amount >= LEAST_GRANT) {
+            turns_pass(turns, turn);
+        } else {
             return;
         }
-        room -= left;
+        transfer->granted += amount;
+        receiver->granted_ahead += amount;
+        if (transfer != newcomer) {
+            channel_queue_grant(channel, WIRE_GRANT, transfer);
+        }
     }
 }
 
-void pacing_grant_first(struct channel *channel, struct transfer *transfer)
+void pacing_start(struct channel *channel, struct transfer *transfer)
 {
-    size_t room = lane_connection(&channel->lane)->bytes_to_fill_path;
-    if (room == 0 || transfer->size <= WIRE_PAYLOAD_MAX) {
+    if (!is_paced(channel, transfer)) {
         transfer->granted = transfer->size;
-    } else {
-        share_out(channel, room, transfer);
+    } else if (transfer->size > 0) {
+        turns_add(&channel->receiver.transfers.turns, &transfer->turn);
+        share_out(channel, transfer);
+    }
+}
+
+void pacing_count(struct channel *channel, const struct transfer *transfer, size_t size)
+{
+    if (is_paced(channel, transfer)) {
+        ASSERT(size <= channel->receiver.granted_ahead);
+        channel->receiver.granted_ahead -= size;
+    }
+}
+
+void pacing_stop(struct channel *channel, const struct transfer *transfer)
+{
+    if (transfer->state == TRANSFER_MOVING) {
+        pacing_count(channel, transfer, transfer->granted - transfer->moved);
     }
 }
 
 void pacing_grant_more(struct channel *channel)
 {
-    size_t room = lane_connection(&channel->lane)->bytes_to_fill_path;
-    if (room != 0) {
-        share_out(channel, room, NULL);
-    }
+    share_out(channel, NULL);
 }

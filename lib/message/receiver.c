@@ -76,6 +76,9 @@ static bool take(struct message_op *receive, struct unexpected_message *message)
     extras->claim = NULL;
     calls_confirm_claim(message);
     unexpected_detach(message);
+    if (!unexpected_is_whole(message) && receive->queue != &receive->channel->receiver.receives) {
+        inbox_watch(receive);
+    }
     inflow_start(receive, message);
     return true;
 }
@@ -86,7 +89,7 @@ bool receiver_match(struct message_op *receive, struct unexpected_message *messa
     if (message->state == UNEXPECTED_WITHDRAWN) {
         return drop(receive, message, UCOMM_E_CANCELED, INFLOW_WITHDRAWN);
     }
-    if (message->is_rendezvous && session_has_ended(session)) {
+    if (!unexpected_is_whole(message) && session_has_ended(session)) {
         return drop(receive, message, session->end.status, session->end.cause);
     }
     if ((receive->flags & UCOMM_RECV_DISCARD) != 0) {
@@ -119,7 +122,7 @@ OFF_HOT_PATH static bool meet(struct message_op *receive, struct unexpected_mess
 static struct message_op *find_receive(struct channel *channel, uint64_t tag)
 {
     struct match_entry *entry = match_find(&channel->receiver.receives.posted, tag, 0);
-    if (entry == NULL && channel->receiver.inbox != NULL) {
+    if (entry == NULL && channel->receiver.inbox != NULL && !channel_awaits_peer(channel)) {
         entry = match_find(&channel->receiver.inbox->receives.posted, tag, 0);
     }
     return entry != NULL ? CONTAINER_OF(entry, struct message_op, entry) : NULL;
@@ -134,29 +137,35 @@ bool receiver_take_at_once(struct channel *channel, const struct wire_frame *fra
 {
     struct message_op *receive = find_receive(channel, frame->word);
     if (receive == NULL || !is_plain_and_fits(receive, frame->length) ||
-        !credit_hold(&channel->receiver.credit, credit_cost(frame->length))) {
+        !credit_hold(channel_data_credit(channel), credit_cost(frame->length, 0, 0))) {
         return false;
     }
     match_remove(&receive->queue->posted, &receive->entry);
     copy_bytes(receive->layout.only.bytes, frame->payload, frame->length);
     note_match(receive, channel, frame->word, frame->length);
     operation_finish(&receive->operation, UCOMM_OK, NULL);
-    channel_release_credit(channel, credit_cost(frame->length));
+    credit_release(channel_data_credit(channel), credit_cost(frame->length, 0, 0));
     session_count_message_in(channel_session(channel), frame->length);
+    session_count_arrival(channel_session(channel));
     return true;
+}
+
+bool receiver_show(struct message_op *receive, struct unexpected_message *message)
+{
+    /* Its timer is about to fire, and by then the link could have its buffer. */
+    if (!unexpected_is_whole(message) && operation_is_overdue(&receive->operation)) {
+        receiver_abort(&receive->operation, UCOMM_E_TIMEOUT);
+        return false;
+    }
+    match_remove(&receive->queue->posted, &receive->entry);
+    return meet(receive, message);
 }
 
 bool receiver_find_taker(struct unexpected_message *message)
 {
     struct message_op *receive;
     while ((receive = find_receive(message->channel, message->entry.tag)) != NULL) {
-        /* After a CTS, its timeout would break the connection. */
-        if (message->is_rendezvous && operation_is_overdue(&receive->operation)) {
-            receiver_end(receive, UCOMM_E_TIMEOUT, no_message);
-            continue;
-        }
-        match_remove(&receive->queue->posted, &receive->entry);
-        if (meet(receive, message)) {
+        if (receiver_show(receive, message)) {
             return true;
         }
     }
@@ -176,7 +185,7 @@ static struct unexpected_message *find_message(struct message_op *receive)
 OFF_HOT_PATH static void take_plain_eager(struct message_op *receive, struct unexpected_message *message)
 {
     note_match(receive, message->channel, message->entry.tag, message->length);
-    copy_bytes(receive->layout.only.bytes, eager_of(message)->bytes, message->length);
+    copy_bytes(receive->layout.only.bytes, message->bytes, message->length);
     operation_finish(&receive->operation, UCOMM_OK, NULL);
     unexpected_drop(message, NULL);
 }
@@ -191,7 +200,8 @@ static const struct failure *end_of_source(const struct message_op *receive)
     return session_has_ended(session) ? &session->end : NULL;
 }
 
-static void post(struct message_op *receive)
+/* Returns false if it is to wait for a message. */
+static ALWAYS_INLINE bool match_or_fail(struct message_op *receive)
 {
     receive->stage = MESSAGE_WAITING;
     struct unexpected_message *message = find_message(receive);
@@ -199,12 +209,51 @@ static void post(struct message_op *receive)
     if (end != NULL) {
         message_op_finish(receive, end->status, end->cause);
     } else if (message == NULL) {
-        match_add(&receive->queue->posted, &receive->entry);
-    } else if (!message->is_rendezvous && message->envelope == NULL && is_plain_and_fits(receive, message->length)) {
+        return false;
+    } else if (unexpected_is_whole(message) && message->envelope == NULL &&
+               is_plain_and_fits(receive, message->length)) {
         take_plain_eager(receive, message);
     } else {
         meet(receive, message);
     }
+    return true;
+}
+
+static void post(struct message_op *receive)
+{
+    if (!match_or_fail(receive)) {
+        match_add(&receive->queue->posted, &receive->entry);
+    }
+}
+
+void receiver_start_again(struct message_op *receive, const struct wildcard_state *wildcard)
+{
+    struct operation *operation = &receive->operation;
+    struct operation_owner *former = operation->owner;
+    if ((receive->flags & UCOMM_RECV_ALLOCATE) != 0) {
+        placement_undo(receive);
+        layout_close(&receive->layout);
+    }
+    envelope_release(receive->extras.envelope);
+    receive->extras.envelope = NULL;
+    operation_change_owner(operation, wildcard->inbox->owner);
+    operation_owner_requeue(former);
+    operation->tag = wildcard->tag;
+    operation->length = 0;
+    message_op_enter(receive, MESSAGE_WAITING, NULL);
+    receive->channel = NULL;
+    receive->queue = &wildcard->inbox->receives;
+    receive->entry = (struct match_entry){.tag = wildcard->tag, .ignore = wildcard->ignore};
+    if (match_or_fail(receive)) {
+        return;
+    }
+    struct match_queue *posted = &receive->queue->posted;
+    struct list *place = posted->entries.next;
+    while (place != &posted->entries &&
+           CONTAINER_OF(place, struct message_op, entry.node)->operation.began < operation->began) {
+        place = place->next;
+    }
+    match_insert(posted, &receive->entry, place);
 }
 
 static bool waits_for_stream(const struct message_op *receive)
@@ -269,7 +318,7 @@ int receiver_abort(struct operation *operation, int status)
 {
     struct message_op *receive = message_op_of(operation);
     if (receive->stage != MESSAGE_AWAITING_STREAM && receive->stage != MESSAGE_WAITING) {
-        return message_op_abort_under_way(receive, status);
+        return inflow_abort(receive, status);
     }
     const char *lateness = receive->stage == MESSAGE_AWAITING_STREAM ? "timed out waiting for a CUDA stream"
                                                                      : message_op_kind(receive)->unmatched_timeout;

@@ -20,6 +20,12 @@ bool receiver_match(struct message_op *receive, struct unexpected_message *messa
 /* What a receive's stream mark calls. */
 void receiver_stream_reached(void *receive, const struct failure *failure);
 
+/* Posts a receive from any endpoint again, in its old place. It has given up its message, and its transfer is idle. */
+void receiver_start_again(struct message_op *receive, const struct wildcard_state *wildcard);
+
+/* Takes a posted receive out of its queue, and shows it a message that it matches. Returns whether it took that. */
+bool receiver_show(struct message_op *receive, struct unexpected_message *message);
+
 /* Finishes a receive that has not matched. */
 void receiver_end(struct message_op *receive, int status, const char *cause);
 

@@ -1,8 +1,9 @@
 #include "message/sender.h"
 
+#include "message/eager_codec.h"
 #include "message/envelope_codec.h"
 #include "message/explain.h"
-#include "message/zero_copy.h"
+#include "message/outflow.h"
 
 #include <inttypes.h>
 
@@ -31,42 +32,50 @@ static void finish(struct message_op *send, int status, const char *cause)
     message_op_finish(send, status, cause);
 }
 
-static void succeed(struct message_op *send)
+void sender_settle(struct message_op *send, int status, const char *cause)
 {
-    session_count_message_out(channel_session(send->channel), send->operation.length);
-    finish(send, UCOMM_OK, NULL);
-}
-
-void sender_transfer_done(struct transfer *transfer, bool is_complete)
-{
-    struct message_op *send = message_op_with(transfer);
-    if (is_complete) {
-        succeed(send);
-    } else {
-        struct outcome outcome = message_op_outcome(send);
-        finish(send, outcome.status, outcome.cause);
+    if (transfer_is_idle(&send->transfer)) {
+        finish(send, status, cause);
+    } else if (send->stage != MESSAGE_SETTLED) {
+        send->operation.status = status;
+        send->operation.cause = cause;
+        message_op_enter(send, MESSAGE_SETTLED, NULL);
+        transfer_abort(&send->transfer); /* whose `done` comes back here */
     }
 }
 
 void sender_end(struct message_op *send, int status, const char *cause)
 {
-    if (send->stage == MESSAGE_AWAITING_CTS) {
-        channel_queue_control(send->channel, WIRE_WITHDRAW, send->transfer.id, 0);
+    if (send->stage != MESSAGE_WAITING && send->stage != MESSAGE_SETTLED) {
+        channel_queue_control(send->channel, WIRE_WITHDRAW, send->operation.id);
     }
     envelope_take_back(send);
     lane_want_write(&send->channel->lane); /* those behind it may have been waiting for it alone */
-    finish(send, status, cause);
+    sender_settle(send, status, cause);
+}
+
+static const char *lateness_of(const struct message_op *send)
+{
+    if (send->extras.mark != NULL) {
+        return "timed out waiting for its CUDA stream";
+    }
+    if (send->stage == MESSAGE_AWAITING_RECEIPT) {
+        return "timed out after all of its payload had gone, so the peer may still receive it";
+    }
+    return send->stage == MESSAGE_TRANSFERRING ? "timed out while its payload was moving"
+                                               : "timed out before the peer accepted it";
 }
 
 int sender_abort(struct operation *operation, int status)
 {
     struct message_op *send = message_op_of(operation);
-    if (send->stage == MESSAGE_TRANSFERRING) {
-        return message_op_abort_under_way(send, status);
+    if (transfer_is_lent(&send->transfer)) {
+        return message_op_abort_lent(send, status);
     }
-    const char *lateness =
-        send->extras.mark != NULL ? "timed out waiting for its CUDA stream" : "timed out before the peer accepted it";
-    sender_end(send, status, status == UCOMM_E_TIMEOUT ? lateness : "canceled");
+    if (send->stage == MESSAGE_SETTLED) {
+        return UCOMM_E_NOT_FOUND;
+    }
+    sender_end(send, status, status == UCOMM_E_TIMEOUT ? lateness_of(send) : "canceled");
     return UCOMM_OK;
 }
 
@@ -81,33 +90,24 @@ void sender_stream_reached(void *send, const struct failure *failure)
     }
 }
 
-static bool can_go_eagerly(const struct channel *channel, const struct message_op *send, size_t size_on_wire)
+static struct tx_credit *data_credit(struct channel *channel)
 {
-    return size_on_wire <= channel->sender.eager_limit && send->layout.device == NULL &&
-           credit_cost(size_on_wire) <= credit_left(&channel->sender.credit);
+    return &channel->sender.credit[CREDIT_FOR_DATA];
 }
 
-static enum link_outcome write_eager(struct channel *channel, struct wire_frame frame)
+static void count_eager(struct channel *channel, size_t length, uint64_t cost)
 {
-    enum link_outcome outcome = lane_send(&channel->lane, frame);
-    if (outcome != LINK_FULL) {
-        credit_spend(&channel->sender.credit, credit_cost(frame.length));
-    }
-    return outcome;
+    credit_spend(data_credit(channel), cost);
+    session_count_message_out(channel_session(channel), length);
+    session_count_departure(channel_session(channel));
 }
 
-static void wait_for_link(struct message_op *send)
+/* Returns whether the send has gone. */
+static bool write_whole(struct message_op *send, enum wire_type type, uint64_t word, size_t prefix_size, uint64_t cost)
 {
-    message_op_enter(send, MESSAGE_TRANSFERRING, NULL);
-    transfer_start_held(&send->transfer);
-}
-
-/* These two return whether the send has stopped waiting. */
-static bool try_eager(struct message_op *send, size_t prefix_size)
-{
-    struct wire_frame frame = {.type = prefix_size > 0 ? WIRE_EAGER_WITH_HEADER : WIRE_EAGER,
+    struct wire_frame frame = {.type = (uint8_t)type,
                                .length = (uint32_t)(prefix_size + send->operation.length),
-                               .word = send->wire_tag,
+                               .word = word,
                                .payload = send->layout.only.bytes};
     if (prefix_size > 0 || send->layout.count > 1) {
         uint8_t *packed = lane_scratch(&send->channel->lane);
@@ -115,20 +115,35 @@ static bool try_eager(struct message_op *send, size_t prefix_size)
             return false;
         }
         if (prefix_size > 0) {
-            size_t header_length = prefix_size - HEADER_LENGTH_SIZE;
-            store_le(packed, HEADER_LENGTH_SIZE, header_length);
-            memcpy(packed + HEADER_LENGTH_SIZE, envelope_header(send->extras.envelope), header_length);
+            eager_write_prefix(send, packed);
         }
         layout_gather(&send->layout, 0, packed + prefix_size, send->operation.length);
         frame.payload = packed;
     }
-    enum link_outcome outcome = write_eager(send->channel, frame);
-    if (outcome == LINK_TAKEN) {
-        succeed(send);
-    } else if (outcome == LINK_HELD) {
-        wait_for_link(send);
+    if (!lane_send(&send->channel->lane, frame)) {
+        return false;
     }
-    return outcome != LINK_FULL;
+    count_eager(send->channel, send->operation.length, cost);
+    finish(send, UCOMM_OK, NULL);
+    return true;
+}
+
+static bool is_small(const struct message_op *send)
+{
+    return send->layout.device == NULL &&
+           eager_prefix_size(send) + send->operation.length <= send->channel->sender.eager_limit;
+}
+
+void sender_await_answer(struct message_op *send)
+{
+    struct channel *channel = send->channel;
+    bool may_push = is_small(send) && eager_cost(send) <= lane_connection(&channel->lane)->theirs.unclaimed_limit;
+    message_op_enter(send, MESSAGE_AWAITING_CTS,
+                     may_push ? &channel->sender.awaiting_credit : &channel->sender.awaiting_cts);
+    send->extras.is_undelivered = !send->extras.is_request; /* a handler may claim a request by its RTS alone */
+    if (may_push) {
+        lane_want_write(&channel->lane);
+    }
 }
 
 static bool try_rendezvous(struct message_op *send)
@@ -137,26 +152,29 @@ static bool try_rendezvous(struct message_op *send)
     const struct layout *layout = &send->layout;
     size_t length = send->operation.length;
     bool has_envelope = send->extras.envelope != NULL;
-    if (channel->sender.unanswered == RTS_UNANSWERED_MAX || (has_envelope && !envelope_write(send))) {
+    if (has_envelope ? !envelope_write(send)
+                     : !credit_ensure(&channel->lane, channel->sender.credit, CREDIT_FOR_RTS, CREDIT_PER_RTS)) {
         return false;
     }
     struct link_set *links = &lane_connection(&channel->lane)->links;
     bool may_be_zero_copy = layout->count == 1 && link_set_suits_zero_copy(links, &layout->only.place, length);
     uint8_t rts[RTS_SIZE];
-    store_le(rts + RTS_AT_ID, 8, send->transfer.id);
+    store_le(rts + RTS_AT_ID, 8, send->operation.id);
     store_le(rts + RTS_AT_LENGTH, 8, length);
     rts[RTS_AT_TRAITS] =
         (uint8_t)((may_be_zero_copy ? RTS_MAY_BE_ZERO_COPY : 0) | (layout->device != NULL ? RTS_IS_ON_DEVICE : 0) |
                   (has_envelope ? RTS_HAS_ENVELOPE : 0));
+    store_le(rts + RTS_AT_TIMEOUT, 4, message_op_timeout_to_tell(send));
     struct wire_frame frame = {.type = WIRE_RTS, .length = sizeof rts, .word = send->wire_tag, .payload = rts};
-    if (lane_send(&channel->lane, frame) == LINK_FULL) {
+    if (!lane_send(&channel->lane, frame)) {
         return false;
     }
     if (has_envelope) {
-        envelope_commit(send);
+        channel->sender.describing = NULL;
+    } else {
+        credit_spend(&channel->sender.credit[CREDIT_FOR_RTS], CREDIT_PER_RTS);
     }
-    channel->sender.unanswered++;
-    message_op_enter(send, MESSAGE_AWAITING_CTS, &channel->sender.awaiting_cts);
+    sender_await_answer(send);
     return true;
 }
 
@@ -185,10 +203,12 @@ bool sender_try_message(struct message_op *send)
         finish(send, UCOMM_E_NO_RESOURCE, problem);
         return true;
     }
-    size_t prefix_size = envelope != NULL ? HEADER_LENGTH_SIZE + envelope->header_length : 0;
-    bool is_eager = !is_framed && channel->sender.describing != send &&
-                    can_go_eagerly(channel, send, prefix_size + send->operation.length);
-    return is_eager ? try_eager(send, prefix_size) : try_rendezvous(send);
+    if (channel->sender.describing != send && is_small(send) && eager_cost(send) <= data_credit(channel)->left) {
+        size_t prefix_size = eager_prefix_size(send);
+        return write_whole(send, prefix_size > 0 ? WIRE_EAGER_WITH_ENVELOPE : WIRE_EAGER, send->wire_tag, prefix_size,
+                           eager_cost(send));
+    }
+    return try_rendezvous(send);
 }
 
 static bool try_send(struct message_op *send)
@@ -206,19 +226,18 @@ OFF_HOT_PATH static void start_pending(struct channel *channel, struct message_o
                                        const struct message_kind *kind, struct message_op *call,
                                        const struct operation_request *request)
 {
-    static const struct transfer_kind transfer_kind = {.done = sender_transfer_done,
-                                                       .failed = message_op_transfer_failed};
     struct session *session = channel_session(channel);
     operation_start(&send->operation, &kind->operation, session->owner, request);
     message_op_extend(send)->rpc.partner = call;
     if (call != NULL) {
         message_op_extend(call)->rpc.partner = send;
     }
+    send->extras.is_request = call != NULL;
+    send->extras.is_undelivered = true;
     send->channel = channel;
     send->stage = MESSAGE_WAITING;
     send->wire_tag = request->tag;
-    transfer_init(&send->transfer, &transfer_kind, &channel->sender.transfers, &send->layout, request->length);
-    send->transfer.id = send->operation.id;
+    outflow_prepare(send);
     session->queued_bytes += request->length;
     session_begin_send(session);
 }
@@ -239,99 +258,41 @@ void sender_start(struct channel *channel, struct message_op *send, const struct
                   struct message_op *call, const struct operation_request *request)
 {
     bool is_clear = is_clear_to_send(channel);
-    if (!is_clear || message_op_is_extended(send) || !can_go_eagerly(channel, send, request->length)) {
-        start_pending(channel, send, kind, call, request);
-        go_or_wait(send, is_clear);
-        return;
-    }
+    uint64_t cost = credit_cost(request->length, 0, 0);
+    bool is_plain = is_clear && !message_op_is_extended(send) && request->length <= channel->sender.eager_limit &&
+                    send->layout.device == NULL && cost <= data_credit(channel)->left;
 
     /* The message leaves before any bookkeeping, which then overlaps with its journey. */
-    enum link_outcome outcome = write_eager(channel, (struct wire_frame){.type = WIRE_EAGER,
-                                                                         .length = (uint32_t)request->length,
-                                                                         .word = request->tag,
-                                                                         .payload = send->layout.only.bytes});
-    if (outcome == LINK_TAKEN) {
-        session_count_message_out(channel_session(channel), request->length);
+    if (is_plain && lane_send(&channel->lane, (struct wire_frame){.type = WIRE_EAGER,
+                                                                  .length = (uint32_t)request->length,
+                                                                  .word = request->tag,
+                                                                  .payload = send->layout.only.bytes})) {
+        count_eager(channel, request->length, cost);
         operation_succeed_at_once(&send->operation, channel_session(channel)->owner, request);
         operation_profile(&send->operation, &kind->operation);
         return;
     }
     start_pending(channel, send, kind, call, request);
-    if (outcome == LINK_HELD) {
-        wait_for_link(send);
-    } else {
-        go_or_wait(send, false);
+    go_or_wait(send, is_clear && !is_plain);
+}
+
+static bool try_push(struct message_op *send)
+{
+    uint64_t cost = credit_cost(send->operation.length, 0, 0);
+    return credit_ensure(&send->channel->lane, send->channel->sender.credit, CREDIT_FOR_DATA, cost) &&
+           write_whole(send, WIRE_PUSH, send->operation.id, 0, cost);
+}
+
+static void try_in_order(struct channel *channel, struct list *sends, bool (*try_one)(struct message_op *send))
+{
+    while (!list_is_empty(sends) && lane_is_clear(&channel->lane) && try_one(message_op_at(sends->next))) {
     }
 }
 
 void sender_write(struct channel *channel)
 {
-    struct list *waiting = &channel->sender.waiting;
-    while (!list_is_empty(waiting) && lane_is_clear(&channel->lane) && try_send(message_op_at(waiting->next))) {
-    }
-}
-
-/* NULL for a send that has finished, such as one that was withdrawn while its answer was on the way. */
-static struct message_op *find_send(const struct channel *channel, uint64_t id, enum message_stage stage)
-{
-    struct operation *operation = operation_find(channel_session(channel)->owner->pool, id);
-    if (operation == NULL || operation->kind->abort != sender_abort) {
-        return NULL;
-    }
-    struct message_op *send = message_op_of(operation);
-    return send->channel == channel && send->stage == stage ? send : NULL;
-}
-
-static bool follow_answer(struct message_op *send, const struct wire_frame *frame, uint64_t granted)
-{
-    struct failure refusal;
-    if (frame->type == WIRE_DISMISS) {
-        finish(send, UCOMM_OK, NULL);
-    } else if (frame->type == WIRE_REFUSE) {
-        wire_status_decode(frame, UCOMM_E_REFUSED, (const int[]){0}, "the peer refused the message", &refusal);
-        finish(send, refusal.status, message_op_explain(send, "%s", refusal.cause));
-    } else if (operation_is_overdue(&send->operation)) {
-        sender_abort(&send->operation, UCOMM_E_TIMEOUT); /* now, while that does not break the connection */
-    } else if (frame->type == WIRE_CTS_ZERO_COPY) {
-        return zero_copy_take_cts(send, frame);
-    } else if (granted <= send->transfer.size) {
-        message_op_enter(send, MESSAGE_TRANSFERRING, NULL);
-        transfer_start(&send->transfer, granted);
-    } else {
-        return false;
-    }
-    return true;
-}
-
-bool sender_take_answer(struct channel *channel, const struct wire_frame *frame, uint64_t granted)
-{
-    struct session *session = channel_session(channel);
-    if (channel->sender.unanswered == 0) {
-        return false;
-    }
-    channel->sender.unanswered--;
-    session_count_answer_in(session);
-    lane_want_write(&channel->lane);
-    struct message_op *send = find_send(channel, frame->word, MESSAGE_AWAITING_CTS);
-    bool is_possible = send == NULL || follow_answer(send, frame, granted);
-    if (session_peer_is_closing(session)) {
-        session_tell_lanes(session, LANE_PEER_CLOSING);
-    }
-    return is_possible;
-}
-
-bool sender_take_grant(struct channel *channel, uint64_t id, uint64_t granted)
-{
-    struct message_op *send = find_send(channel, id, MESSAGE_TRANSFERRING);
-    if (send == NULL || send->transfer.state != TRANSFER_MOVING) {
-        return true;
-    }
-    if (granted < send->transfer.granted || granted > send->transfer.size) {
-        return false;
-    }
-    send->transfer.granted = granted;
-    lane_want_write(&channel->lane);
-    return true;
+    try_in_order(channel, &channel->sender.awaiting_credit, try_push);
+    try_in_order(channel, &channel->sender.waiting, try_send);
 }
 
 static void end_all(struct list *sends, int status, const char *cause)
@@ -341,9 +302,11 @@ static void end_all(struct list *sends, int status, const char *cause)
     }
 }
 
-void sender_end_unaccepted(struct channel *channel, int status, const char *cause)
+void sender_end_all(struct channel *channel, int status, const char *cause)
 {
+    end_all(&channel->sender.awaiting_receipt, status, cause);
     end_all(&channel->sender.awaiting_cts, status, cause);
+    end_all(&channel->sender.awaiting_credit, status, cause);
     end_all(&channel->sender.waiting, status, cause);
 }
 
@@ -351,6 +314,13 @@ void sender_peer_closing(struct channel *channel)
 {
     if (session_has_all_answers(channel_session(channel))) {
         end_all(&channel->sender.awaiting_cts, UCOMM_E_CLOSED, peer_has_closed);
+        end_all(&channel->sender.awaiting_credit, UCOMM_E_CLOSED, peer_has_closed);
     }
     end_all(&channel->sender.waiting, UCOMM_E_CLOSED, peer_has_closed);
+}
+
+size_t sender_eager_limit(const struct channel *channel)
+{
+    uint64_t credit = lane_connection(&channel->lane)->theirs.unclaimed_limit;
+    return smaller(channel->sender.eager_limit, credit - smaller(credit, CREDIT_PER_MESSAGE));
 }

@@ -1,4 +1,4 @@
-/* A send, from the user's call until it finishes: the choice of eager or rendezvous, and the answer to its RTS. */
+/* A send, from the user's call until it has gone or been announced, and its end at any stage. */
 #ifndef UCOMM_MESSAGE_SENDER_H
 #define UCOMM_MESSAGE_SENDER_H
 
@@ -20,21 +20,23 @@ bool sender_keep_unreported(struct message_op *send, int status, const char *cau
 /* What a send's stream mark calls. */
 void sender_stream_reached(void *send, const struct failure *failure);
 
-/* Tries the sends that wait, in order. */
+/* Pushes what the credit allows, and then tries the sends that wait, in order. */
 void sender_write(struct channel *channel);
 
-/* The `done` of a send's transfer. */
-void sender_transfer_done(struct transfer *transfer, bool is_complete);
+/* Has a send that was announced wait for its answer. */
+void sender_await_answer(struct message_op *send);
 
-/* These return false if the frame breaks the protocol. */
-bool sender_take_answer(struct channel *channel, const struct wire_frame *frame, uint64_t granted);
-bool sender_take_grant(struct channel *channel, uint64_t id, uint64_t granted);
-
-/* These finish sends that have had no CTS. */
+/* Finishes a send, as soon as its transfer has stopped. Only the second tells the peer. */
+void sender_settle(struct message_op *send, int status, const char *cause);
 void sender_end(struct message_op *send, int status, const char *cause);
-void sender_end_unaccepted(struct channel *channel, int status, const char *cause);
+
+/* For LANE_ENDED, once the transfers have been ended. */
+void sender_end_all(struct channel *channel, int status, const char *cause);
 
 /* For LANE_PEER_CLOSING. */
 void sender_peer_closing(struct channel *channel);
+
+/* The longest payload that can go eagerly. The session is open. */
+size_t sender_eager_limit(const struct channel *channel);
 
 #endif

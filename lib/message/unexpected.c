@@ -1,18 +1,38 @@
 #include "message/unexpected.h"
 
 #include "base/log.h"
+#include "message/eager_codec.h"
 #include "message/envelope_codec.h"
 #include "message/inbox.h"
+#include "message/inflow.h"
 #include "message/receiver.h"
 
-static void add(struct unexpected_message *message)
+struct eager_message {
+    struct unexpected_message message;
+    _Alignas(max_align_t) uint8_t bytes[]; /* a handler is lent them in place of a block from malloc */
+};
+
+/* For a message that has just been put in the queue. */
+static void offer(struct unexpected_message *message)
 {
-    const struct channel_kind *kind = channel_kind_of(message->channel);
-    match_add(&message->channel->receiver.messages, &message->entry);
-    inbox_note_messages(message->channel);
-    if (!receiver_find_taker(message) && kind->unmatched != NULL) {
-        kind->unmatched(message);
+    struct channel *channel = message->channel;
+    inbox_note_messages(channel);
+    if (receiver_find_taker(message)) {
+        return;
     }
+    if (channel_kind_of(channel)->unmatched != NULL) {
+        channel_kind_of(channel)->unmatched(message);
+    } else {
+        inbox_note_unmatched(channel);
+    }
+}
+
+static void add(struct unexpected_message *message, uint32_t timeout_ms)
+{
+    message->serial = ++message->channel->receiver.last_serial;
+    message->caller.deadline = timeout_ms != 0 ? clock_now() + timeout_ms * MILLISECOND : NO_DEADLINE;
+    match_add(&message->channel->receiver.messages, &message->entry);
+    offer(message);
 }
 
 static uint64_t longest_allowed(const struct channel *channel)
@@ -20,85 +40,177 @@ static uint64_t longest_allowed(const struct channel *channel)
     return smaller(lane_connection(&channel->lane)->settings.max_length, PTRDIFF_MAX);
 }
 
-static struct envelope *envelope_of_whole(const struct unexpected_message *message, const uint8_t *header,
-                                          size_t header_length)
+static void run_out_of_memory(struct channel *channel)
 {
-    struct envelope *envelope = envelope_create(header_length, 1, false);
-    if (envelope != NULL) {
-        bool is_on_device = (message->traits & RTS_IS_ON_DEVICE) != 0;
-        envelope->frames[0] =
-            (ucomm_buffer){.length = message->length, .memory = is_on_device ? UCOMM_MEMORY_CUDA : UCOMM_MEMORY_HOST};
-        copy_bytes(envelope_header(envelope), header, header_length);
-    }
-    return envelope;
+    session_break(channel_session(channel), UCOMM_E_NO_RESOURCE, "out of memory for an incoming message");
 }
 
 struct envelope *unexpected_envelope(struct unexpected_message *message)
 {
-    if (message->envelope == NULL) {
-        message->envelope = envelope_of_whole(message, NULL, 0);
+    if (message->envelope == NULL && (message->envelope = envelope_create(0, 1, false)) != NULL) {
+        bool is_on_device = (message->traits & RTS_IS_ON_DEVICE) != 0;
+        message->envelope->frames[0] =
+            (ucomm_buffer){.length = message->length, .memory = is_on_device ? UCOMM_MEMORY_CUDA : UCOMM_MEMORY_HOST};
     }
     return message->envelope;
 }
 
+/* A message that was pushed leaves its envelope to the credit of its RTS. */
+static uint64_t cost_when_whole(const struct unexpected_message *message)
+{
+    const struct envelope *envelope = message->envelope;
+    return envelope == NULL || message->was_announced
+               ? credit_cost(message->length, 0, 0)
+               : credit_cost(message->length, envelope->header_length, envelope->is_framed ? envelope->frame_count : 0);
+}
+
+static bool came_with_envelope(const struct unexpected_message *message)
+{
+    return (message->traits & RTS_HAS_ENVELOPE) != 0;
+}
+
+static void count_eager(struct channel *channel, size_t length)
+{
+    session_count_message_in(channel_session(channel), length);
+    session_count_arrival(channel_session(channel));
+}
+
 OFF_HOT_PATH bool unexpected_take_eager(struct channel *channel, const struct wire_frame *frame)
 {
-    size_t start = 0;
-    if (frame->type == WIRE_EAGER_WITH_HEADER) {
-        start = HEADER_LENGTH_SIZE +
-                (frame->length >= HEADER_LENGTH_SIZE ? load_le(frame->payload, HEADER_LENGTH_SIZE) : 0);
-    }
-    if (start > frame->length || frame->length - start > longest_allowed(channel) ||
-        !credit_hold(&channel->receiver.credit, credit_cost(frame->length))) {
+    struct eager_parts parts;
+    if (!eager_parse(frame, &parts) || parts.length > longest_allowed(channel) ||
+        parts.frame_count > lane_connection(&channel->lane)->settings.max_frames ||
+        !credit_hold(channel_data_credit(channel), credit_cost(parts.length, parts.header_length, parts.frame_count))) {
         return false;
     }
-    struct unexpected_message read = {.entry.tag = frame->word, .channel = channel, .length = frame->length - start};
-    struct eager_message *eager = malloc(sizeof *eager + read.length);
-    if (eager != NULL && start > 0) {
-        read.envelope = envelope_of_whole(&read, frame->payload + HEADER_LENGTH_SIZE, start - HEADER_LENGTH_SIZE);
-    }
-    if (eager == NULL || (start > 0 && read.envelope == NULL)) {
+    bool has_envelope = parts.header_length > 0 || parts.entries != NULL;
+    struct eager_message *eager = malloc(sizeof *eager + parts.length);
+    struct envelope *envelope = eager != NULL && has_envelope ? eager_envelope(&parts) : NULL;
+    if (eager == NULL || (has_envelope && envelope == NULL)) {
         free(eager);
-        session_break(channel_session(channel), UCOMM_E_NO_RESOURCE, "out of memory for an incoming message");
+        run_out_of_memory(channel);
         return true;
     }
-    eager->message = read;
-    eager->size_on_wire = frame->length;
-    copy_bytes(eager->bytes, frame->payload + start, read.length);
-    session_count_message_in(channel_session(channel), read.length);
-    add(&eager->message);
+    eager->message = (struct unexpected_message){.entry.tag = frame->word,
+                                                 .channel = channel,
+                                                 .envelope = envelope,
+                                                 .bytes = eager->bytes,
+                                                 .length = parts.length};
+    copy_bytes(eager->bytes, parts.bytes, parts.length);
+    count_eager(channel, parts.length);
+    add(&eager->message, parts.timeout_ms);
     return true;
 }
 
 bool unexpected_take_rts(struct channel *channel, const struct wire_frame *frame)
 {
     struct receiver *receiver = &channel->receiver;
-    if (frame->length < RTS_SIZE || receiver->unanswered == RTS_UNANSWERED_MAX) {
+    if (frame->length < RTS_SIZE) {
         return false;
     }
     struct unexpected_message read = {.entry.tag = frame->word,
                                       .channel = channel,
                                       .length = load_le(frame->payload + RTS_AT_LENGTH, 8),
                                       .traits = frame->payload[RTS_AT_TRAITS],
-                                      .is_rendezvous = true};
+                                      .was_announced = true};
     if (read.length > longest_allowed(channel) ||
-        ((read.traits & RTS_HAS_ENVELOPE) != 0 && (read.envelope = envelope_collect(channel, read.length)) == NULL)) {
+        (came_with_envelope(&read) ? (read.envelope = envelope_collect(channel, read.length)) == NULL
+                                   : !credit_hold(&receiver->credit[CREDIT_FOR_RTS], CREDIT_PER_RTS))) {
         return false;
     }
     struct rendezvous_message *rendezvous = malloc(sizeof *rendezvous);
     if (rendezvous == NULL) {
         envelope_release(read.envelope);
-        session_break(channel_session(channel), UCOMM_E_NO_RESOURCE, "out of memory for an incoming message");
+        run_out_of_memory(channel);
         return true;
     }
-    *rendezvous = (struct rendezvous_message){.message = read, .id = load_le(frame->payload + RTS_AT_ID, 8)};
-    receiver->unanswered++;
-    list_append(&receiver->rendezvous_messages, &rendezvous->node);
-    add(&rendezvous->message);
+    *rendezvous = (struct rendezvous_message){.message = read, .by_id.tag = load_le(frame->payload + RTS_AT_ID, 8)};
+    match_add(&receiver->by_id, &rendezvous->by_id);
+    list_append(&receiver->announced, &rendezvous->node);
+    add(&rendezvous->message, (uint32_t)load_le(frame->payload + RTS_AT_TIMEOUT, 4));
     return true;
 }
 
-static void unlist(struct unexpected_message *message)
+static struct rendezvous_message *announced_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct rendezvous_message, node);
+}
+
+struct unexpected_message *unexpected_first_announced(const struct channel *channel)
+{
+    const struct list *announced = &channel->receiver.announced;
+    return list_is_empty(announced) ? NULL : &announced_at(announced->next)->message;
+}
+
+/* NULL for one that has been received or dropped while the sender's frame was on its way. */
+static struct rendezvous_message *find_by_id(struct channel *channel, uint64_t id)
+{
+    struct match_entry *entry = match_find(&channel->receiver.by_id, id, 0);
+    return entry != NULL ? CONTAINER_OF(entry, struct rendezvous_message, by_id) : NULL;
+}
+
+struct message_op *unexpected_receive_for(struct channel *channel, uint64_t id)
+{
+    const struct rendezvous_message *rendezvous = find_by_id(channel, id);
+    return rendezvous != NULL ? rendezvous->receive : NULL;
+}
+
+/* The sender will say no more of it. */
+static void forget_id(struct rendezvous_message *rendezvous)
+{
+    match_remove(&rendezvous->message.channel->receiver.by_id, &rendezvous->by_id);
+    list_remove(&rendezvous->node);
+}
+
+static void release_rts_credit(const struct unexpected_message *message)
+{
+    credit_release(&message->channel->receiver.credit[CREDIT_FOR_RTS],
+                   came_with_envelope(message) ? envelope_cost(message->envelope) : CREDIT_PER_RTS);
+}
+
+static void make_whole(struct rendezvous_message *rendezvous, const uint8_t *bytes)
+{
+    struct unexpected_message *message = &rendezvous->message;
+    message->bytes = malloc(larger(message->length, 1));
+    if (message->bytes == NULL) {
+        run_out_of_memory(message->channel);
+        return;
+    }
+    copy_bytes(message->bytes, bytes, message->length);
+    count_eager(message->channel, message->length);
+    forget_id(rendezvous);
+    if (!came_with_envelope(message)) {
+        release_rts_credit(message);
+    }
+    if (rendezvous->receive != NULL) {
+        inflow_take_push(rendezvous->receive);
+    } else {
+        inbox_note_unmatched(message->channel);
+        channel_report_change(message->channel);
+    }
+}
+
+bool unexpected_take_push(struct channel *channel, const struct wire_frame *frame)
+{
+    uint64_t cost = credit_cost(frame->length, 0, 0);
+    if (!credit_hold(channel_data_credit(channel), cost)) {
+        return false;
+    }
+    struct rendezvous_message *rendezvous = find_by_id(channel, frame->word);
+    if (rendezvous == NULL) {
+        count_eager(channel, frame->length);
+        credit_release(channel_data_credit(channel), cost);
+        return true;
+    }
+    if (frame->length != rendezvous->message.length ||
+        (rendezvous->receive != NULL && !inflow_is_untouched(rendezvous->receive))) {
+        return false;
+    }
+    make_whole(rendezvous, frame->payload);
+    return true;
+}
+
+void unexpected_detach(struct unexpected_message *message)
 {
     if (message->state != UNEXPECTED_QUEUED) {
         list_remove(&message->entry.node);
@@ -106,58 +218,73 @@ static void unlist(struct unexpected_message *message)
         match_remove(&message->channel->receiver.messages, &message->entry);
         inbox_note_messages(message->channel);
     }
-}
-
-void unexpected_set_aside(struct unexpected_message *message)
-{
-    unlist(message);
-    message->state = UNEXPECTED_CLAIMED;
-    list_append(&message->channel->receiver.claims, &message->entry.node);
-}
-
-void unexpected_detach(struct unexpected_message *message)
-{
-    unlist(message);
-    if (message->is_rendezvous) {
+    if (message->was_announced) {
         list_remove(&rendezvous_of(message)->node);
     }
 }
 
+void unexpected_set_aside(struct unexpected_message *message)
+{
+    unexpected_detach(message);
+    message->state = UNEXPECTED_CLAIMED;
+    list_append(&message->channel->receiver.claims, &message->entry.node);
+}
+
+void unexpected_put_back(struct unexpected_message *message)
+{
+    struct receiver *receiver = &message->channel->receiver;
+    if (message->state == UNEXPECTED_CLAIMED) {
+        list_append(&receiver->claims, &message->entry.node);
+        return;
+    }
+    struct list *place = receiver->announced.next;
+    while (place != &receiver->announced && announced_at(place)->message.serial < message->serial) {
+        place = place->next;
+    }
+    list_append(place, &rendezvous_of(message)->node);
+    place = receiver->messages.entries.next;
+    while (place != &receiver->messages.entries && unexpected_at(place)->serial < message->serial) {
+        place = place->next;
+    }
+    match_insert(&receiver->messages, &message->entry, place);
+    offer(message);
+}
+
 void unexpected_free(struct unexpected_message *message)
 {
-    if (!message->is_rendezvous) {
-        channel_release_credit(message->channel, credit_cost(eager_of(message)->size_on_wire));
+    if (unexpected_is_whole(message)) {
+        credit_release(channel_data_credit(message->channel), cost_when_whole(message));
+    }
+    if (!unexpected_is_whole(message) || came_with_envelope(message)) {
+        release_rts_credit(message);
+    }
+    if (!unexpected_is_whole(message) && message->state != UNEXPECTED_WITHDRAWN) {
+        forget_id(rendezvous_of(message));
+    }
+    if (message->was_announced) {
+        free(message->bytes);
     }
     envelope_release(message->envelope);
     free(message); /* both kinds start with it */
 }
 
-void unexpected_count_answer(struct unexpected_message *rendezvous)
+static void discard(struct unexpected_message *message)
 {
-    rendezvous->channel->receiver.unanswered--;
-    session_count_answer_out(channel_session(rendezvous->channel));
-    if ((rendezvous->traits & RTS_HAS_ENVELOPE) != 0) {
-        envelope_return_room(rendezvous->channel, rendezvous->envelope);
-    }
-}
-
-static void decline(struct unexpected_message *rendezvous, const char *reason)
-{
-    uint8_t bytes[WIRE_STATUS_SIZE_MAX];
-    uint64_t id = rendezvous_of(rendezvous)->id;
-    unexpected_count_answer(rendezvous);
-    lane_queue_control(&rendezvous->channel->lane,
-                       reason != NULL ? wire_status_encode(WIRE_REFUSE, id, UCOMM_E_REFUSED, reason, bytes)
-                                      : (struct wire_frame){.type = WIRE_DISMISS, .word = id});
+    unexpected_detach(message);
+    unexpected_free(message);
 }
 
 void unexpected_drop(struct unexpected_message *message, const char *reason)
 {
-    if (message->is_rendezvous && message->state != UNEXPECTED_WITHDRAWN) {
-        decline(message, reason);
+    if (!unexpected_is_whole(message) && message->state != UNEXPECTED_WITHDRAWN) {
+        uint8_t bytes[WIRE_STATUS_SIZE_MAX];
+        uint64_t id = rendezvous_of(message)->by_id.tag;
+        session_count_answer_out(channel_session(message->channel));
+        lane_queue_control(&message->channel->lane,
+                           reason != NULL ? wire_status_encode(WIRE_REFUSE, id, UCOMM_E_REFUSED, reason, bytes)
+                                          : (struct wire_frame){.type = WIRE_DISMISS, .word = id});
     }
-    unexpected_detach(message);
-    unexpected_free(message);
+    discard(message);
 }
 
 void unexpected_refuse(struct unexpected_message *message, int status, const char *reason)
@@ -171,30 +298,32 @@ void unexpected_refuse(struct unexpected_message *message, int status, const cha
 
 static void withdraw(struct rendezvous_message *rendezvous)
 {
-    if (rendezvous->message.state == UNEXPECTED_CLAIMED) {
-        decline(&rendezvous->message, NULL);
+    struct channel *channel = rendezvous->message.channel;
+    if (rendezvous->receive != NULL) {
+        inflow_take_withdrawal(rendezvous->receive);
+    } else if (rendezvous->message.state == UNEXPECTED_CLAIMED) {
         rendezvous->message.state = UNEXPECTED_WITHDRAWN;
-        list_remove(&rendezvous->node);
+        forget_id(rendezvous);
+        channel_report_change(channel);
     } else {
-        unexpected_drop(&rendezvous->message, NULL);
+        discard(&rendezvous->message);
+        inbox_note_unmatched(channel); /* it may have been hiding later ones */
     }
 }
 
-bool unexpected_take_withdrawal(struct channel *channel, uint64_t id)
+void unexpected_take_withdrawal(struct channel *channel, uint64_t id)
 {
-    LIST_FOR_EACH (node, &channel->receiver.rendezvous_messages) {
-        if (CONTAINER_OF(node, struct rendezvous_message, node)->id == id) {
-            withdraw(CONTAINER_OF(node, struct rendezvous_message, node));
-            return true;
-        }
+    struct rendezvous_message *rendezvous = find_by_id(channel, id);
+    if (rendezvous != NULL) {
+        withdraw(rendezvous);
     }
-    return false;
 }
 
 void unexpected_withdraw_all(struct channel *channel)
 {
-    LIST_FOR_EACH (node, &channel->receiver.rendezvous_messages) {
-        withdraw(CONTAINER_OF(node, struct rendezvous_message, node));
+    const struct list *all = &channel->receiver.by_id.entries;
+    while (!list_is_empty(all)) {
+        withdraw(CONTAINER_OF(all->next, struct rendezvous_message, by_id.node));
     }
 }
 
@@ -215,8 +344,7 @@ void unexpected_free_all(struct channel *channel)
     struct list *const lists[] = {&channel->receiver.messages.entries, &channel->receiver.claims};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         LIST_FOR_EACH (node, lists[i]) {
-            unexpected_detach(unexpected_at(node));
-            unexpected_free(unexpected_at(node));
+            discard(unexpected_at(node));
         }
     }
 }

@@ -1,40 +1,47 @@
 /* An unexpected message has arrived and has not been received. It waits in its channel's queue, or is set aside as a
- * claim. An eager one has its bytes with it. Of a rendezvous message there is only the RTS. */
+ * claim. An eager one has its bytes with it. Of a rendezvous message there is only the RTS, which is kept while a
+ * receive takes in the payload, since that receive may give up. */
 #ifndef UCOMM_MESSAGE_UNEXPECTED_H
 #define UCOMM_MESSAGE_UNEXPECTED_H
 
 #include "message/channel.h"
 
+/* What is known of the caller of a request. */
+struct caller {
+    uint64_t deadline; /* by our clock, or NO_DEADLINE */
+    int gave_up_with;  /* UCOMM_OK while it waits */
+};
+
 struct unexpected_message {
     struct match_entry entry; /* a claim is listed by its node */
     struct channel *channel;
     struct envelope *envelope; /* NULL if it came without, and nobody has asked for one */
+    uint8_t *bytes;            /* NULL while the payload is at the sender */
     size_t length;
+    uint64_t serial; /* rises in the order of arrival */
+    struct caller caller;
     enum {
         UNEXPECTED_QUEUED,
         UNEXPECTED_CLAIMED,
         UNEXPECTED_WITHDRAWN /* by its sender, after it was claimed */
     } state;
-    uint8_t traits; /* of its RTS */
-    bool is_rendezvous;
-    bool owes_ack; /* a claim whose sender waits to hear that the handler has taken it */
-};
-
-struct eager_message {
-    struct unexpected_message message;
-    uint32_t size_on_wire;
-    _Alignas(max_align_t) uint8_t bytes[]; /* a handler is lent them in place of a block from malloc */
+    uint8_t traits;     /* of its RTS */
+    bool was_announced; /* it is a struct rendezvous_message, and its bytes, if any, were pushed */
+    bool owes_ack;      /* a claim whose sender waits to hear that the handler has taken it */
 };
 
 struct rendezvous_message {
     struct unexpected_message message;
-    struct list node;
-    uint64_t id;
+    struct match_entry by_id;   /* its tag is the sender's id */
+    struct list node;           /* among the announced */
+    struct message_op *receive; /* that has it, or NULL */
+    uint64_t rewind;            /* the number of its last REWIND, or 0 */
+    unsigned setbacks;          /* how often a receive has given it up for another's message */
 };
 
-static inline struct eager_message *eager_of(struct unexpected_message *message)
+static inline bool unexpected_is_whole(const struct unexpected_message *message)
 {
-    return CONTAINER_OF(message, struct eager_message, message);
+    return message->bytes != NULL;
 }
 
 static inline struct rendezvous_message *rendezvous_of(struct unexpected_message *message)
@@ -54,12 +61,18 @@ static inline struct unexpected_message *unexpected_find(struct channel *channel
     return entry != NULL ? CONTAINER_OF(entry, struct unexpected_message, entry) : NULL;
 }
 
-/* These two return false if the frame breaks the protocol. */
+/* The earliest in the queue that is not whole, or NULL. */
+struct unexpected_message *unexpected_first_announced(const struct channel *channel);
+
+/* The receive that is taking in the message with that id, or NULL. */
+struct message_op *unexpected_receive_for(struct channel *channel, uint64_t id);
+
+/* These three return false if the frame breaks the protocol. */
 bool unexpected_take_eager(struct channel *channel, const struct wire_frame *frame);
 bool unexpected_take_rts(struct channel *channel, const struct wire_frame *frame);
+bool unexpected_take_push(struct channel *channel, const struct wire_frame *frame);
 
-/* Returns false if no RTS of that id is waiting. */
-bool unexpected_take_withdrawal(struct channel *channel, uint64_t id);
+void unexpected_take_withdrawal(struct channel *channel, uint64_t id);
 void unexpected_withdraw_all(struct channel *channel);
 
 /* Its envelope, which is made now if it has none. NULL without memory. */
@@ -68,12 +81,12 @@ struct envelope *unexpected_envelope(struct unexpected_message *message);
 /* Makes it a claim. */
 void unexpected_set_aside(struct unexpected_message *message);
 
-/* Takes it out of every list, for the caller to free. */
+/* Takes it out of the queue or the claims, for the caller to free or to put back. */
 void unexpected_detach(struct unexpected_message *message);
 void unexpected_free(struct unexpected_message *message);
 
-/* Counts the answer that the caller queues for its RTS. */
-void unexpected_count_answer(struct unexpected_message *rendezvous);
+/* Makes a rendezvous message that was detached a claim again, or gives it its old place in the queue. */
+void unexpected_put_back(struct unexpected_message *message);
 
 /* Detaches and frees it. The sender of a rendezvous message sees success or, if there is a reason, a refusal. */
 void unexpected_drop(struct unexpected_message *message, const char *reason);

@@ -21,7 +21,7 @@ static void go_on_receiving(struct transfer *transfer)
         return;
     }
     if (transfer->size == 0) {
-        session_count_message_in(channel_session(receive->channel), receive->operation.length);
+        inflow_confirm(receive);
         transfer_complete(transfer);
     } else if (zero_copy_leave_rest(receive->extras.zero_copy)) {
         inflow_ask_for_fragments(receive, WIRE_RESUME);
@@ -79,6 +79,7 @@ enum zero_copy_answer zero_copy_accept(struct message_op *receive)
         return ZERO_COPY_WAIT;
     }
     struct extras *extras = &receive->extras;
+    zero_copy_free(extras->zero_copy); /* of a message that it has given up */
     extras->zero_copy = choice.count > 0 ? zero_copy_create(&receive->transfer, choice.count, go_on_receiving) : NULL;
     if (extras->zero_copy == NULL) {
         return ZERO_COPY_NO;
@@ -94,23 +95,23 @@ enum zero_copy_answer zero_copy_accept(struct message_op *receive)
     return ZERO_COPY_YES;
 }
 
-static struct message_op *find(const struct transfer_queue *queue, uint64_t id)
+static struct message_op *find_receive(struct channel *channel, uint64_t id)
 {
-    const struct transfer *transfer = transfer_find(&queue->zero_copy, id);
-    return transfer != NULL && transfer->state == TRANSFER_ZERO_COPY ? message_op_with(transfer) : NULL;
+    struct message_op *receive = unexpected_receive_for(channel, id);
+    return receive != NULL && receive->transfer.state == TRANSFER_ZERO_COPY ? receive : NULL;
 }
 
 struct zero_copy_part *channel_find_part(struct lane *lane, const struct zero_copy_name *name, size_t length)
 {
-    struct message_op *receive = find(&channel_of(lane)->receiver.transfers, name->send_id);
+    struct message_op *receive = find_receive(channel_of(lane), name->send_id);
     return receive != NULL ? zero_copy_find_part(receive->extras.zero_copy, name->part, length) : NULL;
 }
 
 bool zero_copy_take_seal(struct channel *channel, uint64_t id)
 {
-    struct message_op *receive = find(&channel->receiver.transfers, id);
+    struct message_op *receive = find_receive(channel, id);
     if (receive == NULL || !receive->extras.awaits_seal) {
-        return false;
+        return channel_awaits_peer(channel);
     }
     receive->extras.awaits_seal = false;
     go_on_receiving(&receive->transfer);
@@ -121,7 +122,7 @@ static void sent(struct transfer *transfer)
 {
     struct message_op *send = message_op_with(transfer);
     if (needs_seal(send)) {
-        channel_queue_control(send->channel, WIRE_SEAL, transfer->id, 0);
+        channel_queue_control(send->channel, WIRE_SEAL, transfer->id);
     }
     if (transfer->size == 0) {
         transfer_complete(transfer);
@@ -136,6 +137,8 @@ bool zero_copy_take_cts(struct message_op *send, const struct wire_frame *frame)
     if (link_set_zero_copy_link(&connection->links) == NULL || count == 0 || count > PARTS_MAX) {
         return false;
     }
+    zero_copy_free(send->extras.zero_copy); /* from before a REWIND */
+    send->extras.is_undelivered = false;
     send->extras.zero_copy = zero_copy_create(&send->transfer, count, sent);
     if (send->extras.zero_copy == NULL) {
         session_abandon(channel_session(send->channel), UCOMM_E_NO_RESOURCE, "out of memory");
@@ -155,15 +158,7 @@ bool zero_copy_take_cts(struct message_op *send, const struct wire_frame *frame)
     return true;
 }
 
-bool zero_copy_take_resume(struct channel *channel, uint64_t id, uint64_t granted)
+bool zero_copy_may_resume(const struct message_op *send)
 {
-    struct message_op *send = find(&channel->sender.transfers, id);
-    if (send == NULL || !zero_copy_has_moved(send->extras.zero_copy) || granted > send->transfer.size) {
-        return false;
-    }
-    lane_want_write(&channel->lane);
-    if (zero_copy_leave_rest(send->extras.zero_copy)) {
-        transfer_start(&send->transfer, granted);
-    }
-    return true;
+    return send->transfer.state == TRANSFER_ZERO_COPY && zero_copy_has_moved(send->extras.zero_copy);
 }

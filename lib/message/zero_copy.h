@@ -12,6 +12,8 @@ enum zero_copy_answer zero_copy_accept(struct message_op *receive);
 /* These return false if the frame breaks the protocol. */
 bool zero_copy_take_cts(struct message_op *send, const struct wire_frame *frame);
 bool zero_copy_take_seal(struct channel *channel, uint64_t id);
-bool zero_copy_take_resume(struct channel *channel, uint64_t id, uint64_t granted);
+
+/* Whether the send is ready for a RESUME. */
+bool zero_copy_may_resume(const struct message_op *send);
 
 #endif

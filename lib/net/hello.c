@@ -17,6 +17,7 @@ enum {
     AT_LISTENER_ID = 72,
     AT_MAX_LENGTH = 80,
     AT_MAX_FRAMES = 88,
+    AT_FIRST_CREDIT = 92,
 };
 
 struct wire_frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SIZE])
@@ -28,6 +29,7 @@ struct wire_frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SI
     bytes[AT_LINKS] = hello->links;
     store_le(bytes + AT_UCX_VERSION, 2, hello->ucx_minor_version);
     store_le(bytes + AT_UNCLAIMED_LIMIT, 8, hello->unclaimed_limit);
+    store_le(bytes + AT_FIRST_CREDIT, 8, hello->first_credit);
     store_le(bytes + AT_PARTITION_TIMEOUT, 4, hello->partition_timeout_ms);
     store_le(bytes + AT_HEARTBEAT_TIMEOUT, 4, hello->heartbeat_timeout_ms);
     store_le(bytes + AT_CLIENT_PORT, 2, hello->client_port);
@@ -64,6 +66,7 @@ int hello_decode(const struct wire_frame *frame, struct hello *hello, struct fai
                             .links = bytes[AT_LINKS],
                             .ucx_minor_version = (uint16_t)load_le(bytes + AT_UCX_VERSION, 2),
                             .unclaimed_limit = load_le(bytes + AT_UNCLAIMED_LIMIT, 8),
+                            .first_credit = load_le(bytes + AT_FIRST_CREDIT, 8),
                             .max_length = load_le(bytes + AT_MAX_LENGTH, 8),
                             .max_frames = (uint32_t)load_le(bytes + AT_MAX_FRAMES, 4),
                             .listener_id = load_le(bytes + AT_LISTENER_ID, 8),

@@ -7,13 +7,14 @@
 #include "net/wire_status.h"
 
 #define WIRE_VERSION 2
-#define HELLO_SIZE 92
+#define HELLO_SIZE 100
 
 struct hello {
     bool is_listener;
     uint8_t links; /* the ids of the kinds of link that this side offers */
     uint16_t ucx_minor_version;
     uint64_t unclaimed_limit;
+    uint64_t first_credit; /* of the first session's tagged messages; see credit.h */
     uint64_t max_length;
     uint32_t max_frames;
     uint64_t listener_id; /* of the listener that a client wants, or 0 for any */

@@ -9,6 +9,9 @@
 #define WIRE_HEADER_SIZE 16
 #define WIRE_PAYLOAD_MAX (64 * KIB) /* except for DATA that is a packet of its own */
 
+/* The credit that each frame of a message costs, for its entry in the receiver's list. */
+#define WIRE_CREDIT_PER_FRAME 32
+
 /* The numbers are the wire format. */
 enum wire_type {
     /* Of the connection, on the control socket. */
@@ -46,13 +49,20 @@ enum wire_type {
     WIRE_DISMISS = 71,
     WIRE_CREDIT = 72,
     WIRE_SEAL = 73,
-    WIRE_EAGER_WITH_HEADER = 74,
+    WIRE_EAGER_WITH_ENVELOPE = 74,
     WIRE_ENVELOPE = 75,
     WIRE_ENVELOPE_PART = 76,
-    WIRE_ENVELOPE_ROOM = 77,
+    WIRE_PUSH = 77,
     WIRE_REFUSE = 78,
     WIRE_RESUME = 79,
     WIRE_RPC_ACK = 80,
+    WIRE_RPC_CANCEL = 81,
+    WIRE_RECEIVED = 82,
+    WIRE_REWIND = 83,
+    WIRE_REWOUND = 84,
+    WIRE_CREDIT_REQUEST = 85,
+    WIRE_CREDIT_RECALL = 86,
+    WIRE_CREDIT_RETURN = 87,
 
     /* Of remote access, on the link. It uses WIRE_DATA too. */
     WIRE_PUT = 96,

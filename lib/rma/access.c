@@ -22,7 +22,8 @@ static const char *awaited_by(const struct access *access)
     if (access->requests > 0) {
         return requests_awaited_by(access);
     }
-    bool is_next = access->remote != NULL && initiator->waiting.next == &access->operation.task.node;
+    bool is_next = access->remote != NULL &&
+                   (turn_leads(&access->turn) || initiator->waiting.next == &access->operation.task.node);
     return is_next && list_is_empty(&initiator->issued) ? "this worker's loop to run"
                                                         : "earlier accesses on its endpoint";
 }
@@ -58,6 +59,7 @@ struct access *access_reserve(struct rma_lane *lane, enum access_type type, ucom
     access->lane = lane;
     access->type = (uint8_t)type;
     access->remote = remote;
+    turn_init(&access->turn, TURN_IN_ORDER);
     return access;
 }
 
@@ -127,6 +129,7 @@ void access_stop(struct access *access, int status, const char *cause)
     free(access->notification);
     access->notification = NULL;
     list_remove(&access->operation.task.node);
+    turns_remove(&access->lane->initiator.turns, &access->turn);
     initiator_wake(access->lane);
     if (access->requests++ > 0) { /* counted as one more, so that it outlives this */
         requests_leave(access);
@@ -143,7 +146,8 @@ static int abort_access(struct operation *operation, int status)
 {
     struct access *access = CONTAINER_OF(operation, struct access, operation);
     if (status == UCOMM_E_TIMEOUT && requests_lend_buffer_of(access)) {
-        access_break(access, status, "an access timed out while the link had its buffer, which breaks the connection");
+        access_break(access, status,
+                     "an access timed out while the adapter had its buffer, which breaks the connection");
     } else if (access_is_stopped(access)) {
         return UCOMM_E_NOT_FOUND;
     } else {
@@ -157,6 +161,7 @@ void access_start(struct access *access, const struct operation_request *request
     struct rma_lane *lane = access->lane;
     struct session *session = lane->lane.session;
     operation_start(&access->operation, &kinds[access->type], session->owner, request);
+    access->serial = lane->initiator.next_serial++;
     if (access->type == ACCESS_FENCE) {
         engine_release(session->owner->engine); /* nobody waits for it, and nobody could cancel it */
     }

@@ -15,6 +15,7 @@ static struct access *access_at(struct list *node)
 static void leave_queue(struct access *access)
 {
     list_remove(&access->operation.task.node);
+    turns_remove(&access->lane->initiator.turns, &access->turn);
     access->requests++;
     access_drop_request(access);
 }
@@ -46,12 +47,20 @@ static void finish_flush(struct access *flush)
     leave_queue(flush);
 }
 
+static uint64_t oldest_under_way(const struct initiator *initiator)
+{
+    uint64_t oldest = list_is_empty(&initiator->begun) ? UINT64_MAX : access_at(initiator->begun.next)->serial;
+    LIST_FOR_EACH (node, &initiator->issued) {
+        oldest = smaller(oldest, request_at(node)->serial);
+    }
+    return oldest;
+}
+
 void initiator_process_flushes(struct rma_lane *lane)
 {
-    const struct list *issued = &lane->initiator.issued;
-    uint64_t oldest = list_is_empty(issued) ? UINT64_MAX : request_at(issued->next)->serial;
+    uint64_t oldest = list_is_empty(&lane->initiator.flushes) ? 0 : oldest_under_way(&lane->initiator);
     LIST_FOR_EACH (node, &lane->initiator.flushes) {
-        if (access_at(node)->flush_serial > oldest) {
+        if (access_at(node)->serial > oldest) {
             return;
         }
         finish_flush(access_at(node));
@@ -60,7 +69,6 @@ void initiator_process_flushes(struct rma_lane *lane)
 
 static void begin_flush(struct access *flush)
 {
-    flush->flush_serial = flush->lane->initiator.next_serial;
     list_move(&flush->lane->initiator.flushes, &flush->operation.task.node);
     initiator_process_flushes(flush->lane);
 }
@@ -105,8 +113,7 @@ static bool issue(struct access *access, size_t *mapped_bytes)
         return true;
     }
     /* The target keeps a notification behind the slices that it serves, but knows nothing of the others. */
-    if (!requests_have_room(access, DIRECT_NONE) ||
-        (access->notification != NULL && access->lane->initiator.direct_requests > 0)) {
+    if (!requests_have_room(access, DIRECT_NONE) || (access->notification != NULL && requests_are_direct_for(access))) {
         return false;
     }
     served_issue_rest(access);
@@ -118,13 +125,29 @@ static bool is_all_issued(const struct access *access)
     return !access_moves_buffer(access) || (access->issued == access->operation.length && access->notification == NULL);
 }
 
-/* Returns false if it must wait. */
+static void end_turn(struct access *access)
+{
+    struct initiator *initiator = &access->lane->initiator;
+    if (is_all_issued(access)) {
+        leave_queue(access);
+    } else if (access->has_begun) {
+        turns_pass(&initiator->turns, &access->turn);
+    } else {
+        access->has_begun = true;
+        list_move(&initiator->begun, &access->operation.task.node);
+        turn_init(&access->turn, turn_class_of(access->operation.length));
+        turns_add(&initiator->turns, &access->turn);
+    }
+}
+
+/* This and the next three return false if nothing could be issued. */
 static bool step(struct access *access, size_t *mapped_bytes)
 {
+    struct initiator *initiator = &access->lane->initiator;
     if (access_is_flush(access)) {
         begin_flush(access);
     } else if (access->type == ACCESS_FENCE) {
-        if (!list_is_empty(&access->lane->initiator.issued)) {
+        if (!list_is_empty(&initiator->begun) || !list_is_empty(&initiator->issued)) {
             return false;
         }
         leave_queue(access);
@@ -134,39 +157,65 @@ static bool step(struct access *access, size_t *mapped_bytes)
         if (access->stream_mark != NULL || !issue(access, mapped_bytes)) {
             return false;
         }
-        access->has_begun = true;
-        if (!access_is_stopped(access) && is_all_issued(access)) {
-            leave_queue(access);
+        if (!access_is_stopped(access)) {
+            end_turn(access);
         }
     }
     return true;
+}
+
+static bool step_waiting(struct initiator *initiator, size_t *mapped_bytes)
+{
+    return !list_is_empty(&initiator->waiting) && step(access_at(initiator->waiting.next), mapped_bytes);
+}
+
+static bool step_begun(struct initiator *initiator, size_t *mapped_bytes)
+{
+    LIST_FOR_EACH (node, &initiator->turns) {
+        if (step(CONTAINER_OF(node, struct access, turn.node), mapped_bytes)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The side whose turn it is keeps the turn until it can use it, so that the other cannot take all the window's room. */
+static bool step_any(struct initiator *initiator, size_t *mapped_bytes)
+{
+    if ((initiator->is_turn_of_begun ? step_begun : step_waiting)(initiator, mapped_bytes)) {
+        initiator->is_turn_of_begun = !initiator->is_turn_of_begun;
+        return true;
+    }
+    return (initiator->is_turn_of_begun ? step_waiting : step_begun)(initiator, mapped_bytes);
 }
 
 static void issue_waiting(struct task *task)
 {
     struct rma_lane *lane = CONTAINER_OF(task, struct rma_lane, initiator.task);
     const struct session *session = lane->lane.session;
-    struct list *waiting = &lane->initiator.waiting;
     if (session->link == NULL) {
         return;
     }
     direct_advance(lane);
     size_t mapped_bytes = 0;
-    for (unsigned steps = 0; !list_is_empty(waiting) && !session_is_failing(session); steps++) {
+    for (unsigned steps = 0; initiator_has_more_to_issue(lane) && !session_is_failing(session); steps++) {
         if (steps == STEPS_PER_TASK || mapped_bytes == MAPPED_BYTES_PER_TASK) {
             initiator_wake(lane);
-            return;
+            break;
         }
-        if (!step(access_at(waiting->next), &mapped_bytes)) {
-            return;
+        if (!step_any(&lane->initiator, &mapped_bytes)) {
+            break;
         }
     }
+    initiator_process_flushes(lane);
 }
 
 void initiator_init(struct rma_lane *lane)
 {
     struct initiator *initiator = &lane->initiator;
     list_init(&initiator->waiting);
+    list_init(&initiator->begun);
+    list_init(&initiator->turns);
     list_init(&initiator->flushes);
     list_init(&initiator->issued);
     list_init(&initiator->unsent);
@@ -181,7 +230,7 @@ void initiator_on_peer_closing(struct rma_lane *lane)
 {
     LIST_FOR_EACH (node, &lane->initiator.waiting) {
         struct access *access = access_at(node);
-        if (access->remote != NULL && !access->has_begun) {
+        if (access->remote != NULL) {
             access_stop(access, UCOMM_E_CLOSED, PEER_IS_CLOSING);
         }
     }
@@ -192,6 +241,10 @@ void initiator_end(struct rma_lane *lane)
     struct session *session = lane->lane.session;
     remotes_end(lane);
     requests_end(lane);
+    LIST_FOR_EACH (node, &lane->initiator.begun) {
+        access_stop(access_at(node), session->end.status, session->end.cause);
+    }
+    initiator_process_flushes(lane);
     LIST_FOR_EACH (node, &lane->initiator.waiting) {
         struct access *access = access_at(node);
         if (access->remote != NULL) {

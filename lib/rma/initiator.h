@@ -1,8 +1,9 @@
 /* The initiator's half of the lane: accesses, from their call to their callback.
  *
- * They wait in one queue. A task issues the first, a slice at a time as the window allows: by copying at once where
- * the region is mapped, and otherwise as requests. An access finishes when it has nothing more to issue and no request
- * names it. One that is stopped early waits for each request only until that stops using the user's buffer.
+ * They begin in the order posted. A task issues them a slice at a time, as the window allows: by copying at once where
+ * the region is mapped, and otherwise as requests. Those that have begun take turns with one another and with the next
+ * to begin. An access finishes when it has nothing more to issue and no request names it. One that is stopped early
+ * waits for each request only until that stops using the user's buffer.
  *
  * Each access and each request counts as a pending send, so our FIN means that all have landed or failed.
  */
@@ -34,6 +35,8 @@ struct access {
     struct stream_mark *stream_mark;
     struct request *notification; /* until it is issued */
     uint64_t offset;
+    uint64_t serial; /* rises in the order posted */
+    struct turn turn;
     unsigned requests;
     uint8_t type;
     bool has_begun;
@@ -52,7 +55,6 @@ struct access {
             struct atomic atomic;
             uint64_t *previous;
         };
-        uint64_t flush_serial; /* of the first request that a flush does not wait for */
     };
 };
 
@@ -111,16 +113,21 @@ static inline void initiator_wake(struct rma_lane *lane)
     task_queue(lane->registry->owner.engine, &lane->initiator.task);
 }
 
-/* Whether an access that is posted now would be the next to be issued. */
+/* Whether an access that is posted now would be the next to begin. */
 static inline bool initiator_is_clear(const struct rma_lane *lane)
 {
     const struct session *session = lane->lane.session;
     return list_is_empty(&lane->initiator.waiting) && !session_is_closing(session) && !session_is_failing(session);
 }
 
+static inline bool initiator_has_more_to_issue(const struct rma_lane *lane)
+{
+    return !list_is_empty(&lane->initiator.waiting) || !list_is_empty(&lane->initiator.begun);
+}
+
 static inline bool initiator_is_idle(const struct rma_lane *lane)
 {
-    return list_is_empty(&lane->initiator.waiting) && list_is_empty(&lane->initiator.issued);
+    return !initiator_has_more_to_issue(lane) && list_is_empty(&lane->initiator.issued);
 }
 
 void initiator_init(struct rma_lane *lane);

@@ -42,7 +42,7 @@ void request_enlist(struct request *request, struct access *access, enum direct_
     request->lane = access->lane;
     request->access = access;
     request->remote = access->remote;
-    request->serial = initiator->next_serial++;
+    request->serial = access->serial;
     request->path = path;
     request->counts_as_chunk = request->transfer.size > 0 && takes_chunks(access, path);
     list_append(&initiator->issued, &request->node);
@@ -96,7 +96,7 @@ static void retire(struct request *request)
     free(request);
     session_end_send(lane->lane.session);
     initiator_process_flushes(lane);
-    if (!list_is_empty(&initiator->waiting)) {
+    if (initiator_has_more_to_issue(lane)) {
         initiator_wake(lane);
     }
 }
@@ -219,6 +219,16 @@ bool requests_are_one_sided(const struct rma_lane *lane)
 {
     LIST_FOR_EACH (node, &lane->initiator.issued) {
         if (request_at(node)->path == DIRECT_RDMA) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool requests_are_direct_for(const struct access *access)
+{
+    LIST_FOR_EACH (node, &access->lane->initiator.issued) {
+        if (request_at(node)->serial == access->serial && request_at(node)->path != DIRECT_NONE) {
             return true;
         }
     }

@@ -24,7 +24,7 @@ struct request {
     struct rma_lane *lane;
     struct access *access; /* NULL once the access no longer waits for it */
     ucomm_remote *remote;
-    uint64_t serial;
+    uint64_t serial; /* its access's */
     enum direct_path path;
     enum request_state state;
     uint8_t type; /* of its frame */
@@ -72,6 +72,9 @@ void requests_leave(struct access *access);
 /* Whether any request is with the adapter. Only the peer, or the link's end, finishes that. */
 bool requests_are_one_sided(const struct rma_lane *lane);
 bool requests_lend_buffer_of(const struct access *access);
+
+/* Whether any slice of the access is still under way on a direct path. */
+bool requests_are_direct_for(const struct access *access);
 
 /* What the oldest of its requests is waiting for. */
 const char *requests_awaited_by(const struct access *access);

@@ -67,7 +67,7 @@ static void on_event(struct lane *lane, enum lane_event event)
 static bool is_lending(const struct lane *lane)
 {
     const struct rma_lane *self = rma_lane_of(lane);
-    return lane->loan != NULL || requests_are_one_sided(self) || !list_is_empty(&self->target.attachments);
+    return requests_are_one_sided(self) || !list_is_empty(&self->target.attachments);
 }
 
 static void free_lane(struct lane *lane)

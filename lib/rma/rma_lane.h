@@ -8,8 +8,11 @@
 #include "transfer/transfer.h"
 
 struct initiator {
-    struct list waiting;    /* accesses that have more to issue, in the order posted */
-    struct list flushes;    /* those whose turn has come */
+    struct list waiting;    /* accesses that have not begun, in the order posted */
+    struct list begun;      /* those that have more to issue, in the same order */
+    struct list turns;      /* of those that have begun */
+    bool is_turn_of_begun;  /* rather than of the first that waits */
+    struct list flushes;    /* those that wait only for earlier accesses */
     struct list issued;     /* requests on any path, in order, until they have landed or failed */
     struct list unsent;     /* the served ones, until all of each has gone, */
     struct list unanswered; /* and from then on */

@@ -115,7 +115,7 @@ static bool send_request(struct request *request, unsigned *budget)
                                    .length = request->size,
                                    .word = request->remote->key.id,
                                    .payload = request->payload};
-        if (transfer_is_copying(transfer) || lane_send_copy(lane, frame) == LINK_FULL) {
+        if (transfer_is_copying(transfer) || !lane_send(lane, frame)) {
             return false;
         }
         request->state = REQUEST_SENDING;
@@ -123,12 +123,12 @@ static bool send_request(struct request *request, unsigned *budget)
     if (request->type != WIRE_PUT) {
         return true;
     }
-    transfer->granted = transfer->size;
     if (transfer->state == TRANSFER_MOVING) {
+        transfer_grant(transfer, transfer->size);
         transfer_queue_write(transfer->queue, budget);
     }
     return transfer_is_idle(transfer) &&
-           (transfer->moved == transfer->size || lane_send(lane, (struct wire_frame){.type = WIRE_CUT}) != LINK_FULL);
+           (transfer->moved == transfer->size || lane_send(lane, (struct wire_frame){.type = WIRE_CUT}));
 }
 
 void served_write(struct rma_lane *lane)
@@ -178,19 +178,9 @@ static bool is_whole(const struct request *request, const struct wire_frame *ans
     return request->transfer.moved == request->transfer.size;
 }
 
-/* The link may pass on a put's last fragment well before it says that it has finished with it. */
-static struct request *next_to_be_answered(const struct initiator *initiator)
-{
-    if (!list_is_empty(&initiator->unanswered)) {
-        return first_of(&initiator->unanswered);
-    }
-    struct request *put = first_of(&initiator->unsent);
-    return put != NULL && put->state == REQUEST_SENDING && put->transfer.moved == put->transfer.size ? put : NULL;
-}
-
 bool served_take_answer(struct rma_lane *lane, const struct wire_frame *frame)
 {
-    struct request *request = next_to_be_answered(&lane->initiator);
+    struct request *request = first_of(&lane->initiator.unanswered);
     if (request == NULL || frame->word >= ANSWERS || (frame->word == ANSWER_DONE && !is_whole(request, frame))) {
         return false;
     }

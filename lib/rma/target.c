@@ -108,8 +108,9 @@ static void advance(struct rma_lane *lane)
     while ((request = oldest(lane)) != NULL && is_due(request)) {
         answer(request);
     }
-    if (request != NULL && request->type == WIRE_GET && request->transfer.granted == 0) {
-        request->transfer.granted = request->transfer.size;
+    if (request != NULL && request->type == WIRE_GET && request->transfer.state == TRANSFER_MOVING &&
+        request->transfer.granted == 0) {
+        transfer_grant(&request->transfer, request->transfer.size);
         lane_want_write(&lane->lane);
     }
 }

@@ -53,22 +53,17 @@ static void recall(struct hold *hold)
     lane_want_write(&request->lane->lane);
 }
 
+/* It has been stopped, and a CUDA copy ends by itself. */
 static bool cut_off(struct hold *hold)
 {
-    struct target_request *request = CONTAINER_OF(hold, struct target_request, hold);
-    if (transfer_is_lent(&request->transfer)) {
-        session_abandon(request->lane->lane.session, UCOMM_E_TIMEOUT,
-                        "the peer stalled in the middle of a get, and was cut off by a revoke");
-    }
+    (void)hold;
     return true;
 }
 
 static void explain(struct hold *hold, char awaited[AWAITED_MAX])
 {
     const struct target_request *request = CONTAINER_OF(hold, struct target_request, hold);
-    snprintf(awaited, AWAITED_MAX, "%s %s",
-             transfer_is_lent(&request->transfer) ? "a fragment to be taken in by" : "a CUDA copy for",
-             request->lane->lane.session->owner->peer);
+    snprintf(awaited, AWAITED_MAX, "a CUDA copy for %s", request->lane->lane.session->owner->peer);
 }
 
 static struct target_request *request_with(const struct transfer *transfer)

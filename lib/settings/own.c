@@ -1,5 +1,6 @@
 #include "settings/own.h"
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/list.h"
 #include "base/quantity.h"
@@ -111,6 +112,7 @@ const struct own_key own_keys[] = {
     {"max-ucx-links", "256", &count, FIELD(max_ucx_links), .most = UINT32_MAX},
     {"spin", "50us", &time_us, FIELD(spin_us), .least = 1, .most = LONGEST_SPIN_US,
      .words = {{"none", 0}, {"forever", SETTING_SPIN_FOREVER}}},
+    {"memory-limit", "auto", &size, FIELD(memory_limit), .least = MIB, .most = LARGEST, .words = {{"auto", 0}}},
     {"unclaimed-limit", "4M", &size, FIELD(unclaimed_limit), .least = 1, .most = LARGEST},
     {"max-length", "none", &size, FIELD(max_length), .least = 1, .most = LARGEST, .words = {{"none", PTRDIFF_MAX}}},
     {"max-frames", "1048576", &count, FIELD(max_frames), .least = 1, .most = UCOMM_BUFFERS_MAX},

@@ -20,6 +20,7 @@ struct own_settings {
     uint64_t links;
     uint64_t max_ucx_links;
     uint64_t spin_us;
+    uint64_t memory_limit; /* 0 for auto */
     uint64_t unclaimed_limit;
     uint64_t max_length;
     uint64_t max_frames;

@@ -10,10 +10,16 @@ void transfer_settle(struct transfer *transfer);               /* calls `done`, 
 void transfer_advance(struct transfer *transfer, size_t size); /* counts bytes as moved; the last completes it */
 void transfer_fail(struct transfer *transfer, const struct failure *failure);
 
+/* In fragments.c. Gives an outgoing transfer its turns on the link for as long as it has a fragment ready. */
+void fragments_update_turn(struct transfer *transfer);
+
 /* In zero_copy.c. */
 void transfer_start_zero_copy(struct transfer *transfer);
 
-/* In staging.c. Gives chunks to the transfers that need them, in order, as far as the queue's budget goes. */
+/* In staging.c. Has a moving transfer given the chunks that it needs, if any. */
+void staging_ask(struct transfer *transfer);
+
+/* Gives chunks to the transfers that need them, as far as the queue's budget goes. */
 void staging_feed(struct transfer_queue *queue);
 
 /* The chunk that has the transfer's byte at the offset `moved`, or NULL if there is none yet. */

@@ -14,16 +14,13 @@ static struct chunk *chunk_at(struct list *node)
 void staging_release(struct transfer_queue *queue, struct chunk *chunk)
 {
     queue->chunk_count--;
-    chunk->taker = NULL;
     list_remove(&chunk->node);
-    if (chunk != queue->lent_chunk) {
-        chunk_give_back(chunk);
-    }
+    chunk_give_back(chunk);
 }
 
 void staging_stop(struct transfer *transfer)
 {
-    list_remove(&transfer->unstaged_node);
+    turns_remove(&transfer->queue->staging_turns, &transfer->staging_turn);
     LIST_FOR_EACH (node, &transfer->queue->chunks) {
         if (chunk_at(node)->taker == transfer && !chunk_is_copying(chunk_at(node))) {
             staging_release(transfer->queue, chunk_at(node));
@@ -49,6 +46,7 @@ static void copied(struct chunk *chunk, const struct failure *failure)
     bool is_ready_to_go = failure == NULL && !transfer->kind->is_incoming && transfer->state == TRANSFER_MOVING;
     transfer->copies--;
     if (is_ready_to_go && transfer->kind->exchange == NULL) {
+        fragments_update_turn(transfer);
         lane_want_write(queue->lane);
         return;
     }
@@ -67,12 +65,17 @@ static void copied(struct chunk *chunk, const struct failure *failure)
     staging_feed(queue);
 }
 
+static size_t how_far_to_stage(const struct transfer *transfer)
+{
+    return transfer->kind->stages_only_granted ? transfer->granted : transfer->size;
+}
+
 /* Returns NULL once it has failed the transfer, and the next returns false. */
 static struct chunk *take_chunk(struct transfer *transfer)
 {
     struct chunk *chunk;
     struct failure failure;
-    if (chunk_take(transfer->layout, transfer->staged, transfer->size, &chunk, &failure) != UCOMM_OK) {
+    if (chunk_take(transfer->layout, transfer->staged, how_far_to_stage(transfer), &chunk, &failure) != UCOMM_OK) {
         transfer_fail(transfer, &failure);
         return NULL;
     }
@@ -81,8 +84,8 @@ static struct chunk *take_chunk(struct transfer *transfer)
     list_append(&transfer->queue->chunks, &chunk->node);
     transfer->queue->chunk_count++;
     transfer->staged += chunk->length;
-    if (transfer->staged == transfer->size) {
-        list_remove(&transfer->unstaged_node);
+    if (transfer->staged == how_far_to_stage(transfer)) {
+        turns_remove(&transfer->queue->staging_turns, &transfer->staging_turn);
     }
     return chunk;
 }
@@ -121,13 +124,23 @@ static void use_chunk(struct transfer *transfer, struct chunk *chunk)
 
 OFF_HOT_PATH void staging_feed(struct transfer_queue *queue)
 {
-    while (!list_is_empty(&queue->unstaged) && queue->chunk_count < CHUNKS_IN_FLIGHT &&
+    struct turn *turn;
+    while ((turn = turns_next(&queue->staging_turns)) != NULL && queue->chunk_count < CHUNKS_IN_FLIGHT &&
            (queue->lane == NULL || !session_is_failing(queue->lane->session))) {
-        struct transfer *transfer = CONTAINER_OF(queue->unstaged.next, struct transfer, unstaged_node);
+        struct transfer *transfer = CONTAINER_OF(turn, struct transfer, staging_turn);
+        turns_pass(&queue->staging_turns, turn);
         struct chunk *chunk = take_chunk(transfer);
         if (chunk != NULL) {
             use_chunk(transfer, chunk);
         }
+    }
+}
+
+OFF_HOT_PATH void staging_ask(struct transfer *transfer)
+{
+    if (transfer->staged < how_far_to_stage(transfer)) {
+        turns_add(&transfer->queue->staging_turns, &transfer->staging_turn);
+        staging_feed(transfer->queue);
     }
 }
 

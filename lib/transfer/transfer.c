@@ -15,15 +15,23 @@ void transfer_enter(struct transfer *transfer, enum transfer_state state)
 
 void transfer_start(struct transfer *transfer, size_t granted)
 {
-    struct transfer_queue *queue = transfer->queue;
     ASSERT(granted <= transfer->size && transfer->loans == 0);
     transfer_enter(transfer, TRANSFER_MOVING);
+    list_move(&transfer->queue->moving, &transfer->node);
+    transfer_grant(transfer, transfer->kind->is_incoming && transfer_is_staged(transfer) ? transfer->staged : granted);
+}
+
+void transfer_grant(struct transfer *transfer, size_t granted)
+{
+    if (transfer->state != TRANSFER_MOVING) {
+        return;
+    }
     transfer->granted = granted;
-    list_move(&queue->moving, &transfer->node);
+    if (!transfer->kind->is_incoming && transfer->kind->exchange == NULL) {
+        fragments_update_turn(transfer);
+    }
     if (transfer_is_staged(transfer)) {
-        transfer->granted = transfer->kind->is_incoming ? transfer->staged : granted;
-        list_append(&queue->unstaged, &transfer->unstaged_node);
-        staging_feed(queue);
+        staging_ask(transfer);
     }
 }
 
@@ -43,6 +51,7 @@ void transfer_settle(struct transfer *transfer)
 void transfer_complete(struct transfer *transfer)
 {
     transfer_enter(transfer, TRANSFER_DRAINING);
+    turns_remove(&transfer->queue->turns, &transfer->turn);
     transfer_settle(transfer);
 }
 
@@ -61,10 +70,7 @@ static void stop(struct transfer *transfer)
     }
     transfer_enter(transfer, TRANSFER_ABORTING);
     staging_stop(transfer);
-    if (transfer_has_lent_chunk(transfer)) {
-        transfer->queue->lender = NULL;
-        transfer->loans--;
-    }
+    turns_remove(&transfer->queue->turns, &transfer->turn);
 }
 
 OFF_HOT_PATH static void abort_busy(struct transfer *transfer)
@@ -93,12 +99,6 @@ OFF_HOT_PATH void transfer_fail(struct transfer *transfer, const struct failure 
 
 void transfer_queue_end(struct transfer_queue *queue)
 {
-    if (queue->lane->loan == &queue->loan) {
-        if (queue->lender != NULL) {
-            stop(queue->lender); /* its fragment may never have left */
-        }
-        lane_return_loan(queue->lane);
-    }
     list_move_all(&queue->moving, &queue->zero_copy);
     while (!list_is_empty(&queue->moving)) {
         struct transfer *transfer = transfer_at(queue->moving.next);
@@ -109,24 +109,12 @@ void transfer_queue_end(struct transfer_queue *queue)
 
 bool transfer_queue_is_lending(const struct transfer_queue *queue)
 {
-    /* A peer that is still there may start its part of an incoming zero-copy transfer at any time. */
     LIST_FOR_EACH (node, &queue->zero_copy) {
-        const struct transfer *transfer = transfer_at(node);
-        if (transfer->loans > 0 || (transfer->kind->is_incoming && !session_peer_has_ended(queue->lane->session))) {
+        if (transfer_is_lent(transfer_at(node))) {
             return true;
         }
     }
-    return queue->lane->loan == &queue->loan;
-}
-
-struct transfer *transfer_find(const struct list *transfers, uint64_t id)
-{
-    LIST_FOR_EACH (node, transfers) {
-        if (transfer_at(node)->id == id) {
-            return transfer_at(node);
-        }
-    }
-    return NULL;
+    return false;
 }
 
 void transfer_queue_init(struct transfer_queue *queue, struct lane *lane, ucomm_counters *traffic)
@@ -134,6 +122,7 @@ void transfer_queue_init(struct transfer_queue *queue, struct lane *lane, ucomm_
     *queue = (struct transfer_queue){.lane = lane, .traffic = traffic};
     list_init(&queue->moving);
     list_init(&queue->zero_copy);
-    list_init(&queue->unstaged);
+    list_init(&queue->turns);
+    list_init(&queue->staging_turns);
     list_init(&queue->chunks);
 }

@@ -23,6 +23,7 @@
 #define UCOMM_TRANSFER_TRANSFER_H
 
 #include "base/assertion.h"
+#include "base/turns.h"
 #include "connection/lane.h"
 #include "memory/chunk.h"
 
@@ -52,6 +53,10 @@ struct transfer_kind {
     void (*label)(const struct transfer *transfer, struct wire_frame *fragment);
     bool has_short_fragments; /* set if `label` never gives WIRE_DATA, which alone may exceed shape.fragment */
 
+    /* Outgoing: copies from a device only what has been granted. Chunks that waited for a grant could otherwise keep
+     * out the very transfer to which the peer has given its own. */
+    bool stages_only_granted;
+
     /* Incoming, to host memory: takes the place of a plain copy to the offset `moved`. */
     void (*store)(struct transfer *transfer, const uint8_t *bytes, size_t size);
 
@@ -62,21 +67,19 @@ struct transfer_kind {
     void (*exchange)(struct transfer *transfer, struct chunk *chunk);
 };
 
-/* Transfers that share a turn on the link and a budget of pinned chunks. Outgoing ones go in the order started. */
+/* Transfers that share a turn on the link and a budget of pinned chunks. They take turns at both: see turns.h. */
 struct transfer_queue {
-    struct lane *lane;       /* may be NULL if no fragment goes out; transfer_queue_end needs one */
+    struct lane *lane;       /* may be NULL if no fragment goes out, and no buffer goes by zero-copy */
     ucomm_counters *traffic; /* may be NULL, except for zero-copy */
     struct list moving;
     struct list zero_copy;
 
-    struct list unstaged; /* device transfers that need more chunks */
-    struct list chunks;   /* oldest first */
-    unsigned chunk_count;
+    /* Outgoing transfers that have a fragment ready. A queue of incoming ones leaves this list to their owner. */
+    struct list turns;
 
-    /* While the link holds a fragment, which lies in this transfer's buffer or in a chunk of its. */
-    struct loan loan;
-    struct transfer *lender;
-    struct chunk *lent_chunk;
+    struct list staging_turns; /* device transfers that need more chunks */
+    struct list chunks;        /* oldest first */
+    unsigned chunk_count;
 };
 
 struct transfer {
@@ -84,13 +87,14 @@ struct transfer {
     struct transfer_queue *queue;
     struct layout *layout;
     struct list node; /* in the queue, until nothing more is to move and no loan is out */
-    struct list unstaged_node;
+    struct turn turn;
+    struct turn staging_turn;
     uint64_t id; /* goes in the word of each fragment; the owner sets it after transfer_init */
     size_t size; /* of what goes as fragments, from the start of the layout */
     size_t moved;
-    size_t granted;  /* how far it may move. The owner raises this, but staging does for a receive to a device */
+    size_t granted;  /* how far it may move. See transfer_grant */
     size_t staged;   /* how far it has been given chunks */
-    uint16_t loans;  /* uses of the buffer or a chunk by the link, which only the peer or the link's end can finish */
+    uint16_t loans;  /* zero-copy uses of the buffer, which only the link can finish */
     uint16_t copies; /* uses of it by a device, which always finish */
     enum transfer_state state;
 };
@@ -107,8 +111,12 @@ bool transfer_queue_is_lending(const struct transfer_queue *queue);
 /* For LANE_ENDED. Takes back all loans and aborts the transfers, except incoming ones that have all their bytes. */
 void transfer_queue_end(struct transfer_queue *queue);
 
-/* Searches one of the queue's two lists. Returns NULL if no transfer has the id. */
-struct transfer *transfer_find(const struct list *transfers, uint64_t id);
+/* For an idle transfer, whose class is otherwise that of its size. */
+static inline void transfer_set_class(struct transfer *transfer, uint8_t size_class)
+{
+    turn_init(&transfer->turn, size_class);
+    turn_init(&transfer->staging_turn, size_class);
+}
 
 /* The layout must stay in place until the transfer is idle again. */
 static inline void transfer_init(struct transfer *transfer, const struct transfer_kind *kind,
@@ -124,17 +132,18 @@ static inline void transfer_init(struct transfer *transfer, const struct transfe
     transfer->loans = transfer->copies = 0;
     transfer->state = TRANSFER_IDLE;
     list_init(&transfer->node);
-    list_init(&transfer->unstaged_node);
+    transfer_set_class(transfer, turn_class_of(size));
 }
 
 /* Moves the bytes from `moved` to `size`. An empty transfer has one fragment, which is empty.
  *
- * Outgoing fragments go in transfer_queue_write, so call lane_want_write after this and after raising `granted`. For a
+ * Outgoing fragments go in transfer_queue_write, so call lane_want_write after this and after transfer_grant. For a
  * receive to a device, the kind's `granted` is first called from inside this. */
 void transfer_start(struct transfer *transfer, size_t granted);
 
-/* Call when lane_send of the whole buffer has returned LINK_HELD. `done` runs once the link has let go. */
-void transfer_start_held(struct transfer *transfer);
+/* Lets an outgoing transfer move that far. It does nothing unless the transfer is moving. An incoming one's `granted`
+ * is set by its owner, or by staging if the buffer is on a device. */
+void transfer_grant(struct transfer *transfer, size_t granted);
 
 /* Whether an incoming fragment is within what was granted. */
 static inline bool transfer_has_room(const struct transfer *transfer, size_t size)
@@ -148,10 +157,7 @@ void transfer_fill(struct transfer *transfer, const uint8_t *bytes, size_t size)
 /* Says that all its bytes have moved. Only the owner of a zero-copy transfer needs to. */
 void transfer_complete(struct transfer *transfer);
 
-/* Moves no more. It does nothing to an idle transfer. Telling the peer is up to the owner.
- *
- * Fragments can still arrive afterwards, and transfer_find no longer finds the transfer. So an owner that aborts a
- * receive must keep its own pointer to it until the peer has stopped, as remote access does. */
+/* Moves no more. It does nothing to an idle transfer. Telling the peer is up to the owner. */
 void transfer_abort(struct transfer *transfer);
 
 static inline struct transfer *transfer_at(struct list *node)
@@ -169,16 +175,10 @@ static inline bool transfer_is_staged(const struct transfer *transfer)
     return transfer->layout->device != NULL && transfer->size > 0;
 }
 
-/* A chunk is ours and not the user's, so an abort does not wait for the link to give one back. */
-static inline bool transfer_has_lent_chunk(const struct transfer *transfer)
-{
-    return transfer->loans > 0 && transfer->queue->lender == transfer && transfer->queue->lent_chunk != NULL;
-}
-
 /* Whether the link still uses the buffer. If it does, `done` waits for the peer or for the link's end. */
 static inline bool transfer_is_lent(const struct transfer *transfer)
 {
-    return transfer->loans > 0 && !transfer_has_lent_chunk(transfer);
+    return transfer->loans > 0;
 }
 
 static inline bool transfer_is_copying(const struct transfer *transfer)

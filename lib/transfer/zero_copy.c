@@ -12,6 +12,7 @@ struct zero_copy {
     struct transfer *transfer;
     void (*moved)(struct transfer *transfer);
     size_t size; /* of the transfer, parts included */
+    struct layout rest;
     unsigned count;
     unsigned ended;
     struct part parts[];
@@ -47,6 +48,14 @@ struct zero_copy *zero_copy_create(struct transfer *transfer, size_t count, void
         transfer_start_zero_copy(transfer);
     }
     return self;
+}
+
+void zero_copy_free(struct zero_copy *self)
+{
+    if (self != NULL) {
+        layout_close(&self->rest);
+        free(self);
+    }
 }
 
 static void part_moved(struct link_request *request)
@@ -104,8 +113,7 @@ bool zero_copy_has_moved(const struct zero_copy *self)
 bool zero_copy_leave_rest(struct zero_copy *self)
 {
     struct layout *layout = self->transfer->layout;
-    struct layout rest;
-    if (!layout_open(&rest, (size_t)layout->count + self->count)) {
+    if (!layout_open(&self->rest, (size_t)layout->count + self->count)) {
         transfer_fail(self->transfer, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
         return false;
     }
@@ -115,11 +123,11 @@ bool zero_copy_leave_rest(struct zero_copy *self)
         while (offset < end) {
             struct span span = layout_span(layout, offset);
             size_t size = smaller(span.size, end - offset);
-            layout_add(&rest, span.bytes, size, *span.place);
+            layout_add(&self->rest, span.bytes, size, *span.place);
             offset += size;
         }
         offset += i < self->count ? self->parts[i].on_link.length : 0;
     }
-    layout_replace(layout, &rest);
+    self->transfer->layout = &self->rest;
     return true;
 }

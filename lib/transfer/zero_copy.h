@@ -14,11 +14,14 @@ void transfer_end_one_sided(struct transfer *transfer);
 void transfer_copy_between_devices(struct transfer *transfer, const struct device_copy *copies, size_t count);
 
 /* Two-sided: the parts of a buffer that both sides have agreed to leave to the link. Any other bytes go afterwards, as
- * fragments. It is one block from malloc, which must outlive the task in which the transfer is done. */
+ * fragments. It must outlive the link's call in which the transfer is done. */
 struct zero_copy;
 
 /* Starts the transfer, with room for that many parts. `moved` is called when all have moved. NULL without memory. */
 struct zero_copy *zero_copy_create(struct transfer *transfer, size_t count, void (*moved)(struct transfer *transfer));
+
+/* Takes NULL too. */
+void zero_copy_free(struct zero_copy *self);
 
 /* Takes a range out of the transfer's size. It lies within one piece of the layout, and after those added before. */
 void zero_copy_add(struct zero_copy *self, size_t offset, size_t length);
@@ -31,7 +34,7 @@ struct zero_copy_part *zero_copy_find_part(struct zero_copy *self, size_t index,
 
 bool zero_copy_has_moved(const struct zero_copy *self);
 
-/* Cuts the parts out of the layout, for transfer_start. Returns false once it has failed the transfer. */
+/* Gives the transfer a layout without the parts, for transfer_start. Returns false once it has failed the transfer. */
 bool zero_copy_leave_rest(struct zero_copy *self);
 
 #endif

@@ -219,7 +219,7 @@ void runner_halt(ucomm_group *group)
 
 bool runner_is_busy(const struct runner *runner)
 {
-    return step_io_is_busy(&runner->io) || !transfer_is_idle(&runner->mirror.transfer) || nccl_is_busy(runner->comm);
+    return !transfer_is_idle(&runner->mirror.transfer) || nccl_is_busy(runner->comm);
 }
 
 void runner_init(struct runner *runner)

@@ -67,8 +67,6 @@ static void sent(struct transfer *transfer, bool is_complete)
     if (is_complete) {
         session_count_departure(transfer->queue->lane->session);
         group->runner.io.send.peer = NULL;
-    } else {
-        runner_wake(group);
     }
 }
 
@@ -212,7 +210,7 @@ static void send_burst(struct step_io *io, struct peer *peer)
     struct transfer *transfer = &io->send.transfer;
     if (transfer->granted < transfer->size && peer->readies > 0) {
         peer->readies--;
-        transfer->granted = transfer->size;
+        transfer_grant(transfer, transfer->size);
     }
     transfer_queue_write(&peer->transfers, &(unsigned){BURST});
 }
@@ -234,34 +232,27 @@ static void start_sending(struct step_io *io, struct peer *peer)
     static const struct transfer_kind kind = {.done = sent, .label = label, .has_short_fragments = true};
     const struct stretch *stretch = &io->step.sent;
     struct lane *lane = &peer->lane;
-    enum link_outcome outcome = LINK_FULL;
     if (lane_is_clear(lane) && !wraps(stretch) &&
-        stretch->length <= smaller(EAGER_BYTES, lane->session->link->shape.fragment)) {
-        const uint8_t *bytes = stretch->length > 0 ? stretch->buffer + stretch->offset : NULL;
-        outcome = lane_send(lane, (struct wire_frame){.type = GROUP_LAST,
-                                                      .length = (uint32_t)stretch->length,
-                                                      .word = io->signature,
-                                                      .payload = bytes});
-    }
-    if (outcome == LINK_TAKEN) {
+        stretch->length <= smaller(EAGER_BYTES, lane->session->link->shape.fragment) &&
+        lane_send(lane,
+                  (struct wire_frame){.type = GROUP_LAST,
+                                      .length = (uint32_t)stretch->length,
+                                      .word = io->signature,
+                                      .payload = stretch->length > 0 ? stretch->buffer + stretch->offset : NULL})) {
         session_count_departure(lane->session);
         io->send.peer = NULL;
         return;
     }
     struct transfer *transfer = prepare(&io->send, stretch, &kind, &peer->transfers);
     transfer->id = io->signature;
-    if (outcome == LINK_HELD) {
-        transfer_start_held(transfer);
-    } else {
-        transfer_start(transfer, smaller(stretch->length, EAGER_BYTES));
-        send_burst(io, peer);
-    }
+    transfer_start(transfer, smaller(stretch->length, EAGER_BYTES));
+    send_burst(io, peer);
 }
 
 OFF_HOT_PATH static void say_ready(struct peer *peer)
 {
     const struct wire_frame ready = {.type = GROUP_READY};
-    if (!lane_is_clear(&peer->lane) || lane_send(&peer->lane, ready) == LINK_FULL) {
+    if (!lane_is_clear(&peer->lane) || !lane_send(&peer->lane, ready)) {
         lane_queue_control(&peer->lane, ready);
     }
 }
@@ -313,11 +304,6 @@ void step_io_stop(struct step_io *io)
     transfer_abort(&io->send.transfer);
     transfer_abort(&io->receive.transfer);
     io->receive.peer = NULL;
-
-    /* A link holds one of these frames only if it had no memory to copy it. */
-    if (transfer_is_lent(&io->send.transfer)) {
-        session_run_out_of_memory(io->send.transfer.queue->lane->session);
-    }
 }
 
 void step_io_note_end(struct peer *peer)

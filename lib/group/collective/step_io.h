@@ -51,10 +51,4 @@ static inline bool step_io_is_done(const struct step_io *io)
     return io->send.peer == NULL && io->receive.peer == NULL;
 }
 
-/* Whether it has been stopped, and a link still has its buffer. The runner is woken when that is over. */
-static inline bool step_io_is_busy(const struct step_io *io)
-{
-    return io->send.transfer.state == TRANSFER_ABORTING;
-}
-
 #endif

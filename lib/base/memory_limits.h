@@ -1,0 +1,13 @@
+/* How much memory the process may use, by its control groups, its resource limits and the host's RAM. These read files
+ * of /proc and /sys, and ignore any that is missing. */
+#ifndef UCOMM_BASE_MEMORY_LIMITS_H
+#define UCOMM_BASE_MEMORY_LIMITS_H
+
+#include <stdint.h>
+
+uint64_t memory_limit_of_process(void);
+
+/* What it can still fill without being killed for that. A resource limit kills nobody: it makes an allocation fail. */
+uint64_t memory_left_to_process(void);
+
+#endif

@@ -20,7 +20,19 @@ enum {
 struct replies {
     struct channel channel;
     uint64_t last_serial;
+    bool is_closing;
 };
+
+static struct replies *replies_of(const struct channel *channel)
+{
+    return CONTAINER_OF(channel, struct replies, channel);
+}
+
+static void on_event(struct lane *lane, enum lane_event event)
+{
+    replies_of(channel_of(lane))->is_closing |= event == LANE_CLOSING;
+    channel_on_event(lane, event);
+}
 
 static void drop_late_reply(struct unexpected_message *message)
 {
@@ -30,7 +42,7 @@ static void drop_late_reply(struct unexpected_message *message)
 static void free_lane(struct lane *lane)
 {
     channel_clear(lane);
-    free(CONTAINER_OF(lane, struct replies, channel.lane));
+    free(replies_of(channel_of(lane)));
 }
 
 void calls_open_lane(struct session *session)
@@ -38,7 +50,7 @@ void calls_open_lane(struct session *session)
     static const struct channel_kind kind = {.lane = {.take_frame = channel_take_frame,
                                                       .write = channel_write,
                                                       .find_part = channel_find_part,
-                                                      .on_event = channel_on_event,
+                                                      .on_event = on_event,
                                                       .is_lending = channel_is_lending,
                                                       .free = free_lane},
                                              .hidden_tag_bits = ~CALL_ID_BITS,
@@ -91,11 +103,12 @@ static bool is_giving_up(int status)
     return status == UCOMM_E_TIMEOUT || status == UCOMM_E_CANCELED;
 }
 
+/* A close needs no word for each call. */
 static void tell_handler_of_end(const struct message_op *call, int status)
 {
     const struct session *session = channel_session(call->channel);
     uint64_t tag = call->call_tag;
-    if ((tag & CALL_WANTS_NO_REPLY) == 0 && !call->extras.is_undelivered && !session_is_closing(session)) {
+    if ((tag & CALL_WANTS_NO_REPLY) == 0 && !call->extras.is_undelivered && !replies_of(call->channel)->is_closing) {
         uint8_t has_timed_out = status == UCOMM_E_TIMEOUT;
         lane_queue_control(
             session->lanes[LANE_REQUESTS],
@@ -173,7 +186,7 @@ void calls_start(struct channel *requests, struct channel *replies, struct messa
                  bool is_one_way, const struct operation_request *request)
 {
     struct session *session = channel_session(requests);
-    uint64_t serial = ++CONTAINER_OF(replies, struct replies, channel)->last_serial;
+    uint64_t serial = ++replies_of(replies)->last_serial;
     uint64_t tag =
         (serial << CALL_SERIAL_SHIFT & CALL_TAG_BITS) | (is_one_way ? CALL_WANTS_NO_REPLY : 0) | request->tag;
     call->entry.tag = tag;

@@ -5,6 +5,10 @@
 #include "message/receiver.h"
 #include "message/zero_copy.h"
 
+/* A copy by CUDA IPC is the receiver's, and ends without the sender, unless UCX has been set to let the sender copy. So
+ * a receive that times out waits this long for it, before it breaks the connection to get its buffer back. */
+#define CUDA_IPC_GRACE SECOND
+
 static void free_matched(struct message_op *receive)
 {
     struct unexpected_message *message = receive->matched;
@@ -50,6 +54,9 @@ static void rendezvous_done(struct transfer *transfer, bool is_complete)
 {
     struct message_op *receive = message_op_with(transfer);
     struct wildcard_state wildcard = inbox_unwatch(receive);
+    if (is_complete) {
+        session_count_message_in(channel_session(receive->channel), receive->operation.length);
+    }
     if (receive->matched != NULL && unexpected_is_whole(receive->matched)) {
         receive_eager(receive);
     } else if (is_complete || receive->operation.status != UCOMM_OK || wildcard.inbox == NULL) {
@@ -127,7 +134,6 @@ void inflow_confirm(struct message_op *receive)
 {
     struct channel *channel = receive->channel;
     channel_queue_control(channel, WIRE_RECEIVED, receive->transfer.id);
-    session_count_message_in(channel_session(channel), receive->operation.length);
     credit_note_received(channel_data_credit(channel), receive->operation.length);
     free_matched(receive);
 }
@@ -213,13 +219,17 @@ void inflow_give_up(struct message_op *receive)
 int inflow_abort(struct message_op *receive, int status)
 {
     struct operation *operation = &receive->operation;
-    if (!awaits_sender(receive) || operation->status != UCOMM_OK) {
+    bool has_given_up = !awaits_sender(receive) || operation->status != UCOMM_OK;
+    bool is_lent = receive->stage == MESSAGE_TRANSFERRING && transfer_is_lent(&receive->transfer);
+    bool is_by_cuda_ipc = is_lent && link_set_needs_seal(&lane_connection(&receive->channel->lane)->links);
+    if (is_lent && (has_given_up ? status == UCOMM_E_TIMEOUT : !is_by_cuda_ipc)) {
+        return message_op_abort_lent(receive, status);
+    }
+    if (has_given_up) {
         return UCOMM_E_NOT_FOUND; /* its outcome is known, and it waits only for a device */
     }
-    /* A copy by CUDA IPC is ours, and ends without the peer. An adapter's may not. */
-    if (transfer_is_lent(&receive->transfer) &&
-        !link_set_needs_seal(&lane_connection(&receive->channel->lane)->links)) {
-        return message_op_abort_lent(receive, status);
+    if (is_lent && status == UCOMM_E_TIMEOUT) {
+        timer_start(operation->owner->engine, &operation->deadline, clock_now() + CUDA_IPC_GRACE);
     }
     operation->status = status;
     operation->cause =

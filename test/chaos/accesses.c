@@ -12,7 +12,6 @@ struct loan_entry *loan_of(const struct operation *access)
 
 bool access_judge(struct operation *access, const ucomm_result *result)
 {
-    operation_excuse_timeout(access, result);
     CHECK(result->status != UCOMM_OK || !access->came_too_late, "a %s that began after its revoke succeeded",
           access->kind->name);
     board->counts[COUNT_REVOKED_ACCESSES] += result->status == UCOMM_E_REVOKED;

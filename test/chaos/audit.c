@@ -62,6 +62,7 @@ static void audit(struct ledger *ledger)
                          ledger->sides[!role].pid ? ledger->sides[!role].trouble_text : "it never joined");
         }
         audit_traffic(ledger, role, calm);
+        board->counts[COUNT_CALM_GIVE_UPS] += calm ? side->moving_give_ups : 0;
     }
     board->counts[COUNT_CALM_CONNECTIONS] += calm;
     board->counts[COUNT_HEALED_CONNECTIONS] += outlived_a_partition(ledger);

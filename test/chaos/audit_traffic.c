@@ -18,6 +18,11 @@ struct direction {
 
 static const char *const fate_names[] = {"not seen", "left", "held", "received", "dropped", "refused", "lost"};
 
+static const char *sureness(const struct outcome *outcome)
+{
+    return outcome->undelivered ? " (undelivered)" : "";
+}
+
 // `is_small`: its send may succeed before the receiver has decided anything.
 static bool fate_fits(const struct direction *way, const struct outcome *sent, enum fate fate, bool is_small)
 {
@@ -27,7 +32,7 @@ static bool fate_fits(const struct direction *way, const struct outcome *sent, e
     }
     switch (fate) {
     case FATE_RECEIVED:
-        return succeeded || !way->calm;
+        return !sent->undelivered && (succeeded || sent->gave_up || !way->calm);
     case FATE_FAILED:
         return !succeeded || !way->calm;
     case FATE_DROPPED: // That needs only the announcement, so it may succeed while the sender takes the message back.
@@ -52,16 +57,25 @@ static void audit_takers(const struct direction *way, uint8_t *fates)
     }
     for (uint32_t index = 0; index < way->sender->send_count; index++) {
         const struct send_entry *send = &way->sender->sends[index];
-        bool is_small = !send->shape.framed && send->shape.length <= LONGEST_SMALL;
-        REQUIRE(way,
-                fate_fits(way, &send->outcome, fates[index], is_small) &&
-                    !(send->outcome.withdrawn && fates[index] == FATE_RECEIVED),
-                "message %u, of %u bytes%s, was sent with \"%s\" and %s", index, send->shape.length,
-                send->shape.framed ? " in frames" : "", ucomm_strerror(send->outcome.status), fate_names[fates[index]]);
+        bool is_small = send->shape.length <= LONGEST_SMALL;
+        REQUIRE(way, fate_fits(way, &send->outcome, fates[index], is_small),
+                "message %u, of %u bytes%s, was sent with \"%s\"%s and %s", index, send->shape.length,
+                send->shape.framed ? " in frames" : "", ucomm_strerror(send->outcome.status), sureness(&send->outcome),
+                fate_names[fates[index]]);
+        board->counts[COUNT_DELIVERED_ANYWAY] += send->outcome.gave_up && fates[index] == FATE_RECEIVED;
     }
 }
 
-// A receive may pass over a message that it matches only if an earlier receive took that message, or one from any
+// Whether another receive may have had the message for a while, and then put it back. A process that was killed could
+// not note that of its last receives from any endpoint.
+static bool may_have_been_held(const struct side *receiver, const struct receive_entry *receive, uint32_t message,
+                               enum fate fate)
+{
+    return receive->posted <= receiver->held_until[message] || receive->posted <= receiver->any_held_until ||
+           (!receiver->done && fate != FATE_UNSEEN);
+}
+
+// A receive may pass over a message that it matches only if an earlier receive had that message, or one from any
 // endpoint did, or if it never arrived. A receive that ended because nothing was left has passed over all messages.
 static void audit_order(const struct direction *way, const uint8_t *fates)
 {
@@ -80,11 +94,14 @@ static void audit_order(const struct direction *way, const uint8_t *fates)
         bool matched = receive->fate != FATE_UNSEEN;
         bool unknown = !matched && receive->status == PENDING; // Its process was killed, so it may have taken anything.
         bool exhausted = !matched && (receive->status == UCOMM_E_CLOSED || receive->status == UCOMM_E_PEER_LOST);
-        bool all_sent_arrived = matched || receive->status == UCOMM_E_CLOSED || sender->close_status == UCOMM_OK;
+        // A message that is pushed follows later ones, so a loss can take it and leave those.
+        bool all_sent_arrived = (matched && receiver->done && !receiver->trouble) ||
+                                receive->status == UCOMM_E_CLOSED || sender->close_status == UCOMM_OK;
         uint32_t passed = matched ? receive->matched : exhausted || unknown ? sender->send_count : 0;
         for (uint32_t message = 0; message < passed; message++) {
             const struct send_entry *send = &sender->sends[message];
-            if (taken[message] || !tag_matches(receive, send->tag)) {
+            if (taken[message] || !tag_matches(receive, send->tag) ||
+                (matched && may_have_been_held(receiver, receive, message, fates[message]))) {
                 continue;
             }
             bool arrived = fates[message] == FATE_RECEIVED || (all_sent_arrived && send->outcome.status == UCOMM_OK);
@@ -113,10 +130,10 @@ static void audit_reply(const struct direction *way, uint32_t index)
     const struct request_entry *call = &way->sender->requests[index];
     const struct outcome *reply = &way->receiver->served[index].reply;
     int status = call->outcome.status;
-    bool agreed = status == UCOMM_OK ? !reply->withdrawn && (reply->status == UCOMM_OK || !way->calm)
+    bool agreed = status == UCOMM_OK ? fate_fits(way, reply, FATE_RECEIVED, false)
                                      : reply->status != UCOMM_OK || !lacked_answer(way, call);
-    REQUIRE(way, agreed, "call %u ended \"%s\", and its reply of %u bytes \"%s\"", index, ucomm_strerror(status),
-            call->reply.length, ucomm_strerror(reply->status));
+    REQUIRE(way, agreed, "call %u ended \"%s\", and its reply of %u bytes \"%s\"%s", index, ucomm_strerror(status),
+            call->reply.length, ucomm_strerror(reply->status), sureness(reply));
 }
 
 // A handler has checked the order itself, and so that it ran at most once for each.
@@ -127,14 +144,13 @@ static void audit_requests(const struct direction *way)
         const struct served_entry *served = &way->receiver->served[index];
         int status = request->outcome.status;
         bool must_have_run = status == UCOMM_OK && way->receiver->done;
-        // A handler may run although its sender has given up, and a call goes on after it.
-        bool is_open = served->fate == FATE_RECEIVED && !request->outcome.refused &&
-                       (request->is_call || request->outcome.withdrawn);
+        // A call goes on after its handler has run.
+        bool is_open = served->fate == FATE_RECEIVED && !request->outcome.refused && request->is_call;
         REQUIRE(way,
-                (served->fate ? !request->turned_away : !must_have_run) &&
+                (served->fate ? !request->turned_away && !request->outcome.undelivered : !must_have_run) &&
                     (is_open || !way->receiver->pid || fate_fits(way, &request->outcome, served->fate, false)),
-                "request %u, of %u bytes to handler %u, ended \"%s\" and was %s", index, request->shape.length,
-                request->handler, ucomm_strerror(status), fate_names[served->fate]);
+                "request %u, of %u bytes to handler %u, ended \"%s\"%s and was %s", index, request->shape.length,
+                request->handler, ucomm_strerror(status), sureness(&request->outcome), fate_names[served->fate]);
         REQUIRE(way, !served->refused_call || !lacked_answer(way, request), "call %u was refused, and ended \"%s\"",
                 index, ucomm_strerror(status));
         if (served->replied) {
@@ -152,11 +168,11 @@ static void audit_bytes(const struct direction *way)
     for (uint32_t index = way->sender->write_count; index-- > 0;) {
         const struct write_entry *write = &way->sender->writes[index];
         uint32_t read = way->receiver->bytes_read[index];
+        bool must_be_read = is_due && (write->outcome.status == UCOMM_OK || write->outcome.gave_up);
         REQUIRE(way,
-                write->outcome.withdrawn ? read == 0
-                                         : !is_due || write->outcome.status != UCOMM_OK || read == write->length,
-                "write %u ended \"%s\", and %u of its %u bytes were read", index, ucomm_strerror(write->outcome.status),
-                read, write->length);
+                write->outcome.status == PENDING || (must_be_read ? read == write->written : read <= write->written),
+                "write %u ended \"%s\" with %u of its %u bytes written, and %u were read", index,
+                ucomm_strerror(write->outcome.status), write->written, write->length, read);
         is_due |= read > 0;
     }
 }

@@ -62,17 +62,14 @@ struct ledger *ledger_join(uint64_t serial)
     return ledger;
 }
 
-void ledger_excuse(uint64_t serial)
-{
-    struct ledger *ledger = &board->ledgers[serial % LEDGERS];
-    if (ledger->serial == serial) {
-        ledger->excused = true;
-    }
-}
-
 int host_of(int peer)
 {
     return board->has_hosts ? peer % HOSTS : 0;
+}
+
+bool has_small_budget(int peer)
+{
+    return peer % 3 == 1;
 }
 
 bool crosses_hosts(const struct ledger *ledger)

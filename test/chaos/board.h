@@ -17,7 +17,7 @@ enum {
     MAX_MESSAGES = 2048, // Sends of one side of a connection.
     MAX_RECEIVES = 3 * MAX_MESSAGES,
     MAX_REQUESTS = 256,
-    MAX_WRITES = 256,              // An index fits in a byte.
+    MAX_WRITES = 128,              // An index fits in a byte, with its top bit clear.
     MAX_ANY_ENDPOINT_RECEIVES = 2, // That a peer has pending.
     DRAINING_RECEIVES = 8,
     MAX_LENGTH = 3 << 20,
@@ -77,6 +77,10 @@ enum {
     X(DEFERRED_REPLIES, "calls answered after the handler", 1)                                                         \
     X(LATE_REPLIES, "replies to callers that had given up", 0)                                                         \
     X(REFUSED_CALLS, "calls that their handler refused", 1)                                                            \
+    X(FAILED_CALLS, "calls that their handler failed with a code", 1)                                                  \
+    X(DEADLINES_SEEN, "callers' deadlines that a handler saw", 1)                                                      \
+    X(CANCELS_HEARD, "callers' cancels that a handler heard of", 1)                                                    \
+    X(TIMEOUTS_HEARD, "callers' timeouts that a handler heard of", 1)                                                  \
     X(WRITES, "writes", 1)                                                                                             \
     X(READS, "reads of some", 1)                                                                                       \
     X(EXACT_READS, "exact reads", 1)                                                                                   \
@@ -105,8 +109,29 @@ enum {
     X(POSTS, "posted functions", 1)                                                                                    \
     X(THREAD_TICKS, "ticks on a progress thread", 1)                                                                   \
     X(CANCELS, "cancels that took effect", 1)                                                                          \
-    X(BUSY_CANCELS, "cancels that came too late", 0)                                                                   \
+    X(BUSY_CANCELS, "cancels that CUDA IPC refused", 0)                                                                \
     X(TIMEOUTS, "timeouts", 1)                                                                                         \
+    X(CANCELED_SENDS, "sends canceled while moving", 1)                                                                \
+    X(TIMED_OUT_SENDS, "sends timed out while moving", 1)                                                              \
+    X(CANCELED_RECEIVES, "receives canceled while moving", 1)                                                          \
+    X(TIMED_OUT_RECEIVES, "receives timed out while moving", 1)                                                        \
+    X(CANCELED_CLAIMS, "receives of claims canceled while moving", 1)                                                  \
+    X(TIMED_OUT_CLAIMS, "receives of claims timed out while moving", 1)                                                \
+    X(CANCELED_REQUESTS, "sends to a handler canceled while moving", 1)                                                \
+    X(TIMED_OUT_REQUESTS, "sends to a handler timed out while moving", 1)                                              \
+    X(CANCELED_CALLS, "calls canceled while moving", 1)                                                                \
+    X(TIMED_OUT_CALLS, "calls timed out while moving", 1)                                                              \
+    X(CANCELED_REPLIES, "replies canceled while moving", 1)                                                            \
+    X(TIMED_OUT_REPLIES, "replies timed out while moving", 1)                                                          \
+    X(CANCELED_WRITES, "writes canceled while moving", 1)                                                              \
+    X(TIMED_OUT_WRITES, "writes timed out while moving", 1)                                                            \
+    X(CALM_GIVE_UPS, "of those, on connections with no cause to break", 1)                                             \
+    X(RECEIVED_AFTER_GIVE_UP, "messages received after a receive gave them up", 1)                                     \
+    X(PARTIAL_WRITES, "writes that gave up with part in the stream", 1)                                                \
+    X(UNDELIVERED, "failures that were sure to be undelivered", 1)                                                     \
+    X(DELIVERED_ANYWAY, "messages that arrived although their send gave up", 0)                                        \
+    X(IPC_TIMEOUTS, "timeouts that CUDA IPC may have made fatal", 0)                                                   \
+    X(TIGHT_LOOKS, "looks at a small budget that was a quarter held", 1)                                               \
     X(CLEAN_CLOSES, "closes that ended OK", 1)                                                                         \
     X(FORCED_CLOSES, "forced closes", 1)                                                                               \
     X(CALLBACK_CLOSES, "closes from a callback", 1)                                                                    \
@@ -139,14 +164,15 @@ struct shape {
 // How something that sends ended.
 struct outcome {
     int16_t status;
-    bool withdrawn; // ucomm_cancel() took it back.
-    bool refused;   // By ucomm_claim_refuse(), whose reason it was given.
+    bool gave_up;     // By its own cancel or timeout.
+    bool undelivered; // As its result said.
+    bool refused;     // By ucomm_claim_refuse(), whose reason it was given.
 };
 
 // What the receiving side did with a message. From FATE_HELD on, no other receive can have it.
 enum fate {
     FATE_UNSEEN,
-    FATE_LEFT, // It was probed, or there was no room for it.
+    FATE_LEFT, // It was probed, there was no room for it, or its receive gave up.
     FATE_HELD, // It was claimed.
     FATE_RECEIVED,
     FATE_DROPPED,
@@ -164,6 +190,7 @@ struct send_entry {
 struct receive_entry {
     uint64_t tag;
     uint64_t ignore;
+    uint64_t posted;  // In the peer's count of operations.
     uint16_t matched; // The message's index, if it has a fate.
     int16_t status;
     _Atomic uint8_t fate;
@@ -183,8 +210,11 @@ struct request_entry {
     struct shape shape, reply;
     uint8_t handler;
     bool is_call;
-    bool turned_away;     // There was no handler, or it had no memory.
-    _Atomic bool gave_up; // The caller canceled it, or closed.
+    bool turned_away;          // There was no handler, or it had no memory.
+    _Atomic bool gave_up;      // The caller canceled it, timed out, or closed.
+    _Atomic bool cancel_tried; // Set before the cancel, of which the handler may hear first.
+    uint32_t timeout_ms;
+    int64_t start_ms;
     struct outcome outcome;
 };
 
@@ -192,12 +222,14 @@ struct request_entry {
 struct served_entry {
     _Atomic uint8_t fate;
     _Atomic bool replied, refused_call;
+    _Atomic int32_t code; // That it failed the call with.
     struct outcome reply;
 };
 
 struct write_entry {
     uint64_t seed;
     uint32_t length;
+    uint32_t written; // As its result said.
     struct outcome outcome;
 };
 
@@ -256,6 +288,11 @@ struct side {
     struct served_entry served[MAX_REQUESTS]; // These two are indexed as the other side's entries are.
     uint32_t bytes_read[MAX_WRITES];
     int end_of_bytes; // The status of a read that found nothing left, or 0.
+    uint32_t moving_give_ups;
+
+    // Others may pass a message while a receive has it that will give it up. These are as receive_entry::posted.
+    uint64_t held_until[MAX_MESSAGES];
+    uint64_t any_held_until; // A receive from any endpoint that gives way does not tell which message it had.
 
     // From here on only what the counts cover is initialised.
     struct send_entry sends[MAX_MESSAGES];
@@ -326,10 +363,8 @@ struct ledger *ledger_open(int client, int server, bool lasting);
 // Returns the ledger for its server's use, or NULL if the supervisor has stopped waiting for that.
 struct ledger *ledger_join(uint64_t serial);
 
-// For a server that has not joined it. Does nothing if the audit is over.
-void ledger_excuse(uint64_t serial);
-
 int host_of(int peer);
+bool has_small_budget(int peer);
 bool crosses_hosts(const struct ledger *ledger);
 bool tag_matches(const struct receive_entry *receive, uint64_t tag);
 void count(enum counter counter);

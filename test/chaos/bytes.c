@@ -1,5 +1,5 @@
-// The byte stream. A write that is withdrawn leaves no gap, so each starts with its index, and the reader follows
-// those.
+// The byte stream. A write that gives up may end anywhere, and leaves no gap. So each starts with its index, which no
+// other byte can be taken for, and the reader follows those.
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,7 +8,8 @@
 
 enum {
     DRAIN_CAPACITY = 256 << 10,
-    MOST_ROUND_TRIPS = 5
+    MOST_ROUND_TRIPS = 5,
+    SMALL_BUDGETS_WINDOW = 16 << 10
 };
 
 // A read, until it and all before it have ended: only then is it known where in the stream its bytes belong.
@@ -21,23 +22,34 @@ struct reading {
 
 static unsigned char stream_byte(const struct write_entry *write, uint32_t index, size_t offset)
 {
-    return (unsigned char)(offset == 0 ? index : (write->seed + offset) * UINT64_C(0x9e3779b97f4a7c15) >> 56);
+    return (unsigned char)(offset == 0 ? index
+                                       : MAX_WRITES | (write->seed + offset) * UINT64_C(0x9e3779b97f4a7c15) >> 57);
 }
 
 static bool write_ended(struct operation *operation, const ucomm_result *result)
 {
     struct write_entry *entry = &operation->connection->mine->writes[operation->entry];
-    CHECK(result->status != UCOMM_OK || result->length == entry->length, "a write's result has another length");
+    CHECK(result->status == UCOMM_OK ? result->length == entry->length
+                                     : result->length <= (result->undelivered ? 0 : entry->length),
+          "a write of %u bytes ended \"%s\" with %zu written", entry->length, ucomm_strerror(result->status),
+          result->length);
+    entry->written = (uint32_t)result->length;
+    board->counts[COUNT_PARTIAL_WRITES] += operation_gave_up(operation, result) && result->length > 0;
     board->counts[COUNT_WRITES] += result->status == UCOMM_OK;
     outcome_record(&entry->outcome, operation, result);
     return false;
 }
 
-// The stream moves no more than the reader's unclaimed_limit in a round trip, and that may be one byte.
+// The stream moves no more than the reader's unclaimed_limit in a round trip, and that may be one byte. A small
+// budget allows little too.
 static uint32_t random_write_length(const struct connection *connection)
 {
     uint64_t limit = connection->theirs->up ? connection->theirs->unclaimed_limit : 1;
-    return limit ? (uint32_t)(random_length() % (limit * MOST_ROUND_TRIPS)) : random_length();
+    if (has_small_budget(connection->theirs->peer) && (limit == 0 || limit > SMALL_BUDGETS_WINDOW)) {
+        limit = SMALL_BUDGETS_WINDOW;
+    }
+    uint32_t length = random_length_on(connection);
+    return limit ? (uint32_t)(length % (limit * MOST_ROUND_TRIPS)) : length;
 }
 
 void bytes_write(struct connection *connection)
@@ -50,7 +62,7 @@ void bytes_write(struct connection *connection)
     }
     struct operation *operation = operation_begin(connection, &kind, random_timeout(connection));
     struct shape shape = shape_lone(connection, random_write_length(connection));
-    struct write_entry entry = {shape.seed, shape.length, {.status = PENDING}};
+    struct write_entry entry = {.seed = shape.seed, .length = shape.length, .outcome.status = PENDING};
     operation->entry = mine->write_count;
     mine->writes[operation->entry] = entry;
     mine->write_count++;
@@ -64,6 +76,7 @@ void bytes_write(struct connection *connection)
     layout_protect(layout, PROT_READ);
     operation->options.memory = layout_lone_kind(layout);
     operation_sometimes_delay(operation);
+    ambush_mark(operation, PREY(WRITES));
     CALL(ucomm_write(connection->endpoint, layout->pieces->data, shape.length, &operation->options, operation_ended,
                      operation));
 }
@@ -74,7 +87,8 @@ static size_t follow_write(struct connection *connection, const unsigned char *b
     struct side *mine = connection->mine;
     const struct side *theirs = connection->theirs;
     uint32_t index = connection->next_write - 1;
-    if (connection->next_write == 0 || mine->bytes_read[index] == theirs->writes[index].length) {
+    if (connection->next_write == 0 || bytes[0] < MAX_WRITES ||
+        mine->bytes_read[index] == theirs->writes[index].length) {
         index = bytes[0];
         CHECK(index >= connection->next_write && index < theirs->write_count && theirs->writes[index].length > 0,
               "the byte stream goes on with something that is not the start of a later write");
@@ -84,6 +98,10 @@ static size_t follow_write(struct connection *connection, const unsigned char *b
     size_t offset = mine->bytes_read[index];
     length = length < write.length - offset ? length : write.length - offset;
     for (size_t i = 0; i < length; i++) {
+        if (i > 0 && bytes[i] < MAX_WRITES) {
+            length = i; // The audit checks that the write ended here.
+            break;
+        }
         CHECK(bytes[i] == stream_byte(&write, index, offset + i), "byte %zu of a write of %u is wrong, over %s",
               offset + i, write.length, ucomm_endpoint_transports(connection->endpoint));
     }
@@ -143,7 +161,6 @@ static void start_read(struct operation *operation)
                     &operation->options, operation_ended, operation));
 }
 
-// Its deadline breaks nothing, so any connection may have one.
 void bytes_read(struct connection *connection)
 {
     static const struct operation_kind kind = {"read", read_ended, false};

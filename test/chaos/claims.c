@@ -6,7 +6,6 @@ static bool claim_ended(struct operation *operation, const ucomm_result *result)
     struct connection *connection = operation->connection;
     struct claim *claim = &operation->claim;
     enum fate fate = landing_judge(operation, claim->sent, result);
-    operation_excuse_timeout(operation, result);
     if (result->claim) {
         CHECK(result->status != UCOMM_OK, "a claim was both received and handed back");
         count(COUNT_CLAIMS_HANDED_BACK);
@@ -45,6 +44,7 @@ static void settle(struct connection *connection, const struct claim *claim)
     }
     struct operation *operation = operation_begin(connection, &kind, random_timeout(connection));
     operation->claim = *claim;
+    ambush_mark(operation, PREY(CLAIMS));
     if (one_in(2)) {
         land_frame_by_frame(operation, claim->sent);
     } else {

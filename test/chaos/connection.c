@@ -29,9 +29,11 @@ static void take_side(struct connection *connection, struct ledger *ledger, int 
     connection->ledger = ledger;
     connection->mine = &ledger->sides[role];
     connection->theirs = &ledger->sides[!role];
-    // Giving up a transfer that CUDA IPC is moving would break the others on a shared socket too.
+    // The timeout of a send that CUDA IPC is moving would break the others on a shared socket too.
     connection->uses_device = HAS_DEVICE && (ledger->serial % 4 == 0 || (!ledger->reuses && one_in(10)));
     connection->reckless = !ledger->lasting && !(ledger->reuses && connection->uses_device) && one_in(3);
+    connection->is_heavy = ledger->serial % 8 == 1;
+    connection->is_hasty = connection->is_heavy || one_in(2);
     connection->end_ms = clock_ms() + (ledger->lasting ? 1000 + random_up_to(3000) : random_up_to(500));
 }
 
@@ -152,10 +154,22 @@ bool connection_is_usable(const struct connection *connection)
     return !connection->closing && !self.destroying;
 }
 
+void connections_note_any_held(void)
+{
+    for (struct connection *connection = connections; connection < connections + CONNECTIONS; connection++) {
+        if (connection->ledger) {
+            connection->mine->any_held_until = operations_begun();
+        }
+    }
+}
+
 static void release(struct connection *connection)
 {
     CHECK(connection->pending == 0, "%d callbacks had not run when their endpoint was freed", connection->pending);
     if (connection->ledger) {
+        if (any_endpoint_may_have_given_way()) {
+            connection->mine->any_held_until = operations_begun();
+        }
         connection->mine->done = true;
     }
     *connection = (struct connection){0};

@@ -52,7 +52,7 @@ void flush_worker(struct connection *unused)
     if (one_in(4)) {
         operation_cancel_recent(whole);
     } else if (whole->pending < MAX_WORKER_FLUSHES && operations_have_room()) {
-        whole->reckless = true;
+        whole->is_hasty = true;
         struct operation *operation = operation_begin(whole, &kind, random_timeout(whole));
         operation->had_work = operations_next_covered(operation, NULL) != NULL;
         CALL(ucomm_worker_flush(self.worker, &operation->options, operation_ended, operation));

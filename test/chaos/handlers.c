@@ -16,8 +16,14 @@ static bool reply_ended(struct operation *operation, const ucomm_result *result)
 
 static void refuse(struct connection *connection, struct debt debt)
 {
-    connection->mine->served[debt.request].refused_call = true;
-    CALL(ucomm_call_refuse(self.worker, debt.call, CALL_REFUSAL_REASON));
+    struct served_entry *served = &connection->mine->served[debt.request];
+    served->refused_call = true;
+    if (one_in(2)) {
+        CALL(ucomm_call_refuse(self.worker, debt.call, CALL_REFUSAL_REASON));
+    } else {
+        served->code = (int32_t)random_up_to(UINT32_MAX);
+        CALL(ucomm_call_fail(self.worker, debt.call, served->code, CALL_REFUSAL_REASON));
+    }
     CHECK(ucomm_call_refuse(self.worker, debt.call, NULL) == UCOMM_E_NOT_FOUND, "a call could be refused twice");
 }
 
@@ -31,17 +37,66 @@ static void reply(struct connection *connection, struct debt debt)
     served->replied = true;
     payload_prepare(operation, &connection->theirs->requests[debt.request].reply);
     operation_sometimes_delay(operation);
+    ambush_mark(operation, PREY(REPLIES));
     CALL(ucomm_reply(self.worker, debt.call, layout_lend(&operation->layout), operation->layout.count,
                      &operation->options, operation_ended, operation));
 }
 
+// The clock's milliseconds are rounded down.
+static int64_t least_remaining_ms(const struct request_entry *request)
+{
+    return request->start_ms + request->timeout_ms - clock_ms() - 1;
+}
+
+// A caller that has gone leaves no sign on the board, so 0 is always possible.
+static void check_remaining(const struct connection *connection, struct debt debt)
+{
+    const struct request_entry *request = &connection->theirs->requests[debt.request];
+    int64_t remaining_us;
+    CALL(ucomm_call_remaining(self.worker, debt.call, &remaining_us));
+    bool is_right = request->timeout_ms ? remaining_us > 0 && remaining_us <= request->timeout_ms * INT64_C(1000) &&
+                                              remaining_us / 1000 >= least_remaining_ms(request)
+                                        : remaining_us == -1;
+    CHECK(is_right || remaining_us == 0, "a call with a timeout of %u ms has %jd us left", request->timeout_ms,
+          (intmax_t)remaining_us);
+    board->counts[COUNT_DEADLINES_SEEN] += remaining_us > 0;
+}
+
 static void reply_or_refuse(struct connection *connection, struct debt debt)
 {
-    if (one_in(6)) {
+    check_remaining(connection, debt);
+    if (one_in(5)) {
         refuse(connection, debt);
     } else {
         reply(connection, debt);
     }
+    CHECK(ucomm_call_remaining(self.worker, debt.call, &(int64_t){0}) == UCOMM_E_NOT_FOUND,
+          "a call still awaits the answer that it has had");
+}
+
+static bool caller_stopped_waiting(struct operation *operation, const ucomm_result *result)
+{
+    struct connection *connection = operation->connection;
+    const struct request_entry *request = &connection->theirs->requests[operation->entry];
+    const struct served_entry *served = &connection->mine->served[operation->entry];
+    if (result->status == UCOMM_OK) {
+        CHECK(served->replied || served->refused_call, "the watch of a call ended before its answer");
+    } else if (result->status == UCOMM_E_CANCELED && connection_is_usable(connection)) {
+        CHECK(request->cancel_tried, "a handler heard of a cancel that there never was: %s", result->message);
+        count(COUNT_CANCELS_HEARD);
+    } else if (result->status == UCOMM_E_TIMEOUT) {
+        CHECK(request->timeout_ms && least_remaining_ms(request) <= 0, "a handler heard of a timeout too soon");
+        count(COUNT_TIMEOUTS_HEARD);
+    }
+    return result->status == UCOMM_E_CANCELED || result->status == UCOMM_E_TIMEOUT;
+}
+
+static void watch_caller(struct connection *connection, struct debt debt)
+{
+    static const struct operation_kind kind = {"watch of a call", caller_stopped_waiting, false};
+    struct operation *operation = operation_begin(connection, &kind, 0);
+    operation->entry = debt.request;
+    CALL(ucomm_call_on_cancel(self.worker, debt.call, operation_ended, operation));
 }
 
 void handler_answer(struct connection *connection, uint32_t request, uint64_t call)
@@ -49,10 +104,15 @@ void handler_answer(struct connection *connection, uint32_t request, uint64_t ca
     if (!call || !connection_is_usable(connection) || !operations_have_room()) {
         return;
     }
-    if (connection->debt_count == MAX_DEBTS || !one_in(3)) {
-        reply_or_refuse(connection, (struct debt){request, call});
+    struct debt debt = {request, call};
+    bool defers = connection->debt_count < MAX_DEBTS && one_in(3);
+    if (defers ? !one_in(4) : one_in(4)) {
+        watch_caller(connection, debt);
+    }
+    if (defers) {
+        connection->debts[connection->debt_count++] = debt;
     } else {
-        connection->debts[connection->debt_count++] = (struct debt){request, call};
+        reply_or_refuse(connection, debt);
     }
 }
 

@@ -135,6 +135,6 @@ enum fate landing_judge(const struct operation *operation, const struct shape *s
         count(COUNT_STRICT);
         return FATE_LEFT;
     default:
-        return FATE_FAILED;
+        return operation_gave_up(operation, result) ? FATE_LEFT : FATE_FAILED;
     }
 }

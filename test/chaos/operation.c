@@ -1,15 +1,18 @@
 // The rules that hold for every operation, whatever its kind.
+#include <string.h>
+
 #include "device.h"
 #include "peer.h"
 
 enum {
-    ANNOUNCEMENT_CAP = 1024,
+    LONG_BURST = 1124, // More announcements than a first window has room for.
     OPERATIONS = 8192,
     MOST_PENDING = 4096 // The rest keeps an ended operation's place free for long, so a second callback shows.
 };
 
 static struct operation operations[OPERATIONS];
 static int pending;
+static uint64_t begun;
 
 void call_returned(int status, const char *call)
 {
@@ -48,6 +51,17 @@ const struct operation *operations_next_covered(const struct operation *flush, c
     return NULL;
 }
 
+struct operation *operation_listed_as(const ucomm_pending *listed)
+{
+    uintptr_t index = ((uintptr_t)listed->arg - (uintptr_t)operations) / sizeof *operations;
+    return index < OPERATIONS && operations[index].id == listed->id ? &operations[index] : NULL;
+}
+
+uint64_t operations_begun(void)
+{
+    return begun;
+}
+
 struct operation *operation_begin(struct connection *connection, const struct operation_kind *kind, uint32_t timeout_ms)
 {
     static size_t next;
@@ -59,7 +73,7 @@ struct operation *operation_begin(struct connection *connection, const struct op
         (struct operation){.kind = kind, .connection = connection, .start_ms = clock_ms(), .timeout_ms = timeout_ms};
     operation->options =
         (ucomm_op_options){.struct_size = sizeof operation->options, .timeout_ms = timeout_ms, .id = &operation->id};
-    operation->serial = next;
+    operation->serial = ++begun;
     pending++;
     connection->pending++;
     connection->recent[random_up_to(RECENT_OPERATIONS - 1)] = operation;
@@ -68,12 +82,14 @@ struct operation *operation_begin(struct connection *connection, const struct op
 
 uint32_t random_timeout(const struct connection *connection)
 {
-    return connection->reckless && one_in(4) ? 1 + random_up_to(UINT32_C(1) << random_up_to(7)) : 0;
+    return connection->is_hasty && one_in(connection->is_heavy ? 2 : 4)
+               ? 1 + random_up_to(UINT32_C(1) << random_up_to(7))
+               : 0;
 }
 
 uint32_t random_burst(void)
 {
-    return one_in(30) ? ANNOUNCEMENT_CAP + 100 : random_up_to(60);
+    return one_in(30) ? LONG_BURST : random_up_to(60);
 }
 
 void operation_sometimes_delay(struct operation *operation)
@@ -83,11 +99,21 @@ void operation_sometimes_delay(struct operation *operation)
     }
 }
 
-void operation_excuse_timeout(const struct operation *operation, const ucomm_result *result)
+// The clock's milliseconds are rounded down.
+static bool is_overdue(const struct operation *operation)
 {
-    if (result->status == UCOMM_E_TIMEOUT && operation->timeout_ms) {
-        operation->connection->ledger->excused = true;
-    }
+    return operation->timeout_ms && clock_ms() + 1 >= operation->start_ms + operation->timeout_ms;
+}
+
+bool operation_gave_up(const struct operation *operation, const ucomm_result *result)
+{
+    return operation->canceled || (result->status == UCOMM_E_TIMEOUT && is_overdue(operation));
+}
+
+// With no RDMA here, this is the only payload that cannot be taken back.
+static bool may_be_lent(const struct operation *operation)
+{
+    return operation->may_lend && strstr(ucomm_endpoint_transports(operation->connection->endpoint), "cuda_ipc");
 }
 
 static void judge(struct operation *operation, const ucomm_result *result)
@@ -97,13 +123,15 @@ static void judge(struct operation *operation, const ucomm_result *result)
     CHECK(!operation->canceled || status == UCOMM_E_CANCELED, "a canceled %s ended: %s", operation->kind->name,
           ucomm_strerror(status));
     CHECK(status == UCOMM_OK || result->message[0], "a failed %s has no message", operation->kind->name);
+    CHECK(status != UCOMM_OK || !result->undelivered, "a %s succeeded undelivered", operation->kind->name);
 
-    bool asked_for = operation->canceled;
-    if (status == UCOMM_E_TIMEOUT) {
-        // The clock's milliseconds are rounded down.
-        asked_for = operation->timeout_ms && clock_ms() + 1 >= operation->start_ms + operation->timeout_ms;
-        count(COUNT_TIMEOUTS);
+    bool asked_for = operation_gave_up(operation, result);
+    board->counts[COUNT_TIMEOUTS] += status == UCOMM_E_TIMEOUT;
+    if (status == UCOMM_E_TIMEOUT && asked_for && may_be_lent(operation) && !result->undelivered) {
+        connection->ledger->excused = true;
+        count(COUNT_IPC_TIMEOUTS);
     }
+    ambush_judge(operation, result);
     bool was_closing = connection->closing;
     bool explained = operation->kind->ended(operation, result);
     switch (status) {
@@ -161,7 +189,7 @@ void operation_ended(const ucomm_result *result, void *arg)
     self.in_callback = false;
 }
 
-static void cancel(struct operation *operation)
+void operation_cancel(struct operation *operation)
 {
     struct connection *connection = operation->connection;
     bool waiting = operation->kind && !operation->canceled;
@@ -169,11 +197,16 @@ static void cancel(struct operation *operation)
     if (breaks && !connection->reckless) {
         return;
     }
+    if (waiting && operation->cancel_tried) {
+        *operation->cancel_tried = true;
+    }
     self.in_call = true;
     int status = ucomm_cancel(self.worker, operation->id);
     self.in_call = false;
-    CHECK(status == UCOMM_E_NOT_FOUND || (waiting && (status == UCOMM_OK || status == UCOMM_E_BUSY)),
-          "the cancel of an operation that %s gave: %s", waiting ? "waits" : "has ended", ucomm_strerror(status));
+    CHECK(status == UCOMM_E_NOT_FOUND ||
+              (waiting && (status == UCOMM_OK || (status == UCOMM_E_BUSY && may_be_lent(operation)))),
+          "the cancel of a %s gave: %s", waiting ? operation->kind->name : "finished operation",
+          ucomm_strerror(status));
     if (status == UCOMM_OK) {
         operation->canceled = true;
         if (breaks) {
@@ -189,7 +222,7 @@ void operation_cancel_recent(struct connection *connection)
 {
     struct operation *operation = connection->recent[random_up_to(RECENT_OPERATIONS - 1)];
     if (operation && operation->id && operation->connection == connection) {
-        cancel(operation);
+        operation_cancel(operation);
     }
 }
 
@@ -198,7 +231,7 @@ void operations_cancel_all(const struct connection *connection)
     for (struct operation *operation = operations; connection->pending && operation < operations + OPERATIONS;
          operation++) {
         if (operation->kind && operation->connection == connection) {
-            cancel(operation);
+            operation_cancel(operation);
         }
     }
 }

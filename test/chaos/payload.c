@@ -18,6 +18,11 @@ uint32_t random_length(void)
     return random_up_to(UINT32_C(1) << random_up_to(18));
 }
 
+uint32_t random_length_on(const struct connection *connection)
+{
+    return connection->is_heavy && one_in(5) ? MAX_LENGTH / 4 + random_up_to(MAX_LENGTH / 2) : random_length();
+}
+
 uint32_t random_capacity(uint32_t length)
 {
     return length > 0 && one_in(4) ? length - 1 : length;
@@ -49,7 +54,8 @@ struct shape shape_list(const struct connection *connection, uint32_t length)
 struct shape shape_random(const struct connection *connection)
 {
     // Only device buffers of more than a fragment go by CUDA IPC.
-    uint32_t length = connection->uses_device && one_in(3) ? 33000 + random_up_to(100000) : random_length();
+    uint32_t length =
+        connection->uses_device && one_in(3) ? 33000 + random_up_to(100000) : random_length_on(connection);
     if (one_in(2)) {
         return shape_lone(connection, length);
     }
@@ -86,6 +92,10 @@ void payload_prepare(struct operation *operation, const struct shape *shape)
     operation->options.flags |= shape->framed ? UCOMM_SEND_FRAMES : 0;
     operation->options.header = shape->header_length ? make_header(operation->connection, shape, header) : NULL;
     operation->options.header_length = shape->header_length;
+    operation->may_lend = operation->layout.on_device;
+    if (operation->may_lend && !operation->connection->reckless) {
+        operation->timeout_ms = operation->options.timeout_ms = 0;
+    }
 }
 
 uint32_t payload_sent_kind(const struct shape *shape, const ucomm_buffer *pieces, size_t frame)

@@ -169,6 +169,10 @@ static void tick(void)
             start_worker();
         }
     }
+    ambush_tick();
+    if (one_in(has_small_budget(self.index) ? 4 : 100)) {
+        memory_check_held();
+    }
     if (one_in(200)) {
         operations_check_deadlines();
     }
@@ -218,7 +222,10 @@ void peer_main(int index, uint64_t seed)
     CHECK(loop && timer_create(CLOCK_MONOTONIC, &to_this_thread, &alarm_timer) == 0, "cannot make a loop or a timer");
     struct usage before = measure_usage();
 
-    ucomm_context_options options = {.struct_size = sizeof options, .max_ucx_links = index == CAPPED_PEER ? 3 : 0};
+    ucomm_context_options options = {.struct_size = sizeof options,
+                                     .max_ucx_links = index == CAPPED_PEER ? 3 : 0,
+                                     .settings = &(ucomm_setting){"memory-limit", memory_choose_limit()},
+                                     .setting_count = 1};
     CALL(ucomm_context_create(&options, &context));
     device_start();
     allocators_create();

@@ -40,7 +40,9 @@ struct connection {
     struct side *mine, *theirs;
     int64_t end_ms, last_success_ms;
     int expected_link; // 0 if a fallback would be no surprise.
-    bool reckless;     // Its operations have deadlines, which may break it.
+    bool reckless;     // It does what may break it.
+    bool is_hasty;     // Its operations have deadlines.
+    bool is_heavy;     // Many of its payloads are long enough to be caught moving.
     bool uses_device;
     bool draining, closing;
     int drains;        // How many have yet to find nothing left.
@@ -69,6 +71,12 @@ struct operation_kind {
     bool cancel_breaks; // Canceling it breaks the connection.
 };
 
+// Where an operation is counted if it gives up while its payload is moving.
+struct prey {
+    enum counter canceled, timed_out;
+};
+#define PREY(name) ((struct prey){COUNT_CANCELED_##name, COUNT_TIMED_OUT_##name})
+
 struct operation {
     const struct operation_kind *kind; // NULL once it has ended.
     struct connection *connection;
@@ -80,6 +88,10 @@ struct operation {
     uint32_t capacity;
     uint32_t cell; // Of an atomic.
     bool is_probe, canceled;
+    bool is_prey, was_seen_moving;
+    struct prey prey;
+    bool may_lend;              // It sends device memory, which the peer may read by CUDA IPC.
+    _Atomic bool *cancel_tried; // On the board, or NULL.
     bool is_access;
     bool had_work;      // A worker flush that began while an access was pending.
     bool came_too_late; // An access that began after its key was revoked.
@@ -113,11 +125,13 @@ _Noreturn void peer_main(int index, uint64_t seed);
 struct operation *operation_begin(struct connection *connection, const struct operation_kind *kind,
                                   uint32_t timeout_ms);
 void operation_ended(const ucomm_result *result, void *arg); // The callback of every operation, which is its argument.
+void operation_cancel(struct operation *operation);
 void operation_cancel_recent(struct connection *connection);
 void operations_cancel_all(const struct connection *connection);
 void operation_sometimes_delay(struct operation *operation); // Puts it behind a CUDA stream, once it has its layout.
-void operation_excuse_timeout(const struct operation *operation,
-                              const ucomm_result *result); // It may have been moving.
+bool operation_gave_up(const struct operation *operation, const ucomm_result *result); // By its own cancel or timeout.
+struct operation *operation_listed_as(const ucomm_pending *listed); // NULL if it is not one of these.
+uint64_t operations_begun(void);
 uint32_t random_timeout(const struct connection *connection);
 uint32_t random_burst(void);
 void operations_check_deadlines(void);
@@ -130,6 +144,15 @@ void call_returned(int status, const char *call);
 // Makes a call that must succeed, and must run no callback.
 #define CALL(call) (self.in_call = true, call_returned(call, #call))
 
+// ambush.c
+void ambush_mark(struct operation *operation, struct prey prey);
+void ambush_tick(void);
+void ambush_judge(const struct operation *operation, const ucomm_result *result);
+
+// memory.c
+const char *memory_choose_limit(void); // The value of the setting.
+void memory_check_held(void);
+
 // connection.c
 void connection_accept(ucomm_endpoint *endpoint, void *unused);
 struct connection *connection_of(const ucomm_endpoint *endpoint);
@@ -139,6 +162,7 @@ void connection_drained(struct connection *connection);
 void connection_close_at_random(struct connection *connection);
 void connection_note_trouble(struct connection *connection, int status, const char *text);
 bool connection_shares_socket(const struct connection *connection);
+void connections_note_any_held(void); // A receive from any endpoint may have given way on any of them.
 void connections_open_one(void);
 int connections_tick(void);    // Returns how many are open.
 void connections_forget(void); // After their worker is destroyed.
@@ -152,6 +176,7 @@ void dial(struct connection *connection);
 
 // payload.c
 uint32_t random_length(void);
+uint32_t random_length_on(const struct connection *connection);
 uint32_t random_capacity(uint32_t length);                                     // Enough, or just not.
 struct shape shape_plain(uint32_t length);                                     // One host buffer.
 struct shape shape_lone(const struct connection *connection, uint32_t length); // One buffer of any kind.
@@ -204,6 +229,7 @@ void message_receive_burst(struct connection *connection);
 void message_try_probe(struct connection *connection);
 void messages_drain(struct connection *connection); // Receives until nothing is left.
 void any_endpoint_act(void);
+bool any_endpoint_may_have_given_way(void); // Of the receives that are pending.
 
 // claims.c
 void claim_hold(struct connection *connection, const struct claim *claim);

@@ -5,14 +5,19 @@
 #include "peer.h"
 
 enum {
-    RANDOM_RECEIVES = MAX_RECEIVES - MAX_MESSAGES - DRAINING_RECEIVES // The rest is for draining and any endpoint.
+    RANDOM_RECEIVES = MAX_RECEIVES - MAX_MESSAGES - DRAINING_RECEIVES, // The rest is for draining and any endpoint.
+    GIVES_WAY_AFTER_MS = 100
 };
 
-static struct receive_entry *log_receive(struct connection *connection, const ucomm_op_options *options)
+static const struct operation *from_any_endpoint[MAX_ANY_ENDPOINT_RECEIVES]; // Those that are pending, or NULL.
+
+static struct receive_entry *log_receive(struct connection *connection, const ucomm_op_options *options,
+                                         uint64_t posted)
 {
     struct side *mine = connection->mine;
     struct receive_entry *entry = &mine->receives[mine->receive_count];
-    *entry = (struct receive_entry){.tag = options->tag, .ignore = options->tag_ignore, .status = PENDING};
+    *entry =
+        (struct receive_entry){.tag = options->tag, .ignore = options->tag_ignore, .posted = posted, .status = PENDING};
     mine->receive_count++;
     return entry;
 }
@@ -57,10 +62,14 @@ static bool judge_match(struct operation *operation, struct receive_entry *entry
     struct connection *connection = operation->connection;
     const struct shape *sent = identify(connection, entry, result->tag);
     enum fate fate = judge_message(operation, sent, result);
+    uint64_t *held_until = &connection->mine->held_until[entry->matched];
+    board->counts[COUNT_RECEIVED_AFTER_GIVE_UP] += fate == FATE_RECEIVED && *held_until;
+    if (operation_gave_up(operation, result)) {
+        *held_until = operations_begun();
+    }
     entry->fate = fate;
     entry->status = (int16_t)result->status;
     connection->taken += fate != FATE_LEFT;
-    operation_excuse_timeout(operation, result);
     if (result->claim) {
         claim_hold(connection, &(struct claim){.outline = *result, .sent = sent, .fate = &entry->fate});
     }
@@ -94,7 +103,7 @@ static void start(struct operation *operation)
     const struct layout *layout = &operation->layout;
     if (connection->ledger) {
         operation->entry = connection->mine->receive_count;
-        log_receive(connection, options);
+        log_receive(connection, options, operation->serial);
     }
     if (operation->is_probe) {
         CALL(ucomm_probe(connection->endpoint, options, operation_ended, operation));
@@ -156,6 +165,7 @@ void message_receive(struct connection *connection)
 {
     if (has_room(connection)) {
         struct operation *operation = operation_begin(connection, &receive_kind, random_timeout(connection));
+        ambush_mark(operation, PREY(RECEIVES));
         start_in_any_way(operation, aim(connection, &operation->options));
     }
 }
@@ -185,7 +195,7 @@ void message_try_probe(struct connection *connection)
     if (status == UCOMM_E_NOT_FOUND) {
         return;
     }
-    struct receive_entry *entry = log_receive(connection, &options);
+    struct receive_entry *entry = log_receive(connection, &options, operations_begun());
     if (status == UCOMM_OK) {
         CHECK(identify(connection, entry, tag)->length == length && from == connection->endpoint,
               "a probe for now described its message wrongly");
@@ -200,9 +210,37 @@ static uint64_t serial_in(uint64_t tag)
     return (tag & ~TAG_SENT) >> TAG_SERIAL_SHIFT;
 }
 
+static const struct operation **place_of(const struct operation *receive)
+{
+    const struct operation **place = from_any_endpoint;
+    while (*place != receive) {
+        place++;
+    }
+    return place;
+}
+
+// The clock's milliseconds are rounded down.
+static bool may_have_given_way(const struct operation *receive)
+{
+    return receive && clock_ms() + 1 >= receive->start_ms + GIVES_WAY_AFTER_MS;
+}
+
+bool any_endpoint_may_have_given_way(void)
+{
+    bool may = false;
+    for (size_t i = 0; i < MAX_ANY_ENDPOINT_RECEIVES; i++) {
+        may |= may_have_given_way(from_any_endpoint[i]);
+    }
+    return may;
+}
+
 // Its entry is made only now that its connection is known, and only if it took the message.
 static bool any_endpoint_ended(struct operation *operation, const ucomm_result *result)
 {
+    *place_of(operation) = NULL;
+    if (may_have_given_way(operation)) {
+        connections_note_any_held();
+    }
     if (!(result->tag & TAG_SENT)) {
         check_unmatched(operation, result);
         CHECK(operation->canceled || self.destroying || (result->status == UCOMM_E_TIMEOUT && operation->timeout_ms),
@@ -214,12 +252,10 @@ static bool any_endpoint_ended(struct operation *operation, const ucomm_result *
     if (!connection_join(connection, serial_in(result->tag))) {
         if (result->status == UCOMM_OK && operation->options.flags & UCOMM_RECV_ALLOCATE) {
             allocators_take_back(&operation->options, result);
-        } else if (result->status == UCOMM_E_TIMEOUT) {
-            ledger_excuse(serial_in(result->tag)); // It may have broken the connection before the greeting was in.
         }
         return true;
     }
-    struct receive_entry *entry = log_receive(connection, &operation->options);
+    struct receive_entry *entry = log_receive(connection, &operation->options, operation->serial);
     entry->from_any_endpoint = true;
     bool explained = judge_match(operation, entry, result);
     connection->mine->receive_count -= entry->fate == FATE_LEFT;
@@ -234,9 +270,10 @@ void any_endpoint_act(void)
     if (one_in(4)) {
         operation_cancel_recent(any);
     } else if (any->pending < MAX_ANY_ENDPOINT_RECEIVES && operations_have_room()) {
-        any->reckless = one_in(4);
-        any->uses_device = HAS_DEVICE && !any->reckless && one_in(3); // As on a shared socket.
+        any->is_hasty = one_in(2);
+        any->uses_device = HAS_DEVICE && one_in(3);
         struct operation *operation = operation_begin(any, &kind, random_timeout(any));
+        *place_of(NULL) = operation;
         operation->options.tag = random_up_to(TOPICS - 1);
         operation->options.tag_ignore = ~(uint64_t)(TOPIC_GREETING | random_up_to(TOPICS - 1));
         start_in_any_way(operation, one_in(4) ? random_length() : MAX_LENGTH);

@@ -35,7 +35,9 @@ static bool call_ended(struct operation *operation, const ucomm_result *result)
     bool explained = false;
     if (result->status == UCOMM_E_REFUSED && strstr(result->message, CALL_REFUSAL_REASON)) {
         CHECK(served->refused_call, "a call got a refusal that was not meant for it");
-        count(COUNT_REFUSED_CALLS);
+        CHECK(result->code == served->code, "a call was failed with the code %d, and got %d", served->code,
+              result->code);
+        count(result->code ? COUNT_FAILED_CALLS : COUNT_REFUSED_CALLS);
         explained = true;
     } else if (served->replied) {
         explained = landing_judge(operation, &entry->reply, result) == FATE_LEFT;
@@ -46,7 +48,7 @@ static bool call_ended(struct operation *operation, const ucomm_result *result)
         explained = entry->turned_away = was_turned_away(entry, result);
     }
     board->counts[COUNT_CALLS] += result->status == UCOMM_OK;
-    entry->gave_up = operation->canceled || !connection_is_usable(operation->connection);
+    entry->gave_up = operation_gave_up(operation, result) || !connection_is_usable(operation->connection);
     return outcome_record(&entry->outcome, operation, result) || explained;
 }
 
@@ -67,8 +69,12 @@ static struct operation *prepare_request(struct connection *connection, const st
     if (!connection->theirs->up && entry->shape.header_length < sizeof(uint64_t)) {
         entry->shape.header_length = sizeof(uint64_t); // For the ledger's serial number.
     }
-    mine->request_count++;
     payload_prepare(operation, &entry->shape);
+    entry->start_ms = operation->start_ms;
+    entry->timeout_ms = operation->timeout_ms;
+    operation->cancel_tried = &entry->cancel_tried;
+    mine->request_count++;
+    ambush_mark(operation, is_call ? PREY(CALLS) : PREY(REQUESTS));
     return operation;
 }
 

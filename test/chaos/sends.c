@@ -10,10 +10,11 @@ uint64_t make_tag(const struct connection *connection, uint64_t index, uint64_t 
 
 bool outcome_record(struct outcome *outcome, const struct operation *operation, const ucomm_result *result)
 {
-    outcome->withdrawn = operation->canceled;
+    outcome->gave_up = operation_gave_up(operation, result);
+    outcome->undelivered = result->undelivered != 0;
     outcome->refused = result->status == UCOMM_E_REFUSED && strstr(result->message, REFUSAL_REASON);
     outcome->status = (int16_t)result->status;
-    operation_excuse_timeout(operation, result);
+    board->counts[COUNT_UNDELIVERED] += outcome->undelivered;
     board->counts[COUNT_REFUSALS] += outcome->refused;
     return outcome->refused;
 }
@@ -66,6 +67,7 @@ void message_send(struct connection *connection)
         struct operation *operation =
             prepare_send(connection, shape_random(connection), random_up_to(TOPICS - 1), random_timeout(connection));
         operation_sometimes_delay(operation);
+        ambush_mark(operation, PREY(SENDS));
         start_send(operation);
     }
 }

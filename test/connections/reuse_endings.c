@@ -65,9 +65,7 @@ static void interrupt(pair *own, ucomm_endpoint *endpoint, const guarded *op, in
 {
     outcome over;
     if (how == TIMEOUT) {
-        watch_close(endpoint, &over);
         await(&own->loop, &op->result, UCOMM_E_TIMEOUT);
-        await(&own->loop, &over, UCOMM_E_PEER_LOST);
     } else {
         start_close(endpoint, OPTIONS(close, .timeout_ms = 5, .flags = how == FORCED_CLOSE ? UCOMM_CLOSE_FORCE : 0),
                     &over);
@@ -101,11 +99,22 @@ static void interrupt_two_of_three(const setup *given, bool is_client, interrupt
     for (size_t i = 0; i < 2; i++) {
         interrupt(is_client ? &s.client : &s.server, end_on(siblings[i], is_client), &own[i], how);
     }
+    if (how == TIMEOUT) {
+        outcome discarded;
+        start_recv(end_on(siblings[1], is_client), NULL, 0, OP(.flags = UCOMM_RECV_DISCARD), &discarded);
+        stepped_await(&s, &peers[0].result, UCOMM_E_CANCELED);
+        stepped_await(&s, &peers[1].result, UCOMM_OK);
+        assert_ended(&discarded, UCOMM_OK);
+    }
     for (size_t i = 0; i < 2; i++) {
         outcome over;
-        watch_close(end_on(siblings[i], !is_client), &over);
-        stepped_await(&s, &peers[i].result, UCOMM_E_PEER_LOST);
-        stepped_await(&s, &over, UCOMM_E_PEER_LOST);
+        if (how == TIMEOUT) {
+            assert_works(&s, siblings[i]);
+        } else {
+            watch_close(end_on(siblings[i], !is_client), &over);
+            stepped_await(&s, &peers[i].result, UCOMM_E_PEER_LOST);
+            stepped_await(&s, &over, UCOMM_E_PEER_LOST);
+        }
         stepped_await(&s, &spared[i], UCOMM_OK);
     }
     assert_pattern(target, spared_size, 1);

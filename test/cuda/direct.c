@@ -15,7 +15,7 @@
     }
 
 DIRECT_TEST(stalled_copy_holds_up_nothing_else)
-DIRECT_TEST(cancel_is_too_late)
+DIRECT_TEST(cancel_ends_it)
 DIRECT_TEST(close_lets_it_finish)
 DIRECT_TEST(forced_close_ends_it)
 DIRECT_TEST(worker_destroy_ends_it)
@@ -24,7 +24,8 @@ DIRECT_TEST(peer_kill_ends_it)
 
 static void direct_frames_end_midway(const setup *given)
 {
-    scenario *const endings[] = {close_lets_it_finish, forced_close_ends_it, worker_destroy_ends_it, peer_kill_ends_it};
+    scenario *const endings[] = {cancel_ends_it, close_lets_it_finish, forced_close_ends_it, worker_destroy_ends_it,
+                                 peer_kill_ends_it};
     for (size_t i = 0; i < COUNT(endings); i++) {
         play_in_frames(endings[i], given, WE_COPY);
         play_in_frames(endings[i], given, PEER_COPIES);
@@ -279,7 +280,7 @@ int main(int argc, char **argv)
         TEST(messages_arrive_where_a_handle_cannot_be_opened, ONCE),
         TEST(ucx_tls_on_either_side_can_rule_it_out, ONCE),
         TEST(direct_stalled_copy_holds_up_nothing_else, ONCE),
-        TEST(direct_cancel_is_too_late, ONCE),
+        TEST(direct_cancel_ends_it, ONCE),
         TEST(direct_close_lets_it_finish, ONCE),
         TEST(direct_forced_close_ends_it, ONCE),
         TEST(direct_worker_destroy_ends_it, ONCE),

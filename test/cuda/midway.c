@@ -226,12 +226,40 @@ void stalled_copy_holds_up_nothing_else(const setup *given, route path, bool sen
     close_transfer(&t);
 }
 
-void cancel_is_too_late(const setup *given, route path, bool sending)
+// The peer may read a sender's buffer by CUDA IPC at any time, so only the connection's end gets that back.
+static bool can_give_up(route path, bool sending)
+{
+    return path == STAGED || !sending;
+}
+
+static void assert_gave_up_alone(transfer *t, int status)
+{
+    if (t->peer_waits) {
+        release(t);
+    }
+    await(&t->pair.loop, &t->own.ended, status);
+    assert_int_equal(t->own.copies_at_callback, 0);
+    if (t->own.part.sending) {
+        assert_status(await_peer_status(t, &t->pair.loop), UCOMM_E_CANCELED);
+    } else {
+        buffer_clear(&t->own.buffer);
+        side_start(&t->own, &t->pair, MESSAGE_SIZE, 0);
+        finish_transfer(t);
+    }
+}
+
+void cancel_ends_it(const setup *given, route path, bool sending)
 {
     transfer t;
     open_stalled(&t, given, path, sending, 0);
-    assert_status(ucomm_cancel(t.pair.loop.worker, t.own.id), UCOMM_E_BUSY);
-    finish_transfer(&t);
+    if (can_give_up(path, sending)) {
+        assert_ok(ucomm_cancel(t.pair.loop.worker, t.own.id));
+        cuda_double_release_copies(LINGER_MS);
+        assert_gave_up_alone(&t, UCOMM_E_CANCELED);
+    } else {
+        assert_status(ucomm_cancel(t.pair.loop.worker, t.own.id), UCOMM_E_BUSY);
+        finish_transfer(&t);
+    }
     close_transfer(&t);
 }
 
@@ -281,7 +309,11 @@ void timeout_ends_it(const setup *given, route path, bool sending)
     open_stalled(&t, given, path, sending, TIMEOUT_MS);
     cuda_double_release_copies(TIMEOUT_MS + LINGER_MS);
     await(&t.pair.loop, &t.own.ended, UCOMM_E_TIMEOUT);
-    assert_peer_gave_up(&t, &t.pair.loop);
+    if (can_give_up(path, sending) && path != PEER_COPIES) {
+        assert_gave_up_alone(&t, UCOMM_E_TIMEOUT);
+    } else {
+        assert_peer_gave_up(&t, &t.pair.loop);
+    }
     close_transfer(&t);
 }
 

@@ -23,7 +23,7 @@ void play_in_frames(scenario *play, const setup *given, route path);
 // Each also asserts that no copy touched a buffer at its callback, that the peer's operation ends, and that nothing
 // leaks.
 scenario stalled_copy_holds_up_nothing_else;
-scenario cancel_is_too_late;
+scenario cancel_ends_it;
 scenario close_lets_it_finish;
 scenario forced_close_ends_it;
 scenario worker_destroy_ends_it;

@@ -11,7 +11,7 @@
     }
 
 STAGED_TEST(stalled_copy_holds_up_nothing_else)
-STAGED_TEST(cancel_is_too_late)
+STAGED_TEST(cancel_ends_it)
 STAGED_TEST(close_lets_it_finish)
 STAGED_TEST(forced_close_ends_it)
 STAGED_TEST(worker_destroy_ends_it)
@@ -213,7 +213,7 @@ int main(int argc, char **argv)
         TEST(a_queued_message_does_not_wait_for_a_stalled_peer, ONCE),
         TEST(staged_stalled_copy_holds_up_nothing_else, EACH_LINK),
         TEST(staged_stalled_copy_holds_up_nothing_else, EACH_DRIVER),
-        TEST(staged_cancel_is_too_late, EACH_LINK),
+        TEST(staged_cancel_ends_it, EACH_LINK),
         TEST(staged_close_lets_it_finish, EACH_LINK),
         TEST(staged_forced_close_ends_it, EACH_LINK),
         TEST(staged_worker_destroy_ends_it, EACH_LINK),

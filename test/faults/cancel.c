@@ -94,24 +94,6 @@ static void a_receive_that_matched_a_withdrawn_message_is_canceled(const setup *
     guarded_free(&receive);
 }
 
-static void a_moving_payload_is_too_late_to_cancel(const setup *given)
-{
-    stepped s;
-    stepped_open(&s, given);
-    guarded send;
-    guarded receive;
-    guarded_send(&send, s.client.near, BULK_SIZE, 0);
-    guarded_recv(&receive, s.server.near, BULK_SIZE, 0);
-    stepped_run_until_moving(&s, &receive);
-    assert_status(ucomm_cancel(s.client.loop.worker, send.id), UCOMM_E_BUSY);
-    assert_status(ucomm_cancel(s.server.loop.worker, receive.id), UCOMM_E_BUSY);
-    stepped_await(&s, &send.result, UCOMM_OK);
-    stepped_await(&s, &receive.result, UCOMM_OK);
-    stepped_close(&s);
-    guarded_free(&send);
-    guarded_free(&receive);
-}
-
 // What the cancel returned decides the callback, and the message is never lost or doubled.
 static void a_cancel_races_the_arrival(const setup *given)
 {
@@ -212,6 +194,72 @@ static void an_id_means_nothing_to_another_worker(const setup *given)
     }
 }
 
+// The link takes the whole payload at once, so each side can give up when the other has nothing more to do.
+static void send_all_but_receive_nothing(stepped *s, guarded *send, guarded *receive)
+{
+    guarded_send(send, s->client.near, LARGE_SIZE, 0);
+    guarded_recv(receive, s->server.near, LARGE_SIZE, 0);
+    loop_run_until_quiet(&s->client.loop);
+    loop_run_until_quiet(&s->server.loop);
+    loop_run_until_quiet(&s->client.loop);
+    assert_waits(s->client.loop.worker, send, "send", "all & gone");
+}
+
+static void a_receive_that_is_canceled_at_the_last_moment_leaves_its_message_in_its_place(const setup *given)
+{
+    stepped s;
+    stepped_open(&s, given);
+    guarded send;
+    guarded receives[2];
+    outcome step;
+    for (uint64_t tag = 1; tag <= 20; tag++) { // Enough for the queue to be indexed.
+        assert_ok(ucomm_send(s.client.near, NULL, 0, OP(.tag = tag), NULL, NULL));
+    }
+    send_all_but_receive_nothing(&s, &send, &receives[0]);
+    assert_ok(ucomm_cancel(s.server.loop.worker, receives[0].id));
+    assert_ok(ucomm_send(s.client.near, "later", 6, NULL, NULL, NULL));
+    stepped_await(&s, &receives[0].result, UCOMM_E_CANCELED);
+    stepped_run_for(&s, 5);
+    assert_pending(&send.result);
+
+    guarded_recv(&receives[1], s.server.near, LARGE_SIZE, 0);
+    assert_ok(ucomm_cancel(s.server.loop.worker, receives[1].id));
+    stepped_await(&s, &receives[1].result, UCOMM_E_CANCELED);
+    char *target = allocate(LARGE_SIZE);
+    start_recv(s.server.near, target, LARGE_SIZE, NULL, &step);
+    stepped_await(&s, &step, UCOMM_OK);
+    assert_true(step.length == LARGE_SIZE && target[0] == 1);
+    stepped_await(&s, &send.result, UCOMM_OK);
+    start_recv(s.server.near, target, LARGE_SIZE, NULL, &step);
+    stepped_await(&s, &step, UCOMM_OK);
+    assert_string_equal(target, "later");
+    stepped_close(&s);
+    free(target);
+    guarded_free(&send);
+    guarded_free(&receives[0]);
+    guarded_free(&receives[1]);
+}
+
+static void a_send_that_is_canceled_at_the_last_moment_says_that_it_may_arrive(const setup *given)
+{
+    stepped s;
+    stepped_open(&s, given);
+    guarded send;
+    guarded receive;
+    outcome closed;
+    send_all_but_receive_nothing(&s, &send, &receive);
+    assert_ok(ucomm_cancel(s.client.loop.worker, send.id));
+    await(&s.client.loop, &send.result, UCOMM_E_CANCELED);
+    assert_false(send.result.undelivered);
+    stepped_await(&s, &receive.result, UCOMM_OK);
+    stepped_assert_alive(&s);
+    start_close(s.client.near, NULL, &closed);
+    stepped_await(&s, &closed, UCOMM_OK);
+    stepped_close(&s);
+    guarded_free(&send);
+    guarded_free(&receive);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -219,11 +267,12 @@ int main(int argc, char **argv)
         TEST(a_send_canceled_before_the_connection_is_up_never_goes, EACH_LINK | EACH_SIZE),
         TEST(a_send_behind_the_announcement_cap_is_canceled_alone, EACH_LINK),
         TEST(a_receive_that_matched_a_withdrawn_message_is_canceled, EACH_LINK),
-        TEST(a_moving_payload_is_too_late_to_cancel, EACH_LINK),
         TEST(a_cancel_races_the_arrival, EACH_LINK | EACH_SIZE),
         TEST(a_connect_is_canceled_at_every_stage, EACH_LINK),
         TEST(an_old_id_never_names_a_new_operation, ONCE),
         TEST(an_id_means_nothing_to_another_worker, ONCE),
+        TEST(a_receive_that_is_canceled_at_the_last_moment_leaves_its_message_in_its_place, ONCE),
+        TEST(a_send_that_is_canceled_at_the_last_moment_says_that_it_may_arrive, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -144,7 +144,7 @@ static void use_closing_endpoint(ucomm_endpoint *endpoint, last_look *look)
     look->refusals += ucomm_recv(endpoint, NULL, 0, NULL, record, &look->closed) == UCOMM_E_STATE;
     look->refusals += ucomm_endpoint_on_close(endpoint, record, &look->closed) == UCOMM_E_STATE;
     look->refusals += ucomm_endpoint_close(endpoint, NULL, record, &look->closed) == UCOMM_E_STATE;
-    look->second_close |= ucomm_endpoint_close(endpoint, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), NULL, NULL);
+    look->second_close |= ucomm_endpoint_close(endpoint, NULL, NULL, NULL);
 }
 
 static void use_closed_endpoint(const ucomm_result *result, void *arg)

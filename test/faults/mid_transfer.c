@@ -1,14 +1,12 @@
-// Each way to end a payload that is moving, on either side. Both operations end, and neither buffer is touched again.
+// Each way to end an endpoint while a payload is moving, on either side. Both operations end, and neither buffer is
+// touched again.
 #include "support/stepped.h"
 
-// Long enough for the payload to start moving on a busy machine.
-#define TIMEOUT_MS 250
-
 typedef enum interruption {
-    TIMEOUT,
     FORCED_CLOSE,
     CLOSE_TIMEOUT,
     CANCELED_CLOSE,
+    CLOSE_AND_THEN_FORCE,
     DESTROY
 } interruption;
 
@@ -17,11 +15,7 @@ static void interrupt(pair *own, const guarded *op, interruption how)
 {
     outcome closed;
     ucomm_op_id id;
-    if (how == TIMEOUT) {
-        watch_close(own->near, &closed);
-        await(&own->loop, &op->result, UCOMM_E_TIMEOUT);
-        await(&own->loop, &closed, UCOMM_E_PEER_LOST);
-    } else if (how == DESTROY) {
+    if (how == DESTROY) {
         pair_close(own);
         assert_ended(&op->result, UCOMM_E_CANCELED);
         pair_prepare(own, &(setup){0});
@@ -33,6 +27,13 @@ static void interrupt(pair *own, const guarded *op, interruption how)
         if (how == CANCELED_CLOSE) {
             loop_run_for(&own->loop, 5);
             assert_ok(ucomm_cancel(own->loop.worker, id));
+        } else if (how == CLOSE_AND_THEN_FORCE) {
+            outcome forced;
+            start_close(own->near, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), &forced);
+            assert_ok(ucomm_endpoint_close(own->near, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), NULL, NULL));
+            await(&own->loop, &closed, UCOMM_E_CANCELED);
+            assert_ended(&forced, UCOMM_E_CANCELED);
+            assert_true(forced.order < closed.order);
         }
         await(&own->loop, &closed, how == CLOSE_TIMEOUT ? UCOMM_E_TIMEOUT : UCOMM_E_CANCELED);
         assert_ended(&op->result, UCOMM_E_CANCELED);
@@ -46,8 +47,8 @@ static void interrupt_each_side(const setup *given, interruption how)
         stepped_open(&s, given);
         pair *sides[] = {&s.client, &s.server};
         guarded ops[2];
-        guarded_send(&ops[0], s.client.near, BULK_SIZE, how == TIMEOUT && side == 0 ? TIMEOUT_MS : 0);
-        guarded_recv(&ops[1], s.server.near, BULK_SIZE, how == TIMEOUT && side == 1 ? TIMEOUT_MS : 0);
+        guarded_send(&ops[0], s.client.near, BULK_SIZE, 0);
+        guarded_recv(&ops[1], s.server.near, BULK_SIZE, 0);
         stepped_run_until_moving(&s, &ops[1]);
         interrupt(sides[side], &ops[side], how);
         stepped_await(&s, &ops[1 - side].result, UCOMM_E_PEER_LOST);
@@ -58,9 +59,9 @@ static void interrupt_each_side(const setup *given, interruption how)
     }
 }
 
-static void a_timeout_breaks_the_connection(const setup *given)
+static void a_forced_close_after_a_graceful_one_forces_it(const setup *given)
 {
-    interrupt_each_side(given, TIMEOUT);
+    interrupt_each_side(given, CLOSE_AND_THEN_FORCE);
 }
 
 static void a_forced_close_abandons_the_payload(const setup *given)
@@ -106,7 +107,7 @@ static void an_orderly_close_lets_the_payload_finish(const setup *given)
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(a_timeout_breaks_the_connection, EACH_LINK),
+        TEST(a_forced_close_after_a_graceful_one_forces_it, EACH_LINK),
         TEST(a_forced_close_abandons_the_payload, EACH_LINK),
         TEST(a_close_that_times_out_abandons_the_payload, EACH_LINK),
         TEST(a_canceled_close_abandons_the_payload, EACH_LINK),

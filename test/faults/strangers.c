@@ -209,9 +209,20 @@ static void say_link_failed(void *fd)
 // The frame comes in the middle of a turn, when only a link that polled the socket too early would read it.
 static void a_peer_that_gives_up_the_last_link_is_dropped(const setup *given)
 {
-    const uint8_t hello[16 + 92] = {
-        1,         [4] = 92, [8] = 'l', 'i', 'b', 'u', 'c', 'o', 'm', 'm', [16] = 2, [18] = 2, [21] = UCOMM_LINK_SOCKET,
-        [33] = 100};
+    const uint8_t hello[16 + 100] = {1,
+                                     [4] = 100,
+                                     [8] = 'l',
+                                     'i',
+                                     'b',
+                                     'u',
+                                     'c',
+                                     'o',
+                                     'm',
+                                     'm',
+                                     [16] = 2,
+                                     [18] = 2,
+                                     [21] = UCOMM_LINK_SOCKET,
+                                     [33] = 100};
     const uint8_t stale[16] = {4};
     setup spinning = *given;
     spinning.spin_us = UCOMM_SPIN_FOREVER;

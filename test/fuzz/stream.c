@@ -43,7 +43,8 @@ static void hear_frames(int fd)
         if (frame.type == WIRE_RTS) {
             heard[heard_count++ % COUNT_OF(heard)] = load_le(frame.payload + RTS_AT_ID, 8);
         }
-        if ((frame.type == WIRE_RTS || frame.type == WIRE_EAGER) && frame.word != 0) {
+        bool has_tag = frame.type == WIRE_RTS || frame.type == WIRE_EAGER || frame.type == WIRE_EAGER_WITH_ENVELOPE;
+        if (has_tag && frame.word != 0) {
             heard[heard_count++ % COUNT_OF(heard)] = frame.word;
         }
     }
@@ -57,9 +58,10 @@ static void write_frame(int fd, struct wire_frame frame)
     hear_frames(fd);
 }
 
-// A small number, something heard, a request's tag, an envelope's sizes, or a number with high bits.
+// A small number, something heard, a request's tag, an envelope's sizes, or an amount with high bits.
 static uint64_t number_for(uint8_t byte)
 {
+    static const uint64_t amounts[] = {0, 1, 2, 3, 300, 3000, 30000, 300000};
     uint64_t low = byte % 32;
     switch (byte / 32) {
     case 4:
@@ -69,14 +71,14 @@ static uint64_t number_for(uint8_t byte)
     case 6:
         return low / 4 << 32 | low % 4;
     case 7:
-        return low == 31 ? UINT64_MAX : low / 8 << 62 | low % 8;
+        return low == 31 ? UINT64_MAX : low / 8 << 62 | amounts[low % 8];
     default:
         return byte;
     }
 }
 
 // Four bytes stand for a header: type, route, word and length. With AS_NUMBERS each byte of the payload stands for a
-// number of 8 bytes. Returns how many bytes it used.
+// number of 8 bytes, and the length's next three bits cut the last one short. Returns how many bytes it used.
 static size_t write_plausible_frame(int fd, const uint8_t *data, size_t size)
 {
     uint8_t numbers[8 * AS_NUMBERS];
@@ -85,19 +87,24 @@ static size_t write_plausible_frame(int fd, const uint8_t *data, size_t size)
     for (size_t i = 0; i < count; i++) {
         store_le(numbers + 8 * i, 8, number_for(data[STEP_SIZE + i]));
     }
+    size_t length = has_numbers && count > 0 ? 8 * count - data[3] / 8 % 8 : count;
     write_frame(fd, (struct wire_frame){.type = data[0],
                                         .route = data[1] % 32,
                                         .word = number_for(data[2]),
-                                        .length = (uint32_t)(has_numbers ? 8 * count : count),
+                                        .length = (uint32_t)length,
                                         .payload = has_numbers ? numbers : data + STEP_SIZE});
     return STEP_SIZE + count;
 }
 
-static void hold_conversation(int fd, const uint8_t *data, size_t size)
+// The limits let the user's messages go eagerly, be pushed, or neither.
+static void hold_conversation(int fd, size_t variant, const uint8_t *data, size_t size)
 {
+    static const uint64_t limits[] = {130, 400, 1000, 8000};
+    static const uint64_t first_credits[] = {0, 0, 4000, UINT64_MAX};
     uint8_t bytes[HELLO_SIZE];
     struct hello hello = {.links = UCOMM_LINK_SOCKET,
-                          .unclaimed_limit = 130,
+                          .unclaimed_limit = limits[variant % 4],
+                          .first_credit = first_credits[variant / 4 % 4],
                           .max_length = 1000,
                           .max_frames = 10,
                           .partition_timeout_ms = 30000};
@@ -106,7 +113,7 @@ static void hold_conversation(int fd, const uint8_t *data, size_t size)
     REQUIRE(heard_count > 0);
     for (size_t used; size >= STEP_SIZE; data += used, size -= used) {
         if (data[0] >= 128) {
-            user_act(data[1]);
+            user_act(data[0] % 16, data[1]);
             used = 2;
         } else {
             used = write_plausible_frame(fd, data, size);
@@ -119,7 +126,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int fd = dial();
     heard_count = 0;
     if (size > 0 && data[0] % 8 != 0) {
-        hold_conversation(fd, data + 1, size - 1);
+        hold_conversation(fd, data[0] / 8, data + 1, size - 1);
     } else if (size > 0) {
         send(fd, data + 1, size - 1, MSG_NOSIGNAL);
     }

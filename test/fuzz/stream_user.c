@@ -1,12 +1,12 @@
 #include "stream_user.h"
 
+#include "core/worker.h"
 #include "fuzz.h"
 
 #include <poll.h>
 #include <string.h>
 #include <ucomm.h>
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 #define OP(...) (&(ucomm_op_options){.struct_size = sizeof(ucomm_op_options), .id = next_id(), __VA_ARGS__})
 
 static ucomm_worker *worker;
@@ -16,7 +16,11 @@ static struct {
     ucomm_claim *claim;       // The latest.
 } peers[3];
 static size_t accepted;
-static ucomm_op_id ids[32];
+static ucomm_call_id calls[4]; // The latest that the slow handler has left unanswered.
+static size_t calls_kept;
+static ucomm_op_id ids[64];
+static ucomm_op_id any_ids[8]; // Of the receives from any endpoint, which no close ends.
+static size_t any_count;
 static size_t started;
 static size_t pending;
 
@@ -26,7 +30,7 @@ static ucomm_buffer halves[2];
 
 static ucomm_op_id *next_id(void)
 {
-    return &ids[started % COUNT(ids)];
+    return &ids[started % COUNT_OF(ids)];
 }
 
 static void note_start(int status)
@@ -57,7 +61,7 @@ static void inspect(const ucomm_result *result)
     for (size_t i = 0; i < result->frame_count; i++) {
         length += result->frames[i].length;
         if (result->frames[i].data != NULL) {
-            memcpy(copy, result->frames[i].data, result->frames[i].length);
+            memcpy(copy, result->frames[i].data, smaller(result->frames[i].length, sizeof copy));
         }
     }
     REQUIRE(result->status != UCOMM_OK || result->frame_count == 0 || length == result->length);
@@ -79,18 +83,40 @@ static void ended(const ucomm_result *result, void *own_buffer)
     free(own_buffer);
 }
 
+// The peer chooses whether a reply is awaited.
+static void reply(ucomm_call_id call, size_t size)
+{
+    make_buffer(size);
+    if (ucomm_reply(worker, call, halves, 2, OP(), ended, buffer) == UCOMM_OK) {
+        note_start(UCOMM_OK);
+    } else {
+        free(buffer);
+    }
+}
+
+static void watch(ucomm_call_id call)
+{
+    int64_t remaining_us;
+    if (ucomm_call_remaining(worker, call, &remaining_us) == UCOMM_OK) {
+        REQUIRE(remaining_us >= -1);
+        START(0, ucomm_call_on_cancel, worker, call);
+    }
+}
+
 static void handle(const ucomm_result *result, void *arg)
 {
     (void)arg;
     inspect(result);
-    make_buffer(result->length % 8);
-    // The peer chooses whether a reply is awaited.
-    if (ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, halves, 2, NULL, ended, buffer) ==
-        UCOMM_OK) {
-        pending++;
-    } else {
-        free(buffer);
-    }
+    watch(result->call);
+    reply(result->call, result->length % 8);
+}
+
+static void handle_slowly(const ucomm_result *result, void *arg)
+{
+    (void)arg;
+    inspect(result);
+    watch(result->call);
+    calls[calls_kept++ % COUNT_OF(calls)] = result->call;
 }
 
 static void start_receives(ucomm_endpoint *endpoint)
@@ -113,14 +139,15 @@ static void start_sends(ucomm_endpoint *endpoint)
     START(20, ucomm_sendv, endpoint, halves, 2, OP(.flags = UCOMM_SEND_FRAMES));
     START(200, ucomm_write, endpoint, buffer, 200, OP());
     START(0, ucomm_call, endpoint, 0, NULL, 0, NULL, 0, OP(.flags = UCOMM_RECV_ALLOCATE));
-    START(50, ucomm_call, endpoint, 0, halves, 2, buffer, 50, OP());
+    START(50, ucomm_call, endpoint, 0, halves, 2, buffer, 50, OP(.timeout_ms = 3600000));
     START(10, ucomm_send_to_handler, endpoint, 0, halves, 2, OP());
+    START(120, ucomm_send, endpoint, buffer, 120, OP(.tag = 1));
 }
 
 static void on_accept(ucomm_endpoint *endpoint, void *arg)
 {
     (void)arg;
-    if (accepted == COUNT(peers)) {
+    if (accepted == COUNT_OF(peers)) {
         START(0, ucomm_endpoint_close, endpoint, NULL);
         return;
     }
@@ -136,14 +163,19 @@ uint16_t user_listen(void)
         ucomm_worker_options quick = {.struct_size = sizeof quick, .spin_us = UCOMM_SPIN_NONE};
         ucomm_endpoint_options settings = {.struct_size = sizeof settings,
                                            .links = UCOMM_LINK_SOCKET,
-                                           .unclaimed_limit = 1000,
+                                           .unclaimed_limit = 5000,
                                            .max_frames = 100,
-                                           .max_length = UCOMM_HEADER_MAX};
+                                           .max_length = 300000};
         ucomm_listen_options options = {.struct_size = sizeof options, .endpoint = &settings};
-        REQUIRE(ucomm_worker_create(NULL, &quick, &worker) == UCOMM_OK);
+        ucomm_context_options tight = {
+            .struct_size = sizeof tight, .settings = &(ucomm_setting){"memory-limit", "1MiB"}, .setting_count = 1};
+        ucomm_context *context;
+        REQUIRE(ucomm_context_create(&tight, &context) == UCOMM_OK);
+        REQUIRE(ucomm_worker_create(context, &quick, &worker) == UCOMM_OK);
         REQUIRE(ucomm_listen(worker, "127.0.0.1:0", &options, on_accept, NULL, &listener) == UCOMM_OK);
         REQUIRE(ucomm_worker_set_handler(worker, 0, NULL, handle, NULL) == UCOMM_OK);
         REQUIRE(ucomm_worker_set_handler(worker, 1, OP(.flags = UCOMM_RECV_CLAIM), handle, NULL) == UCOMM_OK);
+        REQUIRE(ucomm_worker_set_handler(worker, 2, NULL, handle_slowly, NULL) == UCOMM_OK);
     }
     return ucomm_listener_port(listener);
 }
@@ -163,24 +195,77 @@ static void close_peer(size_t peer, uint64_t flags)
     peers[peer].endpoint = NULL;
 }
 
-void user_act(uint8_t choice)
+static void receive_from_any(size_t number)
 {
-    size_t action = choice % 8;
-    size_t number = choice / 8;
+    if (any_count < COUNT_OF(any_ids)) {
+        size_t size = number % 2 == 0 ? 200 : 0;
+        START(size, ucomm_recv, ucomm_worker_any_endpoint(worker), size > 0 ? buffer : NULL, size,
+              OP(.tag = 8, .tag_ignore = 1, .flags = size > 0 ? 0 : UCOMM_RECV_ALLOCATE));
+        any_ids[any_count++] = ids[(started - 1) % COUNT_OF(ids)];
+    }
+}
+
+// The budget recalls credit and rewinds payloads only after 100 ms of silence, which would make each run that slow.
+static void sweep_as_if_later(void)
+{
+    worker->engine.recent_time += SECOND;
+    for (int look = 0; look < 8; look++) {
+        worker->budget.sweep.expire(&worker->budget.sweep);
+    }
+    worker->engine.recent_time -= SECOND;
+}
+
+static void act_on_peer(enum user_action action, size_t number)
+{
     size_t peer = accepted > 0 ? number % accepted : 0;
     ucomm_claim *claim = peers[peer].claim;
-    if (peers[peer].endpoint == NULL || action == 0) {
-        ucomm_cancel(worker, ids[number]);
-    } else if (action <= 2) {
-        (action == 1 ? start_receives : start_sends)(peers[peer].endpoint);
-    } else if (action <= 4) {
-        close_peer(peer, action == 4 ? UCOMM_CLOSE_FORCE : 0);
+    if (peers[peer].endpoint == NULL) {
+        return;
+    }
+    if (action == USER_RECEIVE || action == USER_SEND) {
+        (action == USER_RECEIVE ? start_receives : start_sends)(peers[peer].endpoint);
+    } else if (action == USER_CLOSE || action == USER_CLOSE_BY_FORCE) {
+        close_peer(peer, action == USER_CLOSE ? 0 : UCOMM_CLOSE_FORCE);
     } else if (claim != NULL) {
         peers[peer].claim = NULL;
-        if (action == 5) {
+        if (action == USER_REFUSE_CLAIM) {
             REQUIRE(ucomm_claim_refuse(claim, "no") == UCOMM_OK);
         } else {
-            START(8 * number, ucomm_claim_recv, claim, halves, 2, OP());
+            START(number, ucomm_claim_recv, claim, halves, 2, OP());
+        }
+    }
+}
+
+// Only USER_RUN runs the loop, so that the next frame may cross what the others have caused.
+void user_act(enum user_action action, size_t number)
+{
+    ucomm_call_id call = calls_kept > 0 ? calls[number % smaller(calls_kept, COUNT_OF(calls))] : 0;
+    switch (action) {
+    case USER_CANCEL:
+        ucomm_cancel(worker, ids[number % COUNT_OF(ids)]);
+        break;
+    case USER_CANCEL_ALL:
+        for (size_t i = 0; i < COUNT_OF(ids); i++) {
+            ucomm_cancel(worker, ids[number % 2 == 0 ? i : COUNT_OF(ids) - 1 - i]);
+        }
+        break;
+    case USER_RECEIVE_FROM_ANY:
+        receive_from_any(number);
+        break;
+    case USER_REPLY:
+        reply(call, 8 * number);
+        break;
+    case USER_FAIL_CALL:
+        ucomm_call_fail(worker, call, (int32_t)number, "no");
+        break;
+    case USER_RUN_SHORT_OF_MEMORY:
+        sweep_as_if_later();
+        break;
+    default:
+        if (action < USER_RUN) {
+            act_on_peer(action, number);
+        } else {
+            user_run_until_quiet();
         }
     }
 }
@@ -193,8 +278,15 @@ void user_finish(void)
             close_peer(peer, 0);
         }
     }
+    for (size_t i = 0; i < any_count; i++) {
+        ucomm_cancel(worker, any_ids[i]);
+    }
     user_run_until_quiet();
     REQUIRE(pending == 0);
+    const struct budget *budget = worker->budget.budget;
+    REQUIRE(budget->credit == 0 && budget->short_payloads == 0 && budget->long_payloads == 0);
+    any_count = 0;
+    calls_kept = 0;
     accepted = 0;
     started = 0;
 }

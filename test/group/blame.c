@@ -2,47 +2,47 @@
 #include "support/timing.h"
 #include "team.h"
 
+#include <netinet/in.h>
 #include <sys/resource.h>
 
 #define TRANSFER (64 * MIB)
 #define TRANSFER_TIMEOUT_MS 700
 
-// Returns the buffers, of which the receiver's comes first.
-static char *start_transfer(party *p, int from, int to, outcome *received)
-{
-    char *buffers = calloc(2, TRANSFER);
-    assert_non_null(buffers);
-    buffers[TRANSFER] = 1;
-    assert_ok(ucomm_group_recv(p->groups[to], from, buffers, TRANSFER, OP(.timeout_ms = TRANSFER_TIMEOUT_MS), record,
-                               fresh(received)));
-    assert_ok(ucomm_group_send(p->groups[from], to, buffers + TRANSFER, TRANSFER, NULL, NULL, NULL));
-    return buffers;
-}
-
-static void run_until_it_moves(party *p, const char *buffers)
-{
-    for (double start = now_ms(); buffers[0] == 0;) {
-        assert_between(now_ms() - start, 0, PATIENCE_MS);
-        ucomm_worker_progress(p->loop.worker);
-    }
-}
-
-static void all_name_the_rank_with_which_a_transfer_timed_out(const setup *given)
+static void a_transfer_that_times_out_is_no_fault(const setup *given)
 {
     party p;
     party_open(&p, given, 4);
     outcome received;
-    char *buffers = start_transfer(&p, 3, 1, &received);
-    run_until_it_moves(&p, buffers);
+    char *buffers = allocate(2 * TRANSFER);
+    buffers[TRANSFER] = 1;
+    assert_ok(ucomm_group_recv(p.groups[1], 3, buffers, TRANSFER, OP(.timeout_ms = TRANSFER_TIMEOUT_MS), record,
+                               fresh(&received)));
+    assert_ok(ucomm_group_send(p.groups[3], 1, buffers + TRANSFER, TRANSFER, NULL, NULL, NULL));
+    for (double start = now_ms(); buffers[0] == 0;) {
+        assert_between(now_ms() - start, 0, PATIENCE_MS);
+        ucomm_worker_progress(p.loop.worker);
+    }
     mock_clock_advance(MS(TRANSFER_TIMEOUT_MS));
     await(&p.loop, &received, UCOMM_E_TIMEOUT);
-    start_barriers(&p, UCOMM_NO_RANK, NULL);
-    EACH_RANK (&p, rank) {
-        await_blame(&p.loop, &p.ends[rank], UCOMM_E_TIMEOUT, 3);
-        assert_contains(p.ends[rank].message, "rank 1");
-    }
+    assert_working(&p.loop, p.groups, 4);
+    assert_ok(ucomm_group_recv(p.groups[1], 3, buffers, TRANSFER, NULL, record, fresh(&received)));
+    await(&p.loop, &received, UCOMM_OK);
     party_close(&p);
     free(buffers);
+}
+
+// Ends the control socket, as a firewall's reset would.
+static void cut_connection(const ucomm_endpoint *endpoint)
+{
+    unsigned long port = strtoul(strrchr(ucomm_endpoint_local_address(endpoint), ':') + 1, NULL, 10);
+    size_t cuts = 0;
+    for (int fd = 0; fd < FD_SETSIZE; fd++) {
+        struct sockaddr_in peer = {0};
+        if (getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0 && ntohs(peer.sin_port) == port) {
+            cuts += shutdown(fd, SHUT_RDWR) == 0;
+        }
+    }
+    assert_int_equal(cuts, 1);
 }
 
 // They do not agree on who is at fault, so each leads at first.
@@ -50,15 +50,14 @@ static void two_ranks_that_blame_each_other_still_make_one_group(const setup *gi
 {
     party p;
     party_open(&p, given, 2);
-    outcome received[2];
-    char *buffers[] = {start_transfer(&p, 1, 0, &received[0]), start_transfer(&p, 0, 1, &received[1])};
-    run_until_it_moves(&p, buffers[0]);
-    run_until_it_moves(&p, buffers[1]);
-    mock_clock_advance(MS(TRANSFER_TIMEOUT_MS));
-    await(&p.loop, &received[0], UCOMM_E_TIMEOUT);
+    ucomm_endpoint *endpoint;
+    assert_ok(ucomm_group_endpoint(p.groups[0], 1, &endpoint));
+    loop_run_until_quiet(&p.loop);
+    cut_connection(endpoint);
+    loop_run_until_quiet(&p.loop);
     start_barriers(&p, UCOMM_NO_RANK, NULL);
-    await_blame(&p.loop, &p.ends[0], UCOMM_E_TIMEOUT, 1);
-    await_blame(&p.loop, &p.ends[1], UCOMM_E_TIMEOUT, 0);
+    await_blame(&p.loop, &p.ends[0], UCOMM_E_PEER_LOST, 1);
+    await_blame(&p.loop, &p.ends[1], UCOMM_E_PEER_LOST, 0);
     EACH_RANK (&p, rank) {
         assert_ok(ucomm_group_shrink(p.groups[rank], NULL, record, fresh(&p.ends[rank]), &p.groups[rank]));
     }
@@ -66,8 +65,6 @@ static void two_ranks_that_blame_each_other_still_make_one_group(const setup *gi
     assert_int_equal(ucomm_group_size(p.groups[0]), 2);
     assert_working(&p.loop, p.groups, 2);
     party_close(&p);
-    free(buffers[0]);
-    free(buffers[1]);
 }
 
 // Returns the limit that there was, which is enough to get some back.
@@ -131,7 +128,7 @@ static void a_meeting_that_is_out_of_descriptors_says_so(const setup *given)
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(all_name_the_rank_with_which_a_transfer_timed_out, EACH_LINK),
+        TEST(a_transfer_that_times_out_is_no_fault, EACH_LINK),
         TEST(two_ranks_that_blame_each_other_still_make_one_group, ONCE),
         TEST(a_rank_that_is_out_of_descriptors_names_itself, ONCE),
         TEST(a_meeting_that_is_out_of_descriptors_says_so, ONCE),

@@ -172,6 +172,8 @@ static void a_call_is_listed_once_at_each_stage(const setup *given)
     assert_null(list->next);
     ucomm_pending_free(list);
     stepped_await(&s, &handled, UCOMM_OK);
+    stepped_assert_alive(&s);
+    stepped_run_for(&s, 5);
     assert_waits(s.client.loop.worker, &called, "call", "handler 7 & reply");
     stepped_close(&s);
     free(bytes);

@@ -1,6 +1,10 @@
 foreach(name IN ITEMS
         allocation answers any_endpoint bad_input calls claims closing floods fragments frame_limits frames handlers
-        independence long_queues moving probes stream waiting)
+        independence long_queues probes stream turns waiting)
     ucomm_add_test(${name})
 endforeach()
+foreach(name IN ITEMS budget call_life stalled_senders)
+    ucomm_add_test(${name} SOURCES star.c LIBRARIES ucomm_clocked)
+endforeach()
+ucomm_add_test(moving LIBRARIES ucomm_clocked)
 ucomm_add_test(hand_made_peer LIBRARIES ucomm_failing)

@@ -96,7 +96,7 @@ static void running_out_at_any_frame_leaves_the_message_in_place_and_no_block_ou
         assert_contains(received.message, "allocator");
         assert_int_equal(received.length, source.length);
         assert_int_equal(book.blocks, 0);
-        assert_pending(&sent);
+        assert_int_equal(sent.calls, given->size == SMALL_SIZE);
     }
     assert_ok(ucomm_recv(p.far, NULL, 0, ALLOCATING(.host_allocator = book.allocator), INTO(&received)));
     await(&p.loop, &received, UCOMM_OK);

@@ -123,7 +123,7 @@ static void a_refusal_reaches_the_sender_with_its_reason(const setup *given)
     const char *reasons[] = {"the disk is 100%s full", NULL, "", long_reason};
     pair p;
     pair_open(&p, given);
-    buffer_list source = LIST(given->size);
+    buffer_list source = LIST(LARGE_SIZE);
     outcome sent[COUNT(reasons)];
     for (size_t i = 0; i < COUNT(reasons); i++) {
         assert_ok(ucomm_sendv(p.near, ALL_OF(source), OP(.flags = UCOMM_SEND_FRAMES), INTO(&sent[i])));
@@ -244,7 +244,7 @@ int main(int argc, char **argv)
         TEST(a_claim_keeps_its_header_and_frames_while_the_receiver_makes_room, EACH_LINK | EACH_SIZE),
         TEST(a_receive_that_leaves_the_message_whole_hands_the_claim_back, EACH_LINK | EACH_SIZE),
         TEST(a_claim_that_is_dropped_is_not_handed_back, EACH_SIZE),
-        TEST(a_refusal_reaches_the_sender_with_its_reason, EACH_LINK | EACH_SIZE),
+        TEST(a_refusal_reaches_the_sender_with_its_reason, EACH_LINK),
         TEST(a_small_message_gives_its_credit_back_when_its_claim_ends, EACH_LINK),
         TEST(the_sender_can_withdraw_a_claimed_message, EACH_LINK),
         TEST(closing_drops_claims_with_a_warning, EACH_LINK | EACH_SIZE),

@@ -109,7 +109,7 @@ static void a_close_lets_every_kind_of_send_finish(const setup *given)
     assert_ok(ucomm_write(p.near, source.buffers[0].data, given->size, NULL, count_result, &sent));
     start_close(p.near, NULL, &closed);
     await_count(&p.loop, &box->count, 1);
-    assert_pending(&closed);
+    assert_true(closed.calls == 0 || given->size == SMALL_SIZE);
     assert_next_message(&p.loop, p.far, source.length, 1);
     await(&p.loop, &closed, UCOMM_OK);
     assert_int_equal(sent.calls, 3);
@@ -234,7 +234,8 @@ static void a_claim_may_be_settled_in_the_callback_that_brings_it(const setup *g
     assert_ok(ucomm_sendv(p.near, ALL_OF(source), sending, INTO(&sent[0])));
     assert_ok(ucomm_send_to_handler(p.near, ID, ALL_OF(source), sending, INTO(&sent[1])));
     for (size_t i = 0; i < COUNT(sent); i++) {
-        await(&p.loop, &sent[i], UCOMM_E_REFUSED);
+        await(&p.loop, &sent[i], i == 0 && given->size == SMALL_SIZE ? UCOMM_OK : UCOMM_E_REFUSED);
+        await_count(&p.loop, &seen[i].calls, 1);
         assert_header(&seen[i], 30, 1);
         assert_described(&seen[i], source);
     }

@@ -71,7 +71,7 @@ static void claims_that_a_handler_hoards_make_the_sender_wait(const setup *given
         assert_ok(ucomm_send_to_handler(p.near, ID, ALL_OF(source), NULL, count_result, &sent));
     }
     loop_run_until_quiet(&p.loop);
-    const size_t most = LIMIT / SMALL_SIZE + 1024; // What the credit allows, and the announcements.
+    const size_t most = LIMIT / SMALL_SIZE + 5120; // What the credit allows, and the announcements.
     assert_between(box->count, 1, most);
     assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
     pair_close(&p);

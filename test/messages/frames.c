@@ -24,7 +24,7 @@ static void up_to_eight_frames_keep_their_sizes_and_kinds(const setup *given)
     pair_close(&p);
 }
 
-static void frames_wait_for_the_receiver_even_without_a_byte(const setup *given)
+static void frames_without_a_byte_are_eager(const setup *given)
 {
     pair p;
     pair_open(&p, given);
@@ -33,14 +33,50 @@ static void frames_wait_for_the_receiver_even_without_a_byte(const setup *given)
         outcome sent;
         outcome received;
         assert_ok(ucomm_sendv(p.near, count > 0 ? source.buffers : NULL, count, AS_FRAMES(), INTO(&sent)));
-        loop_run_until_quiet(&p.loop);
-        assert_pending(&sent);
+        await(&p.loop, &sent, UCOMM_OK);
         assert_ok(ucomm_recv(p.far, NULL, 0, NULL, INTO(&received)));
         await(&p.loop, &received, UCOMM_OK);
-        await(&p.loop, &sent, UCOMM_OK);
         assert_described(&received, source);
     }
     pair_close(&p);
+}
+
+// Returns whether the send completed with no receive posted.
+static bool is_eager(pair *p, buffer_list source, const ucomm_op_options *options)
+{
+    outcome sent;
+    outcome received;
+    assert_ok(ucomm_sendv(p->near, ALL_OF(list_filled(source, 1)), options, INTO(&sent)));
+    loop_run_until_quiet(&p->loop);
+    bool has_completed = sent.calls > 0;
+    assert_ok(ucomm_recv(p->far, NULL, 0, OP(.flags = UCOMM_RECV_ALLOCATE), INTO(&received)));
+    await(&p->loop, &received, UCOMM_OK);
+    await(&p->loop, &sent, UCOMM_OK);
+    assert_placed(&received, source, 1);
+    assert_header(&received, options->header_length, 2);
+    free_blocks(&received, NULL);
+    return has_completed;
+}
+
+static void the_eager_limit_is_exact_with_and_without_frames(const setup *given)
+{
+    pair p;
+    pair_listen(&p, given);
+    outcome connected;
+    plain_port unused = plain_bind();
+    assert_int_equal(ucomm_endpoint_eager_limit(NULL), 0);
+    assert_int_equal(ucomm_endpoint_eager_limit(start_connect(&p, unused.address, NULL, &connected)), 0);
+    pair_connect(&p);
+    size_t limit = ucomm_endpoint_eager_limit(p.near);
+    assert_int_equal(limit, given->endpoint.links == UCOMM_LINK_SHARED_MEMORY ? 32 * KIB : 64 * KIB);
+    for (size_t excess = 0; excess < 2; excess++) {
+        assert_int_equal(is_eager(&p, LIST(limit + excess), OP()), excess == 0);
+        assert_int_equal(is_eager(&p, LIST(limit - 4 - 10 + excess), OP(HEADER(10, 2))), excess == 0);
+        assert_int_equal(is_eager(&p, LIST(1, 0, limit - 8 - 12 - 10 - 1 + excess), AS_FRAMES(HEADER(10, 2))),
+                         excess == 0);
+    }
+    pair_close(&p);
+    close(unused.fd);
 }
 
 static void lists_are_copied_by_the_call(const setup *given)
@@ -121,11 +157,11 @@ static void queued_bytes_count_every_buffer_of_a_list(const setup *given)
 {
     pair p;
     pair_open(&p, given);
-    buffer_list source = list_filled(LIST(100, 0, 23), 1);
+    buffer_list source = list_filled(LIST(LARGE_SIZE, 0, 23), 1);
     assert_ok(ucomm_sendv(p.near, ALL_OF(source), AS_FRAMES(HEADER(50, 2)), NULL, NULL));
     loop_run_until_quiet(&p.loop);
-    assert_int_equal(ucomm_endpoint_queued_bytes(p.near), 123);
-    assert_next_message(&p.loop, p.far, 123, 1);
+    assert_int_equal(ucomm_endpoint_queued_bytes(p.near), LARGE_SIZE + 23);
+    assert_next_message(&p.loop, p.far, LARGE_SIZE + 23, 1);
     loop_run_until_quiet(&p.loop);
     assert_int_equal(ucomm_endpoint_queued_bytes(p.near), 0);
     pair_close(&p);
@@ -135,7 +171,8 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(up_to_eight_frames_keep_their_sizes_and_kinds, EACH_LINK | EACH_SIZE),
-        TEST(frames_wait_for_the_receiver_even_without_a_byte, EACH_LINK),
+        TEST(frames_without_a_byte_are_eager, EACH_LINK),
+        TEST(the_eager_limit_is_exact_with_and_without_frames, EACH_LINK),
         TEST(lists_are_copied_by_the_call, EACH_SIZE),
         TEST(a_message_of_frames_is_dropped_like_any_other, EACH_LINK | EACH_SIZE),
         TEST(a_long_list_is_not_overtaken_by_later_messages, EACH_LINK),

@@ -1,10 +1,11 @@
 // The contract, for each route that a payload can take, while it moves. Each buffer is made inaccessible by its
 // callback, and every block of the allocator must come back.
 #include "support/messages.h"
+#include "support/mock_clock.h"
 #include "support/stepped.h"
 
 #define ID 1
-#define TIMEOUT_MS 250 // Long enough for the payload to start moving on a busy machine.
+#define TIMEOUT_MS 2000 // The test moves the clock that far, once the payload is moving.
 
 typedef struct journey {
     stepped s; // The payload goes from the client to the server.
@@ -15,6 +16,8 @@ typedef struct journey {
     uint32_t send_timeout_ms;
     uint32_t receive_timeout_ms;
     bool ends_at_handler; // Then there is no receive.
+    bool is_to_any_endpoint;
+    bool is_reply;
 } journey;
 
 #define SENDING(j, ...) OP(.id = &(j)->send.id, .timeout_ms = (j)->send_timeout_ms, __VA_ARGS__)
@@ -43,6 +46,7 @@ static void frames_to_a_claim(journey *j)
 static void pieces_to_an_allocation_from_any_endpoint(journey *j)
 {
     buffer_list source = halves(&j->send);
+    j->is_to_any_endpoint = true;
     assert_ok(ucomm_sendv(j->s.client.near, ALL_OF(source), SENDING(j, ), guarded_record, &j->send));
     assert_ok(ucomm_recv(ucomm_worker_any_endpoint(j->s.server.loop.worker), NULL, 0,
                          RECEIVING(j, .flags = UCOMM_RECV_ALLOCATE, .host_allocator = j->book.allocator), record,
@@ -79,6 +83,7 @@ static void reply_to_a_call(journey *j)
 {
     guarded_map(&j->receive, BULK_SIZE);
     buffer_list source = halves(&j->send);
+    j->is_reply = true;
     mailbox *requests = mailbox_open(&j->s.client, ID, NULL);
     assert_ok(ucomm_call(j->s.server.near, ID, NULL, 0, j->receive.buffer, BULK_SIZE, RECEIVING(j, ), guarded_record,
                          &j->receive));
@@ -111,13 +116,8 @@ static void set_out(journey *j, const setup *given, size_t route)
     }
 }
 
-static void await_both(journey *j, int send_status, int receive_status)
+static void arrive(journey *j)
 {
-    stepped_await(&j->s, &j->send.result, send_status);
-    if (!j->ends_at_handler) {
-        stepped_await(&j->s, &j->receive.result, receive_status);
-        assert_null(j->receive.result.claim);
-    }
     stepped_run_for(&j->s, 2);
     stepped_close(&j->s);
     assert_int_equal(j->box->count, 0);
@@ -128,15 +128,27 @@ static void await_both(journey *j, int send_status, int receive_status)
     }
 }
 
-static void a_cancel_is_too_late_and_a_forced_close_on_either_side_ends_both(const setup *given)
+// For a connection that ends.
+static void await_both(journey *j, int send_status, int receive_status)
+{
+    stepped_await(&j->s, &j->send.result, send_status);
+    if (j->is_to_any_endpoint && j->receive.result.calls == 0) {
+        for (double deadline = now_ms() + PATIENCE_MS; j->book.blocks > 0; stepped_turn(&j->s)) {
+            assert_true(now_ms() < deadline);
+        }
+        assert_waits(j->s.server.loop.worker, &j->receive.result, "any endpoint", "a message");
+    } else if (!j->ends_at_handler) {
+        stepped_await(&j->s, &j->receive.result, receive_status);
+        assert_null(j->receive.result.claim);
+    }
+    arrive(j);
+}
+
+static void a_forced_close_on_either_side_ends_both(const setup *given)
 {
     for (size_t i = 0; i < 2 * COUNT(routes); i++) {
         journey j = {0};
         set_out(&j, given, i / 2);
-        assert_status(ucomm_cancel(j.s.client.loop.worker, j.send.id), UCOMM_E_BUSY);
-        if (!j.ends_at_handler) {
-            assert_status(ucomm_cancel(j.s.server.loop.worker, j.receive.id), UCOMM_E_BUSY);
-        }
         bool by_sender = i % 2;
         assert_ok(ucomm_endpoint_close(by_sender ? j.s.client.near : j.s.server.near,
                                        OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), NULL, NULL));
@@ -160,28 +172,93 @@ static void destroying_either_worker_ends_both(const setup *given)
 }
 
 // The other worker does not run meanwhile, as if its process were stopped.
-static void a_timeout_on_either_side_breaks_the_connection(const setup *given)
+static void give_up(pair *own, const guarded *op, int status)
+{
+    if (status == UCOMM_E_CANCELED) {
+        assert_ok(ucomm_cancel(own->loop.worker, op->id));
+    } else {
+        mock_clock_advance(MS(TIMEOUT_MS));
+    }
+    await(&own->loop, &op->result, status);
+}
+
+static void sender_gives_up(const setup *given, int status)
 {
     for (size_t route = 0; route < COUNT(routes); route++) {
-        journey j = {.send_timeout_ms = TIMEOUT_MS};
+        journey j = {.send_timeout_ms = status == UCOMM_E_TIMEOUT ? TIMEOUT_MS : 0};
         set_out(&j, given, route);
-        await(&j.s.client.loop, &j.send.result, UCOMM_E_TIMEOUT);
-        await_both(&j, UCOMM_E_TIMEOUT, UCOMM_E_PEER_LOST);
+        loop_run_for(&j.s.client.loop, 5); // The link is now full.
+        give_up(&j.s.client, &j.send, status);
+        assert_int_equal(j.send.result.undelivered, routes[route] != message_to_a_handlers_claim);
         if (!j.ends_at_handler) {
-            j = (journey){.receive_timeout_ms = TIMEOUT_MS};
-            set_out(&j, given, route);
-            await(&j.s.server.loop, &j.receive.result, UCOMM_E_TIMEOUT);
-            await_both(&j, UCOMM_E_PEER_LOST, UCOMM_E_TIMEOUT);
+            stepped_await(&j.s, &j.receive.result, UCOMM_E_CANCELED);
+            assert_null(j.receive.result.claim);
         }
+        stepped_assert_alive(&j.s);
+        assert_int_equal(counters_of(j.s.server.near).messages_received, 1);
+        arrive(&j);
     }
+}
+
+// The send goes on to the next receive, except that of a reply, which no other receive could take.
+static void receiver_gives_up(const setup *given, int status)
+{
+    for (size_t route = 0; route < COUNT(routes); route++) {
+        if (routes[route] == message_to_a_handler || routes[route] == request_to_a_handler) {
+            continue;
+        }
+        journey j = {.receive_timeout_ms = status == UCOMM_E_TIMEOUT ? TIMEOUT_MS : 0};
+        set_out(&j, given, route);
+        j.send.buffer[BULK_SIZE - 1] = 2;
+        give_up(&j.s.server, &j.receive, status);
+        assert_int_equal(j.book.blocks, 0);
+        if (!j.is_reply) {
+            stepped_run_for(&j.s, 5);
+            assert_pending(&j.send.result);
+            ucomm_buffer target = {.data = allocate(BULK_SIZE), .length = BULK_SIZE};
+            outcome again;
+            assert_ok(j.is_to_any_endpoint ? ucomm_recvv(j.s.server.near, &target, 1, NULL, INTO(&again))
+                                           : ucomm_claim_recv(j.receive.result.claim, &target, 1, NULL, INTO(&again)));
+            stepped_await(&j.s, &again, UCOMM_OK);
+            assert_int_equal(((char *)target.data)[0], 1);
+            assert_int_equal(((char *)target.data)[BULK_SIZE - 1], 2);
+            free(target.data);
+        }
+        stepped_await(&j.s, &j.send.result, UCOMM_OK);
+        stepped_assert_alive(&j.s);
+        arrive(&j);
+    }
+}
+
+static void a_canceled_send_ends_alone(const setup *given)
+{
+    sender_gives_up(given, UCOMM_E_CANCELED);
+}
+
+static void a_send_that_times_out_ends_alone(const setup *given)
+{
+    sender_gives_up(given, UCOMM_E_TIMEOUT);
+}
+
+static void a_canceled_receive_loses_no_message(const setup *given)
+{
+    receiver_gives_up(given, UCOMM_E_CANCELED);
+}
+
+static void a_receive_that_times_out_loses_no_message(const setup *given)
+{
+    receiver_gives_up(given, UCOMM_E_TIMEOUT);
 }
 
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(a_cancel_is_too_late_and_a_forced_close_on_either_side_ends_both, EACH_LINK),
+        TEST(a_forced_close_on_either_side_ends_both, EACH_LINK),
         TEST(destroying_either_worker_ends_both, EACH_LINK),
-        TEST(a_timeout_on_either_side_breaks_the_connection, ONCE),
+        TEST(a_canceled_send_ends_alone, EACH_LINK),
+        TEST(a_send_that_times_out_ends_alone, EACH_LINK),
+        TEST(a_canceled_receive_loses_no_message, EACH_LINK),
+        TEST(a_receive_that_times_out_loses_no_message, EACH_LINK),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -33,7 +33,7 @@ static void a_probe_shows_the_frames_before_the_payload_moves(const setup *given
 {
     pair p;
     pair_open(&p, given);
-    buffer_list source = LIST(3, 0, given->size);
+    buffer_list source = LIST(3, 0, LARGE_SIZE);
     outcome sent;
     outcome probed;
     assert_ok(ucomm_sendv(p.near, ALL_OF(source), OP(.flags = UCOMM_SEND_FRAMES), INTO(&sent)));
@@ -177,7 +177,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_probe_describes_a_message_and_leaves_it_in_place, EACH_LINK | EACH_SIZE),
-        TEST(a_probe_shows_the_frames_before_the_payload_moves, EACH_LINK | EACH_SIZE),
+        TEST(a_probe_shows_the_frames_before_the_payload_moves, EACH_LINK),
         TEST(probes_and_receives_see_a_message_in_the_order_posted, EACH_SIZE),
         TEST(try_probe_tells_of_what_a_receive_would_match_now, EACH_LINK | EACH_SIZE),
         TEST(a_probed_message_can_still_be_withdrawn, EACH_LINK),

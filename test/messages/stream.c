@@ -148,44 +148,38 @@ static void a_writer_is_held_to_the_unclaimed_limit_however_tiny(const setup *gi
     }
 }
 
-static void a_write_that_has_partly_gone_is_too_late_to_cancel_but_the_next_is_not(const setup *given)
+static void a_write_that_gives_up_says_how_much_is_in_the_stream(const setup *given)
 {
     setup limited = *given;
     limited.endpoint.unclaimed_limit = 4 * KIB;
-    pair p;
-    pair_open(&p, &limited);
-    ucomm_op_id ids[2];
-    outcome written[3];
-    assert_ok(ucomm_write(p.near, scratch_pattern(LARGE_SIZE, 1), LARGE_SIZE, OP(.id = &ids[0]), INTO(&written[0])));
-    assert_ok(ucomm_write(p.near, "never", 5, OP(.id = &ids[1]), INTO(&written[1])));
-    assert_ok(ucomm_write(p.near, "after", 5, NULL, INTO(&written[2])));
-    loop_run_until_quiet(&p.loop);
-    assert_status(ucomm_cancel(p.loop.worker, ids[0]), UCOMM_E_BUSY);
-    assert_ok(ucomm_cancel(p.loop.worker, ids[1]));
-    await(&p.loop, &written[1], UCOMM_E_CANCELED);
+    for (size_t by_timeout = 0; by_timeout < 2; by_timeout++) {
+        pair p;
+        pair_open(&p, &limited);
+        ucomm_op_id ids[2];
+        outcome written[3];
+        assert_ok(ucomm_write(p.near, scratch_pattern(LARGE_SIZE, 1), LARGE_SIZE,
+                              OP(.id = &ids[0], .timeout_ms = by_timeout ? 20 : 0), INTO(&written[0])));
+        assert_ok(ucomm_write(p.near, "never", 5, OP(.id = &ids[1]), INTO(&written[1])));
+        assert_ok(ucomm_write(p.near, "after", 5, NULL, INTO(&written[2])));
+        assert_ok(ucomm_cancel(p.loop.worker, ids[1]));
+        if (!by_timeout) {
+            loop_run_until_quiet(&p.loop);
+            assert_ok(ucomm_cancel(p.loop.worker, ids[0]));
+        }
+        await(&p.loop, &written[0], by_timeout ? UCOMM_E_TIMEOUT : UCOMM_E_CANCELED);
+        assert_true(written[0].length == 4 * KIB && !written[0].undelivered);
+        assert_ended(&written[1], UCOMM_E_CANCELED);
+        assert_true(written[1].length == 0 && written[1].undelivered);
 
-    outcome step;
-    const char *text = start_read(&p, LARGE_SIZE + 5, EXACT(), &step);
-    await(&p.loop, &step, UCOMM_OK);
-    assert_pattern(text, LARGE_SIZE, 1);
-    assert_string_equal(text + LARGE_SIZE, "after");
-    pair_close(&p);
-}
-
-static void a_write_that_times_out_half_way_breaks_the_connection(const setup *given)
-{
-    setup limited = *given;
-    limited.endpoint.unclaimed_limit = 4 * KIB;
-    pair p;
-    pair_open(&p, &limited);
-    outcome step;
-    assert_ok(ucomm_write(p.near, scratch_pattern(LARGE_SIZE, 1), LARGE_SIZE, OP(.timeout_ms = 100), INTO(&step)));
-    await(&p.loop, &step, UCOMM_E_TIMEOUT);
-    const char *text = start_read(&p, LARGE_SIZE, EXACT(), &step);
-    await(&p.loop, &step, UCOMM_E_PEER_LOST);
-    assert_between(step.length, 1, 4 * KIB);
-    assert_pattern(text, step.length, 1);
-    pair_close(&p);
+        outcome step;
+        const char *text = start_read(&p, 4 * KIB + 5, EXACT(), &step);
+        await(&p.loop, &step, UCOMM_OK);
+        assert_pattern(text, 4 * KIB, 1);
+        assert_string_equal(text + 4 * KIB, "after");
+        start_close(p.near, NULL, &step);
+        await(&p.loop, &step, UCOMM_OK);
+        pair_close(&p);
+    }
 }
 
 static void echo_bytes(pair *p)
@@ -230,8 +224,7 @@ int main(int argc, char **argv)
         TEST(a_close_on_either_side_reports_the_part_that_was_read, EACH_LINK),
         TEST(bytes_written_before_a_close_can_be_read_after_it, EACH_LINK | EACH_SIZE),
         TEST(a_writer_is_held_to_the_unclaimed_limit_however_tiny, EACH_LINK),
-        TEST(a_write_that_has_partly_gone_is_too_late_to_cancel_but_the_next_is_not, EACH_LINK),
-        TEST(a_write_that_times_out_half_way_breaks_the_connection, EACH_LINK),
+        TEST(a_write_that_gives_up_says_how_much_is_in_the_stream, EACH_LINK),
         TEST(bytes_come_back_from_another_process, EACH_LINK),
     };
     return RUN_TESTS(tests, argc, argv);

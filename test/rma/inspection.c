@@ -60,6 +60,7 @@ static void a_transfer_tells_what_it_waits_for_and_how_far_it_is(const setup *gi
     outcome added;
     ucomm_op_id id;
     start_put(at.remote, 0, buffer, 4 * LONG_SIZE, OP(.id = &id), &put);
+    assert_ok(ucomm_endpoint_fence(at.s.client.near));
     start_add(at.remote, 0, 1, NULL, &added);
     assert_waits(initiator_of(&at), &put, "put", "loop");
     site_run_until_moving(&at, id);

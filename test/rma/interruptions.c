@@ -83,7 +83,7 @@ static void deadlines_pass_while_the_target_does_not_run(const setup *given)
     guarded_free(&get);
 }
 
-static void a_put_that_times_out_breaks_only_a_link_that_has_its_buffer(const setup *given)
+static void a_put_that_times_out_on_a_full_link_ends_alone(const setup *given)
 {
     make_tcp_hold_fragments();
     site at;
@@ -92,11 +92,7 @@ static void a_put_that_times_out_breaks_only_a_link_that_has_its_buffer(const se
     guarded_access_in_pieces(&put, true, at.remote, LONG_SIZE, 200);
     run_alone(&at.s.client);
     await(&at.s.client.loop, &put.result, UCOMM_E_TIMEOUT);
-    if (given->endpoint.links == UCOMM_LINK_TCP) {
-        site_flush(&at, UCOMM_E_PEER_LOST);
-    } else {
-        assert_usable(&at);
-    }
+    assert_usable(&at);
     site_close(&at);
     guarded_free(&put);
 }
@@ -161,6 +157,7 @@ static void end_target(const setup *given, ending how)
         guarded op;
         outcome later;
         start_moving(&at, given, &op, is_put, 0);
+        assert_ok(ucomm_endpoint_fence(at.s.client.near));
         start_add(at.remote, 0, 1, NULL, &later);
         end_side(&at, &at.s.server, how);
         site_await(&at, &op.result, how == ORDERLY ? UCOMM_OK : UCOMM_E_PEER_LOST);
@@ -220,7 +217,7 @@ int main(int argc, char **argv)
         EACH_PATH(a_cancel_stops_a_transfer_and_nothing_else),
         EACH_PATH(a_cancel_before_the_start_leaves_no_trace),
         TEST(deadlines_pass_while_the_target_does_not_run, EACH_LINK),
-        TEST(a_put_that_times_out_breaks_only_a_link_that_has_its_buffer, EACH_LINK),
+        TEST(a_put_that_times_out_on_a_full_link_ends_alone, EACH_LINK),
         EACH_PATH(the_initiators_close_lets_it_finish),
         EACH_PATH(the_initiators_forced_close_cancels_it),
         EACH_PATH(destroying_the_initiator_cancels_it),

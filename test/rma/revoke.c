@@ -42,7 +42,7 @@ static void a_transfer_under_way_is_stopped(const setup *given)
     }
 }
 
-static void a_get_whose_initiator_has_stalled_is_revoked_by_the_deadline(const setup *given)
+static void a_get_whose_initiator_has_stalled_is_revoked_at_once(const setup *given)
 {
     make_tcp_hold_fragments();
     site at;
@@ -52,12 +52,9 @@ static void a_get_whose_initiator_has_stalled_is_revoked_by_the_deadline(const s
     guarded_access_in_pieces(&get, false, at.remote, LONG_SIZE, 0);
     run_alone(&at.s.client);
     run_alone(&at.s.server);
-    assert_ok(ucomm_region_revoke(at.target.region, NULL, OP(.timeout_ms = 20), seal_region, &seal));
-    if (given->endpoint.links == UCOMM_LINK_TCP) {
-        assert_waits(at.s.server.loop.worker, &seal, "revoke", "fragment & 127.0.0.1");
-    }
+    assert_ok(ucomm_region_revoke(at.target.region, NULL, OP(.timeout_ms = UCOMM_TIMEOUT_NONE), seal_region, &seal));
     await(&at.s.server.loop, &seal.result, UCOMM_OK);
-    site_await(&at, &get.result, given->endpoint.links == UCOMM_LINK_TCP ? UCOMM_E_PEER_LOST : UCOMM_E_REVOKED);
+    site_await(&at, &get.result, UCOMM_E_REVOKED);
     site_close(&at);
     guarded_free(&get);
 }
@@ -251,7 +248,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         EACH_PATH(a_transfer_under_way_is_stopped),
-        TEST(a_get_whose_initiator_has_stalled_is_revoked_by_the_deadline, EACH_LINK),
+        TEST(a_get_whose_initiator_has_stalled_is_revoked_at_once, EACH_LINK),
         EACH_PATH(keys_are_revoked_alone_or_all_together),
         TEST(a_flush_or_the_close_tells_of_a_put_that_did_not_land, EACH_LINK),
         EACH_PATH(an_import_that_races_a_revoke_lets_go),

@@ -75,7 +75,7 @@ void run_alone(pair *side);
 // UCX 1.13 copies the first, so the access must be one of guarded_access_in_pieces(), whose second follows at once.
 void make_tcp_hold_fragments(void);
 
-// The pieces are long enough to be lent to the link, which would get a copy of shorter ones.
+// The pieces are long enough to be fragments of their own, where shorter ones would be gathered.
 void guarded_access_in_pieces(guarded *op, bool is_put, ucomm_remote *remote, size_t size, uint32_t timeout_ms);
 
 bool is_all(const void *data, size_t size, uint8_t byte);

@@ -20,6 +20,8 @@ void record(const ucomm_result *result, void *arg)
     seen->tag = result->tag;
     seen->claim = result->claim;
     seen->call = result->call;
+    seen->code = result->code;
+    seen->undelivered = result->undelivered != 0;
     seen->rank = result->rank;
     seen->order = ++recorded;
     seen->at_ms = now_ms();

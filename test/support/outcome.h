@@ -17,6 +17,8 @@ typedef struct outcome {
     char message[512];
     ucomm_claim *claim;
     ucomm_call_id call;
+    int32_t code;
+    bool undelivered;
 
     // Copies, which only record_message() makes.
     const uint8_t *header;

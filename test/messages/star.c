@@ -1,0 +1,74 @@
+#include "star.h"
+
+#include "support/settings.h"
+
+void star_open(star *s, const setup *given, const char *memory_limit)
+{
+    pair_prepare_with(&s->server, given, WITH({"memory-limit", memory_limit}));
+    pair_bind(&s->server, "127.0.0.1:0", NULL);
+    s->any = ucomm_worker_any_endpoint(s->server.loop.worker);
+    for (size_t i = 0; i < STAR_CLIENTS; i++) {
+        outcome connected;
+        pair_prepare(&s->clients[i], given);
+        s->clients[i].near =
+            start_connect(&s->clients[i], ucomm_listener_address(s->server.listener), NULL, &connected);
+        for (double deadline = now_ms() + PATIENCE_MS; connected.calls == 0 || s->server.accepted.count == i;) {
+            assert_true(now_ms() < deadline);
+            assert_ok(ucomm_worker_progress(s->clients[i].loop.worker));
+            assert_ok(ucomm_worker_progress(s->server.loop.worker));
+        }
+        assert_ended(&connected, UCOMM_OK);
+        s->accepted[i] = s->server.accepted.last;
+    }
+    mock_clock_stop();
+}
+
+void star_close(star *s)
+{
+    mock_clock_resume();
+    for (size_t i = 0; i < STAR_CLIENTS; i++) {
+        pair_close(&s->clients[i]);
+    }
+    pair_close(&s->server);
+}
+
+static uint64_t run(star *s, unsigned clients, const size_t *count, uint64_t limit)
+{
+    test_loop *loops[STAR_CLIENTS + 2] = {&s->server.loop};
+    for (size_t i = 0, used = 1; i < STAR_CLIENTS; i++) {
+        if ((clients & CLIENT(i)) != 0) {
+            loops[used++] = &s->clients[i].loop;
+        }
+    }
+    // The kernel may hold back bytes of a TCP connection for a delayed ack, which takes real time.
+    uint64_t passed = 0;
+    while (*count == 0 && passed < limit) {
+        passed += run_clock_until(loops, count, limit - passed < MS(5) ? limit - passed : MS(5));
+        usleep(*count == 0 ? 5000 : 0);
+    }
+    return passed;
+}
+
+uint64_t star_run_until(star *s, unsigned clients, const size_t *count)
+{
+    uint64_t passed = run(s, clients, count, MS(PATIENCE_MS / 2));
+    assert_true(*count > 0);
+    return passed;
+}
+
+void star_run_for(star *s, unsigned clients, uint64_t span)
+{
+    run(s, clients, &(size_t){0}, span);
+}
+
+void star_run_client(star *s, size_t client)
+{
+    run_clock_for(LOOPS(&s->clients[client].loop), 0);
+}
+
+ucomm_counters star_counters(const star *s)
+{
+    ucomm_counters counters = {.struct_size = sizeof counters};
+    assert_ok(ucomm_worker_counters(s->server.loop.worker, &counters));
+    return counters;
+}

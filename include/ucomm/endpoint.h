@@ -166,7 +166,8 @@ const char *ucomm_endpoint_transports(const ucomm_endpoint *endpoint);
 
 /**
  * Returns the *eager limit*: the longest message in host memory whose send needs no posted receive. It is 0 while the
- * connection is not up. message.h says what a header and frames add to the length, and when a sender has credit.
+ * connection is not up. It depends on the link, and on the peer's `max_length` and `unclaimed_limit`. message.h says
+ * what a header and frames add to the length, and when a sender has credit.
  */
 size_t ucomm_endpoint_eager_limit(const ucomm_endpoint *endpoint);
 

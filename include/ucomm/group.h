@@ -162,7 +162,8 @@ int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, 
  * dead.
  *
  * Unless the group has failed, the operation completes with the error of the first endpoint whose close failed, if any.
- * A second destroy behaves like a second ucomm_endpoint_close().
+ * A second destroy does nothing, even with ::UCOMM_CLOSE_FORCE: it returns ::UCOMM_OK if it has no callback, and
+ * otherwise ::UCOMM_E_STATE. To force a pending destroy, cancel it by its id.
  */
 int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, ucomm_callback callback, void *arg);
 
@@ -208,8 +209,8 @@ const char *ucomm_group_backend_reason(const ucomm_group *group);
 
 /**
  * Gets the endpoint to @p rank, and connects it on first use. The endpoint accepts every kind of operation at once, and
- * their results have the peer's rank in ucomm_result::rank. It belongs to the group: do not close it. A transfer that
- * is aborted midway breaks the connection, and so fails the group.
+ * their results have the peer's rank in ucomm_result::rank. It belongs to the group: do not close it. If its
+ * connection breaks, the group fails.
  *
  * For ::UCOMM_ANY_RANK you get the group's wildcard endpoint. It works like ucomm_worker_any_endpoint(), which itself
  * does not receive from the endpoints of groups. A wildcard receive or probe that finds no message completes with the

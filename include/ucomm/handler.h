@@ -50,8 +50,8 @@ int ucomm_worker_set_handler(ucomm_worker *worker, uint32_t handler_id, const uc
 
 /**
  * Sends a message to a handler of the peer. It completes with ::UCOMM_OK once the handler has the message or has
- * received its claim, and with ::UCOMM_E_NOT_FOUND if the peer has no such handler. After a failure, the
- * handler may still run, unless ucomm_result::undelivered is set.
+ * received its claim, and with ::UCOMM_E_NOT_FOUND if the peer has no such handler. After a failure, the handler may
+ * still run, unless ucomm_result::undelivered is set.
  */
 int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer *buffers, size_t count,
                           const ucomm_op_options *options, ucomm_callback callback, void *arg);
@@ -61,8 +61,8 @@ int ucomm_send_to_handler(ucomm_endpoint *endpoint, uint32_t handler_id, const u
  * does. One timeout covers both. The request's buffers and @p reply belong to the library until the callback runs.
  *
  * A reply is dropped if it comes late or cannot be stored, so after ::UCOMM_E_TOO_SMALL it cannot be received again.
- * Closing the endpoint cancels the RPC. After a failure, ucomm_result::undelivered says whether it is sure that the
- * handler never runs.
+ * Closing the endpoint cancels the RPC. After a failure, the handler may have run or may still run, unless
+ * ucomm_result::undelivered is set.
  */
 int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer *request, size_t count, void *reply,
                size_t capacity, const ucomm_op_options *options, ucomm_callback callback, void *arg);
@@ -73,7 +73,7 @@ int ucomm_call(ucomm_endpoint *endpoint, uint32_t handler_id, const ucomm_buffer
  *
  * The reply succeeds even if the caller has given up. If the connection has ended, the reply completes with the status
  * that the connection ended with. A reply that fails still completes the caller's RPC: with ::UCOMM_E_CANCELED after
- * your cancel or timeout, and with ::UCOMM_E_NO_RESOURCE if the reply exceeds a limit.
+ * your cancel or timeout, unless the whole reply had gone, and with ::UCOMM_E_NO_RESOURCE if the reply exceeds a limit.
  *
  * Answer each RPC once, with this call, ucomm_call_refuse() or ucomm_call_fail(). An RPC needs no answer once you have
  * refused its claim or closed its endpoint, or once the receive of its claim has failed with no `call` in the result.

@@ -53,7 +53,7 @@ typedef struct ucomm_counters {
     uint32_t struct_size; /**< `sizeof` this struct. */
     uint32_t endpoints;   /**< The current number of endpoints. It is 1 in an endpoint's counters. */
 
-    uint64_t messages_sent;     /**< Eager messages that have gone, and others that have been received. */
+    uint64_t messages_sent;     /**< Eager messages and writes that have gone, and others once received. */
     uint64_t bytes_sent;        /**< Their total length. */
     uint64_t messages_received; /**< Messages whose payload has arrived, whether or not a receive has taken it. */
     uint64_t bytes_received;    /**< Their total length. */
@@ -63,7 +63,9 @@ typedef struct ucomm_counters {
 
     uint64_t operations_timed_out; /**< Operations that completed with ::UCOMM_E_TIMEOUT. */
     uint64_t operations_canceled;  /**< Operations that completed with ::UCOMM_E_CANCELED. */
-    /** Operations that completed with any other error. These three do not count the calls that only watch for an event.
+    /**
+     * Operations that completed with any other error. These three do not count ucomm_endpoint_on_close(),
+     * ucomm_call_on_cancel() or a second close.
      */
     uint64_t operations_failed;
     uint64_t connections_lost; /**< Connections that ended with ::UCOMM_E_PEER_LOST. */

@@ -17,12 +17,14 @@
  * A message is eager if all of the following hold, and otherwise uses rendezvous:
  *
  * 1. Its whole payload is in host memory. A device buffer always uses rendezvous.
- * 2. It fits ucomm_endpoint_eager_limit(): 8 KiB on RDMA, 32 KiB on shared memory, and 64 KiB on tcp and the socket
- *    link. A header counts toward the limit with 4 extra bytes, and ::UCOMM_SEND_FRAMES with 8 and 4 for each frame.
- * 3. The sender has enough *credit*. Each eager message uses its length plus 128 bytes, and 32 for each frame, of the
- *    receiver's ucomm_endpoint_options::unclaimed_limit until it is received. A sender that runs out asks for more,
- *    which needs the receiver's loop to run and its `memory-limit` to have room. The message is announced meanwhile,
- * and goes eagerly after all if credit comes before a receive.
+ * 2. It fits ucomm_endpoint_eager_limit(): at most 8 KiB on RDMA, 32 KiB on shared memory, and 64 KiB on tcp and the
+ *    socket link. A header counts toward the limit, with 4 extra bytes. ::UCOMM_SEND_FRAMES adds 8 bytes, and 4 more
+ *    for each frame.
+ * 3. The sender has enough *credit*. Until it is received, an eager message uses its length plus 128 bytes, and 32 for
+ *    each frame, of the receiver's ucomm_endpoint_options::unclaimed_limit.
+ *
+ * A sender that runs out of credit announces the message, and asks for more. That needs the receiver's loop to run, and
+ * its setting `memory-limit` to have room. If credit comes before a receive does, the message goes eagerly after all.
  *
  * Do not rely on a send being eager. Suppose that two peers each send 16 KiB, and post their receive only from the
  * send's callback. That works on shared memory, and deadlocks on RDMA. Post the receive first.
@@ -43,7 +45,8 @@
  *   ucomm_result::undelivered tells.
  *
  * The exception is a zero-copy transfer, while an RDMA adapter has the buffer or the peer may read it by CUDA IPC.
- * ucomm_cancel() then returns ::UCOMM_E_BUSY, and a timeout breaks the connection.
+ * ucomm_cancel() then returns ::UCOMM_E_BUSY, and a timeout breaks the connection. A receive by CUDA IPC can give up,
+ * and its callback waits for the copy; it breaks the connection only if the copy goes on for 1 s after a timeout.
  */
 #ifndef UCOMM_MESSAGE_H
 #define UCOMM_MESSAGE_H
@@ -80,7 +83,7 @@ enum {
     UCOMM_RECV_STRICT = 8,
     /** For a probe or a handler: reserve the message, and pass it in ucomm_result::claim. */
     UCOMM_RECV_CLAIM = 16,
-    /** Send each buffer of the list as a frame, whose size and kind the receiver sees before the payload moves. */
+    /** Send each buffer of the list as a frame, whose size and kind the receiver sees before it receives. */
     UCOMM_SEND_FRAMES = 32,
     /** For ucomm_read(): wait until the buffer is full. */
     UCOMM_READ_EXACT = 64,
@@ -218,9 +221,9 @@ int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
  * Endpoints that have a matching message take turns, and ucomm_result::endpoint says which one the message came from.
  * Receives that are posted on an endpoint itself match first. A wildcard receive stays pending when a connection ends.
  *
- * No sender can hold a wildcard receive. If one stalls in a rendezvous for 100 ms while another's message waits, the
- * receive takes that one, and the first keeps its place. The buffer beyond the result's length may have been written
- * to.
+ * No sender can hold a wildcard receive, except during a zero-copy transfer. If a sender stalls in a rendezvous for
+ * about 100 ms while another's message waits, the receive takes that one, and the first keeps its place. If the sender
+ * is lost, the receive is posted again. Either way, the buffer may have been written to beyond the result's length.
  *
  * @return NULL if @p worker is NULL or is being destroyed, or when out of memory.
  */
@@ -280,8 +283,8 @@ int ucomm_write(ucomm_endpoint *endpoint, const void *buffer, size_t length, con
  * Reads at least one byte from the peer's byte stream, or exactly @p capacity bytes with ::UCOMM_READ_EXACT. The buffer
  * belongs to the library until the callback runs.
  *
- * Reads are served in the order posted, and a timeout or a cancel never breaks the connection. Whatever the status,
- * ucomm_result::length bytes have been taken from the stream and are in the buffer.
+ * Reads are served in the order posted. Whatever the status, ucomm_result::length bytes have been taken from the stream
+ * and are in the buffer.
  */
 int ucomm_read(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
                ucomm_callback callback, void *arg);

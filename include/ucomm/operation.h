@@ -43,9 +43,9 @@ typedef struct ucomm_result {
      */
     int rank;
     ucomm_endpoint *endpoint; /**< The endpoint of the operation, or the one that the message came from. */
-    size_t length; /**< The payload's length: set on success, for a receive that was too small, and for any read or
-                      write. */
-    uint64_t tag;  /**< The message's tag. A receive that matched nothing reports its own tag. */
+    /** The payload's length. It is set on success, for a receive that was too small, and for any read or write. */
+    size_t length;
+    uint64_t tag;        /**< The message's tag. A receive that matched nothing reports its own tag. */
     const char *message; /**< Never NULL. On failure it names the operation, the peer and the cause. */
 
     const void *header;   /**< The message's header, after a successful receive or probe. */

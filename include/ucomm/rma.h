@@ -7,8 +7,8 @@
  * Regions do not keep a worker active. With ::UCOMM_REGION_DIRECT some accesses are *direct* instead: they are truly
  * one-sided, and the target's worker takes no part.
  *
- * The accesses of an endpoint start in the order posted, but may take effect in any order unless there is a fence
- * between them.
+ * The accesses of an endpoint start in the order posted, and those of different sizes then take turns. They may take
+ * effect in any order, unless there is a fence between them.
  */
 #ifndef UCOMM_RMA_H
 #define UCOMM_RMA_H
@@ -92,10 +92,10 @@ int ucomm_region_export(ucomm_region *region, void *key);
  * key complete with ::UCOMM_E_REVOKED. Once the revoke has completed with ::UCOMM_OK, no access with that key will
  * touch the region or notify again.
  *
- * A served put is stopped without its initiator's help. In other cases the revoke may have to wait for the initiator,
+ * A served access is stopped without its initiator's help. For an initiator with direct access the revoke has to wait,
  * until the deadline (default 10 s). What happens then depends on how the initiator is connected:
  *
- * - A network connection is broken, and the revoke succeeds.
+ * - A connection over RDMA is broken, and the revoke succeeds.
  * - A peer on this host that has mapped the region cannot be forced off. Unless it has acknowledged the revoke or
  *   exited by then, the revoke completes with ::UCOMM_E_TIMEOUT, and the peer can still access the memory. You can
  *   revoke again.
@@ -156,8 +156,8 @@ int ucomm_remote_direct(const ucomm_remote *remote);
  * Closing the endpoint lets pending accesses finish.
  *
  * A cancel or a timeout stops an access at any stage. Part of the access may have been performed, and data that was
- * already sent may still reach the region until a flush succeeds. If a network link is using the buffer at that moment,
- * a cancel waits for the link to release it, and a timeout breaks the connection.
+ * already sent may still reach the region until a flush succeeds. If an RDMA adapter has the buffer for a direct
+ * access, a cancel waits for the adapter, and a timeout breaks the connection.
  *
  * @return ::UCOMM_E_INVALID if any byte is outside the region; ::UCOMM_E_DENIED if the region lacks the right; and the
  *         errors of ucomm_send().

@@ -17,7 +17,10 @@ struct ev_loop;
 /** No timeout, wherever the API takes one. A timeout of 0 selects the call's default, which ucomm.h lists. */
 #define UCOMM_TIMEOUT_NONE UINT32_MAX
 
-/** Holds the settings and the UCX state that workers share. Several threads may use a context at once. */
+/**
+ * Holds the settings, and the memory budget and UCX state that workers share. Several threads may use a context at
+ * once.
+ */
 typedef struct ucomm_context ucomm_context;
 
 /** An event loop that runs the operations of its listeners and endpoints, on one thread at a time. */

@@ -141,7 +141,7 @@ static void a_client_of_another_version_is_refused(const setup *given)
 static void a_frame_of_an_unknown_type_is_a_protocol_error(const setup *given)
 {
     (void)given;
-    const uint8_t types[] = {15, 31, 33, 81, 106, 255};
+    const uint8_t types[] = {15, 31, 33, 88, 106, 255};
     for (size_t i = 0; i < COUNT(types); i++) {
         pair p;
         wire w = open_as_client(&p);
@@ -260,6 +260,26 @@ static void a_listener_adds_a_session(const setup *given)
     wire_close(w);
 }
 
+static void first_credit_is_in_the_hello_or_follows_the_join(const setup *given)
+{
+    (void)given;
+    setup wide = *recorded_setup();
+    wide.endpoint.unclaimed_limit = 8 * KIB;
+    pair p;
+    forget_notes();
+    pair_listen(&p, &wide);
+    wire w = wire_dial(&p, ucomm_listener_port(p.listener));
+    say(w, "client_hello");
+    hear(w, "wide_hello");
+    hear(w, "socket_ready");
+    say(w, "socket_ready");
+    say(w, "join");
+    hear(w, "joined");
+    hear(w, "first_credit");
+    hear(w, "first_rts_credit");
+    wire_close(w);
+}
+
 static void relay(wire client, wire listener, const char *link, const char *step)
 {
     char record_name[32];
@@ -341,6 +361,7 @@ int main(int argc, char **argv)
         TEST(a_client_is_refused, ONCE),
         TEST(a_client_adds_a_session, ONCE),
         TEST(a_listener_adds_a_session, ONCE),
+        TEST(first_credit_is_in_the_hello_or_follows_the_join, ONCE),
         TEST(ucx_links_are_set_up, NEEDS_TCP),
         TEST(a_link_that_fails_gives_way_to_the_next, ONCE),
     };

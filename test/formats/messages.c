@@ -1,9 +1,26 @@
-// The frames of messages, handlers and the byte stream. The library writes each, and then reads it.
+// The frames of messages, credit and the byte stream. The library writes each, and then reads it.
 #include "recorded_peer.h"
 
-#define HANDLER 3
-
 static const char *const rts_frames[] = {"envelope", "envelope_header", "envelope_frames", "rts"};
+
+// The library's sends of "hello" go eagerly that many times, and the next is announced.
+static void use_up_credit(wire w, int count)
+{
+    for (int i = 0; i <= count; i++) {
+        assert_ok(ucomm_send(w.pair->near, "hello", 5, OP(.tag = 7), NULL, NULL));
+        hear(w, i < count ? "message" : "plain_rts");
+    }
+    hear(w, "credit_request");
+}
+
+static void receive_hello(pair *p)
+{
+    char text[8] = "";
+    outcome received;
+    start_recv(p->near, text, sizeof text, OP(.tag = 7), &received);
+    await(&p->loop, &received, UCOMM_OK);
+    assert_string_equal(text, "hello");
+}
 
 static void small_messages_and_their_credit(const setup *given)
 {
@@ -11,25 +28,61 @@ static void small_messages_and_their_credit(const setup *given)
     pair p;
     wire w = open_as_client(&p);
     for (int i = 0; i < 2; i++) {
-        char text[8] = "";
-        outcome received;
         assert_ok(ucomm_send(p.near, "hello", 5, OP(.tag = 7), NULL, NULL));
         hear(w, "message");
         say(w, "message");
-        start_recv(p.near, text, sizeof text, OP(.tag = 7), &received);
-        await(&p.loop, &received, UCOMM_OK);
-        assert_string_equal(text, "hello");
+        receive_hello(&p);
     }
-    hear(w, "credit");
-    say(w, "credit");
+    hear(w, "credit_for_two");
+    say(w, "credit_for_two");
+    loop_run_until_quiet(&p.loop);
 
     // Seven fit the credit of the hello only if all of it is back.
+    use_up_credit(w, 7);
+    say(w, "credit_for_one");
+    hear(w, "push");
+    wire_close(w);
+}
+
+static void the_library_takes_a_push(const setup *given)
+{
+    (void)given;
+    pair p;
+    wire w = open_as_client(&p);
     for (int i = 0; i < 7; i++) {
-        assert_ok(ucomm_send(p.near, "hello", 5, OP(.tag = 7), NULL, NULL));
-        hear(w, "message");
+        say(w, "message");
     }
-    assert_ok(ucomm_send(p.near, "hello", 5, OP(.tag = 7), NULL, NULL));
-    hear(w, "plain_rts");
+    say(w, "plain_rts");
+    say(w, "credit_request");
+    loop_run_until_quiet(&p.loop);
+    receive_hello(&p);
+    hear(w, "credit_for_one");
+    say(w, "push");
+    loop_run_until_quiet(&p.loop);
+    for (int i = 0; i < 7; i++) {
+        receive_hello(&p);
+    }
+    assert_no_message(&p.loop, p.near);
+    wire_close(w);
+}
+
+static void first_credit_adds_to_the_floor(const setup *given)
+{
+    (void)given;
+    pair p;
+    wire w = open_as_client_offering(&p, 8 * KIB, KIB);
+    use_up_credit(w, 5 * KIB / 133);
+    wire_close(w);
+}
+
+static void credit_is_recalled(const setup *given)
+{
+    (void)given;
+    pair p;
+    wire w = open_as_client(&p);
+    say(w, "credit_recall");
+    hear(w, "credit_return");
+    use_up_credit(w, 1);
     wire_close(w);
 }
 
@@ -51,18 +104,65 @@ static void a_small_message_with_a_header(const setup *given)
     wire_close(w);
 }
 
-static ucomm_op_id hear_rts(wire w, outcome *sent)
+static ucomm_op_id send_frames(pair *p, outcome *sent)
 {
     static char text[] = "hello";
     const ucomm_buffer frames[] = {{.data = text, .length = 2}, {.data = text + 2, .length = 3}};
     ucomm_op_id id;
-    assert_ok(ucomm_sendv(w.pair->near, frames, COUNT(frames),
+    assert_ok(ucomm_sendv(p->near, frames, COUNT(frames),
                           OP(.tag = 7, .id = &id, .flags = UCOMM_SEND_FRAMES, .header = "head", .header_length = 4),
                           INTO(sent)));
+    return id;
+}
+
+static void await_frames(pair *p, const outcome *received, const char *text)
+{
+    await(&p->loop, received, UCOMM_OK);
+    assert_string_equal(text, "hello");
+    assert_int_equal(received->header_length, 4);
+    assert_memory_equal(received->header, "head", 4);
+    assert_int_equal(received->frame_count, 2);
+    assert_int_equal(received->frames[0].length, 2);
+    assert_int_equal(received->frames[1].length, 3);
+}
+
+static void a_small_message_of_frames(const setup *given)
+{
+    (void)given;
+    pair p;
+    wire w = open_as_client(&p);
+    outcome sent;
+    send_frames(&p, &sent);
+    hear(w, "framed");
+    await(&p.loop, &sent, UCOMM_OK);
+    char text[8] = "";
+    outcome received;
+    assert_ok(ucomm_recv(p.near, text, sizeof text, OP(.tag = 7), INTO(&received)));
+    say(w, "framed");
+    await_frames(&p, &received, text);
+    wire_close(w);
+}
+
+static void hear_rts(wire w)
+{
     for (size_t i = 0; i < COUNT(rts_frames); i++) {
         hear(w, rts_frames[i]);
     }
+}
+
+static ucomm_op_id announce(wire w, outcome *sent)
+{
+    ucomm_op_id id = send_frames(w.pair, sent);
+    hear_rts(w);
     return id;
+}
+
+static void confirm_receipt(wire w, const outcome *sent)
+{
+    loop_run_until_quiet(&w.pair->loop);
+    assert_pending(sent);
+    say(w, "received");
+    await(&w.pair->loop, sent, UCOMM_OK);
 }
 
 static void say_rts(wire w)
@@ -76,33 +176,47 @@ static void the_library_sends_by_rendezvous(const setup *given)
 {
     (void)given;
     pair p;
-    wire w = open_as_client(&p);
+    wire w = open_as_client_offering(&p, 1, 0); // Too little for any eager message.
     outcome sent;
-    hear_rts(w, &sent);
-    say(w, "envelope_room");
+    announce(w, &sent);
     say(w, "cts");
     hear(w, "data");
-    await(&p.loop, &sent, UCOMM_OK);
+    confirm_receipt(w, &sent);
 
-    hear_rts(w, &sent);
+    announce(w, &sent);
     say(w, "cts_two");
     hear(w, "data_two");
     say(w, "grant");
     hear(w, "data_rest");
-    await(&p.loop, &sent, UCOMM_OK);
+    confirm_receipt(w, &sent);
 
-    hear_rts(w, &sent);
+    announce(w, &sent);
+    say(w, "cts_two");
+    hear(w, "data_two");
+    say(w, "rewind");
+    hear(w, "rewound");
+    say(w, "cts");
+    hear(w, "data");
+    confirm_receipt(w, &sent);
+
+    announce(w, &sent);
     say(w, "refuse");
     await(&p.loop, &sent, UCOMM_E_REFUSED);
     assert_contains(sent.message, "full");
 
-    hear_rts(w, &sent);
+    announce(w, &sent);
     say(w, "dismiss");
     await(&p.loop, &sent, UCOMM_OK);
 
-    assert_ok(ucomm_cancel(p.loop.worker, hear_rts(w, &sent)));
+    assert_ok(ucomm_cancel(p.loop.worker, announce(w, &sent)));
     hear(w, "withdraw");
     await(&p.loop, &sent, UCOMM_E_CANCELED);
+
+    // Those six have used up the floor of the credit for announcements.
+    send_frames(&p, &sent);
+    hear(w, "rts_credit_request");
+    say(w, "credit_for_two_rts");
+    hear_rts(w);
     wire_close(w);
 }
 
@@ -115,78 +229,50 @@ static void the_library_receives_by_rendezvous(const setup *given)
     outcome received;
     assert_ok(ucomm_recv(p.near, text, sizeof text, OP(.tag = 7), INTO(&received)));
     say_rts(w);
-    hear(w, "envelope_room");
     hear(w, "cts");
     say(w, "data");
-    await(&p.loop, &received, UCOMM_OK);
-    assert_string_equal(text, "hello");
-    assert_memory_equal(received.header, "head", 4);
-    assert_int_equal(received.frame_count, 2);
-    assert_int_equal(received.frames[0].length, 2);
-    assert_int_equal(received.frames[1].length, 3);
+    hear(w, "received");
+    await_frames(&p, &received, text);
 
     say_rts(w);
     assert_ok(ucomm_claim_refuse(await_claim(&p.loop, p.near, 7), "full"));
-    hear(w, "envelope_room");
     hear(w, "refuse");
+    hear(w, "credit_for_two_rts");
+
+    say_rts(w);
+    start_recv(p.near, NULL, 0, OP(.tag = 7, .flags = UCOMM_RECV_DISCARD), &received);
+    hear(w, "dismiss");
+    await(&p.loop, &received, UCOMM_OK);
 
     say_rts(w);
     say(w, "withdraw");
-    hear(w, "envelope_room");
-    hear(w, "dismiss");
+    hear(w, "credit_for_two_rts");
     assert_no_message(&p.loop, p.near);
     wire_close(w);
 }
 
-static void the_library_calls_a_handler(const setup *given)
+static void the_library_gives_up_a_receive(const setup *given)
 {
     (void)given;
     pair p;
     wire w = open_as_client(&p);
-    const ucomm_buffer ping = {.data = (char[]){"ping"}, .length = 4};
     char text[8] = "";
-    outcome called;
-    assert_ok(ucomm_call(p.near, HANDLER, &ping, 1, text, sizeof text, NULL, INTO(&called)));
-    hear(w, "request");
-    say(w, "reply");
-    await(&p.loop, &called, UCOMM_OK);
-    assert_string_equal(text, "pong");
+    outcome received;
+    ucomm_op_id id;
+    start_recv(p.near, text, sizeof text, OP(.tag = 7, .id = &id), &received);
+    say_rts(w);
+    hear(w, "cts");
+    assert_ok(ucomm_cancel(p.loop.worker, id));
+    hear(w, "rewind");
+    await(&p.loop, &received, UCOMM_E_CANCELED);
 
-    assert_ok(ucomm_send_to_handler(p.near, HANDLER, &ping, 1, NULL, INTO(&called)));
-    hear(w, "one_way");
-    say(w, "delivered");
-    await(&p.loop, &called, UCOMM_OK);
-
-    assert_ok(ucomm_call(p.near, HANDLER, &ping, 1, text, sizeof text, NULL, INTO(&called)));
-    hear(w, "request");
-    say(w, "no_handler");
-    await(&p.loop, &called, UCOMM_E_NOT_FOUND);
-    wire_close(w);
-}
-
-static void a_handler_is_called(const setup *given)
-{
-    (void)given;
-    pair p;
-    wire w = open_as_client(&p);
-    say(w, "request");
-    hear(w, "no_handler");
-    wire_close(w);
-
-    w = open_as_client(&p);
-    mailbox *box = mailbox_open(&p, HANDLER, NULL);
-    say(w, "request");
-    await_count(&p.loop, &box->count, 1);
-    assert_memory_equal(box->messages[0].payload, "ping", 4);
-    const ucomm_buffer pong = {.data = (char[]){"pong"}, .length = 4};
-    assert_ok(ucomm_reply(p.loop.worker, box->messages[0].call, &pong, 1, NULL, NULL, NULL));
-    hear(w, "reply");
-    assert_memory_equal(noted("serial"), "\2\0\0\0", 5);
-
-    say(w, "one_way");
-    hear(w, "delivered");
-    await_count(&p.loop, &box->count, 2);
-    assert_int_equal(box->messages[1].call, 0);
+    assert_ok(ucomm_recv(p.near, text, sizeof text, OP(.tag = 7), INTO(&received)));
+    say(w, "data_two"); // It has crossed the REWIND, and is dropped.
+    say(w, "rewound");
+    hear(w, "cts");
+    say(w, "data");
+    hear(w, "received");
+    await_frames(&p, &received, text);
     wire_close(w);
 }
 
@@ -209,13 +295,11 @@ static void the_byte_stream(const setup *given)
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(small_messages_and_their_credit, ONCE),
-        TEST(a_small_message_with_a_header, ONCE),
-        TEST(the_library_sends_by_rendezvous, ONCE),
-        TEST(the_library_receives_by_rendezvous, ONCE),
-        TEST(the_library_calls_a_handler, ONCE),
-        TEST(a_handler_is_called, ONCE),
-        TEST(the_byte_stream, ONCE),
+        TEST(small_messages_and_their_credit, ONCE), TEST(the_library_takes_a_push, ONCE),
+        TEST(first_credit_adds_to_the_floor, ONCE),  TEST(credit_is_recalled, ONCE),
+        TEST(a_small_message_with_a_header, ONCE),   TEST(a_small_message_of_frames, ONCE),
+        TEST(the_library_sends_by_rendezvous, ONCE), TEST(the_library_receives_by_rendezvous, ONCE),
+        TEST(the_library_gives_up_a_receive, ONCE),  TEST(the_byte_stream, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

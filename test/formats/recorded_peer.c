@@ -8,6 +8,12 @@
 
 #define HEADER_SIZE 16
 
+// In a hello's frame.
+enum {
+    AT_UNCLAIMED_LIMIT = HEADER_SIZE + 8,
+    AT_FIRST_CREDIT = HEADER_SIZE + 92
+};
+
 const setup *recorded_setup(void)
 {
     static const setup recorded = {.endpoint = {.struct_size = sizeof recorded.endpoint,
@@ -107,12 +113,17 @@ void hear_hangup(wire w)
     close(w.fd);
 }
 
-void greet_as_client(wire w)
+static void greet_with(wire w, bytes hello)
 {
-    say(w, "client_hello");
+    say_bytes(w, hello);
     hear(w, "listener_hello");
     hear(w, "socket_ready");
     say(w, "socket_ready");
+}
+
+void greet_as_client(wire w)
+{
+    greet_with(w, record_bytes("client_hello"));
 }
 
 void greet_as_listener(wire w)
@@ -123,15 +134,25 @@ void greet_as_listener(wire w)
     say(w, "socket_ready");
 }
 
-wire open_as_client(pair *p)
+wire open_as_client_offering(pair *p, uint64_t unclaimed_limit, uint64_t first_credit)
 {
     forget_notes();
     pair_listen(p, recorded_setup());
     wire w = wire_dial(p, ucomm_listener_port(p->listener));
-    greet_as_client(w);
+    bytes hello = record_bytes("client_hello");
+    for (size_t i = 0; i < 8; i++) {
+        hello.data[AT_UNCLAIMED_LIMIT + i] = (uint8_t)(unclaimed_limit >> 8 * i);
+        hello.data[AT_FIRST_CREDIT + i] = (uint8_t)(first_credit >> 8 * i);
+    }
+    greet_with(w, hello);
     await_count(&p->loop, &p->accepted.count, 1);
     p->near = p->accepted.last;
     return w;
+}
+
+wire open_as_client(pair *p)
+{
+    return open_as_client_offering(p, recorded_setup()->endpoint.unclaimed_limit, 0);
 }
 
 wire open_as_listener(pair *p, const ucomm_connect_options *options, plain_port *port)

@@ -34,6 +34,9 @@ void greet_as_listener(wire w);
 wire open_as_client(pair *p);
 wire open_as_listener(pair *p, const ucomm_connect_options *options, plain_port *port);
 
+// As open_as_client(), with other credit in the peer's hello.
+wire open_as_client_offering(pair *p, uint64_t unclaimed_limit, uint64_t first_credit);
+
 // Closes the socket and the pair.
 void wire_close(wire w);
 

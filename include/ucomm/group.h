@@ -162,8 +162,7 @@ int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, 
  * dead.
  *
  * Unless the group has failed, the operation completes with the error of the first endpoint whose close failed, if any.
- * A second destroy does nothing, even with ::UCOMM_CLOSE_FORCE: it returns ::UCOMM_OK if it has no callback, and
- * otherwise ::UCOMM_E_STATE. To force a pending destroy, cancel it by its id.
+ * A second destroy behaves like a second ucomm_endpoint_close().
  */
 int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, ucomm_callback callback, void *arg);
 

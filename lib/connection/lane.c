@@ -41,6 +41,7 @@ bool lane_write_control(struct lane *lane)
             return false;
         }
         byte_queue_pop(&lane->control_queue, size);
+        lane->control_written += size;
     }
     return !session_is_failing(lane->session);
 }

@@ -31,6 +31,7 @@ struct lane {
     uint16_t number;
     struct list turn;                /* linked while it waits to write */
     struct byte_queue control_queue; /* small frames that wait for room on the link, and go before all else */
+    uint64_t control_written;        /* the bytes that have left that queue */
 };
 
 /* Frames may arrive for it before the session is open. A lane that is made later gets only the later events. */

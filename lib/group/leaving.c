@@ -126,6 +126,27 @@ void leaving_init(ucomm_group *group)
     task_init(&group->leaving.reaper, reap);
 }
 
+/* The first destruction goes on, and completes last. */
+static int destroy_again(ucomm_group *group, const ucomm_close_options *options, ucomm_callback callback, void *arg)
+{
+    static const struct operation_kind kind = {.name = "destruction of", .only_watches = true};
+
+    if ((options->flags & UCOMM_CLOSE_FORCE) == 0 || group->leaving.operation == NULL ||
+        group->leaving.operation->kind == NULL) {
+        return callback != NULL ? group_check_usable(group) : UCOMM_OK;
+    }
+    if (callback != NULL) {
+        struct operation *second = operation_reserve(group->owner.pool);
+        if (second == NULL) {
+            return FAIL_NO_MEMORY(call_failure());
+        }
+        operation_start(second, &kind, &group->owner,
+                        &(struct operation_request){.callback = callback, .arg = arg, .id = options->id});
+        operation_finish(second, UCOMM_E_CANCELED, "the group was destroyed by force");
+    }
+    return abort_destruction(group->leaving.operation, UCOMM_E_CANCELED);
+}
+
 int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, ucomm_callback callback, void *arg)
 {
     static const struct operation_kind kind = {
@@ -135,7 +156,7 @@ int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, 
     TRY(process_check_handle(group, "the group"));
     TRY(endpoint_read_close_options(group->worker, options, &known));
     if (group_is_leaving(group)) {
-        return callback != NULL ? group_check_usable(group) : UCOMM_OK;
+        return destroy_again(group, &known, callback, arg);
     }
     group->owner.after_callbacks = &group->leaving.reaper;
     operation_start(

@@ -274,7 +274,7 @@ void calls_send_failure(struct channel *requests, uint64_t tag, int32_t code, co
     send_ack(requests, tag, UCOMM_E_REFUSED, code, reason);
 }
 
-/* The ack of a claim comes before its CTS, and finishing the call then would withdraw the request. */
+/* The ack of a discarded claim comes before its DISMISS, and finishing the call then would withdraw the request. */
 static void take_success(struct message_op *call)
 {
     if (request_of(call) != NULL) {

@@ -42,7 +42,7 @@ void calls_send_failure(struct channel *requests, uint64_t tag, int32_t code, co
 /* Returns false if the frame breaks the protocol. */
 bool calls_take_ack(struct channel *requests, const struct wire_frame *frame);
 
-/* Call as a receive takes any message. */
+/* Call once a receive has any message for good, since one that gives up hands its claim back. */
 static inline void calls_confirm_claim(struct unexpected_message *message)
 {
     if (message->owes_ack) {

@@ -88,10 +88,10 @@ struct channel_kind {
     uint64_t hidden_tag_bits; /* on the wire, but not in a result */
     bool keeps_no_message;    /* `unmatched` drops each, so eager ones need no credit */
 
-    /* Optional. Told of each message that no posted receive has taken. */
+    /* Optional. Told of each message that no posted receive has taken, and again if its payload is pushed. */
     void (*unmatched)(struct unexpected_message *message);
 
-    /* Optional. Told when a claim has been withdrawn or a message pushed, and when the peer has confirmed a REWIND. */
+    /* Optional. Told when a claim has been withdrawn, and when the peer has confirmed a REWIND. */
     void (*changed)(struct channel *channel);
 
     /* Optional. Takes the place of the REFUSE that would tell the sender. */

@@ -189,8 +189,9 @@ static bool recall_if_idle(struct budget_holder *holder)
 
 static bool take_request(struct rx_credit *credit, uint64_t need)
 {
+    /* A need that the budget could never meet would hold up all who wait behind it. */
     uint64_t most = credit->kind == CREDIT_FOR_DATA
-                        ? credit->limit
+                        ? smaller(credit->limit, credit_cost(WIRE_PAYLOAD_MAX, 0, 0))
                         : credit_cost_of_rts(UCOMM_HEADER_MAX, lane_connection(credit->lane)->settings.max_frames);
     if (need == 0 || need > most) {
         return false;
@@ -199,6 +200,18 @@ static bool take_request(struct rx_credit *credit, uint64_t need)
     note_use(credit);
     budget_cancel(&credit->request);
     credit_settle(credit);
+    return true;
+}
+
+/* A peer that could recall again without reading the answer would have the answers pile up. */
+static bool take_recall(struct lane *lane, struct tx_credit *credit, enum credit_kind kind, uint64_t kept)
+{
+    if (lane->control_written < credit->return_ends_at) {
+        return false;
+    }
+    lane_queue_control(lane, frame_about(WIRE_CREDIT_RETURN, kind, excess(credit->left, kept)));
+    credit->return_ends_at = lane->control_written + lane->control_queue.size;
+    credit->left = smaller(credit->left, kept);
     return true;
 }
 
@@ -225,9 +238,7 @@ bool credit_take_frame(struct tx_credit *sending, struct rx_credit *receiving, c
         lane_want_write(receiving->lane);
         return !__builtin_add_overflow(credit->left, amount, &credit->left) && credit->left <= CREDIT_UNLIMITED;
     case WIRE_CREDIT_RECALL:
-        lane_queue_control(receiving->lane, frame_about(WIRE_CREDIT_RETURN, kind, excess(credit->left, amount)));
-        credit->left = smaller(credit->left, amount);
-        return true;
+        return take_recall(receiving->lane, credit, kind, amount);
     case WIRE_CREDIT_REQUEST:
         return take_request(&receiving[kind], amount);
     case WIRE_CREDIT_RETURN:

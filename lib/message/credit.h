@@ -33,7 +33,8 @@ enum credit_kind {
 
 struct tx_credit {
     uint64_t left;
-    uint64_t asked; /* the need in a CREDIT_REQUEST that no CREDIT has followed, or 0 */
+    uint64_t asked;          /* the need in a CREDIT_REQUEST that no CREDIT has followed, or 0 */
+    uint64_t return_ends_at; /* the lane's `control_written` once the last CREDIT_RETURN has gone */
 };
 
 struct rx_credit {

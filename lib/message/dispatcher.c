@@ -239,11 +239,14 @@ static void dispatch_next(struct task *task)
     }
 }
 
+/* Our CLOSE answers the RTS frames. But a request that is pushed before its sender has read that needs an ack. */
 static void request_arrived(struct unexpected_message *message)
 {
     if (!dispatcher_of(&message->channel->lane)->is_closing) {
         dispatch_later(message->channel);
-    } else if (unexpected_is_whole(message)) { /* our CLOSE answers the RTS frames */
+    } else if (message->state == UNEXPECTED_CLAIMED) {
+        calls_send_ack(message->channel, message->entry.tag, UCOMM_E_CLOSED, FETCHER_IS_CLOSING);
+    } else if (unexpected_is_whole(message)) {
         unexpected_refuse(message, UCOMM_E_CLOSED, FETCHER_IS_CLOSING);
     }
 }

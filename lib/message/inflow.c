@@ -1,5 +1,6 @@
 #include "message/inflow.h"
 
+#include "message/calls.h"
 #include "message/inbox.h"
 #include "message/pacing.h"
 #include "message/receiver.h"
@@ -40,6 +41,7 @@ static void receive_eager(struct message_op *receive)
     static const struct transfer_kind kind = {
         .is_incoming = true, .done = transfer_done, .failed = message_op_transfer_failed, .exchange = copy_from_eager};
     size_t length = receive->matched->length;
+    calls_confirm_claim(receive->matched);
     transfer_init(&receive->transfer, &kind, &receive->channel->receiver.local_transfers, &receive->layout, length);
     if (transfer_is_staged(&receive->transfer)) {
         message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);
@@ -134,6 +136,7 @@ void inflow_confirm(struct message_op *receive)
 {
     struct channel *channel = receive->channel;
     channel_queue_control(channel, WIRE_RECEIVED, receive->transfer.id);
+    calls_confirm_claim(receive->matched);
     credit_note_received(channel_data_credit(channel), receive->operation.length);
     free_matched(receive);
 }

@@ -74,7 +74,6 @@ static bool take(struct message_op *receive, struct unexpected_message *message)
         return lack_room(receive, message, failure.status, message_op_explain(receive, "%s", failure.cause));
     }
     extras->claim = NULL;
-    calls_confirm_claim(message);
     unexpected_detach(message);
     if (!unexpected_is_whole(message) && receive->queue != &receive->channel->receiver.receives) {
         inbox_watch(receive);

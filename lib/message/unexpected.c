@@ -12,18 +12,21 @@ struct eager_message {
     _Alignas(max_align_t) uint8_t bytes[]; /* a handler is lent them in place of a block from malloc */
 };
 
+static void report_unmatched(struct unexpected_message *message)
+{
+    if (channel_kind_of(message->channel)->unmatched != NULL) {
+        channel_kind_of(message->channel)->unmatched(message);
+    } else {
+        inbox_note_unmatched(message->channel);
+    }
+}
+
 /* For a message that has just been put in the queue. */
 static void offer(struct unexpected_message *message)
 {
-    struct channel *channel = message->channel;
-    inbox_note_messages(channel);
-    if (receiver_find_taker(message)) {
-        return;
-    }
-    if (channel_kind_of(channel)->unmatched != NULL) {
-        channel_kind_of(channel)->unmatched(message);
-    } else {
-        inbox_note_unmatched(channel);
+    inbox_note_messages(message->channel);
+    if (!receiver_find_taker(message)) {
+        report_unmatched(message);
     }
 }
 
@@ -185,8 +188,7 @@ static void make_whole(struct rendezvous_message *rendezvous, const uint8_t *byt
     if (rendezvous->receive != NULL) {
         inflow_take_push(rendezvous->receive);
     } else {
-        inbox_note_unmatched(message->channel);
-        channel_report_change(message->channel);
+        report_unmatched(message);
     }
 }
 

@@ -49,6 +49,33 @@ static void slow_copies_go_once_through_pinned_memory_that_is_reused(const setup
     assert_nothing_leaked(before);
 }
 
+static void a_short_message_passes_a_long_one(const setup *given)
+{
+    const size_t long_size = 64 * CHUNK;
+    pair p;
+    pair_open(&p, given);
+    const buffer sources[] = {buffer_filled(DEVICE, long_size, 0), buffer_filled(DEVICE, CHUNK + 1, 1)};
+    const buffer targets[] = {buffer_blank(DEVICE, long_size), buffer_blank(DEVICE, CHUNK + 1)};
+    outcome received[2];
+    uint64_t before = cuda_double_count().staged_bytes;
+    for (size_t i = 0; i < 2; i++) {
+        assert_ok(ucomm_send(p.near, sources[i].data, sources[i].size, NULL, NULL, NULL));
+        start_recv(p.far, targets[i].data, targets[i].size, NULL, &received[i]);
+    }
+    for (double deadline = now_ms() + PATIENCE_MS; received[1].calls == 0;) {
+        assert_true(now_ms() < deadline);
+        assert_ok(ucomm_worker_progress(p.loop.worker));
+    }
+    assert_between(cuda_double_count().staged_bytes - before, 2 * CHUNK, long_size); // Each byte is copied twice.
+    await(&p.loop, &received[0], UCOMM_OK);
+    pair_close(&p);
+    for (size_t i = 0; i < 2; i++) {
+        assert_true(buffer_matches(&targets[i], i));
+        buffer_free(&sources[i]);
+        buffer_free(&targets[i]);
+    }
+}
+
 static void a_queued_message_is_reported_only_after_its_copy(const setup *given)
 {
     pair p;
@@ -204,6 +231,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(slow_copies_go_once_through_pinned_memory_that_is_reused, EACH_LINK),
+        TEST(a_short_message_passes_a_long_one, EACH_LINK),
         TEST(a_queued_message_is_reported_only_after_its_copy, EACH_LINK),
         TEST(stated_host_memory_is_not_looked_up, EACH_LINK | EACH_SIZE),
         TEST(device_memory_moves_when_ucx_tls_leaves_cuda_out, EACH_SIZE | NEEDS_TCP),

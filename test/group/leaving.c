@@ -70,6 +70,22 @@ static void a_destruction_can_be_canceled(const setup *given)
     couple_close(&c);
 }
 
+static void a_forced_destruction_forces_one_that_is_pending(const setup *given)
+{
+    couple c;
+    outcome ends[2];
+    couple_open(&c, given);
+    assert_ok(ucomm_group_destroy(c.ours.groups[0], OPTIONS(close, .timeout_ms = UCOMM_TIMEOUT_NONE), record,
+                                  fresh(&ends[0])));
+    loop_run_for(&c.ours.loop, 20);
+    assert_ok(
+        ucomm_group_destroy(c.ours.groups[0], OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), record, fresh(&ends[1])));
+    await(&c.ours.loop, &ends[0], UCOMM_E_CANCELED);
+    assert_ended(&ends[1], UCOMM_E_CANCELED);
+    assert_true(ends[1].order < ends[0].order);
+    couple_close(&c);
+}
+
 static void a_forced_destruction_waits_for_nothing(const setup *given)
 {
     couple c;
@@ -105,6 +121,7 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(a_destruction_times_out, EACH_LINK | NO_SPIN),
         TEST(a_destruction_can_be_canceled, EACH_LINK),
+        TEST(a_forced_destruction_forces_one_that_is_pending, ONCE),
         TEST(a_forced_destruction_waits_for_nothing, EACH_LINK),
         TEST(a_split_can_be_canceled, EACH_LINK),
     };

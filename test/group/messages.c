@@ -1,6 +1,6 @@
 // Messages by rank.
-#include "party.h"
 #include "support/ledger.h"
+#include "team.h"
 
 // Six ranks include pairs that are no neighbours, both of which dial at once.
 static void every_rank_sends_to_every_rank_and_itself(const setup *given)
@@ -235,11 +235,62 @@ static void the_endpoint_of_the_own_rank_sends_and_says_how_to_receive(const set
     party_close(&p);
 }
 
+static void receive_from_any_rank(member *self, char *target, int expected)
+{
+    outcome received;
+    assert_ok(ucomm_group_recv(self->group, UCOMM_ANY_RANK, target, LARGE_SIZE, NULL, record, fresh(&received)));
+    await(&self->loop, &received, UCOMM_OK);
+    assert_int_equal(received.rank, expected);
+    assert_pattern(target, LARGE_SIZE, (uint64_t)expected);
+}
+
+// Rank 1 announces its message first, and then leaves its loop until rank 0 has the other.
+static void stall_or_pass(member *self)
+{
+    char *bytes = pattern_new(LARGE_SIZE, (uint64_t)self->rank);
+    outcome sent;
+    member_barrier(self);
+    process_meet(self->parent, &self->loop);
+    for (int turn = 1; turn <= 2; turn++) {
+        if (self->rank == turn) {
+            assert_ok(ucomm_group_send(self->group, 0, bytes, LARGE_SIZE, NULL, record, fresh(&sent)));
+        } else if (self->rank == 0) {
+            outcome probed;
+            ucomm_endpoint *endpoint;
+            assert_ok(ucomm_group_endpoint(self->group, turn, &endpoint));
+            assert_ok(ucomm_probe(endpoint, NULL, record, fresh(&probed)));
+            await(&self->loop, &probed, UCOMM_OK);
+        }
+        process_meet(self->parent, self->rank == 1 && turn == 2 ? NULL : &self->loop);
+    }
+    if (self->rank == 0) {
+        receive_from_any_rank(self, bytes, 2);
+    }
+    process_meet(self->parent, self->rank == 1 ? NULL : &self->loop);
+    if (self->rank == 0) {
+        receive_from_any_rank(self, bytes, 1);
+    } else {
+        await(&self->loop, &sent, UCOMM_OK);
+    }
+    free(bytes);
+}
+
+static void a_stalled_rank_cannot_hold_a_receive_from_any_rank(const setup *given)
+{
+    team t;
+    team_start(&t, &(briefing){.size = 3, .links = given->endpoint.links, .body = stall_or_pass});
+    for (int meeting = 0; meeting < 4; meeting++) {
+        team_meet(&t, UCOMM_NO_RANK);
+    }
+    team_finish(&t);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(every_rank_sends_to_every_rank_and_itself, EACH_SIZE),
         TEST(a_receive_from_any_rank_tells_which, ONCE),
+        TEST(a_stalled_rank_cannot_hold_a_receive_from_any_rank, EACH_LINK),
         TEST(two_groups_and_their_collectives_do_not_mix, EACH_LINK),
         TEST(frames_and_handlers_work_by_rank, ONCE),
         TEST(a_colon_in_the_name_does_not_garble_a_refusal, ONCE),

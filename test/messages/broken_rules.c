@@ -11,6 +11,7 @@
 #define MESSAGE_COST 128
 #define RTS_COST 256
 #define FRAME_COST 32
+#define LONGEST_EAGER_COST (64 * KIB + MESSAGE_COST)
 #define FOR_RTS (UINT64_C(1) << 63)
 
 #define ID 9
@@ -164,7 +165,7 @@ static void bytes_of_the_stream_must_be_paid_for(const setup *given)
 
 static void a_request_for_credit_must_be_within_the_limit(const setup *given)
 {
-    const uint64_t most[] = {UNCLAIMED_LIMIT, FOR_RTS | (RTS_COST + UCOMM_HEADER_MAX + FRAME_COST * MAX_FRAMES)};
+    const uint64_t most[] = {LONGEST_EAGER_COST, FOR_RTS | (RTS_COST + UCOMM_HEADER_MAX + FRAME_COST * MAX_FRAMES)};
     pair p;
     open_listener(&p, given);
     for (size_t i = 0; i < COUNT(most); i++) {
@@ -181,11 +182,15 @@ static void a_request_for_credit_must_be_within_the_limit(const setup *given)
     pair_close(&p);
 }
 
-// The stream asks for more than the budget has, so the idle credit of tagged messages is recalled.
+// The stream's window would grow by more than the budget has, so the idle credit of tagged messages is recalled.
 static hand_made connect_and_await_recall(pair *p)
 {
     hand_made peer = connect_on(p, BYTES);
-    write_word(&peer, CREDIT_REQUEST, UNCLAIMED_LIMIT);
+    loop_run_for(&p->loop, 150);
+    for (int i = 0; i < 2; i++) {
+        write_word(&peer, CREDIT_REQUEST, LONGEST_EAGER_COST);
+        await_frame(&peer, CREDIT);
+    }
     peer.lane = TAGGED;
     assert_int_equal(await_frame(&peer, CREDIT_RECALL).word, DATA_FLOOR);
     return peer;
@@ -205,6 +210,22 @@ static void credit_is_returned_only_once_for_each_recall(const setup *given)
     assert_in_good_standing(peer);
     write_word(&peer, CREDIT_RETURN, 0);
     assert_cut_off(&peer, CREDIT_RETURN);
+    pair_close(&p);
+}
+
+// Frames that wait together are all taken before any answer leaves.
+static void a_recall_must_wait_for_the_answer_to_the_last(const setup *given)
+{
+    pair p;
+    open_listener(&p, given);
+    hand_made peer = connect_by_hand(&p);
+    for (int i = 0; i < 2; i++) {
+        write_word(&peer, CREDIT_RECALL, 0);
+        await_frame(&peer, CREDIT_RETURN);
+    }
+    write_word(&peer, CREDIT_RECALL, 0);
+    write_word(&peer, CREDIT_RECALL, 0);
+    assert_cut_off(&peer, CREDIT_RECALL);
     pair_close(&p);
 }
 
@@ -413,6 +434,7 @@ int main(int argc, char **argv)
         TEST(bytes_of_the_stream_must_be_paid_for, ONCE),
         TEST(a_request_for_credit_must_be_within_the_limit, ONCE),
         TEST(credit_is_returned_only_once_for_each_recall, ONCE),
+        TEST(a_recall_must_wait_for_the_answer_to_the_last, ONCE),
         TEST(credit_is_either_spent_or_returned, ONCE),
         TEST(credit_must_not_overflow, ONCE),
         TEST(a_push_must_be_the_whole_message, ONCE),

@@ -216,6 +216,52 @@ static void a_call_on_a_connection_that_never_came_up_is_undelivered(const setup
     close(unused.fd);
 }
 
+// It is more than the first credit for requests, so it is announced, and pushed once the server has given more.
+#define PUSHED_SIZE (10 * KIB)
+
+static void announce_to_handler(rpc *r, size_t size)
+{
+    assert_ok(ucomm_send_to_handler(r->s.clients[0].near, ID, ALL_OF(LIST(size)), NULL, INTO(&r->called)));
+    star_run_client(&r->s, 0);
+}
+
+static void a_send_to_a_handler_succeeds_only_once_its_claim_has_been_received(const setup *given)
+{
+    rpc r;
+    rpc_open(&r, given, UCOMM_RECV_CLAIM);
+    announce_to_handler(&r, PUSHED_SIZE);
+    star_run_until(&r.s, NO_CLIENT, &r.box->count);
+    outcome received;
+    assert_ok(
+        ucomm_claim_recv(r.box->messages[0].claim, ALL_OF(LIST(PUSHED_SIZE)), OP(.timeout_ms = 10), INTO(&received)));
+    star_await(&r.s, NO_CLIENT, &received, UCOMM_E_TIMEOUT);
+    star_run_for(&r.s, ALL_CLIENTS, MS(10));
+    assert_pending(&r.called);
+    assert_ok(ucomm_claim_refuse(received.claim, "too late"));
+    star_await(&r.s, ALL_CLIENTS, &r.called, UCOMM_E_REFUSED);
+    star_close(&r.s);
+}
+
+// The close begins at each moment between the announcement and the push.
+static void a_request_that_is_pushed_to_a_closing_endpoint_is_answered(const setup *given)
+{
+    for (int turns = 0; turns < 4; turns++) {
+        rpc r;
+        rpc_open(&r, given, 0);
+        assert_ok(ucomm_send_to_handler(r.s.clients[0].near, ID, ALL_OF(LIST(BULK_SIZE)), NULL, NULL, NULL));
+        announce_to_handler(&r, PUSHED_SIZE);
+        for (int turn = 0; turn < turns; turn++) {
+            assert_ok(ucomm_worker_progress(r.server));
+            star_run_client(&r.s, 0);
+        }
+        outcome closed;
+        start_close(r.s.accepted[0], NULL, &closed);
+        star_await(&r.s, ALL_CLIENTS, &r.called, UCOMM_E_CLOSED);
+        star_await(&r.s, ALL_CLIENTS, &closed, UCOMM_OK);
+        star_close(&r.s);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -225,6 +271,8 @@ int main(int argc, char **argv)
         TEST(a_handler_fails_a_call_with_a_code_of_its_own, NO_SPIN),
         TEST(a_caller_knows_when_no_handler_has_had_its_call, EACH_LINK | EACH_SIZE | NO_SPIN),
         TEST(a_call_that_gives_up_midway_may_have_reached_only_a_claim, EACH_LINK | NO_SPIN),
+        TEST(a_send_to_a_handler_succeeds_only_once_its_claim_has_been_received, EACH_LINK | NO_SPIN),
+        TEST(a_request_that_is_pushed_to_a_closing_endpoint_is_answered, EACH_LINK | NO_SPIN),
         TEST(a_call_on_a_connection_that_never_came_up_is_undelivered, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

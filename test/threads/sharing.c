@@ -1,4 +1,4 @@
-// What workers on several threads share: a context, an allocator, a port.
+// What workers on several threads share: a context, its budget, an allocator, a port.
 #include "responder.h"
 
 #define THREADS 4
@@ -19,6 +19,8 @@ typedef struct crew {
     pthread_barrier_t barrier;
     member members[THREADS];
     atomic_size_t on_ucx_links;
+    const char *memory_limit; // Optional.
+    atomic_size_t handlers_running;
 } crew;
 
 static void meet(member *self)
@@ -40,7 +42,10 @@ static void *run_member(void *arg)
 
 static void crew_run(crew *c, uint32_t max_ucx_links)
 {
-    assert_ok(ucomm_context_create(OPTIONS(context, .max_ucx_links = max_ucx_links), &c->context));
+    assert_ok(ucomm_context_create(OPTIONS(context, .max_ucx_links = max_ucx_links,
+                                           .settings = &(ucomm_setting){"memory-limit", c->memory_limit},
+                                           .setting_count = c->memory_limit != NULL),
+                                   &c->context));
     pthread_barrier_init(&c->barrier, NULL, THREADS);
     pthread_t threads[THREADS];
     for (size_t i = 0; i < THREADS; i++) {
@@ -91,6 +96,51 @@ static void the_cap_on_links_holds_over_all_threads(const setup *given)
     crew c = {.setup = given, .work = connect_and_count_links};
     crew_run(&c, cap);
     assert_between(c.on_ucx_links, 2, cap);
+}
+
+#define PAYLOAD_SIZE (3 * MIB)
+#define PAYLOADS 10
+#define MESSAGES 300
+
+// It lingers, so that another thread's handler would be seen if that had memory too.
+static void check_alone(const ucomm_result *result, void *arg)
+{
+    crew *c = arg;
+    assert_int_equal(c->handlers_running++, 0);
+    assert_pattern(result->frames[0].data, PAYLOAD_SIZE, 1);
+    usleep(500);
+    c->handlers_running--;
+}
+
+static void compete_for_memory(member *self)
+{
+    pair *p = &self->pair;
+    ucomm_buffer payload = {.data = pattern_new(PAYLOAD_SIZE, 1), .length = PAYLOAD_SIZE};
+    char target[8 * KIB];
+    tally sent = {0};
+    pair_connect(p);
+    assert_ok(ucomm_worker_set_handler(p->loop.worker, 1, NULL, check_alone, self->crew));
+    meet(self);
+    for (size_t i = 0; i < PAYLOADS; i++) {
+        assert_ok(ucomm_send_to_handler(p->near, 1, &payload, 1, NULL, count_result, &sent));
+    }
+    for (size_t i = 0; i < MESSAGES; i++) {
+        assert_ok(ucomm_send(p->near, payload.data, sizeof target, NULL, count_result, &sent));
+    }
+    for (size_t i = 0; i < MESSAGES; i++) {
+        outcome received;
+        start_recv(p->far, target, sizeof target, NULL, &received);
+        await(&p->loop, &received, UCOMM_OK);
+    }
+    await_count(&p->loop, &sent.calls, PAYLOADS + MESSAGES);
+    assert_int_equal(sent.failures, 0);
+    free(payload.data);
+}
+
+// The budget has room for one payload, so each worker must be woken when another gives that back.
+static void workers_share_a_budget(const setup *given)
+{
+    crew_run(&(crew){.setup = given, .work = compete_for_memory, .memory_limit = "4M"}, 0);
 }
 
 #define BLOCK_SIZE (20 * KIB)
@@ -214,6 +264,7 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(workers_share_a_context, EACH_LINK),
         TEST(the_cap_on_links_holds_over_all_threads, ONCE),
+        TEST(workers_share_a_budget, EACH_LINK),
         TEST(workers_share_a_pool, ONCE),
         TEST(workers_share_hooks, ONCE),
         TEST(a_shared_port_spreads_connections, ONCE),

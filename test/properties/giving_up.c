@@ -30,7 +30,7 @@ typedef struct attempt {
     struct history *history;
     role role;
     guarded op;
-    uint64_t tag; // Above the topic, a send's has its number, from 1 on. Its payload starts with that too.
+    uint64_t tag;      // Above the topic, a send's has its number, from 1 on. Its payload starts with that too.
     uint64_t deadline; // 0 if it has none.
     bool canceled;
     bool is_judged;
@@ -115,16 +115,19 @@ static void receive_ended(const ucomm_result *result, void *arg)
     uint64_t number = number_landing_in(receive);
     receive->was_moving = number != 0;
     receive->was_early = mock_clock_now() < receive->deadline;
-    receive->is_intact = result->status == UCOMM_OK && number == number_in(result->tag) &&
-                         memcmp(receive->op.buffer + SHORTEST, receive->history->pattern + number, result->length - SHORTEST) == 0;
+    receive->is_intact =
+        result->status == UCOMM_OK && number == number_in(result->tag) &&
+        memcmp(receive->op.buffer + SHORTEST, receive->history->pattern + number, result->length - SHORTEST) == 0;
     guarded_record(result, &receive->op);
 }
 
 // Returns its timeout.
 static uint32_t prepare(history *h, attempt *a, role given, uint64_t tag, size_t size)
 {
-    uint32_t timeout_ms = !h->is_calm && roll(h, given == SEND ? 4 : 3) == 0 ? 1 + (uint32_t)roll(h, LONGEST_TIMEOUT_MS) : 0;
-    *a = (attempt){.history = h, .role = given, .tag = tag, .deadline = timeout_ms != 0 ? mock_clock_now() + MS(timeout_ms) : 0};
+    uint32_t timeout_ms =
+        !h->is_calm && roll(h, given == SEND ? 4 : 3) == 0 ? 1 + (uint32_t)roll(h, LONGEST_TIMEOUT_MS) : 0;
+    *a = (attempt){
+        .history = h, .role = given, .tag = tag, .deadline = timeout_ms != 0 ? mock_clock_now() + MS(timeout_ms) : 0};
     guarded_map(&a->op, size);
     return timeout_ms;
 }
@@ -168,7 +171,8 @@ static void do_receive(history *h, uint64_t tag)
     options.timeout_ms = prepare(h, receive, t->claim != NULL ? CLAIM_RECEIVE : RECEIVE, tag, LONGEST);
     options.id = &receive->op.id;
     if (t->claim != NULL) {
-        assert_ok(ucomm_claim_recv(t->claim, &(ucomm_buffer){.data = receive->op.buffer, .length = LONGEST}, 1, &options, receive_ended, receive));
+        assert_ok(ucomm_claim_recv(t->claim, &(ucomm_buffer){.data = receive->op.buffer, .length = LONGEST}, 1,
+                                   &options, receive_ended, receive));
         t->claim = NULL;
     } else {
         ucomm_endpoint *from = roll(h, 3) == 0 ? ucomm_worker_any_endpoint(server->loop.worker) : server->near;
@@ -201,7 +205,8 @@ static void do_cancel(history *h)
     if (moving != 0) {
         cancel(h, roll(h, 3) == 0 ? &h->sends[moving - 1] : receive);
     } else if (h->send_count > 0 && roll(h, 4) == 0) {
-        cancel(h, roll(h, 2) == 0 ? &h->sends[h->send_count - 1 - roll(h, h->send_count) % MOST_PENDING_SENDS] : receive);
+        cancel(h,
+               roll(h, 2) == 0 ? &h->sends[h->send_count - 1 - roll(h, h->send_count) % MOST_PENDING_SENDS] : receive);
     }
 }
 
@@ -416,7 +421,6 @@ static void giving_up_ends_only_its_own_operation(const setup *given)
     for (uint64_t seed = 0; seed < LEAST_HISTORIES || !has_all(&seen); seed++) {
         assert_true(seed < MOST_HISTORIES);
         run_history(given, seed, pattern, &seen);
-        if (getenv("DBG")) printf("DBG %d: c %zu %zu %zu t %zu %zu %zu u %zu\n",(int)seed,seen.canceled[0],seen.canceled[1],seen.canceled[2],seen.timed_out[0],seen.timed_out[1],seen.timed_out[2],seen.undelivered);
     }
     free(pattern);
 }

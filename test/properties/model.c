@@ -279,7 +279,8 @@ static size_t roll_size(model *m)
 static void do_send(model *m, ucomm_endpoint *endpoint, size_t size)
 {
     step *s = &m->steps[m->count++];
-    *s = (step){.is_send = true, .where = AT_SENDER, .tag = roll(m, m->history.tags), .size = size, .expected = PENDING};
+    *s =
+        (step){.is_send = true, .where = AT_SENDER, .tag = roll(m, m->history.tags), .size = size, .expected = PENDING};
     s->buffer = m->payloads + m->count;
     if (!m->history.starts_full) {
         s->header_length = roll(m, 6) == 0 ? roll(m, LONGEST_HEADER) : 0;
@@ -424,7 +425,7 @@ static void matching_and_credit_follow_the_model(const setup *given)
         {.unclaimed_limit = 300 * KIB, .tags = 300, .steps = 2000, .early_sends_in_100 = 45},
         {.unclaimed_limit = 2 * MIB, .tags = 300, .steps = 2500, .early_sends_in_100 = 92},
         {.unclaimed_limit = 1, .tags = 8, .steps = 400, .early_sends_in_100 = 80, .starts_full = true},
-        {.unclaimed_limit = MIB, .tags = 300, .steps = 400, .early_sends_in_100 = 80, .starts_full = true}};
+        {.unclaimed_limit = MIB, .tags = 300, .steps = 400, .early_sends_in_100 = 95, .starts_full = true}};
     coverage seen = {0};
     for (size_t seed = 0; seed < COUNT(histories); seed++) {
         run_history(given->endpoint.links, histories[seed], seed, &seen);

@@ -6,6 +6,7 @@ target_compile_definitions(crash-reporter PRIVATE _GNU_SOURCE)
 ucomm_add_test(guest LIBRARIES ${CMAKE_DL_LIBS} ucomm -Wl,--no-as-needed crash-reporter)
 ucomm_add_test(heap LIBRARIES PkgConfig::UCX ${CMAKE_DL_LIBS})
 ucomm_add_test(locales)
+ucomm_add_test(memory_limits)
 ucomm_add_test(other_users LIBRARIES rma-fixtures)
 
 # It must start without the library and UCX, so it has none of the tests' support.

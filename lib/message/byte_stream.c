@@ -45,7 +45,9 @@ static void write_lane(struct lane *lane)
 {
     struct channel *channel = channel_of(lane);
     LIST_FOR_EACH (node, &channel->sender.transfers.moving) {
-        transfer_grant(transfer_at(node), spend_on(channel, transfer_at(node)));
+        if (transfer_at(node)->state == TRANSFER_MOVING) {
+            transfer_grant(transfer_at(node), spend_on(channel, transfer_at(node)));
+        }
     }
     channel_write(lane);
     ask_if_stuck(channel);
@@ -62,6 +64,9 @@ static void write_done(struct transfer *transfer, bool is_complete)
     struct message_op *write = message_op_with(transfer);
     struct channel *channel = write->channel;
     credit_of(channel)->left += transfer->granted - transfer->moved;
+    if (!is_complete) {
+        lane_want_write(&channel->lane); /* for the next write; this one may have had to wait for a device */
+    }
     if (!is_complete && transfer->moved > 0) {
         channel_queue_control(channel, WIRE_DATA, 1);
     }
@@ -103,7 +108,6 @@ static int abort_write(struct operation *operation, int status)
     if (write->stage != MESSAGE_TRANSFERRING) {
         return sender_abort(operation, status);
     }
-    lane_want_write(&write->channel->lane);
     sender_settle(write, status, status == UCOMM_E_TIMEOUT ? "timed out while its bytes were moving" : "canceled");
     return UCOMM_OK;
 }

@@ -78,6 +78,30 @@ static void a_canceled_read_reports_the_bytes_of_its_held_copy(const setup *give
     free(sent);
 }
 
+static void a_write_follows_one_that_was_canceled_in_a_held_copy(const setup *given)
+{
+    setup limited = *given;
+    limited.endpoint.unclaimed_limit = SMALL_SIZE; // So that credit which the first write kept would be missed.
+    pair p;
+    pair_open(&p, &limited);
+    watched w = {.table = TABLE({DEVICE, CHUNK})};
+    ucomm_op_id id;
+    char word[sizeof "second"];
+    outcome read;
+    cuda_double_hold_copies(0);
+    assert_ok(ucomm_write(p.near, w.table.owners->data, CHUNK, OP(.id = &id), record_watched, &w));
+    assert_ok(ucomm_write(p.near, "second", sizeof word, NULL, NULL, NULL));
+    assert_ok(ucomm_read(p.far, word, sizeof word, OP(.flags = UCOMM_READ_EXACT), record, fresh(&read)));
+    await_a_held_copy(&p);
+    assert_ok(ucomm_cancel(p.loop.worker, id));
+    cuda_double_release_copies(LINGER_MS);
+    await(&p.loop, &read, UCOMM_OK);
+    assert_string_equal(word, "second");
+    assert_ended(&w.ended, UCOMM_E_CANCELED);
+    assert_int_equal(w.ended.length, 0);
+    watched_close(&w, &p);
+}
+
 // One side of the byte stream is the watched device buffer. Returns that side's endpoint.
 static ucomm_endpoint *start_bytes(pair *p, watched *w, char *host, bool is_write)
 {
@@ -216,6 +240,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_canceled_read_reports_the_bytes_of_its_held_copy, EACH_LINK),
+        TEST(a_write_follows_one_that_was_canceled_in_a_held_copy, EACH_LINK),
         TEST(a_forced_close_or_a_fault_ends_a_read_or_a_write, EACH_LINK),
         TEST(a_refused_copy_waits_for_those_of_the_frames_before_it, ONCE),
         TEST(the_block_of_a_broken_message_goes_back_after_its_copies, EACH_LINK),

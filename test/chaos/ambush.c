@@ -5,10 +5,6 @@
 
 #include "peer.h"
 
-enum {
-    LONGEST_WAIT_MS = 20
-};
-
 static int marked;
 
 void ambush_mark(struct operation *operation, struct prey prey)
@@ -27,17 +23,17 @@ static bool is_moving(const ucomm_pending *listed)
     }
     char *rest;
     unsigned long moved = strtoul(progress + strlen("; "), &rest, 10);
-    return moved > 0 && strncmp(rest, " of ", strlen(" of ")) == 0 && moved < strtoul(rest + strlen(" of "), NULL, 10);
+    return strncmp(rest, " of ", strlen(" of ")) == 0 && moved < strtoul(rest + strlen(" of "), NULL, 10);
 }
 
-// A payload stands still while this loop does, so waiting makes a deadline that is near fall in the middle of it.
+// A payload stands still while this loop does, so a pause makes its deadline fall in the middle of it.
 void ambush_tick(void)
 {
     ucomm_pending *list = NULL;
     if (marked > 0) {
         CALL(ucomm_worker_pending(self.worker, &list));
     }
-    int64_t wait_us = 0;
+    int64_t pause_us = 0;
     for (const ucomm_pending *listed = list; listed; listed = listed->next) {
         struct operation *operation = operation_listed_as(listed);
         if (!operation || !operation->is_prey) {
@@ -45,18 +41,17 @@ void ambush_tick(void)
         }
         bool is_first_sight = !operation->was_seen_moving;
         operation->was_seen_moving = is_moving(listed);
-        if (!operation->was_seen_moving) {
-            continue;
-        }
-        if (listed->remaining_us >= 0 && listed->remaining_us < LONGEST_WAIT_MS * INT64_C(1000)) {
-            wait_us = listed->remaining_us > wait_us ? listed->remaining_us : wait_us;
-        } else if (is_first_sight && one_in(3)) {
-            operation_cancel(operation);
+        if (is_first_sight && operation->was_seen_moving) {
+            if (listed->remaining_us >= 0 && one_in(2)) {
+                pause_us = listed->remaining_us > pause_us ? listed->remaining_us : pause_us;
+            } else if (one_in(3)) {
+                operation_cancel(operation);
+            }
         }
     }
     CALL(ucomm_pending_free(list));
-    if (wait_us > 0) {
-        usleep((useconds_t)wait_us);
+    if (pause_us > 0) {
+        usleep((useconds_t)pause_us);
     }
 }
 

@@ -35,7 +35,9 @@ static bool had_cause_to_break(const struct ledger *ledger)
         }
     }
     const struct side *server = &ledger->sides[SERVER];
-    return ledger->excused || (!server->up && board->peers[server->peer].deaf_until_ms >= ledger->start_ms);
+    // A connect may also join the handshake of an older one, whose listener has gone.
+    int64_t dialled_ms = ledger->start_ms - (ledger->reuses && !ledger->sides[CLIENT].up ? HEAL_GRACE_MS : 0);
+    return ledger->excused || (!server->up && board->peers[server->peer].deaf_until_ms >= dialled_ms);
 }
 
 static bool outlived_a_partition(const struct ledger *ledger)

@@ -111,18 +111,10 @@ enum {
     X(CANCELS, "cancels that took effect", 1)                                                                          \
     X(BUSY_CANCELS, "cancels that CUDA IPC refused", 0)                                                                \
     X(TIMEOUTS, "timeouts", 1)                                                                                         \
-    X(CANCELED_SENDS, "sends canceled while moving", 1)                                                                \
-    X(TIMED_OUT_SENDS, "sends timed out while moving", 1)                                                              \
+    X(CANCELED_SENDS, "sends, requests and replies canceled while moving", 1)                                          \
+    X(TIMED_OUT_SENDS, "sends, requests and replies timed out while moving", 1)                                        \
     X(CANCELED_RECEIVES, "receives canceled while moving", 1)                                                          \
     X(TIMED_OUT_RECEIVES, "receives timed out while moving", 1)                                                        \
-    X(CANCELED_CLAIMS, "receives of claims canceled while moving", 1)                                                  \
-    X(TIMED_OUT_CLAIMS, "receives of claims timed out while moving", 1)                                                \
-    X(CANCELED_REQUESTS, "sends to a handler canceled while moving", 1)                                                \
-    X(TIMED_OUT_REQUESTS, "sends to a handler timed out while moving", 1)                                              \
-    X(CANCELED_CALLS, "calls canceled while moving", 1)                                                                \
-    X(TIMED_OUT_CALLS, "calls timed out while moving", 1)                                                              \
-    X(CANCELED_REPLIES, "replies canceled while moving", 1)                                                            \
-    X(TIMED_OUT_REPLIES, "replies timed out while moving", 1)                                                          \
     X(CANCELED_WRITES, "writes canceled while moving", 1)                                                              \
     X(TIMED_OUT_WRITES, "writes timed out while moving", 1)                                                            \
     X(CALM_GIVE_UPS, "of those, on connections with no cause to break", 1)                                             \

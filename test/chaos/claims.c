@@ -44,7 +44,7 @@ static void settle(struct connection *connection, const struct claim *claim)
     }
     struct operation *operation = operation_begin(connection, &kind, random_timeout(connection));
     operation->claim = *claim;
-    ambush_mark(operation, PREY(CLAIMS));
+    ambush_mark(operation, PREY(RECEIVES));
     if (one_in(2)) {
         land_frame_by_frame(operation, claim->sent);
     } else {

@@ -37,7 +37,7 @@ static void reply(struct connection *connection, struct debt debt)
     served->replied = true;
     payload_prepare(operation, &connection->theirs->requests[debt.request].reply);
     operation_sometimes_delay(operation);
-    ambush_mark(operation, PREY(REPLIES));
+    ambush_mark(operation, PREY(SENDS));
     CALL(ucomm_reply(self.worker, debt.call, layout_lend(&operation->layout), operation->layout.count,
                      &operation->options, operation_ended, operation));
 }

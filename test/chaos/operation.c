@@ -82,9 +82,10 @@ struct operation *operation_begin(struct connection *connection, const struct op
 
 uint32_t random_timeout(const struct connection *connection)
 {
-    return connection->is_hasty && one_in(connection->is_heavy ? 2 : 4)
-               ? 1 + random_up_to(UINT32_C(1) << random_up_to(7))
-               : 0;
+    if (connection->is_heavy) {
+        return one_in(3) ? 0 : AMBUSH_MS - random_up_to(AMBUSH_MS * 3 / 4);
+    }
+    return connection->is_hasty && one_in(4) ? 1 + random_up_to(UINT32_C(1) << random_up_to(7)) : 0;
 }
 
 uint32_t random_burst(void)

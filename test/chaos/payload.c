@@ -20,7 +20,7 @@ uint32_t random_length(void)
 
 uint32_t random_length_on(const struct connection *connection)
 {
-    return connection->is_heavy && one_in(5) ? MAX_LENGTH / 4 + random_up_to(MAX_LENGTH / 2) : random_length();
+    return connection->is_heavy && one_in(5) ? MAX_LENGTH / 2 + random_up_to(MAX_LENGTH / 3) : random_length();
 }
 
 uint32_t random_capacity(uint32_t length)

@@ -145,6 +145,9 @@ void call_returned(int status, const char *call);
 #define CALL(call) (self.in_call = true, call_returned(call, #call))
 
 // ambush.c
+enum {
+    AMBUSH_MS = 120 // The longest deadline that it waits for.
+};
 void ambush_mark(struct operation *operation, struct prey prey);
 void ambush_tick(void);
 void ambush_judge(const struct operation *operation, const ucomm_result *result);

@@ -74,7 +74,7 @@ static struct operation *prepare_request(struct connection *connection, const st
     entry->timeout_ms = operation->timeout_ms;
     operation->cancel_tried = &entry->cancel_tried;
     mine->request_count++;
-    ambush_mark(operation, is_call ? PREY(CALLS) : PREY(REQUESTS));
+    ambush_mark(operation, PREY(SENDS));
     return operation;
 }
 

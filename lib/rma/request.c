@@ -13,10 +13,19 @@ static bool needs_chunk(const struct access *access, enum direct_path path)
     return access_moves_buffer(access) && access->issued < access->operation.length && takes_chunks(access, path);
 }
 
+/* All that is in flight queues in a TCP connection, ahead of any short message. So a short path gets no more than it
+ * needs. */
+static size_t window_of(const struct rma_lane *lane)
+{
+    const struct connection *connection = lane_connection(&lane->lane);
+    return connection->round_trip_us != 0 ? smaller(WINDOW_BYTES, connection_bytes_to_fill_path(connection))
+                                          : WINDOW_BYTES;
+}
+
 bool requests_have_room(const struct access *access, enum direct_path path)
 {
     const struct initiator *initiator = &access->lane->initiator;
-    return initiator->requests < WINDOW_REQUESTS && initiator->bytes <= WINDOW_BYTES - SLICE_BYTES_MAX &&
+    return initiator->requests < WINDOW_REQUESTS && initiator->bytes <= window_of(access->lane) - SLICE_BYTES_MAX &&
            (initiator->chunks < CHUNKS_IN_FLIGHT || !needs_chunk(access, path));
 }
 

@@ -21,7 +21,8 @@
  *    socket link. A header counts toward the limit, with 4 extra bytes. ::UCOMM_SEND_FRAMES adds 8 bytes, and 4 more
  *    for each frame.
  * 3. The sender has enough *credit*. Until it is received, an eager message uses its length plus 128 bytes, and 32 for
- *    each frame, of the receiver's ucomm_endpoint_options::unclaimed_limit.
+ *    each frame, of the receiver's ucomm_endpoint_options::unclaimed_limit. Credit returns in batches, so up to a
+ *    quarter of that may be out of use.
  *
  * A sender that runs out of credit announces the message, and asks for more. That needs the receiver's loop to run, and
  * its setting `memory-limit` to have room. If credit comes before a receive does, the message goes eagerly after all.

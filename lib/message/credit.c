@@ -111,6 +111,14 @@ static bool grow(struct rx_credit *credit)
     return amount >= least;
 }
 
+/* A receiver that has fallen behind would otherwise give back a few messages' worth at a time, and each of those would
+ * then cost it an announcement and a push. */
+static bool is_sliver(const struct rx_credit *credit)
+{
+    return credit->kind == CREDIT_FOR_DATA && credit->window == credit->limit && credit->held > 0 &&
+           credit->owed <= credit->window / 4;
+}
+
 OFF_HOT_PATH void credit_settle(struct rx_credit *credit)
 {
     if (session_has_ended(credit->lane->session)) {
@@ -120,6 +128,9 @@ OFF_HOT_PATH void credit_settle(struct rx_credit *credit)
         narrow(credit, 0);
     } else if (credit->need > 0 && !grow(credit)) {
         credit->lump = 0;
+    } else if (credit->need > 0 && is_sliver(credit)) {
+        budget_cancel(&credit->request);
+        credit->lump = smaller(credit->window / 4, credit->owed + credit->held - 1);
     } else {
         budget_cancel(&credit->request);
         credit->lump = CREDIT_IS_DUE;
@@ -143,9 +154,27 @@ void credit_note_received(struct rx_credit *credit, uint64_t length)
     }
 }
 
+/* The most that a window gets without a request. */
+static uint64_t share_of_plenty(const struct rx_credit *credit)
+{
+    return budget_room(member_of(credit)->budget, BUDGET_FIRST_CREDIT) / 8;
+}
+
+/* A ping-pong never runs out of credit, but with a narrow window it would pay for a CREDIT every few messages. */
+static void grow_unasked(struct rx_credit *credit)
+{
+    uint64_t size = smaller(credit->limit, smaller(share_of_plenty(credit), GROWTH * credit->window));
+    if (credit->kind == CREDIT_FOR_DATA && credit->owed > credit->window / 4 && size > credit->window) {
+        uint64_t amount = budget_take(member_of(credit)->budget, BUDGET_FIRST_CREDIT, 1, size - credit->window);
+        widen(credit, amount);
+        owe(credit, amount);
+    }
+}
+
 OFF_HOT_PATH static bool write_credit(struct rx_credit *credit)
 {
     if (credit->need == 0) {
+        grow_unasked(credit);
         narrow(credit, smaller(credit->limit, budget_room(member_of(credit)->budget, BUDGET_EARNED_CREDIT)));
     }
     if (credit->owed > 0 && !lane_send(credit->lane, frame_about(WIRE_CREDIT, credit->kind, credit->owed))) {
@@ -273,7 +302,7 @@ uint64_t credit_open_wide(struct rx_credit *accounts)
 {
     struct rx_credit *data = &accounts[CREDIT_FOR_DATA];
     struct budget *budget = member_of(data)->budget;
-    uint64_t amount = smaller(data->limit - data->floor, budget_room(budget, BUDGET_FIRST_CREDIT) / 8);
+    uint64_t amount = smaller(data->limit - data->floor, share_of_plenty(data));
     uint64_t total = amount + amount / CREDIT_DATA_PER_RTS;
     if (budget_take(budget, BUDGET_FIRST_CREDIT, total, total) == 0) {
         return 0;

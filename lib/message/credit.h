@@ -5,6 +5,7 @@
  * budget.
  *
  * - A sender that lacks credit sends CREDIT_REQUEST, and the window grows, as far as its limit and the budget allow.
+ * - While the budget has plenty, a window that is in use grows without that.
  * - While the budget is short, a window shrinks to the budget's free room, by keeping back what is owed.
  * - An idle sender is then sent CREDIT_RECALL, and answers with CREDIT_RETURN.
  */

@@ -56,10 +56,11 @@ static void the_library_takes_a_push(const setup *given)
     say(w, "credit_request");
     loop_run_until_quiet(&p.loop);
     receive_hello(&p);
-    hear(w, "credit_for_one");
+    receive_hello(&p);
+    hear(w, "credit_for_two");
     say(w, "push");
     loop_run_until_quiet(&p.loop);
-    for (int i = 0; i < 7; i++) {
+    for (int i = 0; i < 6; i++) {
         receive_hello(&p);
     }
     assert_no_message(&p.loop, p.near);

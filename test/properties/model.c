@@ -138,7 +138,7 @@ static bool is_small(const model *m, const step *message)
     return prefix + message->header_length + message->size <= m->eager_limit;
 }
 
-// The receiver answers a need once the window, which it widens if it can, has room for it.
+// The receiver answers a need once the window, which it widens if it can, has room for it. It gives no sliver.
 static void model_consider_need(model *m)
 {
     account *data = &m->data;
@@ -151,7 +151,7 @@ static void model_consider_need(model *m)
     m->seen->growths += window > data->window;
     data->owed += window - data->window;
     data->window = window;
-    data->is_due = true;
+    data->is_due = window < data->limit || data->held == 0 || data->owed > window / 4;
 }
 
 static void model_release(model *m, step *message)

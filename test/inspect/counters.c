@@ -38,6 +38,7 @@ static void each_kind_of_message_counts_once_on_each_side(const setup *given)
     start_send(p.near, out, size, OP(.header = "head", .header_length = 4), &sent);
     start_recv(p.far, in, size, NULL, &received);
     await(&p.loop, &received, UCOMM_OK);
+    await(&p.loop, &sent, UCOMM_OK);
     assert_went(p.near, p.far, 2, 2 * size);
 
     assert_ok(ucomm_write(p.near, out, size, NULL, NULL, NULL));

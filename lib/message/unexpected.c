@@ -325,7 +325,8 @@ void unexpected_withdraw_all(struct channel *channel)
 {
     const struct list *all = &channel->receiver.by_id.entries;
     while (!list_is_empty(all)) {
-        withdraw(CONTAINER_OF(all->next, struct rendezvous_message, by_id.node));
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see that a withdrawal takes the entry out. */
+        unexpected_take_withdrawal(channel, CONTAINER_OF(all->next, struct match_entry, node)->tag);
     }
 }
 

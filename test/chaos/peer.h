@@ -45,8 +45,10 @@ struct connection {
     bool is_heavy;     // Many of its payloads are long enough to be caught moving.
     bool uses_device;
     bool draining, closing;
-    int drains;        // How many have yet to find nothing left.
-    uint32_t listener; // The one that accepted it.
+    bool may_hear_of_revoke; // From a flush or the close, since a put has ended before it landed.
+    int drains;              // How many have yet to find nothing left.
+    uint32_t listener;       // The one that accepted it.
+    uint32_t loans_seen;
     uint64_t unclaimed_limit;
     int pending;
     uint32_t taken;                              // How many messages it has received.
@@ -58,8 +60,6 @@ struct connection {
     struct reading *readings;
     struct operation *newest_transfer; // A put or get, until its callback.
     ucomm_remote *remote;              // For the newest of the loans that it has seen.
-    uint32_t loans_seen;
-    bool may_hear_of_revoke; // From a flush or the close, since a put has ended before it landed.
 };
 
 struct operation;
@@ -89,12 +89,12 @@ struct operation {
     uint32_t cell; // Of an atomic.
     bool is_probe, canceled;
     bool is_prey, was_seen_moving;
-    struct prey prey;
-    bool may_lend;              // It sends device memory, which the peer may read by CUDA IPC.
-    _Atomic bool *cancel_tried; // On the board, or NULL.
+    bool may_lend; // It sends device memory, which the peer may read by CUDA IPC.
     bool is_access;
     bool had_work;      // A worker flush that began while an access was pending.
     bool came_too_late; // An access that began after its key was revoked.
+    struct prey prey;
+    _Atomic bool *cancel_tried; // On the board, or NULL.
     ucomm_op_options options;
     union range range; // Of a put or get.
     size_t moved;      // What ucomm_bytes_moved() last told, or SIZE_MAX once it has not found it.

@@ -57,7 +57,7 @@ static void drain(star *s, size_t client)
         start_recv(s->accepted[client], is_small ? target + i * FLOOD_SIZE : NULL, is_small ? FLOOD_SIZE : 0,
                    is_small ? NULL : OP(.tag = 1, .flags = UCOMM_RECV_DISCARD), &step);
         star_await(s, ALL_CLIENTS, &step, UCOMM_OK);
-        assert_between(reserved(s), 0, LIMIT / 2 + FLOORS);
+        assert_between(reserved(s), 0, 0.5 * LIMIT + FLOORS);
     }
     assert_pattern(target, FLOOD_BYTES, 1);
 }
@@ -69,8 +69,8 @@ static void floods_stay_within_the_budget_and_lose_nothing(const setup *given)
     tally sent = {0};
     flood(&s, &sent);
     assert_int_equal(star_counters(&s).memory_limit, LIMIT);
-    assert_between(star_counters(&s).held_bytes, LIMIT / 4, LIMIT / 2);
-    assert_between(reserved(&s), 0, LIMIT / 2 + FLOORS);
+    assert_between(star_counters(&s).held_bytes, 0.25 * LIMIT, 0.5 * LIMIT);
+    assert_between(reserved(&s), 0, 0.5 * LIMIT + FLOORS);
     assert_true(mock_clock_next_alarm() > mock_clock_now() + BOUND); // Waiting senders cost no wake-ups.
     for (size_t client = 0; client < FLOODERS; client++) {
         drain(&s, client);

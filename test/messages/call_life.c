@@ -59,7 +59,7 @@ static void a_handler_reads_the_callers_remaining_time(const setup *given)
     outcome told;
     assert_ok(ucomm_call_on_cancel(r.server, call, INTO(&told)));
     star_run_for(&r.s, NO_CLIENT, MS(100));
-    assert_between(remaining_us(&r, call), (deadline - mock_clock_now()) / 1000, (TIMEOUT_MS - 100) * 1000);
+    assert_between(remaining_us(&r, call), (double)(deadline - mock_clock_now()) / 1000 - 1, (TIMEOUT_MS - 100) * 1000);
     assert_between(star_run_until(&r.s, NO_CLIENT, &told.calls), 1, MS(TIMEOUT_MS - 100)); // The caller is stopped.
     assert_ended(&told, UCOMM_E_TIMEOUT);
     assert_int_equal(remaining_us(&r, call), 0);

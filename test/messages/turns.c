@@ -44,7 +44,7 @@ static void race_run(race *r, void (*start_short)(race *r, size_t size, outcome 
         outcome ended;
         start_short(r, short_sizes[i], &ended);
         stepped_await(&r->s, &ended, UCOMM_OK);
-        assert_between(count_arrived(r->target) - before, 0, LONG_SIZE / 8);
+        assert_between(count_arrived(r->target) - before, 0, LONG_SIZE / 8.0);
     }
     stepped_await(&r->s, &r->long_one, UCOMM_OK);
     stepped_close(&r->s);

@@ -42,7 +42,7 @@ static void a_short_access_passes_a_long_one(const setup *given)
             site_await(&at, &ended, UCOMM_OK);
             assert_memory_equal(target, at.target.data + LONGEST, short_sizes[i]);
             assert_pending(&long_one.result);
-            assert_between(count_arrived(landing) - before, 0, LONGEST / 8);
+            assert_between(count_arrived(landing) - before, 0, LONGEST / 8.0);
         }
         site_await(&at, &long_one.result, UCOMM_OK);
         site_close(&at);

@@ -83,7 +83,7 @@ typedef struct ucomm_counters {
 
     /** Current: the memory held for peers: unexpected messages, stream bytes, announcements and handlers' payloads. */
     uint64_t held_bytes;
-    uint64_t credit_bytes; /**< Current: how much more the peers may send without asking. */
+    uint64_t credit_bytes; /**< Current: the memory set aside for what peers may yet send. */
     uint64_t memory_limit; /**< The setting `memory-limit` as it is in force, for all workers of the context. */
 } ucomm_counters;
 

@@ -20,9 +20,9 @@
  * 2. It fits ucomm_endpoint_eager_limit(): at most 8 KiB on RDMA, 32 KiB on shared memory, and 64 KiB on tcp and the
  *    socket link. A header counts toward the limit, with 4 extra bytes. ::UCOMM_SEND_FRAMES adds 8 bytes, and 4 more
  *    for each frame.
- * 3. The sender has enough *credit*. Until it is received, an eager message uses its length plus 128 bytes, and 32 for
- *    each frame, of the receiver's ucomm_endpoint_options::unclaimed_limit. Credit returns in batches, so up to a
- *    quarter of that may be out of use.
+ * 3. The sender has enough *credit*. Until it is received, an eager message uses its length plus 128 bytes of the
+ *    receiver's ucomm_endpoint_options::unclaimed_limit. A header or frames add 96 bytes, the header's length and 32
+ *    for each frame. Credit returns in batches, so up to a quarter of the limit may be out of use.
  *
  * A sender that runs out of credit announces the message, and asks for more. That needs the receiver's loop to run, and
  * its setting `memory-limit` to have room. If credit comes before a receive does, the message goes eagerly after all.
@@ -222,7 +222,7 @@ int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
  * Endpoints that have a matching message take turns, and ucomm_result::endpoint says which one the message came from.
  * Receives that are posted on an endpoint itself match first. A wildcard receive stays pending when a connection ends.
  *
- * No sender can hold a wildcard receive, except during a zero-copy transfer. If a sender stalls in a rendezvous for
+ * A stalled sender cannot hold a wildcard receive, except during a zero-copy transfer. If it stalls in a rendezvous for
  * about 100 ms while another's message waits, the receive takes that one, and the first keeps its place. If the sender
  * is lost, the receive is posted again. Either way, the buffer may have been written to beyond the result's length.
  *

@@ -46,7 +46,7 @@ struct connection {
     size_t table_size;
     struct session *first; /* the whole table, until there is a second session */
     struct list writers;   /* the lanes that wait for a turn */
-    bool is_shared;        /* or may become so; see lane_may_lend */
+    bool is_shared;        /* or may become so */
     enum connection_state state;
 
     /* Once its status is set the connection takes in nothing more, and `process` tears it down. */

@@ -163,8 +163,9 @@ void session_take_close_frame(struct session *session, const struct wire_frame *
     session_counts_changed(session);
 }
 
-/* Our FIN may count RPC acks that have yet to be written. On the socket link, silencing would drop them. */
-static bool may_have_unwritten_ack(const struct session *session)
+/* Our FIN may count control frames, such as RPC acks, that have yet to be written. On the socket link, silencing would
+ * drop them. */
+static bool may_have_unwritten_count(const struct session *session)
 {
     for (size_t i = 0; i < LANES && !close_handshake_has_received(&session->close_handshake, WIRE_FIN_ACK); i++) {
         const struct lane *lane = session->lanes[i];
@@ -189,7 +190,7 @@ static void process_open(struct session *session)
     }
     close_handshake_advance(handshake, socket, session->route);
     /* The peer may now hang up at any moment, and a byte that it had not read would turn that into a TCP reset. */
-    if (is_alone && close_handshake_has_sent_all(handshake) && !may_have_unwritten_ack(session)) {
+    if (is_alone && close_handshake_has_sent_all(handshake) && !may_have_unwritten_count(session)) {
         socket->is_silenced = true;
         connection_retire(session->connection);
     }

@@ -31,7 +31,9 @@ uint64_t budget_room(const struct budget *budget, enum budget_use use)
         return left_of(smaller(5 * eighth, 7 * eighth - budget->credit), budget->long_payloads);
     }
     uint64_t share = smaller(4 * eighth, 7 * eighth - smaller(budget->long_payloads, 5 * eighth));
-    return left_of(share - (BUDGET_EARNED_CREDIT - use) * eighth, budget->credit);
+    static const unsigned sixteenths_left[] = {
+        [BUDGET_FIRST_CREDIT] = 4, [BUDGET_CREDIT] = 2, [BUDGET_LONE_RTS] = 1, [BUDGET_EARNED_CREDIT] = 0};
+    return left_of(share - sixteenths_left[use] * (eighth / 2), budget->credit);
 }
 
 static _Atomic uint64_t *share_of(struct budget *budget, enum budget_use use)
@@ -139,6 +141,17 @@ bool budget_is_awaited(struct budget *budget, enum budget_use use)
     return is_awaited;
 }
 
+bool budget_is_credit_awaited(struct budget *budget)
+{
+    bool is_awaited = false;
+    pthread_mutex_lock(&budget->lock);
+    for (size_t use = 0; use < BUDGET_SHORT_PAYLOAD; use++) {
+        is_awaited |= !list_is_empty(&budget->waiting[use]);
+    }
+    pthread_mutex_unlock(&budget->lock);
+    return is_awaited;
+}
+
 void budget_report_shortage(struct budget *budget)
 {
     pthread_mutex_lock(&budget->lock);
@@ -146,7 +159,7 @@ void budget_report_shortage(struct budget *budget)
     pthread_mutex_unlock(&budget->lock);
 }
 
-static void sweep_later(struct budget_member *member)
+void budget_sweep_later(struct budget_member *member)
 {
     if (!timer_is_running(&member->sweep)) {
         timer_start(member->engine, &member->sweep, clock_now() + BUDGET_SWEEP_PERIOD);
@@ -159,7 +172,7 @@ static void sweep(struct timer *timer)
     LIST_FOR_EACH (node, &member->holders) {
         struct budget_holder *holder = CONTAINER_OF(node, struct budget_holder, node);
         if (holder->sweep(holder)) {
-            sweep_later(member);
+            budget_sweep_later(member);
         }
     }
 }
@@ -186,7 +199,7 @@ static void woken(struct task *task)
     while ((request = next_granted(member)) != NULL) {
         request->granted(request);
     }
-    sweep_later(member);
+    budget_sweep_later(member);
 }
 
 void budget_join(struct budget_member *member, struct budget *budget, struct engine *engine)

@@ -17,10 +17,11 @@
 
 #include "core/engine.h"
 
-/* The first three draw on one share, and each leaves some of it to the next. */
+/* The first four draw on one share, and each leaves some of it to the next. */
 enum budget_use {
     BUDGET_FIRST_CREDIT,  /* that nobody has asked for: up to a quarter */
     BUDGET_CREDIT,        /* that a sender asks for: up to three eighths */
+    BUDGET_LONE_RTS,      /* to announce one message, which the program may never receive: up to seven sixteenths */
     BUDGET_EARNED_CREDIT, /* for a sender whose messages are being received */
     BUDGET_SHORT_PAYLOAD,
     BUDGET_LONG_PAYLOAD,
@@ -33,6 +34,7 @@ struct budget {
     _Atomic uint64_t credit; /* these three change only under the lock */
     _Atomic uint64_t short_payloads;
     _Atomic uint64_t long_payloads;
+    _Atomic uint32_t stalls; /* how often a holder has given way */
     struct list waiting[BUDGET_USES];
     struct list members;
 };
@@ -114,6 +116,12 @@ void budget_cancel(struct budget_request *request);
 
 /* Whether any request for that use is queued. */
 bool budget_is_awaited(struct budget *budget, enum budget_use use);
+
+/* Whether a request for credit of any kind is queued. */
+bool budget_is_credit_awaited(struct budget *budget);
+
+/* Has the member's holders swept. */
+void budget_sweep_later(struct budget_member *member);
 
 /* Has the holders of all members swept. */
 void budget_report_shortage(struct budget *budget);

@@ -9,7 +9,8 @@ static void add_memory(ucomm_counters *counters, const struct session *session)
         const struct channel *channel = session->lanes[number] != NULL ? channel_of(session->lanes[number]) : NULL;
         for (size_t kind = 0; channel != NULL && kind < CREDIT_KINDS; kind++) {
             counters->held_bytes += channel->receiver.credit[kind].held;
-            counters->credit_bytes += session_has_ended(session) ? 0 : credit_unspent(&channel->receiver.credit[kind]);
+            counters->credit_bytes +=
+                session_has_ended(session) ? 0 : credit_set_aside(&channel->receiver.credit[kind]);
         }
         counters->held_bytes += channel != NULL && number == LANE_REQUESTS ? dispatcher_held(channel) : 0;
     }

@@ -321,8 +321,11 @@ static void free_lane(struct lane *lane)
 
 void byte_stream_open_lane(struct session *session)
 {
-    static const struct channel_kind kind = {
-        .lane = {.take_frame = take_frame, .write = write_lane, .on_event = on_event, .free = free_lane}};
+    static const struct channel_kind kind = {.lane = {.take_frame = take_frame,
+                                                      .write = write_lane,
+                                                      .on_event = on_event,
+                                                      .free = free_lane,
+                                                      .counts_control_frames = true}};
 
     struct byte_stream *self = calloc(1, sizeof *self);
     if (self == NULL) {

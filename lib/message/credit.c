@@ -80,10 +80,60 @@ static uint64_t take_from_budget(struct rx_credit *credit, enum budget_use use, 
     return budget_take(budget, use, least, larger(least, smaller(most, budget_room(budget, use) / 2)));
 }
 
+static uint64_t credit_unspent(const struct rx_credit *credit)
+{
+    return credit->window - credit->held - credit->owed;
+}
+
+static bool has_spare_credit(const struct rx_credit *credit)
+{
+    return credit->window - credit->held > credit->floor;
+}
+
+static void recall(struct rx_credit *credit)
+{
+    credit->is_recalled = true;
+    lane_queue_control(credit->lane, frame_about(WIRE_CREDIT_RECALL, credit->kind, credit->floor));
+}
+
+/* How deep a sender that has earned nothing may draw on the budget. One that cannot announce even one message has had
+ * no way to earn. Requests and replies are sure to be taken, and tagged messages are not. */
+static enum budget_use standing_of(const struct rx_credit *credit)
+{
+    if (credit->kind == CREDIT_FOR_RTS && credit->held == 0) {
+        return credit->lane->number == LANE_TAGGED ? BUDGET_LONE_RTS : BUDGET_EARNED_CREDIT;
+    }
+    return BUDGET_CREDIT;
+}
+
+static uint64_t shortfall(const struct rx_credit *credit)
+{
+    return excess(credit->held + credit->need, credit->window);
+}
+
+/* A window that is too narrow even when empty is given up first. Such windows could otherwise fill the budget, each
+ * waiting for the others. */
+static void await_budget(struct rx_credit *credit, enum budget_use use)
+{
+    if (credit->need > credit->window) {
+        narrow(credit, 0);
+        if (!credit->is_recalled && credit_unspent(credit) > credit->floor) {
+            recall(credit);
+        }
+    }
+    const struct budget_request *request = &credit->request;
+    if (credit->is_recalled) {
+        budget_cancel(&credit->request); /* the answer changes the shortfall */
+    } else if (!request->is_pending || request->use != use || request->amount < shortfall(credit)) {
+        budget_cancel(&credit->request);
+        budget_wait(member_of(credit), &credit->request, use, shortfall(credit));
+    }
+}
+
 /* Returns whether the window has room for what the sender needs. */
 static bool grow(struct rx_credit *credit)
 {
-    uint64_t least = excess(credit->held + credit->need, credit->window);
+    uint64_t least = shortfall(credit);
     bool may_pass_limit = credit->kind == CREDIT_FOR_RTS && credit->held < credit->limit;
     uint64_t below_limit = excess(credit->limit, credit->window);
     uint64_t most = larger(least, smaller(below_limit, (GROWTH - 1) * smaller(credit->window, below_limit)));
@@ -91,22 +141,18 @@ static bool grow(struct rx_credit *credit)
         return least == 0;
     }
 
-    /* A sender that cannot announce even one message has had no way to earn anything. */
     uint64_t earned = excess(credit->received + credit->owed, credit->window);
-    bool has_earned = earned >= larger(least, 1) || (credit->kind == CREDIT_FOR_RTS && credit->held == 0);
+    enum budget_use use = earned >= larger(least, 1) ? BUDGET_EARNED_CREDIT : standing_of(credit);
     uint64_t amount = take_from_budget(credit, BUDGET_CREDIT, least, most);
-    if (amount == 0 && has_earned) {
-        amount = take_from_budget(credit, BUDGET_EARNED_CREDIT, least, smaller(most, earned));
+    if (amount == 0 && use != BUDGET_CREDIT) {
+        amount = take_from_budget(credit, use, least, smaller(most, earned));
     }
     widen(credit, amount);
     owe(credit, amount);
-
-    enum budget_use use = has_earned ? BUDGET_EARNED_CREDIT : BUDGET_CREDIT;
-    if (amount >= least && amount < most) {
+    if (amount < least) {
+        await_budget(credit, use);
+    } else if (amount < most) {
         budget_report_shortage(member_of(credit)->budget);
-    } else if (amount < least && (!credit->request.is_pending || credit->request.use != use)) {
-        budget_cancel(&credit->request);
-        budget_wait(member_of(credit), &credit->request, use, least);
     }
     return amount >= least;
 }
@@ -185,6 +231,9 @@ OFF_HOT_PATH static bool write_credit(struct rx_credit *credit)
     credit->need = 0;
     credit->lump = credit->window / 4;
     note_use(credit);
+    if (has_spare_credit(credit) && budget_is_credit_awaited(member_of(credit)->budget)) {
+        budget_sweep_later(member_of(credit)); /* the sender may leave it unused */
+    }
     return true;
 }
 
@@ -202,17 +251,14 @@ static bool recall_if_idle(struct budget_holder *holder)
 {
     struct rx_credit *credit = CONTAINER_OF(holder, struct rx_credit, holder);
     const struct budget_member *member = member_of(credit);
-    if (credit->window - credit->held <= credit->floor || credit->need > 0 || credit->is_recalled ||
-        credit->lane->session->link == NULL) {
+    if (!has_spare_credit(credit) || credit->need > 0 || credit->is_recalled || credit->lane->session->link == NULL) {
         return false;
     }
     uint64_t idle_after = IDLE_AFTER + lane_connection(credit->lane)->round_trip_us * MICROSECOND;
     if (member->engine->recent_time < credit->last_use + idle_after) {
-        return budget_is_awaited(member->budget, BUDGET_CREDIT) ||
-               budget_is_awaited(member->budget, BUDGET_EARNED_CREDIT);
+        return budget_is_credit_awaited(member->budget);
     }
-    credit->is_recalled = true;
-    lane_queue_control(credit->lane, frame_about(WIRE_CREDIT_RECALL, credit->kind, credit->floor));
+    recall(credit);
     return false;
 }
 

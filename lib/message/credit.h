@@ -24,7 +24,7 @@ enum credit_kind {
 /* These cover what a queued message takes besides its bytes, so that empty ones are bounded too. */
 #define CREDIT_PER_MESSAGE 128
 #define CREDIT_PER_RTS 256
-#define CREDIT_PER_HEADER 4
+#define CREDIT_PER_ENVELOPE 96
 
 /* The limit of an account that needs none, since all that it pays for was asked for. */
 #define CREDIT_UNLIMITED (UINT64_C(1) << 62)
@@ -66,7 +66,7 @@ static inline uint64_t credit_floor(enum credit_kind kind, uint64_t limit)
 /* `frames` is 0 unless the sender chose them. A byte of the stream costs 1. */
 static inline uint64_t credit_cost(uint64_t length, size_t header_length, size_t frames)
 {
-    return CREDIT_PER_MESSAGE + length + (header_length > 0 ? CREDIT_PER_HEADER + header_length : 0) +
+    return CREDIT_PER_MESSAGE + length + header_length + (header_length > 0 || frames > 0 ? CREDIT_PER_ENVELOPE : 0) +
            (uint64_t)WIRE_CREDIT_PER_FRAME * frames;
 }
 
@@ -120,9 +120,10 @@ static inline void credit_release(struct rx_credit *credit, uint64_t cost)
 /* Counts a message that was received by rendezvous toward the credit that its sender has earned. */
 void credit_note_received(struct rx_credit *credit, uint64_t length);
 
-static inline uint64_t credit_unspent(const struct rx_credit *credit)
+/* What is with the sender, or is owed to it. */
+static inline uint64_t credit_set_aside(const struct rx_credit *credit)
 {
-    return credit->limit < CREDIT_UNLIMITED ? credit->window - credit->held - credit->owed : 0;
+    return credit->limit < CREDIT_UNLIMITED ? credit->window - credit->held : 0;
 }
 
 /* For the lane's turn. Returns false if the link is full. */

@@ -83,6 +83,7 @@ void fetcher_free(struct fetch *fetch, bool keeps_blocks)
 
 static void refuse(struct fetch *fetch, int status, const char *reason)
 {
+    report_change(fetch->fetcher);
     if (fetch->claim != NULL) {
         unexpected_refuse(fetch->claim, status, reason);
     } else {
@@ -174,13 +175,20 @@ static struct list *first_waiting(struct fetcher *self)
     return node;
 }
 
+/* If a holder has stalled, others in the queue may have too, and to find that out of one after another would add up. So
+ * each must then show life first. */
 static void budget_granted(struct budget_request *request)
 {
     struct fetcher *self = CONTAINER_OF(request, struct fetcher, request);
     struct fetch *fetch = fetch_at(first_waiting(self));
     ASSERT(fetch->state == FETCH_WAITING && fetch->cost == request->amount);
-    charge(fetch);
-    start_receive(fetch);
+    if (self->stalls_seen != member_of(self)->budget->stalls) {
+        budget_give_back(member_of(self)->budget, request->use, request->amount);
+        channel_rewind(self->channel, 0);
+    } else {
+        charge(fetch);
+        start_receive(fetch);
+    }
     report_change(self);
 }
 
@@ -205,10 +213,11 @@ static bool try_start(struct fetch *fetch)
         start_receive(fetch);
         return true;
     }
-    if (self->request.is_pending || (self->setbacks > 0 && channel_awaits_peer(self->channel))) {
+    if (self->request.is_pending || channel_awaits_peer(self->channel)) {
         return false;
     }
     if (budget_take(member_of(self)->budget, use_of(fetch), fetch->cost, fetch->cost) == 0) {
+        self->stalls_seen = member_of(self)->budget->stalls;
         budget_wait(member_of(self), &self->request, use_of(fetch), fetch->cost);
         return false;
     }
@@ -284,6 +293,7 @@ static void give_way(struct fetcher *self)
     if (has_given_way) {
         budget_cancel(&self->request);
         self->setbacks++;
+        member_of(self)->budget->stalls++;
     }
 }
 

@@ -43,6 +43,7 @@ struct fetcher {
     struct budget_holder holder;
     struct stall_watch watch;
     unsigned setbacks;
+    uint32_t stalls_seen; /* the budget's count, when the request was queued */
     bool is_stopped;
 };
 

@@ -189,6 +189,15 @@ OFF_HOT_PATH static void take_plain_eager(struct message_op *receive, struct une
     unexpected_drop(message, NULL);
 }
 
+/* An announcement of a stalled sender's hides the messages behind it from wildcard receives, until it is taken. */
+OFF_HOT_PATH static void meet_queued(struct message_op *receive, struct unexpected_message *message)
+{
+    struct channel *channel = receive->channel;
+    if (meet(receive, message) && channel != NULL && channel_awaits_peer(channel)) {
+        inbox_offer(channel);
+    }
+}
+
 /* Why no message will come any more, or NULL. */
 static const struct failure *end_of_source(const struct message_op *receive)
 {
@@ -213,7 +222,7 @@ static ALWAYS_INLINE bool match_or_fail(struct message_op *receive)
                is_plain_and_fits(receive, message->length)) {
         take_plain_eager(receive, message);
     } else {
-        meet(receive, message);
+        meet_queued(receive, message);
     }
     return true;
 }

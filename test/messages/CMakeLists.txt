@@ -3,7 +3,7 @@ foreach(name IN ITEMS
         independence long_queues probes stream turns waiting)
     ucomm_add_test(${name})
 endforeach()
-foreach(name IN ITEMS budget call_life stalled_senders)
+foreach(name IN ITEMS budget call_life shortage stalled_senders)
     ucomm_add_test(${name} SOURCES star.c LIBRARIES ucomm_clocked)
 endforeach()
 ucomm_add_test(moving LIBRARIES ucomm_clocked)

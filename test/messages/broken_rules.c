@@ -9,6 +9,7 @@
 #define DATA_FLOOR (4 * KIB)
 #define RTS_FLOOR (2 * KIB)
 #define MESSAGE_COST 128
+#define ENVELOPE_COST 96
 #define RTS_COST 256
 #define FRAME_COST 32
 #define LONGEST_EAGER_COST (64 * KIB + MESSAGE_COST)
@@ -94,8 +95,8 @@ static void a_message_must_be_paid_for(const setup *given)
     } messages[] = {
         {EAGER, {0}, 0, MESSAGE_COST},
         {EAGER, {0}, 5, MESSAGE_COST + 5},
-        {EAGER_WITH_ENVELOPE, {2}, 4 + 2 + 5, MESSAGE_COST + 4 + 2 + 5},
-        {EAGER_WITH_ENVELOPE, {0, 0, 0, 0x80, 2}, 4 + 4 + 2 * 4, MESSAGE_COST + 2 * FRAME_COST},
+        {EAGER_WITH_ENVELOPE, {2}, 4 + 2 + 5, MESSAGE_COST + ENVELOPE_COST + 2 + 5},
+        {EAGER_WITH_ENVELOPE, {0, 0, 0, 0x80, 2}, 4 + 4 + 2 * 4, MESSAGE_COST + ENVELOPE_COST + 2 * FRAME_COST},
         {PUSH, {0}, 5, MESSAGE_COST + 5},
     };
     pair p;

@@ -250,6 +250,33 @@ static void a_receive_that_times_out_loses_no_message(const setup *given)
     receiver_gives_up(given, UCOMM_E_TIMEOUT);
 }
 
+// The frame that ends the write must not be lost, although the link is full when both sides have finished.
+static void a_close_outlasts_a_write_that_gives_up_on_a_full_link(const setup *given)
+{
+    setup roomy = *given;
+    roomy.endpoint.unclaimed_limit = BULK_SIZE / 2;
+    stepped s;
+    stepped_open(&s, &roomy);
+    mock_clock_stop();
+    outcome written;
+    outcome closed;
+    assert_ok(ucomm_write(s.client.near, scratch_allocate(2 * BULK_SIZE), 2 * BULK_SIZE, OP(.timeout_ms = 100),
+                          INTO(&written)));
+    for (double deadline = now_ms() + PATIENCE_MS; counters_of(s.server.near).held_bytes < BULK_SIZE / 2;
+         stepped_turn(&s)) {
+        assert_true(now_ms() < deadline);
+    }
+    start_close(s.server.near, NULL, &closed);
+    loop_run_until_quiet(&s.server.loop);
+    loop_run_for(&s.client.loop, 350); // Delayed acks make room at first.
+    mock_clock_advance(MS(100));
+    loop_run_for(&s.client.loop, 50);
+    assert_ended(&written, UCOMM_E_TIMEOUT);
+    mock_clock_resume();
+    stepped_await(&s, &closed, UCOMM_OK);
+    stepped_close(&s);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -259,6 +286,7 @@ int main(int argc, char **argv)
         TEST(a_send_that_times_out_ends_alone, EACH_LINK),
         TEST(a_canceled_receive_loses_no_message, EACH_LINK),
         TEST(a_receive_that_times_out_loses_no_message, EACH_LINK),
+        TEST(a_close_outlasts_a_write_that_gives_up_on_a_full_link, EACH_LINK | NO_SPIN),
     };
     return RUN_TESTS(tests, argc, argv);
 }

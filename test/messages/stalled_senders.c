@@ -187,6 +187,23 @@ static void a_dead_peers_announcements_fail_no_receive(const setup *given)
     star_close(&s);
 }
 
+static void a_message_is_offered_once_the_announcement_before_it_has_gone(const setup *given)
+{
+    star s;
+    star_open(&s, given, "auto");
+    outcome sent[2];
+    outcome received;
+    send_pattern(&s, 0, MIB, 0, &sent[0]);
+    send_pattern(&s, 0, SMALL_SIZE, 1, &sent[1]);
+    start_recv(s.any, blank(MIB), MIB, OP(.timeout_ms = 10), &received);
+    star_await(&s, NO_CLIENT, &received, UCOMM_E_TIMEOUT);
+    start_recv(s.any, blank(MIB), MIB, NULL, &received);
+    assert_ok(ucomm_recv(s.accepted[0], NULL, 0, OP(.flags = UCOMM_RECV_DISCARD), NULL, NULL));
+    star_await(&s, NO_CLIENT, &received, UCOMM_OK);
+    assert_int_equal(received.length, SMALL_SIZE);
+    star_close(&s);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -196,6 +213,7 @@ int main(int argc, char **argv)
         TEST(no_later_message_passes_one_that_has_given_way, EACH_LINK | NO_SPIN),
         TEST(a_stall_that_harms_nobody_costs_nothing, NO_SPIN),
         TEST(a_sender_that_is_only_slow_gets_through, NO_SPIN),
+        TEST(a_message_is_offered_once_the_announcement_before_it_has_gone, NO_SPIN),
         TEST(a_dead_peers_announcements_fail_no_receive, EACH_LINK | NO_SPIN),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -2,22 +2,31 @@
 
 #include "support/settings.h"
 
+ucomm_endpoint *star_connect(star *s, size_t client)
+{
+    outcome connected;
+    size_t before = s->server.accepted.count;
+    ucomm_endpoint *endpoint =
+        start_connect(&s->clients[client], ucomm_listener_address(s->server.listener), NULL, &connected);
+    for (double deadline = now_ms() + PATIENCE_MS; connected.calls == 0 || s->server.accepted.count == before;) {
+        assert_true(now_ms() < deadline);
+        assert_ok(ucomm_worker_progress(s->clients[client].loop.worker));
+        assert_ok(ucomm_worker_progress(s->server.loop.worker));
+    }
+    assert_ended(&connected, UCOMM_OK);
+    return endpoint;
+}
+
 void star_open(star *s, const setup *given, const char *memory_limit)
 {
-    pair_prepare_with(&s->server, given, WITH({"memory-limit", memory_limit}));
+    setup quiet = *given;
+    quiet.endpoint.partition_timeout_ms = UCOMM_TIMEOUT_NONE; // So that a test can tell that no alarm is set.
+    pair_prepare_with(&s->server, &quiet, WITH({"memory-limit", memory_limit}));
     pair_bind(&s->server, "127.0.0.1:0", NULL);
     s->any = ucomm_worker_any_endpoint(s->server.loop.worker);
     for (size_t i = 0; i < STAR_CLIENTS; i++) {
-        outcome connected;
-        pair_prepare(&s->clients[i], given);
-        s->clients[i].near =
-            start_connect(&s->clients[i], ucomm_listener_address(s->server.listener), NULL, &connected);
-        for (double deadline = now_ms() + PATIENCE_MS; connected.calls == 0 || s->server.accepted.count == i;) {
-            assert_true(now_ms() < deadline);
-            assert_ok(ucomm_worker_progress(s->clients[i].loop.worker));
-            assert_ok(ucomm_worker_progress(s->server.loop.worker));
-        }
-        assert_ended(&connected, UCOMM_OK);
+        pair_prepare(&s->clients[i], &quiet);
+        s->clients[i].near = star_connect(s, i);
         s->accepted[i] = s->server.accepted.last;
     }
     mock_clock_stop();

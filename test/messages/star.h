@@ -21,6 +21,9 @@ typedef struct star {
 void star_open(star *s, const setup *given, const char *memory_limit);
 void star_close(star *s);
 
+// Another connection from that client's worker. The server's end is `server.accepted.last`.
+ucomm_endpoint *star_connect(star *s, size_t client);
+
 // Sets of clients.
 #define CLIENT(index) (1U << (index))
 #define NO_CLIENT 0U

@@ -15,7 +15,7 @@
 #define PENDING 1
 
 #define CREDIT_PER_MESSAGE 128
-#define CREDIT_PER_HEADER 4
+#define CREDIT_PER_ENVELOPE 96
 #define CREDIT_PER_FRAME 32
 #define CREDIT_PER_ANNOUNCEMENT 256
 #define ANNOUNCEMENTS_LIMIT (1280 * KIB)
@@ -121,8 +121,8 @@ static bool has_envelope(const step *message)
 
 static uint64_t eager_cost(const step *message)
 {
-    return CREDIT_PER_MESSAGE + message->size + CREDIT_PER_FRAME * message->frames +
-           (message->header_length > 0 ? CREDIT_PER_HEADER + message->header_length : 0);
+    return CREDIT_PER_MESSAGE + message->size + CREDIT_PER_FRAME * message->frames + message->header_length +
+           (has_envelope(message) ? CREDIT_PER_ENVELOPE : 0);
 }
 
 // An envelope lists at least one frame.

@@ -116,9 +116,15 @@ static void serve_under_cgroup(process *parent)
     }
     assert_int_equal(handled.calls, 0);
 
+    ucomm_buffer refused = {.data = scratch_allocate(CAP / 2), .length = CAP / 2};
+    assert_ok(ucomm_send_to_handler(p.near, ID, &refused, 1, NULL, INTO(&sent)));
+    outcome behind_it;
+    send_to_handler(&p, SMALL_SIZE, UCOMM_OK, &behind_it);
+    assert_ended(&sent, UCOMM_E_NO_RESOURCE);
+
     pretend_cgroup(CAP - 32 * MIB, CAP / 2);
     send_to_handler(&p, CAP / 2, UCOMM_OK, &sent);
-    assert_int_equal(handled.calls, 1);
+    assert_int_equal(handled.calls, 2);
     pair_close(&p);
 }
 

@@ -17,5 +17,6 @@ bool stall_watch_look(struct stall_watch *watch, const struct channel *channel, 
         return false;
     }
     uint64_t patience = PATIENCE + 2 * MICROSECOND * lane_connection(&channel->lane)->round_trip_us;
-    return ++watch->quiet_looks >= (patience / STALL_LOOK_PERIOD) << smaller(setbacks, DOUBLINGS_MAX);
+    /* The first look may come at once, so it does not count. */
+    return ++watch->quiet_looks > (patience / STALL_LOOK_PERIOD) << smaller(setbacks, DOUBLINGS_MAX);
 }

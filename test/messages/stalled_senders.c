@@ -137,6 +137,25 @@ static void a_stall_that_harms_nobody_costs_nothing(const setup *given)
 }
 
 // It runs its loop less often than the server's patience lasts, while another always has a message waiting.
+// The first stall has the library looking already, so the second begins just before a look.
+static void a_sender_has_its_whole_time_whenever_it_begins(const setup *given)
+{
+    star s;
+    star_open(&s, given, "auto");
+    outcome sent[4];
+    outcome received[2];
+    for (size_t tag = 0; tag < 2; tag++) {
+        start_recv(s.any, blank(LARGE_SIZE), LARGE_SIZE, OP(.tag = tag), &received[tag]);
+        start_send(s.clients[tag].near, blank(LARGE_SIZE), LARGE_SIZE, OP(.tag = tag), &sent[tag]);
+        star_run_client(&s, tag);
+        star_run_for(&s, NO_CLIENT, MS(1));
+        start_send(s.clients[2].near, "other", 6, OP(.tag = tag), &sent[2 + tag]);
+        star_run_for(&s, CLIENT(2), MS(22));
+    }
+    assert_between(MS(23) + star_run_until(&s, CLIENT(2), &received[1].calls), MS(100), BOUND);
+    star_close(&s);
+}
+
 static void a_sender_that_is_only_slow_gets_through(const setup *given)
 {
     star s;
@@ -212,6 +231,7 @@ int main(int argc, char **argv)
         TEST(several_stalled_senders_cost_no_more_than_one, EACH_SIZE | NO_SPIN),
         TEST(no_later_message_passes_one_that_has_given_way, EACH_LINK | NO_SPIN),
         TEST(a_stall_that_harms_nobody_costs_nothing, NO_SPIN),
+        TEST(a_sender_has_its_whole_time_whenever_it_begins, NO_SPIN),
         TEST(a_sender_that_is_only_slow_gets_through, NO_SPIN),
         TEST(a_message_is_offered_once_the_announcement_before_it_has_gone, NO_SPIN),
         TEST(a_dead_peers_announcements_fail_no_receive, EACH_LINK | NO_SPIN),

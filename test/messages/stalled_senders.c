@@ -136,7 +136,6 @@ static void a_stall_that_harms_nobody_costs_nothing(const setup *given)
     star_close(&s);
 }
 
-// It runs its loop less often than the server's patience lasts, while another always has a message waiting.
 // The first stall has the library looking already, so the second begins just before a look.
 static void a_sender_has_its_whole_time_whenever_it_begins(const setup *given)
 {
@@ -156,6 +155,7 @@ static void a_sender_has_its_whole_time_whenever_it_begins(const setup *given)
     star_close(&s);
 }
 
+// It runs its loop less often than the server's patience lasts, while another always has a message waiting.
 static void a_sender_that_is_only_slow_gets_through(const setup *given)
 {
     star s;

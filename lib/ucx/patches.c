@@ -23,6 +23,7 @@ static _Thread_local bool fails_sends;
 static void *(*plain_malloc)(size_t size);
 static void *(*plain_calloc)(size_t count, size_t size);
 static void *(*plain_realloc)(void *block, size_t size);
+static void *(*plain_remap)(void *pages, size_t old_size, size_t size);
 
 /* UCX asks for the mode 0660. Changing it afterwards would leave a stranger time to attach, and would miss the segments
  * that UCX adds as it runs. */
@@ -40,7 +41,7 @@ static ssize_t send_unless_failing(int socket, const void *bytes, size_t size, i
     return send(socket, bytes, size, flags);
 }
 
-/* These three try until the reserves are used up, because another thread may take a released share first. */
+/* These four try until the reserves are used up, because another thread may take a released share first. */
 static void *malloc_with_reserve(size_t size)
 {
     void *block;
@@ -65,6 +66,15 @@ static void *realloc_with_reserve(void *old, size_t size)
     return block;
 }
 
+/* UCX 1.13 maps the table of a worker's deferred callbacks by itself, when it first defers one. */
+static void *remap_with_reserve(void *old, size_t old_size, size_t size)
+{
+    void *pages;
+    while ((pages = plain_remap(old, old_size, size)) == NULL && ucx_reserve_draw(size)) {
+    }
+    return pages;
+}
+
 /* UCX gets its segments, sockets and most of its heap through libucs; libucp also aborts if its own hash tables cannot
  * grow. Where libucm has installed its allocator, that must stay: libc's realloc cannot take its blocks. */
 static int redirect_imports(struct dl_phdr_info *library, size_t size, void *unused)
@@ -77,6 +87,7 @@ static int redirect_imports(struct dl_phdr_info *library, size_t size, void *unu
         library_redirect(library, "malloc", (uintptr_t)plain_malloc, (uintptr_t)malloc_with_reserve);
         library_redirect(library, "calloc", (uintptr_t)plain_calloc, (uintptr_t)calloc_with_reserve);
         library_redirect(library, "realloc", (uintptr_t)plain_realloc, (uintptr_t)realloc_with_reserve);
+        library_redirect(library, "ucs_sys_realloc", 0, (uintptr_t)remap_with_reserve);
     }
     return 0;
 }
@@ -128,6 +139,7 @@ static void apply(void)
     library_look_up(RTLD_DEFAULT, "malloc", &plain_malloc); /* the process's, which may differ from ours */
     library_look_up(RTLD_DEFAULT, "calloc", &plain_calloc);
     library_look_up(RTLD_DEFAULT, "realloc", &plain_realloc);
+    library_look_up(RTLD_DEFAULT, "ucs_sys_realloc", &plain_remap);
     dl_iterate_phdr(redirect_imports, NULL);
     atexit(spare_ucx_at_exit);
 }

@@ -99,15 +99,18 @@ static void leave_children_behind(pair *p)
 {
     static echo_server server;
     echo_server_open(&server, p, 1);
+    char byte = 0;
+    int started[2];
+    assert_int_equal(pipe2(started, O_CLOEXEC), 0);
     if (fork() == 0) {
-        char byte;
-        _exit(read(p->peer.channel, &byte, 1) != 0);
+        _exit(write(started[1], &byte, 1) != 1 || read(p->peer.channel, &byte, 1) != 0);
     }
+    assert_int_equal(read(started[0], &byte, 1), 1); // Until it has run, a child has all that it inherited.
     pid_t spawned;
     char name[] = "cat";
     assert_int_equal(dup2(p->peer.channel, STDIN_FILENO), STDIN_FILENO);
     assert_int_equal(posix_spawnp(&spawned, name, NULL, NULL, (char *[]){name, NULL}, environ), 0);
-    usleep(20000); // The forked child must have started to run.
+    usleep(20000); // The spawned one closes its descriptors just after this call has returned.
     echo_server_announce(&server, p);
     pause();
 }

@@ -119,6 +119,7 @@ static void lose_a_host(int variant)
         for (int rank = 0; rank < SIZE - 2; rank++) {
             assert_int_equal(process_wait(&t.ranks[rank]), 0);
         }
+        usleep(700000); // The minority must have been dialling for a second, however late it began.
         switch_heal(network, HOSTS);
     } else {
         team_meet(&t, UCOMM_NO_RANK);

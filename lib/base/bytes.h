@@ -20,6 +20,12 @@ static inline uint64_t larger(uint64_t first, uint64_t second)
     return first > second ? first : second;
 }
 
+/* By how much `amount` exceeds `other`, or 0. */
+static inline uint64_t excess_over(uint64_t amount, uint64_t other)
+{
+    return amount - smaller(amount, other);
+}
+
 /* `width` is from 1 to 8 bytes. */
 static inline void store_le(uint8_t *bytes, size_t width, uint64_t value)
 {

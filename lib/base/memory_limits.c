@@ -56,8 +56,7 @@ static uint64_t left_in_cgroup(const struct cgroup_version *version, const char 
     for (size_t i = 0; i < COUNT_OF(version->page_cache); i++) {
         used -= smaller(used, read_number(folder, "memory.stat", version->page_cache[i], 0));
     }
-    uint64_t limit = limit_of_cgroup(version, folder);
-    return limit - smaller(limit, used);
+    return excess_over(limit_of_cgroup(version, folder), used);
 }
 
 /* A container may have its own group mounted as the root, where the longer paths do not exist. */

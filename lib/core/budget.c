@@ -16,24 +16,19 @@ void budget_init(struct budget *budget, uint64_t limit)
     list_init(&budget->members);
 }
 
-static uint64_t left_of(uint64_t whole, uint64_t used)
-{
-    return whole - smaller(whole, used);
-}
-
 uint64_t budget_room(const struct budget *budget, enum budget_use use)
 {
     uint64_t eighth = budget->limit / 8;
     if (use == BUDGET_SHORT_PAYLOAD) {
-        return left_of(eighth, budget->short_payloads);
+        return excess_over(eighth, budget->short_payloads);
     }
     if (use == BUDGET_LONG_PAYLOAD) {
-        return left_of(smaller(5 * eighth, 7 * eighth - budget->credit), budget->long_payloads);
+        return excess_over(smaller(5 * eighth, 7 * eighth - budget->credit), budget->long_payloads);
     }
     uint64_t share = smaller(4 * eighth, 7 * eighth - smaller(budget->long_payloads, 5 * eighth));
     static const unsigned sixteenths_left[] = {
         [BUDGET_FIRST_CREDIT] = 4, [BUDGET_CREDIT] = 2, [BUDGET_LONE_RTS] = 1, [BUDGET_EARNED_CREDIT] = 0};
-    return left_of(share - sixteenths_left[use] * (eighth / 2), budget->credit);
+    return excess_over(share - sixteenths_left[use] * (eighth / 2), budget->credit);
 }
 
 static _Atomic uint64_t *share_of(struct budget *budget, enum budget_use use)

@@ -115,6 +115,21 @@ void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *o
     }
 }
 
+int endpoint_report_forcing(struct operation_owner *owner, const struct operation_kind *kind,
+                            const struct operation_request *request, const char *cause)
+{
+    if (request->callback == NULL) {
+        return UCOMM_OK;
+    }
+    struct operation *second = operation_reserve(owner->pool);
+    if (second == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    operation_start(second, kind, owner, request);
+    operation_finish(second, UCOMM_E_CANCELED, cause);
+    return UCOMM_OK;
+}
+
 /* The first close goes on, and completes last. */
 static int close_again(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback, void *arg)
 {
@@ -125,15 +140,8 @@ static int close_again(ucomm_endpoint *endpoint, const ucomm_close_options *opti
     if ((options->flags & UCOMM_CLOSE_FORCE) == 0 || !is_pending || endpoint->is_of_group) {
         return callback == NULL ? UCOMM_OK : endpoint_refuse_use(endpoint);
     }
-    if (callback != NULL) {
-        struct operation *second = operation_reserve(endpoint->owner.pool);
-        if (second == NULL) {
-            return FAIL_NO_MEMORY(call_failure());
-        }
-        operation_start(second, &kind, &endpoint->owner,
-                        &(struct operation_request){.callback = callback, .arg = arg, .id = options->id});
-        operation_finish(second, UCOMM_E_CANCELED, forced);
-    }
+    struct operation_request request = {.callback = callback, .arg = arg, .id = options->id};
+    TRY(endpoint_report_forcing(&endpoint->owner, &kind, &request, forced));
     session_leave(&endpoint->session, forced);
     return UCOMM_OK;
 }

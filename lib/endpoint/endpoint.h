@@ -80,6 +80,10 @@ void endpoint_reap(struct task *reaper);
 int endpoint_read_close_options(const ucomm_worker *worker, const ucomm_close_options *given,
                                 ucomm_close_options *known);
 
+/* Completes a call that forces a pending close, if it has a callback. Failure is recorded as the call's. */
+int endpoint_report_forcing(struct operation_owner *owner, const struct operation_kind *kind,
+                            const struct operation_request *request, const char *cause);
+
 /* The options have been read, and so have a timeout. The endpoint is usable. */
 void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
                           void *arg);

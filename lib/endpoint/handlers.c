@@ -149,7 +149,7 @@ int ucomm_call_remaining(const ucomm_worker *worker, ucomm_call_id call, int64_t
     TRY_NOT_NULL(remaining_us, "the place for the time");
     TRY(find_call(worker, call, &open));
     uint64_t deadline = open_call_status(open) == UCOMM_OK ? open->caller.deadline : 0;
-    *remaining_us = deadline != NO_DEADLINE ? (int64_t)((deadline - smaller(deadline, clock_now())) / MICROSECOND) : -1;
+    *remaining_us = deadline != NO_DEADLINE ? (int64_t)(excess_over(deadline, clock_now()) / MICROSECOND) : -1;
     return UCOMM_OK;
 }
 

@@ -135,15 +135,8 @@ static int destroy_again(ucomm_group *group, const ucomm_close_options *options,
         group->leaving.operation->kind == NULL) {
         return callback != NULL ? group_check_usable(group) : UCOMM_OK;
     }
-    if (callback != NULL) {
-        struct operation *second = operation_reserve(group->owner.pool);
-        if (second == NULL) {
-            return FAIL_NO_MEMORY(call_failure());
-        }
-        operation_start(second, &kind, &group->owner,
-                        &(struct operation_request){.callback = callback, .arg = arg, .id = options->id});
-        operation_finish(second, UCOMM_E_CANCELED, "the group was destroyed by force");
-    }
+    struct operation_request request = {.callback = callback, .arg = arg, .id = options->id};
+    TRY(endpoint_report_forcing(&group->owner, &kind, &request, "the group was destroyed by force"));
     return abort_destruction(group->leaving.operation, UCOMM_E_CANCELED);
 }
 

@@ -18,16 +18,11 @@ static struct byte_stream *stream_of(struct lane *lane)
     return CONTAINER_OF(lane, struct byte_stream, channel.lane);
 }
 
-static struct tx_credit *credit_of(struct channel *channel)
-{
-    return &channel->sender.credit[CREDIT_FOR_DATA];
-}
-
 /* Returns how far the transfer may now go. */
 static size_t spend_on(struct channel *channel, const struct transfer *transfer)
 {
-    size_t more = smaller(transfer->size - transfer->granted, credit_of(channel)->left);
-    credit_spend(credit_of(channel), more);
+    size_t more = smaller(transfer->size - transfer->granted, channel_sending_credit(channel)->left);
+    credit_spend(channel_sending_credit(channel), more);
     return transfer->granted + more;
 }
 
@@ -63,7 +58,7 @@ static void write_done(struct transfer *transfer, bool is_complete)
 {
     struct message_op *write = message_op_with(transfer);
     struct channel *channel = write->channel;
-    credit_of(channel)->left += transfer->granted - transfer->moved;
+    channel_sending_credit(channel)->left += transfer->granted - transfer->moved;
     if (!is_complete) {
         lane_want_write(&channel->lane); /* for the next write; this one may have had to wait for a device */
     }

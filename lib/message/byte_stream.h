@@ -1,6 +1,6 @@
-/* A session's byte stream. A write is a send with no RTS, whose fragments go as far as the credit does, and
- * stay in the stream if it gives up. Bytes that no
- * read is waiting for stay in a backlog, so a read can finish at any point and lose nothing. */
+/* A session's byte stream. A write is a send with no RTS, whose fragments go as far as the credit does, and stay in the
+ * stream if it gives up. Bytes that no read is waiting for stay in a backlog, so a read can finish at any point and
+ * lose nothing. */
 #ifndef UCOMM_MESSAGE_BYTE_STREAM_H
 #define UCOMM_MESSAGE_BYTE_STREAM_H
 

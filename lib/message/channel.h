@@ -130,6 +130,12 @@ void channel_queue_control(struct channel *channel, enum wire_type type, uint64_
 /* Queues a CTS, a RESUME or a GRANT for an incoming transfer. */
 void channel_queue_grant(struct channel *channel, enum wire_type type, const struct transfer *transfer);
 
+/* The accounts for data: ours to spend, and the peer's. */
+static inline struct tx_credit *channel_sending_credit(struct channel *channel)
+{
+    return &channel->sender.credit[CREDIT_FOR_DATA];
+}
+
 static inline struct rx_credit *channel_data_credit(struct channel *channel)
 {
     return &channel->receiver.credit[CREDIT_FOR_DATA];

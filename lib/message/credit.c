@@ -34,11 +34,6 @@ static struct budget_member *member_of(const struct rx_credit *credit)
     return &credit->lane->session->worker->budget;
 }
 
-static uint64_t excess(uint64_t amount, uint64_t over)
-{
-    return amount - smaller(amount, over);
-}
-
 static void note_use(struct rx_credit *credit)
 {
     credit->last_use = member_of(credit)->engine->recent_time;
@@ -62,7 +57,7 @@ static void owe(struct rx_credit *credit, uint64_t amount)
 /* Keeps back what is owed, until the window is down to that size or to the floor. */
 static void narrow(struct rx_credit *credit, uint64_t size)
 {
-    uint64_t amount = smaller(credit->owed, excess(credit->window, larger(size, credit->floor)));
+    uint64_t amount = smaller(credit->owed, excess_over(credit->window, larger(size, credit->floor)));
     credit->window -= amount;
     credit->owed -= amount;
     credit->received += amount;
@@ -78,11 +73,6 @@ static uint64_t take_from_budget(struct rx_credit *credit, enum budget_use use, 
     struct budget *budget = member_of(credit)->budget;
     least = larger(least, 1);
     return budget_take(budget, use, least, larger(least, smaller(most, budget_room(budget, use) / 2)));
-}
-
-static uint64_t credit_unspent(const struct rx_credit *credit)
-{
-    return credit->window - credit->held - credit->owed;
 }
 
 static bool has_spare_credit(const struct rx_credit *credit)
@@ -108,7 +98,7 @@ static enum budget_use standing_of(const struct rx_credit *credit)
 
 static uint64_t shortfall(const struct rx_credit *credit)
 {
-    return excess(credit->held + credit->need, credit->window);
+    return excess_over(credit->held + credit->need, credit->window);
 }
 
 /* A window that is too narrow even when empty is given up first. Such windows could otherwise fill the budget, each
@@ -135,13 +125,13 @@ static bool grow(struct rx_credit *credit)
 {
     uint64_t least = shortfall(credit);
     bool may_pass_limit = credit->kind == CREDIT_FOR_RTS && credit->held < credit->limit;
-    uint64_t below_limit = excess(credit->limit, credit->window);
+    uint64_t below_limit = excess_over(credit->limit, credit->window);
     uint64_t most = larger(least, smaller(below_limit, (GROWTH - 1) * smaller(credit->window, below_limit)));
     if (most == 0 || (least > below_limit && !may_pass_limit)) {
         return least == 0;
     }
 
-    uint64_t earned = excess(credit->received + credit->owed, credit->window);
+    uint64_t earned = excess_over(credit->received + credit->owed, credit->window);
     enum budget_use use = earned >= larger(least, 1) ? BUDGET_EARNED_CREDIT : standing_of(credit);
     uint64_t amount = take_from_budget(credit, BUDGET_CREDIT, least, most);
     if (amount == 0 && use != BUDGET_CREDIT) {
@@ -284,7 +274,7 @@ static bool take_recall(struct lane *lane, struct tx_credit *credit, enum credit
     if (lane->control_written < credit->return_ends_at) {
         return false;
     }
-    lane_queue_control(lane, frame_about(WIRE_CREDIT_RETURN, kind, excess(credit->left, kept)));
+    lane_queue_control(lane, frame_about(WIRE_CREDIT_RETURN, kind, excess_over(credit->left, kept)));
     credit->return_ends_at = lane->control_written + lane->control_queue.size;
     credit->left = smaller(credit->left, kept);
     return true;

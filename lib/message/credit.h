@@ -94,10 +94,16 @@ uint64_t credit_open_wide(struct rx_credit *accounts);
 /* Has all that the windows have beyond their floors sent as CREDIT, for a peer that no hello has told. */
 void credit_owe_beyond_floor(struct rx_credit *accounts);
 
+/* What is with the sender, or on its way. */
+static inline uint64_t credit_unspent(const struct rx_credit *credit)
+{
+    return credit->window - credit->held - credit->owed;
+}
+
 /* Returns false if the peer did not have that much. */
 static inline bool credit_hold(struct rx_credit *credit, uint64_t cost)
 {
-    if (cost > credit->window - credit->held - credit->owed) {
+    if (cost > credit_unspent(credit)) {
         return false;
     }
     credit->held += cost;

@@ -91,7 +91,7 @@ static bool explain_any_receive(const struct message_op *receive, char awaited[A
     } else if (receive->stage == MESSAGE_AWAITING_STREAM) {
         SAY("the CUDA stream of an earlier receive");
     } else if (receive->stage == MESSAGE_UNDECIDED) {
-        SAY("%s", rendezvous_of(receive->matched)->rewind > receive->channel->receiver.rewinds_confirmed
+        SAY("%s", unexpected_awaits_rewound(receive->matched)
                       ? "the peer to start the payload again, which an earlier receive gave up"
                       : "CUDA IPC to be set up");
     } else if (receive->stage == MESSAGE_TRANSFERRING) {

@@ -92,7 +92,7 @@ void inflow_ask_for_fragments(struct message_op *receive, enum wire_type type)
 
 static void decide(struct message_op *receive)
 {
-    if (rendezvous_of(receive->matched)->rewind > receive->channel->receiver.rewinds_confirmed) {
+    if (unexpected_awaits_rewound(receive->matched)) {
         return;
     }
     enum zero_copy_answer answer = zero_copy_accept(receive);

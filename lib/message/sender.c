@@ -90,14 +90,9 @@ void sender_stream_reached(void *send, const struct failure *failure)
     }
 }
 
-static struct tx_credit *data_credit(struct channel *channel)
-{
-    return &channel->sender.credit[CREDIT_FOR_DATA];
-}
-
 static void count_eager(struct channel *channel, size_t length, uint64_t cost)
 {
-    credit_spend(data_credit(channel), cost);
+    credit_spend(channel_sending_credit(channel), cost);
     session_count_message_out(channel_session(channel), length);
     session_count_departure(channel_session(channel));
 }
@@ -203,7 +198,8 @@ bool sender_try_message(struct message_op *send)
         finish(send, UCOMM_E_NO_RESOURCE, problem);
         return true;
     }
-    if (channel->sender.describing != send && is_small(send) && eager_cost(send) <= data_credit(channel)->left) {
+    if (channel->sender.describing != send && is_small(send) &&
+        eager_cost(send) <= channel_sending_credit(channel)->left) {
         size_t prefix_size = eager_prefix_size(send);
         return write_whole(send, prefix_size > 0 ? WIRE_EAGER_WITH_ENVELOPE : WIRE_EAGER, send->wire_tag, prefix_size,
                            eager_cost(send));
@@ -260,7 +256,7 @@ void sender_start(struct channel *channel, struct message_op *send, const struct
     bool is_clear = is_clear_to_send(channel);
     uint64_t cost = credit_cost(request->length, 0, 0);
     bool is_plain = is_clear && !message_op_is_extended(send) && request->length <= channel->sender.eager_limit &&
-                    send->layout.device == NULL && cost <= data_credit(channel)->left;
+                    send->layout.device == NULL && cost <= channel_sending_credit(channel)->left;
 
     /* The message leaves before any bookkeeping, which then overlaps with its journey. */
     if (is_plain && lane_send(&channel->lane, (struct wire_frame){.type = WIRE_EAGER,
@@ -322,5 +318,5 @@ void sender_peer_closing(struct channel *channel)
 size_t sender_eager_limit(const struct channel *channel)
 {
     uint64_t credit = lane_connection(&channel->lane)->theirs.unclaimed_limit;
-    return smaller(channel->sender.eager_limit, credit - smaller(credit, CREDIT_PER_MESSAGE));
+    return smaller(channel->sender.eager_limit, excess_over(credit, CREDIT_PER_MESSAGE));
 }

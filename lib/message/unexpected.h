@@ -49,6 +49,12 @@ static inline struct rendezvous_message *rendezvous_of(struct unexpected_message
     return CONTAINER_OF(message, struct rendezvous_message, message);
 }
 
+/* Whether a receive has given up this rendezvous message, and its sender has yet to confirm that. */
+static inline bool unexpected_awaits_rewound(struct unexpected_message *message)
+{
+    return rendezvous_of(message)->rewind > message->channel->receiver.rewinds_confirmed;
+}
+
 static inline struct unexpected_message *unexpected_at(struct list *node)
 {
     return CONTAINER_OF(node, struct unexpected_message, entry.node);

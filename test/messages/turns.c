@@ -8,16 +8,6 @@
 
 static const size_t short_sizes[] = {32 * KIB + 1, 64 * KIB + 1, MIB};
 
-// The long transfer writes ones, from the front.
-static size_t count_arrived(const uint8_t *target)
-{
-    size_t count = 0;
-    while (count < LONG_SIZE && target[count] == 1) {
-        count += 4 * KIB;
-    }
-    return count;
-}
-
 typedef struct race {
     stepped s;
     uint8_t *source;
@@ -40,11 +30,11 @@ static void race_run(race *r, void (*start_short)(race *r, size_t size, outcome 
         assert_true(now_ms() < deadline);
     }
     for (size_t i = 0; i < COUNT(short_sizes); i++) {
-        size_t before = count_arrived(r->target);
+        size_t before = count_arrived(r->target, LONG_SIZE);
         outcome ended;
         start_short(r, short_sizes[i], &ended);
         stepped_await(&r->s, &ended, UCOMM_OK);
-        assert_between(count_arrived(r->target) - before, 0, LONG_SIZE / 8.0);
+        assert_between(count_arrived(r->target, LONG_SIZE) - before, 0, LONG_SIZE / 8.0);
     }
     stepped_await(&r->s, &r->long_one, UCOMM_OK);
     stepped_close(&r->s);

@@ -5,17 +5,6 @@
 
 static const size_t short_sizes[] = {8, 64 * KIB + 1, MIB};
 
-// A long access moves ones, from the front.
-static size_t count_arrived(const void *target)
-{
-    const volatile uint8_t *bytes = target;
-    size_t count = 0;
-    while (count < LONGEST && bytes[count] == 1) {
-        count += 4 * KIB;
-    }
-    return count;
-}
-
 // Returns where its bytes land. Short accesses use the MiB behind it.
 static const void *start_long(site *at, const setup *given, guarded *op, bool is_put)
 {
@@ -35,14 +24,14 @@ static void a_short_access_passes_a_long_one(const setup *given)
         guarded long_one;
         const void *landing = start_long(&at, given, &long_one, is_put);
         for (size_t i = 0; i < COUNT(short_sizes); i++) {
-            size_t before = count_arrived(landing);
+            size_t before = count_arrived(landing, LONGEST);
             outcome ended;
             memcpy(at.target.data + LONGEST, source + 1, MIB - 1);
             start_get(at.remote, LONGEST, target, short_sizes[i], NULL, &ended);
             site_await(&at, &ended, UCOMM_OK);
             assert_memory_equal(target, at.target.data + LONGEST, short_sizes[i]);
             assert_pending(&long_one.result);
-            assert_between(count_arrived(landing) - before, 0, LONGEST / 8.0);
+            assert_between(count_arrived(landing, LONGEST) - before, 0, LONGEST / 8.0);
         }
         site_await(&at, &long_one.result, UCOMM_OK);
         site_close(&at);

@@ -109,3 +109,13 @@ void stepped_run_until_moving(stepped *s, const guarded *receive)
         stepped_turn(s);
     }
 }
+
+size_t count_arrived(const void *target, size_t size)
+{
+    const volatile uint8_t *bytes = target;
+    size_t count = 0;
+    while (count < size && bytes[count] == 1) {
+        count += 4 * KIB;
+    }
+    return count;
+}

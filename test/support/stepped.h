@@ -59,4 +59,7 @@ bool guarded_has_begun(const guarded *receive);
 // Runs both workers until then.
 void stepped_run_until_moving(stepped *s, const guarded *receive);
 
+// How far a transfer of ones has filled a zeroed buffer from the front, in steps of 4 KiB.
+size_t count_arrived(const void *target, size_t size);
+
 #endif

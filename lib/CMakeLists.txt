@@ -3,7 +3,7 @@ file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
 if(UCOMM_HAVE_CUDA)
     list(REMOVE_ITEM sources cuda/driver_absent.c)
 else()
-    list(REMOVE_ITEM sources cuda/driver.c)
+    list(REMOVE_ITEM sources cuda/driver.c cuda/memory.c cuda/stream.c)
 endif()
 if(UCOMM_HAVE_HWLOC)
     list(REMOVE_ITEM sources topology/hardware_absent.c)

@@ -21,7 +21,7 @@
  * **Device memory.** Ranks may mix host and device buffers freely, unless the group has ::UCOMM_BACKEND_NCCL. Then all
  * ranks must pass the same kind of memory, and a rank that passes no buffer states the kind in
  * ucomm_op_options::memory. A collective starts once the work that was on ucomm_op_options::stream at the call has
- * finished, and it puts no work on that stream.
+ * finished, or for device buffers by default that on the legacy stream. It puts no work on either stream.
  *
  * NCCL can deadlock if two groups use it on one GPU at once. So let the device collectives of one group complete before
  * you start those of another.

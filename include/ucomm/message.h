@@ -99,7 +99,12 @@ enum {
      * every byte is visible in the region or has been read from it. If the region has no `on_notify`, the data still
      * moves, and the operation completes with ::UCOMM_E_NOT_FOUND.
      */
-    UCOMM_RMA_NOTIFY = 256
+    UCOMM_RMA_NOTIFY = 256,
+    /**
+     * No CUDA work is using the device buffers, so do not wait for the legacy default stream. It excludes
+     * ucomm_op_options::stream.
+     */
+    UCOMM_BUFFER_READY = 512
 };
 
 /**
@@ -132,6 +137,7 @@ enum {
  * | Collectives                     | refused  | refused  | used     | used     |                                     |
  *
  * - *The receive flags* are DISCARD, DROP_TOO_LONG, ALLOCATE and STRICT. DISCARD and ALLOCATE exclude each other.
+ * - Every call that uses `stream` also takes ::UCOMM_BUFFER_READY.
  * - *checked*: the call takes a list, and refuses a buffer in it that is not of the kind that `memory` names. With
  *   ::UCOMM_RECV_ALLOCATE there is no list, and `memory` is used.
  * - *notify*: the field is used with ::UCOMM_RMA_NOTIFY, and refused without it.
@@ -158,8 +164,9 @@ typedef struct ucomm_op_options {
     uint32_t flags; /**< The flags above, from ::UCOMM_RECV_DISCARD on, or-ed. */
     /**
      * A `cudaStream_t`. The operation starts once the work that is now on the stream has finished, and later operations
-     * of the same kind on the endpoint queue behind it. NULL means that the buffers are ready, and does not mean the
-     * default stream: for that, pass `cudaStreamLegacy` or `cudaStreamPerThread`.
+     * of the same kind on the endpoint queue behind it. With NULL, device buffers wait in that way for the legacy
+     * default stream of their context, as `cudaMemcpy` does, unless `flags` has ::UCOMM_BUFFER_READY. Host buffers then
+     * wait for nothing, even if they are pinned.
      */
     void *stream;
     const void *header;                /**< Host bytes to send ahead of the payload. The call copies them. */
@@ -170,7 +177,8 @@ typedef struct ucomm_op_options {
 
 /**
  * Sends one message. The buffer must stay valid and unchanged until the callback runs. It may be NULL if @p length is
- * 0. CUDA work that writes the buffer must have finished before the call, or be on ucomm_op_options::stream.
+ * 0. CUDA work that writes the buffer must have finished before the call, or be on the stream that the send waits for:
+ * see ucomm_op_options::stream.
  *
  * The send completes with ::UCOMM_OK when the buffer can be reused. That does not mean that the peer has the message:
  * only a successful ucomm_endpoint_close() does. A rendezvous send needs a posted receive in order to complete: see the

@@ -49,7 +49,7 @@ static void take_socket_frame(struct wire_socket *socket, const struct wire_fram
         ASSERT(!connection->links.link->is_sending);
         connection->client.take_frame(&connection->client, frame);
     } else if (wire_is_of_link_setup(frame)) {
-        link_set_take_device_frame(&connection->links, frame);
+        return; /* left over from a link that was given up */
     } else if (frame->type != WIRE_HEARTBEAT && !routing_take_socket_frame(connection, frame)) {
         CONNECTION_BREAK(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of the unknown or unexpected type %u",
                          frame->type);
@@ -119,11 +119,6 @@ static void process_after_socket_end(struct connection *connection)
 static void process_open(struct connection *connection)
 {
     ASSERT(!list_is_empty(&connection->sessions));
-    if (link_set_advance_device_link(&connection->links)) {
-        LIST_FOR_EACH (node, &connection->sessions) {
-            session_tell_lanes(session_at(node), LANE_ZERO_COPY_SETTLED);
-        }
-    }
     const struct failure *broken_link = link_set_failure(&connection->links);
     struct session *oldest = session_at(connection->sessions.next);
     if (connection->socket.has_ended) {

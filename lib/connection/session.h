@@ -25,7 +25,6 @@ enum lane_number {
 
 enum lane_event {
     LANE_OPENED,
-    LANE_ZERO_COPY_SETTLED,
     LANE_CLOSING,      /* our user has closed the endpoint, perhaps by force */
     LANE_PEER_CLOSING, /* the peer's CLOSE has come; repeated once the answers that it overtook have arrived */
     LANE_BREAKING,     /* this side is about to end the session, and can still write to the socket */

@@ -19,8 +19,11 @@ int ucomm_context_cuda_support(const ucomm_context *context, const char **reason
         *reason = context == NULL ? "the context is NULL" : cuda_absence;
         return 0;
     }
-    const char *without_ipc = ucx_runtime_why_no_cuda(&context->ucx, UCX_CUDA_IPC);
-    const char *without_rdma = ucx_runtime_why_no_cuda(&context->ucx, UCX_RDMA);
+    const char *without_ipc = context->settings->why_no_ipc;
+    if (without_ipc == NULL && !ucx_runtime_offers(&context->ucx, UCX_SHARED_MEMORY)) {
+        without_ipc = "CUDA IPC needs shared memory, which TLS leaves out";
+    }
+    const char *without_rdma = ucx_runtime_why_no_gpudirect(&context->ucx);
     *reason = without_ipc != NULL ? without_ipc : without_rdma;
     *reason = *reason != NULL ? *reason : "";
     return UCOMM_CUDA_SUPPORT_STAGED | (without_ipc == NULL ? UCOMM_CUDA_SUPPORT_IPC : 0) |

@@ -13,7 +13,7 @@
 #include "ucomm/operation.h"
 
 /* A kind may extend struct operation up to this size. */
-#define OPERATION_SIZE 576
+#define OPERATION_SIZE 640
 
 #define AWAITED_MAX 256
 

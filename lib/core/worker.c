@@ -48,6 +48,14 @@ int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us)
     return UCOMM_OK;
 }
 
+static void free_all(struct list *children)
+{
+    LIST_FOR_EACH (node, children) {
+        struct worker_child *child = CONTAINER_OF(node, struct worker_child, node);
+        child->free(child);
+    }
+}
+
 void worker_close(ucomm_worker *worker)
 {
     worker->is_dying = true;
@@ -66,10 +74,8 @@ void worker_close(ucomm_worker *worker)
             return; /* a callback has forked, and the connections are the parent's */
         }
     }
-    LIST_FOR_EACH (node, &worker->children) {
-        struct worker_child *child = CONTAINER_OF(node, struct worker_child, node);
-        child->free(child);
-    }
+    free_all(&worker->children);
+    free_all(&worker->devices);
     budget_leave(&worker->budget);
     operation_pool_free(&worker->operations);
     engine_close(&worker->engine);

@@ -28,7 +28,7 @@ struct ucomm_worker {
     cuda_context *bound_context;    /* NULL unless it is bound to a device */
     struct endpoint_shared *shared; /* what its endpoints share; made on first need */
     struct registry *registry;      /* of its regions; made on first need */
-    struct list devices;            /* struct device, one for each CUDA context */
+    struct list devices;            /* one for each CUDA context; freed after the children, which use them */
     struct list groups;             /* the groups that can be found by name */
     unsigned unnamed_groups;
 };

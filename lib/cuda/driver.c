@@ -1,58 +1,14 @@
-#include "cuda/driver.h"
-
+/* Loading the driver, and its devices and contexts. */
 #include "base/assertion.h"
 #include "base/library.h"
 #include "base/program_state.h"
+#include "cuda/calls.h"
 
-#include <cuda.h>
 #include <pthread.h>
-#include <stdint.h>
-#include <string.h>
 
-/* Several of these names are macros for a versioned symbol, and looking up the plain name would give the old call. */
-#define DRIVER_CALLS(X)                                                                                                \
-    X(cuGetErrorString)                                                                                                \
-    X(cuInit)                                                                                                          \
-    X(cuPointerGetAttributes)                                                                                          \
-    X(cuDeviceGet)                                                                                                     \
-    X(cuDeviceGetAttribute)                                                                                            \
-    X(cuDeviceGetName)                                                                                                 \
-    X(cuDeviceGetUuid)                                                                                                 \
-    X(cuDeviceGetCount)                                                                                                \
-    X(cuDevicePrimaryCtxGetState)                                                                                      \
-    X(cuDevicePrimaryCtxRetain)                                                                                        \
-    X(cuDevicePrimaryCtxRelease)                                                                                       \
-    X(cuCtxGetCurrent)                                                                                                 \
-    X(cuCtxGetDevice)                                                                                                  \
-    X(cuCtxPushCurrent)                                                                                                \
-    X(cuCtxPopCurrent)                                                                                                 \
-    X(cuCtxSynchronize)                                                                                                \
-    X(cuThreadExchangeStreamCaptureMode)                                                                               \
-    X(cuStreamCreate)                                                                                                  \
-    X(cuStreamGetCtx)                                                                                                  \
-    X(cuStreamIsCapturing)                                                                                             \
-    X(cuStreamSynchronize)                                                                                             \
-    X(cuStreamDestroy)                                                                                                 \
-    X(cuEventCreate)                                                                                                   \
-    X(cuEventRecord)                                                                                                   \
-    X(cuEventQuery)                                                                                                    \
-    X(cuEventDestroy)                                                                                                  \
-    X(cuIpcGetMemHandle)                                                                                               \
-    X(cuIpcOpenMemHandle)                                                                                              \
-    X(cuIpcCloseMemHandle)                                                                                             \
-    X(cuMemGetAddressRange)                                                                                            \
-    X(cuMemAlloc)                                                                                                      \
-    X(cuMemFree)                                                                                                       \
-    X(cuMemHostAlloc)                                                                                                  \
-    X(cuMemFreeHost)                                                                                                   \
-    X(cuMemcpyAsync)
-
-#define DECLARE(name) __typeof__(name) *(name);
 #define LOOK_UP(name) complete = library_look_up(library, QUOTE(name), &driver.name) && complete;
 
-static struct {
-    DRIVER_CALLS(DECLARE)
-} driver;
+struct driver_calls driver;
 
 const char *cuda_absence = "there is no CUDA driver (libcuda.so.1)";
 
@@ -64,6 +20,7 @@ static void load(void)
     }
     bool complete = true;
     DRIVER_CALLS(LOOK_UP)
+    library_look_up(library, "cuMemcpyBatchAsync", &driver.copy_batch);
     cuda_absence = complete ? NULL : "the CUDA driver is too old";
 }
 
@@ -73,7 +30,7 @@ void cuda_load(void)
     pthread_once(&once, load);
 }
 
-static int check(CUresult result, const char *action, struct failure *failure)
+int cuda_check(CUresult result, const char *action, struct failure *failure)
 {
     if (result == CUDA_SUCCESS) {
         return UCOMM_OK;
@@ -98,7 +55,7 @@ int cuda_initialise(int ordinal, struct failure *failure)
     if (result == CUDA_SUCCESS) {
         result = driver.cuDeviceGetCount(&count);
     }
-    if (check(result, "start", failure) != UCOMM_OK) {
+    if (cuda_check(result, "start", failure) != UCOMM_OK) {
         return FAIL(failure, UCOMM_E_UNSUPPORTED, "CUDA device %d cannot be used: %s", ordinal, failure->cause);
     }
     if (ordinal < 0 || ordinal >= count) {
@@ -172,24 +129,6 @@ int cuda_other_device_in_use(int ordinal)
     return -1;
 }
 
-bool cuda_find_allocation(const void *pointer, struct cuda_allocation *allocation)
-{
-    unsigned type = 0;
-    unsigned is_managed = 0;
-    *allocation = (struct cuda_allocation){0};
-    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                                   CU_POINTER_ATTRIBUTE_CONTEXT, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    void *values[] = {&type, &is_managed, &allocation->context, &allocation->ordinal};
-
-    /* It fails until the program has initialised CUDA, and until then there is no device memory. */
-    if (driver.cuPointerGetAttributes(sizeof names / sizeof *names, names, values, (uintptr_t)pointer) !=
-        CUDA_SUCCESS) {
-        return false;
-    }
-    allocation->is_managed = is_managed != 0;
-    return type == CU_MEMORYTYPE_DEVICE || allocation->is_managed;
-}
-
 int cuda_retain_primary_context(int ordinal, cuda_context **context, struct failure *failure)
 {
     CUdevice device;
@@ -200,7 +139,7 @@ int cuda_retain_primary_context(int ordinal, cuda_context **context, struct fail
         result = driver.cuDevicePrimaryCtxRetain(context, device);
         program_state_resume(&program);
     }
-    return check(result, "open the device", failure);
+    return cuda_check(result, "open the device", failure);
 }
 
 void cuda_release_primary_context(int ordinal)
@@ -211,19 +150,23 @@ void cuda_release_primary_context(int ordinal)
     }
 }
 
-bool cuda_stream_is_per_thread(const cuda_stream *stream)
+int cuda_hold_context(cuda_context *context)
 {
-    return stream == CU_STREAM_PER_THREAD; /* NOLINT(performance-no-int-to-ptr) */
-}
-
-int cuda_find_stream_context(cuda_stream *stream, cuda_context **context, struct failure *failure)
-{
-    *context = NULL;
-    if (stream == CU_STREAM_LEGACY || cuda_stream_is_per_thread(stream)) { /* NOLINT(performance-no-int-to-ptr) */
-        driver.cuCtxGetCurrent(context);
-        return UCOMM_OK;
+    CUdevice device;
+    for (int ordinal = 0; driver.cuDeviceGet(&device, ordinal) == CUDA_SUCCESS; ordinal++) {
+        unsigned flags;
+        int is_active = 0;
+        CUcontext primary;
+        /* Retaining an inactive one would create it. */
+        driver.cuDevicePrimaryCtxGetState(device, &flags, &is_active);
+        if (is_active != 0 && driver.cuDevicePrimaryCtxRetain(&primary, device) == CUDA_SUCCESS) {
+            if (primary == context) {
+                return ordinal;
+            }
+            driver.cuDevicePrimaryCtxRelease(device);
+        }
     }
-    return check(driver.cuStreamGetCtx(stream, context), "find the stream's context", failure);
+    return -1;
 }
 
 cuda_context *cuda_current_context(void)
@@ -233,48 +176,9 @@ cuda_context *cuda_current_context(void)
     return context;
 }
 
-_Static_assert(CUDA_HANDLE_SIZE == sizeof(CUipcMemHandle), "a handle travels as its bytes");
-
-int cuda_export(cuda_context *context, const void *pointer, struct cuda_export *exported, struct failure *failure)
-{
-    TRY(cuda_enter(context, failure));
-    CUdeviceptr base = 0;
-    size_t size;
-    CUipcMemHandle handle = {{0}};
-    CUresult result = driver.cuMemGetAddressRange(&base, &size, (uintptr_t)pointer);
-    if (result == CUDA_SUCCESS) {
-        result = driver.cuIpcGetMemHandle(&handle, base);
-    }
-    cuda_leave();
-    memcpy(exported->handle, &handle, sizeof handle);
-    exported->offset = (uintptr_t)pointer - base;
-    return check(result, "make an IPC handle", failure);
-}
-
-int cuda_map(cuda_context *context, const uint8_t *handle, void **mapping, struct failure *failure)
-{
-    TRY(cuda_enter(context, failure));
-    CUipcMemHandle copy;
-    memcpy(&copy, handle, sizeof copy);
-    CUdeviceptr address = 0;
-    CUresult result = driver.cuIpcOpenMemHandle(&address, copy, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
-    cuda_leave();
-    *mapping = result == CUDA_SUCCESS ? (void *)(uintptr_t)address : NULL; /* NOLINT(performance-no-int-to-ptr) */
-    return check(result, "open an IPC handle", failure);
-}
-
-void cuda_unmap(cuda_context *context, void *mapping)
-{
-    struct failure ignored;
-    if (cuda_enter(context, &ignored) == UCOMM_OK) {
-        driver.cuIpcCloseMemHandle((uintptr_t)mapping);
-        cuda_leave();
-    }
-}
-
 int cuda_push_context(cuda_context *context, struct failure *failure)
 {
-    return check(driver.cuCtxPushCurrent(context), "make a context current", failure);
+    return cuda_check(driver.cuCtxPushCurrent(context), "make a context current", failure);
 }
 
 void cuda_pop_context(void)
@@ -307,92 +211,4 @@ OFF_HOT_PATH void cuda_leave(void)
         driver.cuThreadExchangeStreamCaptureMode(&entered.users_mode);
     }
     cuda_pop_context();
-}
-
-bool cuda_wait_for_context(void)
-{
-    return driver.cuCtxSynchronize() == CUDA_SUCCESS;
-}
-
-int cuda_create_stream(cuda_stream **stream, struct failure *failure)
-{
-    return check(driver.cuStreamCreate(stream, CU_STREAM_NON_BLOCKING), "create a stream", failure);
-}
-
-void cuda_destroy_stream(cuda_stream *stream)
-{
-    driver.cuStreamDestroy(stream);
-}
-
-int cuda_create_event(cuda_event **event, struct failure *failure)
-{
-    return check(driver.cuEventCreate(event, CU_EVENT_DISABLE_TIMING), "create an event", failure);
-}
-
-void cuda_destroy_event(cuda_event *event)
-{
-    driver.cuEventDestroy(event);
-}
-
-int cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *failure)
-{
-    /* Captured work does not run, and querying an event recorded in it would invalidate the user's graph. */
-    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    CUresult result = driver.cuStreamIsCapturing(stream, &capture);
-    if (result == CUDA_SUCCESS && capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-        return FAIL(failure, UCOMM_E_INVALID, "the stream is being captured into a CUDA graph");
-    }
-    if (result == CUDA_SUCCESS) {
-        result = driver.cuEventRecord(mark, stream);
-    }
-    return check(result, "record an event on the stream", failure);
-}
-
-int cuda_allocate_device(size_t size, void **memory, struct failure *failure)
-{
-    CUdeviceptr address = 0;
-    CUresult result = driver.cuMemAlloc(&address, size);
-    *memory = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): the driver's pointers are integers */
-    return check(result, "allocate device memory", failure);
-}
-
-void cuda_free_device(void *memory)
-{
-    driver.cuMemFree((uintptr_t)memory);
-}
-
-int cuda_allocate_pinned(size_t size, void **memory, struct failure *failure)
-{
-    return check(driver.cuMemHostAlloc(memory, size, 0), "allocate pinned memory", failure);
-}
-
-void cuda_free_pinned(void *memory)
-{
-    driver.cuMemFreeHost(memory);
-}
-
-static int check_copies(CUresult result, cuda_stream *stream, struct failure *failure)
-{
-    if (result != CUDA_SUCCESS) {
-        driver.cuStreamSynchronize(stream); /* nothing else would tell when the user's buffers are free */
-    }
-    return check(result, "start a copy", failure);
-}
-
-int cuda_start_copy(void *to, const void *from, size_t size, cuda_stream *stream, struct failure *failure)
-{
-    return check_copies(driver.cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, size, stream), stream, failure);
-}
-
-int cuda_end_copies(cuda_stream *stream, cuda_event *done, struct failure *failure)
-{
-    return check_copies(driver.cuEventRecord(done, stream), stream, failure);
-}
-
-int cuda_query_event(cuda_context *context, cuda_event *event, const char *action, struct failure *failure)
-{
-    TRY(cuda_enter(context, failure));
-    CUresult result = driver.cuEventQuery(event);
-    cuda_leave();
-    return result == CUDA_ERROR_NOT_READY ? UCOMM_E_BUSY : check(result, action, failure);
 }

@@ -13,11 +13,27 @@ typedef struct CUctx_st cuda_context;
 typedef struct CUstream_st cuda_stream;
 typedef struct CUevent_st cuda_event;
 
+typedef unsigned long long cuda_address; /* CUdeviceptr */
+
 struct cuda_allocation {
     cuda_context *context; /* NULL for memory from a pool or the virtual memory API */
     int ordinal;
     bool is_managed;
+    unsigned long long id; /* never used again in this process */
+    cuda_address start;
+    size_t size;
 };
+
+/* Whether it is from cudaMalloc, as CUDA IPC and GPUDirect need. */
+static inline bool cuda_allocation_is_plain(const struct cuda_allocation *allocation)
+{
+    return allocation->context != NULL && !allocation->is_managed;
+}
+
+static inline bool cuda_range_holds(uint64_t start, uint64_t size, uint64_t address, uint64_t length)
+{
+    return address - start < size && length <= size - (address - start);
+}
 
 #define CUDA_UUID_MAX sizeof "GPU-01234567-0123-0123-0123-0123456789ab"
 #define CUDA_NAME_MAX 96
@@ -52,6 +68,10 @@ bool cuda_find_allocation(const void *pointer, struct cuda_allocation *allocatio
 int cuda_retain_primary_context(int ordinal, cuda_context **context, struct failure *failure);
 void cuda_release_primary_context(int ordinal);
 
+/* Retains the context if it is a device's primary one, and returns that device. Any other context has no reference
+ * count, and gives -1. */
+int cuda_hold_context(cuda_context *context);
+
 /* Whether the handle names a different stream on each thread. */
 bool cuda_stream_is_per_thread(const cuda_stream *stream);
 
@@ -63,17 +83,16 @@ cuda_context *cuda_current_context(void);
 
 #define CUDA_HANDLE_SIZE 64
 
-/* How another process finds a pointer: by the IPC handle of its allocation, and its offset in that. */
+/* An allocation, as another process knows it. */
 struct cuda_export {
     uint8_t handle[CUDA_HANDLE_SIZE];
-    uint64_t offset;
+    uint64_t id;
+    uint64_t start; /* in the address space of its own process */
+    uint64_t size;
 };
 
-int cuda_export(cuda_context *context, const void *pointer, struct cuda_export *exported, struct failure *failure);
-int cuda_map(cuda_context *context, const uint8_t *handle, void **mapping, struct failure *failure);
-
-/* It may wait for the whole device. */
-void cuda_unmap(cuda_context *context, void *mapping);
+/* Returns UCOMM_E_BUSY until the event has fired. A failure says "could not `action`". */
+int cuda_query_event(cuda_event *event, const char *action, struct failure *failure);
 
 /* For a thread on which the user's code is to run. Pop only what was pushed with success. */
 int cuda_push_context(cuda_context *context, struct failure *failure);
@@ -83,9 +102,6 @@ void cuda_pop_context(void);
 int cuda_enter(cuda_context *context, struct failure *failure);
 void cuda_leave(void);
 
-/* Blocks until all work in the context has finished, the user's included. Returns false if it has faulted. */
-bool cuda_wait_for_context(void);
-
 int cuda_create_stream(cuda_stream **stream, struct failure *failure);
 void cuda_destroy_stream(cuda_stream *stream);
 int cuda_create_event(cuda_event **event, struct failure *failure);
@@ -94,17 +110,25 @@ void cuda_destroy_event(cuda_event *event);
 /* For a user's stream. The event fires when the work that is on the stream now has finished. */
 int cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *failure);
 
-/* Freeing either kind waits for the whole device. */
+/* The same for the legacy default stream. It may create `*stand_in`, which the caller keeps and destroys. */
+int cuda_mark_legacy_stream(cuda_stream **stand_in, cuda_event *mark, struct failure *failure);
+
+/* The copies run in any order. A failure may leave some in flight. With pageable memory the call blocks. */
+int cuda_start_copies(const cuda_address *to, const cuda_address *from, const size_t *sizes, size_t count,
+                      cuda_stream *stream, struct failure *failure);
+
+/* `done` fires once the copies that were started before it have finished. */
+int cuda_end_copies(cuda_stream *stream, cuda_event *done, struct failure *failure);
+
+int cuda_export(const struct cuda_allocation *allocation, struct cuda_export *exported, struct failure *failure);
+
+/* The rest may block, all but the first for as long as any kernel runs. The loop leaves them to memory/helper.h. */
+int cuda_wait_for_stream(cuda_stream *stream, struct failure *failure);
 int cuda_allocate_device(size_t size, void **memory, struct failure *failure);
 void cuda_free_device(void *memory);
 int cuda_allocate_pinned(size_t size, void **memory, struct failure *failure);
 void cuda_free_pinned(void *memory);
-
-/* `done` fires once the copies that were started before it have finished. On failure none is left in flight. */
-int cuda_start_copy(void *to, const void *from, size_t size, cuda_stream *stream, struct failure *failure);
-int cuda_end_copies(cuda_stream *stream, cuda_event *done, struct failure *failure);
-
-/* Returns UCOMM_E_BUSY until the event has fired. It enters the context itself. A failure says "could not `action`". */
-int cuda_query_event(cuda_context *context, cuda_event *event, const char *action, struct failure *failure);
+int cuda_map(const struct cuda_export *exported, void **mapping, struct failure *failure);
+void cuda_unmap(void *mapping);
 
 #endif

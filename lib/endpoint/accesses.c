@@ -16,7 +16,7 @@ static int check_call(const ucomm_remote *remote, const ucomm_op_options **optio
 {
     TRY(process_check_handle(remote, "the remote"));
     TRY(endpoint_check_usable(endpoint_of_remote(remote)));
-    TRY(arguments_read_options(options, copy, known_flags));
+    TRY(arguments_read_options(options, copy, known_flags | UCOMM_BUFFER_READY));
     if (((*options)->tag | (*options)->header_length) != 0 && ((*options)->flags & UCOMM_RMA_NOTIFY) == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "an access has a tag or a header only with UCOMM_RMA_NOTIFY");
     }
@@ -48,7 +48,7 @@ static bool can_go_at_once(const ucomm_remote *remote, const ucomm_op_options *o
 static int start(struct access *access, struct device *device, const ucomm_op_options *options,
                  const struct operation_request *request)
 {
-    int status = options->stream != NULL ? access_await_stream(access, options->stream, device) : UCOMM_OK;
+    int status = options->stream != NULL || device != NULL ? access_await_stream(access, options, device) : UCOMM_OK;
     if (status == UCOMM_OK) {
         access_start(access, request);
     } else {
@@ -95,7 +95,7 @@ static int put_or_get(enum access_type type, ucomm_remote *remote, uint64_t offs
     ucomm_op_options copy;
     struct place place = {0};
     TRY(check_call(remote, &options, &copy, UCOMM_RMA_NOTIFY | (is_put ? UCOMM_PUT_SOURCE_FREE : 0)));
-    TRY(place_of_buffer(endpoint_of_remote(remote)->worker, buffer, size, options->memory, &place));
+    TRY(place_of_buffer(endpoint_of_remote(remote)->worker, buffer, size, options->memory, NULL, &place));
     TRY(check_reach(remote, is_put ? UCOMM_ACCESS_WRITE : UCOMM_ACCESS_READ, offset,
                     batch != NULL ? batch->remote_reach : size));
     struct operation_request request = arguments_request(options, callback, arg, batch != NULL ? batch->total : size);

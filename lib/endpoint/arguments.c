@@ -31,22 +31,28 @@ int arguments_to_op(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_
     return status;
 }
 
-OFF_HOT_PATH static int mark_stream(ucomm_endpoint *endpoint, struct message_op *op, void *stream,
-                                    stream_reached reached)
+OFF_HOT_PATH static int mark_stream(ucomm_endpoint *endpoint, struct message_op *op, const struct layout *layout,
+                                    const ucomm_op_options *options, stream_reached reached)
 {
-    struct stream_mark *mark = NULL;
-    int status = stream_mark_set(endpoint->worker, stream, op->layout.device, reached, op, &mark);
-    if (status == UCOMM_OK) {
-        message_op_extend(op)->mark = mark;
-    } else {
+    struct stream_mark **mark = &message_op_extend(op)->mark;
+    int status = stream_mark_for_buffer(endpoint->worker, options, layout->device, reached, op, mark);
+    for (size_t i = 1; i < layout->count && status == UCOMM_OK; i++) {
+        struct device *device = layout->pieces[i].place.device;
+        if (device != NULL && device != layout->device) {
+            status = stream_mark_for_buffer(endpoint->worker, options, device, reached, op, mark);
+        }
+    }
+    if (status != UCOMM_OK) {
         message_op_discard(endpoint->owner.pool, op);
     }
     return status;
 }
 
-int arguments_mark_stream(ucomm_endpoint *endpoint, struct message_op *op, void *stream, stream_reached reached)
+int arguments_mark_stream(ucomm_endpoint *endpoint, struct message_op *op, const struct layout *layout,
+                          const ucomm_op_options *options, stream_reached reached)
 {
-    return stream != NULL ? mark_stream(endpoint, op, stream, reached) : UCOMM_OK;
+    return options->stream != NULL || layout->device != NULL ? mark_stream(endpoint, op, layout, options, reached)
+                                                             : UCOMM_OK;
 }
 
 OFF_HOT_PATH static int add_envelope(ucomm_endpoint *endpoint, struct message_op *send, const ucomm_op_options *options)
@@ -110,7 +116,7 @@ int arguments_to_send(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, siz
     if (flags != 0 || options->header_length > 0) {
         TRY(add_envelope(endpoint, *send, options));
     }
-    return arguments_mark_stream(endpoint, *send, options->stream, sender_stream_reached);
+    return arguments_mark_stream(endpoint, *send, &(*send)->layout, options, sender_stream_reached);
 }
 
 int arguments_check_allocators(const ucomm_op_options *options)

@@ -49,7 +49,8 @@ int arguments_to_op(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_
 int arguments_to_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
                          const ucomm_op_options *options, ucomm_callback callback, struct message_op **receive);
 
-/* Makes a reserved operation wait for the stream, if there is one. On failure the operation is discarded. */
-int arguments_mark_stream(ucomm_endpoint *endpoint, struct message_op *op, void *stream, stream_reached reached);
+/* Makes a reserved operation wait for the CUDA work that may be using those buffers. On failure it is discarded. */
+int arguments_mark_stream(ucomm_endpoint *endpoint, struct message_op *op, const struct layout *layout,
+                          const ucomm_op_options *options, stream_reached reached);
 
 #endif

@@ -10,14 +10,14 @@ static int prepare(ucomm_endpoint *endpoint, void *buffer, size_t size, const uc
     if (is_read) {
         TRY(endpoint_check_receiving(endpoint));
     }
-    TRY(arguments_read_options(options, copy, is_read ? UCOMM_READ_EXACT : 0));
+    TRY(arguments_read_options(options, copy, UCOMM_BUFFER_READY | (is_read ? UCOMM_READ_EXACT : 0)));
     TRY(options_check_bare(*options));
     if (endpoint_lane(endpoint, LANE_BYTES) == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
     TRY(arguments_to_op(endpoint, &(ucomm_buffer){buffer, size, (*options)->memory, 0}, 1, (*options)->flags, op));
     message_op_extend(*op);
-    return arguments_mark_stream(endpoint, *op, (*options)->stream,
+    return arguments_mark_stream(endpoint, *op, &(*op)->layout, *options,
                                  is_read ? byte_stream_reached : sender_stream_reached);
 }
 

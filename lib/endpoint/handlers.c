@@ -2,6 +2,7 @@
 #include "endpoint/arguments.h"
 #include "endpoint/shared.h"
 #include "message/calls.h"
+#include "message/sender.h"
 #include "ucomm/handler.h"
 
 #include <inttypes.h>
@@ -46,7 +47,7 @@ static int prepare(ucomm_endpoint *endpoint, uint32_t id, const ucomm_op_options
 {
     TRY(endpoint_check_usable(endpoint));
     TRY(check_id(id));
-    TRY(arguments_read_options(options, copy, known_flags | UCOMM_SEND_FRAMES));
+    TRY(arguments_read_options(options, copy, known_flags | UCOMM_SEND_FRAMES | UCOMM_BUFFER_READY));
     TRY(options_check_untagged(*options));
     if (endpoint_lane(endpoint, LANE_REQUESTS) == NULL || endpoint_lane(endpoint, LANE_REPLIES) == NULL) {
         return FAIL_NO_MEMORY(call_failure());
@@ -54,13 +55,16 @@ static int prepare(ucomm_endpoint *endpoint, uint32_t id, const ucomm_op_options
     return UCOMM_OK;
 }
 
-/* The reply follows the request, so only the request waits for the stream. */
+/* The reply follows the request, so the request waits for the streams of both buffers. */
 static int start_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer *buffers, size_t count,
                       struct message_op *call, bool is_one_way, const ucomm_op_options *options,
                       ucomm_callback callback, void *arg)
 {
     struct message_op *send = NULL;
     int status = arguments_to_send(endpoint, buffers, count, options, &send);
+    if (status == UCOMM_OK) {
+        status = arguments_mark_stream(endpoint, send, &call->layout, options, sender_stream_reached);
+    }
     if (status != UCOMM_OK) {
         message_op_discard(endpoint->owner.pool, call);
         return status;

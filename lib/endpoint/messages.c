@@ -21,7 +21,7 @@ HOT_PATH int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t len
 {
     ucomm_op_options copy;
     TRY(endpoint_check_usable(endpoint));
-    TRY(arguments_read_options(&options, &copy, 0));
+    TRY(arguments_read_options(&options, &copy, UCOMM_BUFFER_READY));
     return send_list(endpoint, &(ucomm_buffer){(void *)buffer, length, options->memory, 0}, 1, options, callback, arg);
 }
 
@@ -30,9 +30,9 @@ int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
 {
     ucomm_op_options copy;
     TRY(endpoint_check_usable(endpoint));
-    TRY(arguments_read_options(&options, &copy, UCOMM_SEND_FRAMES));
+    TRY(arguments_read_options(&options, &copy, UCOMM_SEND_FRAMES | UCOMM_BUFFER_READY));
     TRY(arguments_check_memory(buffers, count, options->memory));
-    if (count == 0 && options->flags == 0) {
+    if (count == 0 && (options->flags & UCOMM_SEND_FRAMES) == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "the list of buffers is empty");
     }
     return send_list(endpoint, buffers, count, options, callback, arg);
@@ -42,8 +42,9 @@ static int start_receive(ucomm_endpoint *endpoint, struct channel *channel, stru
                          const struct message_kind *kind, const ucomm_op_options *options, ucomm_callback callback,
                          void *arg)
 {
-    TRY(arguments_mark_stream(endpoint, receive, kind == &probe_kind ? NULL : options->stream,
-                              receiver_stream_reached));
+    if (kind != &probe_kind) {
+        TRY(arguments_mark_stream(endpoint, receive, &receive->layout, options, receiver_stream_reached));
+    }
     struct operation_request request = arguments_request(options, callback, arg, 0);
     request.tag = receive->entry.tag;
     operation_start(&receive->operation, &kind->operation, &endpoint->owner, &request);
@@ -68,7 +69,7 @@ HOT_PATH int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity,
 {
     ucomm_op_options copy;
     TRY(endpoint_check_receiving(endpoint));
-    TRY(arguments_read_options(&options, &copy, RECEIVING_FLAGS));
+    TRY(arguments_read_options(&options, &copy, RECEIVING_FLAGS | UCOMM_BUFFER_READY));
     return receive_list(endpoint, &(ucomm_buffer){buffer, capacity, options->memory, 0}, 1, options, callback, arg);
 }
 
@@ -77,7 +78,7 @@ int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
 {
     ucomm_op_options copy;
     TRY(endpoint_check_receiving(endpoint));
-    TRY(arguments_read_options(&options, &copy, UCOMM_RECV_DISCARD | UCOMM_RECV_DROP_TOO_LONG));
+    TRY(arguments_read_options(&options, &copy, UCOMM_RECV_DISCARD | UCOMM_RECV_DROP_TOO_LONG | UCOMM_BUFFER_READY));
     TRY(arguments_check_memory(buffers, count, options->memory));
     if (count == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "the list of buffers is empty");
@@ -152,7 +153,7 @@ int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t cou
     struct unexpected_message *message = (struct unexpected_message *)claim;
     ucomm_op_options copy;
     TRY(check_claim(message));
-    TRY(arguments_read_options(&options, &copy, RECEIVING_FLAGS));
+    TRY(arguments_read_options(&options, &copy, RECEIVING_FLAGS | UCOMM_BUFFER_READY));
     if ((options->flags & UCOMM_RECV_ALLOCATE) == 0) {
         TRY(arguments_check_memory(buffers, count, options->memory));
     }

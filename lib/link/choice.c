@@ -135,15 +135,12 @@ int link_set_choose(struct link_set *set, const struct wire_frame *frame, struct
 
 const struct failure *link_set_failure(const struct link_set *set)
 {
-    if (link_has_failed(set->link)) {
-        return &set->link->failure;
-    }
-    return set->device.state == SETUP_UP && link_has_failed(set->device.link) ? &set->device.link->failure : NULL;
+    return link_has_failed(set->link) ? &set->link->failure : NULL;
 }
 
 void link_set_stop(struct link_set *set)
 {
     set->link = NULL;
-    link_setup_stop(&set->device);
+    mappings_forget(set->owner.worker, set);
     link_setup_stop(&set->data);
 }

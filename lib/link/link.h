@@ -55,7 +55,7 @@ struct zero_copy_backend {
     const char *(*objection)(struct link *link, bool is_on_device);
 
     /* Whether it can move this buffer. The first device that is asked about becomes the link's only one. */
-    bool (*takes)(struct link *link, const struct place *place);
+    bool (*takes)(struct link *link, const struct place *place, const void *buffer);
     void (*send)(struct link *link, const struct zero_copy_name *name, struct zero_copy_part *part);
 };
 
@@ -142,7 +142,7 @@ bool link_send(struct link *link, const struct wire_frame *frame);
 /* Returns room for composing one fragment of any kind, or NULL if the link is full or has failed. */
 uint8_t *link_scratch(struct link *link);
 
-/* On the link that the zero-copy path names. The part must live until it has succeeded or the link is destroyed. */
+/* The part must live until it has succeeded or the link is destroyed. */
 static inline void link_send_zero_copy(struct link *link, const struct zero_copy_name *name,
                                        struct zero_copy_part *part)
 {

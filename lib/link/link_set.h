@@ -3,13 +3,13 @@
  * Both sides walk the same table of kinds, and keep the first link that comes up. Kinds that the two hellos rule out
  * are not tried. If only one side knows that a kind cannot work, that side sends LINK_FAILED.
  *
- * A data link may move zero-copy parts itself, as RDMA does. Shared memory instead adds a device link, with CUDA IPC,
- * when a receiver first has a use for it: most connections never do, and it would slow their polling.
+ * A link may move zero-copy parts itself, as RDMA does. Beside shared memory, device memory goes by CUDA IPC instead.
  */
 #ifndef UCOMM_LINK_LINK_SET_H
 #define UCOMM_LINK_LINK_SET_H
 
 #include "link/setup.h"
+#include "memory/mapping.h"
 
 #define TRANSPORTS_MAX 192
 
@@ -23,9 +23,8 @@ struct link_set {
     unsigned kinds_passed; /* the ids of those that have been tried or skipped */
     bool lacked_resources;
 
-    struct link_setup device;
-    bool wants_device_link;
-    bool has_reported_device_link;
+    bool has_used_ipc;
+    char ipc_refusal[192]; /* why the last message that tried CUDA IPC was staged, in whole or in part; or empty */
 
     char transports[TRANSPORTS_MAX];
     char reason[CAUSE_MAX]; /* why each better link was passed over */
@@ -41,37 +40,26 @@ int link_set_choose(struct link_set *set, const struct wire_frame *frame, struct
 /* The failure of a link that has been up, or NULL. */
 const struct failure *link_set_failure(const struct link_set *set);
 
-/* Destroys the links. Not from a poller. */
+/* Destroys the link, and has the mappings of the peer's device memory closed. Not from a poller. */
 void link_set_stop(struct link_set *set);
 
-/* The rest is in zero_copy_path.c. For the sender: whether its buffer could go by zero-copy. The data link is up. */
-bool link_set_suits_zero_copy(struct link_set *set, const struct place *place, size_t length);
+/* The rest is in zero_copy_path.c, and needs the data link to be up. Whether the link itself can move this buffer. */
+bool link_set_suits_zero_copy(struct link_set *set, const struct place *place, const void *buffer, size_t length);
 
-enum zero_copy_answer {
-    ZERO_COPY_NO,
-    ZERO_COPY_YES,
-    ZERO_COPY_WAIT /* ask again when the session opens, or when the device link has come up or failed */
-};
+/* Why this side cannot use CUDA IPC with the peer for messages, or NULL. */
+const char *link_set_why_no_ipc(const struct link_set *set);
 
-/* For the receiver, once the sender has said yes. */
-enum zero_copy_answer link_set_request_zero_copy(struct link_set *set, const struct place *place, size_t length);
+/* Records what became of a message that tried CUDA IPC. `refusal` is NULL if no mapping was refused. */
+void link_set_note_ipc(struct link_set *set, bool has_moved_bytes, const char *refusal);
 
-/* The link to send the parts on, or NULL if the peer cannot have been told ZERO_COPY_YES. */
-struct link *link_set_zero_copy_link(const struct link_set *set);
-
-/* With CUDA IPC the receiver can read a buffer that its sender has given up and reused. The sender's SEAL confirms that
- * the buffer stayed valid. Where an adapter moves the bytes, giving up takes the access away. */
-static inline bool link_set_needs_seal(const struct link_set *set)
+/* As mapping_hold, for an allocation of the peer's. */
+static inline struct mapping *link_set_map(struct link_set *set, struct device *device,
+                                           const struct cuda_export *exported)
 {
-    return set->link == NULL || set->link->capabilities.maps_memory;
+    return mapping_hold(device, set->owner.theirs->identity.pid, set, exported);
 }
 
-/* Returns the UCOMM_PATH_* value of such memory, and why it is not a faster one. The data link is up. */
+/* Returns the UCOMM_PATH_* value of such memory, and why it is not a faster one. */
 int link_set_describe_path(const struct link_set *set, bool is_on_device, const char **reason);
-
-/* Once the data link is up, these set up the device link. The first takes a WIRE_LINK_* frame. The second is for the
- * socket's on_change task, and returns true once: when the device link has come up or failed. */
-void link_set_take_device_frame(struct link_set *set, const struct wire_frame *frame);
-bool link_set_advance_device_link(struct link_set *set);
 
 #endif

@@ -25,7 +25,6 @@ struct link_owner {
     const union socket_address *local;
     const union socket_address *remote;
     const char *peer_text;
-    struct device *device; /* the one that the device link serves; NULL until a buffer has chosen it */
 };
 
 struct link_kind {
@@ -48,9 +47,6 @@ struct link_kind {
     bool is_capped;         /* by max_ucx_links */
     bool never_stalls;      /* its set-up fails at once or succeeds, so it has no deadline for a slow peer to miss */
     const char *stall_hint; /* optional: appended to the message that its set-up timed out */
-
-    /* Optional: the kind of a second link, which moves device memory by zero-copy. See link_set.h. */
-    const struct link_kind *device_kind;
 };
 
 extern const struct link_kind ucx_shared_memory_kind, ucx_rdmacm_kind, ucx_rdma_kind, ucx_tcp_kind, socket_kind;

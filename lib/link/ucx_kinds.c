@@ -3,11 +3,8 @@
 #include "net/interfaces.h"
 #include "ucx/patches.h"
 
-/* Ids that are no UCOMM_LINK_* value. They are part of the wire format. */
-enum {
-    ID_CUDA_IPC = 16,
-    ID_RDMACM = 32
-};
+/* An id that is no UCOMM_LINK_* value. It is part of the wire format. */
+#define ID_RDMACM 32
 
 static const char *shared_memory_objection(const ucomm_context *context)
 {
@@ -23,19 +20,6 @@ static int open_shared_memory(const struct link_owner *owner, struct link **link
         return FAIL(failure, UCOMM_E_UNREACHABLE, "the peer's address is not one of this host's");
     }
     return ucx_link_open(owner, &(struct ucx_link_plan){.kind = UCX_SHARED_MEMORY}, link, failure);
-}
-
-static const char *cuda_ipc_objection(const ucomm_context *context)
-{
-    return ucx_runtime_why_no_cuda(&context->ucx, UCX_CUDA_IPC);
-}
-
-static int open_cuda_ipc(const struct link_owner *owner, struct link **link, struct failure *failure)
-{
-    if (owner->device == NULL) {
-        return FAIL(failure, UCOMM_E_UNSUPPORTED, "no device memory was offered");
-    }
-    return ucx_link_open(owner, &(struct ucx_link_plan){.kind = UCX_CUDA_IPC, .device = owner->device}, link, failure);
 }
 
 static const char *rdma_objection(const ucomm_context *context)
@@ -97,9 +81,6 @@ static int open_tcp(const struct link_owner *owner, struct link **link, struct f
     return ucx_link_open(owner, &plan, link, failure);
 }
 
-static const struct link_kind cuda_ipc_kind = {
-    .id = ID_CUDA_IPC, .name = "CUDA IPC", .open = open_cuda_ipc, .objection = cuda_ipc_objection};
-
 const struct link_kind ucx_shared_memory_kind = {.id = UCOMM_LINK_SHARED_MEMORY,
                                                  .public_id = UCOMM_LINK_SHARED_MEMORY,
                                                  .name = "shared memory",
@@ -108,8 +89,7 @@ const struct link_kind ucx_shared_memory_kind = {.id = UCOMM_LINK_SHARED_MEMORY,
                                                  .needs_same_host = true,
                                                  .needs_same_ucx = true,
                                                  .is_capped = true,
-                                                 .never_stalls = true,
-                                                 .device_kind = &cuda_ipc_kind};
+                                                 .never_stalls = true};
 
 const struct link_kind ucx_rdmacm_kind = {.id = ID_RDMACM,
                                           .public_id = UCOMM_LINK_RDMA,

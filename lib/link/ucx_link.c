@@ -19,7 +19,6 @@ static const struct link_shape shapes[] = {
                            .pack_limit = KIB,
                            .pack_capacity = 8 * KIB,
                            .window = SHARED_MEMORY_WINDOW},
-    [UCX_CUDA_IPC] = {0},
     [UCX_RDMA] = {.fragment = RDMA_FRAGMENT,
                   .data_fragment = RDMA_FRAGMENT,
                   .pack_limit = RDMA_FRAGMENT,
@@ -115,10 +114,8 @@ static int start_worker(struct ucx_link *self, const struct ucx_route *route, st
     }
     self->ucp_context = context;
     self->can_move_host_memory = self->kind == UCX_RDMA && ucx_runtime_may_rendezvous_over_rdma(&self->context->ucx);
-    self->can_move_device_memory = supports_cuda(context) && (self->kind != UCX_RDMA || self->can_move_host_memory);
-    if (self->kind == UCX_CUDA_IPC && !self->can_move_device_memory) {
-        return FAIL(failure, UCOMM_E_UNSUPPORTED, "UCX does not recognise CUDA memory");
-    }
+    self->gpudirect =
+        self->can_move_host_memory && supports_cuda(context) ? GPUDIRECT_UNTRIED : GPUDIRECT_UNKNOWN_TO_UCX;
 
     ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE | UCP_WORKER_PARAM_FIELD_CLIENT_ID,
                                   .thread_mode = UCS_THREAD_MODE_SERIALIZED,
@@ -268,8 +265,6 @@ static struct link_handles handles(struct link *link)
 static const struct link_backend backends[] = {
     [UCX_SHARED_MEMORY] = {OF_EVERY_BACKEND, .progress = ucx_link_progress_shared_memory,
                            .transmit = ucx_link_transmit_shared_memory},
-    [UCX_CUDA_IPC] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .transmit = ucx_link_transmit,
-                      .zero_copy = &ucx_zero_copy},
     [UCX_RDMA] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .transmit = ucx_link_transmit,
                   .zero_copy = &ucx_zero_copy},
     [UCX_TCP] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .transmit = ucx_link_transmit},
@@ -306,8 +301,7 @@ int ucx_link_open(const struct link_owner *owner, const struct ucx_link_plan *pl
                               .flush.succeeded = report_step,
                               .warm_up.succeeded = report_step,
                               .packet.succeeded = unblock,
-                              .cm = plan->cm,
-                              .device = plan->device};
+                              .cm = plan->cm};
     self->packet_params = ucx_eager_params(&self->packet, &self->link);
     list_init(&self->keys);
     list_init(&self->rendezvous);

@@ -47,14 +47,17 @@ struct ucx_link {
     bool is_dying;
     struct ucx_reserve reserve;
 
-    bool can_move_host_memory; /* by zero-copy, as is the next */
-    bool can_move_device_memory;
+    bool can_move_host_memory; /* by zero-copy */
+    enum {
+        GPUDIRECT_UNKNOWN_TO_UCX,
+        GPUDIRECT_UNTRIED,
+        GPUDIRECT_REFUSED,
+        GPUDIRECT_WORKS
+    } gpudirect;
     struct device *device;  /* once set, its context is current wherever UCX may touch a device */
     struct list keys;       /* the peer's remote keys */
     struct list rendezvous; /* of the zero-copy parts that UCX has not completed */
     unsigned open_accesses; /* one-sided requests that UCX has not completed */
-    uint64_t next_fault_check;
-    uint64_t last_copy_ended;
     struct ucx_remnant remnant;
 };
 
@@ -102,7 +105,6 @@ struct ucx_link_plan {
     enum ucx_kind kind;
     struct ucx_route route; /* UCX_TCP and UCX_RDMA only */
     struct ucx_cm cm;       /* UCX_RDMA only */
-    struct device *device;  /* UCX_CUDA_IPC only */
 };
 
 int ucx_link_open(const struct link_owner *owner, const struct ucx_link_plan *plan, struct link **link,

@@ -1,8 +1,6 @@
 /* The data path of a UCX link: sending and taking packets, polling and arming. */
 #include "link/ucx_link.h"
 
-#define FAULT_CHECK_PERIOD (100 * MILLISECOND)
-
 /* UCX copies such a packet straight into its slot of a shared-memory queue, without choosing a protocol. */
 #define SHORT_PACKET_MAX 256
 
@@ -21,10 +19,6 @@ OFF_HOT_PATH bool ucx_link_arm(struct link *link)
         status = UCS_ERR_BUSY;
     }
     ucx_link_leave(call);
-    /* A CUDA copy that has faulted never completes in UCX, and this is the only sign of it. */
-    if (status == UCS_ERR_IO_ERROR && self->device != NULL) {
-        link_fail(link, &(struct failure){UCOMM_E_DEVICE, "a CUDA copy that UCX made has failed"});
-    }
     return status == UCS_OK;
 }
 
@@ -35,13 +29,6 @@ bool ucx_link_progress(struct link *link)
     ucx_reserve_refill_all();
     unsigned events = ucp_worker_progress(self->worker);
     ucx_link_leave(call);
-
-    /* Only arming shows a faulted copy, and a worker that spins for ever never arms. */
-    uint64_t now = link->poller.engine->recent_time;
-    if (self->device != NULL && !list_is_empty(&self->rendezvous) && now >= self->next_fault_check) {
-        self->next_fault_check = now + FAULT_CHECK_PERIOD;
-        ucx_link_arm(link);
-    }
     return events > 0;
 }
 

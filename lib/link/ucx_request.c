@@ -6,10 +6,7 @@ void ucx_link_fail(struct link *link, ucs_status_t status, const char *action)
 {
     if (!ucx_link_of(link)->is_dying) {
         struct failure failure;
-        /* Shared memory does no I/O, so here that status is how UCX passes on an error of CUDA's. */
-        bool is_cuda = ucx_link_of(link)->kind == UCX_CUDA_IPC && status == UCS_ERR_IO_ERROR;
-        int general = ucx_fail(&failure, status, is_cuda ? "copy device memory" : action);
-        failure.status = is_cuda ? UCOMM_E_DEVICE : general;
+        ucx_fail(&failure, status, action);
         link_fail(link, &failure);
     }
 }

@@ -8,8 +8,6 @@
 #define ABANDON_POLLS 1000
 #define QUEUE_PAIR_TIME (100 * MILLISECOND)
 
-#define WAKE_UP_TIME (2 * MILLISECOND)
-
 static bool has_work(const struct ucx_link *self)
 {
     return self->open_accesses > 0 || !list_is_empty(&self->rendezvous);
@@ -48,11 +46,6 @@ static bool abandon_work(struct ucx_link *self)
     if (!has_work(self) && !(self->cm.is_used && self->endpoint != NULL)) {
         return false;
     }
-    /* UCX does not wait for its copies, and does not show us its streams. A copy that has faulted stays in its queue,
-     * and then any progress after the close aborts the process. */
-    if (has_work(self) && self->device != NULL && !cuda_wait_for_context()) {
-        return false;
-    }
     ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
     ucs_status_ptr_t closing = ucp_ep_close_nbx(self->endpoint, &force);
     poll_a_while(self->worker);
@@ -66,21 +59,10 @@ static bool abandon_work(struct ucx_link *self)
     return self->open_accesses == 0 && !list_is_empty(&self->rendezvous);
 }
 
-/* Arming queues a host function behind UCX's CUDA copies. That function uses the worker just after the copies have
- * ended, and UCX does not wait for it. So we sleep: the only sure wait would also wait for the user's kernels. */
-static void let_wake_up_pass(const struct ucx_link *self)
-{
-    if (self->last_copy_ended != 0) {
-        const struct timespec passed = timespec_of(self->last_copy_ended + WAKE_UP_TIME);
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &passed, NULL);
-    }
-}
-
 /* Closing the endpoint first is what crashes UCX's tcp, so the worker is destroyed with it open. */
 static void free_link(struct ucx_link *self)
 {
     if (self->worker != NULL) {
-        let_wake_up_pass(self);
         ucx_fail_sends(true);
         ucp_worker_destroy(self->worker);
         ucx_fail_sends(false);

@@ -1,4 +1,4 @@
-/* Zero-copy parts go by UCX's rendezvous, which is used only where it needs no copy: over RDMA and CUDA IPC. */
+/* Zero-copy parts go by UCX's rendezvous, which is used only where it needs no copy: over RDMA. */
 #include "link/ucx_link.h"
 
 #include <stdlib.h>
@@ -9,25 +9,70 @@ static const char *objection(struct link *link, bool is_on_device)
     if (!is_on_device) {
         return self->can_move_host_memory ? NULL : UCX_ABANDONING_CRASHES;
     }
-    if (self->can_move_device_memory) {
-        return NULL;
+    if (self->gpudirect == GPUDIRECT_UNKNOWN_TO_UCX) {
+        const char *known = ucx_runtime_why_no_gpudirect(&self->context->ucx);
+        return known != NULL ? known : "UCX does not recognise CUDA memory";
     }
-    const char *known = ucx_runtime_why_no_cuda(&self->context->ucx, self->kind);
-    return known != NULL ? known : "UCX does not recognise CUDA memory";
+    if (self->gpudirect == GPUDIRECT_UNTRIED) {
+        return "GPUDirect has not been tried: no large message has used cudaMalloc memory yet";
+    }
+    return self->gpudirect == GPUDIRECT_REFUSED
+               ? "the adapter cannot register device memory: GPUDirect needs nvidia-peermem or dma-buf"
+               : NULL;
 }
 
-static bool takes(struct link *link, const struct place *place)
+/* A packed key has a 64-bit map of memory domains and a byte for the kind of memory, and then each domain's key behind
+ * a byte for its size. CUDA's own domain registers anything, and has an empty key. */
+static bool has_key_of_adapter(const uint8_t *packed, size_t size)
+{
+    size_t first = sizeof(uint64_t) + 1;
+    size_t domains = size >= first ? (size_t)__builtin_popcountll(load_le(packed, 8)) : 0;
+    for (size_t i = first; i < first + domains && i < size; i++) {
+        if (packed[i] != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Otherwise UCX would move the memory in small copies, each of which blocks the loop. */
+static bool adapter_registers(struct ucx_link *self, const void *buffer)
+{
+    ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                                                 UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
+                                   .address = (void *)buffer,
+                                   .length = 1,
+                                   .memory_type = UCS_MEMORY_TYPE_CUDA};
+    struct ucx_call call = ucx_link_enter(self);
+    ucp_mem_h handle;
+    bool is_registered = false;
+    if (ucp_mem_map(self->ucp_context, &params, &handle) == UCS_OK) {
+        void *key;
+        size_t size;
+        if (ucp_rkey_pack(self->ucp_context, handle, &key, &size) == UCS_OK) {
+            is_registered = has_key_of_adapter(key, size);
+            ucp_rkey_buffer_release(key);
+        }
+        ucp_mem_unmap(self->ucp_context, handle);
+    }
+    ucx_link_leave(call);
+    return is_registered;
+}
+
+static bool takes(struct link *link, const struct place *place, const void *buffer)
 {
     struct ucx_link *self = ucx_link_of(link);
     if (place->device == NULL) {
         return self->can_move_host_memory;
     }
-    if (!self->can_move_device_memory || !place->suits_ucx) {
+    const cuda_context *bound = place->device->worker->bound_context;
+    if (!place->is_plain || (bound != NULL && bound != place->device->context)) {
         return false;
     }
-    /* Before 1.19 UCX keeps to the first context that it sees. */
-    if (self->device == NULL) {
-        self->device = place->device;
+    if (self->gpudirect == GPUDIRECT_UNTRIED) {
+        self->device = place->device; /* before 1.19 UCX keeps to the first context that it sees */
+        self->gpudirect = adapter_registers(self, buffer) ? GPUDIRECT_WORKS : GPUDIRECT_REFUSED;
+        self->device = self->gpudirect == GPUDIRECT_WORKS ? self->device : NULL;
     }
     return self->device == place->device;
 }
@@ -52,10 +97,6 @@ static void end_part(void *handle, ucs_status_t status, void *rendezvous)
 static void end_received_part(void *handle, ucs_status_t status, size_t length, void *rendezvous)
 {
     (void)length;
-    const struct zero_copy_part *part = ((struct ucx_rendezvous *)rendezvous)->part;
-    if (part != NULL && part->is_on_device) {
-        ucx_link_of(part->request.link)->last_copy_ended = clock_now();
-    }
     end_part(handle, status, rendezvous);
 }
 

@@ -1,106 +1,99 @@
 #include "memory/chunk.h"
 
-#include "base/assertion.h"
+#include "base/log.h"
+#include "memory/arena.h"
 
 #include <stdlib.h>
 
-static bool poll_copies(struct poller *poller)
+/* Enough for one queue of transfers in each direction. Freeing pinned memory waits for the whole device, so slabs are
+ * kept until the worker is destroyed. */
+#define SLAB_SIZE (CHUNK_SIZE * CHUNKS_IN_FLIGHT * 2)
+
+/* After the driver has refused a slab. */
+#define RETRY_TIME (10 * SECOND)
+
+struct slab {
+    struct list node;
+    struct device *device;
+    void *memory;
+    struct arena arena;
+    struct helper_job job;
+};
+
+static struct slab *slab_at(struct list *node)
 {
-    struct copy_queue *queue = CONTAINER_OF(poller, struct copy_queue, poller);
-    if (list_is_empty(&queue->chunks)) {
-        poller_stop(poller);
-        return false;
-    }
-    struct chunk *chunk = CONTAINER_OF(queue->chunks.next, struct chunk, copy_node);
-    struct failure failure;
-    int status = cuda_query_event(chunk->device->context, chunk->event, "finish a copy", &failure);
-    if (status == UCOMM_E_BUSY) {
-        return false;
-    }
-    list_remove(&chunk->copy_node);
-    chunk->copied(chunk, status == UCOMM_OK ? NULL : &failure);
-    return true;
+    return CONTAINER_OF(node, struct slab, node);
 }
 
-/* An event has no descriptor, and a host function is skipped after a context error, so only polling is sure to end. */
-static bool arm_if_idle(struct poller *poller)
+static void free_slab(struct slab *slab)
 {
-    return list_is_empty(&CONTAINER_OF(poller, struct copy_queue, poller)->chunks);
+    arena_close(&slab->arena);
+    free(slab);
 }
 
-void chunks_open(struct device *device, struct engine *engine)
+static int allocate_slab(struct helper_job *job, struct failure *failure)
 {
-    list_init(&device->spare_chunks);
-    for (size_t i = 0; i < COUNT_OF(device->copies); i++) {
-        list_init(&device->copies[i].chunks);
-        poller_init(&device->copies[i].poller, engine, poll_copies, arm_if_idle);
+    return cuda_allocate_pinned(SLAB_SIZE, &CONTAINER_OF(job, struct slab, job)->memory, failure);
+}
+
+static void slab_has_come(struct helper_job *job, const struct failure *failure)
+{
+    struct slab *slab = CONTAINER_OF(job, struct slab, job);
+    slab->device->next_slab_from = failure != NULL ? clock_now() + RETRY_TIME : 0;
+    if (failure != NULL) {
+        log_line(UCOMM_LOG_WARNING, "device memory is staged through pageable memory, which is slow: %s",
+                 failure->cause);
+        free_slab(slab);
+    } else {
+        list_append(slab->device->slabs.next, &slab->node);
     }
 }
 
-/* Freeing pinned memory waits for the whole device, which is why chunks are kept until now. */
-void chunks_close(struct device *device)
+static void order_slab(struct device *device)
 {
-    struct failure ignored;
-    bool context_lives = cuda_enter(device->context, &ignored) == UCOMM_OK;
-    LIST_FOR_EACH (node, &device->spare_chunks) {
-        struct chunk *chunk = CONTAINER_OF(node, struct chunk, node);
+    struct slab *slab = clock_now() >= device->next_slab_from ? malloc(sizeof *slab) : NULL;
+    if (slab == NULL || !arena_open(&slab->arena, SLAB_SIZE)) {
+        free(slab);
+        return;
+    }
+    slab->device = device;
+    slab->job = (struct helper_job){.work = allocate_slab, .done = slab_has_come};
+    device->next_slab_from = NO_DEADLINE;
+    helper_submit(&device->helpers[HELPER_FOR_MEMORY], &slab->job);
+}
+
+void slabs_close(struct device *device, bool context_lives)
+{
+    LIST_FOR_EACH (node, &device->slabs) {
         if (context_lives) {
-            cuda_destroy_event(chunk->event);
-            cuda_free_pinned(chunk->bytes);
+            cuda_free_pinned(slab_at(node)->memory);
         }
-        free(chunk);
-    }
-    for (size_t i = 0; i < COUNT_OF(device->copies); i++) {
-        poller_stop(&device->copies[i].poller);
-        if (context_lives && device->copies[i].stream != NULL) {
-            cuda_destroy_stream(device->copies[i].stream);
-        }
-    }
-    if (context_lives) {
-        cuda_leave();
+        free_slab(slab_at(node));
     }
 }
 
-static int equip(struct chunk *chunk, struct failure *failure)
+/* The next search starts with the slab that is likeliest to have room. */
+static void put_first(struct slab *slab)
 {
-    TRY(cuda_enter(chunk->device->context, failure));
-    int status = cuda_create_event(&chunk->event, failure);
-    if (status == UCOMM_OK) {
-        void *pinned = NULL;
-        status = cuda_allocate_pinned(CHUNK_SIZE, &pinned, failure);
-        chunk->bytes = pinned;
-        if (status != UCOMM_OK) {
-            cuda_destroy_event(chunk->event);
+    list_remove(&slab->node);
+    list_append(slab->device->slabs.next, &slab->node);
+}
+
+static uint8_t *find_bytes(struct chunk *chunk)
+{
+    LIST_FOR_EACH (node, &chunk->device->slabs) {
+        size_t offset;
+        if (arena_take(&slab_at(node)->arena, chunk->length, &offset)) {
+            chunk->slab = slab_at(node);
+            put_first(chunk->slab);
+            return (uint8_t *)chunk->slab->memory + offset;
         }
     }
-    cuda_leave();
-    return status;
+    order_slab(chunk->device);
+    return malloc(chunk->length);
 }
 
-static int take_from(struct device *device, struct chunk **chunk, struct failure *failure)
-{
-    if (!list_is_empty(&device->spare_chunks)) {
-        *chunk = CONTAINER_OF(device->spare_chunks.previous, struct chunk, node);
-        list_remove(&(*chunk)->node);
-        return UCOMM_OK;
-    }
-    struct chunk *made = malloc(sizeof *made);
-    if (made == NULL) {
-        return FAIL_NO_MEMORY(failure);
-    }
-    made->device = device;
-    list_init(&made->node);
-    list_init(&made->copy_node);
-    int status = equip(made, failure);
-    if (status != UCOMM_OK) {
-        free(made);
-        return status;
-    }
-    *chunk = made;
-    return UCOMM_OK;
-}
-
-int chunk_take(struct layout *layout, size_t offset, size_t end, struct chunk **chunk, struct failure *failure)
+struct chunk *chunk_take(struct layout *layout, size_t offset, size_t end)
 {
     struct device *device = NULL;
     size_t reach = offset;
@@ -116,75 +109,48 @@ int chunk_take(struct layout *layout, size_t offset, size_t end, struct chunk **
         }
         reach += smaller(span.size, end - reach);
     }
-    TRY(take_from(device != NULL ? device : layout->device, chunk, failure));
-    (*chunk)->offset = offset;
-    (*chunk)->length = reach - offset;
-    return UCOMM_OK;
+    struct chunk *chunk = malloc(sizeof *chunk);
+    if (chunk == NULL) {
+        return NULL;
+    }
+    *chunk =
+        (struct chunk){.device = device != NULL ? device : layout->device, .offset = offset, .length = reach - offset};
+    list_init(&chunk->copies.node);
+    chunk->bytes = find_bytes(chunk);
+    if (chunk->bytes == NULL) {
+        free(chunk);
+        return NULL;
+    }
+    return chunk;
 }
 
 void chunk_give_back(struct chunk *chunk)
 {
     ASSERT(!chunk_is_copying(chunk));
-    list_move(&chunk->device->spare_chunks, &chunk->node);
+    if (chunk->slab != NULL) {
+        arena_give_back(&chunk->slab->arena, (size_t)(chunk->bytes - (uint8_t *)chunk->slab->memory), chunk->length);
+        put_first(chunk->slab);
+    } else {
+        free(chunk->bytes);
+    }
+    free(chunk);
 }
 
-static int start_copies(struct chunk *chunk, enum copy_direction direction, struct layout *layout, cuda_stream *stream,
-                        struct failure *failure)
+bool chunk_copy(struct chunk *chunk, enum copy_direction direction, struct layout *layout)
 {
-    int status = UCOMM_OK;
-    for (size_t done = 0; done < chunk->length && status == UCOMM_OK;) {
+    struct device_copy copies[DEVICE_PIECES_PER_CHUNK];
+    size_t count = 0;
+    for (size_t done = 0; done < chunk->length;) {
         struct span span = layout_span(layout, chunk->offset + done);
         size_t size = smaller(span.size, chunk->length - done);
-        uint8_t *to = direction == TO_DEVICE ? span.bytes : chunk->bytes + done;
-        const uint8_t *from = direction == TO_DEVICE ? chunk->bytes + done : span.bytes;
+        struct device_copy copy = direction == TO_DEVICE ? (struct device_copy){span.bytes, chunk->bytes + done, size}
+                                                         : (struct device_copy){chunk->bytes + done, span.bytes, size};
         if (span.place->device != NULL) {
-            status = cuda_start_copy(to, from, size, stream, failure);
+            copies[count++] = copy;
         } else {
-            memcpy(to, from, size);
+            memcpy(copy.to, copy.from, size);
         }
         done += size;
     }
-    return status == UCOMM_OK ? cuda_end_copies(stream, chunk->event, failure) : status;
-}
-
-/* On success the context is current. */
-static int enter_queue(struct device *device, struct copy_queue *queue, struct failure *failure)
-{
-    int status = cuda_enter(device->context, failure);
-    if (status == UCOMM_OK && queue->stream == NULL) {
-        status = cuda_create_stream(&queue->stream, failure);
-        if (status != UCOMM_OK) {
-            cuda_leave();
-        }
-    }
-    return status;
-}
-
-static int leave_queue(struct copy_queue *queue, struct chunk *chunk, int status)
-{
-    cuda_leave();
-    if (status == UCOMM_OK) {
-        list_append(&queue->chunks, &chunk->copy_node);
-        poller_touch(&queue->poller);
-    }
-    return status;
-}
-
-int chunk_copy(struct chunk *chunk, enum copy_direction direction, struct layout *layout, struct failure *failure)
-{
-    struct copy_queue *queue = &chunk->device->copies[direction];
-    TRY(enter_queue(chunk->device, queue, failure));
-    return leave_queue(queue, chunk, start_copies(chunk, direction, layout, queue->stream, failure));
-}
-
-int chunk_follow_copies(struct chunk *chunk, const struct device_copy *copies, size_t count, struct failure *failure)
-{
-    struct copy_queue *queue = &chunk->device->copies[TO_DEVICE];
-    TRY(enter_queue(chunk->device, queue, failure));
-    int status = UCOMM_OK;
-    for (size_t i = 0; i < count && status == UCOMM_OK; i++) {
-        status = cuda_start_copy(copies[i].to, copies[i].from, copies[i].size, queue->stream, failure);
-    }
-    return leave_queue(queue, chunk,
-                       status == UCOMM_OK ? cuda_end_copies(queue->stream, chunk->event, failure) : status);
+    return copy_queue_start(&chunk->device->copies[direction], &chunk->copies, copies, count, chunk->slab == NULL);
 }

@@ -2,48 +2,70 @@
 #ifndef UCOMM_MEMORY_DEVICE_H
 #define UCOMM_MEMORY_DEVICE_H
 
+#include "base/bytes.h"
+#include "base/clock.h"
 #include "core/worker.h"
-#include "cuda/driver.h"
+#include "memory/copy_queue.h"
 #include "ucomm/message.h"
 
+/* Each has a stream of its own. */
 enum copy_direction {
     TO_HOST,
-    TO_DEVICE
+    TO_DEVICE,
+    BETWEEN_DEVICES,
+    COPY_DIRECTIONS
 };
 
-/* Copies on one stream finish in order, so only the oldest is queried. */
-struct copy_queue {
-    cuda_stream *stream;
-    struct list chunks;
-    struct poller poller;
+/* Apart, because a job that waits for a kernel holds up those behind it. */
+enum {
+    HELPER_FOR_COPIES,
+    HELPER_FOR_OPENING, /* of IPC handles */
+    HELPER_FOR_MEMORY,  /* allocates, frees and unmaps */
+    HELPERS
 };
 
 /* The points on users' streams that are waited for; see stream_mark.c. */
 struct stream_marks {
     struct list queues;
     struct list spares;
-    struct poller poller;
-    struct timer next_query;
-    uint64_t pause; /* before next_query */
+    cuda_stream *stand_in; /* for the legacy stream */
 };
 
 struct device {
-    struct worker_child child;
-    struct list node;
+    struct worker_child child; /* among the worker's devices */
+    ucomm_worker *worker;
     cuda_context *context;
-    int retained_ordinal; /* -1 unless we hold a reference to the primary context */
-    struct copy_queue copies[2];
-    struct list spare_chunks;
+    int retained_ordinal; /* -1 unless it is a primary context, to which we then hold a reference */
+    struct poller poller;
+    struct timer next_poll;
+    struct helper helpers[HELPERS];
+    struct copy_queue copies[COPY_DIRECTIONS];
     struct stream_marks marks;
+
+    struct list slabs; /* see chunk.c */
+    uint64_t next_slab_from;
+    struct list exporters;                 /* see mapping.c */
+    struct cuda_export recent_exports[64]; /* see export.c */
 };
 
 struct place {
-    struct device *device; /* NULL for host memory */
-    /* False for managed and stream-ordered memory, which CUDA IPC and GPUDirect cannot always take, and for any device
-     * but the one that the worker is bound to. */
-    bool suits_ucx;
+    struct device *device;   /* NULL for host memory */
+    bool is_plain;           /* device memory from cudaMalloc, which alone can go by CUDA IPC or GPUDirect */
     bool is_said_to_be_cuda; /* by an entry of a buffer list; nothing else tells the kind of an empty frame */
 };
+
+/* The allocation that a buffer was last found in. It spares the driver a query for each buffer of a list, and holds
+ * only for as long as the user cannot free memory. All zeros is none. */
+struct recent_allocation {
+    uint64_t start;
+    size_t size;
+    struct device *device;
+};
+
+static inline struct device *device_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct device, child.node);
+}
 
 /* Returns NULL if out of memory. */
 struct device *device_of_context(ucomm_worker *worker, cuda_context *context);
@@ -55,16 +77,26 @@ int device_of_ordinal(ucomm_worker *worker, int ordinal, struct device **device)
 /* Sets the worker's bound_context. Failure is recorded in call_failure(). */
 int device_bind(ucomm_worker *worker, int ordinal);
 
-/* `memory` is a UCOMM_MEMORY_* value. Failure is recorded in call_failure(). */
-int place_look_up(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory, struct place *place);
+/* Frees device memory on a helper's thread. */
+void device_free_later(struct device *device, void *memory);
 
-static inline int place_of(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory, struct place *place)
+/* `memory` is a UCOMM_MEMORY_* value, and `recent` may be NULL. Failure is recorded in call_failure(). */
+int place_look_up(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory,
+                  struct recent_allocation *recent, struct place *place);
+
+static inline int place_of_listed(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory,
+                                  struct recent_allocation *recent, struct place *place)
 {
-    *place = (struct place){.suits_ucx = true};
+    *place = (struct place){0};
     if (memory == UCOMM_MEMORY_HOST || (memory == UCOMM_MEMORY_AUTO && cuda_absence != NULL)) {
         return UCOMM_OK;
     }
-    return place_look_up(worker, buffer, size, memory, place);
+    return place_look_up(worker, buffer, size, memory, recent, place);
+}
+
+static inline int place_of(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory, struct place *place)
+{
+    return place_of_listed(worker, buffer, size, memory, NULL, place);
 }
 
 #endif

@@ -53,6 +53,16 @@ void layout_extend(struct layout *layout, void *bytes, size_t size, struct place
     }
 }
 
+void layout_add_range(struct layout *layout, struct layout *other, size_t offset, size_t end)
+{
+    while (offset < end) {
+        struct span span = layout_span(other, offset);
+        size_t size = smaller(span.size, end - offset);
+        layout_add(layout, span.bytes, size, *span.place);
+        offset += size;
+    }
+}
+
 void layout_close(struct layout *layout)
 {
     if (layout->pieces != &layout->only) {
@@ -130,11 +140,12 @@ HOT_PATH void layout_scatter(struct layout *layout, size_t offset, const uint8_t
     }
 }
 
-static int add_buffer(struct layout *layout, ucomm_worker *worker, const ucomm_buffer *buffer)
+static int add_buffer(struct layout *layout, ucomm_worker *worker, const ucomm_buffer *buffer,
+                      struct recent_allocation *recent)
 {
     struct piece *piece = &layout->pieces[layout->count];
     TRY(options_check_bits("reserved", buffer->reserved, 0));
-    TRY(place_of_buffer(worker, buffer->data, buffer->length, buffer->memory, &piece->place));
+    TRY(place_of_buffer(worker, buffer->data, buffer->length, buffer->memory, recent, &piece->place));
     if (buffer->length > LIST_SIZE_MAX - layout_size(layout)) {
         return FAIL_CALL(UCOMM_E_INVALID, "no list can be this long; was the length a negative number?");
     }
@@ -155,8 +166,9 @@ int layout_read(struct layout *layout, ucomm_worker *worker, const ucomm_buffer 
     if (!layout_open(layout, count)) {
         return FAIL_NO_MEMORY(call_failure());
     }
+    struct recent_allocation recent = {0};
     for (size_t i = 0; i < count; i++) {
-        int status = add_buffer(layout, worker, &buffers[i]);
+        int status = add_buffer(layout, worker, &buffers[i], &recent);
         if (status != UCOMM_OK) {
             layout_close(layout);
             return FAIL_CALL(status, "buffer %zu of the list: %s", i, call_failure()->cause);

@@ -33,6 +33,9 @@ void layout_add(struct layout *layout, void *bytes, size_t size, struct place pl
 /* As layout_add, but lengthens the last piece if the new one continues it. They must have the same place. */
 void layout_extend(struct layout *layout, void *bytes, size_t size, struct place place);
 
+/* Adds that range of another layout, which takes a piece for each of the other's that it touches. */
+void layout_add_range(struct layout *layout, struct layout *other, size_t offset, size_t end);
+
 /* Leaves it empty. */
 void layout_close(struct layout *layout);
 
@@ -57,7 +60,7 @@ void layout_scatter(struct layout *layout, size_t offset, const uint8_t *from, s
 int layout_read(struct layout *layout, ucomm_worker *worker, const ucomm_buffer *buffers, size_t count);
 
 static inline int place_of_buffer(ucomm_worker *worker, const void *data, size_t size, uint32_t memory,
-                                  struct place *place)
+                                  struct recent_allocation *recent, struct place *place)
 {
     if (data == NULL && size > 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "the buffer is NULL, but its size is %zu", size);
@@ -65,13 +68,13 @@ static inline int place_of_buffer(ucomm_worker *worker, const void *data, size_t
     if (size > PTRDIFF_MAX) {
         return FAIL_CALL(UCOMM_E_INVALID, "no buffer can have the size %zu; was it a negative number?", size);
     }
-    return place_of(worker, data, size, memory, place);
+    return place_of_listed(worker, data, size, memory, recent, place);
 }
 
 static inline int layout_read_one(struct layout *layout, ucomm_worker *worker, void *data, size_t size, uint32_t memory)
 {
     struct place place = {0};
-    int status = place_of_buffer(worker, data, size, memory, &place);
+    int status = place_of_buffer(worker, data, size, memory, NULL, &place);
     *layout = (struct layout){place.device, size, &layout->only, 1, 0, {data, size, place}};
     return status;
 }

@@ -1,7 +1,7 @@
 /* A built-in pool: one allocation, made at the start and divided up without any call to CUDA. Safe from any thread.
  *
- * CUDA's own pools do not serve here. UCX cannot send their memory by CUDA IPC without an NVLink fabric, and a block of
- * theirs is ready for any stream only after a wait.
+ * CUDA's own pools do not serve here. Their memory has no IPC handle, and a block of theirs is
+ * ready for any stream only after a wait.
  */
 #ifndef UCOMM_MEMORY_POOL_H
 #define UCOMM_MEMORY_POOL_H

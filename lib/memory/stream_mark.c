@@ -1,46 +1,41 @@
-/* A mark is a CUDA event on the user's stream, and is polled. A host function would wake us sooner, but it holds up the
- * work behind it, is skipped after a context error, and may outlive the worker.
+/* A mark is a CUDA event on the user's stream, and is polled. An operation with buffers on several devices has a chain
+ * of marks, which its owner knows by the first.
  *
- * Marks on one stream are reached in order, so they share a queue, and only the oldest is queried. Only the poller
- * frees a queue, so its callbacks may set and drop any mark. After the engine's spin time, a timer does the querying,
- * at intervals that grow to LONGEST_PAUSE.
+ * Marks on one stream are reached in order, so they share a queue, and only the oldest is queried. Only a poll frees a
+ * queue, so its callbacks may set and drop any mark.
  */
 #include "memory/stream_mark.h"
 
-#include "base/bytes.h"
-#include "base/clock.h"
-
 #include <stdlib.h>
-
-#define FIRST_PAUSE (20 * MICROSECOND)
-#define LONGEST_PAUSE MILLISECOND
 
 /* The most marks that one poll takes from one queue. */
 #define MARK_BATCH 64
 
 struct mark_queue {
     struct list node;
-    cuda_stream *stream;
-    pthread_t thread; /* matters only for the per-thread stream */
+    cuda_stream *stream; /* NULL for the legacy stream, when no stream was named */
+    pthread_t thread;    /* matters only for the per-thread stream */
     struct list marks;
 };
 
 struct stream_mark {
-    struct list node; /* in a queue, or among the spares */
+    struct list node; /* in a queue until it is reached, and among the spares once it is free */
     struct device *device;
     cuda_event *event;
+    struct stream_mark *first; /* of its chain */
+    struct stream_mark *next;
+
+    /* Of the first. */
+    unsigned unreached;
     stream_reached reached;
     void *owner;
 };
 
-static struct stream_mark *oldest(const struct mark_queue *queue)
+void stream_mark_drop(struct stream_mark *mark)
 {
-    return CONTAINER_OF(queue->marks.next, struct stream_mark, node);
-}
-
-static int query(const struct stream_mark *mark, struct failure *failure)
-{
-    return cuda_query_event(mark->device->context, mark->event, "finish the work on the stream", failure);
+    for (; mark != NULL; mark = mark->next) {
+        list_move(&mark->device->marks.spares, &mark->node);
+    }
 }
 
 /* Returns whether any mark was reached. */
@@ -48,21 +43,24 @@ static bool advance(struct mark_queue *queue)
 {
     unsigned count = 0;
     for (; count < MARK_BATCH && !list_is_empty(&queue->marks); count++) {
-        struct stream_mark *mark = oldest(queue);
+        struct stream_mark *oldest = CONTAINER_OF(queue->marks.next, struct stream_mark, node);
+        struct stream_mark *first = oldest->first;
         struct failure failure;
-        int status = query(mark, &failure);
+        int status = cuda_query_event(oldest->event, "finish the work on the stream", &failure);
         if (status == UCOMM_E_BUSY) {
             break;
         }
-        stream_mark_drop(mark);
-        mark->reached(mark->owner, status == UCOMM_OK ? NULL : &failure);
+        list_remove(&oldest->node);
+        if (--first->unreached == 0 || status != UCOMM_OK) {
+            stream_mark_drop(first);
+            first->reached(first->owner, status == UCOMM_OK ? NULL : &failure);
+        }
     }
     return count > 0;
 }
 
-static bool poll_queues(struct poller *poller)
+bool stream_marks_poll(struct stream_marks *marks)
 {
-    struct stream_marks *marks = CONTAINER_OF(poller, struct stream_marks, poller);
     bool has_worked = false;
     LIST_FOR_EACH (node, &marks->queues) {
         struct mark_queue *queue = CONTAINER_OF(node, struct mark_queue, node);
@@ -72,63 +70,17 @@ static bool poll_queues(struct poller *poller)
             free(queue);
         }
     }
-    if (list_is_empty(&marks->queues)) {
-        poller_stop(poller);
-    }
     return has_worked;
 }
 
-static void query_later(struct stream_marks *marks, uint64_t pause)
+/* Destroying an event or a stream does not wait for its work. */
+void stream_marks_close(struct stream_marks *marks, bool context_lives)
 {
-    marks->pause = pause;
-    timer_start(marks->poller.engine, &marks->next_query, clock_now() + pause);
-}
-
-static bool arm(struct poller *poller)
-{
-    query_later(CONTAINER_OF(poller, struct stream_marks, poller), FIRST_PAUSE);
-    return true;
-}
-
-/* Resuming the poller just to query would cost a whole round of polls each time. */
-static void query_from_timer(struct timer *timer)
-{
-    struct stream_marks *marks = CONTAINER_OF(timer, struct stream_marks, next_query);
-    LIST_FOR_EACH (node, &marks->queues) {
-        const struct mark_queue *queue = CONTAINER_OF(node, struct mark_queue, node);
-        struct failure ignored;
-        if (list_is_empty(&queue->marks) || query(oldest(queue), &ignored) != UCOMM_E_BUSY) {
-            poller_touch(&marks->poller);
-            return;
-        }
-    }
-    if (!list_is_empty(&marks->queues)) {
-        query_later(marks, smaller(marks->pause + marks->pause / 2, LONGEST_PAUSE));
-    }
-}
-
-void stream_marks_open(struct device *device, struct engine *engine)
-{
-    struct stream_marks *marks = &device->marks;
-    *marks = (struct stream_marks){.next_query.expire = query_from_timer};
-    list_init(&marks->queues);
-    list_init(&marks->spares);
-    poller_init(&marks->poller, engine, poll_queues, arm);
-}
-
-/* Destroying an event does not wait for its stream. */
-void stream_marks_close(struct device *device)
-{
-    struct stream_marks *marks = &device->marks;
-    poller_stop(&marks->poller);
-    timer_stop(marks->poller.engine, &marks->next_query);
     LIST_FOR_EACH (node, &marks->queues) {
         struct mark_queue *queue = CONTAINER_OF(node, struct mark_queue, node);
         list_move_all(&marks->spares, &queue->marks);
         free(queue);
     }
-    struct failure ignored;
-    bool context_lives = cuda_enter(device->context, &ignored) == UCOMM_OK;
     LIST_FOR_EACH (node, &marks->spares) {
         struct stream_mark *mark = CONTAINER_OF(node, struct stream_mark, node);
         if (context_lives) {
@@ -136,8 +88,8 @@ void stream_marks_close(struct device *device)
         }
         free(mark);
     }
-    if (context_lives) {
-        cuda_leave();
+    if (context_lives && marks->stand_in != NULL) {
+        cuda_destroy_stream(marks->stand_in);
     }
 }
 
@@ -187,7 +139,8 @@ static int record_spare(struct device *device, cuda_stream *stream, struct strea
     }
     if (status == UCOMM_OK) {
         *mark = CONTAINER_OF(device->marks.spares.previous, struct stream_mark, node);
-        status = cuda_mark_stream(stream, (*mark)->event, call_failure());
+        status = stream != NULL ? cuda_mark_stream(stream, (*mark)->event, call_failure())
+                                : cuda_mark_legacy_stream(&device->marks.stand_in, (*mark)->event, call_failure());
     }
     cuda_leave();
     return status;
@@ -212,26 +165,57 @@ static struct mark_queue *queue_of(struct stream_marks *marks, cuda_stream *stre
     return queue;
 }
 
-OFF_HOT_PATH int stream_mark_set(ucomm_worker *worker, void *stream, struct device *hint, stream_reached reached,
-                                 void *owner, struct stream_mark **mark)
+/* Adds a mark to the chain, or starts one if `*first` is NULL. */
+static int add_mark(struct device *device, cuda_stream *stream, stream_reached reached, void *owner,
+                    struct stream_mark **first)
 {
-    struct device *device = NULL;
-    struct stream_mark *recorded = NULL;
-    TRY(device_of_stream(worker, stream, hint, &device));
-    TRY(record_spare(device, stream, &recorded));
+    struct stream_mark *mark = NULL;
+    TRY(record_spare(device, stream, &mark));
     struct mark_queue *queue = queue_of(&device->marks, stream);
     if (queue == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    recorded->reached = reached;
-    recorded->owner = owner;
-    list_move(&queue->marks, &recorded->node);
-    poller_touch(&device->marks.poller);
-    *mark = recorded;
+    list_move(&queue->marks, &mark->node);
+    poller_touch(&device->poller);
+    if (*first == NULL) {
+        *first = mark;
+        mark->next = NULL;
+        mark->unreached = 0;
+        mark->reached = reached;
+        mark->owner = owner;
+    } else {
+        mark->next = (*first)->next;
+        (*first)->next = mark;
+    }
+    mark->first = *first;
+    (*first)->unreached++;
     return UCOMM_OK;
 }
 
-void stream_mark_drop(struct stream_mark *mark)
+OFF_HOT_PATH int stream_mark_set(ucomm_worker *worker, void *stream, struct device *hint, stream_reached reached,
+                                 void *owner, struct stream_mark **mark)
 {
-    list_move(&mark->device->marks.spares, &mark->node);
+    struct device *device = NULL;
+    *mark = NULL;
+    TRY(device_of_stream(worker, stream, hint, &device));
+    return add_mark(device, stream, reached, owner, mark);
+}
+
+OFF_HOT_PATH int stream_mark_for_buffer(ucomm_worker *worker, const ucomm_op_options *options, struct device *device,
+                                        stream_reached reached, void *owner, struct stream_mark **mark)
+{
+    if ((options->flags & UCOMM_BUFFER_READY) != 0) {
+        return options->stream == NULL
+                   ? UCOMM_OK
+                   : FAIL_CALL(UCOMM_E_INVALID, "the options have both a stream and UCOMM_BUFFER_READY");
+    }
+    if (options->stream != NULL) {
+        return *mark == NULL ? stream_mark_set(worker, options->stream, device, reached, owner, mark) : UCOMM_OK;
+    }
+    for (const struct stream_mark *each = *mark; each != NULL; each = each->next) {
+        if (each->device == device) {
+            return UCOMM_OK;
+        }
+    }
+    return device != NULL ? add_mark(device, NULL, reached, owner, mark) : UCOMM_OK;
 }

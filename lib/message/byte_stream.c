@@ -274,7 +274,7 @@ void byte_stream_read(struct channel *channel, struct message_op *read, const st
     read->extras.shows_length = true;
     read->channel = channel;
     read->stage = MESSAGE_WAITING;
-    transfer_init(&read->transfer, &transfer_kind, &channel->receiver.local_transfers, &read->layout, 0);
+    transfer_init(&read->transfer, &transfer_kind, &channel->local_transfers, &read->layout, 0);
     list_append(&stream_of(&channel->lane)->reads, message_op_node(read));
     serve_reads(stream_of(&channel->lane));
 }

@@ -82,12 +82,15 @@ OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct wire_fra
         return true;
     case WIRE_DATA:
         return inflow_take_data(channel, frame);
+    case WIRE_EXTENTS:
     case WIRE_SEAL:
-        return zero_copy_take_seal(channel, frame->word);
+        return inflow_take_zero_copy_frame(channel, frame);
     case WIRE_REWOUND:
         return take_rewound(channel, frame->word);
     case WIRE_CTS:
     case WIRE_CTS_ZERO_COPY:
+    case WIRE_CTS_IPC:
+    case WIRE_COPIED:
     case WIRE_REFUSE:
     case WIRE_DISMISS:
     case WIRE_RESUME:
@@ -156,9 +159,6 @@ void channel_on_event(struct lane *lane, enum lane_event event)
         }
         inflow_decide(channel);
         break;
-    case LANE_ZERO_COPY_SETTLED:
-        inflow_decide(channel);
-        break;
     case LANE_CLOSING:
         receiver_cancel_all(&channel->receiver.receives, channel_closing_cause(channel));
         unexpected_report_claims(channel);
@@ -218,7 +218,7 @@ void channel_init(struct channel *channel, const struct channel_kind *kind, stru
     }
     transfer_queue_init(&sender->transfers, &channel->lane, &session->traffic);
     transfer_queue_init(&receiver->transfers, &channel->lane, &session->traffic);
-    transfer_queue_init(&receiver->local_transfers, NULL, &session->traffic);
+    transfer_queue_init(&channel->local_transfers, NULL, &session->traffic);
     if (session->link != NULL) {
         take_peers_limits(channel);
     }

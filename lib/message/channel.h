@@ -1,14 +1,15 @@
 /* A channel is a lane that matches messages by tag. RPC requests and replies use one each, and the byte stream uses
  * only the sending side and the credit of one.
  *
- * Eager: a small host message is sent at once as EAGER or EAGER_WITH_ENVELOPE, and costs credit until it is received.
+ * Eager: a small message is sent at once as EAGER or EAGER_WITH_ENVELOPE, and costs credit until it is received.
  *
  * Rendezvous: any other message is announced by an RTS, behind its envelope if it has a header or UCOMM_SEND_FRAMES.
  * That costs credit of its own. The receiver gives one of these answers:
  *
  *   CTS            A receive has matched. DATA follows, as far as the receiver has granted.
- *   CTS_ZERO_COPY  The link moves the message's frames that are named. The sender may then owe a SEAL, which says that
- *                  its buffers stayed valid. Any other frames follow as DATA, after a RESUME.
+ *   CTS_ZERO_COPY  The link moves the message's frames that are named. If it has others, the sender then sends a
+ *                  SEAL, and they follow as DATA, after a RESUME.
+ *   CTS_IPC        The receiver will copy from the sender's device memory. See ipc.h.
  *   REFUSE         The receiver has refused its claim.
  *   DISMISS        The message was discarded.
  *
@@ -68,9 +69,8 @@ struct receiver {
     uint64_t last_serial;
     struct list undecided;
     struct transfer_queue transfers;
-    struct transfer_queue local_transfers; /* apart, so that bytes which are here already never wait for the peer */
-    size_t granted_ahead;                  /* see pacing.h */
-    uint32_t fragments_taken;              /* see stall.h */
+    size_t granted_ahead;     /* see pacing.h */
+    uint32_t fragments_taken; /* see stall.h */
 
     struct envelope *incoming; /* for the next RTS */
     size_t incoming_parts;     /* bytes of its header, and then frames, that have come */
@@ -80,6 +80,8 @@ struct channel {
     struct lane lane;
     struct sender sender;
     struct receiver receiver;
+    struct transfer_queue
+        local_transfers; /* between a device and host memory; apart, so that none waits for the peer */
 };
 
 /* What differs between the channels of tagged messages, of requests, of replies and of the byte stream. */
@@ -169,7 +171,8 @@ enum {
     RTS_SIZE = 21,
     RTS_MAY_BE_ZERO_COPY = 1,
     RTS_IS_ON_DEVICE = 2,
-    RTS_HAS_ENVELOPE = 4
+    RTS_HAS_ENVELOPE = 4,
+    RTS_MAY_USE_IPC = 8
 };
 
 /* The payload of a CTS, a RESUME or a GRANT. */

@@ -157,7 +157,8 @@ static bool takes_claims(const struct handler *handler)
 static bool can_be_lent(const struct unexpected_message *message, const struct handler *handler)
 {
     return (handler->flags & UCOMM_RECV_ALLOCATE) == 0 && handler->memory != UCOMM_MEMORY_CUDA &&
-           handler->host_allocator == NULL && (message->envelope == NULL || !message->envelope->is_framed);
+           handler->host_allocator == NULL && (message->traits & RTS_IS_ON_DEVICE) == 0 &&
+           (message->envelope == NULL || !message->envelope->is_framed);
 }
 
 static void hand_over(struct dispatcher *self, const struct handler *handler, struct unexpected_message *message)

@@ -4,7 +4,8 @@
 #define WORD 4
 #define HAS_FRAMES (UINT32_C(1) << 31)
 #define HAS_TIMEOUT (UINT32_C(1) << 30)
-#define ENTRY_IS_ON_DEVICE (UINT32_C(1) << 31) /* only an empty frame can be */
+#define IS_FROM_DEVICE (UINT32_C(1) << 29)
+#define ENTRY_IS_ON_DEVICE (UINT32_C(1) << 31)
 
 static bool is_framed(const struct message_op *send)
 {
@@ -19,7 +20,9 @@ static size_t header_length_of(const struct message_op *send)
 size_t eager_prefix_size(const struct message_op *send)
 {
     size_t words = (size_t)send->extras.tells_timeout + (is_framed(send) ? 1 + (size_t)send->layout.count : 0);
-    return words + header_length_of(send) > 0 ? WORD * (1 + words) + header_length_of(send) : 0;
+    return words + header_length_of(send) > 0 || send->layout.device != NULL
+               ? WORD * (1 + words) + header_length_of(send)
+               : 0;
 }
 
 uint64_t eager_cost(const struct message_op *send)
@@ -37,15 +40,17 @@ void eager_write_prefix(const struct message_op *send, uint8_t *to)
 {
     const struct layout *layout = &send->layout;
     bool tells_timeout = send->extras.tells_timeout;
-    to = put_word(to, header_length_of(send) | (is_framed(send) ? HAS_FRAMES : 0) | (tells_timeout ? HAS_TIMEOUT : 0));
+    to = put_word(to, header_length_of(send) | (is_framed(send) ? HAS_FRAMES : 0) | (tells_timeout ? HAS_TIMEOUT : 0) |
+                          (layout->device != NULL ? IS_FROM_DEVICE : 0));
     if (tells_timeout) {
         to = put_word(to, message_op_timeout_to_tell(send));
     }
     if (is_framed(send)) {
         to = put_word(to, layout->count);
         for (size_t i = 0; i < layout->count; i++) {
+            const struct place *place = &layout->pieces[i].place;
             to = put_word(to, layout_piece_size(layout, i) |
-                                  (layout->pieces[i].place.is_said_to_be_cuda ? ENTRY_IS_ON_DEVICE : 0));
+                                  (place->device != NULL || place->is_said_to_be_cuda ? ENTRY_IS_ON_DEVICE : 0));
         }
     }
     if (header_length_of(send) > 0) {
@@ -92,7 +97,8 @@ bool eager_parse(const struct wire_frame *frame, struct eager_parts *parts)
         return false;
     }
     parts->frame_count = count;
-    parts->header_length = first & (HAS_TIMEOUT - 1);
+    parts->header_length = first & (IS_FROM_DEVICE - 1);
+    parts->is_from_device = (first & IS_FROM_DEVICE) != 0;
     parts->header = take(parts, parts->header_length);
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
@@ -108,9 +114,10 @@ struct envelope *eager_envelope(const struct eager_parts *parts)
     if (envelope == NULL) {
         return NULL;
     }
+    const ucomm_buffer whole = {.length = parts->length,
+                                .memory = parts->is_from_device ? UCOMM_MEMORY_CUDA : UCOMM_MEMORY_HOST};
     for (size_t i = 0; i < envelope->frame_count; i++) {
-        envelope->frames[i] =
-            has_frames ? frame_at(parts, i) : (ucomm_buffer){.length = parts->length, .memory = UCOMM_MEMORY_HOST};
+        envelope->frames[i] = has_frames ? frame_at(parts, i) : whole;
     }
     copy_bytes(envelope_header(envelope), parts->header, parts->header_length);
     return envelope;

@@ -19,6 +19,7 @@ struct eager_parts {
     size_t header_length;
     const uint8_t *entries; /* NULL unless the sender chose the frames */
     size_t frame_count;     /* likewise 0 */
+    bool is_from_device;    /* any of its bytes */
     uint32_t timeout_ms;
 };
 

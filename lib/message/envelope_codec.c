@@ -20,7 +20,7 @@ static uint64_t entry_of(struct message_op *send, size_t frame)
     size_t size = layout_piece_size(layout, frame);
     struct link_set *links = &lane_connection(&send->channel->lane)->links;
     return size | (place->device != NULL || place->is_said_to_be_cuda ? ENTRY_IS_ON_DEVICE : 0) |
-           (link_set_suits_zero_copy(links, place, size) ? ENTRY_MAY_BE_ZERO_COPY : 0);
+           (link_set_suits_zero_copy(links, place, layout->pieces[frame].bytes, size) ? ENTRY_MAY_BE_ZERO_COPY : 0);
 }
 
 static bool begin(struct message_op *send)

@@ -1,5 +1,7 @@
 #include "message/explain.h"
 
+#include "message/host_copy.h"
+#include "message/ipc.h"
 #include "message/unexpected.h"
 
 #include <inttypes.h>
@@ -17,9 +19,12 @@ static const char *common_obstacle(const struct message_op *op)
         return "its CUDA stream to reach the point where it was submitted";
     }
     if (op->stage == MESSAGE_TRANSFERRING && op->transfer.state == TRANSFER_ZERO_COPY) {
-        return "UCX to move its payload";
+        if (op->extras.ipc != NULL) {
+            return ipc_awaited_by(op);
+        }
+        return op->extras.zero_copy != NULL ? "UCX to move its payload" : "the peer to copy its payload by CUDA IPC";
     }
-    if (op->stage == MESSAGE_SETTLED ||
+    if (op->stage == MESSAGE_SETTLED || (message_op_is_extended(op) && host_copy_is_under_way(op)) ||
         (op->stage == MESSAGE_TRANSFERRING && transfer_awaits_only_device(&op->transfer))) {
         return device_copy;
     }
@@ -91,9 +96,7 @@ static bool explain_any_receive(const struct message_op *receive, char awaited[A
     } else if (receive->stage == MESSAGE_AWAITING_STREAM) {
         SAY("the CUDA stream of an earlier receive");
     } else if (receive->stage == MESSAGE_UNDECIDED) {
-        SAY("%s", unexpected_awaits_rewound(receive->matched)
-                      ? "the peer to start the payload again, which an earlier receive gave up"
-                      : "CUDA IPC to be set up");
+        SAY("the peer to start the payload again, which an earlier receive gave up");
     } else if (receive->stage == MESSAGE_TRANSFERRING) {
         SAY("the peer to send the payload; %zu of %zu bytes have come", receive->transfer.moved,
             receive->transfer.size);

@@ -2,13 +2,10 @@
 
 #include "message/calls.h"
 #include "message/inbox.h"
+#include "message/ipc.h"
 #include "message/pacing.h"
 #include "message/receiver.h"
 #include "message/zero_copy.h"
-
-/* A copy by CUDA IPC is the receiver's, and ends without the sender, unless UCX has been set to let the sender copy. So
- * a receive that times out waits this long for it, before it breaks the connection to get its buffer back. */
-#define CUDA_IPC_GRACE SECOND
 
 static void free_matched(struct message_op *receive)
 {
@@ -42,7 +39,7 @@ static void receive_eager(struct message_op *receive)
         .is_incoming = true, .done = transfer_done, .failed = message_op_transfer_failed, .exchange = copy_from_eager};
     size_t length = receive->matched->length;
     calls_confirm_claim(receive->matched);
-    transfer_init(&receive->transfer, &kind, &receive->channel->receiver.local_transfers, &receive->layout, length);
+    transfer_init(&receive->transfer, &kind, &receive->channel->local_transfers, &receive->layout, length);
     if (transfer_is_staged(&receive->transfer)) {
         message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);
         transfer_start(&receive->transfer, length);
@@ -56,6 +53,7 @@ static void rendezvous_done(struct transfer *transfer, bool is_complete)
 {
     struct message_op *receive = message_op_with(transfer);
     struct wildcard_state wildcard = inbox_unwatch(receive);
+    ipc_end(receive);
     if (is_complete) {
         session_count_message_in(channel_session(receive->channel), receive->operation.length);
     }
@@ -92,15 +90,12 @@ void inflow_ask_for_fragments(struct message_op *receive, enum wire_type type)
 
 static void decide(struct message_op *receive)
 {
-    if (unexpected_awaits_rewound(receive->matched)) {
+    if (unexpected_awaits_rewound(receive->matched) || lane_connection(&receive->channel->lane)->links.link == NULL) {
         return;
     }
-    enum zero_copy_answer answer = zero_copy_accept(receive);
-    if (answer != ZERO_COPY_WAIT) {
-        message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);
-        session_count_answer_out(channel_session(receive->channel));
-    }
-    if (answer == ZERO_COPY_NO) {
+    message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);
+    session_count_answer_out(channel_session(receive->channel));
+    if (!ipc_accept(receive) && !zero_copy_accept(receive)) {
         inflow_ask_for_fragments(receive, WIRE_CTS);
     }
 }
@@ -114,8 +109,11 @@ void inflow_decide(struct channel *channel)
 
 void inflow_start(struct message_op *receive, struct unexpected_message *message)
 {
-    static const struct transfer_kind kind = {
-        .is_incoming = true, .done = rendezvous_done, .failed = message_op_transfer_failed, .granted = send_grant};
+    static const struct transfer_kind kind = {.is_incoming = true,
+                                              .done = rendezvous_done,
+                                              .failed = message_op_transfer_failed,
+                                              .granted = send_grant,
+                                              .copied = ipc_copy_more};
     struct receiver *receiver = &receive->channel->receiver;
     receive->matched = message;
     if (unexpected_is_whole(message)) {
@@ -159,6 +157,19 @@ bool inflow_take_data(struct channel *channel, const struct wire_frame *frame)
     transfer_fill(transfer, frame->payload, frame->length);
     pacing_grant_more(channel);
     return true;
+}
+
+bool inflow_take_zero_copy_frame(struct channel *channel, const struct wire_frame *frame)
+{
+    struct message_op *receive = unexpected_receive_for(channel, frame->word);
+    if (receive == NULL || receive->transfer.state != TRANSFER_ZERO_COPY) {
+        return channel_awaits_peer(channel);
+    }
+    channel->receiver.fragments_taken++;
+    if (receive->extras.ipc == NULL) {
+        return frame->type == WIRE_SEAL && zero_copy_take_seal(receive);
+    }
+    return frame->type == WIRE_SEAL ? ipc_take_seal(receive) : ipc_take_extents(receive, frame);
 }
 
 static void stop(struct message_op *receive)
@@ -224,15 +235,11 @@ int inflow_abort(struct message_op *receive, int status)
     struct operation *operation = &receive->operation;
     bool has_given_up = !awaits_sender(receive) || operation->status != UCOMM_OK;
     bool is_lent = receive->stage == MESSAGE_TRANSFERRING && transfer_is_lent(&receive->transfer);
-    bool is_by_cuda_ipc = is_lent && link_set_needs_seal(&lane_connection(&receive->channel->lane)->links);
-    if (is_lent && (has_given_up ? status == UCOMM_E_TIMEOUT : !is_by_cuda_ipc)) {
+    if (is_lent && (!has_given_up || status == UCOMM_E_TIMEOUT)) {
         return message_op_abort_lent(receive, status);
     }
     if (has_given_up) {
         return UCOMM_E_NOT_FOUND; /* its outcome is known, and it waits only for a device */
-    }
-    if (is_lent && status == UCOMM_E_TIMEOUT) {
-        timer_start(operation->owner->engine, &operation->deadline, clock_now() + CUDA_IPC_GRACE);
     }
     operation->status = status;
     operation->cause =

@@ -9,7 +9,7 @@
 /* Takes over a message that has been detached, for a receive that has extras and room for it. */
 void inflow_start(struct message_op *receive, struct unexpected_message *message);
 
-/* Answers for the receives that were waiting for REWOUND, or to learn whether they can be zero-copy. */
+/* Answers for the receives that were waiting for REWOUND, or for the link. */
 void inflow_decide(struct channel *channel);
 
 /* Starts the transfer, and asks for its fragments with WIRE_CTS or WIRE_RESUME. */
@@ -18,8 +18,9 @@ void inflow_ask_for_fragments(struct message_op *receive, enum wire_type type);
 /* Call once the whole payload has come. Tells the sender so, and frees the message. */
 void inflow_confirm(struct message_op *receive);
 
-/* Returns false if the frame breaks the protocol. */
+/* These return false if the frame breaks the protocol. The second is for EXTENTS and SEAL. */
 bool inflow_take_data(struct channel *channel, const struct wire_frame *frame);
+bool inflow_take_zero_copy_frame(struct channel *channel, const struct wire_frame *frame);
 
 /* Whether nothing has come for the receive yet. Only then may its message be pushed. */
 bool inflow_is_untouched(const struct message_op *receive);

@@ -31,6 +31,26 @@ static void release_allocators(const struct extras *extras)
     allocator_release(extras->device_allocator);
 }
 
+static void free_rest(struct extras *extras)
+{
+    if (extras->rest != NULL) {
+        layout_close(extras->rest);
+        free(extras->rest);
+    }
+}
+
+struct layout *message_op_open_rest(struct message_op *op, size_t room)
+{
+    free_rest(&op->extras); /* from before a REWIND */
+    op->extras.rest = malloc(sizeof *op->extras.rest);
+    if (op->extras.rest == NULL || !layout_open(op->extras.rest, room)) {
+        transfer_run_out_of_memory(&op->transfer);
+        return NULL;
+    }
+    op->transfer.layout = op->extras.rest;
+    return op->extras.rest;
+}
+
 static void free_extras(struct message_op *op)
 {
     struct extras *extras = &op->extras;
@@ -38,6 +58,8 @@ static void free_extras(struct message_op *op)
     layout_close(&op->layout);
     envelope_release(extras->envelope);
     zero_copy_free(extras->zero_copy);
+    free_rest(extras);
+    free(extras->host_copy);
     free(extras->text);
 }
 

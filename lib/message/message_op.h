@@ -4,12 +4,12 @@
  *   Stage             Of         Waits for                                Next
  *   AWAITING_STREAM   a receive  its CUDA stream, or an earlier one's     WAITING
  *   WAITING           a receive  a message that matches                   UNDECIDED, or TRANSFERRING if it is eager
- *   WAITING           a send     its turn, credit, or room on the link    AWAITING_CTS; a write goes to TRANSFERRING
+ *   WAITING           a send     its turn, credit, room or its host copy  AWAITING_CTS; a write goes to TRANSFERRING
  *   AWAITING_CTS      a send     the peer's receive, or credit            TRANSFERRING
- *   UNDECIDED         a receive  REWOUND, or word of a zero-copy path     TRANSFERRING
+ *   UNDECIDED         a receive  REWOUND                                  TRANSFERRING
  *   TRANSFERRING      either     its transfer; see transfer.h             for a send, AWAITING_RECEIPT
  *   AWAITING_RECEIPT  a send     RECEIVED
- *   SETTLED           a send     its transfer to stop; its outcome is known
+ *   SETTLED           a send     its copies to end; its outcome is known
  *   SETTLED           a call     its request; its outcome is known
  *
  * It may finish at any stage. A small host message that goes or is matched at once has none. A REWIND takes a send back
@@ -76,7 +76,10 @@ struct extras {
     struct stream_mark *mark;         /* until the stream has got there */
     struct unexpected_message *claim; /* one to receive, or to hand to the user */
     struct zero_copy *zero_copy;
-    char *text; /* a cause that had to be composed */
+    struct layout *rest;         /* what is left to go as fragments, after CUDA IPC */
+    struct host_copy *host_copy; /* of a send */
+    struct ipc_receive *ipc;     /* of a receive, until it has its SEAL or stops */
+    char *text;                  /* a cause that had to be composed */
     struct rpc_state rpc;
     struct wildcard_state wildcard;
     ucomm_allocator *host_allocator;
@@ -92,6 +95,7 @@ struct extras {
     bool is_request;
     bool tells_timeout;
     bool is_rewinding;
+    bool is_exported;    /* the peer is to copy it by CUDA IPC, and has yet to report */
     bool is_undelivered; /* if it fails now, the peer's program has seen nothing that it could act on */
 };
 
@@ -163,6 +167,9 @@ void message_op_discard(struct operation_pool *pool, struct message_op *op);
 
 /* For a request on the wire: the milliseconds until its deadline, rounded up, or 0 if it tells of none. */
 uint32_t message_op_timeout_to_tell(const struct message_op *send);
+
+/* Gives its transfer an empty layout with room for that many pieces. Returns NULL once it has failed the transfer. */
+struct layout *message_op_open_rest(struct message_op *op, size_t room);
 
 /* Composes a cause that lives as long as the operation. */
 PRINTF_LIKE(2) const char *message_op_explain(struct message_op *op, const char *format, ...);

@@ -1,5 +1,6 @@
 #include "message/outflow.h"
 
+#include "message/ipc.h"
 #include "message/sender.h"
 #include "message/zero_copy.h"
 
@@ -88,7 +89,7 @@ static bool take_grant(struct message_op *send, const struct wire_frame *frame)
 
     /* Only a handler's receive has that class, and its handler runs only once all has come. */
     send->extras.is_undelivered = !send->extras.is_request || size_class == TURN_IN_ORDER;
-    if (frame->type == WIRE_CTS || zero_copy_leave_rest(send->extras.zero_copy)) {
+    if (frame->type == WIRE_CTS || send->extras.zero_copy == NULL || zero_copy_leave_rest(send->extras.zero_copy)) {
         transfer_start(transfer, granted);
     }
     return true;
@@ -122,17 +123,23 @@ static bool take_for_send(struct message_op *send, const struct wire_frame *fram
         sender_abort(&send->operation, UCOMM_E_TIMEOUT);
         return true;
     }
-    if (frame->type == WIRE_CTS_ZERO_COPY) {
+    switch (frame->type) {
+    case WIRE_CTS_ZERO_COPY:
         return send->stage == MESSAGE_AWAITING_CTS && zero_copy_take_cts(send, frame);
+    case WIRE_CTS_IPC:
+        return ipc_take_cts(send);
+    case WIRE_COPIED:
+        return ipc_take_copied(send, frame);
+    default:
+        return take_grant(send, frame);
     }
-    return take_grant(send, frame);
 }
 
 bool outflow_take_frame(struct channel *channel, const struct wire_frame *frame)
 {
     struct session *session = channel_session(channel);
-    bool is_answer = frame->type == WIRE_CTS || frame->type == WIRE_CTS_ZERO_COPY || frame->type == WIRE_REFUSE ||
-                     frame->type == WIRE_DISMISS;
+    bool is_answer = frame->type == WIRE_CTS || frame->type == WIRE_CTS_ZERO_COPY || frame->type == WIRE_CTS_IPC ||
+                     frame->type == WIRE_REFUSE || frame->type == WIRE_DISMISS;
     if (is_answer) {
         session_count_answer_in(session);
     }

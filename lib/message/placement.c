@@ -72,7 +72,7 @@ static int place_frame(struct message_op *receive, ucomm_buffer *frame, struct f
         return FAIL(failure, UCOMM_E_NO_RESOURCE, "the %s allocator has no room for %zu bytes",
                     is_on_device ? "device" : "host", frame->length);
     }
-    struct place place = {.suits_ucx = true};
+    struct place place = {0};
     int status =
         is_on_device ? find_device(channel_session(receive->channel)->worker, frame, &place, failure) : UCOMM_OK;
     layout_add(&receive->layout, frame->data, frame->length, place);

@@ -3,9 +3,15 @@
 #include "message/eager_codec.h"
 #include "message/envelope_codec.h"
 #include "message/explain.h"
+#include "message/host_copy.h"
+#include "message/ipc.h"
 #include "message/outflow.h"
 
 #include <inttypes.h>
+
+/* How far ahead of the link small device messages are copied to host memory. */
+#define SENDS_COPIED_AHEAD 256
+#define BYTES_COPIED_AHEAD MIB
 
 static const char peer_has_closed[] = "the peer closed the connection";
 
@@ -34,13 +40,13 @@ static void finish(struct message_op *send, int status, const char *cause)
 
 void sender_settle(struct message_op *send, int status, const char *cause)
 {
-    if (transfer_is_idle(&send->transfer)) {
+    if (transfer_is_idle(&send->transfer) && !host_copy_is_under_way(send)) {
         finish(send, status, cause);
     } else if (send->stage != MESSAGE_SETTLED) {
         send->operation.status = status;
         send->operation.cause = cause;
         message_op_enter(send, MESSAGE_SETTLED, NULL);
-        transfer_abort(&send->transfer); /* whose `done` comes back here */
+        transfer_abort(&send->transfer); /* its `done`, or the host copy's, comes back here */
     }
 }
 
@@ -100,11 +106,15 @@ static void count_eager(struct channel *channel, size_t length, uint64_t cost)
 /* Returns whether the send has gone. */
 static bool write_whole(struct message_op *send, enum wire_type type, uint64_t word, size_t prefix_size, uint64_t cost)
 {
+    const struct host_copy *host_copy = send->extras.host_copy;
+    if (send->layout.device != NULL && (host_copy == NULL || host_copy_is_under_way(send))) {
+        return false; /* see copy_ahead */
+    }
     struct wire_frame frame = {.type = (uint8_t)type,
                                .length = (uint32_t)(prefix_size + send->operation.length),
                                .word = word,
                                .payload = send->layout.only.bytes};
-    if (prefix_size > 0 || send->layout.count > 1) {
+    if (host_copy != NULL || prefix_size > 0 || send->layout.count > 1) {
         uint8_t *packed = lane_scratch(&send->channel->lane);
         if (packed == NULL) {
             return false;
@@ -112,7 +122,11 @@ static bool write_whole(struct message_op *send, enum wire_type type, uint64_t w
         if (prefix_size > 0) {
             eager_write_prefix(send, packed);
         }
-        layout_gather(&send->layout, 0, packed + prefix_size, send->operation.length);
+        if (host_copy != NULL) {
+            memcpy(packed + prefix_size, host_copy->bytes, send->operation.length);
+        } else {
+            layout_gather(&send->layout, 0, packed + prefix_size, send->operation.length);
+        }
         frame.payload = packed;
     }
     if (!lane_send(&send->channel->lane, frame)) {
@@ -125,8 +139,7 @@ static bool write_whole(struct message_op *send, enum wire_type type, uint64_t w
 
 static bool is_small(const struct message_op *send)
 {
-    return send->layout.device == NULL &&
-           eager_prefix_size(send) + send->operation.length <= send->channel->sender.eager_limit;
+    return eager_prefix_size(send) + send->operation.length <= send->channel->sender.eager_limit;
 }
 
 void sender_await_answer(struct message_op *send)
@@ -152,13 +165,14 @@ static bool try_rendezvous(struct message_op *send)
         return false;
     }
     struct link_set *links = &lane_connection(&channel->lane)->links;
-    bool may_be_zero_copy = layout->count == 1 && link_set_suits_zero_copy(links, &layout->only.place, length);
+    bool may_be_zero_copy =
+        layout->count == 1 && link_set_suits_zero_copy(links, &layout->only.place, layout->only.bytes, length);
     uint8_t rts[RTS_SIZE];
     store_le(rts + RTS_AT_ID, 8, send->operation.id);
     store_le(rts + RTS_AT_LENGTH, 8, length);
     rts[RTS_AT_TRAITS] =
         (uint8_t)((may_be_zero_copy ? RTS_MAY_BE_ZERO_COPY : 0) | (layout->device != NULL ? RTS_IS_ON_DEVICE : 0) |
-                  (has_envelope ? RTS_HAS_ENVELOPE : 0));
+                  (has_envelope ? RTS_HAS_ENVELOPE : 0) | (ipc_suits_send(send) ? RTS_MAY_USE_IPC : 0));
     store_le(rts + RTS_AT_TIMEOUT, 4, message_op_timeout_to_tell(send));
     struct wire_frame frame = {.type = WIRE_RTS, .length = sizeof rts, .word = send->wire_tag, .payload = rts};
     if (!lane_send(&channel->lane, frame)) {
@@ -195,7 +209,7 @@ bool sender_try_message(struct message_op *send)
     bool is_framed = envelope != NULL && envelope->is_framed;
     const char *problem = excess(send, is_framed);
     if (problem != NULL) {
-        finish(send, UCOMM_E_NO_RESOURCE, problem);
+        sender_settle(send, UCOMM_E_NO_RESOURCE, problem);
         return true;
     }
     if (channel->sender.describing != send && is_small(send) &&
@@ -247,6 +261,9 @@ OFF_HOT_PATH static void go_or_wait(struct message_op *send, bool may_try)
         finish(send, UCOMM_E_CLOSED, peer_has_closed);
     } else if (!may_try || !try_send(send)) {
         list_append(&send->channel->sender.waiting, message_op_node(send));
+        if (send->layout.device != NULL && send->extras.mark == NULL) {
+            lane_want_write(&send->channel->lane); /* for copy_ahead */
+        }
     }
 }
 
@@ -279,9 +296,33 @@ static bool try_push(struct message_op *send)
            write_whole(send, WIRE_PUSH, send->operation.id, 0, cost);
 }
 
+/* Starts the host copies of the sends at the head of the list that will go eagerly. */
+OFF_HOT_PATH static void copy_ahead(struct channel *channel, struct list *sends)
+{
+    uint64_t credit = channel_sending_credit(channel)->left;
+    size_t bytes = 0;
+    unsigned count = 0;
+    LIST_FOR_EACH (node, sends) {
+        struct message_op *send = message_op_at(node);
+        uint64_t cost = send->stage == MESSAGE_WAITING ? eager_cost(send) : credit_cost(send->operation.length, 0, 0);
+        if (++count > SENDS_COPIED_AHEAD || bytes >= BYTES_COPIED_AHEAD || send->extras.mark != NULL ||
+            message_op_kind(send)->try_send != sender_try_message || !is_small(send) || cost > credit) {
+            return;
+        }
+        credit -= cost;
+        bytes += send->operation.length;
+        if (send->layout.device != NULL && send->extras.host_copy == NULL) {
+            host_copy_start(send);
+        }
+    }
+}
+
 static void try_in_order(struct channel *channel, struct list *sends, bool (*try_one)(struct message_op *send))
 {
     while (!list_is_empty(sends) && lane_is_clear(&channel->lane) && try_one(message_op_at(sends->next))) {
+    }
+    if (!list_is_empty(sends) && message_op_at(sends->next)->layout.device != NULL) {
+        copy_ahead(channel, sends);
     }
 }
 

@@ -98,7 +98,8 @@ OFF_HOT_PATH bool unexpected_take_eager(struct channel *channel, const struct wi
                                                  .channel = channel,
                                                  .envelope = envelope,
                                                  .bytes = eager->bytes,
-                                                 .length = parts.length};
+                                                 .length = parts.length,
+                                                 .traits = parts.is_from_device ? RTS_IS_ON_DEVICE : 0};
     copy_bytes(eager->bytes, parts.bytes, parts.length);
     count_eager(channel, parts.length);
     add(&eager->message, parts.timeout_ms);

@@ -25,7 +25,7 @@ struct unexpected_message {
         UNEXPECTED_CLAIMED,
         UNEXPECTED_WITHDRAWN /* by its sender, after it was claimed */
     } state;
-    uint8_t traits;     /* of its RTS */
+    uint8_t traits;     /* of its RTS; an eager one can only be RTS_IS_ON_DEVICE */
     bool was_announced; /* it is a struct rendezvous_message, and its bytes, if any, were pushed */
     bool owes_ack;      /* a claim whose sender waits to hear that the handler has taken it */
 };

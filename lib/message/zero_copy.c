@@ -8,12 +8,6 @@
 #define PARTS_MAX 1024
 #define INDEX_SIZE 4
 
-/* A SEAL says that the buffers were unchanged throughout. It also tells that the sender is ready for the rest. */
-static bool needs_seal(const struct message_op *op)
-{
-    return op->transfer.size > 0 || link_set_needs_seal(&lane_connection(&op->channel->lane)->links);
-}
-
 static void go_on_receiving(struct transfer *transfer)
 {
     struct message_op *receive = message_op_with(transfer);
@@ -37,81 +31,70 @@ struct choice {
     } ranges[PARTS_MAX];
 };
 
-/* Adds a frame to the choice if it can be zero-copy. Returns false if that is not known yet. */
-static bool consider(struct message_op *receive, size_t index, size_t offset, size_t length, struct choice *choice)
+/* Adds a frame to the choice if it can be zero-copy. */
+static void consider(struct message_op *receive, size_t index, size_t offset, size_t length, struct choice *choice)
 {
     struct span span = length > 0 ? layout_span(&receive->layout, offset) : (struct span){0};
-    if (length == 0 || span.size < length) {
-        return true;
-    }
-    enum zero_copy_answer answer =
-        link_set_request_zero_copy(&lane_connection(&receive->channel->lane)->links, span.place, length);
-    if (answer == ZERO_COPY_YES) {
+    if (length > 0 && span.size >= length &&
+        link_set_suits_zero_copy(&lane_connection(&receive->channel->lane)->links, span.place, span.bytes, length)) {
         store_le(choice->indices + choice->count * INDEX_SIZE, INDEX_SIZE, index);
         choice->ranges[choice->count].offset = offset;
         choice->ranges[choice->count++].length = length;
     }
-    return answer != ZERO_COPY_WAIT;
 }
 
-static bool choose(struct message_op *receive, struct choice *choice)
+static void choose(struct message_op *receive, struct choice *choice)
 {
     const struct unexpected_message *message = receive->matched;
     if ((message->traits & RTS_HAS_ENVELOPE) == 0) {
-        return (message->traits & RTS_MAY_BE_ZERO_COPY) == 0 || consider(receive, 0, 0, message->length, choice);
+        if ((message->traits & RTS_MAY_BE_ZERO_COPY) != 0) {
+            consider(receive, 0, 0, message->length, choice);
+        }
+        return;
     }
     struct envelope *envelope = message->envelope;
     for (size_t i = 0, offset = 0; i < envelope->frame_count && choice->count < PARTS_MAX; i++) {
-        if (envelope_allows_zero_copy(envelope, i) &&
-            !consider(receive, i, offset, envelope->frames[i].length, choice)) {
-            return false;
+        if (envelope_allows_zero_copy(envelope, i)) {
+            consider(receive, i, offset, envelope->frames[i].length, choice);
         }
         offset += envelope->frames[i].length;
     }
-    return true;
 }
 
-enum zero_copy_answer zero_copy_accept(struct message_op *receive)
+bool zero_copy_accept(struct message_op *receive)
 {
     struct choice choice;
     choice.count = 0;
-    if (!choose(receive, &choice)) {
-        return ZERO_COPY_WAIT;
-    }
+    choose(receive, &choice);
     struct extras *extras = &receive->extras;
     zero_copy_free(extras->zero_copy); /* of a message that it has given up */
     extras->zero_copy = choice.count > 0 ? zero_copy_create(&receive->transfer, choice.count, go_on_receiving) : NULL;
     if (extras->zero_copy == NULL) {
-        return ZERO_COPY_NO;
+        return false;
     }
     for (size_t i = 0; i < choice.count; i++) {
         zero_copy_add(extras->zero_copy, choice.ranges[i].offset, choice.ranges[i].length);
     }
-    extras->awaits_seal = needs_seal(receive);
+    extras->awaits_seal = receive->transfer.size > 0;
     lane_queue_control(&receive->channel->lane, (struct wire_frame){.type = WIRE_CTS_ZERO_COPY,
                                                                     .length = (uint32_t)(choice.count * INDEX_SIZE),
                                                                     .word = receive->transfer.id,
                                                                     .payload = choice.indices});
-    return ZERO_COPY_YES;
-}
-
-static struct message_op *find_receive(struct channel *channel, uint64_t id)
-{
-    struct message_op *receive = unexpected_receive_for(channel, id);
-    return receive != NULL && receive->transfer.state == TRANSFER_ZERO_COPY ? receive : NULL;
+    return true;
 }
 
 struct zero_copy_part *channel_find_part(struct lane *lane, const struct zero_copy_name *name, size_t length)
 {
-    struct message_op *receive = find_receive(channel_of(lane), name->send_id);
-    return receive != NULL ? zero_copy_find_part(receive->extras.zero_copy, name->part, length) : NULL;
+    struct message_op *receive = unexpected_receive_for(channel_of(lane), name->send_id);
+    return receive != NULL && receive->transfer.state == TRANSFER_ZERO_COPY && receive->extras.zero_copy != NULL
+               ? zero_copy_find_part(receive->extras.zero_copy, name->part, length)
+               : NULL;
 }
 
-bool zero_copy_take_seal(struct channel *channel, uint64_t id)
+bool zero_copy_take_seal(struct message_op *receive)
 {
-    struct message_op *receive = find_receive(channel, id);
-    if (receive == NULL || !receive->extras.awaits_seal) {
-        return channel_awaits_peer(channel);
+    if (!receive->extras.awaits_seal) {
+        return false;
     }
     receive->extras.awaits_seal = false;
     go_on_receiving(&receive->transfer);
@@ -121,10 +104,9 @@ bool zero_copy_take_seal(struct channel *channel, uint64_t id)
 static void sent(struct transfer *transfer)
 {
     struct message_op *send = message_op_with(transfer);
-    if (needs_seal(send)) {
-        channel_queue_control(send->channel, WIRE_SEAL, transfer->id);
-    }
-    if (transfer->size == 0) {
+    if (transfer->size > 0) {
+        channel_queue_control(send->channel, WIRE_SEAL, transfer->id); /* it is ready for a RESUME */
+    } else {
         transfer_complete(transfer);
     }
 }
@@ -134,7 +116,7 @@ bool zero_copy_take_cts(struct message_op *send, const struct wire_frame *frame)
     struct connection *connection = lane_connection(&send->channel->lane);
     struct layout *layout = &send->layout;
     size_t count = frame->length / INDEX_SIZE;
-    if (link_set_zero_copy_link(&connection->links) == NULL || count == 0 || count > PARTS_MAX) {
+    if (connection->links.link->backend->zero_copy == NULL || count == 0 || count > PARTS_MAX) {
         return false;
     }
     zero_copy_free(send->extras.zero_copy); /* from before a REWIND */
@@ -149,7 +131,8 @@ bool zero_copy_take_cts(struct message_op *send, const struct wire_frame *frame)
     for (size_t i = 0, least = 0; i < count; i++) {
         size_t index = load_le(frame->payload + i * INDEX_SIZE, INDEX_SIZE);
         size_t length = index >= least && index < layout->count ? layout_piece_size(layout, index) : 0;
-        if (length == 0 || !link_set_suits_zero_copy(&connection->links, &layout->pieces[index].place, length)) {
+        if (length == 0 || !link_set_suits_zero_copy(&connection->links, &layout->pieces[index].place,
+                                                     layout->pieces[index].bytes, length)) {
             return false;
         }
         zero_copy_add(send->extras.zero_copy, layout->pieces[index].end - length, length);
@@ -160,5 +143,7 @@ bool zero_copy_take_cts(struct message_op *send, const struct wire_frame *frame)
 
 bool zero_copy_may_resume(const struct message_op *send)
 {
-    return send->transfer.state == TRANSFER_ZERO_COPY && zero_copy_has_moved(send->extras.zero_copy);
+    const struct zero_copy *on_link = send->extras.zero_copy;
+    return send->transfer.state == TRANSFER_ZERO_COPY &&
+           (on_link != NULL ? zero_copy_has_moved(on_link) : !send->extras.is_exported);
 }

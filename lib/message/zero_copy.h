@@ -6,14 +6,14 @@
 #include "message/channel.h"
 #include "transfer/zero_copy.h"
 
-/* For a receive that has matched an RTS. With ZERO_COPY_YES it has started the transfer and queued the answer. */
-enum zero_copy_answer zero_copy_accept(struct message_op *receive);
+/* For a receive that has matched an RTS. Returns true if it has started the transfer and queued the answer. */
+bool zero_copy_accept(struct message_op *receive);
 
 /* These return false if the frame breaks the protocol. */
 bool zero_copy_take_cts(struct message_op *send, const struct wire_frame *frame);
-bool zero_copy_take_seal(struct channel *channel, uint64_t id);
+bool zero_copy_take_seal(struct message_op *receive);
 
-/* Whether the send is ready for a RESUME. */
+/* Whether the send is ready for a RESUME, after this or after CUDA IPC. */
 bool zero_copy_may_resume(const struct message_op *send);
 
 #endif

@@ -63,6 +63,9 @@ enum wire_type {
     WIRE_CREDIT_REQUEST = 85,
     WIRE_CREDIT_RECALL = 86,
     WIRE_CREDIT_RETURN = 87,
+    WIRE_CTS_IPC = 88,
+    WIRE_EXTENTS = 89,
+    WIRE_COPIED = 90,
 
     /* Of remote access, on the link. It uses WIRE_DATA too. */
     WIRE_PUT = 96,

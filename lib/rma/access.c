@@ -79,10 +79,10 @@ static void stream_was_reached(void *owner, const struct failure *failure)
     }
 }
 
-int access_await_stream(struct access *access, void *stream, struct device *hint)
+int access_await_stream(struct access *access, const ucomm_op_options *options, struct device *device)
 {
-    return stream_mark_set(access->lane->registry->worker, stream, hint, stream_was_reached, access,
-                           &access->stream_mark);
+    return stream_mark_for_buffer(access->lane->registry->worker, options, device, stream_was_reached, access,
+                                  &access->stream_mark);
 }
 
 static void finish(struct access *access)

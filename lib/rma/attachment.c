@@ -130,8 +130,7 @@ static struct exposure choose_path(const struct connection *connection, ucomm_re
     /* CUDA cannot open a handle in the process that made it. */
     if (link->capabilities.maps_memory && region->has_cuda_export &&
         connection->ours.identity.pid != connection->theirs.identity.pid) {
-        return (struct exposure){DIRECT_CUDA_IPC, region->cuda_export.offset, region->cuda_export.handle,
-                                 CUDA_HANDLE_SIZE};
+        return (struct exposure){DIRECT_CUDA_IPC, (uintptr_t)region->data, region->cuda_export, EXPORT_SIZE};
     }
     return (struct exposure){.path = DIRECT_NONE};
 }

@@ -36,7 +36,10 @@ static void start_on_device(struct request *request, const ucomm_block *blocks, 
         copies[i] = copy_of(request->access, blocks[i]);
     }
     request->state = REQUEST_SUCCEEDED; /* unless a copy fails */
-    transfer_copy_between_devices(&request->transfer, copies, count);
+    transfer_start_zero_copy(&request->transfer);
+    if (transfer_copy_between_devices(&request->transfer, request->remote->device, copies, count)) {
+        transfer_complete(&request->transfer);
+    }
 }
 
 static void one_sided_ended(struct one_sided_batch *one_sided)

@@ -79,8 +79,8 @@ static inline bool access_is_stopped(const struct access *access)
 struct access *access_reserve(struct rma_lane *lane, enum access_type type, ucomm_remote *remote);
 void access_unreserve(struct access *access);
 
-/* Makes it wait for a stream. Failure is recorded as the call's. */
-int access_await_stream(struct access *access, void *stream, struct device *hint);
+/* Makes it wait for the CUDA work that may be using its buffer. Failure is recorded as the call's. */
+int access_await_stream(struct access *access, const ucomm_op_options *options, struct device *device);
 void access_start(struct access *access, const struct operation_request *request);
 
 /* For one that is done inside its call. Returns false without memory. */

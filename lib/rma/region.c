@@ -65,14 +65,26 @@ static bool may_be_mapped(const ucomm_region *region)
     return region->is_direct && !context_of(region)->ucx.settings->forbids_mapping;
 }
 
+static int export_device_memory(ucomm_region *region, struct failure *failure)
+{
+    struct cuda_allocation allocation;
+    struct cuda_export exported;
+    if (!cuda_find_allocation(region->data, &allocation) ||
+        !cuda_range_holds(allocation.start, allocation.size, (uintptr_t)region->data, region->length)) {
+        return FAIL(failure, UCOMM_E_INVALID, "it is not within one CUDA allocation");
+    }
+    TRY(export_allocation(region->device, &allocation, &exported, failure));
+    export_write(&exported, region->cuda_export);
+    return UCOMM_OK;
+}
+
 static void expose(ucomm_region *region, const struct place *place)
 {
     if (place->device == NULL && region->is_direct) {
         link_memory_expose(&region->link_memory, context_of(region), region->data, region->length);
-    } else if (place->device != NULL && place->suits_ucx && may_be_mapped(region)) {
+    } else if (place->is_plain && may_be_mapped(region)) {
         struct failure failure;
-        region->has_cuda_export =
-            cuda_export(place->device->context, region->data, &region->cuda_export, &failure) == UCOMM_OK;
+        region->has_cuda_export = export_device_memory(region, &failure) == UCOMM_OK;
         if (!region->has_cuda_export) {
             log_line(UCOMM_LOG_WARNING, "a direct region will be served on this host: %s", failure.cause);
         }
@@ -136,6 +148,10 @@ static int allocate_on_device(ucomm_region *region, int ordinal)
     TRY(cuda_enter(region->device->context, call_failure()));
     void *data = NULL;
     int status = cuda_allocate_device(region->length, &data, call_failure());
+    if (status == UCOMM_E_NO_RESOURCE) {
+        helper_wait(&region->device->helpers[HELPER_FOR_MEMORY]); /* it may be freeing an earlier region */
+        status = cuda_allocate_device(region->length, &data, call_failure());
+    }
     cuda_leave();
     if (status == UCOMM_OK) {
         region->data = data;
@@ -167,12 +183,10 @@ void region_free(ucomm_region *region)
         exported_key_free(CONTAINER_OF(node, struct exported_key, node));
     }
     link_memory_release(&region->link_memory);
-    struct failure ignored;
     if (region->origin == MEMORY_FROM_SYSTEM) {
         munmap(region->data, region->length);
-    } else if (region->origin == MEMORY_FROM_CUDA && cuda_enter(region->device->context, &ignored) == UCOMM_OK) {
-        cuda_free_device(region->data);
-        cuda_leave();
+    } else if (region->origin == MEMORY_FROM_CUDA) {
+        device_free_later(region->device, region->data);
     }
     task_cancel(&region->process);
     list_remove(&region->node);

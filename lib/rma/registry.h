@@ -7,7 +7,7 @@
 #define UCOMM_RMA_REGISTRY_H
 
 #include "link/one_sided.h"
-#include "memory/device.h"
+#include "memory/export.h"
 #include "rma/id_cipher.h"
 #include "ucomm/rma.h"
 
@@ -59,7 +59,7 @@ struct ucomm_region {
 
     bool is_direct;
     struct link_memory link_memory; /* of a direct region in host memory */
-    struct cuda_export cuda_export;
+    uint8_t cuda_export[EXPORT_SIZE];
     bool has_cuda_export;
 
     struct list keys;

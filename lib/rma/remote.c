@@ -1,7 +1,7 @@
 #include "rma/remote.h"
 
 #include "base/log.h"
-#include "rma/initiator.h"
+#include "rma/request.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -32,6 +32,7 @@ ucomm_remote *remote_create(struct rma_lane *lane, const struct key *key)
         return NULL;
     }
     *remote = (ucomm_remote){.lane = lane, .key = *key, .holders = 1, .device = device, .liveness_fd = -1};
+    list_init(&remote->waiter.node);
     if (!id_index_add(&lane->initiator.recallable, &remote->key.id)) {
         free(remote);
         return NULL;
@@ -62,7 +63,7 @@ static void close_liveness_fd(const ucomm_remote *remote)
 
 static void detach_if_unused(ucomm_remote *remote)
 {
-    if (!remote->is_attached || remote->path != DIRECT_NONE || remote->direct_requests > 0) {
+    if (!remote->is_attached || remote->path != DIRECT_NONE || remote->direct_requests > 0 || remote->attach != NULL) {
         return;
     }
     remote->is_attached = false;
@@ -70,9 +71,8 @@ static void detach_if_unused(ucomm_remote *remote)
     if (remote->rkey != NULL) {
         link_rkey_close(remote->rkey);
     }
-    if (remote->cuda_mapping != NULL) {
-        cuda_unmap(remote->device->context, remote->cuda_mapping);
-    }
+    mapping_release(remote->mapping, false); /* the target is likely to free the region next */
+    remote->mapping = NULL;
     if (remote->liveness_fd >= 0) {
         close_liveness_fd(remote);
     }
@@ -91,9 +91,11 @@ void remote_drop(ucomm_remote *remote)
     }
 }
 
-static int map_device_memory(ucomm_remote *remote, const uint8_t *handle, size_t size, struct failure *failure)
+static int map_device_memory(ucomm_remote *remote, const uint8_t *key, size_t size, struct failure *failure)
 {
-    if (remote->device == NULL || size != CUDA_HANDLE_SIZE) {
+    struct cuda_export exported = size == EXPORT_SIZE ? export_read(key) : (struct cuda_export){0};
+    if (remote->device == NULL ||
+        !cuda_range_holds(exported.start, exported.size, remote->address, remote->key.length)) {
         return FAIL(failure, UCOMM_E_PROTOCOL, "the peer's CUDA handle was not asked for, or is malformed");
     }
     remote->liveness_fd = private_duplicate(lane_connection(&remote->lane->lane)->socket.watch.fd);
@@ -101,9 +103,8 @@ static int map_device_memory(ucomm_remote *remote, const uint8_t *handle, size_t
         return FAIL_ERRNO(failure, errno, UCOMM_E_NO_RESOURCE, "cannot duplicate the control socket");
     }
     remote->lane->initiator.liveness_fd_count++;
-    TRY(cuda_map(remote->device->context, handle, &remote->cuda_mapping, failure));
-    remote->data = (uint8_t *)remote->cuda_mapping + remote->address;
-    return UCOMM_OK;
+    remote->mapping = link_set_map(&lane_connection(&remote->lane->lane)->links, remote->device, &exported);
+    return remote->mapping != NULL ? UCOMM_OK : FAIL_NO_MEMORY(failure);
 }
 
 /* A new mapping faults on each page, which costs more than copying it, so the keys to one region share a mapping. The
@@ -137,21 +138,48 @@ static int open_path(ucomm_remote *remote, enum direct_path path, const uint8_t 
                                  : link_rkey_open(link, key, &remote->rkey, failure);
 }
 
-void remote_attach(ucomm_remote *remote, const struct wire_frame *answer)
+/* Accesses take that path from now on, unless `refusal` says why they cannot. It may free the remote. */
+static void end_attach(ucomm_remote *remote, enum direct_path path, const char *refusal)
 {
+    struct request *attach = remote->attach;
+    remote->attach = NULL;
+    list_remove(&remote->waiter.node);
+    if (refusal != NULL) {
+        log_line(UCOMM_LOG_WARNING, "a direct region of %s will be served: %s", remote->lane->lane.session->owner->peer,
+                 refusal);
+    } else {
+        remote->path = path;
+    }
+    request_finish(attach, REQUEST_SUCCEEDED); /* which detaches it, if it has no path */
+}
+
+static void mapping_has_settled(struct mapping_waiter *waiter)
+{
+    ucomm_remote *remote = CONTAINER_OF(waiter, ucomm_remote, waiter);
+    const char *refusal = mapping_refusal(remote->mapping);
+    remote->data = refusal == NULL ? mapping_translate(remote->mapping, remote->address) : NULL;
+    end_attach(remote, DIRECT_CUDA_IPC, refusal);
+}
+
+void remote_attach(struct request *attach, const struct wire_frame *answer)
+{
+    ucomm_remote *remote = attach->remote;
     enum direct_path path = answer->payload[0];
+    struct failure failure;
+    list_remove(&attach->served);
+    remote->attach = attach;
     remote->is_attached = true;
     remote->address = load_le(answer->payload + 1, 8);
-    struct failure failure;
+    remote->waiter.settled = mapping_has_settled;
     if (remote->is_revoked || remote->lane->lane.session->link->is_muted) {
-        detach_if_unused(remote);
-    } else if (open_path(remote, path, answer->payload + EXPOSURE_SIZE, answer->length - EXPOSURE_SIZE, &failure) ==
+        end_attach(remote, DIRECT_NONE, NULL);
+    } else if (open_path(remote, path, answer->payload + EXPOSURE_SIZE, answer->length - EXPOSURE_SIZE, &failure) !=
                UCOMM_OK) {
-        remote->path = path;
-    } else {
-        log_line(UCOMM_LOG_WARNING, "a direct region of %s will be served: %s", remote->lane->lane.session->owner->peer,
-                 failure.cause);
-        detach_if_unused(remote);
+        end_attach(remote, DIRECT_NONE, failure.cause);
+    } else if (path != DIRECT_CUDA_IPC) {
+        end_attach(remote, path, NULL);
+    } else if (!mapping_await(remote->mapping, &remote->waiter)) {
+        mapping_has_settled(&remote->waiter);
     }
 }
 
@@ -160,8 +188,12 @@ void remote_revoke(ucomm_remote *remote)
     id_index_remove(&remote->lane->initiator.recallable, &remote->key.id);
     remote->is_revoked = true;
     remote->path = DIRECT_NONE;
-    detach_if_unused(remote);
     initiator_wake(remote->lane);
+    if (remote->attach != NULL) {
+        end_attach(remote, DIRECT_NONE, NULL);
+    } else {
+        detach_if_unused(remote);
+    }
 }
 
 void remotes_recall(struct rma_lane *lane, uint64_t id)
@@ -176,7 +208,9 @@ void remotes_end(struct rma_lane *lane)
 {
     LIST_FOR_EACH (node, &lane->initiator.remotes) {
         ucomm_remote *remote = remote_at(node);
-        remote->rkey = NULL; /* it has gone with the link */
+        remote->rkey = NULL;   /* it has gone with the link */
+        remote->attach = NULL; /* it fails with the other requests */
+        list_remove(&remote->waiter.node);
         remote->path = DIRECT_NONE;
         detach_if_unused(remote);
     }

@@ -6,6 +6,8 @@
 #include "rma/protocol.h"
 #include "rma/rma_lane.h"
 
+struct request;
+
 struct ucomm_remote {
     struct rma_lane *lane;
     struct key key;
@@ -19,10 +21,12 @@ struct ucomm_remote {
     /* What is to be undone once `path` is DIRECT_NONE and there are no direct requests. */
     bool is_attached;
     struct link_rkey *rkey;
-    uint64_t address;      /* of the region at its target or, with CUDA IPC, its offset in the mapping */
+    uint64_t address;      /* of the region at its target */
     struct device *device; /* in whose context a CUDA handle is opened */
-    void *cuda_mapping;
-    int liveness_fd; /* keeps the control socket open for as long as a copy may be using that mapping, or -1 */
+    struct mapping *mapping;
+    struct mapping_waiter waiter;
+    struct request *attach; /* that waits for the mapping to open */
+    int liveness_fd;        /* keeps the control socket open for as long as a copy may be using that mapping, or -1 */
 };
 
 /* Returns NULL without memory. The user holds it. */
@@ -40,8 +44,9 @@ static inline enum direct_path remote_path_for(const ucomm_remote *remote, const
     return device == (remote->path == DIRECT_CUDA_IPC ? remote->device : NULL) ? remote->path : DIRECT_NONE;
 }
 
-/* Opens the direct path that the target's answer offers. If that fails, it detaches, and accesses are served. */
-void remote_attach(ucomm_remote *remote, const struct wire_frame *answer);
+/* Opens the direct path that the target's answer offers. If that fails, it detaches, and accesses are served.
+ * Either way it finishes the request, now or later. */
+void remote_attach(struct request *attach, const struct wire_frame *answer);
 void remote_revoke(ucomm_remote *remote);
 
 void remotes_recall(struct rma_lane *lane, uint64_t id);

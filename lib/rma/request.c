@@ -265,6 +265,9 @@ const char *requests_awaited_by(const struct access *access)
             return "a CUDA copy";
         }
         if (request->access == access) {
+            if (request->remote->attach == request) {
+                return "CUDA to open an IPC handle";
+            }
             return request->path == DIRECT_RDMA ? "a transfer over RDMA" : "the target's worker to serve it";
         }
     }

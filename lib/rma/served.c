@@ -190,8 +190,10 @@ bool served_take_answer(struct rma_lane *lane, const struct wire_frame *frame)
     }
     const struct access *access = request->access;
     if (request->type == WIRE_ATTACH && frame->length > 0) {
-        remote_attach(request->remote, frame);
-    } else if (request->type == WIRE_ATOMIC && access != NULL && access->previous != NULL) {
+        remote_attach(request, frame);
+        return true;
+    }
+    if (request->type == WIRE_ATOMIC && access != NULL && access->previous != NULL) {
         *access->previous = load_le(frame->payload, sizeof(uint64_t));
     }
     request_finish(request, REQUEST_SUCCEEDED);

@@ -127,6 +127,7 @@ const struct own_key own_keys[] = {
      .most = LONGEST_MS, .words = {{"none", 0}}},
     {"job", "auto", .read_text = read_job},
     {"strict-buffers", "false", &truth, FIELD(strict_buffers), .most = 1},
+    {"ipc-cache-size", "16G", &size, FIELD(ipc_cache_size), .least = 1, .most = LARGEST},
     {"device", "none", &count, FIELD(device), .most = INT32_MAX, .words = {{"none", SETTING_UNSET}}},
 
     {"tcp", "auto", &truth, FIELD(tcp), .most = 1, .words = {{"auto", SETTING_UNSET}}},

@@ -32,6 +32,7 @@ struct own_settings {
     uint64_t partition_timeout_ms;
     uint64_t heartbeat_timeout_ms;
     uint64_t strict_buffers;
+    uint64_t ipc_cache_size;
     uint64_t device;
 
     uint64_t tcp;

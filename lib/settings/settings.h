@@ -26,6 +26,7 @@ struct entry {
 struct ucomm_settings {
     struct own_settings own;
     struct ucx_settings ucx;
+    const char *why_no_ipc; /* why messages must not go by CUDA IPC, or NULL */
     struct list entries;
 };
 

@@ -72,6 +72,20 @@ static int set_transports(ucomm_settings *settings, const struct ucx_catalog *ca
     return given_take_for_ucx(settings, catalog, "TLS", list, FROM_SWITCHES);
 }
 
+/* CUDA IPC is not UCX's here, but Dask and its users turn it off by UCX's name for it. */
+static const char *why_no_ipc(const ucomm_settings *settings)
+{
+    if (settings->own.strict_buffers) {
+        return "strict-buffers forbids CUDA IPC";
+    }
+    const struct entry *transports = settings_entry(settings, "TLS");
+    const char *list = transports != NULL ? transports->value : "all";
+    bool is_negated = list[0] == '^';
+    list += is_negated;
+    bool is_listed = text_is_among("cuda_ipc", list) || text_is_among("cuda", list) || text_is_among("all", list);
+    return is_listed != is_negated ? NULL : "TLS or the switch nvlink leaves cuda_ipc out";
+}
+
 static int set_connection_manager(ucomm_settings *settings, const struct ucx_catalog *catalog)
 {
     static const char key[] = "SOCKADDR_TLS_PRIORITY";
@@ -118,6 +132,7 @@ static int set_net_devices(ucomm_settings *settings, const struct ucx_catalog *c
 int switches_apply(ucomm_settings *settings, const struct ucx_catalog *catalog, enum origin stronger)
 {
     TRY(set_transports(settings, catalog));
+    settings->why_no_ipc = why_no_ipc(settings);
     TRY(set_connection_manager(settings, catalog));
     return set_net_devices(settings, catalog, stronger);
 }

@@ -13,9 +13,6 @@ void transfer_fail(struct transfer *transfer, const struct failure *failure);
 /* In fragments.c. Gives an outgoing transfer its turns on the link for as long as it has a fragment ready. */
 void fragments_update_turn(struct transfer *transfer);
 
-/* In zero_copy.c. */
-void transfer_start_zero_copy(struct transfer *transfer);
-
 /* In staging.c. Has a moving transfer given the chunks that it needs, if any. */
 void staging_ask(struct transfer *transfer);
 

@@ -4,7 +4,9 @@
  * for, so that no fragment arrives with nowhere to go.
  */
 #include "transfer/internal.h"
-#include "transfer/zero_copy.h"
+
+/* Short chunks count as this long, which bounds their number. */
+#define LEAST_WEIGHT (4 * KIB)
 
 static struct chunk *chunk_at(struct list *node)
 {
@@ -14,6 +16,7 @@ static struct chunk *chunk_at(struct list *node)
 void staging_release(struct transfer_queue *queue, struct chunk *chunk)
 {
     queue->chunk_count--;
+    queue->chunk_weight -= larger(chunk->length, LEAST_WEIGHT);
     list_remove(&chunk->node);
     chunk_give_back(chunk);
 }
@@ -39,8 +42,9 @@ struct chunk *staging_current_chunk(const struct transfer *transfer)
     return NULL;
 }
 
-static void copied(struct chunk *chunk, const struct failure *failure)
+static void copied(struct copy_set *copies, const struct failure *failure)
 {
+    struct chunk *chunk = CONTAINER_OF(copies, struct chunk, copies);
     struct transfer *transfer = chunk->taker;
     struct transfer_queue *queue = transfer->queue;
     bool is_ready_to_go = failure == NULL && !transfer->kind->is_incoming && transfer->state == TRANSFER_MOVING;
@@ -73,16 +77,16 @@ static size_t how_far_to_stage(const struct transfer *transfer)
 /* Returns NULL once it has failed the transfer, and the next returns false. */
 static struct chunk *take_chunk(struct transfer *transfer)
 {
-    struct chunk *chunk;
-    struct failure failure;
-    if (chunk_take(transfer->layout, transfer->staged, how_far_to_stage(transfer), &chunk, &failure) != UCOMM_OK) {
-        transfer_fail(transfer, &failure);
+    struct chunk *chunk = chunk_take(transfer->layout, transfer->staged, how_far_to_stage(transfer));
+    if (chunk == NULL) {
+        transfer_run_out_of_memory(transfer);
         return NULL;
     }
     chunk->taker = transfer;
-    chunk->copied = copied;
+    chunk->copies.done = copied;
     list_append(&transfer->queue->chunks, &chunk->node);
     transfer->queue->chunk_count++;
+    transfer->queue->chunk_weight += larger(chunk->length, LEAST_WEIGHT);
     transfer->staged += chunk->length;
     if (transfer->staged == how_far_to_stage(transfer)) {
         turns_remove(&transfer->queue->staging_turns, &transfer->staging_turn);
@@ -92,9 +96,8 @@ static struct chunk *take_chunk(struct transfer *transfer)
 
 static bool start_copy(struct transfer *transfer, struct chunk *chunk)
 {
-    struct failure failure;
-    if (chunk_copy(chunk, transfer->kind->is_incoming ? TO_DEVICE : TO_HOST, transfer->layout, &failure) != UCOMM_OK) {
-        transfer_fail(transfer, &failure);
+    if (!chunk_copy(chunk, transfer->kind->is_incoming ? TO_DEVICE : TO_HOST, transfer->layout)) {
+        transfer_run_out_of_memory(transfer);
         return false;
     }
     transfer->copies++;
@@ -125,7 +128,8 @@ static void use_chunk(struct transfer *transfer, struct chunk *chunk)
 OFF_HOT_PATH void staging_feed(struct transfer_queue *queue)
 {
     struct turn *turn;
-    while ((turn = turns_next(&queue->staging_turns)) != NULL && queue->chunk_count < CHUNKS_IN_FLIGHT &&
+    while ((turn = turns_next(&queue->staging_turns)) != NULL &&
+           queue->chunk_weight <= (CHUNKS_IN_FLIGHT - 1) * CHUNK_SIZE &&
            (queue->lane == NULL || !session_is_failing(queue->lane->session))) {
         struct transfer *transfer = CONTAINER_OF(turn, struct transfer, staging_turn);
         turns_pass(&queue->staging_turns, turn);
@@ -157,18 +161,5 @@ OFF_HOT_PATH void staging_fill(struct transfer *transfer, const uint8_t *bytes, 
         bytes += part;
         size -= part;
         transfer_advance(transfer, part);
-    }
-}
-
-void transfer_copy_between_devices(struct transfer *transfer, const struct device_copy *copies, size_t count)
-{
-    struct failure failure;
-    transfer_start_zero_copy(transfer);
-    struct chunk *chunk = take_chunk(transfer); /* only for its event */
-    if (chunk != NULL && chunk_follow_copies(chunk, copies, count, &failure) != UCOMM_OK) {
-        transfer_fail(transfer, &failure);
-    } else if (chunk != NULL) {
-        transfer->copies++;
-        transfer_complete(transfer);
     }
 }

@@ -97,6 +97,11 @@ OFF_HOT_PATH void transfer_fail(struct transfer *transfer, const struct failure 
     transfer_settle(transfer);
 }
 
+void transfer_run_out_of_memory(struct transfer *transfer)
+{
+    transfer_fail(transfer, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
+}
+
 void transfer_queue_end(struct transfer_queue *queue)
 {
     list_move_all(&queue->moving, &queue->zero_copy);

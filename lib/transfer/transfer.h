@@ -63,6 +63,9 @@ struct transfer_kind {
     /* Incoming, to a device: `granted` has grown, since there is another chunk. */
     void (*granted)(struct transfer *transfer);
 
+    /* Zero-copy: a set of copies between devices has finished, and the transfer is still in that state. */
+    void (*copied)(struct transfer *transfer);
+
     /* Makes it a local transfer, between a device and host memory: fills or empties a chunk, in place of the peer. */
     void (*exchange)(struct transfer *transfer, struct chunk *chunk);
 };
@@ -80,6 +83,7 @@ struct transfer_queue {
     struct list staging_turns; /* device transfers that need more chunks */
     struct list chunks;        /* oldest first */
     unsigned chunk_count;
+    unsigned chunk_weight; /* their bytes, for the budget */
 };
 
 struct transfer {
@@ -159,6 +163,9 @@ void transfer_complete(struct transfer *transfer);
 
 /* Moves no more. It does nothing to an idle transfer. Telling the peer is up to the owner. */
 void transfer_abort(struct transfer *transfer);
+
+/* Aborts it, and calls its kind's `failed`. */
+void transfer_run_out_of_memory(struct transfer *transfer);
 
 static inline struct transfer *transfer_at(struct list *node)
 {

@@ -24,6 +24,41 @@ void transfer_start_zero_copy(struct transfer *transfer)
     list_append(&transfer->queue->zero_copy, &transfer->node);
 }
 
+struct mapped_copies {
+    struct copy_set set;
+    struct transfer *transfer;
+};
+
+static void copied_between_devices(struct copy_set *set, const struct failure *failure)
+{
+    struct mapped_copies *mapped = CONTAINER_OF(set, struct mapped_copies, set);
+    struct transfer *transfer = mapped->transfer;
+    free(mapped);
+    transfer->copies--;
+    if (failure != NULL) {
+        transfer_fail(transfer, failure);
+    } else if (transfer->state == TRANSFER_ZERO_COPY) {
+        transfer->kind->copied(transfer);
+    } else {
+        transfer_settle(transfer);
+    }
+}
+
+bool transfer_copy_between_devices(struct transfer *transfer, struct device *device, const struct device_copy *copies,
+                                   size_t count)
+{
+    struct mapped_copies *mapped = malloc(sizeof *mapped);
+    if (mapped == NULL || !copy_queue_start(&device->copies[BETWEEN_DEVICES], &mapped->set, copies, count, false)) {
+        free(mapped);
+        transfer_run_out_of_memory(transfer);
+        return false;
+    }
+    mapped->set.done = copied_between_devices;
+    mapped->transfer = transfer;
+    transfer->copies++;
+    return true;
+}
+
 void transfer_begin_one_sided(struct transfer *transfer)
 {
     transfer_start_zero_copy(transfer);
@@ -91,7 +126,7 @@ void zero_copy_send(struct zero_copy *self)
     self->transfer->loans = (uint16_t)self->count;
     for (unsigned i = 0; i < self->count; i++) {
         struct zero_copy_name name = {lane->session->route | lane->number, (uint16_t)i, self->transfer->id};
-        link_send_zero_copy(link_set_zero_copy_link(&lane_connection(lane)->links), &name, &self->parts[i].on_link);
+        link_send_zero_copy(lane_connection(lane)->links.link, &name, &self->parts[i].on_link);
     }
 }
 
@@ -114,19 +149,14 @@ bool zero_copy_leave_rest(struct zero_copy *self)
 {
     struct layout *layout = self->transfer->layout;
     if (!layout_open(&self->rest, (size_t)layout->count + self->count)) {
-        transfer_fail(self->transfer, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
+        transfer_run_out_of_memory(self->transfer);
         return false;
     }
     size_t offset = 0;
     for (unsigned i = 0; i <= self->count; i++) {
         size_t end = i < self->count ? self->parts[i].offset : self->size;
-        while (offset < end) {
-            struct span span = layout_span(layout, offset);
-            size_t size = smaller(span.size, end - offset);
-            layout_add(&self->rest, span.bytes, size, *span.place);
-            offset += size;
-        }
-        offset += i < self->count ? self->parts[i].on_link.length : 0;
+        layout_add_range(&self->rest, layout, offset, end);
+        offset = end + (i < self->count ? self->parts[i].on_link.length : 0);
     }
     self->transfer->layout = &self->rest;
     return true;

@@ -5,13 +5,18 @@
 
 #include "transfer/transfer.h"
 
+/* Starts an idle transfer, and moves nothing yet. */
+void transfer_start_zero_copy(struct transfer *transfer);
+
+/* CUDA IPC: starts copies between a started transfer's buffer and a peer's memory that is mapped on that device.
+ * Returns false once it has failed the transfer. */
+bool transfer_copy_between_devices(struct transfer *transfer, struct device *device, const struct device_copy *copies,
+                                   size_t count);
+
 /* One-sided: these two bracket the link's puts or gets of the whole buffer. The second completes the transfer, unless
  * it has been aborted. */
 void transfer_begin_one_sided(struct transfer *transfer);
 void transfer_end_one_sided(struct transfer *transfer);
-
-/* Starts an idle transfer that is nothing but these copies, between its buffer and a peer's mapped device memory. */
-void transfer_copy_between_devices(struct transfer *transfer, const struct device_copy *copies, size_t count);
 
 /* Two-sided: the parts of a buffer that both sides have agreed to leave to the link. Any other bytes go afterwards, as
  * fragments. It must outlive the link's call in which the transfer is done. */

@@ -9,7 +9,8 @@ struct setting {
     const char *key;
     const char *value;
     enum priority {
-        REQUIRED,        /* both sides must agree, or safety depends on it */
+        REQUIRED, /* both sides must agree, or safety depends on it */
+        REQUIRED_FROM_1_18,
         TUNING,          /* gives way to the user's value, and may be unknown to this UCX */
         TUNING_FROM_1_21 /* the same, for a key of which an older UCX would warn at each connection */
     } priority;
@@ -33,22 +34,6 @@ static const struct setting shared_memory[] = {
     {"ADAPTIVE_PROGRESS", "n", TUNING}, /* otherwise UCX's thread allocates at some later wake-up */
     {"MM_HUGETLB_MODE", "n", TUNING},
     {"MM_ALLOC", "md", REQUIRED}, /* with its fallbacks, 1.22 crashes when shared memory runs out */
-    {NULL, NULL, REQUIRED},
-};
-
-/* A rendezvous can only be abandoned by a force close, which needs an endpoint that handles errors. */
-static const struct setting cuda_ipc[] = {
-    {"MM_ERROR_HANDLING", "y", REQUIRED},
-    {"MM_FIFO_SIZE", "64", REQUIRED},
-    {"MM_SEG_SIZE", "8256", REQUIRED},
-    {"MM_FIFO_ELEM_SIZE", "128", REQUIRED},
-    {"MM_RX_BUFS_GROW", "96", TUNING},
-    {"RNDV_SCHEME", "get_zcopy", REQUIRED}, /* the receiver copies, so no lost sender can write to it later */
-    {"CUDA_IPC_ENABLE_GET_ZCOPY", "on", TUNING},
-    {"CUDA_IPC_CACHE_MAX_REGIONS", "16", TUNING_FROM_1_21}, /* a mapping keeps memory that the sender has freed */
-    {"RCACHE_ENABLE", "n", REQUIRED}, /* IPC has no use for it, and with it an abandoned receive corrupts the heap */
-    {"MM_HUGETLB_MODE", "n", TUNING},
-    {"MM_ALLOC", "md", REQUIRED},
     {NULL, NULL, REQUIRED},
 };
 
@@ -77,6 +62,14 @@ static const struct setting rdma_other_than_rc[] = {
     {NULL, NULL, REQUIRED},
 };
 
+/* UCX's pipelines copy on CUDA streams that it does not show us, so an abandoned one could not be waited for. From 1.18
+ * it would also allocate and free device memory for them, on the loop. */
+static const struct setting rdma_with_cuda[] = {
+    {"RNDV_SCHEME", "get_zcopy", REQUIRED},
+    {"RNDV_FRAG_MEM_TYPES", "host", REQUIRED_FROM_1_18},
+    {NULL, NULL, REQUIRED},
+};
+
 static const struct setting tcp[] = {
     {"TCP_CONN_NB", "y", REQUIRED},          /* otherwise UCX blocks in connect() */
     {"TCP_TX_SEG_SIZE", "520320", REQUIRED}, /* a segment larger than the receiver's crashes it */
@@ -94,7 +87,7 @@ static const struct setting tcp[] = {
 };
 
 static const struct setting *const by_kind[] = {
-    [UCX_SHARED_MEMORY] = shared_memory, [UCX_CUDA_IPC] = cuda_ipc, [UCX_RDMA] = rdma, [UCX_TCP] = tcp};
+    [UCX_SHARED_MEMORY] = shared_memory, [UCX_RDMA] = rdma, [UCX_TCP] = tcp};
 
 /* The prefixes of the keys that each of our transports reads. */
 static const struct {
@@ -105,7 +98,6 @@ static const struct {
     {"posix", {"POSIX_,"}},
     {"tcp", {"TCP_,"}},
     {"cuda_copy", {"CUDA_COPY_,"}},
-    {"cuda_ipc", {"CUDA_IPC_,"}},
     {"rc_x", {"IB_,", "RC_MLX5_,", "UD_MLX5_,"}},
     {"rc_v", {"IB_,", "RC_VERBS_,", "UD_VERBS_,"}},
     {"dc_x", {"IB_,", "DC_MLX5_,", "UD_MLX5_,"}},
@@ -170,13 +162,7 @@ bool ucx_recipe_tunes(const struct ucx_key *key)
 
 static const char *spelling_for_this_ucx(const char *key)
 {
-    static const char *const own_prefixes[] = {"TCP_", "CUDA_IPC_"};
-    for (size_t i = 0; i < COUNT_OF(own_prefixes) && ucx_wants_bare_names(); i++) {
-        if (text_starts_with(key, own_prefixes[i])) {
-            return key + strlen(own_prefixes[i]);
-        }
-    }
-    return key;
+    return ucx_wants_bare_names() && text_starts_with(key, "TCP_") ? key + strlen("TCP_") : key;
 }
 
 static ucs_status_t apply_all(ucp_config_t *config, const struct setting *settings, enum priority priority)
@@ -185,7 +171,7 @@ static ucs_status_t apply_all(ucp_config_t *config, const struct setting *settin
     for (const struct setting *setting = settings; setting->key != NULL && status == UCS_OK; setting++) {
         if (setting->priority == priority) {
             status = ucp_config_modify(config, spelling_for_this_ucx(setting->key), setting->value);
-            status = priority == REQUIRED ? status : UCS_OK;
+            status = priority < TUNING ? status : UCS_OK;
         }
     }
     return status;
@@ -239,6 +225,13 @@ static ucs_status_t apply_required(ucp_config_t *config, const struct ucx_recipe
     }
     if (status == UCS_OK && recipe->kind == UCX_RDMA && !text_starts_with(recipe->transports, "rc_")) {
         status = apply_all(config, rdma_other_than_rc, REQUIRED);
+    }
+    bool has_cuda = text_is_among("cuda_copy", recipe->transports);
+    if (status == UCS_OK && has_cuda) {
+        status = apply_all(config, rdma_with_cuda, REQUIRED);
+    }
+    if (status == UCS_OK && has_cuda && ucx_minor_version() >= 18) {
+        status = apply_all(config, rdma_with_cuda, REQUIRED_FROM_1_18);
     }
     if (status == UCS_OK && recipe->interface[0] != '\0') {
         status = ucp_config_modify(config, "NET_DEVICES", recipe->interface);

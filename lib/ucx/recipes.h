@@ -24,7 +24,6 @@
 
 enum ucx_kind {
     UCX_SHARED_MEMORY,
-    UCX_CUDA_IPC,
     UCX_RDMA,
     UCX_TCP
 };

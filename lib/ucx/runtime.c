@@ -199,11 +199,6 @@ static const char *host_transports(const struct ucx_runtime *runtime, enum ucx_k
     return kind == UCX_RDMA ? rdma_transports(runtime) : shared_memory_transport(runtime);
 }
 
-static bool has_cuda(const struct ucx_runtime *runtime)
-{
-    return cuda_absence == NULL && has(runtime, "cuda_copy");
-}
-
 /* These versions invalidate an abandoned rendezvous in the registration cache, even if the cache is turned off. */
 static bool crashes_on_rendezvous_without_cache(void)
 {
@@ -215,28 +210,24 @@ bool ucx_runtime_may_rendezvous_over_rdma(const struct ucx_runtime *runtime)
     return !crashes_on_rendezvous_without_cache() || text_starts_with(rdma_transports(runtime), "rc_");
 }
 
-const char *ucx_runtime_why_no_cuda(const struct ucx_runtime *runtime, enum ucx_kind kind)
+const char *ucx_runtime_why_no_gpudirect(const struct ucx_runtime *runtime)
 {
-    if (kind == UCX_CUDA_IPC && runtime->settings->forbids_mapping) {
-        return "strict-buffers forbids CUDA IPC";
+    const char *transports = rdma_transports(runtime);
+    if (transports == NULL) {
+        return "there is no RDMA device, or the settings leave it out";
     }
-    if (!has_cuda(runtime)) {
+    if (cuda_absence != NULL || !has(runtime, "cuda_copy")) {
         return "UCX has no cuda_copy: it was built without CUDA, finds no GPU, or TLS or the switches leave it out";
     }
-    if (host_transports(runtime, kind) == NULL) {
-        return kind == UCX_RDMA ? "there is no RDMA device, or the settings leave it out"
-                                : "CUDA IPC needs shared memory, which TLS leaves out";
+    if (!text_starts_with(transports, "rc_") && !text_starts_with(transports, "dc_")) {
+        return "GPUDirect is not used on a datagram transport";
     }
-    if (kind == UCX_RDMA ? !ucx_runtime_may_rendezvous_over_rdma(runtime) : crashes_on_rendezvous_without_cache()) {
-        return UCX_ABANDONING_CRASHES;
-    }
-    return kind == UCX_RDMA || has(runtime, "cuda_ipc") ? NULL : "TLS or the switch nvlink leaves cuda_ipc out";
+    return ucx_runtime_may_rendezvous_over_rdma(runtime) ? NULL : UCX_ABANDONING_CRASHES;
 }
 
 bool ucx_runtime_offers(const struct ucx_runtime *runtime, enum ucx_kind kind)
 {
-    return kind == UCX_CUDA_IPC ? ucx_runtime_why_no_cuda(runtime, kind) == NULL
-                                : host_transports(runtime, kind) != NULL;
+    return host_transports(runtime, kind) != NULL;
 }
 
 /* Left to itself, UCX may pick an interface that both hosts merely number alike, such as docker0. */
@@ -252,9 +243,7 @@ static struct ucx_recipe choose_recipe(const struct ucx_runtime *runtime, enum u
 {
     struct ucx_recipe recipe = {.kind = kind, .uses_rdmacm = route->uses_rdmacm};
     const char *device_transports = "";
-    if (kind == UCX_CUDA_IPC) {
-        device_transports = ",cuda_copy,cuda_ipc";
-    } else if (kind == UCX_RDMA && has_cuda(runtime)) {
+    if (kind == UCX_RDMA && ucx_runtime_why_no_gpudirect(runtime) == NULL) {
         device_transports = ",cuda_copy";
     } else if (kind == UCX_TCP) {
         recipe.prefers_ipv6 = route->is_ipv6;

@@ -50,8 +50,8 @@ bool ucx_runtime_offers(const struct ucx_runtime *runtime, enum ucx_kind kind);
 /* The runtime must offer UCX_RDMA. */
 bool ucx_runtime_may_rendezvous_over_rdma(const struct ucx_runtime *runtime);
 
-/* Why UCX_CUDA_IPC or UCX_RDMA cannot take device memory, or NULL. */
-const char *ucx_runtime_why_no_cuda(const struct ucx_runtime *runtime, enum ucx_kind kind);
+/* Why UCX_RDMA cannot take device memory, or NULL. */
+const char *ucx_runtime_why_no_gpudirect(const struct ucx_runtime *runtime);
 
 /* The runtime must offer `kind`. Safe from any thread; the context lives until the runtime is closed. */
 int ucx_runtime_context(struct ucx_runtime *runtime, enum ucx_kind kind, const struct ucx_route *route,

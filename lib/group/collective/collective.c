@@ -180,10 +180,11 @@ static int read_call(ucomm_group *group, const struct call *call, const ucomm_op
     TRY(check_sides(group, call, collective));
     collective->uses_nccl = group->backend.is_nccl && goes_to_nccl(group, collective, options->memory);
     collective->signature = signature_of(collective, group->runner.started, count_to_agree_on(group, call));
-    if (options->stream != NULL) {
-        return stream_mark_set(group->worker, options->stream,
-                               collective->input.device != NULL ? collective->input.device : collective->output.device,
-                               stream_reached_call, collective, &collective->mark);
+    struct device *first = collective->input.device != NULL ? collective->input.device : collective->output.device;
+    if (options->stream != NULL || first != NULL) {
+        TRY(stream_mark_for_buffer(group->worker, options, first, stream_reached_call, collective, &collective->mark));
+        return stream_mark_for_buffer(group->worker, options, collective->output.device, stream_reached_call,
+                                      collective, &collective->mark);
     }
     return UCOMM_OK;
 }
@@ -204,7 +205,7 @@ HOT_PATH int collective_start(ucomm_group *group, const struct call *call, const
 {
     ASSERT(group->rank != UCOMM_NO_RANK);
     ucomm_op_options copy;
-    TRY(arguments_read_options(&options, &copy, 0));
+    TRY(arguments_read_options(&options, &copy, UCOMM_BUFFER_READY));
     TRY(options_check_bare(options));
     TRY(check_call(group, call, options));
     struct operation *operation = operation_reserve(group->owner.pool);

@@ -231,7 +231,7 @@ static void abort_communicator(struct blocking_job *blocking_job)
 static int wait_for_stream(struct nccl_comm *comm, struct failure *failure)
 {
     if (mark_stream(comm, failure) != UCOMM_OK) {
-        cuda_wait_for_context();
+        cuda_wait_for_stream(comm->stream, failure);
     }
     return UCOMM_OK;
 }

@@ -150,7 +150,7 @@ static void copied_to_device(struct transfer *transfer, bool is_complete)
 
 static void copy_failed(struct transfer *transfer, const struct failure *failure)
 {
-    message_op_with(transfer)->operation.length = transfer->moved; /* without a chunk whose copy could not start */
+    message_op_with(transfer)->operation.length = transfer->moved; /* without the chunk whose copy has failed */
     message_op_transfer_failed(transfer, failure);
 }
 

@@ -57,6 +57,9 @@ static void copied(struct copy_set *copies, const struct failure *failure)
     if (is_ready_to_go) {
         transfer->kind->exchange(transfer, chunk);
     }
+    if (failure != NULL && transfer->kind->exchange != NULL) {
+        transfer->moved = smaller(transfer->moved, chunk->offset); /* an incoming one had counted it already */
+    }
     size_t length = chunk->length;
     staging_release(queue, chunk);
     if (failure != NULL) {

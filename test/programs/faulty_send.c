@@ -1,8 +1,10 @@
 /*
  * Linked in place of the calls that send, to show that the programs' checks of their data can fail. It spoils the third
  * message that ends in a buffer of FAULT_LENGTH bytes (default 1000, and at most that), as FAULT says: "flip" changes
- * its last bit, and "stale" sends the bytes of the second again.
+ * its last bit, and "stale" sends the bytes of the second again. "print" spoils nothing, and shows how the
+ * buffers of each ucomm_sendv() lie.
  */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <ucomm.h>
@@ -62,6 +64,10 @@ int __wrap_ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t lengt
 int __wrap_ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
                        const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
+    const char *fault = getenv("FAULT");
+    for (size_t i = 1; fault && strcmp(fault, "print") == 0 && i < count; i++) {
+        fprintf(stderr, "%td %zu\n", (char *)buffers[i].data - (char *)buffers[i - 1].data, buffers[i].length);
+    }
     return __real_ucomm_sendv(endpoint, spoil_list(buffers, count), count, options, callback, arg);
 }
 

@@ -55,6 +55,14 @@ for shape in '4096000 1000' '100003 7' '5 300' '0 1'; do
     json_is ".test == \"frames\" and .frames == $frames and .verified and .results[0].size == $size"
     json_is "$near .results[0] | near(.message_us; .seconds * 1e6 / 3) and near(.frames_per_second; 3 * $frames / .seconds)"
 done
+succeeds "$perf" scatter --size 100003 --frame 70 --iterations 100 --verify --json
+json_is '.test == "scatter" and .frames == 70 and .verified'
+# Each line has a frame's distance from the one before it in the list, and its length.
+FAULT=print succeeds "$programs/faulty-ucomm-perf" scatter --size 4000k --iterations 1
+awk '$1 < 0 { back++ } $1 >= -$2 && $1 <= $2 { touching++ } $1 == last { strided++ } { last = $1 }
+    END { exit !(NR >= 999 && back > NR / 3 && !touching && strided < NR / 100) }' stderr ||
+    fail "the frames are not scattered: $(head stderr)"
+
 succeeds "$perf" frames --size 1k --iterations 1
 has stdout 'host memory, --frames 1000$'
 

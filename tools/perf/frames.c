@@ -4,28 +4,58 @@
 #include <stdlib.h>
 
 enum {
-    GAP = 64 /* After each frame, on both sides, so that no two can be moved as one. */
+    GAP = 64,           /* After each frame, on both sides, so that no two can be moved as one. */
+    SCATTER_STEP = 256, /* Scattered frames are a multiple of this apart, which is how cudaMalloc() aligns. */
+    SCATTER_MOST_STEPS = 4
 };
+
+/* The one list, which the library copies. Filling it for each message could take as long as a GPU's copy. */
+typedef struct frame_list {
+    ucomm_buffer *frames;
+    char *base; /* Of the buffer that the frames now point into. */
+} frame_list;
 
 static size_t buffer_size(const session *run)
 {
+    size_t widest_gap = run->test == &scatter_test ? SCATTER_STEP * SCATTER_MOST_STEPS : GAP;
     size_t size;
-    return __builtin_add_overflow(run->size, run->parameter * GAP, &size) ? SIZE_MAX : size;
+    return __builtin_add_overflow(run->size, run->parameter * widest_gap, &size) ? SIZE_MAX : size;
 }
 
-/* Fills in the one list, which the library copies. If the size does not divide, the first frames get a byte more. */
-static const ucomm_buffer *lay_out(const slot *self)
+/*
+ * If the size does not divide, the first frames get a byte more. Scattered frames are shuffled and unevenly spaced, so
+ * that not even a strided copy can move them together. Both sides draw the same numbers.
+ */
+static void fill_list(frame_list *list, const session *run)
 {
-    const session *run = self->run;
-    ucomm_buffer *frames = self->test_data;
+    unsigned short state[3] = {1, 2, 3};
     size_t shortest = run->size / run->parameter;
     size_t longer = run->size % run->parameter;
-    char *next = self->message->data;
+    char *next = list->base = run->buffers[0].data;
     for (size_t i = 0; i < run->parameter; i++) {
-        frames[i] = (ucomm_buffer){.data = next, .length = shortest + (i < longer), .memory = self->message->memory};
-        next += frames[i].length + GAP;
+        ucomm_buffer frame = {.data = next, .length = shortest + (i < longer), .memory = run->buffers[0].memory};
+        size_t place = i;
+        size_t gap = GAP;
+        if (run->test == &scatter_test) {
+            place = (size_t)nrand48(state) % (i + 1);
+            gap = SCATTER_STEP * (1 + (size_t)nrand48(state) % SCATTER_MOST_STEPS);
+        }
+        list->frames[i] = list->frames[place];
+        list->frames[place] = frame;
+        next += frame.length + gap;
     }
-    return frames;
+}
+
+/* Points the list into the slot's buffer. Only with --verify do the slots have different buffers. */
+static const ucomm_buffer *lay_out(const slot *self)
+{
+    frame_list *list = self->test_data;
+    char *base = self->message->data;
+    for (size_t i = 0; base != list->base && i < self->run->parameter; i++) {
+        list->frames[i].data = base + ((char *)list->frames[i].data - list->base);
+    }
+    list->base = base;
+    return list->frames;
 }
 
 static void send_frames(slot *self)
@@ -75,11 +105,15 @@ static void claim_frames(slot *self)
 
 static void run_half(session *run, void (*half)(session *, void (*)(slot *), void *), void (*start)(slot *))
 {
-    ucomm_buffer *frames = calloc(run->parameter, sizeof *frames);
-    if (session_no_problem(run, frames ? NULL : "out of memory for the list of frames")) {
-        half(run, start, frames);
+    frame_list list = {.frames = calloc(run->parameter, sizeof *list.frames)};
+    if (!list.frames) {
+        session_fail(run, "out of memory for the list of frames");
+        return;
     }
-    free(frames);
+    fill_list(&list, run);
+    session_start_clock(run);
+    half(run, start, &list);
+    free(list.frames);
 }
 
 static void run_client(session *run)
@@ -110,6 +144,17 @@ static const metric metrics[] = {{"bytes_per_second", "GB/s", 1e9, 3, stream_byt
 const perf_test frames_test = {
     .name = "frames",
     .summary = "as bandwidth, with each message in frames that lie apart; --size is their total",
+    .metrics = metrics,
+    .count_buffers = stream_count_buffers,
+    .run_client = run_client,
+    .run_listener = run_listener,
+    .parameter = {"frames", "how many in a message", 1000, UCOMM_BUFFERS_MAX},
+    .buffer_size = buffer_size,
+};
+
+const perf_test scatter_test = {
+    .name = "scatter",
+    .summary = "as frames, in a shuffled order and at uneven distances",
     .metrics = metrics,
     .count_buffers = stream_count_buffers,
     .run_client = run_client,

@@ -144,12 +144,21 @@ static void parse_flag(perf_options *options, int flag, int argc, char **argv)
     }
 }
 
+static bool is_listed(const struct option *flags, const char *name)
+{
+    while (flags->name && strcmp(flags->name, name) != 0) {
+        flags++;
+    }
+    return flags->name != NULL;
+}
+
+/* Tests that share a flag give it the same range. */
 static void list_flags(struct option *flags)
 {
     memcpy(flags, common_flags, sizeof common_flags);
     size_t count = COMMON_FLAGS;
     for (int i = 0; all_tests[i] && count < MAX_FLAGS; i++) {
-        if (all_tests[i]->parameter.name) {
+        if (all_tests[i]->parameter.name && !is_listed(flags, all_tests[i]->parameter.name)) {
             flags[count++] = (struct option){all_tests[i]->parameter.name, required_argument, NULL, TEST_FLAG + i};
         }
     }

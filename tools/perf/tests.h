@@ -57,6 +57,7 @@ extern const perf_test wake_test;
 extern const perf_test mixed_test;
 extern const perf_test connect_test;
 extern const perf_test frames_test;
+extern const perf_test scatter_test;
 extern const perf_test rpc_test;
 extern const perf_test match_test;
 extern const perf_test put_test;

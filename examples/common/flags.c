@@ -215,3 +215,12 @@ uint32_t flags_links(char *text)
     }
     return permitted;
 }
+
+const char *flags_path_name(int path)
+{
+    static const char *const names[] = {[UCOMM_PATH_COPIED] = "copied",
+                                        [UCOMM_PATH_STAGED] = "staged",
+                                        [UCOMM_PATH_RDMA] = "rdma",
+                                        [UCOMM_PATH_CUDA_IPC] = "cuda_ipc"};
+    return path >= UCOMM_PATH_COPIED && path <= UCOMM_PATH_CUDA_IPC ? names[path] : "none";
+}

@@ -40,4 +40,7 @@ uint32_t flags_links(char *text);
 const char *flags_link_name(int link);
 const char *flags_link_json_name(int link);
 
+/* What the tools call the result of ucomm_endpoint_path(). An error is "none". */
+const char *flags_path_name(int path);
+
 #endif

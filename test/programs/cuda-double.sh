@@ -29,6 +29,10 @@ server_exits 0
 moves_kv_cache "$programs"/double-kv_{decode,prefill} cuda cuda
 succeeds "$programs/double-ucomm-perf" batch --memory cuda --direct --blocks 20 --iterations 2 --verify
 
+# The counters are those of the timed round alone.
+succeeds "$programs/double-ucomm-perf" scatter --memory cuda --link socket --size 600k --iterations 6 --verify --json
+json_is '.message_path == "staged" and (.results[0] | .bytes_staged == 6 * .size and .bytes_direct == 0)'
+
 # Each side has its own device, and a listener may have its own kind of memory.
 start_server "$programs/double-ucomm-perf" --listen 127.0.0.1:0 --memory cuda --device 1
 succeeds "$perf" bandwidth "$address" --size 600k --iterations 6 --verify

@@ -14,6 +14,7 @@ json_is "$near"'.results[0] | .size == 8 and .iterations == 100 and near(.latenc
 
 succeeds "$perf" bandwidth --size 100k --iterations 200 --verify --json
 has stdout '"verified": true'
+json_is '.message_path == "copied" and (.results[0] | .bytes_direct == 0 and .bytes_staged == 0)'
 json_is "$near"'.results[0] | near(.messages_per_second; 200 / .seconds) and
     near(.bytes_per_second; 200 * 102400 / .seconds)'
 

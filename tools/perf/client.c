@@ -32,6 +32,13 @@ static bool open_connection(session *run, const char *address, ucomm_endpoint **
            session_wait(run);
 }
 
+static ucomm_counters read_counters(session *run)
+{
+    ucomm_counters counters = {.struct_size = sizeof counters};
+    session_call_ok(run, ucomm_worker_counters(run->worker, &counters));
+    return counters;
+}
+
 static bool run_round(void *arg, measurement *measured)
 {
     session *run = arg;
@@ -52,8 +59,12 @@ static bool run_round(void *arg, measurement *measured)
         return false;
     }
 
+    ucomm_counters before = read_counters(run);
     session_start_clock(run);
     options->test->run_client(run);
+    ucomm_counters after = read_counters(run);
+    measured->bytes_direct = after.bytes_direct - before.bytes_direct;
+    measured->bytes_staged = after.bytes_staged - before.bytes_staged;
     measured->parameter = options->parameter;
     memcpy(measured->findings, run->findings, sizeof run->findings);
     measured->seconds = 0;

@@ -105,6 +105,13 @@ static void print_json_text(const char *key, const char *text)
     fputs(", ", stdout);
 }
 
+static void print_message_path(const session *run)
+{
+    const char *reason = "";
+    print_json_text("message_path", flags_path_name(ucomm_endpoint_path(run->peer, run->options->memory, &reason)));
+    print_json_text("message_path_reason", reason);
+}
+
 void report_json(const session *run, const measurement *results, size_t count)
 {
     putchar('{');
@@ -118,6 +125,8 @@ void report_json(const session *run, const measurement *results, size_t count)
     print_json_text("memory", memory_name(run));
     if (run->test->has_region) {
         print_json_text("path", path_name(run));
+    } else if (!run->group) {
+        print_message_path(run);
     }
     if (run->group) {
         print_json_text("device_backend", backend_name(run));
@@ -133,6 +142,10 @@ void report_json(const session *run, const measurement *results, size_t count)
                results[i].iterations, results[i].seconds);
         for (const metric *figure = run->test->metrics; figure->compute; figure++) {
             printf(", \"%s\": %.9g", figure->json_key, figure->compute(&results[i]));
+        }
+        if (!run->group) {
+            printf(", \"bytes_direct\": %" PRIu64 ", \"bytes_staged\": %" PRIu64, results[i].bytes_direct,
+                   results[i].bytes_staged);
         }
         putchar('}');
     }

@@ -11,6 +11,8 @@ typedef struct measurement {
     double laps[MAX_LAPS]; /* The seconds of each timed part. */
     double seconds;        /* Their sum. */
     double findings[MAX_FINDINGS];
+    uint64_t bytes_direct; /* What the round added to the counters of the client's worker. */
+    uint64_t bytes_staged;
 } measurement;
 
 /* A figure that a test reports. */

@@ -27,6 +27,9 @@ if(TARGET cuda_double)
         copy_program(double-${program} ${program} example_buffer_on_double)
     endforeach()
 
+    add_executable(double-bench-cuda_memcpy ${PROJECT_SOURCE_DIR}/tools/bench/peers/cuda_memcpy.c)
+    target_link_libraries(double-bench-cuda_memcpy PRIVATE bench_common cuda_double)
+
     add_executable(mock-gpu-cases mock_gpu_cases.c)
     target_link_libraries(mock-gpu-cases PRIVATE cuda-fixtures cuda_double)
     target_link_options(mock-gpu-cases PRIVATE LINKER:--wrap=cudaGetDeviceCount)
@@ -54,8 +57,8 @@ cxx='${cxx_compiler}'
 sanitizers=(${sanitizers})
 ")
 
-foreach(name bench abi-guard cuda-double dev dev-gpu docs examples exports groups headers info info-check info-names
-        info-network install manuals perf perf-faults perf-flags readme rma rpc tables)
+foreach(name bench bench-gpu abi-guard cuda-double dev dev-gpu docs examples exports groups headers info
+        info-check info-names info-network install manuals perf perf-faults perf-flags readme rma rpc tables)
     ucomm_register_test(programs/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
 ucomm_register_gpu_test(programs/cuda-real

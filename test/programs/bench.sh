@@ -52,9 +52,24 @@ mock tools/bench/bench-zeromq %s nonsense
 exits 1 "${bench[@]}" tcp/rate-zeromq --rounds 1
 has stdout 'FAILED: .*JSON'
 
-succeeds "${bench[@]}" gpu/device-copy
+succeeds "${bench[@]}" gpu/ipc-copy
 has stdout 'not run: '
 lacks stdout ' (met|ahead)'
+
+# One run that staged a part of its data fails the row, though the others did not.
+mock tools/bench/bench-cuda_memcpy '{"results": [{"size": 1048576, "bytes_per_second": %se9}]}' 2
+ipc='{"message_path": "%s", "message_path_reason": "", "results": [{"size": 1048576, "iterations": 2,
+    "bytes_per_second": 3e9, "bytes_direct": %s, "bytes_staged": %s}]}'
+mock tools/ucomm-perf "$ipc" 'cuda_ipc 2097152 0'
+succeeds "${bench[@]}" gpu/ipc-copy --size 1m --rounds 3
+has stdout '3.00 +2.00 +1.50 +ahead'
+for wrong in 'cuda_ipc 2097152 1' 'cuda_ipc 2097151 0' 'staged 2097152 0'; do
+    mock tools/ucomm-perf "$ipc" 'cuda_ipc 2097152 0' "$wrong" 'cuda_ipc 2097152 0'
+    exits 1 "${bench[@]}" gpu/ipc-copy --size 1m --rounds 3
+    has stdout 'FAILED: the path .*not (cuda_)?ipc'
+    lacks stdout '3\.00'
+    lacks fake/tools/bench/report/results.md '3\.00'
+done
 
 unshare --map-root-user --net true 2>/dev/null || skip "the benchmark's own network needs user namespaces"
 succeeds "${isolated[@]}" python3 -c 'import socket

@@ -21,10 +21,16 @@ mock_wheel() {
 }
 
 # mock_rate PROGRAM GIGABYTES_PER_SECOND
+# Its data takes the path that its arguments and the setting strict-buffers ask for.
 mock_rate() {
-    local rows
-    rows=$(printf '{"size": %d, "bytes_per_second": '"$2"'e9},' 1 $((1 << 20)) $((8 << 20)) $((64 << 20)))
-    mock_program "build/gpu/$1" "echo '{\"results\": [${rows%,}]}'"
+    local rows figures='"bytes_per_second": '$2'e9, "latency_us": 1, "iterations": 1, "bytes_direct": D, "bytes_staged": S'
+    rows=$(printf "{\"size\": %d, $figures}," 1 8 4096 4096000 $((1 << 20)) $((8 << 20)) $((64 << 20)))
+    mock_program "build/gpu/$1" "case \$UCOMM_STRICT_BUFFERS\$* in
+        true* | latency* | *cuda,host* | 'put --memory'* | 'batch --blocks 1000 --memory'*)
+            edit='s/P/staged/; s/D/0/g; s/S/1e9/g' ;;
+        *) edit='s/P/cuda_ipc/; s/D/1e9/g; s/S/0/g' ;;
+        esac
+        echo '{\"message_path\": \"P\", \"results\": [${rows%,}]}' | sed \"\$edit\""
 }
 
 for program in apt-get sudo jq ip; do

@@ -15,6 +15,10 @@ class Failure(Exception):
     """A run went wrong."""
 
 
+class WrongPath(Failure):
+    """The data did not travel as its row says. No other run makes up for that."""
+
+
 class CannotRun(Exception):
     """This machine lacks what a run needs."""
 

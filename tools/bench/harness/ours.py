@@ -5,6 +5,7 @@ import re
 import signal
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from .model import Failure, Readings, Site
@@ -21,19 +22,25 @@ def parse_results(text: str) -> Readings:
         raise Failure(f"its output is not JSON: {text[:1000]}") from error
 
 
-def ucomm_perf(site: Site, sizes: list[int], arguments: str, cpus: str = "", spin: str = "") -> Readings:
+def perf_output(
+    site: Site, sizes: list[int], arguments: str, cpus: str = "", variables: Mapping[str, str] | None = None
+) -> str:
     cpus = cpus or f"{site.client_cpu},{site.listener_cpu}"
     program = site.build.folder / "tools/ucomm-perf"
     command = [*arguments.split(), *(f"--size={size}" for size in sizes), "--cpus", cpus, "--json"]
-    return parse_results(output_of([program, *command], {"UCOMM_SPIN": spin} if spin else None))
+    return output_of([program, *command], variables)
+
+
+def ucomm_perf(site: Site, sizes: list[int], arguments: str) -> Readings:
+    return parse_results(perf_output(site, sizes, arguments))
 
 
 def on_one_core(site: Site, sizes: list[int], arguments: str) -> Readings:
-    return ucomm_perf(site, sizes, arguments, str(site.client_cpu))
+    return parse_results(perf_output(site, sizes, arguments, str(site.client_cpu)))
 
 
 def without_spin(site: Site, sizes: list[int], arguments: str) -> Readings:
-    return ucomm_perf(site, sizes, arguments, spin="none")
+    return parse_results(perf_output(site, sizes, arguments, variables={"UCOMM_SPIN": "none"}))
 
 
 def wake_up(site: Site, sizes: list[int], arguments: str) -> Readings:

@@ -1,11 +1,12 @@
 """Runs of the peers. Each function takes the site, the sizes, and then its series' arguments."""
 
+import os
 import tempfile
 from functools import cache
 from pathlib import Path
 
 from .model import CannotRun, Readings, Site
-from .ours import parse_results, ucomm_perf
+from .ours import parse_results
 from .processes import Command, job, output_of
 
 PERFTEST_PORT = 13337
@@ -20,7 +21,10 @@ PERFTEST_SETUPS = {
     "tcp": ({"UCX_TLS": "tcp"}, ""),
     "tcp-tuned": ({"UCX_TLS": "tcp", "UCX_TCP_TX_SEG_SIZE": "256k", "UCX_TCP_RX_SEG_SIZE": "256k"}, ""),
     "tcp-asleep": ({"UCX_TLS": "tcp"}, "-I -E sleep"),
-    "cuda": ({"UCX_TLS": "sm,cuda_copy,cuda_ipc"}, "-m cuda"),
+    # The alias cuda brings gdr_copy too, where the host has it.
+    "cuda": ({"UCX_TLS": "sm,cuda"}, "-m cuda"),
+    # CUDA IPC at every size, with reads allowed. By default UCX reads only over NVLink.
+    "cuda-tuned": ({"UCX_TLS": "sm,cuda", "UCX_RNDV_THRESH": "0", "UCX_CUDA_IPC_ENABLE_GET_ZCOPY": "on"}, "-m cuda"),
 }
 
 
@@ -29,6 +33,8 @@ def perftest_iterations(test: str, setup: str, size: int, milliseconds: int) -> 
     microseconds, bytes_per_microsecond = (5, 2500) if setup.startswith("tcp") else (0.07, 10000)
     if setup.endswith("asleep"):
         microseconds = 15
+    if setup.startswith("cuda"):
+        microseconds, bytes_per_microsecond = 5, 500000
     each = (microseconds + size / bytes_per_microsecond) * (2 if test.endswith("_lat") else 1)
     return max(FEWEST_ITERATIONS, int(1000 * milliseconds / each))
 
@@ -57,11 +63,14 @@ def parse_perftest(text: str) -> Readings:
 def ucx_perftest(site: Site, sizes: list[int], test: str, setup: str, milliseconds: int) -> Readings:
     program = site.build.ucx_prefix / "bin/ucx_perftest"
     variables, flags = PERFTEST_SETUPS[setup]
-    if setup == "cuda":
+    on_gpu = setup.startswith("cuda")
+    if on_gpu:
         require_gpu(site)
+        # It would give each side a GPU of its own, whereas both sides of ucomm-perf use the first.
+        variables = variables | {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]}
     if not program.exists():
         raise CannotRun(f"there is no {program}")
-    if setup == "cuda" and "cuda_ipc" not in output_of([program.with_name("ucx_info"), "-d"]):
+    if on_gpu and "cuda_ipc" not in output_of([program.with_name("ucx_info"), "-d"]):
         raise CannotRun("this UCX has no CUDA IPC")
     with tempfile.NamedTemporaryFile("w") as batch:
         for size in sizes:
@@ -119,8 +128,3 @@ def open_mpi(site: Site, sizes: list[int], test: str, link: str, milliseconds: i
 @cache
 def require_gpu(site: Site) -> None:
     peer(site, [1], "cuda_memcpy", "bandwidth", "device", 1)
-
-
-def on_gpu(site: Site, sizes: list[int], arguments: str) -> Readings:
-    require_gpu(site)
-    return ucomm_perf(site, sizes, arguments)

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .model import Build, CannotRun, Curve, Failure, Figure, Readings, Row, Series, Site
+from .model import Build, CannotRun, Curve, Failure, Figure, Readings, Row, Series, Site, WrongPath
 from .processes import output_of
 
 FAR_NANOSECONDS = 100
@@ -96,12 +96,13 @@ class Samples:
         show_progress("")
 
     def trouble(self, row: Row, build: Build) -> Exception | None:
-        """Why the row has no result. A run that failed is made up for by a later one, if any works."""
+        """Why the row has no result. A later run makes up for one that failed, unless that took the wrong path."""
         keys = [self._key(figure.series, build) for figure in figures_of(row)]
-        if all(self.results(row, build, size) for size in row.sizes):
+        troubles = [self._troubles[key] for key in keys if key in self._troubles]
+        wrong_paths = [trouble for trouble in troubles if isinstance(trouble, WrongPath)]
+        if not wrong_paths and all(self.results(row, build, size) for size in row.sizes):
             return None
-        unsteady = Failure("the CPUs never stayed in place for a whole round")
-        return next((self._troubles[key] for key in keys if key in self._troubles), unsteady)
+        return [*wrong_paths, *troubles, Failure("the CPUs never stayed in place for a whole round")][0]
 
     def results(self, row: Row, build: Build, size: int) -> list[Result]:
         """One for each placement that has a fair share of the rounds, the commonest first."""
@@ -164,7 +165,7 @@ class Samples:
             print(title, file=sys.stderr, flush=True)
         before = self._measure_placement()
         for series, site in turns:
-            if isinstance(self._troubles.get((series, site.build)), CannotRun):
+            if isinstance(self._troubles.get((series, site.build)), CannotRun | WrongPath):
                 continue
             show_progress(f"{title}: {series}")
             readings = self._try(series, site)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from .gpu import on_gpu
 from .model import KIB, MIB, Curve, Figure, Quantity, Row, Section, Series, powers_of_two, size_text
 from .ours import idle_share, instructions, on_one_core, ucomm_perf, wake_up, without_spin
-from .peers import on_gpu, open_mpi, peer, ucp_connect, ucp_wake, ucx_perftest
+from .peers import open_mpi, peer, ucp_connect, ucp_wake, ucx_perftest
 from .recorded import recorded
 
 # For how many milliseconds a size is timed: in a row of its own, and in a sweep.
@@ -179,16 +180,57 @@ def instruction_rows() -> Iterator[Row]:
         yield Row(f"match-{name}", f"A match among 100,000 / 100 {entries}", INSTRUCTIONS, (8,), deep, (shallow,), 2)
 
 
-def gpu_rows() -> Iterator[Row]:
+def device(path: str, test: str, size: int | None = None, memory: str = "cuda", link: str = "shared-memory") -> Figure:
+    return Figure(Series(on_gpu, (path, f"{test} --memory {memory} --link {link} --duration {SPOT}")), size)
+
+
+def raw_on_device(test: str, size: int | None = None) -> tuple[Figure, ...]:
+    return tuple(Figure(raw(test, setup, SPOT).series, size) for setup in ("cuda", "cuda-tuned"))
+
+
+def cuda_memcpy(direction: str) -> Figure:
+    return other("cuda_memcpy", "bandwidth", direction, SPOT)
+
+
+def gpu_short_rows() -> Iterator[Row]:
+    ping_pong = device("staged-beside-ipc", "latency")
+    title = "Staged: 8 B latency"
+    yield Row("latency", f"{title} / raw UCP's best", LATENCY, (8,), ping_pong, raw_on_device("latency"), pick=min)
+    yield Row("latency-copy", f"{title} / one cudaMemcpy to the host", LATENCY, (8,), ping_pong, (cuda_memcpy("host"),))
+
+    total = 1000 * 4 * KIB
+    frames, blocks = "scatter --frames 1000", "batch --blocks 1000"
+    for name, path, words in (("frames", "ipc", "CUDA IPC"), ("frames-staged", "staged", "Staged")):
+        title = f"{words}: 1,000 frames of 4 KiB / one buffer"
+        yield Row(name, title, BANDWIDTH, (total,), device(path, frames), (device(path, "bandwidth"),), 0.5)
+    title = "CUDA IPC: 1,000 frames of 4 KiB / raw UCP's best, a message each"
+    yield Row("frames-raw", title, BANDWIDTH, (total,), device("ipc", frames), raw_on_device("bandwidth", 4 * KIB))
+
+    for path, flag in (("direct", " --direct"), ("served", "")):
+        title = f"{path.capitalize()}: a batch of 1,000 x 4 KiB / one put"
+        batch, whole = device(path, blocks + flag), device(path, f"put{flag}", total)
+        yield Row(f"blocks-{path}", title, BANDWIDTH, (4 * KIB,), batch, (whole,))
+    title = "Direct: a batch of 1,000 x 4 KiB / raw UCP, a put each"
+    batch, puts = device("direct", f"{blocks} --direct"), raw("ucp_put_bw", "cuda", SPOT)
+    yield Row("blocks-raw", title, BANDWIDTH, (4 * KIB,), batch, (puts,))
+
+
+def gpu_bulk_rows() -> Iterator[Row]:
     sizes = (MIB, 8 * MIB, 64 * MIB)
-    on_device = Figure(Series(on_gpu, (f"bandwidth --memory cuda --duration {SPOT}",)))
-    to_host = Figure(Series(on_gpu, (f"bandwidth --memory cuda,host --duration {SPOT}",)))
-    copy, download = (other("cuda_memcpy", "bandwidth", to, SPOT) for to in ("device", "host"))
-    theirs, link = raw("bandwidth", "cuda", SPOT), ours("bandwidth", "shared-memory", SPOT)
-    yield Row("device", "Device to device / raw UCP", BANDWIDTH, sizes, on_device, (theirs,), 0.95)
-    yield Row("device-copy", "Device to device / cudaMemcpy", BANDWIDTH, sizes, on_device, (copy,))
-    title = "Device to host / the slower of cudaMemcpy and the link"
-    yield Row("staging", title, BANDWIDTH, sizes, to_host, (download, link), 0.8, pick=min)
+    ipc = device("ipc", "bandwidth")
+    yield Row("ipc", "CUDA IPC: bandwidth / raw UCP's best", BANDWIDTH, sizes, ipc, raw_on_device("bandwidth"), 0.95)
+    yield Row("ipc-copy", "CUDA IPC: bandwidth / cudaMemcpy", BANDWIDTH, sizes, ipc, (cuda_memcpy("device"),))
+
+    def staged(name: str, words: str, mine: Figure, link: str, *directions: str) -> Row:
+        limits = (*map(cuda_memcpy, directions), ours("bandwidth", link, SPOT))
+        title = f"Staged: {words} / the slower of cudaMemcpy and the link"
+        return Row(f"staging-{name}", title, BANDWIDTH, sizes, mine, limits, 0.8, pick=min)
+
+    to_host = device("staged-beside-ipc", "bandwidth", memory="cuda,host")
+    yield staged("to-host", "device to host", to_host, "shared-memory", "host")
+    for link in ("shared-memory", "tcp"):
+        mine = device("staged", "bandwidth", link=link)
+        yield staged(link, f"device to device over {link}", mine, link, "host", "from-host")
 
 
 SECTIONS = (
@@ -200,5 +242,5 @@ SECTIONS = (
     Section("rma", "Remote memory access", tuple(rma_rows())),
     Section("collectives", "Collectives", tuple(collective_rows())),
     Section("instructions", "Instructions", tuple(instruction_rows())),
-    Section("gpu", "CUDA", tuple(gpu_rows())),
+    Section("gpu", "CUDA", (*gpu_short_rows(), *gpu_bulk_rows())),
 )

@@ -1,15 +1,16 @@
-/* cudaMemcpy from a device buffer. The link says where to: "device", or "host" for pinned memory. */
+/* cudaMemcpy. The link is "device" within the device, "host" to pinned memory, or "from-host" from pinned memory. */
 #include "timing.h"
 
 #include <cuda_runtime_api.h>
 #include <err.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     EXIT_CANNOT_RUN = 77
 };
 
-static bool to_host;
+static enum cudaMemcpyKind direction;
 
 static void must(cudaError_t status)
 {
@@ -20,17 +21,21 @@ static void must(cudaError_t status)
 
 static double time_copies(size_t size, uint64_t iterations)
 {
+    bool from_host = direction == cudaMemcpyHostToDevice;
+    bool to_host = direction == cudaMemcpyDeviceToHost;
     void *from;
     void *to;
-    must(cudaMalloc(&from, size));
+    must(from_host ? cudaMallocHost(&from, size) : cudaMalloc(&from, size));
     must(to_host ? cudaMallocHost(&to, size) : cudaMalloc(&to, size));
+    must(cudaMemcpy(to, from, size, direction)); /* The first copy between new buffers is slower. */
+    must(cudaDeviceSynchronize());
     double start = seconds_now();
     for (uint64_t i = 0; i < iterations; i++) {
-        must(cudaMemcpy(to, from, size, to_host ? cudaMemcpyDeviceToHost : cudaMemcpyDeviceToDevice));
+        must(cudaMemcpy(to, from, size, direction));
     }
     must(cudaDeviceSynchronize()); /* A copy within the device returns before it is done. */
     double seconds = seconds_now() - start;
-    must(cudaFree(from));
+    must(from_host ? cudaFreeHost(from) : cudaFree(from));
     must(to_host ? cudaFreeHost(to) : cudaFree(to));
     return seconds;
 }
@@ -38,7 +43,11 @@ static double time_copies(size_t size, uint64_t iterations)
 int main(int argc, char **argv)
 {
     plan wanted = plan_parse(argc, argv);
-    to_host = plan_choose(wanted.link, "host", "device");
+    if (strcmp(wanted.link, "from-host") == 0) {
+        direction = cudaMemcpyHostToDevice;
+    } else {
+        direction = plan_choose(wanted.link, "host", "device") ? cudaMemcpyDeviceToHost : cudaMemcpyDeviceToDevice;
+    }
     int devices = 0;
     if (cudaGetDeviceCount(&devices) != cudaSuccess || devices == 0) {
         errx(EXIT_CANNOT_RUN, "there is no GPU");

@@ -35,6 +35,10 @@ if(TARGET cuda_double)
     target_link_options(mock-gpu-cases PRIVATE LINKER:--wrap=cudaGetDeviceCount)
 endif()
 
+if(UCOMM_HAVE_CUDA)
+    set(cuda_double $<TARGET_FILE:cuda_double>)
+    set(cuda_runtime ${CUDA_cudart_LIBRARY})
+endif()
 get_directory_property(cxx_compiler DIRECTORY ${PROJECT_SOURCE_DIR}/examples DEFINITION CMAKE_CXX_COMPILER)
 string(REGEX MATCHALL "-fsanitize=[^ ]+" sanitizers "${CMAKE_C_FLAGS}")
 list(JOIN sanitizers " " sanitizers)
@@ -42,6 +46,8 @@ file(GENERATE OUTPUT build.bash CONTENT "\
 source_dir='${PROJECT_SOURCE_DIR}'
 build_dir='${PROJECT_BINARY_DIR}'
 library='$<TARGET_FILE:ucomm>'
+cuda_double='${cuda_double}'
+cuda_runtime='${cuda_runtime}'
 libdir='${CMAKE_INSTALL_LIBDIR}'
 bindir='${CMAKE_INSTALL_BINDIR}'
 mandir='${CMAKE_INSTALL_MANDIR}'
@@ -58,9 +64,11 @@ sanitizers=(${sanitizers})
 ")
 
 foreach(name bench bench-gpu abi-guard cuda-double dev dev-gpu docs examples exports groups headers info
-        info-check info-names info-network install manuals perf perf-faults perf-flags readme rma rpc tables)
+        info-check info-names info-network install manuals perf perf-faults perf-flags python readme rma rpc tables)
     ucomm_register_test(programs/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
 ucomm_register_gpu_test(programs/cuda-real
-    DEPENDS echo_server echo_client table_server table_client kv_decode kv_prefill ucomm-perf
+    DEPENDS echo_server echo_client table_server table_client kv_decode kv_prefill ucomm-info ucomm-perf
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cuda-real.sh ${CMAKE_CURRENT_BINARY_DIR})
+ucomm_register_gpu_test(programs/python-gpu DEPENDS ucomm
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python-gpu.sh ${CMAKE_CURRENT_BINARY_DIR})

@@ -9,7 +9,7 @@ export RES_OPTIONS=attempts:0
 
 programs=$1
 declare source_dir build_dir library libdir bindir mandir version ucx_version ucx_libdir have_cuda have_pmix have_hwloc
-declare cmake cc cxx
+declare cmake cc cxx cuda_double cuda_runtime
 declare -a sanitizers
 # shellcheck source=/dev/null
 source "$programs/build.bash"
@@ -32,6 +32,11 @@ skip() {
 
 require_tcp_on_loopback() {
     [[ $ucx_version != 1.20.1 ]] || skip 'the tcp transport of UCX 1.20.1 fails on loopback'
+}
+
+require_library_for_python() {
+    ((have_cuda)) || skip "this build has no CUDA support (see UCOMM_CUDA)"
+    ((${#sanitizers[@]} == 0)) || skip "Python cannot load a library that was built with sanitizers"
 }
 
 # exits STATUS COMMAND...
@@ -141,11 +146,42 @@ echoes_on_device() {
 # It does without jq, which a host with a GPU need not have.
 measures_on_device() {
     local test
-    for test in latency bandwidth frames rpc; do
+    for test in latency bandwidth frames scatter rpc; do
         succeeds "$1" "$test" --memory CUDA --size 600k --iterations 6 --verify --json
         has stdout '"memory": "cuda", .*"verified": true, "results": \[\{"size": 614400,'
     done
     fails_with 1 'CUDA device 99' "$1" latency --memory cuda --device 99
+}
+
+# finds_gpus INFO NAMES
+# NAMES are the driver's, with ", " between them. ucomm-info must number the GPUs alike, and find each by its UUID and
+# its PCI address.
+finds_gpus() {
+    local names index key
+    mapfile -t names <<<"${2//, /$'\n'}"
+    for index in "${!names[@]}"; do
+        succeeds "$1" topology --gpu "$index"
+        grep -qxF "name         ${names[index]}" stdout || fail "GPU $index is not ${names[index]}: $(<stdout)"
+        has stdout '^cpus +[0-9]'
+        mv stdout by-index
+        for key in uuid pci_address; do
+            succeeds "$1" topology --gpu "$(sed -n "s/^$key  *//p" by-index)"
+            has stdout "$(grep "^$key " by-index)"
+        done
+    done
+    fails_with 1 "GPU ${#names[@]}" "$1" topology --gpu "${#names[@]}"
+}
+
+# checks_links_on_device INFO
+# With workers that create-cuda-context has bound to the device.
+checks_links_on_device() {
+    local check=("$1" check --set create-cuda-context=true --set 'links=shm,socket')
+    succeeds "${check[@]}" --set strict-buffers=true
+    has stdout '^shared-memory +device +staged +[0-9.]+ us'
+    has stdout '^socket +device +staged +[0-9.]+ us'
+    fails_with 1 create-cuda-context "${check[@]}" --set device=99
+    succeeds "${check[@]}"
+    has stdout '^shared-memory +device +cuda_ipc +[0-9.]+ us'
 }
 
 # moves_kv_cache DECODE PREFILL DECODE_MEMORY PREFILL_MEMORY

@@ -47,3 +47,6 @@ start_server "$programs/double-ucomm-perf" --listen 127.0.0.1:0 --device 2
 fails_with 1 'other side.*device 2' \
     "$programs/double-ucomm-perf" latency "$address" --memory cuda --device 1
 server_exits 1
+
+((!have_hwloc)) || finds_gpus "$programs/double-ucomm-info" 'Test double 0, Test double 1'
+checks_links_on_device "$programs/double-ucomm-info"

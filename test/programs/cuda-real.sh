@@ -3,7 +3,7 @@
 # shellcheck source=test/programs/common.bash
 source "$(dirname "$0")/common.bash"
 
-cases=(echo perf tables kv_cache served_batch direct_batch)
+cases=(echo perf tables kv_cache served_batch direct_batch links topology)
 
 run_case() {
     case $1 in
@@ -16,6 +16,11 @@ run_case() {
     kv_cache) moves_kv_cache "$examples"/kv_{decode,prefill} cuda cuda ;;
     served_batch) succeeds "$perf" batch --memory cuda --blocks 1000 --iterations 2 --verify ;;
     direct_batch) succeeds "$perf" batch --memory cuda --direct --blocks 1000 --iterations 2 --verify ;;
+    links) checks_links_on_device "$info" ;;
+    topology)
+        ((have_hwloc)) || skip "topology: this build has no hwloc (see UCOMM_HWLOC)"
+        finds_gpus "$info" "$(python3 "$source_dir/scripts/list_gpus.py")"
+        ;;
     *) fail "there is no case '$1'" ;;
     esac
 }

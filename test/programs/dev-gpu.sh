@@ -48,6 +48,8 @@ cp "$build_dir/CTestCustom.cmake" build/gpu
 cat >build/gpu/CTestTestfile.cmake <<END
 include([[$source_dir/test/cuda/GpuCases.cmake]])
 add_gpu_cases(mock "" [[$programs/mock-gpu-cases]])
+add_gpu_case(python/pytorch/native "" true)
+add_gpu_case(python/cupy/pool "" sh -c "echo 'SKIPPED: python/cupy/pool: python3 has no CuPy' && exit 77")
 add_test(on-the-host false)
 END
 mock_wheel 'site packages' 22809
@@ -77,7 +79,8 @@ has stderr '/old/nvidia/nccl.*2\.27'
 has cmake.log '-B .*/build/gpu .*-DUCOMM_CUDA=ON -DNCCL_INCLUDE_DIR=.*/site packages/nvidia/nccl/include$'
 has cmake.log '--target gpu-programs$'
 for line in 'mock/first \.+ +Passed' 'mock/on_two_gpus/large \.+\*+Skipped' '^SKIPPED: .*small: it needs 2 GPUs' \
-    '^GPUs +Mock GPU$' '^cases +2 passed, 0 failed, 2 skipped$' '^NCCL +its cases ran$' '64 MiB +4.00 +2.00 +2.00 +ahead' \
+    '^GPUs +Mock GPU$' '^cases +3 passed, 0 failed, 3 skipped$' '^NCCL +its cases ran$' '64 MiB +4.00 +2.00 +2.00 +ahead' \
+    '^PyTorch +its cases ran$' '^CuPy +NOT TESTED: python3 has no CuPy$' \
     '^benchmarks +passed' '^rows +not run: there is no /nowhere/bin/ucx_perftest$'; do
     has stdout "$line"
 done

@@ -48,7 +48,7 @@ static void device_free(void *data)
     cudaFree(data);
 }
 
-/* cudaMemcpy() may return before the device has the bytes, and libucomm needs work on a buffer to have finished. */
+/* cudaMemcpy() may return before the device has the bytes, and a caller may pass UCOMM_BUFFER_READY. */
 static const char *device_upload(buffer *self)
 {
     cudaError_t error = cudaMemcpy(self->data, self->host, self->size, cudaMemcpyHostToDevice);

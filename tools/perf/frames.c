@@ -61,7 +61,8 @@ static const ucomm_buffer *lay_out(const slot *self)
 static void send_frames(slot *self)
 {
     session *run = self->run;
-    ucomm_op_options options = {.struct_size = sizeof options, .tag = TAG_DATA, .flags = UCOMM_SEND_FRAMES};
+    ucomm_op_options options = {
+        .struct_size = sizeof options, .tag = TAG_DATA, .flags = UCOMM_SEND_FRAMES | run->data_options.flags};
     if (session_fill(run, self->message, self->number)) {
         session_call_ok(run, ucomm_sendv(run->peer, lay_out(self), run->parameter, &options, stream_on_sent, self));
     }
@@ -92,8 +93,9 @@ static void on_claimed(const ucomm_result *result, void *arg)
     for (size_t i = 0; as_sent && i < run->parameter; i++) {
         as_sent = result->frames[i].length == frames[i].length;
     }
+    ucomm_op_options ready = {.struct_size = sizeof ready, .flags = run->data_options.flags};
     if (session_no_problem(run, as_sent ? NULL : "a message has the wrong frames")) {
-        session_call_ok(run, ucomm_claim_recv(result->claim, frames, run->parameter, NULL, on_received, self));
+        session_call_ok(run, ucomm_claim_recv(result->claim, frames, run->parameter, &ready, on_received, self));
     }
 }
 

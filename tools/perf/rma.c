@@ -68,7 +68,8 @@ static bool import_region(initiator *self, int direct)
 {
     session *run = self->run;
     uint8_t key[UCOMM_KEY_SIZE];
-    self->options = (ucomm_op_options){.struct_size = sizeof self->options, .memory = run->data_options.memory};
+    self->options = (ucomm_op_options){
+        .struct_size = sizeof self->options, .memory = run->data_options.memory, .flags = run->data_options.flags};
     return session_call_ok(run, ucomm_recv(run->peer, key, sizeof key, NULL, session_on_result, run)) &&
            session_wait(run) &&
            session_call_ok(

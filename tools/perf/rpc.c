@@ -24,7 +24,8 @@ static void call(exchange *self)
 {
     session *run = self->run;
     ucomm_buffer request = whole(self->out);
-    ucomm_op_options options = {.struct_size = sizeof options, .memory = run->data_options.memory};
+    ucomm_op_options options = {
+        .struct_size = sizeof options, .memory = run->data_options.memory, .flags = run->data_options.flags};
     if (session_fill(run, self->out, 2 * self->done)) {
         session_call_ok(
             run, ucomm_call(run->peer, HANDLER_ID, &request, 1, self->in->data, run->size, &options, on_reply, self));
@@ -58,10 +59,11 @@ static void on_request(const ucomm_result *result, void *arg)
     session *run = self->run;
     uint64_t number = 2 * self->done++;
     ucomm_buffer reply = whole(self->out);
+    ucomm_op_options ready = {.struct_size = sizeof ready, .flags = run->data_options.flags};
     if (session_length_ok(run, result) &&
         (!run->verify || session_no_problem(run, buffer_check_frame(result->frames, run->first_seed + number))) &&
         session_fill(run, self->out, number + 1)) {
-        session_call_ok(run, ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, &reply, 1, NULL,
+        session_call_ok(run, ucomm_reply(ucomm_endpoint_worker(result->endpoint), result->call, &reply, 1, &ready,
                                          session_on_result, run));
     }
 }

@@ -176,8 +176,10 @@ bool session_prepare(session *self, const perf_test *test, const round_request *
         free_buffers(self);
     }
     self->buffer_size = buffer_size;
-    self->data_options =
-        (ucomm_op_options){.struct_size = sizeof self->data_options, .tag = TAG_DATA, .memory = request->memory};
+    self->data_options = (ucomm_op_options){.struct_size = sizeof self->data_options,
+                                            .tag = TAG_DATA,
+                                            .memory = request->memory,
+                                            .flags = buffer_flags(request->memory)};
 
     size_t count = test->count_buffers ? test->count_buffers(self) : 2;
     for (buffer *message = self->buffers; message < self->buffers + count; message++) {

@@ -65,6 +65,12 @@ typedef struct session {
     double findings[MAX_FINDINGS]; /* The client's, for its test's metrics. */
 } session;
 
+/* The flags for a buffer of buffer.h, on which no CUDA work is ever left running. */
+static inline uint32_t buffer_flags(uint32_t memory)
+{
+    return memory == UCOMM_MEMORY_CUDA ? UCOMM_BUFFER_READY : 0;
+}
+
 /* Turns host order into that of the wire, and back. */
 void request_swap_byte_order(round_request *request);
 

@@ -94,7 +94,8 @@ static void open_team(team *self, const ranks *world)
                    &(ucomm_endpoint_options){.struct_size = sizeof(ucomm_endpoint_options), .links = options->links});
     self->rank = ucomm_group_rank(self->group);
     self->size = ucomm_group_size(self->group);
-    self->call_options = (ucomm_op_options){.struct_size = sizeof self->call_options, .memory = options->memory};
+    self->call_options = (ucomm_op_options){
+        .struct_size = sizeof self->call_options, .memory = options->memory, .flags = buffer_flags(options->memory)};
     if (options->ranks != 0 && options->ranks != self->size) {
         errx(EXIT_FAILURE, "--ranks is %d, but the launcher has started %d", options->ranks, self->size);
     }

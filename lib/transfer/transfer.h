@@ -83,7 +83,7 @@ struct transfer_queue {
     struct list staging_turns; /* device transfers that need more chunks */
     struct list chunks;        /* oldest first */
     unsigned chunk_count;
-    unsigned chunk_weight; /* their bytes, for the budget */
+    size_t chunk_weight; /* their bytes, for the budget */
 };
 
 struct transfer {

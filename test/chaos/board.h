@@ -109,7 +109,6 @@ enum {
     X(POSTS, "posted functions", 1)                                                                                    \
     X(THREAD_TICKS, "ticks on a progress thread", 1)                                                                   \
     X(CANCELS, "cancels that took effect", 1)                                                                          \
-    X(BUSY_CANCELS, "cancels that CUDA IPC refused", 0)                                                                \
     X(TIMEOUTS, "timeouts", 1)                                                                                         \
     X(CANCELED_SENDS, "sends, requests and replies canceled while moving", 1)                                          \
     X(TIMED_OUT_SENDS, "sends, requests and replies timed out while moving", 1)                                        \
@@ -122,7 +121,6 @@ enum {
     X(PARTIAL_WRITES, "writes that gave up with part in the stream", 1)                                                \
     X(UNDELIVERED, "failures that were sure to be undelivered", 1)                                                     \
     X(DELIVERED_ANYWAY, "messages that arrived although their send gave up", 0)                                        \
-    X(IPC_TIMEOUTS, "timeouts that CUDA IPC may have made fatal", 0)                                                   \
     X(TIGHT_LOOKS, "looks at a small budget that was a quarter held", 1)                                               \
     X(CLEAN_CLOSES, "closes that ended OK", 1)                                                                         \
     X(FORCED_CLOSES, "forced closes", 1)                                                                               \

@@ -111,12 +111,6 @@ bool operation_gave_up(const struct operation *operation, const ucomm_result *re
     return operation->canceled || (result->status == UCOMM_E_TIMEOUT && is_overdue(operation));
 }
 
-// With no RDMA here, this is the only payload that cannot be taken back.
-static bool may_be_lent(const struct operation *operation)
-{
-    return operation->may_lend && strstr(ucomm_endpoint_transports(operation->connection->endpoint), "cuda_ipc");
-}
-
 static void judge(struct operation *operation, const ucomm_result *result)
 {
     struct connection *connection = operation->connection;
@@ -128,10 +122,6 @@ static void judge(struct operation *operation, const ucomm_result *result)
 
     bool asked_for = operation_gave_up(operation, result);
     board->counts[COUNT_TIMEOUTS] += status == UCOMM_E_TIMEOUT;
-    if (status == UCOMM_E_TIMEOUT && asked_for && may_be_lent(operation) && !result->undelivered) {
-        connection->ledger->excused = true;
-        count(COUNT_IPC_TIMEOUTS);
-    }
     ambush_judge(operation, result);
     bool was_closing = connection->closing;
     bool explained = operation->kind->ended(operation, result);
@@ -204,18 +194,14 @@ void operation_cancel(struct operation *operation)
     self.in_call = true;
     int status = ucomm_cancel(self.worker, operation->id);
     self.in_call = false;
-    CHECK(status == UCOMM_E_NOT_FOUND ||
-              (waiting && (status == UCOMM_OK || (status == UCOMM_E_BUSY && may_be_lent(operation)))),
-          "the cancel of a %s gave: %s", waiting ? operation->kind->name : "finished operation",
-          ucomm_strerror(status));
+    CHECK(status == UCOMM_E_NOT_FOUND || (waiting && status == UCOMM_OK), "the cancel of a %s gave: %s",
+          waiting ? operation->kind->name : "finished operation", ucomm_strerror(status));
     if (status == UCOMM_OK) {
         operation->canceled = true;
         if (breaks) {
             connection->ledger->excused = true;
         }
         count(COUNT_CANCELS);
-    } else if (status == UCOMM_E_BUSY) {
-        count(COUNT_BUSY_CANCELS);
     }
 }
 

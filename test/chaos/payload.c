@@ -92,10 +92,6 @@ void payload_prepare(struct operation *operation, const struct shape *shape)
     operation->options.flags |= shape->framed ? UCOMM_SEND_FRAMES : 0;
     operation->options.header = shape->header_length ? make_header(operation->connection, shape, header) : NULL;
     operation->options.header_length = shape->header_length;
-    operation->may_lend = operation->layout.on_device;
-    if (operation->may_lend && !operation->connection->reckless) {
-        operation->timeout_ms = operation->options.timeout_ms = 0;
-    }
 }
 
 uint32_t payload_sent_kind(const struct shape *shape, const ucomm_buffer *pieces, size_t frame)

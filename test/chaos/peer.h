@@ -89,7 +89,6 @@ struct operation {
     uint32_t cell; // Of an atomic.
     bool is_probe, canceled;
     bool is_prey, was_seen_moving;
-    bool may_lend; // It sends device memory, which the peer may read by CUDA IPC.
     bool is_access;
     bool had_work;      // A worker flush that began while an access was pending.
     bool came_too_late; // An access that began after its key was revoked.

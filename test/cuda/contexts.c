@@ -90,6 +90,33 @@ FRESH_PROCESS_TEST(a_pool_holds_one_context_for_its_life)
     assert_nothing_leaked((cuda_double_counts){0});
 }
 
+static void move_within_a_pool(pair *p)
+{
+    ucomm_allocator *pool = pool_in(DEVICE, MIB);
+    void *block = NULL;
+    outcome received;
+    assert_ok(ucomm_allocate(pool, 2 * KIB, &block));
+    assert_ok(ucomm_send(p->near, block, KIB, NULL, NULL, NULL));
+    start_recv(p->far, (char *)block + KIB, KIB, NULL, &received);
+    await(&p->loop, &received, UCOMM_OK);
+    assert_ok(ucomm_free(pool, block, 2 * KIB));
+    assert_ok(ucomm_allocator_destroy(pool));
+}
+
+// The pool's reference is the only other one, and the last release would destroy the worker's streams and pinned
+// memory.
+FRESH_PROCESS_TEST(a_worker_holds_the_context_of_a_pool_that_is_destroyed)
+{
+    pair p;
+    pair_open(&p, &(setup){0});
+    for (size_t i = 0; i < 3; i++) {
+        move_within_a_pool(&p);
+        assert_int_equal(cuda_double_count().context_references, 1);
+    }
+    pair_close(&p);
+    assert_nothing_leaked((cuda_double_counts){0});
+}
+
 typedef struct errand {
     round_trip trip;
     ucomm_waiter *waiter;
@@ -152,6 +179,7 @@ int main(int argc, char **argv)
         TEST(binding_warns_of_a_context_on_another_device, ONCE),
         TEST(binding_to_a_missing_device_makes_no_context, ONCE),
         TEST(a_pool_holds_one_context_for_its_life, ONCE),
+        TEST(a_worker_holds_the_context_of_a_pool_that_is_destroyed, ONCE),
         TEST(the_progress_thread_of_a_bound_worker_has_its_context, EACH_LINK),
         TEST(a_bound_worker_supplies_the_default_stream, ONCE),
     };

@@ -61,7 +61,7 @@ static void start_sender(flow *f)
     switch (f->way) {
     case BY_FRAMES:
         halve(self, list);
-        options->flags = UCOMM_SEND_FRAMES;
+        options->flags |= UCOMM_SEND_FRAMES;
         note_start(self, ucomm_sendv(from, list, 2, options, record, &self->ended));
         break;
     case BY_BYTES:
@@ -97,7 +97,7 @@ static void start_receiver(flow *f)
         assert_ok(ucomm_probe(from, claiming, receive_claim, f));
         break;
     case BY_BYTES:
-        options->flags = UCOMM_READ_EXACT;
+        options->flags |= UCOMM_READ_EXACT;
         note_start(self, ucomm_read(from, list->data, list->length, options, record, &self->ended));
         break;
     case BY_HANDLER:
@@ -135,17 +135,22 @@ void flow_open(flow *f, const setup *given, way by, role own, placement at)
     f->other->options = *OP(.id = &f->other->id);
 }
 
+void flow_start_parties(flow *f)
+{
+    start_sender(f);
+    start_receiver(f);
+}
+
 void flow_start(flow *f)
 {
-    cudaStream_t named = f->own->options.stream;
+    cudaStream_t named = f->own->options.stream != NULL ? f->own->options.stream : cudaStreamLegacy;
     f->kernel = kernel_start(named);
     if (is_sending(f)) {
         stream_copy(named, &f->own->buffer, &f->aside);
     } else {
         stream_copy(named, &f->aside, &f->own->buffer);
     }
-    start_sender(f);
-    start_receiver(f);
+    flow_start_parties(f);
     await_count(&f->pair.loop, &f->own->starts, 1);
     assert_ok(f->own->start_status);
     loop_run_for(&f->pair.loop, 1);

@@ -47,8 +47,11 @@ typedef struct flow {
 // Connects, and makes the buffers: the one at `at` for the party with that role, and a host buffer for the other.
 void flow_open(flow *f, const setup *given, way by, role own, placement at);
 
-// Starts a kernel, and then both parties. The kernel ends by writing what is to be sent, or by reading what the
-// receive will overwrite, so a party that does not wait for it spoils the data. Returns when the own one is waiting.
+void flow_start_parties(flow *f);
+
+// Starts a kernel on the own party's stream, or else on the legacy one, and then both parties. The kernel ends by
+// writing what is to be sent, or by reading what the receive will overwrite, so a party that does not wait for it
+// spoils the data. Returns when the own one is waiting.
 void flow_start(flow *f);
 
 // Finishes the kernel, and asserts that both parties succeed and that all data is right.

@@ -1,8 +1,6 @@
 // Direct regions in device memory, which a second process maps through CUDA IPC.
-#include "buffer.h"
+#include "midway.h"
 #include "rma/site.h"
-
-#include <cuda_double.h>
 
 #define SIZE SEVERAL_CHUNKS
 
@@ -128,7 +126,7 @@ static void a_revoke_waits_for_the_initiators_copy(const setup *given)
         cuda_double_behave();
         assert_obeyed(&p, REVOKE, PATIENCE_MS, UCOMM_OK);
         await(&p.loop, &put, drops ? UCOMM_E_PEER_LOST : UCOMM_OK);
-        assert_int_equal(cuda_double_count().ipc_mappings, 0);
+        await_mappings(&p.loop, 0);
         start_put(remote, 0, local.data, SIZE, NULL, &put);
         await(&p.loop, &put, drops ? UCOMM_E_PEER_LOST : UCOMM_E_REVOKED);
         close_remote(&p, &local);

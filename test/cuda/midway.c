@@ -1,5 +1,7 @@
 #include "midway.h"
 
+#include "kernel.h"
+
 // A receiver asks for no more than its chunks in flight, so a stall on either side keeps the other from finishing.
 #define MESSAGE_SIZE ((CHUNKS_IN_FLIGHT + 3) * CHUNK)
 // As the size in a setup, it has both processes use frames.
@@ -27,7 +29,6 @@ typedef struct side {
 typedef struct transfer {
     pair pair;
     side own;
-    route path;
     bool peer_waits;
     cuda_double_counts before;
 } transfer;
@@ -41,6 +42,22 @@ void assert_nothing_leaked(cuda_double_counts before)
     assert_int_equal(after.pinned_bytes, before.pinned_bytes);
     assert_int_equal(after.ipc_mappings, before.ipc_mappings);
     assert_int_equal(after.context_references, before.context_references);
+}
+
+void await_copy_of(test_loop *loop, const buffer *b)
+{
+    for (double deadline = now_ms() + PATIENCE_MS; cuda_double_copies_touching(b->data, b->size) == 0;) {
+        assert_true(now_ms() < deadline);
+        loop_run_for(loop, 1);
+    }
+}
+
+void await_mappings(test_loop *loop, size_t count)
+{
+    for (double deadline = now_ms() + PATIENCE_MS; cuda_double_count().ipc_mappings != count && now_ms() < deadline;) {
+        loop_run_for(loop, 1);
+    }
+    assert_int_equal(cuda_double_count().ipc_mappings, count);
 }
 
 static void record_with_copies(const ucomm_result *result, void *arg)
@@ -88,10 +105,8 @@ static void side_stall(side *s, pair *p, uint32_t timeout_ms)
         cuda_double_hold_copies(0);
     }
     side_start(s, p, MESSAGE_SIZE, timeout_ms);
-    double deadline = now_ms() + PATIENCE_MS;
-    while (s->part.held && cuda_double_copies_touching(s->buffer.data, MESSAGE_SIZE) == 0) {
-        assert_true(now_ms() < deadline);
-        loop_run_for(&p->loop, 1);
+    if (s->part.held) {
+        await_copy_of(&p->loop, &s->buffer);
     }
     process_meet(&p->peer, &p->loop);
 }
@@ -127,23 +142,18 @@ static void play_peer(pair *p)
 
 static void open_transfer(transfer *t, const setup *given, route path, bool sending, bool stalls)
 {
-    // The receiver copies, unless the user forbids that.
-    if (path != STAGED && sending == (path == WE_COPY)) {
-        setenv("UCX_CUDA_IPC_ENABLE_GET_ZCOPY", "off", 1);
-    } else {
-        unsetenv("UCX_CUDA_IPC_ENABLE_GET_ZCOPY");
-    }
+    bool peer_copies = path == BY_IPC && sending;
     cuda_double_behave();
     assert_cuda(cudaSetDevice(0));
-    *t = (transfer){.path = path, .peer_waits = path == PEER_COPIES, .before = cuda_double_count()};
+    *t = (transfer){.peer_waits = peer_copies, .before = cuda_double_count()};
     pair_open_remote(&t->pair, given, play_peer);
-    part other = {.at = path == STAGED ? HOST : DEVICE, .sending = !sending, .held = path == PEER_COPIES};
+    part other = {.at = path == STAGED ? HOST : DEVICE, .sending = !sending, .held = peer_copies};
     process_tell(&t->pair.peer, &other, sizeof other);
-    side_open(&t->own, &t->pair, (part){.at = DEVICE, .sending = sending, .held = stalls && path != PEER_COPIES});
+    side_open(&t->own, &t->pair, (part){.at = DEVICE, .sending = sending, .held = stalls && !peer_copies});
 
     cuda_double_counts warm = cuda_double_count();
     assert_int_equal(warm.staged_bytes - t->before.staged_bytes, path == STAGED ? CHUNK : 0);
-    assert_int_equal(warm.direct_bytes - t->before.direct_bytes, path == WE_COPY ? CHUNK : 0);
+    assert_int_equal(warm.direct_bytes - t->before.direct_bytes, path == BY_IPC && !sending ? CHUNK : 0);
 }
 
 static void open_stalled(transfer *t, const setup *given, route path, bool sending, uint32_t timeout_ms)
@@ -174,12 +184,9 @@ static int await_peer_status(transfer *t, test_loop *loop)
 
 static void assert_peer_gave_up(transfer *t, test_loop *loop)
 {
-    int status = await_peer_status(t, loop);
-    // A sender that does the copying may finish before it learns of the break. A receiver never may: the sender has
-    // its buffer back, and could have changed it.
-    if (t->path != PEER_COPIES || t->own.part.sending || status != UCOMM_OK) {
-        assert_status(status, UCOMM_E_PEER_LOST);
-    }
+    // Not even a receive whose copy has finished may succeed: the sender has its buffer back, and could have changed
+    // it.
+    assert_status(await_peer_status(t, loop), UCOMM_E_PEER_LOST);
 }
 
 static void close_transfer(transfer *t)
@@ -226,17 +233,8 @@ void stalled_copy_holds_up_nothing_else(const setup *given, route path, bool sen
     close_transfer(&t);
 }
 
-// The peer may read a sender's buffer by CUDA IPC at any time, so only the connection's end gets that back.
-static bool can_give_up(route path, bool sending)
-{
-    return path == STAGED || !sending;
-}
-
 static void assert_gave_up_alone(transfer *t, int status)
 {
-    if (t->peer_waits) {
-        release(t);
-    }
     await(&t->pair.loop, &t->own.ended, status);
     assert_int_equal(t->own.copies_at_callback, 0);
     if (t->own.part.sending) {
@@ -252,14 +250,9 @@ void cancel_ends_it(const setup *given, route path, bool sending)
 {
     transfer t;
     open_stalled(&t, given, path, sending, 0);
-    if (can_give_up(path, sending)) {
-        assert_ok(ucomm_cancel(t.pair.loop.worker, t.own.id));
-        cuda_double_release_copies(LINGER_MS);
-        assert_gave_up_alone(&t, UCOMM_E_CANCELED);
-    } else {
-        assert_status(ucomm_cancel(t.pair.loop.worker, t.own.id), UCOMM_E_BUSY);
-        finish_transfer(&t);
-    }
+    assert_ok(ucomm_cancel(t.pair.loop.worker, t.own.id));
+    cuda_double_release_copies(LINGER_MS);
+    assert_gave_up_alone(&t, UCOMM_E_CANCELED);
     close_transfer(&t);
 }
 
@@ -277,17 +270,37 @@ void close_lets_it_finish(const setup *given, route path, bool sending)
     close_transfer(&t);
 }
 
+static void close_by_force(transfer *t)
+{
+    outcome closed;
+    cuda_double_release_copies(LINGER_MS);
+    start_close(t->pair.near, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), &closed);
+    await(&t->pair.loop, &closed, UCOMM_E_CANCELED);
+    assert_ended(&t->own.ended, UCOMM_E_CANCELED);
+    assert_peer_gave_up(t, &t->pair.loop);
+}
+
 void forced_close_ends_it(const setup *given, route path, bool sending)
 {
     transfer t;
-    outcome closed;
     open_stalled(&t, given, path, sending, 0);
-    cuda_double_release_copies(LINGER_MS);
-    start_close(t.pair.near, OPTIONS(close, .flags = UCOMM_CLOSE_FORCE), &closed);
-    await(&t.pair.loop, &closed, UCOMM_E_CANCELED);
-    assert_ended(&t.own.ended, UCOMM_E_CANCELED);
-    assert_peer_gave_up(&t, &t.pair.loop);
+    close_by_force(&t);
     close_transfer(&t);
+}
+
+// A wait for the whole context would fail now, and spoil the capture.
+void forced_close_ends_it_during_a_capture(const setup *given, route path, bool sending)
+{
+    transfer t;
+    cudaGraph_t graph = NULL;
+    cudaStream_t captured = stream_on(0);
+    open_stalled(&t, given, path, sending, 0);
+    assert_cuda(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
+    close_by_force(&t);
+    await_mappings(&t.pair.loop, t.before.ipc_mappings);
+    assert_cuda(cudaStreamEndCapture(captured, &graph));
+    close_transfer(&t);
+    assert_cuda(cudaStreamDestroy(captured));
 }
 
 void worker_destroy_ends_it(const setup *given, route path, bool sending)
@@ -308,12 +321,7 @@ void timeout_ends_it(const setup *given, route path, bool sending)
     transfer t;
     open_stalled(&t, given, path, sending, TIMEOUT_MS);
     cuda_double_release_copies(TIMEOUT_MS + LINGER_MS);
-    await(&t.pair.loop, &t.own.ended, UCOMM_E_TIMEOUT);
-    if (can_give_up(path, sending) && path != PEER_COPIES) {
-        assert_gave_up_alone(&t, UCOMM_E_TIMEOUT);
-    } else {
-        assert_peer_gave_up(&t, &t.pair.loop);
-    }
+    assert_gave_up_alone(&t, UCOMM_E_TIMEOUT);
     close_transfer(&t);
 }
 
@@ -323,11 +331,7 @@ void peer_kill_ends_it(const setup *given, route path, bool sending)
     open_stalled(&t, given, path, sending, 0);
     process_kill(&t.pair.peer);
     cuda_double_release_copies(LINGER_MS);
-    await_count(&t.pair.loop, &t.own.ended.calls, 1);
-    // A sender that does the copying needs nothing more of the peer, and so may still succeed.
-    if (path != WE_COPY || !sending || t.own.ended.status != UCOMM_OK) {
-        assert_ended(&t.own.ended, UCOMM_E_PEER_LOST);
-    }
+    await(&t.pair.loop, &t.own.ended, UCOMM_E_PEER_LOST);
     close_transfer(&t);
 }
 
@@ -340,8 +344,6 @@ static void failure_ends_it(const setup *given, route path, bool sending, cuda_d
     cuda_double_fail_copy(path == STAGED ? 2 : 0, failure);
     side_stall(&t.own, &t.pair, 0);
     await(&t.pair.loop, &t.own.ended, UCOMM_E_DEVICE);
-    // UCX never gives back the event of a copy that faulted. A real context is beyond use by then anyway.
-    t.before.events += path == WE_COPY && failure == CUDA_DOUBLE_FAULT;
     assert_peer_gave_up(&t, &t.pair.loop);
 
     pair_connect(&t.pair);

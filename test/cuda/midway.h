@@ -8,9 +8,8 @@
 #include <cuda_double.h>
 
 typedef enum route {
-    STAGED,      // The peer's buffer is host memory.
-    WE_COPY,     // UCX in this process reads or writes the peer's device memory.
-    PEER_COPIES, // The reverse.
+    STAGED, // The peer's buffer is host memory.
+    BY_IPC, // The receiver copies.
 } route;
 
 // Runs a scenario on a route twice: with this process sending, and with it receiving.
@@ -26,11 +25,18 @@ scenario stalled_copy_holds_up_nothing_else;
 scenario cancel_ends_it;
 scenario close_lets_it_finish;
 scenario forced_close_ends_it;
+scenario forced_close_ends_it_during_a_capture;
 scenario worker_destroy_ends_it;
 scenario timeout_ends_it;
 scenario peer_kill_ends_it;
 scenario refused_copy_ends_it;
 scenario device_fault_ends_it;
+
+// Runs the loop until a held copy reads or writes the buffer.
+void await_copy_of(test_loop *loop, const buffer *b);
+
+// Runs the loop until the double has that many IPC mappings. They are closed in the background.
+void await_mappings(test_loop *loop, size_t count);
 
 // The double holds what it held at `before`.
 void assert_nothing_leaked(cuda_double_counts before);

@@ -139,7 +139,7 @@ static void an_allocating_receive_waits_for_its_stream(const setup *given)
     start_table(p.near, &t, &sent);
     start_delivery(&d, p.far, options, SEED);
     loop_run_for(&p.loop, 5);
-    assert_pending(&sent);
+    assert_pending(&d.ended);
     kernel_finish(slow);
     await(&p.loop, &d.ended, UCOMM_OK);
     assert_delivered(&d, &t, HOST, DEVICE);

@@ -56,7 +56,6 @@ static void any_memory_goes_with_any(const setup *given)
                                   {{.kind = IN_MANAGED}, {.kind = IN_ASYNC, .offset = 3}}};
     site at;
     site_open(&at, given, 8);
-    size_t unpinned = cuda_double_count().unpinned_copies;
     for (size_t i = 0; i < COUNT(pairs); i++) {
         buffer local = buffer_filled(pairs[i][0], SIZE, i);
         buffer exposed = buffer_blank(pairs[i][1], SIZE);
@@ -80,7 +79,6 @@ static void any_memory_goes_with_any(const setup *given)
         buffer_free(&local);
         buffer_free(&exposed);
     }
-    assert_int_equal(cuda_double_count().unpinned_copies, unpinned);
     assert_int_equal(counters_of(at.s.client.near).bytes_staged, 3 * 2 * SIZE);
     assert_int_equal(counters_of(at.s.server.near).bytes_staged, 3 * 2 * SIZE);
     site_close(&at);

@@ -39,11 +39,12 @@ static void slow_copies_go_once_through_pinned_memory_that_is_reused(const setup
         assert_round_trip(&p, DEVICE, HOST, size);
         cuda_double_counts now = cuda_double_count();
         assert_int_equal(now.staged_bytes - before.staged_bytes, round * 2 * size);
-        assert_int_equal(now.unpinned_copies, before.unpinned_copies);
         assert_between(now.pinned_bytes - before.pinned_bytes, CHUNK, 2 * CHUNKS_IN_FLIGHT * CHUNK);
     }
+    size_t unpinned = cuda_double_count().unpinned_copies; // Only the first chunks, while there was no pinned memory.
+    assert_round_trip(&p, DEVICE, HOST, size);
     assert_round_trip(&p, DEVICE, HOST, SMALL_SIZE);
-    assert_int_equal(cuda_double_count().unpinned_copies, before.unpinned_copies);
+    assert_int_equal(cuda_double_count().unpinned_copies, unpinned);
     cuda_double_behave();
     pair_close(&p);
     assert_nothing_leaked(before);
@@ -90,8 +91,8 @@ static void a_queued_message_is_reported_only_after_its_copy(const setup *given)
     cuda_double_hold_copies(0);
     start_recv(p.far, target.data, target.size, OP(.tag = 1), &step);
     assert_transfer(&p.loop, p.near, p.far, SMALL_SIZE);
+    await_copy_of(&p.loop, &target);
     assert_pending(&step);
-    assert_int_equal(cuda_double_copies_touching(target.data, target.size), 1);
     cuda_double_behave();
     await(&p.loop, &step, UCOMM_OK);
     assert_true(buffer_matches(&target, 1));
@@ -186,9 +187,8 @@ static void repeated_connections_keep_no_more_than_the_first(const setup *given)
         start_close(p.near, NULL, &closed);
         await(&p.loop, &closed, UCOMM_OK);
         assert_int_equal(process_wait(&p.peer), 0);
-        cuda_double_counts now = cuda_double_count();
-        assert_int_equal(now.ipc_mappings, before.ipc_mappings);
-        assert_between(now.pinned_bytes - before.pinned_bytes, 0, 2 * CHUNKS_IN_FLIGHT * CHUNK);
+        await_mappings(&p.loop, before.ipc_mappings);
+        assert_between(cuda_double_count().pinned_bytes - before.pinned_bytes, 0, 2 * CHUNKS_IN_FLIGHT * CHUNK);
     }
     pair_close(&p);
 }

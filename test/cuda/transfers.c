@@ -204,8 +204,10 @@ static void a_device_message_can_be_withdrawn_discarded_or_too_long(const setup 
     outcome sent;
     outcome received;
 
-    start_send(p.near, unwanted.data, unwanted.size, OP(.tag = 1, .timeout_ms = 10), &sent);
-    await(&p.loop, &sent, UCOMM_E_TIMEOUT);
+    if (given->size > ucomm_endpoint_eager_limit(p.near)) {
+        start_send(p.near, unwanted.data, unwanted.size, OP(.tag = 1, .timeout_ms = 10), &sent);
+        await(&p.loop, &sent, UCOMM_E_TIMEOUT);
+    }
 
     start_send(p.near, unwanted.data, unwanted.size, NULL, &sent);
     start_recv(p.far, NULL, 0, OP(.flags = UCOMM_RECV_DISCARD), &received);

@@ -121,7 +121,7 @@ static void pool_size_reserves_a_pool_for_receives(const setup *given)
     buffer_free(&source);
 }
 
-// The peer has the defaults. Debian's UCX has no CUDA IPC, and then every row must stage.
+// The peer has the defaults.
 static void the_switches_and_strict_buffers_decide_on_cuda_ipc(const setup *given)
 {
     const struct {
@@ -130,18 +130,17 @@ static void the_switches_and_strict_buffers_decide_on_cuda_ipc(const setup *give
     } rows[] = {
         {WITH({"nvlink", "true"}), NULL},
         {WITH({"infiniband", "true"}, {"nvlink", "true"}), NULL},
-        {WITH({"tcp", "true"}), "cuda_copy"},
-        {WITH({"infiniband", "true"}), "cuda_copy"},
+        {WITH({"tcp", "true"}), "cuda_ipc"},
+        {WITH({"infiniband", "true"}), "cuda_ipc"},
         {WITH({"infiniband", "true"}, {"rdmacm", "true"}, {"cuda-copy", "true"}), "cuda_ipc"},
         {WITH({"nvlink", "false"}), "cuda_ipc"},
         {WITH({"strict-buffers", "true"}, {"tls", "all"}), "strict-buffers"},
     };
-    bool ucx_has_it = support_with(NULL, NULL) & UCOMM_CUDA_SUPPORT_IPC;
     for (size_t i = 0; i < COUNT(rows); i++) {
         const char *reason;
-        bool is_direct = ucx_has_it && rows[i].objection == NULL;
+        bool is_direct = rows[i].objection == NULL;
         assert_int_equal((support_with(rows[i].options, &reason) & UCOMM_CUDA_SUPPORT_IPC) != 0, is_direct);
-        if (ucx_has_it && !is_direct) {
+        if (!is_direct) {
             assert_contains(reason, rows[i].objection);
         }
         pair p;

@@ -98,7 +98,7 @@ static void a_stream_waits_only_for_itself_and_the_legacy_stream(const setup *gi
     stream_copy(cudaStreamPerThread, &to, &from);
     stream_copy(independent, &from, &from);
     assert_cuda(cudaStreamSynchronize(independent));
-    assert_false(buffer_matches(&to, 1));
+    assert_int_equal(cuda_double_copies_touching(to.data, to.size), 1);
     kernel_finish(slow);
     assert_true(buffer_matches(&to, 1));
     assert_cuda(cudaStreamDestroy(independent));

@@ -5,7 +5,8 @@ add_library(nvml_double SHARED nvml.c)
 set_target_properties(nvml_double PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
 
 add_library(cuda_double SHARED
-    allocation.c capture.c context.c for_ucx.c memory.c queue.c runtime.c stream.c unsupported.c)
+    allocation.c block.c calls.c capture.c context.c controls.c copy.c device.c driver.c ipc.c memory.c module.c
+    pointer.c queue.c runtime.c stream.c unsupported.c virtual.c)
 set_target_properties(cuda_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_compile_definitions(cuda_double PRIVATE _GNU_SOURCE)
 target_include_directories(cuda_double PUBLIC .)
@@ -16,4 +17,4 @@ target_link_options(cuda_double PRIVATE LINKER:--no-as-needed)
 target_link_options(cuda_double PUBLIC LINKER:--disable-new-dtags)
 
 # UCX patches the first bytes of the driver's allocation calls, and can move only the plainest function prologue.
-set_source_files_properties(memory.c unsupported.c PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE;-fcf-protection=none")
+set_source_files_properties(memory.c virtual.c PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE;-fcf-protection=none")

@@ -1,120 +1,124 @@
-/* Test double: allocating memory, and asking what a pointer is. */
+/* Test double: allocating, registering and freeing memory. */
 #include "internal.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-static CUresult allocate_on_device(memory_kind kind, CUdeviceptr *address, size_t size)
+CUresult wait_to_allocate(void)
 {
-    int fd = memfd_create("cuda_double", MFD_CLOEXEC);
-    if (fd < 0) {
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    count_wait();
+    TRY(require_driver());
+    TRY(require_no_capture());
+    queue_wait_for_kernels(queue_mark_context(NULL));
+    return CUDA_SUCCESS;
+}
+
+CUresult wait_to_free(void)
+{
+    count_wait();
+    TRY(require_driver());
+    TRY(require_no_capture());
+    return queue_wait(queue_mark_context(NULL));
+}
+
+CUresult memory_allocate(allocation *draft)
+{
+    bool is_pooled = draft->kind == MEMORY_POOLED;
+    CUcontext context;
+    TRY(require_healthy_context(&context));
+    TRY(is_pooled ? require_no_capture() : wait_to_allocate());
+    if (draft->size == 0) {
+        return CUDA_ERROR_INVALID_VALUE;
     }
-    if (size > DEVICE_BYTES || ftruncate(fd, (off_t)size) != 0) {
-        close(fd);
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    draft->context = is_pooled ? NULL : context;
+    draft->device = context->device;
+    if (is_pooled || draft->kind == MEMORY_DEVICE) {
+        TRY(block_create(draft->size, &draft->backing));
     }
-    return allocation_add(kind, NULL, size, fd, address);
+    return allocation_add(draft);
+}
+
+static CUresult allocate(memory_kind kind, size_t size, CUdeviceptr *address)
+{
+    allocation memory = {.kind = kind, .size = size};
+    TRY(memory_allocate(&memory));
+    *address = (uintptr_t)memory.address;
+    return CUDA_SUCCESS;
+}
+
+static CUresult release(memory_kind kind, const void *address)
+{
+    TRY(wait_to_free());
+    return allocation_remove(kind, address);
 }
 
 CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
 {
-    return allocate_on_device(MEMORY_DEVICE, dptr, bytesize);
+    COUNT_CALL();
+    return allocate(MEMORY_DEVICE, bytesize, dptr);
 }
 
 CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream)
 {
-    (void)hStream;
-    return allocate_on_device(MEMORY_POOLED, dptr, bytesize);
+    COUNT_CALL();
+    struct CUstream_st stream;
+    TRY(require_stream(hStream, &stream));
+    return allocate(MEMORY_POOLED, bytesize, dptr);
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned int flags)
 {
+    COUNT_CALL();
     (void)flags;
-    return allocation_add(MEMORY_MANAGED, NULL, bytesize, -1, dptr);
+    return allocate(MEMORY_MANAGED, bytesize, dptr);
 }
 
 CUresult cuMemFree(CUdeviceptr dptr)
 {
+    COUNT_CALL();
     memory_kind kind = allocation_at(as_pointer(dptr)).kind;
-    if (is_host_kind(kind) || kind == MEMORY_IMPORTED) {
+    if (kind != MEMORY_DEVICE && kind != MEMORY_POOLED && kind != MEMORY_MANAGED) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    return allocation_remove(kind, as_pointer(dptr));
+    return release(kind, as_pointer(dptr));
 }
 
 CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned int Flags)
 {
+    COUNT_CALL();
     (void)Flags;
     CUdeviceptr address;
-    TRY(allocation_add(MEMORY_PINNED, NULL, bytesize, -1, &address));
+    TRY(allocate(MEMORY_PINNED, bytesize, &address));
     *pp = as_pointer(address);
     return CUDA_SUCCESS;
 }
 
+int cuda_double_allocate_pinned(void **memory, size_t size)
+{
+    allocation pinned = {.kind = MEMORY_PINNED, .size = size, .is_uncounted = true};
+    CUresult status = require_healthy_context(&pinned.context);
+    if (status == CUDA_SUCCESS && size > 0) {
+        pinned.device = pinned.context->device;
+        status = allocation_add(&pinned);
+    }
+    *memory = pinned.address;
+    return (int)status;
+}
+
 CUresult cuMemFreeHost(void *p)
 {
+    COUNT_CALL();
     CUcontext context;
     TRY(require_context(&context));
-    return allocation_remove(MEMORY_PINNED, p);
+    return release(MEMORY_PINNED, p);
 }
 
-static CUresult describe(const allocation *memory, CUpointer_attribute attribute, void *value)
+CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned int Flags)
 {
-    bool known = memory->kind != MEMORY_PAGEABLE;
-    switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-        *(unsigned *)value = !known ? 0 : is_host_kind(memory->kind) ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-        break;
-    case CU_POINTER_ATTRIBUTE_CONTEXT:
-        *(CUcontext *)value = memory->kind == MEMORY_POOLED ? NULL : memory->context;
-        break;
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        *(int *)value = known ? memory->context->device : CU_DEVICE_INVALID;
-        break;
-    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
-        *(unsigned *)value = memory->kind == MEMORY_MANAGED;
-        break;
-    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
-        *(unsigned *)value = memory->kind == MEMORY_DEVICE;
-        break;
-    case CU_POINTER_ATTRIBUTE_BUFFER_ID:
-        *(unsigned long long *)value = memory->id;
-        break;
-    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
-        *(CUdeviceptr *)value = (uintptr_t)memory->address;
-        break;
-    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
-        *(size_t *)value = memory->size;
-        break;
-    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
-        *(uint64_t *)value = CU_MEM_HANDLE_TYPE_NONE;
-        break;
-    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
-        *(CUmemoryPool *)value = NULL;
-        break;
-    default:
-        return CUDA_ERROR_NOT_SUPPORTED;
-    }
-    return CUDA_SUCCESS;
+    COUNT_CALL();
+    (void)Flags;
+    return memory_allocate(&(allocation){.kind = MEMORY_REGISTERED, .address = p, .storage = p, .size = bytesize});
 }
 
-CUresult cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes, void **data,
-                                CUdeviceptr ptr)
+CUresult cuMemHostUnregister(void *p)
 {
-    counters.pointer_lookups++;
-    TRY(require_driver());
-    allocation memory = allocation_at(as_pointer(ptr));
-    for (unsigned i = 0; i < numAttributes; i++) {
-        TRY(describe(&memory, attributes[i], data[i]));
-    }
-    return CUDA_SUCCESS;
-}
-
-/* Unlike its plural, this refuses a pointer that it does not know. */
-CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr)
-{
-    TRY(require_driver());
-    allocation memory = allocation_at(as_pointer(ptr));
-    return memory.kind == MEMORY_PAGEABLE ? CUDA_ERROR_INVALID_VALUE : describe(&memory, attribute, data);
+    COUNT_CALL();
+    return release(MEMORY_REGISTERED, p);
 }

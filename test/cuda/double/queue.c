@@ -1,4 +1,4 @@
-/* Test double: the thread that plays the device, and the controls that delay, hold and fail its copies. */
+/* Test double: the streams' queues, and the thread that plays the device. */
 #include "internal.h"
 
 #include <pthread.h>
@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-#define NS_PER_SECOND 1000000000U
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -22,23 +20,24 @@ typedef struct lane {
 } lane;
 
 static lane *lanes;
-static uint64_t last_ticket, last_copy_number;
+static uint64_t last_ticket;
+static bool is_in_host_function;
+static copy_plan plan;
 
-static struct misbehaviour {
-    uint64_t delay_ns;
-    uint64_t first_held_copy, hold_until_ns;
-    uint64_t failing_copy;
-    cuda_double_failure failure;
-} plan;
-
-static uint64_t now_ns(void)
+uint64_t now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
-static void unlock_and_wake(void)
+copy_plan *queue_lock_plan(void)
+{
+    pthread_mutex_lock(&lock);
+    return &plan;
+}
+
+void queue_unlock_and_wake(void)
 {
     pthread_mutex_unlock(&lock);
     pthread_cond_broadcast(&changed);
@@ -48,7 +47,7 @@ static bool waits_for(const struct CUstream_st *stream, const struct CUstream_st
 {
     bool through_legacy = (stream->id == LEGACY_STREAM_ID && other->is_blocking) ||
                           (other->id == LEGACY_STREAM_ID && stream->is_blocking);
-    return stream->context == other->context &&
+    return (stream->context == NULL || stream->context == other->context) &&
            (stream->id == EVERY_STREAM_ID || stream->id == other->id || through_legacy);
 }
 
@@ -62,14 +61,25 @@ static bool is_reached(milestone point)
     return true;
 }
 
+static bool is_held(const job *queued)
+{
+    return queued->kind == JOB_COPY && queued->copy_number >= plan.first_held_copy && plan.hold_until_ns > now_ns();
+}
+
+/* Whether all that comes before the lane's first job has ended. */
+static bool has_its_turn(const lane *of)
+{
+    return is_reached((milestone){of->stream, of->head->ticket - 1}) &&
+           (of->head->kind != JOB_WAIT || is_reached(of->head->awaited));
+}
+
 static uint64_t due_time(const lane *of)
 {
     const job *next = of->head;
-    if (of->is_running || !is_reached((milestone){of->stream, next->ticket - 1})) {
+    if (of->is_running || !has_its_turn(of) || (next->kind == JOB_HOST && is_in_host_function)) {
         return UINT64_MAX;
     }
-    bool held = next->length > 0 && next->copy_number >= plan.first_held_copy && plan.hold_until_ns > next->due_ns;
-    return held ? plan.hold_until_ns : next->due_ns;
+    return is_held(next) && plan.hold_until_ns > next->due_ns ? plan.hold_until_ns : next->due_ns;
 }
 
 static lane *wait_for_due_lane(void)
@@ -78,9 +88,10 @@ static lane *wait_for_due_lane(void)
         lane *first = NULL;
         uint64_t due_ns = UINT64_MAX;
         for (lane *each = lanes; each != NULL; each = each->next) {
-            if (due_time(each) < due_ns) {
+            uint64_t each_due_ns = due_time(each);
+            if (each_due_ns < due_ns) {
                 first = each;
-                due_ns = due_time(each);
+                due_ns = each_due_ns;
             }
         }
         if (first == NULL) {
@@ -104,21 +115,32 @@ static lane **find_lane(const struct CUstream_st *stream)
     return link;
 }
 
+/* After a fault only callbacks run, and are told of it. */
+static void run(const job *running, CUresult fault)
+{
+    if (running->callback != NULL) {
+        running->callback(running->callback_stream, fault, running->arg);
+    } else if (fault != CUDA_SUCCESS || running->kind == JOB_WAIT) {
+        return;
+    } else if (running->function != NULL) {
+        running->function(running->arg);
+    } else if (running->kind == JOB_FILL) {
+        memset(running->to_storage, running->byte, running->length);
+    } else {
+        memmove(running->to_storage, running->from_storage, running->length);
+    }
+}
+
 static void *run_head(void *arg)
 {
     lane *of = arg;
     job *running = of->head;
-    CUresult fault = of->stream.context->fault;
-    if (running->callback != NULL) {
-        running->callback(running->callback_stream, fault, running->arg);
-    } else if (fault == CUDA_SUCCESS && running->host_function != NULL) {
-        running->host_function(running->arg);
-    } else if (fault == CUDA_SUCCESS) {
-        memmove(running->to_storage, running->from_storage, running->length);
-    }
+    run(running, of->stream.context->fault);
+    free(running->owned);
 
     pthread_mutex_lock(&lock);
-    counters.copies_in_flight -= running->length > 0;
+    counters.copies_in_flight -= running->kind == JOB_COPY;
+    is_in_host_function = is_in_host_function && running->kind != JOB_HOST;
     of->is_running = false;
     of->head = running->next;
     if (of->head == NULL) {
@@ -126,7 +148,7 @@ static void *run_head(void *arg)
         free(of);
     }
     free(running);
-    unlock_and_wake();
+    queue_unlock_and_wake();
     return NULL;
 }
 
@@ -144,18 +166,24 @@ static void start_thread(void *(*body)(void *arg), void *arg)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+static bool may_block(const job *queued)
+{
+    return queued->kind == JOB_KERNEL || queued->kind == JOB_HOST;
+}
+
 static void *run_jobs(void *unused)
 {
     for (;;) {
         pthread_mutex_lock(&lock);
         lane *due = wait_for_due_lane();
         due->is_running = true;
-        if (due->head->length > 0 && due->head->copy_number == plan.failing_copy) {
+        is_in_host_function = is_in_host_function || due->head->kind == JOB_HOST;
+        if (due->head->kind == JOB_COPY && due->head->copy_number == plan.failing_copy) {
             due->stream.context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
         }
         pthread_mutex_unlock(&lock);
-        if (due->head->host_function != NULL) {
-            start_thread(run_head, due); /* It may block, which must hold up no other stream. */
+        if (may_block(due->head)) {
+            start_thread(run_head, due);
         } else {
             run_head(due);
         }
@@ -168,47 +196,65 @@ static void start_device(void)
     start_thread(run_jobs, NULL);
 }
 
-static CUresult append(const struct CUstream_st *stream, job *queued)
-{
-    if (queued->length > 0) {
-        queued->copy_number = ++last_copy_number;
-        if (queued->copy_number == plan.failing_copy && plan.failure == CUDA_DOUBLE_REFUSE) {
-            return CUDA_ERROR_INVALID_VALUE;
-        }
-        queued->due_ns = now_ns() + plan.delay_ns;
-    }
-    lane **link = find_lane(stream);
-    if (*link != NULL) {
-        (*link)->last->next = queued;
-    } else {
-        *link = malloc(sizeof **link);
-        if (*link == NULL) {
-            return CUDA_ERROR_OUT_OF_MEMORY;
-        }
-        **link = (lane){.stream = *stream, .head = queued};
-    }
-    (*link)->last = queued;
-    queued->ticket = ++last_ticket;
-    counters.copies_in_flight += queued->length > 0;
-    return CUDA_SUCCESS;
-}
-
-CUresult queue_submit(struct CUstream_st stream, const job *request)
+/* The lock is held. */
+static job *append(const struct CUstream_st *stream, const job *request)
 {
     static pthread_once_t started = PTHREAD_ONCE_INIT;
     pthread_once(&started, start_device);
+    lane **link = find_lane(stream);
     job *queued = malloc(sizeof *queued);
-    if (queued == NULL) {
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    lane *of = *link != NULL ? *link : calloc(1, sizeof *of);
+    if (queued == NULL || of == NULL) {
+        abort();
     }
     *queued = *request;
-    pthread_mutex_lock(&lock);
-    CUresult status = append(&stream, queued);
-    unlock_and_wake();
-    if (status != CUDA_SUCCESS) {
-        free(queued);
+    queued->ticket = ++last_ticket;
+    queued->due_ns = now_ns();
+    if (*link != NULL) {
+        of->last->next = queued;
+    } else {
+        *of = (lane){.stream = *stream, .head = queued};
+        *link = of;
     }
-    return status;
+    of->last = queued;
+    return queued;
+}
+
+void queue_submit(struct CUstream_st stream, const job *request)
+{
+    pthread_mutex_lock(&lock);
+    append(&stream, request);
+    queue_unlock_and_wake();
+}
+
+static void append_reversed(const struct CUstream_st *stream, const job *copies, size_t first, size_t end)
+{
+    for (size_t i = end; i-- > first;) {
+        job *queued = append(stream, &copies[i]);
+        queued->copy_number = plan.last_copy_number + 1 + i;
+        queued->due_ns += plan.delay_ns;
+        counters.copies_in_flight++;
+    }
+}
+
+/* Returns how many of the next `count` copies come before the one with that number. */
+static size_t count_before(uint64_t copy_number, size_t count)
+{
+    uint64_t before = copy_number - plan.last_copy_number - 1;
+    return copy_number > plan.last_copy_number && before < count ? before : count;
+}
+
+size_t queue_submit_copies(struct CUstream_st stream, const job *copies, size_t count)
+{
+    pthread_mutex_lock(&lock);
+    size_t accepted = plan.failure == CUDA_DOUBLE_REFUSE ? count_before(plan.failing_copy, count) : count;
+    /* Those that a hold spares go first, or they would be stuck behind the rest. */
+    size_t spared = count_before(plan.first_held_copy, accepted);
+    append_reversed(&stream, copies, 0, spared);
+    append_reversed(&stream, copies, spared, accepted);
+    plan.last_copy_number += accepted + (accepted < count);
+    queue_unlock_and_wake();
+    return accepted;
 }
 
 milestone queue_mark(struct CUstream_st stream)
@@ -219,10 +265,20 @@ milestone queue_mark(struct CUstream_st stream)
     return point;
 }
 
+milestone queue_mark_context(CUcontext context)
+{
+    return queue_mark((struct CUstream_st){.context = context, .id = EVERY_STREAM_ID});
+}
+
+static CUresult fault_at(milestone point)
+{
+    return point.stream.context != NULL ? point.stream.context->fault : CUDA_SUCCESS;
+}
+
 CUresult queue_query(milestone point)
 {
     pthread_mutex_lock(&lock);
-    CUresult status = is_reached(point) ? point.stream.context->fault : CUDA_ERROR_NOT_READY;
+    CUresult status = is_reached(point) ? fault_at(point) : CUDA_ERROR_NOT_READY;
     pthread_mutex_unlock(&lock);
     return status;
 }
@@ -234,69 +290,54 @@ CUresult queue_wait(milestone point)
         pthread_cond_wait(&changed, &lock);
     }
     pthread_mutex_unlock(&lock);
-    return point.stream.context->fault;
+    return fault_at(point);
 }
 
-CUresult queue_wait_for_context(CUcontext context)
+static uint64_t first_held_ticket(void)
 {
-    return queue_wait(queue_mark((struct CUstream_st){.context = context, .id = EVERY_STREAM_ID}));
+    uint64_t first = UINT64_MAX;
+    for (const lane *of = lanes; of != NULL; of = of->next) {
+        for (const job *each = of->head; each != NULL && each->ticket < first; each = each->next) {
+            first = is_held(each) ? each->ticket : first;
+        }
+    }
+    return first;
 }
 
-static bool overlap(const void *a, size_t a_length, const void *b, size_t b_length)
+static bool has_kernels_before(milestone point)
 {
-    return (uintptr_t)a < (uintptr_t)b + b_length && (uintptr_t)b < (uintptr_t)a + a_length;
+    uint64_t held = first_held_ticket();
+    for (const lane *of = lanes; of != NULL; of = of->next) {
+        for (const job *each = of->head; each != NULL && each->ticket <= point.ticket; each = each->next) {
+            if (may_block(each) && waits_for(&point.stream, &of->stream) &&
+                (each->ticket < held || (each == of->head && has_its_turn(of)))) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
-size_t cuda_double_copies_touching(const void *buffer, size_t length)
+void queue_wait_for_kernels(milestone point)
+{
+    pthread_mutex_lock(&lock);
+    while (has_kernels_before(point)) {
+        pthread_cond_wait(&changed, &lock);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+size_t queue_count_touching(const void *buffer, size_t length, bool copies_only)
 {
     size_t count = 0;
     pthread_mutex_lock(&lock);
     for (const lane *of = lanes; of != NULL; of = of->next) {
         for (const job *each = of->head; each != NULL; each = each->next) {
-            count += overlap(buffer, length, each->to_address, each->length) ||
-                     overlap(buffer, length, each->from_address, each->length);
+            count += (each->kind == JOB_COPY || !copies_only) &&
+                     (ranges_overlap(buffer, length, each->to_address, each->length) ||
+                      ranges_overlap(buffer, length, each->from_address, each->length));
         }
     }
     pthread_mutex_unlock(&lock);
     return count;
-}
-
-void cuda_double_delay_copies(unsigned microseconds)
-{
-    pthread_mutex_lock(&lock);
-    plan.delay_ns = (uint64_t)microseconds * 1000;
-    unlock_and_wake();
-}
-
-void cuda_double_hold_copies(unsigned spared)
-{
-    pthread_mutex_lock(&lock);
-    plan.first_held_copy = last_copy_number + spared + 1;
-    plan.hold_until_ns = now_ns() + (uint64_t)30 * NS_PER_SECOND;
-    unlock_and_wake();
-}
-
-void cuda_double_release_copies(unsigned after_milliseconds)
-{
-    pthread_mutex_lock(&lock);
-    plan.hold_until_ns = now_ns() + (uint64_t)after_milliseconds * 1000000;
-    unlock_and_wake();
-}
-
-void cuda_double_fail_copy(unsigned spared, cuda_double_failure failure)
-{
-    pthread_mutex_lock(&lock);
-    plan.failing_copy = last_copy_number + spared + 1;
-    plan.failure = failure;
-    unlock_and_wake();
-}
-
-void cuda_double_behave(void)
-{
-    pthread_mutex_lock(&lock);
-    plan = (struct misbehaviour){0};
-    for (int device = 0; device < DEVICE_COUNT; device++) {
-        contexts[device].fault = CUDA_SUCCESS;
-    }
-    unlock_and_wake();
 }

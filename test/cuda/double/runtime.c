@@ -5,69 +5,68 @@
 #include "internal.h"
 
 #include <cuda_runtime_api.h>
-#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
-
-static CUresult select_device(int device)
-{
-    static atomic_bool retained[DEVICE_COUNT];
-    CUcontext context;
-    TRY(cuInit(0));
-    TRY(require_device(device));
-    if (!atomic_exchange(&retained[device], true)) {
-        TRY(cuDevicePrimaryCtxRetain(&context, device));
-    }
-    cuCtxPopCurrent(NULL);
-    return cuCtxPushCurrent(&contexts[device]);
-}
 
 /* A thread that has no context gets that of device 0. */
 static CUresult bind_thread(void)
 {
     CUcontext context;
-    return require_context(&context) == CUDA_SUCCESS ? context->fault : select_device(0);
+    return require_context(&context) == CUDA_SUCCESS ? context->fault : context_select_for_runtime(0);
 }
 
 #define WITH_CONTEXT(call) ((cudaError_t)(bind_thread() != CUDA_SUCCESS ? bind_thread() : (call)))
 
-static CUresult copy_now(void *to, const void *from, size_t length)
+static CUresult copy_on_legacy_stream(void *to, const void *from, size_t length)
 {
-    char *to_storage;
-    char *from_storage;
-    memory_kind kind;
-    TRY(allocation_resolve(to, length, &to_storage, &kind));
-    TRY(allocation_resolve(from, length, &from_storage, &kind));
-    memmove(to_storage, from_storage, length);
+    struct CUstream_st legacy;
+    job copy;
+    TRY(require_stream(NULL, &legacy));
+    TRY(describe_copy(&copy, to, from, length));
+    copy.kind = JOB_RUNTIME_COPY;
+    bool returns_early =
+        !is_host_kind(copy.to_kind) && (copy.from_kind == MEMORY_PAGEABLE || !is_host_kind(copy.from_kind));
+    if (!returns_early) {
+        TRY(queue_wait(queue_mark(legacy)));
+        memmove(copy.to_storage, copy.from_storage, length);
+        return CUDA_SUCCESS;
+    }
+    if (copy.from_kind == MEMORY_PAGEABLE) {
+        copy.owned = malloc(length);
+        if (copy.owned == NULL) {
+            return CUDA_ERROR_OUT_OF_MEMORY;
+        }
+        copy.from_storage = memcpy(copy.owned, from, length);
+    }
+    queue_submit(legacy, &copy);
     return CUDA_SUCCESS;
 }
 
-static CUresult fill_now(void *address, int value, size_t length)
+static CUresult fill_on_legacy_stream(void *address, int value, size_t length)
 {
-    char *storage;
-    memory_kind kind;
-    TRY(allocation_resolve(address, length, &storage, &kind));
-    if (kind == MEMORY_PAGEABLE) {
-        return CUDA_ERROR_INVALID_VALUE;
-    }
-    memset(storage, value, length);
-    return CUDA_SUCCESS;
+    struct CUstream_st legacy;
+    job fill;
+    TRY(require_stream(NULL, &legacy));
+    TRY(describe_fill(&fill, address, (unsigned char)value, length));
+    queue_submit(legacy, &fill);
+    return is_host_kind(fill.to_kind) ? queue_wait(queue_mark(legacy)) : CUDA_SUCCESS;
 }
 
 const char *cudaGetErrorString(cudaError_t error)
 {
-    const char *text;
-    return cuGetErrorString((CUresult)error, &text) == CUDA_SUCCESS ? text : "unrecognized error code";
+    const char *text = error_text((CUresult)error);
+    return text != NULL ? text : "unrecognized error code";
 }
 
 cudaError_t cudaGetDeviceCount(int *count)
 {
-    cuInit(0);
+    driver_initialise();
     return (cudaError_t)cuDeviceGetCount(count);
 }
 
 cudaError_t cudaSetDevice(int device)
 {
-    return (cudaError_t)select_device(device);
+    return (cudaError_t)context_select_for_runtime(device);
 }
 
 cudaError_t cudaDeviceSynchronize(void)
@@ -105,6 +104,15 @@ cudaError_t cudaMallocHost(void **ptr, size_t size)
     return WITH_CONTEXT(size > 0 ? cuMemHostAlloc(ptr, size, 0) : CUDA_SUCCESS);
 }
 
+cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned int flags)
+{
+    (void)flags;
+    allocation memory = {.kind = MEMORY_PINNED, .size = size, .is_uncounted = true};
+    cudaError_t status = WITH_CONTEXT(size > 0 ? memory_allocate(&memory) : CUDA_SUCCESS);
+    *pHost = memory.address;
+    return status;
+}
+
 cudaError_t cudaFree(void *devPtr)
 {
     return WITH_CONTEXT(devPtr != NULL ? cuMemFree((uintptr_t)devPtr) : CUDA_SUCCESS);
@@ -124,12 +132,12 @@ cudaError_t cudaFreeHost(void *ptr)
 cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind)
 {
     (void)kind;
-    return WITH_CONTEXT(count > 0 ? copy_now(dst, src, count) : CUDA_SUCCESS);
+    return WITH_CONTEXT(count > 0 ? copy_on_legacy_stream(dst, src, count) : CUDA_SUCCESS);
 }
 
 cudaError_t cudaMemset(void *devPtr, int value, size_t count)
 {
-    return WITH_CONTEXT(count > 0 ? fill_now(devPtr, value, count) : CUDA_SUCCESS);
+    return WITH_CONTEXT(count > 0 ? fill_on_legacy_stream(devPtr, value, count) : CUDA_SUCCESS);
 }
 
 cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind, cudaStream_t stream)
@@ -158,19 +166,19 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t fn, void *userD
     return WITH_CONTEXT(cuLaunchHostFunc(stream, fn, userData));
 }
 
-/* A capture makes the stream refuse work, and gives no graph. */
+cudaError_t cudaStreamQuery(cudaStream_t stream)
+{
+    return WITH_CONTEXT(cuStreamQuery(stream));
+}
+
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMode mode)
 {
-    capture_begin(mode == cudaStreamCaptureModeGlobal);
-    stream->is_capturing = true;
-    return cudaSuccess;
+    return WITH_CONTEXT(cuStreamBeginCapture(stream, (CUstreamCaptureMode)mode));
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *pGraph)
 {
-    stream->is_capturing = false;
-    *pGraph = NULL;
-    return (cudaError_t)capture_end();
+    return WITH_CONTEXT(cuStreamEndCapture(stream, pGraph));
 }
 
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *ptr)
@@ -178,7 +186,7 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, c
     allocation memory = allocation_at(ptr);
     *attributes = (struct cudaPointerAttributes){.type = cudaMemoryTypeUnregistered, .device = cudaInvalidDeviceId};
     if (memory.kind != MEMORY_PAGEABLE) {
-        attributes->device = memory.context->device;
+        attributes->device = memory.device;
         attributes->type = is_host_kind(memory.kind)       ? cudaMemoryTypeHost
                            : memory.kind == MEMORY_MANAGED ? cudaMemoryTypeManaged
                                                            : cudaMemoryTypeDevice;

@@ -8,7 +8,7 @@ add_subdirectory(double)
 # These call the CUDA runtime without linking one: each program brings either the double or the real thing.
 add_library(cuda-fixtures STATIC buffer.c flow.c kernel.c round_trip.c table.c)
 target_include_directories(cuda-fixtures SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(cuda-fixtures PUBLIC test-support)
+target_link_libraries(cuda-fixtures PUBLIC test-support ${CMAKE_DL_LIBS})
 
 add_library(cuda-double-fixtures STATIC midway.c)
 target_link_libraries(cuda-double-fixtures PUBLIC cuda-fixtures cuda_double)

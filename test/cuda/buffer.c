@@ -1,5 +1,6 @@
 #include "buffer.h"
 
+#include <dlfcn.h>
 #include <err.h>
 
 #define MARGIN ((size_t)256)
@@ -13,6 +14,18 @@ static size_t lead_of(const buffer *b)
 static size_t extent_of(const buffer *b)
 {
     return lead_of(b) + b->size + MARGIN;
+}
+
+any_function driver_function(const char *symbol)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    void *address = driver != NULL ? dlsym(driver, symbol) : NULL;
+    if (address == NULL) {
+        fail_at(HERE, "there is no CUDA driver with %s", symbol);
+    }
+    any_function function;
+    memcpy(&function, &address, sizeof function);
+    return function;
 }
 
 void skip_without_gpus(int needed)
@@ -54,12 +67,65 @@ void check_placement(place at, const void *data, placement expected)
     }
 }
 
+static CUmemAllocationProp virtual_properties(const buffer *b)
+{
+    return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = b->at.device}};
+}
+
+static size_t granule_of(const buffer *b)
+{
+    CUmemAllocationProp properties = virtual_properties(b);
+    size_t granule = 1;
+    assert_driver(DRIVER(cuMemGetAllocationGranularity)(&granule, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+    return granule;
+}
+
+static size_t virtual_extent_of(const buffer *b)
+{
+    size_t granule = granule_of(b);
+    return (extent_of(b) + granule - 1) / granule * granule;
+}
+
+// Each granule is a mapping of its own, so a long buffer spans several.
+static void *allocate_virtual(const buffer *b)
+{
+    CUmemAllocationProp properties = virtual_properties(b);
+    size_t granule = granule_of(b);
+    size_t size = virtual_extent_of(b);
+    CUdeviceptr address = 0;
+    assert_driver(DRIVER(cuMemAddressReserve)(&address, size, 0, 0, 0));
+    for (size_t start = 0; start < size; start += granule) {
+        CUmemGenericAllocationHandle handle = 0;
+        assert_driver(DRIVER(cuMemCreate)(&handle, granule, &properties, 0));
+        assert_driver(DRIVER(cuMemMap)(address + start, granule, 0, handle, 0));
+        assert_driver(DRIVER(cuMemRelease)(handle));
+    }
+    CUmemAccessDesc access = {.location = properties.location, .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    assert_driver(DRIVER(cuMemSetAccess)(address, size, &access, 1));
+    return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): the driver's pointers are integers
+}
+
+static void free_virtual(const buffer *b)
+{
+    size_t granule = granule_of(b);
+    size_t size = virtual_extent_of(b);
+    assert_cuda(cudaDeviceSynchronize()); // Unmapping need not wait.
+    for (size_t start = 0; start < size; start += granule) {
+        assert_driver(DRIVER(cuMemUnmap)((uintptr_t)b->allocation + start, granule));
+    }
+    assert_driver(DRIVER(cuMemAddressFree)((uintptr_t)b->allocation, size));
+}
+
 static void *allocate_cuda(buffer *b)
 {
     placement at = b->at;
     size_t size = extent_of(b);
     void *memory = NULL;
     assert_cuda(cudaSetDevice(at.device));
+    if (at.kind == IN_VIRTUAL) {
+        return allocate_virtual(b);
+    }
     if (at.kind == IN_POOL) {
         b->pool = pool_in(at, size + KIB);
         assert_ok(ucomm_allocate(b->pool, size, &memory));
@@ -89,7 +155,7 @@ void buffer_clear(const buffer *b)
     }
     assert_cuda(cudaSetDevice(b->at.device));
     assert_cuda(cudaMemset(b->allocation, BLANK, extent_of(b)));
-    assert_cuda(cudaDeviceSynchronize());
+    assert_cuda(cudaStreamSynchronize(cudaStreamLegacy));
 }
 
 // A long pattern is made and checked in pieces, each with a seed of its own, which spares a copy of the whole.
@@ -120,7 +186,7 @@ buffer buffer_filled(placement at, size_t size, uint64_t seed)
     }
     if (at.kind != IN_HOST) {
         // cudaMemcpy() may return before bytes from pageable memory have reached the device.
-        assert_cuda(cudaDeviceSynchronize());
+        assert_cuda(cudaStreamSynchronize(cudaStreamLegacy));
     }
     return b;
 }
@@ -163,6 +229,10 @@ void buffer_free(const buffer *b)
         return;
     }
     assert_cuda(cudaSetDevice(b->at.device));
+    if (b->at.kind == IN_VIRTUAL) {
+        free_virtual(b);
+        return;
+    }
     assert_cuda(b->at.kind == IN_PINNED  ? cudaFreeHost(b->allocation)
                 : b->at.kind == IN_ASYNC ? cudaFreeAsync(b->allocation, NULL)
                                          : cudaFree(b->allocation));

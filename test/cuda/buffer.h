@@ -1,9 +1,10 @@
-// Buffers in every kind of memory, through the CUDA runtime alone, so that they work on the double and on a real GPU.
+// Buffers in every kind of memory, which work on the double and on a real GPU alike.
 #ifndef TEST_CUDA_BUFFER_H
 #define TEST_CUDA_BUFFER_H
 
 #include "support/support.h"
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
 
 // Device messages are staged in chunks, several at a time.
@@ -14,6 +15,14 @@
 
 #define assert_cuda(call) assert_string_equal(cudaGetErrorString(call), cudaGetErrorString(cudaSuccess))
 
+#define assert_driver(call) assert_int_equal(call, CUDA_SUCCESS)
+
+// A function of the driver, as in DRIVER(cuMemMap)(...). It is looked up when it is needed, since a program that linked
+// the real driver could not start on a host without one.
+#define DRIVER(name) ((__typeof__(name) *)driver_function(DRIVER_SYMBOL(name)))
+#define DRIVER_SYMBOL(versioned_name) #versioned_name
+any_function driver_function(const char *symbol);
+
 typedef enum buffer_kind {
     IN_HOST,
     IN_PINNED,
@@ -21,6 +30,7 @@ typedef enum buffer_kind {
     IN_POOL,  // A device pool of the library's.
     IN_ASYNC, // cudaMallocAsync()
     IN_MANAGED,
+    IN_VIRTUAL, // cuMemMap(), as in PyTorch's expandable segments
 } buffer_kind;
 
 typedef struct placement {
@@ -43,7 +53,8 @@ typedef struct buffer {
     size_t size;
 } buffer;
 
-// Those that touch CUDA memory make its device the thread's current one.
+// Those that touch CUDA memory make its device the thread's current one, and wait for its legacy stream. Making and
+// freeing a buffer also wait for every kernel.
 buffer buffer_blank(placement at, size_t size);
 buffer buffer_filled(placement at, size_t size, uint64_t seed);
 void buffer_clear(const buffer *b);

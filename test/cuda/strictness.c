@@ -1,8 +1,10 @@
 // The test double objects where a real driver would. Without that, the other tests would pass for the wrong reasons.
+// The basic rules are here, and the rest in strict_*.c.
 #include "kernel.h"
 
 #include <cuda.h>
 #include <cuda_double.h>
+#include <pthread.h>
 
 static void use_before_init(process *parent)
 {
@@ -29,7 +31,7 @@ static void the_host_cannot_read_device_memory(const setup *given)
 {
     int ends[2];
     assert_int_equal(pipe(ends), 0);
-    for (buffer_kind kind = IN_PINNED; kind <= IN_MANAGED; kind++) {
+    for (buffer_kind kind = IN_PINNED; kind <= IN_VIRTUAL; kind++) {
         buffer b = buffer_blank((placement){.kind = kind}, given->size);
         assert_int_equal(write(ends[1], b.data, 1) < 0, kind != IN_PINNED && kind != IN_MANAGED);
         buffer_free(&b);
@@ -106,6 +108,48 @@ static void a_stream_waits_only_for_itself_and_the_legacy_stream(const setup *gi
     buffer_free(&to);
 }
 
+static void *synchronise(void *unused)
+{
+    cuCtxSynchronize();
+    return unused;
+}
+
+static void calls_are_counted_by_name_and_waits_by_thread(const setup *given)
+{
+    buffer b = buffer_filled(DEVICE, given->size, 1);
+    size_t all = cuda_double_calls(NULL);
+    size_t allocations = cuda_double_calls("cuMemAlloc");
+    size_t waits = cuda_double_waits_here();
+    assert_true(buffer_matches(&b, 1));
+    assert_cuda(cudaMemset(b.data, 0, b.size));
+    assert_int_equal(cuda_double_calls(NULL), all);
+
+    CUevent event;
+    CUcontext context;
+    assert_driver(cuEventCreate(&event, 0));
+    assert_driver(cuCtxPopCurrent(&context));
+    assert_driver(cuEventQuery(event));
+    assert_driver(cuCtxPushCurrent(context));
+    assert_driver(cuEventDestroy(event));
+    pthread_t other;
+    assert_int_equal(pthread_create(&other, NULL, synchronise, NULL), 0);
+    assert_int_equal(pthread_join(other, NULL), 0);
+    assert_int_equal(cuda_double_calls(NULL), all + 6);
+    assert_int_equal(cuda_double_waits_here(), waits);
+
+    char pageable;
+    CUdeviceptr memory;
+    assert_driver(cuMemAlloc(&memory, 1));
+    assert_driver(cuMemFree(memory));
+    assert_driver(cuMemAllocManaged(&memory, 1, CU_MEM_ATTACH_GLOBAL));
+    assert_driver(cuMemcpyAsync((uintptr_t)&pageable, memory, 1, NULL));
+    assert_driver(cuStreamSynchronize(NULL));
+    assert_driver(cuMemFree(memory));
+    assert_int_equal(cuda_double_calls("cuMemAlloc"), allocations + 1);
+    assert_int_equal(cuda_double_waits_here(), waits + 6);
+    buffer_free(&b);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -113,6 +157,7 @@ int main(int argc, char **argv)
         TEST(the_host_cannot_read_device_memory, ONCE),
         TEST(a_copy_is_asynchronous_and_belongs_to_one_context, ONCE),
         TEST(a_stream_waits_only_for_itself_and_the_legacy_stream, ONCE),
+        TEST(calls_are_counted_by_name_and_waits_by_thread, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

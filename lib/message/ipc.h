@@ -29,8 +29,8 @@ enum {
     EXTENT_SIZE = 26
 };
 
-/* COPIED: a byte that is 1 if a mapping was refused, and then a bit for each of the sender's buffers, lowest first, as
- * far as the last that was copied. */
+/* COPIED: a byte that is 1 if a mapping was refused, and then a bit for each of the sender's buffers, lowest first.
+ * Those past the end are 0. */
 enum {
     COPIED_AT_BITS = 1,
     COPIED_SIZE_MAX = COPIED_AT_BITS + IPC_BUFFERS_MAX / 8

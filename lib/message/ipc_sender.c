@@ -144,7 +144,12 @@ bool ipc_take_copied(struct message_op *send, const struct wire_frame *frame)
     }
     size_t copied = 0;
     for (size_t i = 0; i < send->layout.count; i++) {
-        copied += was_copied(frame, i) ? layout_piece_size(&send->layout, i) : 0;
+        if (was_copied(frame, i)) {
+            if (!send->layout.pieces[i].place.is_plain) {
+                return false;
+            }
+            copied += layout_piece_size(&send->layout, i);
+        }
     }
     send->extras.is_exported = false;
     transfer->size -= copied;

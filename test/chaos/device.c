@@ -67,6 +67,7 @@ void device_free(void *data)
 void device_copy(void *to, const void *from, size_t length)
 {
     CUDA(cudaMemcpy(to, from, length, cudaMemcpyDefault));
+    CUDA(cudaStreamSynchronize(cudaStreamLegacy));
 }
 
 static void stall(void *unused)
@@ -86,6 +87,7 @@ void *device_stream_restore(void *data, size_t length)
     void *saved = device_allocate(length);
     device_copy(saved, data, length);
     CUDA(cudaMemset(data, 0x5a, length));
+    CUDA(cudaStreamSynchronize(cudaStreamLegacy));
     CUDA(cudaMemcpyAsync(data, saved, length, cudaMemcpyDeviceToDevice, stream));
     return saved;
 }

@@ -1,7 +1,7 @@
 // How many calls to the driver a message or a batch takes, and how soon a finished copy is noticed.
 #include "midway.h"
 #include "rma/site.h"
-#include "round_trip.h"
+#include "support/mock_clock.h"
 
 #define FRAME (4 * KIB)
 #define MICROSECOND UINT64_C(1000)

@@ -1,6 +1,7 @@
 // Which messages go by CUDA IPC, and that they arrive. Built for the test double, and for a real GPU.
 #include "round_trip.h"
 #include "supplier.h"
+#include "support/settings.h"
 #include "table.h"
 
 #define FRAGMENT (32 * KIB)

@@ -54,7 +54,6 @@ static void assert_obeyed(pair *p, order next, uint32_t timeout_ms, int expected
 
 static ucomm_remote *open_remote(pair *p, const setup *given, int direct)
 {
-    cuda_double_behave();
     pair_open_remote(p, given, obey);
     ucomm_remote *remote = import_shared_key(p);
     assert_int_equal(ucomm_remote_direct(remote), direct);
@@ -133,7 +132,6 @@ static void a_revoke_waits_for_the_initiators_copy(const setup *given)
     }
 }
 
-// This changes the double for good, and so comes last.
 static void a_handle_that_cannot_be_opened_is_served(const setup *given)
 {
     pair p;
@@ -143,6 +141,7 @@ static void a_handle_that_cannot_be_opened_is_served(const setup *given)
     put_and_get_back(&p, open_remote(&p, given, 0), &local);
     assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "served"), 1);
     log_book_close();
+    cuda_double_behave();
     assert_obeyed(&p, REVOKE, PATIENCE_MS, UCOMM_OK);
     close_remote(&p, &local);
 }

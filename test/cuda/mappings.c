@@ -3,6 +3,8 @@
 #include "midway.h"
 #include "round_trip.h"
 #include "supplier.h"
+#include "support/mock_clock.h"
+#include "support/settings.h"
 
 #define SIZE (64 * KIB)
 

@@ -73,7 +73,7 @@ void cuda_double_hold_copies(unsigned spared);
 void cuda_double_release_copies(unsigned after_milliseconds);
 
 typedef enum cuda_double_failure {
-    CUDA_DOUBLE_REFUSE, /* The call that queues the copy fails, and nothing else does. */
+    CUDA_DOUBLE_REFUSE, /* The call that queues the copy fails, as does one that repeats it, and no other. */
     CUDA_DOUBLE_FAULT   /* The copy fails on the device. As on a real one, its context reports that from then on. */
 } cuda_double_failure;
 

@@ -221,6 +221,7 @@ typedef struct copy_plan {
     uint64_t first_held_copy, hold_until_ns;
     uint64_t failing_copy;
     cuda_double_failure failure;
+    const char *refused_to, *refused_from;
 } copy_plan;
 
 /* Locks the queue, so that the plan can be changed. */

@@ -248,6 +248,15 @@ size_t queue_submit_copies(struct CUstream_st stream, const job *copies, size_t 
 {
     pthread_mutex_lock(&lock);
     size_t accepted = plan.failure == CUDA_DOUBLE_REFUSE ? count_before(plan.failing_copy, count) : count;
+    if (accepted < count) {
+        plan.refused_to = copies[accepted].to_address;
+        plan.refused_from = copies[accepted].from_address;
+    }
+    for (size_t i = 0; i < accepted; i++) {
+        if (copies[i].to_address == plan.refused_to && copies[i].from_address == plan.refused_from) {
+            accepted = i;
+        }
+    }
     /* Those that a hold spares go first, or they would be stuck behind the rest. */
     size_t spared = count_before(plan.first_held_copy, accepted);
     append_reversed(&stream, copies, 0, spared);

@@ -141,7 +141,7 @@ static void a_client_of_another_version_is_refused(const setup *given)
 static void a_frame_of_an_unknown_type_is_a_protocol_error(const setup *given)
 {
     (void)given;
-    const uint8_t types[] = {15, 31, 33, 88, 106, 255};
+    const uint8_t types[] = {15, 31, 33, 91, 106, 255};
     for (size_t i = 0; i < COUNT(types); i++) {
         pair p;
         wire w = open_as_client(&p);

@@ -4,10 +4,8 @@ set -euo pipefail
 export LC_ALL=C
 cd "$(dirname "$0")/../.."
 
-# Only RDMA and CUDA IPC carry these, so the peer of the records cannot provoke them.
-unrecorded='67 CTS_ZERO_COPY
-73 SEAL
-79 RESUME'
+# Only RDMA carries it, so the peer of the records cannot provoke it.
+unrecorded='67 CTS_ZERO_COPY'
 
 in_code=$(sed -En '/FIRST_OUT_OF_BAND/d; s/^ +(WIRE|GROUP)_([A-Z_]+) = ([0-9]+),?$/\3 \2/p' \
     lib/net/wire_frame.h lib/group/protocol.h | sort -n)

@@ -296,7 +296,8 @@ static void a_payload_that_has_begun_must_go_on_as_granted(const setup *given)
         enum frame_type type;
         uint64_t id;
         size_t length;
-    } wrong[] = {{PUSH, ID, 5}, {DATA, ID, 4}, {DATA, ID + 1, 3}};
+    } wrong[] = {{PUSH, ID, 5},        {DATA, ID, 4}, {DATA, ID + 1, 3}, {EXTENTS, ID, 1},
+                 {EXTENTS, ID + 1, 1}, {SEAL, ID, 0}, {SEAL, ID + 1, 0}};
     pair p;
     open_listener(&p, given);
     for (size_t i = 0; i < COUNT(wrong); i++) {
@@ -315,7 +316,8 @@ static void a_rewound_must_count_the_rewinds_and_end_their_data(const setup *giv
         bool has_confirmed;
         enum frame_type type;
         uint64_t word;
-    } wrong[] = {{false, REWOUND, 0}, {false, REWOUND, 2}, {true, REWOUND, 1}, {true, REWOUND, 2}, {true, DATA, ID}};
+    } wrong[] = {{false, REWOUND, 0}, {false, REWOUND, 2}, {true, REWOUND, 1}, {true, REWOUND, 2},
+                 {true, DATA, ID},    {true, EXTENTS, ID}, {true, SEAL, ID}};
     pair p;
     open_listener(&p, given);
     for (size_t i = 0; i < COUNT(wrong); i++) {
@@ -325,6 +327,8 @@ static void a_rewound_must_count_the_rewinds_and_end_their_data(const setup *giv
         assert_ok(ucomm_cancel(p.loop.worker, id));
         assert_int_equal(await_frame(&peer, REWIND).word, ID);
         write_zeros(&peer, DATA, ID, 2);
+        write_zeros(&peer, EXTENTS, ID, 1);
+        write_word(&peer, SEAL, ID);
         if (wrong[i].has_confirmed) {
             write_word(&peer, REWOUND, 1);
         }
@@ -360,6 +364,33 @@ static void a_grant_must_fit_its_send(const setup *given)
         write_grant(&peer, CTS, id, 2, 9);
         assert_memory_equal(await_frame(&peer, DATA).payload, "he", 2);
         write_grant(&peer, wrong[i].type, id, wrong[i].granted, wrong[i].length);
+        assert_cut_off(&peer, wrong[i].type);
+        assert_ended(&sent, UCOMM_E_PROTOCOL);
+    }
+    pair_close(&p);
+}
+
+// formats/devices.c has the rules of a transfer by CUDA IPC.
+static void cuda_ipc_must_have_been_offered(const setup *given)
+{
+    static const struct {
+        bool has_begun;
+        enum frame_type type;
+        size_t length;
+    } wrong[] = {{false, CTS_IPC, 0}, {false, COPIED, 1}, {true, CTS_IPC, 0}, {true, COPIED, 1}};
+    pair p;
+    open_listener(&p, given);
+    for (size_t i = 0; i < COUNT(wrong); i++) {
+        hand_made peer = connect_by_hand(&p);
+        outcome sent;
+        start_send(peer.endpoint, "hello", 5, NULL, &sent);
+        uint64_t id = get(await_frame(&peer, RTS).payload, 8);
+        if (wrong[i].has_begun) {
+            write_grant(&peer, CTS, id, 2, 9);
+        }
+        write_zeros(&peer, wrong[i].type, id + 1, wrong[i].length); // As for a send that has ended.
+        assert_in_good_standing(peer);
+        write_zeros(&peer, wrong[i].type, id, wrong[i].length);
         assert_cut_off(&peer, wrong[i].type);
         assert_ended(&sent, UCOMM_E_PROTOCOL);
     }
@@ -442,6 +473,7 @@ int main(int argc, char **argv)
         TEST(a_payload_that_has_begun_must_go_on_as_granted, ONCE),
         TEST(a_rewound_must_count_the_rewinds_and_end_their_data, ONCE),
         TEST(a_grant_must_fit_its_send, ONCE),
+        TEST(cuda_ipc_must_have_been_offered, ONCE),
         TEST(an_eager_envelope_must_add_up, ONCE),
         TEST(a_frame_must_be_whole_and_on_its_lane, ONCE),
     };

@@ -13,6 +13,7 @@ enum frame_type {
     GRANT = 68,
     DATA = 69,
     CREDIT = 72,
+    SEAL = 73,
     EAGER_WITH_ENVELOPE = 74,
     ENVELOPE = 75,
     PUSH = 77,
@@ -22,7 +23,10 @@ enum frame_type {
     REWOUND = 84,
     CREDIT_REQUEST = 85,
     CREDIT_RECALL = 86,
-    CREDIT_RETURN = 87
+    CREDIT_RETURN = 87,
+    CTS_IPC = 88,
+    EXTENTS = 89,
+    COPIED = 90
 };
 
 enum lane {

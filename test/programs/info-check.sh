@@ -56,10 +56,20 @@ succeeds "$programs/double-ucomm-info" check --json --set strict-buffers=yes
 json_is "$(link shm).device | .outcome == \"passed\" and .path == \"staged\" and (.reason | test(\"strict-buffers\"))"
 json_is "($(link socket).device.path == \"staged\") and (.advice | any(test(\"strict-buffers\")))"
 
-# Whether that UCX has CUDA IPC, as the summary tells, is borne out by a transfer.
+# CUDA IPC needs nothing of UCX's but shared memory.
 succeeds "$programs/double-ucomm-info" --json
-path=$(jq -r 'if .cuda.cuda_ipc then "cuda_ipc" else "staged" end' stdout)
+json_is .cuda.cuda_ipc
 start_server "$programs/double-ucomm-info" check --listen 127.0.0.1:0 --set links=shm
 succeeds "$programs/double-ucomm-info" check "$address" --json
-json_is "$(link shm).device.path == \"$path\""
+json_is "$(link shm).device.path == \"cuda_ipc\""
+server_exits 0
+
+# Either side can turn it off, and the advice says which to look at.
+start_server "$programs/double-ucomm-info" check --listen 127.0.0.1:0 --set links=shm
+succeeds "$programs/double-ucomm-info" check "$address" --json --set nvlink=false
+json_is "($(link shm).device.path == \"staged\") and (.advice | any(test(\"add .nvlink.\")))"
+server_exits 0
+start_server "$programs/double-ucomm-info" check --listen 127.0.0.1:0 --set links=shm --set nvlink=false
+succeeds "$programs/double-ucomm-info" check "$address" --json
+json_is "($(link shm).device.path == \"staged\") and (.advice | any(test(\"the other side too\")))"
 server_exits 0

@@ -56,9 +56,21 @@ static const struct {
     {DEVICE_PATH, "only the shared-memory", NULL},
     {DEVICE_PATH, "strict-buffers",
      "Device memory is staged because `strict-buffers` is on. Turn it off for CUDA IPC."},
+    {DEVICE_PATH, "within one process", NULL},
+    {DEVICE_PATH, "cuda_ipc out",
+     "Device memory is staged. For CUDA IPC, add `cuda_ipc` to UCX_TLS; and unset Dask's switches, or add `nvlink` to "
+     "those that are true."},
+    {DEVICE_PATH, "IPC handle",
+     "Device memory is staged because CUDA IPC failed. Let each process see both GPUs, and check that they have peer "
+     "access (`nvidia-smi topo -p2p r`)."},
+    {DEVICE_PATH, "CUDA IPC",
+     "Device memory is staged. For CUDA IPC, the other side too needs `strict-buffers` off, and an `nvlink` and a "
+     "UCX_TLS that permit cuda_ipc."},
+    {DEVICE_PATH, "cannot register",
+     "Device memory is staged. For GPUDirect, load nvidia-peermem, or use a driver and a UCX with dma-buf."},
     {DEVICE_PATH, "",
-     "Device memory is staged through the host. To move it directly, both sides need a UCX that was built with CUDA, "
-     "and a UCX_TLS that permits cuda_copy and cuda_ipc."},
+     "Device memory is staged. For GPUDirect, both sides need a UCX that was built with CUDA, and a UCX_TLS that "
+     "permits cuda_copy and `rc`."},
 
     {TRANSFER, "",
      "A link came up and then failed to carry the data. See that the other side is `ucomm-info check --listen` and is "

@@ -32,7 +32,7 @@
  *   for a NULL handle.
  * - **Destroying.** Two calls are asynchronous: ucomm_endpoint_close() and ucomm_group_destroy() free their handle
  *   after their callback has returned. Every other call that closes, destroys or frees something has finished when it
- *   returns, and succeeds for NULL.
+ *   returns, and succeeds for NULL. Only ucomm_region_destroy() leaves device memory to be freed in the background.
  *
  * ## Options
  *

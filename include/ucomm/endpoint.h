@@ -159,15 +159,15 @@ const char *ucomm_endpoint_link_reason(const ucomm_endpoint *endpoint);
 
 /**
  * Returns the transports and devices in use, as a comma-separated list of UCX's names, such as "sysv/memory",
- * "tcp/eth0" or "rc_mlx5/mlx5_0:1". The socket link is "socket". CUDA IPC is added to the list once device memory has
- * needed it.
+ * "tcp/eth0" or "rc_mlx5/mlx5_0:1". The socket link is "socket". "cuda_ipc/cuda" is added to the list once a message
+ * has gone by CUDA IPC.
  */
 const char *ucomm_endpoint_transports(const ucomm_endpoint *endpoint);
 
 /**
- * Returns the *eager limit*: the longest message in host memory whose send needs no posted receive. It is 0 while the
- * connection is not up. It depends on the link, and on the peer's `max_length` and `unclaimed_limit`. message.h says
- * what a header and frames add to the length, and when a sender has credit.
+ * Returns the *eager limit*: the longest message whose send needs no posted receive. It is 0 while the connection is
+ * not up. It depends on the link, and on the peer's `max_length` and `unclaimed_limit`. message.h says what a header,
+ * frames and device memory add to the length, and when a sender has credit.
  */
 size_t ucomm_endpoint_eager_limit(const ucomm_endpoint *endpoint);
 

@@ -28,18 +28,18 @@ enum {
     UCOMM_PATH_COPIED = 1,  /**< Host memory, copied through the link in fragments. */
     UCOMM_PATH_STAGED = 2,  /**< Device memory, copied to pinned host memory and then through the link. */
     UCOMM_PATH_RDMA = 3,    /**< Zero-copy: UCX moves the buffers over RDMA. */
-    UCOMM_PATH_CUDA_IPC = 4 /**< Zero-copy: UCX copies straight from device to device. */
+    UCOMM_PATH_CUDA_IPC = 4 /**< Zero-copy: the receiver copies straight from device to device. */
 };
 
 /**
  * Returns the path that this side now has for one kind of memory, on the link that ucomm_endpoint_link() reports. A
  * zero-copy path is taken only if the buffers on both sides qualify: ucomm_counters::bytes_direct shows whether they
- * did.
+ * did. Device memory is reported as staged until a long message has shown that a zero-copy path works.
  *
  * @param endpoint The endpoint.
  * @param memory   ::UCOMM_MEMORY_HOST or ::UCOMM_MEMORY_CUDA.
- * @param reason   May be NULL. Receives why this link has no faster path, or "". The string belongs to the endpoint.
- *                 ucomm_endpoint_link_reason() says why there is no faster link.
+ * @param reason   May be NULL. Receives why this link has no faster path, or "". The string belongs to the endpoint,
+ *                 and may change when the loop runs. ucomm_endpoint_link_reason() says why there is no faster link.
  * @return A `UCOMM_PATH_*` value, or ::UCOMM_E_INVALID.
  */
 int ucomm_endpoint_path(const ucomm_endpoint *endpoint, uint32_t memory, const char **reason);
@@ -57,7 +57,7 @@ typedef struct ucomm_counters {
     uint64_t bytes_sent;        /**< Their total length. */
     uint64_t messages_received; /**< Messages whose payload has arrived, whether or not a receive has taken it. */
     uint64_t bytes_received;    /**< Their total length. */
-    uint64_t bytes_staged;      /**< Bytes of messages, puts and gets that this side staged through pinned memory. */
+    uint64_t bytes_staged;      /**< Bytes of messages, puts and gets that this side staged through host memory. */
     /** Bytes of messages, and of this side's puts and gets, moved by RDMA, CUDA IPC or a mapping. */
     uint64_t bytes_direct;
 

@@ -56,8 +56,8 @@ typedef struct ucomm_allocator_options {
 /**
  * Creates an allocator from your hooks, or a pool. The allocator is yours until you destroy it.
  *
- * Creating a pool initialises CUDA and the device's primary context. The exception is a host pool on a machine without
- * a CUDA device, which is ordinary memory.
+ * Creating a pool initialises CUDA and the device's primary context, and may wait for all work on the device. The
+ * exception is a host pool on a machine without a CUDA device, which is ordinary memory.
  *
  * @retval UCOMM_E_UNSUPPORTED The options ask for device memory, and CUDA is missing.
  * @retval UCOMM_E_NO_RESOURCE The pool's memory cannot be reserved.

@@ -14,13 +14,12 @@
  * - **Rendezvous.** The sender only announces the message, and the payload stays in the sender's buffer. The send
  *   completes once a receive of the peer's has the whole payload, or the peer has refused the message.
  *
- * A message is eager if all of the following hold, and otherwise uses rendezvous:
+ * A message is eager if both of the following hold, and otherwise uses rendezvous:
  *
- * 1. Its whole payload is in host memory. A device buffer always uses rendezvous.
- * 2. It fits ucomm_endpoint_eager_limit(): at most 8 KiB on RDMA, 32 KiB on shared memory, and 64 KiB on tcp and the
- *    socket link. A header counts toward the limit, with 4 extra bytes. ::UCOMM_SEND_FRAMES adds 8 bytes, and 4 more
- *    for each frame.
- * 3. The sender has enough *credit*. Until it is received, an eager message uses its length plus 128 bytes of the
+ * 1. It fits ucomm_endpoint_eager_limit(): at most 8 KiB on RDMA, 32 KiB on shared memory, and 64 KiB on tcp and the
+ *    socket link. A header counts toward the limit, and ::UCOMM_SEND_FRAMES adds 4 bytes and 4 more for each frame. A
+ *    message with a header, frames or device memory takes another 4 bytes.
+ * 2. The sender has enough *credit*. Until it is received, an eager message uses its length plus 128 bytes of the
  *    receiver's ucomm_endpoint_options::unclaimed_limit. A header or frames add 96 bytes, the header's length and 32
  *    for each frame. Credit returns in batches, so up to a quarter of the limit may be out of use.
  *
@@ -45,9 +44,11 @@
  * - A send that gives up is never delivered in part. If all of it had gone it may still be delivered whole:
  *   ucomm_result::undelivered tells.
  *
- * The exception is a zero-copy transfer, while an RDMA adapter has the buffer or the peer may read it by CUDA IPC.
- * ucomm_cancel() then returns ::UCOMM_E_BUSY, and a timeout breaks the connection. A receive by CUDA IPC can give up,
- * and its callback waits for the copy; it breaks the connection only if the copy goes on for 1 s after a timeout.
+ * The exception is a zero-copy transfer over RDMA, while the adapter has the buffer. ucomm_cancel() then returns
+ * ::UCOMM_E_BUSY, and a timeout breaks the connection.
+ *
+ * After a send by CUDA IPC has given up or lost its connection, the peer may still read the buffer for a while, but
+ * never delivers what it reads. The setting `strict-buffers` rules that out.
  */
 #ifndef UCOMM_MESSAGE_H
 #define UCOMM_MESSAGE_H
@@ -207,8 +208,9 @@ int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
  * callbacks may run in another order.
  *
  * The buffer belongs to the library until the callback runs. It may be NULL if @p capacity is 0. CUDA work that uses
- * the buffer must have finished before the call, or be on ucomm_op_options::stream. In the callback, the data is ready
- * for use on any stream. With ::UCOMM_RECV_ALLOCATE, the callback must not be NULL.
+ * the buffer must have finished before the call, or be on the stream that the receive waits for before it is posted:
+ * see ucomm_op_options::stream. In the callback, the data is ready for use on any stream. With ::UCOMM_RECV_ALLOCATE,
+ * the callback must not be NULL.
  *
  * The receive completes with ::UCOMM_E_CANCELED if the sender *withdraws* the matched message, by a cancel or a
  * timeout. The endpoint still works then, so post the receive again. If the cause was your own close instead, the new
@@ -230,9 +232,10 @@ int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
  * Endpoints that have a matching message take turns, and ucomm_result::endpoint says which one the message came from.
  * Receives that are posted on an endpoint itself match first. A wildcard receive stays pending when a connection ends.
  *
- * A stalled sender cannot hold a wildcard receive, except during a zero-copy transfer. If it stalls in a rendezvous for
- * about 100 ms while another's message waits, the receive takes that one, and the first keeps its place. If the sender
- * is lost, the receive is posted again. Either way, the buffer may have been written to beyond the result's length.
+ * A stalled sender cannot hold a wildcard receive, except during a zero-copy transfer over RDMA. If it stalls in a
+ * rendezvous for about 100 ms while another's message waits, the receive takes that one, and the first keeps its place.
+ * If the sender is lost, the receive is posted again. Either way, the buffer may have been written to beyond the
+ * result's length.
  *
  * @return NULL if @p worker is NULL or is being destroyed, or when out of memory.
  */

@@ -81,7 +81,7 @@ typedef void (*ucomm_callback)(const ucomm_result *result, void *arg);
  * operation. Canceling a connect fails the endpoint, and canceling a close forces the close.
  *
  * @retval UCOMM_E_NOT_FOUND The operation's outcome is already decided, even if its callback has yet to run.
- * @retval UCOMM_E_BUSY      The payload is moving by zero-copy, which cannot be stopped: see message.h.
+ * @retval UCOMM_E_BUSY      The payload is moving by zero-copy over RDMA, which cannot be stopped: see message.h.
  */
 int ucomm_cancel(ucomm_worker *worker, ucomm_op_id id);
 

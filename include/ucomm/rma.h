@@ -33,8 +33,8 @@ enum {
 enum {
     /**
      * Allow direct access, for which the target's worker need not run. It is possible for host memory over RDMA and,
-     * within one host, for device memory and for memory from ucomm_region_allocate(). All other accesses are still
-     * served.
+     * within one host, for memory from `cudaMalloc`, a device pool or ucomm_region_allocate(). All other accesses are
+     * still served.
      */
     UCOMM_REGION_DIRECT = 1
 };
@@ -52,7 +52,7 @@ typedef struct ucomm_region_options {
 
 /**
  * Creates a region over your host or device memory. The memory stays yours, and must stay valid until the region is
- * destroyed.
+ * destroyed. A region is not ordered with any CUDA stream: let the work that uses it finish before you give out a key.
  *
  * @param worker  The worker whose endpoints can reach the region.
  * @param data    The first byte.
@@ -67,7 +67,7 @@ int ucomm_region_register(ucomm_worker *worker, void *data, size_t length, uint3
 
 /**
  * Like ucomm_region_register(), but the library allocates the memory, and frees it with the region. Host memory is
- * zero-filled.
+ * zero-filled. Allocating device memory may wait for all work on the device.
  */
 int ucomm_region_allocate(ucomm_worker *worker, size_t length, uint32_t rights, const ucomm_region_options *options,
                           ucomm_region **region);
@@ -108,7 +108,8 @@ int ucomm_region_revoke(ucomm_region *region, const void *key, const ucomm_op_op
                         void *arg);
 
 /**
- * Frees a region. Destroying its worker frees it too.
+ * Frees a region. Destroying its worker frees it too. Device memory from ucomm_region_allocate() is freed in the
+ * background, so this call does not wait for kernels.
  *
  * @retval UCOMM_E_BUSY Some key of the region has not been revoked successfully. You may destroy the region from the
  *                      callback of the revoke.

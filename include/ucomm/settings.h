@@ -66,7 +66,7 @@ const char *ucomm_context_transports(const ucomm_context *context);
 enum {
     UCOMM_CUDA_SUPPORT_STAGED = 1, /**< Staged through pinned host memory, on any link. */
     UCOMM_CUDA_SUPPORT_IPC = 2,    /**< By CUDA IPC, between two processes of one host. */
-    UCOMM_CUDA_SUPPORT_RDMA = 4    /**< Handed to UCX on the RDMA link. */
+    UCOMM_CUDA_SUPPORT_RDMA = 4    /**< By GPUDirect on the RDMA link, if the adapter can register it. */
 };
 
 /**

@@ -83,8 +83,8 @@ enum {
     UCOMM_WORKER_KEEP_ACTIVE = 1,
     /**
      * Bind the worker to ucomm_worker_options::device. This initialises CUDA and the device's primary context, and logs
-     * a warning if the process already has a CUDA context on another device. Only this device's buffers move without
-     * staging, and its context is current on the progress thread.
+     * a warning if the process already has a CUDA context on another device. Only this device's buffers use
+     * GPUDirect RDMA, and its context is current on the progress thread.
      */
     UCOMM_WORKER_BIND_DEVICE = 2
 };
@@ -129,6 +129,8 @@ int ucomm_worker_create(ucomm_context *context, const ucomm_worker_options *opti
  * If the worker has a progress thread, call this on any other thread. The progress thread is stopped first, so the
  * remaining callbacks run on the caller's thread.
  *
+ * If the worker has staged, mapped or allocated device memory, this may wait for all work on the device.
+ *
  * @retval UCOMM_E_STATE Called from one of the worker's own callbacks.
  * @retval UCOMM_E_BUSY  A callback kept the progress thread busy for 10 s. Nothing has been closed: call this again.
  */
@@ -157,7 +159,7 @@ int ucomm_worker_fd(const ucomm_worker *worker);
 
 /**
  * Does a bounded amount of work, and runs callbacks. It may poll for some 200 microseconds, but never sleeps to wait
- * for events. Tearing down an RDMA or CUDA IPC link can hold it for longer: see docs/ucx.md and docs/cuda.md.
+ * for events. Tearing down an RDMA link can hold it for longer: see docs/ucx.md.
  *
  * @retval UCOMM_E_STATE Called from one of the worker's own callbacks, or the worker has a progress thread.
  */

@@ -133,6 +133,7 @@ static CUresult insert(const allocation *memory)
 static char *take_freed_device_address(size_t size)
 {
     entry *latest = NULL;
+    pthread_mutex_lock(&lock);
     for (size_t i = 0; i < count && freed_count > 0; i++) {
         entry *each = entries[i];
         if (each->memory.kind == MEMORY_DEVICE && each->memory.size == size &&
@@ -140,11 +141,12 @@ static char *take_freed_device_address(size_t size)
             latest = each;
         }
     }
-    if (latest == NULL) {
-        return NULL;
+    char *address = NULL;
+    if (latest != NULL) {
+        address = latest->memory.address;
+        erase(latest);
     }
-    char *address = latest->memory.address;
-    erase(latest);
+    pthread_mutex_unlock(&lock);
     return address;
 }
 
@@ -153,29 +155,30 @@ static bool owns_addresses(memory_kind kind)
     return kind != MEMORY_REGISTERED && kind != MEMORY_VIRTUAL;
 }
 
-static CUresult place(allocation *memory)
+static CUresult give_address(allocation *memory)
 {
-    if (!owns_addresses(memory->kind)) {
-        bool is_taken = find_overlapping(memory->address, memory->size) != NULL;
-        return is_taken ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED : insert(memory);
-    }
     char *address = memory->kind == MEMORY_DEVICE ? take_freed_device_address(memory->size) : NULL;
     memory->address = address != NULL ? address : reserve_addresses(NULL, memory->size);
-    if (memory->address == NULL) {
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    /* The caller may have unmapped these addresses without unregistering them. */
-    for (entry *stale; (stale = find_overlapping(memory->address, memory->size)) != NULL;) {
-        erase(stale);
-    }
     bool is_hidden = memory->backing.bytes != NULL;
     memory->storage = is_hidden ? memory->backing.bytes : memory->address;
-    if ((!is_hidden && mprotect(memory->address, memory->size, PROT_READ | PROT_WRITE) != 0) ||
-        insert(memory) != CUDA_SUCCESS) {
-        munmap(memory->address, memory->size);
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    bool is_ready =
+        memory->address != NULL && (is_hidden || mprotect(memory->address, memory->size, PROT_READ | PROT_WRITE) == 0);
+    return is_ready ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static CUresult record(allocation *memory)
+{
+    pthread_mutex_lock(&lock);
+    entry *other = find_overlapping(memory->address, memory->size);
+    /* New addresses overlap only memory that its owner has unmapped without unregistering it. */
+    for (; other != NULL && memory->kind != MEMORY_REGISTERED;
+         other = find_overlapping(memory->address, memory->size)) {
+        erase(other);
     }
-    return CUDA_SUCCESS;
+    memory->id = ++last_id;
+    CUresult status = other == NULL ? insert(memory) : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+    pthread_mutex_unlock(&lock);
+    return status;
 }
 
 static size_t pinned_bytes_of(const allocation *memory)
@@ -185,69 +188,91 @@ static size_t pinned_bytes_of(const allocation *memory)
 
 CUresult allocation_add(allocation *memory)
 {
-    pthread_mutex_lock(&lock);
-    memory->id = ++last_id;
-    CUresult status = place(memory);
-    pthread_mutex_unlock(&lock);
+    CUresult status = owns_addresses(memory->kind) ? give_address(memory) : CUDA_SUCCESS;
+    status = status == CUDA_SUCCESS ? record(memory) : status;
     if (status == CUDA_SUCCESS) {
         counters.pinned_bytes += pinned_bytes_of(memory);
         counters.ipc_mappings += memory->kind == MEMORY_IMPORTED;
-    } else if (memory->backing.bytes != NULL) {
+        return CUDA_SUCCESS;
+    }
+    if (owns_addresses(memory->kind) && memory->address != NULL) {
+        munmap(memory->address, memory->size);
+    }
+    if (memory->backing.bytes != NULL) {
         block_release(&memory->backing);
     }
     return status;
 }
 
-static void retire(entry *freed)
-{
-    if (!owns_addresses(freed->memory.kind)) {
-        erase(freed);
-        return;
-    }
-    if (freed->memory.backing.bytes != NULL) {
-        block_release(&freed->memory.backing);
-    } else {
-        reserve_addresses(freed->memory.address, freed->memory.size);
-    }
-    freed->freed_at = ++last_freed;
-    freed_count++;
-}
-
-/* Forgets the older half at once, since finding them takes a pass over the table. */
 static void limit_freed(void)
 {
-    for (size_t i = freed_count > FREED_LIMIT ? count : 0; i-- > 0;) {
-        entry *each = entries[i];
-        if (each->freed_at != 0 && each->freed_at + FREED_LIMIT / 2 <= last_freed) {
-            munmap(each->memory.address, each->memory.size);
-            erase(each);
+    entry *oldest = NULL;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < count && freed_count > FREED_LIMIT; i++) {
+        if (entries[i]->freed_at != 0 && (oldest == NULL || entries[i]->freed_at < oldest->freed_at)) {
+            oldest = entries[i];
         }
     }
+    allocation forgotten = {0};
+    if (oldest != NULL) {
+        forgotten = oldest->memory;
+        erase(oldest);
+    }
+    pthread_mutex_unlock(&lock);
+    if (forgotten.size > 0) {
+        munmap(forgotten.address, forgotten.size);
+    }
+}
+
+static void retire(const allocation *memory)
+{
+    if (memory->backing.bytes != NULL) {
+        block_release(&memory->backing);
+    } else if (owns_addresses(memory->kind)) {
+        reserve_addresses(memory->address, memory->size);
+    }
+    pthread_mutex_lock(&lock);
+    entry *freed = find_overlapping(memory->address, 1);
+    if (freed != NULL && owns_addresses(memory->kind)) {
+        freed->freed_at = ++last_freed;
+        freed_count++;
+    } else if (freed != NULL) {
+        erase(freed);
+    }
+    pthread_mutex_unlock(&lock);
+    limit_freed();
 }
 
 CUresult allocation_remove(memory_kind kind, const void *address)
 {
+    allocation memory = allocation_at(address);
+    if (memory.kind != kind || memory.address != address) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    retire(&memory);
+    counters.pinned_bytes -= pinned_bytes_of(&memory);
+    counters.ipc_mappings -= kind == MEMORY_IMPORTED;
+    return CUDA_SUCCESS;
+}
+
+static bool find_any_in(CUcontext context, allocation *found)
+{
     pthread_mutex_lock(&lock);
-    entry *found = find_overlapping(address, 1);
-    bool is_known =
-        found != NULL && found->freed_at == 0 && found->memory.address == address && found->memory.kind == kind;
-    if (is_known) {
-        counters.pinned_bytes -= pinned_bytes_of(&found->memory);
-        counters.ipc_mappings -= kind == MEMORY_IMPORTED;
-        retire(found);
-        limit_freed();
+    size_t i = 0;
+    while (i < count && (entries[i]->freed_at != 0 || entries[i]->memory.context != context)) {
+        i++;
+    }
+    bool exists = i < count;
+    if (exists) {
+        *found = entries[i]->memory;
     }
     pthread_mutex_unlock(&lock);
-    return is_known ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    return exists;
 }
 
 void allocation_drop_all_in(CUcontext context)
 {
-    pthread_mutex_lock(&lock);
-    for (size_t i = count; i-- > 0;) {
-        if (entries[i]->freed_at == 0 && entries[i]->memory.context == context) {
-            retire(entries[i]);
-        }
+    for (allocation each; find_any_in(context, &each);) {
+        retire(&each);
     }
-    pthread_mutex_unlock(&lock);
 }

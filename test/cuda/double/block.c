@@ -50,12 +50,13 @@ static bool map(block *held, int fd)
     return held->bytes != NULL;
 }
 
-/* The lock is held. */
 static void leave_file(void)
 {
+    pthread_mutex_lock(&lock);
     if (--file.blocks == 0 && file.fd >= 0) {
         close(file.fd);
     }
+    pthread_mutex_unlock(&lock);
 }
 
 CUresult block_create(size_t size, block *created)
@@ -69,16 +70,17 @@ CUresult block_create(size_t size, block *created)
     }
     *created = (block){.name = {.pid = getpid(), .fd = file.fd, .offset = file.end, .size = size}};
     file.end += (off_t)extent_of(size);
-    struct stat status;
-    bool is_made = ftruncate(file.fd, file.end) == 0 && fstat(file.fd, &status) == 0 && map(created, file.fd);
-    if (is_made) {
-        created->name.inode = status.st_ino;
-        *header_of(created) = (header){.holders = 1, .is_importable = true, .size = size};
-    } else {
-        leave_file();
-    }
+    bool has_grown = ftruncate(file.fd, file.end) == 0;
     pthread_mutex_unlock(&lock);
-    return is_made ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+
+    struct stat status;
+    if (!has_grown || fstat(created->name.fd, &status) != 0 || !map(created, created->name.fd)) {
+        leave_file();
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    created->name.inode = status.st_ino;
+    *header_of(created) = (header){.holders = 1, .is_importable = true, .size = size};
+    return CUDA_SUCCESS;
 }
 
 static bool join_holders(header *shared)
@@ -133,8 +135,6 @@ void block_release(const block *held)
     }
     munmap(shared, extent_of(held->name.size));
     if (!held->is_imported) {
-        pthread_mutex_lock(&lock);
         leave_file();
-        pthread_mutex_unlock(&lock);
     }
 }

@@ -1,4 +1,9 @@
-/* What the files of the test double share. */
+/*
+ * What the files of the test double share.
+ *
+ * UCX holds a lock of its own in its hooks, both of cuMemAlloc() and the like and of mmap() and the like. So nothing
+ * maps or unmaps memory, or starts a thread, under a lock that the driver's allocation calls take.
+ */
 #ifndef CUDA_DOUBLE_INTERNAL_H
 #define CUDA_DOUBLE_INTERNAL_H
 

@@ -196,11 +196,15 @@ static void start_device(void)
     start_thread(run_jobs, NULL);
 }
 
-/* The lock is held. */
-static job *append(const struct CUstream_st *stream, const job *request)
+static void lock_to_append(void)
 {
     static pthread_once_t started = PTHREAD_ONCE_INIT;
     pthread_once(&started, start_device);
+    pthread_mutex_lock(&lock);
+}
+
+static job *append(const struct CUstream_st *stream, const job *request)
+{
     lane **link = find_lane(stream);
     job *queued = malloc(sizeof *queued);
     lane *of = *link != NULL ? *link : calloc(1, sizeof *of);
@@ -222,7 +226,7 @@ static job *append(const struct CUstream_st *stream, const job *request)
 
 void queue_submit(struct CUstream_st stream, const job *request)
 {
-    pthread_mutex_lock(&lock);
+    lock_to_append();
     append(&stream, request);
     queue_unlock_and_wake();
 }
@@ -246,7 +250,7 @@ static size_t count_before(uint64_t copy_number, size_t count)
 
 size_t queue_submit_copies(struct CUstream_st stream, const job *copies, size_t count)
 {
-    pthread_mutex_lock(&lock);
+    lock_to_append();
     size_t accepted = plan.failure == CUDA_DOUBLE_REFUSE ? count_before(plan.failing_copy, count) : count;
     if (accepted < count) {
         plan.refused_to = copies[accepted].to_address;

@@ -13,7 +13,7 @@
 typedef struct physical {
     block backing;
     CUdevice device;
-    unsigned references; /* The handle's and each mapping's. */
+    _Atomic unsigned references; /* The handle's and each mapping's. */
 } physical;
 
 typedef struct granule {
@@ -144,10 +144,12 @@ CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size)
         found != NULL && found->size == size && is_unmapped(found->granules, &found->granules[size / GRANULE]);
     if (is_valid) {
         *link = found->next;
+    }
+    pthread_mutex_unlock(&lock);
+    if (is_valid) {
         munmap(found->region, found->region_size);
         free(found);
     }
-    pthread_mutex_unlock(&lock);
     return is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -187,17 +189,17 @@ CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
     if (handle == 0) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    pthread_mutex_lock(&lock);
     drop_reference(as_pointer(handle));
-    pthread_mutex_unlock(&lock);
     return CUDA_SUCCESS;
 }
 
-/* The lock is held. */
 static CUresult map(CUdeviceptr address, size_t size, physical *memory)
 {
     span range;
-    if (!find_span(address, size, &range) || !is_unmapped(range.first, range.end) || size > memory->backing.name.size) {
+    pthread_mutex_lock(&lock);
+    bool is_vacant = find_span(address, size, &range) && is_unmapped(range.first, range.end);
+    pthread_mutex_unlock(&lock);
+    if (!is_vacant || size > memory->backing.name.size) {
         return CUDA_ERROR_INVALID_VALUE;
     }
     allocation mapping = {
@@ -207,9 +209,11 @@ static CUresult map(CUdeviceptr address, size_t size, physical *memory)
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     TRY(allocation_add(&mapping));
+    pthread_mutex_lock(&lock);
     for (granule *each = range.first; each < range.end; each++) {
         *each = (granule){.mapped = memory, .is_first = each == range.first};
     }
+    pthread_mutex_unlock(&lock);
     memory->references++;
     return CUDA_SUCCESS;
 }
@@ -223,10 +227,7 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
     if ((ptr | size) % GRANULE != 0 || offset != 0 || handle == 0 || flags != 0) {
         return CUDA_ERROR_INVALID_VALUE;
     }
-    pthread_mutex_lock(&lock);
-    CUresult status = map(ptr, size, as_pointer(handle));
-    pthread_mutex_unlock(&lock);
-    return status;
+    return map(ptr, size, as_pointer(handle));
 }
 
 /* Access is not told apart by device, nor reading from writing. */
@@ -257,15 +258,18 @@ CUresult cuMemUnmap(CUdeviceptr ptr, size_t size)
     span range;
     pthread_mutex_lock(&lock);
     bool is_valid = find_mappings(ptr, size, &range);
+    pthread_mutex_unlock(&lock);
     for (size_t i = 0; is_valid && i < size / GRANULE; i++) {
+        pthread_mutex_lock(&lock);
+        granule was = range.first[i];
+        range.first[i] = (granule){0};
+        pthread_mutex_unlock(&lock);
         char *address = as_pointer(ptr + i * GRANULE);
         reserve_addresses(address + range.within->size, GRANULE);
-        if (range.first[i].is_first) {
+        if (was.is_first) {
             allocation_remove(MEMORY_VIRTUAL, address);
-            drop_reference(range.first[i].mapped);
+            drop_reference(was.mapped);
         }
-        range.first[i] = (granule){0};
     }
-    pthread_mutex_unlock(&lock);
     return is_valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

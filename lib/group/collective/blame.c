@@ -20,7 +20,7 @@
 static struct peer *awaited_peer(ucomm_group *group)
 {
     const struct runner *runner = &group->runner;
-    if (runner->stage == RUNNER_ON_NCCL && !group_has_failed(group)) {
+    if (nccl_is_busy(runner->comm) && !group_has_failed(group)) {
         return group->peers.by_rank[wrap_rank(group->rank + 1, group->size)];
     }
     return runner->io.receive.peer != NULL ? runner->io.receive.peer : runner->io.send.peer;
@@ -178,10 +178,12 @@ void blame_explain(struct operation *operation, char awaited[AWAITED_MAX])
     const struct peer *peer = awaited_peer(group);
     if (operation != &runner_first(runner)->operation) {
         snprintf(awaited, AWAITED_MAX, "the collectives before it");
-    } else if (runner_is_busy(runner)) {
-        snprintf(awaited, AWAITED_MAX, "%s", nccl_is_busy(runner->comm) ? "NCCL" : "CUDA copies");
+    } else if (nccl_is_busy(runner->comm)) {
+        snprintf(awaited, AWAITED_MAX, "NCCL");
     } else if (peer != NULL) {
         snprintf(awaited, AWAITED_MAX, "rank %d", peer->rank);
+    } else if (mirror_is_busy(&runner->mirror)) {
+        snprintf(awaited, AWAITED_MAX, "CUDA copies");
     } else {
         snprintf(awaited, AWAITED_MAX, "%s", runner_first(runner)->mark != NULL ? "a CUDA stream" : "the loop");
     }

@@ -112,6 +112,11 @@ struct collective {
 
 _Static_assert(sizeof(struct collective) <= OPERATION_SIZE, "a collective must fit a slot of the operation pool");
 
+static inline bool collective_has_device_buffer(const struct collective *collective)
+{
+    return collective->input.device != NULL || collective->output.device != NULL;
+}
+
 /* One rank's block, in a side that has a block for each rank. */
 static inline struct block block_of(const struct collective *collective, const struct side *side, int rank)
 {

@@ -2,14 +2,6 @@
 
 #include "group/fault.h"
 
-/* A local copy yields to the loop after this many bytes. */
-#define COPY_SLICE MIB
-
-static bool is_on_host(const struct collective *collective)
-{
-    return collective->input.device == NULL && collective->output.device == NULL && !collective->uses_nccl;
-}
-
 static void end(ucomm_group *group, struct collective *collective, int status)
 {
     struct runner *runner = &group->runner;
@@ -18,10 +10,10 @@ static void end(ucomm_group *group, struct collective *collective, int status)
         runner->stage = RUNNER_IDLE;
         step_io_stop(&runner->io);
         plan_end(&runner->plan);
-        if (!is_on_host(collective)) {
-            mirror_clear(&runner->mirror);
-            runner->has_run_nccl = false;
+        if (runner->route == ROUTE_STAGED) {
+            mirror_end(&runner->mirror);
         }
+        runner->route = ROUTE_PLAIN;
     }
     ASSERT(collective == runner_first(runner) && (status == UCOMM_OK) != group_has_failed(group));
     runner->finished += status == UCOMM_OK;
@@ -35,19 +27,19 @@ static void plan_step(struct runner *runner)
     runner->stage = plan_next(&runner->plan, &runner->io.step) ? RUNNER_PLANNED : RUNNER_EXCHANGED;
 }
 
-static void begin_exchange(ucomm_group *group, uint8_t *input, uint8_t *output)
+static void begin_exchange(ucomm_group *group)
 {
-    struct runner *runner = &group->runner;
-    if (runner->has_run_nccl) {
-        plan_begin_sum(&runner->plan, NULL, 0);
-    } else if (runner->current->uses_nccl) {
-        nccl_plan_signature_check(group);
-    } else if (!plan_begin(&runner->plan, runner->current, input, output)) {
+    plan_step(&group->runner);
+    step_io_begin(group, group->runner.current->signature);
+}
+
+static void begin_plain(ucomm_group *group)
+{
+    const struct collective *collective = group->runner.current;
+    if (plan_begin(&group->runner.plan, collective, collective->input.data, collective->output.data)) {
+        begin_exchange(group);
+    } else {
         group_run_out_of_memory(group);
-    }
-    if (!group_has_failed(group)) {
-        plan_step(runner);
-        step_io_begin(group, runner->current->signature);
     }
 }
 
@@ -67,11 +59,12 @@ static bool begin(ucomm_group *group)
     }
     ASSERT(runner->current == NULL && !runner_is_busy(runner));
     runner->current = collective;
-    if (is_on_host(collective) || collective->uses_nccl) {
-        begin_exchange(group, collective->input.data, collective->output.data);
+    if (collective->uses_nccl || collective_has_device_buffer(collective) ||
+        collective_is_long(collective, group->size)) {
+        runner->route = collective->uses_nccl ? ROUTE_NCCL : ROUTE_STAGED;
+        runner->stage = RUNNER_ROUTING;
     } else {
-        runner->stage = RUNNER_LOADING;
-        mirror_load(group);
+        begin_plain(group);
     }
     return true;
 }
@@ -95,15 +88,29 @@ static void end_exchange(ucomm_group *group)
 {
     struct runner *runner = &group->runner;
     step_io_stop(&runner->io);
-    if (is_on_host(runner->current) || runner->has_run_nccl) {
+    if (runner->route == ROUTE_PLAIN) {
         end(group, runner->current, UCOMM_OK);
-    } else if (runner->current->uses_nccl) {
-        runner->stage = RUNNER_ON_NCCL;
-        nccl_launch(group);
     } else {
-        runner->stage = RUNNER_UNLOADING;
-        mirror_unload(group);
+        runner->stage = RUNNER_ROUTING;
     }
+}
+
+/* Returns false if the route must wait. */
+OFF_HOT_PATH static bool follow_route(ucomm_group *group)
+{
+    struct runner *runner = &group->runner;
+    enum route_move move = runner->route == ROUTE_NCCL ? nccl_next(group) : mirror_next(group);
+    if (move == ROUTE_EXCHANGE) {
+        begin_exchange(group);
+    } else if (move == ROUTE_DONE) {
+        end(group, runner->current, UCOMM_OK);
+    } else if (move == ROUTE_DECLINED && runner->route == ROUTE_NCCL) {
+        runner->route = ROUTE_STAGED;
+    } else if (move == ROUTE_DECLINED) {
+        runner->route = ROUTE_PLAIN;
+        begin_plain(group);
+    }
+    return move != ROUTE_WAIT;
 }
 
 /* Returns false when there is nothing to do but wait. */
@@ -127,16 +134,7 @@ static bool move_on(ucomm_group *group)
         end_exchange(group);
         return true;
     default:
-        if (runner_is_busy(runner)) {
-            return false;
-        }
-        if (runner->stage == RUNNER_UNLOADING) {
-            end(group, runner->current, UCOMM_OK);
-        } else {
-            runner->has_run_nccl = runner->stage == RUNNER_ON_NCCL;
-            begin_exchange(group, runner->mirror.input, runner->mirror.output);
-        }
-        return true;
+        return follow_route(group);
     }
 }
 
@@ -156,6 +154,9 @@ static void advance(ucomm_group *group)
 {
     ASSERT(!group->runner.is_advancing);
     group->runner.is_advancing = true;
+    if (group->runner.route == ROUTE_STAGED && group->runner.stage != RUNNER_ROUTING && !group_has_failed(group)) {
+        mirror_copy(group);
+    }
     while (!group_has_failed(group) && move_on(group)) {
     }
     group->runner.is_advancing = false;
@@ -185,7 +186,7 @@ void runner_note_step_done(ucomm_group *group)
     if (runner->io.step.copy_length == 0) {
         plan_step(runner);
     }
-    if (runner->stage == RUNNER_EXCHANGED && is_on_host(runner->current)) {
+    if (runner->stage == RUNNER_EXCHANGED && runner->route == ROUTE_PLAIN) {
         end(group, runner->current, UCOMM_OK);
     }
     if (!list_is_empty(&runner->queue)) {
@@ -212,14 +213,14 @@ void runner_submit(ucomm_group *group, struct collective *collective, uint32_t t
 void runner_halt(ucomm_group *group)
 {
     step_io_stop(&group->runner.io);
-    transfer_abort(&group->runner.mirror.transfer);
+    mirror_halt(&group->runner.mirror);
     nccl_halt(group);
     runner_wake(group);
 }
 
 bool runner_is_busy(const struct runner *runner)
 {
-    return !transfer_is_idle(&runner->mirror.transfer) || nccl_is_busy(runner->comm);
+    return mirror_is_busy(&runner->mirror) || nccl_is_busy(runner->comm);
 }
 
 void runner_init(struct runner *runner)
@@ -234,5 +235,6 @@ void runner_free(struct runner *runner)
     ASSERT(list_is_empty(&runner->queue) && !runner_is_busy(runner));
     task_cancel(&runner->task);
     plan_free(&runner->plan);
+    mirror_free(&runner->mirror);
     nccl_free(runner->comm);
 }

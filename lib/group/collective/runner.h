@@ -1,12 +1,5 @@
-/* Runs a group's collectives, one at a time and in the order called. There are three ways:
- *
- *   Host buffers     the plan's steps
- *   Staged buffers   a copy to host memory (mirror.h), the plan's steps, and a copy back
- *   NCCL             a signature check, NCCL's collective, and a barrier
- *
- * The signature check is a small allreduce. NCCL itself would hang or give wrong data if the ranks' calls differed. The
- * barrier is needed because a rank that has finished may free what NCCL still needs for the others.
- */
+/* Runs a group's collectives, one at a time and in the order called. Each takes one of the routes of route.h. An
+ * *exchange* is the steps of one plan. */
 #ifndef UCOMM_GROUP_COLLECTIVE_RUNNER_H
 #define UCOMM_GROUP_COLLECTIVE_RUNNER_H
 
@@ -14,22 +7,23 @@
 #include "group/collective/mirror.h"
 #include "group/collective/step_io.h"
 
+/* A local copy yields to the loop after this many bytes. */
+#define COPY_SLICE MIB
+
 enum runner_stage {
-    RUNNER_IDLE, /* or the first in the queue waits for its stream */
-    RUNNER_LOADING,
+    RUNNER_IDLE,    /* or the first in the queue waits for its stream */
+    RUNNER_ROUTING, /* the route has the next move */
     RUNNER_PLANNED, /* the next step has yet to be posted */
     RUNNER_POSTED,
-    RUNNER_EXCHANGED,
-    RUNNER_UNLOADING,
-    RUNNER_ON_NCCL
+    RUNNER_EXCHANGED
 };
 
 struct runner {
     struct list queue; /* with the current one first */
     struct collective *current;
     enum runner_stage stage;
+    enum route route; /* of the current one, and otherwise ROUTE_PLAIN */
     bool is_advancing;
-    bool has_run_nccl; /* for the current one */
     uint64_t started;
     uint64_t finished; /* with success; also the current one's sequence number */
     struct step_io io;

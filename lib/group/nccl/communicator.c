@@ -24,6 +24,12 @@ struct signature_check {
 struct nccl_comm {
     ucomm_group *group;
     enum comm_state state;
+    enum {
+        UNCHECKED,
+        CHECKING,
+        LAUNCHED,
+        CLOSING
+    } phase;
     ncclComm_t handle; /* NULL before it is made, and once it is being aborted */
     cuda_stream *stream;
     bool is_stream_busy; /* something may be on it */
@@ -169,7 +175,7 @@ static int make_id(struct nccl_comm *comm, struct failure *failure)
     return check(result, "make an id", failure);
 }
 
-OFF_HOT_PATH void nccl_plan_signature_check(ucomm_group *group)
+static void plan_signature_check(ucomm_group *group)
 {
     struct runner *runner = &group->runner;
     bool is_first = runner->comm == NULL;
@@ -203,7 +209,7 @@ static int start(struct nccl_comm *comm, struct failure *failure)
     return check(result, "make its communicator", failure);
 }
 
-OFF_HOT_PATH void nccl_launch(ucomm_group *group)
+static void launch(ucomm_group *group)
 {
     struct nccl_comm *comm = group->runner.comm;
     ASSERT(comm->state == COMM_IDLE);
@@ -214,6 +220,34 @@ OFF_HOT_PATH void nccl_launch(ucomm_group *group)
     }
     on_device(comm, comm->handle == NULL ? start : enqueue);
     poller_touch(&comm->poller);
+}
+
+OFF_HOT_PATH enum route_move nccl_next(ucomm_group *group)
+{
+    struct nccl_comm *comm = group->runner.comm;
+    if (comm == NULL || comm->phase == UNCHECKED) {
+        plan_signature_check(group);
+        if (group_has_failed(group)) {
+            return ROUTE_WAIT;
+        }
+        group->runner.comm->phase = CHECKING;
+        return ROUTE_EXCHANGE;
+    }
+    if (comm->phase == CHECKING) {
+        comm->phase = LAUNCHED;
+        launch(group);
+        return ROUTE_WAIT;
+    }
+    if (comm->phase == CLOSING) {
+        comm->phase = UNCHECKED;
+        return ROUTE_DONE;
+    }
+    if (nccl_is_busy(comm)) {
+        return ROUTE_WAIT;
+    }
+    comm->phase = CLOSING;
+    plan_begin_sum(&group->runner.plan, NULL, 0);
+    return ROUTE_EXCHANGE;
 }
 
 static void abort_communicator(struct blocking_job *blocking_job)

@@ -9,6 +9,7 @@
 #ifndef UCOMM_GROUP_NCCL_NCCL_H
 #define UCOMM_GROUP_NCCL_NCCL_H
 
+#include "group/collective/route.h"
 #include "ucomm/group.h"
 
 #include <stdbool.h>
@@ -30,10 +31,8 @@ bool backend_choose(ucomm_group *group);
 /* Returns NCCL's version code, or 0 if no usable NCCL is found. Safe to repeat, from any thread. */
 uint32_t nccl_load(void);
 
-/* These act on the runner's current collective, and may fail the group. The first plans the signature check, and the
- * second follows that check. The runner is woken when NCCL is no longer busy. */
-void nccl_plan_signature_check(ucomm_group *group);
-void nccl_launch(ucomm_group *group);
+/* For the runner's current collective. It may fail the group. */
+enum route_move nccl_next(ucomm_group *group);
 
 void nccl_halt(ucomm_group *group);
 

@@ -6,14 +6,10 @@ uint32_t nccl_load(void)
     return 0;
 }
 
-void nccl_plan_signature_check(ucomm_group *group)
+enum route_move nccl_next(ucomm_group *group)
 {
     group_fail(group, UCOMM_E_UNSUPPORTED, group->rank, "rank %d was built without NCCL", group->rank);
-}
-
-void nccl_launch(ucomm_group *group)
-{
-    nccl_plan_signature_check(group);
+    return ROUTE_WAIT;
 }
 
 void nccl_halt(ucomm_group *group)

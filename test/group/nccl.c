@@ -1,59 +1,5 @@
 // Our side of NCCL, against the TEST DOUBLE in double/. None of this has run on the real one.
-#include "on_device.h"
-
-#include <cuda_double.h>
-#include <ftw.h>
-#include <nccl_double.h>
-
-static char folder[] = "/tmp/ucomm-nccl-double-XXXXXX";
-
-static void run_on_double(briefing told, team *t)
-{
-    setenv("NCCL_DOUBLE_FOLDER", folder, 1);
-    team_start(t, &told);
-}
-
-static void run_to_the_end(briefing told)
-{
-    team t;
-    run_on_double(told, &t);
-    team_finish(&t);
-}
-
-static void take_own_gpu(member *self)
-{
-    cuda_double_be_machine((char)(self->rank / 2));
-    member_bind(self, self->rank % 2);
-}
-
-static trial *prepare_on_device(ucomm_group *group, trial_kind kind, size_t count)
-{
-    const trial_spec spec = {.kind = kind,
-                             .type = UCOMM_TYPE_INT32,
-                             .reduction = UCOMM_REDUCE_SUM,
-                             .count = count,
-                             .input_memory = &device_memory,
-                             .output_memory = &device_memory};
-    return trial_prepare(group, &spec);
-}
-
-static trial *start_on_device(member *self, trial_kind kind, size_t count, uint32_t timeout_ms)
-{
-    trial *t = prepare_on_device(self->group, kind, count);
-    trial_start(t, OP(.timeout_ms = timeout_ms));
-    return t;
-}
-
-static void finish(member *self, trial *t)
-{
-    await_count(&self->loop, &t->end.calls, 1);
-    trial_check(t);
-}
-
-static void check_a_sum(member *self)
-{
-    finish(self, start_on_device(self, ALLREDUCE, 100, 0));
-}
+#include "on_nccl.h"
 
 // Makes self->group a child of all its ranks, by splitting or shrinking. Returns the parent.
 static ucomm_group *descend(member *self, bool shrinks, uint32_t flags)
@@ -67,16 +13,9 @@ static ucomm_group *descend(member *self, bool shrinks, uint32_t flags)
     return parent;
 }
 
-static void destroy(member *self, ucomm_group *group)
-{
-    outcome end;
-    assert_ok(ucomm_group_destroy(group, NULL, record, fresh(&end)));
-    await(&self->loop, &end, UCOMM_OK);
-}
-
 static void destroy_group(member *self)
 {
-    destroy(self, self->group);
+    member_destroy(self, self->group);
     self->group = NULL;
     assert_int_equal(nccl_double_count().communicators, 0);
 }
@@ -100,10 +39,10 @@ static void use_nccl(member *self)
 static void device_buffers_go_to_nccl_behind_the_users_stream(const setup *given)
 {
     (void)given;
-    run_to_the_end((briefing){.size = 3, .prepare = take_own_gpu, .body = use_nccl});
+    team_run(&(briefing){.size = 3, .prepare = take_own_gpu, .body = use_nccl});
 }
 
-// Both ranks make their calls in one order, but NCCL launches those of rank 1 in the other.
+// Both ranks make their calls in one order, but NCCL launches those of rank 1 in the other if it has both.
 static void share_a_stream(member *self)
 {
     check_a_sum(self);
@@ -120,30 +59,28 @@ static void share_a_stream(member *self)
     }
     nccl_double_expect(NCCL_DOUBLE_NONE);
     trial_start(second, OP(.stream = stream));
-    await(&self->loop, &second->end, UCOMM_OK);
-    finish(self, first);
-    trial_check(second);
+    finish_all(&self->loop, (trial *[]){first, second}, 2);
     assert_cuda(cudaStreamDestroy(stream));
-    destroy(self, parent);
+    member_destroy(self, parent);
 }
 
 static void two_groups_can_share_a_stream(const setup *given)
 {
     (void)given;
-    run_to_the_end((briefing){.size = 2, .prepare = take_own_gpu, .body = share_a_stream});
+    team_run(&(briefing){.size = 2, .prepare = take_own_gpu, .body = share_a_stream});
 }
 
 static void broadcast_and_leave(member *self)
 {
     nccl_double_expect(NCCL_DOUBLE_SEND_LATE);
-    finish(self, start_on_device(self, BROADCAST, 100, 10000));
+    finish(self, start_on_device(self->group, BROADCAST, 100, 10000));
     destroy_group(self);
 }
 
 static void a_root_can_leave_as_soon_as_its_broadcast_has_ended(const setup *given)
 {
     (void)given;
-    run_to_the_end((briefing){.size = 2, .prepare = take_own_gpu, .body = broadcast_and_leave});
+    team_run(&(briefing){.size = 2, .prepare = take_own_gpu, .body = broadcast_and_leave});
 }
 
 static void decline_nccl_in_a_child(member *self)
@@ -156,7 +93,7 @@ static void decline_nccl_in_a_child(member *self)
         assert_int_equal(ucomm_group_backend(self->group), UCOMM_BACKEND_STAGED);
         assert_contains(ucomm_group_backend_reason(self->group), "rank 1 & UCOMM_GROUP_NO_NCCL");
         check_a_sum(self);
-        destroy(self, parent);
+        member_destroy(self, parent);
     }
     assert_int_equal(nccl_double_count().calls, 0);
 }
@@ -166,8 +103,8 @@ static void one_rank_keeps_a_child_and_its_children_from_nccl(const setup *given
     (void)given;
     for (int shrinks = 0; shrinks < 2; shrinks++) {
         team t;
-        run_on_double(
-            (briefing){.size = 3, .variant = shrinks, .prepare = take_own_gpu, .body = decline_nccl_in_a_child}, &t);
+        team_start(
+            &t, &(briefing){.size = 3, .variant = shrinks, .prepare = take_own_gpu, .body = decline_nccl_in_a_child});
         team_meet(&t, UCOMM_NO_RANK);
         team_meet(&t, UCOMM_NO_RANK);
         team_finish(&t);
@@ -235,14 +172,14 @@ static void stage_and_then_split(member *self)
         check_a_sum(self);
         assert_int_equal(nccl_double_count().launches, 1);
     }
-    destroy(self, whole);
+    member_destroy(self, whole);
 }
 
 static void one_unfit_rank_has_all_stage_until_it_is_split_off(const setup *given)
 {
     (void)given;
     for (int reason = 0; reason < (int)COUNT(reasons); reason++) {
-        run_to_the_end((briefing){.size = 3, .variant = reason, .prepare = spoil_rank_2, .body = stage_and_then_split});
+        team_run(&(briefing){.size = 3, .variant = reason, .prepare = spoil_rank_2, .body = stage_and_then_split});
     }
 }
 
@@ -256,8 +193,8 @@ static void expect_mismatch(member *self, trial *t, const char *cause)
 
 static void disagree(member *self)
 {
-    expect_mismatch(self, start_on_device(self, ALLREDUCE, 10 + (size_t)self->rank, 0), "calls");
-    expect_mismatch(self, start_on_device(self, ALLTOALLV, 10 + (size_t)self->rank, 0), "counts");
+    expect_mismatch(self, start_on_device(self->group, ALLREDUCE, 10 + (size_t)self->rank, 0), "calls");
+    expect_mismatch(self, start_on_device(self->group, ALLTOALLV, 10 + (size_t)self->rank, 0), "counts");
     const trial_memory *memory = self->rank == 0 ? &device_memory : NULL;
     trial *t = trial_prepare(
         self->group,
@@ -271,7 +208,7 @@ static void disagree(member *self)
 static void calls_that_differ_never_reach_nccl(const setup *given)
 {
     (void)given;
-    run_to_the_end((briefing){.size = 2, .prepare = take_own_gpu, .body = disagree});
+    team_run(&(briefing){.size = 2, .prepare = take_own_gpu, .body = disagree});
 }
 
 // By rank, and then by the other rank. Each has two mistakes whose FNV-1a hashes add up to 0.
@@ -321,7 +258,7 @@ static void miscount_twice(member *self)
 static void two_wrong_counts_do_not_cancel_out(const setup *given)
 {
     (void)given;
-    run_to_the_end((briefing){.size = 3, .prepare = take_own_gpu, .body = miscount_twice});
+    team_run(&(briefing){.size = 3, .prepare = take_own_gpu, .body = miscount_twice});
 }
 
 static void expect_failure(member *self, trial *t, int status)
@@ -337,7 +274,7 @@ static void meet_mishaps(member *self)
 {
     for (nccl_double_mishap mishap = NCCL_DOUBLE_FAIL_TO_START; mishap <= NCCL_DOUBLE_FAIL_TO_RUN; mishap++) {
         nccl_double_expect(self->rank == 1 ? mishap : NCCL_DOUBLE_NONE);
-        expect_failure(self, start_on_device(self, ALLREDUCE, 100, 0), UCOMM_E_DEVICE);
+        expect_failure(self, start_on_device(self->group, ALLREDUCE, 100, 0), UCOMM_E_DEVICE);
     }
     nccl_double_expect(NCCL_DOUBLE_NONE);
     check_a_sum(self);
@@ -346,7 +283,7 @@ static void meet_mishaps(member *self)
 static void an_error_of_nccl_fails_the_group(const setup *given)
 {
     (void)given;
-    run_to_the_end((briefing){.size = 2, .prepare = take_own_gpu, .body = meet_mishaps});
+    team_run(&(briefing){.size = 2, .prepare = take_own_gpu, .body = meet_mishaps});
 }
 
 // All three are in NCCL, where rank 1 has stalled, when the test kills or stops it.
@@ -355,7 +292,7 @@ static void outlive_rank_1(member *self)
     bool is_stopped = self->briefing.variant != 0;
     check_a_sum(self);
     nccl_double_expect(self->rank == 1 ? NCCL_DOUBLE_STALL : NCCL_DOUBLE_NONE);
-    trial *t = start_on_device(self, ALLREDUCE, 100, is_stopped && self->rank != 1 ? 1000 : 0);
+    trial *t = start_on_device(self->group, ALLREDUCE, 100, is_stopped && self->rank != 1 ? 1000 : 0);
     while (nccl_double_count().launches < 2 && t->end.calls == 0) {
         loop_run_for(&self->loop, 1);
     }
@@ -372,7 +309,7 @@ static void a_rank_that_dies_or_stops_in_nccl_has_it_aborted(const setup *given)
     (void)given;
     for (int stops = 0; stops < 2; stops++) {
         team t;
-        run_on_double((briefing){.size = 3, .variant = stops, .prepare = take_own_gpu, .body = outlive_rank_1}, &t);
+        team_start(&t, &(briefing){.size = 3, .variant = stops, .prepare = take_own_gpu, .body = outlive_rank_1});
         team_meet(&t, UCOMM_NO_RANK);
         (stops ? process_stop : process_kill)(&t.ranks[1]);
         assert_int_equal(process_wait(&t.ranks[0]), 0);
@@ -381,12 +318,6 @@ static void a_rank_that_dies_or_stops_in_nccl_has_it_aborted(const setup *given)
             process_kill(&t.ranks[1]);
         }
     }
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status, (void)type, (void)walk;
-    return remove(path);
 }
 
 int main(int argc, char **argv)
@@ -403,8 +334,6 @@ int main(int argc, char **argv)
         TEST(a_rank_that_dies_or_stops_in_nccl_has_it_aborted, ONCE),
     };
     process_run_if_child();
-    assert_non_null(mkdtemp(folder));
-    int status = RUN_TESTS(tests, argc, argv);
-    nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
-    return status;
+    prepare_for_nccl();
+    return RUN_TESTS(tests, argc, argv);
 }

@@ -1,5 +1,9 @@
 #include "on_device.h"
 
+#include <ftw.h>
+
+static char folder[] = "/tmp/ucomm-nccl-double-XXXXXX";
+
 static void *copy_in(const void *bytes, size_t size)
 {
     void *memory = NULL;
@@ -26,6 +30,66 @@ void member_bind(member *self, int device)
     assert_cuda(cudaSetDevice(device));
     loop_open_with(&self->loop, DRIVER_EPOLL, NULL,
                    OPTIONS(worker, .flags = UCOMM_WORKER_BIND_DEVICE, .device = device));
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+static void remove_folder(void)
+{
+    nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
+}
+
+void prepare_for_nccl(void)
+{
+    assert_non_null(mkdtemp(folder));
+    atexit(remove_folder);
+    setenv("NCCL_DOUBLE_FOLDER", folder, 1);
+    setenv("NCCL_SOCKET_IFNAME", "lo", 1);
+    setenv("NCCL_NET", "Socket", 1);
+}
+
+trial *prepare_on_device(ucomm_group *group, trial_kind kind, size_t count)
+{
+    const trial_spec spec = {.kind = kind,
+                             .type = UCOMM_TYPE_INT32,
+                             .reduction = UCOMM_REDUCE_SUM,
+                             .count = count,
+                             .input_memory = &device_memory,
+                             .output_memory = &device_memory};
+    return trial_prepare(group, &spec);
+}
+
+trial *start_on_device(ucomm_group *group, trial_kind kind, size_t count, uint32_t timeout_ms)
+{
+    trial *t = prepare_on_device(group, kind, count);
+    trial_start(t, OP(.timeout_ms = timeout_ms));
+    return t;
+}
+
+void finish_all(test_loop *loop, trial **trials, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        await(loop, &trials[i]->end, UCOMM_OK);
+    }
+    for (size_t i = 0; i < count; i++) {
+        trial_check(trials[i]);
+    }
+}
+
+bool waits_for(test_loop *loop, const trial *t, const char *text)
+{
+    ucomm_pending *list = NULL;
+    bool is_found = false;
+    assert_ok(ucomm_worker_pending(loop->worker, &list));
+    for (const ucomm_pending *each = list; each; each = each->next) {
+        is_found |= each->arg == &t->end && strstr(each->waits_for, text) != NULL;
+    }
+    assert_ok(ucomm_pending_free(list));
+    return is_found;
 }
 
 size_t try_all_on_device(member *self)

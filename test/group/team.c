@@ -35,8 +35,7 @@ static void be_member(process *parent)
     assert_ended(&end, UCOMM_OK);
     ((member_function)process_function_at(told.body))(&self);
     if (self.group) {
-        assert_ok(ucomm_group_destroy(self.group, NULL, record, fresh(&end)));
-        await(&self.loop, &end, UCOMM_OK);
+        member_destroy(&self, self.group);
     }
     loop_close(&self.loop);
     assert_int_equal(take_repeated_callbacks(), 0);
@@ -115,6 +114,22 @@ int member_shrink(member *self, uint32_t timeout_ms)
     assert_ok(ucomm_group_destroy(old, NULL, NULL, NULL));
     await(&self->loop, &end, UCOMM_OK);
     return ucomm_group_rank(self->group);
+}
+
+ucomm_group *member_split(member *self, int color)
+{
+    outcome end;
+    ucomm_group *child = NULL;
+    assert_ok(ucomm_group_split(self->group, color, 0, NULL, record, fresh(&end), &child));
+    await(&self->loop, &end, UCOMM_OK);
+    return child;
+}
+
+void member_destroy(member *self, ucomm_group *group)
+{
+    outcome end;
+    assert_ok(ucomm_group_destroy(group, NULL, record, fresh(&end)));
+    await(&self->loop, &end, UCOMM_OK);
 }
 
 void member_barrier(member *self)

@@ -57,6 +57,10 @@ void team_brief_rank(team *t, int rank, const briefing *told, const char *id);
 // Shrinks self->group, and destroys the old one. Returns the rank that this process has in the new.
 int member_shrink(member *self, uint32_t timeout_ms);
 
+// Returns a child of self->group, or NULL for UCOMM_NO_COLOR.
+ucomm_group *member_split(member *self, int color);
+
+void member_destroy(member *self, ucomm_group *group);
 void member_barrier(member *self);
 
 #endif

@@ -183,12 +183,17 @@ bool plan_begin(struct plan *plan, const struct collective *collective, uint8_t 
     }
 }
 
-void plan_begin_sum(struct plan *plan, uint64_t *words, size_t count)
+void plan_begin_combining(struct plan *plan, void *words, size_t size, combiner combine)
 {
     plan->round = 0;
-    plan->partial = (uint8_t *)words;
-    plan->combine = combiner_for(UCOMM_TYPE_UINT64, UCOMM_REDUCE_SUM);
-    work_in(plan, short_allreduce, true, plan->partial, count * sizeof *words);
+    plan->partial = words;
+    plan->combine = combine;
+    work_in(plan, short_allreduce, true, words, size);
+}
+
+void plan_begin_sum(struct plan *plan, uint64_t *words, size_t count)
+{
+    plan_begin_combining(plan, words, count * sizeof *words, combiner_for(UCOMM_TYPE_UINT64, UCOMM_REDUCE_SUM));
 }
 
 bool plan_next(struct plan *plan, struct step *step)

@@ -72,7 +72,8 @@ void plan_free(struct plan *plan);
 /* Returns false without memory. */
 bool plan_begin(struct plan *plan, const struct collective *collective, uint8_t *input, uint8_t *output);
 
-/* Plans an allreduce that sums these words in place. */
+/* These plan a short allreduce in place, for the library's own use. With no words it is a barrier. */
+void plan_begin_combining(struct plan *plan, void *words, size_t size, combiner combine);
 void plan_begin_sum(struct plan *plan, uint64_t *words, size_t count);
 
 /* Returns false if no step is left. The previous step must be complete. */

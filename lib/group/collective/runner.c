@@ -2,6 +2,11 @@
 
 #include "group/fault.h"
 
+static bool uses_buffers(const struct runner *runner)
+{
+    return mirror_is_busy(&runner->mirror) || nccl_is_running(&runner->nccl);
+}
+
 static void end(ucomm_group *group, struct collective *collective, int status)
 {
     struct runner *runner = &group->runner;
@@ -12,6 +17,8 @@ static void end(ucomm_group *group, struct collective *collective, int status)
         plan_end(&runner->plan);
         if (runner->route == ROUTE_STAGED) {
             mirror_end(&runner->mirror);
+        } else if (runner->route == ROUTE_NCCL) {
+            nccl_end(&runner->nccl);
         }
         runner->route = ROUTE_PLAIN;
     }
@@ -57,7 +64,7 @@ static bool begin(ucomm_group *group)
     if (collective->mark != NULL) {
         return false;
     }
-    ASSERT(runner->current == NULL && !runner_is_busy(runner));
+    ASSERT(runner->current == NULL && !uses_buffers(runner));
     runner->current = collective;
     if (collective->uses_nccl || collective_has_device_buffer(collective) ||
         collective_is_long(collective, group->size)) {
@@ -141,7 +148,7 @@ static bool move_on(ucomm_group *group)
 OFF_HOT_PATH static void end_all(ucomm_group *group)
 {
     struct runner *runner = &group->runner;
-    if (runner_is_busy(runner)) {
+    if (uses_buffers(runner)) {
         return;
     }
     while (!list_is_empty(&runner->queue)) {
@@ -214,13 +221,13 @@ void runner_halt(ucomm_group *group)
 {
     step_io_stop(&group->runner.io);
     mirror_halt(&group->runner.mirror);
-    nccl_halt(group);
+    nccl_halt(&group->runner.nccl);
     runner_wake(group);
 }
 
 bool runner_is_busy(const struct runner *runner)
 {
-    return mirror_is_busy(&runner->mirror) || nccl_is_busy(runner->comm);
+    return mirror_is_busy(&runner->mirror) || nccl_is_halting(&runner->nccl);
 }
 
 void runner_init(struct runner *runner)
@@ -236,5 +243,4 @@ void runner_free(struct runner *runner)
     task_cancel(&runner->task);
     plan_free(&runner->plan);
     mirror_free(&runner->mirror);
-    nccl_free(runner->comm);
 }

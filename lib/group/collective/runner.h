@@ -6,6 +6,7 @@
 #include "base/assertion.h"
 #include "group/collective/mirror.h"
 #include "group/collective/step_io.h"
+#include "group/nccl/nccl.h"
 
 /* A local copy yields to the loop after this many bytes. */
 #define COPY_SLICE MIB
@@ -30,7 +31,7 @@ struct runner {
     struct plan plan;
     struct task task;
     struct mirror mirror;
-    struct nccl_comm *comm; /* made on first need */
+    struct nccl_rounds nccl;
 };
 
 void runner_init(struct runner *runner);
@@ -46,7 +47,7 @@ void runner_note_step_done(ucomm_group *group);
 /* The group has failed. Its collectives complete as soon as nothing uses their buffers. */
 void runner_halt(ucomm_group *group);
 
-/* Whether a link, a CUDA copy or NCCL still uses the current collective's buffers. */
+/* Once halted: whether a CUDA copy or NCCL has yet to end, so that the group must not be freed. */
 bool runner_is_busy(const struct runner *runner);
 
 /* The queue must not be empty. */

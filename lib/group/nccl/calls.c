@@ -105,7 +105,8 @@ ncclResult_t nccl_enqueue(const ucomm_group *group, ncclComm_t communicator, cud
     switch (collective->kind) {
     case BROADCAST:
         output = group->rank == collective->root ? input : output;
-        return nccl.ncclBroadcast(output, output, count, type, collective->root, communicator, stream);
+        return nccl.ncclBroadcast(output, output, collective->length, ncclUint8, collective->root, communicator,
+                                  stream);
     case REDUCE:
         return nccl.ncclReduce(input, output, count, type, reduction, collective->root, communicator, stream);
     case ALLREDUCE:
@@ -113,7 +114,7 @@ ncclResult_t nccl_enqueue(const ucomm_group *group, ncclComm_t communicator, cud
     case REDUCE_SCATTER:
         return nccl.ncclReduceScatter(input, output, count, type, reduction, communicator, stream);
     case ALLGATHER:
-        return nccl.ncclAllGather(input, output, count, type, communicator, stream);
+        return nccl.ncclAllGather(input, output, collective->length, ncclUint8, communicator, stream);
     default:
         return exchange_blocks(group, communicator, stream);
     }

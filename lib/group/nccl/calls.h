@@ -29,10 +29,6 @@ extern struct nccl_calls {
     NCCL_CALLS(NCCL_DECLARE)
 } nccl;
 
-/* For the current collective: the hashes of the lengths that this rank sends, minus those of the lengths that it
- * expects. The sum over all ranks is 0 if every sender and receiver agree. */
-uint64_t nccl_count_balance(const ucomm_group *group);
-
 /* Puts the current collective on the stream. */
 ncclResult_t nccl_enqueue(const ucomm_group *group, ncclComm_t communicator, cudaStream_t stream);
 

@@ -1,8 +1,15 @@
+/* Making and aborting a communicator allocate and free CUDA memory, which may wait for the whole device. So each
+ * communicator has a thread that does both, and sleeps in between. Since that thread exists already, an abort cannot
+ * fail for lack of resources. */
 #include "base/program_state.h"
 #include "core/blocking_job.h"
 #include "group/nccl/calls.h"
 
+#include <errno.h>
+#include <semaphore.h>
 #include <stdlib.h>
+
+_Static_assert(sizeof(struct nccl_id) == sizeof(ncclUniqueId), "the ranks must pass the whole id");
 
 enum comm_state {
     COMM_IDLE,
@@ -12,42 +19,25 @@ enum comm_state {
     COMM_ABORTING
 };
 
-/* What the ranks sum before each call, in this host's byte order. */
-struct signature_check {
-    uint64_t balance; /* see nccl_count_balance */
-    union {
-        ncclUniqueId id; /* only before the first call; zeros on every rank but 0 */
-        uint64_t words[sizeof(ncclUniqueId) / sizeof(uint64_t)];
-    };
-};
-
-struct nccl_comm {
+struct communicator {
+    struct blocking_job thread;
     ucomm_group *group;
+    struct communicator **home;
+    ncclUniqueId id;
     enum comm_state state;
-    enum {
-        UNCHECKED,
-        CHECKING,
-        LAUNCHED,
-        CLOSING
-    } phase;
-    ncclComm_t handle; /* NULL before it is made, and once it is being aborted */
-    cuda_stream *stream;
-    bool is_stream_busy; /* something may be on it */
     struct stream_mark *mark;
     struct poller poller;
-    struct signature_check signature_check;
-};
+    sem_t must_abort;
 
-struct abort_job {
-    struct blocking_job blocking_job;
-    struct nccl_comm *comm;
+    /* The thread writes the next three, and then sets `is_made`. They are the loop's until it posts `must_abort`. */
     ncclComm_t handle;
-    cuda_context *context;
+    cuda_stream *stream;
+    struct failure making;
+    atomic_bool is_made;
 };
 
-static void fail(const struct nccl_comm *comm, const struct failure *failure)
+static void fail(ucomm_group *group, const struct failure *failure)
 {
-    ucomm_group *group = comm->group;
     group_fail(group, failure->status, group->rank, "rank %d has failed: %s", group->rank, failure->cause);
 }
 
@@ -61,7 +51,7 @@ static int check(ncclResult_t result, const char *action, struct failure *failur
 }
 
 /* Runs the action with the worker's CUDA context current. A failure fails the group. */
-static void on_device(struct nccl_comm *comm, int (*action)(struct nccl_comm *comm, struct failure *failure))
+static void on_device(struct communicator *comm, int (*action)(struct communicator *comm, struct failure *failure))
 {
     struct failure failure;
     int status = cuda_enter(comm->group->worker->bound_context, &failure);
@@ -70,46 +60,29 @@ static void on_device(struct nccl_comm *comm, int (*action)(struct nccl_comm *co
         cuda_leave();
     }
     if (status != UCOMM_OK) {
-        fail(comm, &failure);
+        fail(comm->group, &failure);
     }
-}
-
-static int destroy_stream(struct nccl_comm *comm, struct failure *failure)
-{
-    (void)failure;
-    cuda_destroy_stream(comm->stream);
-    comm->stream = NULL;
-    return UCOMM_OK;
-}
-
-static void become_idle(struct nccl_comm *comm)
-{
-    comm->state = COMM_IDLE;
-    comm->is_stream_busy = false;
-    if (comm->handle == NULL && comm->stream != NULL) {
-        on_device(comm, destroy_stream); /* now: a worker that is destroyed releases its context before its groups */
-    }
-    runner_wake(comm->group);
 }
 
 static void stream_has_passed(void *owner, const struct failure *failure)
 {
-    struct nccl_comm *comm = owner;
+    struct communicator *comm = owner;
     comm->mark = NULL;
-    become_idle(comm);
+    comm->state = COMM_IDLE;
+    runner_wake(comm->group);
     /* The stream does not show whether the kernel failed, so ask NCCL. */
     struct failure late;
     ncclResult_t result = ncclSuccess;
-    if (failure == NULL && comm->handle != NULL) {
+    if (failure == NULL) {
         nccl.ncclCommGetAsyncError(comm->handle, &result);
         failure = check(result, "run the collective", &late) != UCOMM_OK ? &late : NULL;
     }
     if (failure != NULL) {
-        fail(comm, failure);
+        fail(comm->group, failure);
     }
 }
 
-static int mark_stream(struct nccl_comm *comm, struct failure *failure)
+static int mark_stream(struct communicator *comm, struct failure *failure)
 {
     int status = stream_mark_set(comm->group->worker, comm->stream, NULL, stream_has_passed, comm, &comm->mark);
     if (status != UCOMM_OK) {
@@ -118,13 +91,9 @@ static int mark_stream(struct nccl_comm *comm, struct failure *failure)
     return status;
 }
 
-static int enqueue(struct nccl_comm *comm, struct failure *failure)
+static int enqueue(struct communicator *comm, struct failure *failure)
 {
-    if (comm->stream == NULL) {
-        TRY(cuda_create_stream(&comm->stream, failure));
-    }
     comm->state = COMM_ENQUEUING;
-    comm->is_stream_busy = true;
     struct program_state program;
     program_state_suspend(&program);
     ncclResult_t result = nccl_enqueue(comm->group, comm->handle, comm->stream);
@@ -132,7 +101,7 @@ static int enqueue(struct nccl_comm *comm, struct failure *failure)
     return check(result, "start the collective", failure);
 }
 
-static int advance(struct nccl_comm *comm, struct failure *failure)
+static int advance(struct communicator *comm, struct failure *failure)
 {
     ncclResult_t result = ncclSuccess;
     ncclResult_t asking = nccl.ncclCommGetAsyncError(comm->handle, &result);
@@ -150,188 +119,146 @@ static int advance(struct nccl_comm *comm, struct failure *failure)
 
 static bool poll_comm(struct poller *poller)
 {
-    struct nccl_comm *comm = CONTAINER_OF(poller, struct nccl_comm, poller);
+    struct communicator *comm = CONTAINER_OF(poller, struct communicator, poller);
     enum comm_state before = comm->state;
-    if (before == COMM_IDLE || comm->handle == NULL) {
+    if (before == COMM_IDLE || before == COMM_ABORTING) {
         poller_stop(poller);
-        return false;
+    } else if (comm->is_made && comm->making.status != UCOMM_OK) {
+        fail(comm->group, &comm->making);
+    } else if (comm->is_made) {
+        on_device(comm, advance);
     }
-    on_device(comm, advance);
     return comm->state != before;
 }
 
 /* NCCL has no descriptor to wait on, so while it is busy the engine polls from a timer. */
 static bool arm_if_idle(struct poller *poller)
 {
-    return CONTAINER_OF(poller, struct nccl_comm, poller)->state == COMM_IDLE;
+    return CONTAINER_OF(poller, struct communicator, poller)->state == COMM_IDLE;
 }
 
-static int make_id(struct nccl_comm *comm, struct failure *failure)
+/* On the thread. */
+static void make(struct communicator *comm)
 {
-    struct program_state program;
-    program_state_suspend(&program);
-    ncclResult_t result = nccl.ncclGetUniqueId(&comm->signature_check.id);
-    program_state_resume(&program);
-    return check(result, "make an id", failure);
-}
-
-static void plan_signature_check(ucomm_group *group)
-{
-    struct runner *runner = &group->runner;
-    bool is_first = runner->comm == NULL;
-    if (is_first) {
-        runner->comm = calloc(1, sizeof *runner->comm);
-        if (runner->comm == NULL) {
-            group_run_out_of_memory(group);
-            return;
-        }
-        runner->comm->group = group;
-        poller_init(&runner->comm->poller, group_engine(group), poll_comm, arm_if_idle);
-    }
-    struct signature_check *signature_check = &runner->comm->signature_check;
-    if (is_first && group->rank == 0) {
-        on_device(runner->comm, make_id);
-    }
-    signature_check->balance = kind_has_private_counts(runner->current->kind) ? nccl_count_balance(group) : 0;
-    plan_begin_sum(&runner->plan, &signature_check->balance, is_first ? sizeof *signature_check / sizeof(uint64_t) : 1);
-}
-
-static int start(struct nccl_comm *comm, struct failure *failure)
-{
-    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    config.blocking = 0;
-    comm->state = COMM_STARTING;
-    struct program_state program;
-    program_state_suspend(&program);
-    ncclResult_t result = nccl.ncclCommInitRankConfig(&comm->handle, comm->group->size, comm->signature_check.id,
-                                                      comm->group->rank, &config);
-    program_state_resume(&program);
-    return check(result, "make its communicator", failure);
-}
-
-static void launch(ucomm_group *group)
-{
-    struct nccl_comm *comm = group->runner.comm;
-    ASSERT(comm->state == COMM_IDLE);
-    if (comm->signature_check.balance != 0) {
-        group_fail(group, UCOMM_E_INVALID, UCOMM_NO_RANK,
-                   "the ranks' counts differ: what one has for another is not what that one expects");
+    const ucomm_group *group = comm->group;
+    if (cuda_enter(group->worker->bound_context, &comm->making) != UCOMM_OK) {
         return;
     }
-    on_device(comm, comm->handle == NULL ? start : enqueue);
-    poller_touch(&comm->poller);
+    if (cuda_create_stream(&comm->stream, &comm->making) == UCOMM_OK) {
+        ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+        config.blocking = 0;
+        check(nccl.ncclCommInitRankConfig(&comm->handle, group->size, comm->id, group->rank, &config),
+              "make its communicator", &comm->making);
+    } else {
+        comm->stream = NULL;
+    }
+    cuda_leave();
 }
 
-OFF_HOT_PATH enum route_move nccl_next(ucomm_group *group)
+/* On the thread. A healthy communicator is aborted too: ncclCommDestroy may wait for any rank, and an abort only for
+ * ranks of this host that relay through this one. An abort drops what NCCL has not sent, even after ncclCommFinalize.
+ * That is why no collective completes before every rank has its result. */
+static void unmake(const struct communicator *comm)
 {
-    struct nccl_comm *comm = group->runner.comm;
-    if (comm == NULL || comm->phase == UNCHECKED) {
-        plan_signature_check(group);
-        if (group_has_failed(group)) {
-            return ROUTE_WAIT;
-        }
-        group->runner.comm->phase = CHECKING;
-        return ROUTE_EXCHANGE;
-    }
-    if (comm->phase == CHECKING) {
-        comm->phase = LAUNCHED;
-        launch(group);
-        return ROUTE_WAIT;
-    }
-    if (comm->phase == CLOSING) {
-        comm->phase = UNCHECKED;
-        return ROUTE_DONE;
-    }
-    if (nccl_is_busy(comm)) {
-        return ROUTE_WAIT;
-    }
-    comm->phase = CLOSING;
-    plan_begin_sum(&group->runner.plan, NULL, 0);
-    return ROUTE_EXCHANGE;
-}
-
-static void abort_communicator(struct blocking_job *blocking_job)
-{
-    const struct abort_job *aborting = CONTAINER_OF(blocking_job, struct abort_job, blocking_job);
     struct failure ignored;
-    bool has_entered = cuda_enter(aborting->context, &ignored) == UCOMM_OK;
-    nccl.ncclCommAbort(aborting->handle);
+    bool has_entered = cuda_enter(comm->group->worker->bound_context, &ignored) == UCOMM_OK;
+    if (comm->handle != NULL) {
+        nccl.ncclCommAbort(comm->handle);
+    }
+    if (has_entered && comm->stream != NULL) {
+        /* A kernel that had not begun still runs, if only to see that it has been aborted. */
+        cuda_wait_for_stream(comm->stream, &ignored);
+        cuda_destroy_stream(comm->stream);
+    }
     if (has_entered) {
         cuda_leave();
     }
 }
 
-/* A kernel that had not begun still runs, if only to see that it has been aborted. */
-static int wait_for_stream(struct nccl_comm *comm, struct failure *failure)
+static void run_thread(struct blocking_job *thread)
 {
-    if (mark_stream(comm, failure) != UCOMM_OK) {
-        cuda_wait_for_stream(comm->stream, failure);
+    struct communicator *comm = CONTAINER_OF(thread, struct communicator, thread);
+    make(comm);
+    comm->is_made = true;
+    while (sem_wait(&comm->must_abort) != 0 && errno == EINTR) {
     }
+    unmake(comm);
+}
+
+static void aborted(struct blocking_job *thread)
+{
+    struct communicator *comm = CONTAINER_OF(thread, struct communicator, thread);
+    ucomm_group *group = comm->group;
+    *comm->home = NULL;
+    poller_stop(&comm->poller);
+    sem_destroy(&comm->must_abort);
+    blocking_job_drop(thread);
+    runner_wake(group);
+    engine_release(group_engine(group));
+}
+
+static int start(ucomm_group *group, const struct nccl_id *id, struct communicator **home, struct failure *failure)
+{
+    struct communicator *comm = malloc(sizeof *comm);
+    if (comm == NULL) {
+        return FAIL_NO_MEMORY(failure);
+    }
+    *comm = (struct communicator){
+        .thread = {.work = run_thread, .done = aborted}, .group = group, .home = home, .state = COMM_STARTING};
+    memcpy(&comm->id, id, sizeof comm->id);
+    poller_init(&comm->poller, group_engine(group), poll_comm, arm_if_idle);
+    sem_init(&comm->must_abort, 0, 0);
+    int status = blocking_job_start(&comm->thread, group_engine(group), failure);
+    if (status != UCOMM_OK) {
+        sem_destroy(&comm->must_abort);
+        free(comm);
+        return status;
+    }
+    *home = comm;
     return UCOMM_OK;
 }
 
-static void end_abort(struct nccl_comm *comm)
+void communicator_launch(ucomm_group *group, const struct nccl_id *id, struct communicator **home)
 {
-    if (comm->is_stream_busy) {
-        on_device(comm, wait_for_stream);
-    }
-    if (comm->mark == NULL) {
-        become_idle(comm);
-    }
-}
-
-static void aborted(struct blocking_job *blocking_job)
-{
-    struct nccl_comm *comm = CONTAINER_OF(blocking_job, struct abort_job, blocking_job)->comm;
-    blocking_job_drop(blocking_job);
-    end_abort(comm);
-    engine_release(group_engine(comm->group));
-}
-
-/* A healthy communicator is aborted too: ncclCommDestroy may wait for any rank, and an abort only for ranks of this
- * host that relay through this one. An abort drops what NCCL has not sent, even after ncclCommFinalize. That is why the
- * runner completes no collective before every rank has its result. */
-void nccl_halt(ucomm_group *group)
-{
-    struct nccl_comm *comm = group->runner.comm;
-    if (comm == NULL) {
+    struct failure failure;
+    if (*home != NULL) {
+        ASSERT((*home)->state == COMM_IDLE);
+        on_device(*home, enqueue);
+    } else if (start(group, id, home, &failure) != UCOMM_OK) {
+        fail(group, &failure);
         return;
     }
-    if (comm->handle == NULL) {
-        become_idle(comm);
-        return;
-    }
+    poller_touch(&(*home)->poller);
+}
+
+void communicator_abort(struct communicator *comm)
+{
+    ASSERT(comm->state != COMM_ABORTING);
     if (comm->mark != NULL) {
         stream_mark_drop(comm->mark);
         comm->mark = NULL;
     }
-    struct abort_job here = {
-        {.work = abort_communicator, .done = aborted}, comm, comm->handle, group->worker->bound_context};
-    comm->handle = NULL;
     comm->state = COMM_ABORTING;
-    struct failure ignored;
-    struct abort_job *aborting = malloc(sizeof *aborting);
-    if (aborting != NULL) {
-        memcpy(aborting, &here, sizeof here);
-    }
-    if (aborting != NULL && blocking_job_start(&aborting->blocking_job, group_engine(group), &ignored) == UCOMM_OK) {
-        engine_hold(group_engine(group));
-        return;
-    }
-    free(aborting);
-    abort_communicator(&here.blocking_job);
-    end_abort(comm);
+    engine_hold(group_engine(comm->group)); /* a worker that is destroyed keeps its CUDA context until the release */
+    sem_post(&comm->must_abort);
 }
 
-bool nccl_is_busy(const struct nccl_comm *comm)
+bool communicator_is_busy(const struct communicator *comm)
 {
-    return comm != NULL && comm->state != COMM_IDLE;
+    return comm->state != COMM_IDLE;
 }
 
-void nccl_free(struct nccl_comm *comm)
+bool nccl_make_id(ucomm_group *group, struct nccl_id *id)
 {
-    if (comm != NULL) {
-        poller_stop(&comm->poller);
-        free(comm);
+    struct failure failure;
+    ncclUniqueId made = {{0}};
+    struct program_state program;
+    program_state_suspend(&program);
+    int status = check(nccl.ncclGetUniqueId(&made), "make an id", &failure);
+    program_state_resume(&program);
+    memcpy(id, &made, sizeof *id);
+    if (status != UCOMM_OK) {
+        fail(group, &failure);
     }
+    return status == UCOMM_OK;
 }

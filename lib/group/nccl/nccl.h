@@ -1,20 +1,14 @@
-/* The only calls into NCCL, which is loaded at run time.
+/* Hands collectives on device buffers to NCCL, which is loaded at run time.
  *
- * A group's first collective on NCCL makes its communicator, which is nonblocking and is polled from the loop. NCCL
- * never completes an operation once a rank has died, so the communicator is aborted when the group fails.
- *
- * A communicator has a stream of its own. On the user's stream, the ranks could launch two groups' work in opposite
- * orders. And NCCL launches from another thread, for which cudaStreamPerThread is a different stream.
+ * backend.c decides whether a group uses NCCL. rounds.c has the ranks agree on each collective, and on when to launch
+ * it. communicator.h makes the only calls into NCCL.
  */
 #ifndef UCOMM_GROUP_NCCL_NCCL_H
 #define UCOMM_GROUP_NCCL_NCCL_H
 
 #include "group/collective/route.h"
-#include "ucomm/group.h"
-
-#include <stdbool.h>
-
-struct nccl_comm;
+#include "group/nccl/communicator.h"
+#include "group/nccl/gpu_turn.h"
 
 /* Whether the group's device buffers go to NCCL. Every rank decides this in the same way, from the rank infos. */
 struct backend {
@@ -28,16 +22,52 @@ void backend_fill_info(ucomm_worker *worker, uint32_t flags, uint8_t *info);
 /* The directory must be complete. Returns false without memory. */
 bool backend_choose(ucomm_group *group);
 
-/* Returns NCCL's version code, or 0 if no usable NCCL is found. Safe to repeat, from any thread. */
-uint32_t nccl_load(void);
+/* What the ranks combine before each collective, in this host's byte order: the highest ticket, and sums of the rest.
+ */
+struct nccl_check {
+    uint64_t ticket;
+    uint64_t refusals;   /* ranks that could not reserve their GPU's turn; in a later round, take it */
+    uint64_t balance;    /* see nccl_count_balance */
+    uint64_t misaligned; /* ranks with a buffer on which NCCL would fault */
+    struct nccl_id id;   /* only in the group's first check; zeros on every rank but 0 */
+};
+
+/* A group's state on this route. It starts as zeros. */
+struct nccl_rounds {
+    enum {
+        NCCL_IDLE,
+        NCCL_CHECKING,
+        NCCL_COMMITTED, /* every rank has reserved its turn, and this one waits to take it */
+        NCCL_QUEUED,
+        NCCL_READYING,
+        NCCL_TAKING,
+        NCCL_LAUNCHED,
+        NCCL_CLOSING
+    } state;
+    bool has_id;
+    struct nccl_check check;
+    struct gpu_claim claim;
+    struct communicator *communicator; /* from the first launch until it has been aborted */
+};
 
 /* For the runner's current collective. It may fail the group. */
 enum route_move nccl_next(ucomm_group *group);
 
-void nccl_halt(ucomm_group *group);
+/* The group has failed. The runner is woken when either of the next two stops being true. */
+void nccl_halt(struct nccl_rounds *rounds);
 
-/* These accept NULL. A communicator may be freed once it has been halted and is not busy. */
-bool nccl_is_busy(const struct nccl_comm *comm);
-void nccl_free(struct nccl_comm *comm);
+/* Whether NCCL may use the current collective's buffers. */
+bool nccl_is_running(const struct nccl_rounds *rounds);
+
+/* Once halted: whether the group must not be freed yet. */
+bool nccl_is_halting(const struct nccl_rounds *rounds);
+
+/* For a collective that NCCL is not running, however it has ended. */
+void nccl_end(struct nccl_rounds *rounds);
+
+static inline bool nccl_awaits_turn(const struct nccl_rounds *rounds)
+{
+    return rounds->state == NCCL_COMMITTED || rounds->state == NCCL_QUEUED;
+}
 
 #endif

@@ -1,28 +1,44 @@
-/* Replaces communicator.c and calls.c in a build without NCCL. No group then has a communicator. */
+/* Replaces communicator.c and calls.c in a build without NCCL. No group then has that back end, so only nccl_load is
+ * reached. */
 #include "group/group.h"
+
+static void refuse(ucomm_group *group)
+{
+    group_fail(group, UCOMM_E_UNSUPPORTED, group->rank, "rank %d was built without NCCL", group->rank);
+}
 
 uint32_t nccl_load(void)
 {
     return 0;
 }
 
-enum route_move nccl_next(ucomm_group *group)
+bool nccl_make_id(ucomm_group *group, struct nccl_id *id)
 {
-    group_fail(group, UCOMM_E_UNSUPPORTED, group->rank, "rank %d was built without NCCL", group->rank);
-    return ROUTE_WAIT;
+    (void)id;
+    refuse(group);
+    return false;
 }
 
-void nccl_halt(ucomm_group *group)
+uint64_t nccl_count_balance(const ucomm_group *group)
 {
     (void)group;
+    return 0;
 }
 
-bool nccl_is_busy(const struct nccl_comm *comm)
+void communicator_launch(ucomm_group *group, const struct nccl_id *id, struct communicator **home)
 {
-    return comm != NULL;
+    (void)id;
+    (void)home;
+    refuse(group);
 }
 
-void nccl_free(struct nccl_comm *comm)
+void communicator_abort(struct communicator *comm)
 {
     (void)comm;
+}
+
+bool communicator_is_busy(const struct communicator *comm)
+{
+    (void)comm;
+    return false;
 }

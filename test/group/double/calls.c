@@ -3,25 +3,34 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define POLLS_IN_PROGRESS 3
+#define OVERTAKING_MS 200
 
 /* nccl.h declares them in the way of C++. */
 ncclResult_t ncclGroupStart(void); /* NOLINT(readability-redundant-declaration) */
 ncclResult_t ncclGroupEnd(void);   /* NOLINT(readability-redundant-declaration) */
 
 static atomic_size_t communicators;
-static nccl_double_counts counts;
-static nccl_double_mishap next_mishap;
+static atomic_size_t calls;
+static atomic_size_t launches;
+static _Atomic nccl_double_mishap next_mishap;
 static int version_code = NCCL_VERSION(2, 28, 9);
-static bool is_grouping;
-static launch *grouped;
+static _Thread_local bool is_grouping;
+static _Thread_local launch *grouped;
+
+static double now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
 
 nccl_double_counts nccl_double_count(void)
 {
-    counts.communicators = communicators;
-    return counts;
+    return (nccl_double_counts){communicators, calls, launches, nccl_double_overlaps};
 }
 
 void nccl_double_expect(nccl_double_mishap mishap)
@@ -47,7 +56,7 @@ const char *ncclGetErrorString(ncclResult_t result)
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
 {
-    static unsigned made;
+    static atomic_uint made;
     memset(uniqueId, 'x', sizeof *uniqueId); /* to its very end, so that all of it must travel */
     uniqueId->internal[snprintf(uniqueId->internal, sizeof *uniqueId, "%d.%u", getpid(), made++)] = '.';
     return ncclSuccess;
@@ -63,6 +72,11 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId c
     struct ncclComm *made = calloc(1, sizeof *made);
     if (!made) {
         return ncclSystemError;
+    }
+    if (cuCtxGetDevice(&made->device) != CUDA_SUCCESS || cudaDeviceSynchronize() != cudaSuccess ||
+        cudaMallocHost((void **)&made->arena, ARENA_BYTES) != cudaSuccess) {
+        free(made);
+        return ncclUnhandledCudaError;
     }
     memcpy(made->name, commId.internal, sizeof made->name - 1);
     made->rank = rank;
@@ -80,7 +94,8 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId c
 
 static bool waits_to_be_overtaken(const launch *pending)
 {
-    return pending->mishap == NCCL_DOUBLE_BE_OVERTAKEN && counts.launches == pending->launches_before;
+    return pending->mishap == NCCL_DOUBLE_BE_OVERTAKEN && launches == pending->launches_before &&
+           now_ms() - pending->called_at_ms < OVERTAKING_MS;
 }
 
 static void get_on(struct ncclComm *comm)
@@ -95,8 +110,8 @@ static void get_on(struct ncclComm *comm)
         comm->pending->earlier = comm->launched;
         comm->launched = comm->pending;
         comm->pending = NULL;
-        counts.launches++;
         launch_enqueue(comm->launched);
+        launches++;
     }
 }
 
@@ -117,7 +132,9 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *asyncError)
 ncclResult_t ncclCommAbort(ncclComm_t comm)
 {
     comm->is_aborted = true;
+    cudaDeviceSynchronize();
     launch_free_all(comm->launched);
+    cudaFreeHost(comm->arena);
     free(comm->pending);
     free(comm);
     communicators--;
@@ -132,9 +149,12 @@ static launch *begin(ncclComm_t comm, cudaStream_t stream)
     }
     launch *made = calloc(1, sizeof *made);
     if (made) {
-        *made =
-            (launch){.communicator = comm, .stream = stream, .mishap = next_mishap, .launches_before = counts.launches};
-        counts.calls++;
+        *made = (launch){.communicator = comm,
+                         .stream = stream,
+                         .mishap = next_mishap,
+                         .launches_before = launches,
+                         .called_at_ms = now_ms()};
+        calls++;
         comm->pending = made;
         comm->polls_left = POLLS_IN_PROGRESS;
         grouped = is_grouping ? made : NULL;

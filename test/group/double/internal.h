@@ -11,6 +11,8 @@
 #include <stdbool.h>
 
 #define RANKS_MAX 8
+#define DEVICES_MAX 2
+#define ARENA_BYTES ((size_t)16 << 20)
 
 typedef struct parcel {
     char *device; /* NULL if there is none */
@@ -30,6 +32,7 @@ typedef struct launch {
     ncclRedOp_t reduction;
     nccl_double_mishap mishap;
     size_t launches_before; /* in this process, when it was called */
+    double called_at_ms;
     bool has_proxy;
     pthread_t proxy;
 } launch;
@@ -39,6 +42,8 @@ struct ncclComm {
     int rank;
     int size;
     CUcontext context;
+    CUdevice device;
+    char *arena; /* pinned, for the parcels of the latest launch */
     bool has_started;
     int polls_left; /* until what is in progress gets on */
     launch *pending;
@@ -49,10 +54,12 @@ struct ncclComm {
     atomic_int error;
 };
 
+extern atomic_size_t nccl_double_overlaps;
+
 /* Puts it on its stream, from another thread. A failure becomes the communicator's error. */
 void launch_enqueue(launch *self);
 
-/* Waits for the device. */
+/* They must have left the device. */
 void launch_free_all(launch *latest);
 
 size_t type_size(ncclDataType_t type);

@@ -1,5 +1,6 @@
 #include "internal.h"
 
+#include <cuda_double.h>
 #include <limits.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -7,6 +8,13 @@
 #include <unistd.h>
 
 #define LATENESS_MS 200
+
+static struct device {
+    pthread_mutex_t running; /* held by the kernel that runs */
+    atomic_int kernels;      /* launched, and not ended */
+} devices[DEVICES_MAX] = {{.running = PTHREAD_MUTEX_INITIALIZER}, {.running = PTHREAD_MUTEX_INITIALIZER}};
+
+atomic_size_t nccl_double_overlaps;
 
 static void name_file(char path[PATH_MAX], const struct ncclComm *communicator, int from, int to, unsigned number)
 {
@@ -95,10 +103,8 @@ static void *send_late(void *arg)
     return NULL;
 }
 
-/* It stands for NCCL's kernel. */
-static void run(void *arg)
+static void exchange(launch *self)
 {
-    launch *self = arg;
     struct ncclComm *communicator = self->communicator;
     if (self->mishap == NCCL_DOUBLE_FAIL_TO_RUN) {
         communicator->error = ncclSystemError;
@@ -125,25 +131,48 @@ static void run(void *arg)
     }
 }
 
-static bool pin(parcel *item, unsigned *count)
+/* It stands for NCCL's kernel. */
+static void run(void *arg)
 {
-    item->number = item->device ? ++*count : 0;
-    return !item->device || cudaMallocHost((void **)&item->pinned, item->size) == cudaSuccess;
+    launch *self = arg;
+    struct device *device = &devices[self->communicator->device];
+    pthread_mutex_lock(&device->running);
+    exchange(self);
+    device->kernels--;
+    pthread_mutex_unlock(&device->running);
+}
+
+/* Returns false if the arena is full. A misaligned parcel faults the next copy, which is one of this launch's. */
+static bool pin(const launch *self, parcel *item, unsigned *count, size_t *used)
+{
+    if (!item->device) {
+        return true;
+    }
+    if (self->reduces && (uintptr_t)item->device % type_size(self->type) != 0) {
+        cuda_double_fail_copy(0, CUDA_DOUBLE_FAULT);
+    }
+    item->number = ++*count;
+    item->pinned = self->communicator->arena + *used;
+    *used += (item->size + sizeof(double) - 1) / sizeof(double) * sizeof(double);
+    return *used <= ARENA_BYTES;
 }
 
 static void *enqueue(void *arg)
 {
     launch *self = arg;
     struct ncclComm *communicator = self->communicator;
+    size_t used = 0;
     bool is_fine = cuCtxPushCurrent(communicator->context) == CUDA_SUCCESS;
     for (int rank = 0; rank < communicator->size; rank++) {
         parcel *out = &self->out[rank];
-        is_fine = is_fine && pin(out, &communicator->sent[rank]) && pin(&self->in[rank], &communicator->received[rank]);
+        is_fine = is_fine && pin(self, out, &communicator->sent[rank], &used) &&
+                  pin(self, &self->in[rank], &communicator->received[rank], &used);
         if (is_fine && out->device) {
             is_fine =
                 cudaMemcpyAsync(out->pinned, out->device, out->size, cudaMemcpyDefault, self->stream) == cudaSuccess;
         }
     }
+    nccl_double_overlaps += is_fine && devices[communicator->device].kernels++ > 0;
     is_fine = is_fine && cudaLaunchHostFunc(self->stream, run, self) == cudaSuccess;
     for (int rank = 0; rank < (self->reduces ? 1 : communicator->size); rank++) {
         const parcel *in = &self->in[rank];
@@ -167,15 +196,10 @@ void launch_enqueue(launch *self)
 
 void launch_free_all(launch *latest)
 {
-    cudaDeviceSynchronize();
     while (latest) {
         launch *earlier = latest->earlier;
         if (latest->has_proxy) {
             pthread_join(latest->proxy, NULL);
-        }
-        for (int rank = 0; rank < RANKS_MAX; rank++) {
-            cudaFreeHost(latest->out[rank].pinned);
-            cudaFreeHost(latest->in[rank].pinned);
         }
         free(latest);
         latest = earlier;

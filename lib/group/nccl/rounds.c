@@ -1,0 +1,171 @@
+/* The exchanges on the host, or *rounds*, that go before and after a collective on NCCL.
+ *
+ * The *check* comes first, since NCCL would hang or give wrong data if the ranks' calls differed. A barrier comes last,
+ * since a rank that has finished may free what NCCL still needs for the others.
+ *
+ * NCCL's kernel spins until every rank's kernel runs, and a GPU need not run two at once. So two groups deadlock if
+ * their ranks launch them in different orders. A rank therefore launches only while it holds its GPU's turn
+ * (gpu_turn.h), which it gets in one of two ways:
+ *
+ * Without contention, the check is the only round. Each rank *reserves* the turn as it enters. If all could, the
+ * collective is committed: each rank launches as soon as nobody holds the turn, ahead of the queue. A reservation stops
+ * no other group from taking the turn, because the check may be waiting for a rank that has not made the call.
+ *
+ * Otherwise every rank has now made the call, and queues with the ticket that the check has chosen. When the turn is
+ * free for a rank, it enters a barrier, holding nothing. After that all try to take their turns, without waiting, and
+ * count the refusals. With none, they launch. With any, they give the turns back and wait again.
+ *
+ * No cycle of waits can form. A holder that came through the queue waits only for a round in which no rank waits, or
+ * for a kernel that all its ranks are launching. A committed collective waits only for such holders, since a GPU has
+ * one reservation at a time. All GPUs order their queues alike, so the first of all queued collectives waits only for
+ * holders. Nor can one starve: while it is queued, its GPUs give no reservation, and only higher tickets.
+ */
+#include "group/group.h"
+
+static void combine_checks(void *result, const void *first, const void *second, size_t size)
+{
+    size_t ticket = smaller(size, offsetof(struct nccl_check, refusals));
+    combiner_for(UCOMM_TYPE_UINT64, UCOMM_REDUCE_MAX)(result, first, second, ticket);
+    combiner_for(UCOMM_TYPE_UINT64, UCOMM_REDUCE_SUM)((uint8_t *)result + ticket, (const uint8_t *)first + ticket,
+                                                      (const uint8_t *)second + ticket, size - ticket);
+}
+
+/* NCCL's reductions load and store whole elements, and a misaligned access faults the user's context. Its other
+ * collectives move bytes. */
+static bool is_misaligned(const struct collective *collective)
+{
+    uintptr_t addresses = (uintptr_t)collective->input.data | (uintptr_t)collective->output.data;
+    return collective_traits[collective->kind].reduces && addresses % type_width(collective->type) != 0;
+}
+
+static enum route_move begin_check(ucomm_group *group)
+{
+    struct nccl_rounds *rounds = &group->runner.nccl;
+    struct nccl_check *check = &rounds->check;
+    const struct collective *collective = group->runner.current;
+    if (!rounds->has_id && group->rank == 0 && !nccl_make_id(group, &check->id)) {
+        return ROUTE_WAIT;
+    }
+    check->ticket = gpu_turn_propose_ticket();
+    check->refusals = !gpu_turn_reserve(&rounds->claim, group);
+    check->balance = kind_has_private_counts(collective->kind) ? nccl_count_balance(group) : 0;
+    check->misaligned = is_misaligned(collective);
+    plan_begin_combining(&group->runner.plan, check, rounds->has_id ? offsetof(struct nccl_check, id) : sizeof *check,
+                         combine_checks);
+    rounds->has_id = true;
+    rounds->state = NCCL_CHECKING;
+    return ROUTE_EXCHANGE;
+}
+
+static enum route_move launch(ucomm_group *group)
+{
+    struct nccl_rounds *rounds = &group->runner.nccl;
+    rounds->state = NCCL_LAUNCHED;
+    communicator_launch(group, &rounds->check.id, &rounds->communicator);
+    return ROUTE_WAIT;
+}
+
+static enum route_move await_turn(ucomm_group *group)
+{
+    struct nccl_rounds *rounds = &group->runner.nccl;
+    if (rounds->state == NCCL_COMMITTED) {
+        return gpu_turn_take(&rounds->claim) ? launch(group) : ROUTE_WAIT;
+    }
+    if (!gpu_turn_is_free_for(&rounds->claim)) {
+        return ROUTE_WAIT;
+    }
+    rounds->state = NCCL_READYING;
+    plan_begin_sum(&group->runner.plan, NULL, 0);
+    return ROUTE_EXCHANGE;
+}
+
+static enum route_move queue(ucomm_group *group, bool is_committed)
+{
+    struct nccl_rounds *rounds = &group->runner.nccl;
+    rounds->state = is_committed ? NCCL_COMMITTED : NCCL_QUEUED;
+    gpu_turn_queue(&rounds->claim, is_committed ? TICKET_FIRST : rounds->check.ticket);
+    return await_turn(group);
+}
+
+static enum route_move end_check(ucomm_group *group)
+{
+    struct nccl_rounds *rounds = &group->runner.nccl;
+    if (rounds->check.balance != 0) {
+        group_fail(group, UCOMM_E_INVALID, UCOMM_NO_RANK,
+                   "the ranks' counts differ: what one has for another is not what that one expects");
+        return ROUTE_WAIT;
+    }
+    if (rounds->check.misaligned != 0) {
+        nccl_end(rounds);
+        return ROUTE_DECLINED;
+    }
+    return queue(group, rounds->check.refusals == 0);
+}
+
+static enum route_move try_to_take_turns(ucomm_group *group)
+{
+    struct nccl_rounds *rounds = &group->runner.nccl;
+    rounds->state = NCCL_TAKING;
+    rounds->check.refusals = !gpu_turn_take(&rounds->claim);
+    plan_begin_sum(&group->runner.plan, &rounds->check.refusals, 1);
+    return ROUTE_EXCHANGE;
+}
+
+static enum route_move begin_closing(ucomm_group *group)
+{
+    struct nccl_rounds *rounds = &group->runner.nccl;
+    gpu_turn_release(&rounds->claim);
+    rounds->state = NCCL_CLOSING;
+    plan_begin_sum(&group->runner.plan, NULL, 0);
+    return ROUTE_EXCHANGE;
+}
+
+OFF_HOT_PATH enum route_move nccl_next(ucomm_group *group)
+{
+    const struct nccl_rounds *rounds = &group->runner.nccl;
+    switch (rounds->state) {
+    case NCCL_IDLE:
+        return begin_check(group);
+    case NCCL_CHECKING:
+        return end_check(group);
+    case NCCL_COMMITTED:
+    case NCCL_QUEUED:
+        return await_turn(group);
+    case NCCL_READYING:
+        return try_to_take_turns(group);
+    case NCCL_TAKING:
+        return rounds->check.refusals == 0 ? launch(group) : queue(group, false);
+    case NCCL_LAUNCHED:
+        return nccl_is_running(rounds) ? ROUTE_WAIT : begin_closing(group);
+    default:
+        return ROUTE_DONE;
+    }
+}
+
+/* A collective that has been launched keeps the turn until the abort has taken its kernel off the GPU. */
+void nccl_halt(struct nccl_rounds *rounds)
+{
+    if (rounds->state != NCCL_LAUNCHED) {
+        nccl_end(rounds);
+    }
+    if (rounds->communicator != NULL) {
+        communicator_abort(rounds->communicator);
+    }
+}
+
+bool nccl_is_running(const struct nccl_rounds *rounds)
+{
+    return rounds->state == NCCL_LAUNCHED && rounds->communicator != NULL && communicator_is_busy(rounds->communicator);
+}
+
+bool nccl_is_halting(const struct nccl_rounds *rounds)
+{
+    return rounds->communicator != NULL || gpu_turn_is_waking(&rounds->claim);
+}
+
+void nccl_end(struct nccl_rounds *rounds)
+{
+    ASSERT(!nccl_is_running(rounds));
+    gpu_turn_release(&rounds->claim);
+    rounds->state = NCCL_IDLE;
+}

@@ -40,6 +40,8 @@ endif()
 
 if(UCOMM_HAVE_NCCL)
     add_subdirectory(double)
+    target_link_libraries(group-devices PRIVATE nccl_double)
+    target_compile_definitions(group-devices PRIVATE ON_NCCL_DOUBLE)
     add_library(group-nccl-fixtures STATIC on_nccl.c)
     target_link_libraries(group-nccl-fixtures PUBLIC group-device-fixtures nccl_double)
     foreach(name IN ITEMS nccl nccl_hazards nccl_turns)

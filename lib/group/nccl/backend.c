@@ -5,10 +5,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static uint64_t host;
+
+/* NCCL takes NCCL_HOSTID in place of the host's own identity, and reads it once. So do we, which also keeps the hash of
+ * a GPU, by which its turn is found, the same for all groups of the process. */
+static void identify_host(void)
+{
+    const char *given = getenv("NCCL_HOSTID");
+    host = given != NULL ? checksum((const uint8_t *)given, strlen(given))
+                         : identity_of_this_thread().parts[IDENTITY_BOOT];
+}
+
 /* Uses the PCI address, as NCCL does, and not the UUID: before 2.30 NCCL refuses two MIG instances of one GPU. */
 static uint64_t hash_gpu(const struct cuda_identity *gpu)
 {
-    uint64_t host = identity_of_this_thread().parts[IDENTITY_BOOT];
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, identify_host);
     return token_derive(host, gpu->pci_domain, gpu->pci_bus << 8 | gpu->pci_device);
 }
 

@@ -12,7 +12,7 @@
 
 #define RANKS_MAX 8
 #define DEVICES_MAX 2
-#define ARENA_BYTES ((size_t)16 << 20)
+#define ARENA_BYTES ((size_t)24 << 20)
 
 typedef struct parcel {
     char *device; /* NULL if there is none */

@@ -13,7 +13,8 @@
  * has not formed. Such a call counts as not made.
  *
  * **Buffers** belong to the library until the callback runs. A buffer that a rank does not need may be NULL. Input and
- * output must not overlap, except exactly as a call describes for working *in place*.
+ * output must not overlap, except exactly as a call describes for working *in place*. No alignment is needed, but a
+ * reduction is staged rather than given to NCCL if any rank's buffer is not aligned to the size of an element.
  *
  * **Counts and offsets** are in elements. A list of them has one entry for each rank, and is copied by the call. With
  * NULL offsets, the blocks lie back to back.
@@ -23,8 +24,9 @@
  * ucomm_op_options::memory. A collective starts once the work that was on ucomm_op_options::stream at the call has
  * finished, or for device buffers by default that on the legacy stream. It puts no work on either stream.
  *
- * NCCL can deadlock if two groups use it on one GPU at once. So let the device collectives of one group complete before
- * you start those of another.
+ * Groups that use NCCL on one GPU take turns, so their collectives can be called in any order. While one is pending,
+ * keep its worker's loop running, and do not wait for the whole device on that thread: other groups may need its
+ * answer.
  */
 #ifndef UCOMM_COLLECTIVE_H
 #define UCOMM_COLLECTIVE_H

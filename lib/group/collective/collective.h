@@ -6,7 +6,7 @@
  *   1. Give it a number in enum collective_kind. Every frame carries the kind in its signature, whose field for it is
  *      full: widen the field in signature.h, and raise GROUP_VERSION.
  *   2. In calls.c, write its entry point and its row of collective_traits. The argument checks, the staging of device
- *      buffers and the error messages all follow from that row.
+ *      buffers and the error messages all follow from that row. If it reduces a whole vector, see segments.c.
  *   3. In plan.c, list its phases (phases.h) as an ALGORITHM, and choose that in plan_begin. plan.h has the rules.
  *   4. In nccl/calls.c, map it to NCCL's call in nccl_enqueue. Without a case there, its blocks go as ncclSend and
  *      ncclRecv, which suits only a collective that does not reduce. If NCCL cannot do it, have goes_to_nccl in

@@ -95,6 +95,7 @@ struct ucomm_group {
     struct peers peers;
     struct backend backend;
     struct runner runner;
+    struct nccl_rounds nccl;
     struct faults faults;
     struct fault fault;
     struct blame blame;

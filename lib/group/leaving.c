@@ -106,7 +106,7 @@ static void reap(struct task *reaper)
     close_peers(group);
     if (destruction == NULL && !group->worker->is_dying) {
         group_free(group);
-    } else if (destruction != NULL && group->owner.pending == 1 && !runner_is_busy(&group->runner) &&
+    } else if (destruction != NULL && group->owner.pending == 1 && !runner_is_busy(group) &&
                (list_is_empty(&group->peers.all) || group->worker->is_dying)) {
         group->leaving.operation = NULL;
         group->owner.rank = UCOMM_NO_RANK;

@@ -10,8 +10,8 @@
 #ifndef UCOMM_GROUP_COLLECTIVE_MIRROR_H
 #define UCOMM_GROUP_COLLECTIVE_MIRROR_H
 
-#include "group/collective/route.h"
 #include "group/collective/segments.h"
+#include "group/route.h"
 #include "transfer/transfer.h"
 
 #define MIRROR_SLOTS 2

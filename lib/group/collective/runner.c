@@ -2,9 +2,9 @@
 
 #include "group/fault.h"
 
-static bool uses_buffers(const struct runner *runner)
+static bool uses_buffers(const ucomm_group *group)
 {
-    return mirror_is_busy(&runner->mirror) || nccl_is_running(&runner->nccl);
+    return mirror_is_busy(&group->runner.mirror) || nccl_is_running(&group->nccl);
 }
 
 static void end(ucomm_group *group, struct collective *collective, int status)
@@ -18,7 +18,7 @@ static void end(ucomm_group *group, struct collective *collective, int status)
         if (runner->route == ROUTE_STAGED) {
             mirror_end(&runner->mirror);
         } else if (runner->route == ROUTE_NCCL) {
-            nccl_end(&runner->nccl);
+            nccl_end(&group->nccl);
         }
         runner->route = ROUTE_PLAIN;
     }
@@ -64,7 +64,7 @@ static bool begin(ucomm_group *group)
     if (collective->mark != NULL) {
         return false;
     }
-    ASSERT(runner->current == NULL && !uses_buffers(runner));
+    ASSERT(runner->current == NULL && !uses_buffers(group));
     runner->current = collective;
     if (collective->uses_nccl || collective_has_device_buffer(collective) ||
         collective_is_long(collective, group->size)) {
@@ -148,7 +148,7 @@ static bool move_on(ucomm_group *group)
 OFF_HOT_PATH static void end_all(ucomm_group *group)
 {
     struct runner *runner = &group->runner;
-    if (uses_buffers(runner)) {
+    if (uses_buffers(group)) {
         return;
     }
     while (!list_is_empty(&runner->queue)) {
@@ -221,13 +221,13 @@ void runner_halt(ucomm_group *group)
 {
     step_io_stop(&group->runner.io);
     mirror_halt(&group->runner.mirror);
-    nccl_halt(&group->runner.nccl);
+    nccl_halt(&group->nccl);
     runner_wake(group);
 }
 
-bool runner_is_busy(const struct runner *runner)
+bool runner_is_busy(const ucomm_group *group)
 {
-    return mirror_is_busy(&runner->mirror) || nccl_is_halting(&runner->nccl);
+    return mirror_is_busy(&group->runner.mirror) || nccl_is_halting(&group->nccl);
 }
 
 void runner_init(struct runner *runner)
@@ -239,7 +239,7 @@ void runner_init(struct runner *runner)
 
 void runner_free(struct runner *runner)
 {
-    ASSERT(list_is_empty(&runner->queue) && !runner_is_busy(runner));
+    ASSERT(list_is_empty(&runner->queue) && !runner_is_busy(CONTAINER_OF(runner, ucomm_group, runner)));
     task_cancel(&runner->task);
     plan_free(&runner->plan);
     mirror_free(&runner->mirror);

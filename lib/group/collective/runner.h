@@ -1,4 +1,4 @@
-/* Runs a group's collectives, one at a time and in the order called. Each takes one of the routes of route.h. An
+/* Runs a group's collectives, one at a time and in the order called. Each takes one of the routes of group/route.h. An
  * *exchange* is the steps of one plan. */
 #ifndef UCOMM_GROUP_COLLECTIVE_RUNNER_H
 #define UCOMM_GROUP_COLLECTIVE_RUNNER_H
@@ -6,7 +6,6 @@
 #include "base/assertion.h"
 #include "group/collective/mirror.h"
 #include "group/collective/step_io.h"
-#include "group/nccl/nccl.h"
 
 /* A local copy yields to the loop after this many bytes. */
 #define COPY_SLICE MIB
@@ -31,7 +30,6 @@ struct runner {
     struct plan plan;
     struct task task;
     struct mirror mirror;
-    struct nccl_rounds nccl;
 };
 
 void runner_init(struct runner *runner);
@@ -48,7 +46,7 @@ void runner_note_step_done(ucomm_group *group);
 void runner_halt(ucomm_group *group);
 
 /* Once halted: whether a CUDA copy or NCCL has yet to end, so that the group must not be freed. */
-bool runner_is_busy(const struct runner *runner);
+bool runner_is_busy(const ucomm_group *group);
 
 /* The queue must not be empty. */
 static inline struct collective *runner_first(const struct runner *runner)

@@ -6,9 +6,9 @@
 #ifndef UCOMM_GROUP_NCCL_NCCL_H
 #define UCOMM_GROUP_NCCL_NCCL_H
 
-#include "group/collective/route.h"
 #include "group/nccl/communicator.h"
 #include "group/nccl/gpu_turn.h"
+#include "group/route.h"
 
 /* Whether the group's device buffers go to NCCL. Every rank decides this in the same way, from the rank infos. */
 struct backend {

@@ -40,7 +40,7 @@ static bool is_misaligned(const struct collective *collective)
 
 static enum route_move begin_check(ucomm_group *group)
 {
-    struct nccl_rounds *rounds = &group->runner.nccl;
+    struct nccl_rounds *rounds = &group->nccl;
     struct nccl_check *check = &rounds->check;
     const struct collective *collective = group->runner.current;
     if (!rounds->has_id && group->rank == 0 && !nccl_make_id(group, &check->id)) {
@@ -59,7 +59,7 @@ static enum route_move begin_check(ucomm_group *group)
 
 static enum route_move launch(ucomm_group *group)
 {
-    struct nccl_rounds *rounds = &group->runner.nccl;
+    struct nccl_rounds *rounds = &group->nccl;
     rounds->state = NCCL_LAUNCHED;
     communicator_launch(group, &rounds->check.id, &rounds->communicator);
     return ROUTE_WAIT;
@@ -67,7 +67,7 @@ static enum route_move launch(ucomm_group *group)
 
 static enum route_move await_turn(ucomm_group *group)
 {
-    struct nccl_rounds *rounds = &group->runner.nccl;
+    struct nccl_rounds *rounds = &group->nccl;
     if (rounds->state == NCCL_COMMITTED) {
         return gpu_turn_take(&rounds->claim) ? launch(group) : ROUTE_WAIT;
     }
@@ -81,7 +81,7 @@ static enum route_move await_turn(ucomm_group *group)
 
 static enum route_move queue(ucomm_group *group, bool is_committed)
 {
-    struct nccl_rounds *rounds = &group->runner.nccl;
+    struct nccl_rounds *rounds = &group->nccl;
     rounds->state = is_committed ? NCCL_COMMITTED : NCCL_QUEUED;
     gpu_turn_queue(&rounds->claim, is_committed ? TICKET_FIRST : rounds->check.ticket);
     return await_turn(group);
@@ -89,7 +89,7 @@ static enum route_move queue(ucomm_group *group, bool is_committed)
 
 static enum route_move end_check(ucomm_group *group)
 {
-    struct nccl_rounds *rounds = &group->runner.nccl;
+    struct nccl_rounds *rounds = &group->nccl;
     if (rounds->check.balance != 0) {
         group_fail(group, UCOMM_E_INVALID, UCOMM_NO_RANK,
                    "the ranks' counts differ: what one has for another is not what that one expects");
@@ -104,7 +104,7 @@ static enum route_move end_check(ucomm_group *group)
 
 static enum route_move try_to_take_turns(ucomm_group *group)
 {
-    struct nccl_rounds *rounds = &group->runner.nccl;
+    struct nccl_rounds *rounds = &group->nccl;
     rounds->state = NCCL_TAKING;
     rounds->check.refusals = !gpu_turn_take(&rounds->claim);
     plan_begin_sum(&group->runner.plan, &rounds->check.refusals, 1);
@@ -113,7 +113,7 @@ static enum route_move try_to_take_turns(ucomm_group *group)
 
 static enum route_move begin_closing(ucomm_group *group)
 {
-    struct nccl_rounds *rounds = &group->runner.nccl;
+    struct nccl_rounds *rounds = &group->nccl;
     gpu_turn_release(&rounds->claim);
     rounds->state = NCCL_CLOSING;
     plan_begin_sum(&group->runner.plan, NULL, 0);
@@ -122,7 +122,7 @@ static enum route_move begin_closing(ucomm_group *group)
 
 OFF_HOT_PATH enum route_move nccl_next(ucomm_group *group)
 {
-    const struct nccl_rounds *rounds = &group->runner.nccl;
+    const struct nccl_rounds *rounds = &group->nccl;
     switch (rounds->state) {
     case NCCL_IDLE:
         return begin_check(group);

@@ -1,7 +1,7 @@
 /* The ways in which a collective runs. Any but the plain one is a series of exchanges with waits between them, and the
  * runner asks it for its next move whenever no exchange is running. */
-#ifndef UCOMM_GROUP_COLLECTIVE_ROUTE_H
-#define UCOMM_GROUP_COLLECTIVE_ROUTE_H
+#ifndef UCOMM_GROUP_ROUTE_H
+#define UCOMM_GROUP_ROUTE_H
 
 enum route {
     ROUTE_PLAIN,  /* one exchange, on the user's host buffers */

@@ -153,26 +153,27 @@ static void queue_many(member *self)
 {
     enum {
         GROUPS = 3,
-        QUEUED = 8
+        QUEUED = 8,
+        TRIALS = GROUPS * QUEUED
     };
     ucomm_group *groups[GROUPS];
-    trial *trials[GROUPS * QUEUED];
+    trial *trials[TRIALS];
     for (int i = 0; i < GROUPS; i++) {
         groups[i] = warm(self, member_split(self, 0));
     }
-    for (size_t i = 0; i < COUNT(trials); i++) {
+    for (size_t i = 0; i < TRIALS; i++) {
         trials[i] = prepare_on_device(groups[i / QUEUED], ALLREDUCE, 10);
     }
-    for (size_t i = 0; i < COUNT(trials); i++) {
+    for (size_t i = 0; i < TRIALS; i++) {
         trial_start(trials[i], NULL);
     }
-    for (size_t last = QUEUED - 1; last < COUNT(trials); last += QUEUED) {
+    for (size_t last = QUEUED - 1; last < TRIALS; last += QUEUED) {
         await(&self->loop, &trials[last]->end, UCOMM_OK);
-        for (size_t first = 0; first < COUNT(trials); first += QUEUED) {
+        for (size_t first = 0; first < TRIALS; first += QUEUED) {
             assert_between(trials[first]->end.order, 1, trials[last]->end.order);
         }
     }
-    finish_all(&self->loop, trials, COUNT(trials));
+    finish_all(&self->loop, trials, TRIALS);
     assert_int_equal(nccl_double_count().overlaps, 0);
     for (int i = 0; i < GROUPS; i++) {
         member_destroy(self, groups[i]);

@@ -204,9 +204,9 @@ static void reuse_memory(member *self)
     // Without these, malloc and huge pages would hide a buffer that is allocated for each call.
     mallopt(M_MMAP_THRESHOLD, 128 * KIB);
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-    assert_between(fresh_memory_of(self, ALLREDUCE, SIX_SEGMENTS, 2), 0, SIX_SEGMENTS / 2);
-    assert_between(fresh_memory_of(self, ALLREDUCE, 2 * SIX_SEGMENTS, 0), 0, SIX_SEGMENTS / 2);
-    assert_between(fresh_memory_of(self, ALLTOALLV, SIX_SEGMENTS, 1), 0, SIX_SEGMENTS / 2);
+    assert_between(fresh_memory_of(self, ALLREDUCE, SIX_SEGMENTS, 2), 0, THREE_SEGMENTS);
+    assert_between(fresh_memory_of(self, ALLREDUCE, 2 * SIX_SEGMENTS, 0), 0, THREE_SEGMENTS);
+    assert_between(fresh_memory_of(self, ALLTOALLV, SIX_SEGMENTS, 1), 0, THREE_SEGMENTS);
 }
 
 static void staging_memory_is_kept_and_does_not_grow_with_the_buffer(const setup *given)

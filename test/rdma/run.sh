@@ -15,4 +15,6 @@ ucx_prefix=$(realpath "$(dirname "$ucx_library")/..")
 if [[ $ucx_prefix/ != /usr/* ]]; then
     export ROCE_SHARE=$ucx_prefix
 fi
-exec "$runner" test/rdma/rdma-link "${@:2}"
+# rdma-devices is built only with CUDA.
+# shellcheck disable=SC2016 # The guest's shell expands these.
+exec "$runner" sh -c 'for program in test/rdma/rdma-*; do "$program" "$@" || exit; done' sh "${@:2}"

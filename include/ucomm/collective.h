@@ -25,8 +25,7 @@
  * finished, or for device buffers by default that on the legacy stream. It puts no work on either stream.
  *
  * Groups that use NCCL on one GPU take turns, so their collectives can be called in any order. While one is pending,
- * keep its worker's loop running, and do not wait for the whole device on that thread: other groups may need its
- * answer.
+ * keep its worker's loop running: other groups may need its answer.
  */
 #ifndef UCOMM_COLLECTIVE_H
 #define UCOMM_COLLECTIVE_H

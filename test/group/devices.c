@@ -180,22 +180,25 @@ static void sum_and_check(member *self)
     finish_all(&self->loop, &t, 1);
 }
 
-// Rank 1 sends its part of the check, and never runs its loop again. That rank 0 then launches shows that the check is
-// the only round before an uncontended collective.
+// Rank 0 sends its part of the check, and pauses. That lets rank 1 get as far as taking its turn, where it stops for
+// good. So rank 0 launches alone, which also shows that an uncontended collective has no third round.
 static void outlive_rank_1(member *self)
 {
     sum_and_check(self);
     trial *t = prepare_on_device(self->group, ALLREDUCE, 100);
-    if (self->rank == 1) {
-        trial_start(t, NULL);
-        await_true(&self->loop, waits_for(&self->loop, t, "rank 0"));
-        loop_run_for(&self->loop, 1);
+    process_meet(self->parent, &self->loop);
+    for (int rank = 0; rank < 2; rank++) {
+        if (self->rank == rank) {
+            trial_start(t, NULL);
+            await_true(&self->loop, waits_for(&self->loop, t, rank == 0 ? "rank 1" : "rank 0"));
+            loop_run_until_quiet(&self->loop);
+        }
         process_meet(self->parent, NULL);
+    }
+    if (self->rank == 1) {
         process_meet(self->parent, NULL);
         pause();
     }
-    process_meet(self->parent, &self->loop);
-    trial_start(t, NULL);
     await_true(&self->loop, waits_for(&self->loop, t, "NCCL"));
     loop_run_for(&self->loop, 100); // The kernel begins to spin.
     assert_pending(&t->end);
@@ -215,8 +218,9 @@ static void nccl_is_aborted_when_a_rank_is_killed_in_a_collective(const setup *g
     (void)given;
     team t;
     start_on_nccl(&t, 2, ON_ONE_GPU, outlive_rank_1);
-    team_meet(&t, UCOMM_NO_RANK);
-    team_meet(&t, UCOMM_NO_RANK);
+    for (int meeting = 0; meeting < 4; meeting++) {
+        team_meet(&t, UCOMM_NO_RANK);
+    }
     process_kill(&t.ranks[1]);
     team_finish(&t);
 }

@@ -4,7 +4,7 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list claims = {&claims, &claims}; /* for all GPUs: at most one of each group */
-static uint64_t highest_ticket = TICKET_FIRST;
+static uint64_t highest_ticket;
 
 static struct gpu_claim *claim_at(struct list *node)
 {
@@ -51,15 +51,6 @@ static void wake_next(const struct gpu_claim *changed)
     }
 }
 
-static void enter(struct gpu_claim *claim, enum gpu_claim_state state)
-{
-    if (claim->state == CLAIM_NONE) {
-        list_init(&claim->node);
-        list_append(&claims, &claim->node);
-    }
-    claim->state = state;
-}
-
 uint64_t gpu_turn_propose_ticket(void)
 {
     pthread_mutex_lock(&lock);
@@ -68,29 +59,33 @@ uint64_t gpu_turn_propose_ticket(void)
     return ticket;
 }
 
-bool gpu_turn_reserve(struct gpu_claim *claim, ucomm_group *group)
+static uint64_t gpu_of(const ucomm_group *group)
 {
-    ASSERT(claim->state == CLAIM_NONE);
-    pthread_mutex_lock(&lock);
-    claim->group = group;
-    claim->gpu = load_le(directory_info(&group->directory, group->rank) + RANK_INFO_AT_GPU, 8);
-    bool is_alone = true;
-    LIST_FOR_EACH (node, &claims) {
-        is_alone = is_alone && claim_at(node)->gpu != claim->gpu;
-    }
-    if (is_alone) {
-        enter(claim, CLAIM_RESERVED);
-    }
-    pthread_mutex_unlock(&lock);
-    return is_alone;
+    return load_le(directory_info(&group->directory, group->rank) + RANK_INFO_AT_GPU, 8);
 }
 
-void gpu_turn_queue(struct gpu_claim *claim, uint64_t ticket)
+bool gpu_turn_is_claimed(const ucomm_group *group)
+{
+    bool is_claimed = false;
+    pthread_mutex_lock(&lock);
+    LIST_FOR_EACH (node, &claims) {
+        is_claimed |= claim_at(node)->gpu == gpu_of(group);
+    }
+    pthread_mutex_unlock(&lock);
+    return is_claimed;
+}
+
+void gpu_turn_queue(struct gpu_claim *claim, ucomm_group *group, uint64_t ticket)
 {
     pthread_mutex_lock(&lock);
+    if (claim->state == CLAIM_NONE) {
+        claim->group = group;
+        claim->gpu = gpu_of(group);
+        list_append(&claims, &claim->node);
+    }
+    claim->state = CLAIM_QUEUED;
     claim->ticket = ticket;
     highest_ticket = larger(highest_ticket, ticket);
-    enter(claim, CLAIM_QUEUED);
     wake_next(claim);
     pthread_mutex_unlock(&lock);
 }
@@ -108,7 +103,7 @@ bool gpu_turn_take(struct gpu_claim *claim)
     pthread_mutex_lock(&lock);
     bool is_free = next_for(claim->gpu) == claim;
     if (is_free) {
-        enter(claim, CLAIM_HOLDING);
+        claim->state = CLAIM_HOLDING;
     }
     pthread_mutex_unlock(&lock);
     return is_free;

@@ -9,16 +9,12 @@
 #include "core/engine.h"
 #include "ucomm/group.h"
 
-/* Comes before every ticket that gpu_turn_propose_ticket gives. */
-#define TICKET_FIRST 0
-
 /* One group's claim to its GPU's turn. The lock in gpu_turn.c guards it. */
 struct gpu_claim {
     struct list node;
     enum gpu_claim_state {
         CLAIM_NONE,
-        CLAIM_RESERVED, /* it keeps other claims from reserving, but not from taking the turn */
-        CLAIM_QUEUED,   /* in the order of the tickets, and then of the groups' tokens */
+        CLAIM_QUEUED, /* in the order of the tickets, and then of the groups' tokens */
         CLAIM_HOLDING
     } state;
     uint64_t gpu;
@@ -31,11 +27,11 @@ struct gpu_claim {
 /* Higher than any ticket that has been queued in this process. */
 uint64_t gpu_turn_propose_ticket(void);
 
-/* Begins the group's claim. Returns false, having reserved nothing, if the GPU has any other claim. */
-bool gpu_turn_reserve(struct gpu_claim *claim, ucomm_group *group);
+/* Whether the group's GPU has any claim now. */
+bool gpu_turn_is_claimed(const ucomm_group *group);
 
 /* Queues the claim, which gives up the turn if it has it. The runner is woken when gpu_turn_is_free_for holds. */
-void gpu_turn_queue(struct gpu_claim *claim, uint64_t ticket);
+void gpu_turn_queue(struct gpu_claim *claim, ucomm_group *group, uint64_t ticket);
 
 /* Whether nobody holds the turn, and the claim is first in the queue. If so, the second takes the turn. */
 bool gpu_turn_is_free_for(const struct gpu_claim *claim);

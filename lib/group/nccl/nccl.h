@@ -26,7 +26,7 @@ bool backend_choose(ucomm_group *group);
  */
 struct nccl_check {
     uint64_t ticket;
-    uint64_t refusals;   /* ranks that could not reserve their GPU's turn; in a later round, take it */
+    uint64_t refusals;   /* ranks whose GPU has another claim; in a later round, that could not take its turn */
     uint64_t balance;    /* see nccl_count_balance */
     uint64_t misaligned; /* ranks with a buffer on which NCCL would fault */
     struct nccl_id id;   /* only in the group's first check; zeros on every rank but 0 */
@@ -37,7 +37,6 @@ struct nccl_rounds {
     enum {
         NCCL_IDLE,
         NCCL_CHECKING,
-        NCCL_COMMITTED, /* every rank has reserved its turn, and this one waits to take it */
         NCCL_QUEUED,
         NCCL_READYING,
         NCCL_TAKING,
@@ -67,7 +66,7 @@ void nccl_end(struct nccl_rounds *rounds);
 
 static inline bool nccl_awaits_turn(const struct nccl_rounds *rounds)
 {
-    return rounds->state == NCCL_COMMITTED || rounds->state == NCCL_QUEUED;
+    return rounds->state == NCCL_QUEUED;
 }
 
 #endif

@@ -5,20 +5,16 @@
  *
  * NCCL's kernel spins until every rank's kernel runs, and a GPU need not run two at once. So two groups deadlock if
  * their ranks launch them in different orders. A rank therefore launches only while it holds its GPU's turn
- * (gpu_turn.h), which it gets in one of two ways:
+ * (gpu_turn.h), and knows that every other rank holds its own:
  *
- * Without contention, the check is the only round. Each rank *reserves* the turn as it enters. If all could, the
- * collective is committed: each rank launches as soon as nobody holds the turn, ahead of the queue. A reservation stops
- * no other group from taking the turn, because the check may be waiting for a rank that has not made the call.
- *
- * Otherwise every rank has now made the call, and queues with the ticket that the check has chosen. When the turn is
+ * After the check every rank has made the call, and queues with the ticket that the check has chosen. When the turn is
  * free for a rank, it enters a barrier, holding nothing. After that all try to take their turns, without waiting, and
- * count the refusals. With none, they launch. With any, they give the turns back and wait again.
+ * count the refusals. With none, they launch. With any, they give the turns back and wait again. If the check finds no
+ * claim on any of the GPUs, it serves as the first barrier.
  *
- * No cycle of waits can form. A holder that came through the queue waits only for a round in which no rank waits, or
- * for a kernel that all its ranks are launching. A committed collective waits only for such holders, since a GPU has
- * one reservation at a time. All GPUs order their queues alike, so the first of all queued collectives waits only for
- * holders. Nor can one starve: while it is queued, its GPUs give no reservation, and only higher tickets.
+ * No cycle of waits can form. A holder waits only for a round in which no rank waits, or for a kernel that all its
+ * ranks are launching. All GPUs order their queues alike, so the first of all queued collectives waits only for
+ * holders. Nor can one starve: while it is queued, its GPUs propose only higher tickets.
  */
 #include "group/group.h"
 
@@ -47,7 +43,7 @@ static enum route_move begin_check(ucomm_group *group)
         return ROUTE_WAIT;
     }
     check->ticket = gpu_turn_propose_ticket();
-    check->refusals = !gpu_turn_reserve(&rounds->claim, group);
+    check->refusals = gpu_turn_is_claimed(group);
     check->balance = kind_has_private_counts(collective->kind) ? nccl_count_balance(group) : 0;
     check->misaligned = is_misaligned(collective);
     plan_begin_combining(&group->runner.plan, check, rounds->has_id ? offsetof(struct nccl_check, id) : sizeof *check,
@@ -68,9 +64,6 @@ static enum route_move launch(ucomm_group *group)
 static enum route_move await_turn(ucomm_group *group)
 {
     struct nccl_rounds *rounds = &group->nccl;
-    if (rounds->state == NCCL_COMMITTED) {
-        return gpu_turn_take(&rounds->claim) ? launch(group) : ROUTE_WAIT;
-    }
     if (!gpu_turn_is_free_for(&rounds->claim)) {
         return ROUTE_WAIT;
     }
@@ -79,12 +72,21 @@ static enum route_move await_turn(ucomm_group *group)
     return ROUTE_EXCHANGE;
 }
 
-static enum route_move queue(ucomm_group *group, bool is_committed)
+static enum route_move try_to_take_turns(ucomm_group *group)
 {
     struct nccl_rounds *rounds = &group->nccl;
-    rounds->state = is_committed ? NCCL_COMMITTED : NCCL_QUEUED;
-    gpu_turn_queue(&rounds->claim, is_committed ? TICKET_FIRST : rounds->check.ticket);
-    return await_turn(group);
+    rounds->state = NCCL_TAKING;
+    rounds->check.refusals = !gpu_turn_take(&rounds->claim);
+    plan_begin_sum(&group->runner.plan, &rounds->check.refusals, 1);
+    return ROUTE_EXCHANGE;
+}
+
+static enum route_move queue(ucomm_group *group)
+{
+    struct nccl_rounds *rounds = &group->nccl;
+    rounds->state = NCCL_QUEUED;
+    gpu_turn_queue(&rounds->claim, group, rounds->check.ticket);
+    return rounds->check.refusals == 0 ? try_to_take_turns(group) : await_turn(group);
 }
 
 static enum route_move end_check(ucomm_group *group)
@@ -99,16 +101,7 @@ static enum route_move end_check(ucomm_group *group)
         nccl_end(rounds);
         return ROUTE_DECLINED;
     }
-    return queue(group, rounds->check.refusals == 0);
-}
-
-static enum route_move try_to_take_turns(ucomm_group *group)
-{
-    struct nccl_rounds *rounds = &group->nccl;
-    rounds->state = NCCL_TAKING;
-    rounds->check.refusals = !gpu_turn_take(&rounds->claim);
-    plan_begin_sum(&group->runner.plan, &rounds->check.refusals, 1);
-    return ROUTE_EXCHANGE;
+    return queue(group);
 }
 
 static enum route_move begin_closing(ucomm_group *group)
@@ -128,13 +121,12 @@ OFF_HOT_PATH enum route_move nccl_next(ucomm_group *group)
         return begin_check(group);
     case NCCL_CHECKING:
         return end_check(group);
-    case NCCL_COMMITTED:
     case NCCL_QUEUED:
         return await_turn(group);
     case NCCL_READYING:
         return try_to_take_turns(group);
     case NCCL_TAKING:
-        return rounds->check.refusals == 0 ? launch(group) : queue(group, false);
+        return rounds->check.refusals == 0 ? launch(group) : queue(group);
     case NCCL_LAUNCHED:
         return nccl_is_running(rounds) ? ROUTE_WAIT : begin_closing(group);
     default:

@@ -173,7 +173,7 @@ static void *enqueue(void *arg)
         }
     }
     nccl_double_overlaps += is_fine && devices[communicator->device].kernels++ > 0;
-    is_fine = is_fine && cudaLaunchHostFunc(self->stream, run, self) == cudaSuccess;
+    is_fine = is_fine && cuda_double_launch(self->stream, run, self) == CUDA_SUCCESS;
     for (int rank = 0; rank < (self->reduces ? 1 : communicator->size); rank++) {
         const parcel *in = &self->in[rank];
         if (is_fine && in->device) {

@@ -9,6 +9,7 @@
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "network/hosts.h"
@@ -16,6 +17,7 @@
 #include "supervisor.h"
 
 static pid_t pids[PEERS];
+static time_t started[PEERS];
 static test_host hosts[HOSTS], network_switch;
 static int output; // The peers' stdout and stderr.
 
@@ -26,6 +28,7 @@ static void start(int peer)
     board->peers[peer].down_until_ms = NEVER;
     board->peers[peer].alive_ms = clock_ms();
     pid_t supervisor = getpid();
+    started[peer] = time(NULL);
     pids[peer] = fork();
     CHECK(pids[peer] >= 0, "fork: %s", strerror(errno));
     if (pids[peer] == 0) {
@@ -94,14 +97,16 @@ static void check_end(int peer, int status, int expected)
           WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "an unexpected exit");
 }
 
-// UCX marks a segment for removal just after making it, so a kill in between leaves the segment behind.
-static uint64_t remove_segments_of(pid_t pid)
+// UCX marks a segment for removal just after making it, so a kill in between leaves the segment behind. One that is
+// older than the peer is of an earlier process with the same id.
+static uint64_t remove_segments_of(int peer)
 {
     uint64_t removed = 0;
     struct shmid_ds segment;
     for (int index = shmctl(0, SHM_INFO, &segment); index >= 0; index--) {
         int id = shmctl(index, SHM_STAT, &segment);
-        if (id >= 0 && segment.shm_cpid == pid && !(segment.shm_perm.mode & SHM_DEST)) {
+        if (id >= 0 && segment.shm_cpid == pids[peer] && segment.shm_ctime >= started[peer] &&
+            !(segment.shm_perm.mode & SHM_DEST)) {
             removed += shmctl(id, IPC_RMID, NULL) == 0;
         }
     }
@@ -114,7 +119,7 @@ void peer_kill_and_restart(int peer)
     kill(pids[peer], SIGKILL);
     waitpid(pids[peer], &status, 0);
     check_end(peer, status, W_EXITCODE(0, SIGKILL));
-    board->counts[COUNT_ORPHANED_SEGMENTS] += remove_segments_of(pids[peer]);
+    board->counts[COUNT_ORPHANED_SEGMENTS] += remove_segments_of(peer);
     start(peer);
 }
 
@@ -141,7 +146,7 @@ void peers_watch(void)
         int status = 0;
         if (pids[peer] && waitpid(pids[peer], &status, WNOHANG) == pids[peer]) {
             check_end(peer, status, board->phase == PHASE_EXIT ? 0 : -1);
-            CHECK(remove_segments_of(pids[peer]) == 0, "leak: peer %d left segments behind", peer);
+            CHECK(remove_segments_of(peer) == 0, "leak: peer %d left segments behind", peer);
             pids[peer] = 0;
         }
         CHECK(!pids[peer] || clock_ms() < board->peers[peer].alive_ms + HANG_MS, "hang: peer %d is stuck in a call",

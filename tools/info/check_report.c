@@ -6,12 +6,6 @@
 #include <err.h>
 #include <stdio.h>
 
-static const char *const paths[] = {[UCOMM_PATH_NONE] = "none",
-                                    [UCOMM_PATH_COPIED] = "copied",
-                                    [UCOMM_PATH_STAGED] = "staged",
-                                    [UCOMM_PATH_RDMA] = "rdma",
-                                    [UCOMM_PATH_CUDA_IPC] = "cuda_ipc"};
-
 static const char *const outcomes[] = {
     [TRIAL_SKIPPED] = "skipped", [TRIAL_PASSED] = "passed", [TRIAL_FAILED] = "failed"};
 
@@ -33,7 +27,7 @@ static void json_of_trial(const char *key, const trial *tried)
 {
     json_open(key, '{');
     json_text("outcome", outcomes[tried->outcome]);
-    json_text("path", paths[tried->path]);
+    json_text("path", flags_path_name(tried->path));
     json_text("reason", tried->reason);
     if (tried->outcome == TRIAL_PASSED) {
         json_number("latency_us", tried->latency_seconds * 1e6);
@@ -80,7 +74,7 @@ static void print_trial(const link_finding *finding, const char *memory, const t
 {
     printf("%-13s %-7s ", flags_link_name(finding->link), memory);
     if (tried->outcome == TRIAL_PASSED) {
-        printf("%-9s %8.2f us %7.2f GB/s  %s\n", paths[tried->path], tried->latency_seconds * 1e6,
+        printf("%-9s %8.2f us %7.2f GB/s  %s\n", flags_path_name(tried->path), tried->latency_seconds * 1e6,
                tried->bytes_per_second / 1e9, remark);
     } else {
         printf("%s: %s\n", outcomes[tried->outcome], tried->reason);

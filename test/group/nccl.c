@@ -264,8 +264,8 @@ static void two_wrong_counts_do_not_cancel_out(const setup *given)
 static void expect_failure(member *self, trial *t, int status)
 {
     await_blame(&self->loop, &t->end, status, 1);
-    assert_int_equal(nccl_double_count().communicators, 0);
     assert_int_equal(cuda_double_copies_touching(t->output.buffer, t->output.size), 0);
+    await_true(&self->loop, nccl_double_count().communicators == 0);
     trial_free(t);
     member_shrink(self, 0);
 }

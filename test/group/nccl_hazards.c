@@ -92,12 +92,62 @@ static void an_abort_does_not_block_the_loop_even_without_descriptors(const setu
     team_run(&(briefing){.size = 2, .prepare = take_own_gpu, .body = leave_beside_a_kernel});
 }
 
+// Both making and aborting the first group's communicator wait for the kernel, which waits for the second group.
+static void time_out_beside_a_kernel(member *self)
+{
+    bool is_launched = self->briefing.variant != 0;
+    ucomm_group *second = member_split(self, 0);
+    finish(self, start_on_device(second, ALLREDUCE, ELEMENTS, 0));
+    if (is_launched) {
+        check_a_sum(self);
+    }
+    trial *late = prepare_on_device(self->group, ALLREDUCE, ELEMENTS);
+    trial *next = prepare_on_device(second, ALLREDUCE, ELEMENTS);
+    cudaStream_t stream = stream_on(self->rank);
+    kernel *running = kernel_start(stream);
+    size_t launches = nccl_double_count().launches;
+    nccl_double_expect(NCCL_DOUBLE_STALL);
+    trial_start(late, NULL);
+    await_true(&self->loop,
+               is_launched ? nccl_double_count().launches > launches : waits_for(&self->loop, late, "NCCL"));
+    nccl_double_expect(NCCL_DOUBLE_NONE);
+    process_meet(self->parent, &self->loop);
+
+    trial_start(next, NULL);
+    if (self->rank == 0) {
+        assert_ok(ucomm_barrier(self->group, OP(.timeout_ms = 1), NULL, NULL));
+    }
+    await_count(&self->loop, &late->end.calls, 1);
+    await_count(&self->loop, &next->end.calls, 1);
+    kernel_finish(running);
+    assert_int_equal(late->end.status, UCOMM_E_TIMEOUT);
+    trial_free(late);
+    finish(self, next);
+    member_destroy(self, second);
+    member_shrink(self, 0);
+    assert_cuda(cudaStreamDestroy(stream));
+}
+
+static void a_timeout_and_the_next_turn_wait_for_no_other_kernel(const setup *given)
+{
+    (void)given;
+    for (int is_launched = 0; is_launched < 2; is_launched++) {
+        team t;
+        team_start(
+            &t,
+            &(briefing){.size = 2, .variant = is_launched, .prepare = take_own_gpu, .body = time_out_beside_a_kernel});
+        team_meet(&t, UCOMM_NO_RANK);
+        team_finish(&t);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_misaligned_reduction_is_staged_on_all_ranks, ONCE),
         TEST(making_the_communicator_does_not_block_the_loop, ONCE),
         TEST(an_abort_does_not_block_the_loop_even_without_descriptors, ONCE),
+        TEST(a_timeout_and_the_next_turn_wait_for_no_other_kernel, ONCE),
     };
     process_run_if_child();
     prepare_for_nccl();

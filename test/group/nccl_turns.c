@@ -213,7 +213,7 @@ static void end_the_holder(member *self)
     sibling_prepare(self, &holder);
     test_loop *its_loop = &holder.member.loop;
     ucomm_op_id id = 0;
-    trial *waiting = prepare_on_device(self->group, ALLREDUCE, 20);
+    trial *waiting = prepare_on_device(warm(self, self->group), ALLREDUCE, 20);
     member_barrier(self);
     trial *stalled = stall(&holder.member, OP(.id = &id));
     trial_start(waiting, NULL);

@@ -20,7 +20,7 @@
 static struct peer *awaited_peer(ucomm_group *group)
 {
     const struct runner *runner = &group->runner;
-    if (nccl_is_running(&group->nccl) && !group_has_failed(group)) {
+    if (nccl_awaits_library(&group->nccl) && !group_has_failed(group)) {
         return group->peers.by_rank[wrap_rank(group->rank + 1, group->size)];
     }
     return runner->io.receive.peer != NULL ? runner->io.receive.peer : runner->io.send.peer;
@@ -178,7 +178,7 @@ void blame_explain(struct operation *operation, char awaited[AWAITED_MAX])
     const struct peer *peer = awaited_peer(group);
     if (operation != &runner_first(runner)->operation) {
         snprintf(awaited, AWAITED_MAX, "the collectives before it");
-    } else if (nccl_is_running(&group->nccl)) {
+    } else if (nccl_awaits_library(&group->nccl)) {
         snprintf(awaited, AWAITED_MAX, "NCCL");
     } else if (nccl_awaits_turn(&group->nccl)) {
         snprintf(awaited, AWAITED_MAX, "another group's turn on the GPU");

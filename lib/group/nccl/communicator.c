@@ -25,6 +25,7 @@ struct communicator {
     struct communicator **home;
     ncclUniqueId id;
     enum comm_state state;
+    bool is_launched; /* NCCL may be using the collective's buffers */
     struct stream_mark *mark;
     struct poller poller;
     sem_t must_abort;
@@ -68,8 +69,12 @@ static void stream_has_passed(void *owner, const struct failure *failure)
 {
     struct communicator *comm = owner;
     comm->mark = NULL;
-    comm->state = COMM_IDLE;
+    comm->is_launched = false;
     runner_wake(comm->group);
+    if (comm->state == COMM_ABORTING) {
+        return;
+    }
+    comm->state = COMM_IDLE;
     /* The stream does not show whether the kernel failed, so ask NCCL. */
     struct failure late;
     ncclResult_t result = ncclSuccess;
@@ -94,6 +99,7 @@ static int mark_stream(struct communicator *comm, struct failure *failure)
 static int enqueue(struct communicator *comm, struct failure *failure)
 {
     comm->state = COMM_ENQUEUING;
+    comm->is_launched = true;
     struct program_state program;
     program_state_suspend(&program);
     ncclResult_t result = nccl_enqueue(comm->group, comm->handle, comm->stream);
@@ -111,7 +117,9 @@ static int advance(struct communicator *comm, struct failure *failure)
         return status;
     }
     if (comm->state == COMM_STARTING) {
-        return enqueue(comm, failure);
+        comm->state = COMM_IDLE;
+        runner_wake(comm->group);
+        return UCOMM_OK;
     }
     comm->state = COMM_RUNNING;
     return mark_stream(comm, failure);
@@ -190,6 +198,9 @@ static void aborted(struct blocking_job *thread)
     struct communicator *comm = CONTAINER_OF(thread, struct communicator, thread);
     ucomm_group *group = comm->group;
     *comm->home = NULL;
+    if (comm->mark != NULL) {
+        stream_mark_drop(comm->mark);
+    }
     poller_stop(&comm->poller);
     sem_destroy(&comm->must_abort);
     blocking_job_drop(thread);
@@ -218,34 +229,40 @@ static int start(ucomm_group *group, const struct nccl_id *id, struct communicat
     return UCOMM_OK;
 }
 
-void communicator_launch(ucomm_group *group, const struct nccl_id *id, struct communicator **home)
+void communicator_make(ucomm_group *group, const struct nccl_id *id, struct communicator **home)
 {
     struct failure failure;
-    if (*home != NULL) {
-        ASSERT((*home)->state == COMM_IDLE);
-        on_device(*home, enqueue);
-    } else if (start(group, id, home, &failure) != UCOMM_OK) {
+    if (start(group, id, home, &failure) == UCOMM_OK) {
+        poller_touch(&(*home)->poller);
+    } else {
         fail(group, &failure);
-        return;
     }
-    poller_touch(&(*home)->poller);
 }
 
+bool communicator_is_idle(const struct communicator *comm)
+{
+    return comm->state == COMM_IDLE;
+}
+
+void communicator_launch(struct communicator *comm)
+{
+    ASSERT(comm->state == COMM_IDLE);
+    on_device(comm, enqueue);
+    poller_touch(&comm->poller);
+}
+
+bool communicator_is_launched(const struct communicator *comm)
+{
+    return comm->is_launched;
+}
+
+/* The mark stays. The abort ends NCCL's kernel at once, but then frees memory, which waits for everybody's kernels. */
 void communicator_abort(struct communicator *comm)
 {
     ASSERT(comm->state != COMM_ABORTING);
-    if (comm->mark != NULL) {
-        stream_mark_drop(comm->mark);
-        comm->mark = NULL;
-    }
     comm->state = COMM_ABORTING;
     engine_hold(group_engine(comm->group)); /* a worker that is destroyed keeps its CUDA context until the release */
     sem_post(&comm->must_abort);
-}
-
-bool communicator_is_busy(const struct communicator *comm)
-{
-    return comm->state != COMM_IDLE;
 }
 
 bool nccl_make_id(ucomm_group *group, struct nccl_id *id)

@@ -30,14 +30,17 @@ bool nccl_make_id(ucomm_group *group, struct nccl_id *id);
  * expects. The sum over all ranks is 0 if every sender and receiver agree. */
 uint64_t nccl_count_balance(const ucomm_group *group);
 
-/* Runs the current collective, and wakes the runner when the communicator is no longer busy. It may fail the group. If
- * `*home` is NULL, it first makes the communicator and stores it there. */
-void communicator_launch(ucomm_group *group, const struct nccl_id *id, struct communicator **home);
+/* Stores a communicator in `*home`, and wakes the runner when it has become idle. It may fail the group instead. */
+void communicator_make(ucomm_group *group, const struct nccl_id *id, struct communicator **home);
+bool communicator_is_idle(const struct communicator *comm);
 
-/* Call it once. When NCCL's work has left the GPU, the communicator is freed, its home is set to NULL, and the runner
+/* Runs the current collective, and wakes the runner when its work has left the GPU, even after an abort. It may fail
+ * the group. */
+void communicator_launch(struct communicator *comm);
+bool communicator_is_launched(const struct communicator *comm);
+
+/* Call it once. When NCCL has let go of everything, the communicator is freed, its home is set to NULL, and the runner
  * is woken. */
 void communicator_abort(struct communicator *comm);
-
-bool communicator_is_busy(const struct communicator *comm);
 
 #endif

@@ -29,7 +29,6 @@ struct nccl_check {
     uint64_t refusals;   /* ranks whose GPU has another claim; in a later round, that could not take its turn */
     uint64_t balance;    /* see nccl_count_balance */
     uint64_t misaligned; /* ranks with a buffer on which NCCL would fault */
-    struct nccl_id id;   /* only in the group's first check; zeros on every rank but 0 */
 };
 
 /* A group's state on this route. It starts as zeros. */
@@ -37,16 +36,18 @@ struct nccl_rounds {
     enum {
         NCCL_IDLE,
         NCCL_CHECKING,
+        NCCL_SHARING_ID,
+        NCCL_MAKING,
         NCCL_QUEUED,
         NCCL_READYING,
         NCCL_TAKING,
         NCCL_LAUNCHED,
         NCCL_CLOSING
     } state;
-    bool has_id;
     struct nccl_check check;
+    struct nccl_id id; /* a sum, to which every rank but 0 adds zeros */
     struct gpu_claim claim;
-    struct communicator *communicator; /* from the first launch until it has been aborted */
+    struct communicator *communicator; /* from the first collective until it has been aborted */
 };
 
 /* For the runner's current collective. It may fail the group. */
@@ -63,6 +64,11 @@ bool nccl_is_halting(const struct nccl_rounds *rounds);
 
 /* For a collective that NCCL is not running, however it has ended. */
 void nccl_end(struct nccl_rounds *rounds);
+
+static inline bool nccl_awaits_library(const struct nccl_rounds *rounds)
+{
+    return rounds->state == NCCL_MAKING || nccl_is_running(rounds);
+}
 
 static inline bool nccl_awaits_turn(const struct nccl_rounds *rounds)
 {

@@ -25,20 +25,31 @@ uint64_t nccl_count_balance(const ucomm_group *group)
     return 0;
 }
 
-void communicator_launch(ucomm_group *group, const struct nccl_id *id, struct communicator **home)
+void communicator_make(ucomm_group *group, const struct nccl_id *id, struct communicator **home)
 {
     (void)id;
     (void)home;
     refuse(group);
 }
 
-void communicator_abort(struct communicator *comm)
+bool communicator_is_idle(const struct communicator *comm)
+{
+    (void)comm;
+    return false;
+}
+
+void communicator_launch(struct communicator *comm)
 {
     (void)comm;
 }
 
-bool communicator_is_busy(const struct communicator *comm)
+bool communicator_is_launched(const struct communicator *comm)
 {
     (void)comm;
     return false;
+}
+
+void communicator_abort(struct communicator *comm)
+{
+    (void)comm;
 }

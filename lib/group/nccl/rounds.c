@@ -10,7 +10,8 @@
  * After the check every rank has made the call, and queues with the ticket that the check has chosen. When the turn is
  * free for a rank, it enters a barrier, holding nothing. After that all try to take their turns, without waiting, and
  * count the refusals. With none, they launch. With any, they give the turns back and wait again. If the check finds no
- * claim on any of the GPUs, it serves as the first barrier.
+ * claim on any of the GPUs, it serves as the first barrier. A group's first collective makes the communicator before it
+ * queues, since that may wait for any work on the GPU.
  *
  * No cycle of waits can form. A holder waits only for a round in which no rank waits, or for a kernel that all its
  * ranks are launching. All GPUs order their queues alike, so the first of all queued collectives waits only for
@@ -39,16 +40,11 @@ static enum route_move begin_check(ucomm_group *group)
     struct nccl_rounds *rounds = &group->nccl;
     struct nccl_check *check = &rounds->check;
     const struct collective *collective = group->runner.current;
-    if (!rounds->has_id && group->rank == 0 && !nccl_make_id(group, &check->id)) {
-        return ROUTE_WAIT;
-    }
     check->ticket = gpu_turn_propose_ticket();
     check->refusals = gpu_turn_is_claimed(group);
     check->balance = kind_has_private_counts(collective->kind) ? nccl_count_balance(group) : 0;
     check->misaligned = is_misaligned(collective);
-    plan_begin_combining(&group->runner.plan, check, rounds->has_id ? offsetof(struct nccl_check, id) : sizeof *check,
-                         combine_checks);
-    rounds->has_id = true;
+    plan_begin_combining(&group->runner.plan, check, sizeof *check, combine_checks);
     rounds->state = NCCL_CHECKING;
     return ROUTE_EXCHANGE;
 }
@@ -57,7 +53,7 @@ static enum route_move launch(ucomm_group *group)
 {
     struct nccl_rounds *rounds = &group->nccl;
     rounds->state = NCCL_LAUNCHED;
-    communicator_launch(group, &rounds->check.id, &rounds->communicator);
+    communicator_launch(rounds->communicator);
     return ROUTE_WAIT;
 }
 
@@ -81,12 +77,33 @@ static enum route_move try_to_take_turns(ucomm_group *group)
     return ROUTE_EXCHANGE;
 }
 
-static enum route_move queue(ucomm_group *group)
+/* `is_clear`: every rank is known to queue at once, and found no other claim on its GPU. */
+static enum route_move queue(ucomm_group *group, bool is_clear)
 {
     struct nccl_rounds *rounds = &group->nccl;
     rounds->state = NCCL_QUEUED;
     gpu_turn_queue(&rounds->claim, group, rounds->check.ticket);
-    return rounds->check.refusals == 0 ? try_to_take_turns(group) : await_turn(group);
+    return is_clear ? try_to_take_turns(group) : await_turn(group);
+}
+
+/* No sooner, since NCCL keeps a thread and a socket for an id until it is used. */
+static enum route_move share_id(ucomm_group *group)
+{
+    struct nccl_rounds *rounds = &group->nccl;
+    if (group->rank == 0 && !nccl_make_id(group, &rounds->id)) {
+        return ROUTE_WAIT;
+    }
+    rounds->state = NCCL_SHARING_ID;
+    plan_begin_sum(&group->runner.plan, rounds->id.words, COUNT_OF(rounds->id.words));
+    return ROUTE_EXCHANGE;
+}
+
+static enum route_move make_communicator(ucomm_group *group)
+{
+    struct nccl_rounds *rounds = &group->nccl;
+    rounds->state = NCCL_MAKING;
+    communicator_make(group, &rounds->id, &rounds->communicator);
+    return ROUTE_WAIT;
 }
 
 static enum route_move end_check(ucomm_group *group)
@@ -101,7 +118,7 @@ static enum route_move end_check(ucomm_group *group)
         nccl_end(rounds);
         return ROUTE_DECLINED;
     }
-    return queue(group);
+    return rounds->communicator == NULL ? share_id(group) : queue(group, rounds->check.refusals == 0);
 }
 
 static enum route_move begin_closing(ucomm_group *group)
@@ -121,12 +138,16 @@ OFF_HOT_PATH enum route_move nccl_next(ucomm_group *group)
         return begin_check(group);
     case NCCL_CHECKING:
         return end_check(group);
+    case NCCL_SHARING_ID:
+        return make_communicator(group);
+    case NCCL_MAKING:
+        return communicator_is_idle(rounds->communicator) ? queue(group, false) : ROUTE_WAIT;
     case NCCL_QUEUED:
         return await_turn(group);
     case NCCL_READYING:
         return try_to_take_turns(group);
     case NCCL_TAKING:
-        return rounds->check.refusals == 0 ? launch(group) : queue(group);
+        return rounds->check.refusals == 0 ? launch(group) : queue(group, false);
     case NCCL_LAUNCHED:
         return nccl_is_running(rounds) ? ROUTE_WAIT : begin_closing(group);
     default:
@@ -137,7 +158,7 @@ OFF_HOT_PATH enum route_move nccl_next(ucomm_group *group)
 /* A collective that has been launched keeps the turn until the abort has taken its kernel off the GPU. */
 void nccl_halt(struct nccl_rounds *rounds)
 {
-    if (rounds->state != NCCL_LAUNCHED) {
+    if (!nccl_is_running(rounds)) {
         nccl_end(rounds);
     }
     if (rounds->communicator != NULL) {
@@ -147,7 +168,7 @@ void nccl_halt(struct nccl_rounds *rounds)
 
 bool nccl_is_running(const struct nccl_rounds *rounds)
 {
-    return rounds->state == NCCL_LAUNCHED && rounds->communicator != NULL && communicator_is_busy(rounds->communicator);
+    return rounds->communicator != NULL && communicator_is_launched(rounds->communicator);
 }
 
 bool nccl_is_halting(const struct nccl_rounds *rounds)

@@ -217,7 +217,8 @@ static bool reply_finishing(struct message_op *reply, int status, const char *ca
     if (status == UCOMM_OK || status == UCOMM_E_CLOSED) {
         return true;
     }
-    if (reply->stage == MESSAGE_WAITING && !session_is_failing(session)) {
+    bool is_unsent = reply->stage == MESSAGE_SETTLED ? reply->extras.settled_unsent : reply->stage == MESSAGE_WAITING;
+    if (is_unsent && !session_is_failing(session)) {
         char reason[CAUSE_MAX];
         snprintf(reason, sizeof reason, "its reply failed: %s", cause);
         calls_send_ack(channel_of(session->lanes[LANE_REQUESTS]), reply->wire_tag,

@@ -95,6 +95,7 @@ struct extras {
     bool is_request;
     bool tells_timeout;
     bool is_rewinding;
+    bool settled_unsent; /* it became SETTLED from WAITING */
     bool is_exported;    /* the peer is to copy it by CUDA IPC, and has yet to report */
     bool is_undelivered; /* if it fails now, the peer's program has seen nothing that it could act on */
 };

@@ -45,6 +45,7 @@ void sender_settle(struct message_op *send, int status, const char *cause)
     } else if (send->stage != MESSAGE_SETTLED) {
         send->operation.status = status;
         send->operation.cause = cause;
+        message_op_extend(send)->settled_unsent = send->stage == MESSAGE_WAITING;
         message_op_enter(send, MESSAGE_SETTLED, NULL);
         transfer_abort(&send->transfer); /* its `done`, or the host copy's, comes back here */
     }

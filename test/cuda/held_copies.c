@@ -236,12 +236,39 @@ static void the_block_of_a_broken_message_goes_back_after_its_copies(const setup
     }
 }
 
+// No frame of an eager reply has gone while it is copied to host memory, so its caller needs telling.
+static void a_reply_that_is_canceled_in_its_copy_ends_the_call(const setup *given)
+{
+    pair p;
+    outcome handled;
+    outcome called;
+    ucomm_op_id id;
+    char answer[SMALL_SIZE];
+    pair_open(&p, given);
+    watched w = {.table = TABLE({DEVICE, sizeof answer})};
+    table_fill(&w.table, SEED);
+    assert_ok(ucomm_worker_set_handler(p.loop.worker, ID, NULL, record, fresh(&handled)));
+    assert_ok(ucomm_call(p.near, ID, &(ucomm_buffer){.data = answer, .length = 1}, 1, answer, sizeof answer, NULL,
+                         record, fresh(&called)));
+    await(&p.loop, &handled, UCOMM_OK);
+    cuda_double_hold_copies(0);
+    assert_ok(ucomm_reply(p.loop.worker, handled.call, w.table.buffers, 1, OP(.id = &id), record_watched, &w));
+    await_a_held_copy(&p);
+    assert_ok(ucomm_cancel(p.loop.worker, id));
+    cuda_double_release_copies(0);
+    await(&p.loop, &w.ended, UCOMM_E_CANCELED);
+    await(&p.loop, &called, UCOMM_E_CANCELED);
+    assert_contains(called.message, "reply failed");
+    watched_close(&w, &p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_canceled_read_reports_the_bytes_of_its_held_copy, EACH_LINK),
         TEST(a_write_follows_one_that_was_canceled_in_a_held_copy, EACH_LINK),
         TEST(a_forced_close_or_a_fault_ends_a_read_or_a_write, EACH_LINK),
+        TEST(a_reply_that_is_canceled_in_its_copy_ends_the_call, ONCE),
         TEST(a_refused_copy_waits_for_those_of_the_frames_before_it, ONCE),
         TEST(the_block_of_a_broken_message_goes_back_after_its_copies, EACH_LINK),
     };

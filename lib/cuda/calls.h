@@ -27,6 +27,7 @@
     X(cuStreamCreate)                                                                                                  \
     X(cuStreamGetCtx)                                                                                                  \
     X(cuStreamIsCapturing)                                                                                             \
+    X(cuStreamQuery)                                                                                                   \
     X(cuStreamSynchronize)                                                                                             \
     X(cuStreamDestroy)                                                                                                 \
     X(cuEventCreate)                                                                                                   \

@@ -110,8 +110,9 @@ void cuda_destroy_event(cuda_event *event);
 /* For a user's stream. The event fires when the work that is on the stream now has finished. */
 int cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *failure);
 
-/* The same for the legacy default stream. It may create `*stand_in`, which the caller keeps and destroys. */
-int cuda_mark_legacy_stream(cuda_stream **stand_in, cuda_event *mark, struct failure *failure);
+/* Finds a stream on which a mark follows the legacy default stream's work, or NULL if there is no such work. It may
+ * create `*stand_in`, which the caller keeps and destroys. */
+int cuda_find_legacy_work(cuda_stream **stand_in, cuda_stream **busy, struct failure *failure);
 
 /* The copies run in any order. A failure may leave some in flight. With pageable memory the call blocks. */
 int cuda_start_copies(const cuda_address *to, const cuda_address *from, const size_t *sizes, size_t count,
@@ -128,6 +129,8 @@ int cuda_allocate_device(size_t size, void **memory, struct failure *failure);
 void cuda_free_device(void *memory);
 int cuda_allocate_pinned(size_t size, void **memory, struct failure *failure);
 void cuda_free_pinned(void *memory);
+
+/* Returns UCOMM_E_BUSY if the context still has a mapping of freed memory at those addresses. */
 int cuda_map(const struct cuda_export *exported, void **mapping, struct failure *failure);
 void cuda_unmap(void *mapping);
 

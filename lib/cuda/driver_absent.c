@@ -32,7 +32,7 @@ FAILS(cuda_create_event(cuda_event **event, struct failure *failure))
 FAILS(cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *failure))
 FAILS(cuda_allocate_device(size_t size, void **memory, struct failure *failure))
 FAILS(cuda_allocate_pinned(size_t size, void **memory, struct failure *failure))
-FAILS(cuda_mark_legacy_stream(cuda_stream **stand_in, cuda_event *mark, struct failure *failure))
+FAILS(cuda_find_legacy_work(cuda_stream **stand_in, cuda_stream **busy, struct failure *failure))
 FAILS(cuda_wait_for_stream(cuda_stream *stream, struct failure *failure))
 FAILS(cuda_start_copies(const cuda_address *to, const cuda_address *from, const size_t *sizes, size_t count,
                         cuda_stream *stream, struct failure *failure))

@@ -65,7 +65,8 @@ int cuda_map(const struct cuda_export *exported, void **mapping, struct failure 
     CUdeviceptr address = 0;
     CUresult result = driver.cuIpcOpenMemHandle(&address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
     *mapping = result == CUDA_SUCCESS ? (void *)(uintptr_t)address : NULL; /* NOLINT(performance-no-int-to-ptr) */
-    return cuda_check(result, "open an IPC handle", failure);
+    int status = cuda_check(result, "open an IPC handle", failure);
+    return result == CUDA_ERROR_ALREADY_MAPPED ? UCOMM_E_BUSY : status;
 }
 
 void cuda_unmap(void *mapping)

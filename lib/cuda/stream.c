@@ -58,19 +58,25 @@ int cuda_mark_stream(cuda_stream *stream, cuda_event *mark, struct failure *fail
     return cuda_check(result, "record an event on the stream", failure);
 }
 
-int cuda_mark_legacy_stream(cuda_stream **stand_in, cuda_event *mark, struct failure *failure)
+int cuda_find_legacy_work(cuda_stream **stand_in, cuda_stream **busy, struct failure *failure)
 {
-    CUstream stream = CU_STREAM_LEGACY; /* NOLINT(performance-no-int-to-ptr) */
+    *busy = CU_STREAM_LEGACY; /* NOLINT(performance-no-int-to-ptr) */
     CUstreamCaptureStatus capture;
     /* While a blocking stream is being captured, any use of the legacy stream would invalidate the capture. Another
-     * blocking stream is still usable, and waits for the legacy stream's earlier work too. */
-    if (driver.cuStreamIsCapturing(stream, &capture) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
+     * blocking stream is still usable, and what is put on it waits for the legacy stream's earlier work too. */
+    if (driver.cuStreamIsCapturing(*busy, &capture) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) {
         if (*stand_in == NULL) {
             TRY(cuda_check(driver.cuStreamCreate(stand_in, CU_STREAM_DEFAULT), "create a stream", failure));
         }
-        stream = *stand_in;
+        *busy = *stand_in;
+        return UCOMM_OK;
     }
-    return cuda_check(driver.cuEventRecord(mark, stream), "record an event on the default stream", failure);
+    CUresult result = driver.cuStreamQuery(*busy);
+    if (result == CUDA_ERROR_NOT_READY) {
+        return UCOMM_OK;
+    }
+    *busy = NULL;
+    return cuda_check(result, "query the default stream", failure);
 }
 
 int cuda_start_copies(const cuda_address *to, const cuda_address *from, const size_t *sizes, size_t count,

@@ -38,7 +38,7 @@ OFF_HOT_PATH static int mark_stream(ucomm_endpoint *endpoint, struct message_op 
     int status = stream_mark_for_buffer(endpoint->worker, options, layout->device, reached, op, mark);
     for (size_t i = 1; i < layout->count && status == UCOMM_OK; i++) {
         struct device *device = layout->pieces[i].place.device;
-        if (device != NULL && device != layout->device) {
+        if (device != NULL && device != layout->device && device != layout->pieces[i - 1].place.device) {
             status = stream_mark_for_buffer(endpoint->worker, options, device, reached, op, mark);
         }
     }

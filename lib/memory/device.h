@@ -44,7 +44,9 @@ struct device {
 
     struct list slabs; /* see chunk.c */
     uint64_t next_slab_from;
-    struct list exporters;                 /* see mapping.c */
+    struct list exporters; /* see mapping.c */
+    struct task purge;
+    bool is_purge_posted;
     struct cuda_export recent_exports[64]; /* see export.c */
 };
 

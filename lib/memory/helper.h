@@ -16,6 +16,7 @@ struct helper {
     cuda_context *context;
     struct poller *poller; /* which calls helper_poll for as long as the helper is busy */
     size_t jobs;           /* whose `done` has yet to be called */
+    size_t late_jobs;      /* those of them that their owners have stopped waiting for */
     pthread_t thread;
     bool must_join;
 

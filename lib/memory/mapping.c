@@ -1,6 +1,7 @@
 #include "memory/mapping.h"
 
 #include "base/id_index.h"
+#include "memory/address_map.h"
 
 #include <stdlib.h>
 
@@ -23,7 +24,15 @@ struct exporter {
     struct id_index cached;
     struct list idle; /* those in the cache that nobody holds, least recently used first */
     uint64_t idle_weight;
+    struct address_map addresses;
+
+    struct list shared_node;
+    bool must_purge;
 };
+
+/* The driver's mappings belong to a context, which workers share. The lock also guards the fields for purges. */
+static struct list all_exporters = {&all_exporters, &all_exporters};
+static pthread_mutex_t all_exporters_lock = PTHREAD_MUTEX_INITIALIZER;
 
 struct mapping {
     struct list node;
@@ -38,11 +47,13 @@ struct mapping {
         MAPPING_CLOSING
     } state;
     bool is_cached;
-    size_t holders; /* the job that opens it is one */
+    bool is_unwanted; /* since its last hold, somebody has found it not worth caching */
+    size_t holders;   /* the job that opens it is one */
     void *base;
     struct list waiters;
     struct timer patience;
     uint64_t refused_at;
+    struct helper *opener;
     struct helper_job job;
 };
 
@@ -59,6 +70,9 @@ static uint64_t weight_of(const struct mapping *mapping)
 static void free_if_unused(struct exporter *exporter)
 {
     if (list_is_empty(&exporter->mappings)) {
+        pthread_mutex_lock(&all_exporters_lock);
+        list_remove(&exporter->shared_node);
+        pthread_mutex_unlock(&all_exporters_lock);
         list_remove(&exporter->node);
         free(exporter);
     }
@@ -68,6 +82,7 @@ static void free_mapping(struct helper_job *job, const struct failure *failure)
 {
     (void)failure;
     struct mapping *mapping = CONTAINER_OF(job, struct mapping, job);
+    address_map_remove(&mapping->exporter->addresses, &mapping->exported);
     list_remove(&mapping->node);
     free_if_unused(mapping->exporter);
     free(mapping);
@@ -107,10 +122,14 @@ static void evict(struct mapping *mapping)
 
 void mapping_release(struct mapping *mapping, bool is_worth_caching)
 {
-    if (mapping == NULL || --mapping->holders > 0) {
+    if (mapping == NULL) {
         return;
     }
-    if (!mapping->is_cached || !is_worth_caching) {
+    mapping->is_unwanted |= !is_worth_caching;
+    if (--mapping->holders > 0) {
+        return;
+    }
+    if (!mapping->is_cached || mapping->is_unwanted) {
         evict(mapping);
         return;
     }
@@ -123,6 +142,53 @@ void mapping_release(struct mapping *mapping, bool is_worth_caching)
     while (exporter->idle_weight > limit && exporter->idle.next != &mapping->idle_node) {
         evict(CONTAINER_OF(exporter->idle.next, struct mapping, idle_node));
     }
+}
+
+static bool take_flag(bool *flag)
+{
+    pthread_mutex_lock(&all_exporters_lock);
+    bool was_set = *flag;
+    *flag = false;
+    pthread_mutex_unlock(&all_exporters_lock);
+    return was_set;
+}
+
+static void purge(struct task *task)
+{
+    struct device *device = CONTAINER_OF(task, struct device, purge);
+    take_flag(&device->is_purge_posted);
+    LIST_FOR_EACH (node, &device->exporters) {
+        struct exporter *exporter = CONTAINER_OF(node, struct exporter, node);
+        if (!take_flag(&exporter->must_purge)) {
+            continue;
+        }
+        LIST_FOR_EACH (each, &exporter->idle) {
+            struct mapping *mapping = CONTAINER_OF(each, struct mapping, idle_node);
+            if (mapping->state == MAPPING_OPEN) {
+                evict(mapping);
+            }
+        }
+    }
+}
+
+/* A mapping of freed memory is in the way, and is not one that overlaps in our cache. It may be another worker's, or
+ * share only a block. So every worker closes its idle mappings of that process. */
+static void purge_everywhere(const struct exporter *refused)
+{
+    pthread_mutex_lock(&all_exporters_lock);
+    LIST_FOR_EACH (node, &all_exporters) {
+        struct exporter *exporter = CONTAINER_OF(node, struct exporter, shared_node);
+        struct device *device = exporter->device;
+        if (exporter->process != refused->process || device->context != refused->device->context) {
+            continue;
+        }
+        exporter->must_purge = true;
+        if (!device->is_purge_posted) {
+            task_init(&device->purge, purge);
+            device->is_purge_posted = engine_post(device->poller.engine, &device->purge);
+        }
+    }
+    pthread_mutex_unlock(&all_exporters_lock);
 }
 
 static void tell_waiters(struct mapping *mapping)
@@ -144,6 +210,10 @@ static void opened(struct helper_job *job, const struct failure *failure)
 {
     struct mapping *mapping = CONTAINER_OF(job, struct mapping, job);
     timer_stop(engine_of(mapping), &mapping->patience);
+    mapping->opener->late_jobs -= mapping->state == MAPPING_LATE;
+    if (failure != NULL && failure->status == UCOMM_E_BUSY) {
+        purge_everywhere(mapping->exporter);
+    }
     mapping->state = failure == NULL ? MAPPING_OPEN : MAPPING_REFUSED;
     mapping->refused_at = clock_now();
     tell_waiters(mapping);
@@ -154,44 +224,42 @@ static void lose_patience(struct timer *timer)
 {
     struct mapping *mapping = CONTAINER_OF(timer, struct mapping, patience);
     mapping->state = MAPPING_LATE;
+    mapping->opener->late_jobs++;
     tell_waiters(mapping);
-}
-
-/* The driver refuses a handle while a mapping of the same addresses is open. Such a mapping is of memory that has been
- * freed. Returns whether there is any. */
-static bool evict_overlapping(struct exporter *exporter, const struct cuda_export *exported)
-{
-    bool has_found = false;
-    LIST_FOR_EACH (node, &exporter->mappings) {
-        struct mapping *other = CONTAINER_OF(node, struct mapping, node);
-        if (other->exported.start - exported->start < exported->size ||
-            exported->start - other->exported.start < other->exported.size) {
-            has_found = true;
-            evict(other);
-        }
-    }
-    return has_found;
 }
 
 static struct mapping *start_opening(struct exporter *exporter, const struct cuda_export *exported)
 {
-    bool must_follow_closes = evict_overlapping(exporter, exported);
+    struct cuda_export *stale;
+    while ((stale = address_map_displace(&exporter->addresses, exported)) != NULL) {
+        evict(CONTAINER_OF(stale, struct mapping, exported));
+    }
+    bool must_follow_closes = address_map_may_clash(&exporter->addresses, exported);
     struct mapping *mapping = malloc(sizeof *mapping);
     if (mapping == NULL) {
         return NULL;
     }
-    *mapping = (struct mapping){.exporter = exporter,
-                                .exported = *exported,
-                                .holders = 1,
-                                .patience.expire = lose_patience,
-                                .job = {.work = open_handle, .done = opened}};
+    *mapping = (struct mapping){
+        .exporter = exporter,
+        .exported = *exported,
+        .holders = 1,
+        .patience.expire = lose_patience,
+        .opener = &exporter->device->helpers[must_follow_closes ? HELPER_FOR_MEMORY : HELPER_FOR_OPENING],
+        .job = {.work = open_handle, .done = opened}};
+    if (!address_map_add(&exporter->addresses, &mapping->exported)) {
+        free(mapping);
+        return NULL;
+    }
     list_init(&mapping->idle_node);
     list_init(&mapping->waiters);
     list_append(&exporter->mappings, &mapping->node);
     mapping->is_cached = id_index_add(&exporter->cached, &mapping->exported.id);
-    timer_start(engine_of(mapping), &mapping->patience, clock_now() + PATIENCE);
-    helper_submit(&exporter->device->helpers[must_follow_closes ? HELPER_FOR_MEMORY : HELPER_FOR_OPENING],
-                  &mapping->job);
+    if (mapping->opener->late_jobs > 0) {
+        lose_patience(&mapping->patience); /* so that one long kernel delays one message, and not each */
+    } else {
+        timer_start(engine_of(mapping), &mapping->patience, clock_now() + PATIENCE);
+    }
+    helper_submit(mapping->opener, &mapping->job);
     return mapping;
 }
 
@@ -208,6 +276,9 @@ static struct exporter *exporter_of(struct device *device, uint64_t process)
         list_init(&exporter->mappings);
         list_init(&exporter->idle);
         list_append(&device->exporters, &exporter->node);
+        pthread_mutex_lock(&all_exporters_lock);
+        list_append(&all_exporters, &exporter->shared_node);
+        pthread_mutex_unlock(&all_exporters_lock);
     }
     return exporter;
 }
@@ -238,6 +309,7 @@ struct mapping *mapping_hold(struct device *device, uint64_t process, const void
         return NULL;
     }
     leave_idle(mapping);
+    mapping->is_unwanted = false;
     mapping->holders++;
     return mapping;
 }

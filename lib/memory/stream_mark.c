@@ -112,7 +112,6 @@ static int device_of_stream(ucomm_worker *worker, cuda_stream *stream, const str
     return *device != NULL ? UCOMM_OK : FAIL_NO_MEMORY(call_failure());
 }
 
-/* The context is current. */
 static int add_spare(struct device *device)
 {
     struct stream_mark *mark = malloc(sizeof *mark);
@@ -129,21 +128,21 @@ static int add_spare(struct device *device)
     return UCOMM_OK;
 }
 
-/* The mark stays among the spares. */
+/* The context is current. The mark stays among the spares. There is none for an idle legacy stream, so that a receive
+ * is then posted at once, like one for host memory. */
 static int record_spare(struct device *device, cuda_stream *stream, struct stream_mark **mark)
 {
-    TRY(cuda_enter(device->context, call_failure()));
-    int status = UCOMM_OK;
+    if (stream == NULL) {
+        TRY(cuda_find_legacy_work(&device->marks.stand_in, &stream, call_failure()));
+    }
+    if (stream == NULL) {
+        return UCOMM_OK;
+    }
     if (list_is_empty(&device->marks.spares)) {
-        status = add_spare(device);
+        TRY(add_spare(device));
     }
-    if (status == UCOMM_OK) {
-        *mark = CONTAINER_OF(device->marks.spares.previous, struct stream_mark, node);
-        status = stream != NULL ? cuda_mark_stream(stream, (*mark)->event, call_failure())
-                                : cuda_mark_legacy_stream(&device->marks.stand_in, (*mark)->event, call_failure());
-    }
-    cuda_leave();
-    return status;
+    *mark = CONTAINER_OF(device->marks.spares.previous, struct stream_mark, node);
+    return cuda_mark_stream(stream, (*mark)->event, call_failure());
 }
 
 /* Returns NULL if out of memory. */
@@ -170,7 +169,12 @@ static int add_mark(struct device *device, cuda_stream *stream, stream_reached r
                     struct stream_mark **first)
 {
     struct stream_mark *mark = NULL;
-    TRY(record_spare(device, stream, &mark));
+    TRY(cuda_enter(device->context, call_failure()));
+    int status = record_spare(device, stream, &mark);
+    cuda_leave();
+    if (status != UCOMM_OK || mark == NULL) {
+        return status;
+    }
     struct mark_queue *queue = queue_of(&device->marks, stream);
     if (queue == NULL) {
         return FAIL_NO_MEMORY(call_failure());

@@ -90,7 +90,7 @@ static void a_small_message_takes_one_copy_and_one_event_on_each_side(const setu
 
     costs ordered = cost_of_small_messages(given, 1, 0);
     assert_int_equal(ordered.copy_calls, 2);
-    assert_int_equal(ordered.events, 4);
+    assert_int_equal(ordered.events, 2);
     assert_between(ordered.others, 0, 2 * (5 + 6));
 }
 

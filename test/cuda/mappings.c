@@ -166,6 +166,65 @@ static void the_sender_learns_that_its_handle_was_refused(const setup *given)
     pair_close(&p);
 }
 
+// Each open must follow a close, which waits for the kernel.
+static void a_kernel_delays_only_the_first_message_from_a_reused_address(const setup *given)
+{
+    pair p;
+    pair_open_remote(&p, given, supplier_peer);
+    buffer target = buffer_blank(DEVICE, SIZE);
+    assert_supplied(&p, 0, 0, &target, true);
+    cudaStream_t stream = stream_on(0);
+    kernel *slow = kernel_start(stream); // It gives up sooner than the messages would with a second each.
+    const uint64_t last = PATIENCE_MS / 1000 + 5;
+    for (uint64_t seed = 1; seed <= last; seed++) {
+        assert_false(receive_supply(&p, 0, seed, &target));
+    }
+    assert_true(receive_supply(&p, 1, last + 1, &target));
+    kernel_finish(slow);
+    assert_true(buffer_matches(&target, last + 1));
+    pair_close(&p);
+    buffer_free(&target);
+    assert_cuda(cudaStreamDestroy(stream));
+}
+
+static void send_to_another_worker_first(pair *p)
+{
+    char address[UCOMM_ADDRESS_MAX];
+    outcome step;
+    process_hear(&p->peer, address, sizeof address);
+    ucomm_endpoint *other = start_connect(p, address, NULL, &step);
+    await(&p->loop, &step, UCOMM_OK);
+    buffer first = buffer_filled(DEVICE, SIZE, 1);
+    start_send(other, first.data, SIZE, NULL, &step);
+    await(&p->loop, &step, UCOMM_OK);
+    buffer_free(&first);
+    supplier_peer(p);
+}
+
+static void a_stale_mapping_of_another_worker_is_closed(const setup *given)
+{
+    pair p;
+    pair other;
+    outcome received;
+    char address[UCOMM_ADDRESS_MAX] = "";
+    pair_open_remote(&p, given, send_to_another_worker_first);
+    pair_listen(&other, given);
+    buffer target = buffer_blank(DEVICE, SIZE);
+    snprintf(address, sizeof address, "%s", ucomm_listener_address(other.listener));
+    process_tell(&p.peer, address, sizeof address);
+    await_count(&other.loop, &other.accepted.count, 1);
+    start_recv(other.accepted.last, target.data, SIZE, NULL, &received);
+    await(&other.loop, &received, UCOMM_OK);
+    assert_int_equal(cuda_double_count().ipc_mappings, 1);
+
+    assert_supplied(&p, 0, 2, &target, false);
+    await_mappings(&other.loop, 0);
+    assert_supplied(&p, 0, 3, &target, true);
+    pair_close(&other);
+    pair_close(&p);
+    buffer_free(&target);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -174,6 +233,8 @@ int main(int argc, char **argv)
         TEST(the_mapping_of_an_address_that_is_allocated_again_is_closed, ONCE),
         TEST(evictions_beside_a_kernel_hold_up_nothing, ONCE),
         TEST(a_mapping_that_waits_for_a_kernel_gives_way_to_staging, ONCE),
+        TEST(a_kernel_delays_only_the_first_message_from_a_reused_address, ONCE),
+        TEST(a_stale_mapping_of_another_worker_is_closed, ONCE),
         TEST(a_refused_mapping_is_staged_reported_and_tried_again_later, ONCE),
         TEST(the_sender_learns_that_its_handle_was_refused, ONCE),
     };

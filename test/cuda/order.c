@@ -202,6 +202,30 @@ static void host_buffers_wait_for_nothing_and_ready_excludes_a_stream(const setu
     pair_close(&p);
 }
 
+static void a_receive_is_posted_at_once_if_the_legacy_stream_is_idle(const setup *given)
+{
+    pair p;
+    outcome probed;
+    outcome received;
+    outcome closed;
+    pair_open(&p, given);
+    buffer source = buffer_filled(DEVICE, given->size, 1);
+    buffer target = buffer_blank(DEVICE, given->size);
+    assert_cuda(cudaDeviceSynchronize());
+    assert_ok(ucomm_send(p.near, source.data, source.size, NULL, NULL, NULL));
+    assert_ok(ucomm_probe(p.far, NULL, record, fresh(&probed)));
+    await(&p.loop, &probed, UCOMM_OK);
+    start_recv(p.far, target.data, target.size, NULL, &received);
+    assert_int_equal(ucomm_try_probe(p.far, NULL, NULL, NULL, NULL), UCOMM_E_NOT_FOUND);
+    start_close(p.far, NULL, &closed);
+    await(&p.loop, &received, UCOMM_OK);
+    await(&p.loop, &closed, UCOMM_OK);
+    assert_true(buffer_matches(&target, 1));
+    pair_close(&p);
+    buffer_free(&source);
+    buffer_free(&target);
+}
+
 int main(int argc, char **argv)
 {
     skip_without_gpus(1);
@@ -212,6 +236,7 @@ int main(int argc, char **argv)
         TEST(a_send_follows_a_kernel_on_a_blocking_stream, ONCE),
         TEST(a_capture_is_not_disturbed_and_the_order_holds, EACH_SIZE),
         TEST(a_list_waits_for_each_of_its_devices, ONCE),
+        TEST(a_receive_is_posted_at_once_if_the_legacy_stream_is_idle, EACH_SIZE),
         TEST(a_put_and_a_get_wait_unless_ready, ONCE),
         TEST(host_buffers_wait_for_nothing_and_ready_excludes_a_stream, ONCE),
     };

@@ -6,7 +6,7 @@
 #define FILL_BLOCKS 64
 #define FILL_THREADS 256
 
-// spin() runs until flags[0] is set, or else sets flags[1] at its time limit. The double emulates both kernels by name.
+// spin() runs until flags[0] is set, or else sets flags[1] at its time limit. The double emulates each kernel by name.
 static const char ptx[] = ".version 7.0\n"
                           ".target sm_52\n"
                           ".address_size 64\n"
@@ -54,6 +54,13 @@ static const char ptx[] = ".version 7.0\n"
                           "    st.global.u8 [%at], %value;\n"
                           "    add.u64 %index, %index, %stride;\n"
                           "    bra NEXT;\n"
+                          "}\n"
+                          ".visible .entry fault(.param .u64 nowhere)\n"
+                          "{\n"
+                          "    .reg .u64 %nowhere;\n"
+                          "    ld.param.u64 %nowhere, [nowhere];\n"
+                          "    st.volatile.global.u32 [%nowhere], 1;\n"
+                          "    ret;\n"
                           "}\n";
 
 // It lies in mapped pinned memory, and starts with the flags of spin().
@@ -70,6 +77,7 @@ typedef struct module {
     unsigned long long context_id;
     CUfunction spin;
     CUfunction fill;
+    CUfunction fault;
     struct module *next;
 } module;
 
@@ -136,11 +144,12 @@ static const module *current_module(void)
     if (kernels == NULL) {
         allocate_kernels(context);
     }
-    // The driver may load a kernel only when it is asked for, so both are asked for before either runs.
+    // The driver may load a kernel only when it is asked for, so all are asked for before any runs.
     CUmodule handle = NULL;
     assert_driver(DRIVER(cuModuleLoadData)(&handle, ptx));
     assert_driver(DRIVER(cuModuleGetFunction)(&loaded.spin, handle, "spin"));
     assert_driver(DRIVER(cuModuleGetFunction)(&loaded.fill, handle, "fill"));
+    assert_driver(DRIVER(cuModuleGetFunction)(&loaded.fault, handle, "fault"));
     modules = allocate(sizeof *modules);
     *modules = loaded;
     return modules;
@@ -159,6 +168,14 @@ void kernel_fill(cudaStream_t stream, const buffer *b, unsigned char byte)
     void *parameters[] = {&data, &size, &value};
     CUfunction fill = current_module()->fill;
     assert_driver(DRIVER(cuLaunchKernel)(fill, FILL_BLOCKS, 1, 1, FILL_THREADS, 1, 1, 0, stream, parameters, NULL));
+}
+
+void kernel_fault(cudaStream_t stream)
+{
+    void *nowhere = NULL;
+    void *parameters[] = {&nowhere};
+    CUfunction fault = current_module()->fault;
+    assert_driver(DRIVER(cuLaunchKernel)(fault, 1, 1, 1, 1, 1, 1, 0, stream, parameters, NULL));
 }
 
 kernel *kernel_start_for(cudaStream_t stream, unsigned limit_ms)

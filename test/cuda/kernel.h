@@ -1,5 +1,5 @@
-// Streams, a kernel that runs for as long as the test likes, and one that fills a buffer. They are written in PTX,
-// which the driver compiles. Use them from one thread at a time.
+// Streams, a kernel that runs for as long as the test likes, one that fills a buffer, and one that faults. They are
+// written in PTX, which the driver compiles. Use them from one thread at a time.
 #ifndef TEST_CUDA_KERNEL_H
 #define TEST_CUDA_KERNEL_H
 
@@ -19,6 +19,9 @@ void kernel_prepare(void);
 
 // Queues a kernel that sets every byte of the buffer, which is not IN_HOST. The stream is of the current context.
 void kernel_fill(cudaStream_t stream, const buffer *b, unsigned char byte);
+
+// Queues a kernel that writes to a null pointer. Once it has run, the process has no more use of CUDA.
+void kernel_fault(cudaStream_t stream);
 
 typedef struct kernel kernel;
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum {
-    KERNEL_COUNT = 2,
+    KERNEL_COUNT = 3,
     POLL_US = 200
 };
 
@@ -69,10 +69,23 @@ static CUresult launch_fill(struct CUstream_st stream, void **parameters)
     return CUDA_SUCCESS;
 }
 
+static void fault(void *context)
+{
+    ((CUcontext)context)->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+/* fault(uint32_t *nowhere) */
+static CUresult launch_fault(struct CUstream_st stream, void **parameters)
+{
+    (void)parameters;
+    queue_submit(stream, &(job){.kind = JOB_KERNEL, .function = fault, .arg = stream.context});
+    return CUDA_SUCCESS;
+}
+
 static const struct {
     const char *name;
     launcher *launch;
-} kernels[KERNEL_COUNT] = {{"spin", launch_spin}, {"fill", launch_fill}};
+} kernels[KERNEL_COUNT] = {{"spin", launch_spin}, {"fill", launch_fill}, {"fault", launch_fault}};
 
 /* It waits for the kernels of its own context. */
 CUresult cuModuleLoadData(CUmodule *module, const void *image)

@@ -170,6 +170,30 @@ void kernel_fill(cudaStream_t stream, const buffer *b, unsigned char byte)
     assert_driver(DRIVER(cuLaunchKernel)(fill, FILL_BLOCKS, 1, 1, FILL_THREADS, 1, 1, 0, stream, parameters, NULL));
 }
 
+void kernel_fill_now(const buffer *b, unsigned char byte)
+{
+    kernel_fill(cudaStreamLegacy, b, byte);
+    assert_cuda(cudaStreamSynchronize(cudaStreamLegacy));
+}
+
+size_t count_filled(const buffer *b, unsigned char byte)
+{
+    unsigned char *bytes = allocate(b->size);
+    unsigned char expected[4 * KIB];
+    size_t count = 0;
+    memset(expected, byte, sizeof expected);
+    assert_cuda(cudaDeviceSynchronize());
+    assert_cuda(cudaMemcpy(bytes, b->data, b->size, cudaMemcpyDefault));
+    while (b->size - count >= sizeof expected && memcmp(bytes + count, expected, sizeof expected) == 0) {
+        count += sizeof expected;
+    }
+    for (size_t i = count; i < b->size; i++) {
+        count += bytes[i] == byte;
+    }
+    free(bytes);
+    return count;
+}
+
 void kernel_fault(cudaStream_t stream)
 {
     void *nowhere = NULL;

@@ -20,6 +20,12 @@ void kernel_prepare(void);
 // Queues a kernel that sets every byte of the buffer, which is not IN_HOST. The stream is of the current context.
 void kernel_fill(cudaStream_t stream, const buffer *b, unsigned char byte);
 
+// The same on the legacy stream, for which it waits. It waits for no copy of the library's.
+void kernel_fill_now(const buffer *b, unsigned char byte);
+
+// Returns how many of the buffer's bytes have that value, once all work of the current context has ended.
+size_t count_filled(const buffer *b, unsigned char byte);
+
 // Queues a kernel that writes to a null pointer. Once it has run, the process has no more use of CUDA.
 void kernel_fault(cudaStream_t stream);
 

@@ -31,6 +31,10 @@ foreach(name IN ITEMS beside_kernel eager frames ipc order pools services stream
     ucomm_add_test(${name} LIBRARIES cuda-fixtures cuda_double)
     ucomm_add_gpu_test(${name} cuda-fixtures)
 endforeach()
+foreach(name IN ITEMS faults)
+    ucomm_add_test(${name} LIBRARIES cuda-fixtures cuda_double)
+    ucomm_add_gpu_test(${name} cuda-fixtures)
+endforeach()
 
 ucomm_add_test(interruptions LIBRARIES ucomm_clocked cuda-fixtures cuda_double)
 ucomm_add_gpu_test(interruptions ucomm_clocked cuda-fixtures)

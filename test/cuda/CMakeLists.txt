@@ -7,7 +7,7 @@ add_subdirectory(double)
 
 # These call the CUDA runtime without linking one: each program brings either the double or the real thing.
 add_library(cuda-fixtures STATIC
-    buffer.c duet.c errand.c flow.c kernel.c round_trip.c supplier.c table.c)
+    buffer.c duet.c errand.c flow.c initiator.c kernel.c round_trip.c supplier.c table.c)
 target_include_directories(cuda-fixtures SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(cuda-fixtures PUBLIC test-support ${CMAKE_DL_LIBS})
 
@@ -31,7 +31,7 @@ foreach(name IN ITEMS beside_kernel eager frames ipc order pools services stream
     ucomm_add_test(${name} LIBRARIES cuda-fixtures cuda_double)
     ucomm_add_gpu_test(${name} cuda-fixtures)
 endforeach()
-foreach(name IN ITEMS faults)
+foreach(name IN ITEMS accesses faults stopped_accesses)
     ucomm_add_test(${name} LIBRARIES cuda-fixtures cuda_double)
     ucomm_add_gpu_test(${name} cuda-fixtures)
 endforeach()

@@ -31,7 +31,7 @@ foreach(name IN ITEMS beside_kernel eager frames ipc order pools services stream
     ucomm_add_test(${name} LIBRARIES cuda-fixtures cuda_double)
     ucomm_add_gpu_test(${name} cuda-fixtures)
 endforeach()
-foreach(name IN ITEMS accesses faults stopped_accesses)
+foreach(name IN ITEMS accesses faults own_contexts stopped_accesses)
     ucomm_add_test(${name} LIBRARIES cuda-fixtures cuda_double)
     ucomm_add_gpu_test(${name} cuda-fixtures)
 endforeach()

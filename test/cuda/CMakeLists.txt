@@ -38,3 +38,5 @@ endforeach()
 
 ucomm_add_test(interruptions LIBRARIES ucomm_clocked cuda-fixtures cuda_double)
 ucomm_add_gpu_test(interruptions ucomm_clocked cuda-fixtures)
+
+ucomm_add_test(slow_imports LIBRARIES ucomm_clocked cuda-double-fixtures)

@@ -105,7 +105,7 @@ enum {
     X(SPILLED, "device frames that landed on the host", HAS_DEVICE)                                                    \
     X(STRICT, "strict receives that would not spill", 0)                                                               \
     X(STREAMED, "operations behind a CUDA stream", HAS_DEVICE)                                                         \
-    X(CUDA_IPC, "endpoints that used CUDA IPC", 0)                                                                     \
+    X(CUDA_IPC, "endpoints that used CUDA IPC", HAS_DEVICE)                                                            \
     X(POSTS, "posted functions", 1)                                                                                    \
     X(THREAD_TICKS, "ticks on a progress thread", 1)                                                                   \
     X(CANCELS, "cancels that took effect", 1)                                                                          \

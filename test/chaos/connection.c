@@ -29,9 +29,9 @@ static void take_side(struct connection *connection, struct ledger *ledger, int 
     connection->ledger = ledger;
     connection->mine = &ledger->sides[role];
     connection->theirs = &ledger->sides[!role];
-    // The timeout of a send that CUDA IPC is moving would break the others on a shared socket too.
-    connection->uses_device = HAS_DEVICE && (ledger->serial % 4 == 0 || (!ledger->reuses && one_in(10)));
-    connection->reckless = !ledger->lasting && !(ledger->reuses && connection->uses_device) && one_in(3);
+    connection->seeks_ipc = HAS_DEVICE && ledger->serial % 8 == 0;
+    connection->uses_device = connection->seeks_ipc || (HAS_DEVICE && (ledger->serial % 8 == 4 || one_in(10)));
+    connection->reckless = !ledger->lasting && one_in(3);
     connection->is_heavy = ledger->serial % 5 == 1;
     connection->is_hasty = connection->is_heavy || one_in(2);
     connection->end_ms = clock_ms() + (ledger->lasting ? 1000 + random_up_to(3000) : random_up_to(500));

@@ -55,7 +55,7 @@ static void choose_address(struct ledger *ledger, char *address, size_t capacity
 static uint32_t choose_settings(struct connection *connection, ucomm_endpoint_options *settings)
 {
     static const int links[] = {UCOMM_LINK_SHARED_MEMORY, UCOMM_LINK_SHARED_MEMORY, UCOMM_LINK_TCP, UCOMM_LINK_SOCKET};
-    int best = PICK(links);
+    int best = connection->seeks_ipc ? UCOMM_LINK_SHARED_MEMORY : PICK(links);
     *settings = random_endpoint_options();
     if (connection->ledger->reuses) { // Only connects with the same settings share.
         uint64_t pair = board->seed + (uint64_t)(self.index + connection->theirs->peer);

@@ -37,7 +37,9 @@ struct shape shape_plain(uint32_t length)
 struct shape shape_lone(const struct connection *connection, uint32_t length)
 {
     struct shape shape = shape_plain(length);
-    if (connection->uses_device && device_has_room() && one_in(2)) {
+    if (connection->seeks_ipc && device_has_room() && !one_in(4)) {
+        shape.device_stores = (1 << STORES) - 1;
+    } else if (connection->uses_device && device_has_room() && one_in(2)) {
         shape.device_stores = (uint8_t)(one_in(2) ? (1 << STORES) - 1 : random_up_to((1 << STORES) - 1));
     }
     return shape;
@@ -54,8 +56,8 @@ struct shape shape_list(const struct connection *connection, uint32_t length)
 struct shape shape_random(const struct connection *connection)
 {
     // Only device buffers of more than a fragment go by CUDA IPC.
-    uint32_t length =
-        connection->uses_device && one_in(3) ? 33000 + random_up_to(100000) : random_length_on(connection);
+    bool is_long = connection->seeks_ipc ? !one_in(4) : connection->uses_device && one_in(3);
+    uint32_t length = is_long ? 33000 + random_up_to(100000) : random_length_on(connection);
     if (one_in(2)) {
         return shape_lone(connection, length);
     }

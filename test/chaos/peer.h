@@ -44,6 +44,7 @@ struct connection {
     bool is_hasty;     // Its operations have deadlines.
     bool is_heavy;     // Many of its payloads are long enough to be caught moving.
     bool uses_device;
+    bool seeks_ipc; // Most of its messages are such as CUDA IPC takes, and it asks for shared memory.
     bool draining, closing;
     bool may_hear_of_revoke; // From a flush or the close, since a put has ended before it landed.
     int drains;              // How many have yet to find nothing left.

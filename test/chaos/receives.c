@@ -297,7 +297,10 @@ void messages_drain(struct connection *connection)
     if (connection_is_usable(connection)) {
         struct operation *operation = operation_begin(connection, &kind, 0);
         operation->options.tag_ignore = UINT64_MAX;
-        start_plain(operation, MAX_LENGTH);
+        struct shape room = connection->seeks_ipc ? shape_lone(connection, MAX_LENGTH) : shape_plain(MAX_LENGTH);
+        landing_in(operation, &room);
+        operation->options.memory = layout_lone_kind(&operation->layout);
+        start(operation);
     }
 }
 

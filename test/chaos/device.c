@@ -1,5 +1,7 @@
 #include "device.h"
 
+#include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "board.h"
@@ -13,12 +15,59 @@ enum {
 static int allocations;
 
 #if HAS_DEVICE
-#include <cuda_double.h>
 #include <cuda_runtime_api.h>
 
 #define CUDA(call) CHECK((call) == cudaSuccess, "%s failed", #call)
 
 static cudaStream_t stream;
+#else
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#define CUDA(call) chaos_fail("there is no device for %s", #call)
+
+static void *stream;
+#endif
+
+#ifdef ON_REAL_GPUS
+bool device_is_real(void)
+{
+    return true;
+}
+
+const char *device_unavailable(void)
+{
+    static char reason[256];
+    int ends[2];
+    pid_t child = pipe(ends) == 0 ? fork() : -1;
+    if (child < 0) {
+        return "cannot start a process to look for a GPU";
+    }
+    if (child == 0) {
+        cudaError_t status = cudaGetDeviceCount(&(int){0});
+        if (status != cudaSuccess) {
+            dprintf(ends[1], "no usable GPU: %s", cudaGetErrorString(status));
+        }
+        _exit(0);
+    }
+    close(ends[1]);
+    waitpid(child, NULL, 0);
+    ssize_t length = read(ends[0], reason, sizeof reason - 1);
+    close(ends[0]);
+    return length > 0 ? reason : NULL;
+}
+#else
+bool device_is_real(void)
+{
+    return false;
+}
+
+const char *device_unavailable(void)
+{
+    return NULL;
+}
+#endif
+
+#if HAS_DEVICE && !defined(ON_REAL_GPUS)
+#include <cuda_double.h>
 
 void device_start(void)
 {
@@ -31,17 +80,16 @@ void device_check_untouched(const void *data, size_t length)
     CHECK(length == 0 || cuda_double_copies_touching(data, length) == 0, "a copy outlives its operation's callback");
 }
 #else
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-#define CUDA(call) chaos_fail("there is no device for %s", #call)
-
-static void *stream;
-
 void device_start(void)
 {
+    if (HAS_DEVICE) {
+        CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    }
 }
 
 void device_check_untouched(const void *data, size_t length)
 {
+    (void)data, (void)length;
 }
 #endif
 

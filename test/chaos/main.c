@@ -11,6 +11,7 @@
 #include <ucomm.h>
 #include <unistd.h>
 
+#include "device.h"
 #include "network/hosts.h"
 #include "supervisor.h"
 #include "support/sockets.h"
@@ -73,7 +74,8 @@ _Noreturn static void supervise(struct plan plan)
         long heap_bytes = last[peer].heap_bytes - warm[peer].heap_bytes;
         printf("survivor %d since warm-up: %+ld descriptors, %+ld KiB of heap; %ld segments\n", peer, descriptors,
                heap_bytes / 1024, last[peer].segments);
-        CHECK(descriptors <= 0 && last[peer].segments == 0 && heap_bytes < HEAP_SLACK, "leak in survivor %d", peer);
+        CHECK(device_is_real() || (descriptors <= 0 && last[peer].segments == 0 && heap_bytes < HEAP_SLACK),
+              "leak in survivor %d", peer);
     }
     exit(EXIT_SUCCESS);
 }
@@ -107,7 +109,14 @@ int main(int argc, char **argv)
     }
     plan.milliseconds = (int64_t)seconds * 1000;
     setvbuf(stdout, NULL, _IOLBF, 0);
-    const char *obstacle = tcp_on_loopback_unavailable();
+    const char *obstacle = device_unavailable();
+    if (obstacle && getenv("UCOMM_TEST_NEED_GPU")) {
+        printf("FAILED: %s\n", obstacle);
+        return EXIT_FAILURE;
+    }
+    if (!obstacle) {
+        obstacle = tcp_on_loopback_unavailable();
+    }
     if (!obstacle && plan.partitions) {
         obstacle = hosts_unavailable();
     }

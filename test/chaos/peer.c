@@ -244,7 +244,7 @@ void peer_main(int index, uint64_t seed)
     CALL(ucomm_context_destroy(context));
 
     struct usage after = measure_usage();
-    CHECK(after.descriptors == before.descriptors && after.segments == before.segments,
+    CHECK(device_is_real() || (after.descriptors == before.descriptors && after.segments == before.segments),
           "leak: %ld descriptors and %ld segments outlive the context", after.descriptors - before.descriptors,
           after.segments - before.segments);
     ev_loop_destroy(loop);

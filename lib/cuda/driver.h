@@ -22,6 +22,7 @@ struct cuda_allocation {
     unsigned long long id; /* never used again in this process */
     cuda_address start;
     size_t size;
+    bool is_unknown; /* after a fault, the driver would not say what the pointer is */
 };
 
 /* Whether it is from cudaMalloc, as CUDA IPC and GPUDirect need. */
@@ -62,7 +63,7 @@ bool cuda_identify_context(cuda_context *context, struct cuda_identity *identity
 /* Returns a device other than `ordinal` that has an active primary context or is current on this thread, or -1. */
 int cuda_other_device_in_use(int ordinal);
 
-/* Returns false for host memory, pinned or not. */
+/* Returns false for host memory, pinned or not, and if it sets `is_unknown`. */
 bool cuda_find_allocation(const void *pointer, struct cuda_allocation *allocation);
 
 int cuda_retain_primary_context(int ordinal, cuda_context **context, struct failure *failure);

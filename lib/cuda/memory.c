@@ -17,9 +17,12 @@ bool cuda_find_allocation(const void *pointer, struct cuda_allocation *allocatio
     void *values[] = {&type,           &is_managed,        &allocation->context, &allocation->ordinal,
                       &allocation->id, &allocation->start, &allocation->size};
 
-    /* It fails until the program has initialised CUDA, and until then there is no device memory. */
-    if (driver.cuPointerGetAttributes(sizeof names / sizeof *names, names, values, (uintptr_t)pointer) !=
-        CUDA_SUCCESS) {
+    /* It fails until the program has initialised CUDA, and until then there is no device memory. But it may also report
+     * the fault of an earlier kernel, whose errors are numbered from 700. */
+    CUresult result = driver.cuPointerGetAttributes(sizeof names / sizeof *names, names, values, (uintptr_t)pointer);
+    if (result != CUDA_SUCCESS) {
+        allocation->is_unknown =
+            result / 100 == CUDA_ERROR_ILLEGAL_ADDRESS / 100 || result == CUDA_ERROR_ECC_UNCORRECTABLE;
         return false;
     }
     allocation->is_managed = is_managed != 0;

@@ -223,6 +223,12 @@ OFF_HOT_PATH int place_look_up(ucomm_worker *worker, const void *buffer, size_t 
     }
     struct cuda_allocation allocation;
     if (!cuda_find_allocation(buffer, &allocation)) {
+        if (allocation.is_unknown) {
+            return FAIL_CALL(UCOMM_E_DEVICE,
+                             "CUDA has faulted, and cannot tell whether the buffer at %p is device memory; if it is "
+                             "not, give UCOMM_MEMORY_HOST",
+                             buffer);
+        }
         return memory == UCOMM_MEMORY_AUTO
                    ? UCOMM_OK
                    : FAIL_CALL(UCOMM_E_INVALID, "the buffer at %p is said to be CUDA memory, but is not", buffer);

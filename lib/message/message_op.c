@@ -150,7 +150,12 @@ static void break_session(struct message_op *op, int status, const char *cause)
 
 void message_op_transfer_failed(struct transfer *transfer, const struct failure *failure)
 {
-    break_session(message_op_with(transfer), failure->status, failure->cause);
+    struct message_op *op = message_op_with(transfer);
+    if (session_is_failing(channel_session(op->channel)) && op->operation.status == UCOMM_OK) {
+        op->operation.status = failure->status; /* the session keeps only its first cause */
+        op->operation.cause = message_op_explain(op, "%s", failure->cause);
+    }
+    break_session(op, failure->status, failure->cause);
 }
 
 int message_op_abort_lent(struct message_op *op, int status)

@@ -172,6 +172,22 @@ static void a_bound_worker_supplies_the_default_stream(const setup *given)
     pair_close(&p);
 }
 
+static void a_buffer_that_a_faulted_driver_cannot_place_is_not_taken_for_host_memory(const setup *given)
+{
+    pair p;
+    outcome sent;
+    pair_open(&p, given);
+    buffer source = buffer_blank(DEVICE, SMALL_SIZE);
+    cuda_double_fail_lookups(CUDA_ERROR_LAUNCH_FAILED);
+    assert_fails(ucomm_send(p.near, source.data, source.size, NULL, NULL, NULL), UCOMM_E_DEVICE,
+                 "faulted & UCOMM_MEMORY_HOST");
+    start_send(p.near, "x", 1, OP(.memory = UCOMM_MEMORY_HOST), &sent);
+    await(&p.loop, &sent, UCOMM_OK);
+    cuda_double_fail_lookups(CUDA_SUCCESS);
+    pair_close(&p);
+    buffer_free(&source);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -182,6 +198,7 @@ int main(int argc, char **argv)
         TEST(a_worker_holds_the_context_of_a_pool_that_is_destroyed, ONCE),
         TEST(the_progress_thread_of_a_bound_worker_has_its_context, EACH_LINK),
         TEST(a_bound_worker_supplies_the_default_stream, ONCE),
+        TEST(a_buffer_that_a_faulted_driver_cannot_place_is_not_taken_for_host_memory, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -86,6 +86,9 @@ void cuda_double_refuse_ipc(void);
 /* From now on, opening an IPC handle waits as allocating does. */
 void cuda_double_wait_in_ipc_open(void);
 
+/* cuPointerGetAttributes returns this CUresult, as it may the fault of an earlier kernel. 0 ends that. */
+void cuda_double_fail_lookups(int result);
+
 /* Runs the function as a kernel on a stream of the current context. It may block. Returns a CUresult. */
 int cuda_double_launch(void *stream, void (*function)(void *arg), void *arg);
 

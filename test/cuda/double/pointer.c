@@ -41,12 +41,20 @@ static CUresult describe(const allocation *memory, CUpointer_attribute attribute
     return CUDA_SUCCESS;
 }
 
+static _Atomic CUresult lookup_result;
+
+void cuda_double_fail_lookups(int result)
+{
+    lookup_result = (CUresult)result;
+}
+
 CUresult cuPointerGetAttributes(unsigned int numAttributes, CUpointer_attribute *attributes, void **data,
                                 CUdeviceptr ptr)
 {
     COUNT_CALL();
     counters.pointer_lookups++;
     TRY(require_driver());
+    TRY(lookup_result);
     allocation memory = allocation_at(as_pointer(ptr));
     for (unsigned i = 0; i < numAttributes; i++) {
         TRY(describe(&memory, attributes[i], data[i]));

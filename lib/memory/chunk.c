@@ -98,7 +98,8 @@ struct chunk *chunk_take(struct layout *layout, size_t offset, size_t end)
     struct device *device = NULL;
     size_t reach = offset;
     end = smaller(end, offset + CHUNK_SIZE);
-    for (unsigned pieces = 0; reach < end && pieces < DEVICE_PIECES_PER_CHUNK;) {
+    unsigned pieces = 0;
+    do {
         struct span span = layout_span(layout, reach);
         if (span.place->device != NULL) {
             if (device != NULL && device != span.place->device) {
@@ -108,7 +109,7 @@ struct chunk *chunk_take(struct layout *layout, size_t offset, size_t end)
             pieces++;
         }
         reach += smaller(span.size, end - reach);
-    }
+    } while (reach < end && pieces < DEVICE_PIECES_PER_CHUNK);
     struct chunk *chunk = malloc(sizeof *chunk);
     if (chunk == NULL) {
         return NULL;

@@ -30,8 +30,8 @@ struct chunk {
     void *taker;
 };
 
-/* Takes one for a layout that has a device. Its range begins at `offset`, and may stop short of `end`. Returns NULL
- * without memory. */
+/* Takes one for a layout that has a device. Its range begins at `offset`, which is before `end`, and may stop short.
+ * Returns NULL without memory. */
 struct chunk *chunk_take(struct layout *layout, size_t offset, size_t end);
 
 void chunk_give_back(struct chunk *chunk);

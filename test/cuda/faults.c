@@ -72,6 +72,7 @@ OWN_PROCESS_TEST(a_fault_ends_the_operations_that_wait_for_its_stream)
     await(&d.pair.loop, &sent, UCOMM_E_DEVICE);
     await(&d.pair.loop, &received, UCOMM_E_DEVICE);
     assert_true(sent.undelivered);
+    cudaStreamDestroy(stream); // It may report the fault again.
     assert_connection_lives(&d);
     assert_host_traffic_and_close(&d);
 }

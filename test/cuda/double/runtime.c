@@ -153,7 +153,7 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags)
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream)
 {
-    return WITH_CONTEXT(cuStreamDestroy(stream));
+    return (cudaError_t)cuStreamDestroy(stream);
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream)

@@ -6,3 +6,4 @@ target_compile_definitions(nccl_double PRIVATE _GNU_SOURCE)
 target_include_directories(nccl_double PUBLIC .)
 target_include_directories(nccl_double SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
 target_link_libraries(nccl_double PUBLIC cuda_double)
+target_link_options(nccl_double INTERFACE LINKER:--no-as-needed) # for a program that uses none of its controls

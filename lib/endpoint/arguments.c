@@ -51,8 +51,8 @@ OFF_HOT_PATH static int mark_stream(ucomm_endpoint *endpoint, struct message_op 
 int arguments_mark_stream(ucomm_endpoint *endpoint, struct message_op *op, const struct layout *layout,
                           const ucomm_op_options *options, stream_reached reached)
 {
-    return options->stream != NULL || layout->device != NULL ? mark_stream(endpoint, op, layout, options, reached)
-                                                             : UCOMM_OK;
+    bool may_wait = ((uintptr_t)options->stream | (uintptr_t)layout->device) != 0; /* one branch, on the hot path */
+    return may_wait ? mark_stream(endpoint, op, layout, options, reached) : UCOMM_OK;
 }
 
 OFF_HOT_PATH static int add_envelope(ucomm_endpoint *endpoint, struct message_op *send, const ucomm_op_options *options)

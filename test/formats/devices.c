@@ -50,6 +50,7 @@ static uint8_t *allocate_pattern(size_t size, uint64_t seed)
     void *allocation;
     assert_int_equal(cudaMalloc(&allocation, size), cudaSuccess);
     assert_int_equal(cudaMemcpy(allocation, scratch_pattern(size, seed), size, cudaMemcpyHostToDevice), cudaSuccess);
+    assert_int_equal(cudaDeviceSynchronize(), cudaSuccess); // The copy may return before the device has the bytes.
     return allocation;
 }
 

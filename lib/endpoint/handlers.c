@@ -62,7 +62,7 @@ static int start_call(ucomm_endpoint *endpoint, uint32_t id, const ucomm_buffer 
 {
     struct message_op *send = NULL;
     int status = arguments_to_send(endpoint, buffers, count, options, &send);
-    if (status == UCOMM_OK) {
+    if (status == UCOMM_OK && call->layout.device != send->layout.device) {
         status = arguments_mark_stream(endpoint, send, &call->layout, options, sender_stream_reached);
     }
     if (status != UCOMM_OK) {

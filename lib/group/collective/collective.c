@@ -183,8 +183,10 @@ static int read_call(ucomm_group *group, const struct call *call, const ucomm_op
     struct device *first = collective->input.device != NULL ? collective->input.device : collective->output.device;
     if (options->stream != NULL || first != NULL) {
         TRY(stream_mark_for_buffer(group->worker, options, first, stream_reached_call, collective, &collective->mark));
-        return stream_mark_for_buffer(group->worker, options, collective->output.device, stream_reached_call,
-                                      collective, &collective->mark);
+    }
+    if (collective->output.device != first) {
+        TRY(stream_mark_for_buffer(group->worker, options, collective->output.device, stream_reached_call, collective,
+                                   &collective->mark));
     }
     return UCOMM_OK;
 }

@@ -56,6 +56,12 @@ struct place {
     bool is_said_to_be_cuda; /* by an entry of a buffer list; nothing else tells the kind of an empty frame */
 };
 
+/* The kind that the peer is told for a frame. */
+static inline bool place_counts_as_cuda(const struct place *place)
+{
+    return place->device != NULL || place->is_said_to_be_cuda;
+}
+
 /* The allocation that a buffer was last found in. It spares the driver a query for each buffer of a list, and holds
  * only for as long as the user cannot free memory. All zeros is none. */
 struct recent_allocation {

@@ -126,6 +126,11 @@ static inline struct session *channel_session(const struct channel *channel)
     return channel->lane.session;
 }
 
+static inline struct link_set *channel_links(const struct channel *channel)
+{
+    return &lane_connection(&channel->lane)->links;
+}
+
 /* Queues a control frame that has no payload. */
 void channel_queue_control(struct channel *channel, enum wire_type type, uint64_t word);
 

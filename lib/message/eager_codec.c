@@ -49,8 +49,7 @@ void eager_write_prefix(const struct message_op *send, uint8_t *to)
         to = put_word(to, layout->count);
         for (size_t i = 0; i < layout->count; i++) {
             const struct place *place = &layout->pieces[i].place;
-            to = put_word(to, layout_piece_size(layout, i) |
-                                  (place->device != NULL || place->is_said_to_be_cuda ? ENTRY_IS_ON_DEVICE : 0));
+            to = put_word(to, layout_piece_size(layout, i) | (place_counts_as_cuda(place) ? ENTRY_IS_ON_DEVICE : 0));
         }
     }
     if (header_length_of(send) > 0) {

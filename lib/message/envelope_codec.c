@@ -18,8 +18,8 @@ static uint64_t entry_of(struct message_op *send, size_t frame)
     }
     const struct place *place = &layout->pieces[frame].place;
     size_t size = layout_piece_size(layout, frame);
-    struct link_set *links = &lane_connection(&send->channel->lane)->links;
-    return size | (place->device != NULL || place->is_said_to_be_cuda ? ENTRY_IS_ON_DEVICE : 0) |
+    struct link_set *links = channel_links(send->channel);
+    return size | (place_counts_as_cuda(place) ? ENTRY_IS_ON_DEVICE : 0) |
            (link_set_suits_zero_copy(links, place, layout->pieces[frame].bytes, size) ? ENTRY_MAY_BE_ZERO_COPY : 0);
 }
 

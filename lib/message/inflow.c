@@ -90,7 +90,7 @@ void inflow_ask_for_fragments(struct message_op *receive, enum wire_type type)
 
 static void decide(struct message_op *receive)
 {
-    if (unexpected_awaits_rewound(receive->matched) || lane_connection(&receive->channel->lane)->links.link == NULL) {
+    if (unexpected_awaits_rewound(receive->matched) || channel_links(receive->channel)->link == NULL) {
         return;
     }
     message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);

@@ -33,11 +33,6 @@ struct ipc_receive {
     struct mapping_waiter waiter;
 };
 
-static struct link_set *links_of(const struct message_op *receive)
-{
-    return &lane_connection(&receive->channel->lane)->links;
-}
-
 static size_t count_of(const struct ipc_receive *self)
 {
     return self->extents.size / sizeof(struct extent);
@@ -51,7 +46,7 @@ static struct extent *extent_at(const struct ipc_receive *self, size_t position)
 bool ipc_accept(struct message_op *receive)
 {
     if ((receive->matched->traits & RTS_MAY_USE_IPC) == 0 || receive->layout.device == NULL ||
-        link_set_why_no_ipc(links_of(receive)) != NULL) {
+        link_set_why_no_ipc(channel_links(receive->channel)) != NULL) {
         return false;
     }
     struct ipc_receive *self = malloc(sizeof *self);
@@ -160,7 +155,7 @@ static void copy_when_mapped(struct mapping_waiter *waiter)
         any_refusal = refusal != NULL ? refusal : any_refusal;
         has_any_open |= refusal == NULL;
     }
-    link_set_note_ipc(links_of(self->receive), has_any_open, any_refusal);
+    link_set_note_ipc(channel_links(self->receive->channel), has_any_open, any_refusal);
     self->stage = IPC_COPYING;
     self->next = 0;
     ipc_copy_more(&self->receive->transfer);
@@ -202,7 +197,8 @@ static bool take_allocation(struct ipc_receive *self, const struct wire_frame *f
         if (!lands_on_device(&receive->layout, &extent) || byte_queue_reserve(&self->extents, sizeof extent) == NULL) {
             continue;
         }
-        mapping = mapping != NULL ? mapping : link_set_map(links_of(receive), receive->layout.device, &exported);
+        mapping = mapping != NULL ? mapping
+                                  : link_set_map(channel_links(receive->channel), receive->layout.device, &exported);
         if (mapping != NULL) {
             extent.mapping = mapping;
             *extent_at(self, count_of(self)) = extent;

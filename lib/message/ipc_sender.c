@@ -3,22 +3,17 @@
 
 #define EXTENTS_SIZE_MAX (8 * KIB)
 
-static struct link_set *links_of(const struct message_op *send)
-{
-    return &lane_connection(&send->channel->lane)->links;
-}
-
 /* A shorter message, or a whole allocation that is shorter, is staged in less time than a mapping takes to open. */
 static bool is_worth_mapping(const struct message_op *send, size_t size)
 {
-    return size > links_of(send)->link->shape.fragment;
+    return size > channel_links(send->channel)->link->shape.fragment;
 }
 
 bool ipc_suits_send(const struct message_op *send)
 {
     const struct layout *layout = &send->layout;
     if (layout->device == NULL || !is_worth_mapping(send, layout_size(layout)) ||
-        link_set_why_no_ipc(links_of(send)) != NULL) {
+        link_set_why_no_ipc(channel_links(send->channel)) != NULL) {
         return false;
     }
     size_t index = 0;
@@ -65,7 +60,7 @@ static void turn_to_allocation_of(struct extents_writer *writer, const struct pi
     if (writer->is_exported) {
         export_write(&exported, writer->bytes + EXTENTS_AT_EXPORT);
     } else {
-        link_set_note_ipc(links_of(writer->send), false, failure.cause);
+        link_set_note_ipc(channel_links(writer->send->channel), false, failure.cause);
     }
 }
 
@@ -154,7 +149,7 @@ bool ipc_take_copied(struct message_op *send, const struct wire_frame *frame)
     send->extras.is_exported = false;
     transfer->size -= copied;
     transfer->queue->traffic->bytes_direct += copied;
-    link_set_note_ipc(links_of(send), copied > 0,
+    link_set_note_ipc(channel_links(send->channel), copied > 0,
                       frame->payload[0] != 0 ? "the peer could not open an IPC handle of this process's" : NULL);
     channel_queue_control(send->channel, WIRE_SEAL, transfer->id);
     if (transfer->size == 0) {

@@ -141,21 +141,17 @@ OFF_HOT_PATH void message_op_finish(struct message_op *op, int status, const cha
 
 static void break_session(struct message_op *op, int status, const char *cause)
 {
+    bool was_failing = session_is_failing(channel_session(op->channel)); /* it keeps only its first cause */
     const char *lasting_cause = session_abandon(channel_session(op->channel), status, cause);
     if (op->operation.status == UCOMM_OK) {
         op->operation.status = status;
-        op->operation.cause = lasting_cause;
+        op->operation.cause = was_failing ? message_op_explain(op, "%s", cause) : lasting_cause;
     }
 }
 
 void message_op_transfer_failed(struct transfer *transfer, const struct failure *failure)
 {
-    struct message_op *op = message_op_with(transfer);
-    if (session_is_failing(channel_session(op->channel)) && op->operation.status == UCOMM_OK) {
-        op->operation.status = failure->status; /* the session keeps only its first cause */
-        op->operation.cause = message_op_explain(op, "%s", failure->cause);
-    }
-    break_session(op, failure->status, failure->cause);
+    break_session(message_op_with(transfer), failure->status, failure->cause);
 }
 
 int message_op_abort_lent(struct message_op *op, int status)

@@ -165,7 +165,7 @@ static bool try_rendezvous(struct message_op *send)
                      : !credit_ensure(&channel->lane, channel->sender.credit, CREDIT_FOR_RTS, CREDIT_PER_RTS)) {
         return false;
     }
-    struct link_set *links = &lane_connection(&channel->lane)->links;
+    struct link_set *links = channel_links(channel);
     bool may_be_zero_copy =
         layout->count == 1 && link_set_suits_zero_copy(links, &layout->only.place, layout->only.bytes, length);
     uint8_t rts[RTS_SIZE];

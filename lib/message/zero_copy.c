@@ -36,7 +36,7 @@ static void consider(struct message_op *receive, size_t index, size_t offset, si
 {
     struct span span = length > 0 ? layout_span(&receive->layout, offset) : (struct span){0};
     if (length > 0 && span.size >= length &&
-        link_set_suits_zero_copy(&lane_connection(&receive->channel->lane)->links, span.place, span.bytes, length)) {
+        link_set_suits_zero_copy(channel_links(receive->channel), span.place, span.bytes, length)) {
         store_le(choice->indices + choice->count * INDEX_SIZE, INDEX_SIZE, index);
         choice->ranges[choice->count].offset = offset;
         choice->ranges[choice->count++].length = length;

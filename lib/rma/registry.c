@@ -50,7 +50,7 @@ struct registry *registry_of(ucomm_worker *worker)
     list_init(&registry->lanes);
     list_init(&registry->liveness_fds);
     list_init(&registry->device_atomics);
-    list_append(worker->children.next, &registry->child.node); /* first, to be freed before its regions' devices */
+    list_append(worker->children.next, &registry->child.node); /* first, to be freed before the endpoints */
     worker->registry = registry;
     return registry;
 }

@@ -1,4 +1,5 @@
 // Which CUDA contexts a bound worker and a pool make, use and warn of, seen through the test double.
+#include "errand.h"
 #include "kernel.h"
 #include "midway.h"
 #include "round_trip.h"
@@ -6,17 +7,6 @@
 #include <cuda.h>
 
 #define BOUND_TO(index) OPTIONS(worker, .flags = UCOMM_WORKER_BIND_DEVICE, .device = (index))
-
-// The runtime never gives up a context, so these need a process that has not used CUDA.
-#define FRESH_PROCESS_TEST(name)                                                                                       \
-    static void name##_body(process *parent __attribute__((unused)));                                                  \
-    static void name(const setup *given __attribute__((unused)))                                                       \
-    {                                                                                                                  \
-        process child;                                                                                                 \
-        process_start(&child, name##_body);                                                                            \
-        assert_int_equal(process_wait(&child), 0);                                                                     \
-    }                                                                                                                  \
-    static void name##_body(process *parent __attribute__((unused)))
 
 // Stores -1 if the thread has no context.
 static void find_current_device(void *device)
@@ -33,7 +23,7 @@ static CUdevice current_device(void)
     return device;
 }
 
-FRESH_PROCESS_TEST(a_bound_worker_holds_one_context_for_its_life)
+OWN_PROCESS_TEST(a_bound_worker_holds_one_context_for_its_life)
 {
     ucomm_worker *workers[2];
     log_book_open(UCOMM_LOG_WARNING);
@@ -50,7 +40,7 @@ FRESH_PROCESS_TEST(a_bound_worker_holds_one_context_for_its_life)
     log_book_close();
 }
 
-FRESH_PROCESS_TEST(binding_warns_of_a_context_on_another_device)
+OWN_PROCESS_TEST(binding_warns_of_a_context_on_another_device)
 {
     const char *const warning = "device 1 & context & device 0";
     log_book_open(UCOMM_LOG_WARNING);
@@ -66,7 +56,7 @@ FRESH_PROCESS_TEST(binding_warns_of_a_context_on_another_device)
     log_book_close();
 }
 
-FRESH_PROCESS_TEST(binding_to_a_missing_device_makes_no_context)
+OWN_PROCESS_TEST(binding_to_a_missing_device_makes_no_context)
 {
     ucomm_worker *worker;
     assert_fails(ucomm_worker_create(NULL, BOUND_TO(2), &worker), UCOMM_E_INVALID, "device 2");
@@ -74,7 +64,7 @@ FRESH_PROCESS_TEST(binding_to_a_missing_device_makes_no_context)
     assert_int_equal(cuda_double_count().contexts, 0);
 }
 
-FRESH_PROCESS_TEST(a_pool_holds_one_context_for_its_life)
+OWN_PROCESS_TEST(a_pool_holds_one_context_for_its_life)
 {
     for (buffer_kind kind = IN_PINNED; kind <= IN_DEVICE; kind++) {
         ucomm_allocator *pool = pool_in((placement){kind, .device = 1}, MIB);
@@ -105,7 +95,7 @@ static void move_within_a_pool(pair *p)
 
 // The pool's reference is the only other one, and the last release would destroy the worker's streams and pinned
 // memory.
-FRESH_PROCESS_TEST(a_worker_holds_the_context_of_a_pool_that_is_destroyed)
+OWN_PROCESS_TEST(a_worker_holds_the_context_of_a_pool_that_is_destroyed)
 {
     pair p;
     pair_open(&p, &(setup){0});
@@ -117,14 +107,14 @@ FRESH_PROCESS_TEST(a_worker_holds_the_context_of_a_pool_that_is_destroyed)
     assert_nothing_leaked((cuda_double_counts){0});
 }
 
-typedef struct errand {
+typedef struct job {
     round_trip trip;
     ucomm_waiter *waiter;
-} errand;
+} job;
 
-static void start_errand(void *arg)
+static void start_job(void *arg)
 {
-    errand *e = arg;
+    job *e = arg;
     round_trip *trip = &e->trip;
     const ucomm_op_options *options = OP(.tag = TAG_PAYLOAD, .stream = cudaStreamLegacy);
     ucomm_send(trip->pair->near, trip->source.data, trip->source.size, options, record, &trip->sent);
@@ -134,14 +124,14 @@ static void start_errand(void *arg)
 static void the_progress_thread_of_a_bound_worker_has_its_context(const setup *given)
 {
     pair p;
-    errand e;
+    job e;
     CUdevice device = -1;
     pair_open_bound(&p, given, 1, round_trip_peer);
     round_trip_prepare(&e.trip, &p, SECOND_DEVICE, DEVICE, SEVERAL_CHUNKS);
     assert_ok(ucomm_waiter_create(NULL, &e.waiter));
     assert_ok(ucomm_worker_start_thread(p.loop.worker));
     assert_ok(ucomm_worker_invoke(p.loop.worker, find_current_device, &device, PATIENCE_MS));
-    assert_ok(ucomm_worker_invoke(p.loop.worker, start_errand, &e, PATIENCE_MS));
+    assert_ok(ucomm_worker_invoke(p.loop.worker, start_job, &e, PATIENCE_MS));
     const ucomm_result *result = NULL;
     assert_ok(ucomm_wait(e.waiter, PATIENCE_MS, &result));
     assert_ok(ucomm_worker_stop_thread(p.loop.worker, PATIENCE_MS));

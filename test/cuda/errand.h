@@ -44,6 +44,6 @@ void run_in_own_process(void (*test)(const setup *given), const setup *given);
     {                                                                                                                  \
         run_in_own_process(name##_body, given);                                                                        \
     }                                                                                                                  \
-    static void name##_body(const setup *given)
+    static void name##_body(const setup *given __attribute__((unused)))
 
 #endif

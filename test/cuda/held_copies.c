@@ -33,10 +33,7 @@ static void record_watched(const ucomm_result *result, void *arg)
 
 static void await_a_held_copy(pair *p)
 {
-    for (double deadline = now_ms() + PATIENCE_MS; cuda_double_count().copies_in_flight == 0;) {
-        assert_true(now_ms() < deadline);
-        loop_run_for(&p->loop, 1);
-    }
+    await_true(&p->loop, cuda_double_count().copies_in_flight > 0);
 }
 
 static void close_by_force(ucomm_endpoint *endpoint)

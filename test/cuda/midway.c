@@ -46,10 +46,7 @@ void assert_nothing_leaked(cuda_double_counts before)
 
 void await_copy_of(test_loop *loop, const buffer *b)
 {
-    for (double deadline = now_ms() + PATIENCE_MS; cuda_double_copies_touching(b->data, b->size) == 0;) {
-        assert_true(now_ms() < deadline);
-        loop_run_for(loop, 1);
-    }
+    await_true(loop, cuda_double_copies_touching(b->data, b->size) > 0);
 }
 
 void await_mappings(test_loop *loop, size_t count)

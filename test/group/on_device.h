@@ -30,10 +30,4 @@ size_t try_all_on_device(member *self);
 // An allreduce of what a stream has yet to write: a new one, and then each default stream.
 void try_behind_a_kernel(member *self, int device);
 
-// Runs the loop until the condition holds. It is for conditions of which no callback tells.
-#define await_true(loop, condition)                                                                                    \
-    for (double since = now_ms(); !(condition); loop_run_for(loop, 1)) {                                               \
-        assert_between(now_ms() - since, 0, PATIENCE_MS);                                                              \
-    }
-
 #endif

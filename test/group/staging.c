@@ -92,6 +92,19 @@ static void await_copy_of(member *self, const trial_side *side)
     await_true(&self->loop, !side->memory || cuda_double_copies_touching(side->buffer, side->size) > 0);
 }
 
+// Runs the trial once, since pinned memory may not be had while a copy is held. Rank 0 then starts it again, and loads
+// the start of its input.
+static void let_rank_0_begin(member *self, trial *t)
+{
+    trial_start(t, NULL);
+    finish(self, t);
+    size_t before = cuda_double_count().staged_bytes;
+    if (self->rank == 0) {
+        trial_start(t, NULL);
+        await_true(&self->loop, cuda_double_count().staged_bytes - before > t->input.size / 4);
+    }
+}
+
 // Rank 0's device stops once it has loaded the start of the input. That start must still reach rank 1, and both ranks
 // must begin to store it, while the rest of rank 0's input is being loaded.
 static void overlap(member *self)
@@ -101,14 +114,7 @@ static void overlap(member *self)
         spec.input_memory = self->rank == 0 ? &device_memory : NULL;
         spec.root = spec.kind == GATHER || spec.kind == REDUCE ? 1 : 0;
         trial *t = trial_prepare(self->group, &spec);
-        trial_start(t, NULL); // Once without holding, since pinned memory may not be had while a copy is held.
-        finish(self, t);
-
-        size_t before = cuda_double_count().staged_bytes;
-        if (self->rank == 0) {
-            trial_start(t, NULL);
-            await_true(&self->loop, cuda_double_count().staged_bytes - before > t->input.size / 4);
-        }
+        let_rank_0_begin(self, t);
         cuda_double_hold_copies(0);
         process_meet(self->parent, &self->loop);
         if (self->rank == 1) {
@@ -139,12 +145,8 @@ static void outlive_rank_1(member *self)
 {
     trial_spec spec = long_spec(self, ALLREDUCE, SIX_SEGMENTS);
     trial *t = trial_prepare(self->group, &spec);
-    trial_start(t, NULL);
-    finish(self, t);
-    size_t before = cuda_double_count().staged_bytes;
+    let_rank_0_begin(self, t);
     if (self->rank == 0) {
-        trial_start(t, NULL);
-        await_true(&self->loop, cuda_double_count().staged_bytes - before > t->input.size / 4);
         cuda_double_hold_copies(0);
     }
     process_meet(self->parent, &self->loop);

@@ -40,6 +40,12 @@ bool loop_run_until(test_loop *loop, const size_t *count, size_t target, double 
 
 void loop_run_for(test_loop *loop, double duration_ms);
 
+// Runs the loop until the condition holds. It is for conditions of which no callback tells.
+#define await_true(loop, condition)                                                                                    \
+    for (double since = now_ms(); !(condition); loop_run_for(loop, 1)) {                                               \
+        assert_between(now_ms() - since, 0, PATIENCE_MS);                                                              \
+    }
+
 // Runs until the worker has no work. If it has both ends of its connections, nothing more can happen then.
 void loop_run_until_quiet(test_loop *loop);
 

@@ -85,6 +85,19 @@ typedef struct ucomm_counters {
     uint64_t held_bytes;
     uint64_t credit_bytes; /**< Current: the memory set aside for what peers may yet send. */
     uint64_t memory_limit; /**< The setting `memory-limit` as it is in force, for all workers of the context. */
+
+    /** Buffers that this side has registered with its RDMA adapters, because they were not registered already. */
+    uint64_t registrations;
+    /**
+     * Bytes that this side has copied or staged because it could not register the memory for RDMA, or could not map the
+     * peer's for CUDA IPC. ucomm_endpoint_path() says why.
+     */
+    uint64_t bytes_fallback;
+    /**
+     * Connections that have a slower link than the hardware and the settings allow. ucomm_endpoint_link_reason() says
+     * why.
+     */
+    uint64_t link_fallbacks;
 } ucomm_counters;
 
 /** Reads an endpoint's counters, which start at its creation. */

@@ -24,8 +24,7 @@ static const struct cgroup_version version_1 = {"/sys/fs/cgroup/memory",
 static const struct cgroup_version version_2 = {
     "/sys/fs/cgroup", "memory.max", "memory.current", {"active_file ", "inactive_file "}};
 
-/* The number after `key`, on the first line that starts with that. A word such as "max" counts as missing. */
-static uint64_t read_number(const char *folder, const char *name, const char *key, uint64_t if_missing)
+uint64_t read_number_in_file(const char *folder, const char *name, const char *key, uint64_t if_missing)
 {
     char path[PATH_MAX];
     FILE *file = snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX ? fopen(path, "re") : NULL;
@@ -47,14 +46,14 @@ typedef uint64_t (*cgroup_measure)(const struct cgroup_version *version, const c
 
 static uint64_t limit_of_cgroup(const struct cgroup_version *version, const char *folder)
 {
-    return read_number(folder, version->limit, "", UINT64_MAX);
+    return read_number_in_file(folder, version->limit, "", UINT64_MAX);
 }
 
 static uint64_t left_in_cgroup(const struct cgroup_version *version, const char *folder)
 {
-    uint64_t used = read_number(folder, version->usage, "", 0);
+    uint64_t used = read_number_in_file(folder, version->usage, "", 0);
     for (size_t i = 0; i < COUNT_OF(version->page_cache); i++) {
-        used -= smaller(used, read_number(folder, "memory.stat", version->page_cache[i], 0));
+        used -= smaller(used, read_number_in_file(folder, "memory.stat", version->page_cache[i], 0));
     }
     return excess_over(limit_of_cgroup(version, folder), used);
 }
@@ -112,6 +111,11 @@ uint64_t memory_limit_of_process(void)
 
 uint64_t memory_left_to_process(void)
 {
-    uint64_t available = read_number("/proc", "meminfo", "MemAvailable:", size_of_ram() / KIB) * KIB;
+    uint64_t available = read_number_in_file("/proc", "meminfo", "MemAvailable:", size_of_ram() / KIB) * KIB;
     return smaller(available, least_of_cgroups(left_in_cgroup));
+}
+
+uint64_t memory_pinned_by_process(void)
+{
+    return read_number_in_file("/proc/self", "status", "VmPin:", UINT64_MAX / KIB) * KIB;
 }

@@ -5,16 +5,13 @@
 
 #include "connection/session.h"
 
-/* None of these runs a user's callback. Only `find_part` and `is_lending` may be NULL. The first three are never called
+/* None of these runs a user's callback. Only `is_lending` may be NULL. The first two are never called
  * once the session is failing. */
 struct lane_kind {
     bool (*take_frame)(struct lane *lane, const struct wire_frame *frame); /* false if it breaks the protocol */
 
     /* The lane's turn on the link. Its control frames have gone. */
     void (*write)(struct lane *lane);
-
-    /* Finds the buffer for a zero-copy part that is arriving, or returns NULL to drop it. */
-    struct zero_copy_part *(*find_part)(struct lane *lane, const struct zero_copy_name *name, size_t length);
     void (*on_event)(struct lane *lane, enum lane_event event);
 
     /* Whether the link may yet touch one of the lane's buffers. Only ending the whole connection stops that. */

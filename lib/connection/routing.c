@@ -49,13 +49,6 @@ static void take_link_frame(struct link_client *client, const struct wire_frame 
     }
 }
 
-static struct zero_copy_part *find_part(struct link_client *client, const struct zero_copy_name *name, size_t length)
-{
-    struct session *session = addressee(CONTAINER_OF(client, struct connection, client), name->route);
-    struct lane *lane = session != NULL ? session->lanes[name->route % LANES] : NULL;
-    return lane != NULL && lane->kind->find_part != NULL ? lane->kind->find_part(lane, name, length) : NULL;
-}
-
 /* Each lane gets at most one turn. One that wants another goes behind those that had none. */
 static void write_lanes(struct link_client *client)
 {
@@ -149,7 +142,7 @@ bool routing_add(struct connection *connection, struct session *session, unsigne
 
 void routing_init(struct connection *connection)
 {
-    connection->client = (struct link_client){take_link_frame, write_lanes, find_part};
+    connection->client = (struct link_client){take_link_frame, write_lanes};
     connection->by_number = &connection->first;
     connection->table_size = 1;
     list_init(&connection->writers);

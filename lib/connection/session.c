@@ -95,6 +95,7 @@ void session_open(struct session *session)
     timer_stop(&session->worker->engine, &session->timer);
     session->state = SESSION_OPEN;
     session->link = session->connection->links.link;
+    session->traffic.link_fallbacks = session->connection->links.has_fallen_back;
     session->events->opened(session);
     session_tell_lanes(session, LANE_OPENED);
     for (size_t i = 0; i < LANES; i++) {
@@ -265,7 +266,7 @@ static void process(struct task *task)
                        "the endpoint that was opening the shared connection gave up");
     } else if (is_lending(session)) {
         connection_end(connection, ENDING_BY_SESSION, UCOMM_E_PEER_LOST,
-                       "another endpoint of the shared connection gave up a transfer that UCX was moving");
+                       "another endpoint of the shared connection gave up a transfer that an adapter was moving");
     } else {
         tell_peer_of_end(session);
         session_tear_down(session);

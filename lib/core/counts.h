@@ -23,6 +23,9 @@ static inline void traffic_add(ucomm_counters *sum, const ucomm_counters *part)
     sum->connections_lost += part->connections_lost;
     sum->bytes_put += part->bytes_put;
     sum->bytes_got += part->bytes_got;
+    sum->registrations += part->registrations;
+    sum->bytes_fallback += part->bytes_fallback;
+    sum->link_fallbacks += part->link_fallbacks;
     sum->atomics += part->atomics;
     sum->bytes_served_in += part->bytes_served_in;
     sum->bytes_served_out += part->bytes_served_out;

@@ -31,6 +31,7 @@ struct ucomm_worker {
     struct list devices;            /* one for each CUDA context; freed after the children, which use them */
     struct list groups;             /* the groups that can be found by name */
     unsigned unnamed_groups;
+    struct list rdma_workers; /* the UCP workers that new RDMA links may share */
 };
 
 int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us);

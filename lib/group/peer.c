@@ -38,6 +38,7 @@ static void on_event(struct lane *lane, enum lane_event event)
     } else if (event == LANE_BREAKING) {
         fault_note_break(peer);
     } else if (event == LANE_ENDED) {
+        step_read_note_end(peer);
         connect_stop_dialling(peer);
         group_listener_process_later(peer->group->listener);
         fault_note_break(peer);

@@ -26,6 +26,7 @@ struct peer {
     struct byte_queue early;         /* frames that no step has asked for yet */
     struct list early_node;          /* linked while there are any */
     unsigned readies;                /* long messages that it is ready for */
+    struct offer *offer;             /* of a message that it may be reading; see step_read.h */
 
     ucomm_endpoint *endpoint;
     struct list node;

@@ -35,7 +35,10 @@ enum {
     /* On the link. */
     GROUP_PART = 112,
     GROUP_LAST = 113,
-    GROUP_READY = 114
+    GROUP_READY = 114,
+    GROUP_OFFER = 115,
+    GROUP_READ = 116,
+    GROUP_SEAL = 117
 };
 
 /* The layout of a *rank info*, which each rank gives the others: whether it can use NCCL, a hash of its GPU, its

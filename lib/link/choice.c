@@ -10,6 +10,7 @@ static const struct link_kind *const kinds[] = {
 };
 
 static const char cap_is_reached[] = "the cap on UCX links (max_ucx_links) is reached";
+static const char ucx_differs[] = "the peer has another version of UCX";
 
 /* Why this side would not offer the kind, or NULL. */
 static const char *own_objection(const struct link_owner *owner, const struct link_kind *kind)
@@ -26,7 +27,6 @@ static const char *own_objection(const struct link_owner *owner, const struct li
 void link_set_offer(struct link_set *set, struct hello *ours)
 {
     ucomm_context *context = set->owner.worker->context;
-    ucx_runtime_sweep(&context->ucx); /* workers that UCX has yet to finish with count against the cap */
     ours->ucx_minor_version = (uint16_t)ucx_minor_version();
     ours->links = 0;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
@@ -37,6 +37,11 @@ void link_set_offer(struct link_set *set, struct hello *ours)
     }
 }
 
+static bool could_reach_peer(const struct link_owner *owner, const struct link_kind *kind)
+{
+    return !kind->needs_same_host || identity_difference(&owner->ours->identity, &owner->theirs->identity) == NULL;
+}
+
 /* Whether there is an objection depends on the hellos alone, so both sides agree on it. */
 static const char *joint_objection(const struct link_owner *owner, const struct link_kind *kind)
 {
@@ -45,28 +50,23 @@ static const char *joint_objection(const struct link_owner *owner, const struct 
         const char *objection = own_objection(owner, kind);
         return objection != NULL ? objection : cap_is_reached; /* only the cap can have eased since our hello */
     }
-    const char *difference = identity_difference(&owner->ours->identity, &owner->theirs->identity);
-    if (kind->needs_same_host && difference != NULL) {
-        return difference;
+    if (!could_reach_peer(owner, kind)) {
+        return identity_difference(&owner->ours->identity, &owner->theirs->identity);
     }
     if ((owner->theirs->links & offer) == 0) {
         return "the peer does not offer it (its links option, UCX_TLS, hardware or max_ucx_links cap)";
     }
-    if (kind->needs_same_ucx && owner->ours->ucx_minor_version != owner->theirs->ucx_minor_version) {
-        return "the peer has another version of UCX";
+    if (kind->needs_same_host && owner->ours->ucx_minor_version != owner->theirs->ucx_minor_version) {
+        return ucx_differs;
     }
     return NULL;
 }
 
-/* An attempt leaves half of the remaining time to the kinds behind it. The last has the connection's own deadline. */
-static uint64_t attempt_deadline(const struct link_set *set, const struct link_kind *kind)
+/* The last attempt has only the connection's own deadline. */
+static uint64_t attempt_timeout(const struct link_set *set, const struct link_kind *kind)
 {
-    if (kind->never_stalls || (set->owner.ours->links & set->owner.theirs->links & ~set->kinds_passed) == 0) {
-        return 0;
-    }
-    uint64_t now = clock_now();
-    uint64_t half_of_rest = now < set->deadline ? (set->deadline - now) / 2 : 0;
-    return now + smaller(span_of_timeout(set->owner.settings->link_timeout_ms), half_of_rest);
+    bool is_last = (set->owner.ours->links & set->owner.theirs->links & ~set->kinds_passed) == 0;
+    return kind->never_stalls || is_last ? 0 : span_of_timeout(set->owner.settings->link_timeout_ms);
 }
 
 static void pass_over(struct link_set *set, const struct link_kind *kind, const char *reason, bool lacks_resources)
@@ -85,6 +85,7 @@ static int try_next_kinds(struct link_set *set, struct failure *failure)
             log_line(UCOMM_LOG_WARNING, "no %s link with %s: %s", setup->kind->name, owner->peer_text,
                      setup->failure.cause);
             pass_over(set, setup->kind, setup->failure.cause, setup->failure.status == UCOMM_E_NO_RESOURCE);
+            set->has_fallen_back |= setup->kind->is_wanted == NULL;
             setup->state = SETUP_IDLE;
         }
         if (i == COUNT_OF(kinds)) {
@@ -99,9 +100,12 @@ static int try_next_kinds(struct link_set *set, struct failure *failure)
         const char *objection = joint_objection(owner, kind);
         bool is_variant = kind->is_wanted != NULL;
         if (objection == NULL && (!is_variant || ((owner->ours->links | owner->theirs->links) & kind->id) != 0)) {
-            link_setup_start(setup, kind, owner, attempt_deadline(set, kind));
+            link_setup_start(setup, kind, owner, attempt_timeout(set, kind), set->deadline);
         } else if (!is_variant) {
             pass_over(set, kind, objection, objection == cap_is_reached);
+            bool is_avoidable =
+                objection == cap_is_reached || objection == link_adapter_is_unusable || objection == ucx_differs;
+            set->has_fallen_back |= is_avoidable && could_reach_peer(owner, kind);
         }
     }
     return UCOMM_OK;

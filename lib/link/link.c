@@ -36,7 +36,7 @@ static void add_to_backlog(struct link_client *client, const struct wire_frame *
         link->backlog.size += wire_write(room, frame);
     } else {
         link->drops_input = true;
-        link_fail(link, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
+        link_run_out_of_memory(link);
     }
 }
 
@@ -108,7 +108,7 @@ static uint8_t *open_scratch(struct link *link)
         link->scratch = malloc(link->shape.data_fragment);
     }
     if (link->scratch == NULL) {
-        link_fail(link, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
+        link_run_out_of_memory(link);
     }
     return link->scratch;
 }
@@ -201,6 +201,11 @@ OFF_HOT_PATH void link_fail(struct link *link, const struct failure *failure)
         link->drops_input |= failure->status == UCOMM_E_PROTOCOL;
         link_report_change(link);
     }
+}
+
+void link_run_out_of_memory(struct link *link)
+{
+    link_fail(link, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
 }
 
 static bool take_slots(struct link *link, const uint8_t *header)
@@ -304,6 +309,7 @@ void link_init(struct link *link, struct engine *engine, const struct link_backe
                           .shape = *shape,
                           .free_slots = shape->window,
                           .on_change = on_change};
+    list_init(&link->keys);
     poller_init(&link->poller, engine, poll_link, arm_link);
 }
 

@@ -1,9 +1,10 @@
 /* A link carries wire frames, in order, to one peer. This is all that the layers above see of it, whatever its kind.
  * link.c packs small frames into packets and limits how many are in flight; a backend moves the packets.
  *
- * - Sending never delivers: the client is called only from the link's poller and from link_drain.
+ * - Sending never delivers: the client is called only from a poller, from link_drain, and while another link that
+ *   shares the UCP worker is drained or destroyed.
  * - A failure is recorded in the link, which then sends nothing more and queues its on_change task.
- * - What links differ in is told by `shape`, by `capabilities`, and by which optional tables the backend has.
+ * - What links differ in is told by `shape`, by `capabilities`, and by which optional members the backend has.
  */
 #ifndef UCOMM_LINK_LINK_H
 #define UCOMM_LINK_LINK_H
@@ -16,47 +17,14 @@
 /* A payload of at most this size goes out in one piece with its header. */
 #define LINK_TINY_PAYLOAD 64
 
-/* Something that the backend does in the background. */
-struct link_request {
-    struct link *link;
-    void *handle;
-    bool is_over;
-    void (*succeeded)(struct link_request *request); /* a failure fails the whole link instead */
-};
+/* The longest key that a peer may send. A control frame must fit the smallest fragment. */
+#define LINK_KEY_MAX (4 * KIB)
 
-/* Tells the receiver which part of which message a zero-copy part is. */
-struct zero_copy_name {
-    uint16_t route;
-    uint16_t part;
-    uint64_t send_id;
-};
-
-#define ZERO_COPY_NAME_SIZE 12
-
-/* A payload, or one part of it, that the link moves straight from one user's buffer to the other's. */
-struct zero_copy_part {
-    struct link_request request;
-    uint8_t name[ZERO_COPY_NAME_SIZE]; /* encoded; the backend reads it after the send has returned */
-    void *buffer;
-    size_t length;
-    bool is_on_device;
-};
+struct link;
 
 struct link_client {
     void (*take_frame)(struct link_client *client, const struct wire_frame *frame);
     void (*write)(struct link_client *client); /* there is room, after link_want_write or a send that was not taken */
-
-    /* Returns where an arriving zero-copy part goes, or NULL to drop it. */
-    struct zero_copy_part *(*find_part)(struct link_client *client, const struct zero_copy_name *name, size_t length);
-};
-
-struct zero_copy_backend {
-    /* Why the link can move no such memory, or NULL. */
-    const char *(*objection)(struct link *link, bool is_on_device);
-
-    /* Whether it can move this buffer. The first device that is asked about becomes the link's only one. */
-    bool (*takes)(struct link *link, const struct place *place, const void *buffer);
-    void (*send)(struct link *link, const struct zero_copy_name *name, struct zero_copy_part *part);
 };
 
 /* For ucomm/inspect.h. Each is NULL on a link that UCX does not carry. */
@@ -82,7 +50,6 @@ struct link_backend {
     /* The rest is optional. */
     struct link_handles (*handles)(struct link *link);
     const struct setup_backend *setup; /* see setup.h; without it the link is ready as soon as it is open */
-    const struct zero_copy_backend *zero_copy;
 };
 
 struct link_shape {
@@ -96,12 +63,13 @@ struct link_shape {
     bool often_holds;     /* transmit keeps the bytes whenever the peer is slow, so it is given a copy */
 };
 
-/* For what the last two permit, see one_sided.h. */
+/* For what the last two permit, see exposure.h and one_sided.h. */
 struct link_capabilities {
     bool uses_control_socket; /* its frames arrive there, and the socket's reader must pass them to the client */
     bool may_lag_socket;      /* frames can still arrive after the control socket has ended */
-    bool maps_memory;         /* the peer is on this host, and can map our shared memory and our CUDA memory */
-    bool is_one_sided;        /* an adapter does puts and gets, and their access ends with the link */
+    bool is_rdma;
+    bool maps_memory;  /* the peer is on this host, and can map our shared memory and our CUDA memory */
+    bool is_one_sided; /* an adapter does puts and gets, and their access ends with the link */
 };
 
 struct link {
@@ -112,6 +80,7 @@ struct link {
 
     bool is_blocked;
     bool is_muted;    /* sends nothing, for good */
+    bool is_dying;    /* it is being destroyed, and reports nothing more */
     bool drops_input; /* after a malformed packet or a lost frame */
     bool wants_write;
     bool has_sent_since_poll;
@@ -132,6 +101,7 @@ struct link {
 
     struct link_capabilities capabilities;
     struct task *on_change; /* queued when the link fails, or its set-up advances */
+    struct list keys;       /* see remote_key.h */
     struct failure failure;
 };
 
@@ -141,14 +111,6 @@ bool link_send(struct link *link, const struct wire_frame *frame);
 
 /* Returns room for composing one fragment of any kind, or NULL if the link is full or has failed. */
 uint8_t *link_scratch(struct link *link);
-
-/* The part must live until it has succeeded or the link is destroyed. */
-static inline void link_send_zero_copy(struct link *link, const struct zero_copy_name *name,
-                                       struct zero_copy_part *part)
-{
-    ASSERT(link->backend->zero_copy != NULL);
-    link->backend->zero_copy->send(link, name, part);
-}
 
 static inline bool link_can_transmit(const struct link *link)
 {
@@ -182,6 +144,7 @@ void link_init(struct link *link, struct engine *engine, const struct link_backe
                const struct link_shape *shape, struct link_client *client, struct task *on_change);
 void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
 void link_fail(struct link *link, const struct failure *failure);
+void link_run_out_of_memory(struct link *link);
 
 /* Every call of the client goes through this. */
 static inline struct link_client *link_client_of(const struct link *link)

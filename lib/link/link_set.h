@@ -3,7 +3,7 @@
  * Both sides walk the same table of kinds, and keep the first link that comes up. Kinds that the two hellos rule out
  * are not tried. If only one side knows that a kind cannot work, that side sends LINK_FAILED.
  *
- * A link may move zero-copy parts itself, as RDMA does. Beside shared memory, device memory goes by CUDA IPC instead.
+ * An RDMA link moves payloads without a copy by itself. Beside shared memory, device memory goes by CUDA IPC instead.
  */
 #ifndef UCOMM_LINK_LINK_SET_H
 #define UCOMM_LINK_LINK_SET_H
@@ -11,7 +11,7 @@
 #include "link/setup.h"
 #include "memory/mapping.h"
 
-#define TRANSPORTS_MAX 192
+#define TRANSPORTS_MAX 384 /* enough for all the 16 adapters that UCX can use */
 
 /* Set `owner` and `deadline`, and leave the rest zero. */
 struct link_set {
@@ -22,6 +22,7 @@ struct link_set {
     uint64_t deadline;     /* of the whole handshake */
     unsigned kinds_passed; /* the ids of those that have been tried or skipped */
     bool lacked_resources;
+    bool has_fallen_back; /* past a kind that the hardware and the settings allow */
 
     bool has_used_ipc;
     char ipc_refusal[192]; /* why the last message that tried CUDA IPC was staged, in whole or in part; or empty */
@@ -43,10 +44,8 @@ const struct failure *link_set_failure(const struct link_set *set);
 /* Destroys the link, and has the mappings of the peer's device memory closed. Not from a poller. */
 void link_set_stop(struct link_set *set);
 
-/* The rest is in zero_copy_path.c, and needs the data link to be up. Whether the link itself can move this buffer. */
-bool link_set_suits_zero_copy(struct link_set *set, const struct place *place, const void *buffer, size_t length);
-
-/* Why this side cannot use CUDA IPC with the peer for messages, or NULL. */
+/* The rest is in zero_copy_path.c, and needs the data link to be up. Why this side cannot use CUDA IPC with the peer
+ * for messages, or NULL. */
 const char *link_set_why_no_ipc(const struct link_set *set);
 
 /* Records what became of a message that tried CUDA IPC. `refusal` is NULL if no mapping was refused. */

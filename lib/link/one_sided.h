@@ -1,74 +1,70 @@
-/* Access to a peer's memory that needs no help from the peer's processor: through a mapping, on a link that has the
- * capability maps_memory, or by puts and gets, on one that has is_one_sided. UCX's emulation is never used, because it
- * checks nothing and aborts the target when an initiator dies.
- *
- * The target exposes its memory, and sends the packed key for the link. The initiator opens that as a remote key.
- *
- * Only UCX's links have those capabilities, so ucx_one_sided.c defines these functions for all of them.
- */
+/* Puts and gets by an RDMA adapter, for links that have the capability is_one_sided. Remote accesses, long messages and
+ * collectives all move this way. UCX's rendezvous and its emulation are never used: the first cannot be abandoned
+ * safely, and the second checks nothing and aborts the target when an initiator dies. */
 #ifndef UCOMM_LINK_ONE_SIDED_H
 #define UCOMM_LINK_ONE_SIDED_H
 
-#include "link/link.h"
+#include "link/remote_key.h"
+#include "ucx/recipes.h"
+#include "ucx/registration.h"
 
-/* Memory as registered for one family of links. */
-struct link_registration {
-    void *domain;
-    void *handle;
-    void *key; /* packed, for the peer; NULL unless the memory is registered */
-    size_t key_size;
-    bool was_tried;
+/* Returns a hold on a registration of the range, or NULL. `device` is NULL for host memory. A new registration is
+ * counted in `traffic`, and a refusal becomes the reason of the link's path. */
+struct registration *link_register(struct link *link, void *bytes, size_t length, const struct device *device,
+                                   ucomm_counters *traffic);
+
+/* The same, but it only looks in the cache. */
+struct registration *link_find_registration(struct link *link, void *bytes, size_t length);
+
+/* Why the link now copies such memory, or NULL. Any RDMA link answers this, one-sided or not. */
+const char *link_why_no_zero_copy(struct link *link, bool is_on_device);
+
+#define BOUNCE_SIZE (512 * KIB)
+
+/* Registered memory of the link's own, for bytes that cannot move from or to the user's buffer. */
+struct bounce {
+    uint8_t *bytes; /* NULL if there is none */
+    struct registration *registration;
 };
 
-/* Host memory that peers may reach directly. All zeros is memory that they may not. */
-struct link_memory {
-    ucomm_context *context;
-    uint8_t *data;
-    size_t length;
-    struct link_registration shared;
-    struct link_registration rdma[2]; /* links that rdmacm has set up need their own, the second */
-};
+/* Returns false without memory or room to register it. The second takes an empty one too, and a link that is NULL. */
+bool link_take_bounce(struct link *link, struct bounce *bounce);
+void link_return_bounce(struct link *link, struct bounce *bounce);
 
-/* Allocates memory that peers on this host can map, or returns NULL. link_memory_release frees it. */
-void *link_memory_allocate(struct link_memory *memory, ucomm_context *context, size_t length);
-
-/* Lets peers reach the memory. Where it cannot be registered, these calls log why, and links have no key for it. */
-void link_memory_expose(struct link_memory *memory, ucomm_context *context, void *data, size_t length);
-void link_memory_release(struct link_memory *memory);
-
-/* Returns the registration that serves this link, making it on first need, or NULL if the link cannot reach it. */
-const struct link_registration *link_memory_find(struct link_memory *memory, struct link *link);
-
-/* A key of the peer's. Destroying its link closes it, if nothing has before. */
-struct link_rkey;
-
-int link_rkey_open(struct link *link, const void *packed, struct link_rkey **key, struct failure *failure);
-struct link_rkey *link_rkey_share(struct link_rkey *key); /* returns the same key, which then takes one more close */
-void link_rkey_close(struct link_rkey *key);
-
-/* Finds the peer's memory in this process. It is mapped read-only until a user of the key asks to write. */
-int link_rkey_map(struct link_rkey *key, uint64_t address, size_t length, bool is_writable, uint8_t **data,
-                  struct failure *failure);
-
-/* Puts, gets or a flush that complete together. It must live until they have succeeded or the link is destroyed. */
+/* Puts, or gets, that complete together. The batches of a link take turns. From when a batch is started until it has
+ * ended or the link is destroyed, it must stay in place, and so must its buffers, keys and registrations. If a put or a
+ * get fails, so does the link, and the batch never ends. */
 struct one_sided_batch {
+    struct list node; /* in one of the link's queues */
     struct link *link;
-    unsigned open;
-    bool has_failed; /* and so has the link */
+    bool is_put;
+    struct byte_queue blocks; /* that have yet to be issued */
+    unsigned open;            /* puts or gets that UCX has */
+    bool is_under_way;
 
-    /* Called from a poller, and not for what completes inside the call that starts it. */
+    /* Called from the link's poller. The buffers are free; a put may have yet to land. */
     void (*ended)(struct one_sided_batch *batch);
 };
 
-void one_sided_add(struct one_sided_batch *batch, const struct link_rkey *key, bool is_put, void *buffer,
-                   uint64_t address, size_t length);
+struct one_sided_block {
+    uint8_t *buffer;
+    struct registration *registration; /* of the buffer. Without one, host memory is copied in small pieces */
+    const struct link_rkey *key;
+    uint64_t address;
+    size_t length; /* at least RDMA_ZERO_COPY_MIN if the buffer is on a device */
+};
 
-/* Completes once the link's earlier puts are in the peer's memory. */
+void one_sided_init(struct one_sided_batch *batch, struct link *link, bool is_put,
+                    void (*ended)(struct one_sided_batch *batch));
+
+/* Without memory it fails the link. */
+void one_sided_add(struct one_sided_batch *batch, struct one_sided_block block);
+void one_sided_start(struct one_sided_batch *batch);
+
+/* Starts an empty batch, which ends once the link's earlier puts are in the peer's memory. */
 void one_sided_flush(struct one_sided_batch *batch);
 
-static inline bool one_sided_has_succeeded(const struct one_sided_batch *batch)
-{
-    return batch->open == 0 && !batch->has_failed;
-}
+/* Drops what has not been issued. A batch that is under way still ends, once the adapter has finished the rest. */
+void one_sided_cut_short(struct one_sided_batch *batch);
 
 #endif

@@ -38,7 +38,20 @@ static void took_too_long(struct timer *timer)
 {
     struct link_setup *setup = CONTAINER_OF(timer, struct link_setup, timer);
     failure_record(&setup->failure, UCOMM_E_UNREACHABLE, "it did not come up in time%s", link_setup_stall_hint(setup));
+    link_fail(setup->link, &setup->failure);
     give_up(setup);
+}
+
+/* An attempt leaves half of the remaining time to the kinds behind it. */
+static void start_clock(struct link_setup *setup)
+{
+    const struct setup_backend *backend = setup->link->backend->setup;
+    if (setup->timeout != 0 && !timer_is_running(&setup->timer) &&
+        (backend->is_queued == NULL || !backend->is_queued(setup->link))) {
+        uint64_t now = clock_now();
+        uint64_t half_of_rest = excess_over(setup->handshake_deadline, now) / 2;
+        timer_start(setup->socket->engine, &setup->timer, now + smaller(setup->timeout, half_of_rest));
+    }
 }
 
 static uint64_t geometry_of(const struct link *link)
@@ -86,18 +99,22 @@ static void send_ready(struct link_setup *setup)
 }
 
 void link_setup_start(struct link_setup *setup, const struct link_kind *kind, const struct link_owner *owner,
-                      uint64_t deadline)
+                      uint64_t timeout, uint64_t handshake_deadline)
 {
     ASSERT(setup->link == NULL);
-    *setup = (struct link_setup){
-        .kind = kind, .socket = owner->socket, .state = SETUP_OPENED, .timer.expire = took_too_long};
+    *setup = (struct link_setup){.kind = kind,
+                                 .socket = owner->socket,
+                                 .state = SETUP_OPENED,
+                                 .timeout = timeout,
+                                 .handshake_deadline = handshake_deadline,
+                                 .timer.expire = took_too_long};
     int status = kind->open(owner, &setup->link, &setup->failure);
     if (status == UCOMM_OK && setup->link->backend->setup == NULL) {
         send_ready(setup);
     } else if (status != UCOMM_OK || send_address(setup) != UCOMM_OK) {
         give_up(setup);
-    } else if (deadline != 0) {
-        timer_start(setup->socket->engine, &setup->timer, deadline);
+    } else {
+        start_clock(setup);
     }
 }
 
@@ -107,7 +124,8 @@ void link_setup_advance(struct link_setup *setup)
     if (!link_setup_is_running(setup)) {
         return;
     }
-    if (setup->state == SETUP_CONNECTING && !link_has_failed(link) && link->backend->setup->is_connected(link)) {
+    if (setup->state == SETUP_CONNECTING && !link_has_failed(link) &&
+        link->backend->setup->is_connected(link, setup->peer_state >= SETUP_CONNECTED)) {
         wire_socket_signal(setup->socket, WIRE_LINK_FLUSHED, setup->kind->id);
         setup->state = SETUP_CONNECTED;
     }
@@ -120,6 +138,8 @@ void link_setup_advance(struct link_setup *setup)
         give_up(setup);
     } else if (setup->state == SETUP_READY && setup->peer_state == SETUP_READY) {
         setup->state = SETUP_UP;
+    } else if (setup->state != SETUP_READY) {
+        start_clock(setup);
     }
 }
 

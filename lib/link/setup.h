@@ -42,8 +42,7 @@ struct link_kind {
      * kind, and either asks for this variant. */
     bool (*is_wanted)(const ucomm_context *context);
 
-    bool needs_same_host; /* and the same namespaces and user */
-    bool needs_same_ucx;
+    bool needs_same_host;   /* and the same namespaces, user and version of UCX */
     bool is_capped;         /* by max_ucx_links */
     bool never_stalls;      /* its set-up fails at once or succeeds, so it has no deadline for a slow peer to miss */
     const char *stall_hint; /* optional: appended to the message that its set-up timed out */
@@ -51,13 +50,19 @@ struct link_kind {
 
 extern const struct link_kind ucx_shared_memory_kind, ucx_rdmacm_kind, ucx_rdma_kind, ucx_tcp_kind, socket_kind;
 
-/* A backend's steps, in their order. It calls link_report_change when an answer may have changed. The last three
+/* The one objection of a kind's that is neither a lack of hardware nor the user's choice. */
+extern const char link_adapter_is_unusable[];
+
+/* A backend's steps, in their order. It calls link_report_change when an answer may have changed. Those after the first
  * report trouble by failing the link, and `finish` then returns false. */
 struct setup_backend {
     int (*address)(struct link *link, struct byte_queue *bytes, struct failure *failure); /* appends it to `bytes` */
     void (*connect)(struct link *link, const uint8_t *address, size_t size);
-    bool (*is_connected)(struct link *link);
+    bool (*is_connected)(struct link *link, bool peer_is_connected);
     bool (*finish)(struct link *link); /* called once both sides are connected, until it returns true */
+
+    /* Optional. Whether it waits behind other set-ups, ours or the peer's. Its time to come up starts after that. */
+    bool (*is_queued)(struct link *link);
 };
 
 enum setup_state {
@@ -77,13 +82,15 @@ struct link_setup {
     enum setup_state state;
     enum setup_state peer_state; /* SETUP_CONNECTED or SETUP_READY, once the peer has said so */
     struct link *link;
+    uint64_t timeout; /* 0 for none */
+    uint64_t handshake_deadline;
     struct timer timer;
     struct failure failure;
 };
 
-/* `deadline` may be 0 for none. These calls may destroy the link, and so are not for a poller before SETUP_READY. */
+/* `timeout` may be 0 for none. These calls may destroy the link, and so are not for a poller before SETUP_READY. */
 void link_setup_start(struct link_setup *setup, const struct link_kind *kind, const struct link_owner *owner,
-                      uint64_t deadline);
+                      uint64_t timeout, uint64_t handshake_deadline);
 
 /* Takes a WIRE_LINK_* frame. A frame of another attempt is stale, and is ignored. */
 void link_setup_take(struct link_setup *setup, const struct wire_frame *frame);
@@ -101,6 +108,10 @@ static inline bool link_setup_is_running(const struct link_setup *setup)
 
 static inline const char *link_setup_stall_hint(const struct link_setup *setup)
 {
+    const struct setup_backend *backend = setup->link != NULL ? setup->link->backend->setup : NULL;
+    if (backend != NULL && backend->is_queued != NULL && backend->is_queued(setup->link)) {
+        return " (it was waiting for the peer, or behind other set-ups)";
+    }
     return setup->kind->stall_hint != NULL ? setup->kind->stall_hint : "";
 }
 

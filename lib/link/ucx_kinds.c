@@ -1,10 +1,13 @@
 /* The kinds of link that UCX carries, and what each needs before it can be opened. */
+#include "link/rdma_link.h"
 #include "link/ucx_link.h"
 #include "net/interfaces.h"
 #include "ucx/patches.h"
 
 /* An id that is no UCOMM_LINK_* value. It is part of the wire format. */
 #define ID_RDMACM 32
+
+const char link_adapter_is_unusable[] = "the adapter is EFA (UCX's srd), which cannot wake the loop";
 
 static const char *shared_memory_objection(const ucomm_context *context)
 {
@@ -19,19 +22,22 @@ static int open_shared_memory(const struct link_owner *owner, struct link **link
         interface_of_address(owner->remote, interface, failure) != UCOMM_OK) {
         return FAIL(failure, UCOMM_E_UNREACHABLE, "the peer's address is not one of this host's");
     }
-    return ucx_link_open(owner, &(struct ucx_link_plan){.kind = UCX_SHARED_MEMORY}, link, failure);
+    return ucx_link_open(owner, UCX_SHARED_MEMORY, &(struct ucx_route){0}, link, failure);
 }
 
 static const char *rdma_objection(const ucomm_context *context)
 {
-    return ucx_runtime_offers(&context->ucx, UCX_RDMA)
-               ? NULL
+    if (ucx_runtime_offers(&context->ucx, UCX_RDMA)) {
+        return NULL;
+    }
+    return adapters_include_efa(context->ucx.resources)
+               ? link_adapter_is_unusable
                : "there is no device, or UCX_TLS, UCX_NET_DEVICES or infiniband leaves it out";
 }
 
 static int open_rdma(const struct link_owner *owner, struct link **link, struct failure *failure)
 {
-    return ucx_link_open(owner, &(struct ucx_link_plan){.kind = UCX_RDMA}, link, failure);
+    return rdma_link_open(owner, false, link, failure);
 }
 
 static bool rdmacm_is_wanted(const ucomm_context *context)
@@ -44,19 +50,7 @@ static int open_rdmacm(const struct link_owner *owner, struct link **link, struc
     if (socket_address_is_loopback(owner->local)) {
         return FAIL(failure, UCOMM_E_UNREACHABLE, "the control socket is on loopback, not on an RDMA device's address");
     }
-    bool listens = owner->ours->is_listener;
-    const struct hello *client = listens ? owner->theirs : owner->ours;
-    uint64_t client_id = (uint64_t)client->identity.pid << 16 | client->client_port;
-    for (size_t part = 0; part < IDENTITY_PARTS; part++) {
-        client_id = client_id * 31 + client->identity.parts[part];
-    }
-    struct ucx_link_plan plan = {.kind = UCX_RDMA,
-                                 .route.uses_rdmacm = true,
-                                 .cm = {.is_used = true,
-                                        .listens = listens,
-                                        .address = listens ? *owner->local : *owner->remote,
-                                        .client_id = client_id}};
-    return ucx_link_open(owner, &plan, link, failure);
+    return rdma_link_open(owner, true, link, failure);
 }
 
 static const char *tcp_objection(const ucomm_context *context)
@@ -75,10 +69,9 @@ static int open_tcp(const struct link_owner *owner, struct link **link, struct f
         return FAIL(failure, UCOMM_E_UNREACHABLE, "the peer is reached through a mapped port on loopback");
     }
     /* UCX 1.13 finds no IPv6 device on loopback, where IPv4 reaches the peer just as well. */
-    struct ucx_link_plan plan = {.kind = UCX_TCP,
-                                 .route.is_ipv6 = owner->local->any.sa_family == AF_INET6 && !is_loopback};
-    TRY(interface_of_address(owner->local, plan.route.interface, failure));
-    return ucx_link_open(owner, &plan, link, failure);
+    struct ucx_route route = {.is_ipv6 = owner->local->any.sa_family == AF_INET6 && !is_loopback};
+    TRY(interface_of_address(owner->local, route.interface, failure));
+    return ucx_link_open(owner, UCX_TCP, &route, link, failure);
 }
 
 const struct link_kind ucx_shared_memory_kind = {.id = UCOMM_LINK_SHARED_MEMORY,
@@ -87,7 +80,6 @@ const struct link_kind ucx_shared_memory_kind = {.id = UCOMM_LINK_SHARED_MEMORY,
                                                  .open = open_shared_memory,
                                                  .objection = shared_memory_objection,
                                                  .needs_same_host = true,
-                                                 .needs_same_ucx = true,
                                                  .is_capped = true,
                                                  .never_stalls = true};
 
@@ -95,18 +87,15 @@ const struct link_kind ucx_rdmacm_kind = {.id = ID_RDMACM,
                                           .public_id = UCOMM_LINK_RDMA,
                                           .name = "rdmacm",
                                           .open = open_rdmacm,
-                                          .is_wanted = rdmacm_is_wanted,
-                                          .needs_same_ucx = true};
+                                          .is_wanted = rdmacm_is_wanted};
 
+/* The cap is applied as it opens, since a link that shares a UCP worker does not count. */
 const struct link_kind ucx_rdma_kind = {.id = UCOMM_LINK_RDMA,
                                         .public_id = UCOMM_LINK_RDMA,
                                         .name = "RDMA",
                                         .open = open_rdma,
-                                        .objection = rdma_objection,
-                                        .needs_same_ucx = true,
-                                        .is_capped = true};
+                                        .objection = rdma_objection};
 
-/* It is the only one that is known to work between versions of UCX. */
 const struct link_kind ucx_tcp_kind = {.id = UCOMM_LINK_TCP,
                                        .public_id = UCOMM_LINK_TCP,
                                        .name = "tcp",

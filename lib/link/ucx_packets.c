@@ -9,43 +9,27 @@
 
 OFF_HOT_PATH bool ucx_link_arm(struct link *link)
 {
-    struct ucx_link *self = ucx_link_of(link);
-    struct ucx_call call = ucx_link_enter(self);
+    struct float_mode program = float_mode_enter();
     ucx_reserve_refill_all();
-    ucs_status_t status = ucp_worker_arm(self->worker);
-    /* Verbs signals only the completions that come after the arming, and UCX does not look for one just before it. */
-    if (status == UCS_OK && self->kind == UCX_RDMA && ucp_worker_progress(self->worker) > 0) {
-        link->poller.has_worked = true;
-        status = UCS_ERR_BUSY;
-    }
-    ucx_link_leave(call);
+    ucs_status_t status = ucp_worker_arm(ucx_link_of(link)->worker.handle);
+    float_mode_leave(program);
     return status == UCS_OK;
 }
 
 bool ucx_link_progress(struct link *link)
 {
-    struct ucx_link *self = ucx_link_of(link);
-    struct ucx_call call = ucx_link_enter(self);
+    struct float_mode program = float_mode_enter();
     ucx_reserve_refill_all();
-    unsigned events = ucp_worker_progress(self->worker);
-    ucx_link_leave(call);
+    unsigned events = ucp_worker_progress(ucx_link_of(link)->worker.handle);
+    float_mode_leave(program);
     return events > 0;
 }
 
-/* Shared memory skips ucx_link_enter here and for a short send. UCX does no arithmetic for those, and reading the
+/* Shared memory skips float_mode_enter here and for a short send. UCX does no arithmetic for those, and reading the
  * floating-point mode would add a tenth to the latency. */
 bool ucx_link_progress_shared_memory(struct link *link)
 {
-    return ucp_worker_progress(ucx_link_of(link)->worker) > 0;
-}
-
-ucp_request_param_t ucx_eager_params(struct link_request *request, struct link *link)
-{
-    ucp_request_param_t params = ucx_request_prepare(request, link);
-    params.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
-    params.flags = UCP_AM_SEND_FLAG_EAGER;
-    params.memory_type = UCS_MEMORY_TYPE_HOST;
-    return params;
+    return ucp_worker_progress(ucx_link_of(link)->worker.handle) > 0;
 }
 
 OFF_HOT_PATH static ucs_status_ptr_t send_in_bulk(struct ucx_link *self, const uint8_t *header, const uint8_t *rest,
@@ -104,7 +88,7 @@ HOT_PATH bool ucx_link_transmit_shared_memory(struct link *link, const uint8_t *
 HOT_PATH ucs_status_t ucx_packet_arrived(void *link, const void *header, size_t header_size, void *data, size_t size,
                                          const ucp_am_recv_param_t *param)
 {
-    if (ucx_link_of(link)->is_dying || (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0) {
+    if (((struct link *)link)->is_dying || (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0) {
         return UCS_OK;
     }
     for (size_t at = CACHE_LINE; at < size && at < PREFETCHED_MAX; at += CACHE_LINE) {

@@ -1,16 +1,10 @@
 /* Whether, and how, a payload can move straight between the users' buffers. */
 #include "base/log.h"
 #include "link/link_set.h"
+#include "link/one_sided.h"
 #include "ucomm/inspect.h"
 
 #include <stdio.h>
-
-bool link_set_suits_zero_copy(struct link_set *set, const struct place *place, const void *buffer, size_t length)
-{
-    struct link *link = set->link;
-    return length > link->shape.fragment && link->backend->zero_copy != NULL &&
-           link->backend->zero_copy->takes(link, place, buffer);
-}
 
 const char *link_set_why_no_ipc(const struct link_set *set)
 {
@@ -52,16 +46,16 @@ static const char *why_ipc_is_not_in_use(const struct link_set *set)
 
 int link_set_describe_path(const struct link_set *set, bool is_on_device, const char **reason)
 {
-    const struct zero_copy_backend *own = set->link->backend->zero_copy;
+    bool is_rdma = set->link->capabilities.is_rdma;
     const char *objection = "";
-    if (own != NULL) {
-        objection = own->objection(set->link, is_on_device);
+    if (is_rdma) {
+        objection = link_why_no_zero_copy(set->link, is_on_device);
     } else if (is_on_device) {
         objection = why_ipc_is_not_in_use(set);
     }
     *reason = objection != NULL ? objection : "";
     if (objection == NULL) {
-        return own != NULL ? UCOMM_PATH_RDMA : UCOMM_PATH_CUDA_IPC;
+        return is_rdma ? UCOMM_PATH_RDMA : UCOMM_PATH_CUDA_IPC;
     }
     return is_on_device ? UCOMM_PATH_STAGED : UCOMM_PATH_COPIED;
 }

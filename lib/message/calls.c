@@ -49,7 +49,6 @@ void calls_open_lane(struct session *session)
 {
     static const struct channel_kind kind = {.lane = {.take_frame = channel_take_frame,
                                                       .write = channel_write,
-                                                      .find_part = channel_find_part,
                                                       .on_event = on_event,
                                                       .is_lending = channel_is_lending,
                                                       .free = free_lane},

@@ -4,9 +4,9 @@
 #include "message/inbox.h"
 #include "message/inflow.h"
 #include "message/outflow.h"
+#include "message/rdma.h"
 #include "message/receiver.h"
 #include "message/sender.h"
-#include "message/zero_copy.h"
 
 void channel_queue_control(struct channel *channel, enum wire_type type, uint64_t word)
 {
@@ -39,10 +39,6 @@ void channel_write(struct lane *lane)
     struct sender *sender = &channel_of(lane)->sender;
     if (!credit_write(channel_of(lane)->receiver.credit) || !outflow_confirm_rewinds(channel_of(lane))) {
         return;
-    }
-    LIST_FOR_EACH (node, &sender->zero_copy_ready) {
-        list_remove(node);
-        zero_copy_send(message_op_at(node)->extras.zero_copy);
     }
 
     /* One fragment goes first, so that neither payloads nor new messages can starve the other. If its transfer has
@@ -78,17 +74,23 @@ OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct wire_fra
     case WIRE_PUSH:
         return unexpected_take_push(channel, frame);
     case WIRE_WITHDRAW:
+        if (frame->length > 0) {
+            rdma_release(channel, frame->word);
+        }
         unexpected_take_withdrawal(channel, frame->word);
         return true;
     case WIRE_DATA:
         return inflow_take_data(channel, frame);
     case WIRE_EXTENTS:
+    case WIRE_OFFER:
     case WIRE_SEAL:
         return inflow_take_zero_copy_frame(channel, frame);
     case WIRE_REWOUND:
         return take_rewound(channel, frame->word);
     case WIRE_CTS:
-    case WIRE_CTS_ZERO_COPY:
+    case WIRE_CTS_RDMA:
+    case WIRE_READ:
+    case WIRE_RELEASE:
     case WIRE_CTS_IPC:
     case WIRE_COPIED:
     case WIRE_REFUSE:
@@ -190,7 +192,6 @@ void channel_clear(struct lane *lane)
 
 const struct channel_kind tagged_channel_kind = {.lane = {.take_frame = channel_take_frame,
                                                           .write = channel_write,
-                                                          .find_part = channel_find_part,
                                                           .on_event = channel_on_event,
                                                           .is_lending = channel_is_lending,
                                                           .free = channel_clear}};
@@ -202,9 +203,9 @@ void channel_init(struct channel *channel, const struct channel_kind *kind, stru
     lane_init(&channel->lane, &kind->lane, session, number);
     struct sender *sender = &channel->sender;
     struct receiver *receiver = &channel->receiver;
-    struct list *const lists[] = {&sender->waiting,          &sender->awaiting_cts,    &sender->awaiting_credit,
-                                  &sender->awaiting_receipt, &sender->zero_copy_ready, &receiver->inbox_node,
-                                  &receiver->claims,         &receiver->announced,     &receiver->undecided};
+    struct list *const lists[] = {&sender->waiting,          &sender->awaiting_cts, &sender->awaiting_credit,
+                                  &sender->awaiting_receipt, &receiver->inbox_node, &receiver->claims,
+                                  &receiver->announced,      &receiver->undecided};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         list_init(lists[i]);
     }

@@ -7,8 +7,7 @@
  * That costs credit of its own. The receiver gives one of these answers:
  *
  *   CTS            A receive has matched. DATA follows, as far as the receiver has granted.
- *   CTS_ZERO_COPY  The link moves the message's frames that are named. If it has others, the sender then sends a
- *                  SEAL, and they follow as DATA, after a RESUME.
+ *   CTS_RDMA       The receiver will read the sender's buffers. See rdma.h.
  *   CTS_IPC        The receiver will copy from the sender's device memory. See ipc.h.
  *   REFUSE         The receiver has refused its claim.
  *   DISMISS        The message was discarded.
@@ -37,7 +36,6 @@ struct sender {
     struct list awaiting_cts;
     struct list awaiting_credit; /* as those, but they may be pushed */
     struct list awaiting_receipt;
-    struct list zero_copy_ready; /* sends whose parts go to the link in the lane's next turn */
     struct transfer_queue transfers;
 
     struct message_op *describing; /* whose envelope has begun to go */
@@ -67,6 +65,7 @@ struct receiver {
     struct list announced;    /* those among the messages whose payload is at the sender, in order */
     struct match_queue by_id; /* all whose payload is at the sender: queued, claimed or being received */
     uint64_t last_serial;
+    size_t offered_bytes; /* that those have kept of the offers in their RTS */
     struct list undecided;
     struct transfer_queue transfers;
     size_t granted_ahead;     /* see pacing.h */
@@ -103,7 +102,6 @@ struct channel_kind {
 extern const struct channel_kind tagged_channel_kind;
 bool channel_take_frame(struct lane *lane, const struct wire_frame *frame);
 void channel_write(struct lane *lane);
-struct zero_copy_part *channel_find_part(struct lane *lane, const struct zero_copy_name *name, size_t length);
 void channel_on_event(struct lane *lane, enum lane_event event);
 bool channel_is_lending(const struct lane *lane);
 void channel_clear(struct lane *lane); /* frees all but the channel itself */
@@ -167,14 +165,14 @@ static inline void channel_report_change(struct channel *channel)
 /* The cause of a receive that is canceled by the endpoint's closing. */
 const char *channel_closing_cause(const struct channel *channel);
 
-/* The payload of an RTS. */
+/* The payload of an RTS. An offer may follow: see rdma.h. */
 enum {
     RTS_AT_ID = 0,
     RTS_AT_LENGTH = 8,
     RTS_AT_TRAITS = 16,
     RTS_AT_TIMEOUT = 17,
     RTS_SIZE = 21,
-    RTS_MAY_BE_ZERO_COPY = 1,
+    RTS_MAY_USE_RDMA = 1,
     RTS_IS_ON_DEVICE = 2,
     RTS_HAS_ENVELOPE = 4,
     RTS_MAY_USE_IPC = 8

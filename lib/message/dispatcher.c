@@ -341,7 +341,6 @@ void dispatcher_open_lane(struct session *session)
 {
     static const struct channel_kind kind = {.lane = {.take_frame = take_frame,
                                                       .write = channel_write,
-                                                      .find_part = channel_find_part,
                                                       .on_event = on_event,
                                                       .is_lending = channel_is_lending,
                                                       .free = free_lane,

@@ -3,24 +3,20 @@
 /* These are part of the wire format. */
 #define ENTRY_SIZE 8
 #define ENTRY_IS_ON_DEVICE (UINT64_C(1) << 63)
-#define ENTRY_MAY_BE_ZERO_COPY (UINT64_C(1) << 62)
 
 static size_t count_frames(const struct message_op *send)
 {
     return send->extras.envelope->is_framed ? send->layout.count : 1;
 }
 
-static uint64_t entry_of(struct message_op *send, size_t frame)
+static uint64_t entry_of(const struct message_op *send, size_t frame)
 {
     const struct layout *layout = &send->layout;
     if (count_frames(send) != layout->count) {
         return layout_size(layout) | (layout->device != NULL ? ENTRY_IS_ON_DEVICE : 0);
     }
-    const struct place *place = &layout->pieces[frame].place;
-    size_t size = layout_piece_size(layout, frame);
-    struct link_set *links = channel_links(send->channel);
-    return size | (place_counts_as_cuda(place) ? ENTRY_IS_ON_DEVICE : 0) |
-           (link_set_suits_zero_copy(links, place, layout->pieces[frame].bytes, size) ? ENTRY_MAY_BE_ZERO_COPY : 0);
+    return layout_piece_size(layout, frame) |
+           (place_counts_as_cuda(&layout->pieces[frame].place) ? ENTRY_IS_ON_DEVICE : 0);
 }
 
 static bool begin(struct message_op *send)
@@ -112,12 +108,9 @@ static bool take_beginning(struct channel *channel, const struct wire_frame *fra
         (!is_framed && frame_count != 1) || !credit_hold(credit, credit_cost_of_rts(header_length, frame_count))) {
         return false;
     }
-    /* A byte for each frame follows the header, for envelope_allows_zero_copy. */
-    receiver->incoming = envelope_create(header_length + frame_count, frame_count, is_framed);
+    receiver->incoming = envelope_create(header_length, frame_count, is_framed);
     receiver->incoming_parts = 0;
-    if (receiver->incoming != NULL) {
-        receiver->incoming->header_length = header_length;
-    } else {
+    if (receiver->incoming == NULL) {
         session_run_out_of_memory(channel_session(channel));
     }
     return true;
@@ -139,13 +132,11 @@ static bool take_part(struct receiver *receiver, const struct wire_frame *frame)
     if (frame->length % ENTRY_SIZE != 0 || count > envelope->frame_count - first) {
         return false;
     }
-    uint8_t *may_be_zero_copy = envelope_header(envelope) + envelope->header_length;
     for (size_t i = 0; i < count; i++) {
         uint64_t entry = load_le(frame->payload + i * ENTRY_SIZE, ENTRY_SIZE);
         envelope->frames[first + i] =
-            (ucomm_buffer){.length = entry & (ENTRY_MAY_BE_ZERO_COPY - 1),
+            (ucomm_buffer){.length = entry & ~ENTRY_IS_ON_DEVICE,
                            .memory = (entry & ENTRY_IS_ON_DEVICE) != 0 ? UCOMM_MEMORY_CUDA : UCOMM_MEMORY_HOST};
-        may_be_zero_copy[first + i] = (entry & ENTRY_MAY_BE_ZERO_COPY) != 0;
     }
     receiver->incoming_parts += count;
     return true;

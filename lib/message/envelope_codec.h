@@ -24,10 +24,4 @@ static inline uint64_t envelope_cost(const struct envelope *envelope)
     return credit_cost_of_rts(envelope->header_length, envelope->frame_count);
 }
 
-/* Whether the sender allows zero-copy for that frame of an envelope that was collected. */
-static inline bool envelope_allows_zero_copy(struct envelope *envelope, size_t frame)
-{
-    return envelope_header(envelope)[envelope->header_length + frame] != 0;
-}
-
 #endif

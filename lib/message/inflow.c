@@ -4,8 +4,8 @@
 #include "message/inbox.h"
 #include "message/ipc.h"
 #include "message/pacing.h"
+#include "message/rdma.h"
 #include "message/receiver.h"
-#include "message/zero_copy.h"
 
 static void free_matched(struct message_op *receive)
 {
@@ -54,6 +54,7 @@ static void rendezvous_done(struct transfer *transfer, bool is_complete)
     struct message_op *receive = message_op_with(transfer);
     struct wildcard_state wildcard = inbox_unwatch(receive);
     ipc_end(receive);
+    rdma_end(receive);
     if (is_complete) {
         session_count_message_in(channel_session(receive->channel), receive->operation.length);
     }
@@ -95,7 +96,7 @@ static void decide(struct message_op *receive)
     }
     message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);
     session_count_answer_out(channel_session(receive->channel));
-    if (!ipc_accept(receive) && !zero_copy_accept(receive)) {
+    if (!ipc_accept(receive) && !rdma_accept(receive)) {
         inflow_ask_for_fragments(receive, WIRE_CTS);
     }
 }
@@ -166,8 +167,12 @@ bool inflow_take_zero_copy_frame(struct channel *channel, const struct wire_fram
         return channel_awaits_peer(channel);
     }
     channel->receiver.fragments_taken++;
+    if (frame->type == (receive->extras.ipc != NULL ? WIRE_OFFER : WIRE_EXTENTS)) {
+        return false;
+    }
     if (receive->extras.ipc == NULL) {
-        return frame->type == WIRE_SEAL && zero_copy_take_seal(receive);
+        return receive->extras.rdma != NULL &&
+               (frame->type == WIRE_SEAL ? rdma_take_seal(receive) : rdma_take_offer(receive, frame));
     }
     return frame->type == WIRE_SEAL ? ipc_take_seal(receive) : ipc_take_extents(receive, frame);
 }

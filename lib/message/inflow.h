@@ -18,7 +18,7 @@ void inflow_ask_for_fragments(struct message_op *receive, enum wire_type type);
 /* Call once the whole payload has come. Tells the sender so, and frees the message. */
 void inflow_confirm(struct message_op *receive);
 
-/* These return false if the frame breaks the protocol. The second is for EXTENTS and SEAL. */
+/* These return false if the frame breaks the protocol. The second is for EXTENTS, OFFER and SEAL. */
 bool inflow_take_data(struct channel *channel, const struct wire_frame *frame);
 bool inflow_take_zero_copy_frame(struct channel *channel, const struct wire_frame *frame);
 

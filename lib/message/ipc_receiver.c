@@ -152,6 +152,7 @@ static void copy_when_mapped(struct mapping_waiter *waiter)
     for (size_t i = 0; i < count_of(self); i++) {
         const char *refusal = mapping_refusal(extent_at(self, i)->mapping);
         extent_at(self, i)->is_refused = refusal != NULL;
+        self->receive->transfer.queue->traffic->bytes_fallback += refusal != NULL ? extent_at(self, i)->length : 0;
         any_refusal = refusal != NULL ? refusal : any_refusal;
         has_any_open |= refusal == NULL;
     }

@@ -2,7 +2,6 @@
 
 #include "memory/allocator.h"
 #include "message/placement.h"
-#include "transfer/zero_copy.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -57,7 +56,6 @@ static void free_extras(struct message_op *op)
     drop_mark(extras);
     layout_close(&op->layout);
     envelope_release(extras->envelope);
-    zero_copy_free(extras->zero_copy);
     free_rest(extras);
     free(extras->host_copy);
     free(extras->text);
@@ -159,7 +157,8 @@ int message_op_abort_lent(struct message_op *op, int status)
     if (status != UCOMM_E_TIMEOUT) {
         return UCOMM_E_BUSY;
     }
-    break_session(op, status, "a zero-copy transfer timed out while UCX had its buffer, which breaks the connection");
+    break_session(op, status,
+                  "a zero-copy transfer timed out while an adapter had its buffer, which breaks the connection");
     return UCOMM_OK;
 }
 

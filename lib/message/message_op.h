@@ -75,8 +75,11 @@ struct extras {
     struct envelope *envelope;        /* a send's has only the header */
     struct stream_mark *mark;         /* until the stream has got there */
     struct unexpected_message *claim; /* one to receive, or to hand to the user */
-    struct zero_copy *zero_copy;
-    struct layout *rest;         /* what is left to go as fragments, after CUDA IPC */
+    union {
+        struct offer *offer;       /* of a send */
+        struct rdma_receive *rdma; /* of a receive, until it has read all that it will, or stops */
+    };
+    struct layout *rest;         /* what is left to go as fragments, after RDMA or CUDA IPC */
     struct host_copy *host_copy; /* of a send */
     struct ipc_receive *ipc;     /* of a receive, until it has its SEAL or stops */
     char *text;                  /* a cause that had to be composed */
@@ -84,10 +87,9 @@ struct extras {
     struct wildcard_state wildcard;
     ucomm_allocator *host_allocator;
     ucomm_allocator *device_allocator;
-    int32_t code;      /* with which a handler has failed the call */
-    uint8_t memory;    /* where to allocate */
-    bool shows_length; /* its result has its length even if it has failed */
-    bool awaits_seal;
+    int32_t code;        /* with which a handler has failed the call */
+    uint8_t memory;      /* where to allocate */
+    bool shows_length;   /* its result has its length even if it has failed */
     bool is_acked;       /* a one-way call whose request the handler is receiving */
     bool is_for_handler; /* a receive whose payload must not overtake that of an earlier such receive */
 
@@ -95,9 +97,10 @@ struct extras {
     bool is_request;
     bool tells_timeout;
     bool is_rewinding;
-    bool settled_unsent; /* it became SETTLED from WAITING */
-    bool is_exported;    /* the peer is to copy it by CUDA IPC, and has yet to report */
-    bool is_undelivered; /* if it fails now, the peer's program has seen nothing that it could act on */
+    bool settled_unsent;    /* it became SETTLED from WAITING */
+    bool is_offered_in_rts; /* so the peer may read it at any time, until it has answered for good */
+    bool is_exported;       /* the peer is to copy it by CUDA IPC, and has yet to report */
+    bool is_undelivered;    /* if it fails now, the peer's program has seen nothing that it could act on */
 };
 
 struct message_op {

@@ -1,8 +1,8 @@
 #include "message/outflow.h"
 
 #include "message/ipc.h"
+#include "message/rdma.h"
 #include "message/sender.h"
-#include "message/zero_copy.h"
 
 static void announce_again(struct message_op *send)
 {
@@ -68,6 +68,13 @@ static void take_rewind(struct message_op *send)
     }
 }
 
+/* Whether the receiver has reported what it has read or copied, and the rest can follow. */
+static bool may_resume(const struct message_op *send)
+{
+    return send->transfer.state == TRANSFER_ZERO_COPY && !transfer_is_lent(&send->transfer) &&
+           !send->extras.is_exported;
+}
+
 /* Takes a CTS, a RESUME or a GRANT. */
 static bool take_grant(struct message_op *send, const struct wire_frame *frame)
 {
@@ -80,7 +87,7 @@ static bool take_grant(struct message_op *send, const struct wire_frame *frame)
         transfer_grant(transfer, granted);
         return true;
     }
-    if (frame->type == WIRE_CTS ? send->stage != MESSAGE_AWAITING_CTS : !zero_copy_may_resume(send)) {
+    if (frame->type == WIRE_CTS ? send->stage != MESSAGE_AWAITING_CTS : !may_resume(send)) {
         return false;
     }
     uint8_t size_class = frame->payload[GRANT_AT_CLASS];
@@ -89,9 +96,7 @@ static bool take_grant(struct message_op *send, const struct wire_frame *frame)
 
     /* Only a handler's receive has that class, and its handler runs only once all has come. */
     send->extras.is_undelivered = !send->extras.is_request || size_class == TURN_IN_ORDER;
-    if (frame->type == WIRE_CTS || send->extras.zero_copy == NULL || zero_copy_leave_rest(send->extras.zero_copy)) {
-        transfer_start(transfer, granted);
-    }
+    transfer_start(transfer, granted);
     return true;
 }
 
@@ -113,6 +118,10 @@ static bool take_for_send(struct message_op *send, const struct wire_frame *fram
     case WIRE_REWIND:
         take_rewind(send);
         return true;
+    case WIRE_READ:
+        return rdma_take_read(send, frame);
+    case WIRE_RELEASE:
+        return false; /* it has not withdrawn */
     case WIRE_GRANT:
         return send->transfer.state != TRANSFER_MOVING || take_grant(send, frame);
     default:
@@ -124,8 +133,8 @@ static bool take_for_send(struct message_op *send, const struct wire_frame *fram
         return true;
     }
     switch (frame->type) {
-    case WIRE_CTS_ZERO_COPY:
-        return send->stage == MESSAGE_AWAITING_CTS && zero_copy_take_cts(send, frame);
+    case WIRE_CTS_RDMA:
+        return rdma_take_cts(send, frame);
     case WIRE_CTS_IPC:
         return ipc_take_cts(send);
     case WIRE_COPIED:
@@ -138,7 +147,7 @@ static bool take_for_send(struct message_op *send, const struct wire_frame *fram
 bool outflow_take_frame(struct channel *channel, const struct wire_frame *frame)
 {
     struct session *session = channel_session(channel);
-    bool is_answer = frame->type == WIRE_CTS || frame->type == WIRE_CTS_ZERO_COPY || frame->type == WIRE_CTS_IPC ||
+    bool is_answer = frame->type == WIRE_CTS || frame->type == WIRE_CTS_RDMA || frame->type == WIRE_CTS_IPC ||
                      frame->type == WIRE_REFUSE || frame->type == WIRE_DISMISS;
     if (is_answer) {
         session_count_answer_in(session);
@@ -148,7 +157,14 @@ bool outflow_take_frame(struct channel *channel, const struct wire_frame *frame)
         lane_want_write(&channel->lane);
     }
     struct message_op *send = find_send(channel, frame->word);
-    bool is_possible = send == NULL || send->stage == MESSAGE_SETTLED || take_for_send(send, frame);
+    bool is_open = send != NULL && send->stage != MESSAGE_SETTLED;
+    if (send != NULL) {
+        rdma_note_frame(send, frame->type);
+    }
+    if (frame->type == WIRE_RELEASE && session->link->capabilities.is_rdma) {
+        offer_release_withdrawn(session->link, frame->word);
+    }
+    bool is_possible = !is_open || take_for_send(send, frame);
     if (is_answer && session_peer_is_closing(session)) {
         session_tell_lanes(session, LANE_PEER_CLOSING);
     }

@@ -6,6 +6,7 @@
 #include "message/host_copy.h"
 #include "message/ipc.h"
 #include "message/outflow.h"
+#include "message/rdma.h"
 
 #include <inttypes.h>
 
@@ -33,6 +34,9 @@ static void finish(struct message_op *send, int status, const char *cause)
     struct session *session = channel_session(send->channel);
     session->queued_bytes -= send->operation.length;
     session_end_send(session);
+    if (send->extras.offer != NULL) {
+        rdma_withdraw(send);
+    }
     envelope_release(send->extras.envelope);
     send->extras.envelope = NULL;
     message_op_finish(send, status, cause);
@@ -54,7 +58,10 @@ void sender_settle(struct message_op *send, int status, const char *cause)
 void sender_end(struct message_op *send, int status, const char *cause)
 {
     if (send->stage != MESSAGE_WAITING && send->stage != MESSAGE_SETTLED) {
-        channel_queue_control(send->channel, WIRE_WITHDRAW, send->operation.id);
+        lane_queue_control(&send->channel->lane, (struct wire_frame){.type = WIRE_WITHDRAW,
+                                                                     .length = rdma_withdraw(send) ? 1 : 0,
+                                                                     .word = send->operation.id,
+                                                                     .payload = &(uint8_t){1}});
     }
     envelope_take_back(send);
     lane_want_write(&send->channel->lane); /* those behind it may have been waiting for it alone */
@@ -165,20 +172,21 @@ static bool try_rendezvous(struct message_op *send)
                      : !credit_ensure(&channel->lane, channel->sender.credit, CREDIT_FOR_RTS, CREDIT_PER_RTS)) {
         return false;
     }
-    struct link_set *links = channel_links(channel);
-    bool may_be_zero_copy =
-        layout->count == 1 && link_set_suits_zero_copy(links, &layout->only.place, layout->only.bytes, length);
-    uint8_t rts[RTS_SIZE];
+    bool may_use_rdma = rdma_suits_send(send);
+    uint8_t rts[OFFER_FRAME_MAX];
+    size_t offer_size = may_use_rdma ? rdma_offer_in_rts(send, rts + RTS_SIZE, sizeof rts - RTS_SIZE) : 0;
     store_le(rts + RTS_AT_ID, 8, send->operation.id);
     store_le(rts + RTS_AT_LENGTH, 8, length);
     rts[RTS_AT_TRAITS] =
-        (uint8_t)((may_be_zero_copy ? RTS_MAY_BE_ZERO_COPY : 0) | (layout->device != NULL ? RTS_IS_ON_DEVICE : 0) |
+        (uint8_t)((may_use_rdma ? RTS_MAY_USE_RDMA : 0) | (layout->device != NULL ? RTS_IS_ON_DEVICE : 0) |
                   (has_envelope ? RTS_HAS_ENVELOPE : 0) | (ipc_suits_send(send) ? RTS_MAY_USE_IPC : 0));
     store_le(rts + RTS_AT_TIMEOUT, 4, message_op_timeout_to_tell(send));
-    struct wire_frame frame = {.type = WIRE_RTS, .length = sizeof rts, .word = send->wire_tag, .payload = rts};
+    struct wire_frame frame = {
+        .type = WIRE_RTS, .length = (uint32_t)(RTS_SIZE + offer_size), .word = send->wire_tag, .payload = rts};
     if (!lane_send(&channel->lane, frame)) {
         return false;
     }
+    send->extras.is_offered_in_rts = offer_size > 0;
     if (has_envelope) {
         channel->sender.describing = NULL;
     } else {

@@ -7,6 +7,9 @@
 #include "message/inflow.h"
 #include "message/receiver.h"
 
+/* The offers in RTS frames cost no credit. Past this many bytes they are dropped, and asked for again when needed. */
+#define OFFERED_BYTES_MAX (16 * KIB)
+
 struct eager_message {
     struct unexpected_message message;
     _Alignas(max_align_t) uint8_t bytes[]; /* a handler is lent them in place of a block from malloc */
@@ -122,13 +125,18 @@ bool unexpected_take_rts(struct channel *channel, const struct wire_frame *frame
                                    : !credit_hold(&receiver->credit[CREDIT_FOR_RTS], CREDIT_PER_RTS))) {
         return false;
     }
-    struct rendezvous_message *rendezvous = malloc(sizeof *rendezvous);
+    unsigned offer_size = frame->length - RTS_SIZE;
+    offer_size = receiver->offered_bytes + offer_size <= OFFERED_BYTES_MAX ? offer_size : 0;
+    struct rendezvous_message *rendezvous = malloc(sizeof *rendezvous + offer_size);
     if (rendezvous == NULL) {
         envelope_release(read.envelope);
         run_out_of_memory(channel);
         return true;
     }
-    *rendezvous = (struct rendezvous_message){.message = read, .by_id.tag = load_le(frame->payload + RTS_AT_ID, 8)};
+    *rendezvous = (struct rendezvous_message){
+        .message = read, .by_id.tag = load_le(frame->payload + RTS_AT_ID, 8), .offer_size = offer_size};
+    copy_bytes(rendezvous->offer, frame->payload + RTS_SIZE, offer_size);
+    receiver->offered_bytes += offer_size;
     match_add(&receiver->by_id, &rendezvous->by_id);
     list_append(&receiver->announced, &rendezvous->node);
     add(&rendezvous->message, (uint32_t)load_le(frame->payload + RTS_AT_TIMEOUT, 4));
@@ -265,6 +273,7 @@ void unexpected_free(struct unexpected_message *message)
         forget_id(rendezvous_of(message));
     }
     if (message->was_announced) {
+        message->channel->receiver.offered_bytes -= rendezvous_of(message)->offer_size;
         free(message->bytes);
     }
     envelope_release(message->envelope);

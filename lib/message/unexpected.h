@@ -37,6 +37,8 @@ struct rendezvous_message {
     struct message_op *receive; /* that has it, or NULL */
     uint64_t rewind;            /* the number of its last REWIND, or 0 */
     unsigned setbacks;          /* how often a receive has given it up for another's message */
+    unsigned offer_size;        /* 0 unless its RTS had an offer, and that has been kept */
+    uint8_t offer[];
 };
 
 static inline bool unexpected_is_whole(const struct unexpected_message *message)

@@ -42,7 +42,7 @@ enum wire_type {
     WIRE_EAGER = 64,
     WIRE_RTS = 65,
     WIRE_CTS = 66,
-    WIRE_CTS_ZERO_COPY = 67,
+    WIRE_CTS_RDMA = 67,
     WIRE_GRANT = 68,
     WIRE_DATA = 69,
     WIRE_WITHDRAW = 70,
@@ -66,6 +66,9 @@ enum wire_type {
     WIRE_CTS_IPC = 88,
     WIRE_EXTENTS = 89,
     WIRE_COPIED = 90,
+    WIRE_OFFER = 91,
+    WIRE_READ = 92,
+    WIRE_RELEASE = 93,
 
     /* Of remote access, on the link. It uses WIRE_DATA too. */
     WIRE_PUT = 96,

@@ -99,6 +99,7 @@ static void finish(struct access *access)
     }
     if (access_moves_buffer(access)) {
         batch_release(access->batch);
+        registration_release(access->registration);
     }
     if (access->frees_source_early && access_is_stopped(access)) {
         requests_forget_put(access);
@@ -206,14 +207,22 @@ const struct access *access_find_put_or_get(const struct operation *operation)
     return moves_buffer ? CONTAINER_OF(operation, struct access, operation) : NULL;
 }
 
-size_t access_cut(struct access *access, ucomm_block *blocks, size_t most_bytes)
+size_t access_cut(struct access *access, ucomm_block *blocks, size_t most_bytes, size_t least_part)
 {
     size_t end = access->issued + smaller(access->operation.length - access->issued, most_bytes);
     size_t count = 0;
     for (; access->issued < end && count < SLICE_BLOCKS_MAX; count++) {
         ucomm_block whole = access->batch != NULL ? batch_block(access->batch, access->block)
                                                   : (ucomm_block){.length = access->operation.length};
-        uint64_t length = smaller(whole.length - access->within, end - access->issued);
+        uint64_t left = whole.length - access->within;
+        uint64_t length = smaller(left, end - access->issued);
+        if (length < left && smaller(length, left - length) < least_part) {
+            if (count > 0) {
+                break;
+            }
+            length = left - least_part;
+            end = access->issued + length;
+        }
         blocks[count] = (ucomm_block){whole.local_offset + access->within,
                                       access->offset + whole.remote_offset + access->within, length};
         access->issued += length;

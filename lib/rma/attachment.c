@@ -6,9 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A link's key has some tens of bytes for each adapter, and a control frame must fit the smallest fragment. */
-#define REMOTE_KEY_MAX (4 * KIB)
-
 struct attachment {
     struct hold hold;
     struct list node;
@@ -122,10 +119,10 @@ struct exposure {
 static struct exposure choose_path(const struct connection *connection, ucomm_region *region)
 {
     struct link *link = connection->links.link;
-    const struct link_registration *registration = link_memory_find(&region->link_memory, link);
-    if (registration != NULL) {
+    struct packed_key key = link_memory_find_key(&region->link_memory, link);
+    if (key.bytes != NULL) {
         return (struct exposure){link->capabilities.is_one_sided ? DIRECT_RDMA : DIRECT_MAPPED, (uintptr_t)region->data,
-                                 registration->key, registration->key_size};
+                                 key.bytes, key.size};
     }
     /* CUDA cannot open a handle in the process that made it. */
     if (link->capabilities.maps_memory && region->has_cuda_export &&
@@ -138,7 +135,7 @@ static struct exposure choose_path(const struct connection *connection, ucomm_re
 bool attachment_grant(struct rma_lane *lane, struct exported_key *exported, unsigned paths)
 {
     struct exposure exposure = choose_path(lane_connection(&lane->lane), exported->region);
-    if ((exposure.path & paths) == 0 || exposure.key_size > REMOTE_KEY_MAX ||
+    if ((exposure.path & paths) == 0 || exposure.key_size > LINK_KEY_MAX ||
         !connection_permits_direct_access(lane_connection(&lane->lane)) ||
         (exposure.path != DIRECT_RDMA && !open_liveness_fd(lane))) {
         return false;
@@ -151,7 +148,7 @@ bool attachment_grant(struct rma_lane *lane, struct exported_key *exported, unsi
     hold_take(&attachment->hold, &attachment_kind, exported);
     list_append(&lane->target.attachments, &attachment->node);
 
-    uint8_t payload[EXPOSURE_SIZE + REMOTE_KEY_MAX];
+    uint8_t payload[EXPOSURE_SIZE + LINK_KEY_MAX];
     payload[0] = (uint8_t)exposure.path;
     store_le(payload + 1, 8, exposure.address);
     memcpy(payload + EXPOSURE_SIZE, exposure.key, exposure.key_size);

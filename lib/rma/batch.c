@@ -59,6 +59,10 @@ static int fill(ucomm_batch *batch, const ucomm_block *blocks, size_t count)
             batch->blocks[kept++] = *block;
         }
     }
+    batch->shortest = batch->total;
+    for (size_t i = 0; i < kept; i++) {
+        batch->shortest = smaller(batch->shortest, batch->blocks[i].length);
+    }
     return UCOMM_OK;
 }
 
@@ -97,6 +101,7 @@ int ucomm_batch_create_strided(size_t count, uint64_t length, uint64_t local_str
     made->is_strided = true;
     made->blocks[0] = (ucomm_block){local_stride, remote_stride, length};
     made->total = count * length;
+    made->shortest = length;
     made->local_reach = (count - 1) * local_stride + length;
     made->remote_reach = (count - 1) * remote_stride + length;
     *batch = made;

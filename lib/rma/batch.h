@@ -12,6 +12,7 @@ struct ucomm_batch {
     uint64_t total;
     uint64_t local_reach; /* where the furthest block ends */
     uint64_t remote_reach;
+    uint64_t shortest;    /* of its blocks */
     bool is_strided;      /* then there is one entry, whose offsets are the strides */
     ucomm_block blocks[]; /* none is empty */
 };

@@ -25,13 +25,13 @@ static inline void direct_atomic(const ucomm_remote *remote, uint64_t offset, co
     }
 }
 
+/* The path that the access's next slice takes. The first call for RDMA registers its buffer. */
+enum direct_path direct_choose_path(struct access *access);
+
 /* Copies the next blocks to or from a mapped region. Returns how many bytes. */
 size_t direct_copy_slice(struct access *access, size_t most_bytes);
 
 /* Hands the next blocks to CUDA or to the link. It may stop the access. */
 void direct_start_slice(struct access *access, enum direct_path path);
-
-/* Flushes or finishes the one-sided requests whose puts or gets have ended. Only from a task. */
-void direct_advance(struct rma_lane *lane);
 
 #endif

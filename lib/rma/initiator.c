@@ -89,7 +89,7 @@ void initiator_add_barrier(struct access *access)
 /* Returns false if it must wait. */
 static bool issue_slice(struct access *access, size_t *mapped_bytes)
 {
-    enum direct_path path = remote_path_for(access->remote, access->device);
+    enum direct_path path = direct_choose_path(access);
     if (path == DIRECT_MAPPED) {
         *mapped_bytes += direct_copy_slice(access, MAPPED_BYTES_PER_TASK - *mapped_bytes);
     } else if (!requests_have_room(access, path)) {
@@ -196,7 +196,6 @@ static void issue_waiting(struct task *task)
     if (session->link == NULL) {
         return;
     }
-    direct_advance(lane);
     size_t mapped_bytes = 0;
     for (unsigned steps = 0; initiator_has_more_to_issue(lane) && !session_is_failing(session); steps++) {
         if (steps == STEPS_PER_TASK || mapped_bytes == MAPPED_BYTES_PER_TASK) {

@@ -10,6 +10,7 @@
 #ifndef UCOMM_RMA_INITIATOR_H
 #define UCOMM_RMA_INITIATOR_H
 
+#include "link/one_sided.h"
 #include "memory/stream_mark.h"
 #include "rma/atomic.h"
 #include "rma/batch.h"
@@ -50,6 +51,8 @@ struct access {
             uint64_t within;    /* and how far into it */
             size_t issued;
             size_t moved;
+            struct registration *registration; /* of the whole buffer, for RDMA; or NULL */
+            bool has_sought_registration;
         };
         struct {
             struct atomic atomic;
@@ -89,8 +92,9 @@ bool access_succeed_at_once(const ucomm_remote *remote, enum access_type type, c
 /* NULL unless the operation is a put or a get. */
 const struct access *access_find_put_or_get(const struct operation *operation);
 
-/* Takes the next blocks of a put or a get, with their offsets in the buffer and in the region. Returns how many. */
-size_t access_cut(struct access *access, ucomm_block *blocks, size_t most_bytes);
+/* Takes the next blocks of a put or a get, with their offsets in the buffer and in the region. Returns how many.
+ * A block is never cut into a part of less than `least_part` bytes. */
+size_t access_cut(struct access *access, ucomm_block *blocks, size_t most_bytes, size_t least_part);
 
 /* The first cause stands. It may finish the access, and frees those of its requests that have not been sent. */
 void access_stop(struct access *access, int status, const char *cause);

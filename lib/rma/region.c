@@ -18,8 +18,8 @@ static int read_arguments(const ucomm_worker *worker, size_t length, uint32_t ri
     if (known->on_notify == ucomm_waiter_callback) {
         return FAIL_CALL(UCOMM_E_INVALID, "a waiter serves one operation, and cannot be on_notify");
     }
-    if (rights == 0) {
-        return FAIL_CALL(UCOMM_E_INVALID, "a region needs at least one UCOMM_ACCESS_* right");
+    if (rights == 0 && (known->flags & UCOMM_REGION_DIRECT) == 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "a region needs at least one UCOMM_ACCESS_* right, or UCOMM_REGION_DIRECT");
     }
     if (length == 0 || length > PTRDIFF_MAX) {
         return FAIL_CALL(UCOMM_E_INVALID, "no region can have the length %zu", length);
@@ -80,9 +80,12 @@ static int export_device_memory(ucomm_region *region, struct failure *failure)
 
 static void expose(ucomm_region *region, const struct place *place)
 {
-    if (place->device == NULL && region->is_direct) {
-        link_memory_expose(&region->link_memory, context_of(region), region->data, region->length);
-    } else if (place->is_plain && may_be_mapped(region)) {
+    bool may_use_gpudirect = place->is_plain && ucx_runtime_why_no_gpudirect(&context_of(region)->ucx) == NULL;
+    if (region->is_direct && (place->device == NULL || may_use_gpudirect)) {
+        link_memory_expose(&region->link_memory, context_of(region), region->data, region->length,
+                           place->device != NULL ? place->device->context : NULL);
+    }
+    if (place->is_plain && may_be_mapped(region) && region->rights != 0) {
         struct failure failure;
         region->has_cuda_export = export_device_memory(region, &failure) == UCOMM_OK;
         if (!region->has_cuda_export) {
@@ -223,6 +226,9 @@ int ucomm_region_export(ucomm_region *region, void *key)
 {
     TRY(process_check_handle(region, "the region"));
     TRY_NOT_NULL(key, "the place for the key");
+    if (region->rights == 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the region has no rights, so no key could be used");
+    }
     const struct exported_key *exported = exported_key_create(region);
     if (exported == NULL) {
         return FAIL_CALL(UCOMM_E_NO_RESOURCE, "out of memory, or the worker has 2^24 keys that are not revoked");

@@ -6,7 +6,7 @@
 #ifndef UCOMM_RMA_REGISTRY_H
 #define UCOMM_RMA_REGISTRY_H
 
-#include "link/one_sided.h"
+#include "link/exposure.h"
 #include "memory/export.h"
 #include "rma/id_cipher.h"
 #include "ucomm/rma.h"
@@ -58,7 +58,7 @@ struct ucomm_region {
     } origin;
 
     bool is_direct;
-    struct link_memory link_memory; /* of a direct region in host memory */
+    struct link_memory link_memory; /* of a direct region */
     uint8_t cuda_export[EXPORT_SIZE];
     bool has_cuda_export;
 

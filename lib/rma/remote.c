@@ -68,9 +68,8 @@ static void detach_if_unused(ucomm_remote *remote)
     }
     remote->is_attached = false;
     id_index_remove(&remote->lane->initiator.mapped, &remote->address);
-    if (remote->rkey != NULL) {
-        link_rkey_close(remote->rkey);
-    }
+    link_rkey_close(remote->rkey);
+    remote->rkey = NULL;
     mapping_release(remote->mapping, false); /* the target is likely to free the region next */
     remote->mapping = NULL;
     if (remote->liveness_fd >= 0) {
@@ -109,14 +108,15 @@ static int map_device_memory(ucomm_remote *remote, const uint8_t *key, size_t si
 
 /* A new mapping faults on each page, which costs more than copying it, so the keys to one region share a mapping. The
  * address identifies the region, since the target cannot free a region that a remote is attached to. */
-static int map_host_memory(ucomm_remote *remote, struct link *link, const uint8_t *key, struct failure *failure)
+static int map_host_memory(ucomm_remote *remote, struct link *link, const uint8_t *key, size_t size,
+                           struct failure *failure)
 {
     struct id_index *mapped = &remote->lane->initiator.mapped;
     uint64_t *found = id_index_find(mapped, remote->address);
     if (found != NULL) {
         remote->rkey = link_rkey_share(CONTAINER_OF(found, ucomm_remote, address)->rkey);
     } else {
-        TRY(link_rkey_open(link, key, &remote->rkey, failure));
+        TRY(link_rkey_open(link, key, size, &remote->rkey, failure));
     }
     bool is_writable = (remote->key.rights & (UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC)) != 0;
     TRY(link_rkey_map(remote->rkey, remote->address, remote->key.length, is_writable, &remote->data, failure));
@@ -134,8 +134,8 @@ static int open_path(ucomm_remote *remote, enum direct_path path, const uint8_t 
     if (path == DIRECT_CUDA_IPC) {
         return map_device_memory(remote, key, size, failure);
     }
-    return path == DIRECT_MAPPED ? map_host_memory(remote, link, key, failure)
-                                 : link_rkey_open(link, key, &remote->rkey, failure);
+    return path == DIRECT_MAPPED ? map_host_memory(remote, link, key, size, failure)
+                                 : link_rkey_open(link, key, size, &remote->rkey, failure);
 }
 
 /* Accesses take that path from now on, unless `refusal` says why they cannot. It may free the remote. */
@@ -208,7 +208,6 @@ void remotes_end(struct rma_lane *lane)
 {
     LIST_FOR_EACH (node, &lane->initiator.remotes) {
         ucomm_remote *remote = remote_at(node);
-        remote->rkey = NULL;   /* it has gone with the link */
         remote->attach = NULL; /* it fails with the other requests */
         list_remove(&remote->waiter.node);
         remote->path = DIRECT_NONE;
@@ -238,6 +237,12 @@ uint64_t ucomm_remote_length(const ucomm_remote *remote)
     return remote != NULL ? remote->key.length : 0;
 }
 
+static bool has_gpudirect(const ucomm_remote *remote)
+{
+    struct link *link = lane_connection(&remote->lane->lane)->links.link;
+    return link != NULL && link_why_no_zero_copy(link, true) == NULL;
+}
+
 int ucomm_remote_direct(const ucomm_remote *remote)
 {
     switch (remote != NULL ? remote->path : DIRECT_NONE) {
@@ -246,7 +251,7 @@ int ucomm_remote_direct(const ucomm_remote *remote)
     case DIRECT_CUDA_IPC:
         return UCOMM_DIRECT_CUDA;
     case DIRECT_RDMA:
-        return UCOMM_DIRECT_HOST;
+        return UCOMM_DIRECT_HOST | (has_gpudirect(remote) ? UCOMM_DIRECT_CUDA : 0);
     default:
         return 0;
     }

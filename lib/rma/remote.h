@@ -38,12 +38,6 @@ void remote_drop(ucomm_remote *remote);
 /* The direct paths that it could use, or-ed. */
 uint8_t remote_paths(const ucomm_remote *remote);
 
-/* The path for a buffer on that device, or in host memory if `device` is NULL. */
-static inline enum direct_path remote_path_for(const ucomm_remote *remote, const struct device *device)
-{
-    return device == (remote->path == DIRECT_CUDA_IPC ? remote->device : NULL) ? remote->path : DIRECT_NONE;
-}
-
 /* Opens the direct path that the target's answer offers. If that fails, it detaches, and accesses are served.
  * Either way it finishes the request, now or later. */
 void remote_attach(struct request *attach, const struct wire_frame *answer);

@@ -5,7 +5,7 @@
 /* Whether a slice is staged on either side: the target stages the device memory that it serves. */
 static bool takes_chunks(const struct access *access, enum direct_path path)
 {
-    return access->device != NULL || (path == DIRECT_NONE && access->remote->key.is_on_device);
+    return (access->device != NULL && path != DIRECT_RDMA) || (path == DIRECT_NONE && access->remote->key.is_on_device);
 }
 
 static bool needs_chunk(const struct access *access, enum direct_path path)
@@ -102,6 +102,7 @@ static void retire(struct request *request)
     part_from_access(request);
     remote_drop(request->remote);
     layout_close(&request->layout);
+    link_return_bounce(NULL, &request->bounce);
     free(request);
     session_end_send(lane->lane.session);
     initiator_process_flushes(lane);

@@ -33,6 +33,7 @@ struct request {
     struct layout layout;  /* its part of the access's buffer */
     struct transfer transfer;
     struct one_sided_batch one_sided;
+    struct bounce bounce; /* stands in for a buffer that is not registered */
     uint32_t size;
     uint8_t payload[];
 };

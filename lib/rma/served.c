@@ -33,7 +33,7 @@ void served_issue_slice(struct access *access)
 {
     ucomm_block blocks[SLICE_BLOCKS_MAX];
     size_t fragment = access->lane->lane.session->link->shape.data_fragment;
-    size_t count = access_cut(access, blocks, SLICE_BYTES_MAX / fragment * fragment);
+    size_t count = access_cut(access, blocks, SLICE_BYTES_MAX / fragment * fragment, 0);
     struct request *request =
         request_for_slice(access, DIRECT_NONE, blocks, count, HEAD_SIZE + count * TABLE_ENTRY_SIZE);
     if (request == NULL) {

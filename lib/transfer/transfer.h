@@ -2,8 +2,8 @@
  * what is to move, and then hand their side of it to a transfer, whose *owner* they are.
  *
  * A transfer cuts its buffer into fragments, or fills it from them (fragments.c). It passes device memory through
- * pinned chunks (staging.c), and may leave parts of the buffer to the link (zero_copy.c). However it ends, its kind's
- * `done` is called exactly once, when neither the link nor a device can touch the buffer again.
+ * pinned chunks (staging.c), and may lend the buffer to an adapter or a device (zero_copy.c). However it ends, its
+ * kind's `done` is called exactly once, when neither the link nor a device can touch the buffer again.
  *
  *   State      Meaning                                   Next       On
  *   IDLE       Its owner has the buffer                  MOVING     transfer_start

@@ -9,8 +9,7 @@ struct setting {
     const char *key;
     const char *value;
     enum priority {
-        REQUIRED, /* both sides must agree, or safety depends on it */
-        REQUIRED_FROM_1_18,
+        REQUIRED,        /* both sides must agree, or safety depends on it */
         TUNING,          /* gives way to the user's value, and may be unknown to this UCX */
         TUNING_FROM_1_21 /* the same, for a key of which an older UCX would warn at each connection */
     } priority;
@@ -37,36 +36,53 @@ static const struct setting shared_memory[] = {
     {NULL, NULL, REQUIRED},
 };
 
-/* At UCX's defaults a worker takes 69 MiB, and each connection has its own. */
+/* At UCX's defaults a worker pins 69 MiB for each adapter. These are the numbers behind rdma_roomy_sizes. */
 static const struct setting rdma[] = {
-    {"ZCOPY_THRESH", "inf", TUNING}, /* what is copied is finished at once; a rendezvous still goes by RDMA */
     {"PROTO_EMULATION_ENABLE", "n", TUNING_FROM_1_21}, /* a direct put or get must never need the target to run */
+    {"MAX_RMA_RAILS", "2", TUNING},
+    {"RC_FC_WND_SIZE", "48", TUNING}, /* the segments that can be stuck on their way to a stopped peer */
     {"RC_RX_QUEUE_LEN", "128", TUNING},
-    {"RC_TX_QUEUE_LEN", "128", TUNING},
+    {"RC_TX_QUEUE_LEN", "128", TUNING}, /* a link never fills it, since closing needs a free entry */
     {"RC_RX_BUFS_GROW", "160", TUNING},
-    {"RC_TX_BUFS_GROW", "64", TUNING},
-    {"RC_TX_CQ_LEN", "256", TUNING},
+    {"RC_TX_BUFS_GROW", "16", TUNING},
+    {"RC_TX_CQ_MODERATION", "0", TUNING}, /* otherwise idle links keep entries of the completion queue */
     {"UD_RX_QUEUE_LEN", "128", TUNING},
     {"UD_TX_QUEUE_LEN", "128", TUNING},
     {"UD_RX_BUFS_GROW", "160", TUNING},
-    {"UD_TX_BUFS_GROW", "64", TUNING},
+    {"UD_TX_BUFS_GROW", "16", TUNING},
+    {"UD_MAX_WINDOW", "48", TUNING},
     {"ALLOC_PRIO", "mmap", TUNING}, /* a forked child lacks registered pages, so they must hold nothing else */
     {"IB_ALLOC", "mmap", TUNING},
     {NULL, NULL, REQUIRED},
 };
 
-/* On these transports a peer can still reach our memory after its endpoint is closed, until the worker is destroyed.
- * The registration cache could delay that destruction after an abandoned rendezvous. */
-static const struct setting rdma_other_than_rc[] = {
-    {"RCACHE_ENABLE", "n", REQUIRED},
+static const struct setting rdma_shared[] = {
+    {"RC_RX_QUEUE_LEN", "256", TUNING},
+    {"RC_RX_BUFS_GROW", "288", TUNING},
+    {"RC_TX_CQ_LEN", "32000", TUNING},
     {NULL, NULL, REQUIRED},
 };
 
-/* UCX's pipelines copy on CUDA streams that it does not show us, so an abandoned one could not be waited for. From 1.18
- * it would also allocate and free device memory for them, on the loop. */
-static const struct setting rdma_with_cuda[] = {
-    {"RNDV_SCHEME", "get_zcopy", REQUIRED},
-    {"RNDV_FRAG_MEM_TYPES", "host", REQUIRED_FROM_1_18},
+static const struct setting rdma_frugal[] = {
+    {"RC_FC_WND_SIZE", "6", TUNING},   {"RC_RX_QUEUE_LEN", "64", TUNING},
+    {"RC_RX_BUFS_GROW", "80", TUNING}, {"RC_TX_QUEUE_LEN", "32", TUNING},
+    {"RC_TX_CQ_LEN", "4000", TUNING},  {"UD_RX_QUEUE_LEN", "64", TUNING},
+    {"UD_RX_BUFS_GROW", "80", TUNING}, {NULL, NULL, REQUIRED},
+};
+
+/* These apply to RDMA alone, so they are not reported as the keys' values. See registration.h. */
+static const struct setting rdma_required[] = {
+    {"RCACHE_ENABLE", "n", REQUIRED},
+    {"ZCOPY_THRESH", "1024", REQUIRED}, /* RDMA_ZERO_COPY_MIN */
+    {"RNDV_THRESH", "inf", REQUIRED},
+    {"MAX_EAGER_RAILS", "1", REQUIRED}, /* segments must stay in order */
+    {"SOCKADDR_TLS_PRIORITY", "rdmacm", REQUIRED},
+    {NULL, NULL, REQUIRED},
+};
+
+/* See flush_adapters_caches in pinning.c. */
+static const struct setting rdma_before_1_16[] = {
+    {"RCACHE_MAX_REGIONS", "1", REQUIRED},
     {NULL, NULL, REQUIRED},
 };
 
@@ -103,7 +119,6 @@ static const struct {
     {"dc_x", {"IB_,", "DC_MLX5_,", "UD_MLX5_,"}},
     {"ud_x", {"IB_,", "UD_MLX5_,"}},
     {"ud_v", {"IB_,", "UD_VERBS_,"}},
-    {"srd", {"IB_,", "SRD_,", "EFA_,"}},
 };
 
 /* Up to 1.20 UCX warns of a key that no transport took, and before 1.17 it may give its bare name to another. */
@@ -117,7 +132,7 @@ static bool reaches(const struct ucx_key *key, const struct ucx_recipe *recipe)
             }
         }
     }
-    return (recipe == NULL || recipe->uses_rdmacm) && ucx_report_find(key->tables, "RDMA_CM_,") != NULL;
+    return (recipe == NULL || recipe->kind == UCX_RDMA) && ucx_report_find(key->tables, "RDMA_CM_,") != NULL;
 }
 
 bool ucx_recipe_any_uses(const struct ucx_key *key)
@@ -140,7 +155,7 @@ static const struct setting *find_setting(const struct setting *settings, const 
 
 const char *ucx_recipe_fixed_value(const struct ucx_key *key)
 {
-    static const struct setting *const main_links[] = {every_link, shared_memory, rdma, tcp};
+    static const struct setting *const main_links[] = {every_link, shared_memory, tcp};
     for (size_t i = 0; i < COUNT_OF(main_links); i++) {
         const struct setting *setting = find_setting(main_links[i], key, REQUIRED);
         if (setting != NULL) {
@@ -165,11 +180,19 @@ static const char *spelling_for_this_ucx(const char *key)
     return ucx_wants_bare_names() && text_starts_with(key, "TCP_") ? key + strlen("TCP_") : key;
 }
 
-static ucs_status_t apply_all(ucp_config_t *config, const struct setting *settings, enum priority priority)
+/* Up to 1.20 UCX would warn that no transport has taken the key. */
+static bool is_of_other_transport(const char *key, const struct ucx_recipe *recipe)
+{
+    return (text_starts_with(key, "RC_") && text_starts_with(recipe->transports, "ud_")) ||
+           (text_starts_with(key, "RC_TX_CQ_") && !recipe->is_shared);
+}
+
+static ucs_status_t apply_all(ucp_config_t *config, const struct ucx_recipe *recipe, const struct setting *settings,
+                              enum priority priority)
 {
     ucs_status_t status = UCS_OK;
     for (const struct setting *setting = settings; setting->key != NULL && status == UCS_OK; setting++) {
-        if (setting->priority == priority) {
+        if (setting->priority == priority && !is_of_other_transport(setting->key, recipe)) {
             status = ucp_config_modify(config, spelling_for_this_ucx(setting->key), setting->value);
             status = priority < TUNING ? status : UCS_OK;
         }
@@ -179,9 +202,12 @@ static ucs_status_t apply_all(ucp_config_t *config, const struct setting *settin
 
 static void apply_tuning(ucp_config_t *config, const struct ucx_recipe *recipe)
 {
-    apply_all(config, by_kind[recipe->kind], TUNING);
+    apply_all(config, recipe, by_kind[recipe->kind], TUNING);
+    if (recipe->is_frugal || recipe->is_shared) {
+        apply_all(config, recipe, recipe->is_frugal ? rdma_frugal : rdma_shared, TUNING);
+    }
     if (ucx_minor_version() >= 21) {
-        apply_all(config, by_kind[recipe->kind], TUNING_FROM_1_21);
+        apply_all(config, recipe, by_kind[recipe->kind], TUNING_FROM_1_21);
     }
     if (recipe->kind == UCX_TCP && !ucx_wants_bare_names()) {
         /* Newer versions skip bridges, but a bridge that carries the control socket does lead to the peer. */
@@ -218,26 +244,19 @@ static ucs_status_t apply_required(ucp_config_t *config, const struct ucx_recipe
 {
     ucs_status_t status = ucp_config_modify(config, "TLS", recipe->transports);
     if (status == UCS_OK) {
-        status = apply_all(config, every_link, REQUIRED);
+        status = apply_all(config, recipe, every_link, REQUIRED);
     }
     if (status == UCS_OK) {
-        status = apply_all(config, by_kind[recipe->kind], REQUIRED);
+        status = apply_all(config, recipe, by_kind[recipe->kind], REQUIRED);
     }
-    if (status == UCS_OK && recipe->kind == UCX_RDMA && !text_starts_with(recipe->transports, "rc_")) {
-        status = apply_all(config, rdma_other_than_rc, REQUIRED);
+    if (status == UCS_OK && recipe->kind == UCX_RDMA) {
+        status = apply_all(config, recipe, rdma_required, REQUIRED);
     }
-    bool has_cuda = text_is_among("cuda_copy", recipe->transports);
-    if (status == UCS_OK && has_cuda) {
-        status = apply_all(config, rdma_with_cuda, REQUIRED);
+    if (status == UCS_OK && recipe->kind == UCX_RDMA && !ucx_takes_memory_handles()) {
+        status = apply_all(config, recipe, rdma_before_1_16, REQUIRED);
     }
-    if (status == UCS_OK && has_cuda && ucx_minor_version() >= 18) {
-        status = apply_all(config, rdma_with_cuda, REQUIRED_FROM_1_18);
-    }
-    if (status == UCS_OK && recipe->interface[0] != '\0') {
-        status = ucp_config_modify(config, "NET_DEVICES", recipe->interface);
-    }
-    if (status == UCS_OK && recipe->uses_rdmacm) {
-        status = ucp_config_modify(config, "SOCKADDR_TLS_PRIORITY", "rdmacm");
+    if (status == UCS_OK && recipe->net_devices[0] != '\0') {
+        status = ucp_config_modify(config, "NET_DEVICES", recipe->net_devices);
     }
     return status;
 }

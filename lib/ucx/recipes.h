@@ -4,16 +4,19 @@
 
 #include "base/bytes.h"
 #include "base/list.h"
+#include "ucx/adapters.h"
 #include "ucx/catalog.h"
 
-#include <net/if.h>
 #include <stdbool.h>
 #include <ucp/api/ucp.h>
 
 /* The most that one active message of ours carries besides a frame header. UCX must never have to split one. */
 #define SHARED_MEMORY_FRAGMENT (32 * KIB)
 #define TCP_FRAGMENT (64 * KIB)
-#define RDMA_FRAGMENT (8 * KIB)
+#define RDMA_SEGMENT (8 * KIB)
+
+/* UCX copies a shorter put or get through a buffer of its own, and needs no registration for it. */
+#define RDMA_ZERO_COPY_MIN KIB
 
 /* The kernel cuts a write into packets of just under 64 KiB, and this nearly fills eight. A size that leaves a few
  * bytes for a ninth halves the bandwidth. */
@@ -32,9 +35,10 @@ enum ucx_kind {
 struct ucx_recipe {
     enum ucx_kind kind;
     char transports[64];
-    char interface[IF_NAMESIZE]; /* tcp only; "" leaves the choice to UCX_NET_DEVICES */
-    bool prefers_ipv6;           /* tcp only */
-    bool uses_rdmacm;            /* RDMA only */
+    char net_devices[NET_DEVICES_MAX]; /* "" leaves the choice to UCX_NET_DEVICES */
+    bool prefers_ipv6;                 /* tcp only */
+    bool is_frugal;                    /* RDMA only: for rdma_frugal_sizes */
+    bool is_shared;                    /* RDMA only: its workers serve many links */
 };
 
 /* A key that the user has given. */

@@ -1,6 +1,8 @@
 #include "ucx/runtime.h"
 
 #include "base/assertion.h"
+#include "base/locked_memory.h"
+#include "base/memory_limits.h"
 #include "base/program_state.h"
 #include "cuda/driver.h"
 #include "ucomm/library.h"
@@ -8,13 +10,19 @@
 #include "ucx/report.h"
 #include "ucx/support.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <ucs/sys/string.h>
+
+/* Idle registrations take at most this part of the locked memory, and of all the memory, that the process may have. */
+#define PART_FOR_IDLE 4
 
 struct cached_context {
     struct list node;
     struct ucx_recipe recipe;
     ucp_context_h context;
+    struct rdma_domain domain; /* UCX_RDMA only */
 };
 
 int ucx_read_config(ucp_config_t **config, struct failure *failure)
@@ -66,6 +74,22 @@ static void explain_no_transport(ucp_config_t *config, const char *net_devices, 
     free(asked);
 }
 
+/* Our cache of registrations takes the place of UCX's, and so obeys its settings. */
+static size_t read_rcache_max_size(const ucp_config_t *config)
+{
+    size_t size = SIZE_MAX;
+    char *enable = ucx_report_config_value(config, "RCACHE_ENABLE");
+    char *most = ucx_report_config_value(config, "RCACHE_MAX_SIZE");
+    if (enable == NULL || most == NULL || enable[0] == 'n') {
+        size = 0;
+    } else if (most[0] != '\0') {
+        ucs_str_to_memunits(most, &size);
+    }
+    free(enable);
+    free(most);
+    return size;
+}
+
 static int survey(struct ucx_runtime *runtime, ucp_config_t *config, struct failure *failure)
 {
     runtime->net_devices = ucx_report_config_value(config, "NET_DEVICES");
@@ -77,6 +101,8 @@ static int survey(struct ucx_runtime *runtime, ucp_config_t *config, struct fail
         explain_no_transport(config, runtime->net_devices, failure);
     }
     if (status == UCOMM_OK) {
+        runtime->rdma = adapters_find_transport(runtime->resources);
+        runtime->rcache_max_size = runtime->rdma != NULL ? read_rcache_max_size(config) : 0;
         runtime->transports = strndup(runtime->resources, (size_t)length_without_comma(runtime->resources));
         status = runtime->transports != NULL ? UCOMM_OK : FAIL_NO_MEMORY(failure);
     }
@@ -101,9 +127,11 @@ static int apply_and_survey(struct ucx_runtime *runtime, struct failure *failure
 
 int ucx_runtime_open(struct ucx_runtime *runtime, const struct ucx_settings *settings, struct failure *failure)
 {
-    *runtime = (struct ucx_runtime){.settings = settings, .lock = PTHREAD_MUTEX_INITIALIZER};
+    unsigned numa_node = 0;
+    getcpu(NULL, &numa_node);
+    *runtime =
+        (struct ucx_runtime){.settings = settings, .numa_node = (int)numa_node, .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&runtime->contexts);
-    list_init(&runtime->remnants);
     struct program_state program;
     program_state_suspend(&program);
     int status = ucx_begin_loading(failure);
@@ -115,41 +143,15 @@ int ucx_runtime_open(struct ucx_runtime *runtime, const struct ucx_settings *set
     return status;
 }
 
-void ucx_runtime_keep(struct ucx_runtime *runtime, struct ucx_remnant *remnant)
-{
-    pthread_mutex_lock(&runtime->lock);
-    list_append(&runtime->remnants, &remnant->node);
-    pthread_mutex_unlock(&runtime->lock);
-}
-
-static void free_remnants(struct ucx_runtime *runtime, bool must)
-{
-    struct list taken;
-    list_init(&taken);
-    pthread_mutex_lock(&runtime->lock);
-    list_move_all(&taken, &runtime->remnants);
-    pthread_mutex_unlock(&runtime->lock);
-    LIST_FOR_EACH (node, &taken) {
-        struct ucx_remnant *remnant = CONTAINER_OF(node, struct ucx_remnant, node);
-        list_remove(node);
-        if (!remnant->try_to_free(remnant, must)) {
-            ucx_runtime_keep(runtime, remnant);
-        }
-    }
-}
-
-void ucx_runtime_sweep(struct ucx_runtime *runtime)
-{
-    free_remnants(runtime, false);
-}
-
 void ucx_runtime_close(struct ucx_runtime *runtime)
 {
     struct program_state program;
     program_state_suspend(&program);
-    free_remnants(runtime, true);
     LIST_FOR_EACH (node, &runtime->contexts) {
         struct cached_context *cached = CONTAINER_OF(node, struct cached_context, node);
+        if (cached->recipe.kind == UCX_RDMA) {
+            rdma_domain_close(&cached->domain);
+        }
         ucp_cleanup(cached->context);
         free(cached);
     }
@@ -175,54 +177,29 @@ static const char *shared_memory_transport(const struct ucx_runtime *runtime)
     return has(runtime, "posix") ? "posix" : NULL;
 }
 
-/* Only one transport family, since each costs queues and memory in every worker. An alias such as rc_x includes the
- * auxiliary transports that it needs. */
-static const char *rdma_transports(const struct ucx_runtime *runtime)
-{
-    static const char *const choices[][2] = {{"rc_mlx5", "rc_x"}, {"rc_verbs", "rc_v"}, {"dc_mlx5", "dc_x"},
-                                             {"srd", "srd"},      {"ud_mlx5", "ud_x"},  {"ud_verbs", "ud_v"}};
-    for (size_t i = 0; i < COUNT_OF(choices); i++) {
-        /* Before 1.16, dc has a registration cache that no setting turns off: see rdma_other_than_rc in recipes.c. */
-        bool is_safe = strcmp(choices[i][1], "dc_x") != 0 || ucx_minor_version() >= 16;
-        if (is_safe && has(runtime, choices[i][0])) {
-            return choices[i][1];
-        }
-    }
-    return NULL;
-}
-
 static const char *host_transports(const struct ucx_runtime *runtime, enum ucx_kind kind)
 {
+    if (kind == UCX_RDMA) {
+        return runtime->rdma != NULL ? runtime->rdma->alias : NULL;
+    }
     if (kind == UCX_TCP) {
         return has(runtime, "tcp") ? "tcp" : NULL;
     }
-    return kind == UCX_RDMA ? rdma_transports(runtime) : shared_memory_transport(runtime);
-}
-
-/* These versions invalidate an abandoned rendezvous in the registration cache, even if the cache is turned off. */
-static bool crashes_on_rendezvous_without_cache(void)
-{
-    return ucx_minor_version() >= 16 && ucx_minor_version() < 22;
-}
-
-bool ucx_runtime_may_rendezvous_over_rdma(const struct ucx_runtime *runtime)
-{
-    return !crashes_on_rendezvous_without_cache() || text_starts_with(rdma_transports(runtime), "rc_");
+    return shared_memory_transport(runtime);
 }
 
 const char *ucx_runtime_why_no_gpudirect(const struct ucx_runtime *runtime)
 {
-    const char *transports = rdma_transports(runtime);
-    if (transports == NULL) {
+    if (runtime->rdma == NULL) {
         return "there is no RDMA device, or the settings leave it out";
     }
     if (cuda_absence != NULL || !has(runtime, "cuda_copy")) {
         return "UCX has no cuda_copy: it was built without CUDA, finds no GPU, or TLS or the switches leave it out";
     }
-    if (!text_starts_with(transports, "rc_") && !text_starts_with(transports, "dc_")) {
+    if (!runtime->rdma->is_one_sided) {
         return "GPUDirect is not used on a datagram transport";
     }
-    return ucx_runtime_may_rendezvous_over_rdma(runtime) ? NULL : UCX_ABANDONING_CRASHES;
+    return ucx_takes_memory_handles() ? NULL : "GPUDirect needs UCX 1.16";
 }
 
 bool ucx_runtime_offers(const struct ucx_runtime *runtime, enum ucx_kind kind)
@@ -238,23 +215,6 @@ static bool may_use_interface(const struct ucx_runtime *runtime, const char *int
     return strcmp(runtime->net_devices, "all") == 0 || ucx_report_find(runtime->resources, item) != NULL;
 }
 
-static struct ucx_recipe choose_recipe(const struct ucx_runtime *runtime, enum ucx_kind kind,
-                                       const struct ucx_route *route)
-{
-    struct ucx_recipe recipe = {.kind = kind, .uses_rdmacm = route->uses_rdmacm};
-    const char *device_transports = "";
-    if (kind == UCX_RDMA && ucx_runtime_why_no_gpudirect(runtime) == NULL) {
-        device_transports = ",cuda_copy";
-    } else if (kind == UCX_TCP) {
-        recipe.prefers_ipv6 = route->is_ipv6;
-        if (may_use_interface(runtime, route->interface)) {
-            memcpy(recipe.interface, route->interface, sizeof recipe.interface);
-        }
-    }
-    snprintf(recipe.transports, sizeof recipe.transports, "%s%s", host_transports(runtime, kind), device_transports);
-    return recipe;
-}
-
 static int make_context(const struct ucx_runtime *runtime, const struct ucx_recipe *recipe, ucp_context_h *context,
                         struct failure *failure)
 {
@@ -268,42 +228,90 @@ static int make_context(const struct ucx_runtime *runtime, const struct ucx_reci
     return status;
 }
 
-static int find_or_make_context(struct ucx_runtime *runtime, const struct ucx_recipe *recipe, ucp_context_h *context,
-                                struct failure *failure)
+static void open_domain(const struct ucx_runtime *runtime, const struct rdma_plan *plan, struct cached_context *cached)
+{
+    uint64_t share = smaller(locked_memory_limit() / plan->adapters, memory_limit_of_process()) / PART_FOR_IDLE;
+    cached->domain = (struct rdma_domain){.context = cached->context,
+                                          .plan = *plan,
+                                          .why_no_gpudirect = ucx_runtime_why_no_gpudirect(runtime),
+                                          .idle_bytes_max = smaller(share, runtime->rcache_max_size)};
+    rdma_domain_open(&cached->domain);
+}
+
+static struct cached_context *find_context(const struct ucx_runtime *runtime, const struct ucx_recipe *recipe)
 {
     LIST_FOR_EACH (node, &runtime->contexts) {
-        const struct cached_context *cached = CONTAINER_OF(node, struct cached_context, node);
+        struct cached_context *cached = CONTAINER_OF(node, struct cached_context, node);
         if (cached->recipe.kind == recipe->kind && cached->recipe.prefers_ipv6 == recipe->prefers_ipv6 &&
-            cached->recipe.uses_rdmacm == recipe->uses_rdmacm &&
-            strcmp(cached->recipe.interface, recipe->interface) == 0) {
-            *context = cached->context;
-            return UCOMM_OK;
+            cached->recipe.is_frugal == recipe->is_frugal &&
+            strcmp(cached->recipe.net_devices, recipe->net_devices) == 0) {
+            return cached;
         }
     }
+    return NULL;
+}
+
+static int add_context(struct ucx_runtime *runtime, const struct ucx_recipe *recipe, const struct rdma_plan *plan,
+                       struct cached_context **added, struct failure *failure)
+{
     struct cached_context *cached = malloc(sizeof *cached);
-    int status = cached != NULL ? make_context(runtime, recipe, context, failure) : FAIL_NO_MEMORY(failure);
+    int status = cached != NULL ? make_context(runtime, recipe, &cached->context, failure) : FAIL_NO_MEMORY(failure);
     if (status != UCOMM_OK) {
         free(cached);
         return status;
     }
     cached->recipe = *recipe;
-    cached->context = *context;
+    if (plan != NULL) {
+        open_domain(runtime, plan, cached);
+    }
     list_append(&runtime->contexts, &cached->node);
+    *added = cached;
     return UCOMM_OK;
+}
+
+/* `plan` is NULL except for RDMA. */
+static int find_or_add_context(struct ucx_runtime *runtime, const struct ucx_recipe *recipe,
+                               const struct rdma_plan *plan, struct cached_context **cached, struct failure *failure)
+{
+    struct program_state program;
+    program_state_suspend(&program);
+    pthread_mutex_lock(&runtime->lock);
+    *cached = find_context(runtime, recipe);
+    int status = *cached != NULL ? UCOMM_OK : add_context(runtime, recipe, plan, cached, failure);
+    pthread_mutex_unlock(&runtime->lock);
+    program_state_resume(&program);
+    return status;
 }
 
 int ucx_runtime_context(struct ucx_runtime *runtime, enum ucx_kind kind, const struct ucx_route *route,
                         ucp_context_h *context, struct failure *failure)
 {
-    ASSERT(ucx_runtime_offers(runtime, kind));
-    struct ucx_recipe recipe = choose_recipe(runtime, kind, route);
-    struct program_state program;
-    program_state_suspend(&program);
-    pthread_mutex_lock(&runtime->lock);
-    int status = find_or_make_context(runtime, &recipe, context, failure);
-    pthread_mutex_unlock(&runtime->lock);
-    program_state_resume(&program);
-    return status;
+    ASSERT(kind != UCX_RDMA && ucx_runtime_offers(runtime, kind));
+    struct ucx_recipe recipe = {.kind = kind, .prefers_ipv6 = route->is_ipv6};
+    snprintf(recipe.transports, sizeof recipe.transports, "%s", host_transports(runtime, kind));
+    if (kind == UCX_TCP && may_use_interface(runtime, route->interface)) {
+        memcpy(recipe.net_devices, route->interface, sizeof route->interface);
+    }
+    struct cached_context *cached;
+    TRY(find_or_add_context(runtime, &recipe, NULL, &cached, failure));
+    *context = cached->context;
+    return UCOMM_OK;
+}
+
+int ucx_runtime_rdma_domain(struct ucx_runtime *runtime, struct rdma_domain **domain, struct failure *failure)
+{
+    ASSERT(runtime->rdma != NULL);
+    struct rdma_plan plan;
+    TRY(adapters_plan(runtime->resources, runtime->numa_node, &plan, failure));
+    struct ucx_recipe recipe = {
+        .kind = UCX_RDMA, .is_frugal = plan.sizes == &rdma_frugal_sizes, .is_shared = plan.transport->can_share_worker};
+    snprintf(recipe.transports, sizeof recipe.transports, "%s%s", plan.transport->alias,
+             ucx_runtime_why_no_gpudirect(runtime) == NULL ? ",cuda_copy" : "");
+    memcpy(recipe.net_devices, plan.net_devices, sizeof recipe.net_devices);
+    struct cached_context *cached;
+    TRY(find_or_add_context(runtime, &recipe, &plan, &cached, failure));
+    *domain = &cached->domain;
+    return UCOMM_OK;
 }
 
 ucp_context_h ucx_runtime_context_at(struct ucx_runtime *runtime, size_t index)

@@ -4,7 +4,9 @@
 
 #include "base/list.h"
 #include "ucx/recipes.h"
+#include "ucx/registration.h"
 
+#include <net/if.h>
 #include <pthread.h>
 
 struct ucx_settings {
@@ -15,25 +17,20 @@ struct ucx_settings {
 
 struct ucx_runtime {
     const struct ucx_settings *settings;
-    char *resources;   /* the result of ucx_report_resources */
-    char *transports;  /* the same without the last comma */
-    char *net_devices; /* the value of NET_DEVICES: "all", or a list */
+    char *resources;                   /* the result of ucx_report_resources */
+    char *transports;                  /* the same without the last comma */
+    char *net_devices;                 /* the value of NET_DEVICES: "all", or a list */
+    const struct rdma_transport *rdma; /* NULL if there is no adapter that we can use */
+    size_t rcache_max_size;            /* RCACHE_MAX_SIZE, or 0 if RCACHE_ENABLE is off */
+    int numa_node;                     /* of the thread that opened the runtime */
     pthread_mutex_t lock;
     struct list contexts;
-    struct list remnants;
-};
-
-/* A UCP worker that we no longer use, but cannot destroy until UCX has finished its requests. */
-struct ucx_remnant {
-    struct list node;
-    bool (*try_to_free)(struct ucx_remnant *remnant, bool must);
 };
 
 /* The control socket's interface, which is the only one known to reach the peer. */
 struct ucx_route {
     char interface[IF_NAMESIZE];
     bool is_ipv6;
-    bool uses_rdmacm;
 };
 
 /* Reads UCX's defaults, as overridden by its files and variables. */
@@ -45,21 +42,14 @@ void ucx_runtime_close(struct ucx_runtime *runtime);
 
 bool ucx_runtime_offers(const struct ucx_runtime *runtime, enum ucx_kind kind);
 
-#define UCX_ABANDONING_CRASHES "on this transport, UCX 1.16 to 1.21 crash when a direct transfer is abandoned"
-
-/* The runtime must offer UCX_RDMA. */
-bool ucx_runtime_may_rendezvous_over_rdma(const struct ucx_runtime *runtime);
-
 /* Why UCX_RDMA cannot take device memory, or NULL. */
 const char *ucx_runtime_why_no_gpudirect(const struct ucx_runtime *runtime);
 
-/* The runtime must offer `kind`. Safe from any thread; the context lives until the runtime is closed. */
+/* The runtime must offer the kind. These are safe from any thread, and what they give lives until the runtime is
+ * closed. The first is for shared memory and tcp. The second gives the domain for the adapters that are up now. */
 int ucx_runtime_context(struct ucx_runtime *runtime, enum ucx_kind kind, const struct ucx_route *route,
                         ucp_context_h *context, struct failure *failure);
-
-/* A kept remnant is freed by the first sweep that can free it, or with the runtime. Both are safe from any thread. */
-void ucx_runtime_keep(struct ucx_runtime *runtime, struct ucx_remnant *remnant);
-void ucx_runtime_sweep(struct ucx_runtime *runtime);
+int ucx_runtime_rdma_domain(struct ucx_runtime *runtime, struct rdma_domain **domain, struct failure *failure);
 
 /* Returns the contexts made so far, by index, and NULL past the last. Safe from any thread. */
 ucp_context_h ucx_runtime_context_at(struct ucx_runtime *runtime, size_t index);

@@ -35,6 +35,11 @@ bool ucx_wants_bare_names(void)
     return ucx_minor_version() < 17;
 }
 
+bool ucx_takes_memory_handles(void)
+{
+    return ucx_minor_version() >= 16;
+}
+
 int ucx_check_room(struct failure *failure)
 {
     TRY(process_check_spare_descriptors(failure));

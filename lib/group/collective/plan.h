@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "group/collective/collective.h"
 #include "group/protocol.h"
+#include "memory/layout.h"
 
 /* This much of a message is sent without waiting for the receiver. */
 #define EAGER_BYTES (32 * KIB)
@@ -22,6 +23,15 @@ struct stretch {
     size_t offset;
     size_t length;
 };
+
+/* From that offset within the stretch up to its end, or to where it wraps round. */
+static inline struct span stretch_span(const struct stretch *stretch, size_t at)
+{
+    size_t offset = stretch->offset + at;
+    offset -= offset >= stretch->buffer_size ? stretch->buffer_size : 0;
+    return (struct span){.bytes = stretch->buffer + offset,
+                         .size = smaller(stretch->length - at, stretch->buffer_size - offset)};
+}
 
 /* At most one send, one receive and one copy, which may happen in any order. */
 struct step {

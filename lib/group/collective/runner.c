@@ -4,7 +4,8 @@
 
 static bool uses_buffers(const ucomm_group *group)
 {
-    return mirror_is_busy(&group->runner.mirror) || nccl_is_running(&group->nccl);
+    return mirror_is_busy(&group->runner.mirror) || step_read_is_busy(&group->runner.io.reader) ||
+           nccl_is_running(&group->nccl);
 }
 
 static void end(ucomm_group *group, struct collective *collective, int status)
@@ -227,7 +228,8 @@ void runner_halt(ucomm_group *group)
 
 bool runner_is_busy(const ucomm_group *group)
 {
-    return mirror_is_busy(&group->runner.mirror) || nccl_is_halting(&group->nccl);
+    return mirror_is_busy(&group->runner.mirror) || step_read_is_busy(&group->runner.io.reader) ||
+           nccl_is_halting(&group->nccl);
 }
 
 void runner_init(struct runner *runner)

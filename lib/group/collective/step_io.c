@@ -35,9 +35,10 @@ OFF_HOT_PATH static void report_other_length(const struct peer *peer, bool is_lo
                peer->group->rank);
 }
 
-static void combine(const struct runner *runner, uint8_t *to, const uint8_t *theirs, size_t size)
+void step_io_combine(const struct step_io *io, uint8_t *to, const uint8_t *theirs, size_t size)
 {
-    const struct step *step = &runner->io.step;
+    const struct runner *runner = CONTAINER_OF(io, struct runner, io);
+    const struct step *step = &io->step;
     const uint8_t *ours = step->operand + (to - step->received.buffer);
 
     /* The ranks must get the same bits, however each has set its rounding, and an overflow must not trap. */
@@ -51,7 +52,7 @@ static void combine_fragment(struct transfer *transfer, const uint8_t *bytes, si
     for (size_t done = 0; done < size;) {
         struct span span = layout_span(transfer->layout, transfer->moved + done);
         size_t part = smaller(span.size, size - done);
-        combine(CONTAINER_OF(transfer, struct runner, io.receive.transfer), span.bytes, bytes + done, part);
+        step_io_combine(CONTAINER_OF(transfer, struct step_io, receive.transfer), span.bytes, bytes + done, part);
         done += part;
     }
 }
@@ -85,12 +86,11 @@ OFF_HOT_PATH static struct transfer *prepare(struct step_message *message, const
                                              const struct transfer_kind *kind, struct transfer_queue *queue)
 {
     ASSERT(stretch->length == 0 || stretch->offset <= stretch->buffer_size);
-    size_t to_end = wraps(stretch) ? stretch->buffer_size - stretch->offset : stretch->length;
     message->layout = (struct layout){.pieces = message->pieces};
-    if (to_end > 0) {
-        layout_add(&message->layout, stretch->buffer + stretch->offset, to_end, (struct place){0});
+    for (size_t at = 0; at < stretch->length; at = layout_size(&message->layout)) {
+        struct span part = stretch_span(stretch, at);
+        layout_add(&message->layout, part.bytes, part.size, (struct place){0});
     }
-    layout_add(&message->layout, stretch->buffer, stretch->length - to_end, (struct place){0});
     transfer_init(&message->transfer, kind, queue, &message->layout, stretch->length);
     return &message->transfer;
 }
@@ -106,6 +106,17 @@ OFF_HOT_PATH static void receive_fragment(struct step_io *io, const struct wire_
     transfer_fill(&io->receive.transfer, frame->payload, frame->length);
 }
 
+OFF_HOT_PATH static void consume_offer(struct peer *peer, const struct wire_frame *frame)
+{
+    const struct step_io *io = io_of(peer);
+    uint64_t length = step_read_offered_length(frame);
+    if (length != io->step.received.length) {
+        report_other_length(peer, length > io->step.received.length);
+    } else if (!transfer_is_idle(&io->receive.transfer) || !step_read_start(peer, frame)) {
+        session_break(peer->lane.session, UCOMM_E_PROTOCOL, "the peer sent an offer that breaks the rules");
+    }
+}
+
 static void consume(struct peer *peer, const struct wire_frame *frame)
 {
     struct step_io *io = io_of(peer);
@@ -114,13 +125,15 @@ static void consume(struct peer *peer, const struct wire_frame *frame)
     size_t left = stretch->length - (is_first ? 0 : io->receive.transfer.moved);
     if (frame->word != io->signature) {
         report_other_call(peer, frame->word);
+    } else if (frame->type == GROUP_OFFER) {
+        consume_offer(peer, frame);
     } else if (frame->type == GROUP_LAST ? frame->length != left : frame->length >= left) {
         report_other_length(peer, frame->length >= left);
     } else if (!is_first || frame->type != GROUP_LAST || wraps(stretch)) {
         receive_fragment(io, frame);
     } else {
         if (left > 0 && io->step.operand != NULL) {
-            combine(&peer->group->runner, stretch->buffer + stretch->offset, frame->payload, left);
+            step_io_combine(io, stretch->buffer + stretch->offset, frame->payload, left);
         } else if (left > 0) {
             copy_bytes(stretch->buffer + stretch->offset, frame->payload, left);
         }
@@ -130,7 +143,8 @@ static void consume(struct peer *peer, const struct wire_frame *frame)
 
 static bool is_ready_for(const struct step_io *io, const struct peer *peer)
 {
-    return io->receive.peer == peer && (io->send.peer == NULL || !io->step.overwrites_sent);
+    return io->receive.peer == peer && !step_read_is_busy(&io->reader) && !io->awaits_seal &&
+           (io->send.peer == NULL || !io->step.overwrites_sent);
 }
 
 static struct wire_frame earliest(const struct peer *peer)
@@ -182,6 +196,38 @@ static bool keep_for_later(struct peer *peer, const struct wire_frame *frame)
     return peer->early.size <= EARLY_BYTES_MAX;
 }
 
+/* The READY has come before this. It is used up here only if no fragments are to follow. */
+static bool take_read(struct peer *peer, bool has_read)
+{
+    struct step_io *io = io_of(peer);
+    if (peer->offer == NULL || peer->readies == 0) {
+        return false;
+    }
+    offer_free(peer->offer);
+    peer->offer = NULL;
+    if (io->send.peer == peer) {
+        peer->readies -= has_read;
+        io->send_stage = has_read ? SEND_OWES_SEAL : SEND_IN_FRAGMENTS;
+        lane_want_write(&peer->lane);
+    }
+    return true;
+}
+
+static bool take_seal(struct peer *peer)
+{
+    struct step_io *io = io_of(peer);
+    session_count_arrival(peer->lane.session);
+    if (!io->awaits_seal || io->receive.peer != peer) {
+        return group_has_failed(peer->group);
+    }
+    io->awaits_seal = false;
+    io->receive.peer = NULL;
+    if (step_io_is_done(io)) {
+        runner_note_step_done(peer->group);
+    }
+    return true;
+}
+
 HOT_PATH bool step_io_take_frame(struct peer *peer, const struct wire_frame *frame)
 {
     struct step_io *io = io_of(peer);
@@ -192,7 +238,11 @@ HOT_PATH bool step_io_take_frame(struct peer *peer, const struct wire_frame *fra
     }
     if (frame->type == GROUP_LAST) {
         session_count_arrival(peer->lane.session);
-    } else if (frame->type != GROUP_PART) {
+    } else if (frame->type == GROUP_READ) {
+        return take_read(peer, frame->word != 0);
+    } else if (frame->type == GROUP_SEAL) {
+        return take_seal(peer);
+    } else if (frame->type != GROUP_PART && frame->type != GROUP_OFFER) {
         return false;
     }
     if (!is_ready_for(io, peer) || peer->early.size > 0) {
@@ -207,7 +257,12 @@ HOT_PATH bool step_io_take_frame(struct peer *peer, const struct wire_frame *fra
 
 static void send_burst(struct step_io *io, struct peer *peer)
 {
+    static const struct transfer_kind kind = {.done = sent, .label = label, .has_short_fragments = true};
     struct transfer *transfer = &io->send.transfer;
+    if (transfer_is_idle(transfer)) {
+        prepare(&io->send, &io->step.sent, &kind, &peer->transfers)->id = io->signature;
+        transfer_start(transfer, smaller(transfer->size, EAGER_BYTES));
+    }
     if (transfer->granted < transfer->size && peer->readies > 0) {
         peer->readies--;
         transfer_grant(transfer, transfer->size);
@@ -215,11 +270,30 @@ static void send_burst(struct step_io *io, struct peer *peer)
     transfer_queue_write(&peer->transfers, &(unsigned){BURST});
 }
 
+static void send_more(struct step_io *io, struct peer *peer)
+{
+    struct lane *lane = &peer->lane;
+    if (io->send_stage != SEND_IN_FRAGMENTS && !lane_is_clear(lane)) {
+        lane_want_write(lane);
+        return;
+    }
+    if (io->send_stage == SEND_UNDECIDED) {
+        io->send_stage = step_read_offer(peer, &io->step.sent, io->signature) ? SEND_OFFERED : SEND_IN_FRAGMENTS;
+    }
+    if (io->send_stage == SEND_IN_FRAGMENTS) {
+        send_burst(io, peer);
+    } else if (io->send_stage == SEND_OWES_SEAL && lane_send(lane, (struct wire_frame){.type = GROUP_SEAL})) {
+        lane->session->traffic.bytes_direct += io->step.sent.length;
+        session_count_departure(lane->session);
+        io->send.peer = NULL;
+    }
+}
+
 void step_io_write(struct peer *peer)
 {
     struct step_io *io = io_of(peer);
     if (io->send.peer == peer) {
-        send_burst(io, peer);
+        send_more(io, peer);
     }
     consume_early(io);
     if (step_io_is_done(io) && peer->group->runner.stage == RUNNER_POSTED) {
@@ -229,7 +303,6 @@ void step_io_write(struct peer *peer)
 
 static void start_sending(struct step_io *io, struct peer *peer)
 {
-    static const struct transfer_kind kind = {.done = sent, .label = label, .has_short_fragments = true};
     const struct stretch *stretch = &io->step.sent;
     struct lane *lane = &peer->lane;
     if (lane_is_clear(lane) && !wraps(stretch) &&
@@ -243,10 +316,8 @@ static void start_sending(struct step_io *io, struct peer *peer)
         io->send.peer = NULL;
         return;
     }
-    struct transfer *transfer = prepare(&io->send, stretch, &kind, &peer->transfers);
-    transfer->id = io->signature;
-    transfer_start(transfer, smaller(stretch->length, EAGER_BYTES));
-    send_burst(io, peer);
+    io->send_stage = SEND_UNDECIDED;
+    send_more(io, peer);
 }
 
 OFF_HOT_PATH static void say_ready(struct peer *peer)
@@ -304,6 +375,8 @@ void step_io_stop(struct step_io *io)
     transfer_abort(&io->send.transfer);
     transfer_abort(&io->receive.transfer);
     io->receive.peer = NULL;
+    io->awaits_seal = false;
+    step_read_halt(&io->reader);
 }
 
 void step_io_note_end(struct peer *peer)

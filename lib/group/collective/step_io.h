@@ -5,12 +5,13 @@
  * waits for the receiver's READY, which bounds what can arrive before its step. As with an eager message, one that is a
  * single frame needs no transfer.
  *
- * The link copies these frames, so a step can be aborted at any moment, even if the peer is stopped.
+ * The link copies these frames, so a step can be aborted at any moment, even if the peer is stopped. Over RDMA a
+ * long message is read instead: see step_read.h.
  */
 #ifndef UCOMM_GROUP_COLLECTIVE_STEP_IO_H
 #define UCOMM_GROUP_COLLECTIVE_STEP_IO_H
 
-#include "group/collective/plan.h"
+#include "group/collective/step_read.h"
 #include "transfer/transfer.h"
 
 struct peer;
@@ -29,8 +30,16 @@ struct step_io {
     bool is_active; /* for a collective, even between its steps */
     struct step_message send;
     struct step_message receive;
+    enum {
+        SEND_UNDECIDED, /* until the lane is clear, and so has a link */
+        SEND_IN_FRAGMENTS,
+        SEND_OFFERED,
+        SEND_OWES_SEAL
+    } send_stage;
+    bool awaits_seal;
     struct transfer_queue incoming;
     struct list early_peers; /* those with frames that no step has asked for yet */
+    struct step_reader reader;
 };
 
 void step_io_init(struct step_io *io);
@@ -40,6 +49,9 @@ void step_io_begin(ucomm_group *group, uint64_t signature);
 void step_io_post(ucomm_group *group);
 
 void step_io_stop(struct step_io *io);
+
+/* Combines what has arrived with the step's operand, into that part of the stretch that it receives. */
+void step_io_combine(const struct step_io *io, uint8_t *to, const uint8_t *theirs, size_t size);
 
 /* For the peer's lane. */
 bool step_io_take_frame(struct peer *peer, const struct wire_frame *frame);

@@ -33,6 +33,11 @@ void link_memory_expose(struct link_memory *memory, ucomm_context *context, void
                         cuda_context *cuda);
 void link_memory_release(struct link_memory *memory);
 
+static inline bool link_memory_is_registered(const struct link_memory *memory)
+{
+    return memory->registrations.size > 0;
+}
+
 /* The key by which this link's peer can reach the memory. */
 struct packed_key link_memory_find_key(struct link_memory *memory, struct link *link);
 

@@ -6,7 +6,8 @@ struct rdma_receive {
     struct message_op *receive;
     struct offer *offer;
     struct one_sided_batch reads;
-    size_t bytes_read; /* or being read */
+    struct registration *last_registration; /* one of the offer's */
+    size_t bytes_read;                      /* or being read */
     bool awaits_offer;
     bool is_sealed;
     bool owes_release;
@@ -56,7 +57,15 @@ static void reads_ended(struct one_sided_batch *reads)
     }
 }
 
-/* It is read only into a single buffer of ours. */
+static bool covers(const struct registration *registration, struct span span, size_t length)
+{
+    return registration != NULL &&
+           cuda_range_holds(registration->range.start, registration->range.end - registration->range.start,
+                            (uintptr_t)span.bytes, length);
+}
+
+/* A range is read only into a single buffer of ours. Later ranges may go to the same buffer, so that is registered as
+ * far as the payload goes. */
 static void plan_read(struct rdma_receive *self, struct offered_range *range)
 {
     struct message_op *receive = self->receive;
@@ -65,10 +74,14 @@ static void plan_read(struct rdma_receive *self, struct offered_range *range)
         return;
     }
     ucomm_counters *traffic = receive->transfer.queue->traffic;
-    range->registration = link_register(self->reads.link, span.bytes, range->length, span.place->device, traffic);
-    range->is_read = range->registration != NULL;
+    if (!covers(self->last_registration, span, range->length)) {
+        size_t length = smaller(span.size, receive->transfer.size - range->offset);
+        range->registration = link_register(self->reads.link, span.bytes, length, span.place->device, traffic);
+        self->last_registration = range->registration;
+    }
+    range->is_read = self->last_registration != NULL;
     if (range->is_read) {
-        one_sided_add(&self->reads, (struct one_sided_block){span.bytes, range->registration, range->key,
+        one_sided_add(&self->reads, (struct one_sided_block){span.bytes, self->last_registration, range->key,
                                                              range->address, range->length});
         self->bytes_read += range->length;
     } else {

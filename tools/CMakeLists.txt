@@ -8,7 +8,7 @@ add_library(ucomm-perf_objects OBJECT
     perf/rma.c perf/rpc.c perf/wake.c)
 add_library(ucomm-info_objects OBJECT
     info/advice.c info/check.c info/check_listener.c info/check_report.c info/config.c info/loopback_name.c
-    info/main.c info/summary.c info/topology.c info/trial.c)
+    info/main.c info/memlock.c info/summary.c info/topology.c info/trial.c)
 target_link_libraries(ucomm-info_objects PUBLIC Threads::Threads)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -19,6 +19,12 @@ target_link_libraries(faulty_echo PRIVATE ucomm::ucomm)
 target_link_options(faulty_echo INTERFACE LINKER:--wrap=ucomm_send)
 copy_program(faulty-ucomm-info ucomm-info example_buffer faulty_echo)
 
+add_library(mock_reasons OBJECT mock_reasons.c)
+target_link_libraries(mock_reasons PRIVATE ucomm::ucomm)
+target_link_options(mock_reasons INTERFACE
+    LINKER:--wrap=ucomm_context_transports,--wrap=ucomm_endpoint_link_reason,--wrap=ucomm_endpoint_path)
+copy_program(mock-ucomm-info ucomm-info example_buffer mock_reasons)
+
 if(TARGET cuda_double)
     add_library(example_buffer_on_double STATIC ${PROJECT_SOURCE_DIR}/examples/common/buffer.c)
     target_compile_definitions(example_buffer_on_double PRIVATE WITH_CUDA_RUNTIME)
@@ -64,9 +70,11 @@ sanitizers=(${sanitizers})
 ")
 
 foreach(name bench bench-gpu abi-guard cuda-double dev dev-gpu docs examples exports groups headers info
-        info-check info-names info-network install manuals perf perf-faults perf-flags python readme rma rpc tables)
+        info-check info-names info-network info-rdma-advice install manuals perf perf-faults perf-flags python readme
+        rma rpc tables)
     ucomm_register_test(programs/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
+ucomm_register_test(programs/info-memlock COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/info-memlock.sh ${PROJECT_BINARY_DIR})
 ucomm_register_gpu_test(programs/cuda-real
     DEPENDS echo_server echo_client table_server table_client kv_decode kv_prefill ucomm-info ucomm-perf
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cuda-real.sh ${CMAKE_CURRENT_BINARY_DIR})

@@ -39,6 +39,15 @@ require_library_for_python() {
     ((${#sanitizers[@]} == 0)) || skip "Python cannot load a library that was built with sanitizers"
 }
 
+# require_memlock_of BYTES
+# Sets two prefixes for a command: `without_ipc_lock`, and `bound`, which also sets that limit on locked memory.
+require_memlock_of() {
+    without_ipc_lock=(setpriv --inh-caps -ipc_lock)
+    ((EUID != 0)) || without_ipc_lock+=(--bounding-set -ipc_lock)
+    bound=(prlimit --memlock="$1" "${without_ipc_lock[@]}")
+    "${bound[@]}" true || skip "cannot set a limit of $1 bytes on locked memory"
+}
+
 # exits STATUS COMMAND...
 # Runs the command, which must end with that status. What it printed is in the files `stdout` and `stderr`.
 exits() {

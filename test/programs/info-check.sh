@@ -10,7 +10,7 @@ link() {
 
 succeeds "$info" check --json
 json_is '.ok and .link == "shm" and (.peer | startswith("127.0.0.1:"))'
-json_is '.advice | all(startswith("This host\u0027s name"))' # which is for info-names.sh to test
+json_is '.advice | all(test("^This host\u0027s name|^The limit on locked memory"))' # which other scripts test
 for name in shm tcp socket; do
     json_is "$(link $name) | .works and .host.path == \"copied\" and .host.latency_us > 0 and .host.bytes_per_second > 0"
 done
@@ -34,7 +34,7 @@ json_is ".link == \"socket\" and ($(link tcp) | (.works | not) and (.reason | te
 json_is '.advice | any(test("other side.*offer"))'
 server_exits 0
 
-fails_with 1 'refused' "$info" check "$address" --json
+UCX_TLS=tcp fails_with 1 'refused' "$info" check "$address" --json
 json_is '(.ok | not) and .link == null and (.advice | length) == 1 and (.advice[0] | test("check --listen"))'
 fails_with 1 '65536' "$info" check 127.0.0.1:65536
 fails_with 2 "argument.*'127.0.0.1:2'" "$info" check 127.0.0.1:1 127.0.0.1:2

@@ -11,6 +11,7 @@ require_tcp_on_loopback
 
 [[ ${2:-} == isolated ]] || skip "making namespaces needs root"
 PATH=$PATH:/usr/sbin
+export UCX_TLS=sm,tcp # On a host with RDMA there could be advice on locked memory too.
 ip link set lo up
 ip address add 192.0.2.7/32 dev lo
 

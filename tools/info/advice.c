@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define MEMLOCK_WORDS "ulimit -l"
+
 enum {
     NO_CONNECTION = 16,
     DEVICE_PATH = 32,
@@ -28,8 +30,9 @@ static const struct {
      "The other side does not offer a faster link. Run `ucomm-info check` there to see why."},
     {ANY_LINK, "links option",
      "The setting `links` (UCOMM_LINKS) rules out a faster link. Remove it, or add that link."},
-    {ANY_LINK, "version of UCX", "Use one version of UCX on both sides: only tcp works between versions."},
+    {ANY_LINK | DEVICE_PATH, MEMLOCK_WORDS, NULL}, /* add_memlock() gives one piece of advice for all of them */
     {ANY_LINK, "max_ucx_links", "Raise the setting `max-ucx-links`."},
+    {UCOMM_LINK_SHARED_MEMORY, "version of UCX", "For shared memory, use one version of UCX on both sides."},
     {UCOMM_LINK_SHARED_MEMORY, "UCX_TLS",
      "Add `sm` to UCX_TLS, or unset it, to let processes on one host share memory."},
     {UCOMM_LINK_SHARED_MEMORY, "namespace",
@@ -38,12 +41,14 @@ static const struct {
     {UCOMM_LINK_SHARED_MEMORY, "another user", "For shared memory, run both sides as one user, in one user namespace."},
     {UCOMM_LINK_SHARED_MEMORY, "",
      "Shared memory did not come up. Check `ipcs -l`, the room in /dev/shm, and `ulimit -n`."},
+    {UCOMM_LINK_RDMA, "srd",
+     "An EFA adapter is passed over, because its transport `srd` cannot wake a sleeping worker. No setting changes "
+     "that: let the setting `links` permit tcp, or name an InfiniBand or RoCE adapter in `net-devices`."},
     {UCOMM_LINK_RDMA, "no device",
      "If this host has InfiniBand or RoCE: see that `ibv_devinfo` shows an active port, and that UCX_TLS, "
      "UCX_NET_DEVICES and `infiniband` permit it (`ucomm-info config`)."},
     {UCOMM_LINK_RDMA, "",
-     "RDMA did not come up. Raise `ulimit -l`, name a device that reaches the peer in `net-devices`, and for RoCE open "
-     "UDP port 4791."},
+     "RDMA did not come up. Name a device that reaches the peer in `net-devices`, and for RoCE open UDP port 4791."},
     {UCOMM_LINK_TCP, "leaves",
      "Let UCX_TLS include `tcp`, and UCX_NET_DEVICES the interface that reaches the peer. Otherwise a connection with "
      "no faster link gets the socket link."},
@@ -92,13 +97,29 @@ static size_t add(const char **advice, size_t count, int subject, const char *re
     return count;
 }
 
+/* A reason may speak of the peer's limit, which this process cannot read. */
+static size_t add_memlock(const char **advice, size_t count, const findings *found)
+{
+    bool is_blamed = false;
+    for (const link_finding *each = found->links; each < found->links + LINK_COUNT; each++) {
+        is_blamed = is_blamed || strstr(each->reason, MEMLOCK_WORDS) || strstr(each->host.reason, MEMLOCK_WORDS) ||
+                    strstr(each->device.reason, MEMLOCK_WORDS);
+    }
+    if (found->memlock.binds) {
+        advice[count++] = found->memlock.advice;
+    } else if (is_blamed) {
+        advice[count++] = "The limit on locked memory (`ulimit -l`) is too low for RDMA on one side. " MEMLOCK_REMEDY;
+    }
+    return count;
+}
+
 size_t advice_for(const findings *found, const char *advice[ADVICE_MAX])
 {
     size_t about_name = found->name_advice != NULL;
     advice[0] = found->name_advice;
     size_t count = found->link ? about_name : add(advice, about_name, NO_CONNECTION, found->error);
     if (count > about_name) {
-        return count;
+        return add_memlock(advice, count, found);
     }
     for (const link_finding *each = found->links; each < found->links + LINK_COUNT; each++) {
         /* tcp is what other hosts fall back on, so it matters even where this peer has something better. */
@@ -113,5 +134,5 @@ size_t advice_for(const findings *found, const char *advice[ADVICE_MAX])
             count = add(advice, count, DEVICE_PATH, each->device.reason);
         }
     }
-    return count;
+    return add_memlock(advice, count, found);
 }

@@ -98,6 +98,7 @@ static int be_client(const void *arg, const char *address)
     static findings found;
     found.peer = address;
     check_side side = check_side_open(options, false);
+    found.memlock = memlock_find(side.context);
     ucomm_waiter *waiter;
     must(ucomm_waiter_create(side.worker, &waiter));
     size_t next = 0;

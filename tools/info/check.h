@@ -7,6 +7,7 @@
 #define INFO_CHECK_H
 
 #include "commands.h"
+#include "memlock.h"
 
 #define CHECK_SIZE ((size_t)4 << 20)
 #define CHECK_TEXT_MAX 768
@@ -41,7 +42,7 @@ typedef struct link_finding {
 
 enum {
     LINK_COUNT = 4,
-    ADVICE_MAX = 3 * LINK_COUNT + 2
+    ADVICE_MAX = 3 * LINK_COUNT + 3
 };
 
 typedef struct findings {
@@ -49,6 +50,7 @@ typedef struct findings {
     int link;                   /* the one that a program gets, or 0 */
     char error[CHECK_TEXT_MAX]; /* why there is none */
     const char *name_advice;    /* from loopback_name.h, or NULL */
+    memlock memlock;
     link_finding links[LINK_COUNT];
 } findings;
 

@@ -110,10 +110,14 @@ static void on_accept(ucomm_endpoint *endpoint, void *arg)
     await_message(self, endpoint);
 }
 
-static void announce(const ucomm_listener *listener, const char *given, bool json)
+static void announce(const ucomm_listener *listener, const memlock *limit, const char *given, bool json)
 {
     const char *address = ucomm_listener_address(listener);
-    const char *advice = loopback_name_of_listener(given, address);
+    const char *advice[2] = {loopback_name_of_listener(given, address)};
+    size_t count = advice[0] != NULL;
+    if (limit->binds) {
+        advice[count++] = limit->advice;
+    }
     char target[2 * UCOMM_ADDRESS_MAX];
     char host[UCOMM_ADDRESS_MAX];
     bool is_on_every_address = strstr(address, "[::]:") == address || strstr(address, "0.0.0.0:") == address;
@@ -126,16 +130,17 @@ static void announce(const ucomm_listener *listener, const char *given, bool jso
         json_open(NULL, '{');
         json_text("listening", address);
         json_text("connect_to", target);
+        memlock_json(limit);
         json_open("advice", '[');
-        if (advice) {
-            json_text(NULL, advice);
+        for (size_t i = 0; i < count; i++) {
+            json_text(NULL, advice[i]);
         }
         json_close(']');
         json_close('}');
     } else {
         printf("listening on %s\nOn the other side, run: ucomm-info check '%s'\n", address, target);
-        if (advice) {
-            printf("\nWhat to change:\n- %s\n", advice);
+        for (size_t i = 0; i < count; i++) {
+            printf("%s- %s\n", i == 0 ? "\nWhat to change:\n" : "", advice[i]);
         }
     }
     fflush(stdout);
@@ -149,7 +154,8 @@ int check_listen(const info_options *options, const char *address, int to_parent
         dprintf(to_parent, "%s", ucomm_listener_address(host.listener));
         close(to_parent);
     } else {
-        announce(host.listener, address, options->json);
+        memlock limit = memlock_find(host.side.context);
+        announce(host.listener, &limit, address, options->json);
     }
     must(ucomm_worker_run(host.side.worker));
     check_side_close(&host.side);

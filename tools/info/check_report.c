@@ -47,6 +47,7 @@ static void print_json(const findings *found, const char **advice, size_t advice
         json_null("link");
         json_text("error", found->error);
     }
+    memlock_json(&found->memlock);
     json_open("links", '[');
     for (const link_finding *each = found->links; each < found->links + LINK_COUNT; each++) {
         json_open(NULL, '{');

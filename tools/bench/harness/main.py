@@ -10,11 +10,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from . import typed
-from .model import Build, Failure, Section, Site
+from .model import Build, Failure, Host, Section, Site
 from .page import Measured, describe_machine, publish, write_report
+from .rdma import first_contact
 from .recorded import record
+from .remote import SSH
 from .samples import Samples
-from .sections import SECTIONS, counted
+from .sections import SECTIONS, TWO_HOST_SECTIONS, counted
 from .tables import print_section
 
 ROUNDS = 7
@@ -41,15 +43,23 @@ def make_parser() -> argparse.ArgumentParser:
     add("--publish", action="store_true", help="put a whole run's tables and plots into docs/performance.md")
     add("--record", action="store_true", help="first put today's instructions per message on record")
     add("--shared-network", action="store_true", help="do without a network namespace, and let ucx_perftest be reached")
+    add("--host", type=typed.host, help="measure RDMA to this host, which has the same build at the same path")
+    add(
+        "--launcher",
+        type=typed.command,
+        metavar="COMMAND",
+        help="start the servers with 'COMMAND HOST sh', which must pass its input on (default: ssh)",
+    )
     return parser
 
 
-def select(names: list[str], sizes: list[int] | None) -> list[Section]:
+def select(names: list[str], sizes: list[int] | None, has_host: bool) -> list[Section]:
     """A section keeps its plots only if it is chosen whole."""
     patterns = [typed.row_pattern(name) for name in names] or ["*"]
     unused = set(patterns)
     chosen = []
-    for section in SECTIONS:
+    offered = TWO_HOST_SECTIONS if has_host else SECTIONS
+    for section in offered:
         rows = []
         for row in section.rows:
             matching = {p for p in patterns if p == section.name or fnmatchcase(f"{section.name}/{row.name}", p)}
@@ -60,7 +70,8 @@ def select(names: list[str], sizes: list[int] | None) -> list[Section]:
         if rows:
             chosen.append(section if tuple(rows) == section.rows else replace(section, rows=tuple(rows), curves=()))
     if unused:
-        known = " ".join(section.name for section in SECTIONS)
+        known = " ".join(section.name for section in offered)
+        known += " (the others run without --host)" if has_host else " (and rdma, with --host)"
         raise ValueError(f"there is no section or row '{min(unused)}'. The sections are {known}; --list names the rows")
     if not chosen:
         raise ValueError("none of those rows has that --size")
@@ -89,7 +100,10 @@ def pick_cpus() -> tuple[int, int]:
 
 
 def measure(options: argparse.Namespace, sections: list[Section], builds: list[Build]) -> bool:
-    sites = [Site(build, *pick_cpus()) for build in builds]
+    host = Host(options.host, options.launcher or SSH) if options.host else None
+    sites = [Site(build, *pick_cpus(), host) for build in builds]
+    for site in sites if host else ():
+        first_contact(site)  # A host that is out of reach ends the run here, instead of failing every round.
     for site in sites if options.record else ():
         record(site.build, counted("plain").series.run(site, [8])[8]["instructions"])
     for name in sorted(name for name in os.environ if name.startswith(("UCX_", "UCOMM_"))):
@@ -116,8 +130,12 @@ def measure(options: argparse.Namespace, sections: list[Section], builds: list[B
 def main() -> int:
     parser = make_parser()
     options = parser.parse_intermixed_args()
+    if options.launcher and not options.host:
+        parser.error("--launcher needs --host")
+    if options.publish and options.host:
+        parser.error("--publish is for the rows of one host, so it takes no --host")
     try:
-        sections = select(options.names, options.size)
+        sections = select(options.names, options.size, bool(options.host))
     except ValueError as problem:
         parser.error(str(problem))
     if options.publish and (tuple(sections) != SECTIONS or options.rounds < ROUNDS):
@@ -127,7 +145,7 @@ def main() -> int:
         return 0
     try:
         builds = [Build.read(folder.resolve()) for folder in options.build or [Path("build")]]
-        if not options.shared_network:
+        if not options.shared_network and not options.host:
             enter_private_network()
         return 0 if measure(options, sections, builds) else 1
     except (Failure, OSError) as failure:

@@ -40,12 +40,21 @@ class Build:
 
 
 @dataclass(frozen=True)
+class Host:
+    """The other host. The launcher, followed by the name and a command, runs that command there."""
+
+    name: str
+    launcher: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Site:
     """With which build, and on which CPUs, a run takes place."""
 
     build: Build
     client_cpu: int
     listener_cpu: int
+    host: Host | None = None  # The listener's, if it is not this one.
 
 
 @dataclass(frozen=True)

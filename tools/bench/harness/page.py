@@ -1,11 +1,13 @@
 """The tables and plots as a piece of Markdown, and its place in docs/performance.md."""
 
+import json
 import re
 import shutil
 from pathlib import Path
 
 from .model import Section
 from .plots import draw
+from .rdma import first_contact
 from .samples import FAR_NANOSECONDS, Samples
 from .tables import markdown_lines
 
@@ -18,13 +20,17 @@ Measured = list[tuple[Section, Samples]]
 
 def describe_machine(measured: Measured) -> str:
     distances = [distance for _, samples in measured for distance in samples.distances]
-    far = sum(distance >= FAR_NANOSECONDS for distance in distances) / len(distances)
     samples = measured[0][1]
     build = samples.sites[0].build
     models = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    machine = f"Measured on {models[0] if models else 'an unnamed CPU'}; rounds: {samples.wanted_runs}."
+    if host := samples.sites[0].host:
+        transports = json.loads(first_contact(samples.sites[0]))["transports"]
+        return f"{machine} The servers ran on {host.name}, over {transports}.\nBuilt with {build.toolchain}."
+    far = sum(distance >= FAR_NANOSECONDS for distance in distances) / len(distances)
     return (
-        f"Measured on {models[0] if models else 'an unnamed CPU'}; rounds: {samples.wanted_runs}. "
-        f"The two CPUs were far in {far:.0%} of the checks.\nBuilt with {build.toolchain}. Peers: {build.peers}."
+        f"{machine} The two CPUs were far in {far:.0%} of the checks.\n"
+        f"Built with {build.toolchain}. Peers: {build.peers}."
     )
 
 

@@ -3,11 +3,11 @@
 import os
 import tempfile
 from functools import cache
-from pathlib import Path
 
 from .model import CannotRun, Readings, Site
 from .ours import parse_results
 from .processes import Command, job, output_of
+from .supervisor import is_listening
 
 PERFTEST_PORT = 13337
 FEWEST_ITERATIONS = 4
@@ -39,11 +39,6 @@ def perftest_iterations(test: str, setup: str, size: int, milliseconds: int) -> 
     return max(FEWEST_ITERATIONS, int(1000 * milliseconds / each))
 
 
-def is_listening(port: int) -> bool:
-    sockets = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines())
-    return any(fields[1].endswith(f":{port:04X}") and fields[3] == "0A" for fields in sockets)
-
-
 def parse_perftest(text: str) -> Readings:
     """Takes the means over the whole run. They have few decimals, so the larger of time and rate gives the other."""
     readings = {}
@@ -60,6 +55,19 @@ def parse_perftest(text: str) -> Readings:
     return readings
 
 
+def perftest_batch(test: str, flags: str, counts: dict[int, int]) -> str:
+    """A line for each size. ucx_perftest misreads the line after one that ends in a flag without a value."""
+    return "".join(f"{size} {flags} -t {test} -s {size} -n {n} -w {max(3, n // 4)}\n" for size, n in counts.items())
+
+
+def perftest_client(site: Site, sizes: list[int], command: Command, host: str, variables: dict[str, str]) -> Readings:
+    with job([*command, "-c", site.client_cpu, "-f", "-v", host], variables) as client:
+        readings = parse_perftest(client.finish())
+        if readings.keys() != set(sizes):
+            raise client.failure("a size is missing")
+    return readings
+
+
 def ucx_perftest(site: Site, sizes: list[int], test: str, setup: str, milliseconds: int) -> Readings:
     program = site.build.ucx_prefix / "bin/ucx_perftest"
     variables, flags = PERFTEST_SETUPS[setup]
@@ -73,17 +81,12 @@ def ucx_perftest(site: Site, sizes: list[int], test: str, setup: str, millisecon
     if on_gpu and "cuda_ipc" not in output_of([program.with_name("ucx_info"), "-d"]):
         raise CannotRun("this UCX has no CUDA IPC")
     with tempfile.NamedTemporaryFile("w") as batch:
-        for size in sizes:
-            count = perftest_iterations(test, setup, size, milliseconds)
-            # It misreads the line after one that ends in a flag without a value.
-            print(size, flags, "-t", test, "-s", size, "-n", count, "-w", max(3, count // 4), file=batch, flush=True)
+        counts = {size: perftest_iterations(test, setup, size, milliseconds) for size in sizes}
+        print(perftest_batch(test, flags, counts), end="", file=batch, flush=True)
         both: Command = [program, "-p", PERFTEST_PORT, "-b", batch.name]
         with job([*both, "-c", site.listener_cpu], variables) as server:
             server.wait_until(lambda: is_listening(PERFTEST_PORT))
-            with job([*both, "-c", site.client_cpu, "-f", "-v", "127.0.0.1"], variables) as client:
-                readings = parse_perftest(client.finish())
-                if readings.keys() != set(sizes):
-                    raise client.failure("a size is missing")
+            readings = perftest_client(site, sizes, both, "127.0.0.1", variables)
             server.finish()
     return readings
 

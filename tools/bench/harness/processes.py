@@ -7,13 +7,14 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from .model import CannotRun, Failure
 
 TIME_LIMIT = 120
+LAUNCHER_GRACE = 5  # Seconds for a launcher to end its server, once its input is closed.
 EXIT_CANNOT_RUN = 77
 
 UCX_VARIABLES = {
@@ -32,14 +33,16 @@ class Job:
     errors: Path
 
     def failure(self, what: str) -> Failure:
-        said = (self.errors.read_text() + self.output.read_text()).strip()[-1000:]
+        said = (self.errors.read_bytes() + self.output.read_bytes()).decode(errors="replace").strip()[-1000:]
         return Failure(f"{what}: {self.command_line}\n{said}")
 
     def wait_until(self, condition: Callable[[], object]) -> None:
         deadline = time.monotonic() + TIME_LIMIT
         while not condition():
-            if self.process.poll() is not None or time.monotonic() > deadline:
-                raise self.failure("did not start")
+            if self.process.poll() is not None:
+                raise self.failure(f"ended with status {self.process.returncode} before it was ready")
+            if time.monotonic() > deadline:
+                raise self.failure(f"was not ready after {TIME_LIMIT} s")
             time.sleep(0.002)
 
     def finish(self) -> str:
@@ -57,14 +60,24 @@ class Job:
 
 
 @contextmanager
-def job(command: Command, variables: Mapping[str, str] | None = None) -> Iterator[Job]:
+def job(command: Command, variables: Mapping[str, str] | None = None, script: str = "") -> Iterator[Job]:
+    """A `script` is written to the command's input, which stays open for as long as the job is wanted."""
     environment = {**os.environ, **UCX_VARIABLES, **(variables or {})}
     with tempfile.NamedTemporaryFile() as output, tempfile.NamedTemporaryFile() as errors:
         words = ["setpriv", "--pdeathsig", "KILL", *map(str, command)]
-        process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, env=environment)
+        source = subprocess.PIPE if script else subprocess.DEVNULL
+        process = subprocess.Popen(words, bufsize=0, stdin=source, stdout=output, stderr=errors, env=environment)
         try:
+            if process.stdin:
+                os.set_blocking(process.stdin.fileno(), False)  # The command may never read. A pipe holds 64 KiB.
+                with suppress(BrokenPipeError):
+                    process.stdin.write(script.encode())
             yield Job(shlex.join(words[3:]), process, Path(output.name), Path(errors.name))
         finally:
+            if process.stdin:
+                process.stdin.close()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(LAUNCHER_GRACE)
             process.kill()
             process.wait()
 

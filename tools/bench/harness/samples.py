@@ -147,6 +147,8 @@ class Samples:
 
     def _measure_placement(self) -> str:
         site = self.sites[0]
+        if site.host:
+            return NEAR  # The two CPUs share no cache wherever they are.
         program = site.build.folder / "tools/bench/bench-core_distance"
         self.distances.append(int(output_of([program, site.client_cpu, site.listener_cpu])))
         return placement_at(self.distances[-1])

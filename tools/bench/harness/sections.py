@@ -6,6 +6,7 @@ from .gpu import on_gpu
 from .model import KIB, MIB, Curve, Figure, Quantity, Row, Section, Series, powers_of_two, size_text
 from .ours import idle_share, instructions, on_one_core, ucomm_perf, wake_up, without_spin
 from .peers import open_mpi, peer, ucp_connect, ucp_wake, ucx_perftest
+from .rdma import over_rdma, perftest_over_rdma
 from .recorded import recorded
 
 # For how many milliseconds a size is timed: in a row of its own, and in a sweep.
@@ -232,6 +233,27 @@ def gpu_bulk_rows() -> Iterator[Row]:
         mine = device("staged", "bandwidth", link=link)
         yield staged(link, f"device to device over {link}", mine, link, "host", "from-host")
 
+
+def rdma_rows() -> Iterator[Row]:
+    def mine(test: str) -> Figure:
+        return Figure(Series(over_rdma, (f"{test} --duration {SPOT}",)))
+
+    def theirs(setup: str, *tests: str) -> tuple[Figure, ...]:
+        return tuple(Figure(Series(perftest_over_rdma, (test, setup, SPOT))) for test in tests)
+
+    ping_pong, ping_pongs = mine("latency"), theirs("default", "tag_lat", "ucp_am_lat")
+    yield Row("latency", "8 B latency / raw UCP's best", LATENCY, (8,), ping_pong, ping_pongs, pick=min)
+    yield Row("sweep", "Latency / raw UCP's best", LATENCY, powers_of_two(KIB, MIB), ping_pong, ping_pongs, pick=min)
+    sizes = (64 * KIB, MIB, 16 * MIB)
+    stream, streams = mine("bandwidth"), theirs("default", "tag_bw") + theirs("tuned", "tag_bw", "ucp_am_bw")
+    yield Row("rate", "8 B rate / raw UCP's best", RATE, (8,), stream, streams)
+    yield Row("bandwidth", "Bandwidth / raw UCP's best", BANDWIDTH, sizes, stream, streams)
+    for test, raw_test in (("put", "ucp_put_bw"), ("get", "ucp_get")):
+        best = theirs("default", raw_test) + theirs("tuned", raw_test)
+        yield Row(test, f"Direct {test} / raw UCP's best", BANDWIDTH, sizes, mine(f"{test} --direct"), best)
+
+
+TWO_HOST_SECTIONS = (Section("rdma", "RDMA, between two hosts", tuple(rdma_rows())),)
 
 SECTIONS = (
     Section("shared-memory", "Shared memory", tuple(link_rows("shared-memory")), tuple(link_curves("shared-memory"))),

@@ -27,14 +27,15 @@ enum {
     UCOMM_PATH_NONE = 0,    /**< No path: the connection is not up, or CUDA is missing. */
     UCOMM_PATH_COPIED = 1,  /**< Host memory, copied through the link in fragments. */
     UCOMM_PATH_STAGED = 2,  /**< Device memory, copied to pinned host memory and then through the link. */
-    UCOMM_PATH_RDMA = 3,    /**< Zero-copy: UCX moves the buffers over RDMA. */
+    UCOMM_PATH_RDMA = 3,    /**< Zero-copy: the receiver reads the buffers by RDMA. */
     UCOMM_PATH_CUDA_IPC = 4 /**< Zero-copy: the receiver copies straight from device to device. */
 };
 
 /**
  * Returns the path that this side now has for one kind of memory, on the link that ucomm_endpoint_link() reports. A
  * zero-copy path is taken only if the buffers on both sides qualify: ucomm_counters::bytes_direct shows whether they
- * did. Device memory is reported as staged until a long message has shown that a zero-copy path works.
+ * did. Device memory is reported as staged until a long message has shown that a zero-copy path works. After a
+ * buffer that the adapters could not register, the path is the slower one until they have registered another.
  *
  * @param endpoint The endpoint.
  * @param memory   ::UCOMM_MEMORY_HOST or ::UCOMM_MEMORY_CUDA.
@@ -58,7 +59,7 @@ typedef struct ucomm_counters {
     uint64_t messages_received; /**< Messages whose payload has arrived, whether or not a receive has taken it. */
     uint64_t bytes_received;    /**< Their total length. */
     uint64_t bytes_staged;      /**< Bytes of messages, puts and gets that this side staged through host memory. */
-    /** Bytes of messages, and of this side's puts and gets, moved by RDMA, CUDA IPC or a mapping. */
+    /** Bytes of messages and collectives, and of this side's puts and gets, moved by RDMA, CUDA IPC or a mapping. */
     uint64_t bytes_direct;
 
     uint64_t operations_timed_out; /**< Operations that completed with ::UCOMM_E_TIMEOUT. */
@@ -145,12 +146,12 @@ int ucomm_pending_free(ucomm_pending *list);
  * release may have no such handle on any link, so always be prepared for NULL.
  *
  * This handle and the two below belong to the library, and are only for UCX's query and print calls. Do not progress
- * them, send on them or close them. Do not keep them past the next run of the loop, because a connection destroys its
- * UCP worker when it ends.
+ * them, send on them or close them. Do not keep them past the next run of the loop, because they may be destroyed
+ * when the connection ends.
  */
 struct ucp_ep *ucomm_endpoint_ucp_ep(const ucomm_endpoint *endpoint);
 
-/** Returns the link's `ucp_worker_h`, which is private to the connection, or NULL. */
+/** Returns the link's `ucp_worker_h`, which RDMA links may share, or NULL. */
 struct ucp_worker *ucomm_endpoint_ucp_worker(const ucomm_endpoint *endpoint);
 
 /** Returns the link's `ucp_context_h`, which links of one kind share, or NULL. */

@@ -16,8 +16,8 @@
  *
  * A message is eager if both of the following hold, and otherwise uses rendezvous:
  *
- * 1. It fits ucomm_endpoint_eager_limit(): at most 8 KiB on RDMA, 32 KiB on shared memory, and 64 KiB on tcp and the
- *    socket link. A header counts toward the limit, and ::UCOMM_SEND_FRAMES adds 4 bytes and 4 more for each frame. A
+ * 1. It fits ucomm_endpoint_eager_limit(): at most 32 KiB on shared memory, and 64 KiB on the other
+ *    links. A header counts toward the limit, and ::UCOMM_SEND_FRAMES adds 4 bytes and 4 more for each frame. A
  *    message with a header, frames or device memory takes another 4 bytes.
  * 2. The sender has enough *credit*. Until it is received, an eager message uses its length plus 128 bytes of the
  *    receiver's ucomm_endpoint_options::unclaimed_limit. A header or frames add 96 bytes, the header's length and 32
@@ -26,8 +26,8 @@
  * A sender that runs out of credit announces the message, and asks for more. That needs the receiver's loop to run, and
  * its setting `memory-limit` to have room. If credit comes before a receive does, the message goes eagerly after all.
  *
- * Do not rely on a send being eager. Suppose that two peers each send 16 KiB, and post their receive only from the
- * send's callback. That works on shared memory, and deadlocks on RDMA. Post the receive first.
+ * Do not rely on a send being eager. Suppose that two peers each send 48 KiB, and post their receive only from the
+ * send's callback. That works on tcp, and deadlocks on shared memory. Post the receive first.
  *
  * ## Announced messages
  *
@@ -47,8 +47,8 @@
  * The exception is a zero-copy transfer over RDMA, while the adapter has the buffer. ucomm_cancel() then returns
  * ::UCOMM_E_BUSY, and a timeout breaks the connection.
  *
- * After a send by CUDA IPC has given up or lost its connection, the peer may still read the buffer for a while, but
- * never delivers what it reads. The setting `strict-buffers` rules that out.
+ * After a send by CUDA IPC or RDMA has given up or lost its connection, the peer may still read the buffer for a while,
+ * but never delivers what it reads. The setting `strict-buffers` rules that out.
  */
 #ifndef UCOMM_MESSAGE_H
 #define UCOMM_MESSAGE_H
@@ -232,10 +232,9 @@ int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
  * Endpoints that have a matching message take turns, and ucomm_result::endpoint says which one the message came from.
  * Receives that are posted on an endpoint itself match first. A wildcard receive stays pending when a connection ends.
  *
- * A stalled sender cannot hold a wildcard receive, except during a zero-copy transfer over RDMA. If it stalls in a
- * rendezvous for about 100 ms while another's message waits, the receive takes that one, and the first keeps its place.
- * If the sender is lost, the receive is posted again. Either way, the buffer may have been written to beyond the
- * result's length.
+ * A stalled sender cannot hold a wildcard receive. If it stalls in a rendezvous for about 100 ms while another's
+ * message waits, the receive takes that one, and the first keeps its place. If the sender is lost, the receive is
+ * posted again. Either way, the buffer may have been written to beyond the result's length.
  *
  * @return NULL if @p worker is NULL or is being destroyed, or when out of memory.
  */

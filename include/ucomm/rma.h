@@ -32,9 +32,12 @@ enum {
 /** For ucomm_region_options::flags. */
 enum {
     /**
-     * Allow direct access, for which the target's worker need not run. It is possible for host memory over RDMA and,
-     * within one host, for memory from `cudaMalloc`, a device pool or ucomm_region_allocate(). All other accesses are
-     * still served.
+     * Allow direct access, for which the target's worker need not run. It is possible over RDMA for memory that the
+     * adapters can register and, within one host, for memory from `cudaMalloc`, a device pool or
+     * ucomm_region_allocate(). All other accesses are still served.
+     *
+     * The memory is registered for RDMA at once, and your own transfers from and to it use that registration. For that
+     * alone, give the region no rights.
      */
     UCOMM_REGION_DIRECT = 1
 };
@@ -57,10 +60,11 @@ typedef struct ucomm_region_options {
  * @param worker  The worker whose endpoints can reach the region.
  * @param data    The first byte.
  * @param length  In bytes, and not 0.
- * @param rights  `UCOMM_ACCESS_*` values, or-ed.
+ * @param rights  `UCOMM_ACCESS_*` values, or-ed. A region with ::UCOMM_REGION_DIRECT may have none.
  * @param options May be NULL.
  * @param region  Receives the handle, which is yours until you destroy it.
- * @retval UCOMM_E_INVALID @p rights is 0, or it allows atomics and the memory is misaligned.
+ * @retval UCOMM_E_INVALID @p rights is 0 and the region is not direct, or it allows atomics and the memory is
+ * misaligned.
  */
 int ucomm_region_register(ucomm_worker *worker, void *data, size_t length, uint32_t rights,
                           const ucomm_region_options *options, ucomm_region **region);
@@ -83,6 +87,7 @@ int ucomm_region_buffer(const ucomm_region *region, ucomm_buffer *buffer);
  * of peers can import it. Each key can be revoked separately, so export one for each request that you may have to
  * abort.
  *
+ * @retval UCOMM_E_INVALID     The region has no rights.
  * @retval UCOMM_E_NO_RESOURCE The worker already has 2^24 keys that are not revoked.
  */
 int ucomm_region_export(ucomm_region *region, void *key);
@@ -140,7 +145,10 @@ uint64_t ucomm_remote_length(const ucomm_remote *remote);
 /** The kinds of access that are direct, and so need no help from the target. */
 enum {
     UCOMM_DIRECT_HOST = 1, /**< Puts and gets with a host buffer. */
-    /** Puts and gets with a buffer of the CUDA context that was current, or bound to the worker, at the import. */
+    /**
+     * Puts and gets with a device buffer. On one host it must be of the CUDA context that was current, or bound to the
+     * worker, at the import. Over RDMA this is reported once the adapters have registered such a buffer.
+     */
     UCOMM_DIRECT_CUDA = 2,
     UCOMM_DIRECT_ATOMIC = 4 /**< Atomics. */
 };

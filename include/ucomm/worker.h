@@ -45,7 +45,10 @@ enum {
 /** Options of ucomm_context_create(). */
 typedef struct ucomm_context_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
-    /** The most UCX links, over all workers. Further connections use the socket link. Default 256. */
+    /**
+     * The most UCX links, over all workers; RDMA links that share a UCP worker count as one. Further connections use
+     * the socket link. Default 256.
+     */
     uint32_t max_ucx_links;
     const ucomm_setting *settings; /**< They are copied. If a key appears twice, the later value wins. */
     size_t setting_count;          /**< The number of settings. */
@@ -83,8 +86,8 @@ enum {
     UCOMM_WORKER_KEEP_ACTIVE = 1,
     /**
      * Bind the worker to ucomm_worker_options::device. This initialises CUDA and the device's primary context, and logs
-     * a warning if the process already has a CUDA context on another device. Only this device's buffers use
-     * GPUDirect RDMA, and its context is current on the progress thread.
+     * a warning if the process already has a CUDA context on another device. That device's context is
+     * current on the progress thread.
      */
     UCOMM_WORKER_BIND_DEVICE = 2
 };

@@ -122,7 +122,7 @@ static const char *note_on(const struct ucx_key *key, const char *value)
     if (key->scope == UCX_OF_PROCESS) {
         return "it holds for the whole process";
     }
-    if (strcmp(key->name, "RNDV_THRESH") == 0) {
+    if (text_starts_with(key->name, "RNDV_")) {
         return "no effect: the library picks the protocol";
     }
     return key->scope != UCX_OF_TRANSPORT || ucx_recipe_any_uses(key) ? "" : "no effect: no link uses that transport";

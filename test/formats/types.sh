@@ -4,8 +4,8 @@ set -euo pipefail
 export LC_ALL=C
 cd "$(dirname "$0")/../.."
 
-# Only RDMA carries it, so the peer of the records cannot provoke it.
-unrecorded='67 CTS_ZERO_COPY'
+# Only RDMA carries these, so the peer of the records cannot provoke them.
+unrecorded=$(printf '%s\n' '67 CTS_RDMA' '91 OFFER' '92 READ' '93 RELEASE' '115 OFFER' '116 READ' '117 SEAL')
 
 in_code=$(sed -En '/FIRST_OUT_OF_BAND/d; s/^ +(WIRE|GROUP)_([A-Z_]+) = ([0-9]+),?$/\3 \2/p' \
     lib/net/wire_frame.h lib/group/protocol.h | sort -n)

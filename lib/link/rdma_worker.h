@@ -48,13 +48,13 @@ int rdma_worker_join(const struct link_owner *owner, struct rdma_link *link, str
 void rdma_worker_leave(struct rdma_link *link);
 
 /* Has the worker take no further link. */
-void rdma_worker_retire(struct rdma_worker *worker);
+void rdma_worker_retire(struct rdma_worker *self);
 
 /* Every active message starts with the id of its link. Returns NULL if that is unknown, or is being destroyed. */
-struct rdma_link *rdma_worker_find_link(struct rdma_worker *worker, const void *message, size_t size,
+struct rdma_link *rdma_worker_find_link(struct rdma_worker *self, const void *message, size_t size,
                                         const ucp_am_recv_param_t *param);
 
-bool rdma_worker_progress(struct rdma_worker *worker);
+bool rdma_worker_progress(struct rdma_worker *self);
 
 /* Closes an endpoint without waiting for its peer. */
 void rdma_close_endpoint(ucp_ep_h endpoint);

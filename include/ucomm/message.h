@@ -232,9 +232,10 @@ int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t co
  * Endpoints that have a matching message take turns, and ucomm_result::endpoint says which one the message came from.
  * Receives that are posted on an endpoint itself match first. A wildcard receive stays pending when a connection ends.
  *
- * A stalled sender cannot hold a wildcard receive. If it stalls in a rendezvous for about 100 ms while another's
- * message waits, the receive takes that one, and the first keeps its place. If the sender is lost, the receive is
- * posted again. Either way, the buffer may have been written to beyond the result's length.
+ * A stalled sender cannot hold a wildcard receive, except while an RDMA adapter is reading into its buffer. If the
+ * sender stalls in a rendezvous for about 100 ms while another's message waits, the receive takes that one, and the
+ * first keeps its place. If the sender is lost, the receive is posted again. Either way, the buffer may have been
+ * written to beyond the result's length.
  *
  * @return NULL if @p worker is NULL or is being destroyed, or when out of memory.
  */

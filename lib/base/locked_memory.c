@@ -28,14 +28,14 @@ uint64_t locked_memory_limit(void)
     return limit.rlim_cur == RLIM_INFINITY || may_exceed(limit.rlim_cur) ? LOCKED_MEMORY_UNLIMITED : limit.rlim_cur;
 }
 
-int locked_memory_reserve(uint64_t size, const char *purpose, struct failure *failure)
+int locked_memory_reserve(uint64_t size, uint64_t spare, const char *purpose, struct failure *failure)
 {
     uint64_t limit = locked_memory_limit();
     uint64_t reserved_before = atomic_fetch_add(&reserved, size);
     if (limit == LOCKED_MEMORY_UNLIMITED) {
         return UCOMM_OK;
     }
-    uint64_t room = excess_over(excess_over(limit, memory_pinned_by_process()), reserved_before);
+    uint64_t room = excess_over(excess_over(limit, memory_pinned_by_process()), reserved_before + spare);
     if (size <= room) {
         return UCOMM_OK;
     }

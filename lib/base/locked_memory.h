@@ -11,9 +11,9 @@
 
 uint64_t locked_memory_limit(void);
 
-/* Sets room aside for memory that is about to be pinned, or that UCX may pin at any time. A failure says that `purpose`
- * lacks room. Each success needs a locked_memory_unreserve. */
-int locked_memory_reserve(uint64_t size, const char *purpose, struct failure *failure);
+/* Sets room aside for memory that is about to be pinned, or that UCX may pin at any time. It leaves `spare` bytes for
+ * others. A failure says that `purpose` lacks room. Each success needs a locked_memory_unreserve. */
+int locked_memory_reserve(uint64_t size, uint64_t spare, const char *purpose, struct failure *failure);
 void locked_memory_unreserve(uint64_t size);
 
 #endif

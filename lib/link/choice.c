@@ -103,8 +103,9 @@ static int try_next_kinds(struct link_set *set, struct failure *failure)
             link_setup_start(setup, kind, owner, attempt_timeout(set, kind), set->deadline);
         } else if (!is_variant) {
             pass_over(set, kind, objection, objection == cap_is_reached);
-            bool is_avoidable =
-                objection == cap_is_reached || objection == link_adapter_is_unusable || objection == ucx_differs;
+            bool is_avoidable = objection == cap_is_reached ||
+                                objection == owner->worker->context->ucx.why_adapters_are_unused ||
+                                objection == ucx_differs;
             set->has_fallen_back |= is_avoidable && could_reach_peer(owner, kind);
         }
     }

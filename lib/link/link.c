@@ -208,6 +208,11 @@ void link_run_out_of_memory(struct link *link)
     link_fail(link, &(struct failure){UCOMM_E_NO_RESOURCE, "out of memory"});
 }
 
+OFF_HOT_PATH void link_refuse_packet(struct link *link)
+{
+    link_fail(link, &(struct failure){UCOMM_E_PROTOCOL, "the peer sent a malformed packet"});
+}
+
 static bool take_slots(struct link *link, const uint8_t *header)
 {
     if (link->shape.window == 0) {
@@ -257,7 +262,7 @@ void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, 
     link->packets_taken++;
     link->poller.bytes += head_size + body_size;
     if (!link->drops_input && !take_packet(link, head, head_size, body, body_size)) {
-        link_fail(link, &(struct failure){UCOMM_E_PROTOCOL, "the peer sent a malformed packet"});
+        link_refuse_packet(link);
     }
 }
 

@@ -145,6 +145,7 @@ void link_init(struct link *link, struct engine *engine, const struct link_backe
 void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
 void link_fail(struct link *link, const struct failure *failure);
 void link_run_out_of_memory(struct link *link);
+void link_refuse_packet(struct link *link);
 
 /* Every call of the client goes through this. */
 static inline struct link_client *link_client_of(const struct link *link)

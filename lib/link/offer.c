@@ -31,9 +31,20 @@ void offer_free(struct offer *offer)
         link_rkey_close(offer_range(offer, i)->key);
         registration_release(offer_range(offer, i)->registration);
     }
+    if (offer->charged_to != NULL) {
+        atomic_fetch_sub(&offer->charged_to->offered_bytes, offer->charge);
+    }
     list_remove(&offer->node);
     byte_queue_clear(&offer->ranges);
     free(offer);
+}
+
+bool offer_charge(struct offer *offer, struct link *link, size_t bytes)
+{
+    struct rdma_domain *domain = rdma_link_of(link)->worker->domain;
+    offer->charged_to = domain;
+    offer->charge = smaller(bytes, domain->offered_bytes_max + 1);
+    return atomic_fetch_add(&domain->offered_bytes, offer->charge) + offer->charge <= domain->offered_bytes_max;
 }
 
 bool offer_add(struct offer *offer, size_t offset, const void *bytes, size_t length, struct registration *registration)

@@ -21,6 +21,8 @@ struct offer {
     struct list node; /* among the link's withdrawn offers */
     uint64_t id;      /* of the send that withdrew it */
     struct byte_queue ranges;
+    struct rdma_domain *charged_to;
+    size_t charge;
 };
 
 /* Returns NULL without memory. */
@@ -38,6 +40,10 @@ static inline struct offered_range *offer_range(const struct offer *offer, size_
 {
     return (struct offered_range *)(void *)offer->ranges.memory + index;
 }
+
+/* For an offer that no receive has asked for, and that a slow peer may therefore keep registered for long. Counts that
+ * many bytes until it is freed, or returns false if such offers have their share of locked memory already. */
+bool offer_charge(struct offer *offer, struct link *link, size_t bytes);
 
 /* For the sender. Takes over the hold on the registration. Returns false without one, or without memory. */
 bool offer_add(struct offer *offer, size_t offset, const void *bytes, size_t length, struct registration *registration);

@@ -16,6 +16,9 @@ struct registration *link_register(struct link *link, void *bytes, size_t length
 /* The same, but it only looks in the cache. */
 struct registration *link_find_registration(struct link *link, void *bytes, size_t length);
 
+/* Whether a registration of that much host memory would stay in the cache. */
+bool link_can_cache(struct link *link, size_t length);
+
 /* Why the link now copies such memory, or NULL. Any RDMA link answers this, one-sided or not. */
 const char *link_why_no_zero_copy(struct link *link, bool is_on_device);
 

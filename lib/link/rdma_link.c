@@ -19,6 +19,11 @@ void rdma_link_touch(struct rdma_link *self)
     }
 }
 
+void rdma_link_poll_after(struct link_request *request)
+{
+    rdma_link_touch(rdma_link_of(request->link));
+}
+
 /* The worker has a poller of its own, so only a drain polls it here. */
 static bool progress(struct link *link)
 {
@@ -29,18 +34,21 @@ static bool progress(struct link *link)
          polls++) {
     }
     bool has_worked = rdma_transfers_advance(self);
-    return rdma_packets_advance(self) || has_worked || link->packets_taken != taken;
+    has_worked |= rdma_receiver_advance(self);
+    return rdma_sender_advance(self) || has_worked || link->packets_taken != taken;
 }
 
+/* Whatever gives the link work touches its poller. */
 static bool arm(struct link *link)
 {
-    return list_is_empty(&rdma_link_of(link)->transfers.ended) && !rdma_packets_advance(rdma_link_of(link));
+    (void)link;
+    return true;
 }
 
 bool rdma_link_has_requests(const struct rdma_link *self)
 {
-    const struct link_request *const requests[] = {&self->setup.flush, &self->setup.warm_up, &self->sender.request,
-                                                   &self->receiver.answer, &self->transfers.flush};
+    const struct link_request *const requests[] = {&self->setup.warm_up, &self->sender.request, &self->receiver.answer,
+                                                   &self->transfers.flush};
     bool has_any = self->transfers.busy_slots != 0;
     for (size_t i = 0; i < COUNT_OF(requests); i++) {
         has_any |= requests[i]->handle != NULL;
@@ -57,7 +65,8 @@ static void destroy(struct link *link)
     rdma_worker_leave(self);
     poller_stop(&link->poller); /* what the other links have delivered meanwhile may have woken it */
     rdma_transfers_drop(self);
-    rdma_packets_free(self);
+    rdma_sender_free(&self->sender);
+    rdma_receiver_free(&self->receiver);
     LIST_FOR_EACH (node, &self->withdrawn_offers) {
         offer_free(CONTAINER_OF(node, struct offer, node));
     }
@@ -100,7 +109,8 @@ int rdma_link_open(const struct link_owner *owner, bool uses_rdmacm, struct link
                                 .address = owner->ours->is_listener ? *owner->local : *owner->remote};
     list_init(&self->withdrawn_offers);
     rdma_setup_init(self);
-    rdma_packets_init(self);
+    rdma_sender_init(&self->sender);
+    rdma_receiver_init(self);
     rdma_transfers_init(self);
     rdma_link_touch(self);
     *link = &self->link;

@@ -7,18 +7,8 @@
 #ifndef UCOMM_LINK_RDMA_LINK_H
 #define UCOMM_LINK_RDMA_LINK_H
 
-#include "link/rdma_worker.h"
+#include "link/rdma_packets.h"
 
-/* Active message ids and sizes, which are part of the wire format. */
-enum {
-    RDMA_AM_SEGMENT = 0,
-    RDMA_AM_WARM_UP = 1,
-    RDMA_AM_FETCH = 2,
-    RDMA_AM_FETCHED = 3,
-    RDMA_LINK_ID_SIZE = 8
-};
-
-#define RDMA_FRAGMENT (64 * KIB)
 #define ONE_SIDED_LOAD_MAX 32
 
 struct rdma_setup {
@@ -34,7 +24,6 @@ struct rdma_setup {
     uint64_t peer_worker_id;
     struct byte_queue peer_address;
     uint64_t slot_taken_at; /* 0 unless it counts among the few that run at once */
-    struct link_request flush;
     struct link_request warm_up;
     uint8_t warm_up_message[RDMA_LINK_ID_SIZE];
     bool has_received_warm_up;
@@ -48,42 +37,6 @@ struct rdma_cm {
     ucp_listener_h listener;
 };
 
-/* What an active message is made of: a prefix, and then bytes from elsewhere. */
-struct rdma_segment {
-    uint8_t prefix[RDMA_LINK_ID_SIZE + 8 + WIRE_HEADER_SIZE + LINK_TINY_PAYLOAD];
-    size_t prefix_size;
-    const uint8_t *bytes;
-    size_t size;
-};
-
-struct rdma_sender {
-    struct link_request request;
-    struct rdma_segment segment;
-    size_t packet_size;
-    const uint8_t *rest; /* of the packet, behind the segment */
-    size_t rest_size;
-    uint8_t *copy; /* of those bytes, once UCX has had to wait */
-
-    struct bounce bounce; /* a long fragment that the peer is to fetch */
-    uint8_t header[WIRE_HEADER_SIZE];
-    size_t bounced_size;
-    bool awaits_fetch;
-};
-
-struct rdma_receiver {
-    uint8_t *packet; /* that is being put together from segments */
-    size_t packet_size;
-    size_t filled;
-
-    struct one_sided_batch fetch;
-    struct link_rkey *key;
-    struct bounce bounce;
-    uint8_t header[WIRE_HEADER_SIZE];
-    size_t bounced_size;
-    struct link_request answer;
-    uint8_t answer_message[RDMA_LINK_ID_SIZE + 1];
-};
-
 struct rdma_transfers {
     struct list waiting;     /* batches with blocks to issue, which take turns */
     struct list issued;      /* those without, which wait for UCX */
@@ -93,6 +46,7 @@ struct rdma_transfers {
     unsigned load;           /* of all that may be in the adapter's queues */
     unsigned unflushed_load; /* the part of that which is puts that UCX has completed */
     unsigned load_in_flush;
+    unsigned segments_in_flush;
     struct link_request flush;
     uint32_t busy_slots;
     struct rdma_slot {
@@ -128,15 +82,13 @@ static inline struct rdma_link *rdma_link_of(struct link *link)
     return CONTAINER_OF(link, struct rdma_link, link);
 }
 
-typedef ucs_status_t rdma_handler(void *worker, const void *header, size_t header_size, void *data, size_t size,
-                                  const ucp_am_recv_param_t *param);
-
 /* In rdma_link.c. */
 int rdma_link_open(const struct link_owner *owner, bool uses_rdmacm, struct link **link, struct failure *failure);
 bool rdma_link_has_requests(const struct rdma_link *self);
 
-/* Has both the link and its worker polled. */
+/* These have both the link and its worker polled. The second is a request's `succeeded`. */
 void rdma_link_touch(struct rdma_link *self);
+void rdma_link_poll_after(struct link_request *request);
 
 /* In rdma_setup.c. */
 extern const struct setup_backend rdma_setup_backend;
@@ -152,14 +104,6 @@ bool rdma_make_endpoint(struct rdma_link *self, ucp_ep_params_t params);
 int rdma_cm_append_address(struct rdma_link *self, struct byte_queue *bytes, struct failure *failure);
 bool rdma_cm_connect(struct rdma_link *self);
 void rdma_cm_stop_listening(struct rdma_cm *cm);
-
-/* In rdma_packets.c. */
-extern const ucp_generic_dt_ops_t rdma_segment_ops;
-rdma_handler rdma_segment_arrived, rdma_fetch_arrived, rdma_fetched_arrived;
-void rdma_packets_init(struct rdma_link *self);
-bool rdma_transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
-bool rdma_packets_advance(struct rdma_link *self);
-void rdma_packets_free(struct rdma_link *self);
 
 /* In rdma_one_sided.c. */
 void rdma_transfers_init(struct rdma_link *self);

@@ -44,6 +44,11 @@ struct registration *link_find_registration(struct link *link, void *bytes, size
     return registration;
 }
 
+bool link_can_cache(struct link *link, size_t length)
+{
+    return length <= rdma_link_of(link)->worker->domain->idle_bytes_max;
+}
+
 const char *link_why_no_zero_copy(struct link *link, bool is_on_device)
 {
     const struct rdma_link *self = rdma_link_of(link);

@@ -1,6 +1,6 @@
 /* The queue of a link's puts and gets. UCX is given only a limited *load* at a time, so that a small message never
  * waits behind a long transfer, the link keeps to its share of the worker's queues, and a queue pair is never too full
- * to be closed. UCX completes a short put before the adapter has, so puts count until a flush. */
+ * to be closed. UCX completes a short put before the adapter has, so puts count until a flush. So do segments. */
 #include "base/float_mode.h"
 #include "link/rdma_link.h"
 #include "ucx/support.h"
@@ -124,6 +124,7 @@ static void flushed(struct link_request *flush)
 {
     struct rdma_link *self = rdma_link_of(flush->link);
     self->transfers.load -= self->transfers.load_in_flush;
+    self->sender.unflushed -= self->transfers.segments_in_flush;
     list_move_all(&self->transfers.ended, &self->transfers.flushing);
     rdma_link_touch(self);
 }
@@ -132,7 +133,8 @@ static bool is_flush_due(const struct rdma_link *self)
 {
     const struct rdma_transfers *transfers = &self->transfers;
     return transfers->flush.handle == NULL &&
-           (!list_is_empty(&transfers->next_flush) || transfers->unflushed_load >= sizes_of(self)->one_sided_load / 2);
+           (!list_is_empty(&transfers->next_flush) || transfers->unflushed_load >= sizes_of(self)->one_sided_load / 2 ||
+            self->sender.unflushed >= sizes_of(self)->window / 2);
 }
 
 static void start_flush(struct rdma_link *self)
@@ -141,6 +143,7 @@ static void start_flush(struct rdma_link *self)
     list_move_all(&transfers->flushing, &transfers->next_flush);
     transfers->load_in_flush = transfers->unflushed_load;
     transfers->unflushed_load = 0;
+    transfers->segments_in_flush = self->sender.unflushed;
     ucp_request_param_t params = ucx_request_prepare(&transfers->flush, &self->link);
     ucx_request_follow(&transfers->flush, ucp_ep_flush_nbx(self->endpoint, &params));
 }

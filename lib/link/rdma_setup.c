@@ -6,7 +6,7 @@
  *
  *   Both      LINK_ADDRESS
  *   Follower  LINK_FLUSHED, once it has admitted the set-up
- *   Leader    once it has admitted it too: connects, and sends LINK_FLUSHED and a warm-up message
+ *   Leader    once it has admitted it too: connects, sends a warm-up message, and then LINK_FLUSHED
  *   Follower  takes over the endpoint on which that has come, and answers on it
  *
  * Of two workers, the one with the lower id always leads, and leads one set-up with the other at a time. Through rdmacm
@@ -91,7 +91,7 @@ void rdma_admit(struct timer *admission)
 
 void rdma_setup_init(struct rdma_link *self)
 {
-    self->setup = (struct rdma_setup){.flush.succeeded = ucx_report_step, .warm_up.succeeded = ucx_report_step};
+    self->setup = (struct rdma_setup){.warm_up.succeeded = ucx_report_step};
     list_init(&self->setup.node);
 }
 
@@ -166,16 +166,31 @@ static bool connect_to_address(struct rdma_link *self)
                                                       .address = (const void *)self->setup.peer_address.memory});
 }
 
+static void send_warm_up(struct rdma_link *self)
+{
+    struct rdma_setup *setup = &self->setup;
+    store_le(setup->warm_up_message, RDMA_LINK_ID_SIZE, self->peer_id);
+    ucp_request_param_t params = ucx_eager_params(&setup->warm_up, &self->link);
+    params.flags |= UCP_AM_SEND_FLAG_REPLY;
+    struct program_state program;
+    program_state_suspend(&program);
+    rdma_cm_stop_listening(&self->cm);
+    ucx_request_follow(&setup->warm_up,
+                       ucp_am_send_nbx(self->endpoint, RDMA_AM_WARM_UP, NULL, 0, setup->warm_up_message,
+                                       sizeof setup->warm_up_message, &params));
+    program_state_resume(&program);
+    rdma_link_touch(self);
+}
+
+/* The warm-up waits for the wire-up. A flush would do so too, but UCX crashes if its endpoint is closed just then. */
 static void lead(struct rdma_link *self)
 {
     struct program_state program;
     program_state_suspend(&program);
     if (ucx_has_room_for_step(&self->link) && (self->cm.is_used ? rdma_cm_connect(self) : connect_to_address(self))) {
-        ucp_request_param_t params = ucx_request_prepare(&self->setup.flush, &self->link);
-        ucx_request_follow(&self->setup.flush, ucp_ep_flush_nbx(self->endpoint, &params));
+        send_warm_up(self);
     }
     program_state_resume(&program);
-    rdma_link_touch(self);
 }
 
 static bool is_connected(struct link *link, bool peer_is_connected)
@@ -194,7 +209,7 @@ static bool is_connected(struct link *link, bool peer_is_connected)
         setup->stage = RDMA_SETUP_CONNECTING;
         lead(self);
     }
-    return setup->flush.is_over && !link_has_failed(link);
+    return setup->warm_up.is_over && !link_has_failed(link);
 }
 
 static bool is_queued(struct link *link)
@@ -235,31 +250,17 @@ ucs_status_t rdma_warm_up_arrived(void *worker, const void *header, size_t heade
     return UCS_OK;
 }
 
-static void send_warm_up(struct rdma_link *self)
-{
-    struct rdma_setup *setup = &self->setup;
-    store_le(setup->warm_up_message, RDMA_LINK_ID_SIZE, self->peer_id);
-    ucp_request_param_t params = ucx_eager_params(&setup->warm_up, &self->link);
-    params.flags |= UCP_AM_SEND_FLAG_REPLY;
-    struct program_state program;
-    program_state_suspend(&program);
-    rdma_cm_stop_listening(&self->cm);
-    ucx_request_follow(&setup->warm_up,
-                       ucp_am_send_nbx(self->endpoint, RDMA_AM_WARM_UP, NULL, 0, setup->warm_up_message,
-                                       sizeof setup->warm_up_message, &params));
-    program_state_resume(&program);
-    rdma_link_touch(self);
-}
-
 static bool finish(struct link *link)
 {
     struct rdma_link *self = rdma_link_of(link);
     struct rdma_setup *setup = &self->setup;
-    if (setup->stage != RDMA_SETUP_WARMING_UP) {
-        setup->stage = setup->leads || setup->has_received_warm_up ? RDMA_SETUP_WARMING_UP : RDMA_SETUP_CONNECTING;
-        if (setup->stage == RDMA_SETUP_WARMING_UP) {
-            send_warm_up(self);
-        }
+    if (setup->leads) {
+        setup->stage = RDMA_SETUP_WARMING_UP;
+    } else if (setup->stage != RDMA_SETUP_WARMING_UP && setup->has_received_warm_up) {
+        setup->stage = RDMA_SETUP_WARMING_UP;
+        send_warm_up(self);
+    } else if (setup->stage == RDMA_SETUP_ADMITTED) {
+        setup->stage = RDMA_SETUP_CONNECTING;
     }
     if (link_has_failed(link) || !setup->warm_up.is_over || !setup->has_received_warm_up) {
         return false;

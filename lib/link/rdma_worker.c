@@ -16,7 +16,13 @@
 
 /* UCX destroys an idle queue pair from a deferred call. One with work takes a moment to give its requests back. */
 #define POLLS_AFTER_CLOSE 4
-#define CLOSE_TIME_MAX SECOND
+
+/* An adapter has stopped answering once there has been no event for that long, and in that many polls. */
+#define SILENCE_MAX SECOND
+#define SILENT_POLLS_MAX 1000
+
+/* Where UCX cannot destroy a closed queue pair until the worker goes: see rdma_plan::keeps_queue_pairs. */
+#define KEPT_QUEUE_PAIRS_MAX 128
 
 static struct rdma_link *link_at(struct list *node)
 {
@@ -96,7 +102,7 @@ static int start(struct rdma_worker *self, struct failure *failure)
     static const ucp_am_recv_callback_t handlers[] = {[RDMA_AM_SEGMENT] = rdma_segment_arrived,
                                                       [RDMA_AM_WARM_UP] = rdma_warm_up_arrived,
                                                       [RDMA_AM_FETCH] = rdma_fetch_arrived,
-                                                      [RDMA_AM_FETCHED] = rdma_fetched_arrived,
+                                                      [RDMA_AM_ANSWER] = rdma_answer_arrived,
                                                       NULL};
     const struct rdma_plan *plan = &self->domain->plan;
     if (getrandom(&self->id, sizeof self->id, 0) < 0) {
@@ -247,19 +253,32 @@ static void destroy_under_links(struct rdma_worker *self)
     ucx_worker_close(&self->ucx);
 }
 
+/* The other links' events dry up, since their pollers do not run meanwhile. */
+static void wait_for_adapter(struct rdma_link *link)
+{
+    struct rdma_worker *self = link->worker;
+    uint64_t last_event = clock_now();
+    unsigned silent_polls = 0;
+    while (self->ucx.handle != NULL && rdma_link_has_requests(link)) {
+        if (rdma_worker_progress(self)) {
+            last_event = clock_now();
+            silent_polls = 0;
+        } else if (clock_now() - last_event >= SILENCE_MAX && ++silent_polls == SILENT_POLLS_MAX) {
+            destroy_under_links(self);
+        }
+    }
+    for (unsigned polls = 0; polls < POLLS_AFTER_CLOSE; polls++) {
+        rdma_worker_progress(self);
+    }
+}
+
 void rdma_worker_leave(struct rdma_link *link)
 {
     struct rdma_worker *self = link->worker;
     disconnect(link);
-    uint64_t deadline = clock_now() + CLOSE_TIME_MAX;
-    for (unsigned polls = 0; self->ucx.handle != NULL && polls < POLLS_AFTER_CLOSE;) {
-        bool is_late = clock_now() >= deadline;
-        rdma_worker_progress(self);
-        if (!rdma_link_has_requests(link)) {
-            polls++;
-        } else if (is_late) {
-            destroy_under_links(self);
-        }
+    wait_for_adapter(link);
+    if (self->domain->plan.keeps_queue_pairs && self->links_ever - self->link_count >= KEPT_QUEUE_PAIRS_MAX) {
+        rdma_worker_retire(self);
     }
     link_rkeys_disable(&link->link);
     list_remove(&link->node);

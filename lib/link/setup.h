@@ -50,9 +50,6 @@ struct link_kind {
 
 extern const struct link_kind ucx_shared_memory_kind, ucx_rdmacm_kind, ucx_rdma_kind, ucx_tcp_kind, socket_kind;
 
-/* The one objection of a kind's that is neither a lack of hardware nor the user's choice. */
-extern const char link_adapter_is_unusable[];
-
 /* A backend's steps, in their order. It calls link_report_change when an answer may have changed. Those after the first
  * report trouble by failing the link, and `finish` then returns false. */
 struct setup_backend {

@@ -7,8 +7,6 @@
 /* An id that is no UCOMM_LINK_* value. It is part of the wire format. */
 #define ID_RDMACM 32
 
-const char link_adapter_is_unusable[] = "the adapter is EFA (UCX's srd), which cannot wake the loop";
-
 static const char *shared_memory_objection(const ucomm_context *context)
 {
     return ucx_runtime_offers(&context->ucx, UCX_SHARED_MEMORY) ? NULL : "UCX_TLS leaves it out";
@@ -30,8 +28,8 @@ static const char *rdma_objection(const ucomm_context *context)
     if (ucx_runtime_offers(&context->ucx, UCX_RDMA)) {
         return NULL;
     }
-    return adapters_include_efa(context->ucx.resources)
-               ? link_adapter_is_unusable
+    return context->ucx.why_adapters_are_unused != NULL
+               ? context->ucx.why_adapters_are_unused
                : "there is no device, or UCX_TLS, UCX_NET_DEVICES or infiniband leaves it out";
 }
 

@@ -26,14 +26,14 @@ static void drop_offer(struct message_op *send)
     send->extras.offer = NULL;
 }
 
-/* Returns the bytes that could not be registered. Without memory the send is left with no offer. */
-static size_t make_offer(struct message_op *send)
+/* Returns the bytes that could not be registered. */
+static size_t fill_offer(struct message_op *send)
 {
     const struct layout *layout = &send->layout;
     struct link *link = channel_links(send->channel)->link;
-    struct offer *offer = send->extras.offer = offer_create();
+    struct offer *offer = send->extras.offer;
     size_t refused = 0;
-    for (size_t i = 0; offer != NULL && i < layout->count && offer_count(offer) < OFFER_RANGES_MAX; i++) {
+    for (size_t i = 0; i < layout->count && offer_count(offer) < OFFER_RANGES_MAX; i++) {
         const struct piece *piece = &layout->pieces[i];
         size_t length = layout_piece_size(layout, i);
         if (length >= WORTH_READING &&
@@ -45,20 +45,32 @@ static size_t make_offer(struct message_op *send)
     return refused;
 }
 
-/* A receiver may read after the send has given up. So the offer waits for the CTS_RDMA if the user forbids that, or if
- * the session may end without its link, when no RELEASE would come. */
-size_t rdma_offer_in_rts(struct message_op *send, uint8_t *to, size_t capacity)
+/* A receiver may read after the send has given up. So the offer waits for the CTS_RDMA if the user forbids that, if the
+ * session may end without its link, when no RELEASE would come, or if freeing the buffer would undo its registration.
+ */
+static bool may_offer_in_rts(const struct message_op *send)
 {
     const struct connection *connection = lane_connection(&send->channel->lane);
-    if (!connection_permits_direct_access(connection) || connection->worker->context->own.strict_buffers ||
-        count_worth_reading(&send->layout) > BUFFERS_IN_RTS_MAX) {
-        return 0;
-    }
-    size_t next = 0;
-    bool is_whole = (send->extras.offer != NULL || make_offer(send) == 0) && send->extras.offer != NULL;
-    size_t size = is_whole ? offer_write(send->extras.offer, &next, to, capacity) : 0;
-    if (is_whole && next == offer_count(send->extras.offer)) {
-        return size;
+    return !connection->worker->context->own.strict_buffers && connection_permits_direct_access(connection) &&
+           send->layout.device == NULL && count_worth_reading(&send->layout) <= BUFFERS_IN_RTS_MAX;
+}
+
+static bool make_whole_offer(struct message_op *send)
+{
+    send->extras.offer = offer_create();
+    return send->extras.offer != NULL &&
+           offer_charge(send->extras.offer, channel_links(send->channel)->link, layout_size(&send->layout)) &&
+           fill_offer(send) == 0;
+}
+
+size_t rdma_offer_in_rts(struct message_op *send, uint8_t *to, size_t capacity)
+{
+    if (may_offer_in_rts(send) && (send->extras.offer != NULL || make_whole_offer(send))) {
+        size_t next = 0;
+        size_t size = offer_write(send->extras.offer, &next, to, capacity);
+        if (next == offer_count(send->extras.offer)) {
+            return size;
+        }
     }
     drop_offer(send);
     return 0;
@@ -67,8 +79,8 @@ size_t rdma_offer_in_rts(struct message_op *send, uint8_t *to, size_t capacity)
 static void queue_offer(struct message_op *send)
 {
     uint8_t bytes[OFFER_FRAME_MAX];
-    if (send->extras.offer == NULL) {
-        send->transfer.queue->traffic->bytes_fallback += make_offer(send);
+    if (send->extras.offer == NULL && (send->extras.offer = offer_create()) != NULL) {
+        send->transfer.queue->traffic->bytes_fallback += fill_offer(send);
     }
     for (size_t next = 0; send->extras.offer != NULL && next < offer_count(send->extras.offer);) {
         size_t size = offer_write(send->extras.offer, &next, bytes, sizeof bytes);

@@ -67,18 +67,6 @@ static void queue_notification(struct target_request *request)
     }
 }
 
-static void count_served(const struct target_request *request)
-{
-    ucomm_counters *traffic = rma_lane_traffic(request->lane);
-    const struct link *link = request->lane->lane.session->link;
-    const struct exported_key *exported = request->hold.exported;
-    *(request->type == WIRE_PUT ? &traffic->bytes_served_in : &traffic->bytes_served_out) += request->transfer.size;
-    if (link != NULL && link->capabilities.is_one_sided && exported != NULL && exported->region->is_direct &&
-        !link_memory_is_registered(&exported->region->link_memory)) {
-        traffic->bytes_fallback += request->transfer.size;
-    }
-}
-
 static void answer(struct target_request *request)
 {
     struct rma_lane *lane = request->lane;
@@ -93,8 +81,10 @@ static void answer(struct target_request *request)
                                                .payload = previous});
     }
     lane->target.request_count--;
-    if (is_done && (request->type == WIRE_PUT || request->type == WIRE_GET)) {
-        count_served(request);
+    if (is_done && request->type == WIRE_PUT) {
+        rma_lane_traffic(lane)->bytes_served_in += request->transfer.size;
+    } else if (is_done && request->type == WIRE_GET) {
+        rma_lane_traffic(lane)->bytes_served_out += request->transfer.size;
     }
     if (is_done && request->type == WIRE_NOTIFY) {
         queue_notification(request);

@@ -80,11 +80,22 @@ static void transfer_failed(struct transfer *transfer, const struct failure *fai
     session_abandon(request->lane->lane.session, told.status, told.cause);
 }
 
+/* Whether it is served only because its region could not be registered for RDMA. */
+static bool is_fallback(const struct target_request *request)
+{
+    const struct link *link = request->lane->lane.session->link;
+    const ucomm_region *region = request->hold.exported != NULL ? request->hold.exported->region : NULL;
+    return link != NULL && link->capabilities.is_one_sided && request->type != WIRE_ATOMIC && region != NULL &&
+           region->is_direct && !link_memory_is_registered(&region->link_memory);
+}
+
 static void transfer_done(struct transfer *transfer, bool is_complete)
 {
-    (void)is_complete;
     struct target_request *request = request_with(transfer);
     struct lane *lane = &request->lane->lane;
+    if (is_complete && is_fallback(request)) {
+        rma_lane_traffic(request->lane)->bytes_fallback += transfer->size;
+    }
     if (!request->outlives_lane) {
         hold_release(&request->hold);
         lane_want_write(lane);

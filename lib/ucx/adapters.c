@@ -6,8 +6,10 @@
 #include "base/memory_limits.h"
 #include "ucx/report.h"
 
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define PORT_NAME_MAX 64
 #define PORTS_MAX 16 /* UCX opens no more adapters than this */
@@ -25,14 +27,16 @@
 
 const struct rdma_sizes rdma_roomy_sizes = {.pinned_at_once = 6 * MIB,
                                             .pinned_later = MIB,
-                                            .pinned_per_link = (48 + 32) * SEND_BUFFER,
+                                            .pinned_per_link = (48 + 1 + 32) * SEND_BUFFER,
+                                            .window = 48,
                                             .links = 320,
                                             .one_sided_load = 32,
                                             .load_of_copying = 1};
 
 const struct rdma_sizes rdma_frugal_sizes = {.pinned_at_once = 1536 * KIB,
                                              .pinned_later = 384 * KIB,
-                                             .pinned_per_link = (6 + 2) * SEND_BUFFER,
+                                             .pinned_per_link = (6 + 1 + 2) * SEND_BUFFER,
+                                             .window = 6,
                                              .links = 128,
                                              .one_sided_load = 8,
                                              .load_of_copying = 4};
@@ -47,6 +51,7 @@ struct port {
     char name[PORT_NAME_MAX]; /* "mlx5_0:1" */
     uint64_t rate;
     bool is_near;
+    bool is_soft_roce;
 };
 
 /* EFA has no completion events, whichever transport drives it. Only EFA has srd. */
@@ -57,9 +62,18 @@ static bool is_efa(const char *resources, const char *port)
     return ucx_report_find(resources, item) != NULL;
 }
 
-bool adapters_include_efa(const char *resources)
+const char *adapters_explain_unused(const char *resources, bool is_wanted)
 {
-    return ucx_report_find(resources, "srd/") != NULL;
+    if (ucx_report_find(resources, "srd/") != NULL) {
+        return "the adapter is EFA (UCX's srd), which cannot wake the loop";
+    }
+    glob_t found;
+    if (!is_wanted || glob("/sys/class/infiniband/*/ports/*", GLOB_NOSORT, NULL, &found) != 0) {
+        return NULL;
+    }
+    globfree(&found);
+    return "UCX did not offer this host's adapter when the context was created: its port was down, /dev/infiniband is "
+           "missing, or UCX lacks its verbs modules";
 }
 
 static size_t list_ports(const char *resources, const struct rdma_transport *transport, struct port *ports)
@@ -103,6 +117,9 @@ static bool look_up(struct port *port, int numa_node)
     snprintf(folder, sizeof folder, "%s/ports/%s", adapter, number != NULL ? number + 1 : "1");
     port->rate = read_number_in_file(folder, "rate", "", 0);
     port->is_near = read_number_in_file(adapter, "device/numa_node", "", UINT64_MAX) == (uint64_t)numa_node;
+    char parent[sizeof adapter + sizeof "/parent"];
+    snprintf(parent, sizeof parent, "%s/parent", adapter);
+    port->is_soft_roce = access(parent, F_OK) == 0;
     return read_number_in_file(folder, "state", "", PORT_IS_ACTIVE) == PORT_IS_ACTIVE;
 }
 
@@ -150,6 +167,7 @@ int adapters_plan(const char *resources, int numa_node, struct rdma_plan *plan, 
     for (size_t i = 0; i < count; i++) {
         text_add_item(plan->net_devices, sizeof plan->net_devices, ",", "%s", ports[i].name);
         plan->ports++;
+        plan->keeps_queue_pairs |= ports[i].is_soft_roce;
         plan->adapters += is_first_of_adapter(ports, i);
     }
     return UCOMM_OK;

@@ -25,6 +25,7 @@ struct rdma_sizes {
     size_t pinned_later;      /* what its pools may grow by, besides the links' shares */
     size_t pinned_per_link;   /* the send buffers that one link can occupy */
     unsigned links;           /* for which the completion queue has room */
+    unsigned window;          /* the most segments that a link has in flight: see rdma_packets.h */
     unsigned one_sided_load;  /* the most that a link has in flight: see rdma_one_sided.c */
     unsigned load_of_copying; /* of a put or a get that takes a send buffer */
 };
@@ -37,13 +38,17 @@ struct rdma_plan {
     char net_devices[NET_DEVICES_MAX];
     unsigned ports;
     unsigned adapters; /* each registers memory separately, for all of its ports */
+
+    /* UCX destroys a closed queue pair on the event that its last work request is reached, which Soft-RoCE lacks. */
+    bool keeps_queue_pairs;
 };
 
 /* `resources` is the result of ucx_report_resources. Returns NULL if no adapter has a transport that we can use. */
 const struct rdma_transport *adapters_find_transport(const char *resources);
 
-/* Whether there is an adapter that cannot wake the loop, and is therefore never used. */
-bool adapters_include_efa(const char *resources);
+/* For a host on which that has found none: why its adapters are not used, or NULL if it has none. `is_wanted` says
+ * whether the settings would let UCX offer any. */
+const char *adapters_explain_unused(const char *resources, bool is_wanted);
 
 /* Plans for the ports that are up now, and for the limit on locked memory. `numa_node` is the one to stay near. */
 int adapters_plan(const char *resources, int numa_node, struct rdma_plan *plan, struct failure *failure);

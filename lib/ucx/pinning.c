@@ -33,7 +33,6 @@ static ucs_status_t map_host_memory(const struct registration *registration, ucp
     return result;
 }
 
-/* UCX makes a key even for memory that no adapter has taken, and would then move the bytes in small blocking copies. */
 static bool pack_key(struct registration *registration, ucp_mem_h handle)
 {
     void *key;
@@ -44,21 +43,24 @@ static bool pack_key(struct registration *registration, ucp_mem_h handle)
     registration->key_size = smaller(size, PACKED_KEY_MAX);
     memcpy(registration->key, key, registration->key_size);
     ucp_rkey_buffer_release(key);
-    return packed_key_count_adapters(registration->key, registration->key_size) >= registration->domain->plan.adapters;
+    return true;
 }
 
-static bool map_and_pack(struct registration *registration, ucp_mem_h *handle)
+/* Returns how many adapters have taken the memory. Unless all have, it is unregistered again: UCX makes a key all the
+ * same, and would move the bytes in small blocking copies. */
+static unsigned map_and_pack(struct registration *registration, ucp_mem_h *handle)
 {
-    ucp_context_h context = registration->domain->context;
-    if ((registration->range.allocation != 0 ? map(context, registration->range, handle)
+    const struct rdma_domain *domain = registration->domain;
+    if ((registration->range.allocation != 0 ? map(domain->context, registration->range, handle)
                                              : map_host_memory(registration, handle)) != UCS_OK) {
-        return false;
+        return 0;
     }
-    if (!pack_key(registration, *handle)) {
-        ucp_mem_unmap(context, *handle);
-        return false;
+    unsigned adapters =
+        pack_key(registration, *handle) ? packed_key_count_adapters(registration->key, registration->key_size) : 0;
+    if (adapters < domain->plan.adapters) {
+        ucp_mem_unmap(domain->context, *handle);
     }
-    return true;
+    return adapters;
 }
 
 int ucx_pin(struct registration *registration, cuda_context *cuda, ucp_mem_h *handle, struct failure *failure)
@@ -67,22 +69,27 @@ int ucx_pin(struct registration *registration, cuda_context *cuda, ucp_mem_h *ha
     struct program_state program;
     program_state_suspend(&program);
     ucx_mute_log(true);
-    bool is_pinned = map_and_pack(registration, handle);
+    unsigned adapters = map_and_pack(registration, handle);
     ucx_mute_log(false);
     program_state_resume(&program);
     if (cuda != NULL) {
         cuda_leave();
     }
-    if (is_pinned) {
+    if (adapters >= registration->domain->plan.adapters) {
         return UCOMM_OK;
+    }
+    if (adapters > 0) {
+        return FAIL(failure, UCOMM_E_UNSUPPORTED,
+                    "only %u of the %u adapters can register the memory: name those in net-devices", adapters,
+                    registration->domain->plan.adapters);
     }
     return FAIL(failure, UCOMM_E_UNSUPPORTED, "the adapter cannot register %s",
                 cuda != NULL ? "device memory: GPUDirect needs nvidia-peermem or dma-buf"
                              : "the memory, which must be writable and not a shared mapping of a file on disk");
 }
 
-/* Before 1.16 a put or a get ignores the handle that it is given, so the adapters' own caches must stay on. They let go
- * of an idle registration only as they make another. */
+/* Before 1.16 the adapters have caches of their own, which must stay on, since 1.13 ignores the handle of a put or a
+ * get. They let go of an idle registration only as they make another. */
 static void flush_adapters_caches(ucp_context_h context)
 {
     static _Alignas(CACHE_LINE) uint8_t lines[2][CACHE_LINE];

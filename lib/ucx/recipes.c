@@ -39,13 +39,9 @@ static const struct setting shared_memory[] = {
 /* At UCX's defaults a worker pins 69 MiB for each adapter. These are the numbers behind rdma_roomy_sizes. */
 static const struct setting rdma[] = {
     {"PROTO_EMULATION_ENABLE", "n", TUNING_FROM_1_21}, /* a direct put or get must never need the target to run */
-    {"MAX_RMA_RAILS", "2", TUNING},
-    {"RC_FC_WND_SIZE", "48", TUNING}, /* the segments that can be stuck on their way to a stopped peer */
     {"RC_RX_QUEUE_LEN", "128", TUNING},
-    {"RC_TX_QUEUE_LEN", "128", TUNING}, /* a link never fills it, since closing needs a free entry */
     {"RC_RX_BUFS_GROW", "160", TUNING},
     {"RC_TX_BUFS_GROW", "16", TUNING},
-    {"RC_TX_CQ_MODERATION", "0", TUNING}, /* otherwise idle links keep entries of the completion queue */
     {"UD_RX_QUEUE_LEN", "128", TUNING},
     {"UD_TX_QUEUE_LEN", "128", TUNING},
     {"UD_RX_BUFS_GROW", "160", TUNING},
@@ -56,18 +52,25 @@ static const struct setting rdma[] = {
     {NULL, NULL, REQUIRED},
 };
 
+/* The links never fill a shared worker's send queues, since closing one needs a free entry. */
 static const struct setting rdma_shared[] = {
     {"RC_RX_QUEUE_LEN", "256", TUNING},
     {"RC_RX_BUFS_GROW", "288", TUNING},
-    {"RC_TX_CQ_LEN", "32000", TUNING},
+    {"RC_TX_QUEUE_LEN", "128", REQUIRED},
+    {"RC_TX_CQ_LEN", "32000", REQUIRED},
+    {"RC_TX_CQ_MODERATION", "0", REQUIRED}, /* otherwise idle links keep entries of the completion queue */
     {NULL, NULL, REQUIRED},
 };
 
 static const struct setting rdma_frugal[] = {
-    {"RC_FC_WND_SIZE", "6", TUNING},   {"RC_RX_QUEUE_LEN", "64", TUNING},
-    {"RC_RX_BUFS_GROW", "80", TUNING}, {"RC_TX_QUEUE_LEN", "32", TUNING},
-    {"RC_TX_CQ_LEN", "4000", TUNING},  {"UD_RX_QUEUE_LEN", "64", TUNING},
-    {"UD_RX_BUFS_GROW", "80", TUNING}, {NULL, NULL, REQUIRED},
+    {"RC_RX_QUEUE_LEN", "64", TUNING},
+    {"RC_RX_BUFS_GROW", "80", TUNING},
+    {"UD_RX_QUEUE_LEN", "64", TUNING},
+    {"UD_RX_BUFS_GROW", "80", TUNING},
+    {"RC_TX_QUEUE_LEN", "32", REQUIRED},
+    {"RC_TX_CQ_LEN", "4000", REQUIRED},
+    {"RC_TX_CQ_MODERATION", "0", REQUIRED}, /* as above */
+    {NULL, NULL, REQUIRED},
 };
 
 /* These apply to RDMA alone, so they are not reported as the keys' values. See registration.h. */
@@ -76,6 +79,8 @@ static const struct setting rdma_required[] = {
     {"ZCOPY_THRESH", "1024", REQUIRED}, /* RDMA_ZERO_COPY_MIN */
     {"RNDV_THRESH", "inf", REQUIRED},
     {"MAX_EAGER_RAILS", "1", REQUIRED}, /* segments must stay in order */
+    {"RC_FC_ENABLE", "n", REQUIRED},    /* see rdma_packets.h */
+    {"RC_TX_MAX_BUFS", "-1", REQUIRED},
     {"SOCKADDR_TLS_PRIORITY", "rdmacm", REQUIRED},
     {NULL, NULL, REQUIRED},
 };
@@ -83,6 +88,19 @@ static const struct setting rdma_required[] = {
 /* See flush_adapters_caches in pinning.c. */
 static const struct setting rdma_before_1_16[] = {
     {"RCACHE_MAX_REGIONS", "1", REQUIRED},
+    {NULL, NULL, REQUIRED},
+};
+
+/* With on-demand paging, a late read of memory that its sender has unmapped would break the connection. */
+static const struct setting rdma_from_1_16[] = {
+    {"REG_NONBLOCK_MEM_TYPES", "", REQUIRED},
+    {"MAX_RMA_RAILS", "2", TUNING},
+    {NULL, NULL, REQUIRED},
+};
+
+/* The newer protocols would emulate every get on an endpoint that handles errors. The older ones use one rail. */
+static const struct setting rdma_before_1_19[] = {
+    {"PROTO_ENABLE", "n", REQUIRED},
     {NULL, NULL, REQUIRED},
 };
 
@@ -203,6 +221,9 @@ static ucs_status_t apply_all(ucp_config_t *config, const struct ucx_recipe *rec
 static void apply_tuning(ucp_config_t *config, const struct ucx_recipe *recipe)
 {
     apply_all(config, recipe, by_kind[recipe->kind], TUNING);
+    if (recipe->kind == UCX_RDMA && ucx_takes_memory_handles()) {
+        apply_all(config, recipe, rdma_from_1_16, TUNING);
+    }
     if (recipe->is_frugal || recipe->is_shared) {
         apply_all(config, recipe, recipe->is_frugal ? rdma_frugal : rdma_shared, TUNING);
     }
@@ -252,8 +273,14 @@ static ucs_status_t apply_required(ucp_config_t *config, const struct ucx_recipe
     if (status == UCS_OK && recipe->kind == UCX_RDMA) {
         status = apply_all(config, recipe, rdma_required, REQUIRED);
     }
-    if (status == UCS_OK && recipe->kind == UCX_RDMA && !ucx_takes_memory_handles()) {
-        status = apply_all(config, recipe, rdma_before_1_16, REQUIRED);
+    if (status == UCS_OK && recipe->kind == UCX_RDMA) {
+        status = apply_all(config, recipe, ucx_takes_memory_handles() ? rdma_from_1_16 : rdma_before_1_16, REQUIRED);
+    }
+    if (status == UCS_OK && recipe->kind == UCX_RDMA && ucx_minor_version() < 19) {
+        status = apply_all(config, recipe, rdma_before_1_19, REQUIRED);
+    }
+    if (status == UCS_OK && (recipe->is_frugal || recipe->is_shared)) {
+        status = apply_all(config, recipe, recipe->is_frugal ? rdma_frugal : rdma_shared, REQUIRED);
     }
     if (status == UCS_OK && recipe->net_devices[0] != '\0') {
         status = ucp_config_modify(config, "NET_DEVICES", recipe->net_devices);

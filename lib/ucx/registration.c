@@ -17,6 +17,10 @@
  * buffer would otherwise register all that it has passed, again and again. */
 #define MERGED_PER_ASKED 4
 
+/* Buffers leave this part of the limit on locked memory to links, so that a slow peer cannot keep new ones from RDMA.
+ */
+#define PART_FOR_LINKS 8
+
 #define UNMAPPINGS (UCM_EVENT_VM_UNMAPPED | UCM_EVENT_MEM_TYPE_FREE)
 #define UNMAPPING_PRIORITY 500
 
@@ -39,6 +43,12 @@ static struct registration *registration_at(struct list *node)
 static size_t length_of(struct memory_range range)
 {
     return range.end - range.start;
+}
+
+/* Against the bound on idle memory. Device memory takes neither locked memory nor the host's. */
+static size_t weight_of(struct memory_range range)
+{
+    return range.allocation != 0 ? 1 : length_of(range);
 }
 
 static bool contains(struct memory_range outer, struct memory_range inner)
@@ -83,7 +93,7 @@ static void stop_idling(struct registration *registration)
 {
     list_remove(&registration->node);
     idle_count--;
-    idle_bytes -= length_of(registration->range);
+    idle_bytes -= weight_of(registration->range);
 }
 
 static void make_stale(struct registration *registration)
@@ -142,12 +152,30 @@ static bool evict(size_t bytes)
     return has_any;
 }
 
+/* Needs pinning_lock. An adapter reaches only so much of a GPU's memory at once. Returns whether any was idle. */
+static bool evict_device_memory(void)
+{
+    bool has_any = false;
+    pthread_mutex_lock(&cache_lock);
+    LIST_FOR_EACH (node, &idle) {
+        if (registration_at(node)->range.allocation != 0) {
+            make_stale(registration_at(node));
+            has_any = true;
+        }
+    }
+    pthread_mutex_unlock(&cache_lock);
+    unpin_stale();
+    return has_any;
+}
+
 /* Needs pinning_lock. */
-static int make_room(uint64_t size, const char *purpose, struct failure *failure)
+static int make_room(uint64_t size, bool is_for_link, const char *purpose, struct failure *failure)
 {
     int status;
+    uint64_t limit = locked_memory_limit();
+    uint64_t spare = is_for_link ? 0 : limit / PART_FOR_LINKS;
     unpin_stale();
-    while ((status = locked_memory_reserve(size, purpose, failure)) != UCOMM_OK && size < locked_memory_limit() &&
+    while ((status = locked_memory_reserve(size, spare, purpose, failure)) != UCOMM_OK && size < limit - spare &&
            evict(size)) {
     }
     return status;
@@ -156,7 +184,7 @@ static int make_room(uint64_t size, const char *purpose, struct failure *failure
 int registrations_make_room(uint64_t size, const char *purpose, struct failure *failure)
 {
     pthread_mutex_lock(&pinning_lock);
-    int status = make_room(size, purpose, failure);
+    int status = make_room(size, true, purpose, failure);
     pthread_mutex_unlock(&pinning_lock);
     return status;
 }
@@ -170,14 +198,14 @@ static void drop_hold(struct registration *registration, bool was_kept)
     pthread_mutex_lock(&cache_lock);
     ASSERT(registration->holders > 0 && registration->keepers >= was_kept);
     registration->keepers -= was_kept;
-    registration->is_stale |= registration->keepers == 0 && length_of(registration->range) > idle_bytes_max;
+    registration->is_stale |= registration->keepers == 0 && weight_of(registration->range) > idle_bytes_max;
     if (--registration->holders == 0 && registration->is_stale) {
         list_append(&stale, &registration->node);
         has_stale = true;
     } else if (registration->holders == 0) {
         list_append(&idle, &registration->node);
         idle_count++;
-        idle_bytes += length_of(registration->range);
+        idle_bytes += weight_of(registration->range);
         while (idle_count > IDLE_COUNT_MAX || idle_bytes > idle_bytes_max) {
             make_stale(registration_at(idle.next));
         }
@@ -269,9 +297,12 @@ static int pin(struct registration *made, cuda_context *cuda, struct failure *fa
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     uint64_t cost = cuda == NULL ? (length_of(made->range) + 2 * page) * made->domain->plan.adapters : 0;
-    TRY(make_room(cost, "registering the buffer", failure));
+    TRY(make_room(cost, false, "registering the buffer", failure));
     ucp_mem_h handle;
     int status = ucx_pin(made, cuda, &handle, failure);
+    if (status != UCOMM_OK && cuda != NULL && evict_device_memory()) {
+        status = ucx_pin(made, cuda, &handle, failure);
+    }
     locked_memory_unreserve(cost);
     pthread_mutex_lock(&cache_lock);
     made->handle = status == UCOMM_OK ? handle : NULL;
@@ -291,7 +322,7 @@ static int make(struct rdma_domain *domain, const struct register_request *reque
     *made = (struct registration){.domain = domain, .range = range, .holders = 1, .keepers = keeps};
     list_init(&made->node);
     pthread_mutex_lock(&pinning_lock);
-    bool is_to_be_found = (keeps || length_of(range) <= domain->idle_bytes_max) && has_room_in_index(domain);
+    bool is_to_be_found = (keeps || weight_of(range) <= domain->idle_bytes_max) && has_room_in_index(domain);
     pthread_mutex_lock(&cache_lock);
     made->is_stale = !is_to_be_found || !displace(made, may_merge);
     pthread_mutex_unlock(&cache_lock);

@@ -15,6 +15,7 @@
 #include "cuda/driver.h"
 #include "ucx/adapters.h"
 
+#include <stdatomic.h>
 #include <ucp/api/ucp.h>
 
 /* A packed key has nine bytes for each adapter, and some ten more. */
@@ -26,6 +27,9 @@ struct rdma_domain {
     struct rdma_plan plan;
     const char *why_no_gpudirect; /* NULL if UCX knows device memory */
     size_t idle_bytes_max;        /* 0 turns the cache off */
+    size_t offered_bytes_max;
+
+    _Atomic size_t offered_bytes; /* of the offers that were made before a receive had matched */
 
     bool hears_of_unmapping;
     struct registration **index; /* sorted by address; the ranges do not overlap */
@@ -68,7 +72,7 @@ struct register_request {
     bool was_made; /* set if the cache did not have it */
 };
 
-/* Set the domain's first four members before opening it. It must have no holders left when it is closed. */
+/* Set the domain's first five members before opening it. It must have no holders left when it is closed. */
 void rdma_domain_open(struct rdma_domain *domain);
 void rdma_domain_close(struct rdma_domain *domain);
 

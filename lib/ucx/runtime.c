@@ -15,7 +15,8 @@
 #include <stdlib.h>
 #include <ucs/sys/string.h>
 
-/* Idle registrations take at most this part of the locked memory, and of all the memory, that the process may have. */
+/* Idle registrations take at most this part of the locked memory, and of all the memory, that the process may have.
+ * So do the buffers of sends that no receive has matched. */
 #define PART_FOR_IDLE 4
 
 struct cached_context {
@@ -90,6 +91,20 @@ static size_t read_rcache_max_size(const ucp_config_t *config)
     return size;
 }
 
+static void survey_rdma(struct ucx_runtime *runtime, const ucp_config_t *config)
+{
+    runtime->rdma = adapters_find_transport(runtime->resources);
+    if (runtime->rdma != NULL) {
+        runtime->rcache_max_size = read_rcache_max_size(config);
+        return;
+    }
+    char *transports = ucx_report_config_value(config, "TLS");
+    bool is_wanted = transports != NULL && transports[0] != '^' && strcmp(runtime->net_devices, "all") == 0 &&
+                     (text_is_among("all", transports) || text_is_among("rc", transports));
+    runtime->why_adapters_are_unused = adapters_explain_unused(runtime->resources, is_wanted);
+    free(transports);
+}
+
 static int survey(struct ucx_runtime *runtime, ucp_config_t *config, struct failure *failure)
 {
     runtime->net_devices = ucx_report_config_value(config, "NET_DEVICES");
@@ -101,8 +116,7 @@ static int survey(struct ucx_runtime *runtime, ucp_config_t *config, struct fail
         explain_no_transport(config, runtime->net_devices, failure);
     }
     if (status == UCOMM_OK) {
-        runtime->rdma = adapters_find_transport(runtime->resources);
-        runtime->rcache_max_size = runtime->rdma != NULL ? read_rcache_max_size(config) : 0;
+        survey_rdma(runtime, config);
         runtime->transports = strndup(runtime->resources, (size_t)length_without_comma(runtime->resources));
         status = runtime->transports != NULL ? UCOMM_OK : FAIL_NO_MEMORY(failure);
     }
@@ -234,7 +248,8 @@ static void open_domain(const struct ucx_runtime *runtime, const struct rdma_pla
     cached->domain = (struct rdma_domain){.context = cached->context,
                                           .plan = *plan,
                                           .why_no_gpudirect = ucx_runtime_why_no_gpudirect(runtime),
-                                          .idle_bytes_max = smaller(share, runtime->rcache_max_size)};
+                                          .idle_bytes_max = smaller(share, runtime->rcache_max_size),
+                                          .offered_bytes_max = share};
     rdma_domain_open(&cached->domain);
 }
 

@@ -17,12 +17,13 @@ struct ucx_settings {
 
 struct ucx_runtime {
     const struct ucx_settings *settings;
-    char *resources;                   /* the result of ucx_report_resources */
-    char *transports;                  /* the same without the last comma */
-    char *net_devices;                 /* the value of NET_DEVICES: "all", or a list */
-    const struct rdma_transport *rdma; /* NULL if there is no adapter that we can use */
-    size_t rcache_max_size;            /* RCACHE_MAX_SIZE, or 0 if RCACHE_ENABLE is off */
-    int numa_node;                     /* of the thread that opened the runtime */
+    char *resources;                     /* the result of ucx_report_resources */
+    char *transports;                    /* the same without the last comma */
+    char *net_devices;                   /* the value of NET_DEVICES: "all", or a list */
+    const struct rdma_transport *rdma;   /* NULL if there is no adapter that we can use */
+    const char *why_adapters_are_unused; /* if `rdma` is NULL although the host has some that the settings allow */
+    size_t rcache_max_size;              /* RCACHE_MAX_SIZE, or 0 if RCACHE_ENABLE is off */
+    int numa_node;                       /* of the thread that opened the runtime */
     pthread_mutex_t lock;
     struct list contexts;
 };

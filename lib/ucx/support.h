@@ -13,7 +13,8 @@ unsigned ucx_minor_version(void);
 /* Whether UCX takes a transport's keys only without their prefix (before 1.17). Later versions need the prefix. */
 bool ucx_wants_bare_names(void);
 
-/* Whether a put or a get takes our registration, and so can use device memory and several rails (from 1.16). */
+/* Whether a put or a get takes our registration, whatever its kind of memory, and the adapters have no
+ * caches of their own (from 1.16). */
 bool ucx_takes_memory_handles(void);
 
 /* Whether the process has the descriptors and the address space to start a context or a link. */

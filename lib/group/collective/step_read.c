@@ -16,15 +16,15 @@ static struct step_io *io_of(struct step_reader *reader)
     return CONTAINER_OF(reader, struct step_io, reader);
 }
 
-/* The steps of a collective go round one buffer, so all of that is registered if it can be. */
+/* The steps of a collective go round one buffer, so all of that is registered if it can stay so. */
 static struct registration *register_part(struct peer *peer, const struct stretch *stretch, struct span part)
 {
     struct session *session = peer->lane.session;
     struct registration *whole =
-        link_register(session->link, stretch->buffer, stretch->buffer_size, NULL, &session->traffic);
-    return whole != NULL || part.size == stretch->buffer_size
-               ? whole
-               : link_register(session->link, part.bytes, part.size, NULL, &session->traffic);
+        part.size < stretch->buffer_size && link_can_cache(session->link, stretch->buffer_size)
+            ? link_register(session->link, stretch->buffer, stretch->buffer_size, NULL, &session->traffic)
+            : NULL;
+    return whole != NULL ? whole : link_register(session->link, part.bytes, part.size, NULL, &session->traffic);
 }
 
 bool step_read_offer(struct peer *peer, const struct stretch *sent, uint64_t signature)

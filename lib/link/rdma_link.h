@@ -82,6 +82,11 @@ static inline struct rdma_link *rdma_link_of(struct link *link)
     return CONTAINER_OF(link, struct rdma_link, link);
 }
 
+static inline const struct rdma_sizes *rdma_sizes_of(const struct rdma_link *self)
+{
+    return self->worker->domain->plan.sizes;
+}
+
 /* In rdma_link.c. */
 int rdma_link_open(const struct link_owner *owner, bool uses_rdmacm, struct link **link, struct failure *failure);
 bool rdma_link_has_requests(const struct rdma_link *self);

@@ -12,16 +12,11 @@ static struct one_sided_batch *batch_at(struct list *node)
     return CONTAINER_OF(node, struct one_sided_batch, node);
 }
 
-static const struct rdma_sizes *sizes_of(const struct rdma_link *self)
-{
-    return self->worker->domain->plan.sizes;
-}
-
 /* UCX may spread anything over 8 KiB over two rails. */
 static unsigned load_of(const struct rdma_link *self, size_t length)
 {
     if (length < RDMA_ZERO_COPY_MIN) {
-        return sizes_of(self)->load_of_copying;
+        return rdma_sizes_of(self)->load_of_copying;
     }
     if (length <= 8 * KIB) {
         return 1;
@@ -132,9 +127,9 @@ static void flushed(struct link_request *flush)
 static bool is_flush_due(const struct rdma_link *self)
 {
     const struct rdma_transfers *transfers = &self->transfers;
-    return transfers->flush.handle == NULL &&
-           (!list_is_empty(&transfers->next_flush) || transfers->unflushed_load >= sizes_of(self)->one_sided_load / 2 ||
-            self->sender.unflushed >= sizes_of(self)->window / 2);
+    return transfers->flush.handle == NULL && (!list_is_empty(&transfers->next_flush) ||
+                                               transfers->unflushed_load >= rdma_sizes_of(self)->one_sided_load / 2 ||
+                                               self->sender.unflushed >= rdma_sizes_of(self)->send_buffers / 2);
 }
 
 static void start_flush(struct rdma_link *self)
@@ -150,7 +145,7 @@ static void start_flush(struct rdma_link *self)
 
 static bool can_issue(const struct rdma_link *self)
 {
-    return !list_is_empty(&self->transfers.waiting) && self->transfers.load < sizes_of(self)->one_sided_load;
+    return !list_is_empty(&self->transfers.waiting) && self->transfers.load < rdma_sizes_of(self)->one_sided_load;
 }
 
 /* Returns whether it has issued anything. */
@@ -237,7 +232,7 @@ void one_sided_cut_short(struct one_sided_batch *batch)
 void rdma_transfers_init(struct rdma_link *self)
 {
     struct rdma_transfers *transfers = &self->transfers;
-    ASSERT(sizes_of(self)->one_sided_load <= ONE_SIDED_LOAD_MAX);
+    ASSERT(rdma_sizes_of(self)->one_sided_load <= ONE_SIDED_LOAD_MAX);
     transfers->flush.succeeded = flushed;
     list_init(&transfers->waiting);
     list_init(&transfers->issued);

@@ -58,11 +58,6 @@ static void send_segment(struct rdma_link *self, unsigned id)
     ucx_request_follow(&self->sender.request, result);
 }
 
-static unsigned window_of(const struct rdma_link *self)
-{
-    return self->worker->domain->plan.sizes->window;
-}
-
 static bool has_bytes_left(const struct rdma_sender *sender)
 {
     return sender->head_size + sender->rest_size > 0;
@@ -72,7 +67,8 @@ static bool can_send_segment(const struct rdma_link *self)
 {
     const struct rdma_sender *sender = &self->sender;
     return has_bytes_left(sender) && !sender->awaits_fetch && sender->request.handle == NULL &&
-           larger(sender->unanswered, sender->unflushed) < window_of(self) && !self->link.is_muted;
+           sender->unanswered < rdma_sizes_of(self)->window && sender->unflushed < rdma_sizes_of(self)->send_buffers &&
+           !self->link.is_muted;
 }
 
 static void send_segments(struct rdma_link *self)
@@ -80,7 +76,7 @@ static void send_segments(struct rdma_link *self)
     struct rdma_sender *sender = &self->sender;
     struct rdma_segment *segment = &sender->segment;
     while (can_send_segment(self)) {
-        bool wants_answer = ++sender->unanswered >= window_of(self) / 2 && !sender->awaits_answer;
+        bool wants_answer = ++sender->unanswered >= rdma_sizes_of(self)->window / 2 && !sender->awaits_answer;
         sender->awaits_answer |= wants_answer;
         store_le(segment->prefix + SEGMENT_AT_PACKET_SIZE, 3, sender->packet_size);
         segment->prefix[SEGMENT_AT_WANTS_ANSWER] = wants_answer;
@@ -149,7 +145,8 @@ bool rdma_transmit(struct link *link, const uint8_t *head, size_t head_size, con
     copy_bytes(sender->head, head, sender->head_size);
     sender->rest = is_pack ? head : body;
     sender->rest_size = is_pack ? head_size : body_size;
-    if (body_size > RDMA_FRAGMENT && sender->unflushed <= window_of(self) && link_take_bounce(link, &sender->bounce)) {
+    if (body_size > RDMA_FRAGMENT && sender->unflushed <= rdma_sizes_of(self)->send_buffers &&
+        link_take_bounce(link, &sender->bounce)) {
         ask_to_fetch(self);
     } else {
         send_segments(self);

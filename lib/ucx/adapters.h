@@ -25,7 +25,8 @@ struct rdma_sizes {
     size_t pinned_later;      /* what its pools may grow by, besides the links' shares */
     size_t pinned_per_link;   /* the send buffers that one link can occupy */
     unsigned links;           /* for which the completion queue has room */
-    unsigned window;          /* the most segments that a link has in flight: see rdma_packets.h */
+    unsigned send_buffers;    /* the most that a link's segments occupy */
+    unsigned window;          /* the most segments that the peer's loop has yet to take: see rdma_packets.h */
     unsigned one_sided_load;  /* the most that a link has in flight: see rdma_one_sided.c */
     unsigned load_of_copying; /* of a put or a get that takes a send buffer */
 };

@@ -23,7 +23,9 @@ struct rdma_setup {
     bool leads;
     uint64_t peer_worker_id;
     struct byte_queue peer_address;
-    uint64_t slot_taken_at; /* 0 unless it counts among the few that run at once */
+    uint64_t timeout;
+    uint64_t admitted_at;
+    bool has_slot; /* it counts among the few that run at once */
     struct link_request warm_up;
     uint8_t warm_up_message[RDMA_LINK_ID_SIZE];
     bool has_received_warm_up;
@@ -98,7 +100,7 @@ void rdma_link_poll_after(struct link_request *request);
 /* In rdma_setup.c. */
 extern const struct setup_backend rdma_setup_backend;
 rdma_handler rdma_warm_up_arrived;
-void rdma_setup_init(struct rdma_link *self);
+void rdma_setup_init(struct rdma_link *self, uint64_t timeout);
 void rdma_setup_end(struct rdma_link *self);
 void rdma_admit(struct timer *admission);
 

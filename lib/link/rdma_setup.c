@@ -59,7 +59,7 @@ static void admit_next(struct rdma_worker *worker)
 {
     unsigned slots_taken = 0;
     LIST_FOR_EACH (node, &worker->admitted) {
-        slots_taken += link_at(node)->setup.slot_taken_at != 0;
+        slots_taken += link_at(node)->setup.has_slot;
     }
     LIST_FOR_EACH (node, &worker->queued) {
         struct rdma_link *link = link_at(node);
@@ -67,7 +67,8 @@ static void admit_next(struct rdma_worker *worker)
             slots_taken++;
             list_move(&worker->admitted, node);
             link->setup.stage = RDMA_SETUP_ADMITTED;
-            link->setup.slot_taken_at = clock_now();
+            link->setup.admitted_at = clock_now();
+            link->setup.has_slot = true;
             link_report_change(&link->link);
         }
     }
@@ -84,14 +85,14 @@ void rdma_admit(struct timer *admission)
     uint64_t now = clock_now();
     LIST_FOR_EACH (node, &worker->admitted) {
         struct rdma_setup *setup = &link_at(node)->setup;
-        setup->slot_taken_at = now - setup->slot_taken_at >= patience ? 0 : setup->slot_taken_at;
+        setup->has_slot &= now - setup->admitted_at < patience;
     }
     admit_next(worker);
 }
 
-void rdma_setup_init(struct rdma_link *self)
+void rdma_setup_init(struct rdma_link *self, uint64_t timeout)
 {
-    self->setup = (struct rdma_setup){.warm_up.succeeded = ucx_report_step};
+    self->setup = (struct rdma_setup){.timeout = timeout, .warm_up.succeeded = ucx_report_step};
     list_init(&self->setup.node);
 }
 
@@ -100,8 +101,9 @@ void rdma_setup_end(struct rdma_link *self)
     /* A peer that could not be reached would hold up each of the others for as long again. */
     if (self->setup.stage == RDMA_SETUP_CONNECTING && !self->cm.is_used &&
         self->link.failure.status == UCOMM_E_UNREACHABLE) {
+        uint64_t waited = clock_now() - self->setup.admitted_at;
         LIST_FOR_EACH (node, &self->worker->queued) {
-            if (lead_same_peer(self, link_at(node))) {
+            if (lead_same_peer(self, link_at(node)) && waited >= link_at(node)->setup.timeout) {
                 link_fail(&link_at(node)->link, &self->link.failure);
             }
         }

@@ -96,7 +96,7 @@ static void decide(struct message_op *receive)
     }
     message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);
     session_count_answer_out(channel_session(receive->channel));
-    if (!ipc_accept(receive) && !rdma_accept(receive)) {
+    if (!ipc_accept(receive) && !rdma_answer_rts(receive)) {
         inflow_ask_for_fragments(receive, WIRE_CTS);
     }
 }

@@ -41,7 +41,7 @@ bool rdma_withdraw(struct message_op *send);
 
 /* In rdma_receiver.c. For a receive that has matched an RTS. Returns true if it has started the transfer and answered.
  */
-bool rdma_accept(struct message_op *receive);
+bool rdma_answer_rts(struct message_op *receive);
 
 bool rdma_take_offer(struct message_op *receive, const struct wire_frame *frame);
 bool rdma_take_seal(struct message_op *receive);

@@ -100,7 +100,7 @@ static void start_reading(struct rdma_receive *self)
     }
 }
 
-bool rdma_accept(struct message_op *receive)
+bool rdma_answer_rts(struct message_op *receive)
 {
     const struct rendezvous_message *message = rendezvous_of(receive->matched);
     struct link *link = channel_links(receive->channel)->link;

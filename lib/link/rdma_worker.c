@@ -4,7 +4,7 @@
 #include "base/locked_memory.h"
 #include "base/program_state.h"
 #include "link/rdma_link.h"
-#include "ucx/support.h"
+#include "ucx/pinning.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -82,6 +82,7 @@ static void destroy(struct rdma_worker *self)
         munmap(self->idle_bounces[--self->idle_bounce_count], BOUNCE_SIZE);
     }
     registrations_collect();
+    ucx_flush_adapters_caches(self->domain->context);
     locked_memory_unreserve(self->locked_memory);
     context_uncount_link(self->owner->context);
     list_remove(&self->node);

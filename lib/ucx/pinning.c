@@ -90,10 +90,10 @@ int ucx_pin(struct registration *registration, cuda_context *cuda, ucp_mem_h *ha
 
 /* Before 1.16 the adapters have caches of their own, which must stay on, since 1.13 ignores the handle of a put or a
  * get. They let go of an idle registration only as they make another. */
-static void flush_adapters_caches(ucp_context_h context)
+void ucx_flush_adapters_caches(ucp_context_h context)
 {
     static _Alignas(CACHE_LINE) uint8_t lines[2][CACHE_LINE];
-    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+    for (size_t i = 0; i < COUNT_OF(lines) && !ucx_takes_memory_handles(); i++) {
         ucp_mem_h handle;
         if (map(context, (struct memory_range){(uintptr_t)lines[i], (uintptr_t)lines[i] + 1, 0}, &handle) == UCS_OK) {
             ucp_mem_unmap(context, handle);
@@ -104,7 +104,5 @@ static void flush_adapters_caches(ucp_context_h context)
 void ucx_unpin(struct registration *registration)
 {
     ucp_mem_unmap(registration->domain->context, registration->handle);
-    if (!ucx_takes_memory_handles()) {
-        flush_adapters_caches(registration->domain->context);
-    }
+    ucx_flush_adapters_caches(registration->domain->context);
 }

@@ -85,7 +85,7 @@ static const struct setting rdma_required[] = {
     {NULL, NULL, REQUIRED},
 };
 
-/* See flush_adapters_caches in pinning.c. */
+/* See ucx_flush_adapters_caches in pinning.c. */
 static const struct setting rdma_before_1_16[] = {
     {"RCACHE_MAX_REGIONS", "1", REQUIRED},
     {NULL, NULL, REQUIRED},

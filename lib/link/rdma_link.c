@@ -108,7 +108,7 @@ int rdma_link_open(const struct link_owner *owner, bool uses_rdmacm, struct link
                                 .listens = owner->ours->is_listener,
                                 .address = owner->ours->is_listener ? *owner->local : *owner->remote};
     list_init(&self->withdrawn_offers);
-    rdma_setup_init(self, span_of_timeout(owner->settings->link_timeout_ms));
+    rdma_setup_init(self, owner);
     rdma_sender_init(&self->sender);
     rdma_receiver_init(self);
     rdma_transfers_init(self);

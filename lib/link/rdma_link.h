@@ -21,6 +21,7 @@ struct rdma_setup {
         RDMA_SETUP_WARMING_UP
     } stage;
     bool leads;
+    int versions_ahead; /* of the peer's UCX */
     uint64_t peer_worker_id;
     struct byte_queue peer_address;
     uint64_t timeout;
@@ -100,7 +101,7 @@ void rdma_link_poll_after(struct link_request *request);
 /* In rdma_setup.c. */
 extern const struct setup_backend rdma_setup_backend;
 rdma_handler rdma_warm_up_arrived;
-void rdma_setup_init(struct rdma_link *self, uint64_t timeout);
+void rdma_setup_init(struct rdma_link *self, const struct link_owner *owner);
 void rdma_setup_end(struct rdma_link *self);
 void rdma_admit(struct timer *admission);
 

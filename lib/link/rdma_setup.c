@@ -9,8 +9,9 @@
  *   Leader    once it has admitted it too: connects, sends a warm-up message, and then LINK_FLUSHED
  *   Follower  takes over the endpoint on which that has come, and answers on it
  *
- * Of two workers, the one with the lower id always leads, and leads one set-up with the other at a time. Through rdmacm
- * the side that dialled leads, and rdmacm does the pairing.
+ * Of two workers the same one always leads, and leads one set-up with the other at a time. It is the one with the older
+ * UCX, since a newer one would choose more lanes than that can follow, or else the one with the lower id. Through
+ * rdmacm the side that dialled leads, and rdmacm does the pairing.
  *
  * A worker admits only a few set-ups at a time. In a burst each would otherwise take as long as all, and time out.
  */
@@ -90,9 +91,12 @@ void rdma_admit(struct timer *admission)
     admit_next(worker);
 }
 
-void rdma_setup_init(struct rdma_link *self, uint64_t timeout)
+void rdma_setup_init(struct rdma_link *self, const struct link_owner *owner)
 {
-    self->setup = (struct rdma_setup){.timeout = timeout, .warm_up.succeeded = ucx_report_step};
+    self->setup =
+        (struct rdma_setup){.timeout = span_of_timeout(owner->settings->link_timeout_ms),
+                            .versions_ahead = owner->ours->ucx_minor_version - owner->theirs->ucx_minor_version,
+                            .warm_up.succeeded = ucx_report_step};
     list_init(&self->setup.node);
 }
 
@@ -141,7 +145,9 @@ static void take_address(struct link *link, const uint8_t *address, size_t size)
         return;
     }
     setup->peer_worker_id = load_le(address + AT_WORKER_ID, 8);
-    setup->leads = self->cm.is_used ? !self->cm.listens : self->worker->id < setup->peer_worker_id;
+    bool comes_first =
+        setup->versions_ahead != 0 ? setup->versions_ahead < 0 : self->worker->id < setup->peer_worker_id;
+    setup->leads = self->cm.is_used ? !self->cm.listens : comes_first;
     self->peer_id = load_le(address + AT_LINK_ID, 8);
     if (!byte_queue_push(&setup->peer_address, address + AT_ADDRESS, size - AT_ADDRESS)) {
         link_run_out_of_memory(link);

@@ -34,16 +34,4 @@ bool wants_ipc(const setup *given);
 // Rules CUDA IPC out for the messages of later workers, unless the setup asks for it.
 void choose_device_path(const setup *given);
 
-// Runs a test in a process that has no CUDA context yet, and whose faults spoil no other test.
-void run_in_own_process(void (*test)(const setup *given), const setup *given);
-
-// Defines a test that runs in that way. Its body follows, and has the parameter `given`.
-#define OWN_PROCESS_TEST(name)                                                                                         \
-    static void name##_body(const setup *given);                                                                       \
-    static void name(const setup *given)                                                                               \
-    {                                                                                                                  \
-        run_in_own_process(name##_body, given);                                                                        \
-    }                                                                                                                  \
-    static void name##_body(const setup *given __attribute__((unused)))
-
 #endif

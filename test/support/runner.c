@@ -128,3 +128,23 @@ int run_test_cases(const test_case *tests, size_t count, int argc, char **argv)
     }
     return any_skipped ? EXIT_SKIPPED : EXIT_SUCCESS;
 }
+
+static void run_test_of_parent(process *parent)
+{
+    uintptr_t test;
+    setup given;
+    process_hear(parent, &test, sizeof test);
+    process_hear(parent, &given, sizeof given);
+    ((void (*)(const setup *))process_function_at(test))(&given);
+    assert_int_equal(take_repeated_callbacks(), 0);
+}
+
+void run_in_own_process(void (*test)(const setup *given), const setup *given)
+{
+    process child;
+    uintptr_t offset = process_offset_of((any_function)test);
+    process_start(&child, run_test_of_parent);
+    process_tell(&child, &offset, sizeof offset);
+    process_tell(&child, given, sizeof *given);
+    assert_int_equal(process_wait(&child), 0);
+}

@@ -29,4 +29,16 @@ int run_test_cases(const test_case *tests, size_t count, int argc, char **argv);
 // Skips the running test or, when called from main(), the whole program.
 _Noreturn void skip_because(const char *reason);
 
+// Runs a test in a process that has no CUDA or UCX context yet, and whose faults spoil no other test.
+void run_in_own_process(void (*test)(const setup *given), const setup *given);
+
+// Defines a test that runs in that way. Its body follows, and has the parameter `given`.
+#define OWN_PROCESS_TEST(name)                                                                                         \
+    static void name##_body(const setup *given);                                                                       \
+    static void name(const setup *given)                                                                               \
+    {                                                                                                                  \
+        run_in_own_process(name##_body, given);                                                                        \
+    }                                                                                                                  \
+    static void name##_body(const setup *given __attribute__((unused)))
+
 #endif

@@ -1,14 +1,13 @@
 #include "messages.h"
 
 #include "fixture.h"
-#include "rendezvous_count.h"
 
 #define HEADER "what the frames are"
-#define LARGE_FRAMES 4
 #define HANDLER_ID 7
 #define STREAM_SIZE (6 * MIB + 5) // More than the reader has room for.
+#define LARGE_BYTES (MIB - 2)     // Of the frames that are longer than a fragment.
 
-static const size_t frame_sizes[] = {MIB, 0, 100, 3 * MIB + 1, 300 * KIB, 1, FRAGMENT, 0, 17, 2 * MIB - 3};
+static const size_t frame_sizes[] = {128 * KIB, 0, 100, 600 * KIB + 1, 40 * KIB, 1, FRAGMENT, 0, 17, 256 * KIB - 3};
 
 enum {
     FRAMES = COUNT(frame_sizes),
@@ -72,9 +71,9 @@ static ucomm_claim *claim_frames(pair *p, ucomm_waiter *waiter)
 static void receive_across_a_cut(pair *p, ucomm_waiter *waiter)
 {
     size_t cut = frame_sizes[0] / 2;
-    char *whole = allocate(8 * MIB);
-    char *rest = allocate(8 * MIB);
-    ucomm_buffer halves[] = {{.data = whole, .length = cut}, {.data = rest, .length = 8 * MIB}};
+    char *whole = allocate(2 * MIB);
+    char *rest = allocate(2 * MIB);
+    ucomm_buffer halves[] = {{.data = whole, .length = cut}, {.data = rest, .length = 2 * MIB}};
     assert_ok(ucomm_recvv(p->near, halves, COUNT(halves), NULL, ucomm_waiter_callback, waiter));
     memcpy(whole + cut, rest, await_frames(waiter)->length - cut);
     for (size_t i = 0, offset = 0; i < FRAMES; offset += frame_sizes[i++]) {
@@ -91,7 +90,6 @@ void large_frames_go_by_rendezvous_among_small_ones(const setup *given)
     ucomm_waiter *waiter;
     open_on(&p, UCOMM_LINK_RDMA, framing_peer);
     assert_ok(ucomm_waiter_create(p.loop.worker, &waiter));
-    rendezvous_count = 0;
 
     ucomm_buffer frames[FRAMES];
     make_frames(frames, FRAMES);
@@ -99,17 +97,17 @@ void large_frames_go_by_rendezvous_among_small_ones(const setup *given)
     await_frames(waiter);
     assert_frames(frames);
     free_frames(frames);
-    assert_int_equal(rendezvous_count, LARGE_FRAMES);
+    assert_int_equal(counters_of(p.near).bytes_direct, LARGE_BYTES);
 
     assert_ok(ucomm_recv(p.near, NULL, 0, OP(.flags = UCOMM_RECV_ALLOCATE), ucomm_waiter_callback, waiter));
     const ucomm_buffer *allocated = await_frames(waiter)->frames;
     assert_frames(allocated);
     free_frames(allocated);
-    assert_int_equal(rendezvous_count, 2 * LARGE_FRAMES);
+    assert_int_equal(counters_of(p.near).bytes_direct, 2 * LARGE_BYTES);
 
     receive_across_a_cut(&p, waiter);
     assert_ok(ucomm_claim_refuse(claim_frames(&p, waiter), NULL));
-    assert_int_equal(rendezvous_count, 3 * LARGE_FRAMES - 1);
+    assert_int_equal(counters_of(p.near).bytes_direct, 3 * LARGE_BYTES - frame_sizes[0]);
 
     outcome over;
     watch_close(p.near, &over);

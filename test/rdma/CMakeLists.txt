@@ -2,8 +2,25 @@
 add_executable(rdma-link link.c messages.c remote_access.c switches.c fixture.c late_arming.c)
 target_link_libraries(rdma-link PRIVATE rma-fixtures PkgConfig::UCX ${CMAKE_DL_LIBS})
 
-if(UCOMM_HAVE_CUDA)
-    add_executable(rdma-devices devices.c fixture.c switches.c)
-    target_link_libraries(rdma-devices PRIVATE cuda-fixtures cuda_double)
+# The verbs spy needs only the header. UCX loads the library later, and must then find the spy's functions first.
+find_path(VERBS_INCLUDE_DIR infiniband/verbs.h HINTS ${UCX_INCLUDE_DIRS})
+if(VERBS_INCLUDE_DIR)
+    add_library(rdma-spy OBJECT spied.c standing.c verbs_spy.c)
+    target_include_directories(rdma-spy SYSTEM PRIVATE ${VERBS_INCLUDE_DIR})
+    target_link_libraries(rdma-spy PUBLIC rma-fixtures ${CMAKE_DL_LIBS})
+    target_link_options(rdma-spy INTERFACE LINKER:--export-dynamic)
+
+    add_executable(rdma-zero-copy
+        zero_copy/accesses.c zero_copy/collective_faults.c zero_copy/collectives.c zero_copy/fallbacks.c
+        zero_copy/interruptions.c zero_copy/messages.c zero_copy/registrations.c zero_copy/suite.c)
+    target_link_libraries(rdma-zero-copy PRIVATE rdma-spy group-fixtures)
+else()
+    add_custom_target(rdma-zero-copy COMMAND sh -c "echo 'rdma-zero-copy needs libibverbs-dev' >&2 && false" VERBATIM)
+endif()
+add_dependencies(rdma-link rdma-zero-copy)
+
+if(UCOMM_HAVE_CUDA AND VERBS_INCLUDE_DIR)
+    add_executable(rdma-devices devices.c)
+    target_link_libraries(rdma-devices PRIVATE rdma-spy cuda-fixtures cuda_double)
     add_dependencies(rdma-link rdma-devices)
 endif()

@@ -99,6 +99,12 @@ CUresult allocation_resolve(const void *address, size_t length, char **storage, 
     return fits ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+void *cuda_double_backing(void *address)
+{
+    allocation memory = allocation_at(address);
+    return is_host_kind(memory.kind) ? address : memory.storage + ((char *)address - memory.address);
+}
+
 static void erase(entry *gone)
 {
     size_t index = index_of(gone->memory.address);

@@ -61,6 +61,9 @@ size_t cuda_double_waits_here(void);
 /* Returns how many unfinished copies read or write any of these bytes. */
 size_t cuda_double_copies_touching(const void *buffer, size_t length);
 
+/* Returns where the bytes at a device address really are, for a double of an adapter. Other addresses are unchanged. */
+void *cuda_double_backing(void *address);
+
 /* The controls below count the copies of a batch one by one, from the first index. */
 
 /* From now on, no copy finishes sooner than this after it was queued. */

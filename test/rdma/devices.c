@@ -143,6 +143,32 @@ static void a_registration_lasts_until_its_memory_is_freed(const setup *given)
     span_unmap(target);
 }
 
+// Freeing device memory undoes its registration, so a late read would break the connection.
+static void a_canceled_send_can_be_freed_before_a_late_receive(const setup *given)
+{
+    (void)given;
+    outcome sent;
+    outcome received;
+    ucomm_op_id id;
+    require_gpudirect();
+    stepped *s = standing_connection();
+    buffer source = buffer_filled(DEVICE, LONG_LENGTH, 1);
+    span target = span_map(LONG_LENGTH);
+    start_send(s->client.near, source.data, source.size, OP(.id = &id), &sent);
+    spied_settle(s);
+    assert_int_equal(counters_of(s->server.near).unclaimed_messages, 1);
+    assert_ok(ucomm_cancel(s->client.loop.worker, id));
+    await(&s->client.loop, &sent, UCOMM_E_CANCELED);
+    buffer_free(&source);
+
+    start_recv(s->server.near, target.data, target.length, NULL, &received);
+    stepped_await(s, &received, UCOMM_E_CANCELED);
+    assert_int_equal(spy_reads(ANYWHERE, ANYWHERE).requests, 0);
+    assert_int_equal(move_between(s, DEVICE, HOST, LONG_LENGTH), LONG_LENGTH);
+    standing_finish();
+    span_unmap(target);
+}
+
 // Puts a pattern from a new buffer, and gets it back into another. Returns how many bytes moved without a copy.
 static size_t put_and_get(site *at, placement where, bool runs_target)
 {
@@ -241,14 +267,18 @@ static void accesses_to_and_from_memory_that_the_adapter_refuses_are_served(cons
     standing_finish();
 }
 
-// UCX hides the failure, and would leave the second rail without a key.
-static void memory_that_one_of_two_adapters_refuses_is_staged(const setup *given)
+static void memory_that_some_adapters_refuse_is_staged(const setup *given)
 {
     (void)given;
     require_gpudirect();
     stepped *s = standing_connection();
-    assert_int_equal(move_between(s, DEVICE, DEVICE, CHUNK), CHUNK);
-    if (spy_reads(ANYWHERE, ANYWHERE).adapters == 1) {
+    span host = span_map(LONG_LENGTH);
+    span other = span_map(LONG_LENGTH);
+    assert_zero_copy(s, host, other);
+    bool uses_one_adapter = spy_pinned_bytes(host) < 2 * LONG_LENGTH;
+    span_unmap(host);
+    span_unmap(other);
+    if (uses_one_adapter) {
         standing_finish();
         skip_because("only one adapter is in use");
     }
@@ -259,6 +289,7 @@ static void memory_that_one_of_two_adapters_refuses_is_staged(const setup *given
     assert_true(spy_refusals(span_of(&source)) > 0);
     assert_true(buffer_matches(&target, 1));
     assert_int_equal(standing_counters(s->client.near).bytes_fallback, CHUNK);
+    assert_path(s->client.near, UCOMM_MEMORY_CUDA, UCOMM_PATH_STAGED, "adapter & register");
     standing_finish();
     buffer_free(&source);
     buffer_free(&target);
@@ -270,11 +301,12 @@ int main(int argc, char **argv)
         TEST(host_memory_leaves_cuda_alone_and_device_memory_is_staged_without_peermem, ONCE),
         TEST(messages_are_zero_copy, ONCE),
         TEST(a_registration_lasts_until_its_memory_is_freed, ONCE),
+        TEST(a_canceled_send_can_be_freed_before_a_late_receive, ONCE),
         TEST(a_device_region_is_direct, ONCE),
         TEST(a_batch_from_the_device_is_direct_unless_a_block_is_short, ONCE),
         TEST(memory_that_the_adapter_refuses_is_staged, ONCE),
         TEST(accesses_to_and_from_memory_that_the_adapter_refuses_are_served, ONCE),
-        TEST(memory_that_one_of_two_adapters_refuses_is_staged, ONCE),
+        TEST(memory_that_some_adapters_refuse_is_staged, ONCE),
     };
     int exit_code = RUN_TESTS(tests, argc, argv);
     standing_close();

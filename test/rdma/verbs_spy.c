@@ -29,6 +29,7 @@ typedef struct work {
     uintptr_t from;
     uintptr_t into;
     size_t length;
+    bool is_first; // Of its request, each of whose pieces has a record.
 } work;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -113,7 +114,8 @@ static void record_work(const struct ibv_qp *qp, const struct ibv_send_wr *reque
                                              .adapter = adapter_of(qp->context),
                                              .from = is_read ? remote : local->addr,
                                              .into = is_read ? local->addr : remote,
-                                             .length = local->length};
+                                             .length = local->length,
+                                             .is_first = i == 0};
         remote += local->length;
     }
 }
@@ -232,7 +234,7 @@ static traffic count_work(enum ibv_wr_opcode opcode, span from, span into)
     for (const work *each = spy.works; each < spy.works + spy.work_count; each++) {
         if (each->opcode == opcode && each->length > 0 && lies_within(each->from, each->length, from) &&
             lies_within(each->into, each->length, into)) {
-            found.requests++;
+            found.requests += each->is_first;
             found.bytes += each->length;
             found.longest = each->length > found.longest ? each->length : found.longest;
             adapters |= 1U << each->adapter;
@@ -260,6 +262,7 @@ traffic spy_sends(void)
 
 typedef struct registration_counts {
     size_t most_on_an_adapter;
+    size_t longest;
     size_t failures;
     size_t pinned_bytes;
 } registration_counts;
@@ -271,7 +274,9 @@ static registration_counts count_registrations(span memory)
     begin_query();
     for (const registration *each = spy.registrations; each < spy.registrations + spy.registration_count; each++) {
         if (overlap(each->memory, memory)) {
-            made[each->adapter] += each->is_recent && !each->has_failed;
+            bool is_made = each->is_recent && !each->has_failed;
+            made[each->adapter] += is_made;
+            found.longest = is_made && each->memory.length > found.longest ? each->memory.length : found.longest;
             found.most_on_an_adapter += made[each->adapter] > found.most_on_an_adapter;
             found.failures += each->has_failed;
             found.pinned_bytes += each->mr != NULL ? each->memory.length : 0;
@@ -284,6 +289,11 @@ static registration_counts count_registrations(span memory)
 size_t spy_registrations(span memory)
 {
     return count_registrations(memory).most_on_an_adapter;
+}
+
+size_t spy_longest_registration(span memory)
+{
+    return count_registrations(memory).longest;
 }
 
 size_t spy_refusals(span memory)

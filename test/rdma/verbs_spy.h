@@ -32,6 +32,9 @@ traffic spy_sends(void);
 // How often memory that overlaps the span has been registered, on the adapter that did so most often.
 size_t spy_registrations(span memory);
 
+// The length of the longest of those registrations.
+size_t spy_longest_registration(span memory);
+
 // How many registrations of such memory have failed, on all adapters.
 size_t spy_refusals(span memory);
 

@@ -111,11 +111,43 @@ static void a_batch_is_zero_copy_with_one_registration(const setup *given)
     span_unmap(local);
 }
 
+static void accesses_pass_the_messages_that_wait_for_a_stopped_target(const setup *given)
+{
+    (void)given;
+    enum {
+        MESSAGES = 200
+    };
+    static const size_t lengths[] = {8, BLOCK_MIN - 1, WORTH_REGISTERING, LONG_LENGTH};
+    tally sent = {0};
+    span local = span_map(LONG_LENGTH);
+    site *at = standing_site(DIRECT_ON_HOST, LONG_LENGTH);
+    for (uint64_t tag = 0; tag < MESSAGES; tag++) {
+        assert_ok(ucomm_send(at->s.client.near, "waits", 6, OP(.tag = tag), count_result, &sent));
+        assert_ok(ucomm_worker_progress(initiator_of(at)));
+    }
+    assert_between(spy_sends().requests, 1, MESSAGES / 2); // The link's window is full.
+    for (size_t i = 0; i < 5 * COUNT(lengths); i++) {
+        put_and_get(at, span_part(local, 0, lengths[i % COUNT(lengths)]));
+    }
+    assert_int_equal(spy_sends().requests, 0);
+
+    for (uint64_t tag = 0; tag < MESSAGES; tag++) {
+        outcome received;
+        start_recv(at->s.server.near, local.data, local.length, OP(.tag_ignore = UINT64_MAX), &received);
+        site_await(at, &received, UCOMM_OK);
+        assert_int_equal(received.tag, tag);
+    }
+    await_count(&at->s.client.loop, &sent.calls, MESSAGES);
+    assert_int_equal(sent.failures, 0);
+    standing_finish();
+    span_unmap(local);
+}
+
 static void long_transfers_use_two_rails_where_there_are_two(const setup *given)
 {
     (void)given;
     const char *devices = getenv("ROCE_DEVICES");
-    bool has_two = devices != NULL && strtoul(devices, NULL, 10) > 1 && memlock_limit() == 0 && ucx_is_at_least(16);
+    bool has_two = devices != NULL && strtoul(devices, NULL, 10) > 1 && memlock_limit() == 0 && ucx_is_at_least(19);
     size_t rails = has_two ? 2 : 1;
     span local = span_map(READ_MAX);
     site *at = standing_site(DIRECT_ON_HOST, READ_MAX);
@@ -136,6 +168,7 @@ void add_access_tests(void)
         TEST(a_long_access_is_zero_copy_with_one_registration, ONCE),
         TEST(a_short_access_is_zero_copy_only_if_its_buffer_is_registered, ONCE),
         TEST(a_batch_is_zero_copy_with_one_registration, ONCE),
+        TEST(accesses_pass_the_messages_that_wait_for_a_stopped_target, ONCE),
         TEST(long_transfers_use_two_rails_where_there_are_two, ONCE),
     };
     add_tests(tests, COUNT(tests));

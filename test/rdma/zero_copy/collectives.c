@@ -175,12 +175,44 @@ static void a_repeated_collective_registers_nothing_more(const setup *given)
         for (size_t repeat = 0; repeat < 2; repeat++) {
             run_calls(&set, UCOMM_OK);
             assert_true(bytes_read_between_users(&set) > 0);
-            assert_int_equal(spy_registrations(ANYWHERE), 0);
+            EACH_RANK (&p, rank) {
+                assert_int_equal(spy_registrations(buffer_of(&set.trials[rank]->input)), 0);
+                assert_int_equal(spy_registrations(buffer_of(&set.trials[rank]->output)), 0);
+            }
+            // UCX may add to its pool of send buffers at any time, but by less than a bounce buffer.
+            assert_between(spy_longest_registration(ANYWHERE), 0, READ_MAX - 1);
         }
         assert_int_equal(totals_of(&p).registrations, registrations);
         check_calls(&set);
     }
     close_ranks(&p);
+}
+
+static void allgather_without_the_cache(const setup *given)
+{
+    (void)given;
+    party p;
+    setenv("UCX_RCACHE_ENABLE", "n", 1);
+    open_ranks(&p, 3);
+    call_set set = prepare_calls(&p, spec_of(ALLGATHER, p.size, BLOCK, true));
+    run_calls(&set, UCOMM_OK);
+    assert_int_equal(bytes_read_between_users(&set), 6 * BLOCK);
+    EACH_RANK (&p, rank) {
+        span output = buffer_of(&set.trials[rank]->output);
+        assert_between(spy_longest_registration(output), BLOCK, BLOCK + 2 * (size_t)getpagesize());
+        assert_int_equal(spy_pinned_bytes(output), 0);
+    }
+    check_calls(&set);
+    close_ranks(&p);
+}
+
+// Registering the whole buffer for each step would take time in the square of the number of ranks.
+static void without_the_cache_a_step_registers_only_its_own_part(const setup *given)
+{
+    if (!ucx_is_at_least(16)) {
+        skip_because("before 1.16 UCX has a cache of its own, which merges registrations");
+    }
+    run_in_own_process(allgather_without_the_cache, given);
 }
 
 // Only the root's input is read-only, so zero-copy and copying meet in one collective.
@@ -235,6 +267,7 @@ void add_collective_tests(void)
         TEST(collectives_of_three_ranks_are_zero_copy, ONCE),
         TEST(a_reduction_is_combined_from_several_reads, ONCE),
         TEST(a_repeated_collective_registers_nothing_more, ONCE),
+        TEST(without_the_cache_a_step_registers_only_its_own_part, ONCE),
         TEST(a_read_only_input_gives_the_right_result, ONCE),
         TEST(counts_that_differ_are_reported, ONCE),
     };

@@ -139,6 +139,38 @@ static void many_buffers_pass_and_the_one_in_steady_use_stays_registered(const s
     span_unmap(target);
 }
 
+static void sends_that_no_receive_has_matched_pin_a_quarter_of_the_limit_at_most(const setup *given)
+{
+    (void)given;
+    enum {
+        SENDS = 16,
+        LENGTH = 256 * KIB
+    };
+    size_t most_pinned = memlock_limit() != 0 ? memlock_limit() / 4 : SIZE_MAX;
+    outcome sent[SENDS];
+    outcome received;
+    span sources = span_map((size_t)SENDS * LENGTH);
+    span target = span_map(LENGTH);
+    stepped *s = standing_connection();
+    for (size_t i = 0; i < SENDS; i++) {
+        pattern_fill(sources.data + i * LENGTH, LENGTH, i);
+        start_send(s->client.near, sources.data + i * LENGTH, LENGTH, NULL, &sent[i]);
+    }
+    spied_settle(s);
+    assert_int_equal(counters_of(s->server.near).unclaimed_messages, SENDS);
+    assert_between(spy_pinned_bytes(sources), memlock_limit() != 0 ? LENGTH : sources.length, most_pinned);
+    for (size_t i = 0; i < SENDS; i++) {
+        start_recv(s->server.near, target.data, LENGTH, NULL, &received);
+        stepped_await(s, &received, UCOMM_OK);
+        stepped_await(s, &sent[i], UCOMM_OK);
+        assert_pattern(target.data, LENGTH, i);
+    }
+    assert_int_equal(spy_reads(sources, target).bytes, sources.length);
+    standing_finish();
+    span_unmap(sources);
+    span_unmap(target);
+}
+
 static ucomm_region *register_pool(pair *side, span pool, uint32_t rights)
 {
     ucomm_region *region;
@@ -231,6 +263,7 @@ void add_registration_tests(void)
         TEST(a_freed_block_is_not_found_in_the_cache, ONCE),
         TEST(nothing_stays_registered_with_the_cache_turned_off, ONCE),
         TEST(many_buffers_pass_and_the_one_in_steady_use_stays_registered, ONCE),
+        TEST(sends_that_no_receive_has_matched_pin_a_quarter_of_the_limit_at_most, ONCE),
         TEST(transfers_within_a_pool_register_nothing, ONCE),
         TEST(any_direct_region_serves_as_a_pool, ONCE),
         TEST(a_pool_can_be_registered_before_any_connection, ONCE),

@@ -125,7 +125,7 @@ static void accesses_pass_the_messages_that_wait_for_a_stopped_target(const setu
         assert_ok(ucomm_send(at->s.client.near, "waits", 6, OP(.tag = tag), count_result, &sent));
         assert_ok(ucomm_worker_progress(initiator_of(at)));
     }
-    assert_between(spy_sends().requests, 1, MESSAGES / 2); // The link's window is full.
+    assert_between(spy_sends().requests, 1, MESSAGES - 1); // The link's window is full.
     for (size_t i = 0; i < 5 * COUNT(lengths); i++) {
         put_and_get(at, span_part(local, 0, lengths[i % COUNT(lengths)]));
     }

@@ -49,10 +49,8 @@ static void an_eager_message_takes_one_trip_and_no_registration(const setup *giv
         span source = span_map(lengths[i]);
         span target = span_map(lengths[i]);
         trip_counts trips = count_trips(s, source, target);
-        // Under a limit on locked memory the link's window has six packets, so nine wait once or twice for credit.
-        size_t trips_for_credit = memlock_limit() != 0 && lengths[i] == EAGER_LIMIT ? 4 : 0;
-        assert_between(trips.to_delivery, 1, 1 + trips_for_credit);
-        assert_between(trips.to_completion, 0, trips_for_credit);
+        assert_int_equal(trips.to_delivery, 1);
+        assert_int_equal(trips.to_completion, 0);
         assert_int_equal(spy_registrations(source) + spy_registrations(target), 0);
         assert_int_equal(spy_reads(ANYWHERE, ANYWHERE).requests, 0);
         assert_between(spy_sends().bytes, lengths[i], lengths[i] + CONTROL_BYTES);

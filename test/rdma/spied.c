@@ -170,7 +170,7 @@ static bool is_turn_over(const turns *t, size_t side)
 {
     spy_totals now = spy_total();
     return now.packets_received - t->seen.packets_received >= t->in_flight[side] &&
-           now.reads_completed - t->seen.reads_completed >= now.reads_posted - t->seen.reads_posted &&
+           now.completed - t->seen.completed >= now.signaled - t->seen.signaled &&
            poll(&(struct pollfd){.fd = ucomm_worker_fd(t->sides[side]->loop.worker), .events = POLLIN}, 1, 0) == 0;
 }
 

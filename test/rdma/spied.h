@@ -66,7 +66,7 @@ typedef struct turns {
 // The connection must be settled. The client has the first turn.
 turns turns_begin(stepped *s);
 
-// Runs the next side until it has every packet that was sent to it, its reads are complete, and it has no work. Between
+// Runs the next side until it has every packet that was sent to it, its adapter is done, and it has no work. Between
 // turns, start operations only on the side that is next.
 void take_turn(turns *t);
 

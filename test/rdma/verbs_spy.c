@@ -39,7 +39,7 @@ static struct {
     size_t registration_count;
     work works[16384];
     size_t work_count;
-    const struct ibv_cq *reliable_queues[QUEUES_MAX]; // The completion queues of reliable connections' receives.
+    const struct ibv_cq *reliable_queues[QUEUES_MAX]; // The completion queues of reliable connections.
     size_t queue_count;
     const char *overflowed; // The table that was too small, or NULL.
     spy_totals totals;
@@ -86,15 +86,15 @@ static size_t index_of_queue(const struct ibv_cq *queue)
 }
 
 // A later queue may have the address of one that was destroyed, so each work request renews what is known.
-static void classify_queue(const struct ibv_qp *qp)
+static void classify_queue(const struct ibv_qp *qp, const struct ibv_cq *queue)
 {
-    size_t index = index_of_queue(qp->recv_cq);
+    size_t index = index_of_queue(queue);
     if (qp->qp_type != IBV_QPT_RC && index < spy.queue_count) {
         spy.reliable_queues[index] = spy.reliable_queues[--spy.queue_count];
     } else if (qp->qp_type == IBV_QPT_RC && index == QUEUES_MAX) {
         spy.overflowed = "completion queues";
     } else if (qp->qp_type == IBV_QPT_RC && index == spy.queue_count) {
-        spy.reliable_queues[spy.queue_count++] = qp->recv_cq;
+        spy.reliable_queues[spy.queue_count++] = queue;
     }
 }
 
@@ -102,7 +102,7 @@ static void record_work(const struct ibv_qp *qp, const struct ibv_send_wr *reque
 {
     bool is_read = request->opcode == IBV_WR_RDMA_READ;
     spy.totals.packets_sent += request->opcode == IBV_WR_SEND;
-    spy.totals.reads_posted += is_read;
+    spy.totals.signaled += (request->send_flags & IBV_SEND_SIGNALED) != 0;
     uintptr_t remote = request->opcode == IBV_WR_SEND ? 0 : request->wr.rdma.remote_addr;
     for (int i = 0; i < request->num_sge; i++) {
         const struct ibv_sge *local = &request->sg_list[i];
@@ -123,7 +123,8 @@ static void record_work(const struct ibv_qp *qp, const struct ibv_send_wr *reque
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *requests, struct ibv_send_wr **bad)
 {
     pthread_mutex_lock(&lock);
-    classify_queue(qp);
+    classify_queue(qp, qp->send_cq);
+    classify_queue(qp, qp->recv_cq);
     for (const struct ibv_send_wr *each = requests; each != NULL && qp->qp_type == IBV_QPT_RC; each = each->next) {
         record_work(qp, each);
     }
@@ -136,8 +137,9 @@ static int poll_cq(struct ibv_cq *queue, int capacity, struct ibv_wc *completion
     int count = spy.driver.poll_cq(queue, capacity, completions);
     for (int i = 0; i < count && completions[i].status == IBV_WC_SUCCESS; i++) {
         pthread_mutex_lock(&lock);
-        spy.totals.packets_received += completions[i].opcode == IBV_WC_RECV && index_of_queue(queue) < spy.queue_count;
-        spy.totals.reads_completed += completions[i].opcode == IBV_WC_RDMA_READ;
+        if (index_of_queue(queue) < spy.queue_count) {
+            ++*(completions[i].opcode == IBV_WC_RECV ? &spy.totals.packets_received : &spy.totals.completed);
+        }
         pthread_mutex_unlock(&lock);
     }
     return count;

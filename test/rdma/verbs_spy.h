@@ -45,8 +45,8 @@ size_t spy_pinned_bytes(span memory);
 typedef struct spy_totals {
     size_t packets_sent;
     size_t packets_received; // Polled by UCX.
-    size_t reads_posted;
-    size_t reads_completed;
+    size_t signaled;         // Work requests that ask for a completion, as every read does.
+    size_t completed;
 } spy_totals;
 
 spy_totals spy_total(void);

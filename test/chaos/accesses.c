@@ -1,7 +1,6 @@
 // The initiator's side of remote access. A region is words for atomics, a half that is only read, and a half that is
 // only written. What belongs at each place follows from the loan's seed, so accesses may overlap and land in any order.
 #include <string.h>
-#include <sys/mman.h>
 
 #include "peer.h"
 
@@ -167,7 +166,7 @@ void access_put(struct connection *connection)
         const struct loan_entry *loan = loan_of(operation);
         choose_range(operation);
         layout_write(&operation->layout, range_image(loan->seed + 1, loan->half, operation->range));
-        layout_protect(&operation->layout, PROT_READ);
+        rdma_protect_source(&operation->layout);
         operation->options.flags = (one_in(3) ? UCOMM_RMA_NOTIFY : 0) | (one_in(3) ? UCOMM_PUT_SOURCE_FREE : 0);
         connection->may_hear_of_revoke |= (operation->options.flags & UCOMM_PUT_SOURCE_FREE) != 0;
         start_transfer(operation, true, sizeof(struct words) + loan->half);

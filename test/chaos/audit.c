@@ -35,6 +35,9 @@ static bool had_cause_to_break(const struct ledger *ledger)
         }
     }
     const struct side *server = &ledger->sides[SERVER];
+    if (ledger->reuses && board->shared_break_ms[ledger->sides[CLIENT].peer][server->peer] >= ledger->start_ms) {
+        return true;
+    }
     // A connect may also join the handshake of an older one, whose listener has gone.
     int64_t dialled_ms = ledger->start_ms - (ledger->reuses && !ledger->sides[CLIENT].up ? HEAL_GRACE_MS : 0);
     return ledger->excused || (!server->up && board->peers[server->peer].deaf_until_ms >= dialled_ms);

@@ -62,6 +62,11 @@ struct ledger *ledger_join(uint64_t serial)
     return ledger;
 }
 
+uint32_t slowdown(void)
+{
+    return board->uses_rdma ? 10 : 1;
+}
+
 int host_of(int peer)
 {
     return board->has_hosts ? peer % HOSTS : 0;
@@ -98,10 +103,37 @@ const char *counter_name(enum counter counter)
     return counters[counter].text;
 }
 
+// An emulated device is too slow for all the rare events, and these are the ones that depend on the link.
+static bool is_required_over_rdma(enum counter counter)
+{
+    switch (counter) {
+    case COUNT_RDMA_LINKS:
+    case COUNT_RDMA_DIRECT_BYTES:
+    case COUNT_CALM_CONNECTIONS:
+    case COUNT_RECEIVED:
+    case COUNT_FRAMED:
+    case COUNT_CALLS:
+    case COUNT_WRITES:
+    case COUNT_PUTS:
+    case COUNT_GETS:
+    case COUNT_DIRECT_ACCESSES:
+    case COUNT_REVOKES:
+    case COUNT_CANCELS:
+    case COUNT_CLEAN_CLOSES:
+    case COUNT_FORCED_CLOSES:
+    case COUNT_LOSSES:
+        return true;
+    default:
+        return false;
+    }
+}
+
 const char *missing_count(void)
 {
     for (int counter = 0; counter < COUNTER_COUNT; counter++) {
-        bool required = counters[counter].required || (counter == COUNT_CUT_ENDPOINTS && board->has_hosts);
+        bool required = board->uses_rdma
+                            ? is_required_over_rdma((enum counter)counter)
+                            : counters[counter].required || (counter == COUNT_CUT_ENDPOINTS && board->has_hosts);
         if (required && board->counts[counter] == 0) {
             return counters[counter].text;
         }

@@ -34,7 +34,8 @@ enum {
 
 #define NEVER INT64_MAX
 
-// A run in which a counter marked 1 stays at zero has not tested what it is for, and fails.
+// A run in which a counter marked 1 stays at zero has not tested what it is for, and fails. A run over
+// RDMA has a list of its own, in board.c.
 #define COUNTERS(X)                                                                                                    \
     X(KILLS, "kills", 0)                                                                                               \
     X(STOPS, "stops", 0)                                                                                               \
@@ -47,6 +48,11 @@ enum {
     X(SHARED_MEMORY_LINKS, "connections on shared memory", 1)                                                          \
     X(TCP_LINKS, "connections on tcp", 1)                                                                              \
     X(SOCKET_LINKS, "connections on the socket link", 1)                                                               \
+    X(RDMA_LINKS, "connections on RDMA", 0)                                                                            \
+    X(MEMLOCK_FALLBACKS, "connections that the limit on locked memory kept from RDMA", 0)                              \
+    X(RDMA_DIRECT_BYTES, "bytes that RDMA moved without a copy", 0)                                                    \
+    X(BUSY_CANCELS, "cancels that met a zero-copy transfer", 0)                                                        \
+    X(BREAKING_TIMEOUTS, "timeouts that broke a zero-copy transfer", 0)                                                \
     X(BY_WORKER_ADDRESS, "connections by a worker address", 1)                                                         \
     X(REUSED, "connections that shared a socket", 1)                                                                   \
     X(FAILED_CONNECTS, "connects that failed", 1)                                                                      \
@@ -270,6 +276,7 @@ struct side {
     int peer;
     _Atomic pid_t pid;
     _Atomic bool up, over, done;
+    _Atomic bool has_sent_long;       // A payload that RDMA may move without a copy.
     _Atomic uint64_t unclaimed_limit; // As it was set, once this side is up.
     int close_status;
     int trouble; // The first status that a connection between healthy peers never gives.
@@ -333,10 +340,12 @@ enum phase {
 struct board {
     uint64_t seed;
     bool has_hosts; // Otherwise all peers use this machine's loopback.
+    bool uses_rdma; // Every connection asks for it.
     _Atomic int phase, pause;
     _Atomic bool failed;
     char failure[1024];
     _Atomic int64_t cut_since_ms[HOSTS], cut_until_ms[HOSTS]; // Of the last partition, which may last until NEVER.
+    _Atomic int64_t shared_break_ms[PEERS][PEERS];            // By client and server: see rdma_note_break().
     _Atomic uint64_t counts[COUNTER_COUNT];
     _Atomic uint64_t last_serial;
     struct peer_state peers[PEERS];
@@ -352,6 +361,9 @@ struct ledger *ledger_open(int client, int server, bool lasting);
 
 // Returns the ledger for its server's use, or NULL if the supervisor has stopped waiting for that.
 struct ledger *ledger_join(uint64_t serial);
+
+// How many times longer the ticks, the deadlines and the connections are. A run over RDMA is in an emulated machine.
+uint32_t slowdown(void);
 
 int host_of(int peer);
 bool has_small_budget(int peer);

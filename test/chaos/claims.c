@@ -18,7 +18,8 @@ static bool claim_ended(struct operation *operation, const ucomm_result *result)
         CHECK(result->call == claim->outline.call, "the receive of a claim has another call than its handler had");
         handler_answer(connection, claim->request, claim->outline.call);
     } else if (connection_is_usable(connection)) {
-        CHECK(fate != FATE_LEFT, "a claim was not handed back: %s", result->message);
+        CHECK(fate != FATE_LEFT || rdma_timeout_broke(operation, result), "a claim was not handed back: %s",
+              result->message);
         *claim->fate = fate;
     }
     // Its sender may have withdrawn the message, which the audit checks.

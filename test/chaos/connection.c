@@ -34,7 +34,7 @@ static void take_side(struct connection *connection, struct ledger *ledger, int 
     connection->reckless = !ledger->lasting && one_in(3);
     connection->is_heavy = ledger->serial % 5 == 1;
     connection->is_hasty = connection->is_heavy || one_in(2);
-    connection->end_ms = clock_ms() + (ledger->lasting ? 1000 + random_up_to(3000) : random_up_to(500));
+    connection->end_ms = clock_ms() + slowdown() * (ledger->lasting ? 1000 + random_up_to(3000) : random_up_to(500));
 }
 
 static bool over(struct operation *operation, const ucomm_result *result)
@@ -191,7 +191,10 @@ static bool closed(struct operation *operation, const ucomm_result *result)
     }
     if (connection->ledger) {
         connection->mine->close_status = status;
-        connection->ledger->excused |= status == UCOMM_E_TIMEOUT;
+        if (status == UCOMM_E_TIMEOUT) {
+            connection->ledger->excused = true;
+            rdma_note_break(connection);
+        }
         if (status != UCOMM_OK && status != UCOMM_E_CLOSED && !tells_of_revoke) {
             connection_note_trouble(connection, status, result->message);
         }
@@ -218,6 +221,7 @@ void connection_close_at_random(struct connection *connection)
     if (ledger && connection->reckless && one_in(3)) {
         flags = UCOMM_CLOSE_FORCE;
         ledger->excused = true;
+        rdma_note_break(connection);
         count(COUNT_FORCED_CLOSES);
     } else if ((connection->reckless && one_in(2)) || connects_across_a_cut(connection)) {
         operation->timeout_ms = 1 + random_up_to(50);
@@ -227,6 +231,7 @@ void connection_close_at_random(struct connection *connection)
     if (self.in_callback) {
         count(COUNT_CALLBACK_CLOSES);
     }
+    rdma_count_bytes(connection);
     connection->closing = true;
     ucomm_close_options options = {
         .struct_size = sizeof options, .timeout_ms = operation->timeout_ms, .id = &operation->id, .flags = flags};
@@ -288,7 +293,8 @@ int connections_tick(void)
     static int64_t last_ms;
     int open = 0;
     int64_t now = clock_ms();
-    uint32_t tick_ms = now - last_ms < LONGEST_TICK_MS ? (uint32_t)(now - last_ms) : LONGEST_TICK_MS;
+    int64_t passed_ms = (now - last_ms) / slowdown();
+    uint32_t tick_ms = passed_ms < LONGEST_TICK_MS ? (uint32_t)passed_ms : LONGEST_TICK_MS;
     last_ms = now;
     for (struct connection *connection = connections; connection < connections + CONNECTIONS; connection++) {
         if (connection->endpoint) {

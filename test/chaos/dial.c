@@ -20,10 +20,11 @@ static bool connected(struct operation *operation, const ucomm_result *result)
         return false;
     }
     int link = connection->ledger->link = ucomm_endpoint_link(result->endpoint);
-    if (connection->expected_link && link != connection->expected_link) {
+    if (connection->expected_link && link != connection->expected_link && !rdma_was_out_of_memory(result->endpoint)) {
         connection_note_trouble(connection, UCOMM_E_UNREACHABLE, ucomm_endpoint_link_reason(result->endpoint));
     }
     count(link == UCOMM_LINK_SHARED_MEMORY ? COUNT_SHARED_MEMORY_LINKS
+          : link == UCOMM_LINK_RDMA        ? COUNT_RDMA_LINKS
           : link == UCOMM_LINK_TCP         ? COUNT_TCP_LINKS
                                            : COUNT_SOCKET_LINKS);
     if (connection_shares_socket(connection)) {
@@ -62,6 +63,7 @@ static uint32_t choose_settings(struct connection *connection, ucomm_endpoint_op
         best = links[pair % (sizeof links / sizeof *links)];
         settings->unclaimed_limit = pair % 3 ? 0 : 4096;
     }
+    best = board->uses_rdma ? UCOMM_LINK_RDMA : best;
     settings->links = (uint32_t)(best | (best == UCOMM_LINK_SOCKET ? 0 : UCOMM_LINK_TCP) | UCOMM_LINK_SOCKET);
     if (self.index != CAPPED_PEER && connection->theirs->peer != CAPPED_PEER) {
         bool out_of_reach = best == UCOMM_LINK_SHARED_MEMORY && crosses_hosts(connection->ledger);

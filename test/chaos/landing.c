@@ -8,6 +8,7 @@ enum {
 
 void landing_in(struct operation *operation, const struct shape *room)
 {
+    operation->receives = true;
     layout_create(&operation->layout, room);
     operation->capacity = room->length;
 }
@@ -29,6 +30,7 @@ static void choose_allocators(struct operation *operation, uint32_t capacity)
 
 void landing_choose(struct operation *operation, uint32_t capacity, unsigned ways)
 {
+    operation->receives = true;
     struct connection *connection = operation->connection;
     if (one_in(4)) {
         choose_allocators(operation, ways & LANDING_LIMITS_ALLOCATION && one_in(2) ? capacity : 0);

@@ -101,9 +101,13 @@ int main(int argc, char **argv)
     uint64_t seed = 0;
     struct plan plan = {0};
     uint64_t *arguments[] = {&seed, &seconds, &plan.kills, &plan.stops, &plan.partitions};
+    bool uses_rdma = argc == 7 && strcmp(argv[6], "rdma") == 0;
     for (int i = 0; i < 5; i++) {
-        if (argc != 6 || !parse_number(argv[i + 1], arguments[i])) {
-            fprintf(stderr, "usage: %s SEED SECONDS KILLS STOPS PARTITIONS (all whole numbers)\n", argv[0]);
+        if (argc != 6 + uses_rdma || !parse_number(argv[i + 1], arguments[i]) || (uses_rdma && plan.partitions)) {
+            fprintf(stderr,
+                    "usage: %s SEED SECONDS KILLS STOPS PARTITIONS [rdma]\n"
+                    "All are whole numbers. With rdma, which needs a device, PARTITIONS must be 0.\n",
+                    argv[0]);
             return EXIT_USAGE;
         }
     }
@@ -127,6 +131,7 @@ int main(int argc, char **argv)
     printf("seed %" PRIu64 ", UCX %s\n", seed, ucomm_ucx_version());
     board_create(seed);
     board->has_hosts = plan.partitions > 0;
+    board->uses_rdma = uses_rdma;
 
     // A failed check ends its process on the spot, so the report comes from one that checks nothing.
     int64_t start = clock_ms();

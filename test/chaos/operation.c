@@ -83,9 +83,9 @@ struct operation *operation_begin(struct connection *connection, const struct op
 uint32_t random_timeout(const struct connection *connection)
 {
     if (connection->is_heavy) {
-        return one_in(3) ? 0 : AMBUSH_MS - random_up_to(AMBUSH_MS * 3 / 4);
+        return one_in(3) ? 0 : slowdown() * (AMBUSH_MS - random_up_to(AMBUSH_MS * 3 / 4));
     }
-    return connection->is_hasty && one_in(4) ? 1 + random_up_to(UINT32_C(1) << random_up_to(7)) : 0;
+    return connection->is_hasty && one_in(4) ? 1 + random_up_to(slowdown() << random_up_to(7)) : 0;
 }
 
 uint32_t random_burst(void)
@@ -122,6 +122,11 @@ static void judge(struct operation *operation, const ucomm_result *result)
 
     bool asked_for = operation_gave_up(operation, result);
     board->counts[COUNT_TIMEOUTS] += status == UCOMM_E_TIMEOUT;
+    if (rdma_timeout_broke(operation, result)) {
+        connection->ledger->excused = true;
+        rdma_note_break(connection);
+        count(COUNT_BREAKING_TIMEOUTS);
+    }
     ambush_judge(operation, result);
     bool was_closing = connection->closing;
     bool explained = operation->kind->ended(operation, result);
@@ -194,12 +199,15 @@ void operation_cancel(struct operation *operation)
     self.in_call = true;
     int status = ucomm_cancel(self.worker, operation->id);
     self.in_call = false;
-    CHECK(status == UCOMM_E_NOT_FOUND || (waiting && status == UCOMM_OK), "the cancel of a %s gave: %s",
+    bool is_busy = waiting && status == UCOMM_E_BUSY && rdma_may_have_message(operation);
+    board->counts[COUNT_BUSY_CANCELS] += is_busy;
+    CHECK(status == UCOMM_E_NOT_FOUND || (waiting && status == UCOMM_OK) || is_busy, "the cancel of a %s gave: %s",
           waiting ? operation->kind->name : "finished operation", ucomm_strerror(status));
     if (status == UCOMM_OK) {
         operation->canceled = true;
         if (breaks) {
             connection->ledger->excused = true;
+            rdma_note_break(connection);
         }
         count(COUNT_CANCELS);
     }

@@ -1,6 +1,5 @@
 // What messages, requests and replies hold. All of it follows from the shape on the board, so a receiver can check it.
 #include <string.h>
-#include <sys/mman.h>
 
 #include "device.h"
 #include "peer.h"
@@ -90,7 +89,8 @@ void payload_prepare(struct operation *operation, const struct shape *shape)
     layout_create(&operation->layout, shape);
     pattern_fill(bytes, shape->length, shape->seed);
     layout_write(&operation->layout, bytes);
-    layout_protect(&operation->layout, PROT_READ);
+    rdma_protect_source(&operation->layout);
+    rdma_note_payload(operation, shape->length);
     operation->options.flags |= shape->framed ? UCOMM_SEND_FRAMES : 0;
     operation->options.header = shape->header_length ? make_header(operation->connection, shape, header) : NULL;
     operation->options.header_length = shape->header_length;

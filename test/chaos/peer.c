@@ -12,9 +12,7 @@
 #include "device.h"
 #include "support/resources.h"
 
-enum {
-    TICK_MS = 1
-};
+#define TICK_MS ((int)slowdown())
 
 struct peer self;
 static ucomm_context *context;
@@ -75,7 +73,7 @@ static void tick_on_progress_thread(void)
 {
     pid_t thread = getpid();
     CHECK(ucomm_worker_start_thread(self.worker) == UCOMM_OK, "start of the thread: %s", ucomm_last_error());
-    usleep(TICK_MS * 1000);
+    usleep((useconds_t)TICK_MS * 1000);
     CHECK(ucomm_worker_invoke(self.worker, note_thread, &thread, HANG_MS) == UCOMM_OK, "invoke: %s",
           ucomm_last_error());
     CHECK(thread != getpid(), "an invoked function has not run on the progress thread");
@@ -192,21 +190,33 @@ static void tick(void)
     }
 }
 
+static void check_connected(const ucomm_result *result, void *unused)
+{
+    (void)unused;
+    CHECK(result->status == UCOMM_OK || result->status == UCOMM_E_CANCELED, "a peer cannot connect to itself: %s",
+          result->message);
+}
+
 static void stop_at_accept(ucomm_endpoint *endpoint, void *worker)
 {
-    CHECK(ucomm_endpoint_link(endpoint) == UCOMM_LINK_SHARED_MEMORY, "a peer cannot share memory with itself");
+    (void)endpoint;
     ucomm_worker_stop(worker);
 }
 
-// UCX's shared-memory context holds five descriptors from its first use on, which must not come after the warm-up.
-static void use_shared_memory_once(void)
+// A link's UCX context holds descriptors from its first use on, which must not come after the warm-up.
+static void use_link_once(uint32_t link)
 {
+    ucomm_endpoint_options only = {.struct_size = sizeof only, .links = link};
+    ucomm_listen_options listening = {
+        .struct_size = sizeof listening, .handshake_timeout_ms = HANG_MS, .endpoint = &only};
+    ucomm_connect_options dialling = {.struct_size = sizeof dialling, .timeout_ms = HANG_MS, .endpoint = &only};
     ucomm_worker *worker;
     ucomm_listener *own;
     ucomm_endpoint *client;
     CHECK(ucomm_worker_create(context, NULL, &worker) == UCOMM_OK &&
-              ucomm_listen(worker, "127.0.0.1:0", NULL, stop_at_accept, worker, &own) == UCOMM_OK &&
-              ucomm_connect(worker, ucomm_listener_address(own), NULL, NULL, NULL, &client) == UCOMM_OK &&
+              ucomm_listen(worker, "127.0.0.1:0", &listening, stop_at_accept, worker, &own) == UCOMM_OK &&
+              ucomm_connect(worker, ucomm_listener_address(own), &dialling, check_connected, NULL, &client) ==
+                  UCOMM_OK &&
               ucomm_worker_run(worker) == UCOMM_OK && ucomm_worker_destroy(worker) == UCOMM_OK,
           "%s", ucomm_last_error());
 }
@@ -230,7 +240,11 @@ void peer_main(int index, uint64_t seed)
     device_start();
     allocators_create();
     if (index < SURVIVORS) {
-        use_shared_memory_once();
+        use_link_once(UCOMM_LINK_SHARED_MEMORY); // Regions use its context too.
+    }
+    if (index < SURVIVORS && board->uses_rdma) {
+        use_link_once(UCOMM_LINK_RDMA);
+        use_link_once(UCOMM_LINK_TCP); // Few connections fall back to it.
     }
     start_worker();
     if (index < SURVIVORS) {

@@ -91,8 +91,9 @@ struct operation {
     bool is_probe, canceled;
     bool is_prey, was_seen_moving;
     bool is_access;
-    bool had_work;      // A worker flush that began while an access was pending.
-    bool came_too_late; // An access that began after its key was revoked.
+    bool sends_long, receives; // Of a message.
+    bool had_work;             // A worker flush that began while an access was pending.
+    bool came_too_late;        // An access that began after its key was revoked.
     struct prey prey;
     _Atomic bool *cancel_tried; // On the board, or NULL.
     ucomm_op_options options;
@@ -151,6 +152,15 @@ enum {
 void ambush_mark(struct operation *operation, struct prey prey);
 void ambush_tick(void);
 void ambush_judge(const struct operation *operation, const ucomm_result *result);
+
+// rdma.c
+bool rdma_was_out_of_memory(const ucomm_endpoint *endpoint); // It fell back because of the limit on locked memory.
+void rdma_protect_source(struct layout *layout);             // Seldom over RDMA, which must copy what is read-only.
+void rdma_note_payload(struct operation *operation, uint32_t length);
+bool rdma_may_have_message(const struct operation *operation); // Its buffer may be in a zero-copy transfer.
+void rdma_note_break(const struct connection *connection);     // That may also end the endpoints that share its socket.
+bool rdma_timeout_broke(const struct operation *operation, const ucomm_result *result); // With good cause.
+void rdma_count_bytes(const struct connection *connection);
 
 // memory.c
 const char *memory_choose_limit(void); // The value of the setting.

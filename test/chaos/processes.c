@@ -140,7 +140,7 @@ void partition_set(int host, bool cut)
 
 void peers_watch(void)
 {
-    usleep(3000);
+    usleep(3000 * slowdown());
     check_output();
     for (int peer = 0; peer < PEERS; peer++) {
         int status = 0;

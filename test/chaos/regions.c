@@ -169,6 +169,7 @@ static void start_revoke(struct loan *loan)
     if (loan->is_hasty) {
         options.timeout_ms = 1 + random_up_to(5);
         loan->connection->ledger->excused = true;
+        rdma_note_break(loan->connection);
     }
     if (has_borrower(loan)) {
         loan->entry->recalled = true;

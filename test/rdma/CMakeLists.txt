@@ -1,6 +1,13 @@
 # CTest does not run this: it needs an RDMA device, and run.sh gives it an emulated one.
-add_executable(rdma-link link.c messages.c remote_access.c switches.c fixture.c late_arming.c)
-target_link_libraries(rdma-link PRIVATE rma-fixtures PkgConfig::UCX ${CMAKE_DL_LIBS})
+add_executable(rdma-link link.c messages.c remote_access.c switches.c cell.c fixture.c late_arming.c)
+target_link_libraries(rdma-link PRIVATE ucomm_clocked rma-fixtures PkgConfig::UCX ${CMAKE_DL_LIBS})
+
+add_executable(rdma-cluster
+    cluster/main.c cluster/member.c cluster/node.c cluster/faults.c cluster/direct_access.c cluster/verbs_usage.c
+    cluster/sharing.c cluster/isolation.c cluster/siblings.c cluster/scale.c cluster/memlock.c cluster/adapters.c
+    cluster/versions.c cluster/srd.c cell.c fixture.c switches.c)
+target_link_libraries(rdma-cluster PRIVATE rma-fixtures PkgConfig::UCX ${CMAKE_DL_LIBS})
+add_dependencies(rdma-link rdma-cluster chaos) # run.sh builds that one target.
 
 # The verbs spy needs only the header. UCX loads the library later, and must then find the spy's functions first.
 find_path(VERBS_INCLUDE_DIR infiniband/verbs.h HINTS ${UCX_INCLUDE_DIRS})

@@ -5,6 +5,11 @@
 #include "support/support.h"
 
 #define FRAGMENT 8192
+#define EAGER_LIMIT (64 * KIB)
+
+// More than one turn of the loop can take in. Before it expires a timer, the loop polls for as long as something
+// arrives, up to 64 times, and the emulated adapter reads 2 MiB within each poll.
+#define HUGE_SIZE (176 * MIB)
 
 void assert_rdma(const ucomm_endpoint *endpoint);
 

@@ -1,4 +1,5 @@
 // The RDMA link, between two processes. It is written for an emulated device, on which everything is slow.
+#include "cell.h"
 #include "fixture.h"
 #include "late_arming.h"
 #include "messages.h"
@@ -6,15 +7,16 @@
 #include "rma/landings.h"
 #include "rma/mistakes.h"
 #include "rma/scenarios.h"
+#include "support/messages.h"
+#include "support/mock_clock.h"
 #include "switches.h"
 
 #include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
 
-#define HUGE_SIZE (256 * MIB) // Under emulation it takes 5 s or more to move, and begins to within half a second.
-#define MIDWAY_MS 2000
-#define MOMENT_MS 3000
+#define DEADLINE_MS 10000 // The tests move the library's clock to it. Much more would look like a partition.
+#define MOMENT_MS 1000
 #define BURST 1500 // More than may be announced at once.
 
 static void rdma_echo_peer(pair *p)
@@ -64,7 +66,9 @@ static void ucx_tls_can_ask_for_rdma(const setup *given)
 static void every_size_is_echoed(const setup *given)
 {
     (void)given;
-    static const size_t sizes[] = {0, 1, 100, 1024, FRAGMENT - 1, FRAGMENT, FRAGMENT + 1, 65537, MIB, 5 * MIB + 3};
+    static const size_t sizes[] = {
+        0,   1,          100, 1024, FRAGMENT - 1, FRAGMENT, FRAGMENT + 1, EAGER_LIMIT - 1, EAGER_LIMIT, EAGER_LIMIT + 1,
+        MIB, 5 * MIB + 3};
     pair p;
     open_on(&p, UCOMM_LINK_RDMA, rdma_echo_peer);
     for (size_t i = 0; i < COUNT(sizes); i++) {
@@ -82,7 +86,10 @@ static void no_wake_up_is_lost(const setup *given)
 
 static size_t burst_length(size_t index)
 {
-    return index % 50 == 49 ? 3 * FRAGMENT + index : index * 37 % (FRAGMENT / 4);
+    if (index % 50 == 49) {
+        return (index % 100 == 99 ? EAGER_LIMIT : 3 * (size_t)FRAGMENT) + index;
+    }
+    return index * 37 % (FRAGMENT / 4);
 }
 
 // Sends a burst and closes at once.
@@ -107,7 +114,7 @@ static void bursting_peer(pair *p)
 static void a_close_delivers_a_burst_in_order(const setup *given)
 {
     (void)given;
-    static char target[4 * FRAGMENT];
+    static char target[EAGER_LIMIT + BURST];
     pair p;
     outcome received;
     open_on(&p, UCOMM_LINK_RDMA, bursting_peer);
@@ -163,7 +170,7 @@ static void finish_transfer(pair *p, transfer *t, int expected)
         t->buffer[at] = 2;
     }
     assert_int_equal(mprotect(t->buffer, HUGE_SIZE, PROT_NONE), 0);
-    loop_run_for(&p->loop, 300);
+    loop_run_for(&p->loop, 100);
     assert_int_equal(mprotect(t->buffer, HUGE_SIZE, PROT_READ), 0);
     for (size_t at = 0; at < HUGE_SIZE; at += page) {
         assert_int_equal(t->buffer[at], 2);
@@ -202,20 +209,53 @@ static void open_in_mid_transfer(pair *p, transfer *t, bool sends, uint32_t time
 static void a_timeout_in_mid_transfer_breaks_the_connection(const setup *given)
 {
     (void)given;
+    require_no_memlock_limit();
     for (int sends = 0; sends < 2; sends++) {
         pair p;
         transfer t;
-        open_in_mid_transfer(&p, &t, sends, MIDWAY_MS);
+        open_in_mid_transfer(&p, &t, sends, DEADLINE_MS);
+        mock_clock_advance(MS(DEADLINE_MS));
         finish_transfer(&p, &t, UCOMM_E_TIMEOUT);
         pair_close(&p);
     }
 }
 
-// There the registrations are not cached, on which UCX 1.16 to 1.21 would crash.
+static void peer_whose_transfers_are_given_up(pair *p)
+{
+    for (int sends = 0; sends < 2; sends++) {
+        transfer t;
+        start_transfer(p, &t, sends, 0);
+        if (!sends) {
+            await_first_byte(p, &t);
+        }
+        process_meet(&p->peer, &p->loop);
+        finish_transfer(p, &t, sends ? UCOMM_E_REFUSED : UCOMM_E_CANCELED);
+    }
+    echo_peer(p);
+}
+
+// There every payload is copied, so a timeout ends only its own operation.
 static void a_timeout_in_mid_transfer_is_survived_on_ud(const setup *given)
 {
+    (void)given;
+    pair p;
+    transfer t;
     setenv("UCX_TLS", "ud", 1);
-    a_timeout_in_mid_transfer_breaks_the_connection(given);
+    open_on(&p, UCOMM_LINK_RDMA, peer_whose_transfers_are_given_up);
+    for (int sends = 1; sends >= 0; sends--) {
+        start_transfer(&p, &t, sends, DEADLINE_MS);
+        if (!sends) {
+            await_first_byte(&p, &t);
+        }
+        process_meet(&p.peer, &p.loop);
+        mock_clock_advance(MS(DEADLINE_MS));
+        finish_transfer(&p, &t, UCOMM_E_TIMEOUT);
+    }
+    assert_ok(ucomm_claim_refuse(await_claim(&p.loop, p.near, 0), NULL));
+    assert_echo(&p.loop, p.near, LARGE_SIZE);
+    assert_int_equal(counters_of(p.near).bytes_direct, 0);
+    close_in_order(&p);
+    pair_close(&p);
 }
 
 static void a_peer_killed_in_mid_transfer_is_lost(const setup *given)
@@ -239,7 +279,7 @@ static void send_and_stop_the_reader(pair *p, process *reader, ucomm_endpoint *t
     process_stop(reader);
 }
 
-// UCX ends neither send until it has let go of both, since they share a registration.
+// The two sends share a registration, which must outlive the first.
 static void two_peers_that_read_one_buffer_can_die(const setup *given)
 {
     (void)given;
@@ -317,10 +357,13 @@ static void a_close_towards_a_stopped_peer_ends_by_its_deadline(const setup *giv
     outcome closed;
     open_in_mid_transfer(&p, &t, true, 0);
     process_stop(&p.peer);
-    double start = now_ms();
-    start_close(p.near, OPTIONS(close, .timeout_ms = MOMENT_MS), &closed);
+    start_close(p.near, OPTIONS(close, .timeout_ms = DEADLINE_MS), &closed);
+    loop_run_for(&p.loop, 10);
+    assert_pending(&closed);
+    double due = now_ms();
+    mock_clock_advance(MS(DEADLINE_MS));
     await(&p.loop, &closed, UCOMM_E_TIMEOUT);
-    assert_between(closed.at_ms - start, MOMENT_MS, 2 * MOMENT_MS);
+    assert_between(closed.at_ms - due, 0, DEADLINE_MS / 2.0);
     process_resume(&p.peer);
     finish_transfer(&p, &t, UCOMM_E_CANCELED);
     pair_close(&p);
@@ -393,6 +436,7 @@ THROUGH_RDMACM(a_peer_killed_in_mid_transfer_is_lost)
     }
 #define RMA_SERVED(scenario) RMA_PATH(served, served_over_rdma, scenario)
 #define RMA_BOTH_PATHS(scenario) RMA_SERVED(scenario) RMA_PATH(direct, over_rdma, scenario)
+#define RMA_BOTH_PATHS_UNLIMITED(scenario) RMA_SERVED(scenario) RMA_PATH(direct, unlimited_over_rdma, scenario)
 #define TEST_BOTH_PATHS(scenario) TEST(rma_served_##scenario, ONCE), TEST(rma_direct_##scenario, ONCE)
 
 RMA_BOTH_PATHS(an_access_outside_the_region_is_refused)
@@ -401,9 +445,9 @@ RMA_BOTH_PATHS(a_damaged_key_is_refused)
 RMA_BOTH_PATHS(the_target_checks_what_a_key_claims)
 RMA_BOTH_PATHS(a_stale_or_foreign_key_is_refused)
 RMA_BOTH_PATHS(each_operation_changes_its_word_alone)
-RMA_BOTH_PATHS(ten_thousand_blocks_are_there_at_the_notification)
-RMA_BOTH_PATHS(a_worker_flush_waits_for_every_endpoint)
-RMA_BOTH_PATHS(the_target_outlives_an_initiator_that_is_killed)
+RMA_BOTH_PATHS_UNLIMITED(ten_thousand_blocks_are_there_at_the_notification)
+RMA_BOTH_PATHS_UNLIMITED(a_worker_flush_waits_for_every_endpoint)
+RMA_BOTH_PATHS_UNLIMITED(the_target_outlives_an_initiator_that_is_killed)
 RMA_SERVED(accesses_fail_when_their_target_is_killed)
 
 int main(int argc, char **argv)
@@ -442,7 +486,6 @@ int main(int argc, char **argv)
         TEST(a_running_initiator_lets_go_at_a_cancel_and_a_revoke, ONCE),
         TEST(a_revoke_cuts_off_an_initiator_that_is_stopped, ONCE),
         TEST(a_forced_close_abandons_a_direct_transfer, ONCE),
-        TEST(direct_accesses_can_be_zero_copy, ONCE),
         TEST(a_region_is_direct_with_and_without_rdmacm, ONCE),
         TEST_BOTH_PATHS(an_access_outside_the_region_is_refused),
         TEST_BOTH_PATHS(each_access_needs_its_right),

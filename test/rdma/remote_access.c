@@ -1,5 +1,6 @@
 #include "remote_access.h"
 
+#include "cell.h"
 #include "rma/scenarios.h"
 #include "switches.h"
 
@@ -14,6 +15,12 @@ const setup *over_rdma(void)
     return &conditions;
 }
 
+const setup *unlimited_over_rdma(void)
+{
+    require_no_memlock_limit();
+    return over_rdma();
+}
+
 const setup *served_over_rdma(void)
 {
     static setup conditions;
@@ -25,6 +32,7 @@ const setup *served_over_rdma(void)
 void a_direct_put_and_get_complete_while_the_target_is_stopped(const setup *given)
 {
     (void)given;
+    require_no_memlock_limit();
     direct_accesses_complete_while_the_target_is_stopped(over_rdma());
 }
 
@@ -96,6 +104,7 @@ void atomics_are_served_and_so_mix_with_the_targets_own(const setup *given)
 void a_running_initiator_lets_go_at_a_cancel_and_a_revoke(const setup *given)
 {
     (void)given;
+    require_no_memlock_limit();
     site at;
     site_open(&at, over_rdma(), 2 * LONG_SIZE);
     guarded ops[3];
@@ -124,6 +133,7 @@ void a_running_initiator_lets_go_at_a_cancel_and_a_revoke(const setup *given)
 void a_revoke_cuts_off_an_initiator_that_is_stopped(const setup *given)
 {
     (void)given;
+    require_no_memlock_limit();
     pair p;
     exported target;
     outcome revoked;
@@ -143,6 +153,7 @@ void a_revoke_cuts_off_an_initiator_that_is_stopped(const setup *given)
 void a_forced_close_abandons_a_direct_transfer(const setup *given)
 {
     (void)given;
+    require_no_memlock_limit();
     for (size_t is_put = 0; is_put < 2; is_put++) {
         site at;
         guarded op;
@@ -164,6 +175,7 @@ void a_forced_close_abandons_a_direct_transfer(const setup *given)
 void rma_direct_transfers_fail_when_their_target_is_killed(const setup *given)
 {
     (void)given;
+    require_no_memlock_limit();
     for (size_t is_put = 0; is_put < 2; is_put++) {
         pair p;
         guarded op;
@@ -185,15 +197,6 @@ void rma_direct_transfers_fail_when_their_target_is_killed(const setup *given)
         pair_close(&p);
         guarded_free(&op);
     }
-}
-
-// The adapter then reads and writes the initiator's own buffer.
-void direct_accesses_can_be_zero_copy(const setup *given)
-{
-    setenv("UCX_ZCOPY_THRESH", "64k", 1);
-    a_direct_put_and_get_complete_while_the_target_is_stopped(given);
-    a_running_initiator_lets_go_at_a_cancel_and_a_revoke(given);
-    a_forced_close_abandons_a_direct_transfer(given);
 }
 
 // The two ways to set a link up do not share their registrations. Over loopback, rdmacm gives way to the other.

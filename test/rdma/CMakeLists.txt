@@ -7,7 +7,7 @@ add_executable(rdma-cluster
     cluster/sharing.c cluster/isolation.c cluster/siblings.c cluster/scale.c cluster/memlock.c cluster/adapters.c
     cluster/versions.c cluster/srd.c cell.c fixture.c switches.c)
 target_link_libraries(rdma-cluster PRIVATE rma-fixtures PkgConfig::UCX ${CMAKE_DL_LIBS})
-add_dependencies(rdma-link rdma-cluster chaos) # run.sh builds that one target.
+add_dependencies(rdma-link rdma-cluster chaos ucomm-info) # run.sh builds that one target.
 
 # The verbs spy needs only the header. UCX loads the library later, and must then find the spy's functions first.
 find_path(VERBS_INCLUDE_DIR infiniband/verbs.h HINTS ${UCX_INCLUDE_DIRS})

@@ -12,6 +12,8 @@ run_case() {
     if [[ $program == chaos ]]; then
         # The arguments are the seed, seconds, kills, stops and partitions.
         timeout --kill-after 5 180 test/chaos/chaos "${name#seed_}" 12 4 4 0 rdma
+    elif [[ $program == info ]]; then
+        timeout --kill-after 5 180 "$(dirname "$0")/../programs/info-$name.sh" "$PWD"
     else
         timeout --kill-after 5 120 "test/rdma/rdma-$program" "$name"
     fi

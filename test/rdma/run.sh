@@ -85,6 +85,7 @@ list_cases() {
     for program in test/rdma/rdma-*; do
         "$program" --list | sed -n "s|^case: |${program#test/rdma/rdma-}/|p" || return
     done
+    echo info/memlock
     printf 'chaos/seed_%d\n' {1..12}
 }
 
@@ -110,7 +111,7 @@ is_wanted() {
 
 # prepare_cell CELL: writes the command that runs it.
 prepare_cell() {
-    local version devices memory other folder others='' shared=$here memlock=''
+    local version devices memory other folder others='' shared=${here%/*} memlock=''
     IFS=- read -r version devices memory <<<"$1"
     [[ $memory == root ]] || memlock=$((8 << 20))
     for other in "${!library_folders[@]}"; do

@@ -76,33 +76,39 @@ static void explain_no_transport(ucp_config_t *config, const char *net_devices, 
 }
 
 /* Our cache of registrations takes the place of UCX's, and so obeys its settings. */
-static size_t read_rcache_max_size(const ucp_config_t *config)
+static int read_rcache_max_size(const ucp_config_t *config, size_t *size, struct failure *failure)
 {
-    size_t size = SIZE_MAX;
     char *enable = ucx_report_config_value(config, "RCACHE_ENABLE");
     char *most = ucx_report_config_value(config, "RCACHE_MAX_SIZE");
-    if (enable == NULL || most == NULL || enable[0] == 'n') {
-        size = 0;
+    int status = UCOMM_OK;
+    *size = SIZE_MAX;
+    if (enable == NULL || most == NULL) {
+        status = FAIL_NO_MEMORY(failure);
+    } else if (enable[0] == 'n') {
+        *size = 0;
     } else if (most[0] != '\0') {
-        ucs_str_to_memunits(most, &size);
+        ucs_str_to_memunits(most, size);
     }
     free(enable);
     free(most);
-    return size;
+    return status;
 }
 
-static void survey_rdma(struct ucx_runtime *runtime, const ucp_config_t *config)
+static int survey_rdma(struct ucx_runtime *runtime, const ucp_config_t *config, struct failure *failure)
 {
     runtime->rdma = adapters_find_transport(runtime->resources);
     if (runtime->rdma != NULL) {
-        runtime->rcache_max_size = read_rcache_max_size(config);
-        return;
+        return read_rcache_max_size(config, &runtime->rcache_max_size, failure);
     }
     char *transports = ucx_report_config_value(config, "TLS");
-    bool is_wanted = transports != NULL && transports[0] != '^' && strcmp(runtime->net_devices, "all") == 0 &&
+    if (transports == NULL) {
+        return FAIL_NO_MEMORY(failure);
+    }
+    bool is_wanted = transports[0] != '^' && strcmp(runtime->net_devices, "all") == 0 &&
                      (text_is_among("all", transports) || text_is_among("rc", transports));
     runtime->why_adapters_are_unused = adapters_explain_unused(runtime->resources, is_wanted);
     free(transports);
+    return UCOMM_OK;
 }
 
 static int survey(struct ucx_runtime *runtime, ucp_config_t *config, struct failure *failure)
@@ -116,7 +122,9 @@ static int survey(struct ucx_runtime *runtime, ucp_config_t *config, struct fail
         explain_no_transport(config, runtime->net_devices, failure);
     }
     if (status == UCOMM_OK) {
-        survey_rdma(runtime, config);
+        status = survey_rdma(runtime, config, failure);
+    }
+    if (status == UCOMM_OK) {
         runtime->transports = strndup(runtime->resources, (size_t)length_without_comma(runtime->resources));
         status = runtime->transports != NULL ? UCOMM_OK : FAIL_NO_MEMORY(failure);
     }

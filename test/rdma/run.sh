@@ -111,7 +111,8 @@ is_wanted() {
 
 # prepare_cell CELL: writes the command that runs it.
 prepare_cell() {
-    local version devices memory other folder others='' shared=${here%/*} memlock=''
+    local version devices memory other folder others='' memlock=''
+    local shared=${here%/*}:${here%/test/*}/scripts
     IFS=- read -r version devices memory <<<"$1"
     [[ $memory == root ]] || memlock=$((8 << 20))
     for other in "${!library_folders[@]}"; do

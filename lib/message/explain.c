@@ -22,9 +22,9 @@ static const char *common_obstacle(const struct message_op *op)
         if (op->extras.ipc != NULL) {
             return ipc_awaited_by(op);
         }
-        return channel_links(op->channel)->kind->public_id == UCOMM_LINK_RDMA
-                   ? "its payload to move by RDMA"
-                   : "the peer to copy its payload by CUDA IPC";
+        const struct link *link = channel_links(op->channel)->link;
+        return link != NULL && link->capabilities.is_rdma ? "its payload to move by RDMA"
+                                                          : "the peer to copy its payload by CUDA IPC";
     }
     if (op->stage == MESSAGE_SETTLED || (message_op_is_extended(op) && host_copy_is_under_way(op)) ||
         (op->stage == MESSAGE_TRANSFERRING && transfer_awaits_only_device(&op->transfer))) {

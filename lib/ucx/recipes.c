@@ -205,14 +205,38 @@ static bool is_of_other_transport(const char *key, const struct ucx_recipe *reci
            (text_starts_with(key, "RC_TX_CQ_") && !recipe->is_shared);
 }
 
-static ucs_status_t apply_all(ucp_config_t *config, const struct ucx_recipe *recipe, const struct setting *settings,
-                              enum priority priority)
+#define TABLES_MAX 6
+
+/* In the order in which they apply. Returns how many. */
+static size_t list_tables(const struct ucx_recipe *recipe, const struct setting *tables[TABLES_MAX])
 {
+    size_t count = 0;
+    tables[count++] = every_link;
+    tables[count++] = by_kind[recipe->kind];
+    if (recipe->kind != UCX_RDMA) {
+        return count;
+    }
+    tables[count++] = rdma_required;
+    tables[count++] = ucx_takes_memory_handles() ? rdma_from_1_16 : rdma_before_1_16;
+    if (ucx_minor_version() < 19) {
+        tables[count++] = rdma_before_1_19;
+    }
+    if (recipe->is_frugal || recipe->is_shared) {
+        tables[count++] = recipe->is_frugal ? rdma_frugal : rdma_shared;
+    }
+    return count;
+}
+
+static ucs_status_t apply_all(ucp_config_t *config, const struct ucx_recipe *recipe, enum priority priority)
+{
+    const struct setting *tables[TABLES_MAX];
     ucs_status_t status = UCS_OK;
-    for (const struct setting *setting = settings; setting->key != NULL && status == UCS_OK; setting++) {
-        if (setting->priority == priority && !is_of_other_transport(setting->key, recipe)) {
-            status = ucp_config_modify(config, spelling_for_this_ucx(setting->key), setting->value);
-            status = priority < TUNING ? status : UCS_OK;
+    for (size_t i = 0, count = list_tables(recipe, tables); i < count; i++) {
+        for (const struct setting *setting = tables[i]; setting->key != NULL && status == UCS_OK; setting++) {
+            if (setting->priority == priority && !is_of_other_transport(setting->key, recipe)) {
+                status = ucp_config_modify(config, spelling_for_this_ucx(setting->key), setting->value);
+                status = priority < TUNING ? status : UCS_OK;
+            }
         }
     }
     return status;
@@ -220,15 +244,9 @@ static ucs_status_t apply_all(ucp_config_t *config, const struct ucx_recipe *rec
 
 static void apply_tuning(ucp_config_t *config, const struct ucx_recipe *recipe)
 {
-    apply_all(config, recipe, by_kind[recipe->kind], TUNING);
-    if (recipe->kind == UCX_RDMA && ucx_takes_memory_handles()) {
-        apply_all(config, recipe, rdma_from_1_16, TUNING);
-    }
-    if (recipe->is_frugal || recipe->is_shared) {
-        apply_all(config, recipe, recipe->is_frugal ? rdma_frugal : rdma_shared, TUNING);
-    }
+    apply_all(config, recipe, TUNING);
     if (ucx_minor_version() >= 21) {
-        apply_all(config, recipe, by_kind[recipe->kind], TUNING_FROM_1_21);
+        apply_all(config, recipe, TUNING_FROM_1_21);
     }
     if (recipe->kind == UCX_TCP && !ucx_wants_bare_names()) {
         /* Newer versions skip bridges, but a bridge that carries the control socket does lead to the peer. */
@@ -265,22 +283,7 @@ static ucs_status_t apply_required(ucp_config_t *config, const struct ucx_recipe
 {
     ucs_status_t status = ucp_config_modify(config, "TLS", recipe->transports);
     if (status == UCS_OK) {
-        status = apply_all(config, recipe, every_link, REQUIRED);
-    }
-    if (status == UCS_OK) {
-        status = apply_all(config, recipe, by_kind[recipe->kind], REQUIRED);
-    }
-    if (status == UCS_OK && recipe->kind == UCX_RDMA) {
-        status = apply_all(config, recipe, rdma_required, REQUIRED);
-    }
-    if (status == UCS_OK && recipe->kind == UCX_RDMA) {
-        status = apply_all(config, recipe, ucx_takes_memory_handles() ? rdma_from_1_16 : rdma_before_1_16, REQUIRED);
-    }
-    if (status == UCS_OK && recipe->kind == UCX_RDMA && ucx_minor_version() < 19) {
-        status = apply_all(config, recipe, rdma_before_1_19, REQUIRED);
-    }
-    if (status == UCS_OK && (recipe->is_frugal || recipe->is_shared)) {
-        status = apply_all(config, recipe, recipe->is_frugal ? rdma_frugal : rdma_shared, REQUIRED);
+        status = apply_all(config, recipe, REQUIRED);
     }
     if (status == UCS_OK && recipe->net_devices[0] != '\0') {
         status = ucp_config_modify(config, "NET_DEVICES", recipe->net_devices);

@@ -2,10 +2,10 @@ add_library(tool_json STATIC common/json.c)
 target_include_directories(tool_json PUBLIC .)
 
 add_library(ucomm-perf_objects OBJECT
-    perf/client.c perf/main.c perf/options.c perf/report.c perf/rounds.c perf/server.c perf/session.c perf/stream.c
-    perf/team.c perf/tests.c
+    perf/client.c perf/drive.c perf/main.c perf/options.c perf/report.c perf/round_trips.c perf/rounds.c perf/server.c
+    perf/session.c perf/stream.c perf/team.c perf/tests.c
     perf/bandwidth.c perf/collectives.c perf/connect.c perf/frames.c perf/latency.c perf/match.c perf/mixed.c
-    perf/rma.c perf/rpc.c perf/wake.c)
+    perf/quiet.c perf/rma.c perf/rpc.c perf/wake.c)
 add_library(ucomm-info_objects OBJECT
     info/advice.c info/check.c info/check_listener.c info/check_report.c info/config.c info/loopback_name.c
     info/main.c info/memlock.c info/summary.c info/topology.c info/trial.c)

@@ -3,10 +3,18 @@
 # shellcheck source=test/programs/common.bash
 source "$(dirname "$0")/common.bash"
 
-for test in latency bandwidth wake mixed connect rpc; do
+for test in latency bandwidth wake mixed quiet connect rpc; do
     for fault in flip stale; do
         FAULT=$fault fails_with 1 'other side.*wrong data: byte (0|999) of 1000' \
             "$programs/faulty-ucomm-perf" "$test" --size 1000 --iterations 100 --verify --json
+    done
+done
+
+for mode in 'latency --live' 'bandwidth --live' 'latency --verify --drive '{wait,poll}; do
+    read -ra words <<<"$mode"
+    for fault in flip stale; do
+        FAULT=$fault fails_with 1 'other side.*wrong data' \
+            "$programs/faulty-ucomm-perf" "${words[@]}" --size 1000 --iterations 100
     done
 done
 
@@ -45,6 +53,14 @@ for test in latency bandwidth wake frames rpc; do
     server_exits 1
     has "$server_log" 'ucomm-perf: .*127.0.0.1'
     ((connections == 3)) || fail "$connections connections with two idle peers"
+done
+
+for mode in 'latency --drive '{wait,poll}; do
+    read -ra words <<<"$mode"
+    start_endless_run "${words[@]}" --size 8
+    kill -KILL "$server"
+    job_exits 1 "$client" client.log
+    has client.log "$address"
 done
 
 has_connected() {

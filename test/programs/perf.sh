@@ -98,3 +98,25 @@ for link in shm tcp; do
     succeeds "$perf" connect --link $link --iterations 2 --verify --json
     json_is "$near .link == \"$link\" and (.results[0] | .connect_us > 0 and near(.connect_us; .seconds * 1e6 / 2))"
 done
+
+# The windows of a live stream: 64 buffers, a few, and the least.
+for test in latency bandwidth; do
+    succeeds "$perf" $test --live --size 0 --size 1 --size 5k --size 1200k --size 3m --iterations 70 --json
+    json_is '.live and (.verified | not) and [.results[].iterations] == [70, 70, 70, 70, 70]'
+done
+
+for drive in wait poll; do
+    for link in shm socket; do
+        succeeds "$perf" latency --drive $drive --link $link --size 8 --size 300k --iterations 20 --verify --json
+        json_is "$near .drive == \"$drive\" and all(.results[]; .seconds > 0 and near(.latency_us; .seconds * 1e6 / 40))"
+    done
+done
+succeeds "$perf" latency --drive ' Wait' --live --size 8 --iterations 1
+has stdout 'host memory, --drive wait, live$'
+
+# The busy peer plays on through the pauses.
+for link in shm socket; do
+    succeeds "$perf" quiet --link $link --pause 2000 --iterations 5 --idle-peers 1 --verify --json
+    json_is '.results[0] | 0 < .median_us and .median_us <= .p99_us and .p99_us <= .longest_us and .seconds > 0.01 and
+        .busy_round_trip_us * 5 < .seconds * 1e6'
+done

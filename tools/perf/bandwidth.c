@@ -40,4 +40,5 @@ const perf_test bandwidth_test = {
     .count_buffers = stream_count_buffers,
     .run_client = run_client,
     .run_listener = run_listener,
+    .has_live = true,
 };

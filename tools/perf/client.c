@@ -43,8 +43,15 @@ static bool run_round(void *arg, measurement *measured)
 {
     session *run = arg;
     const perf_options *options = run->options;
-    round_request request = {PROTOCOL_VERSION, options->memory, measured->size,     measured->iterations,
-                             options->verify,  options->direct, options->parameter, ""};
+    round_request request = {.version = PROTOCOL_VERSION,
+                             .memory = options->memory,
+                             .size = measured->size,
+                             .iterations = measured->iterations,
+                             .verify = options->verify,
+                             .direct = options->direct,
+                             .live = options->live,
+                             .drive = options->drive,
+                             .parameter = options->parameter};
     snprintf(request.test, sizeof request.test, "%s", options->test->name);
     if (!session_prepare(run, options->test, &request)) {
         return false;
@@ -79,6 +86,9 @@ void client_run(session *run, const char *address)
 {
     const perf_options *options = run->options;
     bool ok = open_connection(run, address, &run->peer);
+    if (ok && options->test->has_second_peer) {
+        ok = open_connection(run, address, &run->second_peer);
+    }
     for (uint32_t i = 0; ok && i < options->idle_peers; i++) {
         ucomm_endpoint *idle; /* The worker closes it in the end. */
         report_progress("connecting idle peer", i, options->idle_peers);

@@ -1,4 +1,5 @@
 /* A ping-pong with one message in flight. Pings have the even numbers, and pongs the odd ones. */
+#include "drive.h"
 #include "tests.h"
 
 typedef struct rally {
@@ -43,6 +44,10 @@ static void on_ping(const ucomm_result *result, void *arg)
 
 static void run_client(session *run)
 {
+    if (run->drive != DRIVE_CALLBACKS) {
+        drive_ping_pong(run, true);
+        return;
+    }
     rally self = {run, &run->buffers[0], &run->buffers[1], 0};
     ping(&self);
     session_wait(run);
@@ -50,6 +55,10 @@ static void run_client(session *run)
 
 static void run_listener(session *run)
 {
+    if (run->drive != DRIVE_CALLBACKS) {
+        drive_ping_pong(run, false);
+        return;
+    }
     rally self = {run, &run->buffers[0], &run->buffers[1], 0};
     session_recv(run, self.in, on_ping, &self);
     session_wait(run);
@@ -75,4 +84,6 @@ const perf_test latency_test = {
     .metrics = round_trip_metrics,
     .run_client = run_client,
     .run_listener = run_listener,
+    .has_live = true,
+    .has_drive = true,
 };

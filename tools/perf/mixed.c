@@ -2,9 +2,8 @@
  * A ping-pong of 8 bytes on an endpoint that also carries a stream of bulk messages, from the client to the listener.
  * The stream has no gaps, and lasts until the last pong. An empty message for each of its slots ends it.
  */
+#include "round_trips.h"
 #include "rounds.h"
-
-#include <stdlib.h>
 
 enum {
     TAG_PING = TAG_FAILURE + 1,
@@ -12,10 +11,7 @@ enum {
 };
 
 enum {
-    MEDIAN,
-    PERCENTILE_99,
-    LONGEST,
-    BULK_MESSAGES
+    BULK_MESSAGES = ROUND_TRIP_FINDINGS
 };
 
 typedef struct traffic {
@@ -126,31 +122,19 @@ static void start_slots(traffic *self, bulk_slot *slots, void (*start)(bulk_slot
     }
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    double difference = *(const double *)left - *(const double *)right;
-    return (difference > 0) - (difference < 0);
-}
-
 static void run_client(session *run)
 {
-    traffic self = {.run = run, .round_trips = calloc(run->iterations, sizeof(double))};
+    traffic self = {.run = run, .round_trips = round_trips_create(run)};
     bulk_slot slots[BULK_SLOTS];
     if (!self.round_trips) {
-        session_fail(run, "out of memory for the time of each round trip");
         return;
     }
     start_slots(&self, slots, send_bulk);
     ping(&self);
     session_wait(run);
     session_stop_clock(run, 0);
-
-    qsort(self.round_trips, run->iterations, sizeof(double), compare_times);
-    run->findings[MEDIAN] = self.round_trips[run->iterations / 2];
-    run->findings[PERCENTILE_99] = self.round_trips[run->iterations * 99 / 100];
-    run->findings[LONGEST] = self.round_trips[run->iterations - 1];
+    round_trips_finish(run, self.round_trips);
     run->findings[BULK_MESSAGES] = (double)self.bulk_started;
-    free(self.round_trips);
 }
 
 static void run_listener(session *run)
@@ -168,29 +152,14 @@ static const char *why_unsupported(size_t size, uint32_t memory)
     return size == 0 ? "the --size of mixed is that of its bulk messages, and cannot be 0" : NULL;
 }
 
-static double median_us(const measurement *measured)
-{
-    return measured->findings[MEDIAN] * 1e6;
-}
-
-static double percentile_99_us(const measurement *measured)
-{
-    return measured->findings[PERCENTILE_99] * 1e6;
-}
-
-static double longest_us(const measurement *measured)
-{
-    return measured->findings[LONGEST] * 1e6;
-}
-
 static double bulk_bytes_per_second(const measurement *measured)
 {
     return measured->findings[BULK_MESSAGES] * (double)measured->size / measured->seconds;
 }
 
-static const metric metrics[] = {{"median_us", "median (us)", 1, 1, median_us},
-                                 {"p99_us", "99% (us)", 1, 1, percentile_99_us},
-                                 {"longest_us", "longest (us)", 1, 1, longest_us},
+static const metric metrics[] = {{"median_us", "median (us)", 1, 1, round_trips_median_us},
+                                 {"p99_us", "99% (us)", 1, 1, round_trips_99_us},
+                                 {"longest_us", "longest (us)", 1, 1, round_trips_longest_us},
                                  {"bytes_per_second", "bulk GB/s", 1e9, 3, bulk_bytes_per_second},
                                  {0}};
 

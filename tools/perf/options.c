@@ -13,6 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const drive_names[DRIVE_COUNT] = {"callbacks", "wait", "poll"};
+
 static const struct option common_flags[] = {
     {"listen", required_argument, NULL, 'l'},     {"size", required_argument, NULL, 's'},
     {"iterations", required_argument, NULL, 'n'}, {"memory", required_argument, NULL, 'm'},
@@ -21,7 +23,8 @@ static const struct option common_flags[] = {
     {"verify", no_argument, NULL, 'v'},           {"json", no_argument, NULL, 'j'},
     {"version", no_argument, NULL, 'V'},          {"help", no_argument, NULL, 'h'},
     {"direct", no_argument, NULL, 'D'},           {"ranks", required_argument, NULL, 'r'},
-    {"duration", required_argument, NULL, 't'},
+    {"duration", required_argument, NULL, 't'},   {"live", no_argument, NULL, 'L'},
+    {"drive", required_argument, NULL, 'w'},
 };
 
 enum {
@@ -51,6 +54,11 @@ static void print_help(void)
         "  --iterations N      how many to time, after a warm-up (default: enough for the duration)\n"
         "  --duration MS       for about how many milliseconds to time each size (default 200)\n"
         "  --verify            change the data every round and check it, inside the timed part\n"
+        "  --live              with latency and bandwidth: write every message, and read it where it arrives\n"
+        "  --drive WAY         with latency: 'callbacks' answer (the default), 'wait' blocks on each send and "
+        "receive,\n"
+        "                      and 'poll' is a loop of its own, which answers after ucomm_worker_progress has "
+        "returned\n"
         "  --direct            with put, get, atomic and batch: require one-sided access, without the listener's CPU\n"
         "  --idle-peers N      keep N more connections open and silent, on the same two workers\n"
         "  --json              print one JSON object instead of the table\n\n"
@@ -81,6 +89,16 @@ static void parse_memory(perf_options *options, char *text)
 {
     options->memory = flags_memory(strsep(&text, ","));
     options->listener_memory = text ? flags_memory(text) : UCOMM_MEMORY_AUTO;
+}
+
+static uint32_t parse_drive(const char *text)
+{
+    for (uint32_t drive = 0; drive < DRIVE_COUNT; drive++) {
+        if (flags_is_word(text, drive_names[drive])) {
+            return drive;
+        }
+    }
+    flags_reject("--drive takes callbacks, wait or poll, not '%s'", text);
 }
 
 static void add_size(perf_options *options, size_t size)
@@ -128,6 +146,12 @@ static void parse_flag(perf_options *options, int flag, int argc, char **argv)
         break;
     case 'v':
         options->verify = true;
+        break;
+    case 'L':
+        options->live = true;
+        break;
+    case 'w':
+        options->drive = parse_drive(optarg);
         break;
     case 'D':
         options->direct = true;
@@ -179,6 +203,23 @@ static void fit_to_ranks(perf_options *options)
     }
 }
 
+static void check_modes(const perf_options *options)
+{
+    const perf_test *test = options->test;
+    if (options->direct && !test->has_region) {
+        flags_reject("%s has no --direct", test->name);
+    }
+    if (options->drive != DRIVE_CALLBACKS && !test->has_drive) {
+        flags_reject("%s has no --drive", test->name);
+    }
+    if (options->live && !test->has_live) {
+        flags_reject("%s has no --live", test->name);
+    }
+    if (options->live && options->verify) {
+        flags_reject("give --live or --verify, not both");
+    }
+}
+
 /* `name` is that of the flag whose value is in the options, or NULL. */
 static void fit_to_test(perf_options *options, const char *name)
 {
@@ -188,9 +229,7 @@ static void fit_to_test(perf_options *options, const char *name)
     } else if (!test->parameter.name || strcmp(name, test->parameter.name) != 0) {
         flags_reject("%s has no --%s", test->name, name);
     }
-    if (options->direct && !test->has_region) {
-        flags_reject("%s has no --direct", test->name);
-    }
+    check_modes(options);
     fit_to_ranks(options);
     if (options->iterations && options->duration_ms) {
         flags_reject("give --iterations or --duration, not both");
@@ -258,9 +297,9 @@ perf_options options_parse(int argc, char **argv)
     if (!options.listen || (options.test && options.test->collective)) {
         fit_to_test(&options, test_flag);
     } else if (options.size_count || options.iterations || options.duration_ms || options.verify || options.direct ||
-               options.idle_peers || options.json || test_flag) {
-        warnx("a listener ignores --size, --iterations, --duration, --verify, --direct, --idle-peers, --json and a "
-              "test's own flag: they are the client's");
+               options.live || options.drive || options.idle_peers || options.json || test_flag) {
+        warnx("a listener ignores --size, --iterations, --duration, --verify, --live, --drive, --direct, "
+              "--idle-peers, --json and a test's own flag: they are the client's");
     }
     return options;
 }

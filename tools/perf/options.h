@@ -11,6 +11,16 @@ enum {
     MAX_SIZES = 64
 };
 
+/* How a program learns that its operations have completed. */
+enum {
+    DRIVE_CALLBACKS,
+    DRIVE_WAIT,
+    DRIVE_POLL,
+    DRIVE_COUNT
+};
+
+extern const char *const drive_names[DRIVE_COUNT];
+
 typedef struct perf_options {
     const struct perf_test *test;
     const char *address; /* Of the listener to run against, or NULL. */
@@ -30,6 +40,8 @@ typedef struct perf_options {
     int client_cpu;
     int listener_cpu;
     uint32_t idle_peers;
+    uint32_t drive;
+    bool live;
     bool verify;
     bool direct;
     bool json;

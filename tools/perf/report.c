@@ -66,7 +66,10 @@ static void print_heading(const session *run)
     if (run->options->idle_peers) {
         printf(", %" PRIu32 " idle peers", run->options->idle_peers);
     }
-    puts(run->verify ? ", verified" : "");
+    if (run->drive != DRIVE_CALLBACKS) {
+        printf(", --drive %s", drive_names[run->drive]);
+    }
+    puts(run->verify ? ", verified" : run->live ? ", live" : "");
     if (!run->options->links && *ucomm_endpoint_link_reason(run->peer)) {
         printf("faster links: %s\n", ucomm_endpoint_link_reason(run->peer));
     }
@@ -134,6 +137,12 @@ void report_json(const session *run, const measurement *results, size_t count)
     }
     if (run->test->parameter.name) {
         printf("\"%s\": %" PRIu64 ", ", run->test->parameter.name, run->parameter);
+    }
+    if (run->test->has_drive) {
+        print_json_text("drive", drive_names[run->drive]);
+    }
+    if (run->test->has_live) {
+        printf("\"live\": %s, ", run->live ? "true" : "false");
     }
     printf("\"idle_peers\": %" PRIu32 ", \"verified\": %s, \"results\": [", run->options->idle_peers,
            run->verify ? "true" : "false");

@@ -1,13 +1,15 @@
 #include "roles.h"
 #include "tests.h"
 
-/* The first connection is the client's own. Those that follow before its first request are its idle peers. */
+/* The first connection is the client's own. Those that follow before its first request are its other peers. */
 static void on_accept(ucomm_endpoint *endpoint, void *arg)
 {
     session *run = arg;
     if (!run->peer) {
         run->peer = endpoint;
         ucomm_worker_stop(run->worker);
+    } else if (!run->second_peer) {
+        run->second_peer = endpoint;
     }
     session_tell(run, endpoint, NULL, 0);
 }
@@ -36,7 +38,8 @@ static void serve_round(session *run, round_request *request)
     request->test[TEST_NAME_MAX - 1] = '\0';
     const perf_test *test = test_find(request->test);
     if (request->version != PROTOCOL_VERSION || !test || test->collective || request->iterations == 0 ||
-        request->parameter > test->parameter.most || (test->parameter.name && request->parameter == 0) ||
+        request->drive >= DRIVE_COUNT || request->parameter > test->parameter.most ||
+        (test->parameter.name && request->parameter == 0) ||
         (request->memory != UCOMM_MEMORY_HOST && request->memory != UCOMM_MEMORY_CUDA)) {
         session_fail(run, "the client is not this version of ucomm-perf");
         return;

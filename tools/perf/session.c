@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include "common/live.h"
 #include "rounds.h"
 
 #include <endian.h>
@@ -19,6 +20,8 @@ void request_swap_byte_order(round_request *request)
     request->iterations = htole64(request->iterations);
     request->verify = htole32(request->verify);
     request->direct = htole32(request->direct);
+    request->live = htole32(request->live);
+    request->drive = htole32(request->drive);
     request->parameter = htole64(request->parameter);
 }
 
@@ -71,6 +74,11 @@ static ucomm_endpoint *give_up(session *self, const char *problem)
     }
     snprintf(self->problem, sizeof self->problem, "%s", problem);
     session_stop_listening(self);
+    if (self->second_peer && problem[0]) {
+        ucomm_close_options soon = {.struct_size = sizeof soon, .timeout_ms = FAILURE_TIMEOUT_MS};
+        ucomm_endpoint_close(self->second_peer, &soon, NULL, NULL);
+        self->second_peer = NULL;
+    }
     ucomm_endpoint *peer = self->peer;
     self->peer = NULL;
     return peer;
@@ -163,13 +171,18 @@ bool session_prepare(session *self, const perf_test *test, const round_request *
     if (test->why_unsupported && !session_no_problem(self, test->why_unsupported(request->size, request->memory))) {
         return false;
     }
+    if (request->live && request->memory != UCOMM_MEMORY_HOST) {
+        return session_no_problem(self, "--live needs host memory on both sides");
+    }
     self->first_seed += 2 * self->iterations + 1;
     self->test = test;
     self->size = request->size;
     self->iterations = request->iterations;
     self->parameter = request->parameter;
     self->verify = request->verify;
+    self->live = request->live;
     self->direct = request->direct;
+    self->drive = request->drive;
 
     size_t buffer_size = test->buffer_size ? test->buffer_size(self) : self->size;
     if (buffer_size != self->buffer_size || request->memory != self->data_options.memory) {
@@ -197,7 +210,18 @@ bool session_prepare(session *self, const perf_test *test, const round_request *
 
 bool session_fill(session *self, buffer *message, uint64_t number)
 {
+    if (self->live) {
+        live_write(message->data, self->size, self->first_seed + number);
+    }
     return !self->verify || session_no_problem(self, buffer_fill(message, self->first_seed + number));
+}
+
+bool session_check(session *self, buffer *message, uint64_t number)
+{
+    if (self->live && !live_read(message->data, self->size, self->first_seed + number)) {
+        return session_no_problem(self, "wrong data: a message is not what the other side wrote");
+    }
+    return !self->verify || session_no_problem(self, buffer_check(message, self->first_seed + number));
 }
 
 void session_send(session *self, buffer *message, uint64_t number, ucomm_callback callback, void *arg)
@@ -220,6 +244,5 @@ bool session_length_ok(session *self, const ucomm_result *result)
 
 bool session_received(session *self, const ucomm_result *result, buffer *message, uint64_t number)
 {
-    return session_length_ok(self, result) &&
-           (!self->verify || session_no_problem(self, buffer_check(message, self->first_seed + number)));
+    return session_length_ok(self, result) && session_check(self, message, number);
 }

@@ -25,7 +25,7 @@ enum {
     PROBLEM_MAX = 512,   /* With its terminator. */
     MAX_LAPS = 2,        /* The most parts of a round that are timed apart. */
     MAX_FINDINGS = 4,    /* The most figures of a round that are not its times. */
-    PROTOCOL_VERSION = 3 /* Of what the two sides of ucomm-perf say to each other. */
+    PROTOCOL_VERSION = 4 /* Of what the two sides of ucomm-perf say to each other. */
 };
 
 /* What the client asks for. On the wire the numbers are little-endian. */
@@ -36,6 +36,8 @@ typedef struct round_request {
     uint64_t iterations;
     uint32_t verify;
     uint32_t direct;
+    uint32_t live;
+    uint32_t drive;
     uint64_t parameter;
     char test[TEST_NAME_MAX];
 } round_request;
@@ -44,9 +46,10 @@ typedef struct session {
     const perf_options *options;
     ucomm_worker *worker;
     ucomm_listener *listener;
-    ucomm_endpoint *peer;      /* NULL before the connection, and once it is being closed. */
-    ucomm_group *group;        /* Only in a collective test, which uses a session just for the report. */
-    char problem[PROBLEM_MAX]; /* The first thing that went wrong, or "". */
+    ucomm_endpoint *peer;        /* NULL before the connection, and once it is being closed. */
+    ucomm_endpoint *second_peer; /* The next connection to the same side, if there is one. */
+    ucomm_group *group;          /* Only in a collective test, which uses a session just for the report. */
+    char problem[PROBLEM_MAX];   /* The first thing that went wrong, or "". */
     char peer_problem[PROBLEM_MAX];
 
     /* The round that is running. */
@@ -55,7 +58,9 @@ typedef struct session {
     uint64_t iterations;
     uint64_t parameter;
     bool verify;
+    bool live;
     bool direct;
+    uint32_t drive;
     ucomm_op_options data_options;
     size_t buffer_size;
     buffer buffers[MAX_WINDOW];
@@ -112,10 +117,11 @@ bool session_tell(session *self, ucomm_endpoint *peer, const void *message, size
 bool session_prepare(session *self, const struct perf_test *test, const round_request *request);
 
 /*
- * What tests move their data with. `number` tells the messages of a round apart: with --verify it decides the bytes
- * that session_fill() and session_send() write and session_received() expects.
+ * What tests move their data with. `number` tells the messages of a round apart: with --verify or --live it decides
+ * the bytes that session_fill() and session_send() write, and that session_check() and session_received() expect.
  */
 bool session_fill(session *self, buffer *message, uint64_t number);
+bool session_check(session *self, buffer *message, uint64_t number);
 void session_send(session *self, buffer *message, uint64_t number, ucomm_callback callback, void *arg);
 void session_recv(session *self, buffer *message, ucomm_callback callback, void *arg);
 bool session_length_ok(session *self, const ucomm_result *result);

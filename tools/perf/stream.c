@@ -1,5 +1,9 @@
 #include "stream.h"
 
+#include "common/live.h"
+
+_Static_assert((int)LIVE_WINDOW_MAX <= (int)MAX_WINDOW, "each message of a live stream needs a buffer");
+
 enum {
     WINDOW_BYTES = 64 << 20 /* Long messages get a narrower window, since --verify needs a buffer for each. */
 };
@@ -13,6 +17,9 @@ typedef struct stream {
 
 size_t stream_window(const session *run)
 {
+    if (run->live) {
+        return live_window(run->size);
+    }
     if (run->buffer_size <= WINDOW_BYTES / MAX_WINDOW) {
         return MAX_WINDOW;
     }
@@ -22,7 +29,7 @@ size_t stream_window(const session *run)
 /* Unless the data matters, the whole window shares one buffer, as in ucx_perftest. */
 size_t stream_count_buffers(const session *run)
 {
-    return run->verify ? stream_window(run) : 1;
+    return run->verify || run->live ? stream_window(run) : 1;
 }
 
 static void start_next(slot *self)
@@ -37,7 +44,7 @@ static void run_window(session *run, void (*start)(slot *self), void *test_data)
 {
     stream self = {.start = start};
     for (size_t i = 0; i < stream_window(run); i++) {
-        self.slots[i] = (slot){&self, run, &run->buffers[run->verify ? i : 0], 0, test_data};
+        self.slots[i] = (slot){&self, run, &run->buffers[i % stream_count_buffers(run)], 0, test_data};
         start_next(&self.slots[i]);
     }
     session_wait(run);

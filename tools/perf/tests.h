@@ -49,6 +49,9 @@ typedef struct perf_test {
     const char *(*why_unsupported)(size_t size, uint32_t memory); /* NULL if the test can run with these. */
     uint64_t (*unclaimed_limit)(const perf_options *options);     /* Of the client's endpoint. */
     bool has_region;                                              /* And so takes --direct. */
+    bool has_live;
+    bool has_drive;
+    bool has_second_peer; /* The session's `second_peer`. */
 
     const struct collective *collective; /* For a test on ranks, in place of all but the first three. */
 } perf_test;
@@ -57,6 +60,7 @@ extern const perf_test latency_test;
 extern const perf_test bandwidth_test;
 extern const perf_test wake_test;
 extern const perf_test mixed_test;
+extern const perf_test quiet_test;
 extern const perf_test connect_test;
 extern const perf_test frames_test;
 extern const perf_test scatter_test;

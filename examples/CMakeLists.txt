@@ -24,7 +24,7 @@ foreach(program echo_server echo_client table_server table_client rpc_server rpc
 endforeach()
 target_link_libraries(rpc_client_objects PUBLIC Threads::Threads)
 
-foreach(source blocking.c timeout.c zero_port.c reinit.c libev_loop.c epoll_loop.c from_cpp.cpp)
+foreach(source blocking.c fan_out.c timeout.c zero_port.c reinit.c libev_loop.c epoll_loop.c from_cpp.cpp)
     cmake_path(GET source STEM program)
     add_executable(${program} ${source})
     target_link_libraries(${program} PRIVATE ucomm::ucomm)

@@ -70,6 +70,7 @@
 #include "ucomm/group.h"
 #include "ucomm/handler.h"
 #include "ucomm/inspect.h"
+#include "ucomm/lend.h"
 #include "ucomm/library.h"
 #include "ucomm/listener.h"
 #include "ucomm/memory.h"

@@ -67,7 +67,7 @@ int ucomm_allocator_create(const ucomm_allocator_options *options, ucomm_allocat
 /**
  * Frees an allocator. Before CUDA releases a pool's memory, it waits for all work on the device.
  *
- * @retval UCOMM_E_BUSY A pending operation or a handler uses the allocator, or blocks of the pool are still allocated.
+ * @retval UCOMM_E_BUSY A pending operation or a handler uses the allocator, or you have not freed a block of the pool.
  */
 int ucomm_allocator_destroy(ucomm_allocator *allocator);
 

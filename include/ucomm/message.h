@@ -105,7 +105,19 @@ enum {
      * No CUDA work is using the device buffers, so do not wait for the legacy default stream. It excludes
      * ucomm_op_options::stream.
      */
-    UCOMM_BUFFER_READY = 512
+    UCOMM_BUFFER_READY = 512,
+    /**
+     * Lend the payload, which must lie within one block of the shared pool ucomm_op_options::host_allocator. You may
+     * free the block as soon as the call has returned, and must not change it: see lend.h. On shared memory the message
+     * uses rendezvous at any length, so the send completes when a receive has it, and does not wait for the release.
+     */
+    UCOMM_SEND_LEND = 1024,
+    /**
+     * Read the payload in place if it was lent, and otherwise in a private copy in host memory. Pass no buffer; a
+     * capacity other than 0 limits the payload's length. On success ucomm_result::frames shows the payload, which is
+     * read-only, until you release ucomm_result::lease. The callback must not be NULL.
+     */
+    UCOMM_RECV_BORROW = 2048
 };
 
 /**
@@ -116,13 +128,13 @@ enum {
  *
  * | Call                            | `tag`    | `header` | `memory` | `stream` | Flags                               |
  * |---------------------------------|----------|----------|----------|----------|-------------------------------------|
- * | ucomm_send()                    | used     | used     | used     | used     |                                     |
+ * | ucomm_send()                    | used     | used     | used     | used     | LEND                                |
  * | ucomm_sendv()                   | used     | used     | checked  | used     | FRAMES                              |
- * | ucomm_recv()                    | used     | ignored  | used     | used     | The receive flags                   |
+ * | ucomm_recv()                    | used     | ignored  | used     | used     | The receive flags, BORROW           |
  * | ucomm_recvv()                   | used     | ignored  | checked  | used     | DISCARD, DROP_TOO_LONG              |
  * | ucomm_probe()                   | used     | ignored  | ignored  | ignored  | CLAIM                               |
  * | ucomm_try_probe()               | used     | ignored  | ignored  | ignored  |                                     |
- * | ucomm_claim_recv()              | ignored  | ignored  | checked  | used     | The receive flags                   |
+ * | ucomm_claim_recv()              | ignored  | ignored  | checked  | used     | The receive flags, BORROW           |
  * | ucomm_write()                   | refused  | refused  | used     | used     |                                     |
  * | ucomm_read()                    | refused  | refused  | used     | used     | EXACT                               |
  * | ucomm_worker_set_handler()      | refused  | ignored  | used     | ignored  | ALLOCATE, STRICT; or CLAIM alone    |
@@ -135,9 +147,11 @@ enum {
  * | ucomm_atomic()                  | refused  | refused  | used     | used     |                                     |
  * | Import, flush and revoke        | refused  | refused  | ignored  | refused  |                                     |
  * | ucomm_window_create()           | refused  | refused  | ignored  | refused  |                                     |
+ * | ucomm_allocate_async()          | refused  | refused  | ignored  | refused  |                                     |
  * | Collectives                     | refused  | refused  | used     | used     |                                     |
  *
  * - *The receive flags* are DISCARD, DROP_TOO_LONG, ALLOCATE and STRICT. DISCARD and ALLOCATE exclude each other.
+ *   BORROW excludes all but DROP_TOO_LONG, and ::UCOMM_MEMORY_CUDA.
  * - Every call that uses `stream` also takes ::UCOMM_BUFFER_READY.
  * - *checked*: the call takes a list, and refuses a buffer in it that is not of the kind that `memory` names. With
  *   ::UCOMM_RECV_ALLOCATE there is no list, and `memory` is used.
@@ -145,7 +159,8 @@ enum {
  * - `timeout_ms` and `id` are used by every call except ucomm_try_probe() and ucomm_worker_set_handler(), which ignore
  *   them.
  * - `tag_ignore` is used by ucomm_recv(), ucomm_recvv() and the two probes, and is ignored elsewhere.
- * - The allocators are used with ::UCOMM_RECV_ALLOCATE and by ucomm_worker_set_handler(), and are ignored elsewhere.
+ * - The allocators are used with ::UCOMM_RECV_ALLOCATE and by ucomm_worker_set_handler(), and `host_allocator` also
+ *   with ::UCOMM_SEND_LEND. They are ignored elsewhere.
  * - Sends and receives by rank, such as ucomm_group_send(), take the same options as those on an endpoint.
  *
  * So one struct without flags can serve both a send and its receive.

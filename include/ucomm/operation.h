@@ -18,6 +18,9 @@ typedef struct ucomm_endpoint ucomm_endpoint;
 /** A message that has been reserved for you, and whose payload has yet to be received. See ucomm_probe(). */
 typedef struct ucomm_claim ucomm_claim;
 
+/** A hold on a message that you have borrowed. See lend.h. */
+typedef struct ucomm_lease ucomm_lease;
+
 /** Identifies an operation to ucomm_cancel(). It is never 0, and is safe to use after the operation has completed. */
 typedef uint64_t ucomm_op_id;
 
@@ -52,10 +55,10 @@ typedef struct ucomm_result {
     size_t header_length; /**< The header's length. */
     /**
      * The payload as the sender divided it: one entry for each frame, or a single entry if the message was not sent as
-     * frames. The list is set for a probe, for a handler, for a receive with ::UCOMM_RECV_ALLOCATE, and for any receive
+     * frames. The list is set for a probe, for a handler, for a receive that allocates or borrows, and for any receive
      * of a message that has frames or a header.
      *
-     * If the library allocated the memory, each entry says where its frame is. Otherwise `data` is NULL, and `memory`
+     * If the library found the memory, each entry says where its frame is. Otherwise `data` is NULL, and `memory`
      * is the kind of the sender's buffer.
      */
     const ucomm_buffer *frames;
@@ -69,6 +72,7 @@ typedef struct ucomm_result {
      * handler. It is then safe to repeat. After a failure, 0 means that this is not known.
      */
     uint32_t undelivered;
+    ucomm_lease *lease; /**< After a successful receive with ::UCOMM_RECV_BORROW: the lease, which you must release. */
 } ucomm_result;
 
 /** Reports that an operation has completed. It may send, receive, cancel and close, also on its own endpoint. */

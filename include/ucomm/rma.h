@@ -156,6 +156,25 @@ enum {
 /** Returns the `UCOMM_DIRECT_*` values that apply now, or-ed. All other accesses are served. */
 int ucomm_remote_direct(const ucomm_remote *remote);
 
+/**
+ * Gives a pointer to the region's first byte, for your own loads and stores. The region must be host memory that is
+ * mapped: ucomm_remote_direct() then has ::UCOMM_DIRECT_ATOMIC. Without the right to write or to use atomics, the memory
+ * is read-only. The library does not order your accesses with any others.
+ *
+ * The pointer leads to the region until you close the endpoint, or until your worker's loop learns that the key is
+ * revoked or that the connection is closing or lost. So in a program with one thread it is good at least until the loop
+ * next runs. From then on it leads to private memory that starts as zeros: a revoke needs only your loop, and keeps its
+ * promise, and a late access does not crash. The pointer must not be used once the remote is destroyed or freed.
+ *
+ * Calling again is cheap, and gives the same pointer. If it succeeds, every access that you made before it was to the
+ * region.
+ *
+ * @retval UCOMM_E_UNSUPPORTED The region is not mapped, or the import has yet to complete.
+ * @retval UCOMM_E_REVOKED     The key has been revoked.
+ * @retval UCOMM_E_CLOSED      The connection is closing. Once it has ended, the status is the one that it ended with.
+ */
+int ucomm_remote_pointer(ucomm_remote *remote, void **data);
+
 /** The longest header of a notification, in bytes. */
 #define UCOMM_NOTIFY_MAX 4096
 

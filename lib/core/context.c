@@ -66,6 +66,7 @@ int ucomm_context_create(const ucomm_context_options *options, ucomm_context **c
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
+    made->holders = 1;
     process_count_contexts(1);
     int status = ucomm_settings_create(options, &made->settings);
     if (status == UCOMM_OK) {
@@ -98,9 +99,21 @@ int ucomm_context_destroy(ucomm_context *context)
     }
     TRY(context->pool != NULL ? name_setting_in_error("pool-size", ucomm_allocator_destroy(context->pool)) : UCOMM_OK);
     ASSERT(context->budget.credit + context->budget.short_payloads + context->budget.long_payloads == 0);
-    ucx_runtime_close(&context->ucx);
-    free_context(context);
+    context_release(context);
     return UCOMM_OK;
+}
+
+void context_hold(ucomm_context *context)
+{
+    atomic_fetch_add(&context->holders, 1);
+}
+
+void context_release(ucomm_context *context)
+{
+    if (atomic_fetch_sub(&context->holders, 1) == 1) {
+        ucx_runtime_close(&context->ucx);
+        free_context(context);
+    }
 }
 
 int context_count_link(ucomm_context *context, struct failure *failure)

@@ -16,10 +16,15 @@ struct ucomm_context {
     ucomm_allocator *pool;
     atomic_uint ucx_links;
     atomic_uint workers;
+    atomic_uint holders; /* the user, until it destroys the context, and each shared pool */
 };
 
 /* The CUDA device that the settings create-cuda-context and pool-size apply to. */
 int context_device(const ucomm_context *context);
+
+/* A context that is held keeps its UCX contexts after the user has destroyed it. */
+void context_hold(ucomm_context *context);
+void context_release(ucomm_context *context);
 
 /* Counts a UCX link, or fails at max_ucx_links. Each success needs one context_uncount_link. */
 int context_count_link(ucomm_context *context, struct failure *failure);

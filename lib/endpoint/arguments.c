@@ -1,6 +1,7 @@
 #include "endpoint/arguments.h"
 
 #include "memory/allocator.h"
+#include "message/lending.h"
 #include "message/placement.h"
 #include "message/sender.h"
 
@@ -67,6 +68,20 @@ OFF_HOT_PATH static int add_envelope(ucomm_endpoint *endpoint, struct message_op
     return UCOMM_OK;
 }
 
+OFF_HOT_PATH static int add_extras(ucomm_endpoint *endpoint, struct message_op *send, const ucomm_op_options *options)
+{
+    if ((options->flags & UCOMM_SEND_FRAMES) != 0 || options->header_length > 0) {
+        TRY(add_envelope(endpoint, send, options));
+    }
+    int status = (options->flags & UCOMM_SEND_LEND) != 0
+                     ? lending_prepare_send(send, endpoint->worker, options->host_allocator)
+                     : UCOMM_OK;
+    if (status != UCOMM_OK) {
+        message_op_discard(endpoint->owner.pool, send);
+    }
+    return status;
+}
+
 OFF_HOT_PATH int arguments_check_header(const ucomm_op_options *options)
 {
     struct cuda_allocation allocation;
@@ -110,11 +125,11 @@ int arguments_check_memory(const ucomm_buffer *buffers, size_t count, uint32_t m
 int arguments_to_send(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
                       const ucomm_op_options *options, struct message_op **send)
 {
-    uint32_t flags = options->flags & UCOMM_SEND_FRAMES;
+    uint32_t flags = options->flags & (UCOMM_SEND_FRAMES | UCOMM_SEND_LEND);
     TRY(options->header_length > 0 ? arguments_check_header(options) : UCOMM_OK);
     TRY(arguments_to_op(endpoint, buffers, count, flags, send));
     if (flags != 0 || options->header_length > 0) {
-        TRY(add_envelope(endpoint, *send, options));
+        TRY(add_extras(endpoint, *send, options));
     }
     return arguments_mark_stream(endpoint, *send, &(*send)->layout, options, sender_stream_reached);
 }
@@ -136,28 +151,58 @@ int arguments_check_allocators(const ucomm_op_options *options)
     return UCOMM_OK;
 }
 
+static int check_allocating(const ucomm_op_options *options, ucomm_callback callback)
+{
+    if ((options->flags & UCOMM_RECV_DISCARD) != 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "flags has both UCOMM_RECV_ALLOCATE and UCOMM_RECV_DISCARD");
+    }
+    return callback != NULL ? arguments_check_allocators(options)
+                            : FAIL_NULL("the callback of a receive that allocates");
+}
+
+static int check_borrowing(const ucomm_op_options *options, ucomm_callback callback)
+{
+    if ((options->flags & (UCOMM_RECV_DISCARD | ALLOCATING_FLAGS)) != 0) {
+        return FAIL_CALL(UCOMM_E_INVALID,
+                         "UCOMM_RECV_BORROW excludes UCOMM_RECV_DISCARD, UCOMM_RECV_ALLOCATE and UCOMM_RECV_STRICT");
+    }
+    if (options->memory == UCOMM_MEMORY_CUDA) {
+        return FAIL_CALL(UCOMM_E_INVALID, "memory is UCOMM_MEMORY_CUDA, but UCOMM_RECV_BORROW gives host memory");
+    }
+    return callback != NULL ? options_check_memory(options->memory)
+                            : FAIL_NULL("the callback of a receive that borrows");
+}
+
+/* One that borrows also allocates, from malloc, if its message is not in a shared pool. */
 OFF_HOT_PATH static int to_allocating_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
                                               const ucomm_op_options *options, ucomm_callback callback,
                                               struct message_op **receive)
 {
+    bool borrows = (options->flags & UCOMM_RECV_BORROW) != 0;
     if (count > 1 || (count == 1 && (buffers == NULL || buffers->data != NULL))) {
-        return FAIL_CALL(UCOMM_E_INVALID, "UCOMM_RECV_ALLOCATE takes no buffer");
+        return FAIL_CALL(UCOMM_E_INVALID, "UCOMM_RECV_%s takes no buffer", borrows ? "BORROW" : "ALLOCATE");
     }
-    if ((options->flags & UCOMM_RECV_DISCARD) != 0) {
-        return FAIL_CALL(UCOMM_E_INVALID, "flags has both UCOMM_RECV_ALLOCATE and UCOMM_RECV_DISCARD");
-    }
-    TRY(callback != NULL ? arguments_check_allocators(options) : FAIL_NULL("the callback of a receive that allocates"));
-    TRY(arguments_to_op(endpoint, NULL, 0, options->flags & RECEIVING_FLAGS, receive));
-    placement_set_allocators(*receive, options->memory, options->host_allocator, options->device_allocator);
+    TRY(borrows ? check_borrowing(options, callback) : check_allocating(options, callback));
+    uint32_t flags = (options->flags & (RECEIVING_FLAGS | UCOMM_RECV_BORROW)) | UCOMM_RECV_ALLOCATE;
+    TRY(arguments_to_op(endpoint, NULL, 0, flags, receive));
     (*receive)->operation.capacity = count == 1 && buffers->length > 0 ? buffers->length : SIZE_MAX;
-    return UCOMM_OK;
+    if (!borrows) {
+        placement_set_allocators(*receive, options->memory, options->host_allocator, options->device_allocator);
+        return UCOMM_OK;
+    }
+    placement_set_allocators(*receive, UCOMM_MEMORY_HOST, NULL, NULL);
+    int status = lending_prepare_receive(*receive);
+    if (status != UCOMM_OK) {
+        message_op_discard(endpoint->owner.pool, *receive);
+    }
+    return status;
 }
 
 int arguments_to_receive(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count,
                          const ucomm_op_options *options, ucomm_callback callback, struct message_op **receive)
 {
     uint32_t flags = options->flags & RECEIVING_FLAGS;
-    bool allocates = (flags & UCOMM_RECV_ALLOCATE) != 0;
+    bool allocates = (options->flags & (UCOMM_RECV_ALLOCATE | UCOMM_RECV_BORROW)) != 0;
     TRY(allocates ? to_allocating_receive(endpoint, buffers, count, options, callback, receive)
                   : arguments_to_op(endpoint, buffers, count, flags, receive));
     if (!allocates) {

@@ -21,7 +21,7 @@ HOT_PATH int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t len
 {
     ucomm_op_options copy;
     TRY(endpoint_check_usable(endpoint));
-    TRY(arguments_read_options(&options, &copy, UCOMM_BUFFER_READY));
+    TRY(arguments_read_options(&options, &copy, UCOMM_SEND_LEND | UCOMM_BUFFER_READY));
     return send_list(endpoint, &(ucomm_buffer){(void *)buffer, length, options->memory, 0}, 1, options, callback, arg);
 }
 
@@ -69,7 +69,7 @@ HOT_PATH int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity,
 {
     ucomm_op_options copy;
     TRY(endpoint_check_receiving(endpoint));
-    TRY(arguments_read_options(&options, &copy, RECEIVING_FLAGS | UCOMM_BUFFER_READY));
+    TRY(arguments_read_options(&options, &copy, RECEIVING_FLAGS | UCOMM_RECV_BORROW | UCOMM_BUFFER_READY));
     return receive_list(endpoint, &(ucomm_buffer){buffer, capacity, options->memory, 0}, 1, options, callback, arg);
 }
 
@@ -153,8 +153,8 @@ int ucomm_claim_recv(ucomm_claim *claim, const ucomm_buffer *buffers, size_t cou
     struct unexpected_message *message = (struct unexpected_message *)claim;
     ucomm_op_options copy;
     TRY(check_claim(message));
-    TRY(arguments_read_options(&options, &copy, RECEIVING_FLAGS | UCOMM_BUFFER_READY));
-    if ((options->flags & UCOMM_RECV_ALLOCATE) == 0) {
+    TRY(arguments_read_options(&options, &copy, RECEIVING_FLAGS | UCOMM_RECV_BORROW | UCOMM_BUFFER_READY));
+    if ((options->flags & (UCOMM_RECV_ALLOCATE | UCOMM_RECV_BORROW)) == 0) {
         TRY(arguments_check_memory(buffers, count, options->memory));
     }
     ucomm_endpoint *endpoint = endpoint_of(channel_session(message->channel));

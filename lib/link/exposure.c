@@ -57,7 +57,8 @@ void *link_memory_allocate(struct link_memory *memory, ucomm_context *context, s
         program_state_resume(&program);
     }
     if (status != UCOMM_OK) {
-        log_line(UCOMM_LOG_WARNING, "a direct region will be served on this host: %s", failure.cause);
+        log_line(UCOMM_LOG_WARNING, "a direct region will be served on this host, or a shared pool copied: %s",
+                 failure.cause);
         return NULL;
     }
     /* Short of shared memory, UCX silently falls back to the heap, which is not zeroed. */

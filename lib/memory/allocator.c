@@ -75,14 +75,28 @@ int ucomm_allocator_destroy(ucomm_allocator *allocator)
         return FAIL_CALL(UCOMM_E_BUSY, "operations or handlers (%zu) still name the allocator", holds);
     }
     if (allocator->pool != NULL) {
-        size_t blocks = pool_blocks_out(allocator->pool);
+        size_t blocks = allocator->pool->kind->count_blocks(allocator->pool);
         if (blocks > 0) {
             return FAIL_CALL(UCOMM_E_BUSY, "the pool still has blocks out (%zu); free them first", blocks);
         }
-        pool_destroy(allocator->pool);
+        allocator->pool->kind->destroy(allocator->pool);
     }
     free(allocator);
     return UCOMM_OK;
+}
+
+ucomm_allocator *allocator_of_host_pool(struct pool *pool)
+{
+    ucomm_allocator *made = malloc(sizeof *made);
+    if (made != NULL) {
+        *made = (ucomm_allocator){.options.memory = UCOMM_MEMORY_HOST, .pool = pool};
+    }
+    return made;
+}
+
+struct pool *allocator_pool(const ucomm_allocator *allocator)
+{
+    return allocator != NULL ? allocator->pool : NULL;
 }
 
 uint32_t allocator_memory(const ucomm_allocator *allocator)
@@ -113,7 +127,7 @@ void *allocator_take(ucomm_allocator *allocator, size_t size)
         huge_pages_advise(block, size);
         return block;
     }
-    return allocator->pool != NULL ? pool_take(allocator->pool, size)
+    return allocator->pool != NULL ? allocator->pool->kind->take(allocator->pool, size)
                                    : allocator->options.allocate(size, allocator->options.arg);
 }
 
@@ -124,7 +138,7 @@ static bool give_back(ucomm_allocator *allocator, void *data, size_t size)
         return true;
     }
     if (allocator->pool != NULL) {
-        return pool_give_back(allocator->pool, data, size);
+        return allocator->pool->kind->give_back(allocator->pool, data, size);
     }
     allocator->options.free(data, size, allocator->options.arg);
     return true;

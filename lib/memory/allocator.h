@@ -4,6 +4,14 @@
 
 #include "ucomm/memory.h"
 
+struct pool;
+
+/* Makes an allocator that owns the pool. Returns NULL without memory. */
+ucomm_allocator *allocator_of_host_pool(struct pool *pool);
+
+/* NULL unless it is a pool. */
+struct pool *allocator_pool(const ucomm_allocator *allocator);
+
 /* UCOMM_MEMORY_HOST or UCOMM_MEMORY_CUDA. */
 uint32_t allocator_memory(const ucomm_allocator *allocator);
 

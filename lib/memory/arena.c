@@ -5,7 +5,13 @@
 #include <search.h>
 #include <stdlib.h>
 
+struct arena_block {
+    size_t holds;
+    bool is_owned;
+};
+
 struct span {
+    struct arena_block block;
     size_t offset;
     size_t length;
     size_t size_asked; /* 0 while it is free */
@@ -99,6 +105,7 @@ bool arena_take(struct arena *arena, size_t size, size_t *offset)
     list_remove(&span->bin_node);
     span->length = length;
     span->size_asked = size;
+    span->block = (struct arena_block){.holds = 1, .is_owned = true};
     arena->blocks_out++;
     *offset = span->offset;
     return true;
@@ -119,13 +126,46 @@ static void absorb_if_free(struct arena *arena, struct span *span, struct list *
     }
 }
 
-bool arena_give_back(struct arena *arena, size_t offset, size_t size)
+static int compare_with_range(const void *offset, const void *member)
 {
-    struct span **found = tfind(&(struct span){.offset = offset}, &arena->blocks, compare_offsets);
-    if (found == NULL || (*found)->size_asked != size) {
+    const struct span *span = member;
+    size_t at = *(const size_t *)offset;
+    return at < span->offset ? -1 : at - span->offset >= span->length;
+}
+
+static struct span *find_owned(struct arena *arena, size_t offset)
+{
+    struct span **found = tfind(&offset, &arena->blocks, compare_with_range);
+    return found != NULL && (*found)->block.is_owned ? *found : NULL;
+}
+
+struct arena_block *arena_hold(struct arena *arena, size_t offset, size_t size)
+{
+    struct span *span = find_owned(arena, offset);
+    if (span == NULL || size > span->size_asked || offset - span->offset > span->size_asked - size) {
+        return NULL;
+    }
+    span->block.holds++;
+    return &span->block;
+}
+
+struct arena_block *arena_disown(struct arena *arena, size_t offset, size_t size)
+{
+    struct span *span = find_owned(arena, offset);
+    if (span == NULL || span->offset != offset || span->size_asked != size) {
+        return NULL;
+    }
+    span->block.is_owned = false;
+    return &span->block;
+}
+
+bool arena_release(struct arena *arena, struct arena_block *block)
+{
+    ASSERT(block->holds > 0);
+    if (--block->holds > 0) {
         return false;
     }
-    struct span *span = *found;
+    struct span *span = CONTAINER_OF(block, struct span, block);
     tdelete(span, &arena->blocks, compare_offsets);
     span->size_asked = 0;
     arena->blocks_out--;
@@ -133,4 +173,23 @@ bool arena_give_back(struct arena *arena, size_t offset, size_t size)
     absorb_if_free(arena, span, span->node.next);
     put_in_bin(arena, span);
     return true;
+}
+
+bool arena_give_back(struct arena *arena, size_t offset, size_t size)
+{
+    struct arena_block *block = arena_disown(arena, offset, size);
+    if (block != NULL) {
+        arena_release(arena, block);
+    }
+    return block != NULL;
+}
+
+void arena_for_each_gap(const struct arena *arena, void (*visit)(size_t offset, size_t length, void *arg), void *arg)
+{
+    LIST_FOR_EACH (node, &arena->spans) {
+        const struct span *span = CONTAINER_OF(node, struct span, node);
+        if (span->size_asked == 0) {
+            visit(span->offset, span->length, arg);
+        }
+    }
 }

@@ -29,4 +29,18 @@ bool arena_take(struct arena *arena, size_t size, size_t *offset);
 /* Returns false unless a block was taken with just that offset and size. */
 bool arena_give_back(struct arena *arena, size_t offset, size_t size);
 
+/* A block that several use. Its taker has the first hold, and it is free after the last. */
+struct arena_block;
+
+/* Adds a hold. Returns NULL unless the range is within a block that its taker has not disowned. */
+struct arena_block *arena_hold(struct arena *arena, size_t offset, size_t size);
+
+/* The first half of arena_give_back. It leaves the taker's hold for the caller to release. */
+struct arena_block *arena_disown(struct arena *arena, size_t offset, size_t size);
+
+/* Returns whether the block is now free. */
+bool arena_release(struct arena *arena, struct arena_block *block);
+
+void arena_for_each_gap(const struct arena *arena, void (*visit)(size_t offset, size_t length, void *arg), void *arg);
+
 #endif

@@ -11,7 +11,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-struct pool {
+struct private_pool {
+    struct pool pool;
     uint32_t memory;
     int ordinal;
     cuda_context *context; /* the device's primary one, retained; NULL for ordinary memory */
@@ -20,7 +21,7 @@ struct pool {
     struct arena arena;
 };
 
-static int reserve_ordinary(struct pool *pool)
+static int reserve_ordinary(struct private_pool *pool)
 {
     pool->base = mmap(NULL, pool->arena.size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pool->base == MAP_FAILED) {
@@ -31,7 +32,7 @@ static int reserve_ordinary(struct pool *pool)
     return UCOMM_OK;
 }
 
-static int reserve_from_cuda(struct pool *pool, struct failure *failure)
+static int reserve_from_cuda(struct private_pool *pool, struct failure *failure)
 {
     TRY(cuda_retain_primary_context(pool->ordinal, &pool->context, failure));
     int status = cuda_enter(pool->context, failure);
@@ -46,7 +47,7 @@ static int reserve_from_cuda(struct pool *pool, struct failure *failure)
     return status;
 }
 
-static int reserve(struct pool *pool)
+static int reserve(struct private_pool *pool)
 {
     struct failure failure;
     int status = cuda_initialise(pool->ordinal, &failure);
@@ -61,35 +62,7 @@ static int reserve(struct pool *pool)
                : FAIL_CALL(status, "cannot reserve a pool of %zu bytes: %s", pool->arena.size, failure.cause);
 }
 
-int pool_create(uint32_t memory, int ordinal, uint64_t size, struct pool **pool)
-{
-    if (size < ARENA_GRAIN) {
-        return FAIL_CALL(UCOMM_E_INVALID, "pool_size is %" PRIu64 ", but the smallest block takes %zu bytes", size,
-                         ARENA_GRAIN);
-    }
-    if (ordinal < 0) {
-        return FAIL_CALL(UCOMM_E_INVALID, "device is %d, which is not a CUDA device's index", ordinal);
-    }
-    struct pool *made = malloc(sizeof *made);
-    if (made == NULL) {
-        return FAIL_NO_MEMORY(call_failure());
-    }
-    *made = (struct pool){.memory = memory, .ordinal = ordinal, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!arena_open(&made->arena, size / ARENA_GRAIN * ARENA_GRAIN)) {
-        free(made);
-        return FAIL_NO_MEMORY(call_failure());
-    }
-    int status = reserve(made);
-    if (status != UCOMM_OK) {
-        arena_close(&made->arena);
-        free(made);
-        return status;
-    }
-    *pool = made;
-    return UCOMM_OK;
-}
-
-static void return_to_cuda(struct pool *pool)
+static void return_to_cuda(struct private_pool *pool)
 {
     struct failure ignored;
     if (cuda_enter(pool->context, &ignored) == UCOMM_OK) {
@@ -103,8 +76,9 @@ static void return_to_cuda(struct pool *pool)
     cuda_release_primary_context(pool->ordinal);
 }
 
-void pool_destroy(struct pool *pool)
+static void destroy(struct pool *base)
 {
+    struct private_pool *pool = CONTAINER_OF(base, struct private_pool, pool);
     if (pool->context != NULL) {
         return_to_cuda(pool);
     } else {
@@ -115,16 +89,18 @@ void pool_destroy(struct pool *pool)
     free(pool);
 }
 
-size_t pool_blocks_out(struct pool *pool)
+static size_t count_blocks(struct pool *base)
 {
+    struct private_pool *pool = CONTAINER_OF(base, struct private_pool, pool);
     pthread_mutex_lock(&pool->lock);
     size_t count = pool->arena.blocks_out;
     pthread_mutex_unlock(&pool->lock);
     return count;
 }
 
-void *pool_take(struct pool *pool, size_t size)
+static void *take(struct pool *base, size_t size)
 {
+    struct private_pool *pool = CONTAINER_OF(base, struct private_pool, pool);
     size_t offset = 0;
     pthread_mutex_lock(&pool->lock);
     bool has_room = arena_take(&pool->arena, size, &offset);
@@ -132,10 +108,42 @@ void *pool_take(struct pool *pool, size_t size)
     return has_room ? (char *)pool->base + offset : NULL;
 }
 
-bool pool_give_back(struct pool *pool, const void *data, size_t size)
+static bool give_back(struct pool *base, const void *data, size_t size)
 {
+    struct private_pool *pool = CONTAINER_OF(base, struct private_pool, pool);
     pthread_mutex_lock(&pool->lock);
     bool was_out = arena_give_back(&pool->arena, (uintptr_t)data - (uintptr_t)pool->base, size);
     pthread_mutex_unlock(&pool->lock);
     return was_out;
+}
+
+int pool_create(uint32_t memory, int ordinal, uint64_t size, struct pool **pool)
+{
+    static const struct pool_kind kind = {take, give_back, count_blocks, destroy};
+
+    if (size < ARENA_GRAIN) {
+        return FAIL_CALL(UCOMM_E_INVALID, "pool_size is %" PRIu64 ", but the smallest block takes %zu bytes", size,
+                         ARENA_GRAIN);
+    }
+    if (ordinal < 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "device is %d, which is not a CUDA device's index", ordinal);
+    }
+    struct private_pool *made = malloc(sizeof *made);
+    if (made == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *made = (struct private_pool){
+        .pool.kind = &kind, .memory = memory, .ordinal = ordinal, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!arena_open(&made->arena, size / ARENA_GRAIN * ARENA_GRAIN)) {
+        free(made);
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    int status = reserve(made);
+    if (status != UCOMM_OK) {
+        arena_close(&made->arena);
+        free(made);
+        return status;
+    }
+    *pool = &made->pool;
+    return UCOMM_OK;
 }

@@ -12,18 +12,19 @@
 
 struct pool;
 
+struct pool_kind {
+    void *(*take)(struct pool *pool, size_t size);                       /* NULL if there is no room */
+    bool (*give_back)(struct pool *pool, const void *data, size_t size); /* false if no such block is allocated */
+    size_t (*count_blocks)(struct pool *pool);                           /* that have not been given back */
+    void (*destroy)(struct pool *pool);                                  /* once there are none */
+};
+
+/* The start of a pool of this kind, or of a shared one: see lend/shared_pool.h. */
+struct pool {
+    const struct pool_kind *kind;
+};
+
 /* `memory` is UCOMM_MEMORY_HOST or UCOMM_MEMORY_CUDA. Failure is recorded in call_failure(). */
 int pool_create(uint32_t memory, int ordinal, uint64_t size, struct pool **pool);
-
-/* Every block must have been given back. */
-void pool_destroy(struct pool *pool);
-
-size_t pool_blocks_out(struct pool *pool);
-
-/* Returns NULL if there is no room. */
-void *pool_take(struct pool *pool, size_t size);
-
-/* Returns false if no such block is allocated. */
-bool pool_give_back(struct pool *pool, const void *data, size_t size);
 
 #endif

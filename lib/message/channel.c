@@ -3,6 +3,7 @@
 #include "message/envelope_codec.h"
 #include "message/inbox.h"
 #include "message/inflow.h"
+#include "message/lending.h"
 #include "message/outflow.h"
 #include "message/rdma.h"
 #include "message/receiver.h"
@@ -71,6 +72,8 @@ OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct wire_fra
         return envelope_take(channel, frame);
     case WIRE_RTS:
         return unexpected_take_rts(channel, frame);
+    case WIRE_POOL:
+        return lending_take_pool(channel, frame);
     case WIRE_PUSH:
         return unexpected_take_push(channel, frame);
     case WIRE_WITHDRAW:
@@ -143,6 +146,7 @@ static void end(struct channel *channel)
         unexpected_withdraw_all(channel);
     }
     inflow_end(channel);
+    lending_end(channel);
     inbox_offer(channel); /* an announcement of the lost peer's may have been hiding whole messages */
     receiver_end_posted(&channel->receiver.receives, end->status, end->cause);
     for (size_t kind = 0; kind < CREDIT_KINDS; kind++) {

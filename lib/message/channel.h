@@ -10,7 +10,7 @@
  *   CTS_RDMA       The receiver will read the sender's buffers. See rdma.h.
  *   CTS_IPC        The receiver will copy from the sender's device memory. See ipc.h.
  *   REFUSE         The receiver has refused its claim.
- *   DISMISS        The message was discarded.
+ *   DISMISS        The message was discarded, or borrowed. See lending.h.
  *
  * The send lasts until RECEIVED has come, because until then its receive may give up and need the bytes again. Neither
  * side waits for the other to give up:
@@ -80,7 +80,8 @@ struct channel {
     struct sender sender;
     struct receiver receiver;
     struct transfer_queue
-        local_transfers; /* between a device and host memory; apart, so that none waits for the peer */
+        local_transfers;     /* between a device and host memory; apart, so that none waits for the peer */
+    struct lending *lending; /* NULL until either side lends */
 };
 
 /* What differs between the channels of tagged messages, of requests, of replies and of the byte stream. */
@@ -165,7 +166,7 @@ static inline void channel_report_change(struct channel *channel)
 /* The cause of a receive that is canceled by the endpoint's closing. */
 const char *channel_closing_cause(const struct channel *channel);
 
-/* The payload of an RTS. An offer may follow: see rdma.h. */
+/* The payload of an RTS. An offer may follow: see rdma.h and lending.h. */
 enum {
     RTS_AT_ID = 0,
     RTS_AT_LENGTH = 8,
@@ -175,7 +176,8 @@ enum {
     RTS_MAY_USE_RDMA = 1,
     RTS_IS_ON_DEVICE = 2,
     RTS_HAS_ENVELOPE = 4,
-    RTS_MAY_USE_IPC = 8
+    RTS_MAY_USE_IPC = 8,
+    RTS_IS_LENT = 16
 };
 
 /* The payload of a CTS, a RESUME or a GRANT. */

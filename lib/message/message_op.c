@@ -1,6 +1,7 @@
 #include "message/message_op.h"
 
 #include "memory/allocator.h"
+#include "message/lending.h"
 #include "message/placement.h"
 
 #include <stdarg.h>
@@ -54,6 +55,9 @@ static void free_extras(struct message_op *op)
 {
     struct extras *extras = &op->extras;
     drop_mark(extras);
+    if (extras->lent != NULL) {
+        lending_free_extras(op);
+    }
     layout_close(&op->layout);
     envelope_release(extras->envelope);
     free_rest(extras);
@@ -70,6 +74,9 @@ static void report(struct operation *operation, ucomm_result *result)
     }
     if (extras->shows_length) {
         result->length = operation->length;
+    }
+    if ((op->flags & UCOMM_RECV_BORROW) != 0) {
+        lending_show_lease(op, result);
     }
     result->code = extras->code;
     result->undelivered = extras->is_undelivered && result->status != UCOMM_OK;
@@ -94,8 +101,9 @@ OFF_HOT_PATH struct extras *message_op_extend(struct message_op *op)
 
 OFF_HOT_PATH void message_op_discard(struct operation_pool *pool, struct message_op *op)
 {
-    release_allocators(message_op_extend(op));
+    const struct extras *extras = message_op_extend(op);
     free_extras(op);
+    release_allocators(extras);
     operation_unreserve(pool, &op->operation);
 }
 

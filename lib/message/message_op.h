@@ -79,6 +79,10 @@ struct extras {
         struct offer *offer;       /* of a send */
         struct rdma_receive *rdma; /* of a receive, until it has read all that it will, or stops */
     };
+    union {
+        struct lent_message *lent; /* of a send with UCOMM_SEND_LEND, until it finishes */
+        ucomm_lease *lease;        /* of a receive with UCOMM_RECV_BORROW, until its callback */
+    };
     struct layout *rest;         /* what is left to go as fragments, after RDMA or CUDA IPC */
     struct host_copy *host_copy; /* of a send */
     struct ipc_receive *ipc;     /* of a receive, until it has its SEAL or stops */

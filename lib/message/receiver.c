@@ -4,6 +4,7 @@
 #include "message/explain.h"
 #include "message/inbox.h"
 #include "message/inflow.h"
+#include "message/lending.h"
 #include "message/placement.h"
 
 static const char no_message[] = "timed out with no message to match";
@@ -98,7 +99,8 @@ bool receiver_match(struct message_op *receive, struct unexpected_message *messa
     if (message->length > receive->operation.capacity) {
         return lack_room(receive, message, UCOMM_E_TOO_SMALL, "the buffer is too small");
     }
-    return take(receive, message);
+    return ((receive->flags & UCOMM_RECV_BORROW) != 0 && lending_try_borrow(receive, message)) ||
+           take(receive, message);
 }
 
 const struct message_kind receive_kind = {

@@ -5,6 +5,7 @@
 #include "message/explain.h"
 #include "message/host_copy.h"
 #include "message/ipc.h"
+#include "message/lending.h"
 #include "message/outflow.h"
 #include "message/rdma.h"
 
@@ -36,6 +37,9 @@ static void finish(struct message_op *send, int status, const char *cause)
     session_end_send(session);
     if (send->extras.offer != NULL) {
         rdma_withdraw(send);
+    }
+    if (send->extras.lent != NULL) {
+        lending_end_send(send, status);
     }
     envelope_release(send->extras.envelope);
     send->extras.envelope = NULL;
@@ -147,7 +151,8 @@ static bool write_whole(struct message_op *send, enum wire_type type, uint64_t w
 
 static bool is_small(const struct message_op *send)
 {
-    return eager_prefix_size(send) + send->operation.length <= send->channel->sender.eager_limit;
+    return eager_prefix_size(send) + send->operation.length <= send->channel->sender.eager_limit &&
+           !lending_is_offered(send);
 }
 
 void sender_await_answer(struct message_op *send)
@@ -175,18 +180,23 @@ static bool try_rendezvous(struct message_op *send)
     bool may_use_rdma = rdma_suits_send(send);
     uint8_t rts[OFFER_FRAME_MAX];
     size_t offer_size = may_use_rdma ? rdma_offer_in_rts(send, rts + RTS_SIZE, sizeof rts - RTS_SIZE) : 0;
+    bool is_lent = lending_is_offered(send);
+    if (is_lent) {
+        offer_size = lending_write_offer(send, rts + RTS_SIZE);
+    }
     store_le(rts + RTS_AT_ID, 8, send->operation.id);
     store_le(rts + RTS_AT_LENGTH, 8, length);
     rts[RTS_AT_TRAITS] =
         (uint8_t)((may_use_rdma ? RTS_MAY_USE_RDMA : 0) | (layout->device != NULL ? RTS_IS_ON_DEVICE : 0) |
-                  (has_envelope ? RTS_HAS_ENVELOPE : 0) | (ipc_suits_send(send) ? RTS_MAY_USE_IPC : 0));
+                  (has_envelope ? RTS_HAS_ENVELOPE : 0) | (ipc_suits_send(send) ? RTS_MAY_USE_IPC : 0) |
+                  (is_lent ? RTS_IS_LENT : 0));
     store_le(rts + RTS_AT_TIMEOUT, 4, message_op_timeout_to_tell(send));
     struct wire_frame frame = {
         .type = WIRE_RTS, .length = (uint32_t)(RTS_SIZE + offer_size), .word = send->wire_tag, .payload = rts};
     if (!lane_send(&channel->lane, frame)) {
         return false;
     }
-    send->extras.is_offered_in_rts = offer_size > 0;
+    send->extras.is_offered_in_rts = may_use_rdma && offer_size > 0;
     if (has_envelope) {
         channel->sender.describing = NULL;
     } else {
@@ -220,6 +230,9 @@ bool sender_try_message(struct message_op *send)
     if (problem != NULL) {
         sender_settle(send, UCOMM_E_NO_RESOURCE, problem);
         return true;
+    }
+    if (send->extras.lent != NULL && !lending_try_offer(send)) {
+        return false;
     }
     if (channel->sender.describing != send && is_small(send) &&
         eager_cost(send) <= channel_sending_credit(channel)->left) {

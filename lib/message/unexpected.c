@@ -5,9 +5,11 @@
 #include "message/envelope_codec.h"
 #include "message/inbox.h"
 #include "message/inflow.h"
+#include "message/lending.h"
 #include "message/receiver.h"
 
-/* The offers in RTS frames cost no credit. Past this many bytes they are dropped, and asked for again when needed. */
+/* RDMA's offers in RTS frames cost no credit. Past this many bytes they are dropped, and asked for again when needed.
+ */
 #define OFFERED_BYTES_MAX (16 * KIB)
 
 struct eager_message {
@@ -120,13 +122,15 @@ bool unexpected_take_rts(struct channel *channel, const struct wire_frame *frame
                                       .length = load_le(frame->payload + RTS_AT_LENGTH, 8),
                                       .traits = frame->payload[RTS_AT_TRAITS],
                                       .was_announced = true};
+    unsigned offer_size = frame->length - RTS_SIZE;
+    bool is_lent = (read.traits & RTS_IS_LENT) != 0;
     if (read.length > longest_allowed(channel) ||
+        (is_lent && !lending_is_possible(read.traits, frame->payload + RTS_SIZE, offer_size)) ||
         (came_with_envelope(&read) ? (read.envelope = envelope_collect(channel, read.length)) == NULL
                                    : !credit_hold(&receiver->credit[CREDIT_FOR_RTS], CREDIT_PER_RTS))) {
         return false;
     }
-    unsigned offer_size = frame->length - RTS_SIZE;
-    offer_size = receiver->offered_bytes + offer_size <= OFFERED_BYTES_MAX ? offer_size : 0;
+    offer_size = is_lent || receiver->offered_bytes + offer_size <= OFFERED_BYTES_MAX ? offer_size : 0;
     struct rendezvous_message *rendezvous = malloc(sizeof *rendezvous + offer_size);
     if (rendezvous == NULL) {
         envelope_release(read.envelope);

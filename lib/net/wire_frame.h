@@ -69,6 +69,7 @@ enum wire_type {
     WIRE_OFFER = 91,
     WIRE_READ = 92,
     WIRE_RELEASE = 93,
+    WIRE_POOL = 94,
 
     /* Of remote access, on the link. It uses WIRE_DATA too. */
     WIRE_PUT = 96,

@@ -1,6 +1,7 @@
 #include "rma/remote.h"
 
 #include "base/log.h"
+#include "rma/pointer.h"
 #include "rma/request.h"
 
 #include <errno.h>
@@ -15,6 +16,7 @@ static void remote_free(ucomm_remote *remote)
 {
     id_index_remove(&remote->lane->initiator.recallable, &remote->key.id);
     list_remove(&remote->node);
+    remote_pointer_free(remote);
     free(remote);
 }
 
@@ -52,6 +54,19 @@ uint8_t remote_paths(const ucomm_remote *remote)
     return DIRECT_MAPPED | DIRECT_RDMA | (remote->device != NULL ? DIRECT_CUDA_IPC : DIRECT_NONE);
 }
 
+int remote_keep_socket_open(ucomm_remote *remote, struct failure *failure)
+{
+    if (remote->liveness_fd >= 0) {
+        return UCOMM_OK;
+    }
+    remote->liveness_fd = private_duplicate(lane_connection(&remote->lane->lane)->socket.watch.fd);
+    if (remote->liveness_fd < 0) {
+        return FAIL_ERRNO(failure, errno, UCOMM_E_NO_RESOURCE, "cannot duplicate the control socket");
+    }
+    remote->lane->initiator.liveness_fd_count++;
+    return UCOMM_OK;
+}
+
 static void close_liveness_fd(const ucomm_remote *remote)
 {
     struct initiator *initiator = &remote->lane->initiator;
@@ -67,6 +82,7 @@ static void detach_if_unused(ucomm_remote *remote)
         return;
     }
     remote->is_attached = false;
+    remote_pointer_sever(remote);
     id_index_remove(&remote->lane->initiator.mapped, &remote->address);
     link_rkey_close(remote->rkey);
     remote->rkey = NULL;
@@ -97,11 +113,7 @@ static int map_device_memory(ucomm_remote *remote, const uint8_t *key, size_t si
         !cuda_range_holds(exported.start, exported.size, remote->address, remote->key.length)) {
         return FAIL(failure, UCOMM_E_PROTOCOL, "the peer's CUDA handle was not asked for, or is malformed");
     }
-    remote->liveness_fd = private_duplicate(lane_connection(&remote->lane->lane)->socket.watch.fd);
-    if (remote->liveness_fd < 0) {
-        return FAIL_ERRNO(failure, errno, UCOMM_E_NO_RESOURCE, "cannot duplicate the control socket");
-    }
-    remote->lane->initiator.liveness_fd_count++;
+    TRY(remote_keep_socket_open(remote, failure));
     remote->mapping = link_set_map(&lane_connection(&remote->lane->lane)->links, remote->device, &exported);
     return remote->mapping != NULL ? UCOMM_OK : FAIL_NO_MEMORY(failure);
 }

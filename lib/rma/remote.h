@@ -14,6 +14,8 @@ struct ucomm_remote {
     enum direct_path path; /* DIRECT_NONE as soon as no new access may take it */
     uint8_t *data;         /* where the region is mapped */
     bool is_revoked;
+    bool is_pointer_severed;
+    void *pointer; /* that the user has been given, or NULL */
     struct list node;
     size_t holders; /* the user, its accesses and their requests */
     unsigned direct_requests;
@@ -26,7 +28,7 @@ struct ucomm_remote {
     struct mapping *mapping;
     struct mapping_waiter waiter;
     struct request *attach; /* that waits for the mapping to open */
-    int liveness_fd;        /* keeps the control socket open for as long as a copy may be using that mapping, or -1 */
+    int liveness_fd; /* keeps the control socket open for as long as a copy or the user may be using a mapping, or -1 */
 };
 
 /* Returns NULL without memory. The user holds it. */
@@ -34,6 +36,9 @@ ucomm_remote *remote_create(struct rma_lane *lane, const struct key *key);
 
 /* Releases one of its holders, and frees it with the last. */
 void remote_drop(ucomm_remote *remote);
+
+/* Opens its liveness_fd, unless it has one. */
+int remote_keep_socket_open(ucomm_remote *remote, struct failure *failure);
 
 /* The direct paths that it could use, or-ed. */
 uint8_t remote_paths(const ucomm_remote *remote);

@@ -1,6 +1,7 @@
 #include "rma/rma_lane.h"
 
 #include "rma/attachment.h"
+#include "rma/pointer.h"
 #include "rma/served.h"
 #include "rma/target.h"
 
@@ -56,7 +57,10 @@ static void on_event(struct lane *lane, enum lane_event event)
     struct rma_lane *self = rma_lane_of(lane);
     if (event == LANE_OPENED) {
         initiator_wake(self);
+    } else if (event == LANE_CLOSING) {
+        remote_pointers_sever(self);
     } else if (event == LANE_PEER_CLOSING) {
+        remote_pointers_sever(self);
         initiator_on_peer_closing(self);
     } else if (event == LANE_ENDED) {
         initiator_end(self);

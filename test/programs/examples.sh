@@ -39,6 +39,9 @@ succeeds "$examples/blocking" "$address"
 server_exits 0
 has "$server_log" '^127.0.0.1:[0-9]+ says "hello"$'
 
+succeeds "$examples/fan_out"
+[[ $(grep -c '^read 100 frames, 100 of them in place$' stdout) == 3 ]] || fail "not three consumers: $(<stdout)"
+
 # Its exit status says that the first connect was refused and the second timed out.
 succeeds "$examples/timeout"
 waited=$(sed -n 's/.*ended after \([0-9]*\) ms.*/\1/p' stdout | tail -1)

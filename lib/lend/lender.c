@@ -1,0 +1,169 @@
+#include "lend/lender.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Closing alone would leave it in the epoll set while a forked child has a copy. */
+static void close_pidfd(struct borrower *borrower)
+{
+    if (borrower->pidfd >= 0) {
+        epoll_ctl(borrower->pool->events_fd, EPOLL_CTL_DEL, borrower->pidfd, NULL);
+        close(borrower->pidfd);
+        borrower->pidfd = -1;
+    }
+}
+
+static void free_borrower_if_done(struct borrower *borrower)
+{
+    if (!borrower->is_connected && list_is_empty(&borrower->messages)) {
+        close_pidfd(borrower);
+        list_remove(&borrower->node);
+        free(borrower);
+    }
+}
+
+struct borrower *borrower_create(struct shared_pool *pool, uint32_t pid, struct failure *failure)
+{
+    struct borrower *borrower = malloc(sizeof *borrower);
+    if (borrower == NULL) {
+        (void)FAIL_NO_MEMORY(failure);
+        return NULL;
+    }
+    *borrower = (struct borrower){.pool = pool, .is_connected = true, .pidfd = (int)syscall(SYS_pidfd_open, pid, 0)};
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = borrower};
+    int error = borrower->pidfd < 0 ? errno : 0;
+    list_init(&borrower->messages);
+    pthread_mutex_lock(&pool->lock);
+    list_append(&pool->borrowers, &borrower->node);
+    if (error == 0 && epoll_ctl(pool->events_fd, EPOLL_CTL_ADD, borrower->pidfd, &event) != 0) {
+        error = errno;
+    }
+    pthread_mutex_unlock(&pool->lock);
+    if (error != 0) {
+        failure_record_errno(failure, error, UCOMM_E_UNSUPPORTED, "cannot watch the peer's process");
+        borrower_disconnect(borrower);
+        return NULL;
+    }
+    return borrower;
+}
+
+void borrower_disconnect(struct borrower *borrower)
+{
+    struct shared_pool *pool = borrower->pool;
+    pthread_mutex_lock(&pool->lock);
+    borrower->is_connected = false;
+    free_borrower_if_done(borrower);
+    shared_pool_unlock(pool);
+}
+
+int lent_message_create(struct shared_pool *pool, const void *payload, size_t length, struct lent_message **message)
+{
+    struct lent_message *made = malloc(sizeof *made);
+    if (made == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *made = (struct lent_message){.pool = pool, .offset = (uintptr_t)payload - (uintptr_t)pool->blocks};
+    pthread_mutex_lock(&pool->lock);
+    made->block = arena_hold(&pool->arena, made->offset, length);
+    pthread_mutex_unlock(&pool->lock);
+    if (made->block == NULL) {
+        free(made);
+        return FAIL_CALL(
+            UCOMM_E_INVALID,
+            "the %zu bytes at %p cannot be lent: they are not within one allocated block of host_allocator", length,
+            payload);
+    }
+    *message = made;
+    return UCOMM_OK;
+}
+
+bool lent_message_offer(struct lent_message *message, struct borrower *borrower)
+{
+    struct shared_pool *pool = message->pool;
+    struct lent_table *lent = &pool->lent;
+    pthread_mutex_lock(&pool->lock);
+    if (lent->free_count == 0) {
+        lender_collect(pool); /* one block may be lent again and again, with no allocation in between */
+    }
+    bool has_slot = lent->free_count > 0 || lent->slots_used < LEDGER_SLOTS;
+    if (has_slot) {
+        lent->last_ticket += 2;
+        message->ticket.number = lent->last_ticket;
+        message->ticket.slot = lent->free_count > 0 ? lent->free_slots[--lent->free_count] : lent->slots_used++;
+        message->borrower = borrower;
+        lent->by_slot[message->ticket.slot] = message;
+        list_append(&borrower->messages, &message->node);
+        ledger_offer(pool->ledger, message->ticket);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return has_slot;
+}
+
+/* Leaves its borrower for the caller to free. */
+static void free_message(struct lent_message *message)
+{
+    struct shared_pool *pool = message->pool;
+    if (message->borrower != NULL) {
+        pool->lent.by_slot[message->ticket.slot] = NULL;
+        pool->lent.free_slots[pool->lent.free_count++] = (uint16_t)message->ticket.slot;
+        list_remove(&message->node);
+    }
+    shared_pool_release_hold(pool, message->block);
+    free(message);
+}
+
+bool lent_message_end_send(struct lent_message *message)
+{
+    struct shared_pool *pool = message->pool;
+    struct borrower *borrower = message->borrower;
+    pthread_mutex_lock(&pool->lock);
+    bool is_taken = borrower != NULL && !ledger_withdraw(pool->ledger, message->ticket);
+    if (is_taken && borrower->pidfd >= 0 && !ledger_is_released(pool->ledger, message->ticket)) {
+        message->is_leased = true;
+    } else {
+        free_message(message);
+    }
+    if (borrower != NULL) {
+        free_borrower_if_done(borrower);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return is_taken;
+}
+
+/* A message whose send has yet to end is left to lent_message_end_send. */
+static void look_at_slot(uint32_t slot, void *arg)
+{
+    struct shared_pool *pool = arg;
+    struct lent_message *message = slot < pool->lent.slots_used ? pool->lent.by_slot[slot] : NULL;
+    if (message != NULL && message->is_leased && ledger_is_released(pool->ledger, message->ticket)) {
+        struct borrower *borrower = message->borrower;
+        free_message(message);
+        free_borrower_if_done(borrower);
+    }
+}
+
+void lender_collect(struct shared_pool *pool)
+{
+    ledger_collect(pool->ledger, look_at_slot, pool);
+}
+
+void borrower_has_exited(struct borrower *borrower)
+{
+    close_pidfd(borrower);
+    LIST_FOR_EACH (node, &borrower->messages) {
+        struct lent_message *message = CONTAINER_OF(node, struct lent_message, node);
+        if (message->is_leased) {
+            free_message(message);
+        }
+    }
+    free_borrower_if_done(borrower);
+}
+
+void lender_forget_all(struct shared_pool *pool)
+{
+    LIST_FOR_EACH (node, &pool->borrowers) {
+        borrower_has_exited(CONTAINER_OF(node, struct borrower, node));
+    }
+}

@@ -1,0 +1,229 @@
+#include "lend/shared_pool.h"
+
+#include "base/process.h"
+#include "lend/lender.h"
+#include "memory/allocator.h"
+#include "ucomm/lend.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define EVENTS_AT_ONCE 16
+
+static struct shared_pool *shared(struct pool *pool)
+{
+    return CONTAINER_OF(pool, struct shared_pool, pool);
+}
+
+void shared_pool_unlock(struct shared_pool *pool)
+{
+    bool is_unused = pool->is_destroyed && list_is_empty(&pool->borrowers);
+    pthread_mutex_unlock(&pool->lock);
+    if (is_unused) {
+        pthread_mutex_destroy(&pool->lock);
+        free(pool);
+    }
+}
+
+void shared_pool_release_hold(struct shared_pool *pool, struct arena_block *block)
+{
+    if (arena_release(&pool->arena, block)) {
+        pool->returns++;
+        if (pool->ledger->is_awaited != 0) {
+            doorbell_ring(&pool->doorbell);
+        }
+    }
+}
+
+void *shared_pool_take(struct shared_pool *pool, size_t size)
+{
+    size_t offset = 0;
+    pthread_mutex_lock(&pool->lock);
+    lender_collect(pool);
+    bool has_room = arena_take(&pool->arena, size, &offset);
+    pool->blocks_owned += has_room;
+    pthread_mutex_unlock(&pool->lock);
+    return has_room ? pool->blocks + offset : NULL;
+}
+
+/* Only the worker that waits may answer the doorbell, or it would miss a ring. */
+static void take_events(struct shared_pool *pool, bool answers_doorbell)
+{
+    struct epoll_event events[EVENTS_AT_ONCE];
+    pthread_mutex_lock(&pool->lock);
+    int count;
+    do {
+        count = epoll_wait(pool->events_fd, events, EVENTS_AT_ONCE, 0);
+        for (int i = 0; i < count; i++) {
+            if (events[i].data.ptr != NULL) {
+                borrower_has_exited(events[i].data.ptr);
+            } else if (answers_doorbell) {
+                doorbell_answer(&pool->doorbell);
+            }
+        }
+    } while (count == EVENTS_AT_ONCE);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void shared_pool_take_events(struct shared_pool *pool)
+{
+    take_events(pool, true);
+}
+
+static void *take(struct pool *pool, size_t size)
+{
+    void *block = shared_pool_take(shared(pool), size);
+    if (block != NULL) {
+        return block;
+    }
+    take_events(shared(pool), false);
+    return shared_pool_take(shared(pool), size);
+}
+
+static bool give_back(struct pool *base, const void *data, size_t size)
+{
+    struct shared_pool *pool = shared(base);
+    pthread_mutex_lock(&pool->lock);
+    struct arena_block *block = arena_disown(&pool->arena, (uintptr_t)data - (uintptr_t)pool->blocks, size);
+    if (block != NULL) {
+        pool->blocks_owned--;
+        shared_pool_release_hold(pool, block);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return block != NULL;
+}
+
+static size_t count_blocks(struct pool *pool)
+{
+    pthread_mutex_lock(&shared(pool)->lock);
+    size_t count = shared(pool)->blocks_owned;
+    pthread_mutex_unlock(&shared(pool)->lock);
+    return count;
+}
+
+static void discard_pages(size_t offset, size_t length, void *arg)
+{
+    const struct shared_pool *pool = arg;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t start = (offset + page - 1) / page * page;
+    size_t end = (offset + length) / page * page;
+    if (start < end) {
+        (void)madvise(pool->blocks + start, end - start, MADV_REMOVE);
+    }
+}
+
+/* Also for a pool that is only partly made. */
+static void destroy(struct pool *base)
+{
+    struct shared_pool *pool = shared(base);
+    pthread_mutex_lock(&pool->lock);
+    if (!list_is_empty(&pool->borrowers)) {
+        /* Peers keep their mappings, which would keep all the memory. */
+        lender_collect(pool);
+        arena_for_each_gap(&pool->arena, discard_pages, pool);
+        lender_forget_all(pool);
+    }
+    arena_close(&pool->arena);
+    free((void *)pool->lent.by_slot);
+    free(pool->lent.free_slots);
+    if (pool->memory.data != NULL) {
+        link_memory_release(&pool->memory);
+    } else if (pool->ledger != NULL) {
+        munmap(pool->ledger, LEDGER_SIZE + pool->arena.size);
+    }
+    doorbell_close(&pool->doorbell);
+    if (pool->events_fd >= 0) {
+        close(pool->events_fd);
+    }
+    ucomm_context *context = pool->context;
+    pool->is_destroyed = true;
+    shared_pool_unlock(pool);
+    context_release(context);
+}
+
+static const struct pool_kind shared_kind = {take, give_back, count_blocks, destroy};
+
+struct shared_pool *shared_pool_of(const ucomm_allocator *allocator)
+{
+    struct pool *pool = allocator_pool(allocator);
+    return pool != NULL && pool->kind == &shared_kind ? shared(pool) : NULL;
+}
+
+static int open_events(struct shared_pool *pool)
+{
+    int error = doorbell_create(&pool->doorbell);
+    if (error == 0) {
+        pool->events_fd = epoll_create1(EPOLL_CLOEXEC);
+        struct epoll_event ring = {.events = EPOLLIN};
+        bool is_open = pool->events_fd >= 0 && epoll_ctl(pool->events_fd, EPOLL_CTL_ADD, pool->doorbell.fd, &ring) == 0;
+        error = is_open ? 0 : errno;
+    }
+    return error == 0 ? UCOMM_OK
+                      : FAIL_ERRNO(call_failure(), error, UCOMM_E_NO_RESOURCE, "cannot open the pool's descriptors");
+}
+
+static int reserve(struct shared_pool *pool)
+{
+    size_t length = LEDGER_SIZE + pool->arena.size;
+    void *memory = pool->context->ucx.settings->forbids_mapping
+                       ? NULL
+                       : link_memory_allocate(&pool->memory, pool->context, length);
+    if (memory == NULL) {
+        memory = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
+    if (memory == MAP_FAILED) {
+        return FAIL_ERRNO(call_failure(), errno, UCOMM_E_NO_RESOURCE, "cannot reserve a pool of %zu bytes",
+                          pool->arena.size);
+    }
+    pool->ledger = memory;
+    pool->blocks = (uint8_t *)memory + LEDGER_SIZE;
+    pool->id = clock_now();
+    pool->ledger->pool_id = pool->id;
+    return UCOMM_OK;
+}
+
+static int open_pool(struct shared_pool *pool, ucomm_allocator **allocator)
+{
+    pool->lent.by_slot = (struct lent_message **)malloc(LEDGER_SLOTS * sizeof *pool->lent.by_slot);
+    pool->lent.free_slots = malloc(LEDGER_SLOTS * sizeof *pool->lent.free_slots);
+    if (pool->lent.by_slot == NULL || pool->lent.free_slots == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    TRY(open_events(pool));
+    TRY(reserve(pool));
+    *allocator = allocator_of_host_pool(&pool->pool);
+    return *allocator != NULL ? UCOMM_OK : FAIL_NO_MEMORY(call_failure());
+}
+
+int ucomm_allocator_create_shared(ucomm_context *context, size_t size, ucomm_allocator **allocator)
+{
+    TRY_NOT_NULL(allocator, "the place for the allocator");
+    *allocator = NULL;
+    TRY(process_check_handle(context, "the context"));
+    if (size == 0 || size > PTRDIFF_MAX) {
+        return FAIL_CALL(UCOMM_E_INVALID, "no pool can have the size %zu", size);
+    }
+    struct shared_pool *pool = malloc(sizeof *pool);
+    if (pool == NULL) {
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    *pool = (struct shared_pool){.pool.kind = &shared_kind,
+                                 .context = context,
+                                 .doorbell.fd = -1,
+                                 .events_fd = -1,
+                                 .lock = PTHREAD_MUTEX_INITIALIZER};
+    list_init(&pool->borrowers);
+    list_init(&pool->queue.operations);
+    if (!arena_open(&pool->arena, (size + ARENA_GRAIN - 1) / ARENA_GRAIN * ARENA_GRAIN)) {
+        free(pool);
+        return FAIL_NO_MEMORY(call_failure());
+    }
+    context_hold(context);
+    int status = open_pool(pool, allocator);
+    if (status != UCOMM_OK) {
+        destroy(&pool->pool);
+    }
+    return status;
+}

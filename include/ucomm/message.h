@@ -14,7 +14,7 @@
  * - **Rendezvous.** The sender only announces the message, and the payload stays in the sender's buffer. The send
  *   completes once a receive of the peer's has the whole payload, or the peer has refused the message.
  *
- * A message is eager if both of the following hold, and otherwise uses rendezvous:
+ * A message that is not lent is eager if both of the following hold, and otherwise uses rendezvous:
  *
  * 1. It fits ucomm_endpoint_eager_limit(): at most 32 KiB on shared memory, and 64 KiB on the other
  *    links. A header counts toward the limit, and ::UCOMM_SEND_FRAMES adds 4 bytes and 4 more for each frame. A

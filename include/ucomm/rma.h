@@ -158,8 +158,8 @@ int ucomm_remote_direct(const ucomm_remote *remote);
 
 /**
  * Gives a pointer to the region's first byte, for your own loads and stores. The region must be host memory that is
- * mapped: ucomm_remote_direct() then has ::UCOMM_DIRECT_ATOMIC. Without the right to write or to use atomics, the memory
- * is read-only. The library does not order your accesses with any others.
+ * mapped: ucomm_remote_direct() then has ::UCOMM_DIRECT_ATOMIC. Without the right to write or to use atomics, the
+ * memory is read-only. The library does not order your accesses with any others.
  *
  * The pointer leads to the region until you close the endpoint, or until your worker's loop learns that the key is
  * revoked or that the connection is closing or lost. So in a program with one thread it is good at least until the loop

@@ -43,11 +43,10 @@ static bool serve(struct shared_pool *pool)
     queue->returns_seen = pool->returns;
     LIST_FOR_EACH (node, &queue->operations) {
         struct allocation *first = CONTAINER_OF(node, struct allocation, operation.task.node);
-        *first->data = shared_pool_take(pool, first->operation.length);
-        if (*first->data == NULL) {
+        if (!shared_pool_take(pool, first->operation.length, first->data)) {
             return true;
         }
-        finish(first, UCOMM_OK, NULL);
+        finish(first, *first->data != NULL ? UCOMM_OK : UCOMM_E_NO_RESOURCE, "out of memory");
     }
     return false;
 }

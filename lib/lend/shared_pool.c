@@ -37,15 +37,17 @@ void shared_pool_release_hold(struct shared_pool *pool, struct arena_block *bloc
     }
 }
 
-void *shared_pool_take(struct shared_pool *pool, size_t size)
+bool shared_pool_take(struct shared_pool *pool, size_t size, void **block)
 {
     size_t offset = 0;
     pthread_mutex_lock(&pool->lock);
     lender_collect(pool);
-    bool has_room = arena_take(&pool->arena, size, &offset);
-    pool->blocks_owned += has_room;
+    bool is_taken = arena_take(&pool->arena, size, &offset);
+    bool has_room = is_taken || arena_has_room(&pool->arena, size);
+    pool->blocks_owned += is_taken;
     pthread_mutex_unlock(&pool->lock);
-    return has_room ? pool->blocks + offset : NULL;
+    *block = is_taken ? pool->blocks + offset : NULL;
+    return has_room;
 }
 
 /* Only the worker that waits may answer the doorbell, or it would miss a ring. */
@@ -74,12 +76,12 @@ void shared_pool_take_events(struct shared_pool *pool)
 
 static void *take(struct pool *pool, size_t size)
 {
-    void *block = shared_pool_take(shared(pool), size);
-    if (block != NULL) {
-        return block;
+    void *block;
+    if (!shared_pool_take(shared(pool), size, &block)) {
+        take_events(shared(pool), false);
+        shared_pool_take(shared(pool), size, &block);
     }
-    take_events(shared(pool), false);
-    return shared_pool_take(shared(pool), size);
+    return block;
 }
 
 static bool give_back(struct pool *base, const void *data, size_t size)
@@ -216,7 +218,7 @@ int ucomm_allocator_create_shared(ucomm_context *context, size_t size, ucomm_all
                                  .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&pool->borrowers);
     list_init(&pool->queue.operations);
-    if (!arena_open(&pool->arena, (size + ARENA_GRAIN - 1) / ARENA_GRAIN * ARENA_GRAIN)) {
+    if (!arena_open(&pool->arena, arena_round_up(size))) {
         free(pool);
         return FAIL_NO_MEMORY(call_failure());
     }

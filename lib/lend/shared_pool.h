@@ -51,8 +51,9 @@ struct shared_pool {
 /* NULL for any other allocator. */
 struct shared_pool *shared_pool_of(const ucomm_allocator *allocator);
 
-/* Returns NULL if there is no room. It makes no system call, and so does not see that a borrower has exited. */
-void *shared_pool_take(struct shared_pool *pool, size_t size);
+/* Returns whether there was room. The block is NULL if there was none, or if out of memory. It does not look for
+ * borrowers that have exited, which takes a system call. */
+bool shared_pool_take(struct shared_pool *pool, size_t size, void **block);
 
 /* Answers the doorbell, and takes back what borrowers that have exited were holding. */
 void shared_pool_take_events(struct shared_pool *pool);

@@ -87,13 +87,18 @@ static struct span *find_room(struct arena *arena, size_t length)
     return NULL;
 }
 
+bool arena_has_room(struct arena *arena, size_t size)
+{
+    return size <= arena->size && find_room(arena, arena_round_up(size)) != NULL;
+}
+
 bool arena_take(struct arena *arena, size_t size, size_t *offset)
 {
     ASSERT(size > 0);
     if (size > arena->size) {
         return false;
     }
-    size_t length = (size + ARENA_GRAIN - 1) / ARENA_GRAIN * ARENA_GRAIN;
+    size_t length = arena_round_up(size);
     struct span *span = find_room(arena, length);
     if (span == NULL || tsearch(span, &arena->blocks, compare_offsets) == NULL) {
         return false;

@@ -9,6 +9,11 @@
 /* What cudaMalloc aligns to. */
 #define ARENA_GRAIN ((size_t)256)
 
+static inline size_t arena_round_up(size_t size)
+{
+    return (size + ARENA_GRAIN - 1) / ARENA_GRAIN * ARENA_GRAIN;
+}
+
 struct arena {
     size_t size;
     size_t blocks_out;
@@ -23,7 +28,8 @@ bool arena_open(struct arena *arena, size_t size);
 /* Every block must have been given back. */
 void arena_close(struct arena *arena);
 
-/* The size is not 0. Returns false if no free span is that long. */
+/* The size is not 0. Taking fails if there is no room, which the first tells, or if out of memory. */
+bool arena_has_room(struct arena *arena, size_t size);
 bool arena_take(struct arena *arena, size_t size, size_t *offset);
 
 /* Returns false unless a block was taken with just that offset and size. */

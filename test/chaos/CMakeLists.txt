@@ -2,8 +2,8 @@ add_library(chaos-objects OBJECT
     main.c board.c
     processes.c faults.c audit.c audit_traffic.c
     peer.c connection.c dial.c operation.c actions.c ambush.c memory.c rdma.c
-    sends.c receives.c claims.c requests.c handlers.c bytes.c regions.c accesses.c atomics.c flushes.c posts.c
-    payload.c landing.c allocators.c layout.c buffer.c)
+    sends.c receives.c claims.c leases.c requests.c handlers.c bytes.c regions.c accesses.c atomics.c flushes.c
+    posts.c payload.c landing.c allocators.c layout.c buffer.c)
 target_link_libraries(chaos-objects PUBLIC test-support test-hosts)
 target_compile_definitions(chaos-objects PUBLIC HAS_DEVICE=$<TARGET_EXISTS:cuda_double>)
 

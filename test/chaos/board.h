@@ -76,6 +76,12 @@ enum {
     X(CLAIMS_HANDED_BACK, "claims handed back", 1)                                                                     \
     X(REFUSALS, "refusals that the sender learned of", 1)                                                              \
     X(FROM_ANY_ENDPOINT, "messages received from any endpoint", 1)                                                     \
+    X(LENT, "messages lent", 1)                                                                                        \
+    X(BORROWED_IN_PLACE, "messages borrowed in place", 1)                                                              \
+    X(BORROWED_COPIES, "messages borrowed as a copy", 1)                                                               \
+    X(EMPTIED_POOLS, "waits for all the blocks of a shared pool", 1)                                                   \
+    X(KILLED_BORROWERS, "kills of a peer that had borrowed blocks", 0)                                                 \
+    X(STOPPED_BORROWERS, "stops of a peer that had borrowed blocks", 0)                                                \
     X(HANDLED, "messages handled", 1)                                                                                  \
     X(SENT_TO_HANDLERS, "sends to a handler", 1)                                                                       \
     X(UNHANDLED, "requests that had no handler", 1)                                                                    \
@@ -155,6 +161,7 @@ struct shape {
     uint16_t pieces;
     uint8_t device_stores; // A bit for each store that is in device memory.
     bool framed;
+    bool lent;
 };
 
 // How something that sends ended.
@@ -327,6 +334,7 @@ struct peer_state {
     _Atomic int64_t deaf_until_ms; // The same, for a listener that it closes and opens again.
     _Atomic int measured_pause;    // The last pause in which it filled in the usage.
     _Atomic int idle_pause;        // The last pause in which it had no connection.
+    _Atomic int blocks_borrowed;   // In place, and not yet released.
     struct usage usage;
 };
 

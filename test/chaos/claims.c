@@ -49,7 +49,7 @@ static void settle(struct connection *connection, const struct claim *claim)
     if (one_in(2)) {
         land_frame_by_frame(operation, claim->sent);
     } else {
-        landing_choose(operation, random_capacity(claim->sent->length), LANDING_SCATTERS);
+        landing_choose(operation, random_capacity(claim->sent->length), LANDING_SCATTERS | LANDING_BORROWS);
     }
     const struct layout *layout = &operation->layout;
     CALL(ucomm_claim_recv(claim->outline.claim, layout->count ? layout_lend(layout) : NULL, layout->count,

@@ -23,6 +23,7 @@ static struct {
 static void kill_one(void)
 {
     int victim = SURVIVORS + (int)random_up_to(PEERS - SURVIVORS - 1);
+    board->counts[COUNT_KILLED_BORROWERS] += board->peers[victim].blocks_borrowed > 0;
     peer_kill_and_restart(victim);
     resume_ms[victim] = 0;
     count(COUNT_KILLS);
@@ -35,6 +36,7 @@ static void stop_one(void)
         peer_signal(peer, SIGSTOP);
         resume_ms[peer] = clock_ms() + 1 + random_up_to(one_in(3) ? LONGEST_STOP_MS : 50);
         count(COUNT_STOPS);
+        board->counts[COUNT_STOPPED_BORROWERS] += board->peers[peer].blocks_borrowed > 0;
     }
 }
 

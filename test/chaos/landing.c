@@ -32,7 +32,10 @@ void landing_choose(struct operation *operation, uint32_t capacity, unsigned way
 {
     operation->receives = true;
     struct connection *connection = operation->connection;
-    if (one_in(4)) {
+    if (ways & LANDING_BORROWS && one_in(3)) {
+        operation->options.flags |= UCOMM_RECV_BORROW;
+        operation->capacity = ways & LANDING_LIMITS_ALLOCATION && one_in(2) ? capacity : 0;
+    } else if (one_in(4)) {
         choose_allocators(operation, ways & LANDING_LIMITS_ALLOCATION && one_in(2) ? capacity : 0);
     } else {
         bool scatters = ways & LANDING_SCATTERS && one_in(3);
@@ -90,6 +93,11 @@ void landing_check_allocated(const struct connection *connection, const ucomm_op
 static void check_landed(const struct operation *operation, const struct shape *sent, const ucomm_result *result)
 {
     const struct layout *layout = &operation->layout;
+    if (operation->options.flags & UCOMM_RECV_BORROW) {
+        landing_check_allocated(operation->connection, &operation->options, sent, result);
+        lease_keep(operation->connection, sent, result);
+        return;
+    }
     if (operation->options.flags & UCOMM_RECV_ALLOCATE) {
         landing_check_allocated(operation->connection, &operation->options, sent, result);
         allocators_take_back(&operation->options, result);
@@ -115,7 +123,7 @@ enum fate landing_judge(const struct operation *operation, const struct shape *s
 {
     int status = result->status;
     bool fits = sent->length <= operation->capacity ||
-                (operation->options.flags & UCOMM_RECV_ALLOCATE && operation->capacity == 0);
+                (operation->options.flags & (UCOMM_RECV_ALLOCATE | UCOMM_RECV_BORROW) && operation->capacity == 0);
     bool lacks_room = status == UCOMM_E_TOO_SMALL || status == UCOMM_E_NO_RESOURCE;
     CHECK((status != UCOMM_OK && !lacks_room) || result->length == sent->length, "a message of %u bytes arrived as %zu",
           sent->length, result->length);

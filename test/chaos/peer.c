@@ -175,12 +175,13 @@ static void tick(void)
         operations_check_deadlines();
     }
     bool is_idle =
-        connections_tick() + regions_tick() + posts_pending() + self.whole_worker.pending == 0 && phase != PHASE_RUN;
+        connections_tick() + regions_tick() + leases_tick() + posts_pending() + self.whole_worker.pending == 0 &&
+        phase != PHASE_RUN;
     if (is_idle && self.any_endpoint.pending > 0) {
         operations_cancel_all(&self.any_endpoint);
     } else if (is_idle) {
         state->idle_pause = board->pause;
-        if (phase == PHASE_MEASURE && state->measured_pause != board->pause) {
+        if (phase == PHASE_MEASURE && state->measured_pause != board->pause && leases_destroy_whole_pool()) {
             listen_again(); // This drops the handshakes of clients that died behind a partition.
             finish_waiting_work();
             allocators_check_nothing_is_out();
@@ -224,6 +225,7 @@ static void use_link_once(uint32_t link)
 void peer_main(int index, uint64_t seed)
 {
     self.index = index;
+    board->peers[index].blocks_borrowed = 0;
     random_seed(seed);
     loop = ev_loop_new(EVFLAG_AUTO);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = stop_worker}, NULL);

@@ -217,8 +217,9 @@ void allocators_destroy(void);
 
 // landing.c
 enum {
-    LANDING_SCATTERS = 1,         // The call takes a list.
-    LANDING_LIMITS_ALLOCATION = 2 // The call takes a capacity.
+    LANDING_SCATTERS = 1,          // The call takes a list.
+    LANDING_LIMITS_ALLOCATION = 2, // The call takes a capacity.
+    LANDING_BORROWS = 4
 };
 void landing_in(struct operation *operation, const struct shape *room);
 void landing_choose(struct operation *operation, uint32_t capacity, unsigned ways);
@@ -234,6 +235,7 @@ bool outcome_record(struct outcome *outcome, const struct operation *operation, 
 void greeting_send(struct connection *connection);
 void message_send(struct connection *connection);
 void message_send_burst(struct connection *connection);
+void message_lend(struct connection *connection);
 
 // receives.c
 void greeting_receive(struct connection *connection);
@@ -247,6 +249,13 @@ bool any_endpoint_may_have_given_way(void); // Of the receives that are pending.
 // claims.c
 void claim_hold(struct connection *connection, const struct claim *claim);
 void claim_settle_one(struct connection *connection);
+
+// leases.c
+void *leases_find_block(struct shape *shape, ucomm_allocator **from); // Fills in the shape. NULL if the pool is full.
+void leases_await_all_blocks(struct connection *unused);
+void lease_keep(const struct connection *connection, const struct shape *sent, const ucomm_result *result);
+int leases_tick(void);                // Returns how many leases and waits are left.
+bool leases_destroy_whole_pool(void); // Returns false, and in time fails, while a block is missing.
 
 // requests.c
 void request_send(struct connection *connection);

@@ -138,7 +138,7 @@ static void start_in_any_way(struct operation *operation, uint32_t capacity)
         start_plain(operation, capacity);
     } else {
         operation->options.flags = one_in(8) ? UCOMM_RECV_DROP_TOO_LONG : 0;
-        landing_choose(operation, capacity, LANDING_SCATTERS | LANDING_LIMITS_ALLOCATION);
+        landing_choose(operation, capacity, LANDING_SCATTERS | LANDING_LIMITS_ALLOCATION | LANDING_BORROWS);
         start(operation);
     }
 }
@@ -253,6 +253,7 @@ static bool any_endpoint_ended(struct operation *operation, const ucomm_result *
         if (result->status == UCOMM_OK && operation->options.flags & UCOMM_RECV_ALLOCATE) {
             allocators_take_back(&operation->options, result);
         }
+        CALL(ucomm_lease_release(result->lease));
         return true;
     }
     struct receive_entry *entry = log_receive(connection, &operation->options, operation->serial);

@@ -72,6 +72,22 @@ void message_send(struct connection *connection)
     }
 }
 
+void message_lend(struct connection *connection)
+{
+    struct shape shape;
+    ucomm_allocator *pool;
+    void *block = has_room(connection) ? leases_find_block(&shape, &pool) : NULL;
+    if (block) {
+        shape.header_length = one_in(3) ? 1 + random_up_to(100) : 0;
+        struct operation *operation =
+            prepare_send(connection, shape, random_up_to(TOPICS - 1), random_timeout(connection));
+        operation->options.flags |= UCOMM_SEND_LEND;
+        operation->options.host_allocator = pool;
+        CALL(ucomm_send(connection->endpoint, block, shape.length, &operation->options, operation_ended, operation));
+        count(COUNT_LENT);
+    }
+}
+
 void message_send_burst(struct connection *connection)
 {
     for (uint32_t left = random_burst(); left > 0 && has_room(connection); left--) {

@@ -77,9 +77,10 @@ static void ended(const ucomm_result *result, void *own_buffer)
     REQUIRE(pending > 0);
     pending--;
     inspect(result);
-    for (size_t i = 0; i < result->frame_count; i++) {
+    for (size_t i = 0; i < result->frame_count && result->lease == NULL; i++) {
         free(result->frames[i].data);
     }
+    REQUIRE(ucomm_lease_release(result->lease) == UCOMM_OK);
     free(own_buffer);
 }
 
@@ -127,6 +128,7 @@ static void start_receives(ucomm_endpoint *endpoint)
     START(0, ucomm_recv, endpoint, NULL, 0, OP(.tag = 3, .flags = UCOMM_RECV_ALLOCATE | UCOMM_RECV_STRICT));
     START(0, ucomm_probe, endpoint, OP(.tag = 4, .flags = UCOMM_RECV_CLAIM));
     START(0, ucomm_probe, endpoint, OP(.tag = 5));
+    START(0, ucomm_recv, endpoint, NULL, 0, OP(.tag = 6, .flags = UCOMM_RECV_BORROW));
     START(60, ucomm_recv, endpoint, buffer, 60, OP(.tag_ignore = 3));
     START(9, ucomm_read, endpoint, buffer, 9, OP(.flags = UCOMM_READ_EXACT));
     START(30, ucomm_read, endpoint, buffer, 30, OP());

@@ -17,7 +17,7 @@ static const struct {
     {40, handler_answer_late}, {90, bytes_write},           {90, bytes_read},         {170, operation_cancel_recent},
     {4, close_early},          {200, region_lend},          {10, region_revoke},      {110, access_put},
     {80, access_get},          {40, atomic_add_to_counter}, {60, atomic_change_cell}, {30, flush_or_fence},
-    {10, flush_worker},        {30, post_action},           {120, message_lend},      {5, leases_await_all_blocks},
+    {10, flush_worker},        {30, post_action},           {300, message_lend},      {5, leases_await_all_blocks},
 };
 
 void act_at_random(struct connection *connection)

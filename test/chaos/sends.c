@@ -76,7 +76,8 @@ void message_lend(struct connection *connection)
 {
     struct shape shape;
     ucomm_allocator *pool;
-    void *block = has_room(connection) ? leases_find_block(&shape, &pool) : NULL;
+    bool is_worth_it = ucomm_endpoint_link(connection->endpoint) == UCOMM_LINK_SHARED_MEMORY || one_in(6);
+    void *block = is_worth_it && has_room(connection) ? leases_find_block(&shape, &pool) : NULL;
     if (block) {
         shape.header_length = one_in(3) ? 1 + random_up_to(100) : 0;
         struct operation *operation =

@@ -1,11 +1,13 @@
 #include "lend/shared_pool.h"
 
+#include "base/memory_limits.h"
 #include "base/process.h"
 #include "lend/lender.h"
 #include "memory/allocator.h"
 #include "ucomm/lend.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -169,6 +171,11 @@ static int open_events(struct shared_pool *pool)
 static int reserve(struct shared_pool *pool)
 {
     size_t length = LEDGER_SIZE + pool->arena.size;
+    uint64_t left = memory_left_to_process(); /* committing more would get the process killed */
+    if (length > left) {
+        return FAIL_CALL(UCOMM_E_NO_RESOURCE, "cannot reserve a pool of %zu bytes: the process has %" PRIu64 " left",
+                         pool->arena.size, left);
+    }
     void *memory = pool->context->ucx.settings->forbids_mapping
                        ? NULL
                        : link_memory_allocate(&pool->memory, pool->context, length);

@@ -195,7 +195,7 @@ static int reserve(struct shared_pool *pool)
 
 static int open_pool(struct shared_pool *pool, ucomm_allocator **allocator)
 {
-    pool->lent.by_slot = (struct lent_message **)malloc(LEDGER_SLOTS * sizeof *pool->lent.by_slot);
+    pool->lent.by_slot = (struct lent_message **)malloc(LEDGER_SLOTS * sizeof(struct lent_message *));
     pool->lent.free_slots = malloc(LEDGER_SLOTS * sizeof *pool->lent.free_slots);
     if (pool->lent.by_slot == NULL || pool->lent.free_slots == NULL) {
         return FAIL_NO_MEMORY(call_failure());

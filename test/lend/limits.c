@@ -132,7 +132,7 @@ static void a_pool_too_many_is_copied_until_another_is_destroyed(const setup *gi
     pair_open(&p, SHARED_MEMORY);
     log_book_open(UCOMM_LOG_WARNING);
     ucomm_allocator *pools[POOLS_PER_ENDPOINT + 1];
-    for (size_t i = 0; i < COUNT(pools); i++) {
+    for (size_t i = 0; i <= POOLS_PER_ENDPOINT; i++) {
         pools[i] = pool_new(&p, KIB);
         assert_int_equal(goes_in_place(&p, pools[i]), i < POOLS_PER_ENDPOINT);
     }
@@ -140,7 +140,7 @@ static void a_pool_too_many_is_copied_until_another_is_destroyed(const setup *gi
     log_book_close();
     assert_ok(ucomm_allocator_destroy(pools[3]));
     pools[3] = NULL;
-    for (size_t i = 0; i < COUNT(pools); i++) {
+    for (size_t i = 0; i <= POOLS_PER_ENDPOINT; i++) {
         assert_true(pools[i] == NULL || goes_in_place(&p, pools[i]));
         assert_ok(ucomm_allocator_destroy(pools[i]));
     }

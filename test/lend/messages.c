@@ -202,7 +202,7 @@ static void strict_buffers_on_either_side_make_it_a_copy(const setup *given)
     await_true(&lax.loop, (loop_run_for(&strict.loop, 1), connected.calls + lax.accepted.count == 2));
     lax.near = lax.accepted.last;
     pair *const sides[] = {&strict, &lax};
-    for (size_t i = 0; i < COUNT(sides); i++) {
+    for (size_t i = 0; i < 2; i++) {
         pair *from = sides[i];
         pair *to = sides[1 - i];
         ucomm_allocator *pool = pool_new(from, BLOCK);

@@ -2,8 +2,8 @@ add_library(tool_json STATIC common/json.c)
 target_include_directories(tool_json PUBLIC .)
 
 add_library(ucomm-perf_objects OBJECT
-    perf/client.c perf/drive.c perf/main.c perf/options.c perf/report.c perf/round_trips.c perf/rounds.c perf/server.c
-    perf/session.c perf/stream.c perf/team.c perf/tests.c
+    perf/client.c perf/drive.c perf/lend.c perf/main.c perf/options.c perf/report.c perf/round_trips.c perf/rounds.c
+    perf/server.c perf/session.c perf/stream.c perf/team.c perf/tests.c
     perf/bandwidth.c perf/collectives.c perf/connect.c perf/frames.c perf/latency.c perf/match.c perf/mixed.c
     perf/quiet.c perf/rma.c perf/rpc.c perf/wake.c)
 add_library(ucomm-info_objects OBJECT

@@ -1,8 +1,8 @@
 /*
  * Linked in place of the calls that send, to show that the programs' checks of their data can fail. It spoils the third
  * message that ends in a buffer of FAULT_LENGTH bytes (default 1000, and at most that), as FAULT says: "flip" changes
- * its last bit, and "stale" sends the bytes of the second again. "print" spoils nothing, and shows how the
- * buffers of each ucomm_sendv() lie.
+ * its last bit, and "stale" sends the bytes of the second again. "erase" zeroes a byte in the middle of every such
+ * message, in place, as a lent one needs. "print" spoils nothing, and shows how the buffers of each ucomm_sendv() lie.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +21,10 @@ static const void *spoil(const void *buffer, size_t length)
     const char *fault = getenv("FAULT");
     const char *wanted = getenv("FAULT_LENGTH");
     if (!fault || length > LONGEST || length != (wanted ? strtoul(wanted, NULL, 10) : LONGEST)) {
+        return buffer;
+    }
+    if (strcmp(fault, "erase") == 0) {
+        ((unsigned char *)buffer)[length / 2] = 0;
         return buffer;
     }
     if (++seen == (strcmp(fault, "stale") == 0 ? 2 : 3)) {

@@ -18,6 +18,11 @@ for mode in 'latency --live' 'bandwidth --live' 'latency --verify --drive '{wait
     done
 done
 
+for test in latency bandwidth; do
+    FAULT=erase fails_with 1 'other side.*wrong data' \
+        "$programs/faulty-ucomm-perf" $test --lend --live --size 1000 --iterations 100
+done
+
 # The last of three frames lies past the others and their gaps.
 FAULT=flip fails_with 1 'other side.*wrong data: byte 3127 ' \
     "$programs/faulty-ucomm-perf" frames --size 3000 --frames 3 --iterations 100 --verify
@@ -55,9 +60,9 @@ for test in latency bandwidth wake frames rpc; do
     ((connections == 3)) || fail "$connections connections with two idle peers"
 done
 
-for mode in 'latency --drive '{wait,poll}; do
+for mode in 'latency --drive '{wait,poll} {latency,bandwidth}' --lend'; do
     read -ra words <<<"$mode"
-    start_endless_run "${words[@]}" --size 8
+    start_endless_run "${words[@]}" --size 1M
     kill -KILL "$server"
     job_exits 1 "$client" client.log
     has client.log "$address"

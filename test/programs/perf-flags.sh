@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.bash"
 require_tcp_on_loopback
 
 succeeds "$perf" --help
-for word in latency bandwidth wake mixed quiet connect rpc match --{live,drive,pause,duration,frames,depth,listen,size,iterations,memory,device,verify,json,cpus,link,idle-peers} 'KB.*1024' 'only shared-memory,'; do
+for word in latency bandwidth wake mixed quiet connect rpc match --{live,lend,drive,pause,duration,frames,depth,listen,size,iterations,memory,device,verify,json,cpus,link,idle-peers} 'KB.*1024' 'only shared-memory,'; do
     has stdout "$word"
 done
 succeeds "$perf" --version
@@ -113,6 +113,7 @@ rejects '--size.* 0' quiet --size 0
 rejects "callbacks, wait or poll, not 'fast'" latency --drive fast
 rejects 'bandwidth has no --drive' bandwidth --drive wait
 rejects 'rpc has no --live' rpc --live
+rejects 'put has no --lend' put --lend
 rejects '--live or --verify' latency --live --verify
 rejects "host.*cuda.*'tape'" latency --memory host,tape
 rejects '--memory.*two|two.*--memory' latency 127.0.0.1:0 --memory host,host
@@ -120,6 +121,7 @@ rejects '--memory.*two|two.*--memory' allreduce --memory host,host
 rejects 'beside --listen' latency 127.0.0.1:0 --listen 127.0.0.1:0
 
 fails_with 1 '--live.*host memory' "$perf" latency --live --memory host,cuda
+fails_with 1 '--lend.*not 0' "$perf" latency --lend --size 0
 fails_with 1 'CPU 1023' "$perf" latency --cpus 1023
 fails_with 1 '65536' "$perf" latency 127.0.0.1:65536
 fails_with 1 'port' "$perf" --listen 127.0.0.1

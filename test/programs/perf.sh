@@ -114,6 +114,15 @@ done
 succeeds "$perf" latency --drive ' Wait' --live --size 8 --iterations 1
 has stdout 'host memory, --drive wait, live$'
 
+# Lent messages stay in place on shared memory, and are copied on another link. A stream outlasts its pool.
+for mode in 'latency --verify' 'latency --live --drive '{wait,poll} 'bandwidth --'{verify,live}; do
+    read -ra words <<<"$mode"
+    succeeds "$perf" "${words[@]}" --lend --size 1 --size 70k --size 1200k --iterations 70 --json
+    json_is '.lent and all(.results[]; .bytes_direct >= 70 * .size)'
+done
+succeeds "$perf" bandwidth --lend --live --link socket --size 8 --size 1200k --iterations 70 --json
+json_is '.lent and all(.results[]; .bytes_direct == 0)'
+
 # The busy peer plays on through the pauses.
 for link in shm socket; do
     succeeds "$perf" quiet --link $link --pause 2000 --iterations 5 --idle-peers 1 --verify --json

@@ -50,6 +50,7 @@ static bool run_round(void *arg, measurement *measured)
                              .verify = options->verify,
                              .direct = options->direct,
                              .live = options->live,
+                             .lend = options->lend,
                              .drive = options->drive,
                              .parameter = options->parameter};
     snprintf(request.test, sizeof request.test, "%s", options->test->name);

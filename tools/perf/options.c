@@ -24,7 +24,7 @@ static const struct option common_flags[] = {
     {"version", no_argument, NULL, 'V'},          {"help", no_argument, NULL, 'h'},
     {"direct", no_argument, NULL, 'D'},           {"ranks", required_argument, NULL, 'r'},
     {"duration", required_argument, NULL, 't'},   {"live", no_argument, NULL, 'L'},
-    {"drive", required_argument, NULL, 'w'},
+    {"drive", required_argument, NULL, 'w'},      {"lend", no_argument, NULL, 'e'},
 };
 
 enum {
@@ -55,6 +55,7 @@ static void print_help(void)
         "  --duration MS       for about how many milliseconds to time each size (default 200)\n"
         "  --verify            change the data every round and check it, inside the timed part\n"
         "  --live              with latency and bandwidth: write every message, and read it where it arrives\n"
+        "  --lend              with latency and bandwidth: lend blocks of a shared pool, which are read in place\n"
         "  --drive WAY         with latency: 'callbacks' answer (the default), 'wait' blocks on each send and "
         "receive,\n"
         "                      and 'poll' is a loop of its own, which answers after ucomm_worker_progress has "
@@ -150,6 +151,9 @@ static void parse_flag(perf_options *options, int flag, int argc, char **argv)
     case 'L':
         options->live = true;
         break;
+    case 'e':
+        options->lend = true;
+        break;
     case 'w':
         options->drive = parse_drive(optarg);
         break;
@@ -212,8 +216,8 @@ static void check_modes(const perf_options *options)
     if (options->drive != DRIVE_CALLBACKS && !test->has_drive) {
         flags_reject("%s has no --drive", test->name);
     }
-    if (options->live && !test->has_live) {
-        flags_reject("%s has no --live", test->name);
+    if ((options->live || options->lend) && !test->has_live) {
+        flags_reject("%s has no --%s", test->name, options->live ? "live" : "lend");
     }
     if (options->live && options->verify) {
         flags_reject("give --live or --verify, not both");
@@ -297,9 +301,9 @@ perf_options options_parse(int argc, char **argv)
     if (!options.listen || (options.test && options.test->collective)) {
         fit_to_test(&options, test_flag);
     } else if (options.size_count || options.iterations || options.duration_ms || options.verify || options.direct ||
-               options.live || options.drive || options.idle_peers || options.json || test_flag) {
-        warnx("a listener ignores --size, --iterations, --duration, --verify, --live, --drive, --direct, "
-              "--idle-peers, --json and a test's own flag: they are the client's");
+               options.live || options.lend || options.drive || options.idle_peers || options.json || test_flag) {
+        warnx("a listener ignores --size, --iterations, --duration, --verify, --live, --lend, --drive, "
+              "--direct, --idle-peers, --json and a test's own flag: they are the client's");
     }
     return options;
 }

@@ -42,6 +42,7 @@ typedef struct perf_options {
     uint32_t idle_peers;
     uint32_t drive;
     bool live;
+    bool lend;
     bool verify;
     bool direct;
     bool json;

@@ -69,6 +69,9 @@ static void print_heading(const session *run)
     if (run->drive != DRIVE_CALLBACKS) {
         printf(", --drive %s", drive_names[run->drive]);
     }
+    if (run->lend) {
+        fputs(", lent", stdout);
+    }
     puts(run->verify ? ", verified" : run->live ? ", live" : "");
     if (!run->options->links && *ucomm_endpoint_link_reason(run->peer)) {
         printf("faster links: %s\n", ucomm_endpoint_link_reason(run->peer));
@@ -142,7 +145,7 @@ void report_json(const session *run, const measurement *results, size_t count)
         print_json_text("drive", drive_names[run->drive]);
     }
     if (run->test->has_live) {
-        printf("\"live\": %s, ", run->live ? "true" : "false");
+        printf("\"live\": %s, \"lent\": %s, ", run->live ? "true" : "false", run->lend ? "true" : "false");
     }
     printf("\"idle_peers\": %" PRIu32 ", \"verified\": %s, \"results\": [", run->options->idle_peers,
            run->verify ? "true" : "false");

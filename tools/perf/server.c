@@ -38,8 +38,8 @@ static void serve_round(session *run, round_request *request)
     request->test[TEST_NAME_MAX - 1] = '\0';
     const perf_test *test = test_find(request->test);
     if (request->version != PROTOCOL_VERSION || !test || test->collective || request->iterations == 0 ||
-        request->drive >= DRIVE_COUNT || request->parameter > test->parameter.most ||
-        (test->parameter.name && request->parameter == 0) ||
+        request->drive >= DRIVE_COUNT || (request->lend && !test->has_live) ||
+        request->parameter > test->parameter.most || (test->parameter.name && request->parameter == 0) ||
         (request->memory != UCOMM_MEMORY_HOST && request->memory != UCOMM_MEMORY_CUDA)) {
         session_fail(run, "the client is not this version of ucomm-perf");
         return;

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "common/live.h"
+#include "lend.h"
 #include "rounds.h"
 
 #include <endian.h>
@@ -20,7 +21,8 @@ void request_swap_byte_order(round_request *request)
     request->iterations = htole64(request->iterations);
     request->verify = htole32(request->verify);
     request->direct = htole32(request->direct);
-    request->live = htole32(request->live);
+    request->live = htole16(request->live);
+    request->lend = htole16(request->lend);
     request->drive = htole32(request->drive);
     request->parameter = htole64(request->parameter);
 }
@@ -54,6 +56,7 @@ int session_close(session *self)
         session_wait(self);
         ucomm_worker_destroy(self->worker);
     }
+    lend_free(self);
     free_buffers(self);
     return self->problem[0] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -166,13 +169,23 @@ bool session_tell(session *self, ucomm_endpoint *peer, const void *message, size
     return session_call_ok(self, ucomm_send(peer, message, length, &control, session_on_result, self));
 }
 
+/* Pages that were never written are all one page of zeros, which would flatter the figures. */
+static const char *write_first(const session *self, buffer *message)
+{
+    if (self->verify || message->memory != UCOMM_MEMORY_HOST) {
+        return buffer_fill(message, self->first_seed - 1);
+    }
+    memset(message->data, 1, message->size);
+    return NULL;
+}
+
 bool session_prepare(session *self, const perf_test *test, const round_request *request)
 {
     if (test->why_unsupported && !session_no_problem(self, test->why_unsupported(request->size, request->memory))) {
         return false;
     }
-    if (request->live && request->memory != UCOMM_MEMORY_HOST) {
-        return session_no_problem(self, "--live needs host memory on both sides");
+    if ((request->live || request->lend) && request->memory != UCOMM_MEMORY_HOST) {
+        return session_no_problem(self, "--live and --lend need host memory on both sides");
     }
     self->first_seed += 2 * self->iterations + 1;
     self->test = test;
@@ -181,6 +194,7 @@ bool session_prepare(session *self, const perf_test *test, const round_request *
     self->parameter = request->parameter;
     self->verify = request->verify;
     self->live = request->live;
+    self->lend = request->lend;
     self->direct = request->direct;
     self->drive = request->drive;
 
@@ -195,13 +209,15 @@ bool session_prepare(session *self, const perf_test *test, const round_request *
                                             .flags = buffer_flags(request->memory)};
 
     size_t count = test->count_buffers ? test->count_buffers(self) : 2;
+    if (self->lend) {
+        return lend_prepare(self, count);
+    }
     for (buffer *message = self->buffers; message < self->buffers + count; message++) {
         if (message->data) {
             continue;
         }
-        /* Pages that were never written are all one page of zeros, which would flatter the figures. */
         const char *problem = buffer_create(message, buffer_size, request->memory, self->options->device);
-        if (!session_no_problem(self, problem ? problem : buffer_fill(message, self->first_seed - 1))) {
+        if (!session_no_problem(self, problem ? problem : write_first(self, message))) {
             return false;
         }
     }
@@ -226,14 +242,20 @@ bool session_check(session *self, buffer *message, uint64_t number)
 
 void session_send(session *self, buffer *message, uint64_t number, ucomm_callback callback, void *arg)
 {
-    if (session_fill(self, message, number)) {
+    if (self->lend) {
+        lend_send(self, number, callback, arg);
+    } else if (session_fill(self, message, number)) {
         session_call_ok(self, ucomm_send(self->peer, message->data, self->size, &self->data_options, callback, arg));
     }
 }
 
 void session_recv(session *self, buffer *message, ucomm_callback callback, void *arg)
 {
-    session_call_ok(self, ucomm_recv(self->peer, message->data, self->size, &self->data_options, callback, arg));
+    if (self->lend) {
+        lend_recv(self, callback, arg);
+    } else {
+        session_call_ok(self, ucomm_recv(self->peer, message->data, self->size, &self->data_options, callback, arg));
+    }
 }
 
 bool session_length_ok(session *self, const ucomm_result *result)
@@ -244,5 +266,8 @@ bool session_length_ok(session *self, const ucomm_result *result)
 
 bool session_received(session *self, const ucomm_result *result, buffer *message, uint64_t number)
 {
+    if (self->lend) {
+        return lend_received(self, result, number);
+    }
     return session_length_ok(self, result) && session_check(self, message, number);
 }

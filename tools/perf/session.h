@@ -36,7 +36,8 @@ typedef struct round_request {
     uint64_t iterations;
     uint32_t verify;
     uint32_t direct;
-    uint32_t live;
+    uint16_t live;
+    uint16_t lend;
     uint32_t drive;
     uint64_t parameter;
     char test[TEST_NAME_MAX];
@@ -59,11 +60,13 @@ typedef struct session {
     uint64_t parameter;
     bool verify;
     bool live;
+    bool lend;
     bool direct;
     uint32_t drive;
     ucomm_op_options data_options;
     size_t buffer_size;
     buffer buffers[MAX_WINDOW];
+    struct lender *lender;
     uint64_t first_seed; /* It changes with each round, so that stale data fails the check. */
     double started_at;
     double laps[MAX_LAPS];

@@ -29,7 +29,7 @@ size_t stream_window(const session *run)
 /* Unless the data matters, the whole window shares one buffer, as in ucx_perftest. */
 size_t stream_count_buffers(const session *run)
 {
-    return run->verify || run->live ? stream_window(run) : 1;
+    return run->verify || run->live || run->lend ? stream_window(run) : 1;
 }
 
 static void start_next(slot *self)

@@ -49,7 +49,7 @@ typedef struct perf_test {
     const char *(*why_unsupported)(size_t size, uint32_t memory); /* NULL if the test can run with these. */
     uint64_t (*unclaimed_limit)(const perf_options *options);     /* Of the client's endpoint. */
     bool has_region;                                              /* And so takes --direct. */
-    bool has_live;
+    bool has_live;                                                /* And so takes --lend too. */
     bool has_drive;
     bool has_second_peer; /* The session's `second_peer`. */
 

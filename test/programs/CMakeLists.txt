@@ -69,7 +69,7 @@ cxx='${cxx_compiler}'
 sanitizers=(${sanitizers})
 ")
 
-foreach(name bench bench-gpu abi-guard cuda-double dev dev-gpu docs examples exports groups headers info
+foreach(name bench bench-gpu bench-targets abi-guard cuda-double dev dev-gpu docs examples exports groups headers info
         info-check info-names info-network info-rdma-advice install manuals perf perf-faults perf-flags python readme
         rma rpc tables)
     ucomm_register_test(programs/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${CMAKE_CURRENT_BINARY_DIR})

@@ -9,10 +9,10 @@ isolated=(python3 "$source_dir/tools/bench/harness/isolated.py")
 
 fails_with 2 "'dance'.*messages" "${bench[@]}" dance
 fails_with 2 '--publish.*row' "${bench[@]}" shm --publish
-fails_with 2 'rows.*size' "${bench[@]}" shm/latency --size 9
-for name in ' SHM/lat*' sm/latency shared_memory/latency $'\xef\xbb\xbf"shared-memory/latency"\r'; do
+fails_with 2 'rows.*size' "${bench[@]}" shm/rate --size 9
+for name in ' SHM/swe*' sm/sweep shared_memory/sweep $'\xef\xbb\xbf"shared-memory/sweep"\r'; do
     succeeds "${bench[@]}" --list "$name" --rounds "'3'"
-    [[ $(<stdout) == 'shared-memory/latency '*'raw UCP' ]] || fail "not the one row: $(<stdout)"
+    [[ $(<stdout) == 'shared-memory/sweep '*"raw UCP's best" ]] || fail "not the one row: $(<stdout)"
 done
 for size in 1048576 1MB '"1 MiB"' 1024kb 0.0009765625G; do
     succeeds "${bench[@]}" --list rma/put-shm --size "$size"

@@ -6,7 +6,7 @@ add_dependencies(bench-programs ucomm-perf echo_server echo_client)
 # It takes only a header from libucomm, so that UCX is not loaded into the other libraries' programs.
 add_library(bench_common STATIC peers/timing.c peers/exchange.c ${PROJECT_SOURCE_DIR}/examples/common/two_sides.c)
 set_source_files_properties(peers/timing.c PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
-target_include_directories(bench_common PUBLIC . ${PROJECT_SOURCE_DIR}/examples PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(bench_common PUBLIC . .. ${PROJECT_SOURCE_DIR}/examples PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(bench_common INTERFACE _DEFAULT_SOURCE)
 
 # bench_program(SOURCE LIBRARY...)
@@ -18,10 +18,12 @@ function(bench_program source)
 endfunction()
 
 bench_program(probes/core_distance.c Threads::Threads)
-bench_program(peers/memcpy.c)
 bench_program(peers/socket.c)
 bench_program(peers/ucp_connect.c PkgConfig::UCX)
-bench_program(peers/ucp_wake.c PkgConfig::UCX)
+foreach(name ucp ucp_wake)
+    bench_program(peers/${name}.c PkgConfig::UCX)
+    target_sources(bench-${name} PRIVATE peers/ucp_pair.c)
+endforeach()
 
 find_file(CALLGRIND_HEADER valgrind/callgrind.h)
 if(CALLGRIND_HEADER)
@@ -39,6 +41,10 @@ find_package(nng QUIET)
 if(nng_FOUND)
     bench_program(peers/nng.c nng::nng)
 endif()
+find_package(iceoryx_binding_c QUIET)
+if(iceoryx_binding_c_FOUND)
+    bench_program(peers/iceoryx.c iceoryx_binding_c::iceoryx_binding_c)
+endif()
 if(UCOMM_HAVE_CUDA)
     bench_program(peers/cuda_memcpy.c CUDA::cudart_static)
 endif()
@@ -47,5 +53,5 @@ file(GENERATE OUTPUT build.txt CONTENT "\
 ucx_prefix=${UCX_PREFIX}
 ucx_version=${UCX_VERSION}
 toolchain=${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}, $<CONFIG>, ${CMAKE_SYSTEM_PROCESSOR}
-peers=Open MPI ${OPEN_MPI_VERSION}, ZeroMQ ${ZEROMQ_VERSION}, NNG ${nng_VERSION}
+peers=Open MPI ${OPEN_MPI_VERSION}, iceoryx ${iceoryx_binding_c_VERSION}, ZeroMQ ${ZEROMQ_VERSION}, NNG ${nng_VERSION}
 ")

@@ -12,6 +12,7 @@ from pathlib import Path
 from . import typed
 from .model import Build, Failure, Host, Section, Site
 from .page import Measured, describe_machine, publish, write_report
+from .placement import nearest_and_far, usable_cpus
 from .rdma import first_contact
 from .recorded import record
 from .remote import SSH
@@ -29,7 +30,12 @@ def make_parser() -> argparse.ArgumentParser:
         epilog="The exit status is 1 if a target is missed or a row fails, and 2 for a bad command line.",
     )
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="a section, a row such as tcp/latency, or a pattern (default: all)")
+    add(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="a section such as targets, a row such as tcp/latency, or a pattern (default: all)",
+    )
     add("--list", action="store_true", help="name the rows")
     add(
         "--rounds",
@@ -86,22 +92,11 @@ def enter_private_network() -> None:
     os.execv(sys.executable, [*isolated, sys.executable, sys.argv[0], "--shared-network", *sys.argv[1:]])
 
 
-def pick_cpus() -> tuple[int, int]:
-    """The first CPU that we may use, and the next that is on another core or, failing that, another thread."""
-
-    def core(cpu: int) -> str:
-        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
-        return siblings.read_text() if siblings.exists() else str(cpu)  # Some sandboxes hide it.
-
-    first, *others = sorted(os.sched_getaffinity(0))
-    if not others:
-        raise Failure("this needs two CPUs")
-    return first, next((cpu for cpu in others if core(cpu) != core(first)), others[0])
-
-
 def measure(options: argparse.Namespace, sections: list[Section], builds: list[Build]) -> bool:
     host = Host(options.host, options.launcher or SSH) if options.host else None
-    sites = [Site(build, *pick_cpus(), host) for build in builds]
+    first, others = usable_cpus()
+    second, far_cpu = (others[0], None) if host else nearest_and_far(builds[0], first, others)
+    sites = [Site(build, first, second, host) for build in builds]
     for site in sites if host else ():
         first_contact(site)  # A host that is out of reach ends the run here, instead of failing every round.
     for site in sites if options.record else ():
@@ -113,7 +108,7 @@ def measure(options: argparse.Namespace, sections: list[Section], builds: list[B
     all_met = True
     for section in sections:
         start = time.monotonic()
-        samples = Samples(sites, options.rounds)
+        samples = Samples(sites, options.rounds, far_cpu)
         samples.collect(section.name, section.rows, section.curves)
         all_met &= print_section(section, samples)
         print(f"({time.monotonic() - start:.0f} s)", flush=True)
@@ -123,7 +118,7 @@ def measure(options: argparse.Namespace, sections: list[Section], builds: list[B
     write_report(measured, report)
     print(f"\nEach figure is a median (least-most). {describe_machine(measured)}\nThe report is in {report}")
     if options.publish:
-        publish(report)
+        publish(measured, report)
     return all_met
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 KIB = 1 << 10
 MIB = 1 << 20
 
+NEAR, FAR = "near", "far"  # Whether the two CPUs share a cache.
+
 Readings = dict[int, dict[str, float]]
 """What one run found: its figures by name, for each size."""
 
@@ -37,6 +39,12 @@ class Build:
     def read(folder: Path) -> "Build":
         facts = dict(line.split("=", 1) for line in (folder / "tools/bench/build.txt").read_text().splitlines())
         return Build(folder, Path(facts["ucx_prefix"]), facts["ucx_version"], facts["toolchain"], facts["peers"])
+
+    def ucx_program(self, name: str) -> Path:
+        program = self.ucx_prefix / "bin" / name
+        if not program.exists():
+            raise CannotRun(f"there is no {program}")
+        return program
 
 
 @dataclass(frozen=True)
@@ -96,7 +104,11 @@ class Row:
     ours: Figure
     baselines: tuple[Figure, ...] = ()
     target: float | None = None  # For the ratio or, with no baseline, for our figure. None only compares.
-    pick: Callable[[list[float]], float] = max  # Which of several baselines counts.
+    against_worst: bool = False  # Of several baselines, the best counts unless this is set.
+    placement: str | None = None  # If set, only the rounds in it count.
+
+    def pick(self, baselines: list[float]) -> float:
+        return max(baselines) if self.quantity.more_is_better != self.against_worst else min(baselines)
 
     def meets(self, figure: float) -> bool:
         bound = 1 if self.target is None else self.target
@@ -106,7 +118,7 @@ class Row:
 @dataclass(frozen=True)
 class Curve:
     label: str
-    latency: Series | None
+    latency: Series
     bandwidth: Series
     sizes: tuple[int, ...]
 

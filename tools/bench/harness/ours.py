@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from .model import Failure, Readings, Site
+from .model import Failure, Readings, Site, WrongPath, size_text
 from .processes import job, output_of
 
 LEAST_SLEEPS_PER_MESSAGE = 0.9
@@ -39,8 +39,12 @@ def on_one_core(site: Site, sizes: list[int], arguments: str) -> Readings:
     return parse_results(perf_output(site, sizes, arguments, str(site.client_cpu)))
 
 
-def without_spin(site: Site, sizes: list[int], arguments: str) -> Readings:
-    return parse_results(perf_output(site, sizes, arguments, variables={"UCOMM_SPIN": "none"}))
+def lent(site: Site, sizes: list[int], arguments: str) -> Readings:
+    readings = ucomm_perf(site, sizes, f"{arguments} --lend --link shared-memory")
+    for size, figures in readings.items():
+        if figures["bytes_direct"] < size * figures["iterations"]:
+            raise WrongPath(f"messages of {size_text(size)} were copied, not lent")
+    return readings
 
 
 def wake_up(site: Site, sizes: list[int], arguments: str) -> Readings:

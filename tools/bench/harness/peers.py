@@ -1,10 +1,12 @@
 """Runs of the peers. Each function takes the site, the sizes, and then its series' arguments."""
 
 import os
+import shutil
 import tempfile
 from functools import cache
+from pathlib import Path
 
-from .model import CannotRun, Readings, Site
+from .model import CannotRun, Failure, Readings, Site
 from .ours import parse_results
 from .processes import Command, job, output_of
 from .supervisor import is_listening
@@ -12,27 +14,44 @@ from .supervisor import is_listening
 PERFTEST_PORT = 13337
 FEWEST_ITERATIONS = 4
 
+# The variables of each way to run raw UCP.
+UCP_SETUPS = {
+    "shared-memory": {"UCX_TLS": "sm"},
+    # Without cma and its like, long messages go through the shared queue instead of through the kernel.
+    "shared-memory-tuned": {"UCX_TLS": "posix,sysv", "UCX_MM_SEG_SIZE": "32k"},
+    "tcp": {"UCX_TLS": "tcp"},
+    "tcp-tuned": {"UCX_TLS": "tcp", "UCX_TCP_TX_SEG_SIZE": "256k", "UCX_TCP_RX_SEG_SIZE": "256k"},
+}
+
 # The variables and flags of each way to run ucx_perftest.
 PERFTEST_SETUPS = {
-    "shared-memory": ({"UCX_TLS": "sm"}, ""),
-    # With no rendezvous lane, long messages go through the shared queue instead of through the kernel.
-    "shared-memory-tuned": ({"UCX_TLS": "sm", "UCX_MM_ERROR_HANDLING": "y", "UCX_MAX_RNDV_RAILS": "0"}, "-e"),
-    "shared-memory-asleep": ({"UCX_TLS": "sm"}, "-I -E sleep"),
-    "tcp": ({"UCX_TLS": "tcp"}, ""),
-    "tcp-tuned": ({"UCX_TLS": "tcp", "UCX_TCP_TX_SEG_SIZE": "256k", "UCX_TCP_RX_SEG_SIZE": "256k"}, ""),
-    "tcp-asleep": ({"UCX_TLS": "tcp"}, "-I -E sleep"),
+    "shared-memory": (UCP_SETUPS["shared-memory"], ""),
+    "tcp": (UCP_SETUPS["tcp"], ""),
     # The alias cuda brings gdr_copy too, where the host has it.
     "cuda": ({"UCX_TLS": "sm,cuda"}, "-m cuda"),
     # CUDA IPC at every size, with reads allowed. By default UCX reads only over NVLink.
     "cuda-tuned": ({"UCX_TLS": "sm,cuda", "UCX_RNDV_THRESH": "0", "UCX_CUDA_IPC_ENABLE_GET_ZCOPY": "on"}, "-m cuda"),
 }
 
+# Open MPI's parameters and UCX's variables for each way to run it. The tuned ones copy long messages through a shared
+# queue, instead of through the kernel. By default pml ucx declines a host that has no RDMA adapter.
+OB1 = {"pml": "ob1", "btl": "self,vader"}
+PML_UCX = {"pml": "ucx", "btl": "self", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
+MPI_SETUPS: dict[str, tuple[dict[str, str], dict[str, str]]] = {
+    "ob1": (OB1, {}),
+    "ob1-tuned": (OB1 | {"btl_vader_single_copy_mechanism": "none"}, {}),
+    "ob1-tcp": (OB1 | {"btl": "self,tcp", "btl_tcp_if_include": "lo"}, {}),
+    "ucx": (PML_UCX, {"UCX_TLS": "self,sm"}),
+    "ucx-tuned": (PML_UCX, UCP_SETUPS["shared-memory-tuned"] | {"UCX_TLS": "self,posix,sysv"}),
+}
+
+ROUDI_NAMESPACES = ["unshare", "--map-root-user", "--mount-proc", "--pid", "--kill-child"]
+CHUNK_HEADER = 128  # Room for iceoryx's header, and for aligning the payload.
+
 
 def perftest_iterations(test: str, setup: str, size: int, milliseconds: int) -> int:
     """ucx_perftest takes a count and not a time, so this guesses how many fill the time."""
     microseconds, bytes_per_microsecond = (5, 2500) if setup.startswith("tcp") else (0.07, 10000)
-    if setup.endswith("asleep"):
-        microseconds = 15
     if setup.startswith("cuda"):
         microseconds, bytes_per_microsecond = 5, 500000
     each = (microseconds + size / bytes_per_microsecond) * (2 if test.endswith("_lat") else 1)
@@ -69,16 +88,14 @@ def perftest_client(site: Site, sizes: list[int], command: Command, host: str, v
 
 
 def ucx_perftest(site: Site, sizes: list[int], test: str, setup: str, milliseconds: int) -> Readings:
-    program = site.build.ucx_prefix / "bin/ucx_perftest"
     variables, flags = PERFTEST_SETUPS[setup]
     on_gpu = setup.startswith("cuda")
     if on_gpu:
         require_gpu(site)
         # It would give each side a GPU of its own, whereas both sides of ucomm-perf use the first.
         variables = variables | {"CUDA_VISIBLE_DEVICES": os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]}
-    if not program.exists():
-        raise CannotRun(f"there is no {program}")
-    if on_gpu and "cuda_ipc" not in output_of([program.with_name("ucx_info"), "-d"]):
+    program = site.build.ucx_program("ucx_perftest")
+    if on_gpu and "cuda_ipc" not in output_of([site.build.ucx_program("ucx_info"), "-d"]):
         raise CannotRun("this UCX has no CUDA IPC")
     with tempfile.NamedTemporaryFile("w") as batch:
         counts = {size: perftest_iterations(test, setup, size, milliseconds) for size in sizes}
@@ -102,6 +119,10 @@ def peer(site: Site, sizes: list[int], name: str, test: str, link: str, millisec
     return parse_results(output_of(peer_command(site, sizes, name, test, link, milliseconds)))
 
 
+def ucp(site: Site, sizes: list[int], test: str, setup: str, milliseconds: int) -> Readings:
+    return parse_results(output_of(peer_command(site, sizes, "ucp", test, setup, milliseconds), UCP_SETUPS[setup]))
+
+
 def ucp_connect(site: Site, sizes: list[int], link: str, milliseconds: int) -> Readings:
     command = peer_command(site, sizes, "ucp_connect", "connect", link, milliseconds)
     readings = parse_results(output_of(command, {"UCX_TLS": "sm,tcp" if link == "shared-memory" else "tcp"}))
@@ -110,22 +131,57 @@ def ucp_connect(site: Site, sizes: list[int], link: str, milliseconds: int) -> R
 
 def ucp_wake(site: Site, sizes: list[int], link: str, pause: int, milliseconds: int) -> Readings:
     command = peer_command(site, sizes, "ucp_wake", str(pause), link, milliseconds)
-    return parse_results(output_of(command, {"UCX_TLS": "sm" if link == "shared-memory" else "tcp"}))
+    return parse_results(output_of(command, UCP_SETUPS[link]))
 
 
-def open_mpi(site: Site, sizes: list[int], test: str, link: str, milliseconds: int) -> Readings:
-    parameters = {
-        "pml": "ob1",
-        "btl": "self,vader" if link == "shared-memory" else "self,tcp",
-        "btl_tcp_if_include": "lo",
+@cache
+def mpi_components() -> str:
+    if not shutil.which("ompi_info") or not shutil.which("mpirun"):
+        raise CannotRun("Open MPI's mpirun or ompi_info is not installed")
+    return output_of(["ompi_info", "--parsable"])
+
+
+def open_mpi(site: Site, sizes: list[int], test: str, setup: str, ranks: int, milliseconds: int) -> Readings:
+    command = peer_command(site, sizes, "mpi", test, setup, milliseconds)
+    parameters, variables = MPI_SETUPS[setup]
+    if f"mca:pml:{parameters['pml']}:" not in mpi_components():
+        raise CannotRun(f"this Open MPI has no pml {parameters['pml']}")
+    if os.sched_getscheduler(0) == os.SCHED_FIFO:  # The ranks' polling would keep mpirun from ever running.
+        raise CannotRun("Open MPI can hang under SCHED_FIFO")
+    parameters = parameters | {
         "oob_tcp_if_include": "lo",
         "plm_rsh_agent": "false",
-        "mpi_yield_when_idle": "0",  # It would yield as it polls if it took two threads of one core for too few.
+        "mpi_yield_when_idle": "1" if ranks > 2 else "0",  # However many ranks there are, they get two CPUs.
     }
-    variables = {f"OMPI_MCA_{key}": value for key, value in parameters.items()}
+    variables = variables | {f"OMPI_MCA_{key}": value for key, value in parameters.items()}
     variables |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    mpirun = ["mpirun", "-n", "2", "--oversubscribe", "--bind-to", "none"]
-    return parse_results(output_of([*mpirun, *peer_command(site, sizes, "mpi", test, link, milliseconds)], variables))
+    mpirun: Command = ["mpirun", "-n", ranks, "--oversubscribe", "--bind-to", "none"]
+    if parameters["pml"] == "ucx":  # It gets the same UCX as libucomm.
+        folders = [str(site.build.ucx_prefix / "lib"), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+        mpirun = [*mpirun, "-x", f"LD_LIBRARY_PATH={':'.join(folders)}"]
+    return parse_results(output_of([*mpirun, *command], variables))
+
+
+@cache
+def require_roudi() -> None:
+    if not shutil.which("iox-roudi"):
+        raise CannotRun("iceoryx's iox-roudi is not installed")
+    try:
+        output_of([*ROUDI_NAMESPACES, "true"])
+    except Failure as failure:
+        raise CannotRun("iceoryx's daemon cannot have mount and PID namespaces of its own") from failure
+
+
+def iceoryx(site: Site, sizes: list[int], test: str, milliseconds: int) -> Readings:
+    command = peer_command(site, sizes, "iceoryx", test, "shared-memory", milliseconds)
+    require_roudi()
+    # A pool for each size, and one for the requests. Each has more chunks than a stream keeps in flight.
+    configuration = "[general]\nversion = 1\n[[segment]]\n"
+    for size in sorted({-(-size // 64) * 64 for size in (1, *sizes)}):
+        count = 8 + min(64, (4 << 20) // size)
+        configuration += f"[[segment.mempool]]\nsize = {size + CHUNK_HEADER}\ncount = {count}\n"
+    script = Path(__file__).with_name("with_roudi.sh")
+    return parse_results(output_of([*ROUDI_NAMESPACES, script, configuration, *command]))
 
 
 @cache

@@ -4,21 +4,20 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from .figures import ALL_SIZES, BANDWIDTH, LATENCY
 from .model import Build, Section, size_text
 from .processes import output_of
 from .samples import Samples
-from .sections import ALL_SIZES, BANDWIDTH, LATENCY
 
 # A library has the same look in every plot. The colours are Okabe and Ito's, which the colour-blind can tell apart.
 STYLES = {
     "libucomm": "linecolor '#D55E00' linewidth 3.5 pointtype 7",
     "raw UCP": "linecolor '#0072B2' linewidth 1.5 pointtype 5",
     "raw UCP, tuned": "linecolor '#56B4E9' linewidth 1.5 pointtype 4",
-    "Open MPI": "linecolor '#009E73' linewidth 1.5 pointtype 9",
+    "Open MPI, ob1": "linecolor '#009E73' linewidth 1.5 pointtype 9",
+    "Open MPI, ob1, tuned": "linecolor '#009E73' linewidth 1.5 pointtype 8 dashtype 2",
     "ZeroMQ": "linecolor '#CC79A7' linewidth 1.5 pointtype 11",
     "NNG": "linecolor '#E69F00' linewidth 1.5 pointtype 13",
-    "a TCP socket": "linecolor '#555555' linewidth 1.5 pointtype 2",
-    "memcpy": "linecolor '#999999' linewidth 1.5 pointtype 0 dashtype 2",
 }
 
 
@@ -30,7 +29,7 @@ def panel(section: Section, build: Build, samples: Samples, latency: bool) -> st
         lines = [
             f"{size} {statistics.median(values) / quantity.scale}"
             for size in ALL_SIZES
-            if series and (values := samples.values(series, build, size, quantity.key, samples.usual_placement()))
+            if (values := samples.values(series, build, size, quantity.key, samples.usual_placement()))
         ]
         if lines:
             clauses.append(f"'-' with linespoints {STYLES[curve.label]} pointsize 0.5 title '{curve.label}'")
@@ -38,9 +37,12 @@ def panel(section: Section, build: Build, samples: Samples, latency: bool) -> st
     return "\n".join([f"plot {', '.join(clauses)}", *points]) if clauses else ""
 
 
-def draw(section: Section, build: Build, samples: Samples, folder: Path) -> Path:
+def file_name(section: Section, build: Build) -> str:
     stem = section.name.replace("shared-memory", "shm")  # Other pages link to the published files.
-    path = folder / f"{stem}-ucx-{'.'.join(build.ucx_version.split('.')[:2])}.svg"
+    return f"{stem}-ucx-{'.'.join(build.ucx_version.split('.')[:2])}.svg"
+
+
+def draw(section: Section, build: Build, samples: Samples, folder: Path) -> None:
     tics = ", ".join(f"'{size_text(size)}' {size}" for size in ALL_SIZES[2::4])
     title = f"{section.title}, UCX {build.ucx_version}, {samples.usual_placement()} cores"
     script = f"""
@@ -66,5 +68,4 @@ def draw(section: Section, build: Build, samples: Samples, folder: Path) -> Path
     """
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         print(script, file=file, flush=True)
-        path.write_text(output_of(["gnuplot", file.name]))
-    return path
+        (folder / file_name(section, build)).write_text(output_of(["gnuplot", file.name]))

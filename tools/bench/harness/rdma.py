@@ -4,7 +4,7 @@ import json
 import tempfile
 from functools import cache
 
-from .model import MIB, CannotRun, Readings, Site, WrongPath
+from .model import MIB, Readings, Site, WrongPath
 from .ours import parse_results, perf_output
 from .peers import FEWEST_ITERATIONS, perftest_batch, perftest_client
 from .remote import server
@@ -51,9 +51,7 @@ def perftest_over_rdma(site: Site, sizes: list[int], test: str, setup: str, mill
         each = 2 * (latency + transfer) if test.endswith("_lat") else latency / MESSAGES_PER_LATENCY + transfer
         return max(FEWEST_ITERATIONS, int(1000 * milliseconds / each))
 
-    program = site.build.ucx_prefix / "bin/ucx_perftest"
-    if not program.exists():
-        raise CannotRun(f"there is no {program}")
+    program = site.build.ucx_program("ucx_perftest")
     variables, flags = SETUPS[setup]
     text = perftest_batch(test, flags, {size: iterations(size) for size in sizes})
     with tempfile.NamedTemporaryFile("w") as batch:

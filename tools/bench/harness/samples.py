@@ -10,16 +10,17 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from .model import Build, CannotRun, Curve, Failure, Figure, Readings, Row, Series, Site, WrongPath
-from .processes import output_of
+from .model import FAR, NEAR, Build, CannotRun, Curve, Failure, Figure, Readings, Row, Series, Site, WrongPath
+from .placement import distance_between, placement_at
 
-FAR_NANOSECONDS = 100
 # For making up dropped runs: a share of the time that the planned rounds took, but at least some seconds.
 OVERTIME_SHARE = 0.15
 OVERTIME_SECONDS = 8
-NEAR, FAR, MOVED = "near", "far", "moved"
+PATIENCE_PER_RUN = 10  # The overtime of a row for one placement, in seconds for each round after the first.
+FEWEST_PLACED_RUNS = 3  # With fewer, such a row has no result.
+MOVED = "moved"
 
 Turn = tuple[Series, Site]
 
@@ -65,10 +66,11 @@ def show_progress(text: str) -> None:
 class Samples:
     """The runs of one section."""
 
-    def __init__(self, sites: list[Site], wanted_runs: int) -> None:
+    def __init__(self, sites: list[Site], wanted_runs: int, far_cpu: int | None) -> None:
         self.sites = sites
+        self.far_cpu = far_cpu  # One that is far from the client's, where the host has one.
         self.wanted_runs = wanted_runs
-        self.distances: list[int] = []
+        self.placements: list[str] = []  # As found between the runs.
         self._sizes: dict[Series, set[int]] = defaultdict(set)
         self._runs: dict[tuple[Series, Build], dict[int, Run]] = defaultdict(dict)  # By round.
         self._troubles: dict[tuple[Series, Build], Exception] = {}
@@ -78,7 +80,7 @@ class Samples:
             for figure in figures_of(row):
                 self._sizes[figure.series].update([figure.size] if figure.size else row.sizes)
         for curve in curves:
-            for series in filter(None, (curve.latency, curve.bandwidth)):
+            for series in (curve.latency, curve.bandwidth):
                 self._sizes[series].update(curve.sizes)
 
         start = time.monotonic()
@@ -87,12 +89,11 @@ class Samples:
             self._play_round(f"{name}, round {number + 1} of {self.wanted_runs}", number, turns)
             turns = [turn for turn in reversed(turns) if turn[0].timed]  # So that drift favours no side.
 
-        until = time.monotonic() + max(OVERTIME_SECONDS, OVERTIME_SHARE * (time.monotonic() - start))
-        for number in range(self.wanted_runs, 3 * self.wanted_runs):
-            turns = self._turns([row for row in rows if self._lacks_runs(row)], ())
-            if not turns or time.monotonic() > until:
-                break
-            self._play_round(f"{name}, round {number + 1}, to make up for runs that were dropped", number, turns)
+        overtime = max(OVERTIME_SECONDS, OVERTIME_SHARE * (time.monotonic() - start))
+        number = self.wanted_runs
+        if self.far_cpu is not None:
+            number = self._play_on_far_cpu(name, number, [row for row in rows if row.placement == FAR], self.far_cpu)
+        self._make_up(name, number, rows, overtime)
         show_progress("")
 
     def trouble(self, row: Row, build: Build) -> Exception | None:
@@ -102,20 +103,16 @@ class Samples:
         wrong_paths = [trouble for trouble in troubles if isinstance(trouble, WrongPath)]
         if not wrong_paths and all(self.results(row, build, size) for size in row.sizes):
             return None
+        if row.placement and not wrong_paths and all(self._runs[key] for key in keys):
+            rounds = "too few rounds" if self._rounds(row, build, row.sizes[0]) else "no round"
+            return CannotRun(f"the CPUs were {row.placement} in {rounds}")
         return [*wrong_paths, *troubles, Failure("the CPUs never stayed in place for a whole round")][0]
 
     def results(self, row: Row, build: Build, size: int) -> list[Result]:
         """One for each placement that has a fair share of the rounds, the commonest first."""
-        rounds: dict[str, list[list[float]]] = defaultdict(list)
-        figures = figures_of(row)
-        for number in self._runs[self._key(row.ours.series, build)]:
-            runs = list(filter(None, (self._runs[self._key(each.series, build)].get(number) for each in figures)))
-            placements = {run.placement for run in runs}
-            if len(runs) == len(figures) and len(placements) == 1 and MOVED not in placements:
-                found = (
-                    run.readings[each.size or size][row.quantity.key] for run, each in zip(runs, figures, strict=True)
-                )
-                rounds[placements.pop()].append([value / row.quantity.scale for value in found])
+        rounds = self._rounds(row, build, size)
+        if row.placement and len(rounds.get(row.placement, ())) < min(FEWEST_PLACED_RUNS, self.wanted_runs):
+            return []
         results = [summarise(row, size, placement, values) for placement, values in rounds.items()]
         results.sort(key=lambda result: -result.runs)
         return results[:1] + [result for result in results[1:] if 3 * result.runs >= self.wanted_runs]
@@ -133,6 +130,52 @@ class Samples:
 
         return max(NEAR, FAR, key=coverage)
 
+    def _rounds(self, row: Row, build: Build, size: int) -> dict[str, list[list[float]]]:
+        """For each placement that the row takes, its figures in each round that stayed there."""
+        rounds: dict[str, list[list[float]]] = defaultdict(list)
+        figures = figures_of(row)
+        for number in self._runs[self._key(row.ours.series, build)]:
+            runs = list(filter(None, (self._runs[self._key(each.series, build)].get(number) for each in figures)))
+            placement = runs[0].placement
+            stayed = len(runs) == len(figures) and all(run.placement == placement != MOVED for run in runs)
+            if stayed and row.placement in (None, placement):
+                found = (
+                    run.readings[each.size or size][row.quantity.key] for run, each in zip(runs, figures, strict=True)
+                )
+                rounds[placement].append([value / row.quantity.scale for value in found])
+        return rounds
+
+    def _play_on_far_cpu(self, name: str, first: int, rows: Sequence[Row], cpu: int) -> int:
+        """Returns the number of the next round."""
+        turns = [(series, replace(site, listener_cpu=cpu)) for series, site in self._turns(rows, ())]
+        count = self.wanted_runs if turns else 0
+        for number in range(count):
+            self._play_round(f"{name}, round {number + 1} of {count} on far CPUs", first + number, turns)
+            turns.reverse()
+        return first + count
+
+    def _make_up(self, name: str, first: int, rows: Sequence[Row], overtime: float) -> None:
+        """Plays more rounds for the rows that lack some. A row for one placement waits until the CPUs are in it."""
+        start = time.monotonic()
+        patience = PATIENCE_PER_RUN * (self.wanted_runs - 1)
+        number = first
+        while number < first + 2 * self.wanted_runs:
+            spent = time.monotonic() - start
+            lacking = [
+                row
+                for row in rows
+                if spent < (max(patience, 1) if row.placement else overtime) and self._lacks_runs(row)
+            ]
+            if not lacking:
+                break
+            placement = self._measure_placement(self.sites[0], False) if any(row.placement for row in lacking) else None
+            if turns := self._turns([row for row in lacking if row.placement in (None, placement)], ()):
+                self._play_round(f"{name}, round {number + 1}, to make up for runs that were dropped", number, turns)
+                number += 1
+            else:
+                show_progress(f"{name}: waiting for the CPUs to be {lacking[0].placement}")
+                time.sleep(0.1)
+
     def _key(self, series: Series, build: Build) -> tuple[Series, Build]:
         return series, build if series.per_ucx else self.sites[0].build
 
@@ -145,18 +188,18 @@ class Samples:
                     return True
         return False
 
-    def _measure_placement(self) -> str:
-        site = self.sites[0]
+    def _measure_placement(self, site: Site, counts: bool = True) -> str:
         if site.host:
             return NEAR  # The two CPUs share no cache wherever they are.
-        program = site.build.folder / "tools/bench/bench-core_distance"
-        self.distances.append(int(output_of([program, site.client_cpu, site.listener_cpu])))
-        return placement_at(self.distances[-1])
+        placement = placement_at(distance_between(self.sites[0].build, site.client_cpu, site.listener_cpu))
+        if counts:
+            self.placements.append(placement)
+        return placement
 
     def _turns(self, rows: Sequence[Row], curves: Sequence[Curve]) -> list[Turn]:
         """Each series once for each UCX, in an order that keeps a row's runs together."""
         groups = [[figure.series for figure in figures_of(row)] for row in rows]
-        groups += [[series] for curve in curves for series in (curve.latency, curve.bandwidth) if series]
+        groups += [[series] for curve in curves for series in (curve.latency, curve.bandwidth)]
         turns = (
             (each, site if each.per_ucx else self.sites[0]) for group in groups for site in self.sites for each in group
         )
@@ -165,13 +208,13 @@ class Samples:
     def _play_round(self, title: str, number: int, turns: list[Turn]) -> None:
         if not sys.stderr.isatty():
             print(title, file=sys.stderr, flush=True)
-        before = self._measure_placement()
+        before = self._measure_placement(turns[0][1]) if turns else NEAR
         for series, site in turns:
             if isinstance(self._troubles.get((series, site.build)), CannotRun | WrongPath):
                 continue
             show_progress(f"{title}: {series}")
             readings = self._try(series, site)
-            after = self._measure_placement()
+            after = self._measure_placement(site)
             if readings:
                 placement = NEAR if not series.timed else before if before == after else MOVED
                 self._runs[series, site.build][number] = Run(placement, readings)
@@ -188,10 +231,6 @@ class Samples:
             show_progress("")
             print(f"bench: a run of {series} on UCX {site.build.ucx_version} failed: {failure}", file=sys.stderr)
         return None
-
-
-def placement_at(nanoseconds: float) -> str:
-    return NEAR if nanoseconds < FAR_NANOSECONDS else FAR
 
 
 def summarise(row: Row, size: int, placement: str, rounds: list[list[float]]) -> Result:

@@ -1,9 +1,9 @@
 """Results as text for the terminal, and as Markdown."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from .model import Build, CannotRun, Row, Section, size_text
-from .samples import FAR, Result, Samples, Spread
+from .model import FAR, Build, CannotRun, Row, Section, size_text
+from .samples import Result, Samples, Spread
 
 
 def number(value: float) -> str:
@@ -16,8 +16,12 @@ def spread_text(spread: Spread | None, text: Callable[[float], str] = number) ->
     return text(spread.median) + (f" ({text(spread.least)}-{text(spread.most)})" if spread.least < spread.most else "")
 
 
+def ratio_number(ratio: float) -> str:
+    return f"{ratio:.2f}" if 0.1 <= ratio < 10 else number(ratio)
+
+
 def ratio_text(result: Result) -> str:
-    return spread_text(result.judged, lambda ratio: f"{ratio:.2f}" if 0.1 <= ratio < 10 else number(ratio))
+    return spread_text(result.judged, ratio_number)
 
 
 def target_text(row: Row) -> str:
@@ -29,9 +33,13 @@ def verdict(row: Row, result: Result) -> str:
     return ("ahead" if met else "behind") if row.target is None else "met" if met else "MISSED"
 
 
+def placement_remark(row: Row, result: Result) -> list[str]:
+    return ["far cores"] * (result.placement == FAR and not row.placement)
+
+
 def remarks(row: Row, result: Result, samples: Samples) -> list[str]:
     few = row.ours.series.timed and result.runs < samples.wanted_runs
-    return ["far cores"] * (result.placement == FAR) + [f"n={result.runs}"] * few
+    return placement_remark(row, result) + [f"n={result.runs}"] * few
 
 
 def trouble_text(trouble: Exception) -> str:
@@ -50,7 +58,7 @@ def print_section(section: Section, samples: Samples) -> bool:
                 print(f"  {'':9}{trouble_text(trouble)}")
                 all_met &= isinstance(trouble, CannotRun)
                 continue
-            for result in (result for size in row.sizes for result in samples.results(row, build, size)):
+            for result in all_results(row, build, samples):
                 size = size_text(result.size) if len(row.sizes) > 1 else ""
                 ratio = ratio_text(result) if result.baseline else ""
                 outcome = ", ".join([verdict(row, result), *remarks(row, result, samples)])
@@ -61,30 +69,75 @@ def print_section(section: Section, samples: Samples) -> bool:
     return all_met
 
 
-def markdown_cells(row: Row, build: Build, samples: Samples) -> list[str]:
-    """A row of several sizes or placements shows its worst."""
+def all_results(row: Row, build: Build, samples: Samples) -> list[Result]:
+    return [result for size in row.sizes for result in samples.results(row, build, size)]
+
+
+def worst_of(row: Row, results: list[Result]) -> Result:
+    return (min if row.quantity.more_is_better else max)(results, key=lambda result: result.judged.median)
+
+
+def emphasised(row: Row, result: Result, text: str) -> str:
+    return text if row.meets(result.judged.median) else f"**{text}**"
+
+
+def figures_text(result: Result) -> str:
+    return " / ".join(number(spread.median) for spread in (result.ours, result.baseline) if spread)
+
+
+def report_cells(row: Row, build: Build, samples: Samples) -> list[str]:
     if trouble := samples.trouble(row, build):
         return [trouble_text(trouble), ""]
-    results = [result for size in row.sizes for result in samples.results(row, build, size)]
-    worst = (min if row.quantity.more_is_better else max)(results, key=lambda result: result.judged.median)
+    results = all_results(row, build, samples)
+    worst = worst_of(row, results)
     lost = {result.size for result in results if not row.meets(result.judged.median)}
     judged = ratio_text(worst) if worst.baseline else spread_text(worst.ours)
     notes = remarks(row, worst, samples)
     if len(row.sizes) > 1:
         notes = [f"at {size_text(worst.size)}", *[f"{len(lost)} of {len(row.sizes)} sizes lose"] * bool(lost), *notes]
-    figures = " / ".join(number(spread.median) for spread in (worst.ours, worst.baseline) if spread)
-    return [figures, ", ".join([f"**{judged}**" if lost else judged, *notes])]
+    return [figures_text(worst), ", ".join([emphasised(row, worst, judged), *notes])]
 
 
-def markdown_lines(section: Section, samples: Samples) -> Iterator[str]:
-    def line(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(cells)} |"
+def page_cell(row: Row, build: Build, samples: Samples) -> str:
+    if trouble := samples.trouble(row, build):
+        return trouble_text(trouble)
+    worst = worst_of(row, all_results(row, build, samples))
+    figures = f"{figures_text(worst)} {row.quantity.unit}"
+    notes = [f"at {size_text(worst.size)}"] * (len(row.sizes) > 1) + placement_remark(row, worst)
+    if not worst.baseline:
+        return ", ".join([emphasised(row, worst, figures), *notes])
+    return f"{emphasised(row, worst, ratio_number(worst.judged.median))} ({', '.join([figures, *notes])})"
 
-    builds = [site.build for site in samples.sites]
-    headings = [heading for build in builds for heading in (f"UCX {build.ucx_version}", "Result")]
-    yield from (f"### {section.title}", "", line(["", "Target", *headings]), "|---" * (2 + len(headings)) + "|")
-    for row in section.rows:
-        span = f", {size_text(row.sizes[0])} to {size_text(row.sizes[-1])}" if len(row.sizes) > 1 else ""
-        cells = [cell for build in builds for cell in markdown_cells(row, build, samples)]
-        yield line([f"{row.title}{span}, {row.quantity.unit}", target_text(row), *cells])
-    yield ""
+
+def has_run(section: Section, samples: Samples) -> bool:
+    troubles = (samples.trouble(row, site.build) for row in section.rows for site in samples.sites)
+    return not all(isinstance(trouble, CannotRun) for trouble in troubles)
+
+
+def title_text(row: Row) -> str:
+    return row.title + (f", {size_text(row.sizes[0])} to {size_text(row.sizes[-1])}" if len(row.sizes) > 1 else "")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    heading, *lines = (f"| {' | '.join(cells)} |" for cells in (["", "Target", *headings], *rows))
+    return [heading, "|---" * (2 + len(headings)) + "|", *lines]
+
+
+def report_table(section: Section, samples: Samples) -> list[str]:
+    """A row of several sizes or placements shows its worst, here and on the page."""
+
+    def cells(row: Row) -> list[str]:
+        results = (cell for site in samples.sites for cell in report_cells(row, site.build, samples))
+        return [f"{title_text(row)}, {row.quantity.unit}", target_text(row), *results]
+
+    headings = [heading for site in samples.sites for heading in (f"UCX {site.build.ucx_version}", "Result")]
+    return table(headings, map(cells, section.rows))
+
+
+def page_table(section: Section, samples: Samples) -> list[str]:
+    """Only medians, without the notes on single runs."""
+
+    def cells(row: Row) -> list[str]:
+        return [title_text(row), target_text(row), *(page_cell(row, site.build, samples) for site in samples.sites)]
+
+    return table([f"UCX {site.build.ucx_version}" for site in samples.sites], map(cells, section.rows))

@@ -1,4 +1,4 @@
-/* MPI on two ranks: latency, bandwidth, and an allreduce that sums 32-bit integers. mpirun's flags pick the link. */
+/* MPI: the tests of exchange.h on two ranks, and ucomm-perf's collectives on any number. mpirun picks the link. */
 #include "exchange.h"
 
 #include <mpi.h>
@@ -6,11 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    WINDOW = 64
-};
-
 static int rank;
+static int ranks;
+static MPI_Request window[EXCHANGE_WINDOW];
 
 static void send_message(void *data, size_t size)
 {
@@ -22,39 +20,78 @@ static void receive_message(void *data, size_t size)
     MPI_Recv(data, (int)size, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-/* Rank 0 sends. Each new message takes the oldest one's place in the window. */
-static void stream(void *data, size_t size, uint64_t count)
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it wants a request's start and its wait in one function */
+static void start_send(size_t place, void *data, size_t size)
 {
-    MPI_Request window[WINDOW];
-    for (uint64_t i = 0; i < count; i++) {
-        MPI_Request *place = &window[i % WINDOW];
-        if (i >= WINDOW) {
-            MPI_Wait(place, MPI_STATUS_IGNORE);
-        }
-        if (rank == 0) {
-            MPI_Isend(data, (int)size, MPI_BYTE, 1, 0, MPI_COMM_WORLD, place);
-        } else {
-            MPI_Irecv(data, (int)size, MPI_BYTE, 0, 0, MPI_COMM_WORLD, place);
-        }
-    }
-    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it ignores the count */
-    MPI_Waitall(count < WINDOW ? (int)count : WINDOW, window, MPI_STATUSES_IGNORE);
+    MPI_Request request;
+    MPI_Isend(data, (int)size, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD, &request);
+    window[place] = request;
 }
 
-/* Both ranks get the slower one's time, and so agree on the next round. */
-static double time_allreduces(size_t size, uint64_t iterations)
+static void start_receive(size_t place, void *data, size_t size)
 {
-    void *input = allocate_written(size);
-    void *output = allocate_written(size);
+    MPI_Request request;
+    MPI_Irecv(data, (int)size, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD, &request);
+    window[place] = request;
+}
+
+static void finish(size_t place)
+{
+    MPI_Request request = window[place]; /* The MPI checker of clang-tidy 14 crashes on a wait for the entry itself. */
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
+
+static void barrier(void *input, void *output, int size)
+{
+    (void)input;
+    (void)output;
+    (void)size;
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void bcast(void *input, void *output, int size)
+{
+    MPI_Bcast(rank == 0 ? input : output, size, MPI_BYTE, 0, MPI_COMM_WORLD);
+}
+
+static void allreduce(void *input, void *output, int size)
+{
+    MPI_Allreduce(input, output, size / (int)sizeof(uint32_t), MPI_UINT32_T, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void alltoall(void *input, void *output, int size)
+{
+    MPI_Alltoall(input, size, MPI_BYTE, output, size, MPI_BYTE, MPI_COMM_WORLD);
+}
+
+static const struct collective {
+    const char *name;
+    void (*run)(void *input, void *output, int size);
+} collectives[] = {{"barrier", barrier}, {"bcast", bcast}, {"allreduce", allreduce}, {"alltoall", alltoall}, {0}};
+
+static const struct collective *chosen = collectives;
+
+/* Every rank gets the slowest one's time, so all agree on the next round. The buffers last, as ucomm-perf's do. */
+static double time_collectives(size_t size, uint64_t iterations)
+{
+    static size_t prepared;
+    static void *input;
+    static void *output;
+    if (size != prepared) {
+        free(input);
+        free(output);
+        input = allocate_written(size * (size_t)ranks);
+        output = allocate_written(size * (size_t)ranks);
+        prepared = size;
+    }
     MPI_Barrier(MPI_COMM_WORLD);
     double start = seconds_now();
     for (uint64_t i = 0; i < iterations; i++) {
-        MPI_Allreduce(input, output, (int)(size / sizeof(uint32_t)), MPI_UINT32_T, MPI_SUM, MPI_COMM_WORLD);
+        chosen->run(input, output, (int)size);
     }
     double seconds = seconds_now() - start;
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    free(input);
-    free(output);
     return seconds;
 }
 
@@ -63,12 +100,20 @@ int main(int argc, char **argv)
     plan wanted = plan_parse(argc, argv);
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    if (strcmp(wanted.test, "allreduce") != 0) {
-        library peer = {.send = send_message, .receive = receive_message, .send_many = stream, .receive_many = stream};
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    while (chosen->name && strcmp(chosen->name, wanted.test) != 0) {
+        chosen++;
+    }
+    if (!chosen->name) {
+        library peer = {.send = send_message,
+                        .receive = receive_message,
+                        .start_send = start_send,
+                        .start_receive = start_receive,
+                        .finish = finish};
         exchange_play(&peer, &wanted, rank == 0);
     } else if (rank == 0 || freopen("/dev/null", "w", stdout)) {
-        pin_thread(rank == 0 ? wanted.client_cpu : wanted.listener_cpu);
-        plan_measure(&wanted, time_allreduces);
+        pin_thread(rank % 2 == 0 ? wanted.client_cpu : wanted.listener_cpu);
+        plan_measure(&wanted, time_collectives);
     }
     return MPI_Finalize();
 }

@@ -9,10 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    QUEUED_MESSAGES = 64 /* The window of ucomm-perf. */
-};
-
 static nng_socket pair;
 
 static void must(int status)
@@ -44,15 +40,15 @@ static void open_pair(void)
 {
     must(nng_pair0_open(&pair));
     must(nng_socket_set_size(pair, NNG_OPT_RECVMAXSZ, 0));
-    must(nng_socket_set_int(pair, NNG_OPT_SENDBUF, QUEUED_MESSAGES));
-    must(nng_socket_set_int(pair, NNG_OPT_RECVBUF, QUEUED_MESSAGES));
+    must(nng_socket_set_int(pair, NNG_OPT_SENDBUF, EXCHANGE_WINDOW));
+    must(nng_socket_set_int(pair, NNG_OPT_RECVBUF, EXCHANGE_WINDOW));
 }
 
-static void listen_on(const char *link, int to_client)
+static void listen_on(const plan *wanted, int to_client)
 {
     char address[64];
     open_pair();
-    if (plan_choose(link, "shared-memory", "tcp")) {
+    if (plan_choose(wanted->link, "shared-memory", "tcp")) {
         snprintf(address, sizeof address, "abstract://ucomm-bench-%d", getpid());
         must(nng_listen(pair, address, NULL, 0));
     } else {
@@ -65,8 +61,9 @@ static void listen_on(const char *link, int to_client)
     dprintf(to_client, "%s", address);
 }
 
-static void dial(const char *address)
+static void dial(const plan *wanted, const char *address)
 {
+    (void)wanted;
     open_pair();
     must(nng_dial(pair, address, NULL, 0));
 }

@@ -46,10 +46,10 @@ static void open_pair(void)
     must(pair ? 0 : -1);
 }
 
-static void bind_to(const char *link, int to_client)
+static void bind_to(const plan *wanted, int to_client)
 {
     char address[64] = "tcp://127.0.0.1:*";
-    if (plan_choose(link, "shared-memory", "tcp")) {
+    if (plan_choose(wanted->link, "shared-memory", "tcp")) {
         snprintf(address, sizeof address, "ipc://@ucomm-bench-%d", getpid());
     }
     open_pair();
@@ -58,8 +58,9 @@ static void bind_to(const char *link, int to_client)
     dprintf(to_client, "%s", address);
 }
 
-static void connect_to(const char *address)
+static void connect_to(const plan *wanted, const char *address)
 {
+    (void)wanted;
     open_pair();
     must(zmq_connect(pair, address));
 }

@@ -114,7 +114,7 @@ static void take_leave(struct peer *peer, uint64_t finished)
     ucomm_group *group = peer->group;
     ASSERT(peer_has_socket(peer));
     peer->state = PEER_LEFT;
-    ring_note_gone(peer);
+    rank_ring_note_gone(peer);
     if (finished < group->faults.departed_after) {
         group->faults.departed_after = finished;
         group->faults.departed_rank = peer->rank;

@@ -36,8 +36,8 @@ void fault_note_break(struct peer *peer);
 void fault_blame_ended(struct peer *peer);
 void fault_blame_departed(ucomm_group *group);
 
-/* In ring.c. The peer has sent LEAVE, or its connection has ended. */
-void ring_note_gone(struct peer *peer);
+/* In rank_ring.c. The peer has sent LEAVE, or its connection has ended. */
+void rank_ring_note_gone(struct peer *peer);
 
 static inline bool fault_is_shared(const ucomm_group *group)
 {

@@ -71,8 +71,8 @@ struct faults {
     struct timer grace;
 };
 
-/* For ring.c. */
-struct ring {
+/* For rank_ring.c. */
+struct rank_ring {
     struct timer repair;
     int skipped; /* how many consecutive ranks after ours have left or died */
 };
@@ -99,7 +99,7 @@ struct ucomm_group {
     struct faults faults;
     struct fault fault;
     struct blame blame;
-    struct ring ring;
+    struct rank_ring ring;
     struct forming forming;
     struct leaving leaving;
 

@@ -42,7 +42,7 @@ static void on_event(struct lane *lane, enum lane_event event)
         connect_stop_dialling(peer);
         group_listener_process_later(peer->group->listener);
         fault_note_break(peer);
-        ring_note_gone(peer);
+        rank_ring_note_gone(peer);
         step_io_note_end(peer);
     }
     if ((event == LANE_OPENED || event == LANE_ENDED) && group_is_leaving(peer->group)) {

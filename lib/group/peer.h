@@ -32,7 +32,7 @@ struct peer {
     struct list node;
     enum peer_state state;
     struct bootstrap_socket *dial; /* in PEER_DIALLING */
-    bool is_only_for_ring;         /* dialled by ring.c, and not given to the user since */
+    bool is_only_for_ring;         /* dialled by rank_ring.c, and not given to the user since */
     bool may_fail_to_close;        /* without failing the group's destruction */
     ucomm_op_id close_id;
     struct relay closing;

@@ -33,8 +33,8 @@ enum {
     GROUP_SHRINKING = 24,
 
     /* On the link. */
-    GROUP_PART = 112,
-    GROUP_LAST = 113,
+    GROUP_PART = WIRE_STEP_PART,
+    GROUP_LAST = WIRE_STEP_LAST,
     GROUP_READY = 114,
     GROUP_OFFER = 115,
     GROUP_READ = 116,

@@ -43,7 +43,7 @@ static void repair(struct timer *timer)
     }
 }
 
-void ring_note_gone(struct peer *peer)
+void rank_ring_note_gone(struct peer *peer)
 {
     ucomm_group *group = peer->group;
     if (!group_has_failed(group) && peer->rank != group->rank && !timer_is_running(&group->ring.repair)) {

@@ -44,6 +44,8 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     # A small message crosses five layers, and the calls between them would cost a fifth of its latency.
     target_compile_options(ucomm_objects PRIVATE -flto=auto)
     target_link_options(ucomm_objects INTERFACE -flto=auto)
+    # gcc would load two neighbouring fields as one vector, which stalls if either has just been stored.
+    target_compile_options(ucomm_objects PRIVATE -fno-tree-slp-vectorize)
 endif()
 target_link_libraries(ucomm_objects PUBLIC PkgConfig::UCX Libev::Libev Threads::Threads m ${CMAKE_DL_LIBS})
 if(UCOMM_HAVE_CUDA)

@@ -21,6 +21,12 @@ foreach(tool ucomm-perf ucomm-info)
     install(TARGETS ${tool} COMPONENT tools)
 endforeach()
 
+if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    # Otherwise the calls between its own files would be a tenth of the short messages' times that it reports.
+    target_compile_options(ucomm-perf_objects PRIVATE -flto=auto -fno-plt)
+    target_link_options(ucomm-perf PRIVATE -flto=auto)
+endif()
+
 include(ManualPage)
 add_manual_page(ucomm-perf "measure the latency and bandwidth of libucomm" ucomm-info)
 add_manual_page(ucomm-info "show what libucomm finds on this machine, and try its links" ucomm-perf)

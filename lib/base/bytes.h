@@ -2,6 +2,8 @@
 #ifndef UCOMM_BASE_BYTES_H
 #define UCOMM_BASE_BYTES_H
 
+#include "base/hot_path.h"
+
 #include <endian.h>
 #include <stdint.h>
 #include <string.h>
@@ -40,13 +42,40 @@ static inline uint64_t load_le(const uint8_t *bytes, size_t width)
     return le64toh(little);
 }
 
+/* Copies from `width` to twice that many bytes, as two pieces that may overlap. */
+static ALWAYS_INLINE void copy_ends(void *to, const void *from, size_t size, size_t width)
+{
+    memcpy(to, from, width);
+    memcpy((char *)to + size - width, (const char *)from + size - width, width);
+}
+
+#define COPY_SHORT_MAX 128
+
+/* As memcpy, for at most COPY_SHORT_MAX bytes, without a call. */
+static ALWAYS_INLINE void copy_short(void *to, const void *from, size_t size)
+{
+    if (LIKELY(size - 8 <= 8)) {
+        copy_ends(to, from, size, 8);
+    } else if (size > 64) {
+        copy_ends(to, from, size, 64);
+    } else if (size > 32) {
+        copy_ends(to, from, size, 32);
+    } else if (size > 16) {
+        copy_ends(to, from, size, 16);
+    } else if (size >= 4) {
+        copy_ends(to, from, size, 4);
+    } else if (size >= 2) {
+        copy_ends(to, from, size, 2);
+    } else if (size == 1) {
+        memcpy(to, from, 1);
+    }
+}
+
 /* As memcpy, but the pointers may be NULL when the size is 0, and a word or two costs no call. */
 static inline void copy_bytes(void *to, const void *from, size_t size)
 {
-    const size_t word = sizeof(uint64_t);
-    if (size >= word && size <= 2 * word) {
-        memcpy(to, from, word);
-        memcpy((char *)to + size - word, (const char *)from + size - word, word);
+    if (size >= 8 && size <= 16) {
+        copy_ends(to, from, size, 8);
     } else if (size > 0) {
         memcpy(to, from, size);
     }

@@ -7,22 +7,29 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
+/* The processor's own prefetching stops at each page, and is too slow for a source in memory or in a distant cache. */
+#define PREFETCH_DISTANCE (4 * KIB)
+
 __attribute__((target("avx2"))) static void copy_by_vectors(uint8_t *to, const uint8_t *from, size_t size, bool streams)
 {
     size_t head = smaller(size, -(uintptr_t)to % CACHE_LINE);
     size_t tail = size - (size - head) % CACHE_LINE;
     memcpy(to, from, head);
+#pragma GCC unroll 2
+    for (size_t at = head; at < tail; at += CACHE_LINE) {
+        __builtin_prefetch(from + at + PREFETCH_DISTANCE);
+        __m256i first = _mm256_loadu_si256((const void *)(from + at));
+        __m256i second = _mm256_loadu_si256((const void *)(from + at + sizeof first));
+        if (streams) {
+            _mm256_stream_si256((void *)(to + at), first);
+            _mm256_stream_si256((void *)(to + at + sizeof first), second);
+        } else {
+            _mm256_store_si256((void *)(to + at), first);
+            _mm256_store_si256((void *)(to + at + sizeof first), second);
+        }
+    }
     if (streams) {
-#pragma GCC unroll 4
-        for (size_t at = head; at < tail; at += sizeof(__m256i)) {
-            _mm256_stream_si256((void *)(to + at), _mm256_loadu_si256((const void *)(from + at)));
-        }
         _mm_sfence(); /* a later store, such as one that publishes the bytes, could otherwise overtake them */
-    } else {
-#pragma GCC unroll 4
-        for (size_t at = head; at < tail; at += sizeof(__m256i)) {
-            _mm256_store_si256((void *)(to + at), _mm256_loadu_si256((const void *)(from + at)));
-        }
     }
     memcpy(to + tail, from + tail, size - tail);
 }

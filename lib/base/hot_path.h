@@ -11,4 +11,8 @@
 /* A slower branch, which is kept out of the hot path. */
 #define OFF_HOT_PATH __attribute__((noinline))
 
+/* For the branches of the hot path, which then runs in a straight line. */
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 #endif

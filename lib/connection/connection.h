@@ -41,6 +41,8 @@ struct session_factory {
 
 struct connection {
     struct link_client client;
+    struct lane *last_lane; /* that took a frame, or NULL; its session is open */
+    uint16_t last_route;
     struct session **by_number; /* NULL where a session has ended; a number is never used again */
     unsigned numbers_used;
     size_t table_size;

@@ -34,9 +34,15 @@ OFF_HOT_PATH static bool open_early(struct session *session)
     return !session_is_failing(session);
 }
 
-static void take_link_frame(struct link_client *client, const struct wire_frame *frame)
+OFF_HOT_PATH static void refuse_frame(struct session *session, const struct wire_frame *frame)
 {
-    struct session *session = addressee(CONTAINER_OF(client, struct connection, client), frame->route);
+    session_break(session, UCOMM_E_PROTOCOL, "the peer sent a frame of type %u that breaks the rules", frame->type);
+}
+
+OFF_HOT_PATH static void take_any_frame(struct link_client *client, const struct wire_frame *frame)
+{
+    struct connection *connection = CONTAINER_OF(client, struct connection, client);
+    struct session *session = addressee(connection, frame->route);
     if (session == NULL || (session->state != SESSION_OPEN && !open_early(session))) {
         return;
     }
@@ -44,8 +50,22 @@ static void take_link_frame(struct link_client *client, const struct wire_frame 
     if (lane == NULL) {
         lane = session->events->open_lane(session, frame->route % LANES);
     }
+    connection->last_lane = lane;
+    connection->last_route = frame->route;
     if (lane == NULL || !lane->kind->take_frame(lane, frame)) {
-        session_break(session, UCOMM_E_PROTOCOL, "the peer sent a frame of type %u that breaks the rules", frame->type);
+        refuse_frame(session, frame);
+    }
+}
+
+/* Most frames are for the lane of the frame before. Finding it afresh takes four loads, each waiting for the last. */
+static void take_link_frame(struct link_client *client, const struct wire_frame *frame)
+{
+    const struct connection *connection = CONTAINER_OF(client, struct connection, client);
+    struct lane *lane = connection->last_lane;
+    if (UNLIKELY(lane == NULL || frame->route != connection->last_route || session_is_failing(lane->session))) {
+        take_any_frame(client, frame);
+    } else if (UNLIKELY(!lane->kind->take_frame(lane, frame))) {
+        refuse_frame(lane->session, frame);
     }
 }
 
@@ -75,7 +95,7 @@ bool routing_take_socket_frame(struct connection *connection, const struct wire_
     if (frame->type == WIRE_JOIN) {
         return joining_take_request(connection, frame);
     }
-    if (frame->type >= WIRE_FIRST_OUT_OF_BAND && frame->type < WIRE_SLOTS) {
+    if (frame->type >= WIRE_FIRST_OUT_OF_BAND && frame->type <= WIRE_LAST_OUT_OF_BAND) {
         take_link_frame(&connection->client, frame);
         return true;
     }
@@ -97,6 +117,7 @@ void routing_remove(struct session *session)
     if (list_is_linked(&session->node)) {
         list_remove(&session->node);
         session->connection->by_number[session->route >> LANE_BITS] = NULL;
+        session->connection->last_lane = NULL;
     }
     timer_stop(&session->worker->engine, &session->timer);
 }

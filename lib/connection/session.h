@@ -119,7 +119,7 @@ static inline void session_run_out_of_memory(struct session *session)
 /* Lets a close handshake that has begun look at its counts again. */
 static inline void session_counts_changed(struct session *session)
 {
-    if (session->close_handshake.state != CLOSE_NOT_BEGUN && session->state == SESSION_OPEN) {
+    if (UNLIKELY(session->close_handshake.state != CLOSE_NOT_BEGUN) && session->state == SESSION_OPEN) {
         task_queue(&session->worker->engine, &session->process);
     }
 }

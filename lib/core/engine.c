@@ -1,49 +1,15 @@
-#include "core/engine.h"
+/* The engine's timers, descriptors and doorbell. */
+#include "core/engine_parts.h"
 
 #include "base/bytes.h"
 #include "base/clock.h"
-#include "base/process.h"
 #include "core/ranges.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
-
-/* A turn hands back to the loop after this long, so that descriptors and the user's timers are served under load. */
-#define TURN_SLICE (200 * MICROSECOND)
-
-/* Idle polls between two reads of the clock. */
-#define POLLS_PER_CLOCK_READ 32
-
-/* After this long without a turn, arrived packets are drained before deadlines fire. The number of polls is that of the
- * slots in a shared-memory queue. */
-#define POLLS_BEFORE_A_DEADLINE 64
-#define LONG_ABSENCE MILLISECOND
-
-/* Tasks between two rounds of polling. Sends from one batch share a packet. */
-#define TASK_BATCH 64
-
-/* A peer on the same core cannot answer until we yield, but for a peer on another core a yield only adds latency. So
- * the spin yields soon only if the last yield took long enough to show that another thread ran. */
-#define YIELD_SOON (MICROSECOND / 2)
-#define YIELD_LATE (20 * MICROSECOND)
-#define YIELD_TAKEN (2 * MICROSECOND)
-
-/* Yielding to a compute-bound thread loses a whole time slice, whereas a sleeping thread runs as soon as it is woken.
- * So after two such yields close together, the engine sleeps instead of spinning, for a multiple of the time lost. */
-#define YIELD_LOST MILLISECOND
-#define LOST_YIELDS_APART (20 * MILLISECOND)
-#define SPINLESS_PER_LOST 16
-#define SPINLESS_MAX (200 * MILLISECOND)
-
-/* The documentation of ucomm_pending::age_us states this number. */
-#define CLOCK_READS_BETWEEN_TURNS 8
-
-/* A callback may run another worker, so turns nest. The variable's address also identifies the thread. */
-static _Thread_local unsigned turn_depth;
 
 uint64_t engine_read_clock(struct engine *engine)
 {
@@ -70,7 +36,7 @@ void timer_stop(struct engine *engine, struct timer *timer)
     }
 }
 
-OFF_HOT_PATH static void expire_timers(struct engine *engine, uint64_t now)
+OFF_HOT_PATH void engine_expire_timers(struct engine *engine, uint64_t now)
 {
     while (engine->timers.least != NULL && engine->timers.least->key <= now) {
         struct timer *timer = CONTAINER_OF(engine->timers.least, struct timer, node);
@@ -80,7 +46,7 @@ OFF_HOT_PATH static void expire_timers(struct engine *engine, uint64_t now)
 }
 
 /* The alarm is only ever brought forward: one needless wake-up is cheaper than a system call per deadline. */
-static void set_alarm(struct engine *engine)
+void engine_set_alarm(struct engine *engine)
 {
     const struct heap_node *first = engine->timers.least;
     if (first != NULL && first->key < engine->alarm_time) {
@@ -129,10 +95,10 @@ bool watch_is_ready(const struct watch *watch)
     return watch->events != 0 && poll(&(struct pollfd){.fd = watch->fd, .events = (short)watch->events}, 1, 0) > 0;
 }
 
-OFF_HOT_PATH static void handle_descriptors(struct engine *engine)
+OFF_HOT_PATH void engine_handle_descriptors(struct engine *engine)
 {
     engine->event_count = epoll_wait(engine->epoll_fd, engine->events, EVENT_BATCH, 0);
-    engine->expects_more = engine->event_count == EVENT_BATCH;
+    engine->expects_more |= engine->event_count == EVENT_BATCH;
     for (int i = 0; i < engine->event_count; i++) {
         struct watch *watch = engine->events[i].data.ptr;
         if (watch != NULL) {
@@ -169,170 +135,31 @@ void engine_refuse_posts(struct engine *engine)
     pthread_mutex_unlock(&engine->post_lock);
 }
 
+OFF_HOT_PATH void engine_take_posts(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->post_lock);
+    list_move_all(&engine->queued, &engine->posted);
+    engine->has_posts = false;
+    pthread_mutex_unlock(&engine->post_lock);
+}
+
+/* The doorbell stays rung for as long as there is work, which saves a turn two system calls. */
 static void doorbell_rang(struct watch *watch)
 {
-    struct engine *engine = CONTAINER_OF(watch, struct engine, doorbell);
+    CONTAINER_OF(watch, struct engine, doorbell)->is_rung = true;
+}
+
+OFF_HOT_PATH void engine_fall_asleep(struct engine *engine)
+{
     eventfd_t rings;
-    eventfd_read(watch->fd, &rings);
-    if (engine->has_posts) {
-        pthread_mutex_lock(&engine->post_lock);
-        list_move_all(&engine->queued, &engine->posted);
-        engine->has_posts = false;
-        pthread_mutex_unlock(&engine->post_lock);
-    }
-}
-
-/* Returns whether any poller did work, and adds the number of pollers to `polls`. */
-static bool poll_all(struct engine *engine, unsigned *polls)
-{
-    bool has_worked = false;
-    ASSERT_TRANSITION(engine->phase, ENGINE_BETWEEN, ENGINE_POLLING);
-    LIST_FOR_EACH (node, &engine->pollers) {
-        struct poller *poller = CONTAINER_OF(node, struct poller, node);
-        if (poller->poll(poller)) {
-            poller->has_worked = true;
-            has_worked = true;
-        }
-        ++*polls;
-    }
-    ASSERT_TRANSITION(engine->phase, ENGINE_POLLING, ENGINE_BETWEEN);
-    return has_worked;
-}
-
-/* One poll may receive as little as one packet. */
-OFF_HOT_PATH static void drain_backlog(struct engine *engine)
-{
-    for (unsigned rounds = 0; rounds < POLLS_BEFORE_A_DEADLINE && poll_all(engine, &(unsigned){0}); rounds++) {
-    }
-}
-
-/* Returns whether any task ran. */
-static bool run_tasks(struct engine *engine)
-{
-    list_move_all(&engine->runnable, &engine->queued);
-    unsigned count = 0;
-    while (count < TASK_BATCH && !list_is_empty(&engine->runnable) && !process_is_forked) {
-        struct task *task = CONTAINER_OF(engine->runnable.next, struct task, node);
-        task_cancel(task);
-        ASSERT_TRANSITION(engine->phase, ENGINE_BETWEEN, ENGINE_IN_TASK);
-        task->run(task);
-        ASSERT_TRANSITION(engine->phase, ENGINE_IN_TASK, ENGINE_BETWEEN);
-        count++;
-    }
-    return count > 0;
-}
-
-static bool has_work(const struct engine *engine)
-{
-    return !list_is_empty(&engine->pollers) || !list_is_empty(&engine->queued) || !list_is_empty(&engine->runnable);
-}
-
-static bool must_return(const struct engine *engine, const atomic_bool *interrupt)
-{
-    return (!engine_is_active(engine) && !engine->outlasts_activity) ||
-           (interrupt != NULL && atomic_load_explicit(interrupt, memory_order_relaxed));
-}
-
-/* Returns true as soon as something has happened. Any reply has left by then, so reading the clock delays nothing. */
-static bool poll_and_run_tasks(struct engine *engine)
-{
-    unsigned polls = 0;
-    do {
-        bool has_worked = poll_all(engine, &polls);
-        if (run_tasks(engine) || has_worked) {
-            return true;
-        }
-    } while (polls < POLLS_PER_CLOCK_READ && engine->spin > 0 && !list_is_empty(&engine->pollers));
-    return false;
-}
-
-/* Returns the time after the yield. */
-OFF_HOT_PATH static uint64_t yield(struct engine *engine, uint64_t before)
-{
-    sched_yield();
-    uint64_t after = clock_now();
-    uint64_t cost = after - before;
-    engine->yield_after = cost >= YIELD_TAKEN ? YIELD_SOON : YIELD_LATE;
-    if (cost >= YIELD_LOST && engine->spin < YIELD_LOST) {
-        bool is_repeated = before < engine->spinless_until + LOST_YIELDS_APART;
-        engine->spinless_until = after + (is_repeated ? smaller(cost * SPINLESS_PER_LOST, SPINLESS_MAX) : 0);
-    }
-    return after;
-}
-
-bool thread_is_in_any_turn(void)
-{
-    return turn_depth > 0;
-}
-
-bool thread_is_in_turn_of(const struct engine *engine)
-{
-    /* Only this thread ever stores its own identity, so no ordering is needed. */
-    return atomic_load_explicit(&engine->turn_thread, memory_order_relaxed) == &turn_depth;
-}
-
-static void enter_turn(struct engine *engine)
-{
-    ASSERT(!engine->in_turn);
-    turn_depth++;
-    atomic_store_explicit(&engine->turn_thread, &turn_depth, memory_order_relaxed);
-    engine->in_turn = true;
-}
-
-static void leave_turn(struct engine *engine)
-{
-    engine->in_turn = false;
-    engine->clock_reads_left = CLOCK_READS_BETWEEN_TURNS;
-    atomic_store_explicit(&engine->turn_thread, NULL, memory_order_relaxed);
-    turn_depth--;
-}
-
-HOT_PATH void engine_turn(struct engine *engine, const atomic_bool *interrupt)
-{
-    enter_turn(engine);
-    engine->is_awake = true;
-    handle_descriptors(engine);
-
-    /* What has already arrived wins over a deadline that passed while the loop was not running. */
-    poll_all(engine, &(unsigned){0});
-    uint64_t start = clock_now();
-    engine->recent_time = start;
-    engine->clock_reads_left = ranges_are_wanted ? 1 : 0;
-    bool was_away = start - engine->turn_began >= LONG_ABSENCE;
-    engine->turn_began = start;
-    if (was_away && engine->timers.least != NULL && engine->timers.least->key <= start) {
-        drain_backlog(engine);
-    }
-    expire_timers(engine, start);
-
-    for (uint64_t idle_since = start;;) {
-        bool was_useful = poll_and_run_tasks(engine);
-        if (process_is_forked) {
-            return; /* a callback has forked, and the remaining work belongs to the parent */
-        }
-        uint64_t now = clock_now();
-        engine->recent_time = now;
-        pollers_arm_idle(engine, now);
-        if (!has_work(engine) || now - start >= TURN_SLICE || must_return(engine, interrupt)) {
-            if (was_useful) {
-                poll_all(engine, &(unsigned){0}); /* flush the small sends that the last callbacks have coalesced */
-            }
-            break;
-        }
-        if (was_useful) {
-            idle_since = now;
-        } else if (now - idle_since >= engine->yield_after && now >= engine->spinless_until) {
-            idle_since = yield(engine, now);
-        }
-    }
-
-    set_alarm(engine);
-    leave_turn(engine);
     engine->is_awake = false;
-    if (engine->expects_more || has_work(engine)) {
-        engine_wake(engine);
+    if (engine->is_rung) {
+        engine->is_rung = false;
+        eventfd_read(engine->doorbell.fd, &rings);
+        if (engine->has_posts) {
+            engine_wake(engine); /* that read may have taken their ring */
+        }
     }
-    engine_note_activity(engine);
 }
 
 void engine_sleep(struct engine *engine, uint64_t deadline)
@@ -366,6 +193,7 @@ int engine_open(struct engine *engine, uint64_t spin, struct failure *failure)
                               .doorbell.ready = doorbell_rang,
                               .post_lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&engine->pollers);
+    list_init(&engine->lingering);
     list_init(&engine->queued);
     list_init(&engine->runnable);
     list_init(&engine->posted);
@@ -379,7 +207,7 @@ int engine_open(struct engine *engine, uint64_t spin, struct failure *failure)
 
 void engine_close(struct engine *engine)
 {
-    ASSERT(engine->holds == 0 && !has_work(engine) && engine->timers.least == NULL);
+    ASSERT(engine->holds == 0 && !engine_has_work(engine) && engine->timers.least == NULL);
     const int fds[] = {engine->epoll_fd, engine->doorbell.fd, engine->alarm.fd};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {
         if (fds[i] >= 0) {

@@ -14,6 +14,7 @@
 #include "base/assertion.h"
 #include "base/failure.h"
 #include "base/heap.h"
+#include "base/hot_path.h"
 #include "base/list.h"
 
 #include <pthread.h>
@@ -38,14 +39,24 @@ struct watch {
     void (*ready)(struct watch *watch);
 };
 
+enum poller_state {
+    POLLER_STOPPED,
+    POLLER_BUSY,      /* in engine::pollers */
+    POLLER_LINGERING, /* in engine::lingering */
+    POLLER_ARMED
+};
+
 /* A source of work that is busy-polled while it has traffic. Once it has been quiet for the spin time, the engine arms
- * it and stops polling it until the next wake-up. */
+ * it and stops polling it until the next wake-up. If others keep the engine spinning anyway, a poller that only reads
+ * memory *lingers* first: it is polled now and then, which spares its peer the system calls of a wake-up. */
 struct poller {
     struct list node;
     struct engine *engine;
     bool (*poll)(struct poller *poller); /* true if it did work; it may stop itself, but no other poller */
     bool (*arm)(struct poller *poller);  /* false if it could not arrange to be woken */
     struct watch wakeup;                 /* optional; see poller_watch */
+    bool only_reads_memory;              /* when it has no work */
+    enum poller_state state;
     bool has_worked;
     uint64_t bytes; /* moved since the last clock read; they extend the spin */
     uint64_t quiet_from;
@@ -65,17 +76,23 @@ enum engine_phase {
 
 struct engine {
     struct list pollers;
-    struct list queued;   /* tasks that wait for the next poll */
-    struct list runnable; /* tasks that have seen a poll */
-    size_t holds;         /* pending operations, listeners and the like; they keep the user's loop running */
+    struct list lingering;
+    unsigned pollers_in[POLLER_ARMED + 1]; /* how many are in each state but the first */
+    struct list queued;                    /* tasks that wait for the next poll */
+    struct list runnable;                  /* tasks that have seen a poll */
+    size_t holds; /* pending operations, listeners and the like; they keep the user's loop running */
     bool in_turn;
-    bool is_awake;          /* in a turn, or the descriptor is readable, so a turn will come */
-    bool outlasts_activity; /* the progress thread drives it, so a turn need not return when it goes inactive */
+    bool is_awake;               /* in a turn, or the descriptor is readable, so a turn will come */
+    bool is_rung;                /* the doorbell is known to be readable */
+    atomic_bool has_called_user; /* since someone cleared this; it can be a turn's `interrupt` */
+    bool outlasts_activity;      /* the progress thread drives it, so a turn need not return when it goes inactive */
     enum engine_phase phase;
     uint64_t spin; /* how long a quiet poller is still polled */
-    uint64_t yield_after;
     uint64_t spinless_until;
     uint64_t turn_began;
+    uint64_t descriptors_due; /* when a spinning turn next looks for the wake-ups of armed pollers */
+    uint64_t lingering_due;
+    uint64_t core_shared_until;
     struct heap timers;
     uint64_t alarm_time;
 
@@ -108,6 +125,10 @@ void engine_close(struct engine *engine);
 /* Returns early once `interrupt`, which may be NULL, is set. */
 void engine_turn(struct engine *engine, const atomic_bool *interrupt);
 
+/* The same for a caller that comes back after each interrupt. While the last turn's slice lasts it carries on with that
+ * turn, which takes no system call. */
+void engine_resume_turn(struct engine *engine, const atomic_bool *interrupt, uint64_t now);
+
 /* Blocks until there is work for a turn, a signal has been handled, or the deadline, which may be NO_DEADLINE. */
 void engine_sleep(struct engine *engine, uint64_t deadline);
 
@@ -129,7 +150,8 @@ static inline bool engine_is_polling(const struct engine *engine)
 
 /* Wraps a call of the user's code, and asserts that a task makes it: not a poller, nor a public function. */
 #define CALL_USER(engine, call)                                                                                        \
-    (ASSERT_TRANSITION((engine)->phase, ENGINE_IN_TASK, ENGINE_IN_CALLBACK), (void)(call),                             \
+    (atomic_store_explicit(&(engine)->has_called_user, true, memory_order_relaxed),                                    \
+     ASSERT_TRANSITION((engine)->phase, ENGINE_IN_TASK, ENGINE_IN_CALLBACK), (void)(call),                             \
      ASSERT_TRANSITION((engine)->phase, ENGINE_IN_CALLBACK, ENGINE_IN_TASK))
 
 static inline bool engine_is_active(const struct engine *engine)
@@ -143,8 +165,9 @@ uint64_t engine_read_clock(struct engine *engine);
 
 static inline void engine_wake(struct engine *engine)
 {
-    if (!engine->is_awake) {
+    if (UNLIKELY(!engine->is_awake)) {
         engine->is_awake = true;
+        engine->is_rung = true;
         engine_ring(engine);
     }
 }
@@ -157,7 +180,7 @@ static inline void engine_expect_more(struct engine *engine)
 
 static inline void engine_note_activity(struct engine *engine)
 {
-    if (!engine->in_turn && engine->activity_changed != NULL) {
+    if (UNLIKELY(engine->activity_changed != NULL) && !engine->in_turn) {
         engine->activity_changed(engine);
     }
 }
@@ -223,12 +246,13 @@ void poller_stop(struct poller *poller);
 static inline void poller_touch(struct poller *poller)
 {
     poller->has_worked = true;
-    if (!list_is_linked(&poller->node)) {
+    if (UNLIKELY(poller->state != POLLER_BUSY)) {
         poller_resume(poller);
     }
 }
 
-/* For engine.c: arms the pollers that have been quiet for long enough, and stops polling them. */
+/* For the turn. The second takes the pollers that have been quiet for long enough out of the spin. */
+void pollers_poll_lingering(struct engine *engine, uint64_t now);
 void pollers_arm_idle(struct engine *engine, uint64_t now);
 
 #endif

@@ -19,6 +19,8 @@
  * million apart. The upper half separates their generations too. */
 #define IDS_BETWEEN_POOLS UINT64_C(0x7f4a7c159e3779b9)
 
+const char success_message[] = "success";
+
 static struct operation *slot_in(unsigned char *slab, uint32_t index)
 {
     return (struct operation *)(void *)(slab + (size_t)index * OPERATION_SIZE);
@@ -28,7 +30,7 @@ void operation_unreserve(struct operation_pool *pool, struct operation *operatio
 {
     ASSERT_TRANSITION(operation->state, OPERATION_RESERVED, OPERATION_FREE);
     operation->id += ONE_GENERATION;
-    if (operation->id < ONE_GENERATION) {
+    if (UNLIKELY(operation->id < ONE_GENERATION)) {
         operation->id += ONE_GENERATION; /* generation 0 is skipped, so that no id is 0 */
     }
     operation->report = NULL;
@@ -70,8 +72,9 @@ void operation_relay(const ucomm_result *result, void *relay)
     ((struct relay *)relay)->ended(relay, result);
 }
 
-OFF_HOT_PATH static void deliver_slow(struct operation *operation, ucomm_result result)
+OFF_HOT_PATH static void deliver_slow(struct operation *operation, const ucomm_result *success)
 {
+    ucomm_result result = *success;
     if (operation->status != UCOMM_OK && operation->status != UCOMM_E_TOO_SMALL) {
         result.length = 0;
     }
@@ -92,12 +95,12 @@ HOT_PATH static void deliver(struct task *task)
     result->length = operation->length;
     result->tag = operation->tag;
     result->rank = owner->rank;
-    result->message = "success";
+    result->message = success_message;
     engine_release(owner->engine);
-    if (operation->report != NULL || operation->status != UCOMM_OK) {
-        deliver_slow(operation, *result);
-    } else if (operation->callback != NULL) {
-        callback_run(operation->owner->engine, operation->callback, result, operation->arg);
+    if (UNLIKELY(operation->report != NULL || operation->status != UCOMM_OK)) {
+        deliver_slow(operation, result);
+    } else if (LIKELY(operation->callback != NULL)) {
+        callback_run(owner->engine, operation->callback, result, operation->arg);
     }
     ASSERT_TRANSITION(operation->state, OPERATION_FINISHED, OPERATION_RESERVED);
     operation_unreserve(owner->pool, operation);
@@ -122,7 +125,7 @@ OFF_HOT_PATH static void begin_range(struct operation *operation, const char *na
 
 void operation_profile(struct operation *operation, const struct operation_kind *kind)
 {
-    if (ranges_are_wanted && !kind->is_hidden) {
+    if (UNLIKELY(ranges_are_wanted) && !kind->is_hidden) {
         begin_range(operation, kind->name);
     }
 }
@@ -231,7 +234,7 @@ static void take_request(struct operation *operation, struct operation_owner *ow
     operation->tag = request->tag;
     operation->length = request->length;
     engine_hold(owner->engine);
-    if (request->id != NULL) {
+    if (UNLIKELY(request->id != NULL)) {
         *request->id = operation->id;
     }
 }
@@ -253,7 +256,7 @@ void operation_start(struct operation *operation, const struct operation_kind *k
     take_request(operation, owner, request);
     operation->kind = kind;
     owner->pending++;
-    if ((request->timeout_ms | owner->engine->clock_reads_left) != 0) {
+    if (UNLIKELY((request->timeout_ms | owner->engine->clock_reads_left) != 0)) {
         start_with_clock_read(operation, request->timeout_ms);
     }
     operation->began = ++owner->engine->recent_time; /* so that no two are equal */
@@ -277,6 +280,27 @@ OFF_HOT_PATH static void count_error(struct error_counts *errors, int status)
     } else {
         errors->failed++;
     }
+}
+
+OFF_HOT_PATH static void finish_slowly(struct operation *operation)
+{
+    operation_finish(operation, UCOMM_OK, NULL);
+}
+
+void operation_succeed(struct operation *operation)
+{
+    struct operation_owner *owner = operation->owner;
+    struct engine *engine = owner->engine;
+    if (UNLIKELY(timer_is_running(&operation->deadline) || owner->after_callbacks != NULL || !engine->is_awake)) {
+        finish_slowly(operation);
+        return;
+    }
+    ASSERT_TRANSITION(operation->state, OPERATION_PENDING, OPERATION_FINISHED);
+    ASSERT(owner->pending > 0 && operation->status == UCOMM_OK && !list_is_linked(&operation->task.node));
+    list_append(&engine->queued, &operation->task.node);
+    operation->finished_kind = operation->kind;
+    operation->kind = NULL;
+    owner->pending--;
 }
 
 void operation_finish(struct operation *operation, int status, const char *cause)

@@ -97,6 +97,9 @@ struct operation {
     uint64_t range; /* the NVTX range, or 0 */
 };
 
+/* The message of a result that has succeeded. It need not be copied. */
+extern const char success_message[];
+
 void operation_pool_init(struct operation_pool *pool);
 void operation_pool_free(struct operation_pool *pool);
 
@@ -112,6 +115,12 @@ void operation_cancel(const struct operation_pool *pool, ucomm_op_id id);
 /* Returns NULL without memory. Only an operation that is never started needs operation_unreserve. */
 struct operation *operation_reserve(struct operation_pool *pool);
 void operation_unreserve(struct operation_pool *pool, struct operation *operation);
+
+/* Whether operation_reserve is sure to succeed. */
+static inline bool operation_pool_has_slot(const struct operation_pool *pool)
+{
+    return pool->free != NULL;
+}
 
 struct operation_request {
     ucomm_callback callback;
@@ -150,7 +159,7 @@ static inline bool operation_is_overdue(const struct operation *operation)
 /* Calls a user's callback, or a relay, which may in turn call a user's. Only from a task. */
 static inline void callback_run(struct engine *engine, ucomm_callback callback, const ucomm_result *result, void *arg)
 {
-    if (UCOMM_ASSERTIONS && callback != operation_relay) {
+    if (LIKELY(callback != operation_relay)) {
         CALL_USER(engine, callback(result, arg));
     } else {
         callback(result, arg);
@@ -169,5 +178,8 @@ static inline void operation_change_owner(struct operation *operation, struct op
 
 /* `cause` is needed on failure, and must live until the callback has returned. */
 void operation_finish(struct operation *operation, int status, const char *cause);
+
+/* The same with UCOMM_OK, for the hot path. The operation is in no list of its kind's, and has had no other status. */
+void operation_succeed(struct operation *operation);
 
 #endif

@@ -16,13 +16,41 @@ static int send_list(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size
     return UCOMM_OK;
 }
 
-HOT_PATH int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
-                        ucomm_callback callback, void *arg)
+HOT_PATH OFF_HOT_PATH static int send_one(ucomm_endpoint *endpoint, const void *buffer, size_t length,
+                                          const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
     TRY(endpoint_check_usable(endpoint));
     TRY(arguments_read_options(&options, &copy, UCOMM_SEND_LEND | UCOMM_BUFFER_READY));
     return send_list(endpoint, &(ucomm_buffer){(void *)buffer, length, options->memory, 0}, 1, options, callback, arg);
+}
+
+static const ucomm_op_options *or_defaults(const ucomm_op_options *options)
+{
+    static const ucomm_op_options defaults = {.struct_size = sizeof defaults};
+    return options != NULL ? options : &defaults;
+}
+
+/* Whether a call needs nothing that its general path would check or prepare. */
+static bool is_plain(const ucomm_endpoint *endpoint, const void *buffer, const ucomm_op_options *options)
+{
+    return LIKELY(endpoint != NULL) && LIKELY(buffer != NULL) && LIKELY(options->struct_size == sizeof *options) &&
+           LIKELY((options->flags | (uintptr_t)options->stream | endpoint->use | process_is_forked) == 0) &&
+           LIKELY(memory_is_surely_host(options->memory));
+}
+
+HOT_PATH int ucomm_send(ucomm_endpoint *endpoint, const void *buffer, size_t length, const ucomm_op_options *options,
+                        ucomm_callback callback, void *arg)
+{
+    const ucomm_op_options *known = or_defaults(options);
+    if (LIKELY(length <= LINK_SHORT_PAYLOAD) && is_plain(endpoint, buffer, known) &&
+        LIKELY(known->header_length == 0)) {
+        struct operation_request request = arguments_request(known, callback, arg, length);
+        if (LIKELY(sender_send_short(&endpoint->channel, &endpoint->session, &endpoint->owner, buffer, &request))) {
+            return UCOMM_OK;
+        }
+    }
+    return send_one(endpoint, buffer, length, options, callback, arg);
 }
 
 int ucomm_sendv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,
@@ -64,13 +92,27 @@ static int receive_list(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, s
     return start_receive(endpoint, &endpoint->channel, receive, &receive_kind, options, callback, arg);
 }
 
-HOT_PATH int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
-                        ucomm_callback callback, void *arg)
+HOT_PATH OFF_HOT_PATH static int receive_one(ucomm_endpoint *endpoint, void *buffer, size_t capacity,
+                                             const ucomm_op_options *options, ucomm_callback callback, void *arg)
 {
     ucomm_op_options copy;
     TRY(endpoint_check_receiving(endpoint));
     TRY(arguments_read_options(&options, &copy, RECEIVING_FLAGS | UCOMM_RECV_BORROW | UCOMM_BUFFER_READY));
     return receive_list(endpoint, &(ucomm_buffer){buffer, capacity, options->memory, 0}, 1, options, callback, arg);
+}
+
+HOT_PATH int ucomm_recv(ucomm_endpoint *endpoint, void *buffer, size_t capacity, const ucomm_op_options *options,
+                        ucomm_callback callback, void *arg)
+{
+    const ucomm_op_options *known = or_defaults(options);
+    if (LIKELY(capacity <= PTRDIFF_MAX) && is_plain(endpoint, buffer, known)) {
+        struct operation_request request = arguments_request(known, callback, arg, 0);
+        if (LIKELY(receiver_post_plain(&endpoint->channel, &endpoint->owner, buffer, capacity, known->tag_ignore,
+                                       &request))) {
+            return UCOMM_OK;
+        }
+    }
+    return receive_one(endpoint, buffer, capacity, options, callback, arg);
 }
 
 int ucomm_recvv(ucomm_endpoint *endpoint, const ucomm_buffer *buffers, size_t count, const ucomm_op_options *options,

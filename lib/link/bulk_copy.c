@@ -1,37 +1,32 @@
 #include "link/bulk_copy.h"
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/copy.h"
 
 #include <stdatomic.h>
 
-#define COPIES_PER_TRIAL 16
+#define LONG_COPY_MIN (16 * KIB)
 
-/* The cost of streaming hardly changes, so it is tried less often. */
-#define TRIALS_PER_STREAMED_ONE 4
+/* Each round has one trial of each way. The four copies that go the slower ways then cost a few percent. */
+#define BYTES_PER_ROUND (8 * MIB)
 
-static void *start_packing(void *copy, const void *buffer, size_t count)
+static void copy_in_way(enum copy_way way, uint8_t *to, const uint8_t *from, size_t size)
 {
-    (void)buffer;
-    (void)count;
-    return copy;
-}
-
-static size_t packed_size(void *copy)
-{
-    return WIRE_HEADER_SIZE + ((const struct bulk_copy *)copy)->rest_size;
-}
-
-/* An interruption or a page fault only ever adds time, so a slow copy counts for less than a quick one. */
-static void record(uint64_t *cost, uint64_t duration)
-{
-    if (*cost == 0) {
-        *cost = duration;
-    } else if (duration < *cost) {
-        *cost = (*cost + duration) / 2;
+    if (way == COPY_BY_MEMCPY) {
+        memcpy(to, from, size);
     } else {
-        *cost += smaller(duration - *cost, *cost) / 4;
+        (way == COPY_CACHED ? copy_cached : copy_streamed)(to, from, size);
     }
+}
+
+/* An interruption only ever adds time, so the lower of two timings counts. A way must beat memcpy by a margin, and
+ * streaming by a wider one, since it costs the reader more. */
+static uint64_t weighted_cost(const struct copy_choice *choice, enum copy_way way)
+{
+    static const unsigned percent[] = {[COPY_BY_MEMCPY] = 100, [COPY_CACHED] = 110, [COPY_STREAMED] = 120};
+    const uint32_t *costs = choice->trials[way].costs;
+    return costs[0] == 0 ? UINT64_MAX : smaller(costs[0], costs[1]) * percent[way];
 }
 
 static uint64_t time_after_stores(void)
@@ -40,63 +35,42 @@ static uint64_t time_after_stores(void)
     return clock_now();
 }
 
-/* Times a copy of BULK_COPY_MIN bytes. They are read beforehand, so that only the stores count. */
-static void run_trial(struct bulk_copy *copy, uint8_t *to, const uint8_t *from)
+static void finish_trial(struct copy_choice *choice, enum copy_way way, uint8_t *to, const uint8_t *from, size_t size)
 {
-    bool streams = copy->copies / COPIES_PER_TRIAL % TRIALS_PER_STREAMED_ONE == 1;
-    uint8_t at_hand[BULK_COPY_MIN];
-    memcpy(at_hand, from, sizeof at_hand);
+    struct copy_trial *trial = &choice->trials[way];
     uint64_t start = time_after_stores();
-    (streams ? copy_streamed : copy_cached)(to, at_hand, sizeof at_hand);
-    record(streams ? &copy->streamed_cost : &copy->cached_cost, time_after_stores() - start);
-}
-
-static void copy_the_quicker_way(struct bulk_copy *copy, uint8_t *to, const uint8_t *from, size_t size)
-{
-    size_t done = 0;
-    __builtin_prefetch(to + size, 1); /* the last line is seldom whole, and so is never streamed */
-    if (++copy->copies % COPIES_PER_TRIAL == 0 && size >= BULK_COPY_MIN) {
-        run_trial(copy, to, from);
-        done = BULK_COPY_MIN;
-    }
-    /* Streaming costs the reader more, so it must win by a quarter. */
-    bool streams = 4 * copy->cached_cost > 5 * copy->streamed_cost;
-    (streams ? copy_streamed : copy_cached)(to + done, from + done, size - done);
-}
-
-static size_t pack(void *state, size_t offset, void *destination, size_t capacity)
-{
-    struct bulk_copy *copy = state;
-    size_t size = smaller(capacity, packed_size(copy) - offset);
-    size_t of_header = offset < WIRE_HEADER_SIZE ? smaller(size, WIRE_HEADER_SIZE - offset) : 0;
-    if (of_header > 0) {
-        copy_bytes(destination, copy->header + offset, of_header);
-    }
-    if (size > of_header) {
-        copy_the_quicker_way(copy, (uint8_t *)destination + of_header,
-                             copy->rest + (offset + of_header - WIRE_HEADER_SIZE), size - of_header);
-    }
-    return size;
-}
-
-static void finish_packing(void *copy)
-{
-    (void)copy;
-}
-
-void bulk_copy_open(struct bulk_copy *copy)
-{
-    static const ucp_generic_dt_ops_t packing = {
-        .start_pack = start_packing, .packed_size = packed_size, .pack = pack, .finish = finish_packing};
-    *copy = (struct bulk_copy){0};
-    if (ucp_dt_create_generic(&packing, copy, &copy->datatype) != UCS_OK) {
-        copy->datatype = 0;
+    copy_in_way(way, to, from, size);
+    uint32_t cost = (uint32_t)smaller(smaller(time_after_stores() - start, SECOND) * MIB / size + 1, UINT32_MAX);
+    *trial = (struct copy_trial){.costs = {cost, trial->costs[0] != 0 ? trial->costs[0] : cost}};
+    for (enum copy_way other = 0; other < COPY_WAYS; other++) {
+        if (weighted_cost(choice, other) < weighted_cost(choice, choice->way)) {
+            choice->way = other;
+        }
     }
 }
 
-void bulk_copy_close(struct bulk_copy *copy)
+void bulk_copy(struct bulk_copy *copy, uint8_t *to, const uint8_t *from, size_t size)
 {
-    if (copy->datatype != 0) {
-        ucp_dt_destroy(copy->datatype);
+    if (size < COPY_CACHED_MIN) {
+        memcpy(to, from, size);
+        return;
     }
+    struct copy_choice *choice = &copy->choices[size >= LONG_COPY_MIN];
+    choice->round_bytes += size;
+    if (choice->round_bytes >= BYTES_PER_ROUND) {
+        choice->round_bytes = 0;
+        choice->trials_started = 0;
+    }
+    for (enum copy_way way = 0; way < COPY_WAYS; way++) {
+        if (choice->trials[way].place == to) {
+            finish_trial(choice, way, to, from, size);
+            return;
+        }
+    }
+    enum copy_way way = choice->way;
+    if (choice->trials_started < COPY_WAYS) {
+        way = choice->trials_started++;
+        choice->trials[way].place = to;
+    }
+    copy_in_way(way, to, from, size);
 }

@@ -1,34 +1,42 @@
-/* A UCX datatype that copies a long packet into a shared-memory queue, in the way that is quickest now.
+/* Copies packets into memory that another core will read, in the way that is quickest now.
  *
- * Ordinary stores are twice as fast as streaming ones when the two cores share a cache. When they do not, each store
- * first takes the line back from the reader, and streaming past the caches is up to ten times as fast. Processes move,
- * so the link keeps timing both ways.
+ * Ordinary stores are the fastest when the two cores share a cache. When they do not, each store first takes the line
+ * back from the reader, and streaming past the caches is several times as fast. Whether memcpy beats a loop of vector
+ * stores depends on the processor, and on that distance too. Processes move, so a link keeps timing all three ways.
+ *
+ * What a way costs depends on where the last copy to that place has left its lines. So a trial copies to one place
+ * twice in its way, and times only the second copy. That also keeps page faults out of the timing.
  */
 #ifndef UCOMM_LINK_BULK_COPY_H
 #define UCOMM_LINK_BULK_COPY_H
 
-#include "net/wire_frame.h"
+#include <stddef.h>
+#include <stdint.h>
 
-#include <ucp/api/ucp.h>
-
-/* Packets with fewer bytes than this after their first header are left to UCX: so few ordinary stores run at full
- * speed even between distant cores. */
-#define BULK_COPY_MIN (2 * KIB)
-
-struct bulk_copy {
-    ucp_datatype_t datatype; /* 0 if it could not be made; UCX then copies by itself */
-
-    /* The packet that is being sent. Its header is copied right in front of the rest, to save the reader a miss. */
-    const uint8_t *header;
-    const uint8_t *rest;
-    size_t rest_size;
-
-    uint64_t cached_cost;
-    uint64_t streamed_cost;
-    unsigned copies;
+enum copy_way {
+    COPY_BY_MEMCPY,
+    COPY_CACHED,
+    COPY_STREAMED,
+    COPY_WAYS
 };
 
-void bulk_copy_open(struct bulk_copy *copy);
-void bulk_copy_close(struct bulk_copy *copy);
+struct copy_trial {
+    const uint8_t *place; /* that has had the first copy, or NULL */
+    uint32_t costs[2];    /* the last two timings, in nanoseconds for each MiB; 0 until there is one */
+};
+
+struct copy_choice {
+    enum copy_way way;
+    unsigned trials_started; /* in this round */
+    size_t round_bytes;
+    struct copy_trial trials[COPY_WAYS];
+};
+
+/* All zeros is a new one. Short and long copies choose apart, since the ways differ in what it costs to start them. */
+struct bulk_copy {
+    struct copy_choice choices[2];
+};
+
+void bulk_copy(struct bulk_copy *copy, uint8_t *to, const uint8_t *from, size_t size);
 
 #endif

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static int allocate_in(ucp_context_h context, struct link_memory *memory, struct failure *failure)
+int link_memory_allocate_in(ucp_context_h context, struct link_memory *memory, struct failure *failure)
 {
     ucp_mem_map_params_t params = {.field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS |
                                                  UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
@@ -53,7 +53,7 @@ void *link_memory_allocate(struct link_memory *memory, ucomm_context *context, s
     if (status == UCOMM_OK) {
         struct program_state program;
         program_state_suspend(&program);
-        status = allocate_in(shared_memory, memory, &failure);
+        status = link_memory_allocate_in(shared_memory, memory, &failure);
         program_state_resume(&program);
     }
     if (status != UCOMM_OK) {

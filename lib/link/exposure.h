@@ -28,6 +28,9 @@ struct link_memory {
 /* Allocates memory that peers on this host can map, or returns NULL. link_memory_release frees it. */
 void *link_memory_allocate(struct link_memory *memory, ucomm_context *context, size_t length);
 
+/* The same for a link, which suspends the program's state and sets `length` first. The pages are left untouched. */
+int link_memory_allocate_in(struct ucp_context *context, struct link_memory *memory, struct failure *failure);
+
 /* Registers the memory for RDMA. Where that fails, it logs why, and links have no key for it. */
 void link_memory_expose(struct link_memory *memory, ucomm_context *context, void *data, size_t length,
                         cuda_context *cuda);

@@ -2,22 +2,16 @@
 
 #include <stdlib.h>
 
-/* Slots are given back in a packet of their own only when this many are owed. Such packets are outside the window,
- * so this bounds how many of them can be in the queue. */
-#define SLOTS_WORTH_A_PACKET 8
-
 #define DRAIN_POLLS_MAX 100000
 #define CATCH_UP_POLLS_MAX 32
 
 /* More than the kernels of both sides hold of what a dead peer had sent. */
 #define BACKLOG_MAX (16 * MIB)
 
-static bool transmit(struct link *link, uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
+static void transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
 {
-    head[WIRE_SLOTS_OFFSET] = (uint8_t)link->slots_owed;
-    link->slots_owed = 0;
     link->poller.bytes += head_size + body_size;
-    return link->backend->transmit(link, head, head_size, body, body_size);
+    link->backend->transmit(link, head, head_size, body, body_size);
 }
 
 static ALWAYS_INLINE void flush_pack(struct link *link)
@@ -124,11 +118,8 @@ static bool transmit_alone(struct link *link, const struct wire_frame *frame)
         payload = link->scratch;
     }
     wire_write_header(link->head, frame);
-    if (transmit(link, link->head, WIRE_HEADER_SIZE, payload, frame->length) || payload == link->scratch) {
-        return true;
-    }
-    link_fail(link, &(struct failure){UCOMM_E_PROTOCOL, "the peer gave back slots of a queue that is still full"});
-    return false;
+    transmit(link, link->head, WIRE_HEADER_SIZE, payload, frame->length);
+    return true;
 }
 
 /* The first frame after a poll is sent at once, for latency. Later ones share a packet, for rate. Where a packet costs
@@ -152,13 +143,49 @@ static bool start_packet(struct link *link, const struct wire_frame *frame, bool
     return transmit_alone(link, frame);
 }
 
+/* Returns NULL unless a pack is open and has room for the frame. */
+static ALWAYS_INLINE uint8_t *extend_pack(struct link *link, const struct wire_frame *frame)
+{
+    size_t size = link->pack_size;
+    if (size == 0 || link->is_muted || size + WIRE_HEADER_SIZE + frame->length > link->shape.pack_capacity) {
+        return NULL;
+    }
+    link->pack_size = size + WIRE_HEADER_SIZE + frame->length;
+    link->is_in_burst = link->shape.calls_kernel;
+    return link->pack + size;
+}
+
+bool link_send_short(struct link *link, const struct wire_frame *frame)
+{
+    ASSERT(frame->length <= LINK_SHORT_PAYLOAD);
+    if (link->pack_size > 0) {
+        uint8_t *room = extend_pack(link, frame);
+        if (UNLIKELY(room == NULL)) {
+            return false;
+        }
+        wire_write_header(room, frame);
+        copy_short(room + WIRE_HEADER_SIZE, frame->payload, frame->length);
+        return true;
+    }
+    if (UNLIKELY(link->has_sent_since_poll || link->ring.out == NULL || !link_has_room(link))) {
+        return false;
+    }
+    ring_put_frame(&link->ring, frame);
+    link->is_blocked = ring_is_full(&link->ring);
+    link->has_sent_since_poll = true;
+    poller_touch(&link->poller);
+    return true;
+}
+
 static ALWAYS_INLINE bool send_frame(struct link *link, const struct wire_frame *frame)
 {
+    if (frame->length <= LINK_SHORT_PAYLOAD && link_send_short(link, frame)) {
+        return true;
+    }
     bool is_packable = frame->length <= (frame->type == WIRE_DATA ? KIB : link->shape.pack_limit);
-    if (link->pack_size > 0 && is_packable && !link->is_muted &&
-        link->pack_size + WIRE_HEADER_SIZE + frame->length <= link->shape.pack_capacity) {
-        link->pack_size += wire_write(link->pack + link->pack_size, frame);
-        link->is_in_burst = link->shape.calls_kernel;
+    uint8_t *room = is_packable ? extend_pack(link, frame) : NULL;
+    if (room != NULL) {
+        wire_write(room, frame);
         return true;
     }
     if (link->shape.reads_first && !link->poller.engine->in_turn && !read_ahead(link)) {
@@ -169,9 +196,6 @@ static ALWAYS_INLINE bool send_frame(struct link *link, const struct wire_frame 
     if (!link_has_room(link)) {
         link->wants_write = true;
         return false;
-    }
-    if (link->shape.window > 0) {
-        link->free_slots--;
     }
     return start_packet(link, frame, is_packable);
 }
@@ -190,7 +214,7 @@ bool link_send(struct link *link, const struct wire_frame *frame)
 
 uint8_t *link_scratch(struct link *link)
 {
-    return link_can_transmit(link) && (link_has_room(link) || link->pack_size > 0) ? open_scratch(link) : NULL;
+    return link_has_room(link) ? open_scratch(link) : NULL;
 }
 
 OFF_HOT_PATH void link_fail(struct link *link, const struct failure *failure)
@@ -213,16 +237,6 @@ OFF_HOT_PATH void link_refuse_packet(struct link *link)
     link_fail(link, &(struct failure){UCOMM_E_PROTOCOL, "the peer sent a malformed packet"});
 }
 
-static bool take_slots(struct link *link, const uint8_t *header)
-{
-    if (link->shape.window == 0) {
-        return true;
-    }
-    link->free_slots += header[WIRE_SLOTS_OFFSET];
-    link->slots_owed += header[0] != WIRE_SLOTS;
-    return link->free_slots <= link->shape.window && link->slots_owed <= link->shape.window;
-}
-
 static bool take_frames(struct link *link, const uint8_t *bytes, size_t size)
 {
     while (size > 0) {
@@ -231,9 +245,7 @@ static bool take_frames(struct link *link, const uint8_t *bytes, size_t size)
         if (frame_size == 0 || frame_size > size) {
             return false;
         }
-        if (frame.type != WIRE_SLOTS) {
-            link_client_of(link)->take_frame(link->client, &frame);
-        }
+        link_client_of(link)->take_frame(link->client, &frame);
         bytes += frame_size;
         size -= frame_size;
     }
@@ -242,7 +254,7 @@ static bool take_frames(struct link *link, const uint8_t *bytes, size_t size)
 
 static bool take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
 {
-    if (head_size < WIRE_HEADER_SIZE || !take_slots(link, head)) {
+    if (head_size < WIRE_HEADER_SIZE) {
         return false;
     }
     if (body_size == 0) {
@@ -266,7 +278,19 @@ void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, 
     }
 }
 
-HOT_PATH static bool poll_link(struct poller *poller)
+OFF_HOT_PATH bool link_let_client_write(struct link *link)
+{
+    if (!link_has_room(link)) {
+        return false;
+    }
+    link->wants_write = false;
+    link->has_sent_since_poll = true; /* the flush follows at once, so packing delays nothing */
+    link_client_of(link)->write(link->client);
+    flush_pack(link);
+    return true;
+}
+
+HOT_PATH OFF_HOT_PATH bool link_poll(struct poller *poller)
 {
     struct link *link = CONTAINER_OF(poller, struct link, poller);
     bool has_worked;
@@ -277,16 +301,7 @@ HOT_PATH static bool poll_link(struct poller *poller)
         flush_pack(link);
         has_worked = link->backend->progress(link);
     }
-    if (link->wants_write && link_has_room(link)) {
-        link->wants_write = false;
-        link->has_sent_since_poll = true; /* the flush follows at once, so packing delays nothing */
-        link_client_of(link)->write(link->client);
-        flush_pack(link);
-        has_worked = true;
-    }
-    if (link->slots_owed >= SLOTS_WORTH_A_PACKET && link_can_transmit(link)) {
-        transmit(link, link->head, wire_write(link->head, &(struct wire_frame){.type = WIRE_SLOTS}), NULL, 0);
-    }
+    has_worked |= link->wants_write && link_let_client_write(link);
     link->is_in_burst &= link->has_sent_since_poll;
     link->has_sent_since_poll = false;
     return has_worked;
@@ -312,10 +327,9 @@ void link_init(struct link *link, struct engine *engine, const struct link_backe
                           .backend = backend,
                           .client = client,
                           .shape = *shape,
-                          .free_slots = shape->window,
                           .on_change = on_change};
     list_init(&link->keys);
-    poller_init(&link->poller, engine, poll_link, arm_link);
+    poller_init(&link->poller, engine, link_poll, arm_link);
 }
 
 void link_drain(struct link *link)

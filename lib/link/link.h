@@ -1,5 +1,5 @@
 /* A link carries wire frames, in order, to one peer. This is all that the layers above see of it, whatever its kind.
- * link.c packs small frames into packets and limits how many are in flight; a backend moves the packets.
+ * link.c packs small frames into packets; a backend moves the packets.
  *
  * - Sending never delivers: the client is called only from a poller, from link_drain, and while another link that
  *   shares the UCP worker is drained or destroyed.
@@ -11,11 +11,15 @@
 
 #include "base/assertion.h"
 #include "base/byte_queue.h"
+#include "link/ring.h"
 #include "memory/device.h"
 #include "net/wire_frame.h"
 
 /* A payload of at most this size goes out in one piece with its header. */
 #define LINK_TINY_PAYLOAD 64
+
+/* The longest payload that link_send_short takes. */
+#define LINK_SHORT_PAYLOAD RING_INLINE_MAX
 
 /* The longest key that a peer may send. A control frame must fit the smallest fragment. */
 #define LINK_KEY_MAX (4 * KIB)
@@ -39,9 +43,8 @@ struct link_backend {
     bool (*arm)(struct link *link);      /* arranges a wake-up (see poller_watch); false if it cannot */
 
     /* Sends a packet: whole frames in `head`, or one header there and its payload in `body`. Sets is_blocked if no
-     * more can go for now. Returns true if the bytes may be reused now. Otherwise it keeps them until it clears
-     * is_blocked. */
-    bool (*transmit)(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
+     * more can go for now. Only with shape.often_holds may it keep the bytes, until it clears is_blocked. */
+    void (*transmit)(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
     void (*destroy)(struct link *link);
 
     /* Called once both sides are ready. Adds the link's transports to a comma-separated list. */
@@ -57,7 +60,6 @@ struct link_shape {
     size_t data_fragment; /* the largest payload of DATA; at least `fragment` */
     size_t pack_limit;    /* the largest payload that is worth copying into a pack */
     size_t pack_capacity; /* bytes */
-    unsigned window;      /* the most packets that the peer may not have taken; 0 if the transport pushes back */
     bool calls_kernel;    /* each packet costs a system call, and waits in the kernel's queues */
     bool reads_first;     /* a write to a dead peer discards what is unread, so the link reads before it writes */
     bool often_holds;     /* transmit keeps the bytes whenever the peer is slow, so it is given a copy */
@@ -85,12 +87,11 @@ struct link {
     bool wants_write;
     bool has_sent_since_poll;
     bool is_in_burst;
-    unsigned free_slots;
-    unsigned slots_owed;
     uint64_t packets_taken;
     uint8_t *scratch; /* this and the pack are kept only while the link is busy */
     uint8_t *pack;
     size_t pack_size;
+    struct ring ring; /* all zeros unless one carries the packets; see ring_link.h */
     uint8_t head[WIRE_HEADER_SIZE + LINK_TINY_PAYLOAD];
 
     /* Frames that link_send had to read (shape.reads_first). They wait for the next poll or link_drain. */
@@ -109,17 +110,16 @@ struct link {
  * peer could then give it back, and an operation must be able to end without the peer. */
 bool link_send(struct link *link, const struct wire_frame *frame);
 
+/* The quick case of link_send, for a short payload: there is a pack with room, or a ring with a free slot. In any other
+ * case it does nothing, and returns false. */
+bool link_send_short(struct link *link, const struct wire_frame *frame);
+
 /* Returns room for composing one fragment of any kind, or NULL if the link is full or has failed. */
 uint8_t *link_scratch(struct link *link);
 
-static inline bool link_can_transmit(const struct link *link)
-{
-    return !link->is_blocked && !link->is_muted;
-}
-
 static inline bool link_has_room(const struct link *link)
 {
-    return link_can_transmit(link) && (link->free_slots > 0 || link->shape.window == 0);
+    return !link->is_blocked && !link->is_muted;
 }
 
 static inline bool link_has_failed(const struct link *link)
@@ -143,6 +143,8 @@ void link_destroy(struct link *link);
 void link_init(struct link *link, struct engine *engine, const struct link_backend *backend,
                const struct link_shape *shape, struct link_client *client, struct task *on_change);
 void link_take_packet(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
+bool link_poll(struct poller *poller);         /* what `poller.poll` is, unless a backend puts a shortcut before it */
+bool link_let_client_write(struct link *link); /* for such a shortcut, if wants_write; false if there is no room */
 void link_fail(struct link *link, const struct failure *failure);
 void link_run_out_of_memory(struct link *link);
 void link_refuse_packet(struct link *link);

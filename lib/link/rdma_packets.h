@@ -93,7 +93,7 @@ typedef ucs_status_t rdma_handler(void *worker, const void *header, size_t heade
 extern const ucp_generic_dt_ops_t rdma_segment_ops;
 rdma_handler rdma_answer_arrived;
 void rdma_sender_init(struct rdma_sender *sender);
-bool rdma_transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
+void rdma_transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
 bool rdma_sender_advance(struct rdma_link *self);
 void rdma_sender_free(struct rdma_sender *sender);
 

@@ -132,7 +132,7 @@ static void ask_to_fetch(struct rdma_link *self)
     send_segment(self, RDMA_AM_FETCH);
 }
 
-bool rdma_transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
+void rdma_transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
 {
     struct rdma_link *self = rdma_link_of(link);
     struct rdma_sender *sender = &self->sender;
@@ -153,7 +153,6 @@ bool rdma_transmit(struct link *link, const uint8_t *head, size_t head_size, con
         keep_copy(self);
     }
     link->is_blocked = is_busy(sender);
-    return true;
 }
 
 bool rdma_sender_advance(struct rdma_link *self)

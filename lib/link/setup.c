@@ -1,7 +1,7 @@
 #include "link/setup.h"
 
 /* A LINK_ADDRESS starts with a checksum and the geometry: UCX trusts an address blindly, and two sides with different
- * fragment sizes or windows hang or crash. */
+ * fragment sizes hang or crash. */
 enum {
     AT_GEOMETRY = 8,
     AT_ADDRESS = 16
@@ -56,7 +56,7 @@ static void start_clock(struct link_setup *setup)
 
 static uint64_t geometry_of(const struct link *link)
 {
-    return (uint64_t)link->shape.window << 32 | link->shape.data_fragment;
+    return link->shape.data_fragment;
 }
 
 static int send_address(struct link_setup *setup)
@@ -85,7 +85,7 @@ int link_address_decode(const struct wire_frame *frame, uint64_t geometry, const
         return FAIL(failure, UCOMM_E_PROTOCOL, "the link's address is damaged");
     }
     if (load_le(frame->payload + AT_GEOMETRY, 8) != geometry) {
-        return FAIL(failure, UCOMM_E_UNREACHABLE, "the two sides use different fragment sizes or windows");
+        return FAIL(failure, UCOMM_E_UNREACHABLE, "the two sides use different fragment sizes");
     }
     *address = frame->payload + AT_ADDRESS;
     return UCOMM_OK;

@@ -31,11 +31,10 @@ static bool arm(struct link *link)
     return true;
 }
 
-static bool transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
+static void transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
 {
     wire_socket_write(socket_of(link), head, head_size, body, body_size);
     follow_socket(link);
-    return true;
 }
 
 static void destroy(struct link *link)

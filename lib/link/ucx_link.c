@@ -2,28 +2,38 @@
 #include "link/ucx_link.h"
 
 #include "base/program_state.h"
-#include "link/remote_key.h"
 #include "ucx/support.h"
 
 #include <stdlib.h>
 
 /* Too long to go inline, so that it makes UCX do the wire-up that it would otherwise spring on a later send. */
-static const uint8_t warm_up_payload[2 * KIB];
+static const uint8_t warm_up_payload[KIB];
 
-static const struct link_shape shapes[] = {
-    [UCX_SHARED_MEMORY] = {.fragment = SHARED_MEMORY_FRAGMENT,
-                           .data_fragment = SHARED_MEMORY_FRAGMENT,
-                           .pack_limit = KIB,
-                           .pack_capacity = 8 * KIB,
-                           .window = SHARED_MEMORY_WINDOW},
-    [UCX_TCP] = {.fragment = TCP_FRAGMENT,
-                 .data_fragment = TCP_DATA_FRAGMENT,
-                 .pack_limit = TCP_FRAGMENT,
-                 .pack_capacity = TCP_FRAGMENT + WIRE_HEADER_SIZE,
-                 .calls_kernel = true,
-                 .reads_first = true,
-                 .often_holds = true},
-};
+static const struct link_shape tcp_shape = {.fragment = TCP_FRAGMENT,
+                                            .data_fragment = TCP_DATA_FRAGMENT,
+                                            .pack_limit = TCP_FRAGMENT,
+                                            .pack_capacity = TCP_FRAGMENT + WIRE_HEADER_SIZE,
+                                            .calls_kernel = true,
+                                            .reads_first = true,
+                                            .often_holds = true};
+
+bool ucx_link_arm(struct link *link)
+{
+    struct float_mode program = float_mode_enter();
+    ucx_reserve_refill_all();
+    ucs_status_t status = ucp_worker_arm(ucx_link_of(link)->worker.handle);
+    float_mode_leave(program);
+    return status == UCS_OK;
+}
+
+bool ucx_link_progress(struct link *link)
+{
+    struct float_mode program = float_mode_enter();
+    ucx_reserve_refill_all();
+    unsigned events = ucp_worker_progress(ucx_link_of(link)->worker.handle);
+    float_mode_leave(program);
+    return events > 0;
+}
 
 /* Shared memory needs no check, since it has all its buffers before it is first polled. */
 static bool progress_set_up(struct link *link)
@@ -34,11 +44,6 @@ static bool progress_set_up(struct link *link)
         (ucx_link_of(link)->kind == UCX_SHARED_MEMORY || ucx_has_room_for_step(link)) && ucx_link_progress(link);
     program_state_resume(&program);
     return has_worked;
-}
-
-static void unblock(struct link_request *request)
-{
-    request->link->is_blocked = false;
 }
 
 static ucs_status_t warm_up_arrived(void *link, const void *header, size_t header_size, void *data, size_t size,
@@ -59,8 +64,10 @@ static ucs_status_t warm_up_arrived(void *link, const void *header, size_t heade
 
 static int start_worker(struct ucx_link *self, const struct ucx_route *route, struct failure *failure)
 {
-    static const ucp_am_recv_callback_t handlers[] = {
-        [AM_PACKET] = ucx_packet_arrived, [AM_WARM_UP] = warm_up_arrived, NULL};
+    const ucp_am_recv_callback_t handlers[] = {[AM_PACKET] = self->kind == UCX_TCP ? ucx_tcp_packet_arrived
+                                                                                   : ucx_ring_doorbell_arrived,
+                                               [AM_WARM_UP] = warm_up_arrived,
+                                               NULL};
     struct ucx_worker_plan plan = {.handlers = handlers, .arg = &self->link, .poller = &self->link.poller};
     TRY(ucx_runtime_context(&self->context->ucx, self->kind, route, &plan.context, failure));
     return ucx_worker_open(&self->worker, &plan, failure);
@@ -68,21 +75,29 @@ static int start_worker(struct ucx_link *self, const struct ucx_route *route, st
 
 static int append_address(struct link *link, struct byte_queue *bytes, struct failure *failure)
 {
+    struct ucx_link *self = ucx_link_of(link);
     struct program_state program;
     program_state_suspend(&program);
-    int status = ucx_worker_append_address(&ucx_link_of(link)->worker, bytes, failure);
+    int status = self->kind == UCX_SHARED_MEMORY ? ucx_ring_append_address(self, bytes, failure) : UCOMM_OK;
+    if (status == UCOMM_OK) {
+        status = ucx_worker_append_address(&self->worker, bytes, failure);
+    }
     program_state_resume(&program);
     return status;
 }
 
 static void connect_to(struct link *link, const uint8_t *address, size_t size)
 {
-    (void)size;
     struct ucx_link *self = ucx_link_of(link);
+    const uint8_t *worker_address = self->kind == UCX_SHARED_MEMORY ? ucx_ring_skip_address(address, size) : address;
+    if (worker_address == NULL) {
+        link_fail(link, &(struct failure){UCOMM_E_PROTOCOL, "the link's address is malformed"});
+        return;
+    }
     if (!ucx_has_room_for_step(link)) {
         return;
     }
-    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = (const void *)address};
+    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = (const void *)worker_address};
     /* Shared memory cannot notice a dead peer any sooner than the control socket does, and is slower for trying. */
     if (self->kind != UCX_SHARED_MEMORY) {
         ucx_handle_errors(&params, link);
@@ -90,9 +105,12 @@ static void connect_to(struct link *link, const uint8_t *address, size_t size)
     struct program_state program;
     program_state_suspend(&program);
     ucx_clear_errors();
+    struct failure failure;
     ucs_status_t status = ucp_ep_create(self->worker.handle, &params, &self->endpoint);
     if (status != UCS_OK) {
         ucx_link_fail(link, status, "connect");
+    } else if (self->kind == UCX_SHARED_MEMORY && ucx_ring_map_peer(self, address, &failure) != UCOMM_OK) {
+        link_fail(link, &failure);
     } else if (!link->is_muted) {
         ucp_request_param_t flush = ucx_request_prepare(&self->flush, link);
         ucx_request_follow(&self->flush, ucp_ep_flush_nbx(self->endpoint, &flush));
@@ -129,9 +147,10 @@ static void destroy(struct link *link)
     struct ucx_link *self = ucx_link_of(link);
     link->is_dying = true;
     link->is_muted = true;
+    link_rkey_close(self->ring_key);
     link_rkeys_disable(link);
     ucx_worker_close(&self->worker);
-    bulk_copy_close(&self->bulk_copy);
+    link_memory_release(&self->ring_memory);
     context_uncount_link(self->context);
     free(self);
 }
@@ -142,13 +161,13 @@ static struct link_handles handles(struct link *link)
     return (struct link_handles){self->worker.context, self->worker.handle, self->endpoint};
 }
 
-#define OF_EVERY_BACKEND .arm = ucx_link_arm, .destroy = destroy, .start = ucx_list_transports, .handles = handles
+#define OF_EVERY_BACKEND .destroy = destroy, .start = ucx_list_transports, .handles = handles
 
 /* Of a link that is ready. */
 static const struct link_backend backends[] = {
-    [UCX_SHARED_MEMORY] = {OF_EVERY_BACKEND, .progress = ucx_link_progress_shared_memory,
-                           .transmit = ucx_link_transmit_shared_memory},
-    [UCX_TCP] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .transmit = ucx_link_transmit},
+    [UCX_SHARED_MEMORY] = {OF_EVERY_BACKEND, .progress = link_ring_progress, .arm = ucx_ring_arm,
+                           .transmit = link_ring_transmit},
+    [UCX_TCP] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .arm = ucx_link_arm, .transmit = ucx_tcp_transmit},
 };
 
 static bool finish(struct link *link)
@@ -161,6 +180,9 @@ static bool finish(struct link *link)
         return false;
     }
     link->backend = &backends[self->kind];
+    if (self->kind == UCX_SHARED_MEMORY) {
+        ucx_ring_start(self);
+    }
     return true;
 }
 
@@ -168,8 +190,8 @@ int ucx_link_open(const struct link_owner *owner, enum ucx_kind kind, const stru
                   struct failure *failure)
 {
     static const struct setup_backend setup = {append_address, connect_to, is_connected, finish, NULL};
-    static const struct link_backend backend = {OF_EVERY_BACKEND, .progress = progress_set_up,
-                                                .transmit = ucx_link_transmit, .setup = &setup};
+    static const struct link_backend backend = {OF_EVERY_BACKEND, .progress = progress_set_up, .arm = ucx_link_arm,
+                                                .setup = &setup};
 
     struct ucx_link *self = malloc(sizeof *self);
     int status = self != NULL ? context_count_link(owner->worker->context, failure) : FAIL_NO_MEMORY(failure);
@@ -181,14 +203,11 @@ int ucx_link_open(const struct link_owner *owner, enum ucx_kind kind, const stru
                               .context = owner->worker->context,
                               .flush.succeeded = ucx_report_step,
                               .warm_up.succeeded = ucx_report_step,
-                              .packet.succeeded = unblock};
-    self->packet_params = ucx_eager_params(&self->packet, &self->link);
-    link_init(&self->link, &owner->worker->engine, &backend, &shapes[kind], owner->client, owner->socket->on_change);
+                              .packet.succeeded = kind == UCX_TCP ? ucx_tcp_packet_sent : ucx_ring_doorbell_sent};
+    link_init(&self->link, &owner->worker->engine, &backend, kind == UCX_TCP ? &tcp_shape : &link_ring_shape,
+              owner->client, owner->socket->on_change);
     self->link.capabilities =
         (struct link_capabilities){.may_lag_socket = kind == UCX_TCP, .maps_memory = kind == UCX_SHARED_MEMORY};
-    if (kind == UCX_SHARED_MEMORY) {
-        bulk_copy_open(&self->bulk_copy);
-    }
     struct program_state program;
     program_state_suspend(&program);
     status = start_worker(self, route, failure);

@@ -10,12 +10,13 @@
 #define UCOMM_LINK_UCX_LINK_H
 
 #include "base/float_mode.h"
-#include "link/bulk_copy.h"
+#include "link/exposure.h"
+#include "link/ring_link.h"
 #include "link/ucx_common.h"
 
 /* Active message ids, which are part of the wire format. */
 enum {
-    AM_PACKET = 0,
+    AM_PACKET = 0, /* on shared memory it is empty, and is the doorbell */
     AM_WARM_UP = 1
 };
 
@@ -29,10 +30,13 @@ struct ucx_link {
     struct link_request flush;
     struct link_request warm_up;
     struct link_request packet;
-    ucp_request_param_t packet_params; /* kept, since clearing them for each send would add a tenth to the latency */
-    struct bulk_copy bulk_copy;        /* shared memory only */
     bool has_sent_warm_up;
     bool has_received_warm_up;
+
+    /* Shared memory only. */
+    struct link_memory ring_memory; /* which we read */
+    struct link_rkey *ring_key;     /* to that which we write */
+    uint8_t *peers_ring_memory;
 };
 
 static inline struct ucx_link *ucx_link_of(struct link *link)
@@ -43,15 +47,24 @@ static inline struct ucx_link *ucx_link_of(struct link *link)
 /* In ucx_link.c. Only tcp has a route. */
 int ucx_link_open(const struct link_owner *owner, enum ucx_kind kind, const struct ucx_route *route, struct link **link,
                   struct failure *failure);
-
-/* In ucx_packets.c. */
 bool ucx_link_progress(struct link *link);
-bool ucx_link_progress_shared_memory(struct link *link);
 bool ucx_link_arm(struct link *link);
-bool ucx_link_transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
-bool ucx_link_transmit_shared_memory(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body,
-                                     size_t body_size);
-ucs_status_t ucx_packet_arrived(void *link, const void *header, size_t header_size, void *data, size_t size,
-                                const ucp_am_recv_param_t *param);
+
+/* In ucx_tcp_packets.c. */
+void ucx_tcp_transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
+void ucx_tcp_packet_sent(struct link_request *request);
+ucs_status_t ucx_tcp_packet_arrived(void *link, const void *header, size_t header_size, void *data, size_t size,
+                                    const ucp_am_recv_param_t *param);
+
+/* In ucx_ring.c. The first allocates our ring. The second returns what follows the peer's ring in its address, or NULL
+ * if that is malformed. The third takes such an address, once there is an endpoint. */
+int ucx_ring_append_address(struct ucx_link *self, struct byte_queue *bytes, struct failure *failure);
+const uint8_t *ucx_ring_skip_address(const uint8_t *address, size_t size);
+int ucx_ring_map_peer(struct ucx_link *self, const uint8_t *address, struct failure *failure);
+void ucx_ring_start(struct ucx_link *self);
+bool ucx_ring_arm(struct link *link);
+void ucx_ring_doorbell_sent(struct link_request *request);
+ucs_status_t ucx_ring_doorbell_arrived(void *link, const void *header, size_t header_size, void *data, size_t size,
+                                       const ucp_am_recv_param_t *param);
 
 #endif

@@ -16,6 +16,7 @@ struct progress_thread {
     atomic_bool exists; /* from its start until it is joined */
     atomic_bool must_end;
     bool has_ended;
+    bool has_existed;
 };
 
 struct driven_worker {

@@ -125,6 +125,11 @@ int ucomm_worker_fd(const ucomm_worker *worker)
 int ucomm_worker_progress(ucomm_worker *worker)
 {
     TRY(check_runnable(worker));
-    engine_turn(&worker->engine, NULL);
+    struct engine *engine = &worker->engine;
+    atomic_store_explicit(&engine->has_called_user, false, memory_order_relaxed);
+    engine_turn(engine, &engine->has_called_user);
+    if (engine->is_awake && !process_is_forked) {
+        engine_ring(engine); /* an edge-triggered loop needs a new event */
+    }
     return UCOMM_OK;
 }

@@ -53,6 +53,7 @@ static int start_thread(struct driven_worker *self)
     }
     thread->must_end = false;
     thread->has_ended = false;
+    thread->has_existed = true;
     thread->exists = true;
     int error = program_state_start_thread(&thread->id, run_worker, self);
     if (error != 0) {

@@ -19,6 +19,7 @@ struct ucomm_waiter {
 
     struct monitor monitor;
     atomic_bool has_arrived; /* also read without the lock, to cut a turn short */
+    atomic_bool is_unlocked; /* the result has come on the waiting thread itself, which then needs no lock */
     bool is_orphaned;
     /* Two results, because the next operation may complete on another thread while the user still reads the last. */
     struct kept_result *arriving;
@@ -36,11 +37,13 @@ static void keep(struct kept_result *kept, const ucomm_result *result)
 {
     forget(kept);
     kept->envelope = envelope_hold(envelope_shown_by(result));
-    size_t length = strnlen(result->message, sizeof kept->message - 1);
-    memcpy(kept->message, result->message, length);
-    kept->message[length] = '\0';
     kept->result = *result;
-    kept->result.message = kept->message;
+    if (result->message != success_message) {
+        size_t length = strnlen(result->message, sizeof kept->message - 1);
+        memcpy(kept->message, result->message, length);
+        kept->message[length] = '\0';
+        kept->result.message = kept->message;
+    }
 }
 
 int ucomm_waiter_create(ucomm_worker *worker, ucomm_waiter **waiter)
@@ -95,16 +98,38 @@ void orphan_waiters(struct driven_worker *self)
     monitor_leave(&self->monitor);
 }
 
-void ucomm_waiter_callback(const ucomm_result *result, void *waiter)
+/* Without a progress thread, a wait runs the worker, and so can only be made by the thread that runs it now. */
+static bool is_on_waiting_thread(const ucomm_waiter *waiter)
+{
+    return waiter->worker != NULL && thread_is_in_turn_of(&waiter->worker->worker.engine) &&
+           !waiter->worker->thread.has_existed && !waiter->worker->worker.is_dying;
+}
+
+/* Returns whether an earlier result was still there. */
+static bool arrive(ucomm_waiter *waiter, const ucomm_result *result, bool is_unlocked)
+{
+    bool has_replaced = atomic_load_explicit(&waiter->has_arrived, memory_order_relaxed);
+    keep(waiter->arriving, result);
+    atomic_store_explicit(&waiter->is_unlocked, is_unlocked, memory_order_relaxed);
+    atomic_store_explicit(&waiter->has_arrived, true, memory_order_release);
+    return has_replaced;
+}
+
+OFF_HOT_PATH static bool arrive_and_signal(ucomm_waiter *waiter, const ucomm_result *result)
+{
+    monitor_enter(&waiter->monitor);
+    bool has_replaced = arrive(waiter, result, false);
+    monitor_leave_changed(&waiter->monitor);
+    return has_replaced;
+}
+
+HOT_PATH void ucomm_waiter_callback(const ucomm_result *result, void *waiter)
 {
     ucomm_waiter *self = waiter;
     if (result == NULL || self == NULL || process_is_forked) {
         return;
     }
-    monitor_enter(&self->monitor);
-    keep(self->arriving, result);
-    bool has_replaced = atomic_exchange(&self->has_arrived, true);
-    monitor_leave_changed(&self->monitor);
+    bool has_replaced = is_on_waiting_thread(self) ? arrive(self, result, true) : arrive_and_signal(self, result);
     if (has_replaced) {
         log_line(UCOMM_LOG_WARNING,
                  "a waiter dropped a result that had not been waited for: it serves one operation at a time");
@@ -117,25 +142,33 @@ static bool must_run_worker(const ucomm_waiter *waiter)
     return waiter->worker != NULL && !waiter->worker->thread.exists && !waiter->worker->worker.is_dying;
 }
 
-/* These two return UCOMM_OK when the result has arrived, and also when the deadline has passed. */
-static int run_until(ucomm_waiter *waiter, uint64_t deadline)
+static uint64_t deadline_after(uint64_t now, uint32_t timeout_ms)
+{
+    return timeout_ms != 0 ? now + span_of_timeout(timeout_ms) : NO_DEADLINE;
+}
+
+/* These two return UCOMM_OK when the result has arrived, and also when the time is up. */
+static int run_until(ucomm_waiter *waiter, uint32_t timeout_ms)
 {
     struct engine *engine = &waiter->worker->worker.engine;
-    while (!waiter->has_arrived) {
+    if (waiter->has_arrived) {
+        return UCOMM_OK;
+    }
+    uint64_t now = clock_now();
+    uint64_t deadline = deadline_after(now, timeout_ms);
+    do {
         if (!engine_is_active(engine)) {
             return FAIL_CALL(UCOMM_E_STATE, "there is nothing to wait for: the waiter's worker has nothing pending");
         }
         engine_sleep(engine, deadline);
-        engine_turn(engine, &waiter->has_arrived);
-        if (process_is_forked || (deadline != NO_DEADLINE && clock_now() >= deadline)) {
-            break;
-        }
-    }
+        engine_resume_turn(engine, &waiter->has_arrived, now);
+    } while (!waiter->has_arrived && !process_is_forked && (now = clock_now()) < deadline);
     return process_check_handle(waiter, "the waiter"); /* a callback may have forked */
 }
 
-static int sleep_until(ucomm_waiter *waiter, uint64_t deadline)
+OFF_HOT_PATH static int sleep_until(ucomm_waiter *waiter, uint32_t timeout_ms)
 {
+    uint64_t deadline = deadline_after(clock_now(), timeout_ms);
     monitor_enter(&waiter->monitor);
     while (!waiter->has_arrived && !waiter->is_orphaned && monitor_wait(&waiter->monitor, deadline)) {
     }
@@ -146,18 +179,25 @@ static int sleep_until(ucomm_waiter *waiter, uint64_t deadline)
                : UCOMM_OK;
 }
 
+static const ucomm_result *show_result(ucomm_waiter *waiter)
+{
+    struct kept_result *arrived = waiter->arriving;
+    waiter->arriving = waiter->shown;
+    waiter->shown = arrived;
+    atomic_store_explicit(&waiter->has_arrived, false, memory_order_relaxed);
+    return &arrived->result;
+}
+
 /* Returns NULL if no result has arrived. */
 static const ucomm_result *take_result(ucomm_waiter *waiter)
 {
-    struct kept_result *arrived = NULL;
-    monitor_enter(&waiter->monitor);
-    if (atomic_exchange(&waiter->has_arrived, false)) {
-        arrived = waiter->arriving;
-        waiter->arriving = waiter->shown;
-        waiter->shown = arrived;
+    if (waiter->has_arrived && atomic_load_explicit(&waiter->is_unlocked, memory_order_relaxed)) {
+        return show_result(waiter);
     }
+    monitor_enter(&waiter->monitor);
+    const ucomm_result *result = waiter->has_arrived ? show_result(waiter) : NULL;
     monitor_leave(&waiter->monitor);
-    return arrived != NULL ? &arrived->result : NULL;
+    return result;
 }
 
 int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **result)
@@ -170,8 +210,7 @@ int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **r
         return FAIL_CALL(UCOMM_E_STATE, "a callback cannot wait, since that would hold up its worker");
     }
     forget(waiter->shown);
-    uint64_t deadline = timeout_ms != 0 ? clock_now() + span_of_timeout(timeout_ms) : NO_DEADLINE;
-    TRY(must_run_worker(waiter) ? run_until(waiter, deadline) : sleep_until(waiter, deadline));
+    TRY(must_run_worker(waiter) ? run_until(waiter, timeout_ms) : sleep_until(waiter, timeout_ms));
     const ucomm_result *ended = take_result(waiter);
     if (ended == NULL) {
         return FAIL_CALL(UCOMM_E_TIMEOUT, "the operation has not ended after a wait of %" PRIu32 " ms", timeout_ms);

@@ -92,11 +92,17 @@ void device_free_later(struct device *device, void *memory);
 int place_look_up(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory,
                   struct recent_allocation *recent, struct place *place);
 
+/* Whether a buffer of that UCOMM_MEMORY_* value needs no query to the driver. */
+static inline bool memory_is_surely_host(uint32_t memory)
+{
+    return memory == UCOMM_MEMORY_HOST || (memory == UCOMM_MEMORY_AUTO && cuda_absence != NULL);
+}
+
 static inline int place_of_listed(ucomm_worker *worker, const void *buffer, size_t size, uint32_t memory,
                                   struct recent_allocation *recent, struct place *place)
 {
     *place = (struct place){0};
-    if (memory == UCOMM_MEMORY_HOST || (memory == UCOMM_MEMORY_AUTO && cuda_absence != NULL)) {
+    if (memory_is_surely_host(memory)) {
         return UCOMM_OK;
     }
     return place_look_up(worker, buffer, size, memory, recent, place);

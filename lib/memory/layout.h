@@ -71,11 +71,16 @@ static inline int place_of_buffer(ucomm_worker *worker, const void *data, size_t
     return place_of_listed(worker, data, size, memory, recent, place);
 }
 
+static inline void layout_set_one(struct layout *layout, void *data, size_t size, struct place place)
+{
+    *layout = (struct layout){place.device, size, &layout->only, 1, 0, {data, size, place}};
+}
+
 static inline int layout_read_one(struct layout *layout, ucomm_worker *worker, void *data, size_t size, uint32_t memory)
 {
     struct place place = {0};
     int status = place_of_buffer(worker, data, size, memory, NULL, &place);
-    *layout = (struct layout){place.device, size, &layout->only, 1, 0, {data, size, place}};
+    layout_set_one(layout, data, size, place);
     return status;
 }
 

@@ -108,13 +108,18 @@ OFF_HOT_PATH static bool dispatch(struct channel *channel, const struct wire_fra
     }
 }
 
+HOT_PATH OFF_HOT_PATH static bool take_eager(struct channel *channel, const struct wire_frame *frame)
+{
+    return receiver_take_at_once(channel, frame) || unexpected_take_eager(channel, frame);
+}
+
 HOT_PATH bool channel_take_frame(struct lane *lane, const struct wire_frame *frame)
 {
     struct channel *channel = channel_of(lane);
-    if (frame->type != WIRE_EAGER) {
+    if (UNLIKELY(frame->type != WIRE_EAGER)) {
         return dispatch(channel, frame);
     }
-    return receiver_take_at_once(channel, frame) || unexpected_take_eager(channel, frame);
+    return LIKELY(receiver_take_short(channel, frame)) || take_eager(channel, frame);
 }
 
 /* The hello has the first credit of the first session's tagged messages. Other sessions send theirs as CREDIT. */

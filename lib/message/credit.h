@@ -113,14 +113,20 @@ static inline bool credit_hold(struct rx_credit *credit, uint64_t cost)
 /* Passes on what is owed: to the sender or, once the session has ended, to the budget. */
 void credit_settle(struct rx_credit *credit);
 
+/* For a message that is received as it arrives, and so is never held. The peer had that much. */
+static inline void credit_pass(struct rx_credit *credit, uint64_t cost)
+{
+    credit->owed += cost;
+    if (UNLIKELY(credit->owed > credit->lump)) {
+        credit_settle(credit);
+    }
+}
+
 static inline void credit_release(struct rx_credit *credit, uint64_t cost)
 {
     ASSERT(cost <= credit->held);
     credit->held -= cost;
-    credit->owed += cost;
-    if (credit->owed > credit->lump) {
-        credit_settle(credit);
-    }
+    credit_pass(credit, cost);
 }
 
 /* Counts a message that was received by rendezvous toward the credit that its sender has earned. */

@@ -67,11 +67,16 @@ static inline void match_add(struct match_queue *queue, struct match_entry *entr
  */
 void match_insert(struct match_queue *queue, struct match_entry *entry, struct list *place);
 
+static inline bool match_entry_is_indexed(const struct match_entry *entry)
+{
+    return entry->rank != 0;
+}
+
 /* An empty queue holds no memory. */
 static inline void match_remove(struct match_queue *queue, struct match_entry *entry)
 {
     list_remove(&entry->node);
-    if (entry->rank != 0) {
+    if (match_entry_is_indexed(entry)) {
         match_unindex(queue, entry);
     }
 }

@@ -134,20 +134,54 @@ static bool is_plain_and_fits(const struct message_op *receive, size_t length)
     return !message_op_is_extended(receive) && receive->layout.device == NULL && length <= receive->operation.capacity;
 }
 
+/* The receive has left its queue, and has the payload. */
+static ALWAYS_INLINE void succeed_at_once(struct message_op *receive, struct channel *channel, size_t length)
+{
+    struct session *session = channel_session(channel);
+    operation_succeed(&receive->operation);
+    session_count_message_in(session, length);
+    session_count_arrival(session);
+    credit_pass(channel_data_credit(channel), credit_cost(length, 0, 0));
+}
+
+static bool can_take(const struct message_op *receive, struct channel *channel, size_t length)
+{
+    return is_plain_and_fits(receive, length) &&
+           credit_cost(length, 0, 0) <= credit_unspent(channel_data_credit(channel));
+}
+
 bool receiver_take_at_once(struct channel *channel, const struct wire_frame *frame)
 {
     struct message_op *receive = find_receive(channel, frame->word);
-    if (receive == NULL || !is_plain_and_fits(receive, frame->length) ||
-        !credit_hold(channel_data_credit(channel), credit_cost(frame->length, 0, 0))) {
+    if (receive == NULL || !can_take(receive, channel, frame->length)) {
         return false;
     }
     match_remove(&receive->queue->posted, &receive->entry);
     copy_bytes(receive->layout.only.bytes, frame->payload, frame->length);
     note_match(receive, channel, frame->word, frame->length);
-    operation_finish(&receive->operation, UCOMM_OK, NULL);
-    credit_release(channel_data_credit(channel), credit_cost(frame->length, 0, 0));
-    session_count_message_in(channel_session(channel), frame->length);
-    session_count_arrival(channel_session(channel));
+    succeed_at_once(receive, channel, frame->length);
+    return true;
+}
+
+bool receiver_take_short(struct channel *channel, const struct wire_frame *frame)
+{
+    struct list *posted = &channel->receiver.receives.posted.entries;
+    struct list *first = posted->next;
+    size_t length = frame->length;
+    uint64_t tag = frame->word;
+    if (UNLIKELY(first == posted || length > COPY_SHORT_MAX)) {
+        return false;
+    }
+    struct message_op *receive = CONTAINER_OF(first, struct message_op, entry.node);
+    if (UNLIKELY(!match_entry_fits(&receive->entry, tag, 0) || match_entry_is_indexed(&receive->entry) ||
+                 !can_take(receive, channel, length))) {
+        return false;
+    }
+    copy_short(receive->layout.only.bytes, frame->payload, length);
+    list_remove(first);
+    receive->operation.tag = tag & channel->receiver.shown_tag_bits;
+    receive->operation.length = length;
+    succeed_at_once(receive, channel, length);
     return true;
 }
 
@@ -286,6 +320,29 @@ void receiver_start(struct channel *channel, struct message_op *receive)
 {
     receive->channel = channel;
     start(&channel->receiver.receives, receive);
+}
+
+bool receiver_post_plain(struct channel *channel, struct operation_owner *owner, void *buffer, size_t capacity,
+                         uint64_t ignore, const struct operation_request *request)
+{
+    ASSERT(channel_session(channel)->owner == owner);
+    struct receive_queue *queue = &channel->receiver.receives;
+    if (UNLIKELY(!list_is_empty(&channel->receiver.messages.entries) || !list_is_empty(&queue->held) ||
+                 session_has_ended(channel_session(channel)) || !operation_pool_has_slot(owner->pool))) {
+        return false;
+    }
+    struct message_op *receive = message_op_of(operation_reserve(owner->pool));
+    layout_set_one(&receive->layout, buffer, capacity, (struct place){0});
+    receive->operation.capacity = capacity;
+    receive->flags = 0;
+    receive->channel = channel;
+    receive->queue = queue;
+    receive->stage = MESSAGE_WAITING;
+    receive->entry.tag = request->tag;
+    receive->entry.ignore = ignore;
+    match_add(&queue->posted, &receive->entry);
+    operation_start(&receive->operation, &receive_kind.operation, owner, request);
+    return true;
 }
 
 OFF_HOT_PATH void receiver_start_on_any(struct inbox *inbox, struct message_op *receive)

@@ -13,6 +13,11 @@ void receive_queue_init(struct receive_queue *queue);
 void receiver_start(struct channel *channel, struct message_op *receive);
 void receiver_start_on_any(struct inbox *inbox, struct message_op *receive);
 
+/* A whole plain receive into host memory, if there is no message to look at and nothing to wait behind. Otherwise it
+ * does nothing, and returns false. */
+bool receiver_post_plain(struct channel *channel, struct operation_owner *owner, void *buffer, size_t capacity,
+                         uint64_t ignore, const struct operation_request *request);
+
 /* For the tables of the kinds of receive. */
 int receiver_abort(struct operation *operation, int status);
 bool receiver_match(struct message_op *receive, struct unexpected_message *message);
@@ -30,8 +35,9 @@ bool receiver_show(struct message_op *receive, struct unexpected_message *messag
 void receiver_end(struct message_op *receive, int status, const char *cause);
 
 /* Copies an EAGER frame straight into a posted receive that has no extras. Returns false, having done nothing, if it
- * cannot. */
+ * cannot. The second is quicker, and takes only a short frame for the channel's first receive. */
 bool receiver_take_at_once(struct channel *channel, const struct wire_frame *frame);
+bool receiver_take_short(struct channel *channel, const struct wire_frame *frame);
 
 /* Shows a queued message to the posted receives that match it. Returns whether one took it. */
 bool receiver_find_taker(struct unexpected_message *message);

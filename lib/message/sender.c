@@ -311,6 +311,31 @@ void sender_start(struct channel *channel, struct message_op *send, const struct
     go_or_wait(send, is_clear && !is_plain);
 }
 
+bool sender_send_short(struct channel *channel, struct session *session, struct operation_owner *owner,
+                       const void *buffer, const struct operation_request *request)
+{
+    ASSERT(channel_session(channel) == session && session->owner == owner);
+    struct operation_pool *pool = owner->pool;
+    uint64_t cost = credit_cost(request->length, 0, 0);
+    if (UNLIKELY(!is_clear_to_send(channel) || request->length > channel->sender.eager_limit ||
+                 cost > channel_sending_credit(channel)->left || !operation_pool_has_slot(pool))) {
+        return false;
+    }
+    struct wire_frame frame = {.type = WIRE_EAGER,
+                               .route = session->route | channel->lane.number,
+                               .length = (uint32_t)request->length,
+                               .word = request->tag,
+                               .payload = buffer};
+    if (UNLIKELY(!link_send_short(session->link, &frame))) {
+        return false;
+    }
+    count_eager(channel, request->length, cost);
+    struct operation *send = operation_reserve(pool);
+    operation_succeed_at_once(send, owner, request);
+    operation_profile(send, &send_kind.operation);
+    return true;
+}
+
 static bool try_push(struct message_op *send)
 {
     uint64_t cost = credit_cost(send->operation.length, 0, 0);

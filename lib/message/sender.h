@@ -10,6 +10,11 @@ extern const struct message_kind send_kind;
 void sender_start(struct channel *channel, struct message_op *send, const struct message_kind *kind,
                   struct message_op *call, const struct operation_request *request);
 
+/* A whole plain send of host memory, if its link takes it by link_send_short. Otherwise it does nothing, and returns
+ * false. The caller has the channel's session and owner at hand, which saves loading them. */
+bool sender_send_short(struct channel *channel, struct session *session, struct operation_owner *owner,
+                       const void *buffer, const struct operation_request *request);
+
 /* For the tables of the kinds of send. sender_keep_unreported is a `finishing`. It records the failure of a send that
  * has no callback, for the close to report.
  */

@@ -32,11 +32,9 @@ enum wire_type {
     WIRE_JOINED = 13,
     WIRE_JOIN_REFUSED = 14,
 
-    /* Of one lane, on the control socket: the types from this up to WIRE_SLOTS. */
+    /* Of one lane, on the control socket: the types from this up to WIRE_LAST_OUT_OF_BAND. */
     WIRE_FIRST_OUT_OF_BAND = 16,
-
-    /* Of a link itself. */
-    WIRE_SLOTS = 32,
+    WIRE_LAST_OUT_OF_BAND = 31,
 
     /* Of messages, on the link. */
     WIRE_EAGER = 64,
@@ -82,6 +80,10 @@ enum wire_type {
     WIRE_ANSWER = 103,
     WIRE_RECALL = 104,
     WIRE_DETACH = 105,
+
+    /* Of collectives, on the link. group/protocol.h has the others. */
+    WIRE_STEP_PART = 112,
+    WIRE_STEP_LAST = 113,
 };
 
 struct wire_frame {
@@ -97,8 +99,13 @@ static inline bool wire_is_of_link_setup(const struct wire_frame *frame)
     return frame->type >= WIRE_LINK_ADDRESS && frame->type <= WIRE_LINK_FAILED;
 }
 
-/* In the first header of a packet, this byte gives back slots of the link's window. */
-#define WIRE_SLOTS_OFFSET 1
+/* Whether the payload is only users' bytes, which the library copies and never interprets. */
+static inline bool wire_is_opaque(const struct wire_frame *frame)
+{
+    uint8_t type = frame->type;
+    return type == WIRE_EAGER || type == WIRE_DATA || type == WIRE_PUSH || type == WIRE_SHORT_DATA ||
+           type == WIRE_STEP_PART || type == WIRE_STEP_LAST;
+}
 
 static inline void wire_write_header(uint8_t *header, const struct wire_frame *frame)
 {

@@ -20,16 +20,14 @@ static const struct setting every_link[] = {
     {NULL, NULL, REQUIRED},
 };
 
-/* A slot's length has 16 bits, so a 64 KiB slot corrupts data. A release factor of 0 makes all slots usable. With fewer
- * slots, each is still in the reader's cache when it is reused, and writing it takes twice as long. */
+/* UCX's queue carries only the wire-up and the doorbell. A release factor of 0 makes all its slots usable. */
 static const struct setting shared_memory[] = {
-    {"MM_FIFO_SIZE", "64", REQUIRED},
-    {"MM_SEG_SIZE", "32832", REQUIRED},
-    {"MM_FIFO_ELEM_SIZE", "1152", REQUIRED}, /* up to 1 KiB lies beside the flag that the reader polls */
+    {"MM_FIFO_SIZE", "8", REQUIRED},
+    {"MM_SEG_SIZE", "2048", REQUIRED},
+    {"MM_FIFO_ELEM_SIZE", "128", REQUIRED},
     {"MM_FIFO_RELEASE_FACTOR", "0", REQUIRED},
-    {"MM_FIFO_MAX_POLL", "1", TUNING}, /* callbacks post the next receives before the next packet needs them */
-    {"MM_RX_BUFS_GROW", "66", REQUIRED},
-    {"MM_RX_MAX_BUFS", "66", REQUIRED},
+    {"MM_RX_BUFS_GROW", "10", REQUIRED},
+    {"MM_RX_MAX_BUFS", "10", REQUIRED},
     {"ADAPTIVE_PROGRESS", "n", TUNING}, /* otherwise UCX's thread allocates at some later wake-up */
     {"MM_HUGETLB_MODE", "n", TUNING},
     {"MM_ALLOC", "md", REQUIRED}, /* with its fallbacks, 1.22 crashes when shared memory runs out */

@@ -11,7 +11,6 @@
 #include <ucp/api/ucp.h>
 
 /* The most that one active message of ours carries besides a frame header. UCX must never have to split one. */
-#define SHARED_MEMORY_FRAGMENT (32 * KIB)
 #define TCP_FRAGMENT (64 * KIB)
 #define RDMA_SEGMENT (8 * KIB)
 
@@ -21,9 +20,6 @@
 /* The kernel cuts a write into packets of just under 64 KiB, and this nearly fills eight. A size that leaves a few
  * bytes for a ninth halves the bandwidth. */
 #define TCP_DATA_FRAGMENT (508 * KIB)
-
-/* Packets in flight, out of the queue's 64 slots. The other slots are for the packets that only return credit. */
-#define SHARED_MEMORY_WINDOW 48
 
 enum ucx_kind {
     UCX_SHARED_MEMORY,

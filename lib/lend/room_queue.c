@@ -24,6 +24,11 @@ static struct allocation *allocation_of(struct operation *operation)
     return CONTAINER_OF(operation, struct allocation, operation);
 }
 
+static struct allocation *first_of(const struct room_queue *queue)
+{
+    return CONTAINER_OF(queue->operations.next, struct allocation, operation.task.node);
+}
+
 static void report(struct operation *operation, ucomm_result *result)
 {
     allocator_release(allocation_of(operation)->allocator); /* first, since the callback may destroy it */
@@ -41,8 +46,8 @@ static bool serve(struct shared_pool *pool)
 {
     struct room_queue *queue = &pool->queue;
     queue->returns_seen = pool->returns;
-    LIST_FOR_EACH (node, &queue->operations) {
-        struct allocation *first = CONTAINER_OF(node, struct allocation, operation.task.node);
+    while (!list_is_empty(&queue->operations)) {
+        struct allocation *first = first_of(queue);
         if (!shared_pool_take(pool, first->operation.length, first->data)) {
             return true;
         }
@@ -73,6 +78,8 @@ static bool poll_pool(struct poller *poller)
     }
     if (!serve(pool)) {
         stop_waiting(pool);
+    } else {
+        poller->bytes += first_of(&pool->queue)->operation.length;
     }
     return true;
 }
@@ -134,6 +141,7 @@ static void start_first(struct allocation *allocation, struct engine *engine)
     } else if (watch_set(engine, &queue->events, EPOLLIN) != 0) {
         leave_queue(allocation, UCOMM_E_NO_RESOURCE, "the kernel has no room to watch the pool");
     } else {
+        queue->poller.bytes = allocation->operation.length; /* a borrower needs time to read a block */
         poller_touch(&queue->poller);
     }
 }

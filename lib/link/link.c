@@ -212,6 +212,11 @@ bool link_send(struct link *link, const struct wire_frame *frame)
     return is_taken;
 }
 
+void link_flush(struct link *link)
+{
+    flush_pack(link);
+}
+
 uint8_t *link_scratch(struct link *link)
 {
     return link_has_room(link) ? open_scratch(link) : NULL;

@@ -114,6 +114,9 @@ bool link_send(struct link *link, const struct wire_frame *frame);
  * case it does nothing, and returns false. */
 bool link_send_short(struct link *link, const struct wire_frame *frame);
 
+/* Transmits what is packed now, and not at the next poll. For after a link_send that was taken. */
+void link_flush(struct link *link);
+
 /* Returns room for composing one fragment of any kind, or NULL if the link is full or has failed. */
 uint8_t *link_scratch(struct link *link);
 

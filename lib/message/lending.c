@@ -139,6 +139,15 @@ size_t lending_write_offer(const struct message_op *send, uint8_t *to)
     return LENT_SIZE;
 }
 
+/* The peer needs as long to read or fill these bytes as if they had crossed the link, so they extend its spin too. */
+static void count_in_place(struct session *session, size_t length)
+{
+    session->traffic.bytes_direct += length;
+    if (session->link != NULL) {
+        session->link->poller.bytes += length;
+    }
+}
+
 void lending_end_send(struct message_op *send, int status)
 {
     struct lent_message *message = send->extras.lent;
@@ -149,7 +158,7 @@ void lending_end_send(struct message_op *send, int status)
     send->extras.is_undelivered = false;
     if (status == UCOMM_OK) {
         session_count_message_out(channel_session(send->channel), send->operation.length);
-        channel_session(send->channel)->traffic.bytes_direct += send->operation.length;
+        count_in_place(channel_session(send->channel), send->operation.length);
     }
 }
 
@@ -215,7 +224,7 @@ bool lending_try_borrow(struct message_op *receive, struct unexpected_message *m
     receive->extras.envelope = envelope;
     receive->extras.claim = NULL;
     session_count_message_in(channel_session(channel), length);
-    channel_session(channel)->traffic.bytes_direct += length;
+    count_in_place(channel_session(channel), length);
     credit_note_received(channel_data_credit(channel), length);
     unexpected_drop(message, NULL);
     message_op_finish(receive, UCOMM_OK, NULL);

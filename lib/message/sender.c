@@ -196,6 +196,9 @@ static bool try_rendezvous(struct message_op *send)
     if (!lane_send(&channel->lane, frame)) {
         return false;
     }
+    if (is_lent) {
+        link_flush(channel_session(channel)->link); /* the next poll may come only after more blocks have been filled */
+    }
     send->extras.is_offered_in_rts = may_use_rdma && offer_size > 0;
     if (has_envelope) {
         channel->sender.describing = NULL;

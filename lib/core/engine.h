@@ -89,6 +89,7 @@ struct engine {
     enum engine_phase phase;
     uint64_t spin; /* how long a quiet poller is still polled */
     uint64_t spinless_until;
+    uint64_t core_contended_from;
     uint64_t turn_began;
     uint64_t descriptors_due; /* when a spinning turn next looks for the wake-ups of armed pollers */
     uint64_t lingering_due;

@@ -38,7 +38,8 @@
 #define CORE_SHARED_TIME MILLISECOND
 
 /* Yielding to a compute-bound thread loses a whole time slice, whereas a sleeping thread runs as soon as it is woken.
- * So after two such yields close together, the engine sleeps instead of spinning, for a multiple of the time lost. */
+ * So after such yields close together, the engine sleeps instead of spinning: for half as long as they have been going
+ * on, since a burst such as the set-up of a group's links is soon over, and at most for a multiple of the time lost. */
 #define YIELD_LOST MILLISECOND
 #define LOST_YIELDS_APART (20 * MILLISECOND)
 #define SPINLESS_PER_LOST 16
@@ -145,8 +146,11 @@ OFF_HOT_PATH static uint64_t yield(struct engine *engine, uint64_t before)
         engine->core_shared_until = after + CORE_SHARED_TIME;
     }
     if (cost >= YIELD_LOST && engine->spin < YIELD_LOST) {
-        bool is_repeated = before < engine->spinless_until + LOST_YIELDS_APART;
-        engine->spinless_until = after + (is_repeated ? smaller(cost * SPINLESS_PER_LOST, SPINLESS_MAX) : 0);
+        if (before >= engine->spinless_until + LOST_YIELDS_APART) {
+            engine->core_contended_from = after;
+        }
+        uint64_t longest = smaller(cost * SPINLESS_PER_LOST, SPINLESS_MAX);
+        engine->spinless_until = after + smaller((after - engine->core_contended_from) / 2, longest);
     }
     return after;
 }

@@ -94,6 +94,7 @@ struct engine {
     uint64_t descriptors_due; /* when a spinning turn next looks for the wake-ups of armed pollers */
     uint64_t lingering_due;
     uint64_t core_shared_until;
+    long context_switches;
     struct heap timers;
     uint64_t alarm_time;
 
@@ -101,6 +102,7 @@ struct engine {
      * often. Between turns, the first few operations read it themselves; under a profiler, all do. */
     uint64_t recent_time;
     unsigned clock_reads_left;
+    unsigned turns_resumed;
 
     int epoll_fd;
     struct watch alarm;
@@ -129,6 +131,10 @@ void engine_turn(struct engine *engine, const atomic_bool *interrupt);
 /* The same for a caller that comes back after each interrupt. While the last turn's slice lasts it carries on with that
  * turn, which takes no system call. */
 void engine_resume_turn(struct engine *engine, const atomic_bool *interrupt, uint64_t now);
+
+/* A `now` for that. It saves most reads of the clock, and so can be early. That only prolongs the slice by a few turns.
+ */
+uint64_t engine_time_for_resuming(struct engine *engine);
 
 /* Blocks until there is work for a turn, a signal has been handled, or the deadline, which may be NO_DEADLINE. */
 void engine_sleep(struct engine *engine, uint64_t deadline);

@@ -6,6 +6,7 @@
 #include "core/ranges.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 /* A turn hands back to the loop after this long, so that descriptors and the user's timers are served under load. */
 #define TURN_SLICE (200 * MICROSECOND)
@@ -32,9 +33,9 @@
 #define TASK_BATCH 64
 
 /* A peer on the same core cannot answer until we yield, but for a peer on another core a yield only adds latency. So
- * the spin yields at once only for a while after a yield took long enough to show that another thread ran. */
+ * the spin yields at once only for a while after a yield in which another thread ran. */
 #define YIELD_LATE (20 * MICROSECOND)
-#define YIELD_TAKEN (2 * MICROSECOND)
+#define YIELD_TAKEN MICROSECOND
 #define CORE_SHARED_TIME MILLISECOND
 
 /* Yielding to a compute-bound thread loses a whole time slice, whereas a sleeping thread runs as soon as it is woken.
@@ -136,13 +137,24 @@ static bool poll_and_run_tasks(struct engine *engine, const atomic_bool *interru
     return effort > 0;
 }
 
+/* Since the last call. A yield is also slow when an interrupt falls into it, so its time alone proves nothing. */
+static bool has_been_switched_out(struct engine *engine)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    long before = engine->context_switches;
+    engine->context_switches = usage.ru_nivcsw;
+    return usage.ru_nivcsw != before;
+}
+
 /* Returns the time after the yield. */
 OFF_HOT_PATH static uint64_t yield(struct engine *engine, uint64_t before)
 {
     sched_yield();
     uint64_t after = clock_now();
     uint64_t cost = after - before;
-    if (cost >= YIELD_TAKEN) {
+    if (cost >= YIELD_TAKEN && after + CORE_SHARED_TIME / 2 > engine->core_shared_until &&
+        has_been_switched_out(engine)) {
         engine->core_shared_until = after + CORE_SHARED_TIME;
     }
     if (cost >= YIELD_LOST && engine->spin < YIELD_LOST) {
@@ -268,6 +280,12 @@ HOT_PATH OFF_HOT_PATH static void take_turn(struct engine *engine, const atomic_
 void engine_turn(struct engine *engine, const atomic_bool *interrupt)
 {
     take_turn(engine, interrupt, 0);
+}
+
+uint64_t engine_time_for_resuming(struct engine *engine)
+{
+    bool operation_has_read_clock = engine->clock_reads_left < CLOCK_READS_BETWEEN_TURNS;
+    return operation_has_read_clock || ++engine->turns_resumed % 2 == 0 ? engine->recent_time : clock_now();
 }
 
 void engine_resume_turn(struct engine *engine, const atomic_bool *interrupt, uint64_t now)

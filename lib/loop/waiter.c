@@ -154,7 +154,7 @@ static int run_until(ucomm_waiter *waiter, uint32_t timeout_ms)
     if (waiter->has_arrived) {
         return UCOMM_OK;
     }
-    uint64_t now = clock_now();
+    uint64_t now = timeout_ms != 0 ? clock_now() : engine_time_for_resuming(engine);
     uint64_t deadline = deadline_after(now, timeout_ms);
     do {
         if (!engine_is_active(engine)) {

@@ -49,6 +49,15 @@ static inline void list_remove(struct list *node)
     list_init(node);
 }
 
+/* As list_remove, but the processor need not wait for the address of the node before. */
+static inline void list_remove_first(struct list *head)
+{
+    struct list *first = head->next;
+    head->next = first->next;
+    first->next->previous = head;
+    list_init(first);
+}
+
 static inline void list_move(struct list *head, struct list *node)
 {
     list_remove(node);

@@ -85,7 +85,7 @@ OFF_HOT_PATH static unsigned run_batch(struct engine *engine)
     unsigned count = 0;
     for (; count < TASK_BATCH && !list_is_empty(&engine->runnable) && !process_is_forked; count++) {
         struct task *task = CONTAINER_OF(engine->runnable.next, struct task, node);
-        task_cancel(task);
+        list_remove_first(&engine->runnable);
         run_task(engine, task);
     }
     return count;

@@ -177,8 +177,8 @@ bool receiver_take_short(struct channel *channel, const struct wire_frame *frame
                  !can_take(receive, channel, length))) {
         return false;
     }
+    list_remove_first(posted);
     copy_short(receive->layout.only.bytes, frame->payload, length);
-    list_remove(first);
     receive->operation.tag = tag & channel->receiver.shown_tag_bits;
     receive->operation.length = length;
     succeed_at_once(receive, channel, length);

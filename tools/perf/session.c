@@ -264,10 +264,19 @@ bool session_length_ok(session *self, const ucomm_result *result)
            session_no_problem(self, result->length == self->size ? NULL : "a message has the wrong length");
 }
 
-bool session_received(session *self, const ucomm_result *result, buffer *message, uint64_t number)
+__attribute__((noinline)) static bool examine(session *self, const ucomm_result *result, buffer *message,
+                                              uint64_t number)
 {
     if (self->lend) {
         return lend_received(self, result, number);
     }
     return session_length_ok(self, result) && session_check(self, message, number);
+}
+
+/* The usual case is kept short, since a short message's whole cost is that of a few calls. */
+bool session_received(session *self, const ucomm_result *result, buffer *message, uint64_t number)
+{
+    bool is_plain =
+        result->status == UCOMM_OK && result->length == self->size && !self->verify && !self->live && !self->lend;
+    return is_plain ? !self->problem[0] : examine(self, result, message, number);
 }

@@ -78,8 +78,9 @@ void stream_receive(session *run, void (*receive)(slot *self), void *test_data)
 void stream_received(slot *self)
 {
     session *run = self->run;
-    start_next(self);
-    if (++self->stream->received == run->iterations) {
+    if (++self->stream->received < run->iterations) {
+        start_next(self);
+    } else {
         session_call_ok(run, ucomm_send(run->peer, NULL, 0, NULL, session_on_result, run));
     }
 }

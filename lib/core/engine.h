@@ -56,6 +56,7 @@ struct poller {
     bool (*arm)(struct poller *poller);  /* false if it could not arrange to be woken */
     struct watch wakeup;                 /* optional; see poller_watch */
     bool only_reads_memory;              /* when it has no work */
+    bool wakes_by_edge; /* each wake-up after `arm` is a new event, so epoll need not keep reporting an old one */
     enum poller_state state;
     bool has_worked;
     uint64_t bytes; /* moved since the last clock read; they extend the spin */

@@ -55,7 +55,7 @@ void poller_init(struct poller *poller, struct engine *engine, bool (*poll)(stru
 int poller_watch(struct poller *poller, int fd)
 {
     poller->wakeup.fd = fd;
-    return watch_set(poller->engine, &poller->wakeup, EPOLLIN);
+    return watch_set(poller->engine, &poller->wakeup, poller->wakes_by_edge ? EPOLLIN | EPOLLET : EPOLLIN);
 }
 
 OFF_HOT_PATH void poller_resume(struct poller *poller)

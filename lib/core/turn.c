@@ -117,9 +117,9 @@ static bool is_done(const struct engine *engine)
     return !engine_is_active(engine) && !engine->outlasts_activity;
 }
 
-/* Returns whether anything happened, once it is time to read the clock. After work any reply has left by then, so the
+/* Returns the effort, once it is time to read the clock. After work any reply has left by then, so the
  * read delays nothing. */
-static bool poll_and_run_tasks(struct engine *engine, const atomic_bool *interrupt, unsigned idle_polls_max)
+static unsigned poll_and_run_tasks(struct engine *engine, const atomic_bool *interrupt, unsigned idle_polls_max)
 {
     unsigned effort = 0;
     unsigned idle_polls = 0;
@@ -134,7 +134,7 @@ static bool poll_and_run_tasks(struct engine *engine, const atomic_bool *interru
             }
         }
     } while (idle_polls < idle_polls_max && !list_is_empty(&engine->pollers));
-    return effort > 0;
+    return effort;
 }
 
 /* Since the last call. A yield is also slow when an interrupt falls into it, so its time alone proves nothing. */
@@ -185,12 +185,12 @@ static void look_beyond_busy_pollers(struct engine *engine, uint64_t now)
 /* Returns false if a callback has forked: the remaining work then belongs to the parent. */
 static bool spin(struct engine *engine, const atomic_bool *interrupt, uint64_t now)
 {
-    bool was_useful;
+    unsigned effort;
     for (uint64_t idle_since = now;;) {
         engine->recent_time = now;
         look_beyond_busy_pollers(engine, now);
         bool is_core_shared = now < engine->core_shared_until;
-        was_useful =
+        effort =
             poll_and_run_tasks(engine, interrupt, engine->spin > 0 && !is_core_shared ? IDLE_POLLS_PER_CLOCK_READ : 1);
         if (process_is_forked) {
             return false;
@@ -205,13 +205,15 @@ static bool spin(struct engine *engine, const atomic_bool *interrupt, uint64_t n
             engine->recent_time = now;
             break;
         }
-        if (was_useful) {
+        if (effort > 0) {
             idle_since = now;
-        } else if ((is_core_shared || now - idle_since >= YIELD_LATE) && now >= engine->spinless_until) {
+        }
+        bool is_idle = is_core_shared ? effort < EFFORT_PER_CLOCK_READ : now - idle_since >= YIELD_LATE;
+        if (is_idle && now >= engine->spinless_until) {
             idle_since = now = yield(engine, now);
         }
     }
-    if (was_useful) {
+    if (effort > 0) {
         poll_once(engine); /* flush the small sends that the last callbacks have coalesced */
     }
     return true;

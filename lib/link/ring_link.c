@@ -134,4 +134,5 @@ void link_use_ring(struct link *link, void *in, void *out, void (*ring_doorbell)
     ring_init(&link->ring, in, out, ring_doorbell);
     link->poller.poll = poll_ring;
     link->poller.only_reads_memory = true;
+    link->poller.wakes_by_edge = true;
 }

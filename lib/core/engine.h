@@ -52,10 +52,11 @@ enum poller_state {
 struct poller {
     struct list node;
     struct engine *engine;
-    bool (*poll)(struct poller *poller); /* true if it did work; it may stop itself, but no other poller */
-    bool (*arm)(struct poller *poller);  /* false if it could not arrange to be woken */
-    struct watch wakeup;                 /* optional; see poller_watch */
-    bool only_reads_memory;              /* when it has no work */
+    bool (*poll)(struct poller *poller);             /* true if it did work; it may stop itself, but no other poller */
+    bool (*arm)(struct poller *poller);              /* false if it could not arrange to be woken */
+    bool (*has_output)(const struct poller *poller); /* optional; false spares it the poll that ends a turn */
+    struct watch wakeup;                             /* optional; see poller_watch */
+    bool only_reads_memory;                          /* when it has no work */
     bool wakes_by_edge; /* each wake-up after `arm` is a new event, so epoll need not keep reporting an old one */
     enum poller_state state;
     bool has_worked;

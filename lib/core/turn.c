@@ -72,6 +72,19 @@ OFF_HOT_PATH static bool poll_once(struct engine *engine)
     return poll_all(engine, &(unsigned){0}) > 0;
 }
 
+/* For the small sends that the last callbacks have packed. A needless poll would wait for a line of the peer's cache.
+ */
+static void flush_pollers(struct engine *engine)
+{
+    LIST_FOR_EACH (node, &engine->pollers) {
+        const struct poller *poller = CONTAINER_OF(node, struct poller, node);
+        if (poller->has_output == NULL || poller->has_output(poller)) {
+            poll_once(engine);
+            return;
+        }
+    }
+}
+
 static void run_task(struct engine *engine, struct task *task)
 {
     ASSERT_TRANSITION(engine->phase, ENGINE_BETWEEN, ENGINE_IN_TASK);
@@ -214,7 +227,7 @@ static bool spin(struct engine *engine, const atomic_bool *interrupt, uint64_t n
         }
     }
     if (effort > 0) {
-        poll_once(engine); /* flush the small sends that the last callbacks have coalesced */
+        flush_pollers(engine);
     }
     return true;
 }

@@ -129,10 +129,18 @@ HOT_PATH static bool poll_ring(struct poller *poller)
     return word != 0 && take_and_answer(link, word);
 }
 
+/* A pack is open only after a send. */
+static bool has_output(const struct poller *poller)
+{
+    const struct link *link = CONTAINER_OF(poller, const struct link, poller);
+    return link->has_sent_since_poll || link->wants_write;
+}
+
 void link_use_ring(struct link *link, void *in, void *out, void (*ring_doorbell)(struct ring *ring))
 {
     ring_init(&link->ring, in, out, ring_doorbell);
     link->poller.poll = poll_ring;
+    link->poller.has_output = has_output;
     link->poller.only_reads_memory = true;
     link->poller.wakes_by_edge = true;
 }

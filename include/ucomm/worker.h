@@ -161,8 +161,9 @@ void ucomm_worker_stop(ucomm_worker *worker);
 int ucomm_worker_fd(const ucomm_worker *worker);
 
 /**
- * Does a bounded amount of work, and runs callbacks. It may poll for some 200 microseconds, but never sleeps to wait
- * for events. Tearing down an RDMA link can hold it for longer: see docs/ucx.md.
+ * Does a bounded amount of work, and returns once it has run callbacks. Until it has one to run it may poll, for some
+ * 200 microseconds at most, but it never sleeps to wait for events. If there is more to do, ucomm_worker_fd() is
+ * readable again. Tearing down an RDMA link can hold it for longer: see docs/ucx.md.
  *
  * @retval UCOMM_E_STATE Called from one of the worker's own callbacks, or the worker has a progress thread.
  */

@@ -2,8 +2,8 @@
  *
  * That descriptor is readable whenever there is work, so a loop driver only calls engine_turn, which does a bounded
  * slice of the work. A turn handles ready descriptors and due timers, then alternates between polling and running
- * tasks. The pollers run at least once between queueing a task and running it, so a send's callback comes after its
- * packet has left.
+ * tasks: see turn.c. The pollers run at least once between queueing a task and running it, so a send's callback comes
+ * after its packet has left.
  *
  * Users' callbacks run only from tasks. UCX calls us from inside pollers, so a poller may only record what happened and
  * queue tasks.

@@ -49,28 +49,56 @@ static void finish_trial(struct copy_choice *choice, enum copy_way way, uint8_t 
     }
 }
 
-void bulk_copy(struct bulk_copy *copy, uint8_t *to, const uint8_t *from, size_t size)
+static void count_bytes(struct copy_choice *choice, size_t size)
+{
+    choice->round_bytes += size;
+    if (choice->round_bytes >= BYTES_PER_ROUND) {
+        choice->round_bytes = 0;
+        choice->trials_started = 0;
+    }
+}
+
+/* Takes the first step of the round's next trial, if there is one among the first `ways`. */
+static void copy_or_start_trial(struct copy_choice *choice, unsigned ways, uint8_t *to, const uint8_t *from,
+                                size_t size)
+{
+    enum copy_way way = choice->way;
+    if (choice->trials_started < ways) {
+        way = choice->trials_started++;
+        choice->trials[way].place = to;
+    }
+    copy_in_way(way, to, from, size);
+}
+
+void bulk_copy_in(struct bulk_copy *copy, uint8_t *to, const uint8_t *from, size_t size)
 {
     if (size < COPY_CACHED_MIN) {
         memcpy(to, from, size);
         return;
     }
     struct copy_choice *choice = &copy->choices[size >= LONG_COPY_MIN];
-    choice->round_bytes += size;
-    if (choice->round_bytes >= BYTES_PER_ROUND) {
-        choice->round_bytes = 0;
-        choice->trials_started = 0;
-    }
+    count_bytes(choice, size);
     for (enum copy_way way = 0; way < COPY_WAYS; way++) {
         if (choice->trials[way].place == to) {
             finish_trial(choice, way, to, from, size);
             return;
         }
     }
-    enum copy_way way = choice->way;
-    if (choice->trials_started < COPY_WAYS) {
-        way = choice->trials_started++;
-        choice->trials[way].place = to;
+    copy_or_start_trial(choice, COPY_WAYS, to, from, size);
+}
+
+void bulk_copy_out(struct copy_choice *choice, uint8_t *to, const uint8_t *from, size_t size)
+{
+    if (size < LONG_COPY_MIN) {
+        copy_cached(to, from, size);
+        return;
     }
-    copy_in_way(way, to, from, size);
+    count_bytes(choice, size);
+    for (enum copy_way way = 0; way < COPY_STREAMED; way++) {
+        if (choice->trials[way].place != NULL) {
+            finish_trial(choice, way, to, from, size);
+            return;
+        }
+    }
+    copy_or_start_trial(choice, COPY_STREAMED, to, from, size);
 }

@@ -1,11 +1,12 @@
-/* Copies packets into memory that another core will read, in the way that is quickest now.
+/* Copies packets into and out of memory that another core shares, in the way that is quickest now.
  *
  * Ordinary stores are the fastest when the two cores share a cache. When they do not, each store first takes the line
  * back from the reader, and streaming past the caches is several times as fast. Whether memcpy beats a loop of vector
  * stores depends on the processor, and on that distance too. Processes move, so a link keeps timing all three ways.
  *
- * What a way costs depends on where the last copy to that place has left its lines. So a trial copies to one place
- * twice in its way, and times only the second copy. That also keeps page faults out of the timing.
+ * What a way costs depends on where the last copy to that place has left its lines. So a trial of copying in goes to
+ * one place twice in its way, and times only the second copy. That also keeps page faults out of the timing. A trial of
+ * copying out times the second of two copies in a row, since the vector loop fetches ahead into the next packet.
  */
 #ifndef UCOMM_LINK_BULK_COPY_H
 #define UCOMM_LINK_BULK_COPY_H
@@ -37,6 +38,9 @@ struct bulk_copy {
     struct copy_choice choices[2];
 };
 
-void bulk_copy(struct bulk_copy *copy, uint8_t *to, const uint8_t *from, size_t size);
+void bulk_copy_in(struct bulk_copy *copy, uint8_t *to, const uint8_t *from, size_t size);
+
+/* Leaves the destination in the caches. */
+void bulk_copy_out(struct copy_choice *choice, uint8_t *to, const uint8_t *from, size_t size);
 
 #endif

@@ -91,7 +91,8 @@ struct link {
     uint8_t *scratch; /* this and the pack are kept only while the link is busy */
     uint8_t *pack;
     size_t pack_size;
-    struct ring ring; /* all zeros unless one carries the packets; see ring_link.h */
+    struct ring ring;            /* all zeros unless one carries the packets; see ring_link.h */
+    struct copy_choice copy_out; /* for the client, which copies long payloads out of the link */
     uint8_t head[WIRE_HEADER_SIZE + LINK_TINY_PAYLOAD];
 
     /* Frames that link_send had to read (shape.reads_first). They wait for the next poll or link_drain. */

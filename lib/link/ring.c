@@ -109,7 +109,7 @@ OFF_HOT_PATH void ring_put(struct ring *ring, const uint8_t *header, const uint8
         copy_short(slot->rest, rest, rest_size);
     } else {
         segment = take_segment(ring);
-        bulk_copy(&ring->bulk_copy, ring->out->segments[segment], rest, rest_size);
+        bulk_copy_in(&ring->bulk_copy, ring->out->segments[segment], rest, rest_size);
     }
     memcpy(slot->header, header, WIRE_HEADER_SIZE);
     publish(ring, slot, rest_size, segment);

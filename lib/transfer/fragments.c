@@ -115,7 +115,7 @@ static void store(struct transfer *transfer, const uint8_t *bytes, size_t size)
     } else if (size < COPY_CACHED_MIN) {
         copy_bytes(span.bytes, bytes, size);
     } else if (transfer->size <= LONGEST_WORTH_CACHING) {
-        copy_cached(span.bytes, bytes, size);
+        bulk_copy_out(&transfer->queue->lane->session->link->copy_out, span.bytes, bytes, size);
     } else {
         copy_streamed(span.bytes, bytes, size);
     }

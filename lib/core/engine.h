@@ -96,7 +96,8 @@ struct engine {
     uint64_t descriptors_due; /* when a spinning turn next looks for the wake-ups of armed pollers */
     uint64_t lingering_due;
     uint64_t core_shared_until;
-    long context_switches;
+    uint64_t context_switches; /* of the thread, and involuntary */
+    uint64_t switches_counted_at;
     struct heap timers;
     uint64_t alarm_time;
 

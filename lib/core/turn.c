@@ -33,9 +33,11 @@
 #define TASK_BATCH 64
 
 /* A peer on the same core cannot answer until we yield, but for a peer on another core a yield only adds latency. So
- * the spin yields at once only for a while after a yield in which another thread ran. */
+ * the spin yields at once only while other threads often run in its yields. */
 #define YIELD_LATE (20 * MICROSECOND)
 #define YIELD_TAKEN MICROSECOND
+#define STRAY_SWITCHES_MAX 2
+#define SWITCHES_APART (400 * MICROSECOND)
 #define CORE_SHARED_TIME MILLISECOND
 
 /* Yielding to a compute-bound thread loses a whole time slice, whereas a sleeping thread runs as soon as it is woken.
@@ -150,14 +152,20 @@ static unsigned poll_and_run_tasks(struct engine *engine, const atomic_bool *int
     return effort;
 }
 
-/* Since the last call. A yield is also slow when an interrupt falls into it, so its time alone proves nothing. */
-static bool has_been_switched_out(struct engine *engine)
+/* A slow yield proves nothing alone: an interrupt, or a kernel thread's visit, may have been in
+ * it. */
+static bool is_switched_out_often(struct engine *engine, uint64_t now)
 {
     struct rusage usage = {0};
     getrusage(RUSAGE_THREAD, &usage);
-    long before = engine->context_switches;
-    engine->context_switches = usage.ru_nivcsw;
-    return usage.ru_nivcsw != before;
+    uint64_t switches = (uint64_t)usage.ru_nivcsw - engine->context_switches;
+    uint64_t span = now - engine->switches_counted_at;
+    bool is_often = switches >= STRAY_SWITCHES_MAX + 1 + span / SWITCHES_APART;
+    if (is_often || span >= CORE_SHARED_TIME) {
+        engine->context_switches = (uint64_t)usage.ru_nivcsw;
+        engine->switches_counted_at = now;
+    }
+    return is_often;
 }
 
 /* Returns the time after the yield. */
@@ -167,7 +175,7 @@ OFF_HOT_PATH static uint64_t yield(struct engine *engine, uint64_t before)
     uint64_t after = clock_now();
     uint64_t cost = after - before;
     if (cost >= YIELD_TAKEN && after + CORE_SHARED_TIME / 2 > engine->core_shared_until &&
-        has_been_switched_out(engine)) {
+        is_switched_out_often(engine, after)) {
         engine->core_shared_until = after + CORE_SHARED_TIME;
     }
     if (cost >= YIELD_LOST && engine->spin < YIELD_LOST) {

@@ -1,10 +1,11 @@
 add_library(chaos-objects OBJECT
     main.c board.c
     processes.c faults.c audit.c audit_traffic.c
-    peer.c connection.c dial.c operation.c actions.c ambush.c memory.c rdma.c
+    peer.c connection.c dial.c operation.c actions.c ambush.c traps.c memory.c rdma.c
     sends.c receives.c claims.c leases.c requests.c handlers.c bytes.c regions.c accesses.c atomics.c flushes.c
     posts.c payload.c landing.c allocators.c layout.c buffer.c)
 target_link_libraries(chaos-objects PUBLIC test-support test-hosts)
+target_include_directories(chaos-objects PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_compile_definitions(chaos-objects PUBLIC HAS_DEVICE=$<TARGET_EXISTS:cuda_double>)
 
 add_executable(chaos device.c)

@@ -128,13 +128,31 @@ static bool is_required_over_rdma(enum counter counter)
     }
 }
 
+static bool is_required(enum counter counter)
+{
+    switch (counter) {
+    case COUNT_KILLED_WRITERS:
+    case COUNT_KILLED_BORROWERS:
+        return board->has_kills;
+    case COUNT_STOPPED_WRITERS:
+    case COUNT_STOPPED_BORROWERS:
+        return board->has_stops;
+    case COUNT_CUT_ENDPOINTS:
+        return board->has_hosts;
+    default:
+        return counters[counter].required;
+    }
+}
+
+bool is_missing(enum counter counter)
+{
+    return board->counts[counter] == 0 && (board->uses_rdma ? is_required_over_rdma(counter) : is_required(counter));
+}
+
 const char *missing_count(void)
 {
-    for (int counter = 0; counter < COUNTER_COUNT; counter++) {
-        bool required = board->uses_rdma
-                            ? is_required_over_rdma((enum counter)counter)
-                            : counters[counter].required || (counter == COUNT_CUT_ENDPOINTS && board->has_hosts);
-        if (required && board->counts[counter] == 0) {
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        if (is_missing(counter)) {
             return counters[counter].text;
         }
     }

@@ -34,11 +34,15 @@ enum {
 
 #define NEVER INT64_MAX
 
-// A run in which a counter marked 1 stays at zero has not tested what it is for, and fails. A run over
-// RDMA has a list of its own, in board.c.
+// A run in which a counter marked 1 stays at zero has not tested what it is for, and fails. board.c adds those
+// that need kills, stops or partitions, and has another list for a run over RDMA.
 #define COUNTERS(X)                                                                                                    \
     X(KILLS, "kills", 0)                                                                                               \
     X(STOPS, "stops", 0)                                                                                               \
+    X(KILLED_WRITERS, "kills in the middle of a copy into a ring", 0)                                                  \
+    X(STOPPED_WRITERS, "stops in the middle of a copy into a ring", 0)                                                 \
+    X(KILLED_BORROWERS, "kills of a peer that held another's lent blocks", 0)                                          \
+    X(STOPPED_BORROWERS, "stops of a peer that held another's lent blocks", 0)                                         \
     X(PARTITIONS, "partitions", 0)                                                                                     \
     X(LONG_PARTITIONS, "partitions held until reported", 0)                                                            \
     X(CUT_ENDPOINTS, "endpoints that reported a partition", 0)                                                         \
@@ -80,8 +84,6 @@ enum {
     X(BORROWED_IN_PLACE, "messages borrowed in place", 1)                                                              \
     X(BORROWED_COPIES, "messages borrowed as a copy", 1)                                                               \
     X(EMPTIED_POOLS, "waits for all the blocks of a shared pool", 1)                                                   \
-    X(KILLED_BORROWERS, "kills of a peer that had borrowed blocks", 0)                                                 \
-    X(STOPPED_BORROWERS, "stops of a peer that had borrowed blocks", 0)                                                \
     X(HANDLED, "messages handled", 1)                                                                                  \
     X(SENT_TO_HANDLERS, "sends to a handler", 1)                                                                       \
     X(UNHANDLED, "requests that had no handler", 1)                                                                    \
@@ -334,7 +336,8 @@ struct peer_state {
     _Atomic int64_t deaf_until_ms; // The same, for a listener that it closes and opens again.
     _Atomic int measured_pause;    // The last pause in which it filled in the usage.
     _Atomic int idle_pause;        // The last pause in which it had no connection.
-    _Atomic int blocks_borrowed;   // In place, and not yet released.
+    _Atomic int blocks_borrowed;   // In place, from other processes, and not yet released.
+    _Atomic bool is_trapped; // It is in the middle of a copy into a ring. The supervisor clears this to let it go on.
     struct usage usage;
 };
 
@@ -345,11 +348,20 @@ enum phase {
     PHASE_EXIT
 };
 
+// Whom the supervisor wants caught in a copy: see traps.c.
+enum trap {
+    TRAP_OFF,
+    TRAP_FOR_ANY,
+    TRAP_FOR_MORTALS,
+    TRAP_HAS_PEER // Plus its index.
+};
+
 struct board {
     uint64_t seed;
     bool has_hosts; // Otherwise all peers use this machine's loopback.
     bool uses_rdma; // Every connection asks for it.
-    _Atomic int phase, pause;
+    bool has_kills, has_stops;
+    _Atomic int phase, pause, trap;
     _Atomic bool failed;
     char failure[1024];
     _Atomic int64_t cut_since_ms[HOSTS], cut_until_ms[HOSTS]; // Of the last partition, which may last until NEVER.
@@ -379,7 +391,8 @@ bool crosses_hosts(const struct ledger *ledger);
 bool tag_matches(const struct receive_entry *receive, uint64_t tag);
 void count(enum counter counter);
 const char *counter_name(enum counter counter);
-const char *missing_count(void); // The name of a counter that must not be zero and is, or NULL.
+bool is_missing(enum counter counter); // It must not be zero, and is.
+const char *missing_count(void);       // The name of such a counter, or NULL.
 int64_t clock_ms(void);
 
 void random_seed(uint64_t seed);

@@ -66,6 +66,18 @@ static bool is_cut_between(int one, int other)
            (board->cut_until_ms[host_of(one)] == NEVER || board->cut_until_ms[host_of(other)] == NEVER);
 }
 
+// With several hosts, a fair choice would leave few connections between processes that share memory.
+static int random_server(void)
+{
+    int server = (int)random_up_to(PEERS - 1);
+    if (board->has_hosts && one_in(2)) {
+        while (server == self.index || host_of(server) != host_of(self.index)) {
+            server = (server + 1) % PEERS;
+        }
+    }
+    return server;
+}
+
 void connections_open_one(void)
 {
     struct connection *connection = &connections[random_up_to(OUTGOING - 1)];
@@ -73,8 +85,7 @@ void connections_open_one(void)
         return;
     }
     bool lasting = connection < connections + LASTING && self.index < SURVIVORS;
-    int server =
-        lasting ? (self.index + 1 + (int)(connection - connections)) % SURVIVORS : (int)random_up_to(PEERS - 1);
+    int server = lasting ? (self.index + 1 + (int)(connection - connections)) % SURVIVORS : random_server();
     // A connect across a cut holds its place until the cut heals, so only one place is given to those.
     if (is_cut_between(self.index, server) && connection != &connections[OUTGOING - 1]) {
         return;

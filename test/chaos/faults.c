@@ -1,12 +1,14 @@
 // When peers are killed, stopped and cut off.
 #include <inttypes.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "supervisor.h"
 
 enum {
     EMPTY_PARTITIONS_MAX = 60,
+    LONGEST_HUNT_MS = 200,
     LONGEST_STOP_MS = 600,
     LONGEST_HEALING_PARTITION_MS = 1500,
     REPORT_SLACK_MS = 3000 // A peer may be stopped, or short of a core, when its report is due.
@@ -20,22 +22,71 @@ static struct {
     int endpoints;
 } partition = {.host = -1};
 
+// Half of the kills and stops go to any peer. The others wait a while for a peer that is in the middle of a copy into a
+// ring, or that holds a lent block.
+enum aim {
+    AIM_AT_WRITER = 1,
+    AIM_AT_BORROWER = 3,
+    AIMS = 4
+};
+
+static struct {
+    enum counter fault;
+    int64_t end_ms; // 0 while there is none. Other kills and stops wait meanwhile.
+} hunt;
+
+static int find_borrower(int first)
+{
+    int start = (int)random_up_to(PEERS - 1);
+    for (int i = 0; i < PEERS; i++) {
+        int peer = (start + i) % PEERS;
+        if (peer >= first && !resume_ms[peer] && board->peers[peer].blocks_borrowed > 0) {
+            return peer;
+        }
+    }
+    return -1;
+}
+
+// Returns -1 if the fault is to be tried again later.
+static int choose_victim(enum counter fault)
+{
+    int first = fault == COUNT_KILLS ? SURVIVORS : 0;
+    uint64_t aim = board->uses_rdma ? 0 : board->counts[fault] % AIMS;
+    if (!hunt.end_ms) {
+        hunt.fault = fault;
+        hunt.end_ms = clock_ms() + (aim == AIM_AT_WRITER || aim == AIM_AT_BORROWER ? LONGEST_HUNT_MS : 0);
+        board->trap = aim != AIM_AT_WRITER ? TRAP_OFF : fault == COUNT_KILLS ? TRAP_FOR_MORTALS : TRAP_FOR_ANY;
+    }
+    int victim = aim == AIM_AT_BORROWER ? find_borrower(first) : -1;
+    if (hunt.fault != fault || (victim < 0 && board->trap < TRAP_HAS_PEER && clock_ms() < hunt.end_ms)) {
+        return -1;
+    }
+    hunt.end_ms = 0;
+    int trap = atomic_exchange(&board->trap, TRAP_OFF);
+    if (trap >= TRAP_HAS_PEER) {
+        return trap - TRAP_HAS_PEER;
+    }
+    return victim >= 0 ? victim : first + (int)random_up_to((uint32_t)(PEERS - first - 1));
+}
+
 static void kill_one(void)
 {
-    int victim = SURVIVORS + (int)random_up_to(PEERS - SURVIVORS - 1);
-    board->counts[COUNT_KILLED_BORROWERS] += board->peers[victim].blocks_borrowed > 0;
-    peer_kill_and_restart(victim);
-    resume_ms[victim] = 0;
-    count(COUNT_KILLS);
+    int victim = choose_victim(COUNT_KILLS);
+    if (victim >= 0) {
+        peer_kill_and_restart(victim);
+        resume_ms[victim] = 0;
+        count(COUNT_KILLS);
+    }
 }
 
 static void stop_one(void)
 {
-    int peer = (int)random_up_to(PEERS - 1);
-    if (!resume_ms[peer]) {
+    int peer = choose_victim(COUNT_STOPS);
+    if (peer >= 0 && !resume_ms[peer]) {
         peer_signal(peer, SIGSTOP);
         resume_ms[peer] = clock_ms() + 1 + random_up_to(one_in(3) ? LONGEST_STOP_MS : 50);
         count(COUNT_STOPS);
+        board->counts[COUNT_STOPPED_WRITERS] += board->peers[peer].is_trapped;
         board->counts[COUNT_STOPPED_BORROWERS] += board->peers[peer].blocks_borrowed > 0;
     }
 }
@@ -46,6 +97,7 @@ static bool resume_those_due(void)
     bool any = false;
     for (int peer = 0; peer < PEERS; peer++) {
         if (resume_ms[peer] && clock_ms() >= resume_ms[peer]) {
+            board->peers[peer].is_trapped = false;
             peer_signal(peer, SIGCONT);
             resume_ms[peer] = 0;
         }

@@ -20,7 +20,7 @@ static struct lease {
     const void *data;
     struct shape shape;
     int64_t end_ms;
-    bool is_in_place;
+    bool is_anothers; // In place, in the pool of another process.
 } leases[MAX_LEASES];
 static int lease_count;
 
@@ -74,7 +74,7 @@ static void release(const struct lease *lease)
 {
     CHECK(pattern_matches(lease->data, lease->shape.length, lease->shape.seed),
           "a borrowed block of %u bytes has changed", lease->shape.length);
-    board->peers[self.index].blocks_borrowed -= lease->is_in_place;
+    board->peers[self.index].blocks_borrowed -= lease->is_anothers;
     CALL(ucomm_lease_release(lease->handle));
 }
 
@@ -85,14 +85,15 @@ void lease_keep(const struct connection *connection, const struct shape *sent, c
         CALL(ucomm_lease_release(result->lease));
         return;
     }
+    bool is_in_place = sent->lent && ucomm_endpoint_link(connection->endpoint) == UCOMM_LINK_SHARED_MEMORY;
     struct lease lease = {result->lease, result->frames->data, *sent, clock_ms() + random_up_to(LONGEST_LEASE_MS),
-                          sent->lent && ucomm_endpoint_link(connection->endpoint) == UCOMM_LINK_SHARED_MEMORY};
+                          is_in_place && connection->theirs->peer != self.index};
     ucomm_counters counters = {.struct_size = sizeof counters};
     CALL(ucomm_endpoint_counters(connection->endpoint, &counters));
-    CHECK(!lease.is_in_place || counters.bytes_direct >= sent->length, "a lent block was copied on shared memory");
-    count(lease.is_in_place ? COUNT_BORROWED_IN_PLACE : COUNT_BORROWED_COPIES);
-    board->peers[self.index].blocks_borrowed += lease.is_in_place;
-    if (lease_count < MAX_LEASES && (lease.is_in_place || one_in(8))) {
+    CHECK(!is_in_place || counters.bytes_direct >= sent->length, "a lent block was copied on shared memory");
+    count(is_in_place ? COUNT_BORROWED_IN_PLACE : COUNT_BORROWED_COPIES);
+    board->peers[self.index].blocks_borrowed += lease.is_anothers;
+    if (lease_count < MAX_LEASES && (is_in_place || one_in(8))) {
         leases[lease_count++] = lease;
     } else {
         release(&lease);

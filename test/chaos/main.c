@@ -40,7 +40,9 @@ static void wait_for_peers(int phase)
 static void run_until_nothing_is_missing(void)
 {
     for (int64_t give_up = clock_ms() + 3 * (int64_t)HANG_MS; missing_count() && clock_ms() < give_up;) {
-        faults_run((struct plan){.milliseconds = 100});
+        faults_run((struct plan){.milliseconds = 100,
+                                 .kills = is_missing(COUNT_KILLED_WRITERS) || is_missing(COUNT_KILLED_BORROWERS),
+                                 .stops = is_missing(COUNT_STOPPED_WRITERS) || is_missing(COUNT_STOPPED_BORROWERS)});
     }
 }
 
@@ -132,6 +134,8 @@ int main(int argc, char **argv)
     board_create(seed);
     board->has_hosts = plan.partitions > 0;
     board->uses_rdma = uses_rdma;
+    board->has_kills = plan.kills > 0;
+    board->has_stops = plan.stops > 0;
 
     // A failed check ends its process on the spot, so the report comes from one that checks nothing.
     int64_t start = clock_ms();

@@ -168,6 +168,7 @@ static void tick(void)
         }
     }
     ambush_tick();
+    traps_tick();
     if (one_in(has_small_budget(self.index) ? 4 : 100)) {
         memory_check_held();
     }
@@ -225,7 +226,7 @@ static void use_link_once(uint32_t link)
 void peer_main(int index, uint64_t seed)
 {
     self.index = index;
-    board->peers[index].blocks_borrowed = 0;
+    traps_install();
     random_seed(seed);
     loop = ev_loop_new(EVFLAG_AUTO);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = stop_worker}, NULL);

@@ -153,6 +153,10 @@ void ambush_mark(struct operation *operation, struct prey prey);
 void ambush_tick(void);
 void ambush_judge(const struct operation *operation, const ucomm_result *result);
 
+// traps.c
+void traps_install(void);
+void traps_tick(void);
+
 // rdma.c
 bool rdma_was_out_of_memory(const ucomm_endpoint *endpoint); // It fell back because of the limit on locked memory.
 void rdma_protect_source(struct layout *layout);             // Seldom over RDMA, which must copy what is read-only.

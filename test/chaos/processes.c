@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -119,6 +120,8 @@ void peer_kill_and_restart(int peer)
     kill(pids[peer], SIGKILL);
     waitpid(pids[peer], &status, 0);
     check_end(peer, status, W_EXITCODE(0, SIGKILL));
+    board->counts[COUNT_KILLED_WRITERS] += atomic_exchange(&board->peers[peer].is_trapped, false);
+    board->counts[COUNT_KILLED_BORROWERS] += atomic_exchange(&board->peers[peer].blocks_borrowed, 0) > 0;
     board->counts[COUNT_ORPHANED_SEGMENTS] += remove_segments_of(peer);
     start(peer);
 }

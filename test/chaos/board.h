@@ -122,6 +122,7 @@ enum {
     X(CUDA_IPC, "endpoints that used CUDA IPC", HAS_DEVICE)                                                            \
     X(POSTS, "posted functions", 1)                                                                                    \
     X(THREAD_TICKS, "ticks on a progress thread", 1)                                                                   \
+    X(WAITS, "blocking waits that a result ended", 1)                                                                  \
     X(CANCELS, "cancels that took effect", 1)                                                                          \
     X(TIMEOUTS, "timeouts", 1)                                                                                         \
     X(CANCELED_SENDS, "sends, requests and replies canceled while moving", 1)                                          \

@@ -164,6 +164,7 @@ void operation_ended(const ucomm_result *result, void *arg)
     CHECK(result->endpoint == connection->endpoint || connection == &self.any_endpoint,
           "the callback of a %s names another endpoint", operation->kind->name);
     self.in_callback = true;
+    ucomm_waiter_callback(result, self.waiter);
     pending--;
     connection->pending--;
     if (result->endpoint != connection->endpoint) {

@@ -81,6 +81,17 @@ static void tick_on_progress_thread(void)
     count(COUNT_THREAD_TICKS);
 }
 
+// Each result ends a wait, and the next wait carries on with the turn that was cut short.
+static void tick_on_waiter(void)
+{
+    for (int64_t end = clock_ms() + TICK_MS; clock_ms() <= end;) {
+        const ucomm_result *result;
+        int status = ucomm_wait(self.waiter, (uint32_t)TICK_MS, &result);
+        CHECK(result ? status == result->status : status == UCOMM_E_TIMEOUT, "wait: %s", ucomm_last_error());
+        board->counts[COUNT_WAITS] += result != NULL;
+    }
+}
+
 static void (*run_for_a_tick)(void);
 
 static void listen_again(void)
@@ -106,7 +117,7 @@ static void listen_again(void)
 static void start_worker(void)
 {
     static void (*const drivers[])(void) = {tick_on_descriptor, tick_on_own_loop, tick_on_libev,
-                                            tick_on_progress_thread};
+                                            tick_on_progress_thread, tick_on_waiter};
     static const int32_t spins[] = {0, 0, UCOMM_SPIN_NONE, UCOMM_SPIN_NONE, 5, 500};
     bool survivor = self.index < SURVIVORS;
     run_for_a_tick = survivor ? drivers[(board->seed + (uint64_t)self.index) % SURVIVORS] : PICK(drivers);
@@ -114,6 +125,9 @@ static void start_worker(void)
                                     .spin_us = !survivor && one_in(20) ? UCOMM_SPIN_FOREVER : PICK(spins),
                                     .loop = run_for_a_tick == tick_on_libev ? loop : NULL};
     CALL(ucomm_worker_create(context, &options, &self.worker));
+    if (run_for_a_tick == tick_on_waiter) {
+        CALL(ucomm_waiter_create(self.worker, &self.waiter));
+    }
     self.any_endpoint.endpoint = ucomm_worker_any_endpoint(self.worker);
     handlers_install();
     listen_again();
@@ -126,6 +140,8 @@ static void destroy_worker(void)
     self.destroying = true;
     CHECK(ucomm_worker_destroy(self.worker) == UCOMM_OK, "destroy: %s", ucomm_last_error());
     self.destroying = false;
+    CALL(ucomm_waiter_destroy(self.waiter));
+    self.waiter = NULL;
     listener = NULL;
     CHECK(posts_pending() == 0, "a posted function had not run when its worker was destroyed");
     connections_forget();

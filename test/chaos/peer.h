@@ -111,6 +111,7 @@ struct operation {
 struct peer {
     int index;
     ucomm_worker *worker;
+    ucomm_waiter *waiter; // NULL unless blocking calls drive the worker. It is shown every operation's result.
     struct connection any_endpoint; // It has no ledger.
     struct connection whole_worker; // For its flushes. It has no endpoint either.
     uint64_t unclaimed_limit;       // Its listener's.

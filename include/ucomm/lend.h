@@ -29,8 +29,9 @@ extern "C" {
 
 /**
  * Creates a pool of @p size bytes of host memory, whose blocks the context's workers can lend. The memory is committed
- * at once. Use the pool like any other allocator, and free it with ucomm_allocator_destroy(), which does not wait for
- * borrowers: their blocks stay readable. The pool may outlive the context. This call is safe from any thread.
+ * at once. Each block takes a multiple of 256 bytes. Use the pool like any other allocator, and free it with
+ * ucomm_allocator_destroy(), which does not wait for borrowers: their blocks stay readable. The pool may outlive the
+ * context. This call is safe from any thread.
  *
  * A peer that you lend to maps the whole pool, so give peers that must not see each other's data a pool each. Where
  * shared memory is not to be had, and with the setting `strict-buffers`, the pool is private and its blocks are copied.
@@ -51,7 +52,7 @@ int ucomm_allocator_create_shared(ucomm_context *context, size_t size, ucomm_all
  * @param options   May be NULL. Only the timeout and the id are used.
  * @param callback  Must not be NULL.
  * @param arg       Passed to the callback.
- * @retval UCOMM_E_BUSY Another worker is waiting for room in this pool.
+ * @retval UCOMM_E_BUSY Another worker has had to wait for room in this pool, and that callback has yet to run.
  */
 int ucomm_allocate_async(ucomm_worker *worker, ucomm_allocator *allocator, size_t size, void **data,
                          const ucomm_op_options *options, ucomm_callback callback, void *arg);

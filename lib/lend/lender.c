@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define EVENTS_AT_ONCE 16
+
 /* Closing alone would leave it in the epoll set while a forked child has a copy. */
 static void close_pidfd(struct borrower *borrower)
 {
@@ -31,11 +33,14 @@ struct borrower *borrower_create(struct shared_pool *pool, uint32_t pid, struct 
         (void)FAIL_NO_MEMORY(failure);
         return NULL;
     }
+    pthread_mutex_lock(&pool->lock);
+    /* A pool that always has room has no other cause to look, and would keep a descriptor for each that has gone. */
+    lender_collect(pool);
+    lender_take_exits(pool);
     *borrower = (struct borrower){.pool = pool, .is_connected = true, .pidfd = (int)syscall(SYS_pidfd_open, pid, 0)};
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = borrower};
     int error = borrower->pidfd < 0 ? errno : 0;
     list_init(&borrower->messages);
-    pthread_mutex_lock(&pool->lock);
     list_append(&pool->borrowers, &borrower->node);
     if (error == 0 && epoll_ctl(pool->events_fd, EPOLL_CTL_ADD, borrower->pidfd, &event) != 0) {
         error = errno;
@@ -53,6 +58,9 @@ void borrower_disconnect(struct borrower *borrower)
 {
     struct shared_pool *pool = borrower->pool;
     pthread_mutex_lock(&pool->lock);
+    if (!list_is_empty(&borrower->messages)) {
+        lender_collect(pool);
+    }
     borrower->is_connected = false;
     free_borrower_if_done(borrower);
     shared_pool_unlock(pool);
@@ -86,6 +94,9 @@ bool lent_message_offer(struct lent_message *message, struct borrower *borrower)
     pthread_mutex_lock(&pool->lock);
     if (lent->free_count == 0) {
         lender_collect(pool); /* one block may be lent again and again, with no allocation in between */
+    }
+    if (lent->free_count == 0 && lent->slots_used == LEDGER_SLOTS) {
+        lender_take_exits(pool);
     }
     bool has_slot = lent->free_count > 0 || lent->slots_used < LEDGER_SLOTS;
     if (has_slot) {
@@ -159,6 +170,24 @@ void borrower_has_exited(struct borrower *borrower)
         }
     }
     free_borrower_if_done(borrower);
+}
+
+bool lender_take_exits(struct shared_pool *pool)
+{
+    struct epoll_event events[EVENTS_AT_ONCE];
+    bool has_rung = false;
+    int count;
+    do {
+        count = epoll_wait(pool->events_fd, events, EVENTS_AT_ONCE, 0);
+        for (int i = 0; i < count; i++) {
+            if (events[i].data.ptr != NULL) {
+                borrower_has_exited(events[i].data.ptr);
+            } else {
+                has_rung = true;
+            }
+        }
+    } while (count == EVENTS_AT_ONCE);
+    return has_rung;
 }
 
 void lender_forget_all(struct shared_pool *pool)

@@ -48,6 +48,7 @@ bool lent_message_end_send(struct lent_message *message);
 
 /* For shared_pool.c, under the lock. */
 void lender_collect(struct shared_pool *pool);
+bool lender_take_exits(struct shared_pool *pool); /* returns whether the doorbell has rung, and leaves it unanswered */
 void lender_forget_all(struct shared_pool *pool);
 void borrower_has_exited(struct borrower *borrower);
 

@@ -15,6 +15,7 @@ struct allocation {
     ucomm_allocator *allocator;
     struct shared_pool *pool;
     void **data;
+    bool was_queued;
 };
 
 _Static_assert(sizeof(struct allocation) <= OPERATION_SIZE, "it must fit an operation's slot");
@@ -31,7 +32,12 @@ static struct allocation *first_of(const struct room_queue *queue)
 
 static void report(struct operation *operation, ucomm_result *result)
 {
-    allocator_release(allocation_of(operation)->allocator); /* first, since the callback may destroy it */
+    struct allocation *allocation = allocation_of(operation);
+    struct room_queue *queue = &allocation->pool->queue;
+    if (allocation->was_queued && --queue->callbacks_due == 0) {
+        queue->worker = NULL;
+    }
+    allocator_release(allocation->allocator); /* first, since the callback may destroy it */
     operation_call_back(operation, result);
 }
 
@@ -39,6 +45,11 @@ static void finish(struct allocation *allocation, int status, const char *cause)
 {
     list_remove(&allocation->child.node);
     operation_finish(&allocation->operation, status, cause);
+}
+
+static void finish_with_room(struct allocation *allocation)
+{
+    finish(allocation, *allocation->data != NULL ? UCOMM_OK : UCOMM_E_NO_RESOURCE, "out of memory");
 }
 
 /* Gives a block to as many operations as it can, in order. Returns whether any still waits. */
@@ -51,7 +62,7 @@ static bool serve(struct shared_pool *pool)
         if (!shared_pool_take(pool, first->operation.length, first->data)) {
             return true;
         }
-        finish(first, *first->data != NULL ? UCOMM_OK : UCOMM_E_NO_RESOURCE, "out of memory");
+        finish_with_room(first);
     }
     return false;
 }
@@ -62,7 +73,6 @@ static void stop_waiting(struct shared_pool *pool)
     poller_stop(&queue->poller);
     watch_stop(queue->poller.engine, &queue->events);
     pool->ledger->is_awaited = 0;
-    queue->worker = NULL;
 }
 
 static bool has_news(const struct shared_pool *pool)
@@ -137,13 +147,32 @@ static void start_first(struct allocation *allocation, struct engine *engine)
     poller_init(&queue->poller, engine, poll_pool, arm);
     queue->events = (struct watch){.fd = pool->events_fd, .ready = take_events};
     if (!serve(pool)) {
-        queue->worker = NULL;
-    } else if (watch_set(engine, &queue->events, EPOLLIN) != 0) {
+        return;
+    }
+    if (watch_set(engine, &queue->events, EPOLLIN) != 0) {
         leave_queue(allocation, UCOMM_E_NO_RESOURCE, "the kernel has no room to watch the pool");
     } else {
         queue->poller.bytes = allocation->operation.length; /* a borrower needs time to read a block */
         poller_touch(&queue->poller);
     }
+}
+
+static void enter_queue(struct allocation *allocation, struct engine *engine)
+{
+    struct room_queue *queue = &allocation->pool->queue;
+    bool is_first = list_is_empty(&queue->operations);
+    queue->callbacks_due++;
+    list_append(&queue->operations, &allocation->operation.task.node);
+    if (is_first) {
+        start_first(allocation, engine);
+    }
+}
+
+/* Returns false if another worker has the queue. */
+static bool claim_queue(struct room_queue *queue, ucomm_worker *worker)
+{
+    ucomm_worker *waiting = NULL;
+    return atomic_compare_exchange_strong(&queue->worker, &waiting, worker) || waiting == worker;
 }
 
 static int check_pool(const ucomm_allocator *allocator, size_t size)
@@ -178,8 +207,8 @@ int ucomm_allocate_async(ucomm_worker *worker, ucomm_allocator *allocator, size_
         return FAIL_NO_MEMORY(call_failure());
     }
     struct shared_pool *pool = shared_pool_of(allocator);
-    ucomm_worker *waiting = NULL;
-    if (!atomic_compare_exchange_strong(&pool->queue.worker, &waiting, worker) && waiting != worker) {
+    bool has_room = pool->queue.worker == NULL && shared_pool_take(pool, size, data);
+    if (!has_room && !claim_queue(&pool->queue, worker)) {
         operation_unreserve(&worker->operations, operation);
         return FAIL_CALL(UCOMM_E_BUSY, "another worker is waiting for room in the pool");
     }
@@ -190,14 +219,16 @@ int ucomm_allocate_async(ucomm_worker *worker, ucomm_allocator *allocator, size_
     allocation->allocator = allocator;
     allocation->pool = pool;
     allocation->data = data;
+    allocation->was_queued = !has_room;
     allocator_hold(allocator);
     operation->report = report;
     operation_start(operation, &kind, &allocation->owner,
                     &(struct operation_request){callback, arg, known.timeout_ms, known.id, 0, size});
     list_append(&worker->children, &allocation->child.node);
-    list_append(&pool->queue.operations, &operation->task.node);
-    if (waiting == NULL) {
-        start_first(allocation, &worker->engine);
+    if (has_room) {
+        finish_with_room(allocation);
+    } else {
+        enter_queue(allocation, &worker->engine);
     }
     return UCOMM_OK;
 }

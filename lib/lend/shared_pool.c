@@ -12,8 +12,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define EVENTS_AT_ONCE 16
-
 static struct shared_pool *shared(struct pool *pool)
 {
     return CONTAINER_OF(pool, struct shared_pool, pool);
@@ -52,36 +50,24 @@ bool shared_pool_take(struct shared_pool *pool, size_t size, void **block)
     return has_room;
 }
 
-/* Only the worker that waits may answer the doorbell, or it would miss a ring. */
-static void take_events(struct shared_pool *pool, bool answers_doorbell)
+void shared_pool_take_events(struct shared_pool *pool)
 {
-    struct epoll_event events[EVENTS_AT_ONCE];
     pthread_mutex_lock(&pool->lock);
-    int count;
-    do {
-        count = epoll_wait(pool->events_fd, events, EVENTS_AT_ONCE, 0);
-        for (int i = 0; i < count; i++) {
-            if (events[i].data.ptr != NULL) {
-                borrower_has_exited(events[i].data.ptr);
-            } else if (answers_doorbell) {
-                doorbell_answer(&pool->doorbell);
-            }
-        }
-    } while (count == EVENTS_AT_ONCE);
+    if (lender_take_exits(pool)) {
+        doorbell_answer(&pool->doorbell);
+    }
     pthread_mutex_unlock(&pool->lock);
 }
 
-void shared_pool_take_events(struct shared_pool *pool)
+static void *take(struct pool *base, size_t size)
 {
-    take_events(pool, true);
-}
-
-static void *take(struct pool *pool, size_t size)
-{
+    struct shared_pool *pool = shared(base);
     void *block;
-    if (!shared_pool_take(shared(pool), size, &block)) {
-        take_events(shared(pool), false);
-        shared_pool_take(shared(pool), size, &block);
+    if (!shared_pool_take(pool, size, &block)) {
+        pthread_mutex_lock(&pool->lock);
+        lender_take_exits(pool);
+        pthread_mutex_unlock(&pool->lock);
+        shared_pool_take(pool, size, &block);
     }
     return block;
 }
@@ -126,6 +112,7 @@ static void destroy(struct pool *base)
     if (!list_is_empty(&pool->borrowers)) {
         /* Peers keep their mappings, which would keep all the memory. */
         lender_collect(pool);
+        lender_take_exits(pool);
         arena_for_each_gap(&pool->arena, discard_pages, pool);
         lender_forget_all(pool);
     }
@@ -180,7 +167,7 @@ static int reserve(struct shared_pool *pool)
                        ? NULL
                        : link_memory_allocate(&pool->memory, pool->context, length);
     if (memory == NULL) {
-        memory = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        memory = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     }
     if (memory == MAP_FAILED) {
         return FAIL_ERRNO(call_failure(), errno, UCOMM_E_NO_RESOURCE, "cannot reserve a pool of %zu bytes",

@@ -16,6 +16,8 @@
 /* The operations that wait for room. Only the thread of `worker` uses the rest. */
 struct room_queue {
     _Atomic(ucomm_worker *) worker; /* NULL while none waits */
+    size_t
+        callbacks_due; /* the queue is that worker's until they have run, since its turn touches the poller till then */
     struct list operations;
     struct poller poller;
     struct watch events;
@@ -55,7 +57,8 @@ struct shared_pool *shared_pool_of(const ucomm_allocator *allocator);
  * borrowers that have exited, which takes a system call. */
 bool shared_pool_take(struct shared_pool *pool, size_t size, void **block);
 
-/* Answers the doorbell, and takes back what borrowers that have exited were holding. */
+/* Answers the doorbell, and takes back what borrowers that have exited were holding. It is only for the worker that
+ * waits, which would otherwise miss a ring. */
 void shared_pool_take_events(struct shared_pool *pool);
 
 /* For lender.c, under the lock. */

@@ -116,6 +116,41 @@ static void a_pool_that_has_outlived_its_context_sees_a_borrower_die(const setup
     assert_int_equal(count_shared_segments(), 0);
 }
 
+static void borrow_and_exit(pair *p)
+{
+    borrowed got = borrow(p, p->near, BLOCK, 1);
+    process_meet(&p->peer, &p->loop);
+    _exit(got.lease != NULL ? 0 : 1);
+}
+
+// The lender never allocates again, so no shortage of room makes it look for those who have gone.
+static void borrowers_that_exit_with_a_lease_do_not_pile_up_at_the_lender(const setup *given)
+{
+    (void)given;
+    pair p;
+    pair_listen(&p, SHARED_MEMORY);
+    ucomm_allocator *pool = pool_new(&p, BLOCK);
+    void *block = block_new(pool, BLOCK, 1);
+    size_t descriptors[4];
+    for (size_t i = 0; i < COUNT(descriptors); i++) {
+        pair_connect_remote(&p, borrow_and_exit);
+        outcome sent;
+        start_send(p.near, block, BLOCK, LENDING(pool), &sent);
+        await(&p.loop, &sent, UCOMM_OK);
+        process_meet(&p.peer, &p.loop);
+        assert_int_equal(process_wait(&p.peer), 0);
+        outcome closed;
+        start_close(p.near, FORCED, &closed);
+        await_count(&p.loop, &closed.calls, 1);
+        loop_run_until_quiet(&p.loop);
+        descriptors[i] = count_fds();
+        assert_int_equal(descriptors[i], descriptors[0]);
+    }
+    assert_ok(ucomm_free(pool, block, BLOCK));
+    assert_ok(ucomm_allocator_destroy(pool));
+    pair_close(&p);
+}
+
 static void lend_one_block(pair *p)
 {
     outcome sent;
@@ -169,6 +204,64 @@ static void destroying_a_pool_frees_all_but_the_borrowed_blocks(const setup *giv
     assert_ok(ucomm_lease_release(kept.lease));
     pair_close(&p);
     assert_int_equal(count_shared_segments(), 0);
+}
+
+static void destroying_a_pool_frees_the_blocks_of_a_borrower_that_has_died(const setup *given)
+{
+    (void)given;
+    pair p;
+    pair_open(&p, SHARED_MEMORY);
+    ucomm_allocator *pool = pool_new(&p, BLOCK);
+    void *block = block_new(pool, BLOCK, 1);
+    outcome sent;
+    start_send(p.near, block, BLOCK, LENDING(pool), &sent);
+    borrowed released = borrow(&p, p.far, BLOCK, 1); // This end keeps the pool mapped.
+    await(&p.loop, &sent, UCOMM_OK);
+    assert_ok(ucomm_lease_release(released.lease));
+    pair_connect_remote(&p, hold_one_block);
+    start_send(p.near, block, BLOCK, LENDING(pool), &sent);
+    await(&p.loop, &sent, UCOMM_OK);
+    assert_ok(ucomm_free(pool, block, BLOCK));
+    process_kill(&p.peer);
+    assert_true(is_resident(released.data));
+    assert_ok(ucomm_allocator_destroy(pool));
+    assert_false(is_resident(released.data));
+    pair_close(&p);
+}
+
+// UCX's posix names memory by a descriptor of the lender's, which by then may be any other file.
+static void a_pool_may_be_gone_before_its_peer_hears_of_it(const setup *given)
+{
+    (void)given;
+    const char *const transports[] = {"sysv", "posix"};
+    for (size_t i = 0; i < COUNT(transports); i++) {
+        setenv("UCX_TLS", transports[i], 1);
+        stepped s;
+        stepped_open(&s, SHARED_MEMORY);
+        ucomm_allocator *pool = pool_new(&s.client, BLOCK);
+        void *block = block_new(pool, BLOCK, 1);
+        outcome sent;
+        start_send(s.client.near, block, BLOCK, LENDING(pool, .tag = 1, .timeout_ms = 1), &sent);
+        await(&s.client.loop, &sent, UCOMM_E_TIMEOUT);
+        assert_ok(ucomm_free(pool, block, BLOCK));
+        assert_ok(ucomm_allocator_destroy(pool));
+        int empty_files[8];
+        for (size_t file = 0; file < COUNT(empty_files); file++) {
+            empty_files[file] = memfd_create("empty", MFD_CLOEXEC);
+        }
+        stepped_assert_alive(&s);
+        for (size_t file = 0; file < COUNT(empty_files); file++) {
+            assert_int_equal(close(empty_files[file]), 0);
+        }
+
+        pool = pool_new(&s.client, BLOCK);
+        lend(s.client.near, pool, BLOCK, 2, &sent);
+        assert_ok(ucomm_lease_release(borrow(&s.server, s.server.near, BLOCK, 2).lease));
+        stepped_await(&s, &sent, UCOMM_OK);
+        assert_int_equal(bytes_in_place(s.server.near), BLOCK);
+        assert_ok(ucomm_allocator_destroy(pool));
+        stepped_close(&s);
+    }
 }
 
 static void a_send_that_gives_up_gets_its_block_back_without_the_peer(const setup *given)
@@ -253,8 +346,11 @@ int main(int argc, char **argv)
         TEST(a_release_after_the_connection_has_ended_wakes_the_lender, EACH_DRIVER),
         TEST(a_stopped_borrower_keeps_its_block_and_a_killed_one_does_not, EACH_DRIVER),
         TEST(a_pool_that_has_outlived_its_context_sees_a_borrower_die, ONCE),
+        TEST(borrowers_that_exit_with_a_lease_do_not_pile_up_at_the_lender, ONCE),
         TEST(a_block_outlives_its_lender_and_the_borrowers_worker, ONCE),
         TEST(destroying_a_pool_frees_all_but_the_borrowed_blocks, ONCE),
+        TEST(destroying_a_pool_frees_the_blocks_of_a_borrower_that_has_died, ONCE),
+        TEST(a_pool_may_be_gone_before_its_peer_hears_of_it, ONCE),
         TEST(a_send_that_gives_up_gets_its_block_back_without_the_peer, ONCE),
         TEST(a_send_that_gives_up_too_late_leaves_the_block_with_its_borrower, ONCE),
         TEST(a_block_is_read_only_and_a_forked_child_cannot_release_it, ONCE),

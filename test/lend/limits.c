@@ -1,5 +1,8 @@
 // Mistakes in the calls that lend and borrow, and what happens past the limits.
 #include "lending.h"
+#include "support/settings.h"
+
+#include <sys/mman.h>
 
 #define POOLS_PER_ENDPOINT 16
 #define MESSAGES_PER_POOL 32768
@@ -46,6 +49,24 @@ static void a_pool_that_cannot_be_had_is_refused(const setup *given)
     assert_fails(ucomm_allocator_create_shared(ucomm_worker_context(p.loop.worker), PTRDIFF_MAX, &pool),
                  UCOMM_E_NO_RESOURCE, "reserve & pool");
     pair_close(&p);
+}
+
+static void a_pool_is_committed_at_once_even_if_it_is_private(const setup *given)
+{
+    const char *const strictness[] = {"false", "true"};
+    for (size_t i = 0; i < COUNT(strictness); i++) {
+        pair p;
+        pair_prepare_with(&p, given, WITH({"strict-buffers", strictness[i]}));
+        ucomm_allocator *pool = pool_new(&p, 16 * MIB);
+        uint8_t *block;
+        assert_ok(ucomm_allocate(pool, 16 * MIB, (void **)&block));
+        unsigned char is_resident = 0;
+        assert_int_equal(mincore(block + 8 * MIB, 1, &is_resident), 0);
+        assert_true(is_resident & 1);
+        assert_ok(ucomm_free(pool, block, 16 * MIB));
+        assert_ok(ucomm_allocator_destroy(pool));
+        pair_close(&p);
+    }
 }
 
 static void only_a_block_that_is_yours_can_be_lent(const setup *given)
@@ -196,6 +217,7 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(a_bad_pool_or_allocation_is_refused, ONCE),
         TEST(a_pool_that_cannot_be_had_is_refused, ONCE),
+        TEST(a_pool_is_committed_at_once_even_if_it_is_private, ONCE),
         TEST(only_a_block_that_is_yours_can_be_lent, EACH_LINK),
         TEST(the_flags_are_refused_where_they_mean_nothing, ONCE),
         TEST(a_pool_too_many_is_copied_until_another_is_destroyed, ONCE),

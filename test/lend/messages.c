@@ -1,5 +1,7 @@
 // Lent messages and borrowing receives, paired with each other and with the other sends and receives.
+#include "group/party.h"
 #include "lending.h"
+#include "support/stepped.h"
 
 static bool is_shared_memory(const setup *given)
 {
@@ -169,6 +171,53 @@ static void tags_headers_probes_claims_and_wildcards_work(const setup *given)
     pair_close(&p);
 }
 
+static void a_rank_lends_to_every_rank_and_itself(const setup *given)
+{
+    party p;
+    party_open(&p, given, 3);
+    ucomm_allocator *pool;
+    assert_ok(ucomm_allocator_create_shared(ucomm_worker_context(p.loop.worker), BLOCK, &pool));
+    void *block = block_new(pool, BLOCK, 1);
+    EACH_RANK (&p, rank) {
+        outcome sent;
+        borrowed got = {0};
+        assert_ok(ucomm_group_send(p.groups[0], rank, block, BLOCK, LENDING(pool), INTO(&sent)));
+        assert_ok(ucomm_group_recv(p.groups[rank], UCOMM_ANY_RANK, NULL, 0, BORROWING(), record_lease, &got));
+        await(&p.loop, &got.result, UCOMM_OK);
+        await(&p.loop, &sent, UCOMM_OK);
+        assert_int_equal(got.result.rank, 0);
+        assert_pattern(got.data, BLOCK, 1);
+        pattern_fill(block, BLOCK, 2); // Against the rules, to see whether the borrower has this very memory.
+        assert_pattern(got.data, BLOCK, is_shared_memory(given) ? 2 : 1);
+        pattern_fill(block, BLOCK, 1);
+        assert_ok(ucomm_lease_release(got.lease));
+    }
+    assert_ok(ucomm_free(pool, block, BLOCK));
+    assert_int_equal(count_free(pool, BLOCK), 1);
+    assert_ok(ucomm_allocator_destroy(pool));
+    party_disband(&p);
+    party_close(&p);
+}
+
+// A producer may fill many more blocks before its loop next runs.
+static void a_lent_block_is_announced_without_the_lenders_loop(const setup *given)
+{
+    (void)given;
+    stepped s;
+    stepped_open(&s, SHARED_MEMORY);
+    ucomm_allocator *pool = pool_new(&s.client, 3 * BLOCK);
+    outcome sent[3];
+    for (size_t i = 0; i < COUNT(sent); i++) {
+        lend(s.client.near, pool, BLOCK, i, &sent[i]);
+        assert_ok(ucomm_lease_release(borrow(&s.server, s.server.near, BLOCK, i).lease));
+    }
+    for (size_t i = 0; i < COUNT(sent); i++) {
+        await(&s.client.loop, &sent[i], UCOMM_OK);
+    }
+    assert_ok(ucomm_allocator_destroy(pool));
+    stepped_close(&s);
+}
+
 static void the_block_that_was_released_last_is_used_next(const setup *given)
 {
     (void)given;
@@ -229,6 +278,8 @@ int main(int argc, char **argv)
         TEST(borrowing_an_ordinary_message_gives_a_private_copy, EACH_LINK | EACH_SIZE),
         TEST(any_part_of_a_block_can_be_lent, EACH_LINK),
         TEST(tags_headers_probes_claims_and_wildcards_work, EACH_LINK),
+        TEST(a_rank_lends_to_every_rank_and_itself, EACH_LINK),
+        TEST(a_lent_block_is_announced_without_the_lenders_loop, ONCE),
         TEST(the_block_that_was_released_last_is_used_next, ONCE),
         TEST(strict_buffers_on_either_side_make_it_a_copy, ONCE),
     };

@@ -2,6 +2,7 @@
 #include "lending.h"
 
 #include <poll.h>
+#include <sched.h>
 
 static void allocations_are_served_in_order(const setup *given)
 {
@@ -120,6 +121,69 @@ static void no_release_from_another_thread_is_missed(const setup *given)
     pair_close(&p);
 }
 
+typedef struct producer {
+    ucomm_allocator *pool;
+    size_t size;
+    size_t refusals;
+    int status;
+} producer;
+
+static int allocate_and_free(producer *self, ucomm_worker *worker, ucomm_waiter *waiter)
+{
+    void *block;
+    int status = ucomm_allocate_async(worker, self->pool, self->size, &block, NULL, ucomm_waiter_callback, waiter);
+    if (status == UCOMM_E_BUSY) {
+        self->refusals++;
+        sched_yield();
+        return UCOMM_OK;
+    }
+    if (status == UCOMM_OK) {
+        status = ucomm_wait(waiter, PATIENCE_MS, NULL);
+    }
+    return status == UCOMM_OK ? ucomm_free(self->pool, block, self->size) : status;
+}
+
+static void *produce(void *arg)
+{
+    producer *self = arg;
+    ucomm_worker *worker = NULL;
+    ucomm_waiter *waiter = NULL;
+    self->status = ucomm_worker_create(NULL, NULL, &worker);
+    if (self->status == UCOMM_OK) {
+        self->status = ucomm_waiter_create(worker, &waiter);
+    }
+    for (int round = 0; round < 20000 && self->status == UCOMM_OK; round++) {
+        self->status = allocate_and_free(self, worker, waiter);
+    }
+    ucomm_waiter_destroy(waiter);
+    ucomm_worker_destroy(worker);
+    return NULL;
+}
+
+// First there is room for both, and then only for one, so that the right to wait keeps changing hands.
+static void workers_on_two_threads_share_a_pool(const setup *given)
+{
+    pair p;
+    pair_prepare(&p, given);
+    ucomm_allocator *pool = pool_new(&p, 2 * BLOCK);
+    for (size_t size = BLOCK; size <= 2 * BLOCK; size += BLOCK) {
+        producer producers[2];
+        pthread_t threads[COUNT(producers)];
+        for (size_t i = 0; i < COUNT(producers); i++) {
+            producers[i] = (producer){.pool = pool, .size = size};
+            assert_int_equal(pthread_create(&threads[i], NULL, produce, &producers[i]), 0);
+        }
+        for (size_t i = 0; i < COUNT(producers); i++) {
+            assert_int_equal(pthread_join(threads[i], NULL), 0);
+        }
+        assert_ok(producers[0].status);
+        assert_ok(producers[1].status);
+        assert_true(size > BLOCK || producers[0].refusals + producers[1].refusals == 0);
+    }
+    assert_ok(ucomm_allocator_destroy(pool));
+    pair_close(&p);
+}
+
 typedef struct last_use {
     ucomm_allocator *pool;
     void *block;
@@ -165,6 +229,7 @@ int main(int argc, char **argv)
         TEST(an_allocation_that_gives_up_lets_the_next_go, ONCE),
         TEST(a_worker_that_waits_for_room_sleeps_and_is_the_only_one, ONCE),
         TEST(no_release_from_another_thread_is_missed, ONCE),
+        TEST(workers_on_two_threads_share_a_pool, ONCE),
         TEST(a_pool_can_be_destroyed_from_its_last_callback, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -22,7 +22,7 @@ static struct {
     int endpoints;
 } partition = {.host = -1};
 
-// Half of the kills and stops go to any peer. The others wait a while for a peer that is in the middle of a copy into a
+// Half of the kills and stops go to any peer. The others hunt a while for a peer that is in the middle of a copy into a
 // ring, or that holds a lent block.
 enum aim {
     AIM_AT_WRITER = 1,
@@ -34,6 +34,11 @@ static struct {
     enum counter fault;
     int64_t end_ms; // 0 while there is none. Other kills and stops wait meanwhile.
 } hunt;
+
+static int first_victim(enum counter fault)
+{
+    return fault == COUNT_KILLS ? SURVIVORS : 0;
+}
 
 static int find_borrower(int first)
 {
@@ -47,48 +52,56 @@ static int find_borrower(int first)
     return -1;
 }
 
-// Returns -1 if the fault is to be tried again later.
-static int choose_victim(enum counter fault)
+// Begins a hunt, or goes on with it. Returns -1 if it has caught nobody.
+static int hunt_for(enum counter fault, uint64_t aim)
 {
-    int first = fault == COUNT_KILLS ? SURVIVORS : 0;
-    uint64_t aim = board->uses_rdma ? 0 : board->counts[fault] % AIMS;
     if (!hunt.end_ms) {
         hunt.fault = fault;
         hunt.end_ms = clock_ms() + (aim == AIM_AT_WRITER || aim == AIM_AT_BORROWER ? LONGEST_HUNT_MS : 0);
         board->trap = aim != AIM_AT_WRITER ? TRAP_OFF : fault == COUNT_KILLS ? TRAP_FOR_MORTALS : TRAP_FOR_ANY;
     }
-    int victim = aim == AIM_AT_BORROWER ? find_borrower(first) : -1;
+    int victim = aim == AIM_AT_BORROWER ? find_borrower(first_victim(fault)) : -1;
     if (hunt.fault != fault || (victim < 0 && board->trap < TRAP_HAS_PEER && clock_ms() < hunt.end_ms)) {
         return -1;
     }
     hunt.end_ms = 0;
     int trap = atomic_exchange(&board->trap, TRAP_OFF);
-    if (trap >= TRAP_HAS_PEER) {
-        return trap - TRAP_HAS_PEER;
-    }
-    return victim >= 0 ? victim : first + (int)random_up_to((uint32_t)(PEERS - first - 1));
+    return trap >= TRAP_HAS_PEER ? trap - TRAP_HAS_PEER : victim;
 }
 
-static void kill_one(void)
+static void strike(enum counter fault, int peer)
 {
-    int victim = choose_victim(COUNT_KILLS);
-    if (victim >= 0) {
-        peer_kill_and_restart(victim);
-        resume_ms[victim] = 0;
+    if (fault == COUNT_KILLS) {
+        peer_kill_and_restart(peer);
+        resume_ms[peer] = 0;
         count(COUNT_KILLS);
-    }
-}
-
-static void stop_one(void)
-{
-    int peer = choose_victim(COUNT_STOPS);
-    if (peer >= 0 && !resume_ms[peer]) {
+    } else if (!resume_ms[peer]) {
         peer_signal(peer, SIGSTOP);
         resume_ms[peer] = clock_ms() + 1 + random_up_to(one_in(3) ? LONGEST_STOP_MS : 50);
         count(COUNT_STOPS);
         board->counts[COUNT_STOPPED_WRITERS] += board->peers[peer].is_trapped;
         board->counts[COUNT_STOPPED_BORROWERS] += board->peers[peer].blocks_borrowed > 0;
     }
+}
+
+// During a hunt it does nothing, and so is called again.
+static void strike_one(enum counter fault)
+{
+    int victim = hunt_for(fault, board->uses_rdma ? 0 : board->counts[fault] % AIMS);
+    if (!hunt.end_ms) {
+        int first = first_victim(fault);
+        strike(fault, victim >= 0 ? victim : first + (int)random_up_to((uint32_t)(PEERS - first - 1)));
+    }
+}
+
+static void kill_one(void)
+{
+    strike_one(COUNT_KILLS);
+}
+
+static void stop_one(void)
+{
+    strike_one(COUNT_STOPS);
 }
 
 // Returns whether any is still stopped.
@@ -200,5 +213,27 @@ void faults_run(struct plan plan)
             heal_if_due();
         }
         more |= resume_those_due() || partition.host >= 0;
+    }
+}
+
+// No peer is struck at random here: on a slow machine that would keep the mortals from ever getting far enough.
+void faults_hunt_missing(void)
+{
+    static const struct {
+        enum counter counter, fault;
+        enum aim aim;
+    } wanted[] = {{COUNT_KILLED_WRITERS, COUNT_KILLS, AIM_AT_WRITER},
+                  {COUNT_KILLED_BORROWERS, COUNT_KILLS, AIM_AT_BORROWER},
+                  {COUNT_STOPPED_WRITERS, COUNT_STOPS, AIM_AT_WRITER},
+                  {COUNT_STOPPED_BORROWERS, COUNT_STOPS, AIM_AT_BORROWER}};
+    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
+        for (bool more = is_missing(wanted[i].counter); more; more = hunt.end_ms != 0) {
+            peers_watch();
+            int victim = hunt_for(wanted[i].fault, wanted[i].aim);
+            if (victim >= 0) {
+                strike(wanted[i].fault, victim);
+            }
+        }
+        faults_run((struct plan){0}); // It resumes a peer that has been stopped.
     }
 }

@@ -32,7 +32,8 @@ void landing_choose(struct operation *operation, uint32_t capacity, unsigned way
 {
     operation->receives = true;
     struct connection *connection = operation->connection;
-    if (ways & LANDING_BORROWS && one_in(3)) {
+    bool is_shared = ucomm_endpoint_link(connection->endpoint) == UCOMM_LINK_SHARED_MEMORY;
+    if (ways & LANDING_BORROWS && one_in(is_shared ? 2 : 3)) {
         operation->options.flags |= UCOMM_RECV_BORROW;
         operation->capacity = ways & LANDING_LIMITS_ALLOCATION && one_in(2) ? capacity : 0;
     } else if (one_in(4)) {

@@ -100,10 +100,17 @@ void lease_keep(const struct connection *connection, const struct shape *sent, c
     }
 }
 
+// On a slow machine so few blocks are borrowed that the supervisor could miss them all.
+static bool is_bait(const struct lease *lease)
+{
+    return lease == leases && lease->is_anothers && board->phase == PHASE_RUN &&
+           (is_missing(COUNT_STOPPED_BORROWERS) || (self.index >= SURVIVORS && is_missing(COUNT_KILLED_BORROWERS)));
+}
+
 int leases_tick(void)
 {
     for (int i = lease_count - 1; i >= 0; i--) {
-        if (clock_ms() >= leases[i].end_ms) {
+        if (clock_ms() >= leases[i].end_ms && !is_bait(&leases[i])) {
             release(&leases[i]);
             leases[i] = leases[--lease_count];
         }

@@ -40,9 +40,8 @@ static void wait_for_peers(int phase)
 static void run_until_nothing_is_missing(void)
 {
     for (int64_t give_up = clock_ms() + 3 * (int64_t)HANG_MS; missing_count() && clock_ms() < give_up;) {
-        faults_run((struct plan){.milliseconds = 100,
-                                 .kills = is_missing(COUNT_KILLED_WRITERS) || is_missing(COUNT_KILLED_BORROWERS),
-                                 .stops = is_missing(COUNT_STOPPED_WRITERS) || is_missing(COUNT_STOPPED_BORROWERS)});
+        faults_hunt_missing();
+        faults_run((struct plan){.milliseconds = 100});
     }
 }
 

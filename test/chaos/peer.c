@@ -185,7 +185,7 @@ static void tick(void)
     }
     ambush_tick();
     traps_tick();
-    if (one_in(has_small_budget(self.index) ? 4 : 100)) {
+    if (has_small_budget(self.index) ? is_missing(COUNT_TIGHT_LOOKS) || one_in(4) : one_in(100)) {
         memory_check_held();
     }
     if (one_in(200)) {

@@ -20,6 +20,7 @@ void partition_set(int host, bool cut);
 
 // faults.c
 void faults_run(struct plan plan);
+void faults_hunt_missing(void); // One try at each kind of kill or stop that the run has yet to have.
 
 // audit.c
 void audit_finished_connections(void);

@@ -129,11 +129,11 @@ HOT_PATH static bool poll_ring(struct poller *poller)
     return word != 0 && take_and_answer(link, word);
 }
 
-/* A pack is open only after a send. */
+/* A pack can outlast the poll in which a frame's handler opened it, and later sends then only add to it. */
 static bool has_output(const struct poller *poller)
 {
     const struct link *link = CONTAINER_OF(poller, const struct link, poller);
-    return link->has_sent_since_poll || link->wants_write;
+    return link->has_sent_since_poll || link->wants_write || link->pack_size > 0;
 }
 
 void link_use_ring(struct link *link, void *in, void *out, void (*ring_doorbell)(struct ring *ring))

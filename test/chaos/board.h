@@ -363,6 +363,7 @@ struct board {
     bool uses_rdma; // Every connection asks for it.
     bool has_kills, has_stops;
     _Atomic int phase, pause, trap;
+    _Atomic bool is_in_overtime; // The planned time is over, and a counter is still missing.
     _Atomic bool failed;
     char failure[1024];
     _Atomic int64_t cut_since_ms[HOSTS], cut_until_ms[HOSTS]; // Of the last partition, which may last until NEVER.

@@ -83,7 +83,9 @@ struct operation *operation_begin(struct connection *connection, const struct op
 uint32_t random_timeout(const struct connection *connection)
 {
     if (connection->is_heavy) {
-        return one_in(3) ? 0 : slowdown() * (AMBUSH_MS - random_up_to(AMBUSH_MS * 3 / 4));
+        // On a slow machine the usual deadlines pass before a payload has begun to move.
+        uint32_t stretch = board->is_in_overtime && !board->uses_rdma && one_in(2) ? 8 : slowdown();
+        return one_in(3) ? 0 : stretch * (AMBUSH_MS - random_up_to(AMBUSH_MS * 3 / 4));
     }
     return connection->is_hasty && one_in(4) ? 1 + random_up_to(slowdown() << random_up_to(7)) : 0;
 }

@@ -148,7 +148,7 @@ void call_returned(int status, const char *call);
 
 // ambush.c
 enum {
-    AMBUSH_MS = 120 // The longest deadline that it waits for.
+    AMBUSH_MS = 120 // The longest deadline that it waits for, except in overtime.
 };
 void ambush_mark(struct operation *operation, struct prey prey);
 void ambush_tick(void);

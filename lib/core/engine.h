@@ -93,7 +93,8 @@ struct engine {
     uint64_t spinless_until;
     uint64_t core_contended_from;
     uint64_t turn_began;
-    uint64_t descriptors_due; /* when a spinning turn next looks for the wake-ups of armed pollers */
+    unsigned effort_per_clock_read; /* see turn.c */
+    uint64_t descriptors_due;       /* when a spinning turn next looks for the wake-ups of armed pollers */
     uint64_t lingering_due;
     uint64_t core_shared_until;
     uint64_t context_switches; /* of the thread, and involuntary */
@@ -186,6 +187,12 @@ static inline void engine_wake(struct engine *engine)
 static inline void engine_expect_more(struct engine *engine)
 {
     engine->expects_more = true;
+}
+
+/* A task calls it after a long copy, so that the turn looks at the clock next. */
+static inline void engine_note_long_work(struct engine *engine)
+{
+    engine->effort_per_clock_read = 0;
 }
 
 static inline void engine_note_activity(struct engine *engine)

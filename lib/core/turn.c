@@ -12,8 +12,10 @@
 #define TURN_SLICE (200 * MICROSECOND)
 
 /* A read of the clock costs half as much as a short message. So it comes after this much effort, where a task or a poll
- * that took a short packet counts 1, and any other useful poll counts in full. */
+ * that took a short packet counts 1, and any other useful poll counts in full. But a callback may take any time, so
+ * each slice starts with a read after every round, and makes them rarer only while they come close together. */
 #define EFFORT_PER_CLOCK_READ 64
+#define CLOCK_READS_CLOSE (TURN_SLICE / 4)
 #define SHORT_WORK_BYTES (16 * KIB)
 
 /* The same for idle polls. One that does more than read memory counts several times. */
@@ -144,7 +146,7 @@ static unsigned poll_and_run_tasks(struct engine *engine, const atomic_bool *int
         if (more > 0) {
             effort += more;
             idle_polls = 0;
-            if (effort >= EFFORT_PER_CLOCK_READ || process_is_forked || is_set(interrupt) || is_done(engine)) {
+            if (effort >= engine->effort_per_clock_read || process_is_forked || is_set(interrupt) || is_done(engine)) {
                 break;
             }
         }
@@ -203,6 +205,13 @@ static void look_beyond_busy_pollers(struct engine *engine, uint64_t now)
     }
 }
 
+static void pace_clock_reads(struct engine *engine, uint64_t interval)
+{
+    engine->effort_per_clock_read =
+        interval < CLOCK_READS_CLOSE ? (unsigned)smaller(2 * engine->effort_per_clock_read + 1, EFFORT_PER_CLOCK_READ)
+                                     : 1;
+}
+
 /* Returns false if a callback has forked: the remaining work then belongs to the parent. */
 static bool spin(struct engine *engine, const atomic_bool *interrupt, uint64_t now)
 {
@@ -219,6 +228,7 @@ static bool spin(struct engine *engine, const atomic_bool *interrupt, uint64_t n
         if (is_set(interrupt) && now != engine->turn_began) {
             break; /* the caller is waiting, and the first round of each slice does what follows */
         }
+        uint64_t before = now;
         now = clock_now();
         pollers_arm_idle(engine, now);
         if (!engine_has_work(engine) || now - engine->turn_began >= TURN_SLICE || is_done(engine) ||
@@ -226,10 +236,12 @@ static bool spin(struct engine *engine, const atomic_bool *interrupt, uint64_t n
             engine->recent_time = now;
             break;
         }
+        bool has_run_dry = effort < engine->effort_per_clock_read;
         if (effort > 0) {
             idle_since = now;
+            pace_clock_reads(engine, now - before);
         }
-        bool is_idle = is_core_shared ? effort < EFFORT_PER_CLOCK_READ : now - idle_since >= YIELD_LATE;
+        bool is_idle = is_core_shared ? has_run_dry : now - idle_since >= YIELD_LATE;
         if (is_idle && now >= engine->spinless_until) {
             idle_since = now = yield(engine, now);
         }
@@ -254,6 +266,7 @@ bool thread_is_in_turn_of(const struct engine *engine)
 OFF_HOT_PATH static uint64_t begin_slice(struct engine *engine)
 {
     engine->expects_more = false;
+    engine->effort_per_clock_read = 1;
     engine_handle_descriptors(engine);
 
     /* What has already arrived wins over a deadline that passed while the loop was not running. */

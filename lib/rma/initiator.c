@@ -199,6 +199,7 @@ static void issue_waiting(struct task *task)
     size_t mapped_bytes = 0;
     for (unsigned steps = 0; initiator_has_more_to_issue(lane) && !session_is_failing(session); steps++) {
         if (steps == STEPS_PER_TASK || mapped_bytes == MAPPED_BYTES_PER_TASK) {
+            engine_note_long_work(&session->worker->engine);
             initiator_wake(lane);
             break;
         }

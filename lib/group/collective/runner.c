@@ -87,6 +87,7 @@ OFF_HOT_PATH static bool copy_slice(ucomm_group *group)
     step->copy_from += size;
     step->copy_length -= size;
     if (step->copy_length > 0) {
+        engine_note_long_work(group_engine(group));
         runner_wake(group);
     }
     return step->copy_length == 0;

@@ -1,6 +1,5 @@
 // The frames of device memory, on the CUDA driver's test double: eager messages, and CUDA IPC with its rules.
-#include "packet_peer.h"
-#include "recorded_peer.h"
+#include "ring_peer.h"
 
 #include <cuda.h>
 #include <cuda_double.h>
@@ -13,13 +12,11 @@
 #define MARGIN 256
 #define LENGTH (64 * KIB)
 
-// In the frames of the hello and of `extents`.
+// In the frame of `extents`.
 enum {
     AT_LENGTH = 4,
     AT_WORD = 8,
     AT_PAYLOAD = 16,
-    AT_PID = AT_PAYLOAD + 24,
-    AT_PORT = AT_PAYLOAD + 28,
     AT_SIZE = AT_PAYLOAD + 81,
     AT_INDEX = AT_PAYLOAD + 89,
     AT_OFFSET = AT_INDEX + 2,
@@ -30,7 +27,6 @@ enum {
 // The library's side. Its message is `text` and then `data`.
 typedef struct side {
     pair pair;
-    int sockets[3];
     char text[8];
     uint8_t *allocation;
     uint8_t *data;
@@ -54,43 +50,16 @@ static uint8_t *allocate_pattern(size_t size, uint64_t seed)
     return allocation;
 }
 
-// CUDA IPC needs two processes. So the set-up is relayed, with hellos that show another process and no relay.
 static void side_open(side *s)
 {
     *s = (side){.text = "hello", .allocation = allocate_pattern(ALLOCATION, 1)};
     s->data = s->allocation + MARGIN;
-    pair *p = &s->pair;
-    pair_listen(p, shared_memory_setup());
-    plain_port port = plain_listen();
-    p->near = start_connect(p, port.address, NULL, &s->result);
-    wire client = wire_accept(p, port.fd);
-    wire listener = wire_dial(p, ucomm_listener_port(p->listener));
-    bytes hello = hear_anything(client);
-    const uint8_t *clients_port = scratch_copy(hello.data + AT_PORT, 2);
-    memcpy(hello.data + AT_PORT, noted("port"), 2);
-    say_bytes(listener, hello);
-    hello = hear_anything(listener);
-    memcpy(hello.data + AT_PORT, clients_port, 2);
-    hello.data[AT_PID] ^= 1;
-    say_bytes(client, hello);
-    for (int step = 0; step < 3; step++) {
-        bytes from_client = hear_anything(client);
-        say_bytes(client, hear_anything(listener));
-        say_bytes(listener, from_client);
-    }
-    await(&p->loop, &s->result, UCOMM_OK);
-    await_count(&p->loop, &p->accepted.count, 1);
-    p->far = p->accepted.last;
-    take_over_link(p);
-    memcpy(s->sockets, (int[]){port.fd, client.fd, listener.fd}, sizeof s->sockets);
+    ring_peer_open(&s->pair, PEER_SEEMS_ANOTHER_PROCESS);
 }
 
 static void side_close(side *s)
 {
-    pair_close(&s->pair);
-    for (size_t i = 0; i < COUNT(s->sockets); i++) {
-        close(s->sockets[i]);
-    }
+    ring_peer_close(&s->pair);
     assert_int_equal(cudaFree(s->allocation), cudaSuccess);
 }
 
@@ -209,7 +178,7 @@ static void assert_in_good_standing(side *s)
 {
     bytes sign_of_life = record_bytes("rewind");
     put(sign_of_life.data + AT_WORD, 8, 0);
-    say_packet(&s->pair, (bytes){0}, sign_of_life);
+    say_packet(&s->pair, sign_of_life);
     hear_on_link(&s->pair, "rewound");
 }
 
@@ -330,7 +299,7 @@ static void a_device_region_is_attached(const setup *given)
         hear_on_link(&s.pair, "attach_any");
         bytes answer = record_bytes("exported");
         put(answer.data + answer.length - 8, 8, MARGIN + 63U + (unsigned)is_within);
-        say_packet(&s.pair, (bytes){0}, answer);
+        say_packet(&s.pair, answer);
         await(&s.pair.loop, &s.result, UCOMM_OK);
         assert_int_equal(ucomm_remote_direct(remote), is_within ? UCOMM_DIRECT_CUDA : 0);
         if (is_within) {
@@ -351,7 +320,7 @@ static void assert_cut_off_by(side *s, bytes wrong)
     assert_in_good_standing(s);
     outcome over;
     watch_close(s->pair.near, &over);
-    say_packet(&s->pair, (bytes){0}, wrong);
+    say_packet(&s->pair, wrong);
     await(&s->pair.loop, &over, UCOMM_E_PROTOCOL);
     char facts[32];
     snprintf(facts, sizeof facts, "type %d & rules", wrong.data[0]);
@@ -459,7 +428,7 @@ static void say_first_byte_as_an_extent(side *s)
     first.data[AT_PAYLOAD] = 0;
     put(first.data + AT_INDEX, 2, 0);
     put(first.data + AT_EXTENT_LENGTH, 8, 1);
-    say_packet(&s->pair, (bytes){0}, first);
+    say_packet(&s->pair, first);
 }
 
 // An extent that would follow that one, in an allocation that starts at 4,096, with one field set to this value.
@@ -500,7 +469,7 @@ static void extents_must_rise_within_the_message_and_their_allocation(const setu
         bytes next = next_extent(limits[i / 2].at, i % 2 == 0 ? limits[i / 2].right : limits[i / 2].wrong);
         next.data[AT_PAYLOAD] = 0;
         if (i % 2 == 0) {
-            say_packet(&s.pair, (bytes){0}, next);
+            say_packet(&s.pair, next);
         }
         assert_cut_off_by(&s, i % 2 == 0 ? record_bytes("seal") : next);
     }

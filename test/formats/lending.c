@@ -1,5 +1,5 @@
 // The frames of lent messages, and the ledger. The peer lends the library's own block back to it.
-#include "packet_peer.h"
+#include "ring_peer.h"
 
 #define POOL_SIZE 512
 #define OFFSET 256
@@ -38,8 +38,7 @@ typedef struct scene {
 static void lend_hello(scene *s)
 {
     *s = (scene){0};
-    pair_open(&s->p, shared_memory_setup());
-    take_over_link(&s->p);
+    ring_peer_open(&s->p, PEER_IN_THIS_PROCESS);
     assert_ok(ucomm_allocator_create_shared(ucomm_worker_context(s->p.loop.worker), POOL_SIZE, &s->pool));
     uint8_t *block;
     assert_ok(ucomm_allocate(s->pool, POOL_SIZE, (void **)&block));
@@ -62,13 +61,13 @@ static void keep_lease(const ucomm_result *result, void *arg)
 static void lend_it_back(scene *s)
 {
     assert_ok(ucomm_recv(s->p.near, NULL, 0, OP(.tag = 7, .flags = UCOMM_RECV_BORROW), keep_lease, s));
-    say_packet(&s->p, (bytes){0}, s->frames[0]);
-    say_packet(&s->p, (bytes){0}, s->frames[1]);
+    say_packet(&s->p, s->frames[0]);
+    say_packet(&s->p, s->frames[1]);
 }
 
 static void scene_close(scene *s)
 {
-    pair_close(&s->p);
+    ring_peer_close(&s->p);
     assert_ok(ucomm_allocator_destroy(s->pool));
 }
 

@@ -1,67 +1,80 @@
 // Packets on shared memory, and the frames of direct access.
-#include "packet_peer.h"
+#include "ring_peer.h"
 
 #define ALL_RIGHTS (UCOMM_ACCESS_READ | UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC)
 
-static void open_and_take_over(pair *p)
+static void assert_received(pair *p, const void *expected, size_t length)
 {
-    pair_open(p, shared_memory_setup());
-    take_over_link(p);
+    outcome received;
+    void *target = scratch_allocate(length);
+    start_recv(p->near, target, length, OP(.tag = 7), &received);
+    await(&p->loop, &received, UCOMM_OK);
+    assert_int_equal(received.length, length);
+    assert_memory_equal(target, expected, length);
 }
 
-static void both_forms_of_packet_are_read(const setup *given)
+// The record's message, with a pattern as its payload.
+static bytes message_of(size_t length)
+{
+    bytes message = {scratch_allocate(HEADER_SIZE + length), HEADER_SIZE + length};
+    memcpy(message.data, record_bytes("message").data, HEADER_SIZE);
+    ring_store(message.data, 4, (uint32_t)length);
+    pattern_fill(message.data + HEADER_SIZE, length, length);
+    return message;
+}
+
+static uint64_t word_of(const char *record_name)
+{
+    const uint8_t *word = record_bytes(record_name).data;
+    return ring_load(word, 0) | (uint64_t)ring_load(word, 4) << 32;
+}
+
+static void packets_are_read_from_slots_and_segments(const setup *given)
 {
     (void)given;
     pair p;
-    open_and_take_over(&p);
-    bytes message = record_bytes("message");
+    ring_peer_open(&p, PEER_IN_THIS_PROCESS);
+    say_slot(&p, word_of("first_slot"), record_bytes("message"));
+    say_slot(&p, word_of("second_slot_far"), message_of(SLOT_REST_MAX + 1));
     say_on_link(&p, "packet");
-    say_packet(&p, (bytes){message.data, 16}, (bytes){message.data + 16, message.length - 16});
-    const char *const texts[] = {"he", "llo", "hello"};
-    for (size_t i = 0; i < COUNT(texts); i++) {
-        char text[8] = "";
-        outcome received;
-        start_recv(p.near, text, sizeof text, OP(.tag = 7), &received);
-        await(&p.loop, &received, UCOMM_OK);
-        assert_string_equal(text, texts[i]);
-    }
+    say_packet(&p, message_of(SLOT_REST_MAX));
+    say_packet(&p, message_of(SEGMENT_REST_MAX));
+    assert_received(&p, "hello", 5);
+    assert_received(&p, message_of(SLOT_REST_MAX + 1).data + HEADER_SIZE, SLOT_REST_MAX + 1);
+    assert_received(&p, "he", 2);
+    assert_received(&p, "llo", 3);
+    assert_received(&p, message_of(SLOT_REST_MAX).data + HEADER_SIZE, SLOT_REST_MAX);
+    assert_received(&p, message_of(SEGMENT_REST_MAX).data + HEADER_SIZE, SEGMENT_REST_MAX);
+    assert_int_equal(ring_load(ring_read_by_library(), RING_AT_TAKEN), 5);
+    ring_peer_close(&p);
+}
+
+static void packets_are_written_to_slots_and_segments(const setup *given)
+{
+    (void)given;
+    pair p;
+    ring_peer_open(&p, PEER_IN_THIS_PROCESS);
+    uint8_t *slots = ring_read_by_peer() + RING_AT_SLOTS;
     assert_ok(ucomm_send(p.near, "hello", 5, OP(.tag = 7), NULL, NULL));
     hear_on_link(&p, "message");
-    assert_int_equal(*noted("slots"), 2);
-    pair_close(&p);
-}
-
-static void slots_come_back(const setup *given)
-{
-    (void)given;
-    pair p;
-    open_and_take_over(&p);
-    for (int i = 0; i <= WINDOW; i++) {
-        assert_ok(ucomm_send(p.near, "hello", 5, OP(.tag = 7), NULL, NULL));
-        if (i < WINDOW) {
-            hear_on_link(&p, "message");
-        }
+    assert_record("first_slot", (bytes){slots, SLOT_AT_HEADER});
+    static const size_t lengths[] = {SLOT_REST_MAX + 1, SLOT_REST_MAX, 0, SEGMENT_REST_MAX};
+    for (size_t i = 0; i < COUNT(lengths); i++) {
+        bytes message = message_of(lengths[i]);
+        assert_ok(ucomm_send(p.near, message.data + HEADER_SIZE, lengths[i], OP(.tag = 7), NULL, NULL));
+        bytes heard = hear_any_frame(&p);
+        assert_int_equal(heard.length, message.length);
+        assert_memory_equal(heard.data, message.data, message.length);
     }
-    loop_run_for(&p.loop, 20);
-    assert_int_equal(packet_count(), WINDOW);
-    bytes slots = record_bytes("slots");
-    slots.data[1] = 1;
-    say_packet(&p, (bytes){0}, slots);
-    hear_on_link(&p, "message");
-
-    for (int i = 0; i < WINDOW; i++) {
-        say_on_link(&p, "message");
-    }
-    hear_on_link(&p, "slots");
-    assert_between(*noted("slots"), 1, WINDOW);
-    pair_close(&p);
+    assert_record("second_slot", (bytes){slots + SLOT_SIZE, SLOT_AT_HEADER});
+    ring_peer_close(&p);
 }
 
 static void a_mapping_is_granted_and_recalled(const setup *given)
 {
     (void)given;
     pair p;
-    open_and_take_over(&p);
+    ring_peer_open(&p, PEER_IN_THIS_PROCESS);
     ucomm_region *region;
     uint8_t key[UCOMM_KEY_SIZE];
     assert_ok(
@@ -76,7 +89,7 @@ static void a_mapping_is_granted_and_recalled(const setup *given)
     outcome result;
     assert_ok(ucomm_remote_import(p.near, key, sizeof key, NULL, INTO(&result), &remote));
     hear_on_link(&p, "attach_mapped");
-    say_packet(&p, (bytes){0}, granted);
+    say_packet(&p, granted);
     await(&p.loop, &result, UCOMM_OK);
     assert_true(ucomm_remote_direct(remote) & UCOMM_DIRECT_HOST);
     say_on_link(&p, "recall");
@@ -89,14 +102,14 @@ static void a_mapping_is_granted_and_recalled(const setup *given)
     say_on_link(&p, "detach");
     await(&p.loop, &result, UCOMM_OK);
     assert_ok(ucomm_region_destroy(region));
-    pair_close(&p);
+    ring_peer_close(&p);
 }
 
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(both_forms_of_packet_are_read, ONCE),
-        TEST(slots_come_back, ONCE),
+        TEST(packets_are_read_from_slots_and_segments, ONCE),
+        TEST(packets_are_written_to_slots_and_segments, ONCE),
         TEST(a_mapping_is_granted_and_recalled, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

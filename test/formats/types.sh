@@ -7,7 +7,7 @@ cd "$(dirname "$0")/../.."
 # Only RDMA carries these, so the peer of the records cannot provoke them.
 unrecorded=$(printf '%s\n' '67 CTS_RDMA' '91 OFFER' '92 READ' '93 RELEASE' '115 OFFER' '116 READ' '117 SEAL')
 
-in_code=$(sed -En '/FIRST_OUT_OF_BAND/d; s/^ +(WIRE|GROUP)_([A-Z_]+) = ([0-9]+),?$/\3 \2/p' \
+in_code=$(sed -En '/_OUT_OF_BAND/d; s/^ +(WIRE_STEP|WIRE|GROUP)_([A-Z_]+) = ([0-9]+),?$/\3 \2/p' \
     lib/net/wire_frame.h lib/group/protocol.h | sort -n)
 in_docs=$(sed -En 's/^\| ([0-9]+) \| .([A-Z_]+). \| .*\|.*\|$/\1 \2/p' docs/wire.md | sort -nu)
 diff <(echo "$in_code") <(echo "$in_docs")

@@ -23,10 +23,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct link link;
         list_init(&engine.queued);
         task_init(&on_change, NULL);
-        link_init(&link, &engine, NULL, &(struct link_shape){.window = 24}, &client, &on_change);
-        link.free_slots = 10;
+        link_init(&link, &engine, NULL, &(struct link_shape){0}, &client, &on_change);
         link_take_packet(&link, data, head_sizes[i], data + head_sizes[i], size - head_sizes[i]);
-        REQUIRE(link.failure.status == UCOMM_OK ? link.free_slots <= 24 : list_is_linked(&on_change.node));
+        REQUIRE(link_has_failed(&link) == list_is_linked(&on_change.node));
     }
     return 0;
 }

@@ -135,10 +135,10 @@ static void a_stalled_payload_tells_how_far_it_got(const setup *given)
 
 static void a_peer_that_does_not_run_holds_up_sends_and_a_close(const setup *given)
 {
-    static char bytes[16 * KIB];
+    static char bytes[12 * KIB];
     stepped s;
     stepped_open(&s, given);
-    outcome results[64];
+    outcome results[80]; // More than a ring has slots.
     for (size_t i = 0; i < COUNT(results); i++) {
         start_send(s.client.near, bytes, sizeof bytes, NULL, &results[i]);
     }

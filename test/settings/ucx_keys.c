@@ -136,13 +136,13 @@ static void ucx_has_no_complaint_of_a_key_for_another_link(const setup *given)
     pair_close(&p);
 }
 
-// With these values a slot would be too short for a fragment, or one side's segment too long for the other's.
+// With these values a slot would be too short for the warm-up, or one side's segment too long for the other's.
 static void what_safety_needs_is_kept_and_that_is_said(const setup *given)
 {
     pair p;
     log_book_open(UCOMM_LOG_WARNING);
     pair_open_with(&p, given, WITH({"SYSV_SEG_SIZE", "256"}, {"TCP_RX_SEG_SIZE", "1k"}, {"TCP_CONN_NB", "yes"}));
-    assert_contains(assert_setting(settings_of(&p), "SYSV_SEG_SIZE", "32832", "library"), "no effect");
+    assert_contains(assert_setting(settings_of(&p), "SYSV_SEG_SIZE", "2048", "library"), "no effect");
     assert_string_equal(assert_setting(settings_of(&p), "TCP_CONN_NB", "y", "library"), "");
     assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "SEG_SIZE & no effect"), 2);
     log_book_close();

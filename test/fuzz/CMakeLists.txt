@@ -5,7 +5,7 @@ if(UCOMM_FUZZ_SECONDS GREATER 0)
     target_compile_options(ucomm_objects PRIVATE -fsanitize=fuzzer-no-link)
 endif()
 
-foreach(name address group_id handshake key ledger packet stream worker_address)
+foreach(name address group_id handshake key ledger packet ring stream worker_address)
     add_library(fuzz-${name}-objects OBJECT ${name}.c)
     target_link_libraries(fuzz-${name}-objects PUBLIC ucomm_objects)
     if(UCOMM_FUZZ_SECONDS GREATER 0)

@@ -1,5 +1,9 @@
-foreach(name IN ITEMS addresses allocators clients drivers echo huge links log matching option_sizes order worker)
+foreach(name IN ITEMS
+        addresses allocators clients drivers echo huge links log matching option_sizes order short_messages worker)
     ucomm_add_test(${name})
+endforeach()
+foreach(name IN ITEMS hot_waits turns)
+    ucomm_add_test(${name} LIBRARIES ucomm_clocked)
 endforeach()
 ucomm_add_test(bad_input LIBRARIES test-mock-resolver)
 ucomm_add_test(lifecycle LIBRARIES PkgConfig::UCX)

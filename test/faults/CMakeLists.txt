@@ -1,6 +1,6 @@
 foreach(name IN ITEMS
-        back_pressure callbacks cancel close_races crowding descriptors footprint fork listening loss mid_transfer
-        wake_ups)
+        back_pressure callbacks cancel close_races crowding descriptors footprint fork listening loss mid_packet
+        mid_transfer wake_ups)
     ucomm_add_test(${name})
 endforeach()
 foreach(name IN ITEMS close deadlines heartbeat late_loop)

@@ -126,6 +126,15 @@ static void a_finished_send_leaves_its_buffer_free(const setup *given)
     free(target);
 }
 
+static void the_short_paths_keep_those_rules(const setup *given)
+{
+    setup with_short_messages = *given;
+    with_short_messages.size = 8;
+    no_callback_runs_inside_a_call(&with_short_messages);
+    a_callback_may_send_receive_cancel_and_close(&with_short_messages);
+    a_finished_send_leaves_its_buffer_free(&with_short_messages);
+}
+
 typedef struct latecomer {
     pair *pair;
     const char *address;
@@ -224,6 +233,7 @@ int main(int argc, char **argv)
         TEST(no_callback_runs_inside_a_call, EACH_LINK | EACH_SIZE),
         TEST(a_callback_may_send_receive_cancel_and_close, EACH_LINK | EACH_SIZE),
         TEST(a_finished_send_leaves_its_buffer_free, EACH_LINK | EACH_SIZE),
+        TEST(the_short_paths_keep_those_rules, EACH_LINK),
         TEST(destroying_a_worker_ends_everything_once, EACH_LINK | EACH_DRIVER),
         TEST(a_connect_is_reported_before_the_first_message, EACH_LINK),
         TEST(a_failure_names_the_operation_and_the_peer, ONCE),

@@ -79,10 +79,69 @@ static void no_wake_up_is_missed(const setup *given)
     pair_close(&p);
 }
 
+static setup never_spinning(const setup *given)
+{
+    setup sleepy = *given;
+    sleepy.spin_us = UCOMM_SPIN_NONE;
+    sleepy.endpoint.partition_timeout_ms = UINT32_MAX;
+    return sleepy;
+}
+
+// The long messages fill the link, so that their sender sleeps for room.
+static void none_is_missed_without_a_spin(const setup *given)
+{
+    setup sleepy = never_spinning(given);
+    pair p;
+    pair_open_remote(&p, &sleepy, echo_peer);
+    for (size_t i = 0; i < 3000; i++) {
+        assert_echo(&p.loop, p.near, i % 300 == 0 ? 5 * MIB : i % 200);
+    }
+    pair_close(&p);
+}
+
+typedef struct backlog {
+    ucomm_worker *worker;
+    bool is_over;
+} backlog;
+
+static void post_again(void *arg)
+{
+    const backlog *work = arg;
+    if (!work->is_over) {
+        ucomm_worker_post(work->worker, post_again, arg);
+    }
+}
+
+// Each step of the set-up waits behind the posts, for so long that the link is armed in between.
+static void a_link_that_came_up_on_a_busy_worker_wakes_it(const setup *given)
+{
+    setup sleepy = never_spinning(given);
+    pair p;
+    pair_listen(&p, &sleepy);
+    backlog work = {p.loop.worker, false};
+    for (size_t i = 0; i < 1000; i++) {
+        post_again(&work);
+    }
+    ucomm_endpoint *ends[8][2];
+    for (size_t i = 0; i < COUNT(ends); i++) {
+        pair_connect(&p);
+        ends[i][i % 2] = p.near;
+        ends[i][1 - i % 2] = p.far;
+    }
+    work.is_over = true;
+    loop_run_until_quiet(&p.loop);
+    for (size_t i = 0; i < COUNT(ends); i++) {
+        assert_transfer(&p.loop, ends[i][0], ends[i][1], SMALL_SIZE);
+    }
+    pair_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(no_wake_up_is_missed, EACH_LINK | EACH_DRIVER),
+        TEST(none_is_missed_without_a_spin, EACH_LINK),
+        TEST(a_link_that_came_up_on_a_busy_worker_wakes_it, EACH_LINK),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -11,6 +11,15 @@ enum {
     AT_HEARTBEAT = 36
 };
 
+// In the frame of `shm_address`.
+enum {
+    AT_SUM = 16,
+    AT_GEOMETRY = 24,
+    AT_RING = 32,
+    AT_KEY_SIZE = 40,
+    AT_KEY = 42
+};
+
 #define REUSE OPTIONS(connect, .flags = UCOMM_CONNECT_REUSE)
 
 static void exchange_messages(wire w, ucomm_endpoint *endpoint, const char *record_name)
@@ -348,6 +357,50 @@ static void a_link_that_fails_gives_way_to_the_next(const setup *given)
     }
 }
 
+static void set_checksum(bytes address)
+{
+    uint64_t sum = checksum_of((bytes){address.data + AT_GEOMETRY, address.length - AT_GEOMETRY});
+    for (size_t i = 0; i < 8; i++) {
+        address.data[AT_SUM + i] = (uint8_t)(sum >> 8 * i);
+    }
+}
+
+// The client is given its own address back, with one byte changed.
+static void a_ring_that_is_described_wrongly_fails_its_link(const setup *given)
+{
+    (void)given;
+    static const struct {
+        size_t at;
+        uint8_t value;
+        const char *reason;
+    } rows[] = {{AT_RING, 64, "misaligned"},
+                {AT_KEY_SIZE + 1, 0xff, "address & malformed"},
+                {AT_KEY, 0, "key & malformed"},
+                {AT_KEY + 9, 0xff, "key & malformed"}};
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        pair p;
+        pair_prepare(&p, &(setup){.endpoint.links = UCOMM_LINK_SHARED_MEMORY | UCOMM_LINK_SOCKET});
+        plain_port port = plain_listen();
+        outcome connected;
+        p.near = start_connect(&p, port.address, NULL, &connected);
+        wire w = wire_accept(&p, port.fd);
+        bytes hello = hear_anything(w);
+        hello.data[AT_LINKS - 1] = 1;
+        say_bytes(w, hello);
+        bytes address = hear(w, "shm_address");
+        address.data[rows[i].at] = rows[i].value;
+        set_checksum(address);
+        say_bytes(w, address);
+        assert_int_equal(hear_anything(w).data[0], record_bytes("tcp_failed").data[0]);
+        hear(w, "socket_ready");
+        say(w, "socket_ready");
+        await(&p.loop, &connected, UCOMM_OK);
+        assert_contains(ucomm_endpoint_link_reason(p.near), rows[i].reason);
+        close(port.fd);
+        wire_close(w);
+    }
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -364,6 +417,7 @@ int main(int argc, char **argv)
         TEST(first_credit_is_in_the_hello_or_follows_the_join, ONCE),
         TEST(ucx_links_are_set_up, NEEDS_TCP),
         TEST(a_link_that_fails_gives_way_to_the_next, ONCE),
+        TEST(a_ring_that_is_described_wrongly_fails_its_link, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -136,12 +136,18 @@ void assert_record(const char *name, bytes actual)
     }
 }
 
-void assert_checksum(bytes stored)
+uint64_t checksum_of(bytes some)
 {
     uint64_t sum = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < stored.length - 8; i++) {
-        sum = (sum ^ stored.data[i]) * UINT64_C(0x100000001b3);
+    for (size_t i = 0; i < some.length; i++) {
+        sum = (sum ^ some.data[i]) * UINT64_C(0x100000001b3);
     }
+    return sum;
+}
+
+void assert_checksum(bytes stored)
+{
+    uint64_t sum = checksum_of((bytes){stored.data, stored.length - 8});
     for (size_t i = 0; i < 8; i++) {
         assert_int_equal(stored.data[stored.length - 8 + i], (uint8_t)(sum >> 8 * i));
     }

@@ -21,7 +21,10 @@ void note(const char *name, const void *data, size_t length);
 const uint8_t *noted(const char *name);
 void forget_notes(void);
 
-// The last 8 bytes are FNV-1a of the others.
+// FNV-1a.
+uint64_t checksum_of(bytes some);
+
+// The last 8 bytes are the checksum of the others.
 void assert_checksum(bytes stored);
 
 // The bytes that a worker address or a group id spells.

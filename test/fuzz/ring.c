@@ -138,7 +138,7 @@ static void destroy(struct link *link)
 // Each packet that the peer has yet to take has a slot, and a long one a segment, to itself.
 static void check_counts(const struct ring *ring)
 {
-    REQUIRE(ring->sent - ring->released <= RING_SLOTS && ring->taken == the_link.packets_taken);
+    REQUIRE(ring->sent - ring->released <= RING_SLOTS && ring->taken == (uint32_t)the_link.packets_taken);
     REQUIRE(the_link.is_blocked || !ring_is_full(ring));
     uint64_t segments = 0;
     for (uint32_t packet = ring->released; packet != ring->sent; packet++) {
@@ -181,7 +181,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     task_init(&on_change, NULL);
     link_init(&the_link, &engine, &backend, &link_ring_shape, &client, &on_change);
     link_use_ring(&the_link, in, out, ring_doorbell);
-    for (input = data, input_left = size; input_left > 0;) {
+    input = data;
+    input_left = size;
+    if (take(1) % 2 != 0) { // The counts are about to wrap.
+        the_link.packets_taken = the_link.ring.taken = the_link.ring.sent = the_link.ring.released = 0U - RING_SLOTS;
+    }
+    while (input_left > 0) {
         step();
         check_counts(&the_link.ring);
         REQUIRE(link_has_failed(&the_link) == list_is_linked(&on_change.node));

@@ -97,8 +97,8 @@ static void run_out_of_segments(pair *p, const node_plan *plan)
     assert_int_equal(ucomm_endpoint_link(first_near), UCOMM_LINK_SHARED_MEMORY);
     size_t held = count_shared_segments();
 
-    // A connection takes two segments on each side. Each of the four is the one too many in turn.
-    const size_t per_connection = 4;
+    // A connection takes three segments on each side. Each of the six is the one too many in turn.
+    const size_t per_connection = 6;
     for (size_t spare = 0; spare < per_connection; spare++) {
         limit_segments(per_connection + spare);
         p->setup.endpoint.links = 0;

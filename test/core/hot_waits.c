@@ -42,6 +42,7 @@ EXPORTED int eventfd_write(int fd, eventfd_t value)
 typedef struct hot_link {
     pair pair;
     ucomm_waiter *waiter;
+    uint32_t timeout_ms; // A wait without one reads the clock less often.
     uint64_t count;
 } hot_link;
 
@@ -51,13 +52,13 @@ static void pass_message(hot_link *link)
     link->count++;
     assert_ok(ucomm_recv(link->pair.far, &received, sizeof received, NULL, ucomm_waiter_callback, link->waiter));
     assert_ok(ucomm_send(link->pair.near, &link->count, sizeof link->count, NULL, NULL, NULL));
-    assert_ok(ucomm_wait(link->waiter, PATIENCE_MS, NULL));
+    assert_ok(ucomm_wait(link->waiter, link->timeout_ms, NULL));
     assert_int_equal(received, link->count);
 }
 
-static void hot_link_open(hot_link *link)
+static void hot_link_open(hot_link *link, uint32_t timeout_ms)
 {
-    *link = (hot_link){0};
+    *link = (hot_link){.timeout_ms = timeout_ms};
     pair_open(&link->pair, &(setup){.spin_us = UCOMM_SPIN_FOREVER, .endpoint.links = UCOMM_LINK_SHARED_MEMORY});
     assert_ok(ucomm_waiter_create(link->pair.loop.worker, &link->waiter));
     pass_message(link);
@@ -78,7 +79,7 @@ static void system_calls_come_with_time_and_not_with_messages(const setup *given
         MESSAGES = 1000
     };
     hot_link link;
-    hot_link_open(&link);
+    hot_link_open(&link, PATIENCE_MS);
     mock_clock_stop();
     for (size_t slice = 0; slice < SLICES; slice++) {
         mock_clock_advance(MS(1));
@@ -107,11 +108,10 @@ static void pass_messages_until(hot_link *link, const size_t *count)
     }
 }
 
-static void timers_posts_and_descriptors_are_still_served(const setup *given)
+static void serve_beside_waits(uint32_t timeout_ms)
 {
-    (void)given;
     hot_link link;
-    hot_link_open(&link);
+    hot_link_open(&link, timeout_ms);
     pair *p = &link.pair;
     outcome step;
     start_recv(p->near, NULL, 0, OP(.timeout_ms = 5), &step);
@@ -126,6 +126,13 @@ static void timers_posts_and_descriptors_are_still_served(const setup *given)
     pass_messages_until(&link, &step.calls);
     assert_ended(&step, UCOMM_OK);
     hot_link_close(&link);
+}
+
+static void timers_posts_and_descriptors_are_still_served(const setup *given)
+{
+    (void)given;
+    serve_beside_waits(PATIENCE_MS);
+    serve_beside_waits(0);
 }
 
 int main(int argc, char **argv)

@@ -73,6 +73,33 @@ static void order_holds_across_paths(const setup *given)
     pair_close(&p);
 }
 
+// There are more long sends than may be announced, while the link has room and the short send has credit.
+static void a_short_send_stays_behind_sends_that_wait(const setup *given)
+{
+    enum {
+        LONG_SENDS = 6000
+    };
+    pair p;
+    pair_open(&p, given);
+    const void *source = scratch_allocate(LARGE_SIZE);
+    for (uint64_t tag = 0; tag < LONG_SENDS; tag++) {
+        assert_ok(ucomm_send(p.near, source, LARGE_SIZE, OP(.tag = tag), NULL, NULL));
+    }
+    loop_run_until_quiet(&p.loop);
+    outcome sent;
+    start_send(p.near, source, 8, OP(.tag = LONG_SENDS), &sent);
+    loop_run_until_quiet(&p.loop);
+    assert_pending(&sent);
+    for (uint64_t tag = 0; tag <= LONG_SENDS; tag++) {
+        outcome received;
+        start_recv(p.far, NULL, 0, OP(.tag_ignore = UINT64_MAX, .flags = UCOMM_RECV_DISCARD), &received);
+        await(&p.loop, &received, UCOMM_OK);
+        assert_int_equal(received.tag, tag);
+    }
+    await(&p.loop, &sent, UCOMM_OK);
+    pair_close(&p);
+}
+
 // Returns how many complete without a receive. Then it receives them all.
 static size_t count_eager_sends(pair *p, size_t attempts)
 {
@@ -103,7 +130,7 @@ static void credit_is_spent_and_comes_back(const setup *given)
     for (size_t i = 0; i < 10 * FITTING; i++) {
         assert_transfer(&p.loop, p.near, p.far, 8);
     }
-    assert_between(count_eager_sends(&p, 2 * FITTING), FITTING * 3 / 4, FITTING); // A quarter may still be owed.
+    assert_between(count_eager_sends(&p, 2 * FITTING), FITTING * 0.75, FITTING); // A quarter may still be owed.
     pair_close(&p);
 }
 
@@ -181,6 +208,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(order_holds_across_paths, EACH_LINK | NO_SPIN),
+        TEST(a_short_send_stays_behind_sends_that_wait, NO_SPIN),
         TEST(credit_is_spent_and_comes_back, NO_SPIN),
         TEST(only_a_receive_that_matches_and_has_room_takes_a_message, EACH_LINK),
         TEST(a_child_forked_by_a_receive_leaves_the_link_alone, EACH_LINK),

@@ -16,7 +16,7 @@ static void stop_and_then_permit(int number)
 {
     (void)number;
     raise(SIGSTOP);
-    mprotect(forbidden, SPAN, PROT_READ); // NOLINT(bugprone-signal-handler): it is a bare system call.
+    mprotect(forbidden, SPAN, PROT_READ); // NOLINT(bugprone-signal-handler,cert-sig30-c): it is a bare system call.
 }
 
 // The second message's last half is on a page that cannot be read.

@@ -121,6 +121,10 @@ static size_t resident_in(uint8_t *ring)
 static void a_ring_takes_memory_only_as_its_traffic_needs(const setup *given)
 {
     (void)given;
+    enum {
+        MESSAGES = RING_SLOTS / 2,
+        LONG = SEGMENT_REST_MAX / 2
+    };
     pair p;
     ring_peer_open(&p, LIBRARY_SLEEPS);
     uint8_t *ring = ring_read_by_peer();
@@ -131,18 +135,17 @@ static void a_ring_takes_memory_only_as_its_traffic_needs(const setup *given)
         loop_run_until_quiet(&p.loop);
     }
     assert_between(resident_in(ring), RING_AT_SEGMENTS, RING_AT_SEGMENTS + 2 * page);
-    for (size_t i = 0; i < RING_SLOTS / 2; i++) {
-        send_pattern(&p, SEGMENT_REST_MAX / 2, i);
-        hear_pattern(&p, SEGMENT_REST_MAX / 2, i);
+    for (size_t i = 0; i < MESSAGES; i++) {
+        send_pattern(&p, LONG, i);
+        hear_pattern(&p, LONG, i);
         loop_run_until_quiet(&p.loop);
     }
-    assert_between(resident_in(ring), SEGMENT_REST_MAX / 2, RING_AT_SEGMENTS + SEGMENT_SIZE + 2 * page);
-    for (size_t i = 0; i < RING_SLOTS / 2; i++) {
-        send_pattern(&p, SEGMENT_REST_MAX / 2, i);
+    assert_between(resident_in(ring), LONG, RING_AT_SEGMENTS + SEGMENT_SIZE + 2 * page);
+    for (size_t i = 0; i < MESSAGES; i++) {
+        send_pattern(&p, LONG, i);
     }
     loop_run_until_quiet(&p.loop);
-    assert_between(resident_in(ring), RING_SLOTS / 4 * SEGMENT_REST_MAX,
-                   (RING_SLOTS / 2 + 1) * SEGMENT_SIZE + 2 * page);
+    assert_between(resident_in(ring), MESSAGES * LONG, (MESSAGES + 1) * SEGMENT_SIZE + 2 * page);
     ring_peer_close(&p);
 }
 

@@ -155,7 +155,7 @@ bool inflow_take_data(struct channel *channel, const struct wire_frame *frame)
         inflow_confirm(receive);
     }
     pacing_count(channel, transfer, frame->length);
-    transfer_fill(transfer, frame->payload, frame->length);
+    transfer_fill(transfer, frame->payload, frame->length, &channel_session(channel)->link->copy_out);
     pacing_grant_more(channel);
     return true;
 }

@@ -149,7 +149,7 @@ bool served_take_data(struct rma_lane *lane, const struct wire_frame *frame)
     if (request == NULL || request->type != WIRE_GET || !transfer_has_room(&request->transfer, frame->length)) {
         return false;
     }
-    transfer_fill(&request->transfer, frame->payload, frame->length);
+    transfer_fill(&request->transfer, frame->payload, frame->length, &lane->lane.session->link->copy_out);
     return true;
 }
 

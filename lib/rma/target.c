@@ -141,7 +141,7 @@ bool target_take_data(struct rma_lane *lane, const struct wire_frame *frame)
     if (put == NULL || !transfer_has_room(&put->transfer, frame->length)) {
         return false;
     }
-    transfer_fill(&put->transfer, frame->payload, frame->length);
+    transfer_fill(&put->transfer, frame->payload, frame->length, &lane->lane.session->link->copy_out);
     if (put->transfer.moved == put->transfer.size) {
         lane->target.filling = NULL;
         advance(lane);

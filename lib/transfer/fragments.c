@@ -103,7 +103,7 @@ bool transfer_queue_write(struct transfer_queue *queue, unsigned *budget)
     return *budget < before;
 }
 
-static void store(struct transfer *transfer, const uint8_t *bytes, size_t size)
+static void store(struct transfer *transfer, const uint8_t *bytes, size_t size, struct copy_choice *choice)
 {
     if (transfer->kind->store != NULL) {
         transfer->kind->store(transfer, bytes, size);
@@ -115,13 +115,13 @@ static void store(struct transfer *transfer, const uint8_t *bytes, size_t size)
     } else if (size < COPY_CACHED_MIN) {
         copy_bytes(span.bytes, bytes, size);
     } else if (transfer->size <= LONGEST_WORTH_CACHING) {
-        bulk_copy_out(&transfer->queue->lane->session->link->copy_out, span.bytes, bytes, size);
+        bulk_copy_out(choice, span.bytes, bytes, size);
     } else {
         copy_streamed(span.bytes, bytes, size);
     }
 }
 
-void transfer_fill(struct transfer *transfer, const uint8_t *bytes, size_t size)
+void transfer_fill(struct transfer *transfer, const uint8_t *bytes, size_t size, struct copy_choice *choice)
 {
     ASSERT(transfer_has_room(transfer, size));
     bool is_moving = transfer->state == TRANSFER_MOVING;
@@ -130,7 +130,7 @@ void transfer_fill(struct transfer *transfer, const uint8_t *bytes, size_t size)
         return;
     }
     if (is_moving && size > 0) {
-        store(transfer, bytes, size);
+        store(transfer, bytes, size, choice);
     }
     transfer_advance(transfer, size);
 }

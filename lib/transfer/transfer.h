@@ -155,8 +155,9 @@ static inline bool transfer_has_room(const struct transfer *transfer, size_t siz
     return size <= (transfer->state == TRANSFER_MOVING ? transfer->granted : transfer->size) - transfer->moved;
 }
 
-/* Takes in a fragment for which it has room. Unless the transfer is moving, the bytes are counted and dropped. */
-void transfer_fill(struct transfer *transfer, const uint8_t *bytes, size_t size);
+/* Takes in a fragment for which it has room. Unless the transfer is moving, the bytes are counted and dropped.
+ * `choice` keeps the timings of long copies from where the bytes are. */
+void transfer_fill(struct transfer *transfer, const uint8_t *bytes, size_t size, struct copy_choice *choice);
 
 /* Says that all its bytes have moved. Only the owner of a zero-copy transfer needs to. */
 void transfer_complete(struct transfer *transfer);

@@ -103,7 +103,7 @@ OFF_HOT_PATH static void receive_fragment(struct step_io *io, const struct wire_
         const struct transfer_kind *kind = io->step.operand != NULL ? &combining : &copying;
         transfer_start(prepare(&io->receive, &io->step.received, kind, &io->incoming), io->step.received.length);
     }
-    transfer_fill(&io->receive.transfer, frame->payload, frame->length);
+    transfer_fill(&io->receive.transfer, frame->payload, frame->length, &io->copy_out);
 }
 
 OFF_HOT_PATH static void consume_offer(struct peer *peer, const struct wire_frame *frame)
@@ -392,4 +392,5 @@ void step_io_init(struct step_io *io)
 {
     list_init(&io->early_peers);
     transfer_queue_init(&io->incoming, NULL, NULL);
+    io->copy_out = (struct copy_choice){0};
 }

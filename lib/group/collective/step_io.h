@@ -38,7 +38,8 @@ struct step_io {
     } send_stage;
     bool awaits_seal;
     struct transfer_queue incoming;
-    struct list early_peers; /* those with frames that no step has asked for yet */
+    struct copy_choice copy_out; /* not a link's, since a frame that came early can outlive its link */
+    struct list early_peers;     /* those with frames that no step has asked for yet */
     struct step_reader reader;
 };
 

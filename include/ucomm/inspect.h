@@ -127,6 +127,7 @@ typedef struct ucomm_pending {
      * The time since the operation started. It can be too high for an operation without a deadline, which may reuse an
      * earlier reading of the clock. The age then includes the callbacks that ran just before the operation started or,
      * if eight operations had already been started without running the loop, the time since the eighth.
+     * After a ucomm_wait() with no timeout, that reading can be up to one tick of the kernel older.
      */
     uint64_t age_us;
     int64_t remaining_us; /**< The time until its deadline: 0 if that has passed, and -1 if it has none. */

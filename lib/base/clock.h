@@ -32,11 +32,22 @@ static inline struct timespec timespec_of(uint64_t time)
     return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
 }
 
-static inline uint64_t clock_now(void)
+static inline uint64_t clock_read(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t clock_now(void)
+{
+    return clock_read(CLOCK_MONOTONIC);
+}
+
+/* The time of the kernel's last tick, which is at most some 10 ms ago. It is several times as cheap to read. */
+static inline uint64_t clock_last_tick(void)
+{
+    return clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
 #endif

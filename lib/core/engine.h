@@ -136,8 +136,8 @@ void engine_turn(struct engine *engine, const atomic_bool *interrupt);
  * turn, which takes no system call. */
 void engine_resume_turn(struct engine *engine, const atomic_bool *interrupt, uint64_t now);
 
-/* A `now` for that. It saves most reads of the clock, and so can be early. That only prolongs the slice by a few turns.
- */
+/* A `now` for that, which is usually the last reading of the clock. It is early by less than a tick of the kernel's,
+ * and of two calls in a row, at least one has a new reading. */
 uint64_t engine_time_for_resuming(struct engine *engine);
 
 /* Blocks until there is work for a turn, a signal has been handled, or the deadline, which may be NO_DEADLINE. */

@@ -76,8 +76,7 @@ OFF_HOT_PATH static bool poll_once(struct engine *engine)
     return poll_all(engine, &(unsigned){0}) > 0;
 }
 
-/* For the small sends that the last callbacks have packed. A needless poll would wait for a line of the peer's cache.
- */
+/* Sends what the last callbacks have packed. A needless poll would wait for a line in the peer's cache. */
 static void flush_pollers(struct engine *engine)
 {
     LIST_FOR_EACH (node, &engine->pollers) {
@@ -154,8 +153,7 @@ static unsigned poll_and_run_tasks(struct engine *engine, const atomic_bool *int
     return effort;
 }
 
-/* A slow yield proves nothing alone: an interrupt, or a kernel thread's visit, may have been in
- * it. */
+/* A slow yield alone proves nothing: an interrupt, or a kernel thread, may have run in it. */
 static bool is_switched_out_often(struct engine *engine, uint64_t now)
 {
     struct rusage usage = {0};
@@ -321,7 +319,8 @@ void engine_turn(struct engine *engine, const atomic_bool *interrupt)
 uint64_t engine_time_for_resuming(struct engine *engine)
 {
     bool operation_has_read_clock = engine->clock_reads_left < CLOCK_READS_BETWEEN_TURNS;
-    return operation_has_read_clock || ++engine->turns_resumed % 2 == 0 ? engine->recent_time : clock_now();
+    bool may_reuse = operation_has_read_clock || ++engine->turns_resumed % 2 == 0;
+    return may_reuse && clock_last_tick() <= engine->recent_time ? engine->recent_time : clock_now();
 }
 
 void engine_resume_turn(struct engine *engine, const atomic_bool *interrupt, uint64_t now)

@@ -347,6 +347,9 @@ void link_drain(struct link *link)
         empty = link->backend->progress(link) ? 0 : empty + 1;
     }
     link->is_draining = false;
+    if (link->poller.state == POLLER_ARMED) {
+        poller_touch(&link->poller); /* reading has undone the arming */
+    }
 }
 
 void link_destroy(struct link *link)

@@ -111,8 +111,8 @@ struct link {
  * peer could then give it back, and an operation must be able to end without the peer. */
 bool link_send(struct link *link, const struct wire_frame *frame);
 
-/* The quick case of link_send, for a short payload: there is a pack with room, or a ring with a free slot. In any other
- * case it does nothing, and returns false. */
+/* The quick cases of link_send, for a short payload: a pack has room, or this is the first frame since a poll and a
+ * ring has a free slot. Otherwise it does nothing, and returns false. */
 bool link_send_short(struct link *link, const struct wire_frame *frame);
 
 /* Transmits what is packed now, and not at the next poll. For after a link_send that was taken. */

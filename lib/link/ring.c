@@ -150,8 +150,7 @@ static const uint8_t *find_segment(const struct ring *ring, uint8_t segment, siz
     return segment < RING_SLOTS && size <= RING_FRAGMENT ? ring->in->segments[segment] : NULL;
 }
 
-/* The peer spins on our next slot. Asking for its lines now overlaps their transfer with the making of a short reply.
- */
+/* The peer spins on our next slot. Asking for its lines now overlaps their transfer with making a short reply. */
 struct ring_packet ring_open(struct ring *ring, uint64_t word)
 {
     const struct ring_slot *slot = ring->next_in;

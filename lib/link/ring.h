@@ -8,11 +8,11 @@
  *
  * - A packet's bytes are stored before its slot's word (release), and loaded after it (acquire). Streaming stores are
  *   outside that model, and copy_streamed fences them.
- * - A slot and its segment are read before `taken` is stored (release), and rewritten only after it is loaded
- * (acquire).
+ * - A slot and its segment are read before `taken` is stored (release). They are rewritten only after `taken` has been
+ *   loaded (acquire).
  * - A side that goes to sleep stores `sleep`, and then loads the word or the count that it waits for. Its peer stores
  *   that word or count, and then loads `sleep`. Each has a sequentially consistent fence between its store and its
- * load, so at least one of them sees the other's store: the sleeper stays awake, or the peer rings the doorbell.
+ *   load, so at least one sees the other's store: the sleeper stays awake, or the peer rings the doorbell.
  */
 #ifndef UCOMM_LINK_RING_H
 #define UCOMM_LINK_RING_H

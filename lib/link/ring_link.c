@@ -7,8 +7,7 @@
 const struct link_shape link_ring_shape = {
     .fragment = RING_FRAGMENT, .data_fragment = RING_FRAGMENT, .pack_limit = KIB, .pack_capacity = 8 * KIB};
 
-/* The layers above check a payload's numbers and then read them again, so they get a copy that the peer cannot change.
- */
+/* The layers above may read a number again after checking it, so they get a copy that the peer cannot change. */
 OFF_HOT_PATH static void hand_up_copy(struct link *link, struct wire_frame *frame)
 {
     uint8_t on_stack[COPY_ON_STACK_MAX];

@@ -135,11 +135,31 @@ static void timers_posts_and_descriptors_are_still_served(const setup *given)
     serve_beside_waits(0);
 }
 
+static void the_first_wait_after_a_pause_serves_what_has_fallen_due(const setup *given)
+{
+    (void)given;
+    hot_link link;
+    hot_link_open(&link, 0);
+    mock_clock_stop();
+    for (int round = 0; round < 4; round++) {
+        outcome overdue;
+        start_recv(link.pair.near, NULL, 0, OP(.timeout_ms = 10), &overdue);
+        assert_ok(ucomm_send(link.pair.near, "x", 1, OP(.tag = 1), ucomm_waiter_callback, link.waiter));
+        mock_clock_advance(MS(100));
+        assert_ok(ucomm_wait(link.waiter, 0, NULL));
+        assert_int_equal(overdue.calls, 1);
+        assert_int_equal(overdue.status, UCOMM_E_TIMEOUT);
+    }
+    mock_clock_resume();
+    hot_link_close(&link);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(system_calls_come_with_time_and_not_with_messages, ONCE),
         TEST(timers_posts_and_descriptors_are_still_served, ONCE),
+        TEST(the_first_wait_after_a_pause_serves_what_has_fallen_due, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

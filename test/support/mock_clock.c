@@ -128,7 +128,7 @@ void mock_clock_reset(void)
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 {
-    if (clock != CLOCK_MONOTONIC) {
+    if (clock != CLOCK_MONOTONIC && clock != CLOCK_MONOTONIC_COARSE) {
         return __real_clock_gettime(clock, time);
     }
     if (stopped_at != 0 && real_now() > stands_since + LONGEST_STANDSTILL) {

@@ -3,6 +3,7 @@
 import argparse
 import os
 import subprocess
+import signal
 import sys
 import time
 from dataclasses import replace
@@ -136,6 +137,7 @@ def main() -> int:
     if options.publish and (tuple(sections) != SECTIONS or options.rounds < ROUNDS):
         parser.error(f"--publish needs every row, and at least {ROUNDS} rounds")
     if options.list:
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # As for `--list | head`.
         print(*(f"{f'{each.name}/{row.name}':38} {row.title}" for each in sections for row in each.rows), sep="\n")
         return 0
     try:

@@ -2,8 +2,8 @@
 
 import argparse
 import os
-import subprocess
 import signal
+import subprocess
 import sys
 import time
 from dataclasses import replace

@@ -155,6 +155,10 @@ static void tear_down(struct connection *connection)
     link_set_stop(&connection->links);
     wire_socket_close(&connection->socket);
     task_cancel(&connection->process);
+    /* All at once, since the end of one session can reach another, as through a wildcard receive that it frees. */
+    LIST_FOR_EACH (node, &connection->sessions) {
+        session_at(node)->link = NULL;
+    }
     LIST_FOR_EACH (node, &connection->sessions) {
         struct session *session = session_at(node);
         if (session_is_failing(session) || !joining_try_elsewhere(session)) {

@@ -305,6 +305,41 @@ static void a_killed_peer_ends_them_all(const setup *given)
     pair_close(&p);
 }
 
+// The first endpoint's end frees the wildcard receive. That takes the second's message, and so owes it credit.
+static void the_end_of_one_can_move_a_message_of_the_next(const setup *given)
+{
+    enum {
+        SMALL = 2000
+    };
+    static char source[LARGE_SIZE];
+    static char target[LARGE_SIZE];
+    setup narrow = *given;
+    narrow.endpoint.unclaimed_limit = 2 * SMALL;
+    pair p;
+    pair_open_remote(&p, &narrow, serve_echoes);
+    crowd clients = crowd_for_announced_server(&p);
+    ucomm_endpoint *endpoints[2];
+    outcome step;
+    for (size_t i = 0; i < COUNT(endpoints); i++) {
+        endpoints[i] = start_connect(&p, clients.address, REUSE(), &step);
+        await(&p.loop, &step, UCOMM_OK);
+        start_send(endpoints[i], source, i == 0 ? LARGE_SIZE : SMALL, NULL, &step);
+        await(&p.loop, &step, UCOMM_OK);
+        await_true(&p.loop, ucomm_try_probe(endpoints[i], NULL, NULL, NULL, NULL) == UCOMM_OK);
+    }
+    assert_true(share_a_socket(endpoints[0], endpoints[1]));
+    ucomm_endpoint *any = ucomm_worker_any_endpoint(p.loop.worker);
+    process_stop(&p.peer);
+    outcome received;
+    start_recv(any, target, sizeof target, NULL, &received);
+    process_kill(&p.peer);
+    await(&p.loop, &received, UCOMM_OK);
+    assert_int_equal(received.length, SMALL);
+    watch_close(endpoints[1], &step);
+    await(&p.loop, &step, UCOMM_E_PEER_LOST);
+    pair_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -318,6 +353,7 @@ int main(int argc, char **argv)
         TEST(crossed_closes_spare_the_others, EACH_LINK),
         TEST(a_connect_that_races_with_the_last_close_succeeds, EACH_LINK),
         TEST(a_killed_peer_ends_them_all, EACH_LINK),
+        TEST(the_end_of_one_can_move_a_message_of_the_next, EACH_LINK),
     };
     return RUN_TESTS(tests, argc, argv);
 }

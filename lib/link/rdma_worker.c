@@ -52,13 +52,13 @@ bool rdma_worker_progress(struct rdma_worker *self)
 
 static bool poll_worker(struct poller *poller)
 {
+    registrations_collect();
     return rdma_worker_progress(CONTAINER_OF(poller, struct rdma_worker, poller));
 }
 
 static bool arm_worker(struct poller *poller)
 {
     struct rdma_worker *self = CONTAINER_OF(poller, struct rdma_worker, poller);
-    registrations_collect();
     struct float_mode program = float_mode_enter();
     ucs_status_t status = ucp_worker_arm(self->ucx.handle);
     float_mode_leave(program);

@@ -2,6 +2,7 @@
 // signal at a random time almost never lands in such a copy. So the peer makes some pages of the rings' segments
 // read-only, and waits in the handler of the fault: part of the packet is written, and its slot is not published.
 #include <errno.h>
+#include <execinfo.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,7 @@
 #include "peer.h"
 
 enum {
+    MAX_FRAMES_SHOWN = 32,
     SEGMENTS_WITH_TRAPS = 4 // Light traffic uses only the first few.
 };
 
@@ -86,12 +88,21 @@ static bool is_wanted(int trap)
     return trap == TRAP_FOR_ANY || (trap == TRAP_FOR_MORTALS && self.index >= SURVIVORS);
 }
 
+// A rare crash may not come again, so it says what it can. addr2line takes the offsets.
+static void report_crash(const void *address)
+{
+    void *frames[MAX_FRAMES_SHOWN];
+    dprintf(STDERR_FILENO, "peer %d has faulted at %p, in:\n", self.index, address);
+    backtrace_symbols_fd(frames, backtrace(frames, MAX_FRAMES_SHOWN), STDERR_FILENO);
+}
+
 // A trap interrupts nothing but a copy, so this may use stdio. Traps that are left from earlier hunts spring too.
 static void on_fault(int signal_number, siginfo_t *fault, void *unused)
 {
     (void)unused;
     int former_errno = errno;
     if (!visit_rings(has_trap_at, fault->si_addr)) {
+        report_crash(fault->si_addr);
         sigaction(signal_number, &former_action, NULL); // The access is made again, and crashes.
         return;
     }

@@ -320,7 +320,7 @@ static void the_end_of_one_can_move_a_message_of_the_next(const setup *given)
     crowd clients = crowd_for_announced_server(&p);
     ucomm_endpoint *endpoints[2];
     outcome step;
-    for (size_t i = 0; i < COUNT(endpoints); i++) {
+    for (size_t i = 0; i < 2; i++) {
         endpoints[i] = start_connect(&p, clients.address, REUSE(), &step);
         await(&p.loop, &step, UCOMM_OK);
         start_send(endpoints[i], source, i == 0 ? LARGE_SIZE : SMALL, NULL, &step);

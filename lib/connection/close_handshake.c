@@ -2,7 +2,15 @@
 
 #include "base/assertion.h"
 
-#define SERIAL_SIZE 8
+#define COUNT_SIZE 8
+
+static void take_close(struct close_handshake *handshake, const struct wire_frame *frame)
+{
+    handshake->peer_last_handled = frame->word;
+    for (size_t lane = 0; lane < smaller(frame->length / COUNT_SIZE, ANSWERING_LANES); lane++) {
+        handshake->peer_answered[lane] = load_le(frame->payload + lane * COUNT_SIZE, COUNT_SIZE);
+    }
+}
 
 void close_handshake_take(struct close_handshake *handshake, const struct wire_frame *frame)
 {
@@ -12,8 +20,7 @@ void close_handshake_take(struct close_handshake *handshake, const struct wire_f
     }
     handshake->frames_received |= (uint16_t)(1U << frame->type);
     if (frame->type == WIRE_CLOSE) {
-        handshake->peer_answered = frame->word;
-        handshake->peer_last_handled = frame->length == SERIAL_SIZE ? load_le(frame->payload, SERIAL_SIZE) : UINT64_MAX;
+        take_close(handshake, frame);
     } else if (frame->type == WIRE_FIN) {
         handshake->peer_sent = frame->word;
     } else if (frame->type == WIRE_FIN_ACK) {
@@ -24,15 +31,17 @@ void close_handshake_take(struct close_handshake *handshake, const struct wire_f
 }
 
 static void send_once(struct close_handshake *handshake, struct wire_socket *socket, uint16_t route, uint8_t type,
-                      uint64_t count)
+                      uint64_t word)
 {
-    if (!close_handshake_has_sent(handshake, type)) {
-        handshake->frames_sent |= (uint16_t)(1U << type);
-        uint8_t serial[SERIAL_SIZE];
-        store_le(serial, SERIAL_SIZE, handshake->last_handled);
-        wire_socket_send(socket,
-                         &(struct wire_frame){type, route, type == WIRE_CLOSE ? SERIAL_SIZE : 0, count, serial});
+    if (close_handshake_has_sent(handshake, type)) {
+        return;
     }
+    handshake->frames_sent |= (uint16_t)(1U << type);
+    uint8_t counts[ANSWERING_LANES * COUNT_SIZE];
+    for (size_t lane = 0; lane < ANSWERING_LANES; lane++) {
+        store_le(counts + lane * COUNT_SIZE, COUNT_SIZE, handshake->answered[lane]);
+    }
+    wire_socket_send(socket, &(struct wire_frame){type, route, type == WIRE_CLOSE ? sizeof counts : 0, word, counts});
 }
 
 static bool has_all_messages(const struct close_handshake *handshake)
@@ -43,7 +52,7 @@ static bool has_all_messages(const struct close_handshake *handshake)
 void close_handshake_advance(struct close_handshake *handshake, struct wire_socket *socket, uint16_t route)
 {
     if (handshake->state == CLOSE_BY_US) {
-        send_once(handshake, socket, route, WIRE_CLOSE, handshake->answered);
+        send_once(handshake, socket, route, WIRE_CLOSE, handshake->last_handled);
     }
     if (handshake->state != CLOSE_NOT_BEGUN && handshake->sends_pending == 0) {
         send_once(handshake, socket, route, WIRE_FIN, handshake->sent);
@@ -56,7 +65,7 @@ void close_handshake_advance(struct close_handshake *handshake, struct wire_sock
 void close_handshake_cut_short(struct close_handshake *handshake, struct wire_socket *socket, uint16_t route)
 {
     if (handshake->sends_pending == 0) {
-        send_once(handshake, socket, route, WIRE_CLOSE, handshake->answered);
+        send_once(handshake, socket, route, WIRE_CLOSE, handshake->last_handled);
         send_once(handshake, socket, route, WIRE_FIN, handshake->sent);
         send_once(handshake, socket, route, WIRE_FIN_ACK, handshake->arrived);
     }

@@ -1,7 +1,7 @@
 /* The close handshake of one session, on the control socket. Once either side has begun it, both do the same:
  *
  *   CLOSE    Sent only by a side whose user has closed, and so will match no more messages. It carries the number of
- *            RTS frames answered, and the serial number of the last request that a handler got.
+ *            RTS frames answered on each lane, and the serial number of the last request that a handler got.
  *   FIN      Sent when none of the side's sends is pending. It carries the number of messages sent.
  *   FIN_ACK  Sent when the peer's FIN, and that many messages, have arrived. It carries the number that arrived.
  *
@@ -14,6 +14,10 @@
 
 #include "net/wire_socket.h"
 
+/* The first lanes, which are channels. Each has its own count of answers to RTS frames: on a full link, one that is
+ * given after the CLOSE can overtake an earlier one of another lane. */
+#define ANSWERING_LANES 4
+
 enum close_state {
     CLOSE_NOT_BEGUN,
     CLOSE_BY_PEER,
@@ -24,8 +28,8 @@ struct close_handshake {
     size_t sends_pending;
     uint64_t sent; /* messages whose send succeeded with no word from the peer */
     uint64_t arrived;
-    uint64_t answered; /* RTS frames of the peer's */
-    uint64_t answers;  /* to our RTS frames */
+    uint64_t answered[ANSWERING_LANES]; /* RTS frames of the peer's */
+    uint64_t answers[ANSWERING_LANES];  /* to our RTS frames */
     uint64_t last_handled;
 
     enum close_state state;
@@ -33,7 +37,7 @@ struct close_handshake {
     uint16_t frames_received;
 
     /* The counts in the peer's CLOSE, FIN, FIN_ACK and RESET. */
-    uint64_t peer_answered;
+    uint64_t peer_answered[ANSWERING_LANES];
     uint64_t peer_last_handled;
     uint64_t peer_sent;
     uint64_t confirmed;

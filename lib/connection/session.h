@@ -23,6 +23,8 @@ enum lane_number {
     LANES = 1 << LANE_BITS
 };
 
+_Static_assert(LANE_BYTES + 1 == ANSWERING_LANES, "the channels come first");
+
 enum lane_event {
     LANE_OPENED,
     LANE_CLOSING,      /* our user has closed the endpoint, perhaps by force */
@@ -162,14 +164,14 @@ static inline void session_count_departure(struct session *session)
 }
 
 /* These two count the answers to RTS frames, which a CLOSE can overtake. */
-static inline void session_count_answer_out(struct session *session)
+static inline void session_count_answer_out(struct session *session, unsigned lane)
 {
-    session->close_handshake.answered++;
+    session->close_handshake.answered[lane]++;
 }
 
-static inline void session_count_answer_in(struct session *session)
+static inline void session_count_answer_in(struct session *session, unsigned lane)
 {
-    session->close_handshake.answers++;
+    session->close_handshake.answers[lane]++;
 }
 
 /* Whether either side has begun to close or drop it. */
@@ -201,10 +203,10 @@ static inline bool session_peer_never_handles(const struct session *session, uin
     return session_peer_is_closing(session) && serial > session->close_handshake.peer_last_handled;
 }
 
-/* Whether every answer that the closing peer will ever give has arrived. */
-static inline bool session_has_all_answers(const struct session *session)
+/* Whether every answer that the closing peer had given on that lane has arrived. */
+static inline bool session_has_all_answers(const struct session *session, unsigned lane)
 {
-    return session->close_handshake.answers >= session->close_handshake.peer_answered;
+    return session->close_handshake.answers[lane] >= session->close_handshake.peer_answered[lane];
 }
 
 static inline bool session_has_sent_fin(const struct session *session)

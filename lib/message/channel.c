@@ -208,6 +208,7 @@ const struct channel_kind tagged_channel_kind = {.lane = {.take_frame = channel_
 void channel_init(struct channel *channel, const struct channel_kind *kind, struct session *session,
                   enum lane_number number)
 {
+    ASSERT(number < ANSWERING_LANES);
     *channel = (struct channel){.receiver.shown_tag_bits = ~kind->hidden_tag_bits};
     lane_init(&channel->lane, &kind->lane, session, number);
     struct sender *sender = &channel->sender;

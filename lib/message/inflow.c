@@ -95,7 +95,7 @@ static void decide(struct message_op *receive)
         return;
     }
     message_op_enter(receive, MESSAGE_TRANSFERRING, NULL);
-    session_count_answer_out(channel_session(receive->channel));
+    session_count_answer_out(channel_session(receive->channel), receive->channel->lane.number);
     if (!ipc_accept(receive) && !rdma_answer_rts(receive)) {
         inflow_ask_for_fragments(receive, WIRE_CTS);
     }

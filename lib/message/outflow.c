@@ -150,7 +150,7 @@ bool outflow_take_frame(struct channel *channel, const struct wire_frame *frame)
     bool is_answer = frame->type == WIRE_CTS || frame->type == WIRE_CTS_RDMA || frame->type == WIRE_CTS_IPC ||
                      frame->type == WIRE_REFUSE || frame->type == WIRE_DISMISS;
     if (is_answer) {
-        session_count_answer_in(session);
+        session_count_answer_in(session, channel->lane.number);
     }
     channel->sender.rewinds += frame->type == WIRE_REWIND;
     if (frame->type != WIRE_RECEIVED) {

@@ -399,7 +399,7 @@ void sender_end_all(struct channel *channel, int status, const char *cause)
 
 void sender_peer_closing(struct channel *channel)
 {
-    if (session_has_all_answers(channel_session(channel))) {
+    if (session_has_all_answers(channel_session(channel), channel->lane.number)) {
         end_all(&channel->sender.awaiting_cts, UCOMM_E_CLOSED, peer_has_closed);
         end_all(&channel->sender.awaiting_credit, UCOMM_E_CLOSED, peer_has_closed);
     }

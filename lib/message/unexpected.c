@@ -295,7 +295,7 @@ void unexpected_drop(struct unexpected_message *message, const char *reason)
     if (!unexpected_is_whole(message) && message->state != UNEXPECTED_WITHDRAWN) {
         uint8_t bytes[WIRE_STATUS_SIZE_MAX];
         uint64_t id = rendezvous_of(message)->by_id.tag;
-        session_count_answer_out(channel_session(message->channel));
+        session_count_answer_out(channel_session(message->channel), message->channel->lane.number);
         lane_queue_control(&message->channel->lane,
                            reason != NULL ? wire_status_encode(WIRE_REFUSE, id, UCOMM_E_REFUSED, reason, bytes)
                                           : (struct wire_frame){.type = WIRE_DISMISS, .word = id});

@@ -284,6 +284,49 @@ static void a_close_straight_after_calls_that_are_turned_away_succeeds(const set
     stepped_close(&s);
 }
 
+// Returns the id of a call that the callee has yet to answer.
+static ucomm_call_id open_call(stepped *s, const pair *caller, const pair *callee)
+{
+    static char reply[LARGE_SIZE];
+    outcome handled;
+    assert_ok(ucomm_worker_set_handler(callee->loop.worker, ID, NULL, INTO(&handled)));
+    assert_ok(ucomm_call(caller->near, ID, NULL, 0, reply, sizeof reply, NULL, NULL, NULL));
+    stepped_await(s, &handled, UCOMM_OK);
+    return handled.call;
+}
+
+// The server dismisses the client's late reply after its close, but on a lane that has an earlier turn on the full
+// link. The client must not take that for the last answer that the CLOSE has counted.
+static void a_message_matched_before_a_close_arrives_although_a_later_answer_overtakes_its_own(const setup *given)
+{
+    static char target[LARGE_SIZE];
+    stepped s;
+    stepped_open(&s, given);
+    ucomm_call_id at_server = open_call(&s, &s.client, &s.server);
+    ucomm_call_id at_client = open_call(&s, &s.server, &s.client);
+    const ucomm_buffer large = {.data = scratch_pattern(LARGE_SIZE, 1), .length = LARGE_SIZE};
+    outcome sent, received, closed;
+    start_send(s.client.near, large.data, LARGE_SIZE, NULL, &sent);
+    assert_ok(ucomm_probe(s.server.near, NULL, INTO(&received)));
+    stepped_await(&s, &received, UCOMM_OK);
+
+    for (int i = 0; i < 300; i++) { // Each takes a slot of the ring, which has far fewer.
+        assert_ok(ucomm_write(s.server.near, "x", 1, NULL, NULL, NULL));
+        loop_run_until_quiet(&s.server.loop);
+    }
+    assert_ok(ucomm_reply(s.server.loop.worker, at_server, NULL, 0, NULL, NULL, NULL));
+    start_recv(s.server.near, target, sizeof target, NULL, &received);
+    start_close(s.server.near, NULL, &closed);
+    assert_ok(ucomm_reply(s.client.loop.worker, at_client, &large, 1, NULL, NULL, NULL));
+    loop_run_until_quiet(&s.server.loop);
+
+    stepped_await(&s, &sent, UCOMM_OK);
+    stepped_await(&s, &received, UCOMM_OK);
+    assert_pattern(target, LARGE_SIZE, 1);
+    stepped_await(&s, &closed, UCOMM_OK);
+    stepped_close(&s);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -293,6 +336,7 @@ int main(int argc, char **argv)
         TEST(a_close_lets_every_kind_of_send_finish, EACH_LINK | EACH_SIZE),
         TEST(a_handler_may_do_anything_and_gets_nothing_more_from_an_endpoint_that_it_closed, EACH_LINK | EACH_SIZE),
         TEST(a_close_straight_after_calls_that_are_turned_away_succeeds, EACH_LINK),
+        TEST(a_message_matched_before_a_close_arrives_although_a_later_answer_overtakes_its_own, EACH_LINK),
         TEST(a_handler_may_remove_itself, EACH_SIZE),
         TEST(a_claim_may_be_settled_in_the_callback_that_brings_it, EACH_SIZE),
         TEST(a_claim_that_is_on_its_way_to_its_callback_survives_a_close, EACH_SIZE),

@@ -158,18 +158,47 @@ static void record_failure(struct dialer *dialer, const union socket_address *ta
     }
 }
 
+static bool is_for_first_host(const struct attempt *attempt)
+{
+    const struct dialer *dialer = attempt->dialer;
+    return dialer->address.listener_id != 0 && !dialer->retries &&
+           socket_address_has_host_of(&attempt->target, &dialer->address.known.items[0]);
+}
+
+static struct tcp_info info_of(const struct attempt *attempt)
+{
+    struct tcp_info info = {0};
+    getsockopt(attempt->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info;
+}
+
+/* This counts the kernel's timeouts. tcpi_total_retrans would leave out a SYN that is still waiting for ARP. */
+static bool has_timed_out_once(const struct tcp_info *info)
+{
+    return info->tcpi_retransmits > 0;
+}
+
+bool dialer_has_found_cut(const struct dialer *dialer)
+{
+    LIST_FOR_EACH (node, &dialer->attempts) {
+        if (is_for_first_host(attempt_at(node))) {
+            const struct tcp_info info = info_of(attempt_at(node));
+            return has_timed_out_once(&info);
+        }
+    }
+    return dialer->was_cut_off;
+}
+
 /* A firewall that rejects with ICMP gives the same error as a closed port, but sends no segment. */
 static void record_first_host_result(const struct attempt *attempt, int error)
 {
     struct dialer *dialer = attempt->dialer;
-    if (dialer->address.listener_id == 0 || dialer->retries ||
-        !socket_address_has_host_of(&attempt->target, &dialer->address.known.items[0])) {
+    if (!is_for_first_host(attempt)) {
         return;
     }
-    struct tcp_info info = {0};
-    getsockopt(attempt->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    const struct tcp_info info = info_of(attempt);
     bool has_answered = info.tcpi_segs_in > 0 || socket_address_is_loopback(&attempt->target);
-    dialer->was_cut_off = !has_answered || info.tcpi_total_retrans > 0;
+    dialer->was_cut_off = !has_answered || has_timed_out_once(&info);
     if (has_answered && error == ECONNREFUSED) {
         dialer->is_gone = true;
         dialer->round.expire = give_up;

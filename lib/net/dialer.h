@@ -26,7 +26,7 @@ struct dialer {
     struct failure failure; /* the most informative one of this round */
     bool is_refused;        /* in this round, by any host */
     bool is_gone;           /* the kernel of a worker address's first host has said that nothing listens there */
-    bool was_cut_off;       /* that host has not answered, or not at the first try */
+    bool was_cut_off;       /* see dialer_has_found_cut */
 };
 
 /* The fields from `engine` to `owner` must be set. */
@@ -36,6 +36,9 @@ void dialer_start(struct dialer *dialer);
 void dialer_resume(struct dialer *dialer, const struct failure *failure);
 
 void dialer_stop(struct dialer *dialer);
+
+/* Whether a worker address's first host has not answered, or not at the first try. */
+bool dialer_has_found_cut(const struct dialer *dialer);
 
 /* Whether an attempt has ended that the loop has yet to handle. */
 bool dialer_has_news(const struct dialer *dialer);

@@ -28,7 +28,9 @@ enum {
     SILENT,
     REJECTING, // A firewall answers for the other side, with the error of a closed port.
     SILENT_WITH_MINORITY,
-    HEALING // Once the majority has finished and exited.
+    HEALING,            // This and the later ones heal once the majority has finished and exited.
+    HEALING_UNRESOLVED, // ARP has forgotten the other hosts, so the minority's first packets wait inside its own.
+    HEALING_DEPOSED     // The leader that has seen the cut is stopped for long enough to be replaced.
 };
 
 static void shrink_as_minority(member *self)
@@ -37,7 +39,7 @@ static void shrink_as_minority(member *self)
     ucomm_group *rest;
     bool may = self->briefing.variant == SILENT_WITH_MINORITY;
     assert_ok(ucomm_group_shrink(self->group,
-                                 OPTIONS(group, .timeout_ms = self->briefing.variant == HEALING ? 5000 : 2000,
+                                 OPTIONS(group, .timeout_ms = self->briefing.variant >= HEALING ? 5000 : 2000,
                                          .flags = may ? UCOMM_GROUP_ALLOW_MINORITY : 0),
                                  record, fresh(&end), &rest));
     await(&self->loop, &end, may ? UCOMM_OK : UCOMM_E_TIMEOUT);
@@ -79,10 +81,26 @@ static void work_across_hosts(member *self)
         trial_run(self, &(trial_spec){
                             .kind = ALLREDUCE, .type = UCOMM_TYPE_INT32, .reduction = UCOMM_REDUCE_SUM, .count = 7});
     }
-    if (self->briefing.variant != HEALING) {
+    if (self->briefing.variant < HEALING) {
         process_meet(self->parent, &self->loop);
     }
     self->group = NULL; // Closing would wait for those that cannot be reached.
+}
+
+static void heal_after_majority(team *t, test_host network, bool deposes_leader)
+{
+    for (int rank = 0; rank < SIZE - 2; rank++) {
+        assert_int_equal(process_wait(&t->ranks[rank]), 0);
+    }
+    usleep(900000); // The minority must have been dialling for a second and a heartbeat, however late it began.
+    if (deposes_leader) {
+        process_stop(&t->ranks[SIZE - 2]);
+    }
+    switch_heal(network, HOSTS);
+    if (deposes_leader) {
+        usleep(1000000);
+        process_resume(&t->ranks[SIZE - 2]);
+    }
 }
 
 static void lose_a_host(int variant)
@@ -114,13 +132,12 @@ static void lose_a_host(int variant)
                        "oifname eth0 tcp flags syn reject; }; }'");
     }
     team_meet(&t, UCOMM_NO_RANK);
+    if (variant == HEALING_UNRESOLVED) {
+        host_run(host, "ip ntable change name arp_cache dev eth0 mcast_probes 30; ip neighbour flush dev eth0");
+    }
     team_meet(&t, UCOMM_NO_RANK);
-    if (variant == HEALING) {
-        for (int rank = 0; rank < SIZE - 2; rank++) {
-            assert_int_equal(process_wait(&t.ranks[rank]), 0);
-        }
-        usleep(700000); // The minority must have been dialling for a second, however late it began.
-        switch_heal(network, HOSTS);
+    if (variant >= HEALING) {
+        heal_after_majority(&t, network, variant == HEALING_DEPOSED);
     } else {
         team_meet(&t, UCOMM_NO_RANK);
     }
@@ -151,6 +168,18 @@ static void a_majority_that_has_exited_since_the_cut_still_counts(const setup *g
     lose_a_host(HEALING);
 }
 
+static void it_counts_although_no_packet_to_it_had_left_the_host(const setup *given)
+{
+    (void)given;
+    lose_a_host(HEALING_UNRESOLVED);
+}
+
+static void it_counts_for_a_leader_that_takes_over_after_the_cut_has_healed(const setup *given)
+{
+    (void)given;
+    lose_a_host(HEALING_DEPOSED);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -158,6 +187,8 @@ int main(int argc, char **argv)
         TEST(a_firewall_s_rejection_is_no_death, ONCE),
         TEST(a_minority_that_is_permitted_goes_on_too, ONCE),
         TEST(a_majority_that_has_exited_since_the_cut_still_counts, ONCE),
+        TEST(it_counts_although_no_packet_to_it_had_left_the_host, ONCE),
+        TEST(it_counts_for_a_leader_that_takes_over_after_the_cut_has_healed, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -60,7 +60,8 @@ struct promise {
     const uint8_t *members;
 };
 
-#define PROMISE_MAX (9 + UCOMM_GROUP_SIZE_MAX / 8)
+#define MEMBERS_SIZE_MAX (UCOMM_GROUP_SIZE_MAX / 8)
+#define PROMISE_MAX (9 + MEMBERS_SIZE_MAX)
 
 struct wire_frame promise_encode(const struct promise *promise, size_t members_size, uint8_t bytes[PROMISE_MAX]);
 bool promise_decode(const struct wire_frame *frame, size_t members_size, struct promise *promise);

@@ -97,14 +97,25 @@ static bool has_waited_until(struct shrink *self, uint64_t time)
     return has_passed;
 }
 
+/* Returns whether there were any. */
+static bool add_ranks_with(const struct shrink *self, enum rank_flag flag, uint8_t *members)
+{
+    bool has_any = false;
+    for (int rank = 0; rank < self->size; rank++) {
+        if ((self->flags[rank] & flag) != 0) {
+            members[rank / 8] |= (uint8_t)(1U << rank % 8);
+            has_any = true;
+        }
+    }
+    return has_any;
+}
+
 static void propose(struct shrink *self)
 {
     struct vote *vote = self->vote;
     ASSERT(self->leadership.step == PREPARING && vote->state == VOTE_OPEN && vote->promised == self->leadership.own);
     if (vote->accepted == 0) {
-        for (int rank = 0; rank < self->size; rank++) {
-            vote->members[rank / 8] |= (uint8_t)(((self->flags[rank] & PROMISED) != 0) << (rank % 8));
-        }
+        add_ranks_with(self, PROMISED, vote->members);
     }
     vote->accepted = self->leadership.own;
     self->flags[self->rank] |= ACCEPTED;
@@ -179,6 +190,18 @@ static void note_gone(struct shrink *self, int rank)
     self->flags[rank] = (self->flags[rank] & WAS_CUT_OFF) | GONE;
 }
 
+static void note_cut(struct shrink *self, const struct bootstrap_socket *socket)
+{
+    self->flags[socket->rank] |= dialer_has_found_cut(socket->dialer) ? WAS_CUT_OFF : 0;
+}
+
+static void note_cuts(struct shrink *self)
+{
+    LIST_FOR_EACH (node, &self->sockets) {
+        note_cut(self, bootstrap_socket_at(node));
+    }
+}
+
 static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *frame)
 {
     struct shrink *self = socket->owner;
@@ -209,7 +232,7 @@ static void socket_ended(struct bootstrap_socket *socket, const struct failure *
         return;
     }
     process_soon(self);
-    self->flags[socket->rank] |= socket->dialer->was_cut_off ? WAS_CUT_OFF : 0;
+    note_cut(self, socket);
     if (socket->dialer->is_gone) {
         note_gone(self, socket->rank);
         return;
@@ -262,12 +285,19 @@ static void dial_the_rest(struct timer *timer)
     }
 }
 
+/* It names the ranks that were cut off, which a later leader could no longer tell from ranks that have died. */
 static void send_heartbeat(struct timer *timer)
 {
     struct shrink *self = CONTAINER_OF(timer, struct shrink, leadership.heartbeat);
+    uint8_t cut_off[MEMBERS_SIZE_MAX];
+    note_cuts(self);
+    memset(cut_off, 0, self->vote->size);
+    bool has_any = add_ranks_with(self, WAS_CUT_OFF, cut_off);
     send_to_followers(self,
                       (struct wire_frame){.type = GROUP_TALLY,
-                                          .word = (uint64_t)self->tally.voters << 32 | (uint32_t)self->tally.count});
+                                          .length = has_any ? (uint32_t)self->vote->size : 0,
+                                          .word = (uint64_t)self->tally.voters << 32 | (uint32_t)self->tally.count,
+                                          .payload = cut_off});
     timer_start(group_engine(self->group), timer, clock_now() + shrink_leader_timeout(self) / HEARTBEATS_PER_TIMEOUT);
     process_soon(self); /* a decision may have come to our listener */
 }
@@ -295,6 +325,9 @@ void leader_start(struct shrink *self)
 void leader_stop(struct shrink *self)
 {
     struct leadership *leadership = &self->leadership;
+    if (leadership->step != NOT_LEADING) {
+        note_cuts(self);
+    }
     leadership->step = NOT_LEADING;
     timer_stop(group_engine(self->group), &leadership->process);
     timer_stop(group_engine(self->group), &leadership->heartbeat);

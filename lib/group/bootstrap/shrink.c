@@ -17,9 +17,9 @@
 
 static void stop_round(struct shrink *self)
 {
+    leader_stop(self);
     bootstrap_socket_drop_all(&self->sockets);
     timer_stop(group_engine(self->group), &self->election);
-    leader_stop(self);
 }
 
 static void stop(struct bootstrap *bootstrap)
@@ -104,6 +104,18 @@ static void restart_leader_timeout(struct shrink *self)
     timer_start(group_engine(self->group), &self->election, clock_now() + (shrink_leader_timeout(self) << doublings));
 }
 
+static bool take_tally(struct shrink *self, const struct wire_frame *frame)
+{
+    if (frame->length != 0 && frame->length != self->vote->size) {
+        return false;
+    }
+    self->tally = (struct tally){(int)(uint32_t)frame->word, (int)(frame->word >> 32)};
+    for (int rank = 0; rank < self->size && frame->length != 0; rank++) {
+        self->flags[rank] |= members_have(frame->payload, rank) ? WAS_CUT_OFF : 0;
+    }
+    return true;
+}
+
 static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *frame)
 {
     struct shrink *self = socket->owner;
@@ -119,10 +131,7 @@ static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *f
         bootstrap_socket_send(socket, (struct wire_frame){.type = GROUP_ACCEPTANCE});
         return true;
     }
-    if (frame->type == GROUP_TALLY) {
-        self->tally = (struct tally){(int)(uint32_t)frame->word, (int)(frame->word >> 32)};
-    }
-    return frame->type == GROUP_TALLY;
+    return frame->type == GROUP_TALLY && take_tally(self, frame);
 }
 
 static void socket_ended(struct bootstrap_socket *socket, const struct failure *why)

@@ -81,7 +81,7 @@ static inline uint64_t shrink_leader_timeout(const struct shrink *self)
 /* Records the decision, and forms the new group or fails it. Frees the shrink. */
 void shrink_adopt(struct shrink *self, const uint8_t *membership);
 
-/* leader_start may free the shrink. */
+/* leader_start may free the shrink. leader_stop must come before the sockets are dropped. */
 void leader_start(struct shrink *self);
 void leader_stop(struct shrink *self);
 

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <time.h>
 #include <unistd.h>
 
 // AddressSanitizer replaces the allocator that mallinfo2() describes.
@@ -83,9 +84,17 @@ static size_t is_shared_mapping(char *line)
     return strstr(line, " /SYSV") || strstr(line, " /dev/shm/");
 }
 
+static time_t start_time;
+
+__attribute__((constructor)) static void note_start_time(void)
+{
+    start_time = time(NULL);
+}
+
+// A process that was killed long ago may have had this id, and left a segment behind.
 static size_t is_segment_made_here(char *line)
 {
-    return number_in_column(line, 4) == (size_t)getpid();
+    return number_in_column(line, 4) == (size_t)getpid() && number_in_column(line, 13) >= (size_t)start_time;
 }
 
 size_t count_shared_segments(void)

@@ -2,6 +2,7 @@
 
 #include "base/float_mode.h"
 #include "ucx/packed_key.h"
+#include "ucx/patches.h"
 #include "ucx/support.h"
 
 #include <stdlib.h>
@@ -15,7 +16,7 @@ static ucs_status_t unpack(struct link *link, const uint8_t *packed, size_t size
     memcpy(padded, packed, size);
     memset(padded + size, UINT8_MAX, PADDING);
     struct float_mode program = float_mode_enter();
-    ucs_status_t result = ucp_ep_rkey_unpack(link->backend->handles(link).endpoint, padded, handle);
+    ucs_status_t result = ucx_unpack_key(link->backend->handles(link).endpoint, padded, handle);
     float_mode_leave(program);
     return result;
 }

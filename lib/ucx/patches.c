@@ -12,6 +12,7 @@
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <uct/api/uct.h>
 #include <unistd.h>
 
 #define LONGEST_LOAD_MS 2000
@@ -20,6 +21,7 @@ static atomic_int loaders;
 static atomic_bool is_exiting;
 static bool is_patched;
 static _Thread_local bool fails_sends;
+static _Thread_local ucs_status_t *key_failure; /* set during ucx_unpack_key */
 static void *(*plain_malloc)(size_t size);
 static void *(*plain_calloc)(size_t count, size_t size);
 static void *(*plain_realloc)(void *block, size_t size);
@@ -39,6 +41,17 @@ static ssize_t send_unless_failing(int socket, const void *bytes, size_t size, i
         return -1;
     }
     return send(socket, bytes, size, flags);
+}
+
+/* UCP leaves a part of a key out if it is unreachable, and does not release that. */
+static ucs_status_t unpack_part_or_leave_out(uct_component_h component, const void *packed, uct_rkey_bundle_t *part)
+{
+    ucs_status_t result = uct_rkey_unpack(component, packed, part);
+    if (key_failure == NULL || result == UCS_OK || result == UCS_ERR_UNREACHABLE) {
+        return result;
+    }
+    *key_failure = result;
+    return UCS_ERR_UNREACHABLE;
 }
 
 /* These four try until the reserves are used up, because another thread may take a released share first. */
@@ -88,6 +101,7 @@ static int redirect_imports(struct dl_phdr_info *library, size_t size, void *unu
         library_redirect(library, "calloc", (uintptr_t)plain_calloc, (uintptr_t)calloc_with_reserve);
         library_redirect(library, "realloc", (uintptr_t)plain_realloc, (uintptr_t)realloc_with_reserve);
         library_redirect(library, "ucs_sys_realloc", 0, (uintptr_t)remap_with_reserve);
+        library_redirect(library, "uct_rkey_unpack", 0, (uintptr_t)unpack_part_or_leave_out);
     }
     return 0;
 }
@@ -168,4 +182,17 @@ bool ucx_is_patched(void)
 void ucx_fail_sends(bool fails)
 {
     fails_sends = fails;
+}
+
+ucs_status_t ucx_unpack_key(ucp_ep_h endpoint, const void *packed, ucp_rkey_h *key)
+{
+    ucs_status_t failure = UCS_OK;
+    key_failure = &failure;
+    ucs_status_t result = ucp_ep_rkey_unpack(endpoint, packed, key);
+    key_failure = NULL;
+    if (result != UCS_OK || failure == UCS_OK) {
+        return result;
+    }
+    ucp_rkey_destroy(*key);
+    return failure;
 }

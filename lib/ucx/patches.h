@@ -6,6 +6,7 @@
 #include "base/failure.h"
 
 #include <stdbool.h>
+#include <ucp/api/ucp.h>
 
 /* Call these around anything that may make UCX load a module, and call ucx_end_loading even after a failure. The first
  * call in the process makes UCX's segments private, has its heap draw on the reserves, and has exit() skip its
@@ -20,5 +21,9 @@ bool ucx_is_patched(void);
  * stopped or cut-off peer would hang the loop, so that write must fail. What the kernel has taken is still sent. The
  * switch is for this thread only. */
 void ucx_fail_sends(bool fails);
+
+/* ucp_ep_rkey_unpack, but safe for a key whose memory has gone. Before 1.19, UCX then releases the part that it could
+ * not unpack, by the handle that an earlier key has left in its place. That unmaps whatever segment is now there. */
+ucs_status_t ucx_unpack_key(ucp_ep_h endpoint, const void *packed, ucp_rkey_h *key);
 
 #endif

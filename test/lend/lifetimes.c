@@ -229,6 +229,16 @@ static void destroying_a_pool_frees_the_blocks_of_a_borrower_that_has_died(const
     pair_close(&p);
 }
 
+static void lend_one_block_in_place(stepped *s, ucomm_allocator *pool)
+{
+    outcome sent;
+    uint64_t before = bytes_in_place(s->server.near);
+    lend(s->client.near, pool, BLOCK, 2, &sent);
+    assert_ok(ucomm_lease_release(borrow(&s->server, s->server.near, BLOCK, 2).lease));
+    stepped_await(s, &sent, UCOMM_OK);
+    assert_int_equal(bytes_in_place(s->server.near), before + BLOCK);
+}
+
 // UCX's posix names memory by a descriptor of the lender's, which by then may be any other file.
 static void a_pool_may_be_gone_before_its_peer_hears_of_it(const setup *given)
 {
@@ -255,11 +265,41 @@ static void a_pool_may_be_gone_before_its_peer_hears_of_it(const setup *given)
         }
 
         pool = pool_new(&s.client, BLOCK);
-        lend(s.client.near, pool, BLOCK, 2, &sent);
-        assert_ok(ucomm_lease_release(borrow(&s.server, s.server.near, BLOCK, 2).lease));
-        stepped_await(&s, &sent, UCOMM_OK);
-        assert_int_equal(bytes_in_place(s.server.near), BLOCK);
+        lend_one_block_in_place(&s, pool);
         assert_ok(ucomm_allocator_destroy(pool));
+        stepped_close(&s);
+    }
+}
+
+// When a key cannot be opened, UCX before 1.19 closes the one that it had opened last once more. The bystander has the
+// size of that key's pool, and so is mapped where that was.
+static void the_key_of_a_pool_that_has_gone_unmaps_no_other_memory(const setup *given)
+{
+    (void)given;
+    const char *const transports[] = {"sysv", "posix"};
+    for (size_t i = 0; i < COUNT(transports); i++) {
+        setenv("UCX_TLS", transports[i], 1);
+        stepped s;
+        stepped_open(&s, SHARED_MEMORY);
+        ucomm_allocator *first = pool_new(&s.client, BLOCK);
+        ucomm_allocator *gone = pool_new(&s.client, BLOCK);
+        lend_one_block_in_place(&s, first);
+        ucomm_allocator *bystander = pool_new(&s.server, BLOCK);
+        void *kept = block_new(bystander, BLOCK, 3);
+
+        outcome sent;
+        void *block = block_new(gone, BLOCK, 1);
+        start_send(s.client.near, block, BLOCK, LENDING(gone, .tag = 1, .timeout_ms = 1), &sent);
+        await(&s.client.loop, &sent, UCOMM_E_TIMEOUT);
+        assert_ok(ucomm_free(gone, block, BLOCK));
+        assert_ok(ucomm_allocator_destroy(gone));
+        stepped_assert_alive(&s);
+
+        assert_pattern(kept, BLOCK, 3);
+        lend_one_block_in_place(&s, first);
+        assert_ok(ucomm_free(bystander, kept, BLOCK));
+        assert_ok(ucomm_allocator_destroy(bystander));
+        assert_ok(ucomm_allocator_destroy(first));
         stepped_close(&s);
     }
 }
@@ -351,6 +391,7 @@ int main(int argc, char **argv)
         TEST(destroying_a_pool_frees_all_but_the_borrowed_blocks, ONCE),
         TEST(destroying_a_pool_frees_the_blocks_of_a_borrower_that_has_died, ONCE),
         TEST(a_pool_may_be_gone_before_its_peer_hears_of_it, ONCE),
+        TEST(the_key_of_a_pool_that_has_gone_unmaps_no_other_memory, ONCE),
         TEST(a_send_that_gives_up_gets_its_block_back_without_the_peer, ONCE),
         TEST(a_send_that_gives_up_too_late_leaves_the_block_with_its_borrower, ONCE),
         TEST(a_block_is_read_only_and_a_forked_child_cannot_release_it, ONCE),

@@ -9,6 +9,7 @@
 #define SIZE (2 * HOSTS)
 #define ROOT_ADDRESS "192.0.2.1:7000"
 #define PARTITION_TIMEOUT_MS 3000
+#define LEADER_HEAD_START_MS 300 // It has dialled by then.
 
 static void listen_everywhere(member *self)
 {
@@ -30,18 +31,30 @@ enum {
     SILENT_WITH_MINORITY,
     HEALING,            // This and the later ones heal once the majority has finished and exited.
     HEALING_UNRESOLVED, // ARP has forgotten the other hosts, so the minority's first packets wait inside its own.
-    HEALING_DEPOSED     // The leader that has seen the cut is stopped for long enough to be replaced.
+    HEALING_DEPOSED,    // The leader that has seen the cut is killed.
+    HEALING_STALLED     // Its loop stalls before it can tell of the cut, and its successor begins after the healing.
 };
 
 static void shrink_as_minority(member *self)
 {
     outcome end;
     ucomm_group *rest;
-    bool may = self->briefing.variant == SILENT_WITH_MINORITY;
-    assert_ok(ucomm_group_shrink(self->group,
-                                 OPTIONS(group, .timeout_ms = self->briefing.variant >= HEALING ? 5000 : 2000,
-                                         .flags = may ? UCOMM_GROUP_ALLOW_MINORITY : 0),
-                                 record, fresh(&end), &rest));
+    int variant = self->briefing.variant;
+    bool may = variant == SILENT_WITH_MINORITY;
+    bool leads = self->rank == SIZE - 2;
+    if (!leads && variant == HEALING_DEPOSED) {
+        loop_run_for(&self->loop, LEADER_HEAD_START_MS);
+    } else if (!leads && variant == HEALING_STALLED) {
+        process_meet(self->parent, NULL);
+    }
+    assert_ok(ucomm_group_shrink(
+        self->group,
+        OPTIONS(group, .timeout_ms = variant >= HEALING ? 5000 : 2000, .flags = may ? UCOMM_GROUP_ALLOW_MINORITY : 0),
+        record, fresh(&end), &rest));
+    if (leads && variant == HEALING_STALLED) {
+        loop_run_for(&self->loop, LEADER_HEAD_START_MS);
+        process_meet(self->parent, NULL);
+    }
     await(&self->loop, &end, may ? UCOMM_OK : UCOMM_E_TIMEOUT);
     if (may) {
         assert_int_equal(ucomm_group_size(rest), 2);
@@ -87,19 +100,20 @@ static void work_across_hosts(member *self)
     self->group = NULL; // Closing would wait for those that cannot be reached.
 }
 
-static void heal_after_majority(team *t, test_host network, bool deposes_leader)
+static void heal_after_majority(team *t, test_host network, int variant)
 {
+    process *leader = &t->ranks[SIZE - 2];
     for (int rank = 0; rank < SIZE - 2; rank++) {
         assert_int_equal(process_wait(&t->ranks[rank]), 0);
     }
     usleep(900000); // The minority must have been dialling for a second and a heartbeat, however late it began.
-    if (deposes_leader) {
-        process_stop(&t->ranks[SIZE - 2]);
-    }
     switch_heal(network, HOSTS);
-    if (deposes_leader) {
-        usleep(1000000);
-        process_resume(&t->ranks[SIZE - 2]);
+    if (variant == HEALING_DEPOSED) {
+        process_kill(leader);
+    } else if (variant == HEALING_STALLED) {
+        process_meet(&t->ranks[SIZE - 1], NULL);
+        usleep(1000000); // Longer than a leader may be silent.
+        process_meet(leader, NULL);
     }
 }
 
@@ -137,7 +151,7 @@ static void lose_a_host(int variant)
     }
     team_meet(&t, UCOMM_NO_RANK);
     if (variant >= HEALING) {
-        heal_after_majority(&t, network, variant == HEALING_DEPOSED);
+        heal_after_majority(&t, network, variant);
     } else {
         team_meet(&t, UCOMM_NO_RANK);
     }
@@ -180,6 +194,12 @@ static void it_counts_for_a_leader_that_takes_over_after_the_cut_has_healed(cons
     lose_a_host(HEALING_DEPOSED);
 }
 
+static void it_counts_if_only_a_leader_that_had_stalled_has_seen_the_cut(const setup *given)
+{
+    (void)given;
+    lose_a_host(HEALING_STALLED);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -189,6 +209,7 @@ int main(int argc, char **argv)
         TEST(a_majority_that_has_exited_since_the_cut_still_counts, ONCE),
         TEST(it_counts_although_no_packet_to_it_had_left_the_host, ONCE),
         TEST(it_counts_for_a_leader_that_takes_over_after_the_cut_has_healed, ONCE),
+        TEST(it_counts_if_only_a_leader_that_had_stalled_has_seen_the_cut, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <time.h>
 #include <unistd.h>
 
 // AddressSanitizer replaces the allocator that mallinfo2() describes.

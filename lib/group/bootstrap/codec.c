@@ -161,20 +161,26 @@ struct wire_frame promise_encode(const struct promise *promise, size_t members_s
     store_le(bytes + AT_TIMEOUT, 4, promise->timeout_ms);
     bytes[AT_PERMITS_MINORITY] = promise->permits_minority;
     copy_bytes(bytes + AT_MEMBERS, promise->members, size);
+    if (promise->cut_off != NULL) {
+        memcpy(bytes + AT_MEMBERS + size, promise->cut_off, members_size);
+        size += members_size;
+    }
     return (struct wire_frame){
         .type = GROUP_PROMISE, .word = promise->accepted, .length = (uint32_t)(AT_MEMBERS + size), .payload = bytes};
 }
 
 bool promise_decode(const struct wire_frame *frame, size_t members_size, struct promise *promise)
 {
-    if (frame->type != GROUP_PROMISE || frame->length != AT_MEMBERS + (frame->word != 0 ? members_size : 0)) {
+    size_t at_cut_off = AT_MEMBERS + (frame->word != 0 ? members_size : 0);
+    if (frame->type != GROUP_PROMISE || (frame->length != at_cut_off && frame->length != at_cut_off + members_size)) {
         return false;
     }
     *promise = (struct promise){.halfway_ms = (uint32_t)load_le(frame->payload + AT_HALFWAY, 4),
                                 .timeout_ms = (uint32_t)load_le(frame->payload + AT_TIMEOUT, 4),
                                 .permits_minority = frame->payload[AT_PERMITS_MINORITY] != 0,
                                 .accepted = frame->word,
-                                .members = frame->payload + AT_MEMBERS};
+                                .members = frame->payload + AT_MEMBERS,
+                                .cut_off = frame->length > at_cut_off ? frame->payload + at_cut_off : NULL};
     return true;
 }
 

@@ -58,10 +58,11 @@ struct promise {
     bool permits_minority;
     uint64_t accepted; /* the ballot of the proposal in `members`, or 0 */
     const uint8_t *members;
+    const uint8_t *cut_off; /* the ranks that it knows to have been cut off, or NULL */
 };
 
 #define MEMBERS_SIZE_MAX (UCOMM_GROUP_SIZE_MAX / 8)
-#define PROMISE_MAX (9 + MEMBERS_SIZE_MAX)
+#define PROMISE_MAX (9 + 2 * MEMBERS_SIZE_MAX)
 
 struct wire_frame promise_encode(const struct promise *promise, size_t members_size, uint8_t bytes[PROMISE_MAX]);
 bool promise_decode(const struct wire_frame *frame, size_t members_size, struct promise *promise);

@@ -97,25 +97,12 @@ static bool has_waited_until(struct shrink *self, uint64_t time)
     return has_passed;
 }
 
-/* Returns whether there were any. */
-static bool add_ranks_with(const struct shrink *self, enum rank_flag flag, uint8_t *members)
-{
-    bool has_any = false;
-    for (int rank = 0; rank < self->size; rank++) {
-        if ((self->flags[rank] & flag) != 0) {
-            members[rank / 8] |= (uint8_t)(1U << rank % 8);
-            has_any = true;
-        }
-    }
-    return has_any;
-}
-
 static void propose(struct shrink *self)
 {
     struct vote *vote = self->vote;
     ASSERT(self->leadership.step == PREPARING && vote->state == VOTE_OPEN && vote->promised == self->leadership.own);
     if (vote->accepted == 0) {
-        add_ranks_with(self, PROMISED, vote->members);
+        shrink_list_ranks(self, PROMISED, vote->members);
     }
     vote->accepted = self->leadership.own;
     self->flags[self->rank] |= ACCEPTED;
@@ -174,6 +161,9 @@ static bool take_promise(struct shrink *self, struct bootstrap_socket *socket, c
     }
     self->flags[socket->rank] &= (uint8_t)~WAS_CUT_OFF;
     self->flags[socket->rank] |= PROMISED | (promise.permits_minority ? PERMITS_MINORITY : 0);
+    if (promise.cut_off != NULL) {
+        shrink_learn_cuts(self, promise.cut_off);
+    }
     self->halfway = smaller(self->halfway, clock_now() + span_of_timeout(promise.halfway_ms));
     self->first_deadline = smaller(self->first_deadline, clock_now() + span_of_timeout(promise.timeout_ms));
     if (self->leadership.step == PROPOSING) {
@@ -285,14 +275,12 @@ static void dial_the_rest(struct timer *timer)
     }
 }
 
-/* It names the ranks that were cut off, which a later leader could no longer tell from ranks that have died. */
 static void send_heartbeat(struct timer *timer)
 {
     struct shrink *self = CONTAINER_OF(timer, struct shrink, leadership.heartbeat);
     uint8_t cut_off[MEMBERS_SIZE_MAX];
     note_cuts(self);
-    memset(cut_off, 0, self->vote->size);
-    bool has_any = add_ranks_with(self, WAS_CUT_OFF, cut_off);
+    bool has_any = shrink_list_ranks(self, WAS_CUT_OFF, cut_off);
     send_to_followers(self,
                       (struct wire_frame){.type = GROUP_TALLY,
                                           .length = has_any ? (uint32_t)self->vote->size : 0,

@@ -104,14 +104,35 @@ static void restart_leader_timeout(struct shrink *self)
     timer_start(group_engine(self->group), &self->election, clock_now() + (shrink_leader_timeout(self) << doublings));
 }
 
+bool shrink_list_ranks(const struct shrink *self, enum rank_flag flag, uint8_t *members)
+{
+    bool has_any = false;
+    memset(members, 0, self->vote->size);
+    for (int rank = 0; rank < self->size; rank++) {
+        if ((self->flags[rank] & flag) != 0) {
+            members[rank / 8] |= (uint8_t)(1U << rank % 8);
+            has_any = true;
+        }
+    }
+    return has_any;
+}
+
+void shrink_learn_cuts(struct shrink *self, const uint8_t *cut_off)
+{
+    for (int rank = 0; rank < self->size; rank++) {
+        bool is_with_us = self->leadership.step != NOT_LEADING && (self->flags[rank] & PROMISED) != 0;
+        self->flags[rank] |= members_have(cut_off, rank) && !is_with_us ? WAS_CUT_OFF : 0;
+    }
+}
+
 static bool take_tally(struct shrink *self, const struct wire_frame *frame)
 {
     if (frame->length != 0 && frame->length != self->vote->size) {
         return false;
     }
     self->tally = (struct tally){(int)(uint32_t)frame->word, (int)(frame->word >> 32)};
-    for (int rank = 0; rank < self->size && frame->length != 0; rank++) {
-        self->flags[rank] |= members_have(frame->payload, rank) ? WAS_CUT_OFF : 0;
+    if (frame->length != 0) {
+        shrink_learn_cuts(self, frame->payload);
     }
     return true;
 }
@@ -149,11 +170,13 @@ static void follow(struct shrink *self, struct bootstrap_socket *socket)
     socket->owner = self;
     list_move(&self->sockets, &socket->node);
     uint8_t bytes[PROMISE_MAX];
+    uint8_t cut_off[MEMBERS_SIZE_MAX];
     const struct promise promise = {.halfway_ms = milliseconds_until(self->halfway + MILLISECOND - 1), /* rounded up */
                                     .timeout_ms = milliseconds_until(self->first_deadline),
                                     .permits_minority = self->group->forming.permits_minority,
                                     .accepted = self->vote->accepted,
-                                    .members = self->vote->members};
+                                    .members = self->vote->members,
+                                    .cut_off = shrink_list_ranks(self, WAS_CUT_OFF, cut_off) ? cut_off : NULL};
     bootstrap_socket_send(socket, promise_encode(&promise, self->vote->size, bytes));
     restart_leader_timeout(self);
 }

@@ -9,7 +9,8 @@
  *   Decide    The leader sends MEMBERSHIP to all. If it dies or falls silent before that, there is a new election.
  *
  * Prepare and accept each need a majority of the ranks that are not gone. Two such majorities share a rank, and so
- * reach the same decision, unless all the ranks that they would share have died in between.
+ * reach the same decision, unless all the ranks that they would share have died in between. A rank that was cut off
+ * counts even once it is gone. A later leader could not tell it from the dead, so TALLY and PROMISE name such ranks.
  */
 #ifndef UCOMM_GROUP_BOOTSTRAP_SHRINK_H
 #define UCOMM_GROUP_BOOTSTRAP_SHRINK_H
@@ -77,6 +78,12 @@ static inline uint64_t shrink_leader_timeout(const struct shrink *self)
 {
     return larger(smaller(self->timeout / 8, SECOND), 40 * MILLISECOND);
 }
+
+/* Sets `members` to the ranks that have the flag. Returns whether there are any. */
+bool shrink_list_ranks(const struct shrink *self, enum rank_flag flag, uint8_t *members);
+
+/* Takes another rank's list of those that were cut off. */
+void shrink_learn_cuts(struct shrink *self, const uint8_t *cut_off);
 
 /* Records the decision, and forms the new group or fails it. Frees the shrink. */
 void shrink_adopt(struct shrink *self, const uint8_t *membership);

@@ -166,18 +166,23 @@ bool receiver_take_at_once(struct channel *channel, const struct wire_frame *fra
 bool receiver_take_short(struct channel *channel, const struct wire_frame *frame)
 {
     struct list *posted = &channel->receiver.receives.posted.entries;
-    struct list *first = posted->next;
     size_t length = frame->length;
     uint64_t tag = frame->word;
-    if (UNLIKELY(first == posted || length > COPY_SHORT_MAX)) {
+    struct list *before = posted;
+    if (UNLIKELY(!list_is_empty(posted) &&
+                 !match_entry_fits(CONTAINER_OF(posted->next, struct match_entry, node), tag, 0))) {
+        before = posted->next; /* a standing receive for some rare message is often the first */
+    }
+    struct list *node = before->next;
+    if (UNLIKELY(node == posted || length > COPY_SHORT_MAX)) {
         return false;
     }
-    struct message_op *receive = CONTAINER_OF(first, struct message_op, entry.node);
+    struct message_op *receive = CONTAINER_OF(node, struct message_op, entry.node);
     if (UNLIKELY(!match_entry_fits(&receive->entry, tag, 0) || match_entry_is_indexed(&receive->entry) ||
                  !can_take(receive, channel, length))) {
         return false;
     }
-    list_remove_first(posted);
+    list_remove_first(before);
     copy_short(receive->layout.only.bytes, frame->payload, length);
     receive->operation.tag = tag & channel->receiver.shown_tag_bits;
     receive->operation.length = length;

@@ -35,7 +35,7 @@ bool receiver_show(struct message_op *receive, struct unexpected_message *messag
 void receiver_end(struct message_op *receive, int status, const char *cause);
 
 /* Copies an EAGER frame straight into a posted receive that has no extras. Returns false, having done nothing, if it
- * cannot. The second is quicker, and takes only a short frame for the channel's first receive. */
+ * cannot. The second is quicker, and takes only a short frame for one of the channel's first two receives. */
 bool receiver_take_at_once(struct channel *channel, const struct wire_frame *frame);
 bool receiver_take_short(struct channel *channel, const struct wire_frame *frame);
 

@@ -9,9 +9,13 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define SPARE_DESCRIPTORS 20
+
+#define RESERVE_PART 16
+#define RESERVE_MAX 1024
 
 bool process_is_forked;
 
@@ -105,12 +109,33 @@ int private_duplicate(int fd)
     return copy;
 }
 
+int private_adopt(int fd)
+{
+    take_lock();
+    fd = mark_private(fd);
+    drop_lock();
+    return fd;
+}
+
 void private_close(int fd)
 {
     take_lock();
     is_private[fd] = false;
     close(fd);
     drop_lock();
+}
+
+uint64_t process_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}
+
+bool process_is_in_reserve(int fd)
+{
+    uint64_t limit = process_descriptor_limit();
+    return (uint64_t)fd >= limit - smaller(limit / RESERVE_PART, RESERVE_MAX);
 }
 
 int process_check_spare_descriptors(struct failure *failure)

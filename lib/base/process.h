@@ -5,6 +5,7 @@
 #include "base/failure.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/socket.h>
 
 /* True in a child forked while a context existed. It shares the parent's connections and lacks UCX's thread. */
@@ -22,11 +23,20 @@ static inline int process_check_handle(const void *handle, const char *name)
 
 void process_count_contexts(int change);
 
-/* Nonblocking TCP sockets that are closed in a forked child, even without exec. Failure returns -1 and sets errno. */
+/* Nonblocking stream sockets that are closed in a forked child, even without exec. Failure returns -1 and sets errno.
+ */
 int private_socket(int family);
 int private_accept(int listener);
 int private_duplicate(int fd);
+int private_adopt(int fd); /* of any kind; a failure closes it */
 void private_close(int fd);
+
+/* The soft limit on descriptors. */
+uint64_t process_descriptor_limit(void);
+
+/* The highest numbers are the program's *reserve*: the library keeps none of them for a peer. The kernel gives out the
+ * lowest free number, so getting one of them shows that all the others are taken. */
+bool process_is_in_reserve(int fd);
 
 /* UCX aborts or hangs at some descriptor limits instead of failing, so it is only called with room to spare. */
 int process_check_spare_descriptors(struct failure *failure);

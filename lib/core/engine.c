@@ -11,6 +11,10 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+/* Thousands of connections have their timers due together. */
+#define TIMERS_SLICE (500 * MICROSECOND)
+#define TIMERS_PER_CLOCK_READ 16
+
 uint64_t engine_read_clock(struct engine *engine)
 {
     if (engine->clock_reads_left > 0 && !ranges_are_wanted) {
@@ -18,6 +22,22 @@ uint64_t engine_read_clock(struct engine *engine)
     }
     engine->recent_time = clock_now();
     return engine->recent_time;
+}
+
+bool engine_begin_chore(struct engine *engine, struct task *task)
+{
+    if (task == engine->chore_due) {
+        engine->chore_due = NULL;
+        return true;
+    }
+    if (engine->chores_left > 0) {
+        engine->chores_left--;
+        return true;
+    }
+    if (!list_is_linked(&task->node)) {
+        list_append(&engine->chores, &task->node);
+    }
+    return false;
 }
 
 OFF_HOT_PATH void timer_start(struct engine *engine, struct timer *timer, uint64_t deadline)
@@ -36,9 +56,14 @@ void timer_stop(struct engine *engine, struct timer *timer)
     }
 }
 
+/* Those that it leaves are still due, so the alarm brings another turn at once. */
 OFF_HOT_PATH void engine_expire_timers(struct engine *engine, uint64_t now)
 {
-    while (engine->timers.least != NULL && engine->timers.least->key <= now) {
+    for (unsigned count = 1; engine->timers.least != NULL && engine->timers.least->key <= now; count++) {
+        if (count % TIMERS_PER_CLOCK_READ == 0 && clock_now() - now >= TIMERS_SLICE) {
+            engine_expect_more(engine);
+            return;
+        }
         struct timer *timer = CONTAINER_OF(engine->timers.least, struct timer, node);
         timer_stop(engine, timer);
         timer->expire(timer);
@@ -196,6 +221,7 @@ int engine_open(struct engine *engine, uint64_t spin, struct failure *failure)
     list_init(&engine->lingering);
     list_init(&engine->queued);
     list_init(&engine->runnable);
+    list_init(&engine->chores);
     list_init(&engine->posted);
     int error = open_descriptors(engine);
     if (error != 0) {

@@ -7,6 +7,9 @@
  *
  * Users' callbacks run only from tasks. UCX calls us from inside pollers, so a poller may only record what happened and
  * queue tasks.
+ *
+ * A *chore* is a step in making or ending a connection. It takes tens of microseconds, and thousands can be due at
+ * once. So a turn does only a few as they come. The rest wait in a queue of their own, which other work overtakes.
  */
 #ifndef UCOMM_CORE_ENGINE_H
 #define UCOMM_CORE_ENGINE_H
@@ -108,6 +111,10 @@ struct engine {
     unsigned clock_reads_left;
     unsigned turns_resumed;
 
+    struct list chores;
+    unsigned chores_left;         /* that this slice may do as they come */
+    const struct task *chore_due; /* has waited its turn, and is queued again */
+
     int epoll_fd;
     struct watch alarm;
     struct watch doorbell;
@@ -168,7 +175,7 @@ static inline bool engine_is_polling(const struct engine *engine)
 static inline bool engine_is_active(const struct engine *engine)
 {
     return engine->holds > 0 || !list_is_empty(&engine->queued) || !list_is_empty(&engine->runnable) ||
-           atomic_load_explicit(&engine->has_posts, memory_order_relaxed);
+           !list_is_empty(&engine->chores) || atomic_load_explicit(&engine->has_posts, memory_order_relaxed);
 }
 
 /* Returns the time, and uses up one of clock_reads_left. */
@@ -189,9 +196,10 @@ static inline void engine_expect_more(struct engine *engine)
     engine->expects_more = true;
 }
 
-/* A task calls it after a long copy, so that the turn looks at the clock next. */
+/* Call it after a long copy or a long chore, so that the turn looks at the clock next. */
 static inline void engine_note_long_work(struct engine *engine)
 {
+    engine->chores_left = 0;
     engine->effort_per_clock_read = 0;
 }
 
@@ -234,6 +242,9 @@ static inline void task_cancel(struct task *task)
 {
     list_remove(&task->node);
 }
+
+/* Whether a chore may be done now. If not, the task runs when the chore's turn has come, and must then ask again. */
+bool engine_begin_chore(struct engine *engine, struct task *task);
 
 static inline bool timer_is_running(const struct timer *timer)
 {

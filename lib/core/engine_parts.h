@@ -18,7 +18,7 @@ void engine_fall_asleep(struct engine *engine);
 static inline bool engine_has_work(const struct engine *engine)
 {
     return !list_is_empty(&engine->pollers) || !list_is_empty(&engine->queued) || !list_is_empty(&engine->runnable) ||
-           !list_is_empty(&engine->lingering);
+           !list_is_empty(&engine->lingering) || !list_is_empty(&engine->chores);
 }
 
 #endif

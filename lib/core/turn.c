@@ -34,6 +34,8 @@
 /* Tasks between two rounds of polling. Sends from one batch share a packet. */
 #define TASK_BATCH 64
 
+#define CHORES_AS_THEY_COME 8
+
 /* A peer on the same core cannot answer until we yield, but for a peer on another core a yield only adds latency. So
  * the spin yields at once only while other threads often run in its yields. */
 #define YIELD_LATE (20 * MICROSECOND)
@@ -193,6 +195,10 @@ static void look_beyond_busy_pollers(struct engine *engine, uint64_t now)
     if (is_set(&engine->has_posts)) {
         engine_take_posts(engine);
     }
+    if (UNLIKELY(!list_is_empty(&engine->chores)) && list_is_empty(&engine->runnable)) {
+        engine->chore_due = CONTAINER_OF(engine->chores.next, struct task, node);
+        list_move(&engine->queued, engine->chores.next);
+    }
     if (!list_is_empty(&engine->lingering) && now >= engine->lingering_due) {
         engine->lingering_due = now + (uint64_t)engine->pollers_in[POLLER_LINGERING] * NANOSECONDS_PER_LINGERING_POLLER;
         pollers_poll_lingering(engine, now);
@@ -240,7 +246,7 @@ static bool spin(struct engine *engine, const atomic_bool *interrupt, uint64_t n
             pace_clock_reads(engine, now - before);
         }
         bool is_idle = is_core_shared ? has_run_dry : now - idle_since >= YIELD_LATE;
-        if (is_idle && now >= engine->spinless_until) {
+        if (is_idle && now >= engine->spinless_until && list_is_empty(&engine->chores)) {
             idle_since = now = yield(engine, now);
         }
     }
@@ -265,6 +271,7 @@ OFF_HOT_PATH static uint64_t begin_slice(struct engine *engine)
 {
     engine->expects_more = false;
     engine->effort_per_clock_read = 1;
+    engine->chores_left = list_is_empty(&engine->chores) ? CHORES_AS_THEY_COME : 0;
     engine_handle_descriptors(engine);
 
     /* What has already arrived wins over a deadline that passed while the loop was not running. */

@@ -22,6 +22,12 @@ enum wire_type {
     WIRE_LINK_READY = 5,
     WIRE_LINK_FAILED = 6,
     WIRE_HEARTBEAT = 7,
+    WIRE_MOVE_OFFER = 32,
+    WIRE_MOVE_FAILED = 33,
+    WIRE_MOVED = 34,
+    WIRE_MOVE_PROOF = 35,
+    WIRE_DESCRIPTOR = 36,
+    WIRE_DOORBELL = 37,
 
     /* Of one session, on the control socket. */
     WIRE_CLOSE = 8,

@@ -8,6 +8,7 @@
 #include <netinet/tcp.h>
 
 #define READ_SIZE (32 * KIB)
+#define READ_AHEAD_MAX MIB /* more than the kernel holds for a Unix socket */
 
 static void end(struct wire_socket *socket, int error)
 {
@@ -111,7 +112,9 @@ static void deliver_frames(struct wire_socket *socket)
         } else if (size > socket->input.size) {
             return;
         } else {
+            socket->is_delivering = true;
             socket->on_frame(socket, &frame);
+            socket->is_delivering = false;
             byte_queue_pop(&socket->input, size);
         }
     }
@@ -125,11 +128,22 @@ static size_t next_read_size(const struct byte_queue *input)
     return size > READ_SIZE ? size - input->size + WIRE_HEADER_SIZE : READ_SIZE;
 }
 
+static ssize_t receive(struct wire_socket *socket, void *bytes, size_t size)
+{
+    return socket->passes_descriptors ? passing_receive(&socket->passing, socket->watch.fd, bytes, size)
+                                      : recv(socket->watch.fd, bytes, size, 0);
+}
+
 static bool read_some(struct wire_socket *socket)
 {
+    if (socket->has_read_ahead) {
+        socket->has_read_ahead = false;
+        deliver_frames(socket);
+        return true;
+    }
     size_t wanted = next_read_size(&socket->input);
     uint8_t *room = byte_queue_reserve(&socket->input, wanted);
-    ssize_t count = room != NULL ? recv(socket->watch.fd, room, wanted, 0) : -1;
+    ssize_t count = room != NULL ? receive(socket, room, wanted) : -1;
     if (count > 0) {
         socket->reads++;
         socket->input.size += (size_t)count;
@@ -148,9 +162,51 @@ bool wire_socket_exchange(struct wire_socket *socket)
     return (!socket->has_ended && read_some(socket)) || has_written;
 }
 
-static void ready(struct watch *watch)
+int wire_socket_pass(struct wire_socket *socket, int fd, uint64_t *number)
 {
-    struct wire_socket *socket = CONTAINER_OF(watch, struct wire_socket, watch);
+    ASSERT(socket->passes_descriptors);
+    if (socket->is_silenced || socket->output.size > 0) {
+        return socket->is_silenced ? EPIPE : EAGAIN;
+    }
+    uint8_t header[WIRE_HEADER_SIZE];
+    wire_write_header(header, &(struct wire_frame){.type = WIRE_DESCRIPTOR});
+    int error = passing_send(&socket->passing, socket->watch.fd, header, sizeof header, fd);
+    *number = socket->passing.sent;
+    return error;
+}
+
+/* Returns false if there is no more to read, or no room for it. The socket's end is left for the next read to find. */
+static bool read_ahead(struct wire_socket *socket)
+{
+    bool may_read = !socket->has_ended && !socket->is_delivering && socket->input.size < READ_AHEAD_MAX;
+    uint8_t *room = may_read ? byte_queue_reserve(&socket->input, READ_SIZE) : NULL;
+    ssize_t count = room != NULL ? receive(socket, room, READ_SIZE) : -1;
+    if (count > 0) {
+        socket->reads++;
+        socket->input.size += (size_t)count;
+        socket->has_read_ahead = true;
+    }
+    if (room != NULL) {
+        task_queue(socket->engine, &socket->resume);
+    }
+    return count > 0;
+}
+
+/* The peer has passed it before it named it, so it is in the socket by now. */
+int wire_socket_claim(struct wire_socket *socket, uint64_t number)
+{
+    while (socket->passes_descriptors && socket->passing.received < number && read_ahead(socket)) {
+    }
+    return passing_claim(&socket->passing, number);
+}
+
+static void serve(struct wire_socket *socket)
+{
+    if (socket->reads_as_chore && !engine_begin_chore(socket->engine, &socket->resume)) {
+        watch_stop(socket->engine, &socket->watch);
+        return;
+    }
+    update_watch(socket);
     if (wire_socket_exchange(socket)) {
         engine_expect_more(socket->engine);
     }
@@ -159,6 +215,16 @@ static void ready(struct watch *watch)
     } else {
         byte_queue_trim(&socket->input);
     }
+}
+
+static void ready(struct watch *watch)
+{
+    serve(CONTAINER_OF(watch, struct wire_socket, watch));
+}
+
+static void resume(struct task *task)
+{
+    serve(CONTAINER_OF(task, struct wire_socket, resume));
 }
 
 void wire_socket_init(struct wire_socket *socket, struct engine *engine,
@@ -170,6 +236,7 @@ void wire_socket_init(struct wire_socket *socket, struct engine *engine,
                                    .on_frame = on_frame,
                                    .on_change = on_change,
                                    .is_silenced = true};
+    task_init(&socket->resume, resume);
 }
 
 void wire_socket_open(struct wire_socket *socket, int fd)
@@ -181,12 +248,24 @@ void wire_socket_open(struct wire_socket *socket, int fd)
     update_watch(socket);
 }
 
-void wire_socket_close(struct wire_socket *socket)
+void wire_socket_replace(struct wire_socket *socket, int fd)
 {
     if (socket->watch.fd >= 0) {
         watch_stop(socket->engine, &socket->watch);
         private_close(socket->watch.fd);
     }
+    socket->watch.fd = -1;
+    socket->is_silenced = true;
+    if (fd >= 0) {
+        wire_socket_open(socket, fd);
+    }
+}
+
+void wire_socket_close(struct wire_socket *socket)
+{
+    wire_socket_replace(socket, -1);
+    task_cancel(&socket->resume);
+    passing_clear(&socket->passing);
     byte_queue_clear(&socket->input);
     byte_queue_clear(&socket->output);
     wire_socket_init(socket, socket->engine, socket->on_frame, socket->on_change);

@@ -1,10 +1,11 @@
-/* Wire frames over a nonblocking TCP socket. Writing never fails, blocks or delivers: trouble shows as the socket's
+/* Wire frames over a nonblocking stream socket. Writing never fails, blocks or delivers: trouble shows as the socket's
  * end. An idle socket holds no buffer. */
 #ifndef UCOMM_NET_WIRE_SOCKET_H
 #define UCOMM_NET_WIRE_SOCKET_H
 
 #include "base/byte_queue.h"
 #include "core/engine.h"
+#include "net/passing.h"
 #include "net/wire_frame.h"
 
 struct wire_socket {
@@ -16,6 +17,12 @@ struct wire_socket {
     struct task *on_change; /* queued when it ends, and when waiting output has left */
     struct poller *poller;  /* optional: touched whenever the socket is ready */
     uint64_t reads;
+    struct passing passing;
+    struct task resume;      /* for a read that has waited as a chore, and for frames that a claim has read ahead */
+    bool reads_as_chore;     /* set by the owner; see engine.h */
+    bool passes_descriptors; /* set by the owner of a Unix socket, once the peer is admitted */
+    bool has_read_ahead;
+    bool is_delivering;
     bool is_silenced; /* what is written is dropped */
     bool has_ended;
     int error; /* why it ended: 0 for the end of the stream, EPROTO for a malformed frame, or another errno value */
@@ -28,6 +35,17 @@ void wire_socket_init(struct wire_socket *socket, struct engine *engine,
 /* Takes over a private socket. */
 void wire_socket_open(struct wire_socket *socket, int fd);
 void wire_socket_close(struct wire_socket *socket);
+
+/* Closes the socket, and goes on with another private one, or with none if that is -1. Safe from `on_frame`. */
+void wire_socket_replace(struct wire_socket *socket, int fd);
+
+/* Passes a descriptor, which the caller keeps, and gives its number: see passing.h. Returns 0 or an errno value, which
+ * is EAGAIN if the socket is full. */
+int wire_socket_pass(struct wire_socket *socket, int fd, uint64_t *number);
+
+/* Returns the private descriptor that the peer has passed under that number, or -1. It delivers no frame, and so is
+ * safe in a poller. */
+int wire_socket_claim(struct wire_socket *socket, uint64_t number);
 
 /* These copy what the kernel does not take at once. */
 void wire_socket_write(struct wire_socket *socket, const void *head, size_t head_size, const void *body,

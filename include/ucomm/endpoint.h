@@ -16,7 +16,7 @@ enum {
     UCOMM_LINK_SHARED_MEMORY = 1, /**< UCX's shared memory, on one host. */
     UCOMM_LINK_RDMA = 2,          /**< UCX over InfiniBand or RoCE. */
     UCOMM_LINK_TCP = 4,           /**< UCX's tcp transport, on a port of its own. */
-    UCOMM_LINK_SOCKET = 8         /**< The TCP connection to the listener itself: the last resort. */
+    UCOMM_LINK_SOCKET = 8         /**< The connection to the listener itself: the last resort. */
 };
 
 /** Settings of one side of a connection, for ucomm_connect() and ucomm_listen(). */
@@ -72,8 +72,8 @@ typedef struct ucomm_connect_options {
 } ucomm_connect_options;
 
 /**
- * Connects to a listener at "host:port", at "[v6]:port", or at a worker address; ":port" means this host. A host name
- * is resolved without blocking the loop, and its addresses are tried in parallel.
+ * Connects to a listener at "host:port", "[v6]:port", "unix:/path", "unix:@name" or a worker address; ":port" means
+ * this host. A host name is resolved without blocking the loop, and its addresses are tried in parallel.
  *
  * The endpoint accepts operations at once, before the connection is up. It is yours until you close it, even if the
  * connect fails.
@@ -142,6 +142,9 @@ void *ucomm_endpoint_user_data(const ucomm_endpoint *endpoint);
 /**
  * Returns this side's numeric address and port, or "" before there is one. Like the other strings below, it belongs to
  * the endpoint, and is "" for a NULL endpoint.
+ *
+ * On a Unix socket the listener's side has the listener's address, which may exceed ::UCOMM_ADDRESS_MAX. The client's
+ * side has none, and is shown as "unix:pid=123,uid=1000", without the numbers that are unknown.
  */
 const char *ucomm_endpoint_local_address(const ucomm_endpoint *endpoint);
 

@@ -55,12 +55,14 @@ typedef struct ucomm_group_options {
     const char *name;
     /**
      * Where to listen for the other ranks, as for ucomm_listen(). Default: a free port on every address, or only on
-     * loopback if all ranks met over loopback. Groups that are split or shrunk from this one share the port.
+     * loopback if all ranks met over loopback. Ranks that meet at a Unix address take a free name in its folder. Groups
+     * that are split or shrunk from this one share the port.
      */
     const char *address;
     const ucomm_endpoint_options *endpoint; /**< Settings of the connections. Default: those of the parent, if any. */
     uint32_t flags;    /**< `UCOMM_GROUP_*` values, or-ed. The flags that this rank had in the parent are added. */
     uint32_t reserved; /**< Must be 0. */
+    uint64_t mode;     /**< Of the Unix sockets that the call makes: see ucomm_listen_options::mode. Default 0600. */
 } ucomm_group_options;
 
 /**
@@ -83,7 +85,8 @@ int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *optio
  * - A group id from ucomm_group_id_create().
  * - A *root address*: a "host:port" at which rank 0 listens until all ranks have arrived, and to which the others keep
  *   trying to connect. Rank 0 listens on every address if the host is a name other than "localhost", or is an IP
- *   address that rank 0's host does not have, as behind NAT.
+ *   address that rank 0's host does not have, as behind NAT. It may also be a Unix address. The ranks then need no
+ *   network, only the socket's folder, which they must be able to write and may each have at another path.
  *
  * Only ranks of the same job are admitted: those with the same setting `job`. At a root address without that setting, a
  * rank must match rank 0 in the scheduler's job id, in the group's name and, if it is on rank 0's host, in the user.

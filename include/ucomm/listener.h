@@ -11,18 +11,27 @@
 extern "C" {
 #endif
 
-/** A listening TCP port. */
+/** A listening TCP port or Unix socket. */
 typedef struct ucomm_listener ucomm_listener;
 
 /** Receives a new connection that is up. The endpoint is yours until you close it, and outlives the listener. */
 typedef void (*ucomm_accept_callback)(ucomm_endpoint *endpoint, void *arg);
 
+/** In a field of ::ucomm_peer: the kernel does not tell, as over TCP. */
+#define UCOMM_PEER_UNKNOWN (-1)
+
 /**
  * A peer that asks to connect. The struct belongs to the library, and is valid only during the callback. Later releases
- * only add fields at the end.
+ * only add fields at the end: 0.1.0 has only `address`.
+ *
+ * At a Unix address the kernel tells who has connected, by the numbers of the listener's own namespaces. Each number
+ * is ::UCOMM_PEER_UNKNOWN over TCP, and where the peer has none in those namespaces, as in another container.
  */
 typedef struct ucomm_peer {
-    const char *address; /**< Its numeric address and port. */
+    const char *address; /**< As from ucomm_endpoint_peer_address(). */
+    int64_t user;        /**< Its effective user id. */
+    int64_t group;       /**< Its effective group id. */
+    int64_t process;     /**< Its process id. */
 } ucomm_peer;
 
 /**
@@ -38,7 +47,7 @@ typedef const char *(*ucomm_admit_callback)(const ucomm_peer *peer, void *arg);
 enum {
     /**
      * Share the port with other listeners that have this flag, typically one on each of several workers. The kernel
-     * spreads new connections over them.
+     * spreads new connections over them. A Unix address cannot be shared.
      */
     UCOMM_LISTEN_SHARED = 1
 };
@@ -54,28 +63,40 @@ typedef struct ucomm_listen_options {
     uint64_t max_connections;
     uint32_t flags;    /**< `UCOMM_LISTEN_*` values, or-ed. */
     uint32_t reserved; /**< Must be 0. */
+    /**
+     * Who may connect at a Unix address: those to whom this file mode, such as 0660, gives write permission, and root.
+     * The umask is not applied. It holds for an abstract name too, and is ignored for TCP. Default 0600.
+     */
+    uint64_t mode;
 } ucomm_listen_options;
 
 /**
  * Listens at "host:port" or "[v6]:port"; ":port" means every IPv4 and IPv6 address. Port 0 picks a free port. The
  * listener is yours until you close it.
  *
+ * "unix:/path" is a Unix socket, and "unix:@name" one with an abstract name. "unix:/folder/" and "unix:@" pick a free
+ * name. A socket file on which nothing listens is replaced, and closing the listener removes the file.
+ *
  * A host name is resolved inside this call, which blocks the thread, and so the worker, for at most the setting
  * `connect-timeout`. The listener binds the first resolved address that this host has. A numeric address or ":port"
  * never blocks.
  *
- * @retval UCOMM_E_INVALID        @p on_accept is NULL, or the address is malformed or is not this host's.
- * @retval UCOMM_E_ADDRESS_IN_USE Another socket has the port.
+ * @retval UCOMM_E_INVALID        @p on_accept is NULL, or the address is malformed, is not this host's, or is in a
+ * folder that is missing or not writable.
+ * @retval UCOMM_E_ADDRESS_IN_USE Another socket has the port or the name, or a file that is no socket has the path.
  * @retval UCOMM_E_NOT_FOUND      The host name is unknown.
  * @retval UCOMM_E_TIMEOUT        The resolver did not answer in time.
  */
 int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_options *options,
                  ucomm_accept_callback on_accept, void *arg, ucomm_listener **listener);
 
-/** Returns the bound port, or 0 for a NULL listener. */
+/** Returns the bound port, or 0 for a Unix socket or a NULL listener. */
 uint16_t ucomm_listener_port(const ucomm_listener *listener);
 
-/** Returns the bound numeric address and port, or "" for a NULL listener. The string belongs to the listener. */
+/**
+ * Returns the bound numeric address and port, the Unix address with its absolute path, or "" for a NULL listener. The
+ * string belongs to the listener. A Unix address may exceed ::UCOMM_ADDRESS_MAX, but not ::UCOMM_WORKER_ADDRESS_MAX.
+ */
 const char *ucomm_listener_address(const ucomm_listener *listener);
 
 /** The buffer size that holds any worker address, with its terminator. */
@@ -87,7 +108,7 @@ const char *ucomm_listener_address(const ucomm_listener *listener);
  *
  * It contains this host's IP addresses, or those of the setting `net-devices`, so peers need no host name. It leads
  * only to this listener: once the listener is closed, a connect completes with ::UCOMM_E_REFUSED, even if another
- * listener has taken the port.
+ * listener has taken the port. That of a Unix socket contains its path, and works only on this host.
  *
  * @retval UCOMM_E_TOO_SMALL The address does not fit in @p capacity bytes.
  * @retval UCOMM_E_STATE     The port is shared, and so does not lead to one worker.

@@ -79,7 +79,7 @@ struct connection {
 
     union socket_address local;
     union socket_address remote;
-    char local_text[UCOMM_ADDRESS_MAX];
+    char local_text[UNIX_TEXT_MAX];
     char peer_text[ADDRESS_TEXT_MAX];
 };
 

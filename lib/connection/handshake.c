@@ -1,6 +1,7 @@
 /* A connection before it is open: dialling, the hellos, and waiting for a link to come up. */
 #include "base/clock.h"
 #include "connection/internal.h"
+#include "net/unix_peer.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -26,9 +27,9 @@ static void took_too_long(struct timer *timer)
     } else if (dialer->failure.status != UCOMM_OK) {
         CONNECTION_BREAK(connection, UCOMM_E_TIMEOUT, "timed out; the last try ended with: %s", dialer->failure.cause);
     } else {
-        CONNECTION_BREAK(connection, UCOMM_E_TIMEOUT, "timed out %s",
-                         dialer_is_resolving(dialer) ? "resolving the name"
-                                                     : "waiting for the host to take the TCP connection");
+        CONNECTION_BREAK(connection, UCOMM_E_TIMEOUT, "timed out %s%s",
+                         dialer_is_resolving(dialer) ? "resolving the name" : "waiting for ",
+                         dialer_is_resolving(dialer) ? "" : dialer_awaited(dialer));
     }
 }
 
@@ -45,9 +46,13 @@ static void take_socket(struct connection *connection, int fd)
     connection->state = CONNECTION_GREETING;
     connection->local = socket_local_address(fd);
     connection->remote = socket_peer_address(fd);
-    socket_address_format(&connection->local, connection->local_text);
-    if (connection->remote.any.sa_family != AF_UNSPEC) {
-        socket_address_format(&connection->remote, connection->peer_text);
+    if (connection->local.any.sa_family == AF_UNIX) {
+        unix_socket_describe(fd, connection->ours.is_listener, connection->local_text, connection->peer_text);
+    } else {
+        socket_address_format(&connection->local, connection->local_text);
+        if (connection->remote.any.sa_family != AF_UNSPEC) {
+            socket_address_format(&connection->remote, connection->peer_text);
+        }
     }
     wire_socket_open(&connection->socket, fd);
 }

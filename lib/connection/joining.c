@@ -37,11 +37,18 @@ static bool join(struct connection *connection, struct session *session)
     return true;
 }
 
+/* Case matters in a path, and not in a host name. */
+static bool is_same_address(const struct address *one, const struct address *other)
+{
+    return one->listener_id == other->listener_id &&
+           (one->is_unix ? strcmp(one->text, other->text)
+                         : strcasecmp_l(one->text, other->text, program_state_c_locale())) == 0;
+}
+
 static bool suits(const struct connection *connection, const struct session *session, const struct address *address,
                   const ucomm_endpoint_options *settings)
 {
-    return connection->address->listener_id == address->listener_id &&
-           strcasecmp_l(connection->address->text, address->text, program_state_c_locale()) == 0 &&
+    return is_same_address(connection->address, address) &&
            memcmp(&connection->settings, settings, sizeof *settings) == 0 &&
            (connection->dialer == NULL || connection->dialer->retries == session->retries);
 }

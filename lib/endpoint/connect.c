@@ -19,7 +19,7 @@ static void explain_connect(struct operation *operation, char awaited[AWAITED_MA
     const struct dialer *dialer = connection->state == CONNECTION_DIALING ? connection->dialer : NULL;
     const char *step = "the listener to answer, by running its loop";
     if (dialer != NULL) {
-        step = dialer_is_resolving(dialer) ? "the name to be resolved" : "the host to take the TCP connection";
+        step = dialer_is_resolving(dialer) ? "the name to be resolved" : dialer_awaited(dialer);
     } else if (connection->state == CONNECTION_LINKING) {
         step = "the link to be set up";
     }
@@ -44,8 +44,9 @@ static int read_connect_arguments(const struct own_settings *own, const char *te
     known->flags |= own->reuse_endpoints ? UCOMM_CONNECT_REUSE : 0;
     known->timeout_ms = OR_DEFAULT(known->timeout_ms, (uint32_t)own->connect_timeout_ms);
     TRY(address_parse(text, address, call_failure()));
-    if (address->port == 0) {
-        return FAIL_CALL(UCOMM_E_INVALID, "bad address \"%s\": port 0 is only for listening", address->text);
+    if (address_open_choice(address) != NULL) {
+        return FAIL_CALL(UCOMM_E_INVALID, "bad address \"%s\": %s is only for listening", address->text,
+                         address_open_choice(address));
     }
     return UCOMM_OK;
 }

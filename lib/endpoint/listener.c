@@ -4,7 +4,7 @@
 #include "base/options.h"
 #include "endpoint/endpoint.h"
 #include "net/acceptor.h"
-#include "net/worker_address.h"
+#include "net/unix_peer.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,7 +18,7 @@ struct ucomm_listener {
     struct acceptor acceptor;
     struct session_factory factory;
     uint64_t id; /* random and not 0, so that a worker address leads to no other listener */
-    char address[UCOMM_ADDRESS_MAX];
+    char address[UNIX_TEXT_MAX];
     ucomm_listen_options options;
     ucomm_endpoint_options settings;
     ucomm_accept_callback on_accept;
@@ -54,8 +54,12 @@ static void decide_on(ucomm_endpoint *endpoint)
                  listener->connections);
         reason = full;
     } else if (listener->options.admit != NULL) {
-        CALL_USER(endpoint->owner.engine,
-                  reason = listener->options.admit(&(ucomm_peer){endpoint->owner.peer}, listener->arg));
+        /* A TCP peer's socket may have moved to a Unix one since, but its later endpoints are to look like its first.
+         */
+        ucomm_peer peer =
+            unix_peer_of(acceptor_is_unix(&listener->acceptor) ? endpoint->session.connection->socket.watch.fd : -1);
+        peer.address = endpoint->owner.peer;
+        CALL_USER(endpoint->owner.engine, reason = listener->options.admit(&peer, listener->arg));
     }
     if (reason != NULL) {
         session_refuse(&endpoint->session, UCOMM_E_REFUSED, reason);
@@ -110,6 +114,7 @@ static void accepted(struct acceptor *acceptor, int fd)
     }
     begin_admission(listener, endpoint);
     endpoint->session.connection->factory = &listener->factory;
+    memcpy(endpoint->session.connection->local_text, listener->address, sizeof listener->address);
     connection_answer(endpoint->session.connection, fd, listener->options.handshake_timeout_ms);
 }
 
@@ -153,15 +158,17 @@ static int open_listener(ucomm_listener *listener, const char *text, const ucomm
     TRY(settings_read(own, known->endpoint, &listener->settings));
     TRY(address_parse(text, &address, call_failure()));
     TRY(options_check_flags(listener->options.flags, UCOMM_LISTEN_SHARED, listener->options.reserved));
+    TRY(unix_mode_check(known->mode));
     if (address.listener_id != 0) {
-        return FAIL_CALL(UCOMM_E_INVALID, "a worker address is for connecting; listen at host:port");
+        return FAIL_CALL(UCOMM_E_INVALID, "a worker address is for connecting; listen at host:port or unix:/path");
     }
     if (getrandom(&listener->id, sizeof listener->id, 0) < 0) {
         return FAIL_ERRNO(call_failure(), errno, UCOMM_E_UNSUPPORTED, "cannot get random bytes");
     }
     listener->id |= 1;
     return acceptor_open(&listener->acceptor, &listener->worker->engine, &address,
-                         (listener->options.flags & UCOMM_LISTEN_SHARED) != 0, accepted, call_failure());
+                         (listener->options.flags & UCOMM_LISTEN_SHARED) != 0, (mode_t)known->mode, accepted,
+                         call_failure());
 }
 
 int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_options *options,
@@ -184,7 +191,7 @@ int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_o
         free(made);
         return status;
     }
-    socket_address_format(&made->acceptor.address, made->address);
+    acceptor_format_address(&made->acceptor, made->address);
     list_init(&made->admissions);
     list_append(&worker->children, &made->child.node);
     engine_hold(&worker->engine);
@@ -210,7 +217,7 @@ int ucomm_listener_worker_address(const ucomm_listener *listener, char *address,
         return FAIL_CALL(UCOMM_E_STATE, "the listener's port is shared, and so does not lead to one worker");
     }
     const struct host_choice choice = {listener->worker->context->ucx.net_devices, NULL};
-    TRY(worker_address_format(&listener->acceptor.address, &choice, listener->id, text, call_failure()));
+    TRY(acceptor_format_worker_address(&listener->acceptor, &choice, listener->id, text, call_failure()));
     return address_copy_out("the address", text, address, capacity);
 }
 

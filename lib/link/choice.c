@@ -12,12 +12,20 @@ static const struct link_kind *const kinds[] = {
 static const char cap_is_reached[] = "the cap on UCX links (max_ucx_links) is reached";
 static const char ucx_differs[] = "the peer has another version of UCX";
 
+static bool lacks_ip(const struct link_owner *owner, const struct link_kind *kind)
+{
+    return kind->needs_ip && owner->local->any.sa_family == AF_UNIX;
+}
+
 /* Why this side would not offer the kind, or NULL. */
 static const char *own_objection(const struct link_owner *owner, const struct link_kind *kind)
 {
     const ucomm_context *context = owner->worker->context;
     if ((owner->settings->links & kind->public_id) == 0) {
         return "the links option or setting leaves it out";
+    }
+    if (lacks_ip(owner, kind)) {
+        return "the peer is reached through a Unix socket";
     }
     const char *objection = kind->objection != NULL ? kind->objection(context) : NULL;
     return objection == NULL && kind->is_capped && context->ucx_links >= context->own.max_ucx_links ? cap_is_reached
@@ -31,7 +39,8 @@ void link_set_offer(struct link_set *set, struct hello *ours)
     ours->links = 0;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         const struct link_kind *kind = kinds[i];
-        if (kind->is_wanted != NULL ? kind->is_wanted(context) : own_objection(&set->owner, kind) == NULL) {
+        if (kind->is_wanted != NULL ? kind->is_wanted(context) && !lacks_ip(&set->owner, kind)
+                                    : own_objection(&set->owner, kind) == NULL) {
             ours->links |= (uint8_t)kind->id;
         }
     }

@@ -45,7 +45,7 @@ static bool rdmacm_is_wanted(const ucomm_context *context)
 
 static int open_rdmacm(const struct link_owner *owner, struct link **link, struct failure *failure)
 {
-    if (socket_address_is_loopback(owner->local)) {
+    if (socket_address_is_loopback(owner->local) || owner->local->any.sa_family == AF_UNIX) {
         return FAIL(failure, UCOMM_E_UNREACHABLE, "the control socket is on loopback, not on an RDMA device's address");
     }
     return rdma_link_open(owner, true, link, failure);
@@ -85,7 +85,8 @@ const struct link_kind ucx_rdmacm_kind = {.id = ID_RDMACM,
                                           .public_id = UCOMM_LINK_RDMA,
                                           .name = "rdmacm",
                                           .open = open_rdmacm,
-                                          .is_wanted = rdmacm_is_wanted};
+                                          .is_wanted = rdmacm_is_wanted,
+                                          .needs_ip = true};
 
 /* The cap is applied as it opens, since a link that shares a UCP worker does not count. */
 const struct link_kind ucx_rdma_kind = {.id = UCOMM_LINK_RDMA,
@@ -99,6 +100,7 @@ const struct link_kind ucx_tcp_kind = {.id = UCOMM_LINK_TCP,
                                        .name = "tcp",
                                        .open = open_tcp,
                                        .objection = tcp_objection,
+                                       .needs_ip = true,
                                        .is_capped = true,
                                        .stall_hint =
                                            " (a firewall or a mapped port may keep UCX from its own tcp port)"};

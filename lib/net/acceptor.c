@@ -4,9 +4,12 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "net/resolution.h"
+#include "net/unix_peer.h"
 #include "net/wire_status.h"
+#include "net/worker_address.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -61,7 +64,9 @@ static void accept_some(struct watch *watch)
     for (int i = 0; i < ACCEPT_BATCH; i++) {
         int fd = private_accept(watch->fd);
         int error = fd < 0 ? errno : 0;
-        if (fd >= 0) {
+        if (fd >= 0 && !unix_peer_is_permitted(fd, &acceptor->binding)) {
+            acceptor_turn_away(fd, "the socket's mode gives the peer's user no permission");
+        } else if (fd >= 0) {
             acceptor->accepted(acceptor, fd);
         } else if ((error == EMFILE || error == ENFILE) && acceptor->reserve_fd >= 0) {
             error = shed_one(acceptor);
@@ -79,7 +84,16 @@ static void accept_some(struct watch *watch)
     engine_expect_more(acceptor->engine);
 }
 
-/* Returns 0 or an errno value. */
+/* These two return 0 or an errno value. */
+static int start_accepting(struct acceptor *acceptor)
+{
+    if (listen(acceptor->watch.fd, SOMAXCONN) != 0) {
+        return errno;
+    }
+    take_reserve(acceptor);
+    return acceptor->reserve_fd < 0 ? errno : watch_set(acceptor->engine, &acceptor->watch, EPOLLIN);
+}
+
 static int start_listening(struct acceptor *acceptor, const union socket_address *address)
 {
     int fd = private_socket(address->any.sa_family);
@@ -92,11 +106,26 @@ static int start_listening(struct acceptor *acceptor, const union socket_address
     if (address->any.sa_family == AF_INET6) {
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
     }
-    if (bind(fd, &address->any, socket_address_size(address)) != 0 || listen(fd, SOMAXCONN) != 0) {
-        return errno;
+    return bind(fd, &address->any, socket_address_size(address)) != 0 ? errno : start_accepting(acceptor);
+}
+
+static int listen_at_path(struct acceptor *acceptor, const struct address *address, mode_t mode,
+                          struct failure *failure)
+{
+    if (acceptor->shares_port) {
+        return FAIL(
+            failure, UCOMM_E_INVALID,
+            "cannot listen on %s: UCOMM_LISTEN_SHARED is for TCP ports, and the kernel cannot share a Unix socket",
+            address->text);
     }
-    take_reserve(acceptor);
-    return acceptor->reserve_fd < 0 ? errno : watch_set(acceptor->engine, &acceptor->watch, EPOLLIN);
+    acceptor->address.any.sa_family = AF_UNIX;
+    acceptor->watch.fd = private_socket(AF_UNIX);
+    int error = acceptor->watch.fd < 0 ? errno : 0;
+    if (error == 0) {
+        TRY(unix_binding_make(&acceptor->binding, acceptor->watch.fd, address->path, mode, failure));
+        error = start_accepting(acceptor);
+    }
+    return error == 0 ? UCOMM_OK : FAIL_ERRNO(failure, error, UCOMM_E_INVALID, "cannot listen on %s", address->text);
 }
 
 void acceptor_init(struct acceptor *acceptor, struct engine *engine)
@@ -120,11 +149,18 @@ static void warn_of_loopback(const struct acceptor *acceptor, const struct addre
 }
 
 int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct address *address, bool shares_port,
-                  void (*accepted)(struct acceptor *acceptor, int fd), struct failure *failure)
+                  mode_t mode, void (*accepted)(struct acceptor *acceptor, int fd), struct failure *failure)
 {
     acceptor_init(acceptor, engine);
     acceptor->shares_port = shares_port;
     acceptor->accepted = accepted;
+    if (address->is_unix) {
+        int status = listen_at_path(acceptor, address, mode, failure);
+        if (status != UCOMM_OK) {
+            acceptor_close(acceptor);
+        }
+        return status;
+    }
     struct address_list list;
     TRY(address_list_known(address, true, &list) ? UCOMM_OK : resolution_await(engine, address, &list, failure));
     /* The next address is tried only if this host lacks this one, so that a port in use is reported. */
@@ -145,8 +181,28 @@ int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct
     return FAIL_ERRNO(failure, error, UCOMM_E_INVALID, "cannot listen on %s", address->text);
 }
 
+void acceptor_format_address(const struct acceptor *acceptor, char *text)
+{
+    if (acceptor_is_unix(acceptor)) {
+        snprintf(text, UNIX_TEXT_MAX, UNIX_SCHEME "%s", acceptor->binding.path);
+    } else {
+        socket_address_format(&acceptor->address, text);
+    }
+}
+
+int acceptor_format_worker_address(const struct acceptor *acceptor, const struct host_choice *choice,
+                                   uint64_t listener_id, char *text, struct failure *failure)
+{
+    if (acceptor_is_unix(acceptor)) {
+        worker_address_format_unix(acceptor->binding.path, listener_id, text);
+        return UCOMM_OK;
+    }
+    return worker_address_format(&acceptor->address, choice, listener_id, text, failure);
+}
+
 void acceptor_close(struct acceptor *acceptor)
 {
+    unix_binding_release(&acceptor->binding);
     timer_stop(acceptor->engine, &acceptor->pause);
     watch_stop(acceptor->engine, &acceptor->watch);
     if (acceptor->watch.fd >= 0) {

@@ -78,6 +78,9 @@ static const char *parse_parts(struct address *address)
     if (strstr(text, "://") != NULL) {
         return "write host:port, without a scheme";
     }
+    if (text[0] == '/' || text[0] == '@' || text_starts_with(text, "./")) {
+        return "write host:port, or put unix: before the name of a Unix socket";
+    }
     if (colon == NULL || strchr(colon, ']') != NULL) {
         return "it has no port; write host:port";
     }
@@ -96,6 +99,25 @@ static const char *parse_parts(struct address *address)
     return is_bracketed ? parse_ipv6(address) : parse_plain_host(address);
 }
 
+void address_set_unix(struct address *address, const char *path)
+{
+    address->is_unix = true;
+    address->port = 0;
+    address->known = (struct address_list){1, {{.any.sa_family = AF_UNIX}}};
+    snprintf(address->path, sizeof address->path, "%s", path);
+    snprintf(address->text, sizeof address->text, UNIX_SCHEME "%s", path);
+}
+
+static const char *parse_unix(const char *text, size_t length, struct address *address)
+{
+    char path[UNIX_PATH_SIZE];
+    const char *problem = unix_path_parse(text, length, path);
+    if (problem == NULL) {
+        address_set_unix(address, path);
+    }
+    return problem;
+}
+
 int address_parse(const char *text, struct address *address, struct failure *failure)
 {
     *address = (struct address){0};
@@ -111,7 +133,9 @@ int address_parse(const char *text, struct address *address, struct failure *fai
     }
     text_copy_printable(address->text, sizeof address->text, text, length);
     const char *problem = "it is too long";
-    if (length < sizeof address->text) {
+    if (unix_path_is_meant(text, length)) {
+        problem = parse_unix(text, length, address);
+    } else if (length < sizeof address->text) {
         problem = strpbrk(address->text, "\"'") != NULL ? "it has a quote that is not one of a pair around it"
                                                         : parse_parts(address);
     }
@@ -121,6 +145,9 @@ int address_parse(const char *text, struct address *address, struct failure *fai
 
 bool address_names_loopback(const struct address *address)
 {
+    if (address->is_unix) {
+        return false;
+    }
     char name[sizeof address->host];
     size_t length = strlen(address->host);
     snprintf(name, sizeof name, "%.*s", (int)(length - (length > 0 && address->host[length - 1] == '.')),
@@ -144,10 +171,24 @@ void address_list_move(struct address_list *list, size_t from, size_t to)
 
 void address_clear_port(struct address *address)
 {
+    if (address->is_unix) {
+        char folder[UNIX_PATH_SIZE];
+        snprintf(folder, sizeof folder, "%.*s", (int)unix_path_folder_length(address->path), address->path);
+        address_set_unix(address, folder);
+        return;
+    }
     address->port = 0;
     for (size_t i = 0; i < address->known.count; i++) {
         address->known.items[i].v4.sin_port = 0; /* which is where IPv6 has it too */
     }
+}
+
+const char *address_open_choice(const struct address *address)
+{
+    if (address->is_unix) {
+        return unix_path_wants_free_name(address->path) ? "a Unix address without a name" : NULL;
+    }
+    return address->port == 0 ? "port 0" : NULL;
 }
 
 bool address_list_known(const struct address *address, bool is_for_listening, struct address_list *list)
@@ -207,6 +248,11 @@ static bool is_ipv6(const union socket_address *address)
     return address->any.sa_family == AF_INET6;
 }
 
+static bool is_unix(const union socket_address *address)
+{
+    return address->any.sa_family == AF_UNIX;
+}
+
 socklen_t socket_address_size(const union socket_address *address)
 {
     return is_ipv6(address) ? sizeof address->v6 : sizeof address->v4;
@@ -226,7 +272,7 @@ bool socket_address_is_loopback(const union socket_address *address)
 bool socket_address_is_wildcard(const union socket_address *address)
 {
     return is_ipv6(address) ? IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr)
-                            : address->v4.sin_addr.s_addr == INADDR_ANY;
+                            : !is_unix(address) && address->v4.sin_addr.s_addr == INADDR_ANY;
 }
 
 bool socket_address_is_link_local(const union socket_address *address)
@@ -246,6 +292,9 @@ bool socket_address_has_host_of(const union socket_address *address, const union
 
 static union socket_address unmapped(union socket_address address)
 {
+    if (is_unix(&address)) {
+        return (union socket_address){.any.sa_family = AF_UNIX}; /* without the start of its path */
+    }
     if (!is_ipv6(&address) || !IN6_IS_ADDR_V4MAPPED(&address.v6.sin6_addr)) {
         return address;
     }

@@ -3,6 +3,7 @@
 #define UCOMM_NET_ADDRESS_H
 
 #include "base/failure.h"
+#include "net/unix_path.h"
 #include "ucomm/library.h"
 
 #include <net/if.h>
@@ -14,6 +15,7 @@
 #define ADDRESS_TEXT_MAX (HOST_NAME_LENGTH_MAX + sizeof "[]:65535")
 #define ADDRESS_LIST_MAX 48 /* more than a worker address can hold */
 
+/* Of a Unix socket it has only the family. */
 union socket_address {
     struct sockaddr any;
     struct sockaddr_in v4;
@@ -26,8 +28,12 @@ struct address_list {
 };
 
 struct address {
-    char text[ADDRESS_TEXT_MAX];         /* as given, without the spaces or quotes around it */
-    char host[HOST_NAME_LENGTH_MAX + 1]; /* may be empty */
+    char text[ADDRESS_TEXT_MAX]; /* as given, without the spaces or quotes around it */
+    union {
+        char host[HOST_NAME_LENGTH_MAX + 1]; /* may be empty */
+        char path[UNIX_PATH_SIZE];           /* if it `is_unix` */
+    };
+    bool is_unix;
     uint16_t port;
     struct address_list known; /* its socket addresses, if they need no resolver */
     uint64_t listener_id;      /* 0 unless it is a worker address, whose text is then that of one of its hosts */
@@ -35,11 +41,17 @@ struct address {
 
 int address_parse(const char *text, struct address *address, struct failure *failure);
 
+/* Makes it the address of that Unix socket. The listener id is kept. */
+void address_set_unix(struct address *address, const char *path);
+
 /* Whether its host is a name that means loopback everywhere, and not just in this host's /etc/hosts. */
 bool address_names_loopback(const struct address *address);
 
-/* Sets its port to 0, which stands for any free port. */
+/* Port 0 stands for any free port, and a Unix address without a name for any free name in its folder. */
 void address_clear_port(struct address *address);
+
+/* Returns "port 0", or its like for a Unix socket, if the address leaves the choice to the listener. Otherwise NULL. */
+const char *address_open_choice(const struct address *address);
 
 /* Fills the list if no resolver is needed. An empty host stands for every address, or for loopback. */
 bool address_list_known(const struct address *address, bool is_for_listening, struct address_list *list);
@@ -59,7 +71,7 @@ bool socket_address_is_loopback(const union socket_address *address);
 bool socket_address_is_wildcard(const union socket_address *address);
 bool socket_address_is_link_local(const union socket_address *address);
 
-/* Ignores the ports. Link-local addresses must also be on the same interface. */
+/* Ignores the ports. Link-local addresses must also be on the same interface. Unix sockets are all on one host. */
 bool socket_address_has_host_of(const union socket_address *address, const union socket_address *other);
 
 /* An IPv4 peer of a dual-stack socket comes back as IPv4. The family is AF_UNSPEC if the socket has lost its peer. */

@@ -146,10 +146,33 @@ static void give_up(struct timer *timer)
     dialer->done(dialer->owner, -1);
 }
 
+static void record_unix_failure(struct dialer *dialer, int error)
+{
+    const char *problem = NULL;
+    if (error == ENOENT || error == ENOTDIR) {
+        problem = "there is no such socket file";
+    } else if (error == ECONNREFUSED || error == ECONNRESET) {
+        problem = "nothing listens there";
+    } else if (error == EACCES) {
+        problem = "this user has no permission (see the mode of the socket, and of its folders)";
+    } else if (error == EAGAIN) {
+        problem = "the listener's backlog is full";
+    }
+    dialer->is_forbidden = error == EACCES;
+    if (problem != NULL) {
+        failure_record(&dialer->failure, UCOMM_E_REFUSED, "cannot connect to %s: %s", dialer->address.text, problem);
+    } else {
+        failure_record_errno(&dialer->failure, error, UCOMM_E_UNREACHABLE, "cannot connect to %s",
+                             dialer->address.text);
+    }
+}
+
 static void record_failure(struct dialer *dialer, const union socket_address *target, int error)
 {
-    /* A refusal is kept, because it says more than a failure to reach another address. */
-    if (!dialer->is_refused) {
+    if (dialer->address.is_unix) {
+        record_unix_failure(dialer, error);
+    } else if (!dialer->is_refused) {
+        /* A refusal is kept, because it says more than a failure to reach another address. */
         char text[UCOMM_ADDRESS_MAX];
         socket_address_format(target, text);
         failure_record_errno(&dialer->failure, error == ECONNRESET ? ECONNREFUSED : error, UCOMM_E_UNREACHABLE,
@@ -196,6 +219,10 @@ static void record_first_host_result(const struct attempt *attempt, int error)
     if (!is_for_first_host(attempt)) {
         return;
     }
+    if (dialer->address.is_unix) {
+        dialer->is_gone = error == ECONNREFUSED || error == ENOENT; /* a listener that closes removes its file */
+        return;
+    }
     const struct tcp_info info = info_of(attempt);
     bool has_answered = info.tcpi_segs_in > 0 || socket_address_is_loopback(&attempt->target);
     dialer->was_cut_off = !has_answered || has_timed_out_once(&info);
@@ -236,7 +263,7 @@ static void answered(struct watch *watch)
     struct dialer *dialer = attempt->dialer;
     int error = 0;
     getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    if (error == 0 && has_reached_itself(watch->fd)) {
+    if (error == 0 && !dialer->address.is_unix && has_reached_itself(watch->fd)) {
         /* A plain close would keep the port from its listener for a minute, in TIME_WAIT. */
         setsockopt(watch->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
         error = ECONNREFUSED;
@@ -251,7 +278,17 @@ static void answered(struct watch *watch)
     race_on(dialer);
 }
 
-/* Returns 0 or an errno value. */
+/* These two return 0 or an errno value. */
+static int start_connecting(const struct dialer *dialer, int fd, const union socket_address *target)
+{
+    if (dialer->address.is_unix) {
+        return unix_connect(fd, dialer->address.path);
+    }
+    /* So that the port which this socket is given can still be listened on. */
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    return connect(fd, &target->any, socket_address_size(target)) == 0 || errno == EINPROGRESS ? 0 : errno;
+}
+
 static int start_attempt(struct dialer *dialer, const union socket_address *target)
 {
     struct attempt *attempt = malloc(sizeof *attempt);
@@ -265,10 +302,8 @@ static int start_attempt(struct dialer *dialer, const union socket_address *targ
         .dialer = dialer, .target = *target, .watch = {.fd = fd, .ready = answered}, .began = clock_now()};
     list_append(&dialer->attempts, &attempt->node);
 
-    /* So that the port which this socket is given can still be listened on. */
-    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    bool has_begun = connect(fd, &target->any, socket_address_size(target)) == 0 || errno == EINPROGRESS;
-    int error = has_begun ? watch_set(dialer->engine, &attempt->watch, EPOLLOUT) : errno;
+    int error = start_connecting(dialer, fd, target);
+    error = error == 0 ? watch_set(dialer->engine, &attempt->watch, EPOLLOUT) : error;
     if (error != 0) {
         record_first_host_result(attempt, error);
         private_close(end_attempt(attempt));
@@ -294,40 +329,52 @@ static void give_head_start(struct dialer *dialer)
     timer_start(dialer->engine, &dialer->head_start, now + span);
 }
 
-/* Starts an attempt on the next address that does not fail at once. Returns false if it is out of descriptors, and must
- * wait for a running attempt to free one. */
-static bool start_next(struct dialer *dialer)
+static uint64_t next_pause(struct dialer *dialer)
+{
+    uint64_t pause = dialer->pause;
+    dialer->pause = smaller(2 * pause, LONGEST_PAUSE);
+    return pause;
+}
+
+/* Starts an attempt on the next address that does not fail at once. Returns 0, or how long to wait before trying
+ * that address again: for a running attempt to free a descriptor, or for room in a Unix listener's backlog, of which
+ * the kernel gives no notice. */
+static uint64_t start_next(struct dialer *dialer)
 {
     struct address_list *untried = &dialer->untried;
     while (untried->count > 0) {
         int error = start_attempt(dialer, &untried->items[0]);
         if (error == EMFILE && !list_is_empty(&dialer->attempts)) {
-            return false;
+            return LONGEST_PAUSE;
         }
         if (error != 0) {
             record_failure(dialer, &untried->items[0], error);
+        }
+        if (error == EAGAIN && dialer->address.is_unix) {
+            return next_pause(dialer);
         }
         address_list_move(untried, 0, --untried->count);
         if (error == 0) {
             break;
         }
     }
-    return true;
+    return 0;
 }
 
 static void race_on(struct dialer *dialer)
 {
     timer_stop(dialer->engine, &dialer->head_start);
-    if (!start_next(dialer)) {
-        timer_start(dialer->engine, &dialer->head_start, clock_now() + LONGEST_PAUSE);
+    uint64_t wait = start_next(dialer);
+    if (wait != 0) {
+        timer_start(dialer->engine, &dialer->head_start, clock_now() + wait);
         return;
     }
     bool has_failed = list_is_empty(&dialer->attempts);
     if (dialer->untried.count > 0) {
         give_head_start(dialer);
     } else if (dialer->retries && dialer->resolution == NULL) {
-        timer_start(dialer->engine, &dialer->round, clock_now() + (has_failed ? dialer->pause : ROUND_PERIOD));
-        dialer->pause = smaller(2 * dialer->pause, LONGEST_PAUSE);
+        uint64_t pause = next_pause(dialer);
+        timer_start(dialer->engine, &dialer->round, clock_now() + (has_failed ? pause : ROUND_PERIOD));
     } else if (!dialer->retries && has_failed) {
         give_up(&dialer->round);
     }
@@ -337,7 +384,8 @@ void dialer_start(struct dialer *dialer)
 {
     if (dialer->address.listener_id != 0 && dialer->address.known.count == 0) {
         failure_record(&dialer->failure, UCOMM_E_UNREACHABLE,
-                       "it listens only on the loopback of another host or network namespace, or has gone with it");
+                       "it listens only on %s of another host or network namespace, or has gone with it",
+                       dialer->address.is_unix ? "a Unix socket" : "the loopback");
     }
     list_init(&dialer->attempts);
     dialer->untried.count = 0;

@@ -26,6 +26,7 @@ struct dialer {
     struct failure failure; /* the most informative one of this round */
     bool is_refused;        /* in this round, by any host */
     bool is_gone;           /* the kernel of a worker address's first host has said that nothing listens there */
+    bool is_forbidden;      /* by the mode of a Unix socket, or of its folder */
     bool was_cut_off;       /* see dialer_has_found_cut */
 };
 
@@ -42,6 +43,12 @@ bool dialer_has_found_cut(const struct dialer *dialer);
 
 /* Whether an attempt has ended that the loop has yet to handle. */
 bool dialer_has_news(const struct dialer *dialer);
+
+/* What it waits for, when it is not resolving. */
+static inline const char *dialer_awaited(const struct dialer *dialer)
+{
+    return dialer->address.is_unix ? "the listener to take the connection" : "the host to take the TCP connection";
+}
 
 static inline bool dialer_is_resolving(const struct dialer *dialer)
 {

@@ -10,9 +10,14 @@
 
 #define PREFIX "ucomm-"
 #define PREFIX_LENGTH (sizeof PREFIX - 1)
-#define VERSION 1
 #define HOST_LABEL_MAX 63
 #define BYTES_MAX ((UCOMM_WORKER_ADDRESS_MAX - sizeof PREFIX) / 2)
+
+/* A TCP listener's address keeps the first version, so that every release can read it. */
+enum {
+    VERSION_OF_TCP = 1,
+    VERSION_OF_UNIX = 2
+};
 
 enum {
     AT_VERSION = 0,
@@ -21,7 +26,7 @@ enum {
     AT_LISTENER_ID = 4,
     AT_BOOT = 12,
     AT_NETWORK = 20,
-    AT_HOSTS = 28,
+    AT_HOSTS = 28, /* or the path of a Unix socket */
     CHECKSUM_SIZE = 8,
 
     /* Each host starts with its size. */
@@ -30,6 +35,7 @@ enum {
 };
 
 _Static_assert((BYTES_MAX - AT_HOSTS - CHECKSUM_SIZE) / IPV4_SIZE <= ADDRESS_LIST_MAX, "all hosts must fit a list");
+_Static_assert(AT_HOSTS + UNIX_PATH_LENGTH_MAX + CHECKSUM_SIZE <= BYTES_MAX, "any path must fit");
 
 static uint8_t size_of_host(const union socket_address *host)
 {
@@ -83,21 +89,13 @@ static int list_hosts(const union socket_address *bound, const struct host_choic
     return status;
 }
 
-int worker_address_format(const union socket_address *bound, const struct host_choice *choice, uint64_t listener_id,
-                          char *text, struct failure *failure)
+/* Adds what all versions have to the `size` bytes, and writes them as text. */
+static void encode(uint8_t bytes[BYTES_MAX], size_t size, uint64_t listener_id, char *text)
 {
-    struct address_list hosts;
-    TRY(list_hosts(bound, choice, &hosts, failure));
     struct identity identity = identity_of_this_thread();
-    uint8_t bytes[BYTES_MAX] = {[AT_VERSION] = VERSION};
-    store_le(bytes + AT_PORT, 2, socket_address_port(bound));
     store_le(bytes + AT_LISTENER_ID, 8, listener_id);
     store_le(bytes + AT_BOOT, 8, identity.parts[IDENTITY_BOOT]);
     store_le(bytes + AT_NETWORK, 8, identity.parts[IDENTITY_NETWORK]);
-    size_t size = AT_HOSTS;
-    for (size_t i = 0; i < hosts.count; i++) {
-        size += write_host(bytes + size, &hosts.items[i]);
-    }
     bytes[AT_SIZE] = (uint8_t)(size + CHECKSUM_SIZE);
     store_le(bytes + size, CHECKSUM_SIZE, checksum(bytes, size));
 
@@ -105,7 +103,29 @@ int worker_address_format(const union socket_address *bound, const struct host_c
     for (size_t i = 0; i < bytes[AT_SIZE]; i++) {
         snprintf(text + PREFIX_LENGTH + 2 * i, sizeof "ff", "%02x", bytes[i]);
     }
+}
+
+int worker_address_format(const union socket_address *bound, const struct host_choice *choice, uint64_t listener_id,
+                          char *text, struct failure *failure)
+{
+    struct address_list hosts;
+    TRY(list_hosts(bound, choice, &hosts, failure));
+    uint8_t bytes[BYTES_MAX] = {[AT_VERSION] = VERSION_OF_TCP};
+    store_le(bytes + AT_PORT, 2, socket_address_port(bound));
+    size_t size = AT_HOSTS;
+    for (size_t i = 0; i < hosts.count; i++) {
+        size += write_host(bytes + size, &hosts.items[i]);
+    }
+    encode(bytes, size, listener_id, text);
     return UCOMM_OK;
+}
+
+void worker_address_format_unix(const char *path, uint64_t listener_id, char *text)
+{
+    uint8_t bytes[BYTES_MAX] = {[AT_VERSION] = VERSION_OF_UNIX};
+    size_t length = strnlen(path, UNIX_PATH_LENGTH_MAX);
+    copy_bytes(bytes + AT_HOSTS, path, length);
+    encode(bytes, AT_HOSTS + length, listener_id, text);
 }
 
 bool worker_address_is_meant(const char *text, size_t length)
@@ -135,7 +155,8 @@ static const char *decode(const char *digits, size_t count, uint8_t *bytes)
     if (load_le(bytes + size - CHECKSUM_SIZE, CHECKSUM_SIZE) != checksum(bytes, size - CHECKSUM_SIZE)) {
         return "it is damaged";
     }
-    return bytes[AT_VERSION] == VERSION ? NULL : "it was made by a newer libucomm";
+    bool is_known = bytes[AT_VERSION] == VERSION_OF_TCP || bytes[AT_VERSION] == VERSION_OF_UNIX;
+    return is_known ? NULL : "it was made by a newer libucomm";
 }
 
 /* In the listener's own network namespace only loopback is dialled. Anywhere else loopback is left out. */
@@ -168,6 +189,27 @@ static const char *choose_hosts(const uint8_t *bytes, struct address *address)
     return end > AT_HOSTS && address->listener_id != 0 ? NULL : "it names no listener";
 }
 
+/* A path leads to the listener only on its host, and an abstract name only in its network namespace. */
+static const char *choose_path(const uint8_t *bytes, struct address *address)
+{
+    char path[UNIX_PATH_SIZE];
+    size_t length = bytes[AT_SIZE] - (size_t)(AT_HOSTS + CHECKSUM_SIZE);
+    snprintf(path, sizeof path, "%.*s", (int)length, (const char *)bytes + AT_HOSTS);
+    if (strlen(path) != length || unix_path_check(path) != NULL || unix_path_wants_free_name(path) ||
+        address->port != 0) {
+        return "its path is malformed";
+    }
+    address_set_unix(address, path);
+    struct identity ours = identity_of_this_thread();
+    uint64_t boot = load_le(bytes + AT_BOOT, 8);
+    bool can_tell = boot != 0 && ours.parts[IDENTITY_BOOT] != 0; /* a container may lack /proc */
+    if (can_tell && (boot != ours.parts[IDENTITY_BOOT] ||
+                     (unix_path_is_abstract(path) && ours.parts[IDENTITY_NETWORK] != load_le(bytes + AT_NETWORK, 8)))) {
+        address->known.count = 0;
+    }
+    return address->listener_id != 0 ? NULL : "it names no listener";
+}
+
 int worker_address_parse(const char *text, size_t length, struct address *address, struct failure *failure)
 {
     uint8_t bytes[BYTES_MAX] = {0};
@@ -175,7 +217,7 @@ int worker_address_parse(const char *text, size_t length, struct address *addres
     if (problem == NULL) {
         address->port = (uint16_t)load_le(bytes + AT_PORT, 2);
         address->listener_id = load_le(bytes + AT_LISTENER_ID, 8);
-        problem = choose_hosts(bytes, address);
+        problem = (bytes[AT_VERSION] == VERSION_OF_UNIX ? choose_path : choose_hosts)(bytes, address);
     }
     return problem == NULL ? UCOMM_OK : FAIL(failure, UCOMM_E_INVALID, "bad worker address: %s", problem);
 }

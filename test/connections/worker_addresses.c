@@ -173,8 +173,8 @@ static void a_stored_address_always_parses(const setup *given)
 {
     static const char first_version[] = "ucomm-013e581befcdab896745230111111111111111112222222222222222"
                                         "150000000000000000000000000000000100000000057f0000017427ebb3dfdc4f24";
-    static const char later_version[] = "ucomm-023e581befcdab896745230111111111111111112222222222222222"
-                                        "150000000000000000000000000000000100000000057f0000018fb8ab9e3a8f9d4e";
+    static const char later_version[] = "ucomm-033e581befcdab896745230111111111111111112222222222222222"
+                                        "150000000000000000000000000000000100000000057f0000010a1df659c231c8af";
     pair p;
     pair_prepare(&p, given);
     outcome connected;

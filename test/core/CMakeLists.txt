@@ -1,5 +1,6 @@
 foreach(name IN ITEMS
-        addresses allocators clients drivers echo huge links log matching option_sizes order short_messages worker)
+        addresses allocators clients drivers echo huge links log matching option_sizes order short_messages
+        unix_addresses worker)
     ucomm_add_test(${name})
 endforeach()
 foreach(name IN ITEMS hot_waits turns)

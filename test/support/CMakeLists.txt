@@ -1,5 +1,5 @@
 add_library(test-support STATIC
-    buffer_list.c check.c crowd.c inspection.c ledger.c log_book.c loop.c messages.c outcome.c pair.c pattern.c
+    buffer_list.c check.c crowd.c folder.c inspection.c ledger.c log_book.c loop.c messages.c outcome.c pair.c pattern.c
     process.c resources.c runner.c scratch.c settings.c sockets.c stepped.c timing.c)
 target_include_directories(test-support PUBLIC ${PROJECT_SOURCE_DIR}/test)
 target_compile_definitions(test-support PUBLIC _GNU_SOURCE)

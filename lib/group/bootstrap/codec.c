@@ -194,11 +194,9 @@ int rank_info_read_address(const uint8_t *info, size_t size, struct address *add
     return address_parse(text, address, failure);
 }
 
-int group_id_format(const union socket_address *bound, const struct host_choice *choice, uint64_t token,
-                    char id[UCOMM_GROUP_ID_MAX], struct failure *failure)
+void group_id_format(const char *worker_address, char id[UCOMM_GROUP_ID_MAX])
 {
-    memcpy(id, ID_PREFIX, ID_PREFIX_LENGTH);
-    return worker_address_format(bound, choice, token, id + ID_PREFIX_LENGTH, failure);
+    snprintf(id, UCOMM_GROUP_ID_MAX, ID_PREFIX "%s", worker_address);
 }
 
 static int parse_id(const char *text, size_t length, struct address *address, struct failure *failure)
@@ -240,9 +238,9 @@ int meeting_parse(const char *text, struct address *address, struct failure *fai
     if (address->listener_id != 0) {
         return FAIL(failure, UCOMM_E_INVALID, "a worker address is neither a group id nor a root address");
     }
-    if (address->port == 0) {
-        return FAIL(failure, UCOMM_E_INVALID, "bad root address \"%s\": the other ranks cannot know port 0",
-                    address->text);
+    if (address_open_choice(address) != NULL) {
+        return FAIL(failure, UCOMM_E_INVALID, "bad root address \"%s\": the other ranks cannot know %s", address->text,
+                    address_open_choice(address));
     }
     return UCOMM_OK;
 }

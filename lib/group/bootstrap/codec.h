@@ -4,7 +4,7 @@
 
 #include "group/bootstrap/job.h"
 #include "group/protocol.h"
-#include "net/own_addresses.h"
+#include "net/address.h"
 
 /* Why a bootstrap socket was dialled. */
 enum purpose {
@@ -71,8 +71,7 @@ bool promise_decode(const struct wire_frame *frame, size_t members_size, struct 
 int rank_info_read_address(const uint8_t *info, size_t size, struct address *address, struct failure *failure);
 
 /* A group id is a prefix and the worker address of a meeting, whose listener id is the meeting's token. */
-int group_id_format(const union socket_address *bound, const struct host_choice *choice, uint64_t token,
-                    char id[UCOMM_GROUP_ID_MAX], struct failure *failure);
+void group_id_format(const char *worker_address, char id[UCOMM_GROUP_ID_MAX]);
 
 /* Parses a group id or a root address. The listener id of a root address is 0. */
 int meeting_parse(const char *text, struct address *address, struct failure *failure);

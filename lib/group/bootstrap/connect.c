@@ -35,9 +35,9 @@ static bool dial_answered(struct bootstrap_socket *socket, const struct wire_fra
     return true;
 }
 
-static void give_up(struct peer *peer, const struct failure *why)
+static void give_up(struct peer *peer, const struct failure *why, bool is_forbidden)
 {
-    bool is_gone = why->status == UCOMM_E_REFUSED;
+    bool is_gone = why->status == UCOMM_E_REFUSED && !is_forbidden;
     session_break(peer->lane.session, is_gone ? UCOMM_E_PEER_LOST : why->status, "%s%s",
                   is_gone ? "it has died or left the group: " : "", why->cause);
 }
@@ -50,7 +50,7 @@ static void dial_ended(struct bootstrap_socket *socket, const struct failure *wh
     if (peer->state == PEER_TURNED_US_AWAY) {
         session_break(peer->lane.session, UCOMM_E_NO_RESOURCE, "%s", why->cause);
     } else {
-        give_up(peer, why);
+        give_up(peer, why, socket->dialer->is_forbidden);
     }
 }
 
@@ -65,7 +65,7 @@ void connect_dial(struct peer *peer)
     struct address address;
     struct failure why;
     if (group_listener_read_address(group->listener, &group->directory, peer->rank, &address, &why) != UCOMM_OK) {
-        give_up(peer, &why);
+        give_up(peer, &why, false);
         return;
     }
     peer->dial = bootstrap_socket_dial(group_engine(group), &address, false, &greeting, &events, peer);

@@ -15,6 +15,7 @@ int forming_read_options(const ucomm_group_options *given, ucomm_group_options *
 {
     TRY(OPTIONS_READ(ucomm_group_options, known, given));
     known->timeout_ms = OR_DEFAULT(known->timeout_ms, DEFAULT_TIMEOUT_MS);
+    TRY(unix_mode_check(known->mode));
     return options_check_flags(known->flags, UCOMM_GROUP_NO_NCCL | UCOMM_GROUP_ALLOW_MINORITY, known->reserved);
 }
 

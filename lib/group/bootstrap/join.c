@@ -68,6 +68,7 @@ static bool listen_for_ranks(const struct joiner *joiner, const union socket_add
 static void connected(struct bootstrap_socket *socket, const union socket_address *local)
 {
     const struct joiner *joiner = socket->owner;
+    group_listener_note_meeting(joiner->group->listener, &socket->dialer->address);
     if (listen_for_ranks(joiner, local, socket_address_is_loopback(local))) {
         socket->greeting.join.timeout_ms = milliseconds_until(joiner->group->forming.deadline);
         socket->greeting.join.came_by_loopback = socket_address_is_loopback(local);

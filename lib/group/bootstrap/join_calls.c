@@ -17,7 +17,7 @@ int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *optio
     const struct operation_request request = {
         .callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id};
     const struct job job = job_of_this_thread(worker->context, NULL);
-    return meeting_open(worker, &address, &job, &request, group_id, capacity);
+    return meeting_open(worker, &address, (mode_t)known.mode, &job, &request, group_id, capacity);
 }
 
 static int begin_call(const struct group_request *request, ucomm_group_options *known, ucomm_group **group)
@@ -48,18 +48,18 @@ static bool may_be_own(const union socket_address *host)
 }
 
 /* Opens the meeting on rank 0, and changes `address` to the one that rank 0 itself must dial. */
-static int host_at_root(ucomm_worker *worker, struct address *address, const struct job *job, uint32_t timeout_ms,
-                        ucomm_op_id *meeting)
+static int host_at_root(ucomm_worker *worker, struct address *address, const struct job *job,
+                        const ucomm_group_options *known, ucomm_op_id *meeting)
 {
-    const struct operation_request request = {.timeout_ms = timeout_ms, .id = meeting};
+    const struct operation_request request = {.timeout_ms = known->timeout_ms, .id = meeting};
     /* Listen on every address unless the host is given as one of our own numbers. Resolving a name would block, and a
      * host's own name often gives a loopback address. A number that we lack may be mapped to us by NAT or a load
      * balancer. */
-    if (address->known.count == 0 || !may_be_own(&address->known.items[0])) {
+    if (!address->is_unix && (address->known.count == 0 || !may_be_own(&address->known.items[0]))) {
         address->host[0] = '\0';
         address->known.count = 0;
     }
-    int status = meeting_open(worker, address, job, &request, NULL, 0);
+    int status = meeting_open(worker, address, (mode_t)known->mode, job, &request, NULL, 0);
     if (status == UCOMM_E_ADDRESS_IN_USE) {
         text_add_item(call_failure()->cause, CAUSE_MAX, "; ", "is rank 0 claimed twice?");
     }
@@ -78,7 +78,7 @@ int ucomm_group_join(ucomm_worker *worker, const char *meeting, int rank, int si
     TRY(meeting_parse(meeting, &address, call_failure()));
     const struct job job = job_of_this_thread(worker->context, known.name);
     if (rank == 0 && address.listener_id == 0) {
-        TRY(host_at_root(worker, &address, &job, known.timeout_ms, &hosted));
+        TRY(host_at_root(worker, &address, &job, &known, &hosted));
     }
     struct joiner *joiner = joiner_create(&request, &job, rank, hosted, group);
     if (joiner == NULL) {
@@ -162,7 +162,7 @@ int ucomm_group_join_launcher(ucomm_worker *worker, const ucomm_group_options *o
         struct address address;
         TRY(address_parse(OR_DEFAULT(known.address, ":0"), &address, call_failure()));
         address_clear_port(&address); /* a port that the user named is for the group listener */
-        TRY(meeting_open(worker, &address, &job, &hosting, id, sizeof id));
+        TRY(meeting_open(worker, &address, (mode_t)known.mode, &job, &hosting, id, sizeof id));
     }
     struct joiner *joiner = joiner_create(&request, &job, rank, meeting, group);
     if (joiner == NULL) {

@@ -223,7 +223,8 @@ static void socket_ended(struct bootstrap_socket *socket, const struct failure *
     }
     process_soon(self);
     note_cut(self, socket);
-    if (socket->dialer->is_gone) {
+    /* If our own socket file has gone, someone has cleared the folder, and the other rank may be alive too. */
+    if (socket->dialer->is_gone && !unix_binding_is_displaced(&self->group->listener->acceptor.binding)) {
         note_gone(self, socket->rank);
         return;
     }

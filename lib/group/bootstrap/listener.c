@@ -3,6 +3,7 @@
 #include "group/fault.h"
 #include "net/worker_address.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static ucomm_group *group_at(struct list *node)
@@ -154,21 +155,63 @@ static int start_listening(struct group_listener *listener, const char *text, st
     struct address address;
     TRY(address_parse(text, &address, failure));
     acceptor_close(&listener->acceptor);
-    return acceptor_open(&listener->acceptor, &listener->worker->engine, &address, false, accepted, failure);
+    return acceptor_open(&listener->acceptor, &listener->worker->engine, &address, false, listener->mode, accepted,
+                         failure);
+}
+
+void group_listener_note_meeting(struct group_listener *listener, const struct address *meeting)
+{
+    size_t length = meeting->is_unix ? unix_path_folder_length(meeting->path) : 0;
+    snprintf(listener->folder, sizeof listener->folder, "%.*s", (int)length, meeting->path);
+}
+
+/* The name of its socket file if that is in the meeting's folder, and otherwise NULL. */
+static const char *name_in_folder(const struct group_listener *listener)
+{
+    const char *path = listener->acceptor.binding.path;
+    size_t length = strlen(listener->folder);
+    bool is_there = listener->folder[0] == '/' && text_starts_with(path, listener->folder) &&
+                    unix_path_folder_length(path) == length;
+    return is_there && !unix_path_is_abstract(path + length) ? path + length : NULL;
 }
 
 int group_listener_listen(struct group_listener *listener, const union socket_address *met, bool is_for_loopback,
                           struct failure *failure)
 {
     const char *loopback = met->any.sa_family == AF_INET ? "127.0.0.1:0" : "[::1]:0";
-    if (!listener->has_chosen_address) {
+    if (!listener->has_chosen_address && listener->folder[0] != '\0') {
+        char beside[UNIX_TEXT_MAX];
+        snprintf(beside, sizeof beside, UNIX_SCHEME "%s", listener->folder);
+        TRY(start_listening(listener, beside, failure));
+    } else if (!listener->has_chosen_address) {
         TRY(start_listening(listener, is_for_loopback ? loopback : ":0", failure));
     }
-    const struct host_choice choice = {listener->worker->context->ucx.net_devices, met};
+    const struct host_choice choice = {listener->worker->context->ucx.net_devices,
+                                       met->any.sa_family != AF_UNIX ? met : NULL};
     char *address = (char *)listener->info.bytes + RANK_INFO_AT_ADDRESS;
-    TRY(worker_address_format(&listener->acceptor.address, &choice, listener->id, address, failure));
+    const char *name = name_in_folder(listener);
+    if (name != NULL) {
+        worker_address_format_unix(name, listener->id, address);
+    } else {
+        TRY(acceptor_format_worker_address(&listener->acceptor, &choice, listener->id, address, failure));
+    }
     listener->info.size = RANK_INFO_AT_ADDRESS + strlen(address);
     listener->met = *met;
+    return UCOMM_OK;
+}
+
+static int put_in_folder(const struct group_listener *listener, struct address *address, struct failure *failure)
+{
+    char path[2 * UNIX_PATH_SIZE];
+    snprintf(path, sizeof path, "%s%s", listener->folder, address->path);
+    if (listener->folder[0] != '/' || address->known.count == 0) {
+        return FAIL(failure, UCOMM_E_UNREACHABLE, "it listens on a Unix socket in a folder that this rank lacks");
+    }
+    const char *problem = strlen(path) > UNIX_PATH_LENGTH_MAX ? "the path is too long" : unix_path_check(path);
+    if (problem != NULL) {
+        return FAIL(failure, UCOMM_E_UNREACHABLE, "it listens at %s: %s", path, problem);
+    }
+    address_set_unix(address, path);
     return UCOMM_OK;
 }
 
@@ -176,6 +219,9 @@ int group_listener_read_address(const struct group_listener *listener, const str
                                 struct address *address, struct failure *failure)
 {
     TRY(rank_info_read_address(directory_info(directory, rank), directory->info_size, address, failure));
+    if (address->is_unix && unix_path_folder_length(address->path) == 0) {
+        return put_in_folder(listener, address, failure);
+    }
     /* Parsing repeats a link-local address for each of our interfaces. Try first the interface on which the ranks
      * met. */
     for (size_t i = 0; socket_address_is_link_local(&listener->met) && i < address->known.count; i++) {
@@ -197,6 +243,7 @@ int group_listener_open(ucomm_group *group, const ucomm_group_options *options)
     listener->worker = group->worker;
     listener->id = token_create();
     listener->has_chosen_address = options->address != NULL;
+    listener->mode = (mode_t)options->mode;
     acceptor_init(&listener->acceptor, group_engine(group));
     backend_fill_info(group->worker, options->flags, listener->info.bytes);
     list_init(&listener->groups);

@@ -1,6 +1,9 @@
 /* The port at which other ranks reach this one. A group shares its listener with the groups that are split or shrunk
  * from it, so those can use the parent's rank infos. An accepted socket waits here until the group that it is for can
- * take it. */
+ * take it.
+ *
+ * Ranks that meet at a Unix address listen beside it. They tell one another only their sockets' names, because each may
+ * have that folder at a path of its own. */
 #ifndef UCOMM_GROUP_BOOTSTRAP_LISTENER_H
 #define UCOMM_GROUP_BOOTSTRAP_LISTENER_H
 
@@ -13,8 +16,10 @@ struct group_listener {
     ucomm_worker *worker;
     struct acceptor acceptor;
     uint64_t id;
-    bool has_chosen_address;  /* by the user; otherwise it listens only from group_listener_listen on */
-    union socket_address met; /* this host's address on the network where the ranks met */
+    bool has_chosen_address;     /* by the user; otherwise it listens only from group_listener_listen on */
+    union socket_address met;    /* this host's address on the network where the ranks met */
+    char folder[UNIX_PATH_SIZE]; /* of the Unix address at which they met, or "" */
+    mode_t mode;
     struct rank_info info;
     struct list groups;
     struct list sockets;
@@ -26,8 +31,10 @@ struct group_listener {
 int group_listener_open(ucomm_group *group, const ucomm_group_options *options);
 void group_listener_share(struct group_listener *listener, ucomm_group *group);
 
-/* Listens on every address, or with `is_for_loopback` only on loopback, unless the user chose an address. Then writes
- * the address in `info`, with `met` as the first host to try. */
+void group_listener_note_meeting(struct group_listener *listener, const struct address *meeting);
+
+/* Listens on every address, with `is_for_loopback` only on loopback, or in the meeting's folder, unless the user chose
+ * an address. Then writes the address in `info`, with `met` as the first host to try. */
 int group_listener_listen(struct group_listener *listener, const union socket_address *met, bool is_for_loopback,
                           struct failure *failure);
 

@@ -4,6 +4,7 @@
 #include "group/bootstrap/roster.h"
 #include "group/group.h"
 #include "net/acceptor.h"
+#include "ucomm/listener.h"
 
 #include <stdlib.h>
 
@@ -128,6 +129,9 @@ static void ask_to_open_up(struct meeting *self, struct bootstrap_socket *member
 /* A rank on another host may still have come by loopback, through a tunnel or a mapped port. */
 static void check_for_other_host(struct meeting *self, struct bootstrap_socket *newcomer)
 {
+    if (acceptor_is_unix(&self->acceptor)) {
+        return;
+    }
     if (self->reached_at[0] != '\0') {
         ask_to_open_up(self, newcomer);
     } else if (!job_shares_loopback(&self->job, &newcomer->greeting.join.job,
@@ -252,22 +256,24 @@ static void reap(struct task *reaper)
     free_child(&CONTAINER_OF(reaper, struct meeting, reaper)->child);
 }
 
-static int listen_at(struct meeting *self, const ucomm_context *context, const struct address *address, char *id,
-                     size_t capacity)
+static int listen_at(struct meeting *self, const ucomm_context *context, const struct address *address, mode_t mode,
+                     char *id, size_t capacity)
 {
-    TRY(acceptor_open(&self->acceptor, self->owner.engine, address, false, accepted, call_failure()));
+    TRY(acceptor_open(&self->acceptor, self->owner.engine, address, false, mode, accepted, call_failure()));
     if (id != NULL) {
+        char worker_address[UCOMM_WORKER_ADDRESS_MAX];
         char text[UCOMM_GROUP_ID_MAX];
         const struct host_choice choice = {context->ucx.net_devices, NULL};
         self->token = token_create();
-        TRY(group_id_format(&self->acceptor.address, &choice, self->token, text, call_failure()));
+        TRY(acceptor_format_worker_address(&self->acceptor, &choice, self->token, worker_address, call_failure()));
+        group_id_format(worker_address, text);
         TRY(address_copy_out("the group id", text, id, capacity));
     }
     self->operation = operation_reserve(self->owner.pool);
     return self->operation != NULL ? UCOMM_OK : FAIL_NO_MEMORY(call_failure());
 }
 
-int meeting_open(ucomm_worker *worker, const struct address *address, const struct job *job,
+int meeting_open(ucomm_worker *worker, const struct address *address, mode_t mode, const struct job *job,
                  const struct operation_request *request, char *id, size_t capacity)
 {
     static const struct operation_kind kind = {
@@ -284,7 +290,7 @@ int meeting_open(ucomm_worker *worker, const struct address *address, const stru
                                        .after_callbacks = &self->reaper},
                              .job = *job,
                              .fault.culprit = UCOMM_NO_RANK};
-    int status = listen_at(self, worker->context, address, id, capacity);
+    int status = listen_at(self, worker->context, address, mode, id, capacity);
     if (status != UCOMM_OK) {
         acceptor_close(&self->acceptor);
         free(self);

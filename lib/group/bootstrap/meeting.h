@@ -11,10 +11,12 @@
 #include "core/worker.h"
 #include "group/bootstrap/codec.h"
 
+#include <sys/types.h>
+
 /* Starts an operation that lasts until the ranks have met or been told why not. Only ranks of `job` are admitted. If
  * `id` is not NULL, a group id is written there, and only ranks that have it are admitted. A failure is recorded as the
  * call's. */
-int meeting_open(ucomm_worker *worker, const struct address *address, const struct job *job,
+int meeting_open(ucomm_worker *worker, const struct address *address, mode_t mode, const struct job *job,
                  const struct operation_request *request, char *id, size_t capacity);
 
 #endif

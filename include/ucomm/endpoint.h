@@ -31,7 +31,7 @@ typedef struct ucomm_endpoint_options {
      */
     uint64_t unclaimed_limit;
     /**
-     * A peer whose host is cut off is reported lost within this time. At least 3 s; default 30 s. With
+     * A peer whose host or tcp link is cut off is reported lost within this time. At least 3 s; default 30 s. With
      * ::UCOMM_TIMEOUT_NONE, the peer is lost only when the kernel's TCP gives up.
      */
     uint32_t partition_timeout_ms;

@@ -19,11 +19,14 @@
 
 bool process_is_forked;
 
-/* Held across fork, and from a socket's creation until it is in is_private, so that a child misses no socket. */
+#define DEFAULT_OWNER 1
+
+/* Held across fork, and from a socket's creation until it is in `owners`, so that a child misses no socket. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int contexts;
-static bool *is_private; /* indexed by descriptor */
+static uint64_t *owners; /* indexed by descriptor; 0 unless it is private */
 static size_t marks;
+static uint64_t last_owner = DEFAULT_OWNER;
 
 static void take_lock(void)
 {
@@ -39,9 +42,9 @@ static void enter_child(void)
 {
     process_is_forked = contexts > 0;
     for (size_t fd = 0; fd < marks; fd++) {
-        if (is_private[fd]) {
+        if (owners[fd] != 0) {
             close((int)fd);
-            is_private[fd] = false;
+            owners[fd] = 0;
         }
     }
     drop_lock();
@@ -57,48 +60,102 @@ void process_count_contexts(int change)
     take_lock();
     contexts += change;
     if (contexts == 0) {
-        free(is_private);
-        is_private = NULL;
+        free(owners);
+        owners = NULL;
         marks = 0;
     }
     drop_lock();
 }
 
-static int mark_private(int fd)
+static int mark_owned(int fd, uint64_t owner)
 {
     if (fd < 0) {
         return -1;
     }
     if ((size_t)fd >= marks) {
         size_t wanted = 2 * (size_t)fd + 64;
-        bool *grown = realloc(is_private, wanted * sizeof *grown);
+        uint64_t *grown = realloc(owners, wanted * sizeof *grown);
         if (grown == NULL) {
             close(fd);
             errno = ENOMEM;
             return -1;
         }
         memset(grown + marks, 0, (wanted - marks) * sizeof *grown);
-        is_private = grown;
+        owners = grown;
         marks = wanted;
     }
-    is_private[fd] = true;
+    owners[fd] = owner;
+    return fd;
+}
+
+static int mark_private(int fd)
+{
+    return mark_owned(fd, DEFAULT_OWNER);
+}
+
+static uint64_t owner_of(int fd)
+{
+    return fd >= 0 && (size_t)fd < marks ? owners[fd] : 0;
+}
+
+uint64_t private_new_owner(void)
+{
+    take_lock();
+    uint64_t owner = ++last_owner;
+    drop_lock();
+    return owner;
+}
+
+uint64_t private_owner(int fd)
+{
+    take_lock();
+    uint64_t owner = owner_of(fd);
+    drop_lock();
+    return owner;
+}
+
+int private_find(uint64_t owner, int lowest)
+{
+    take_lock();
+    size_t fd = (size_t)lowest;
+    while (fd < marks && owners[fd] != owner) {
+        fd++;
+    }
+    int found = fd < marks ? (int)fd : -1;
+    drop_lock();
+    return found;
+}
+
+int private_socket_for(uint64_t owner, int family, int type)
+{
+    take_lock();
+    int fd = mark_owned(socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), owner);
+    drop_lock();
     return fd;
 }
 
 int private_socket(int family)
 {
+    return private_socket_for(DEFAULT_OWNER, family, SOCK_STREAM);
+}
+
+int private_datagram_socket(int family)
+{
+    return private_socket_for(DEFAULT_OWNER, family, SOCK_DGRAM);
+}
+
+int private_accept_from(int listener, struct sockaddr *peer, socklen_t *size)
+{
     take_lock();
-    int fd = mark_private(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    uint64_t owner = larger(owner_of(listener), DEFAULT_OWNER);
+    int fd = mark_owned(accept4(listener, peer, size, SOCK_NONBLOCK | SOCK_CLOEXEC), owner);
     drop_lock();
     return fd;
 }
 
 int private_accept(int listener)
 {
-    take_lock();
-    int fd = mark_private(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    drop_lock();
-    return fd;
+    return private_accept_from(listener, NULL, NULL);
 }
 
 int private_duplicate(int fd)
@@ -120,7 +177,7 @@ int private_adopt(int fd)
 void private_close(int fd)
 {
     take_lock();
-    is_private[fd] = false;
+    owners[fd] = 0;
     close(fd);
     drop_lock();
 }

@@ -26,6 +26,7 @@ void process_count_contexts(int change);
 /* Nonblocking stream sockets that are closed in a forked child, even without exec. Failure returns -1 and sets errno.
  */
 int private_socket(int family);
+int private_datagram_socket(int family);
 int private_accept(int listener);
 int private_duplicate(int fd);
 int private_adopt(int fd); /* of any kind; a failure closes it */
@@ -43,5 +44,13 @@ int process_check_spare_descriptors(struct failure *failure);
 
 /* Likewise, UCX spins for ever or aborts when some of its allocations fail. */
 int process_check_spare_memory(size_t size, struct failure *failure);
+
+/* An *owner* is a number by which private sockets that a dependency keeps to itself can be found again. It is never 0
+ * and never reused. An accepted socket has its listener's owner. */
+uint64_t private_new_owner(void);
+int private_socket_for(uint64_t owner, int family, int type);
+int private_accept_from(int listener, struct sockaddr *peer, socklen_t *size);
+uint64_t private_owner(int fd);               /* 0 unless it is private */
+int private_find(uint64_t owner, int lowest); /* its first descriptor from `lowest` up, or -1 */
 
 #endif

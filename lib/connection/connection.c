@@ -50,6 +50,8 @@ static void take_socket_frame(struct wire_socket *socket, const struct wire_fram
         connection->client.take_frame(&connection->client, frame);
     } else if (wire_is_of_link_setup(frame)) {
         return; /* left over from a link that was given up */
+    } else if (frame->type == WIRE_LINK_LOST) {
+        liveness_take_lost_link(&connection->liveness);
     } else if (frame->type != WIRE_HEARTBEAT && !routing_take_socket_frame(connection, frame)) {
         CONNECTION_BREAK(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of the unknown or unexpected type %u",
                          frame->type);

@@ -1,15 +1,16 @@
 #include "lend/doorbell.h"
 
+#include "base/process.h"
+
 #include <errno.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 static int open_socket(struct doorbell *doorbell)
 {
-    doorbell->fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    doorbell->fd = private_datagram_socket(AF_UNIX);
     return doorbell->fd >= 0 ? 0 : errno;
 }
 
@@ -33,7 +34,7 @@ int doorbell_open(struct doorbell *doorbell, const uint8_t *name)
 void doorbell_close(const struct doorbell *doorbell)
 {
     if (doorbell->fd >= 0) {
-        close(doorbell->fd);
+        private_close(doorbell->fd);
     }
 }
 

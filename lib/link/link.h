@@ -52,7 +52,8 @@ struct link_backend {
 
     /* The rest is optional. */
     struct link_handles (*handles)(struct link *link);
-    const struct setup_backend *setup; /* see setup.h; without it the link is ready as soon as it is open */
+    int (*own_socket)(struct link *link); /* the TCP socket that carries it, or -1; only valid until the next poll */
+    const struct setup_backend *setup;    /* see setup.h; without it the link is ready as soon as it is open */
 };
 
 struct link_shape {

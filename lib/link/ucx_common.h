@@ -17,6 +17,7 @@ struct ucx_worker {
     ucp_context_h context;
     ucp_worker_h handle;
     struct ucx_reserve reserve;
+    uint64_t socket_owner; /* see ucx/sockets.h */
 };
 
 struct ucx_worker_plan {

@@ -2,6 +2,7 @@
 #include "link/ucx_link.h"
 
 #include "base/program_state.h"
+#include "ucx/sockets.h"
 #include "ucx/support.h"
 
 #include <stdlib.h>
@@ -40,8 +41,10 @@ static bool progress_set_up(struct link *link)
 {
     struct program_state program;
     program_state_suspend(&program);
+    ucx_claim_sockets(ucx_link_of(link)->worker.socket_owner); /* tcp connects again if it is dropped */
     bool has_worked =
         (ucx_link_of(link)->kind == UCX_SHARED_MEMORY || ucx_has_room_for_step(link)) && ucx_link_progress(link);
+    ucx_claim_sockets(0);
     program_state_resume(&program);
     return has_worked;
 }
@@ -106,7 +109,9 @@ static void connect_to(struct link *link, const uint8_t *address, size_t size)
     program_state_suspend(&program);
     ucx_clear_errors();
     struct failure failure;
+    ucx_claim_sockets(self->worker.socket_owner);
     ucs_status_t status = ucp_ep_create(self->worker.handle, &params, &self->endpoint);
+    ucx_claim_sockets(0);
     if (status != UCS_OK) {
         ucx_link_fail(link, status, "connect");
     } else if (self->kind == UCX_SHARED_MEMORY && ucx_ring_map_peer(self, address, &failure) != UCOMM_OK) {
@@ -167,7 +172,8 @@ static struct link_handles handles(struct link *link)
 static const struct link_backend backends[] = {
     [UCX_SHARED_MEMORY] = {OF_EVERY_BACKEND, .progress = link_ring_progress, .arm = ucx_ring_arm,
                            .transmit = link_ring_transmit},
-    [UCX_TCP] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .arm = ucx_link_arm, .transmit = ucx_tcp_transmit},
+    [UCX_TCP] = {OF_EVERY_BACKEND, .progress = ucx_link_progress, .arm = ucx_link_arm, .transmit = ucx_tcp_transmit,
+                 .own_socket = ucx_tcp_socket},
 };
 
 static bool finish(struct link *link)
@@ -182,6 +188,8 @@ static bool finish(struct link *link)
     link->backend = &backends[self->kind];
     if (self->kind == UCX_SHARED_MEMORY) {
         ucx_ring_start(self);
+    } else {
+        self->data_socket = ucx_find_data_socket(self->worker.socket_owner);
     }
     return true;
 }

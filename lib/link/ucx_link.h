@@ -33,6 +33,8 @@ struct ucx_link {
     bool has_sent_warm_up;
     bool has_received_warm_up;
 
+    int data_socket; /* tcp only, once it is ready */
+
     /* Shared memory only. */
     struct link_memory ring_memory; /* which we read */
     struct link_rkey *ring_key;     /* to that which we write */
@@ -52,6 +54,7 @@ bool ucx_link_arm(struct link *link);
 
 /* In ucx_tcp_packets.c. */
 void ucx_tcp_transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size);
+int ucx_tcp_socket(struct link *link);
 void ucx_tcp_packet_sent(struct link_request *request);
 ucs_status_t ucx_tcp_packet_arrived(void *link, const void *header, size_t header_size, void *data, size_t size,
                                     const ucp_am_recv_param_t *param);

@@ -16,6 +16,12 @@ void ucx_tcp_transmit(struct link *link, const uint8_t *head, size_t head_size, 
     float_mode_leave(program);
 }
 
+int ucx_tcp_socket(struct link *link)
+{
+    const struct ucx_link *self = ucx_link_of(link);
+    return private_owner(self->data_socket) == self->worker.socket_owner ? self->data_socket : -1;
+}
+
 void ucx_tcp_packet_sent(struct link_request *request)
 {
     request->link->is_blocked = false;

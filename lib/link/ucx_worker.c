@@ -3,6 +3,7 @@
 #include "link/ucx_common.h"
 #include "ucx/patches.h"
 #include "ucx/report.h"
+#include "ucx/sockets.h"
 #include "ucx/support.h"
 
 #include <stdlib.h>
@@ -28,7 +29,7 @@ static ucs_status_t set_handlers(ucp_worker_h worker, const struct ucx_worker_pl
 
 int ucx_worker_open(struct ucx_worker *worker, const struct ucx_worker_plan *plan, struct failure *failure)
 {
-    *worker = (struct ucx_worker){.context = plan->context};
+    *worker = (struct ucx_worker){.context = plan->context, .socket_owner = private_new_owner()};
     TRY(ucx_check_room(failure));
     if (!ucx_reserve_open(&worker->reserve)) {
         return FAIL_NO_MEMORY(failure);
@@ -38,7 +39,9 @@ int ucx_worker_open(struct ucx_worker *worker, const struct ucx_worker_plan *pla
                                   .client_id = plan->client_id};
     ucp_worker_h handle;
     ucx_clear_errors();
+    ucx_claim_sockets(worker->socket_owner);
     ucs_status_t result = ucp_worker_create(plan->context, &params, &handle);
+    ucx_claim_sockets(0);
     if (result != UCS_OK) {
         return ucx_fail(failure, result, "make a worker");
     }

@@ -21,6 +21,7 @@ enum wire_type {
     WIRE_LINK_FLUSHED = 4,
     WIRE_LINK_READY = 5,
     WIRE_LINK_FAILED = 6,
+    WIRE_LINK_LOST = 48,
     WIRE_HEARTBEAT = 7,
     WIRE_MOVE_OFFER = 32,
     WIRE_MOVE_FAILED = 33,

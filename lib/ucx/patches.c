@@ -3,6 +3,7 @@
 #include "base/library.h"
 #include "base/loaded_library.h"
 #include "ucx/reserve.h"
+#include "ucx/sockets.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -102,6 +103,9 @@ static int redirect_imports(struct dl_phdr_info *library, size_t size, void *unu
         library_redirect(library, "realloc", (uintptr_t)plain_realloc, (uintptr_t)realloc_with_reserve);
         library_redirect(library, "ucs_sys_realloc", 0, (uintptr_t)remap_with_reserve);
         library_redirect(library, "uct_rkey_unpack", 0, (uintptr_t)unpack_part_or_leave_out);
+    }
+    if (library_is_named(library, "libucs") || library_is_named(library, "libuct")) {
+        ucx_redirect_sockets(library);
     }
     return 0;
 }

@@ -1,5 +1,5 @@
 foreach(name IN ITEMS
-        back_pressure callbacks cancel close_races crowding descriptors footprint fork listening loss mid_packet
+        back_pressure callbacks cancel close_races crowding descriptors footprint listening loss mid_packet
         mid_transfer wake_ups)
     ucomm_add_test(${name})
 endforeach()
@@ -7,4 +7,5 @@ foreach(name IN ITEMS close deadlines heartbeat late_loop)
     ucomm_add_test(${name} LIBRARIES ucomm_clocked)
 endforeach()
 ucomm_add_test(names LIBRARIES test-mock-resolver)
+ucomm_add_test(fork LIBRARIES PkgConfig::UCX)
 ucomm_add_test(strangers LIBRARIES PkgConfig::UCX)

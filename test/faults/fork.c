@@ -1,10 +1,13 @@
 // A child keeps no connection alive and cannot disturb one. Only one forked before any context can use the library.
 #include "support/support.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <ucp/api/ucp.h>
 
 static process fork_child(void)
 {
@@ -130,6 +133,77 @@ static void children_keep_no_connection_or_port_alive(const setup *given)
     close(keeps_children_alive);
 }
 
+// Leaves out those that have any of the descriptor flags `unless`.
+static int count_sockets(int unless)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    int count = 0;
+    for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+        struct stat file;
+        count += fstatat(dirfd(descriptors), entry->d_name, &file, 0) == 0 && S_ISSOCK(file.st_mode) &&
+                 (fcntl((int)strtol(entry->d_name, NULL, 10), F_GETFD) & unless) == 0;
+    }
+    return descriptors && closedir(descriptors) == 0 ? count : -1;
+}
+
+static int count_sockets_of_child(void)
+{
+    process child = fork_child();
+    if (child.pid == 0) {
+        _exit(count_sockets(0));
+    }
+    return process_wait(&child);
+}
+
+static void a_child_has_none_of_our_sockets(const setup *given)
+{
+    int inherited = count_sockets(0);
+    int surviving_exec = count_sockets(FD_CLOEXEC);
+    setup with_context = *given;
+    with_context.max_ucx_links = 10;
+    pair p;
+    pair_open(&p, &with_context);
+    ucomm_allocator *pool;
+    assert_ok(ucomm_allocator_create_shared(p.context, MIB, &pool));
+    assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
+    assert_int_equal(count_sockets_of_child(), inherited);
+    assert_int_equal(count_sockets(FD_CLOEXEC), surviving_exec);
+    assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
+    ucomm_allocator_destroy(pool);
+    pair_close(&p);
+}
+
+// The other user's sockets take the numbers that a closed link has had.
+static void a_child_keeps_the_sockets_of_another_user_of_ucx(const setup *given)
+{
+    int inherited = count_sockets(0);
+    setup on_tcp = *given;
+    on_tcp.endpoint.links = UCOMM_LINK_TCP;
+    pair p;
+    pair_open(&p, &on_tcp);
+    outcome closed[2];
+    start_close(p.near, NULL, &closed[0]);
+    start_close(p.far, NULL, &closed[1]);
+    await(&p.loop, &closed[0], UCOMM_OK);
+    await(&p.loop, &closed[1], UCOMM_OK);
+
+    ucp_config_t *config;
+    ucp_context_h context;
+    ucp_worker_h worker;
+    ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
+    assert_int_equal(ucp_config_read(NULL, NULL, &config), UCS_OK);
+    assert_int_equal(ucp_config_modify(config, "TLS", "tcp"), UCS_OK);
+    assert_int_equal(ucp_config_modify(config, "NET_DEVICES", "lo"), UCS_OK);
+    assert_int_equal(ucp_init(&params, config, &context), UCS_OK);
+    ucp_config_release(config);
+    assert_int_equal(ucp_worker_create(context, &(ucp_worker_params_t){0}, &worker), UCS_OK);
+    pair_connect(&p);
+    assert_int_equal(count_sockets_of_child(), inherited + 1); // Its worker listens on loopback.
+    ucp_worker_destroy(worker);
+    ucp_cleanup(context);
+    pair_close(&p);
+}
+
 // While a child holds a copy of a descriptor, closing it does not take it out of an epoll set.
 static void a_child_does_not_make_a_closed_connection_spin(const setup *given)
 {
@@ -191,6 +265,8 @@ int main(int argc, char **argv)
         TEST(a_child_forked_in_a_callback_runs_no_other, ONCE),
         TEST(a_child_forked_while_no_context_exists_can_use_the_library, EACH_LINK),
         TEST(children_keep_no_connection_or_port_alive, EACH_LINK),
+        TEST(a_child_has_none_of_our_sockets, EACH_LINK),
+        TEST(a_child_keeps_the_sockets_of_another_user_of_ucx, ONCE),
         TEST(a_child_does_not_make_a_closed_connection_spin, EACH_LINK),
     };
     return RUN_TESTS(tests, argc, argv);

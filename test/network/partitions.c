@@ -53,17 +53,27 @@ static double await_cut(pair *p)
     return cut_ms;
 }
 
-static void cut_client(const network *net, process *nodes, size_t count)
+static void cut_with(void (*cut)(const network *net), const network *net, process *nodes, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         process_meet(&nodes[i], NULL);
     }
-    switch_cut(net->network_switch, 2);
+    cut(net);
     double cut_ms = now_ms();
     for (size_t i = 0; i < count; i++) {
         process_meet(&nodes[i], NULL);
         process_tell(&nodes[i], &cut_ms, sizeof cut_ms);
     }
+}
+
+static void unplug_client(const network *net)
+{
+    switch_cut(net->network_switch, 2);
+}
+
+static void cut_client(const network *net, process *nodes, size_t count)
+{
+    cut_with(unplug_client, net, nodes, count);
 }
 
 static void assert_lost_in_time(pair *p, const outcome *over, double cut_ms, const char *kind)
@@ -129,6 +139,7 @@ static void endure_partition(pair *p, ucomm_endpoint **endpoints, ucomm_endpoint
     }
     for (size_t i = 0; i < CONNECTIONS; i++) {
         assert_lost_in_time(p, &over[i], cut_ms, kind_names[i / COUNT(links)]);
+        assert_contains(over[i].message, "host stopped answering");
     }
     for (size_t i = 0; i < COUNT(streams); i++) {
         await_count(&p->loop, &streams[i].ended.failures, 1);
@@ -181,6 +192,85 @@ static void a_partition_is_reported_on_both_sides_only(const setup *given)
     process_meet(&nodes[0], NULL);
     node_start(&nodes[1], &(node_plan){.host = net.client, .endpoint = settings}, client_to_cut_off);
     cut_client(&net, nodes, 2);
+    for (size_t i = 0; i < COUNT(nodes); i++) {
+        assert_int_equal(process_wait(&nodes[i]), 0);
+    }
+}
+
+// The client gives the last tcp connection a long timeout, so it can learn of the cut in time only from the server.
+enum {
+    IDLE_TCP,
+    BUSY_TCP,
+    PATIENT_TCP,
+    TCP_CONNECTIONS
+};
+
+static void endure_cut_of_links(pair *p, ucomm_endpoint **endpoints, bool is_server)
+{
+    static const char *const kind_names[] = {[IDLE_TCP] = "idle", [BUSY_TCP] = "busy", [PATIENT_TCP] = "patient"};
+    static stream moving;
+    outcome over[TCP_CONNECTIONS];
+    for (size_t i = 0; i < TCP_CONNECTIONS; i++) {
+        watch_close(endpoints[i], &over[i]);
+    }
+    moving.sends = is_server;
+    continue_stream(&(ucomm_result){.endpoint = endpoints[BUSY_TCP]}, &moving);
+    assert_true(loop_run_until(&p->loop, &moving.ended.calls, 3, PATIENCE_MS));
+
+    double cut_ms = await_cut(p);
+    for (size_t i = 0; i < TCP_CONNECTIONS; i++) {
+        assert_lost_in_time(p, &over[i], cut_ms, kind_names[i]);
+        assert_contains(over[i].message, "the tcp link was cut");
+    }
+    await_count(&p->loop, &moving.ended.failures, 1);
+    assert_status(moving.ended.last_failure, UCOMM_E_PEER_LOST);
+}
+
+static void serve_until_links_are_cut(pair *p, const node_plan *plan)
+{
+    ucomm_endpoint *endpoints[TCP_CONNECTIONS + 1];
+    node_listen(p, plan);
+    accept_all(p, endpoints, TCP_CONNECTIONS + 1);
+    endure_cut_of_links(p, endpoints, true);
+    p->near = endpoints[TCP_CONNECTIONS];
+    echo_peer(p);
+}
+
+static void connect_until_links_are_cut(pair *p, const node_plan *plan)
+{
+    ucomm_endpoint *endpoints[TCP_CONNECTIONS];
+    for (size_t i = 0; i < TCP_CONNECTIONS; i++) {
+        p->setup.endpoint.partition_timeout_ms = i == PATIENT_TCP ? 100 * PARTITION_TIMEOUT_MS : PARTITION_TIMEOUT_MS;
+        endpoints[i] = connect_on(p, plan, UCOMM_LINK_TCP);
+    }
+    ucomm_endpoint *on_socket = connect_on(p, plan, UCOMM_LINK_SOCKET);
+    endure_cut_of_links(p, endpoints, false);
+
+    outcome closed;
+    assert_echo(&p->loop, on_socket, SMALL_SIZE);
+    start_close(on_socket, NULL, &closed);
+    await(&p->loop, &closed, UCOMM_OK);
+}
+
+// Each host drops what arrives, so that no sender gets an error from its own kernel.
+static void drop_all_but_control_sockets(const network *net)
+{
+    const test_host hosts[] = {net->server, net->client};
+    for (size_t i = 0; i < COUNT(hosts); i++) {
+        host_run(hosts[i], "nft 'table inet wall { chain in { type filter hook input priority 0; "
+                           "tcp sport 7000 accept; tcp dport 7000 accept; meta l4proto tcp drop; }; }'");
+    }
+}
+
+static void a_cut_of_the_tcp_link_alone_is_reported_on_both_sides(const setup *given)
+{
+    (void)given;
+    network net = network_create();
+    process nodes[2];
+    node_start(&nodes[0], &(node_plan){.host = net.server, .endpoint = settings}, serve_until_links_are_cut);
+    process_meet(&nodes[0], NULL);
+    node_start(&nodes[1], &(node_plan){.host = net.client, .endpoint = settings}, connect_until_links_are_cut);
+    cut_with(drop_all_but_control_sockets, &net, nodes, COUNT(nodes));
     for (size_t i = 0; i < COUNT(nodes); i++) {
         assert_int_equal(process_wait(&nodes[i]), 0);
     }
@@ -389,6 +479,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_partition_is_reported_on_both_sides_only, ONCE),
+        TEST(a_cut_of_the_tcp_link_alone_is_reported_on_both_sides, ONCE),
         TEST(a_loop_that_rarely_runs_does_not_put_off_the_report, ONCE),
         TEST(a_stopped_peer_with_a_full_socket_is_not_lost, ONCE),
         TEST(a_partition_behind_a_full_socket_is_reported, ONCE),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from .containers import between_containers
 from .figures import (
     ALL_SIZES,
     BANDWIDTH,
@@ -78,6 +79,12 @@ def shared_memory_rows() -> Iterator[Row]:
     yield Row("lend", "Lent: latency, live / iceoryx", LATENCY, (64, 64 * KIB, MIB), mine, theirs)
 
 
+def plain_sockets(test: str, family: str, milliseconds: int) -> tuple[Figure, ...]:
+    """Each way of reading that may be the best. For a short message that is to spin."""
+    others = {"tcp": ("tcp-batched",), "unix": ("unix-poll", "unix-wide")}[family] if test == "bandwidth" else ()
+    return tuple(other("socket", test, link, milliseconds) for link in (family, *others))
+
+
 def tcp_rows() -> Iterator[Row]:
     ping_pong, stream = ours("latency", "tcp", SPOT), ours("bandwidth", "tcp", SPOT)
     yield Row("latency", "8 B latency / raw UCP", LATENCY, (8,), ping_pong, raw_defaults("latency", "tcp"), 1.15)
@@ -88,11 +95,30 @@ def tcp_rows() -> Iterator[Row]:
     yield Row("rate-zeromq", "8 B rate / ZeroMQ, which packs too", RATE, (8,), stream, (zeromq,), 1)
 
     ping_pong, stream, sizes = ours("latency", "tcp", SWEEP), ours("bandwidth", "tcp", SWEEP), (MIB, 64 * MIB)
-    sockets = tuple(other("socket", "bandwidth", link, SWEEP) for link in ("tcp", "tcp-batched"))
+    sockets = plain_sockets("bandwidth", "tcp", SWEEP)
     yield Row("bandwidth", "Bandwidth / a TCP socket's best", BANDWIDTH, sizes, stream, sockets, 0.9)
     best = raw_setups("bandwidth", "tcp")
     yield Row("bandwidth-best", "Bandwidth / raw UCP's best", BANDWIDTH, sizes, stream, best, 0.95)
     yield Row("sweep", "Latency / raw UCP", LATENCY, ALL_SIZES, ping_pong, (raw("latency", "tcp", SWEEP),), 1.3)
+
+
+def fallback_rows() -> Iterator[Row]:
+    def contained(arguments: str, transport: str) -> Figure:
+        return Figure(Series(between_containers, (f"{arguments} --duration {SPOT}", transport)))
+
+    for test, words, quantity, size, socket_target, container_target in (
+        ("latency", "8 B latency", LATENCY, 8, 1.2, 1.2),
+        ("bandwidth", "1 MiB stream", BANDWIDTH, MIB, 0.8, 0.834),  # 1.2 times as long for a byte.
+    ):
+        title = f"Socket link: {words} / a TCP socket's best"
+        mine, best = ours(test, "socket", SPOT), plain_sockets(test, "tcp", SPOT)
+        yield Row(f"socket-{test}", title, quantity, (size,), mine, best, socket_target)
+        title = f"Socket link at a `unix:` address: {words} / a Unix socket's best"
+        mine, best = contained(f"{test} --link socket", "socket"), plain_sockets(test, "unix", SPOT)
+        yield Row(f"unix-{test}", title, quantity, (size,), mine, best)
+        title = f"Two containers that share only a folder: {words} / the default link"
+        mine, default = contained(test, "memfd/memory"), ours(test, SHM, SPOT)
+        yield Row(f"containers-{test}", title, quantity, (size,), mine, (default,), container_target)
 
 
 def loop_rows() -> Iterator[Row]:
@@ -249,6 +275,7 @@ SECTIONS = (
     Section("targets", "Targets on one host", tuple(target_rows())),
     Section(SHM, "Shared memory", tuple(shared_memory_rows()), tuple(link_curves(SHM))),
     Section("tcp", "UCX's tcp, on loopback", tuple(tcp_rows()), tuple(link_curves("tcp"))),
+    Section("fallback", "The socket link, and containers", tuple(fallback_rows())),
     Section("loop", "Sleeping, sharing and connecting", tuple(loop_rows())),
     Section("messages", "Frames and calls", tuple(message_rows())),
     Section("rma", "Remote memory access", tuple(rma_rows())),

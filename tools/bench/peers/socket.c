@@ -4,6 +4,7 @@
  *   tcp, unix    It calls recv() again and again. TCP has TCP_NODELAY.
  *   tcp-batched  It calls recv() only once a batch has come. A spinning recv() holds the lock that the sender needs.
  *   unix-poll    It sleeps in poll(), as an event loop does.
+ *   unix-wide    As unix, with room for a batch in the send buffer, which a Unix socket never grows by itself.
  */
 #include "exchange.h"
 
@@ -138,6 +139,10 @@ int main(int argc, char **argv)
         checked(socketpair(AF_UNIX, SOCK_STREAM, 0, unix_pair), "socketpair");
         peer.listen = take_listener_end;
         peer.connect = take_client_end;
+        if (strcmp(link, "unix-wide") == 0) {
+            checked(setsockopt(unix_pair[0], SOL_SOCKET, SO_SNDBUF, &(int){BATCH_BYTES}, sizeof(int)), "SO_SNDBUF");
+            link = "unix";
+        }
         peer.receive = plan_choose(link, "unix", "unix-poll") ? receive_all : receive_after_sleep;
     } else {
         peer.receive = plan_choose(link, "tcp", "tcp-batched") ? receive_all : receive_in_batches;

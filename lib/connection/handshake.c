@@ -116,6 +116,9 @@ static void become_open(struct connection *connection)
     timer_stop(&connection->worker->engine, &connection->timer);
     connection->state = CONNECTION_OPEN;
     liveness_start(&connection->liveness, &connection->socket, link, &connection->ours, &connection->theirs);
+    if (link->capabilities.uses_control_socket) {
+        connection->socket.find_room = routing_find_room;
+    }
     if (link->shape.calls_kernel) {
         connection->round_trip_us = liveness_round_trip_us(&connection->liveness);
     }

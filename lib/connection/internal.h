@@ -43,6 +43,7 @@ void routing_init(struct connection *connection);
 bool routing_add(struct connection *connection, struct session *session, unsigned number);
 void routing_remove(struct session *session);
 bool routing_take_socket_frame(struct connection *connection, const struct wire_frame *frame);
+struct iovec routing_find_room(struct wire_socket *socket, const struct wire_frame *frame);
 
 /* In joining.c. Those that take a frame return false if it breaks the protocol. */
 void joining_ask(struct session *session);

@@ -5,10 +5,14 @@
 
 #include "connection/session.h"
 
-/* None of these runs a user's callback. Only `is_lending` may be NULL. The first two are never called
- * once the session is failing. */
+/* None of these runs a user's callback. Only `find_room` and `is_lending` may be NULL. The first three are never
+ * called once the session is failing. */
 struct lane_kind {
     bool (*take_frame)(struct lane *lane, const struct wire_frame *frame); /* false if it breaks the protocol */
+
+    /* Where take_frame would now copy the first bytes of this DATA, which have yet to be read; empty if there is no
+     * such place in host memory. A payload that has been read into that place is not copied. */
+    struct iovec (*find_room)(struct lane *lane, const struct wire_frame *frame);
 
     /* The lane's turn on the link. Its control frames have gone. */
     void (*write)(struct lane *lane);

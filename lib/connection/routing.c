@@ -69,6 +69,18 @@ static void take_link_frame(struct link_client *client, const struct wire_frame 
     }
 }
 
+/* Only for the lane of the frame before. For another, the first piece is copied, and that finds the lane. */
+struct iovec routing_find_room(struct wire_socket *socket, const struct wire_frame *frame)
+{
+    const struct connection *connection = CONTAINER_OF(socket, struct connection, socket);
+    struct lane *lane = connection->last_lane;
+    if (lane == NULL || frame->route != connection->last_route || connection_is_failing(connection) ||
+        session_is_failing(lane->session) || lane->kind->find_room == NULL) {
+        return (struct iovec){0};
+    }
+    return lane->kind->find_room(lane, frame);
+}
+
 /* Each lane gets at most one turn. One that wants another goes behind those that had none. */
 static void write_lanes(struct link_client *client)
 {

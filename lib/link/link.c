@@ -205,7 +205,8 @@ bool link_send(struct link *link, const struct wire_frame *frame)
     if (!UCOMM_ASSERTIONS) {
         return send_frame(link, frame);
     }
-    ASSERT(!link->is_sending && frame->length <= link->shape.data_fragment);
+    ASSERT(!link->is_sending);
+    ASSERT(frame->length <= (link->backend->longest_data != NULL ? WIRE_LONG_DATA_MAX : link->shape.data_fragment));
     link->is_sending = true;
     bool is_taken = send_frame(link, frame);
     link->is_sending = false;

@@ -51,6 +51,7 @@ struct link_backend {
     int (*start)(struct link *link, char *transports, size_t capacity, struct failure *failure);
 
     /* The rest is optional. */
+    size_t (*longest_data)(struct link *link); /* that it takes now, if not from the scratch; at least data_fragment */
     struct link_handles (*handles)(struct link *link);
     int (*own_socket)(struct link *link); /* the TCP socket that carries it, or -1; only valid until the next poll */
     const struct setup_backend *setup;    /* see setup.h; without it the link is ready as soon as it is open */

@@ -20,14 +20,14 @@ static void follow_socket(struct link *link)
 
 static bool progress(struct link *link)
 {
-    bool has_worked = wire_socket_exchange(socket_of(link));
+    bool has_worked = wire_socket_poll(socket_of(link));
     follow_socket(link);
     return has_worked;
 }
 
 static bool arm(struct link *link)
 {
-    byte_queue_trim(&socket_of(link)->input);
+    wire_socket_rest(socket_of(link));
     return true;
 }
 
@@ -35,6 +35,11 @@ static void transmit(struct link *link, const uint8_t *head, size_t head_size, c
 {
     wire_socket_write(socket_of(link), head, head_size, body, body_size);
     follow_socket(link);
+}
+
+static size_t longest_data(struct link *link)
+{
+    return link_has_room(link) ? long_data_longest(socket_of(link)->watch.fd) : WIRE_PAYLOAD_MAX;
 }
 
 static void destroy(struct link *link)
@@ -54,8 +59,12 @@ static int start(struct link *link, char *transports, size_t capacity, struct fa
 
 static int open_link(const struct link_owner *owner, struct link **link, struct failure *failure)
 {
-    static const struct link_backend backend = {
-        .progress = progress, .arm = arm, .transmit = transmit, .destroy = destroy, .start = start};
+    static const struct link_backend backend = {.progress = progress,
+                                                .arm = arm,
+                                                .transmit = transmit,
+                                                .destroy = destroy,
+                                                .start = start,
+                                                .longest_data = longest_data};
     static const struct link_shape shape = {.fragment = WIRE_PAYLOAD_MAX,
                                             .data_fragment = WIRE_PAYLOAD_MAX,
                                             .pack_limit = 16 * KIB,

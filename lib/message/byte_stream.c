@@ -157,7 +157,9 @@ static void copy_failed(struct transfer *transfer, const struct failure *failure
 /* Copies bytes for the read, to its own buffer or to a chunk. */
 static void take(struct message_op *read, uint8_t *to, const uint8_t *bytes, size_t size)
 {
-    copy_bytes(to, bytes, size);
+    if (to != bytes) {
+        copy_bytes(to, bytes, size);
+    }
     read->operation.length += size;
     credit_release(channel_data_credit(read->channel), size);
 }
@@ -221,23 +223,41 @@ static void serve_reads(struct byte_stream *self)
     byte_queue_shrink(&self->backlog);
 }
 
+/* The read that takes arriving bytes at once, or NULL if they go to the backlog or are dropped. */
+static struct message_op *ready_read(struct byte_stream *self)
+{
+    struct message_op *read = first_read(self);
+    return !self->is_closing && read != NULL && read->layout.device == NULL && self->backlog.size == 0 ? read : NULL;
+}
+
+static struct iovec find_room(struct lane *lane, const struct wire_frame *frame)
+{
+    (void)frame;
+    const struct message_op *read = ready_read(stream_of(lane));
+    if (read == NULL) {
+        return (struct iovec){0};
+    }
+    size_t filled = read->operation.length;
+    return (struct iovec){read->layout.only.bytes + filled, layout_size(&read->layout) - filled};
+}
+
 static bool take_bytes(struct byte_stream *self, const struct wire_frame *frame)
 {
     if (!credit_hold(channel_data_credit(&self->channel), frame->length)) {
         return false;
     }
     channel_session(&self->channel)->traffic.bytes_received += frame->length;
-    struct message_op *read = first_read(self);
+    struct message_op *read = ready_read(self);
     size_t taken = 0;
     if (self->is_closing) {
         taken = frame->length; /* a write that has begun must be able to finish */
         credit_release(channel_data_credit(&self->channel), taken);
-    } else if (read != NULL && read->layout.device == NULL && self->backlog.size == 0) {
+    } else if (read != NULL) {
         taken = fill_host_memory(read, frame->payload, frame->length);
     }
     if (!byte_queue_push(&self->backlog, frame->payload + taken, frame->length - taken)) {
         session_run_out_of_memory(channel_session(&self->channel));
-    } else if (frame->word != 0) {
+    } else if (frame->word != 0 && !wire_socket_is_in_mid_frame(&lane_connection(&self->channel.lane)->socket)) {
         session_count_message_in(channel_session(&self->channel), 0);
         session_count_arrival(channel_session(&self->channel));
     }
@@ -317,6 +337,7 @@ static void free_lane(struct lane *lane)
 void byte_stream_open_lane(struct session *session)
 {
     static const struct channel_kind kind = {.lane = {.take_frame = take_frame,
+                                                      .find_room = find_room,
                                                       .write = write_lane,
                                                       .on_event = on_event,
                                                       .free = free_lane,

@@ -2,6 +2,7 @@
 
 #include "message/dispatcher.h"
 #include "message/explain.h"
+#include "message/inflow.h"
 #include "message/receiver.h"
 #include "message/sender.h"
 
@@ -48,6 +49,7 @@ static void free_lane(struct lane *lane)
 void calls_open_lane(struct session *session)
 {
     static const struct channel_kind kind = {.lane = {.take_frame = channel_take_frame,
+                                                      .find_room = inflow_find_room,
                                                       .write = channel_write,
                                                       .on_event = on_event,
                                                       .is_lending = channel_is_lending,

@@ -200,6 +200,7 @@ void channel_clear(struct lane *lane)
 }
 
 const struct channel_kind tagged_channel_kind = {.lane = {.take_frame = channel_take_frame,
+                                                          .find_room = inflow_find_room,
                                                           .write = channel_write,
                                                           .on_event = channel_on_event,
                                                           .is_lending = channel_is_lending,

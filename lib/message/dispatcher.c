@@ -2,6 +2,7 @@
 
 #include "message/calls.h"
 #include "message/fetcher.h"
+#include "message/inflow.h"
 
 #include <stdio.h>
 
@@ -340,6 +341,7 @@ static void refuse_request(struct unexpected_message *message, int status, const
 void dispatcher_open_lane(struct session *session)
 {
     static const struct channel_kind kind = {.lane = {.take_frame = take_frame,
+                                                      .find_room = inflow_find_room,
                                                       .write = channel_write,
                                                       .on_event = on_event,
                                                       .is_lending = channel_is_lending,

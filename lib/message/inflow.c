@@ -140,6 +140,12 @@ void inflow_confirm(struct message_op *receive)
     free_matched(receive);
 }
 
+struct iovec inflow_find_room(struct lane *lane, const struct wire_frame *frame)
+{
+    struct message_op *receive = unexpected_receive_for(channel_of(lane), frame->word);
+    return receive != NULL ? transfer_find_room(&receive->transfer) : (struct iovec){0};
+}
+
 bool inflow_take_data(struct channel *channel, const struct wire_frame *frame)
 {
     struct message_op *receive = unexpected_receive_for(channel, frame->word);

@@ -18,6 +18,9 @@ void inflow_ask_for_fragments(struct message_op *receive, enum wire_type type);
 /* Call once the whole payload has come. Tells the sender so, and frees the message. */
 void inflow_confirm(struct message_op *receive);
 
+/* The `find_room` of every channel but the byte stream. */
+struct iovec inflow_find_room(struct lane *lane, const struct wire_frame *frame);
+
 /* These return false if the frame breaks the protocol. The second is for EXTENTS, OFFER and SEAL. */
 bool inflow_take_data(struct channel *channel, const struct wire_frame *frame);
 bool inflow_take_zero_copy_frame(struct channel *channel, const struct wire_frame *frame);

@@ -7,7 +7,8 @@
 #include <stdbool.h>
 
 #define WIRE_HEADER_SIZE 16
-#define WIRE_PAYLOAD_MAX (64 * KIB) /* except for DATA that is a packet of its own */
+#define WIRE_PAYLOAD_MAX (64 * KIB)    /* except for DATA that is a packet of its own, or on the socket link */
+#define WIRE_LONG_DATA_MAX (512 * KIB) /* on the socket link */
 
 /* The credit that each frame of a message costs, for its entry in the receiver's list. */
 #define WIRE_CREDIT_PER_FRAME 32

@@ -8,7 +8,8 @@
 #include <netinet/tcp.h>
 
 #define READ_SIZE (32 * KIB)
-#define READ_AHEAD_MAX MIB /* more than the kernel holds for a Unix socket */
+#define READ_SIZE_AFTER_PIECES KIB /* another long frame is likely, and what is read with its header must be copied */
+#define READ_AHEAD_MAX MIB         /* more than the kernel holds for a Unix socket */
 
 static void end(struct wire_socket *socket, int error)
 {
@@ -74,6 +75,9 @@ void wire_socket_write(struct wire_socket *socket, const void *head, size_t head
             return;
         }
     }
+    if (socket->output.size > 0) {
+        long_data_note_rest(&socket->long_data, socket->output.size);
+    }
     update_watch(socket);
 }
 
@@ -96,36 +100,87 @@ static bool write_waiting(struct wire_socket *socket)
     byte_queue_pop(&socket->output, written);
     if (socket->output.size == 0) {
         byte_queue_clear(&socket->output);
+        long_data_note_rest(&socket->long_data, 0);
         update_watch(socket);
         task_queue(socket->engine, socket->on_change);
     }
     return written > 0;
 }
 
+static void deliver(struct wire_socket *socket, const struct wire_frame *frame)
+{
+    socket->is_delivering = true;
+    socket->on_frame(socket, frame);
+    socket->is_delivering = false;
+}
+
+static void deliver_piece(struct wire_socket *socket, const uint8_t *bytes, size_t size)
+{
+    struct wire_frame piece = socket->long_data.unread;
+    piece.payload = bytes;
+    piece.length = (uint32_t)size;
+    socket->long_data.unread.length -= piece.length;
+    socket->long_data.has_just_ended = !wire_socket_is_in_mid_frame(socket);
+    if (socket->poller != NULL) {
+        socket->poller->bytes += size;
+    }
+    deliver(socket, &piece);
+}
+
+static bool comes_in_pieces(const struct wire_socket *socket, const struct wire_frame *frame)
+{
+    return frame->type == WIRE_DATA && frame->length > READ_SIZE && frame->length <= WIRE_LONG_DATA_MAX &&
+           socket->find_room != NULL;
+}
+
 static void deliver_frames(struct wire_socket *socket)
 {
     while (socket->input.size > 0 && !socket->has_ended) {
-        struct wire_frame frame;
-        size_t size = wire_parse(byte_queue_front(&socket->input), socket->input.size, &frame);
-        if (size == 0) {
+        const uint8_t *front = byte_queue_front(&socket->input);
+        struct wire_frame frame = {0};
+        size_t size = smaller(socket->input.size, socket->long_data.unread.length);
+        if (size > 0) {
+            deliver_piece(socket, front, size);
+            byte_queue_pop(&socket->input, size);
+            continue;
+        }
+        size = wire_parse(front, socket->input.size, &frame);
+        if (comes_in_pieces(socket, &frame)) {
+            socket->long_data.unread = frame;
+            byte_queue_pop(&socket->input, WIRE_HEADER_SIZE);
+        } else if (size == 0) {
             end(socket, EPROTO);
         } else if (size > socket->input.size) {
             return;
         } else {
-            socket->is_delivering = true;
-            socket->on_frame(socket, &frame);
-            socket->is_delivering = false;
+            deliver(socket, &frame);
             byte_queue_pop(&socket->input, size);
         }
     }
 }
 
 /* A long frame is read up to the next header, so that a stream of them is never moved within the buffer. */
-static size_t next_read_size(const struct byte_queue *input)
+static size_t next_read_size(const struct wire_socket *socket)
 {
+    const struct byte_queue *input = &socket->input;
+    if (wire_socket_is_in_mid_frame(socket)) {
+        return smaller(socket->long_data.unread.length, WIRE_PAYLOAD_MAX);
+    }
+    if (socket->long_data.has_just_ended) {
+        return READ_SIZE_AFTER_PIECES;
+    }
     struct wire_frame frame;
     size_t size = input->size > 0 ? wire_parse(byte_queue_front(input), input->size, &frame) : 0;
     return size > READ_SIZE ? size - input->size + WIRE_HEADER_SIZE : READ_SIZE;
+}
+
+/* Asked anew for each read, since its operation may have given up meanwhile. Empty if the bytes are better copied. */
+static struct iovec room_for_piece(struct wire_socket *socket)
+{
+    const struct wire_frame *unread = &socket->long_data.unread;
+    struct iovec room = unread->length > 0 ? socket->find_room(socket, unread) : (struct iovec){0};
+    room.iov_len = smaller(room.iov_len, unread->length);
+    return room.iov_len >= smaller(unread->length, READ_SIZE) ? room : (struct iovec){0};
 }
 
 static ssize_t receive(struct wire_socket *socket, void *bytes, size_t size)
@@ -141,10 +196,17 @@ static bool read_some(struct wire_socket *socket)
         deliver_frames(socket);
         return true;
     }
-    size_t wanted = next_read_size(&socket->input);
-    uint8_t *room = byte_queue_reserve(&socket->input, wanted);
+    struct iovec place = room_for_piece(socket);
+    bool is_in_place = place.iov_len > 0;
+    ASSERT(!is_in_place || socket->input.size == 0);
+    size_t wanted = is_in_place ? place.iov_len : next_read_size(socket);
+    uint8_t *room = is_in_place ? place.iov_base : byte_queue_reserve(&socket->input, wanted);
+    socket->long_data.has_just_ended = false;
     ssize_t count = room != NULL ? receive(socket, room, wanted) : -1;
-    if (count > 0) {
+    if (count > 0 && is_in_place) {
+        socket->reads++;
+        deliver_piece(socket, room, (size_t)count);
+    } else if (count > 0) {
         socket->reads++;
         socket->input.size += (size_t)count;
         deliver_frames(socket);
@@ -156,10 +218,22 @@ static bool read_some(struct wire_socket *socket)
     return count > 0;
 }
 
-bool wire_socket_exchange(struct wire_socket *socket)
+static bool exchange(struct wire_socket *socket, bool may_read)
 {
     bool has_written = !socket->has_ended && socket->output.size > 0 && write_waiting(socket);
-    return (!socket->has_ended && read_some(socket)) || has_written;
+    return (!socket->has_ended && may_read && read_some(socket)) || has_written;
+}
+
+bool wire_socket_poll(struct wire_socket *socket)
+{
+    return exchange(socket,
+                    !wire_socket_is_in_mid_frame(socket) || long_data_has_batch(&socket->long_data, socket->watch.fd));
+}
+
+void wire_socket_rest(struct wire_socket *socket)
+{
+    long_data_stop_batching(&socket->long_data, socket->watch.fd);
+    byte_queue_trim(&socket->input);
 }
 
 int wire_socket_pass(struct wire_socket *socket, int fd, uint64_t *number)
@@ -207,7 +281,7 @@ static void serve(struct wire_socket *socket)
         return;
     }
     update_watch(socket);
-    if (wire_socket_exchange(socket)) {
+    if (exchange(socket, true)) {
         engine_expect_more(socket->engine);
     }
     if (socket->poller != NULL) {
@@ -268,5 +342,6 @@ void wire_socket_close(struct wire_socket *socket)
     passing_clear(&socket->passing);
     byte_queue_clear(&socket->input);
     byte_queue_clear(&socket->output);
+    long_data_note_rest(&socket->long_data, 0);
     wire_socket_init(socket, socket->engine, socket->on_frame, socket->on_change);
 }

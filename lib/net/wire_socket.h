@@ -5,6 +5,7 @@
 
 #include "base/byte_queue.h"
 #include "core/engine.h"
+#include "net/long_data.h"
 #include "net/passing.h"
 #include "net/wire_frame.h"
 
@@ -17,6 +18,12 @@ struct wire_socket {
     struct task *on_change; /* queued when it ends, and when waiting output has left */
     struct poller *poller;  /* optional: touched whenever the socket is ready */
     uint64_t reads;
+
+    /* Set by the owner once DATA may come, which may then be long and be delivered in pieces: see long_data.h. It says
+     * where the next piece should be read to, or gives an empty place. */
+    struct iovec (*find_room)(struct wire_socket *socket, const struct wire_frame *frame);
+    struct long_data long_data;
+
     struct passing passing;
     struct task resume;      /* for a read that has waited as a chore, and for frames that a claim has read ahead */
     bool reads_as_chore;     /* set by the owner; see engine.h */
@@ -56,7 +63,15 @@ void wire_socket_signal(struct wire_socket *socket, enum wire_type type, uint64_
 /* For a socket that has ended. */
 void wire_socket_explain_end(const struct wire_socket *socket, struct failure *failure);
 
-/* Writes and reads once. Returns whether any bytes moved. */
-bool wire_socket_exchange(struct wire_socket *socket);
+/* For its poller. The first writes and reads at most once, and returns whether any bytes moved. The second must be
+ * called before the polling stops. */
+bool wire_socket_poll(struct wire_socket *socket);
+void wire_socket_rest(struct wire_socket *socket);
+
+/* For `on_frame`: whether what it was given is a piece of a DATA, and not the last. */
+static inline bool wire_socket_is_in_mid_frame(const struct wire_socket *socket)
+{
+    return socket->long_data.unread.length > 0;
+}
 
 #endif

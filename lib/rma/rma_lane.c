@@ -39,6 +39,12 @@ static bool take_frame(struct lane *lane, const struct wire_frame *frame)
     }
 }
 
+static struct iovec find_room(struct lane *lane, const struct wire_frame *frame)
+{
+    struct rma_lane *self = rma_lane_of(lane);
+    return frame->word == FLOW_TO_TARGET ? target_find_room(self) : served_find_room(self);
+}
+
 static void write_halves(struct lane *lane)
 {
     struct rma_lane *self = rma_lane_of(lane);
@@ -86,6 +92,7 @@ static void free_lane(struct lane *lane)
 void rma_open_lane(struct session *session)
 {
     static const struct lane_kind kind = {.take_frame = take_frame,
+                                          .find_room = find_room,
                                           .write = write_halves,
                                           .on_event = on_event,
                                           .is_lending = is_lending,

@@ -143,6 +143,12 @@ void served_write(struct rma_lane *lane)
     }
 }
 
+struct iovec served_find_room(struct rma_lane *lane)
+{
+    struct request *request = first_of(&lane->initiator.unanswered);
+    return request != NULL && request->type == WIRE_GET ? transfer_find_room(&request->transfer) : (struct iovec){0};
+}
+
 bool served_take_data(struct rma_lane *lane, const struct wire_frame *frame)
 {
     struct request *request = first_of(&lane->initiator.unanswered);

@@ -16,6 +16,7 @@ void served_issue_rest(struct access *access);
 bool served_take_data(struct rma_lane *lane, const struct wire_frame *frame);
 bool served_take_answer(struct rma_lane *lane, const struct wire_frame *frame);
 
+struct iovec served_find_room(struct rma_lane *lane);
 void served_write(struct rma_lane *lane);
 
 #endif

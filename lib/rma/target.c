@@ -135,6 +135,12 @@ bool target_take_request(struct rma_lane *lane, const struct wire_frame *frame)
     return true;
 }
 
+struct iovec target_find_room(struct rma_lane *lane)
+{
+    struct target_request *put = lane->target.filling;
+    return put != NULL ? transfer_find_room(&put->transfer) : (struct iovec){0};
+}
+
 bool target_take_data(struct rma_lane *lane, const struct wire_frame *frame)
 {
     struct target_request *put = lane->target.filling;

@@ -14,6 +14,7 @@ bool target_take_request(struct rma_lane *lane, const struct wire_frame *frame);
 bool target_take_data(struct rma_lane *lane, const struct wire_frame *frame);
 bool target_take_cut(struct rma_lane *lane);
 
+struct iovec target_find_room(struct rma_lane *lane);
 void target_write(struct rma_lane *lane);
 
 #endif

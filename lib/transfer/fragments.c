@@ -52,9 +52,10 @@ static bool write_fragment(struct transfer *transfer)
 {
     ASSERT(transfer->state == TRANSFER_MOVING && has_fragment_ready(transfer));
     struct transfer_queue *queue = transfer->queue;
-    const struct link_shape *shape = &queue->lane->session->link->shape;
-    size_t size = smaller(transfer->granted - transfer->moved,
-                          transfer->kind->has_short_fragments ? shape->fragment : shape->data_fragment);
+    struct link *link = queue->lane->session->link;
+    const struct link_shape *shape = &link->shape;
+    size_t granted = transfer->granted - transfer->moved;
+    size_t size = smaller(granted, transfer->kind->has_short_fragments ? shape->fragment : shape->data_fragment);
     struct chunk *chunk = transfer_is_staged(transfer) ? staging_current_chunk(transfer) : NULL;
     struct span span = {0};
     if (chunk != NULL) {
@@ -65,6 +66,10 @@ static bool write_fragment(struct transfer *transfer)
     }
     if (chunk != NULL || span.size > larger(shape->fragment / 2, shape->data_fragment / 4)) {
         size = smaller(size, span.size); /* a long piece is not worth gathering with the next */
+    }
+    if (link->backend->longest_data != NULL && !transfer->kind->has_short_fragments &&
+        smaller(granted, span.size) > size) {
+        size = smaller(smaller(granted, span.size), link->backend->longest_data(link));
     }
 
     if (!send_span(transfer, span, size)) {
@@ -110,6 +115,9 @@ static void store(struct transfer *transfer, const uint8_t *bytes, size_t size, 
         return;
     }
     struct span span = layout_span(transfer->layout, transfer->moved);
+    if (span.bytes == bytes) {
+        return; /* they were read into place */
+    }
     if (span.size < size) {
         layout_scatter(transfer->layout, transfer->moved, bytes, size);
     } else if (size < COPY_CACHED_MIN) {
@@ -119,6 +127,16 @@ static void store(struct transfer *transfer, const uint8_t *bytes, size_t size, 
     } else {
         copy_streamed(span.bytes, bytes, size);
     }
+}
+
+struct iovec transfer_find_room(struct transfer *transfer)
+{
+    if (transfer->state != TRANSFER_MOVING || transfer->moved == transfer->granted || transfer_is_staged(transfer) ||
+        transfer->kind->store != NULL) {
+        return (struct iovec){0};
+    }
+    struct span span = layout_span(transfer->layout, transfer->moved);
+    return (struct iovec){span.bytes, smaller(span.size, transfer->granted - transfer->moved)};
 }
 
 void transfer_fill(struct transfer *transfer, const uint8_t *bytes, size_t size, struct copy_choice *choice)

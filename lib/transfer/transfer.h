@@ -155,6 +155,10 @@ static inline bool transfer_has_room(const struct transfer *transfer, size_t siz
     return size <= (transfer->state == TRANSFER_MOVING ? transfer->granted : transfer->size) - transfer->moved;
 }
 
+/* Where the next bytes of an incoming transfer may be written ahead of transfer_fill, or an empty place. It holds only
+ * until the transfer is next used. */
+struct iovec transfer_find_room(struct transfer *transfer);
+
 /* Takes in a fragment for which it has room. Unless the transfer is moving, the bytes are counted and dropped.
  * `choice` keeps the timings of long copies from where the bytes are. */
 void transfer_fill(struct transfer *transfer, const uint8_t *bytes, size_t size, struct copy_choice *choice);

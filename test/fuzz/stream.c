@@ -12,6 +12,7 @@
 
 #define STEP_SIZE 4
 #define AS_NUMBERS 0x80
+#define LONG_DATA 127 // In place of a type.
 
 // The tags and RTS ids that the library has sent, which random bytes would never hit.
 static uint64_t heard[32];
@@ -50,11 +51,40 @@ static void hear_frames(int fd)
     }
 }
 
+// The kernel may have room only once the library has read.
+static void write_bytes(int fd, const uint8_t *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count = send(fd, bytes + done, size - done, MSG_NOSIGNAL | MSG_DONTWAIT);
+        if (count < 0 && errno != EAGAIN) {
+            return;
+        }
+        done += count > 0 ? (size_t)count : 0;
+        user_run_until_quiet();
+    }
+}
+
 static void write_frame(int fd, struct wire_frame frame)
 {
     uint8_t bytes[WIRE_HEADER_SIZE + 8 * AS_NUMBERS];
     send(fd, bytes, wire_write(bytes, &frame), MSG_NOSIGNAL);
     user_run_until_quiet();
+    hear_frames(fd);
+}
+
+// A DATA that is long enough to be taken in pieces. The user acts between its two parts, and so in mid-frame.
+// The step has the route, the word and the length, and then the action and its number.
+static void write_long_data(int fd, const uint8_t *step)
+{
+    static const uint32_t lengths[] = {30000, 40000, 70000, 300000, WIRE_LONG_DATA_MAX, WIRE_LONG_DATA_MAX + 1};
+    static uint8_t bytes[WIRE_HEADER_SIZE + WIRE_LONG_DATA_MAX + 1];
+    uint32_t length = lengths[step[3] % COUNT_OF(lengths)];
+    wire_write_header(
+        bytes, &(struct wire_frame){.type = WIRE_DATA, .route = step[1] % 32, .word = step[2] % 32, .length = length});
+    size_t first = 1 + (size_t)step[3] * 100;
+    write_bytes(fd, bytes, first);
+    user_act(step[4] % 16, step[5]);
+    write_bytes(fd, bytes + first, WIRE_HEADER_SIZE + length - first);
     hear_frames(fd);
 }
 
@@ -115,6 +145,9 @@ static void hold_conversation(int fd, size_t variant, const uint8_t *data, size_
         if (data[0] >= 128) {
             user_act(data[0] % 16, data[1]);
             used = 2;
+        } else if (data[0] == LONG_DATA && size >= STEP_SIZE + 2) {
+            write_long_data(fd, data);
+            used = STEP_SIZE + 2;
         } else {
             used = write_plausible_frame(fd, data, size);
         }

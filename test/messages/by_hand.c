@@ -52,13 +52,23 @@ static const uint8_t *read_exactly(const hand_made *peer, size_t length)
     return bytes;
 }
 
-heard_frame await_frame(const hand_made *peer, enum frame_type type)
+heard_frame await_any_frame(const hand_made *peer)
 {
     for (;;) {
         const uint8_t *header = read_exactly(peer, HEADER_SIZE);
         const uint8_t *payload = read_exactly(peer, get(header + 4, 4));
-        if (header[0] == type && get(header + 2, 2) == peer->lane) {
-            return (heard_frame){get(header + 8, 8), payload};
+        if (get(header + 2, 2) == peer->lane) {
+            return (heard_frame){header[0], get(header + 8, 8), get(header + 4, 4), payload};
+        }
+    }
+}
+
+heard_frame await_frame(const hand_made *peer, enum frame_type type)
+{
+    for (;;) {
+        heard_frame frame = await_any_frame(peer);
+        if (frame.type == type) {
+            return frame;
         }
     }
 }
@@ -72,7 +82,7 @@ hand_made connect_by_hand(pair *p)
     put(hello + 8, 8, 1);
     put(hello + 16, 4, 30000);
     put(hello + 28, 2, plain_local_port(peer.fd));
-    put(hello + 80, 8, MIB);
+    put(hello + 80, 8, 8 * MIB);
     put(hello + 88, 4, 1);
     write_frame(&peer, HELLO, get((const uint8_t *)"libucomm", 8), hello, sizeof hello);
     peer.first_credit = get(await_frame(&peer, HELLO).payload + 92, 8);

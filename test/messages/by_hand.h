@@ -12,6 +12,7 @@ enum frame_type {
     CTS = 66,
     GRANT = 68,
     DATA = 69,
+    WITHDRAW = 70,
     CREDIT = 72,
     SEAL = 73,
     EAGER_WITH_ENVELOPE = 74,
@@ -44,10 +45,10 @@ enum lane {
 
 typedef struct hand_made {
     pair *pair;
-    int fd;
     ucomm_endpoint *endpoint; // The library's end.
     uint64_t first_credit;    // From the library's hello.
-    enum lane lane;           // On which it writes and reads.
+    int fd;
+    enum lane lane; // On which it writes and reads.
 } hand_made;
 
 // Dials the pair's listener. Its hello leaves the library too little credit for any eager message.
@@ -59,9 +60,14 @@ uint64_t get(const uint8_t *from, size_t size);
 void write_frame(const hand_made *peer, enum frame_type type, uint64_t word, const void *payload, size_t length);
 
 typedef struct heard_frame {
+    enum frame_type type;
     uint64_t word;
+    size_t length;
     const uint8_t *payload; // In scratch memory.
 } heard_frame;
+
+// Runs the loop until a frame has come on the peer's lane.
+heard_frame await_any_frame(const hand_made *peer);
 
 // Runs the loop until a frame of that type has come on the peer's lane, and skips all others.
 heard_frame await_frame(const hand_made *peer, enum frame_type type);

@@ -25,7 +25,8 @@ def require_namespaces() -> None:
 def between_containers(site: Site, sizes: list[int], arguments: str, transport: str) -> Readings:
     """Fails unless the link has that transport."""
     require_namespaces()
-    program = [*CONTAINER, site.build.folder / "tools/ucomm-perf", f"--cpus={site.client_cpu},{site.listener_cpu}"]
+    cpus = f"--cpus={site.client_cpu},{site.listener_cpu}"
+    program = [*CONTAINER, str(site.build.folder / "tools/ucomm-perf"), cpus]
     # Not in TMPDIR, which may be under /dev/shm, or too long for a socket's address.
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         address = f"unix:{folder}/x.sock"

@@ -16,7 +16,8 @@ enum {
 
 static uint64_t threads = 4;
 
-static const flag flags[] = {{"threads", "how many workers (default 4)", .count = &threads, .most = MAX_THREADS}, {0}};
+static const flag flags[] = {
+    {"threads", "how many workers (default 4); give 1 at a Unix address", .count = &threads, .most = MAX_THREADS}, {0}};
 
 /* While the server runs, only the shard's own thread touches it, so nothing here needs a lock. */
 typedef struct shard {
@@ -80,7 +81,8 @@ static const char *open_shard(shard *self, ucomm_context *context, const char *a
 {
     ucomm_op_options keep = {.struct_size = sizeof keep, .flags = UCOMM_RECV_ALLOCATE};
     ucomm_endpoint_options limits = {.struct_size = sizeof limits, .max_frames = 1, .max_length = 1 << 20};
-    ucomm_listen_options shared = {.struct_size = sizeof shared, .endpoint = &limits, .flags = UCOMM_LISTEN_SHARED};
+    ucomm_listen_options shared = {
+        .struct_size = sizeof shared, .endpoint = &limits, .flags = threads > 1 ? UCOMM_LISTEN_SHARED : 0};
     ucomm_listener *listener;
     must(ucomm_worker_create(context, NULL, &self->worker));
     must(ucomm_worker_set_handler(self->worker, PROCEDURE_SUM, NULL, on_sum, self));

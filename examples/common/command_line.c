@@ -25,7 +25,9 @@ static void print_help(const flag *flags, bool has_address)
         printf("  %-19s %s\n", usage, each->help);
         has_size |= each->size != NULL;
     }
-    printf("\n%s%s", has_address ? "ADDRESS is host:port or [v6]:port (default " DEFAULT_ADDRESS ").\n" : "",
+    printf("\n%s%s",
+           has_address ? "ADDRESS is host:port, [v6]:port, unix:/path or unix:@name (default " DEFAULT_ADDRESS ").\n"
+                       : "",
            has_size ? FLAGS_SIZE_HELP : "");
 }
 

@@ -129,7 +129,7 @@ static int make_way(const char *path, struct failure *failure)
     int error = check_stale(path);
     const char *problem = NULL;
     if (error == ENOTSOCK) {
-        problem = "a file that is not a socket has that name";
+        problem = "a file or a folder that is not a socket has that name";
     } else if (error == EACCES) {
         problem = "a socket is there, and this user has no permission to test whether it is in use";
     } else if (error == 0 && unlink(path) != 0 && errno != ENOENT) {

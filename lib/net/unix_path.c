@@ -85,8 +85,10 @@ const char *unix_path_parse(const char *text, size_t length, char path[UNIX_PATH
         if (length == 2 || text[2] != '/') {
             return "write unix:/path, unix:///path or unix:@name";
         }
+    }
+    if (text[0] == '/') {
         skipped = strspn(text, "/") - 1;
-    } else if (text[0] != '/' && text[0] != '@') {
+    } else if (text[0] != '@') {
         const char *problem = start_at_working_directory(path);
         if (problem != NULL) {
             return problem;

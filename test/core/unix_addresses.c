@@ -444,6 +444,59 @@ static void the_admit_hook_sees_who_connects(const setup *given)
     pair_close(&p);
 }
 
+static void join_pair_of_ranks(pair *p, const char *meeting, const char *const addresses[2], ucomm_group *ranks[2])
+{
+    outcome formed[2];
+    for (int rank = 0; rank < 2; rank++) {
+        assert_ok(
+            ucomm_group_join(p->loop.worker, meeting, rank, 2,
+                             OPTIONS(group, .address = addresses[rank], .mode = 0660, .flags = UCOMM_GROUP_NO_NCCL),
+                             record, fresh(&formed[rank]), &ranks[rank]));
+    }
+    await(&p->loop, &formed[0], UCOMM_OK);
+    await(&p->loop, &formed[1], UCOMM_OK);
+}
+
+static void a_group_id_and_the_ranks_can_each_have_either_kind_of_address(const setup *given)
+{
+    const char *folder = folder_create();
+    const char *const cases[][3] = {{folder_address(folder, ""), NULL, folder_address(folder, "1")},
+                                    {"unix:@", "127.0.0.1:0", folder_address(folder, "1")},
+                                    {"127.0.0.1:0", "unix:@", folder_address(folder, "1")}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        char id[UCOMM_GROUP_ID_MAX];
+        ucomm_group *ranks[2];
+        pair p;
+        pair_prepare(&p, given);
+        assert_ok(
+            ucomm_group_id_create(p.loop.worker, OPTIONS(group, .address = cases[i][0]), NULL, NULL, id, sizeof id));
+        join_pair_of_ranks(&p, id, &cases[i][1], ranks);
+        assert_int_equal(mode_of(folder_path(folder, "1")), S_IFSOCK | 0660);
+        assert_fails(ucomm_group_join(p.loop.worker, "unix:@", 1, 2, NULL, NULL, NULL, ranks), UCOMM_E_INVALID,
+                     "root address & without a name");
+        pair_close(&p);
+    }
+    folder_remove(folder);
+}
+
+// Otherwise each rank would go on alone.
+static void ranks_whose_folder_was_cleared_do_not_take_each_other_for_dead(const setup *given)
+{
+    const char *folder = folder_create();
+    ucomm_group *ranks[2];
+    ucomm_group *rest;
+    outcome shrunk;
+    pair p;
+    pair_prepare(&p, given);
+    join_pair_of_ranks(&p, folder_address(folder, "root"),
+                       (const char *[]){folder_address(folder, "0"), folder_address(folder, "1")}, ranks);
+    assert_true(unlink(folder_path(folder, "0")) == 0 && unlink(folder_path(folder, "1")) == 0);
+    assert_ok(ucomm_group_shrink(ranks[1], OPTIONS(group, .timeout_ms = 100), record, fresh(&shrunk), &rest));
+    await(&p.loop, &shrunk, UCOMM_E_TIMEOUT);
+    pair_close(&p);
+    folder_remove(folder);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -461,6 +514,8 @@ int main(int argc, char **argv)
         TEST(a_connect_waits_for_room_in_the_backlog, ONCE),
         TEST(reuse_tells_paths_apart_by_their_case, ONCE),
         TEST(the_admit_hook_sees_who_connects, ONCE),
+        TEST(a_group_id_and_the_ranks_can_each_have_either_kind_of_address, ONCE),
+        TEST(ranks_whose_folder_was_cleared_do_not_take_each_other_for_dead, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

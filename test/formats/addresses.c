@@ -4,6 +4,7 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #define PORT 7878
 #define LISTENER_ID "\x11\x22\x33\x44\x55\x66\x77\x88"
@@ -81,11 +82,44 @@ static void the_same_hosts_are_written_alike(const setup *given)
         char text[UCOMM_WORKER_ADDRESS_MAX];
         assert_ok(ucomm_listener_worker_address(p.listener, text, sizeof text));
         bytes written = address_bytes(text);
+        assert_int_equal(written.data[0], 1); // Every release reads this version.
         assert_int_equal(written.length, 28 + host_sizes[i] + 8);
         assert_memory_equal(written.data + 2, stored.data + 2, 2);
         assert_memory_equal(written.data + 28, stored_host, host_sizes[i]);
         pair_close(&p);
     }
+}
+
+static void a_stored_unix_address_leads_to_its_socket_and_is_written_alike(const setup *given)
+{
+    (void)given;
+    const struct sockaddr_un name = {AF_UNIX, "\0stored"};
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(bind(fd, (const struct sockaddr *)&name, sizeof name.sun_family + strlen("@stored")), 0);
+    assert_int_equal(listen(fd, 1), 0);
+    pair p;
+    pair_prepare(&p, recorded_setup());
+    outcome connected;
+    start_connect(&p, (char *)record_bytes("far_unix_address").data, NULL, &connected);
+    await(&p.loop, &connected, UCOMM_E_UNREACHABLE);
+    assert_contains(connected.message, "Unix socket & another host");
+
+    p.near = start_connect(&p, (char *)record_bytes("unix_address").data, NULL, &connected);
+    wire w = wire_accept(&p, fd);
+    greet_as_listener(w);
+    assert_memory_equal(noted("listener"), LISTENER_ID, 8);
+    await(&p.loop, &connected, UCOMM_OK);
+    close(fd);
+
+    char text[UCOMM_WORKER_ADDRESS_MAX];
+    pair_bind(&p, "unix:@stored", NULL);
+    assert_ok(ucomm_listener_worker_address(p.listener, text, sizeof text));
+    bytes stored = address_bytes((char *)record_bytes("unix_address").data);
+    bytes written = address_bytes(text);
+    assert_int_equal(written.length, stored.length);
+    assert_memory_equal(written.data, stored.data, 4);
+    assert_memory_equal(written.data + 28, stored.data + 28, strlen("@stored"));
+    wire_close(w);
 }
 
 int main(int argc, char **argv)
@@ -100,6 +134,7 @@ int main(int argc, char **argv)
         TEST(a_stored_worker_address_leads_to_each_of_its_hosts, ONCE),
         TEST(a_stored_group_id_leads_to_its_meeting_in_either_letter_case, ONCE),
         TEST(the_same_hosts_are_written_alike, ONCE),
+        TEST(a_stored_unix_address_leads_to_its_socket_and_is_written_alike, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

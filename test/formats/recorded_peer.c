@@ -38,7 +38,8 @@ static void await_readable(pair *p, int fd)
 
 static wire wire_of(pair *p, int fd)
 {
-    assert_int_equal(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)), 0);
+    // A Unix socket has no such option.
+    assert_true(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 || errno == EOPNOTSUPP);
     return (wire){p, fd};
 }
 

@@ -27,6 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     }
     REQUIRE(address.listener_id != 0 && address.text[0] != '\0' && address.known.count <= ADDRESS_LIST_MAX);
+    REQUIRE(!address.is_unix || (unix_path_check(address.path) == NULL && address_open_choice(&address) == NULL));
     for (size_t i = 0; i < address.known.count; i++) {
         REQUIRE(socket_address_port(&address.known.items[i]) == address.port);
     }

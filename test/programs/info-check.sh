@@ -39,6 +39,14 @@ json_is '(.ok | not) and .link == null and (.advice | length) == 1 and (.advice[
 fails_with 1 '65536' "$info" check 127.0.0.1:65536
 fails_with 2 "argument.*'127.0.0.1:2'" "$info" check 127.0.0.1:1 127.0.0.1:2
 
+start_server "$info" check --listen unix:check.sock
+succeeds "$info" check "$address" --json
+json_is ".ok and .link == \"shm\" and $(link socket).works and ($(link tcp).reason | test(\"Unix socket\"))"
+json_is '.advice | all(test("^The limit on locked memory"))'
+server_exits 0
+exits 1 "$info" check "$address" --json
+json_is '(.advice | length) == 1 and (.advice[0] | test("share the socket"))'
+
 start_server "$info" check --listen 127.0.0.1:0
 exits 1 "$examples/echo_client" "$address" --size 0
 server_exits 1

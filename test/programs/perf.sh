@@ -129,3 +129,11 @@ for link in shm socket; do
     json_is '.results[0] | 0 < .median_us and .median_us <= .p99_us and .p99_us <= .longest_us and .seconds > 0.01 and
         .busy_round_trip_us * 5 < .seconds * 1e6'
 done
+
+# At a Unix address, the second listener takes a free name beside the first.
+mkdir sockets
+start_server "$perf" --listen unix:sockets/perf
+succeeds "$perf" connect "$address" --iterations 2 --verify --json
+json_is '.results[0].connect_us > 0'
+server_exits 0
+rmdir sockets

@@ -16,7 +16,7 @@ awk '/^thread/ { threads++; busy += $4 > 0; calls += $4 } END { exit !(threads =
 export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
 
 # Its numbers are 24 bytes, and its first texts 7.
-start_server "$examples/rpc_server" 127.0.0.1:0 --threads 1
+start_server "$examples/rpc_server" unix:rpc.sock --threads 1
 FAULT=flip FAULT_LENGTH=24 fails_with 1 'wrong sum' "$programs/faulty-rpc_client" "$address" --threads 1
 FAULT=stale FAULT_LENGTH=7 fails_with 1 'wrong reply to "round 2"' "$programs/faulty-rpc_client" "$address" --threads 1
 kill -TERM "$server"

@@ -19,6 +19,10 @@ static const struct {
     const char *advice;
 } rules[] = {
     {NO_CONNECTION, "no link came up", NULL},
+    {NO_CONNECTION, "no permission", "Run both sides as one user, or give the socket file a wider mode with chmod."},
+    {NO_CONNECTION, "unix:",
+     "Start `ucomm-info check --listen` at that address. Containers must share the socket's folder or, for a name with "
+     "@, their network namespace."},
     {NO_CONNECTION, "refused",
      "Start `ucomm-info check --listen` on the other host, and use the address that it prints."},
     {NO_CONNECTION, "",
@@ -49,6 +53,7 @@ static const struct {
      "UCX_NET_DEVICES and `infiniband` permit it (`ucomm-info config`)."},
     {UCOMM_LINK_RDMA, "",
      "RDMA did not come up. Name a device that reaches the peer in `net-devices`, and for RoCE open UDP port 4791."},
+    {UCOMM_LINK_TCP, "through a Unix socket", NULL},
     {UCOMM_LINK_TCP, "leaves",
      "Let UCX_TLS include `tcp`, and UCX_NET_DEVICES the interface that reaches the peer. Otherwise a connection with "
      "no faster link gets the socket link."},

@@ -118,7 +118,7 @@ static void announce(const ucomm_listener *listener, const memlock *limit, const
     if (limit->binds) {
         advice[count++] = limit->advice;
     }
-    char target[2 * UCOMM_ADDRESS_MAX];
+    char target[UCOMM_WORKER_ADDRESS_MAX];
     char host[UCOMM_ADDRESS_MAX];
     bool is_on_every_address = strstr(address, "[::]:") == address || strstr(address, "0.0.0.0:") == address;
     if (is_on_every_address && ucomm_host_address(NULL, host, sizeof host) == UCOMM_OK) {

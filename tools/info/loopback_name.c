@@ -41,7 +41,9 @@ static bool take_name(const char *address, char name[NAME_SIZE])
 {
     size_t length = strspn(address, NAME_CHARACTERS);
     snprintf(name, NAME_SIZE, "%.*s", (int)length, address);
-    return address[length] == ':' && length < NAME_SIZE && is_worth_explaining(name);
+    /* What has no port is a Unix address. */
+    bool has_port = address[length] == ':' && address[length + 1 + strspn(address + length + 1, "0123456789")] == '\0';
+    return has_port && length < NAME_SIZE && is_worth_explaining(name);
 }
 
 static bool is_loopback(const char *numeric)

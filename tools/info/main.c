@@ -24,7 +24,7 @@ static const char help[] =
     "  --xml FILE       topology: read a file from lstopo instead of this machine\n"
     "  --gpu GPU        topology: only this one, by index, PCI address or UUID\n"
     "  --help, --version\n\n"
-    "ADDRESS is host:port or [v6]:port.\n"
+    "ADDRESS is host:port, [v6]:port, unix:/path or unix:@name.\n"
     "The exit status is 0 on success, 1 on failure, and 2 for a bad command line.\n";
 
 static const struct option flags[] = {

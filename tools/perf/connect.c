@@ -9,6 +9,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* A Unix address may exceed UCOMM_ADDRESS_MAX. */
+#define ADDRESS_SIZE UCOMM_WORKER_ADDRESS_MAX
+
 typedef struct visit {
     session *run;
     ucomm_endpoint *endpoint;
@@ -58,15 +61,33 @@ static void pay_visit(visit *self, const char *address)
     }
 }
 
+/* The length of a Unix address up to its name, or 0 for any other address. */
+static int folder_length(const char *address)
+{
+    if (strstr(address, "unix:@") == address) {
+        return (int)strlen("unix:@");
+    }
+    return strstr(address, "unix:/") == address ? (int)(strrchr(address, '/') + 1 - address) : 0;
+}
+
+/* A listener in another container may have the folder at another path. */
+static const char *in_our_folder(const session *run, const char *address, char ours[ADDRESS_SIZE])
+{
+    const char *first = ucomm_endpoint_peer_address(run->peer);
+    snprintf(ours, ADDRESS_SIZE, "%.*s%s", folder_length(first), first, address + folder_length(address));
+    return ours;
+}
+
 static void run_client(session *run)
 {
     ucomm_op_options control = {.struct_size = sizeof control, .tag = TAG_CONTROL};
     run->laps[0] = 0;
     for (visit self = {.run = run}; self.number < run->iterations && run->peer; self.number++) {
-        char address[UCOMM_ADDRESS_MAX] = "";
+        char address[ADDRESS_SIZE] = "";
         session_call_ok(run, ucomm_recv(run->peer, address, sizeof address - 1, &control, session_on_result, run));
         if (session_wait(run)) {
-            pay_visit(&self, address);
+            char ours[ADDRESS_SIZE];
+            pay_visit(&self, in_our_folder(run, address, ours));
         }
     }
     session_wait(run);
@@ -120,8 +141,12 @@ static void host_visit(visit *self, const char *address)
 static void run_listener(session *run)
 {
     const char *local = ucomm_endpoint_local_address(run->peer);
-    char any_port[UCOMM_ADDRESS_MAX];
-    snprintf(any_port, sizeof any_port, "%.*s:0", (int)(strrchr(local, ':') - local), local);
+    char any_port[ADDRESS_SIZE];
+    if (folder_length(local) > 0) {
+        snprintf(any_port, sizeof any_port, "%.*s", folder_length(local), local);
+    } else {
+        snprintf(any_port, sizeof any_port, "%.*s:0", (int)(strrchr(local, ':') - local), local);
+    }
     visit self = {.run = run};
     ucomm_listener *listener;
     if (!session_call_ok(run, ucomm_listen(run->worker, any_port, NULL, on_accept, &self, &listener))) {

@@ -73,8 +73,8 @@ static void print_help(void)
         "                      as in the setting links, tcp,socket permits both, and ^tcp all but one\n"
         "  --cpus A,B          pin the client to CPU A and the listener to CPU B; one number serves for both\n"
         "  --help, --version\n\n"
-        "ADDRESS is host:port or [v6]:port. To listen, :port is every address, and port 0 picks a free "
-        "one.\n" FLAGS_SIZE_HELP
+        "ADDRESS is host:port, [v6]:port, unix:/path or unix:@name.\n"
+        "To listen, :port is every address, and port 0 picks a free one.\n" FLAGS_SIZE_HELP
         "The exit status is 0 on success, 1 if the run failed, and 2 for a bad command line.\n",
         stdout);
 }

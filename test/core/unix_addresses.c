@@ -214,64 +214,39 @@ static void only_a_stale_socket_is_replaced(const setup *given)
     folder_remove(folder);
 }
 
-enum {
-    RACERS = 4,
-    RACES = 200
-};
-
-typedef struct racer {
-    pthread_t thread;
-    pthread_barrier_t *barrier;
+// A listen that starts inside another, just as that is about to remove the stale file.
+static struct {
+    pair *pair;
     const char *address;
-    test_loop loop;
     int status;
-} racer;
+} rival;
 
-static void *race(void *arg)
+// The library calls this in place of the C library's.
+int unlink(const char *name)
 {
-    racer *self = arg;
-    for (int round = 0; round < RACES; round++) {
-        ucomm_listener *listener;
-        pthread_barrier_wait(self->barrier);
-        self->status = ucomm_listen(self->loop.worker, self->address, NULL, record_arrival, NULL, &listener);
-        pthread_barrier_wait(self->barrier);
-        ucomm_listener_close(listener);
-        pthread_barrier_wait(self->barrier);
+    pair *p = rival.pair;
+    if (p != NULL && strcmp(name, rival.address + strlen("unix:")) == 0) {
+        rival.pair = NULL;
+        rival.status = try_listen(p, rival.address, NULL);
     }
-    return NULL;
+    return unlinkat(AT_FDCWD, name, 0);
 }
 
-static void one_of_the_listeners_that_race_for_a_stale_socket_wins(const setup *given)
+static void one_of_two_listeners_that_race_for_a_stale_socket_wins(const setup *given)
 {
     const char *folder = folder_create();
-    pthread_barrier_t barrier;
-    racer racers[RACERS];
-    pthread_barrier_init(&barrier, NULL, RACERS + 1);
-    for (size_t i = 0; i < RACERS; i++) {
-        racers[i] = (racer){.barrier = &barrier, .address = folder_address(folder, "s")};
-        loop_open(&racers[i].loop, given->driver, NULL, 0);
-        assert_int_equal(pthread_create(&racers[i].thread, NULL, race, &racers[i]), 0);
-    }
-    size_t fair_races = 0;
-    for (int round = 0; round < RACES; round++) {
-        size_t winners = 0;
-        size_t losers = 0;
-        close(plain_bind_at(folder_path(folder, "s")));
-        pthread_barrier_wait(&barrier);
-        pthread_barrier_wait(&barrier);
-        for (size_t i = 0; i < RACERS; i++) {
-            winners += racers[i].status == UCOMM_OK;
-            losers += racers[i].status == UCOMM_E_ADDRESS_IN_USE;
-        }
-        fair_races += winners == 1 && losers == RACERS - 1;
-        pthread_barrier_wait(&barrier);
-    }
-    for (size_t i = 0; i < RACERS; i++) {
-        pthread_join(racers[i].thread, NULL);
-        loop_close(&racers[i].loop);
-    }
-    pthread_barrier_destroy(&barrier);
-    assert_int_equal(fair_races, RACES);
+    static pair other;
+    pair p;
+    pair_prepare(&p, given);
+    pair_prepare(&other, given);
+    close(plain_bind_at(folder_path(folder, "s")));
+    rival.pair = &other;
+    rival.address = folder_address(folder, "s");
+    pair_bind(&p, rival.address, NULL);
+    assert_status(rival.status, UCOMM_E_ADDRESS_IN_USE);
+    pair_connect(&p);
+    pair_close(&other);
+    pair_close(&p);
     folder_remove(folder);
 }
 
@@ -506,7 +481,7 @@ int main(int argc, char **argv)
         TEST(the_longest_addresses_work, ONCE),
         TEST(the_mode_does_not_depend_on_the_umask, ONCE),
         TEST(only_a_stale_socket_is_replaced, ONCE),
-        TEST(one_of_the_listeners_that_race_for_a_stale_socket_wins, ONCE),
+        TEST(one_of_two_listeners_that_race_for_a_stale_socket_wins, ONCE),
         TEST(a_listener_removes_only_its_own_file, ONCE),
         TEST(a_relative_path_is_resolved_by_the_call, ONCE),
         TEST(free_names_differ_and_their_stale_files_are_removed, ONCE),

@@ -22,11 +22,11 @@ network network_create(void);
 // Where and how a node runs. Zero is each field's default.
 typedef struct node_plan {
     test_host host;
+    uid_t user;
     char address[UCOMM_ADDRESS_MAX]; // To listen at (default ":7000") or to connect to (default SERVER_ADDRESS).
     ucomm_endpoint_options endpoint;
     uint32_t connect_timeout_ms; // Default 10 s.
     int own_namespaces;          // CLONE_NEWIPC and CLONE_NEWPID, or-ed.
-    uid_t user;
 } node_plan;
 
 // The pair has its loop open, and its `peer` is the test's process.

@@ -174,6 +174,16 @@ int private_adopt(int fd)
     return fd;
 }
 
+int private_lower(int fd)
+{
+    int copy = private_duplicate(fd);
+    if (copy < 0) {
+        return fd;
+    }
+    private_close(copy < fd ? fd : copy);
+    return copy < fd ? copy : fd;
+}
+
 void private_close(int fd)
 {
     take_lock();

@@ -30,6 +30,7 @@ int private_datagram_socket(int family);
 int private_accept(int listener);
 int private_duplicate(int fd);
 int private_adopt(int fd); /* of any kind; a failure closes it */
+int private_lower(int fd); /* gives it a lower number, if one is free */
 void private_close(int fd);
 
 /* The soft limit on descriptors. */

@@ -40,7 +40,8 @@ void connection_end(struct connection *connection, enum connection_ending ending
 static void take_socket_frame(struct wire_socket *socket, const struct wire_frame *frame)
 {
     struct connection *connection = CONTAINER_OF(socket, struct connection, socket);
-    if (connection_is_failing(connection)) {
+    bool is_only_bytes = frame->type == WIRE_DESCRIPTOR || frame->type == WIRE_DOORBELL; /* reading it was all */
+    if (connection_is_failing(connection) || (is_only_bytes && socket->passes_descriptors)) {
         return;
     }
     if (connection->state != CONNECTION_OPEN) {
@@ -175,6 +176,11 @@ static void process(struct task *task)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, process);
     ASSERT(connection->state != CONNECTION_ENDED);
+    bool is_chore =
+        connection->state != CONNECTION_OPEN || connection->socket.has_ended || connection_is_failing(connection);
+    if (is_chore && !engine_begin_chore(&connection->worker->engine, task)) {
+        return;
+    }
     if (!connection_is_failing(connection) && connection->state != CONNECTION_OPEN) {
         handshake_process(connection);
     } else if (!connection_is_failing(connection)) {

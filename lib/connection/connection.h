@@ -13,12 +13,14 @@
 #include "connection/liveness.h"
 #include "link/link_set.h"
 #include "net/dialer.h"
+#include "net/move.h"
 
 enum connection_state {
     CONNECTION_DIALING,
     CONNECTION_GREETING,    /* waiting for the peer's hello */
     CONNECTION_MISDIRECTED, /* another listener has the port; once it has hung up, the dialling goes on */
     CONNECTION_ADMITTING,   /* waiting for its first session to be admitted or refused */
+    CONNECTION_MOVING,      /* to a Unix socket */
     CONNECTION_LINKING,
     CONNECTION_OPEN,
     CONNECTION_ENDED
@@ -71,6 +73,7 @@ struct connection {
 
     struct wire_socket socket;
     struct dialer *dialer; /* until the listener's hello has come */
+    struct move move;
     struct hello ours;
     struct hello theirs;
     struct liveness liveness;

@@ -8,6 +8,7 @@
 
 void handshake_stop(struct connection *connection)
 {
+    move_stop(&connection->move);
     if (connection->dialer != NULL) {
         dialer_stop(connection->dialer);
         free(connection->dialer);
@@ -19,9 +20,9 @@ static void took_too_long(struct timer *timer)
 {
     struct connection *connection = CONTAINER_OF(timer, struct connection, timer);
     const struct dialer *dialer = connection->dialer;
-    if (connection->state == CONNECTION_LINKING) {
+    if (connection->state >= CONNECTION_MOVING) {
         CONNECTION_BREAK(connection, UCOMM_E_TIMEOUT, "timed out setting up the link%s",
-                         link_setup_stall_hint(&connection->links.data));
+                         connection->state == CONNECTION_LINKING ? link_setup_stall_hint(&connection->links.data) : "");
     } else if (connection->state != CONNECTION_DIALING) {
         CONNECTION_BREAK(connection, UCOMM_E_TIMEOUT, "timed out waiting for the peer's hello");
     } else if (dialer->failure.status != UCOMM_OK) {
@@ -55,6 +56,7 @@ static void take_socket(struct connection *connection, int fd)
         }
     }
     wire_socket_open(&connection->socket, fd);
+    connection->socket.reads_as_chore = true;
 }
 
 static void send_hello(struct connection *connection)
@@ -115,6 +117,7 @@ static void become_open(struct connection *connection)
     struct link *link = connection->links.link;
     timer_stop(&connection->worker->engine, &connection->timer);
     connection->state = CONNECTION_OPEN;
+    connection->socket.reads_as_chore = false;
     liveness_start(&connection->liveness, &connection->socket, link, &connection->ours, &connection->theirs);
     if (link->capabilities.uses_control_socket) {
         connection->socket.find_room = routing_find_room;
@@ -144,6 +147,34 @@ static void choose_link(struct connection *connection, const struct wire_frame *
     }
 }
 
+static void follow_move(struct connection *connection, const struct failure *failure)
+{
+    enum move_state state = connection->move.state;
+    if (state == MOVE_BROKEN) {
+        CONNECTION_BREAK(connection, failure->status, "%s", failure->cause);
+    } else if (state == MOVE_DONE || state == MOVE_STAYED) {
+        connection->socket.passes_descriptors = state == MOVE_DONE;
+        if (state == MOVE_STAYED) {
+            link_set_note_failed_move(&connection->links, failure);
+        }
+        choose_link(connection, NULL);
+    }
+}
+
+/* Both hellos are known. */
+static void begin_linking(struct connection *connection)
+{
+    connection->socket.passes_descriptors = connection->local.any.sa_family == AF_UNIX;
+    if (connection->socket.passes_descriptors || !link_set_wants_move(&connection->links)) {
+        choose_link(connection, NULL);
+        return;
+    }
+    struct failure failure;
+    connection->state = CONNECTION_MOVING;
+    move_start(&connection->move, &connection->socket, &connection->ours, &connection->theirs, &failure);
+    follow_move(connection, &failure);
+}
+
 /* In this state the peer's LINK_READY is all that is missing, so no link is made or destroyed. */
 void handshake_assume_peer_ready(struct connection *connection)
 {
@@ -158,7 +189,7 @@ void handshake_admit(struct connection *connection)
     ASSERT(connection->state == CONNECTION_ADMITTING);
     send_hello(connection);
     if (!connection_is_failing(connection)) {
-        choose_link(connection, NULL);
+        begin_linking(connection);
     }
 }
 
@@ -191,7 +222,7 @@ static void take_hello(struct connection *connection, const struct wire_frame *f
         first->events->greeted(first);
     } else {
         handshake_stop(connection);
-        choose_link(connection, NULL);
+        begin_linking(connection);
     }
 }
 
@@ -201,6 +232,10 @@ void handshake_take(struct connection *connection, const struct wire_frame *fram
         take_hello(connection, frame);
     } else if (connection->state == CONNECTION_LINKING && wire_is_of_link_setup(frame)) {
         choose_link(connection, frame);
+    } else if (connection->state == CONNECTION_MOVING) {
+        struct failure failure;
+        move_take(&connection->move, frame, &failure);
+        follow_move(connection, &failure);
     } else {
         CONNECTION_BREAK(connection, UCOMM_E_PROTOCOL, "the peer sent a frame of type %u during the handshake",
                          frame->type);

@@ -170,11 +170,12 @@ static void start_keepalive(int fd, uint64_t timeout_ms)
 void liveness_start(struct liveness *liveness, struct wire_socket *socket, struct link *link, const struct hello *ours,
                     const struct hello *theirs)
 {
-    *liveness =
-        (struct liveness){.socket = socket, .link = link, .is_relayed = ours->client_port != theirs->client_port};
-    /* A side with data waiting sends no probes and depends on the other's, so both keep the quicker pace. */
-    start_keepalive(socket->watch.fd, smaller(ours->partition_timeout_ms, theirs->partition_timeout_ms));
-    start_watchdog(liveness, &liveness->segments, ours->partition_timeout_ms, check_segments);
+    *liveness = (struct liveness){.socket = socket, .link = link, .is_relayed = hellos_show_relay(ours, theirs)};
+    if (!socket->passes_descriptors) { /* a Unix socket cannot be cut */
+        /* A side with data waiting sends no probes and depends on the other's, so both keep the quicker pace. */
+        start_keepalive(socket->watch.fd, smaller(ours->partition_timeout_ms, theirs->partition_timeout_ms));
+        start_watchdog(liveness, &liveness->segments, ours->partition_timeout_ms, check_segments);
+    }
     start_watchdog(liveness, &liveness->frames, ours->heartbeat_timeout_ms, check_frames);
     /* Keepalive probes end at a relay. A relay notices a cut on its far side only when it has data to deliver. */
     uint32_t pace_ms = OR_DEFAULT(theirs->heartbeat_timeout_ms, liveness->is_relayed ? ours->partition_timeout_ms : 0);

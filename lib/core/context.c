@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define DEFAULT_MAX_UCX_LINKS 256
+
 int context_device(const ucomm_context *context)
 {
     return context->own.device != SETTING_UNSET ? (int)context->own.device : 0;
@@ -116,14 +118,19 @@ void context_release(ucomm_context *context)
     }
 }
 
+uint64_t context_most_links(const ucomm_context *context)
+{
+    return context->own.max_ucx_links != SETTING_UNSET ? context->own.max_ucx_links : DEFAULT_MAX_UCX_LINKS;
+}
+
 int context_count_link(ucomm_context *context, struct failure *failure)
 {
-    if (atomic_fetch_add(&context->ucx_links, 1) < context->own.max_ucx_links) {
+    if (atomic_fetch_add(&context->ucx_links, 1) < context_most_links(context)) {
         return UCOMM_OK;
     }
     context_uncount_link(context);
     return FAIL(failure, UCOMM_E_NO_RESOURCE, "the cap of %" PRIu64 " UCX links (max_ucx_links) is reached",
-                context->own.max_ucx_links);
+                context_most_links(context));
 }
 
 void context_uncount_link(ucomm_context *context)

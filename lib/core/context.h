@@ -26,6 +26,8 @@ int context_device(const ucomm_context *context);
 void context_hold(ucomm_context *context);
 void context_release(ucomm_context *context);
 
+uint64_t context_most_links(const ucomm_context *context);
+
 /* Counts a UCX link, or fails at max_ucx_links. Each success needs one context_uncount_link. */
 int context_count_link(ucomm_context *context, struct failure *failure);
 void context_uncount_link(ucomm_context *context);

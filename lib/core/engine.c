@@ -60,7 +60,8 @@ void timer_stop(struct engine *engine, struct timer *timer)
 OFF_HOT_PATH void engine_expire_timers(struct engine *engine, uint64_t now)
 {
     for (unsigned count = 1; engine->timers.least != NULL && engine->timers.least->key <= now; count++) {
-        if (count % TIMERS_PER_CLOCK_READ == 0 && clock_now() - now >= TIMERS_SLICE) {
+        bool is_time_to_look = count % TIMERS_PER_CLOCK_READ == 0 || engine->effort_per_clock_read == 0;
+        if (is_time_to_look && clock_now() - now >= TIMERS_SLICE) {
             engine_expect_more(engine);
             return;
         }
@@ -138,11 +139,11 @@ OFF_HOT_PATH void engine_ring(struct engine *engine)
     eventfd_write(engine->doorbell.fd, 1);
 }
 
-bool engine_post(struct engine *engine, struct task *task)
+static bool post(struct engine *engine, struct task *task, bool is_held)
 {
     /* Ring under the lock: the engine cannot take this task, and so cannot close, until the lock is released. */
     pthread_mutex_lock(&engine->post_lock);
-    bool is_taken = !engine->refuses_posts;
+    bool is_taken = is_held || !engine->refuses_posts;
     if (is_taken) {
         list_append(&engine->posted, &task->node);
         if (!atomic_exchange(&engine->has_posts, true)) {
@@ -151,6 +152,16 @@ bool engine_post(struct engine *engine, struct task *task)
     }
     pthread_mutex_unlock(&engine->post_lock);
     return is_taken;
+}
+
+bool engine_post(struct engine *engine, struct task *task)
+{
+    return post(engine, task, false);
+}
+
+void engine_post_while_held(struct engine *engine, struct task *task)
+{
+    post(engine, task, true);
 }
 
 void engine_refuse_posts(struct engine *engine)

@@ -160,6 +160,9 @@ void engine_ring(struct engine *engine);
 bool engine_post(struct engine *engine, struct task *task);
 void engine_refuse_posts(struct engine *engine);
 
+/* As engine_post, for a task that has a hold on the engine, and is therefore never refused. */
+void engine_post_while_held(struct engine *engine, struct task *task);
+
 /* For ASSERT only: it is always false in other builds. */
 static inline bool engine_is_polling(const struct engine *engine)
 {

@@ -32,6 +32,8 @@ struct ucomm_worker {
     struct list groups;             /* the groups that can be found by name */
     unsigned unnamed_groups;
     struct list rdma_workers; /* the UCP workers that new RDMA links may share */
+    struct list ucx_jobs;     /* see link/ucx_job.h */
+    unsigned ucx_set_ups;     /* see link/link_budget.h */
 };
 
 int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us);

@@ -20,7 +20,7 @@ static void explain_connect(struct operation *operation, char awaited[AWAITED_MA
     const char *step = "the listener to answer, by running its loop";
     if (dialer != NULL) {
         step = dialer_is_resolving(dialer) ? "the name to be resolved" : dialer_awaited(dialer);
-    } else if (connection->state == CONNECTION_LINKING) {
+    } else if (connection->state >= CONNECTION_MOVING) {
         step = "the link to be set up";
     }
     snprintf(awaited, AWAITED_MAX, "%s", step);

@@ -358,6 +358,7 @@ void link_destroy(struct link *link)
     ASSERT(!engine_is_polling(link->poller.engine));
     flush_pack(link);
     poller_stop(&link->poller);
+    timer_stop(link->poller.engine, &link->trim);
     byte_queue_clear(&link->backlog);
     uint8_t *pack = link->pack;
     uint8_t *scratch = link->scratch;

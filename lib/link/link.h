@@ -105,7 +105,9 @@ struct link {
 
     struct link_capabilities capabilities;
     struct task *on_change; /* queued when the link fails, or its set-up advances */
-    struct list keys;       /* see remote_key.h */
+    struct timer trim;      /* of an idle ring */
+    uint32_t sent_before_trim;
+    struct list keys; /* see remote_key.h */
     struct failure failure;
 };
 

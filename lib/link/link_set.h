@@ -8,6 +8,7 @@
 #ifndef UCOMM_LINK_LINK_SET_H
 #define UCOMM_LINK_LINK_SET_H
 
+#include "link/link_budget.h"
 #include "link/setup.h"
 #include "memory/mapping.h"
 
@@ -19,6 +20,8 @@ struct link_set {
     const struct link_kind *kind; /* the data link's; NULL unless one has been up */
     struct link_owner owner;
     struct link_setup data;
+    struct link_permit permit;
+    const char *why_no_permit;
     uint64_t deadline;     /* of the whole handshake */
     unsigned kinds_passed; /* the ids of those that have been tried or skipped */
     bool lacked_resources;
@@ -33,6 +36,10 @@ struct link_set {
 
 /* Fills in what our hello says of links. */
 void link_set_offer(struct link_set *set, struct hello *ours);
+
+/* Whether the control socket, if it is on TCP, should move to a Unix socket first. Both sides get the same answer. */
+bool link_set_wants_move(const struct link_set *set);
+void link_set_note_failed_move(struct link_set *set, const struct failure *failure);
 
 /* Goes on choosing, once both hellos are known and until `link` is set. Call it with each WIRE_LINK_* frame, and with
  * NULL at first and whenever the socket's on_change task runs. It fails when no kind is left. */

@@ -277,4 +277,4 @@ static bool finish(struct link *link)
     return true;
 }
 
-const struct setup_backend rdma_setup_backend = {append_address, take_address, is_connected, finish, is_queued};
+const struct setup_backend rdma_setup_backend = {NULL, append_address, take_address, is_connected, finish, is_queued};

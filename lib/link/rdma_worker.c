@@ -3,6 +3,7 @@
 #include "base/float_mode.h"
 #include "base/locked_memory.h"
 #include "base/program_state.h"
+#include "link/link_budget.h"
 #include "link/rdma_link.h"
 #include "ucx/pinning.h"
 
@@ -70,6 +71,12 @@ static bool arm_worker(struct poller *poller)
     return status == UCS_OK;
 }
 
+/* As measured: see "An RDMA peer" in docs/links.md. */
+static unsigned count_descriptors(const struct rdma_domain *domain)
+{
+    return 8 + 4 * (unsigned)domain->plan.ports;
+}
+
 static void destroy(struct rdma_worker *self)
 {
     poller_stop(&self->poller);
@@ -85,6 +92,7 @@ static void destroy(struct rdma_worker *self)
     ucx_flush_adapters_caches(self->domain->context);
     locked_memory_unreserve(self->locked_memory);
     context_uncount_link(self->owner->context);
+    link_budget_close_rdma(count_descriptors(self->domain));
     list_remove(&self->node);
     free(self);
 }
@@ -117,18 +125,20 @@ static int start(struct rdma_worker *self, struct failure *failure)
     TRY(registrations_make_room(pinned_at_once, "an RDMA link", failure));
     struct program_state program;
     program_state_suspend(&program);
-    int status = ucx_worker_open(
-        &self->ucx, &(struct ucx_worker_plan){self->domain->context, handlers, self, &self->poller, self->id}, failure);
+    int status = ucx_worker_open(&self->ucx, &(struct ucx_worker_plan){self->domain->context, handlers, self, self->id},
+                                 failure);
     program_state_resume(&program);
     locked_memory_unreserve(pinned_at_once);
-    return status;
+    return status == UCOMM_OK ? ucx_worker_wake(&self->ucx, &self->poller, failure) : status;
 }
 
 static int create(ucomm_worker *owner, struct rdma_domain *domain, struct rdma_worker **worker, struct failure *failure)
 {
+    TRY(link_budget_open_rdma(owner->context, count_descriptors(domain), failure));
     struct rdma_worker *self = malloc(sizeof *self);
     int status = self != NULL ? context_count_link(owner->context, failure) : FAIL_NO_MEMORY(failure);
     if (status != UCOMM_OK) {
+        link_budget_close_rdma(count_descriptors(domain));
         free(self);
         return status;
     }

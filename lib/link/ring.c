@@ -2,6 +2,9 @@
 
 #include "base/assertion.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #define WORD_AT_SIZE 32
 #define WORD_AT_SEGMENT 48
 #define WORD_HAS_COME (UINT64_C(1) << 63) /* not on the wire: it keeps ring_look's answer from being 0 */
@@ -95,6 +98,7 @@ static unsigned take_segment(struct ring *ring)
         ring->next_segment = 0;
         ring->segments_in_use += ++ring->laps % LAPS_PER_SEGMENT == 0 && ring->segments_in_use < RING_SLOTS;
     }
+    ring->has_touched_segments = true;
     ring->busy_segments |= UINT64_C(1) << segment;
     ring->segment_of_slot[ring->sent % RING_SLOTS] = (uint8_t)(segment + 1);
     return segment;
@@ -189,4 +193,20 @@ bool ring_sleep(struct ring *ring)
     }
     uint64_t word = atomic_load_explicit(&ring->next_in->word, memory_order_relaxed);
     return !is_next(ring, le64toh(word)) && ring_is_full(ring) == awaits_room;
+}
+
+void ring_trim(struct ring *ring)
+{
+    ring_reclaim(ring);
+    if (ring->busy_segments != 0) {
+        return;
+    }
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    uint8_t *start = ring->out->segments[0];
+    size_t skipped = (page - (uintptr_t)start % page) % page;
+    madvise(start + skipped, (sizeof ring->out->segments - skipped) / page * page, MADV_REMOVE);
+    ring->has_touched_segments = false;
+    ring->segments_in_use = 1;
+    ring->next_segment = 0;
+    ring->bulk_copy = (struct bulk_copy){0}; /* a trial that has begun would time the page faults */
 }

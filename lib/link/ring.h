@@ -61,6 +61,7 @@ struct ring {
 
     /* Segments come into use only as the traffic needs them, since a page takes memory once it is touched. */
     unsigned segments_in_use;
+    bool has_touched_segments; /* since it was last trimmed */
     unsigned next_segment;
     unsigned laps; /* through those segments, since the last sleep */
     uint64_t busy_segments;
@@ -99,5 +100,8 @@ void ring_release(struct ring *ring);
 /* Asks the peer to ring the doorbell, once, at its next packet or when a full ring has room again. Returns false if
  * that has happened already. The doorbell must be armed before this. */
 bool ring_sleep(struct ring *ring);
+
+/* Gives the pages of the segments that we write back to the kernel, unless the peer has yet to read one. */
+void ring_trim(struct ring *ring);
 
 #endif

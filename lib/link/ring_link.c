@@ -1,8 +1,13 @@
 #include "link/ring_link.h"
 
+#include "base/clock.h"
+
 #include <stdlib.h>
 
 #define COPY_ON_STACK_MAX KIB
+
+/* A ring that has sent nothing for this long gives its memory back. Faulting all of it in again takes a millisecond. */
+#define IDLE_BEFORE_TRIM (2 * SECOND)
 
 const struct link_shape link_ring_shape = {
     .fragment = RING_FRAGMENT, .data_fragment = RING_FRAGMENT, .pack_limit = KIB, .pack_capacity = 8 * KIB};
@@ -100,9 +105,28 @@ void link_ring_transmit(struct link *link, const uint8_t *head, size_t head_size
     link->is_blocked = ring_is_full(&link->ring);
 }
 
+static void trim_later(struct link *link)
+{
+    if (link->ring.has_touched_segments && !timer_is_running(&link->trim)) {
+        link->sent_before_trim = link->ring.sent;
+        timer_start(link->poller.engine, &link->trim, link->poller.engine->recent_time + IDLE_BEFORE_TRIM);
+    }
+}
+
+static void trim_if_idle(struct timer *timer)
+{
+    struct link *link = CONTAINER_OF(timer, struct link, trim);
+    if (link->ring.sent == link->sent_before_trim && !link->is_blocked) {
+        ring_trim(&link->ring);
+        engine_note_long_work(link->poller.engine);
+    }
+    trim_later(link);
+}
+
 /* A blocked link whose ring has room by now must be polled again, since the peer will not ring for that. */
 bool link_ring_sleep(struct link *link)
 {
+    trim_later(link);
     return link->is_blocked == ring_is_full(&link->ring) && ring_sleep(&link->ring);
 }
 
@@ -138,6 +162,7 @@ static bool has_output(const struct poller *poller)
 void link_use_ring(struct link *link, void *in, void *out, void (*ring_doorbell)(struct ring *ring))
 {
     ring_init(&link->ring, in, out, ring_doorbell);
+    link->trim.expire = trim_if_idle;
     link->poller.poll = poll_ring;
     link->poller.has_output = has_output;
     link->poller.only_reads_memory = true;

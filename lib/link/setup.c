@@ -7,10 +7,20 @@ enum {
     AT_ADDRESS = 16
 };
 
+/* A step of UCX's takes up to a millisecond or two. */
+static void note_step(const struct link_setup *setup)
+{
+    if (setup->link->backend->handles != NULL) {
+        engine_note_long_work(setup->socket->engine);
+    }
+}
+
 void link_setup_stop(struct link_setup *setup)
 {
+    byte_queue_clear(&setup->peers_address);
     if (setup->link != NULL) {
         timer_stop(setup->socket->engine, &setup->timer);
+        note_step(setup);
         link_destroy(setup->link);
         setup->link = NULL;
     }
@@ -104,17 +114,35 @@ void link_setup_start(struct link_setup *setup, const struct link_kind *kind, co
     ASSERT(setup->link == NULL);
     *setup = (struct link_setup){.kind = kind,
                                  .socket = owner->socket,
-                                 .state = SETUP_OPENED,
+                                 .state = SETUP_OPENING,
                                  .timeout = timeout,
                                  .handshake_deadline = handshake_deadline,
                                  .timer.expire = took_too_long};
-    int status = kind->open(owner, &setup->link, &setup->failure);
-    if (status == UCOMM_OK && setup->link->backend->setup == NULL) {
-        send_ready(setup);
-    } else if (status != UCOMM_OK || send_address(setup) != UCOMM_OK) {
+    if (kind->open(owner, &setup->link, &setup->failure) != UCOMM_OK) {
         give_up(setup);
+    } else if (setup->link->backend->setup == NULL) {
+        send_ready(setup);
     } else {
-        start_clock(setup);
+        link_setup_advance(setup);
+    }
+}
+
+static void swap_addresses(struct link_setup *setup)
+{
+    struct link *link = setup->link;
+    const struct setup_backend *backend = link->backend->setup;
+    if (setup->state == SETUP_OPENING && !link_has_failed(link) &&
+        (backend->is_open == NULL || backend->is_open(link))) {
+        setup->state = backend->address != NULL ? SETUP_OPENED : SETUP_CONNECTING;
+        if (backend->address != NULL && send_address(setup) != UCOMM_OK) {
+            link_fail(link, &setup->failure);
+        }
+    }
+    if (setup->state == SETUP_OPENED && !link_has_failed(link) && setup->peers_address.size > 0) {
+        setup->state = SETUP_CONNECTING;
+        note_step(setup);
+        backend->connect(link, byte_queue_front(&setup->peers_address), setup->peers_address.size);
+        byte_queue_clear(&setup->peers_address);
     }
 }
 
@@ -124,13 +152,14 @@ void link_setup_advance(struct link_setup *setup)
     if (!link_setup_is_running(setup)) {
         return;
     }
+    swap_addresses(setup);
     if (setup->state == SETUP_CONNECTING && !link_has_failed(link) &&
         link->backend->setup->is_connected(link, setup->peer_state >= SETUP_CONNECTED)) {
         wire_socket_signal(setup->socket, WIRE_LINK_FLUSHED, setup->kind->id);
         setup->state = SETUP_CONNECTED;
     }
     if (setup->state == SETUP_CONNECTED && setup->peer_state >= SETUP_CONNECTED && !link_has_failed(link) &&
-        link->backend->setup->finish(link)) {
+        (link->backend->setup->finish == NULL || link->backend->setup->finish(link))) {
         send_ready(setup);
     }
     if (setup->state != SETUP_READY && link_has_failed(link)) {
@@ -138,7 +167,7 @@ void link_setup_advance(struct link_setup *setup)
         give_up(setup);
     } else if (setup->state == SETUP_READY && setup->peer_state == SETUP_READY) {
         setup->state = SETUP_UP;
-    } else if (setup->state != SETUP_READY) {
+    } else if (setup->state != SETUP_READY && setup->state != SETUP_OPENING) {
         start_clock(setup);
     }
 }
@@ -146,14 +175,13 @@ void link_setup_advance(struct link_setup *setup)
 static void take_address(struct link_setup *setup, const struct wire_frame *frame)
 {
     const uint8_t *address;
-    if (setup->state != SETUP_OPENED) {
+    if (setup->state > SETUP_OPENED || setup->peers_address.size > 0) {
         return;
     }
-    if (link_address_decode(frame, geometry_of(setup->link), &address, &setup->failure) == UCOMM_OK) {
-        setup->state = SETUP_CONNECTING;
-        setup->link->backend->setup->connect(setup->link, address, frame->length - AT_ADDRESS);
-    } else {
+    if (link_address_decode(frame, geometry_of(setup->link), &address, &setup->failure) != UCOMM_OK) {
         give_up(setup);
+    } else if (!byte_queue_push(&setup->peers_address, address, frame->length - AT_ADDRESS)) {
+        link_run_out_of_memory(setup->link);
     }
 }
 

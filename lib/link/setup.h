@@ -27,6 +27,13 @@ struct link_owner {
     const char *peer_text;
 };
 
+/* The bits of a hello's links that are no UCOMM_LINK_* value. They are the wire format. */
+enum {
+    LINK_ID_RDMACM = 32,
+    LINK_ID_MEMFD = 64,
+    LINK_HAS_NO_PERMIT = 128 /* see link_budget.h */
+};
+
 struct link_kind {
     unsigned id;        /* the bit of 8 that names it in hellos and set-up frames; see docs/wire.md */
     unsigned public_id; /* the UCOMM_LINK_* value that permits it, and that it is reported as */
@@ -42,18 +49,20 @@ struct link_kind {
      * kind, and either asks for this variant. */
     bool (*is_wanted)(const ucomm_context *context);
 
-    bool needs_same_host;   /* and the same namespaces, user and version of UCX */
     bool needs_ip;          /* it finds its way by the control socket's IP address */
-    bool is_capped;         /* by max_ucx_links */
+    bool is_capped;         /* by max_ucx_links, and by the permits of link_budget.h */
     bool never_stalls;      /* its set-up fails at once or succeeds, so it has no deadline for a slow peer to miss */
     const char *stall_hint; /* optional: appended to the message that its set-up timed out */
 };
 
-extern const struct link_kind ucx_shared_memory_kind, ucx_rdmacm_kind, ucx_rdma_kind, ucx_tcp_kind, socket_kind;
+extern const struct link_kind ucx_shared_memory_kind, memfd_kind, ucx_rdmacm_kind, ucx_rdma_kind, ucx_tcp_kind,
+    socket_kind;
 
-/* A backend's steps, in their order. It calls link_report_change when an answer may have changed. Those after the first
- * report trouble by failing the link, and `finish` then returns false. */
+/* A backend's steps, in their order. It calls link_report_change when an answer may have changed. Except for `address`
+ * they report trouble by failing the link, and `finish` then returns false. Only `is_connected` is required. A backend
+ * without `address` swaps no LINK_ADDRESS. */
 struct setup_backend {
+    bool (*is_open)(struct link *link); /* for a backend whose `open` has only begun the work */
     int (*address)(struct link *link, struct byte_queue *bytes, struct failure *failure); /* appends it to `bytes` */
     void (*connect)(struct link *link, const uint8_t *address, size_t size);
     bool (*is_connected)(struct link *link, bool peer_is_connected);
@@ -65,6 +74,7 @@ struct setup_backend {
 
 enum setup_state {
     SETUP_IDLE,
+    SETUP_OPENING,
     SETUP_OPENED,     /* LINK_ADDRESS is sent */
     SETUP_CONNECTING, /* the peer's has arrived */
     SETUP_CONNECTED,  /* LINK_FLUSHED is sent */
@@ -80,7 +90,8 @@ struct link_setup {
     enum setup_state state;
     enum setup_state peer_state; /* SETUP_CONNECTED or SETUP_READY, once the peer has said so */
     struct link *link;
-    uint64_t timeout; /* 0 for none */
+    struct byte_queue peers_address; /* from its arrival until the link is open */
+    uint64_t timeout;                /* 0 for none */
     uint64_t handshake_deadline;
     struct timer timer;
     struct failure failure;

@@ -16,6 +16,7 @@ struct link_request {
 struct ucx_worker {
     ucp_context_h context;
     ucp_worker_h handle;
+    int event_fd;
     struct ucx_reserve reserve;
     uint64_t socket_owner; /* see ucx/sockets.h */
 };
@@ -24,13 +25,15 @@ struct ucx_worker_plan {
     ucp_context_h context;
     const ucp_am_recv_callback_t *handlers; /* by their ids, up to a NULL */
     void *arg;
-    struct poller *poller; /* which the worker is to wake */
     uint64_t client_id;
 };
 
 /* Call with the program's state suspended. Whether or not it succeeds, stop the poller and then close the worker. */
 int ucx_worker_open(struct ucx_worker *worker, const struct ucx_worker_plan *plan, struct failure *failure);
 void ucx_worker_close(struct ucx_worker *worker);
+
+/* Has the worker wake the poller. Unlike opening, this is only for the engine's thread. */
+int ucx_worker_wake(const struct ucx_worker *worker, struct poller *poller, struct failure *failure);
 
 int ucx_worker_append_address(const struct ucx_worker *worker, struct byte_queue *bytes, struct failure *failure);
 

@@ -1,15 +1,14 @@
 /* The kinds of link that UCX carries, and what each needs before it can be opened. */
+#include "link/link_budget.h"
 #include "link/rdma_link.h"
 #include "link/ucx_link.h"
 #include "net/interfaces.h"
 #include "ucx/patches.h"
 
-/* An id that is no UCOMM_LINK_* value. It is part of the wire format. */
-#define ID_RDMACM 32
-
 static const char *shared_memory_objection(const ucomm_context *context)
 {
-    return ucx_runtime_offers(&context->ucx, UCX_SHARED_MEMORY) ? NULL : "UCX_TLS leaves it out";
+    const char *objection = memfd_kind.objection(context);
+    return objection == NULL && !link_budget_has_segments() ? SEGMENTS_ARE_SHORT : objection;
 }
 
 /* Virtual machines that were cloned while running have one identity, but not each other's addresses. */
@@ -74,14 +73,13 @@ static int open_tcp(const struct link_owner *owner, struct link **link, struct f
 
 const struct link_kind ucx_shared_memory_kind = {.id = UCOMM_LINK_SHARED_MEMORY,
                                                  .public_id = UCOMM_LINK_SHARED_MEMORY,
-                                                 .name = "shared memory",
+                                                 .name = "UCX shared memory",
                                                  .open = open_shared_memory,
                                                  .objection = shared_memory_objection,
-                                                 .needs_same_host = true,
                                                  .is_capped = true,
                                                  .never_stalls = true};
 
-const struct link_kind ucx_rdmacm_kind = {.id = ID_RDMACM,
+const struct link_kind ucx_rdmacm_kind = {.id = LINK_ID_RDMACM,
                                           .public_id = UCOMM_LINK_RDMA,
                                           .name = "rdmacm",
                                           .open = open_rdmacm,

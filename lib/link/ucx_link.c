@@ -2,6 +2,7 @@
 #include "link/ucx_link.h"
 
 #include "base/program_state.h"
+#include "link/link_budget.h"
 #include "ucx/sockets.h"
 #include "ucx/support.h"
 
@@ -65,28 +66,66 @@ static ucs_status_t warm_up_arrived(void *link, const void *header, size_t heade
     return UCS_OK;
 }
 
-static int start_worker(struct ucx_link *self, const struct ucx_route *route, struct failure *failure)
+static int make_worker(struct ucx_link *self, struct failure *failure)
 {
     const ucp_am_recv_callback_t handlers[] = {[AM_PACKET] = self->kind == UCX_TCP ? ucx_tcp_packet_arrived
                                                                                    : ucx_ring_doorbell_arrived,
                                                [AM_WARM_UP] = warm_up_arrived,
                                                NULL};
-    struct ucx_worker_plan plan = {.handlers = handlers, .arg = &self->link, .poller = &self->link.poller};
-    TRY(ucx_runtime_context(&self->context->ucx, self->kind, route, &plan.context, failure));
-    return ucx_worker_open(&self->worker, &plan, failure);
+    if (self->kind == UCX_SHARED_MEMORY && !link_budget_has_segments()) {
+        return FAIL(failure, UCOMM_E_NO_RESOURCE, SEGMENTS_ARE_SHORT);
+    }
+    struct ucx_worker_plan plan = {.handlers = handlers, .arg = &self->link};
+    TRY(ucx_runtime_context(&self->context->ucx, self->kind, &self->route, &plan.context, failure));
+    TRY(ucx_worker_open(&self->worker, &plan, failure));
+    TRY(self->kind == UCX_SHARED_MEMORY ? ucx_ring_append_address(self, &self->address, failure) : UCOMM_OK);
+    return ucx_worker_append_address(&self->worker, &self->address, failure);
+}
+
+static void open_on_thread(struct ucx_job *job)
+{
+    struct ucx_link *self = CONTAINER_OF(job, struct ucx_link, opening);
+    if (!self->is_unwanted) {
+        make_worker(self, &self->why_not_open);
+    }
+}
+
+static void free_link(struct ucx_link *self)
+{
+    ucx_worker_close(&self->worker);
+    link_memory_release(&self->ring_memory);
+    context_uncount_link(self->context);
+    byte_queue_clear(&self->address);
+    free(self);
+}
+
+static void opened(struct ucx_job *job)
+{
+    struct ucx_link *self = CONTAINER_OF(job, struct ucx_link, opening);
+    struct link *link = &self->link;
+    self->is_opening = false;
+    if (self->is_unwanted) {
+        free_link(self);
+    } else if (self->why_not_open.status != UCOMM_OK ||
+               ucx_worker_wake(&self->worker, &link->poller, &self->why_not_open) != UCOMM_OK) {
+        link_fail(link, &self->why_not_open);
+    } else {
+        poller_touch(&link->poller);
+        link_report_change(link);
+    }
+}
+
+static bool is_open(struct link *link)
+{
+    return !ucx_link_of(link)->is_opening;
 }
 
 static int append_address(struct link *link, struct byte_queue *bytes, struct failure *failure)
 {
-    struct ucx_link *self = ucx_link_of(link);
-    struct program_state program;
-    program_state_suspend(&program);
-    int status = self->kind == UCX_SHARED_MEMORY ? ucx_ring_append_address(self, bytes, failure) : UCOMM_OK;
-    if (status == UCOMM_OK) {
-        status = ucx_worker_append_address(&self->worker, bytes, failure);
-    }
-    program_state_resume(&program);
-    return status;
+    struct byte_queue *address = &ucx_link_of(link)->address;
+    bool is_copied = byte_queue_push(bytes, byte_queue_front(address), address->size);
+    byte_queue_clear(address);
+    return is_copied ? UCOMM_OK : FAIL_NO_MEMORY(failure);
 }
 
 static void connect_to(struct link *link, const uint8_t *address, size_t size)
@@ -152,12 +191,12 @@ static void destroy(struct link *link)
     struct ucx_link *self = ucx_link_of(link);
     link->is_dying = true;
     link->is_muted = true;
-    link_rkey_close(self->ring_key);
-    link_rkeys_disable(link);
-    ucx_worker_close(&self->worker);
-    link_memory_release(&self->ring_memory);
-    context_uncount_link(self->context);
-    free(self);
+    self->is_unwanted = true;
+    if (!self->is_opening) {
+        link_rkey_close(self->ring_key);
+        link_rkeys_disable(link);
+        free_link(self);
+    }
 }
 
 static struct link_handles handles(struct link *link)
@@ -197,7 +236,7 @@ static bool finish(struct link *link)
 int ucx_link_open(const struct link_owner *owner, enum ucx_kind kind, const struct ucx_route *route, struct link **link,
                   struct failure *failure)
 {
-    static const struct setup_backend setup = {append_address, connect_to, is_connected, finish, NULL};
+    static const struct setup_backend setup = {is_open, append_address, connect_to, is_connected, finish, NULL};
     static const struct link_backend backend = {OF_EVERY_BACKEND, .progress = progress_set_up, .arm = ucx_link_arm,
                                                 .setup = &setup};
 
@@ -209,6 +248,9 @@ int ucx_link_open(const struct link_owner *owner, enum ucx_kind kind, const stru
     }
     *self = (struct ucx_link){.kind = kind,
                               .context = owner->worker->context,
+                              .opening = {.work = open_on_thread, .done = opened},
+                              .is_opening = true,
+                              .route = *route,
                               .flush.succeeded = ucx_report_step,
                               .warm_up.succeeded = ucx_report_step,
                               .packet.succeeded = kind == UCX_TCP ? ucx_tcp_packet_sent : ucx_ring_doorbell_sent};
@@ -216,15 +258,7 @@ int ucx_link_open(const struct link_owner *owner, enum ucx_kind kind, const stru
               owner->client, owner->socket->on_change);
     self->link.capabilities =
         (struct link_capabilities){.may_lag_socket = kind == UCX_TCP, .maps_memory = kind == UCX_SHARED_MEMORY};
-    struct program_state program;
-    program_state_suspend(&program);
-    status = start_worker(self, route, failure);
-    program_state_resume(&program);
-    if (status != UCOMM_OK) {
-        link_destroy(&self->link);
-        return status;
-    }
-    poller_touch(&self->link.poller);
+    ucx_job_start(&self->opening, owner->worker);
     *link = &self->link;
     return UCOMM_OK;
 }

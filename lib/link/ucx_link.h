@@ -13,6 +13,7 @@
 #include "link/exposure.h"
 #include "link/ring_link.h"
 #include "link/ucx_common.h"
+#include "link/ucx_job.h"
 
 /* Active message ids, which are part of the wire format. */
 enum {
@@ -26,6 +27,15 @@ struct ucx_link {
     ucomm_context *context;
     struct ucx_worker worker;
     ucp_ep_h endpoint;
+
+    /* Until the job that opens the link is done, only its thread may touch `worker`, `ring_memory` and the last three.
+     */
+    struct ucx_job opening;
+    bool is_opening;
+    atomic_bool is_unwanted;
+    struct ucx_route route;
+    struct byte_queue address;
+    struct failure why_not_open;
 
     struct link_request flush;
     struct link_request warm_up;

@@ -47,15 +47,16 @@ int ucx_worker_open(struct ucx_worker *worker, const struct ucx_worker_plan *pla
     }
     worker->handle = handle;
 
-    int fd;
     result = set_handlers(handle, plan);
     if (result == UCS_OK) {
-        result = ucp_worker_get_efd(handle, &fd);
+        result = ucp_worker_get_efd(handle, &worker->event_fd);
     }
-    if (result != UCS_OK) {
-        return ucx_fail(failure, result, "prepare a worker");
-    }
-    int error = poller_watch(plan->poller, fd);
+    return result == UCS_OK ? UCOMM_OK : ucx_fail(failure, result, "prepare a worker");
+}
+
+int ucx_worker_wake(const struct ucx_worker *worker, struct poller *poller, struct failure *failure)
+{
+    int error = poller_watch(poller, worker->event_fd);
     return error == 0 ? UCOMM_OK : FAIL_ERRNO(failure, error, UCOMM_E_NO_RESOURCE, "cannot watch UCX's descriptor");
 }
 

@@ -13,7 +13,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define ACCEPT_BATCH 32
+#define ACCEPT_BATCH 8
 #define PAUSE (100 * MILLISECOND)
 
 void acceptor_turn_away(int fd, const char *reason)
@@ -66,6 +66,8 @@ static void accept_some(struct watch *watch)
         int error = fd < 0 ? errno : 0;
         if (fd >= 0 && !unix_peer_is_permitted(fd, &acceptor->binding)) {
             acceptor_turn_away(fd, "the socket's mode gives the peer's user no permission");
+        } else if (fd >= 0 && !acceptor->may_use_reserve && process_is_in_reserve(fd)) {
+            acceptor_turn_away(fd, "the listener's process is out of descriptors, but for its program's reserve");
         } else if (fd >= 0) {
             acceptor->accepted(acceptor, fd);
         } else if ((error == EMFILE || error == ENFILE) && acceptor->reserve_fd >= 0) {

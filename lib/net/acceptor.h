@@ -12,6 +12,7 @@ struct acceptor {
     struct timer pause;
     int reserve_fd; /* closed for a moment, to accept and refuse a caller when there is no other descriptor */
     bool shares_port;
+    bool may_use_reserve; /* the program's, of process.h; an owner whose sockets are short-lived may set it once open */
     union socket_address address;
     struct unix_binding binding;                         /* if the family of `address` is AF_UNIX */
     void (*accepted)(struct acceptor *acceptor, int fd); /* with a private socket; it must not close the acceptor */

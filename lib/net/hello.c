@@ -13,6 +13,7 @@ enum {
     AT_HEARTBEAT_TIMEOUT = 20,
     AT_PID = 24,
     AT_CLIENT_PORT = 28,
+    AT_SHM_FOLDER = 30,
     AT_IDENTITY = 32,
     AT_LISTENER_ID = 72,
     AT_MAX_LENGTH = 80,
@@ -34,6 +35,7 @@ struct wire_frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SI
     store_le(bytes + AT_HEARTBEAT_TIMEOUT, 4, hello->heartbeat_timeout_ms);
     store_le(bytes + AT_CLIENT_PORT, 2, hello->client_port);
     store_le(bytes + AT_PID, 4, hello->identity.pid);
+    store_le(bytes + AT_SHM_FOLDER, 2, hello->identity.shm_folder);
     for (size_t part = 0; part < IDENTITY_PARTS; part++) {
         store_le(bytes + AT_IDENTITY + 8 * part, 8, hello->identity.parts[part]);
     }
@@ -73,7 +75,8 @@ int hello_decode(const struct wire_frame *frame, struct hello *hello, struct fai
                             .partition_timeout_ms = (uint32_t)load_le(bytes + AT_PARTITION_TIMEOUT, 4),
                             .heartbeat_timeout_ms = (uint32_t)load_le(bytes + AT_HEARTBEAT_TIMEOUT, 4),
                             .client_port = (uint16_t)load_le(bytes + AT_CLIENT_PORT, 2),
-                            .identity.pid = (uint32_t)load_le(bytes + AT_PID, 4)};
+                            .identity.pid = (uint32_t)load_le(bytes + AT_PID, 4),
+                            .identity.shm_folder = (uint16_t)load_le(bytes + AT_SHM_FOLDER, 2)};
     for (size_t part = 0; part < IDENTITY_PARTS; part++) {
         hello->identity.parts[part] = load_le(bytes + AT_IDENTITY + 8 * part, 8);
     }

@@ -24,6 +24,11 @@ struct hello {
     struct identity identity;
 };
 
+static inline bool hellos_show_relay(const struct hello *ours, const struct hello *theirs)
+{
+    return ours->client_port != theirs->client_port;
+}
+
 /* Returns a frame whose payload is `bytes`. */
 struct wire_frame hello_encode(const struct hello *hello, uint8_t bytes[HELLO_SIZE]);
 

@@ -109,7 +109,7 @@ static const struct value_kind time_us = {"a time with its unit", quantity_read_
 
 const struct own_key own_keys[] = {
     {"links", "all", &link_list, FIELD(links), .least = 1, .most = ALL_LINKS, .words = {{"all", ALL_LINKS}}},
-    {"max-ucx-links", "256", &count, FIELD(max_ucx_links), .most = UINT32_MAX},
+    {"max-ucx-links", "auto", &count, FIELD(max_ucx_links), .most = UINT32_MAX, .words = {{"auto", SETTING_UNSET}}},
     {"spin", "50us", &time_us, FIELD(spin_us), .least = 1, .most = LONGEST_SPIN_US,
      .words = {{"none", 0}, {"forever", SETTING_SPIN_FOREVER}}},
     {"memory-limit", "auto", &size, FIELD(memory_limit), .least = MIB, .most = LARGEST, .words = {{"auto", 0}}},

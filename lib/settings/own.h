@@ -11,7 +11,7 @@
 #define PARTITION_TIMEOUT_MIN_MS 3000
 #define HEARTBEAT_TIMEOUT_MIN_MS 100
 
-#define SETTING_UNSET UINT64_MAX /* a switch that is "auto", or no device */
+#define SETTING_UNSET UINT64_MAX /* a switch or a cap that is "auto", or no device */
 #define SETTING_SPIN_FOREVER UINT64_MAX
 #define NET_DEVICES_WORDS ",auto,nearest" /* any other value is a list */
 

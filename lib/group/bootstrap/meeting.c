@@ -260,6 +260,7 @@ static int listen_at(struct meeting *self, const ucomm_context *context, const s
                      char *id, size_t capacity)
 {
     TRY(acceptor_open(&self->acceptor, self->owner.engine, address, false, mode, accepted, call_failure()));
+    self->acceptor.may_use_reserve = true;
     if (id != NULL) {
         char worker_address[UCOMM_WORKER_ADDRESS_MAX];
         char text[UCOMM_GROUP_ID_MAX];

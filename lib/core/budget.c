@@ -6,6 +6,10 @@
 
 #define DEFAULT_LIMIT (512 * MIB)
 
+/* A worker may have thousands of either, so they are dealt with in slices. */
+#define HOLDERS_PER_TURN 256
+#define GRANTS_PER_TASK 16
+
 void budget_init(struct budget *budget, uint64_t limit)
 {
     *budget = (struct budget){.limit = limit != 0 ? limit : smaller(DEFAULT_LIMIT, memory_limit_of_process() / 4),
@@ -156,6 +160,7 @@ void budget_report_shortage(struct budget *budget)
 
 void budget_sweep_later(struct budget_member *member)
 {
+    member->must_sweep_again = true;
     if (!timer_is_running(&member->sweep)) {
         timer_start(member->engine, &member->sweep, clock_now() + BUDGET_SWEEP_PERIOD);
     }
@@ -164,11 +169,25 @@ void budget_sweep_later(struct budget_member *member)
 static void sweep(struct timer *timer)
 {
     struct budget_member *member = CONTAINER_OF(timer, struct budget_member, sweep);
-    LIST_FOR_EACH (node, &member->holders) {
-        struct budget_holder *holder = CONTAINER_OF(node, struct budget_holder, node);
-        if (holder->sweep(holder)) {
-            budget_sweep_later(member);
+    if (!member->is_sweeping) {
+        member->is_sweeping = true;
+        list_move_all(&member->unswept, &member->holders);
+        member->must_sweep_again = false;
+    }
+    for (unsigned count = 0; !list_is_empty(&member->unswept); count++) {
+        if (count == HOLDERS_PER_TURN) {
+            timer_start(member->engine, timer, clock_now() + 1);
+            return;
         }
+        struct budget_holder *holder = CONTAINER_OF(member->unswept.next, struct budget_holder, node);
+        list_move(&member->holders, &holder->node);
+        if (holder->sweep(holder)) {
+            member->must_sweep_again = true;
+        }
+    }
+    member->is_sweeping = false;
+    if (member->must_sweep_again) {
+        budget_sweep_later(member);
     }
 }
 
@@ -191,8 +210,12 @@ static void woken(struct task *task)
 {
     struct budget_member *member = CONTAINER_OF(task, struct budget_member, wake);
     struct budget_request *request;
-    while ((request = next_granted(member)) != NULL) {
+    for (unsigned count = 1; (request = next_granted(member)) != NULL; count++) {
         request->granted(request);
+        if (count == GRANTS_PER_TASK) {
+            task_queue(member->engine, task); /* it is still woken, so no other thread posts it */
+            break;
+        }
     }
     budget_sweep_later(member);
 }
@@ -201,6 +224,7 @@ void budget_join(struct budget_member *member, struct budget *budget, struct eng
 {
     *member = (struct budget_member){.budget = budget, .engine = engine, .sweep.expire = sweep};
     list_init(&member->holders);
+    list_init(&member->unswept);
     list_init(&member->granted);
     task_init(&member->wake, woken);
     pthread_mutex_lock(&budget->lock);
@@ -212,7 +236,7 @@ void budget_leave(struct budget_member *member)
 {
     timer_stop(member->engine, &member->sweep);
     pthread_mutex_lock(&member->budget->lock);
-    ASSERT(list_is_empty(&member->holders) && list_is_empty(&member->granted));
+    ASSERT(list_is_empty(&member->holders) && list_is_empty(&member->unswept) && list_is_empty(&member->granted));
     list_remove(&member->node);
     pthread_mutex_unlock(&member->budget->lock);
 }

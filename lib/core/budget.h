@@ -43,7 +43,10 @@ struct budget_member {
     struct budget *budget;
     struct engine *engine;
     struct list holders;
+    struct list unswept; /* the holders that a sweep has yet to reach */
     struct timer sweep;
+    bool is_sweeping;
+    bool must_sweep_again;
 
     /* Under the budget's lock. */
     struct list node;

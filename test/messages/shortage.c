@@ -70,6 +70,43 @@ static void credit_that_falls_idle_long_after_a_shortage_began_is_recalled(const
     star_close(&s);
 }
 
+// The budget has room for 384 of these windows. A sweep takes several turns to reach the idle ones.
+static void idle_credit_is_recalled_from_behind_hundreds_of_full_windows(const setup *given)
+{
+    enum {
+        FULL = 300,
+        IDLE = 70,
+        ALL = FULL + 2 * IDLE,
+        WINDOW = 8 * KIB,
+        LENGTH = 6 * KIB // The last quarter of a window may be kept back.
+    };
+    setup limited = *given;
+    limited.endpoint.unclaimed_limit = WINDOW;
+    star s;
+    star_open(&s, &limited, "4M");
+    ucomm_endpoint *near[ALL];
+    ucomm_endpoint *far[ALL];
+    star_connect_many(&s, 1, near, far, ALL);
+    void *bytes = scratch_allocate(LENGTH);
+    void *target = scratch_allocate(LENGTH);
+    tally written = {0};
+    const size_t ends[] = {FULL, FULL + IDLE, ALL};
+    for (size_t phase = 0; phase < COUNT(ends); phase++) {
+        for (size_t i = written.calls; i < ends[phase]; i++) {
+            assert_ok(ucomm_write(near[i], bytes, LENGTH, NULL, count_result, &written));
+        }
+        for (size_t i = 0; i < 100 && written.calls < ends[phase]; i++) {
+            star_run_for(&s, ALL_CLIENTS, MS(5));
+        }
+        assert_int_equal(written.calls, ends[phase]);
+        for (size_t i = FULL; phase == 1 && i < FULL + IDLE; i++) {
+            assert_ok(ucomm_read(far[i], target, LENGTH, OP(.flags = UCOMM_READ_EXACT), NULL, NULL));
+        }
+    }
+    assert_int_equal(written.failures, 0);
+    star_close(&s);
+}
+
 static void announcements_that_nobody_receives_cannot_keep_out_a_request(const setup *given)
 {
     star s;
@@ -137,6 +174,7 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(windows_that_are_each_too_narrow_do_not_wait_for_one_another, NO_SPIN),
         TEST(credit_that_falls_idle_long_after_a_shortage_began_is_recalled, NO_SPIN),
+        TEST(idle_credit_is_recalled_from_behind_hundreds_of_full_windows, NO_SPIN),
         TEST(announcements_that_nobody_receives_cannot_keep_out_a_request, NO_SPIN),
         TEST(many_stalled_senders_delay_a_payload_no_more_than_one, NO_SPIN),
         TEST(credit_covers_what_a_tiny_message_with_a_header_takes, NO_SPIN),

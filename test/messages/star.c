@@ -2,12 +2,12 @@
 
 #include "support/settings.h"
 
-ucomm_endpoint *star_connect(star *s, size_t client)
+static ucomm_endpoint *connect_with(star *s, size_t client, const ucomm_connect_options *options)
 {
     outcome connected;
     size_t before = s->server.accepted.count;
     ucomm_endpoint *endpoint =
-        start_connect(&s->clients[client], ucomm_listener_address(s->server.listener), NULL, &connected);
+        start_connect(&s->clients[client], ucomm_listener_address(s->server.listener), options, &connected);
     for (double deadline = now_ms() + PATIENCE_MS; connected.calls == 0 || s->server.accepted.count == before;) {
         assert_true(now_ms() < deadline);
         assert_ok(ucomm_worker_progress(s->clients[client].loop.worker));
@@ -15,6 +15,19 @@ ucomm_endpoint *star_connect(star *s, size_t client)
     }
     assert_ended(&connected, UCOMM_OK);
     return endpoint;
+}
+
+ucomm_endpoint *star_connect(star *s, size_t client)
+{
+    return connect_with(s, client, NULL);
+}
+
+void star_connect_many(star *s, size_t client, ucomm_endpoint **near, ucomm_endpoint **far, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        near[i] = connect_with(s, client, OPTIONS(connect, .flags = UCOMM_CONNECT_REUSE));
+        far[i] = s->server.accepted.last;
+    }
 }
 
 void star_open(star *s, const setup *given, const char *memory_limit)

@@ -24,6 +24,9 @@ void star_close(star *s);
 // Another connection from that client's worker. The server's end is `server.accepted.last`.
 ucomm_endpoint *star_connect(star *s, size_t client);
 
+// Many endpoints on one new connection from that client's worker.
+void star_connect_many(star *s, size_t client, ucomm_endpoint **near, ucomm_endpoint **far, size_t count);
+
 // Sets of clients.
 #define CLIENT(index) (1U << (index))
 #define NO_CLIENT 0U

@@ -156,7 +156,7 @@ static int explain_no_message(ucomm_endpoint *endpoint, uint64_t tag)
 static const struct unexpected_message *find_unclaimed(ucomm_endpoint *endpoint, uint64_t tag, uint64_t ignore)
 {
     if (endpoint->use == ENDPOINT_STANDS_IN) {
-        return inbox_find(any_endpoint_inbox(endpoint), tag, ignore);
+        return inbox_probe(any_endpoint_inbox(endpoint), tag, ignore);
     }
     return unexpected_find(&endpoint->channel, tag, ignore);
 }

@@ -152,7 +152,9 @@ static void end(struct channel *channel)
     }
     inflow_end(channel);
     lending_end(channel);
-    inbox_offer(channel); /* an announcement of the lost peer's may have been hiding whole messages */
+    if (channel_awaits_peer(channel)) {
+        inbox_offer(channel); /* an announcement of the lost peer's may have been hiding whole messages */
+    }
     receiver_end_posted(&channel->receiver.receives, end->status, end->cause);
     for (size_t kind = 0; kind < CREDIT_KINDS; kind++) {
         credit_settle(&channel->receiver.credit[kind]);
@@ -214,9 +216,9 @@ void channel_init(struct channel *channel, const struct channel_kind *kind, stru
     lane_init(&channel->lane, &kind->lane, session, number);
     struct sender *sender = &channel->sender;
     struct receiver *receiver = &channel->receiver;
-    struct list *const lists[] = {&sender->waiting,          &sender->awaiting_cts, &sender->awaiting_credit,
-                                  &sender->awaiting_receipt, &receiver->inbox_node, &receiver->claims,
-                                  &receiver->announced,      &receiver->undecided};
+    struct list *const lists[] = {&sender->waiting,          &sender->awaiting_cts,  &sender->awaiting_credit,
+                                  &sender->awaiting_receipt, &receiver->member.node, &receiver->member.unindexed_node,
+                                  &receiver->claims,         &receiver->announced,   &receiver->undecided};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         list_init(lists[i]);
     }

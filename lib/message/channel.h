@@ -26,6 +26,7 @@
 #define UCOMM_MESSAGE_CHANNEL_H
 
 #include "message/credit.h"
+#include "message/inbox_index.h"
 #include "message/message_op.h"
 
 struct sender {
@@ -60,7 +61,7 @@ struct receiver {
     struct inbox *inbox; /* optional */
     uint64_t rewinds;    /* REWIND frames that have been queued */
     uint64_t rewinds_confirmed;
-    struct list inbox_node; /* linked while it has an inbox and messages */
+    struct inbox_member member;
     struct list claims;
     struct list announced;    /* those among the messages whose payload is at the sender, in order */
     struct match_queue by_id; /* all whose payload is at the sender: queued, claimed or being received */

@@ -1,108 +1,92 @@
 #include "message/inbox.h"
 
-#include "message/inflow.h"
 #include "message/receiver.h"
 
-static struct channel *channel_at(struct list *node)
-{
-    return CONTAINER_OF(node, struct channel, receiver.inbox_node);
-}
+/* Past this many steps through a channel's messages, it may be quicker to go through the receives. */
+#define OFFER_STEPS_MAX 256
 
-static struct unexpected_message *find_offered(struct channel *channel, uint64_t tag, uint64_t ignore)
+/* Each key has its own turns, so the channel that a probe found need not be the first for the tag that it reported. */
+static bool follows_probe(const struct inbox *inbox, uint64_t tag, uint64_t ignore)
 {
-    struct unexpected_message *message;
-    while ((message = unexpected_find(channel, tag, ignore)) != NULL && !unexpected_is_whole(message)) {
-        if (!session_is_failing(channel_session(channel))) {
-            return channel_awaits_peer(channel) ? NULL : message;
-        }
-        unexpected_drop(message, NULL);
-    }
-    return message;
-}
-
-static struct unexpected_message *find_except_on(struct inbox *inbox, const struct channel *excepted, uint64_t tag,
-                                                 uint64_t ignore)
-{
-    LIST_FOR_EACH (node, &inbox->channels) {
-        struct unexpected_message *message =
-            channel_at(node) != excepted ? find_offered(channel_at(node), tag, ignore) : NULL;
-        if (message != NULL) {
-            return message;
-        }
-    }
-    return NULL;
+    return inbox->probed.channel != NULL && (ignore & ~inbox->probed.ignore) == 0 &&
+           ((tag ^ inbox->probed.tag) & ~ignore) == 0;
 }
 
 struct unexpected_message *inbox_find(struct inbox *inbox, uint64_t tag, uint64_t ignore)
 {
-    return find_except_on(inbox, NULL, tag, ignore);
+    struct unexpected_message *message =
+        follows_probe(inbox, tag, ignore) ? inbox_offered_by(inbox->probed.channel, tag, ignore) : NULL;
+    return message != NULL ? message : inbox_index_find(&inbox->index, NULL, tag, ignore);
 }
 
-static void look_later(struct inbox *inbox)
+struct unexpected_message *inbox_probe(struct inbox *inbox, uint64_t tag, uint64_t ignore)
 {
-    if (!list_is_empty(&inbox->watched) && !list_is_empty(&inbox->channels) && !timer_is_running(&inbox->look)) {
-        timer_start(inbox->owner->engine, &inbox->look, clock_now() + STALL_LOOK_PERIOD);
+    struct unexpected_message *message = inbox_find(inbox, tag, ignore);
+    if (message != NULL) {
+        inbox->probed = (struct inbox_probe){message->channel, message->entry.tag, ignore};
+    }
+    return message;
+}
+
+static void forget_probe(struct inbox *inbox, const struct channel *channel)
+{
+    if (inbox->probed.channel == channel) {
+        inbox->probed.channel = NULL;
     }
 }
 
-/* Others may have stalled too, and to find that out of one after another would add up. So each must show life first. */
-static void give_way(struct inbox *inbox, struct message_op *receive)
+void inbox_leave(struct inbox *inbox, struct channel *channel)
 {
-    if (receive->stage == MESSAGE_UNDECIDED && !channel_awaits_peer(receive->channel)) {
-        channel_rewind(receive->channel, 0);
-    }
-    LIST_FOR_EACH (node, &inbox->channels) {
-        if (!channel_awaits_peer(channel_at(node)) && unexpected_first_announced(channel_at(node)) != NULL) {
-            channel_rewind(channel_at(node), 0);
+    forget_probe(inbox, channel);
+    inbox_index_leave(&inbox->index, channel);
+}
+
+void inbox_pass_turn(struct inbox *inbox, struct channel *channel, uint64_t tag)
+{
+    forget_probe(inbox, channel);
+    inbox_index_end_turn(&inbox->index, channel, tag);
+}
+
+/* Makes the same matches as offer_to_each_receive, however many receives are posted. Returns false if it leaves some
+ * to that. It starts over after each match, which can release held receives and so take other messages. */
+static bool offer_each_message(struct inbox *inbox, struct channel *channel)
+{
+    struct list *messages = &channel->receiver.messages.entries;
+    struct list *node = messages->next;
+    for (unsigned steps = 0; node != messages; steps++) {
+        if (steps == OFFER_STEPS_MAX) {
+            return false;
+        }
+        struct unexpected_message *message = unexpected_at(node);
+        struct match_entry *posted = match_find(&inbox->receives.posted, message->entry.tag, 0);
+        bool is_announced = !unexpected_is_whole(message);
+        if (posted != NULL && is_announced && session_is_failing(channel_session(channel))) {
+            unexpected_drop(message, NULL);
+            node = messages->next;
+        } else if (posted == NULL || (is_announced && channel_awaits_peer(channel))) {
+            node = node->next;
+        } else if (unexpected_find(channel, posted->tag, posted->ignore) == message) {
+            receiver_show(CONTAINER_OF(posted, struct message_op, entry), message);
+            node = messages->next;
+        } else {
+            return false; /* an announcement hides it from this receive, but perhaps not from a later one */
         }
     }
-    rendezvous_of(receive->matched)->setbacks++;
-    inflow_give_up(receive);
+    return true;
 }
 
-/* The newest gives way first, so that a sender's messages are still received in the order sent. A receive that does,
- * and matches again, goes behind those that have been looked at. */
-static void look_for_stalls(struct timer *timer)
+static void offer_to_each_receive(struct inbox *inbox, struct channel *channel)
 {
-    struct inbox *inbox = CONTAINER_OF(timer, struct inbox, look);
-    bool is_settled = true;
-    for (struct list *node = inbox->watched.previous, *earlier; node != &inbox->watched; node = earlier) {
-        earlier = node->previous;
-        struct message_op *receive = CONTAINER_OF(node, struct message_op, extras.wildcard.node);
-        struct wildcard_state *wildcard = &receive->extras.wildcard;
-        if (!inflow_can_give_way(receive) ||
-            !stall_watch_look(&wildcard->watch, receive->channel, rendezvous_of(receive->matched)->setbacks)) {
-            is_settled = false;
-        } else if (find_except_on(inbox, receive->channel, wildcard->tag, wildcard->ignore) != NULL) {
-            give_way(inbox, receive);
+    LIST_FOR_EACH (node, &inbox->receives.posted.entries) {
+        if (list_is_empty(&channel->receiver.messages.entries)) {
+            break;
+        }
+        struct message_op *receive = CONTAINER_OF(node, struct message_op, entry.node);
+        struct unexpected_message *message = inbox_offered_by(channel, receive->entry.tag, receive->entry.ignore);
+        if (message != NULL) {
+            receiver_show(receive, message);
         }
     }
-    if (!is_settled) {
-        look_later(inbox);
-    }
-}
-
-void inbox_watch(struct message_op *receive)
-{
-    struct inbox *inbox = CONTAINER_OF(receive->queue, struct inbox, receives);
-    struct wildcard_state *wildcard = &receive->extras.wildcard;
-    *wildcard = (struct wildcard_state){.inbox = inbox, .tag = receive->entry.tag, .ignore = receive->entry.ignore};
-    stall_watch_start(&wildcard->watch, receive->channel);
-    list_append(&inbox->watched, &wildcard->node);
-    look_later(inbox);
-}
-
-struct wildcard_state inbox_unwatch(struct message_op *receive)
-{
-    struct wildcard_state wildcard = receive->extras.wildcard;
-    if (wildcard.inbox != NULL) {
-        receive->extras.wildcard.inbox = NULL;
-        list_remove(&receive->extras.wildcard.node);
-        if (list_is_empty(&wildcard.inbox->watched)) {
-            timer_stop(wildcard.inbox->owner->engine, &wildcard.inbox->look);
-        }
-    }
-    return wildcard;
 }
 
 void inbox_offer(struct channel *channel)
@@ -111,39 +95,41 @@ void inbox_offer(struct channel *channel)
     if (inbox == NULL) {
         return;
     }
-    LIST_FOR_EACH (node, &inbox->receives.posted.entries) {
-        if (list_is_empty(&channel->receiver.messages.entries)) {
-            break;
-        }
-        struct message_op *receive = CONTAINER_OF(node, struct message_op, entry.node);
-        struct unexpected_message *message = find_offered(channel, receive->entry.tag, receive->entry.ignore);
-        if (message != NULL) {
-            receiver_show(receive, message);
-        }
+    inbox_index_reconsider(channel);
+    const struct list *posted = &inbox->receives.posted.entries;
+    bool has_several = posted->next != posted->previous;
+    if (!has_several || !offer_each_message(inbox, channel)) {
+        offer_to_each_receive(inbox, channel);
     }
-    look_later(inbox);
+    inbox_look_later(inbox);
 }
 
 void inbox_note_unmatched(struct channel *channel)
 {
     if (channel_awaits_peer(channel)) {
         inbox_offer(channel);
-    } else if (channel->receiver.inbox != NULL) {
-        look_later(channel->receiver.inbox);
+    } else if (channel->receiver.inbox != NULL && !list_is_empty(&channel->receiver.inbox->watched)) {
+        inbox_look_later(channel->receiver.inbox);
     }
 }
 
 void inbox_init(struct inbox *inbox, struct operation_owner *owner)
 {
-    *inbox = (struct inbox){.owner = owner, .look.expire = look_for_stalls};
+    *inbox = (struct inbox){.owner = owner};
     receive_queue_init(&inbox->receives);
-    list_init(&inbox->channels);
-    list_init(&inbox->watched);
+    inbox_index_init(&inbox->index);
+    inbox_init_watch(inbox);
 }
 
 void inbox_adopt(struct inbox *inbox, struct channel *channel)
 {
-    channel->receiver.inbox = inbox;
-    inbox_end_turn(channel);
-    inbox_offer(channel);
+    struct receiver *receiver = &channel->receiver;
+    if (list_is_linked(&receiver->member.node)) {
+        inbox_leave(receiver->inbox, channel);
+    }
+    receiver->inbox = inbox;
+    if (inbox != NULL && !list_is_empty(&receiver->messages.entries)) {
+        inbox_index_join(&inbox->index, channel, &receiver->member);
+        inbox_offer(channel);
+    }
 }

@@ -150,6 +150,18 @@ void match_insert(struct match_queue *queue, struct match_entry *entry, struct l
     list_append(place, &entry->node);
 }
 
+/* Its rank is out of order, but ranks are only compared with those of masks. */
+void match_add_first(struct match_queue *queue, struct match_entry *entry)
+{
+    if (queue->slots == NULL || !make_room(queue, queue->tags + 1)) {
+        match_insert(queue, entry, queue->entries.next);
+        return;
+    }
+    list_append(queue->entries.next, &entry->node);
+    index_entry(queue, entry);
+    slot_of(queue, entry->tag)->earliest = entry;
+}
+
 /* Entries that are not indexed are all at the end of the queue. Returns false without memory. */
 static bool index_newcomers(struct match_queue *queue)
 {

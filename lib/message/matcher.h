@@ -67,6 +67,9 @@ static inline void match_add(struct match_queue *queue, struct match_entry *entr
  */
 void match_insert(struct match_queue *queue, struct match_entry *entry, struct list *place);
 
+/* The same, ahead of all others, in constant time. Only for a queue that never has masks. */
+void match_add_first(struct match_queue *queue, struct match_entry *entry);
+
 static inline bool match_entry_is_indexed(const struct match_entry *entry)
 {
     return entry->rank != 0;

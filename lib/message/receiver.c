@@ -21,7 +21,7 @@ static void note_match(struct message_op *receive, struct channel *channel, uint
     if (receive->channel == NULL) {
         receive->channel = channel;
         operation_change_owner(&receive->operation, channel_session(channel)->owner);
-        inbox_end_turn(channel);
+        inbox_end_turn(channel, tag);
     }
     receive->operation.tag = tag & channel->receiver.shown_tag_bits;
     receive->operation.length = length;
@@ -275,6 +275,24 @@ static void post(struct message_op *receive)
     }
 }
 
+static uint64_t began_at(struct list *node)
+{
+    return CONTAINER_OF(node, struct message_op, entry.node)->operation.began;
+}
+
+/* The first receive that began no earlier. It looks from both ends, since lost senders often return many in order. */
+static struct list *place_among(struct list *posted, uint64_t began)
+{
+    struct list *front = posted->next;
+    for (struct list *back = posted; front != posted && began_at(front) < began; front = front->next) {
+        if (began_at(back->previous) < began) {
+            return back;
+        }
+        back = back->previous;
+    }
+    return front;
+}
+
 void receiver_start_again(struct message_op *receive, const struct wildcard_state *wildcard)
 {
     struct operation *operation = &receive->operation;
@@ -297,12 +315,7 @@ void receiver_start_again(struct message_op *receive, const struct wildcard_stat
         return;
     }
     struct match_queue *posted = &receive->queue->posted;
-    struct list *place = posted->entries.next;
-    while (place != &posted->entries &&
-           CONTAINER_OF(place, struct message_op, entry.node)->operation.began < operation->began) {
-        place = place->next;
-    }
-    match_insert(posted, &receive->entry, place);
+    match_insert(posted, &receive->entry, place_among(&posted->entries, operation->began));
 }
 
 static bool waits_for_stream(const struct message_op *receive)

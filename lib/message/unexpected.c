@@ -29,7 +29,7 @@ static void report_unmatched(struct unexpected_message *message)
 /* For a message that has just been put in the queue. */
 static void offer(struct unexpected_message *message)
 {
-    inbox_note_messages(message->channel);
+    inbox_note_arrival(message->channel, message->entry.tag);
     if (!receiver_find_taker(message)) {
         report_unmatched(message);
     }
@@ -231,7 +231,7 @@ void unexpected_detach(struct unexpected_message *message)
         list_remove(&message->entry.node);
     } else {
         match_remove(&message->channel->receiver.messages, &message->entry);
-        inbox_note_messages(message->channel);
+        inbox_note_removal(message->channel, message->entry.tag);
     }
     if (message->was_announced) {
         list_remove(&rendezvous_of(message)->node);

@@ -90,6 +90,53 @@ static void several_stalled_senders_cost_no_more_than_one(const setup *given)
     star_close(&s);
 }
 
+// There are more receives to look at, and more senders to ask for a sign of life, than one turn deals with.
+static void hundreds_of_stalled_senders_give_way_and_lose_nothing(const setup *given)
+{
+    enum {
+        STALLED = 700,
+        RECEIVES = 300,
+        LONG = 64 * KIB + 1
+    };
+    star s;
+    star_open(&s, given, "auto");
+    ucomm_endpoint *near[STALLED];
+    ucomm_endpoint *far[STALLED];
+    star_connect_many(&s, 0, near, far, STALLED);
+    void *bytes = blank(LONG);
+    tally sent = {0};
+    for (size_t i = 0; i < STALLED; i++) {
+        assert_ok(ucomm_send(near[i], bytes, LONG, NULL, count_result, &sent));
+    }
+    star_run_for(&s, CLIENT(0), MS(5));
+    assert_int_equal(star_counters(&s).unclaimed_messages, STALLED);
+
+    void *target = blank(LONG);
+    tally received = {0};
+    for (size_t i = 0; i < RECEIVES; i++) {
+        assert_ok(ucomm_recv(s.any, target, LONG, NULL, count_result, &received));
+    }
+    for (size_t i = 0; i < RECEIVES; i++) {
+        assert_ok(ucomm_send(s.clients[1].near, "x", 1, NULL, NULL, NULL));
+    }
+    star_run_for(&s, CLIENT(1), BOUND);
+    assert_int_equal(received.calls, RECEIVES);
+    assert_status(ucomm_try_probe(s.any, NULL, NULL, NULL, NULL), UCOMM_E_NOT_FOUND);
+
+    // Half of the receives wait for the senders to resume, and the others find their messages afterwards.
+    for (size_t half = 1; half <= 2; half++) {
+        for (size_t i = 0; i < STALLED / 2; i++) {
+            assert_ok(ucomm_recv(s.any, target, LONG, NULL, count_result, &received));
+        }
+        for (size_t i = 0; i < PATIENCE_MS && sent.calls < half * STALLED / 2; i++) {
+            star_run_for(&s, ALL_CLIENTS, MS(1));
+        }
+        assert_int_equal(received.calls, RECEIVES + half * STALLED / 2);
+    }
+    assert_int_equal(sent.failures + received.failures, 0);
+    star_close(&s);
+}
+
 static void no_later_message_passes_one_that_has_given_way(const setup *given)
 {
     star s;
@@ -229,6 +276,7 @@ int main(int argc, char **argv)
         TEST(a_pool_that_one_sender_has_taken_serves_another, EACH_LINK | EACH_SIZE | NO_SPIN),
         TEST(a_sender_that_stalls_midway_gives_way_and_then_starts_again, EACH_LINK | NO_SPIN),
         TEST(several_stalled_senders_cost_no_more_than_one, EACH_SIZE | NO_SPIN),
+        TEST(hundreds_of_stalled_senders_give_way_and_lose_nothing, NO_SPIN),
         TEST(no_later_message_passes_one_that_has_given_way, EACH_LINK | NO_SPIN),
         TEST(a_stall_that_harms_nobody_costs_nothing, NO_SPIN),
         TEST(a_sender_has_its_whole_time_whenever_it_begins, NO_SPIN),

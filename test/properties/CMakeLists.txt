@@ -1,6 +1,7 @@
 ucomm_add_test(any_way)
 ucomm_add_test(byte_stream)
 ucomm_add_test(model)
+ucomm_add_test(inbox_model)
 ucomm_add_test(giving_up LIBRARIES ucomm_clocked)
 ucomm_add_test(deadline_order)
 

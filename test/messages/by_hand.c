@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #define HEADER_SIZE 16
 
@@ -73,15 +74,28 @@ heard_frame await_frame(const hand_made *peer, enum frame_type type)
     }
 }
 
+static int connect_to_path(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_true(fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0);
+    return fd;
+}
+
 hand_made connect_by_hand(pair *p)
 {
     size_t accepted = p->accepted.count;
-    hand_made peer = {.pair = p, .fd = plain_connect(ucomm_listener_port(p->listener))};
-    assert_int_equal(setsockopt(peer.fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)), 0);
+    const char *address = ucomm_listener_address(p->listener);
+    bool is_unix = strncmp(address, "unix:", strlen("unix:")) == 0;
+    hand_made peer = {.pair = p,
+                      .fd = is_unix ? connect_to_path(address + strlen("unix:"))
+                                    : plain_connect(ucomm_listener_port(p->listener))};
+    assert_true(is_unix || setsockopt(peer.fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0);
     uint8_t hello[100] = {2, 0, 2, 0, 0, UCOMM_LINK_SOCKET};
     put(hello + 8, 8, 1);
     put(hello + 16, 4, 30000);
-    put(hello + 28, 2, plain_local_port(peer.fd));
+    put(hello + 28, 2, is_unix ? 0 : plain_local_port(peer.fd));
     put(hello + 80, 8, 8 * MIB);
     put(hello + 88, 4, 1);
     write_frame(&peer, HELLO, get((const uint8_t *)"libucomm", 8), hello, sizeof hello);

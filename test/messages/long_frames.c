@@ -1,5 +1,6 @@
 // The socket link's long DATA frames, with a peer that stops reading or writing in the middle of one.
 #include "by_hand.h"
+#include "support/folder.h"
 #include "support/inspection.h"
 #include "support/mock_clock.h"
 #include "support/stepped.h"
@@ -65,33 +66,37 @@ static void give_up(pair *p, guarded *op, bool by_timeout)
 }
 
 // The second receive is posted before the rest of the old frame comes, and must get none of that.
+static void give_up_receive(pair *p, bool by_timeout)
+{
+    hand_made peer = connect_by_hand(p);
+    guarded first;
+    guarded_recv(&first, peer.endpoint, LONGEST, TIMEOUT_MS);
+    const uint8_t *message = stop_in_mid_frame(&peer, first.buffer);
+    give_up(p, &first, by_timeout);
+    await_frame(&peer, REWIND);
+
+    uint8_t *buffer = scratch_allocate(LONGEST);
+    outcome second;
+    start_recv(peer.endpoint, buffer, LONGEST, NULL, &second);
+    write_bytes(&peer, message + PART, LONGEST - PART);
+    write_frame(&peer, REWOUND, 1, "", 0);
+    await_frame(&peer, CTS);
+    assert_memory_equal(buffer, scratch_allocate(LONGEST), LONGEST);
+    write_header(&peer, DATA, ID, LONGEST);
+    write_bytes(&peer, message, LONGEST);
+    await(&p->loop, &second, UCOMM_OK);
+    assert_pattern(buffer, LONGEST, 1);
+    guarded_free(&first);
+    close(peer.fd);
+}
+
 static void a_receive_gives_up_in_mid_frame(const setup *given)
 {
-    for (int by_timeout = 0; by_timeout < 2; by_timeout++) {
-        pair p;
-        pair_listen(&p, given);
-        hand_made peer = connect_by_hand(&p);
-        guarded first;
-        guarded_recv(&first, peer.endpoint, LONGEST, TIMEOUT_MS);
-        const uint8_t *message = stop_in_mid_frame(&peer, first.buffer);
-        give_up(&p, &first, by_timeout);
-        await_frame(&peer, REWIND);
-
-        uint8_t *buffer = scratch_allocate(LONGEST);
-        outcome second;
-        start_recv(peer.endpoint, buffer, LONGEST, NULL, &second);
-        write_bytes(&peer, message + PART, LONGEST - PART);
-        write_frame(&peer, REWOUND, 1, "", 0);
-        await_frame(&peer, CTS);
-        assert_memory_equal(buffer, scratch_allocate(LONGEST), LONGEST);
-        write_header(&peer, DATA, ID, LONGEST);
-        write_bytes(&peer, message, LONGEST);
-        await(&p.loop, &second, UCOMM_OK);
-        assert_pattern(buffer, LONGEST, 1);
-        pair_close(&p);
-        guarded_free(&first);
-        close(peer.fd);
-    }
+    pair p;
+    pair_listen(&p, given);
+    give_up_receive(&p, false);
+    give_up_receive(&p, true);
+    pair_close(&p);
 }
 
 // The last byte comes alone, and must wake a reader that had been waiting for a batch.
@@ -177,33 +182,53 @@ static size_t assert_start_of_message_comes(const hand_made *peer, const uint8_t
     return longest;
 }
 
-static void a_send_gives_up_in_mid_frame(const setup *given)
+static void give_up_send(pair *p, bool by_timeout, bool has_long_rest)
 {
     const size_t size = 8 * MIB;
     const uint8_t *message = scratch_pattern(size, 1);
+    hand_made peer = connect_by_hand(p);
+    if (has_long_rest) {
+        limit_unsent_bytes(&peer);
+    }
+    guarded send;
+    size_t heap = heap_bytes();
+    fill_socket(&peer, &send, size);
+    size_t pack_and_small_change = SHORT_FRAME + 8 * KIB;
+    assert_between(heap_bytes(), 0, heap + (has_long_rest ? LONGEST : SHORT_FRAME) + pack_and_small_change);
+    give_up(p, &send, by_timeout);
+    assert_transfer(&p->loop, p->near, p->far, LARGE_SIZE);
+
+    assert_between(assert_start_of_message_comes(&peer, message, size), SHORT_FRAME + 1, LONGEST);
+    write_frame(&peer, EAGER, 0, scratch_pattern(8, 2), 8);
+    assert_next_message(&p->loop, peer.endpoint, 8, 2);
+    guarded_free(&send);
+    close(peer.fd);
+}
+
+static void a_send_gives_up_in_mid_frame(const setup *given)
+{
     for (int way = 0; way < 4; way++) {
-        bool by_timeout = way % 2;
-        bool has_long_rest = way / 2;
         pair p;
         pair_open(&p, given);
-        hand_made peer = connect_by_hand(&p);
-        if (has_long_rest) {
-            limit_unsent_bytes(&peer);
-        }
-        guarded send;
-        size_t heap = heap_bytes();
-        fill_socket(&peer, &send, size);
-        assert_between(heap_bytes(), 0, heap + (has_long_rest ? LONGEST : SHORT_FRAME) + SHORT_FRAME + 8 * KIB);
-        give_up(&p, &send, by_timeout);
-        assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
-
-        assert_between(assert_start_of_message_comes(&peer, message, size), SHORT_FRAME + 1, LONGEST);
-        write_frame(&peer, EAGER, 0, scratch_pattern(8, 2), 8);
-        assert_next_message(&p.loop, peer.endpoint, 8, 2);
+        give_up_send(&p, way % 2 == 1, way / 2 == 1);
         pair_close(&p);
-        guarded_free(&send);
-        close(peer.fd);
     }
+}
+
+static void either_side_gives_up_in_mid_frame_on_a_unix_socket(const setup *given)
+{
+    const char *folder = folder_create();
+    setup plain = *given;
+    plain.endpoint.links = UCOMM_LINK_SOCKET;
+    pair p;
+    pair_prepare(&p, &plain);
+    pair_bind(&p, folder_address(folder, "x.sock"), NULL);
+    pair_connect(&p);
+    give_up_receive(&p, true);
+    give_up_send(&p, false, false);
+    assert_transfer(&p.loop, p.far, p.near, 3 * LONGEST + 1);
+    pair_close(&p);
+    folder_remove(folder);
 }
 
 static void only_a_few_stalled_receivers_make_us_keep_the_rest_of_a_long_frame(const setup *given)
@@ -306,6 +331,7 @@ int main(int argc, char **argv)
         TEST(a_sender_that_stalls_in_mid_frame_holds_no_buffer_and_nobody_up, ONCE),
         TEST(a_worker_that_never_sleeps_sees_a_part_and_then_the_senders_death, ONCE),
         TEST(a_send_gives_up_in_mid_frame, ONCE),
+        TEST(either_side_gives_up_in_mid_frame_on_a_unix_socket, ONCE),
         TEST(only_a_few_stalled_receivers_make_us_keep_the_rest_of_a_long_frame, ONCE),
         TEST(a_write_that_comes_in_pieces_counts_once, ONCE),
         TEST(a_long_frame_must_be_data_and_fit_its_message, ONCE),

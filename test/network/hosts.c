@@ -89,6 +89,7 @@ void host_enter(test_host host)
 {
     move_to(host);
     require(mount_own_sys(), "mount /sys");
+    require(mount("tmpfs", "/dev/shm", "tmpfs", 0, NULL) == 0, "mount /dev/shm"); // Or hosts would share memory.
 }
 
 int host_socket(test_host host, int family)

@@ -18,6 +18,7 @@ function(bench_program source)
 endfunction()
 
 bench_program(probes/core_distance.c Threads::Threads)
+bench_program(probes/crowd.c ucomm::ucomm)
 bench_program(peers/socket.c)
 bench_program(peers/ucp_connect.c PkgConfig::UCX)
 foreach(name ucp ucp_wake)

@@ -139,9 +139,21 @@ int private_socket(int family)
     return private_socket_for(DEFAULT_OWNER, family, SOCK_STREAM);
 }
 
-int private_datagram_socket(int family)
+int private_socket_pair(int ends[2])
 {
-    return private_socket_for(DEFAULT_OWNER, family, SOCK_DGRAM);
+    take_lock();
+    int result = socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends);
+    if (result == 0) {
+        int lower = ends[0] < ends[1] ? ends[0] : ends[1];
+        if (mark_private(ends[0] < ends[1] ? ends[1] : ends[0]) < 0) {
+            close(lower);
+            result = -1;
+        } else {
+            mark_private(lower); /* the table has room for it now */
+        }
+    }
+    drop_lock();
+    return result;
 }
 
 int private_accept_from(int listener, struct sockaddr *peer, socklen_t *size)

@@ -26,7 +26,7 @@ void process_count_contexts(int change);
 /* Nonblocking stream sockets that are closed in a forked child, even without exec. Failure returns -1 and sets errno.
  */
 int private_socket(int family);
-int private_datagram_socket(int family);
+int private_socket_pair(int ends[2]);
 int private_accept(int listener);
 int private_duplicate(int fd);
 int private_adopt(int fd); /* of any kind; a failure closes it */
@@ -39,6 +39,7 @@ uint64_t process_descriptor_limit(void);
 /* The highest numbers are the program's *reserve*: the library keeps none of them for a peer. The kernel gives out the
  * lowest free number, so getting one of them shows that all the others are taken. */
 bool process_is_in_reserve(int fd);
+#define DESCRIPTORS_ARE_SHORT "the descriptors that are left are kept for the program (see ulimit -n)"
 
 /* UCX aborts or hangs at some descriptor limits instead of failing, so it is only called with room to spare. */
 int process_check_spare_descriptors(struct failure *failure);

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -32,6 +33,19 @@ int shared_file_create(const char *name, size_t size, int *fd, struct failure *f
         *fd = -1;
     }
     return failure_status(failure);
+}
+
+int shared_file_make_read_only(int *fd, struct failure *failure)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/thread-self/fd/%d", *fd);
+    int read_only = private_adopt(open(path, O_RDONLY | O_CLOEXEC));
+    if (read_only < 0) {
+        return FAIL_ERRNO(failure, errno, UCOMM_E_UNSUPPORTED, "cannot open %s to make a memfd read-only", path);
+    }
+    private_close(*fd);
+    *fd = private_lower(read_only);
+    return UCOMM_OK;
 }
 
 /* Huge pages can be sealed too, but a hole in them raises SIGBUS when their pool is empty. */

@@ -1,5 +1,6 @@
 /* An open connection's control socket, and the connection's end. */
 #include "base/clock.h"
+#include "connection/descriptors.h"
 #include "connection/internal.h"
 
 #include <stdlib.h>
@@ -40,6 +41,9 @@ void connection_end(struct connection *connection, enum connection_ending ending
 static void take_socket_frame(struct wire_socket *socket, const struct wire_frame *frame)
 {
     struct connection *connection = CONTAINER_OF(socket, struct connection, socket);
+    if (frame->type == WIRE_DESCRIPTOR && socket->passes_descriptors) {
+        descriptors_take_frame(connection, frame);
+    }
     bool is_only_bytes = frame->type == WIRE_DESCRIPTOR || frame->type == WIRE_DOORBELL; /* reading it was all */
     if (connection_is_failing(connection) || (is_only_bytes && socket->passes_descriptors)) {
         return;

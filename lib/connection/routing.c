@@ -1,4 +1,5 @@
 /* A connection's table of sessions: routing frames to their lanes, and giving the lanes their turns on the link. */
+#include "connection/descriptors.h"
 #include "connection/internal.h"
 #include "connection/lane.h"
 
@@ -130,6 +131,7 @@ void routing_remove(struct session *session)
         list_remove(&session->node);
         session->connection->by_number[session->route >> LANE_BITS] = NULL;
         session->connection->last_lane = NULL;
+        descriptors_drop(session);
     }
     timer_stop(&session->worker->engine, &session->timer);
 }

@@ -1,55 +1,36 @@
 #include "lend/lease.h"
 
 #include "base/process.h"
-#include "link/shared_mapping.h"
+#include "base/shared_file.h"
 #include "ucomm/lend.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 
 struct pool_view {
     atomic_size_t holders;
-    struct ledger *ledger;
+    void *ledger;
+    void *blocks;
     size_t size; /* of the blocks */
-    struct doorbell doorbell;
+    int doorbell;
 };
 
-static uint8_t *blocks_of(const struct pool_view *view)
+static int map(struct pool_view *view, const int fds[POOL_PARTS], struct failure *failure)
 {
-    return (uint8_t *)view->ledger + LEDGER_SIZE;
+    TRY(shared_file_map(fds[POOL_LEDGER], LEDGER_SIZE, true, &view->ledger, failure));
+    return shared_file_map(fds[POOL_BLOCKS], view->size, false, &view->blocks, failure);
 }
 
-static int map(struct pool_view *view, struct link *link, const struct pool_description *pool, struct failure *failure)
-{
-    int error = doorbell_open(&view->doorbell, pool->doorbell_name);
-    if (error != 0) {
-        return FAIL_ERRNO(failure, error, UCOMM_E_NO_RESOURCE, "cannot open a socket");
-    }
-    if (pool->size > PTRDIFF_MAX) {
-        return FAIL(failure, UCOMM_E_PROTOCOL, "the pool's size is impossible");
-    }
-    void *memory;
-    TRY(shared_mapping_open(link, pool->key, pool->address, LEDGER_SIZE + pool->size, &memory, failure));
-    view->ledger = memory;
-    if (view->ledger->pool_id != pool->id) {
-        return FAIL(failure, UCOMM_E_PROTOCOL, "the key leads to other memory");
-    }
-    if (mprotect(memory, LEDGER_SIZE, PROT_READ | PROT_WRITE) != 0) {
-        return FAIL_ERRNO(failure, errno, UCOMM_E_UNSUPPORTED, "cannot make the pool's ledger writable");
-    }
-    return UCOMM_OK;
-}
-
-struct pool_view *pool_view_open(struct link *link, const struct pool_description *pool, struct failure *failure)
+struct pool_view *pool_view_open(int fds[POOL_PARTS], uint64_t size, struct failure *failure)
 {
     struct pool_view *view = malloc(sizeof *view);
     if (view == NULL) {
         (void)FAIL_NO_MEMORY(failure);
         return NULL;
     }
-    *view = (struct pool_view){.holders = 1, .size = pool->size};
+    *view = (struct pool_view){.holders = 1, .size = size, .doorbell = fds[POOL_DOORBELL]};
+    fds[POOL_DOORBELL] = -1;
     process_count_contexts(1); /* so that a forked child cannot release its parent's leases */
-    if (map(view, link, pool, failure) != UCOMM_OK) {
+    if (map(view, fds, failure) != UCOMM_OK) {
         pool_view_release(view);
         return NULL;
     }
@@ -62,9 +43,12 @@ void pool_view_release(struct pool_view *view)
         return;
     }
     if (view->ledger != NULL) {
-        munmap(view->ledger, LEDGER_SIZE + view->size);
+        munmap(view->ledger, LEDGER_SIZE);
     }
-    doorbell_close(&view->doorbell);
+    if (view->blocks != NULL) {
+        munmap(view->blocks, view->size);
+    }
+    private_close(view->doorbell);
     free(view);
     process_count_contexts(-1);
 }
@@ -77,7 +61,7 @@ void *lease_take(ucomm_lease *lease, struct pool_view *view, struct ticket ticke
     view->holders++;
     lease->view = view;
     lease->ticket = ticket;
-    return blocks_of(view) + offset;
+    return (uint8_t *)view->blocks + offset;
 }
 
 int ucomm_lease_release(ucomm_lease *lease)
@@ -91,7 +75,8 @@ int ucomm_lease_release(ucomm_lease *lease)
             free(lease->envelope->frames[i].data);
         }
     } else if (ledger_release(lease->view->ledger, lease->ticket)) {
-        doorbell_ring(&lease->view->doorbell);
+        /* It fails if the pool has gone, or if many rings are unread. Neither needs another. */
+        send(lease->view->doorbell, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
     }
     pool_view_release(lease->view);
     envelope_release(lease->envelope);

@@ -3,24 +3,23 @@
 #ifndef UCOMM_LEND_LEASE_H
 #define UCOMM_LEND_LEASE_H
 
+#include "base/failure.h"
 #include "core/envelope.h"
-#include "lend/doorbell.h"
 #include "lend/ledger.h"
-#include "link/exposure.h"
 
-/* What a lender says of its pool. None of it is trusted. */
-struct pool_description {
-    uint64_t id;
-    uint64_t address; /* of the ledger, at the lender */
-    uint64_t size;    /* of the blocks */
-    const uint8_t *doorbell_name;
-    struct packed_key key;
+/* The descriptors that a lender passes for a pool. The order is the wire format. */
+enum pool_part {
+    POOL_LEDGER,
+    POOL_BLOCKS,
+    POOL_DOORBELL, /* see lender.h */
+    POOL_PARTS
 };
 
 struct pool_view;
 
-/* Returns NULL, having recorded why, if the pool cannot be mapped. Only on the link's thread. */
-struct pool_view *pool_view_open(struct link *link, const struct pool_description *pool, struct failure *failure);
+/* Returns NULL, having recorded why, if the pool cannot be mapped. Neither the descriptors nor the size of the blocks
+ * is trusted. A view takes over the doorbell, and sets that entry to -1. */
+struct pool_view *pool_view_open(int fds[POOL_PARTS], uint64_t size, struct failure *failure);
 
 /* Takes NULL too. */
 void pool_view_release(struct pool_view *view);

@@ -1,4 +1,4 @@
-/* A ledger is the start of a shared pool's memory, and the only part that borrowers write. It records who has each lent
+/* A ledger is the only part of a shared pool's memory that borrowers can write. It records who has each lent
  * message, so that neither side needs the other's loop, or a connection, to give up or to release.
  *
  * A lent message has a slot, and a ticket that the pool never uses again. The slot's word moves like this:
@@ -8,7 +8,7 @@
  *   ticket -> ticket + 1    the borrower takes it. Both compare and swap, so exactly one of them wins.
  *   ticket + 1 -> 0         The borrower releases it.
  *
- * A release then marks the slot in a bitmap, which spares the lender a search, and rings the pool's doorbell if the
+ * A release then marks the slot in a bitmap, which spares the lender a search, and rings the borrower's doorbell if the
  * lender sleeps. The marks are only hints, and no release depends on another, so a borrower may stop or die at any
  * point.
  *
@@ -34,10 +34,9 @@ struct ledger {
     _Atomic uint64_t marked_slots[LEDGER_SLOTS / LEDGER_WORD_BITS];
     _Atomic uint64_t slots[LEDGER_SLOTS];
     _Atomic uint64_t is_awaited;
-    uint64_t pool_id; /* shows a borrower that it has mapped the right memory */
 };
 
-_Static_assert(sizeof(struct ledger) <= LEDGER_SIZE, "the blocks follow it");
+_Static_assert(sizeof(struct ledger) <= LEDGER_SIZE, "it must fit its memfd");
 
 struct ticket {
     uint64_t number; /* even, and not 0 */

@@ -1,56 +1,75 @@
 #include "lend/lender.h"
 
+#include "base/process.h"
+
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define EVENTS_AT_ONCE 16
+#define RINGS_AT_ONCE 512
 
-/* Closing alone would leave it in the epoll set while a forked child has a copy. */
-static void close_pidfd(struct borrower *borrower)
+/* Closing alone would leave it in the epoll set while a child that has yet to call exec has a copy. */
+static void close_doorbell(struct borrower *borrower)
 {
-    if (borrower->pidfd >= 0) {
-        epoll_ctl(borrower->pool->events_fd, EPOLL_CTL_DEL, borrower->pidfd, NULL);
-        close(borrower->pidfd);
-        borrower->pidfd = -1;
+    if (borrower->doorbell >= 0) {
+        epoll_ctl(borrower->pool->events_fd, EPOLL_CTL_DEL, borrower->doorbell, NULL);
+        private_close(borrower->doorbell);
+        borrower->doorbell = -1;
+        borrower->pool->doorbells--;
     }
 }
 
 static void free_borrower_if_done(struct borrower *borrower)
 {
     if (!borrower->is_connected && list_is_empty(&borrower->messages)) {
-        close_pidfd(borrower);
+        close_doorbell(borrower);
         list_remove(&borrower->node);
         free(borrower);
     }
 }
 
-struct borrower *borrower_create(struct shared_pool *pool, uint32_t pid, struct failure *failure)
+static int open_doorbell(struct borrower *borrower, int *far_end, struct failure *failure)
+{
+    int ends[2];
+    if (private_socket_pair(ends) != 0) {
+        return FAIL_ERRNO(failure, errno, UCOMM_E_NO_RESOURCE, "cannot open a socket");
+    }
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = borrower};
+    if (process_is_in_reserve(ends[0])) {
+        failure_record(failure, UCOMM_E_NO_RESOURCE, DESCRIPTORS_ARE_SHORT);
+    } else if (epoll_ctl(borrower->pool->events_fd, EPOLL_CTL_ADD, ends[0], &event) != 0) {
+        failure_record_errno(failure, errno, UCOMM_E_NO_RESOURCE, "cannot watch a socket");
+    } else {
+        borrower->doorbell = ends[0];
+        borrower->pool->doorbells++;
+        *far_end = ends[1];
+        return UCOMM_OK;
+    }
+    private_close(ends[0]);
+    private_close(ends[1]);
+    return failure_status(failure);
+}
+
+struct borrower *borrower_create(struct shared_pool *pool, int *far_end, struct failure *failure)
 {
     struct borrower *borrower = malloc(sizeof *borrower);
     if (borrower == NULL) {
         (void)FAIL_NO_MEMORY(failure);
         return NULL;
     }
+    *borrower = (struct borrower){.pool = pool, .is_connected = true};
+    list_init(&borrower->messages);
     pthread_mutex_lock(&pool->lock);
     /* A pool that always has room has no other cause to look, and would keep a descriptor for each that has gone. */
     lender_collect(pool);
-    lender_take_exits(pool);
-    *borrower = (struct borrower){.pool = pool, .is_connected = true, .pidfd = (int)syscall(SYS_pidfd_open, pid, 0)};
-    struct epoll_event event = {.events = EPOLLIN, .data.ptr = borrower};
-    int error = borrower->pidfd < 0 ? errno : 0;
-    list_init(&borrower->messages);
-    list_append(&pool->borrowers, &borrower->node);
-    if (error == 0 && epoll_ctl(pool->events_fd, EPOLL_CTL_ADD, borrower->pidfd, &event) != 0) {
-        error = errno;
+    lender_answer_doorbells(pool);
+    if (open_doorbell(borrower, far_end, failure) == UCOMM_OK) {
+        list_append(&pool->borrowers, &borrower->node);
+    } else {
+        free(borrower);
+        borrower = NULL;
     }
     pthread_mutex_unlock(&pool->lock);
-    if (error != 0) {
-        failure_record_errno(failure, error, UCOMM_E_UNSUPPORTED, "cannot watch the peer's process");
-        borrower_disconnect(borrower);
-        return NULL;
-    }
     return borrower;
 }
 
@@ -72,7 +91,7 @@ int lent_message_create(struct shared_pool *pool, const void *payload, size_t le
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    *made = (struct lent_message){.pool = pool, .offset = (uintptr_t)payload - (uintptr_t)pool->blocks};
+    *made = (struct lent_message){.pool = pool, .offset = (uintptr_t)payload - (uintptr_t)pool->blocks.data};
     pthread_mutex_lock(&pool->lock);
     made->block = arena_hold(&pool->arena, made->offset, length);
     pthread_mutex_unlock(&pool->lock);
@@ -96,7 +115,7 @@ bool lent_message_offer(struct lent_message *message, struct borrower *borrower)
         lender_collect(pool); /* one block may be lent again and again, with no allocation in between */
     }
     if (lent->free_count == 0 && lent->slots_used == LEDGER_SLOTS) {
-        lender_take_exits(pool);
+        lender_answer_doorbells(pool);
     }
     bool has_slot = lent->free_count > 0 || lent->slots_used < LEDGER_SLOTS;
     if (has_slot) {
@@ -131,7 +150,7 @@ bool lent_message_end_send(struct lent_message *message)
     struct borrower *borrower = message->borrower;
     pthread_mutex_lock(&pool->lock);
     bool is_taken = borrower != NULL && !ledger_withdraw(pool->ledger, message->ticket);
-    if (is_taken && borrower->pidfd >= 0 && !ledger_is_released(pool->ledger, message->ticket)) {
+    if (is_taken && borrower->doorbell >= 0 && !ledger_is_released(pool->ledger, message->ticket)) {
         message->is_leased = true;
     } else {
         free_message(message);
@@ -160,9 +179,9 @@ void lender_collect(struct shared_pool *pool)
     ledger_collect(pool->ledger, look_at_slot, pool);
 }
 
-void borrower_has_exited(struct borrower *borrower)
+static void borrower_has_gone(struct borrower *borrower)
 {
-    close_pidfd(borrower);
+    close_doorbell(borrower);
     LIST_FOR_EACH (node, &borrower->messages) {
         struct lent_message *message = CONTAINER_OF(node, struct lent_message, node);
         if (message->is_leased) {
@@ -172,27 +191,39 @@ void borrower_has_exited(struct borrower *borrower)
     free_borrower_if_done(borrower);
 }
 
-bool lender_take_exits(struct shared_pool *pool)
+/* A socket that has ended may still have rings to read. */
+static void answer(struct borrower *borrower, uint32_t events)
+{
+    uint8_t rings[RINGS_AT_ONCE];
+    if ((events & EPOLLHUP) != 0 || recv(borrower->doorbell, rings, sizeof rings, 0) == 0) {
+        borrower_has_gone(borrower);
+    }
+}
+
+/* epoll reports ready descriptors in turn, so the bound leaves none out, even if some never stop ringing. */
+void lender_answer_doorbells(struct shared_pool *pool)
 {
     struct epoll_event events[EVENTS_AT_ONCE];
+    size_t most = pool->doorbells;
     bool has_rung = false;
-    int count;
-    do {
+    int count = EVENTS_AT_ONCE;
+    for (size_t taken = 0; count == EVENTS_AT_ONCE && taken <= most; taken += EVENTS_AT_ONCE) {
         count = epoll_wait(pool->events_fd, events, EVENTS_AT_ONCE, 0);
         for (int i = 0; i < count; i++) {
             if (events[i].data.ptr != NULL) {
-                borrower_has_exited(events[i].data.ptr);
-            } else {
+                answer(events[i].data.ptr, events[i].events);
                 has_rung = true;
             }
         }
-    } while (count == EVENTS_AT_ONCE);
-    return has_rung;
+    }
+    if (has_rung) {
+        shared_pool_wake(pool); /* the ring was meant for the worker that waits, which may be another thread's */
+    }
 }
 
 void lender_forget_all(struct shared_pool *pool)
 {
     LIST_FOR_EACH (node, &pool->borrowers) {
-        borrower_has_exited(CONTAINER_OF(node, struct borrower, node));
+        borrower_has_gone(CONTAINER_OF(node, struct borrower, node));
     }
 }

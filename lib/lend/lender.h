@@ -1,7 +1,11 @@
 /* The lender's records: which messages of a shared pool are out, and with whom.
  *
  * A borrower's record outlives its connection for as long as it has a lease, because it can go on reading. Only the
- * ledger or the exit of its process, which a pidfd reports, ends a lease.
+ * ledger or the end of its doorbell ends a lease.
+ *
+ * A *doorbell* is a socket pair, of which the borrower's view of the pool has one end. A byte on it wakes the lender,
+ * and it ends when the view is freed or its process exits. Unlike a socket's name or a process id, it works across
+ * namespaces.
  */
 #ifndef UCOMM_LEND_LENDER_H
 #define UCOMM_LEND_LENDER_H
@@ -15,7 +19,7 @@ struct borrower {
     /* Under the pool's lock. */
     struct list node;
     struct list messages; /* that it has been offered, or has taken */
-    int pidfd;            /* -1 once it has exited */
+    int doorbell;         /* -1 once it has ended */
     bool is_connected;
 };
 
@@ -31,8 +35,9 @@ struct lent_message {
     bool is_leased; /* its send has ended, and the borrower has it */
 };
 
-/* Returns NULL, having recorded why, if the peer's exit cannot be watched. */
-struct borrower *borrower_create(struct shared_pool *pool, uint32_t pid, struct failure *failure);
+/* Gives the borrower's end of the doorbell, as a private descriptor for the caller to close. Returns NULL, having
+ * recorded why, if it cannot. */
+struct borrower *borrower_create(struct shared_pool *pool, int *far_end, struct failure *failure);
 
 /* For the end of its connection. The pool may have been destroyed. */
 void borrower_disconnect(struct borrower *borrower);
@@ -48,8 +53,7 @@ bool lent_message_end_send(struct lent_message *message);
 
 /* For shared_pool.c, under the lock. */
 void lender_collect(struct shared_pool *pool);
-bool lender_take_exits(struct shared_pool *pool); /* returns whether the doorbell has rung, and leaves it unanswered */
+void lender_answer_doorbells(struct shared_pool *pool); /* also takes back what those that have ended were holding */
 void lender_forget_all(struct shared_pool *pool);
-void borrower_has_exited(struct borrower *borrower);
 
 #endif

@@ -1,5 +1,5 @@
 /* ucomm_allocate_async. While an operation waits, a poller watches the pool's ledger, so a busy stream of blocks needs
- * no system call to wake the lender. Once the poller is armed, whoever frees or releases a block rings the doorbell. */
+ * no system call to wake the lender. Once the poller is armed, whoever frees or releases a block wakes it. */
 #include "base/options.h"
 #include "core/worker.h"
 #include "lend/shared_pool.h"

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -27,13 +28,18 @@ void shared_pool_unlock(struct shared_pool *pool)
     }
 }
 
+void shared_pool_wake(const struct shared_pool *pool)
+{
+    if (pool->ledger->is_awaited != 0) {
+        eventfd_write(pool->wake_fd, 1);
+    }
+}
+
 void shared_pool_release_hold(struct shared_pool *pool, struct arena_block *block)
 {
     if (arena_release(&pool->arena, block)) {
         pool->returns++;
-        if (pool->ledger->is_awaited != 0) {
-            doorbell_ring(&pool->doorbell);
-        }
+        shared_pool_wake(pool);
     }
 }
 
@@ -46,16 +52,15 @@ bool shared_pool_take(struct shared_pool *pool, size_t size, void **block)
     bool has_room = is_taken || arena_has_room(&pool->arena, size);
     pool->blocks_owned += is_taken;
     pthread_mutex_unlock(&pool->lock);
-    *block = is_taken ? pool->blocks + offset : NULL;
+    *block = is_taken ? pool->blocks.data + offset : NULL;
     return has_room;
 }
 
 void shared_pool_take_events(struct shared_pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
-    if (lender_take_exits(pool)) {
-        doorbell_answer(&pool->doorbell);
-    }
+    lender_answer_doorbells(pool);
+    eventfd_read(pool->wake_fd, &(eventfd_t){0});
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -65,7 +70,7 @@ static void *take(struct pool *base, size_t size)
     void *block;
     if (!shared_pool_take(pool, size, &block)) {
         pthread_mutex_lock(&pool->lock);
-        lender_take_exits(pool);
+        lender_answer_doorbells(pool);
         pthread_mutex_unlock(&pool->lock);
         shared_pool_take(pool, size, &block);
     }
@@ -76,7 +81,7 @@ static bool give_back(struct pool *base, const void *data, size_t size)
 {
     struct shared_pool *pool = shared(base);
     pthread_mutex_lock(&pool->lock);
-    struct arena_block *block = arena_disown(&pool->arena, (uintptr_t)data - (uintptr_t)pool->blocks, size);
+    struct arena_block *block = arena_disown(&pool->arena, (uintptr_t)data - (uintptr_t)pool->blocks.data, size);
     if (block != NULL) {
         pool->blocks_owned--;
         shared_pool_release_hold(pool, block);
@@ -100,7 +105,7 @@ static void discard_pages(size_t offset, size_t length, void *arg)
     size_t start = (offset + page - 1) / page * page;
     size_t end = (offset + length) / page * page;
     if (start < end) {
-        (void)madvise(pool->blocks + start, end - start, MADV_REMOVE);
+        (void)madvise(pool->blocks.data + start, end - start, MADV_REMOVE);
     }
 }
 
@@ -112,19 +117,18 @@ static void destroy(struct pool *base)
     if (!list_is_empty(&pool->borrowers)) {
         /* Peers keep their mappings, which would keep all the memory. */
         lender_collect(pool);
-        lender_take_exits(pool);
+        lender_answer_doorbells(pool);
         arena_for_each_gap(&pool->arena, discard_pages, pool);
         lender_forget_all(pool);
     }
     arena_close(&pool->arena);
     free((void *)pool->lent.by_slot);
     free(pool->lent.free_slots);
-    if (pool->memory.data != NULL) {
-        link_memory_release(&pool->memory);
-    } else if (pool->ledger != NULL) {
-        munmap(pool->ledger, LEDGER_SIZE + pool->arena.size);
+    shared_memory_free(&pool->blocks);
+    shared_memory_free(&pool->ledger_memory);
+    if (pool->wake_fd >= 0) {
+        close(pool->wake_fd);
     }
-    doorbell_close(&pool->doorbell);
     if (pool->events_fd >= 0) {
         close(pool->events_fd);
     }
@@ -144,15 +148,23 @@ struct shared_pool *shared_pool_of(const ucomm_allocator *allocator)
 
 static int open_events(struct shared_pool *pool)
 {
-    int error = doorbell_create(&pool->doorbell);
-    if (error == 0) {
-        pool->events_fd = epoll_create1(EPOLL_CLOEXEC);
-        struct epoll_event ring = {.events = EPOLLIN};
-        bool is_open = pool->events_fd >= 0 && epoll_ctl(pool->events_fd, EPOLL_CTL_ADD, pool->doorbell.fd, &ring) == 0;
-        error = is_open ? 0 : errno;
+    pool->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    pool->events_fd = pool->wake_fd >= 0 ? epoll_create1(EPOLL_CLOEXEC) : -1;
+    struct epoll_event wake = {.events = EPOLLIN};
+    return pool->events_fd >= 0 && epoll_ctl(pool->events_fd, EPOLL_CTL_ADD, pool->wake_fd, &wake) == 0
+               ? UCOMM_OK
+               : FAIL_ERRNO(call_failure(), errno, UCOMM_E_NO_RESOURCE, "cannot open the pool's descriptors");
+}
+
+static bool create_memory(struct shared_pool *pool)
+{
+    if (shared_memory_create(&pool->ledger_memory, pool->context, "ucomm-ledger", LEDGER_SIZE, true) &&
+        shared_memory_create(&pool->blocks, pool->context, "ucomm-pool", pool->arena.size, false)) {
+        return true;
     }
-    return error == 0 ? UCOMM_OK
-                      : FAIL_ERRNO(call_failure(), error, UCOMM_E_NO_RESOURCE, "cannot open the pool's descriptors");
+    shared_memory_free(&pool->ledger_memory);
+    return shared_memory_create_private(&pool->ledger_memory, LEDGER_SIZE, true) &&
+           shared_memory_create_private(&pool->blocks, pool->arena.size, true);
 }
 
 static int reserve(struct shared_pool *pool)
@@ -163,20 +175,11 @@ static int reserve(struct shared_pool *pool)
         return FAIL_CALL(UCOMM_E_NO_RESOURCE, "cannot reserve a pool of %zu bytes: the process has %" PRIu64 " left",
                          pool->arena.size, left);
     }
-    void *memory = pool->context->ucx.settings->forbids_mapping
-                       ? NULL
-                       : link_memory_allocate(&pool->memory, pool->context, length);
-    if (memory == NULL) {
-        memory = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    }
-    if (memory == MAP_FAILED) {
+    if (!create_memory(pool)) {
         return FAIL_ERRNO(call_failure(), errno, UCOMM_E_NO_RESOURCE, "cannot reserve a pool of %zu bytes",
                           pool->arena.size);
     }
-    pool->ledger = memory;
-    pool->blocks = (uint8_t *)memory + LEDGER_SIZE;
-    pool->id = clock_now();
-    pool->ledger->pool_id = pool->id;
+    pool->ledger = (void *)pool->ledger_memory.data;
     return UCOMM_OK;
 }
 
@@ -207,7 +210,7 @@ int ucomm_allocator_create_shared(ucomm_context *context, size_t size, ucomm_all
     }
     *pool = (struct shared_pool){.pool.kind = &shared_kind,
                                  .context = context,
-                                 .doorbell.fd = -1,
+                                 .wake_fd = -1,
                                  .events_fd = -1,
                                  .lock = PTHREAD_MUTEX_INITIALIZER};
     list_init(&pool->borrowers);

@@ -67,7 +67,7 @@ struct link_shape {
     bool often_holds;     /* transmit keeps the bytes whenever the peer is slow, so it is given a copy */
 };
 
-/* For what the last two permit, see exposure.h and one_sided.h. */
+/* For what the last permits, see exposure.h and one_sided.h. */
 struct link_capabilities {
     bool uses_control_socket; /* its frames arrive there, and the socket's reader must pass them to the client */
     bool may_lag_socket;      /* frames can still arrive after the control socket has ended */

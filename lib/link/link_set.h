@@ -59,11 +59,7 @@ const char *link_set_why_no_ipc(const struct link_set *set);
 void link_set_note_ipc(struct link_set *set, bool has_moved_bytes, const char *refusal);
 
 /* As mapping_hold, for an allocation of the peer's. */
-static inline struct mapping *link_set_map(struct link_set *set, struct device *device,
-                                           const struct cuda_export *exported)
-{
-    return mapping_hold(device, set->owner.theirs->identity.pid, set, exported);
-}
+struct mapping *link_set_map(struct link_set *set, struct device *device, const struct cuda_export *exported);
 
 /* Returns the UCOMM_PATH_* value of such memory, and why it is not a faster one. */
 int link_set_describe_path(const struct link_set *set, bool is_on_device, const char **reason);

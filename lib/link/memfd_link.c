@@ -68,7 +68,7 @@ static int make_and_pass_rings(struct memfd_link *self, struct failure *failure)
     int fd;
     TRY(shared_file_create("ucomm-ring", RINGS_SIZE, &fd, failure));
     int status = map_rings(self, fd, failure);
-    int error = status == UCOMM_OK ? wire_socket_pass(self->socket, fd, &(uint64_t){0}) : 0;
+    int error = status == UCOMM_OK ? wire_socket_pass(self->socket, fd, 0, &(uint64_t){0}) : 0;
     private_close(fd);
     if (error == ETOOMANYREFS && ++self->pass_tries < PASS_TRIES_MAX) {
         unmap_rings(self);
@@ -157,6 +157,7 @@ static int open_link(const struct link_owner *owner, struct link **link, struct 
     *self = (struct memfd_link){
         .socket = owner->socket, .is_listener = owner->ours->is_listener, .pass_again.expire = pause_passed};
     link_init(&self->link, owner->socket->engine, &backend, &link_ring_shape, owner->client, owner->socket->on_change);
+    self->link.capabilities.maps_memory = true;
     link_budget_count_memfd(1);
     *link = &self->link;
     return UCOMM_OK;

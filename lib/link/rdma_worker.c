@@ -162,11 +162,8 @@ static int find_or_create(const struct link_owner *owner, struct rdma_worker **w
 {
     struct rdma_domain *domain;
     TRY(ucx_runtime_rdma_domain(&owner->worker->context->ucx, &domain, failure));
-    const struct identity *ours = &owner->ours->identity;
-    const struct identity *theirs = &owner->theirs->identity;
-    bool answers_own_process = owner->ours->is_listener && ours->pid == theirs->pid &&
-                               ours->parts[IDENTITY_BOOT] == theirs->parts[IDENTITY_BOOT] &&
-                               ours->parts[IDENTITY_PIDS] == theirs->parts[IDENTITY_PIDS];
+    bool answers_own_process =
+        owner->ours->is_listener && identity_is_same_process(&owner->ours->identity, &owner->theirs->identity);
     LIST_FOR_EACH (node, &owner->worker->rdma_workers) {
         *worker = CONTAINER_OF(node, struct rdma_worker, node);
         if ((*worker)->domain == domain && (*worker)->answers_own_process == answers_own_process &&

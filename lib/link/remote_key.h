@@ -8,7 +8,6 @@ struct link_rkey {
     struct list node; /* among its link's */
     size_t users;
     struct ucp_rkey *handle; /* NULL once the link has gone */
-    bool is_writable;        /* its mapping, since a user has asked for that */
 };
 
 int link_rkey_open(struct link *link, const uint8_t *packed, size_t size, struct link_rkey **key,

@@ -93,7 +93,7 @@ static void open_on_thread(struct ucx_job *job)
 static void free_link(struct ucx_link *self)
 {
     ucx_worker_close(&self->worker);
-    link_memory_release(&self->ring_memory);
+    ucx_ring_free(self);
     context_uncount_link(self->context);
     byte_queue_clear(&self->address);
     free(self);

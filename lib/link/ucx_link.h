@@ -10,7 +10,7 @@
 #define UCOMM_LINK_UCX_LINK_H
 
 #include "base/float_mode.h"
-#include "link/exposure.h"
+#include "link/remote_key.h"
 #include "link/ring_link.h"
 #include "link/ucx_common.h"
 #include "link/ucx_job.h"
@@ -46,9 +46,11 @@ struct ucx_link {
     int data_socket; /* tcp only, once it is ready */
 
     /* Shared memory only. */
-    struct link_memory ring_memory; /* which we read */
-    struct link_rkey *ring_key;     /* to that which we write */
-    uint8_t *peers_ring_memory;
+    struct ucp_context *ring_context;
+    struct ucp_mem *ring_handle;
+    void *ring_memory;          /* which we read */
+    struct link_rkey *ring_key; /* to that which we write */
+    void *peers_ring_memory;
 };
 
 static inline struct ucx_link *ucx_link_of(struct link *link)
@@ -74,6 +76,7 @@ ucs_status_t ucx_tcp_packet_arrived(void *link, const void *header, size_t heade
 int ucx_ring_append_address(struct ucx_link *self, struct byte_queue *bytes, struct failure *failure);
 const uint8_t *ucx_ring_skip_address(const uint8_t *address, size_t size);
 int ucx_ring_map_peer(struct ucx_link *self, const uint8_t *address, struct failure *failure);
+void ucx_ring_free(struct ucx_link *self);
 void ucx_ring_start(struct ucx_link *self);
 bool ucx_ring_arm(struct link *link);
 void ucx_ring_doorbell_sent(struct link_request *request);

@@ -11,7 +11,7 @@ const char *link_set_why_no_ipc(const struct link_set *set)
     if (!set->link->capabilities.maps_memory) {
         return "only the shared-memory and RDMA links can move device memory directly";
     }
-    if (set->owner.ours->identity.pid == set->owner.theirs->identity.pid) {
+    if (identity_is_same_process(&set->owner.ours->identity, &set->owner.theirs->identity)) {
         return "CUDA IPC cannot be used within one process";
     }
     return set->owner.worker->context->settings->why_no_ipc;
@@ -31,6 +31,15 @@ void link_set_note_ipc(struct link_set *set, bool has_moved_bytes, const char *r
     } else if (has_moved_bytes) {
         set->ipc_refusal[0] = '\0';
     }
+}
+
+/* A namespace's id is a 32-bit inode number. A peer whose namespace is unknown shares no mapping with another
+ * connection, since its process id alone could be another peer's too. */
+struct mapping *link_set_map(struct link_set *set, struct device *device, const struct cuda_export *exported)
+{
+    const struct identity *peer = &set->owner.theirs->identity;
+    uint64_t pids = peer->parts[IDENTITY_PIDS];
+    return mapping_hold(device, pids != 0 ? pids << 32 | peer->pid : (uintptr_t)set, set, exported);
 }
 
 static const char *why_ipc_is_not_in_use(const struct link_set *set)

@@ -17,8 +17,8 @@ struct mapping_waiter {
     void (*settled)(struct mapping_waiter *waiter); /* from a poll or a timer */
 };
 
-/* Returns the mapping of that process's allocation, which may still be opening, or NULL without memory. `connection`
- * is only an identity, for mappings_forget. */
+/* Returns the mapping of that process's allocation, which may still be opening, or NULL without memory. `process`
+ * is a number that no other living process has. `connection` is only an identity, for mappings_forget. */
 struct mapping *mapping_hold(struct device *device, uint64_t process, const void *connection,
                              const struct cuda_export *exported);
 

@@ -1,6 +1,8 @@
 #include "message/lending.h"
 
 #include "base/log.h"
+#include "base/process.h"
+#include "connection/descriptors.h"
 #include "lend/lease.h"
 #include "lend/lender.h"
 #include "memory/allocator.h"
@@ -67,31 +69,57 @@ static size_t find_place(const struct lending *lending, const struct shared_pool
     return vacant;
 }
 
-static bool send_pool(struct channel *channel, const struct shared_pool *pool, struct packed_key key, size_t place)
+/* Even if only some descriptors have been passed, a POOL names those, so that the peer closes them. It waits in the
+ * lane if the link is full, so none is passed twice. */
+static int send_pool(struct channel *channel, const int fds[POOL_PARTS], size_t size, size_t place,
+                     struct failure *failure)
 {
-    uint8_t payload[POOL_AT_KEY + LINK_KEY_MAX];
-    store_le(payload + POOL_AT_ID, 8, pool->id);
-    store_le(payload + POOL_AT_ADDRESS, 8, (uintptr_t)pool->ledger);
-    store_le(payload + POOL_AT_SIZE, 8, pool->arena.size);
-    memcpy(payload + POOL_AT_DOORBELL, pool->doorbell.name, DOORBELL_NAME_SIZE);
-    memcpy(payload + POOL_AT_KEY, key.bytes, key.size);
-    return lane_send(&channel->lane, (struct wire_frame){.type = WIRE_POOL,
-                                                         .length = (uint32_t)(POOL_AT_KEY + key.size),
-                                                         .word = place,
-                                                         .payload = payload});
+    uint8_t payload[POOL_SIZE] = {0};
+    store_le(payload + POOL_AT_SIZE, 8, size);
+    int status = UCOMM_OK;
+    for (size_t part = 0; part < POOL_PARTS && status == UCOMM_OK; part++) {
+        uint64_t number;
+        status = descriptors_pass(channel_session(channel), fds[part], &number, failure);
+        store_le(payload + POOL_AT_NUMBERS + 8 * part, 8, number);
+    }
+    if (load_le(payload + POOL_AT_NUMBERS, 8) != 0) {
+        lane_queue_control(
+            &channel->lane,
+            (struct wire_frame){.type = WIRE_POOL, .length = POOL_SIZE, .word = place, .payload = payload});
+    }
+    return status;
+}
+
+/* Makes the peer a borrower of the pool, at that place. */
+static int introduce(struct channel *channel, struct shared_pool *pool, size_t place, struct failure *failure)
+{
+    TRY(descriptors_check(channel_session(channel), failure));
+    int fds[POOL_PARTS] = {[POOL_LEDGER] = pool->ledger_memory.fd, [POOL_BLOCKS] = pool->blocks.fd};
+    struct borrower *borrower = borrower_create(pool, &fds[POOL_DOORBELL], failure);
+    if (borrower == NULL) {
+        return failure_status(failure);
+    }
+    int status = send_pool(channel, fds, pool->arena.size, place, failure);
+    private_close(fds[POOL_DOORBELL]);
+    struct borrower *unwanted = borrower;
+    if (status == UCOMM_OK) {
+        unwanted = channel->lending->borrowers[place];
+        channel->lending->borrowers[place] = borrower;
+    }
+    if (unwanted != NULL) {
+        borrower_disconnect(unwanted);
+    }
+    return status;
 }
 
 bool lending_try_offer(struct message_op *send)
 {
     struct channel *channel = send->channel;
-    struct link *link = channel_session(channel)->link;
     struct lent_message *message = send->extras.lent;
-    if (message->borrower != NULL || !link->capabilities.maps_memory) {
-        return true;
-    }
     struct shared_pool *pool = message->pool;
-    struct packed_key key = link_memory_find_key(&pool->memory, link);
-    struct lending *lending = key.bytes != NULL && key.size <= LINK_KEY_MAX ? lending_of(channel) : NULL;
+    bool may_offer =
+        message->borrower == NULL && pool->blocks.is_shared && channel_session(channel)->link->capabilities.maps_memory;
+    struct lending *lending = may_offer ? lending_of(channel) : NULL;
     if (lending == NULL) {
         return true;
     }
@@ -100,23 +128,15 @@ bool lending_try_offer(struct message_op *send)
         warn_of_copies(channel, "to", "the endpoint lends from too many pools");
         return true;
     }
-    struct borrower *former = lending->borrowers[place];
-    if (former == NULL || former->pool != pool) {
+    if (lending->borrowers[place] == NULL || lending->borrowers[place]->pool != pool) {
         struct failure failure;
-        struct borrower *borrower =
-            borrower_create(pool, lane_connection(&channel->lane)->theirs.identity.pid, &failure);
-        if (borrower == NULL) {
+        if (introduce(channel, pool, place, &failure) != UCOMM_OK) {
             warn_of_copies(channel, "to", failure.cause);
             return true;
         }
-        if (!send_pool(channel, pool, key, place)) {
-            borrower_disconnect(borrower);
+        if (!lane_write_control(&channel->lane)) {
             return false;
         }
-        if (former != NULL) {
-            borrower_disconnect(former);
-        }
-        lending->borrowers[place] = borrower;
     }
     if (!lent_message_offer(message, lending->borrowers[place])) {
         warn_of_copies(channel, "to", "the pool has too many messages out");
@@ -167,27 +187,38 @@ bool lending_is_possible(uint8_t traits, const uint8_t *offer, size_t size)
     return (traits & ~RTS_HAS_ENVELOPE) == RTS_IS_LENT && size == LENT_SIZE && offer[LENT_AT_PLACE] < POOLS_PER_CHANNEL;
 }
 
-bool lending_take_pool(struct channel *channel, const struct wire_frame *frame)
+static void replace_view(struct channel *channel, size_t place, int fds[POOL_PARTS], uint64_t size)
 {
-    if (channel->lane.number != LANE_TAGGED || frame->word >= POOLS_PER_CHANNEL || frame->length < POOL_AT_KEY) {
-        return false;
-    }
-    struct session *session = channel_session(channel);
+    const struct session *session = channel_session(channel);
     bool may_map = session->link->capabilities.maps_memory && !session->worker->context->ucx.settings->forbids_mapping;
     struct lending *lending = may_map ? lending_of(channel) : NULL;
     if (lending == NULL) {
-        return true;
+        return;
     }
-    const struct pool_description pool = {.id = load_le(frame->payload + POOL_AT_ID, 8),
-                                          .address = load_le(frame->payload + POOL_AT_ADDRESS, 8),
-                                          .size = load_le(frame->payload + POOL_AT_SIZE, 8),
-                                          .doorbell_name = frame->payload + POOL_AT_DOORBELL,
-                                          .key = {frame->payload + POOL_AT_KEY, frame->length - POOL_AT_KEY}};
     struct failure failure;
-    pool_view_release(lending->views[frame->word]);
-    lending->views[frame->word] = pool_view_open(session->link, &pool, &failure);
-    if (lending->views[frame->word] == NULL) {
-        warn_of_copies(channel, "from", failure.cause);
+    bool has_all = fds[POOL_LEDGER] >= 0 && fds[POOL_BLOCKS] >= 0 && fds[POOL_DOORBELL] >= 0;
+    pool_view_release(lending->views[place]);
+    lending->views[place] = has_all ? pool_view_open(fds, size, &failure) : NULL;
+    if (lending->views[place] == NULL) {
+        warn_of_copies(channel, "from", has_all ? failure.cause : DESCRIPTOR_IS_MISSING);
+    }
+}
+
+bool lending_take_pool(struct channel *channel, const struct wire_frame *frame)
+{
+    if (channel->lane.number != LANE_TAGGED || frame->word >= POOLS_PER_CHANNEL || frame->length != POOL_SIZE) {
+        return false;
+    }
+    int fds[POOL_PARTS];
+    for (size_t part = 0; part < POOL_PARTS; part++) {
+        fds[part] =
+            descriptors_claim(channel_session(channel), load_le(frame->payload + POOL_AT_NUMBERS + 8 * part, 8));
+    }
+    replace_view(channel, frame->word, fds, load_le(frame->payload + POOL_AT_SIZE, 8));
+    for (size_t part = 0; part < POOL_PARTS; part++) {
+        if (fds[part] >= 0) {
+            private_close(fds[part]);
+        }
     }
     return true;
 }

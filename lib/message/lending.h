@@ -1,8 +1,8 @@
 /* Lent messages. Such a message is announced like any other, and its RTS also says where in a shared pool it is.
  *
- *   Sender    POOL, before the first message from that pool: how to map it, and which of the channel's places it takes
- *   Sender    RTS, with the place, the offset and the ticket
- *   Receiver  DISMISS, once a borrowing receive has taken the ticket
+ *   Sender    POOL, before the first message from that pool: its descriptors, and which of the channel's places it
+ * takes Sender    RTS, with the place, the offset and the ticket Receiver  DISMISS, once a borrowing receive has taken
+ * the ticket
  *
  * Any other receive answers with a CTS, as does one that cannot take the ticket, and the payload is copied. The release
  * is not a frame: see lend/ledger.h.
@@ -10,7 +10,6 @@
 #ifndef UCOMM_MESSAGE_LENDING_H
 #define UCOMM_MESSAGE_LENDING_H
 
-#include "lend/doorbell.h"
 #include "message/unexpected.h"
 
 /* These are the wire format. */
@@ -18,11 +17,9 @@ enum {
     POOLS_PER_CHANNEL = 16,
 
     /* The payload of POOL, whose word is the place. */
-    POOL_AT_ID = 0,
-    POOL_AT_ADDRESS = 8,
-    POOL_AT_SIZE = 16,
-    POOL_AT_DOORBELL = 24,
-    POOL_AT_KEY = POOL_AT_DOORBELL + DOORBELL_NAME_SIZE,
+    POOL_AT_SIZE = 0,
+    POOL_AT_NUMBERS = 8, /* of a descriptor for each pool_part; 0 for one that could not be passed */
+    POOL_SIZE = 32,
 
     /* What follows an RTS that has RTS_IS_LENT. */
     LENT_AT_TICKET = 0,

@@ -68,6 +68,12 @@ const char *identity_difference(const struct identity *ours, const struct identi
     return difference;
 }
 
+bool identity_is_same_process(const struct identity *ours, const struct identity *theirs)
+{
+    return ours->pid == theirs->pid && ours->parts[IDENTITY_PIDS] == theirs->parts[IDENTITY_PIDS] &&
+           ours->parts[IDENTITY_BOOT] == theirs->parts[IDENTITY_BOOT];
+}
+
 bool identity_shares_loopback(const struct identity *ours, const struct identity *theirs)
 {
     return ours->parts[IDENTITY_BOOT] != 0 && ours->parts[IDENTITY_BOOT] == theirs->parts[IDENTITY_BOOT] &&

@@ -32,6 +32,9 @@ const char *identity_kernel_difference(const struct identity *ours, const struct
 /* The first reason why UCX cannot share memory between the two, or NULL. */
 const char *identity_difference(const struct identity *ours, const struct identity *theirs);
 
+/* A process id is unique only within its PID namespace: the first processes of two containers both have the id 1. */
+bool identity_is_same_process(const struct identity *ours, const struct identity *theirs);
+
 /* Whether loopback is the same place for both. */
 bool identity_shares_loopback(const struct identity *ours, const struct identity *theirs);
 

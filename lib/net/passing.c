@@ -10,6 +10,7 @@
 
 struct unclaimed {
     uint64_t number;
+    uint64_t mark;
     int fd;
 };
 
@@ -65,7 +66,7 @@ static void keep(struct passing *passing, int fd)
     if (private_adopt(fd) < 0) {
         return;
     }
-    const struct unclaimed arrived = {passing->received, fd};
+    const struct unclaimed arrived = {.number = passing->received, .fd = fd};
     if (process_is_in_reserve(fd) || !byte_queue_push(&passing->unclaimed, &arrived, sizeof arrived)) {
         private_close(fd);
     } else if (count_unclaimed(passing) > UNCLAIMED_MAX) {
@@ -99,6 +100,25 @@ int passing_claim(struct passing *passing, uint64_t number)
         }
     }
     return -1;
+}
+
+void passing_mark_next(struct passing *passing, uint64_t mark)
+{
+    passing->marked++;
+    for (size_t i = 0; i < count_unclaimed(passing); i++) {
+        if (unclaimed_of(passing)[i].number == passing->marked) {
+            unclaimed_of(passing)[i].mark = mark;
+        }
+    }
+}
+
+void passing_drop(struct passing *passing, uint64_t mark)
+{
+    for (size_t i = count_unclaimed(passing); i > 0; i--) {
+        if (unclaimed_of(passing)[i - 1].mark == mark) {
+            private_close(take_out(passing, i - 1));
+        }
+    }
 }
 
 void passing_clear(struct passing *passing)

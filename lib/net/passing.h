@@ -11,6 +11,7 @@
 struct passing {
     uint64_t sent;
     uint64_t received;
+    uint64_t marked;
     struct byte_queue unclaimed;
 };
 
@@ -22,6 +23,10 @@ ssize_t passing_receive(struct passing *passing, int socket, void *bytes, size_t
 
 /* Returns a private descriptor, or -1. */
 int passing_claim(struct passing *passing, uint64_t number);
+
+/* The first is for each descriptor's frame, in order. The second closes the unclaimed ones that have that mark. */
+void passing_mark_next(struct passing *passing, uint64_t mark);
+void passing_drop(struct passing *passing, uint64_t mark);
 
 void passing_clear(struct passing *passing);
 

@@ -236,14 +236,14 @@ void wire_socket_rest(struct wire_socket *socket)
     byte_queue_trim(&socket->input);
 }
 
-int wire_socket_pass(struct wire_socket *socket, int fd, uint64_t *number)
+int wire_socket_pass(struct wire_socket *socket, int fd, uint64_t mark, uint64_t *number)
 {
     ASSERT(socket->passes_descriptors);
     if (socket->is_silenced || socket->output.size > 0) {
         return socket->is_silenced ? EPIPE : EAGAIN;
     }
     uint8_t header[WIRE_HEADER_SIZE];
-    wire_write_header(header, &(struct wire_frame){.type = WIRE_DESCRIPTOR});
+    wire_write_header(header, &(struct wire_frame){.type = WIRE_DESCRIPTOR, .word = mark});
     int error = passing_send(&socket->passing, socket->watch.fd, header, sizeof header, fd);
     *number = socket->passing.sent;
     return error;

@@ -47,8 +47,8 @@ void wire_socket_close(struct wire_socket *socket);
 void wire_socket_replace(struct wire_socket *socket, int fd);
 
 /* Passes a descriptor, which the caller keeps, and gives its number: see passing.h. Returns 0 or an errno value, which
- * is EAGAIN if the socket is full. */
-int wire_socket_pass(struct wire_socket *socket, int fd, uint64_t *number);
+ * is EAGAIN if the socket is full. The mark is its frame's word. */
+int wire_socket_pass(struct wire_socket *socket, int fd, uint64_t mark, uint64_t *number);
 
 /* Returns the private descriptor that the peer has passed under that number, or -1. It delivers no frame, and so is
  * safe in a poller. */

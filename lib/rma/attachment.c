@@ -1,5 +1,7 @@
 #include "rma/attachment.h"
 
+#include "base/log.h"
+#include "connection/descriptors.h"
 #include "rma/protocol.h"
 
 #include <errno.h>
@@ -63,23 +65,27 @@ static void liveness_fd_is_readable(struct watch *watch)
     }
 }
 
-static bool open_liveness_fd(struct rma_lane *lane)
+static int open_liveness_fd(struct rma_lane *lane, struct failure *failure)
 {
     if (lane->target.liveness_fd != NULL) {
-        return true;
+        return UCOMM_OK;
     }
-    struct liveness_fd *liveness_fd = malloc(sizeof *liveness_fd);
-    int fd = liveness_fd != NULL ? private_duplicate(lane_connection(&lane->lane)->socket.watch.fd) : -1;
+    int fd = private_duplicate(lane_connection(&lane->lane)->socket.watch.fd);
     if (fd < 0) {
-        free(liveness_fd);
-        return false;
+        return FAIL_ERRNO(failure, errno, UCOMM_E_NO_RESOURCE, "cannot duplicate the control socket");
+    }
+    bool is_in_reserve = process_is_in_reserve(fd);
+    struct liveness_fd *liveness_fd = is_in_reserve ? NULL : malloc(sizeof *liveness_fd);
+    if (liveness_fd == NULL) {
+        private_close(fd);
+        return is_in_reserve ? FAIL(failure, UCOMM_E_NO_RESOURCE, DESCRIPTORS_ARE_SHORT) : FAIL_NO_MEMORY(failure);
     }
     *liveness_fd = (struct liveness_fd){.engine = lane->registry->owner.engine,
                                         .watch = {.fd = fd, .ready = liveness_fd_is_readable}};
     list_init(&liveness_fd->node);
     list_init(&liveness_fd->attachments);
     lane->target.liveness_fd = liveness_fd;
-    return true;
+    return UCOMM_OK;
 }
 
 static void recall(struct hold *hold)
@@ -111,9 +117,9 @@ static const struct hold_kind attachment_kind = {recall, cut_off, explain};
 
 struct exposure {
     enum direct_path path;
-    uint64_t address;
     const void *key;
     size_t key_size;
+    uint8_t number[MAPPED_KEY_SIZE];
 };
 
 static struct exposure choose_path(const struct connection *connection, ucomm_region *region)
@@ -121,27 +127,55 @@ static struct exposure choose_path(const struct connection *connection, ucomm_re
     struct link *link = connection->links.link;
     struct packed_key key = link_memory_find_key(&region->link_memory, link);
     if (key.bytes != NULL) {
-        return (struct exposure){link->capabilities.is_one_sided ? DIRECT_RDMA : DIRECT_MAPPED, (uintptr_t)region->data,
-                                 key.bytes, key.size};
+        return (struct exposure){.path = DIRECT_RDMA, .key = key.bytes, .key_size = key.size};
+    }
+    if (link->capabilities.maps_memory && region->host_memory.is_shared) {
+        return (struct exposure){.path = DIRECT_MAPPED};
     }
     /* CUDA cannot open a handle in the process that made it. */
     if (link->capabilities.maps_memory && region->has_cuda_export &&
-        connection->ours.identity.pid != connection->theirs.identity.pid) {
-        return (struct exposure){DIRECT_CUDA_IPC, (uintptr_t)region->data, region->cuda_export, EXPORT_SIZE};
+        !identity_is_same_process(&connection->ours.identity, &connection->theirs.identity)) {
+        return (struct exposure){.path = DIRECT_CUDA_IPC, .key = region->cuda_export, .key_size = EXPORT_SIZE};
     }
     return (struct exposure){.path = DIRECT_NONE};
+}
+
+/* Nothing may fail after this, since only the answer makes the peer close a descriptor that has been passed. */
+static int open_path(struct rma_lane *lane, const ucomm_region *region, struct exposure *exposure,
+                     struct failure *failure)
+{
+    if (exposure->path != DIRECT_RDMA) {
+        TRY(open_liveness_fd(lane, failure));
+    }
+    if (exposure->path == DIRECT_MAPPED) {
+        uint64_t number;
+        TRY(descriptors_pass(lane->lane.session, region->host_memory.fd, &number, failure));
+        store_le(exposure->number, MAPPED_KEY_SIZE, number);
+        exposure->key = exposure->number;
+        exposure->key_size = MAPPED_KEY_SIZE;
+    }
+    return UCOMM_OK;
 }
 
 bool attachment_grant(struct rma_lane *lane, struct exported_key *exported, unsigned paths)
 {
     struct exposure exposure = choose_path(lane_connection(&lane->lane), exported->region);
     if ((exposure.path & paths) == 0 || exposure.key_size > LINK_KEY_MAX ||
-        !connection_permits_direct_access(lane_connection(&lane->lane)) ||
-        (exposure.path != DIRECT_RDMA && !open_liveness_fd(lane))) {
+        !connection_permits_direct_access(lane_connection(&lane->lane))) {
         return false;
     }
     struct attachment *attachment = malloc(sizeof *attachment);
     if (attachment == NULL) {
+        return false;
+    }
+    struct failure failure;
+    if (open_path(lane, exported->region, &exposure, &failure) != UCOMM_OK) {
+        if (!lane->target.has_warned) {
+            log_line(UCOMM_LOG_WARNING, "a direct region will be served to %s: %s", lane->lane.session->owner->peer,
+                     failure.cause);
+        }
+        lane->target.has_warned = true;
+        free(attachment);
         return false;
     }
     *attachment = (struct attachment){.lane = lane, .path = exposure.path};
@@ -150,7 +184,7 @@ bool attachment_grant(struct rma_lane *lane, struct exported_key *exported, unsi
 
     uint8_t payload[EXPOSURE_SIZE + LINK_KEY_MAX];
     payload[0] = (uint8_t)exposure.path;
-    store_le(payload + 1, 8, exposure.address);
+    store_le(payload + 1, 8, (uintptr_t)exported->region->data);
     memcpy(payload + EXPOSURE_SIZE, exposure.key, exposure.key_size);
     lane_queue_control(&lane->lane, (struct wire_frame){.type = WIRE_ANSWER,
                                                         .word = ANSWER_DONE,

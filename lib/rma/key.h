@@ -20,4 +20,9 @@ struct key {
 void key_write(const struct key *key, uint8_t *bytes);
 int key_parse(const uint8_t *bytes, size_t size, struct key *key, struct failure *failure);
 
+static inline bool rights_allow_writing(unsigned rights)
+{
+    return (rights & (UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC)) != 0;
+}
+
 #endif

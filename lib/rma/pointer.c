@@ -1,7 +1,6 @@
 #include "rma/pointer.h"
 
-#include "link/shared_mapping.h"
-
+#include <errno.h>
 #include <sys/mman.h>
 
 void remote_pointer_free(ucomm_remote *remote)
@@ -59,7 +58,11 @@ int ucomm_remote_pointer(ucomm_remote *remote, void **data)
     TRY(check_mapped(remote));
     if (remote->pointer == NULL) {
         TRY(remote_keep_socket_open(remote, call_failure()));
-        TRY(shared_mapping_duplicate(remote->data, remote->key.length, &remote->pointer, call_failure()));
+        void *duplicate = mremap(remote->data, 0, remote->key.length, MREMAP_MAYMOVE); /* with the same protection */
+        if (duplicate == MAP_FAILED) {
+            return FAIL_ERRNO(call_failure(), errno, UCOMM_E_NO_RESOURCE, "cannot map the peer's region once more");
+        }
+        remote->pointer = duplicate;
     }
     *data = remote->pointer;
     return UCOMM_OK;

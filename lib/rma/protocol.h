@@ -17,6 +17,10 @@
 #define WINDOW_REQUESTS 256
 #define WINDOW_BYTES (2 * MIB)
 
+/* The answer to each attach on one host may pass a descriptor. So many fit the control socket, and a usual ulimit -n.
+ */
+#define WINDOW_MAPPING_ATTACHES 16
+
 /* The word of a data frame. */
 enum flow {
     FLOW_TO_TARGET = 0,
@@ -54,7 +58,8 @@ enum {
     TABLE_ENTRY_SIZE = 12,  /* after the head of a put or a get: an offset and a length */
     ATOMIC_SIZE = 16,       /* after an atomic's: the operand and the expected value. Its word ends at the reach. */
     NOTIFICATION_SIZE = 16, /* after a notification's: the tag and the length, and then the header */
-    EXPOSURE_SIZE = 9 /* in the answer to an attach: the direct path and an address, and then UCX's or CUDA's key */
+    EXPOSURE_SIZE = 9,      /* in the answer to an attach: the direct path and an address, and then that path's key */
+    MAPPED_KEY_SIZE = 8     /* the key of DIRECT_MAPPED: the number of a descriptor */
 };
 
 static inline void head_write(uint8_t *to, struct request_head head)

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 static int read_arguments(const ucomm_worker *worker, size_t length, uint32_t rights,
                           const ucomm_region_options *options, ucomm_region_options *known)
@@ -62,7 +61,7 @@ static ucomm_context *context_of(const ucomm_region *region)
 
 static bool may_be_mapped(const ucomm_region *region)
 {
-    return region->is_direct && !context_of(region)->ucx.settings->forbids_mapping;
+    return region->is_direct && region->rights != 0 && !context_of(region)->ucx.settings->forbids_mapping;
 }
 
 static int export_device_memory(ucomm_region *region, struct failure *failure)
@@ -85,7 +84,7 @@ static void expose(ucomm_region *region, const struct place *place)
         link_memory_expose(&region->link_memory, context_of(region), region->data, region->length,
                            place->device != NULL ? place->device->context : NULL);
     }
-    if (place->is_plain && may_be_mapped(region) && region->rights != 0) {
+    if (place->is_plain && may_be_mapped(region)) {
         struct failure failure;
         region->has_cuda_export = export_device_memory(region, &failure) == UCOMM_OK;
         if (!region->has_cuda_export) {
@@ -129,18 +128,14 @@ int ucomm_region_register(ucomm_worker *worker, void *data, size_t length, uint3
 
 static int allocate_on_host(ucomm_region *region)
 {
-    region->data =
-        may_be_mapped(region) ? link_memory_allocate(&region->link_memory, context_of(region), region->length) : NULL;
-    if (region->data != NULL) {
-        region->origin = MEMORY_FROM_LINK;
-        return UCOMM_OK;
-    }
-    void *data = mmap(NULL, region->length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (data == MAP_FAILED) {
+    struct shared_memory *memory = &region->host_memory;
+    bool is_shared =
+        may_be_mapped(region) && shared_memory_create(memory, context_of(region), "ucomm-region", region->length,
+                                                      rights_allow_writing(region->rights));
+    if (!is_shared && !shared_memory_create_private(memory, region->length, false)) {
         return FAIL_ERRNO(call_failure(), errno, UCOMM_E_NO_RESOURCE, "cannot allocate %zu bytes", region->length);
     }
-    region->data = data;
-    region->origin = MEMORY_FROM_SYSTEM;
+    region->data = memory->data;
     return UCOMM_OK;
 }
 
@@ -158,7 +153,7 @@ static int allocate_on_device(ucomm_region *region, int ordinal)
     cuda_leave();
     if (status == UCOMM_OK) {
         region->data = data;
-        region->origin = MEMORY_FROM_CUDA;
+        region->owns_device_memory = true;
     }
     return status;
 }
@@ -186,9 +181,8 @@ void region_free(ucomm_region *region)
         exported_key_free(CONTAINER_OF(node, struct exported_key, node));
     }
     link_memory_release(&region->link_memory);
-    if (region->origin == MEMORY_FROM_SYSTEM) {
-        munmap(region->data, region->length);
-    } else if (region->origin == MEMORY_FROM_CUDA) {
+    shared_memory_free(&region->host_memory);
+    if (region->owns_device_memory) {
         device_free_later(region->device, region->data);
     }
     task_cancel(&region->process);

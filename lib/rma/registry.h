@@ -8,6 +8,7 @@
 
 #include "link/exposure.h"
 #include "memory/export.h"
+#include "memory/shared_memory.h"
 #include "rma/id_cipher.h"
 #include "ucomm/rma.h"
 
@@ -50,12 +51,8 @@ struct ucomm_region {
     ucomm_callback on_notify;
     void *arg;
 
-    enum {
-        MEMORY_OF_USER,
-        MEMORY_FROM_SYSTEM,
-        MEMORY_FROM_LINK,
-        MEMORY_FROM_CUDA
-    } origin;
+    struct shared_memory host_memory; /* if we have allocated it */
+    bool owns_device_memory;
 
     bool is_direct;
     struct link_memory link_memory; /* of a direct region */

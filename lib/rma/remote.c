@@ -1,7 +1,9 @@
 #include "rma/remote.h"
 
 #include "base/log.h"
+#include "connection/descriptors.h"
 #include "rma/pointer.h"
+#include "rma/region_view.h"
 #include "rma/request.h"
 
 #include <errno.h>
@@ -83,7 +85,8 @@ static void detach_if_unused(ucomm_remote *remote)
     }
     remote->is_attached = false;
     remote_pointer_sever(remote);
-    id_index_remove(&remote->lane->initiator.mapped, &remote->address);
+    region_view_release(remote->view);
+    remote->view = NULL;
     link_rkey_close(remote->rkey);
     remote->rkey = NULL;
     mapping_release(remote->mapping, false); /* the target is likely to free the region next */
@@ -118,24 +121,14 @@ static int map_device_memory(ucomm_remote *remote, const uint8_t *key, size_t si
     return remote->mapping != NULL ? UCOMM_OK : FAIL_NO_MEMORY(failure);
 }
 
-/* A new mapping faults on each page, which costs more than copying it, so the keys to one region share a mapping. The
- * address identifies the region, since the target cannot free a region that a remote is attached to. */
-static int map_host_memory(ucomm_remote *remote, struct link *link, const uint8_t *key, size_t size,
-                           struct failure *failure)
+static int map_host_memory(ucomm_remote *remote, int fd, struct failure *failure)
 {
-    struct id_index *mapped = &remote->lane->initiator.mapped;
-    uint64_t *found = id_index_find(mapped, remote->address);
-    if (found != NULL) {
-        remote->rkey = link_rkey_share(CONTAINER_OF(found, ucomm_remote, address)->rkey);
-    } else {
-        TRY(link_rkey_open(link, key, size, &remote->rkey, failure));
-    }
-    bool is_writable = (remote->key.rights & (UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC)) != 0;
-    TRY(link_rkey_map(remote->rkey, remote->address, remote->key.length, is_writable, &remote->data, failure));
-    return id_index_add(mapped, &remote->address) ? UCOMM_OK : FAIL_NO_MEMORY(failure);
+    TRY(region_view_hold(&remote->lane->initiator.mapped, remote->address, &remote->key, fd, &remote->view, failure));
+    remote->data = remote->view->data;
+    return UCOMM_OK;
 }
 
-static int open_path(ucomm_remote *remote, enum direct_path path, const uint8_t *key, size_t size,
+static int open_path(ucomm_remote *remote, enum direct_path path, const uint8_t *key, size_t size, int fd,
                      struct failure *failure)
 {
     struct link *link = remote->lane->lane.session->link;
@@ -146,7 +139,7 @@ static int open_path(ucomm_remote *remote, enum direct_path path, const uint8_t 
     if (path == DIRECT_CUDA_IPC) {
         return map_device_memory(remote, key, size, failure);
     }
-    return path == DIRECT_MAPPED ? map_host_memory(remote, link, key, size, failure)
+    return path == DIRECT_MAPPED ? map_host_memory(remote, fd, failure)
                                  : link_rkey_open(link, key, size, &remote->rkey, failure);
 }
 
@@ -177,6 +170,10 @@ void remote_attach(struct request *attach, const struct wire_frame *answer)
 {
     ucomm_remote *remote = attach->remote;
     enum direct_path path = answer->payload[0];
+    const uint8_t *key = answer->payload + EXPOSURE_SIZE;
+    size_t key_size = answer->length - EXPOSURE_SIZE;
+    bool names_fd = path == DIRECT_MAPPED && key_size == MAPPED_KEY_SIZE;
+    int fd = names_fd ? descriptors_claim(remote->lane->lane.session, load_le(key, MAPPED_KEY_SIZE)) : -1;
     struct failure failure;
     list_remove(&attach->served);
     remote->attach = attach;
@@ -185,13 +182,15 @@ void remote_attach(struct request *attach, const struct wire_frame *answer)
     remote->waiter.settled = mapping_has_settled;
     if (remote->is_revoked || remote->lane->lane.session->link->is_muted) {
         end_attach(remote, DIRECT_NONE, NULL);
-    } else if (open_path(remote, path, answer->payload + EXPOSURE_SIZE, answer->length - EXPOSURE_SIZE, &failure) !=
-               UCOMM_OK) {
+    } else if (open_path(remote, path, key, key_size, fd, &failure) != UCOMM_OK) {
         end_attach(remote, DIRECT_NONE, failure.cause);
     } else if (path != DIRECT_CUDA_IPC) {
         end_attach(remote, path, NULL);
     } else if (!mapping_await(remote->mapping, &remote->waiter)) {
         mapping_has_settled(&remote->waiter);
+    }
+    if (fd >= 0) {
+        private_close(fd);
     }
 }
 

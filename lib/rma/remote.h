@@ -23,6 +23,7 @@ struct ucomm_remote {
     /* What is to be undone once `path` is DIRECT_NONE and there are no direct requests. */
     bool is_attached;
     struct link_rkey *rkey;
+    struct region_view *view;
     uint64_t address;      /* of the region at its target */
     struct device *device; /* in whose context a CUDA handle is opened */
     struct mapping *mapping;

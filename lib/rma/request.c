@@ -22,11 +22,17 @@ static size_t window_of(const struct rma_lane *lane)
                                           : WINDOW_BYTES;
 }
 
+static bool must_wait_to_attach(const struct access *access)
+{
+    return access->lane->initiator.attaches >= WINDOW_MAPPING_ATTACHES && access->type == ACCESS_IMPORT &&
+           lane_connection(&access->lane->lane)->links.link->capabilities.maps_memory;
+}
+
 bool requests_have_room(const struct access *access, enum direct_path path)
 {
     const struct initiator *initiator = &access->lane->initiator;
     return initiator->requests < WINDOW_REQUESTS && initiator->bytes <= window_of(access->lane) - SLICE_BYTES_MAX &&
-           (initiator->chunks < CHUNKS_IN_FLIGHT || !needs_chunk(access, path));
+           (initiator->chunks < CHUNKS_IN_FLIGHT || !needs_chunk(access, path)) && !must_wait_to_attach(access);
 }
 
 /* Copies between devices are bounded by their chunks, and keep nothing else waiting. */
@@ -59,6 +65,7 @@ void request_enlist(struct request *request, struct access *access, enum direct_
     access->remote->holders++;
     access->remote->direct_requests += path != DIRECT_NONE;
     initiator->requests++;
+    initiator->attaches += request->type == WIRE_ATTACH;
     initiator->chunks += request->counts_as_chunk;
     initiator->direct_requests += path != DIRECT_NONE;
     initiator->bytes += window_bytes(request);
@@ -95,6 +102,7 @@ static void retire(struct request *request)
     }
     list_remove(&request->node);
     initiator->requests--;
+    initiator->attaches -= request->type == WIRE_ATTACH;
     initiator->chunks -= request->counts_as_chunk;
     initiator->direct_requests -= request->path != DIRECT_NONE;
     initiator->bytes -= window_bytes(request);

@@ -20,7 +20,7 @@ struct initiator {
     struct transfer_queue gets;
     struct list remotes;
     struct id_index recallable; /* those that are not known to be revoked */
-    struct id_index mapped;     /* those that have host memory mapped, by its address at the target */
+    struct id_index mapped;     /* their region_views, by the address at the target */
     unsigned liveness_fd_count; /* how many of them keep the control socket open */
     bool owes_its_end;          /* the last of them must call shutdown(), since the target's half has a duplicate too */
     struct task task;
@@ -29,6 +29,7 @@ struct initiator {
     /* Of the issued requests. */
     unsigned requests;
     unsigned chunks;
+    unsigned attaches;
     unsigned direct_requests;
     size_t bytes;
 
@@ -46,6 +47,7 @@ struct target {
     struct list notifications;      /* answered requests that the user has yet to hear of */
     struct task notifier;
     bool may_notify; /* the user has been given the endpoint */
+    bool has_warned; /* that an attach has failed */
     struct list attachments;
     struct liveness_fd *liveness_fd; /* once a peer on this host has had direct access */
 };

@@ -1,10 +1,10 @@
 // A shared pool whose borrower writes anything to the ledger, and names any ticket. The lender's own records must stay
 // whole, so that it has all its blocks again once that borrower has gone.
+#include "base/process.h"
 #include "fuzz.h"
 #include "lend/lender.h"
 
 #include <ucomm.h>
-#include <unistd.h>
 
 #define BLOCKS 8
 #define STEP_SIZE 3
@@ -66,12 +66,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         REQUIRE(ucomm_allocator_create_shared(context, BLOCKS * ARENA_GRAIN, &allocator) == UCOMM_OK);
     }
     struct shared_pool *pool = shared_pool_of(allocator);
-    struct borrower *borrower = borrower_create(pool, (uint32_t)getpid(), &(struct failure){0});
+    int doorbell;
+    struct borrower *borrower = borrower_create(pool, &doorbell, &(struct failure){0});
     REQUIRE(borrower != NULL);
     for (size_t at = 0; at + STEP_SIZE <= size; at += STEP_SIZE) {
         step(pool, borrower, data + at);
     }
-    borrower_has_exited(borrower);
+    private_close(doorbell);
+    shared_pool_take_events(pool);
     for (size_t i = 0; i < BLOCKS; i++) {
         end_send(&sends[i]);
     }

@@ -57,6 +57,8 @@ static void take_socket(struct connection *connection, int fd)
     }
     wire_socket_open(&connection->socket, fd);
     connection->socket.reads_as_chore = true;
+    /* The listener's memfd can come in the same read as its hello. */
+    connection->socket.passes_descriptors = connection->local.any.sa_family == AF_UNIX && !connection->ours.is_listener;
 }
 
 static void send_hello(struct connection *connection)

@@ -27,7 +27,7 @@ struct wire_socket {
     struct passing passing;
     struct task resume;      /* for a read that has waited as a chore, and for frames that a claim has read ahead */
     bool reads_as_chore;     /* set by the owner; see engine.h */
-    bool passes_descriptors; /* set by the owner of a Unix socket, once the peer is admitted */
+    bool passes_descriptors; /* set by the owner of a Unix socket, unless the peer is a client yet to be admitted */
     bool has_read_ahead;
     bool is_delivering;
     bool is_silenced; /* what is written is dropped */

@@ -472,6 +472,23 @@ static void ranks_whose_folder_was_cleared_do_not_take_each_other_for_dead(const
     folder_remove(folder);
 }
 
+// On one worker the listener has written both its hello and the memfd before the client reads either.
+static void a_memfd_that_is_read_with_the_hello_arrives(const setup *given)
+{
+    setup scarce = *given;
+    scarce.max_ucx_links = 1;
+    const char *folder = folder_create();
+    pair p;
+    pair_prepare(&p, &scarce);
+    pair_bind(&p, folder_address(folder, "x.sock"), NULL);
+    pair_connect(&p);
+    pair_connect(&p);
+    assert_string_equal(ucomm_endpoint_transports(p.near), "memfd/memory");
+    assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
+    pair_close(&p);
+    folder_remove(folder);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -488,6 +505,7 @@ int main(int argc, char **argv)
         TEST(a_retrying_connect_outlasts_a_missing_and_a_stale_file, ONCE),
         TEST(a_connect_waits_for_room_in_the_backlog, ONCE),
         TEST(reuse_tells_paths_apart_by_their_case, ONCE),
+        TEST(a_memfd_that_is_read_with_the_hello_arrives, ONCE),
         TEST(the_admit_hook_sees_who_connects, ONCE),
         TEST(a_group_id_and_the_ranks_can_each_have_either_kind_of_address, ONCE),
         TEST(ranks_whose_folder_was_cleared_do_not_take_each_other_for_dead, ONCE),

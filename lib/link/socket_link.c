@@ -52,7 +52,12 @@ static void destroy(struct link *link)
 static int start(struct link *link, char *transports, size_t capacity, struct failure *failure)
 {
     (void)failure;
-    socket_of(link)->poller = &link->poller;
+    struct wire_socket *socket = socket_of(link);
+    socket->poller = &link->poller;
+    /* A Unix socket never grows its send buffer, as TCP does. The kernel doubles this, so that two frames fit. */
+    if (socket->passes_descriptors) {
+        setsockopt(socket->watch.fd, SOL_SOCKET, SO_SNDBUF, &(int){(int)WIRE_LONG_DATA_MAX}, sizeof(int));
+    }
     text_add_item(transports, capacity, ",", "socket");
     return UCOMM_OK;
 }

@@ -59,15 +59,15 @@ void timer_stop(struct engine *engine, struct timer *timer)
 /* Those that it leaves are still due, so the alarm brings another turn at once. */
 OFF_HOT_PATH void engine_expire_timers(struct engine *engine, uint64_t now)
 {
+    uint64_t end = clock_now() + TIMERS_SLICE;
     for (unsigned count = 1; engine->timers.least != NULL && engine->timers.least->key <= now; count++) {
-        bool is_time_to_look = count % TIMERS_PER_CLOCK_READ == 0 || engine->effort_per_clock_read == 0;
-        if (is_time_to_look && clock_now() - now >= TIMERS_SLICE) {
-            engine_expect_more(engine);
-            return;
-        }
         struct timer *timer = CONTAINER_OF(engine->timers.least, struct timer, node);
         timer_stop(engine, timer);
         timer->expire(timer);
+        if ((count % TIMERS_PER_CLOCK_READ == 0 || engine->effort_per_clock_read == 0) && clock_now() >= end) {
+            engine_expect_more(engine);
+            return;
+        }
     }
 }
 

@@ -17,7 +17,9 @@ static void run_first(ucomm_worker *worker)
 {
     struct ucx_job *job = CONTAINER_OF(worker->ucx_jobs.next, struct ucx_job, node);
     job->has_thread = program_state_start_thread(&job->thread, run, job) == 0;
-    if (!job->has_thread) {
+    if (job->has_thread) {
+        pthread_setname_np(job->thread, "ucomm-link");
+    } else {
         run(job);
         engine_note_long_work(&worker->engine);
     }

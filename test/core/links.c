@@ -136,14 +136,22 @@ static void both_sides_must_permit_the_link(const setup *given)
     }
 }
 
-static void past_the_cap_connections_use_the_socket(const setup *given)
+static void past_the_cap_connections_use_a_cheap_link(const setup *given)
 {
     setup capped = *given;
     capped.max_ucx_links = 2; // Both ends of one connection.
     pair p;
     pair_open(&p, &capped);
     ucomm_endpoint *first[] = {p.near, p.far};
+    assert_string_equal(ucomm_endpoint_transports(p.near), "sysv/memory");
+    pair_connect(&p);
     assert_int_equal(ucomm_endpoint_link(p.near), UCOMM_LINK_SHARED_MEMORY);
+    assert_string_equal(ucomm_endpoint_transports(p.near), "memfd/memory");
+    assert_string_equal(ucomm_endpoint_link_reason(p.near), "");
+    assert_null(ucomm_endpoint_ucp_ep(p.near));
+    assert_transfer(&p.loop, p.near, p.far, LARGE_SIZE);
+
+    p.setup.endpoint.links = UCOMM_LINK_TCP | UCOMM_LINK_SOCKET;
     pair_connect(&p);
     assert_int_equal(ucomm_endpoint_link(p.near), UCOMM_LINK_SOCKET);
     assert_contains(ucomm_endpoint_link_reason(p.near), "max_ucx_links");
@@ -154,8 +162,9 @@ static void past_the_cap_connections_use_the_socket(const setup *given)
         start_close(first[i], NULL, &closed);
         await(&p.loop, &closed, UCOMM_OK);
     }
+    p.setup.endpoint.links = 0;
     pair_connect(&p);
-    assert_int_equal(ucomm_endpoint_link(p.near), UCOMM_LINK_SHARED_MEMORY);
+    assert_string_equal(ucomm_endpoint_transports(p.near), "sysv/memory");
     pair_close(&p);
 }
 
@@ -164,7 +173,7 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(ucx_tls_picks_the_transport, NEEDS_TCP),     TEST(an_impossible_variable_is_explained, ONCE),
         TEST(ucx_net_devices_is_obeyed, NEEDS_TCP),       TEST(ucx_tcp_port_range_is_obeyed, NEEDS_TCP),
-        TEST(both_sides_must_permit_the_link, NEEDS_TCP), TEST(past_the_cap_connections_use_the_socket, ONCE),
+        TEST(both_sides_must_permit_the_link, NEEDS_TCP), TEST(past_the_cap_connections_use_a_cheap_link, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

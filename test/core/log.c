@@ -42,6 +42,9 @@ static void a_slower_link_is_a_warning(const setup *given)
     pair_open(&p, &capped);
     log_book_open(UCOMM_LOG_WARNING);
     pair_connect(&p);
+    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, ""), 0); // The memfd link is no slower.
+    p.setup.endpoint.links = UCOMM_LINK_TCP | UCOMM_LINK_SOCKET;
+    pair_connect(&p);
     assert_true(log_book_count(UCOMM_LOG_WARNING, "socket") > 0);
     pair_close(&p);
 }

@@ -150,7 +150,7 @@ static void a_client_of_another_version_is_refused(const setup *given)
 static void a_frame_of_an_unknown_type_is_a_protocol_error(const setup *given)
 {
     (void)given;
-    const uint8_t types[] = {15, 31, 33, 91, 106, 255};
+    const uint8_t types[] = {15, 31, 40, 91, 106, 255};
     for (size_t i = 0; i < COUNT(types); i++) {
         pair p;
         wire w = open_as_client(&p);
@@ -386,6 +386,7 @@ static void a_ring_that_is_described_wrongly_fails_its_link(const setup *given)
         wire w = wire_accept(&p, port.fd);
         bytes hello = hear_anything(w);
         hello.data[AT_LINKS - 1] = 1;
+        hello.data[AT_LINKS] = UCOMM_LINK_SHARED_MEMORY | UCOMM_LINK_SOCKET; // Without the memfd link.
         say_bytes(w, hello);
         bytes address = hear(w, "shm_address");
         address.data[rows[i].at] = rows[i].value;

@@ -8,6 +8,7 @@
 
 // In the frames of the hello and of LINK_ADDRESS.
 enum {
+    AT_LINKS = HEADER_SIZE + 5,
     AT_PID = HEADER_SIZE + 24,
     AT_PORT = HEADER_SIZE + 28,
     AT_RING = HEADER_SIZE + 16
@@ -35,15 +36,17 @@ static bytes hear_while_both_run(pair *p, wire w)
     return hear_anything(w);
 }
 
-// With the other's port in each hello, neither side sees the relay.
+// With the other's port in each hello, neither side sees the relay. Without the memfd link, neither moves past it.
 static void relay_hellos(pair *p, wire client, wire listener, unsigned flags)
 {
     bytes hello = hear_while_both_run(p, client);
     const uint8_t *clients_port = scratch_copy(hello.data + AT_PORT, 2);
     memcpy(hello.data + AT_PORT, noted("port"), 2);
+    hello.data[AT_LINKS] = UCOMM_LINK_SHARED_MEMORY;
     say_bytes(listener, hello);
     hello = hear_while_both_run(p, listener);
     memcpy(hello.data + AT_PORT, clients_port, 2);
+    hello.data[AT_LINKS] = UCOMM_LINK_SHARED_MEMORY;
     hello.data[AT_PID] ^= (flags & PEER_SEEMS_ANOTHER_PROCESS) != 0;
     say_bytes(client, hello);
 }

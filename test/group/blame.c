@@ -49,7 +49,9 @@ static void cut_connection(const ucomm_endpoint *endpoint)
 static void two_ranks_that_blame_each_other_still_make_one_group(const setup *given)
 {
     party p;
-    party_open(&p, given, 2);
+    setup over_tcp = *given;
+    over_tcp.endpoint.links = UCOMM_LINK_SOCKET;
+    party_open(&p, &over_tcp, 2);
     ucomm_endpoint *endpoint;
     assert_ok(ucomm_group_endpoint(p.groups[0], 1, &endpoint));
     loop_run_until_quiet(&p.loop);

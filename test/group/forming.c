@@ -261,7 +261,7 @@ static void destroying_a_group_or_its_worker_while_it_forms(const setup *given)
         EACH_RANK (&p, rank) {
             party_join(&p, rank, rank, 3, 0);
         }
-        for (int i = 0; i < turns / 2; i++) {
+        for (int i = 0; i < turns / 2 && loop_has_work(&p.loop); i++) {
             assert_ok(ucomm_worker_progress(p.loop.worker));
         }
         has_formed = p.ends[0].calls + p.ends[1].calls + p.ends[2].calls == 3;

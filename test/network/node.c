@@ -42,6 +42,7 @@ static void move_in(const node_plan *plan, pid_t parent)
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", parent, plan->host.namespace_fd);
     host_enter((test_host){open(path, O_RDONLY | O_CLOEXEC)});
+    assert_true(!plan->shares_dev_shm || umount("/dev/shm") == 0);
     assert_int_equal(unshare(plan->own_namespaces), 0);
     if (plan->own_namespaces & CLONE_NEWPID) {
         continue_in_child();

@@ -26,6 +26,7 @@ typedef struct node_plan {
     char address[UCOMM_ADDRESS_MAX]; // To listen at (default ":7000") or to connect to (default SERVER_ADDRESS).
     ucomm_endpoint_options endpoint;
     uint32_t connect_timeout_ms; // Default 10 s.
+    bool shares_dev_shm;         // With the test's process.
     int own_namespaces;          // CLONE_NEWIPC and CLONE_NEWPID, or-ed.
 } node_plan;
 

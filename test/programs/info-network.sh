@@ -23,6 +23,6 @@ table inet wall {
 }
 END
 succeeds unshare --ipc "$info" check "127.0.0.1:$port" --json --set link-timeout=200ms
-json_is '.link == "socket" and (.links[0].reason | test("IPC namespace"))'
-json_is '.advice | any(test("--ipc=host")) and any(test("UCX_TCP_PORT_RANGE"))'
+json_is '.link == "shm" and .links[0].transports == "memfd/memory"'
+json_is '.links | any(.link == "tcp" and (.works | not) and (.reason | test("firewall")))'
 server_exits 0

@@ -53,7 +53,7 @@ for test in latency bandwidth wake frames rpc; do
     has client.log "$address"
 
     start_endless_run "$test" --size 8 --idle-peers 2
-    connections=$(ss -Htn state established "dst $address" | wc -l)
+    connections=$(ss -Hxp -A unix_stream state established | grep "pid=$client," | grep -c @ucomm-)
     kill -KILL "$client"
     server_exits 1
     has "$server_log" 'ucomm-perf: .*127.0.0.1'

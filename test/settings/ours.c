@@ -29,9 +29,9 @@ static void max_ucx_links_caps_them(const setup *given)
 {
     pair p;
     pair_open_with(&p, given, WITH({"max-ucx-links", "2"}));
-    assert_int_equal(ucomm_endpoint_link(p.near), UCOMM_LINK_SHARED_MEMORY);
+    assert_non_null(ucomm_endpoint_ucp_ep(p.near));
     pair_connect(&p);
-    assert_int_equal(ucomm_endpoint_link(p.near), UCOMM_LINK_SOCKET);
+    assert_null(ucomm_endpoint_ucp_ep(p.near));
     pair_close(&p);
 }
 
@@ -195,7 +195,8 @@ static void heartbeat_timeout_finds_a_frozen_peer(const setup *given)
 static int keepalive_interval(uint32_t field_ms, const char *setting)
 {
     pair p;
-    pair_open_with(&p, &(setup){.endpoint.partition_timeout_ms = field_ms}, WITH({"partition-timeout", setting}));
+    pair_open_with(&p, &(setup){.endpoint = {.links = UCOMM_LINK_SOCKET, .partition_timeout_ms = field_ms}},
+                   WITH({"partition-timeout", setting}));
     int seconds = largest_tcp_socket_option(TCP_KEEPINTVL);
     pair_close(&p);
     return seconds;

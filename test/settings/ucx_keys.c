@@ -83,14 +83,14 @@ static void devices_that_leave_no_network_are_warned_of(const setup *given)
 // The kernel's default is less, and the variable, which must lose, is more.
 static void a_key_of_tcp_reaches_its_sockets(const setup *given)
 {
-    static const char *const spellings[] = {"UCX_TCP_KEEPIDLE", "tcp-keepidle", "KEEPIDLE"};
+    static const char *const spellings[] = {"UCX_TCP_SYN_CNT", "tcp-syn-cnt", "SYN_CNT"};
     setup over_tcp = *given;
     over_tcp.endpoint.links = UCOMM_LINK_TCP;
-    setenv("UCX_TCP_KEEPIDLE", "31000s", 1);
+    setenv("UCX_TCP_SYN_CNT", "31", 1);
     for (size_t i = 0; i < COUNT(spellings); i++) {
         pair p;
-        pair_open_with(&p, &over_tcp, WITH({spellings[i], "30000 seconds"}));
-        assert_between(largest_tcp_socket_option(TCP_KEEPIDLE), 29999, 30000); // UCX rounds down.
+        pair_open_with(&p, &over_tcp, WITH({spellings[i], "30"}));
+        assert_int_equal(largest_tcp_socket_option(TCP_SYNCNT), 30);
         pair_close(&p);
     }
 }
@@ -121,7 +121,7 @@ static void a_key_reaches_just_the_transports_that_it_names(const setup *given)
         pair p;
         print_message("row %zu\n", i);
         pair_open_with(&p, given, rows[i].options);
-        assert_int_equal(ucomm_endpoint_link(p.near) == UCOMM_LINK_SHARED_MEMORY, rows[i].has_shared_memory);
+        assert_int_equal(strcmp(ucomm_endpoint_transports(p.near), "sysv/memory") == 0, rows[i].has_shared_memory);
         pair_close(&p);
     }
 }

@@ -117,10 +117,19 @@ void loop_run_for(test_loop *loop, double duration_ms)
     loop_run_until(loop, &never, 1, duration_ms);
 }
 
-void loop_run_until_quiet(test_loop *loop)
+// The thread wakes the worker before it ends, so the last look cannot miss it.
+bool loop_has_work(const test_loop *loop)
 {
     struct pollfd work = {.fd = ucomm_worker_fd(loop->worker), .events = POLLIN};
-    for (double deadline = now_ms() + PATIENCE_MS; poll(&work, 1, 0) != 0;) {
+    for (double deadline = now_ms() + PATIENCE_MS; poll(&work, 1, 0) == 0 && is_making_link(); poll(&work, 1, 1)) {
+        assert_true(now_ms() < deadline);
+    }
+    return poll(&work, 1, 0) != 0;
+}
+
+void loop_run_until_quiet(test_loop *loop)
+{
+    for (double deadline = now_ms() + PATIENCE_MS; loop_has_work(loop);) {
         assert_true(now_ms() < deadline);
         assert_ok(ucomm_worker_progress(loop->worker));
     }

@@ -46,6 +46,9 @@ void loop_run_for(test_loop *loop, double duration_ms);
         assert_between(now_ms() - since, 0, PATIENCE_MS);                                                              \
     }
 
+// Whether the worker's descriptor is readable. If it is not, this first waits for any link that a thread is making.
+bool loop_has_work(const test_loop *loop);
+
 // Runs until the worker has no work. If it has both ends of its connections, nothing more can happen then.
 void loop_run_until_quiet(test_loop *loop);
 

@@ -4,6 +4,8 @@
 #include "runner.h"
 
 #include <dirent.h>
+#include <fcntl.h>
+#include <glob.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -100,6 +102,21 @@ size_t count_shared_segments(void)
 {
     return sum_over_lines("/proc/self/maps", is_shared_mapping) +
            sum_over_lines("/proc/sysvipc/shm", is_segment_made_here);
+}
+
+bool is_making_link(void)
+{
+    glob_t threads;
+    bool is_found = false;
+    int result = glob("/proc/self/task/*/comm", GLOB_NOSORT, NULL, &threads);
+    for (size_t i = 0; result == 0 && i < threads.gl_pathc; i++) {
+        char name[16] = "";
+        int fd = open(threads.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+        is_found |= fd >= 0 && read(fd, name, sizeof name - 1) > 0 && strcmp(name, "ucomm-link\n") == 0;
+        close(fd);
+    }
+    globfree(&threads);
+    return is_found;
 }
 
 bool runs_under_address_sanitizer(void)

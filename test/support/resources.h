@@ -17,6 +17,9 @@ size_t count_fds(void);
 // Mappings of System V and POSIX shared memory, and System V segments that this process made and that still exist.
 size_t count_shared_segments(void);
 
+// Whether a thread is making a UCX link. Its worker has no work meanwhile, and is yet not idle.
+bool is_making_link(void);
+
 bool runs_under_address_sanitizer(void);
 
 // Bytes allocated and not freed.

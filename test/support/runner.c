@@ -18,7 +18,11 @@ void mock_clock_reset(void) __attribute__((weak));
 static const struct {
     const char *name;
     uint32_t link;
-} links[] = {{"/shm", UCOMM_LINK_SHARED_MEMORY}, {"/tcp", UCOMM_LINK_TCP}, {"/socket", UCOMM_LINK_SOCKET}};
+    bool is_memfd;
+} links[] = {{"/shm", UCOMM_LINK_SHARED_MEMORY, false},
+             {"/memfd", UCOMM_LINK_SHARED_MEMORY, true},
+             {"/tcp", UCOMM_LINK_TCP, false},
+             {"/socket", UCOMM_LINK_SOCKET, false}};
 
 static const struct {
     const char *name;
@@ -35,6 +39,7 @@ typedef struct instance {
     void (*run)(const setup *given);
     setup setup;
     bool needs_tcp;
+    bool is_memfd;
 } instance;
 
 static const instance *running;
@@ -68,6 +73,9 @@ static void run_instance(void **state)
     for (char **entry = first_environment; *entry; entry++) {
         putenv(*entry);
     }
+    if (running->is_memfd) {
+        setenv("UCOMM_MAX_UCX_LINKS", "0", 1);
+    }
     take_repeated_callbacks();
     if (mock_clock_reset) {
         mock_clock_reset();
@@ -93,10 +101,13 @@ static bool instantiate(const test_case *test, size_t combination, instance *mad
     made->setup = (setup){
         .driver = (loop_driver)driver, .size = sizes[size].size, .endpoint.links = each_link ? links[link].link : 0};
     made->setup.spin_us = test->conditions & NO_SPIN ? UCOMM_SPIN_NONE : 0;
+    made->is_memfd = links[link].is_memfd;
     made->needs_tcp = (test->conditions & NEEDS_TCP) != 0 || made->setup.endpoint.links == UCOMM_LINK_TCP;
     snprintf(made->name, sizeof made->name, "%s%s%s%s", test->name, each_link ? links[link].name : "",
              each_size ? sizes[size].name : "", each_driver ? driver_names[driver] : "");
-    return (each_link || link == 0) && (each_size || size == 0) && (each_driver || driver == 0);
+    const char *wanted = getenv("UCOMM_TEST_LINKS");
+    bool is_link_wanted = wanted == NULL || strstr(wanted, links[link].name + 1) != NULL;
+    return (each_link ? is_link_wanted : link == 0) && (each_size || size == 0) && (each_driver || driver == 0);
 }
 
 int run_test_cases(const test_case *tests, size_t count, int argc, char **argv)

@@ -6,7 +6,7 @@
 
 enum {
     ONCE = 0,
-    EACH_LINK = 1,   // setup.endpoint.links: shared memory, tcp, socket. Otherwise all are permitted.
+    EACH_LINK = 1,   // setup.endpoint.links: shm, memfd, tcp, socket, or those in UCOMM_TEST_LINKS. Otherwise all.
     EACH_SIZE = 2,   // setup.size: SMALL_SIZE, LARGE_SIZE. Otherwise SMALL_SIZE.
     EACH_DRIVER = 4, // setup.driver: every loop_driver. Otherwise DRIVER_EPOLL.
     NEEDS_TCP = 8,   // It is skipped where tcp_on_loopback_unavailable(), as is the tcp case of EACH_LINK.

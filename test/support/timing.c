@@ -2,18 +2,11 @@
 
 #include "resources.h"
 
-#include <poll.h>
-
-static bool has_work(const test_loop *loop)
-{
-    return poll(&(struct pollfd){.fd = ucomm_worker_fd(loop->worker), .events = POLLIN}, 1, 0) == 1;
-}
-
 static bool run_those_with_work(test_loop *const *loops)
 {
     bool has_run = false;
     for (; *loops != NULL; loops++) {
-        if (has_work(*loops)) {
+        if (loop_has_work(*loops)) {
             assert_ok(ucomm_worker_progress((*loops)->worker));
             has_run = true;
         }
@@ -60,7 +53,7 @@ void check_ends_after(place at, test_loop *loop, const outcome *result, int expe
         fail_at(at, "it ended %ju ns early (%s)", (uintmax_t)(span - passed), result->message);
     }
     mock_clock_advance(1);
-    if (!has_work(loop)) {
+    if (!loop_has_work(loop)) {
         fail_at(at, "the worker was not woken at the deadline");
     }
     assert_ok(ucomm_worker_progress(loop->worker));

@@ -85,7 +85,7 @@ static void connect_and_count_links(member *self)
     for (int round = 0; round < 3; round++) {
         pair_connect(p);
         assert_transfer(&p->loop, p->near, p->far, SMALL_SIZE);
-        self->crew->on_ucx_links += ucomm_endpoint_link(p->near) != UCOMM_LINK_SOCKET ? 2 : 0;
+        self->crew->on_ucx_links += ucomm_endpoint_ucp_ep(p->near) != NULL ? 2 : 0;
     }
     meet(self);
 }

@@ -35,16 +35,13 @@ static const struct {
     {ANY_LINK, "links option",
      "The setting `links` (UCOMM_LINKS) rules out a faster link. Remove it, or add that link."},
     {ANY_LINK | DEVICE_PATH, MEMLOCK_WORDS, NULL}, /* add_memlock() gives one piece of advice for all of them */
+    {ANY_LINK, "budget for UCX links", "Raise `ulimit -n` on both sides, or set `max-ucx-links`."},
     {ANY_LINK, "max_ucx_links", "Raise the setting `max-ucx-links`."},
-    {UCOMM_LINK_SHARED_MEMORY, "version of UCX", "For shared memory, use one version of UCX on both sides."},
     {UCOMM_LINK_SHARED_MEMORY, "UCX_TLS",
      "Add `sm` to UCX_TLS, or unset it, to let processes on one host share memory."},
-    {UCOMM_LINK_SHARED_MEMORY, "namespace",
-     "For shared memory between containers, give them the same network, IPC and PID namespaces (Docker: --network=host "
-     "--ipc=host --pid=host)."},
-    {UCOMM_LINK_SHARED_MEMORY, "another user", "For shared memory, run both sides as one user, in one user namespace."},
-    {UCOMM_LINK_SHARED_MEMORY, "",
-     "Shared memory did not come up. Check `ipcs -l`, the room in /dev/shm, and `ulimit -n`."},
+    {UCOMM_LINK_SHARED_MEMORY, "unix: address",
+     "For shared memory between containers, mount one folder in both, and listen and connect at unix:FOLDER/NAME."},
+    {UCOMM_LINK_SHARED_MEMORY, "", "Shared memory did not come up. Check `ulimit -n`, `ulimit -v` and `ulimit -f`."},
     {UCOMM_LINK_RDMA, "srd",
      "An EFA adapter is passed over, because its transport `srd` cannot wake a sleeping worker. No setting changes "
      "that: let the setting `links` permit tcp, or name an InfiniBand or RoCE adapter in `net-devices`."},

@@ -35,9 +35,10 @@ const char *move_objection(const struct hello *ours, const struct hello *theirs)
 static socklen_t write_address(const struct move *move, struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    int length = snprintf(address->sun_path + move->is_abstract, sizeof address->sun_path - 1,
-                          "%sucomm-%016" PRIx64 "%016" PRIx64, move->is_abstract ? "" : SHM_FOLDER "/",
-                          load_le(move->offer.name, 8), load_le(move->offer.name + 8, 8));
+    int length =
+        snprintf(address->sun_path + move->is_abstract, sizeof address->sun_path - 1,
+                 "%sucomm-%016" PRIx64 "%016" PRIx64, move->is_abstract ? "" : SHM_FOLDER "/",
+                 __builtin_bswap64(load_le(move->offer.name, 8)), __builtin_bswap64(load_le(move->offer.name + 8, 8)));
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 

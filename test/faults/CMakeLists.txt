@@ -3,7 +3,7 @@ foreach(name IN ITEMS
         mid_transfer wake_ups)
     ucomm_add_test(${name})
 endforeach()
-foreach(name IN ITEMS close deadlines heartbeat late_loop)
+foreach(name IN ITEMS close deadlines heartbeat late_loop limits)
     ucomm_add_test(${name} LIBRARIES ucomm_clocked)
 endforeach()
 ucomm_add_test(names LIBRARIES test-mock-resolver)

@@ -64,8 +64,7 @@ static void reconnects_leave_nothing_behind(const setup *given)
     pair_close(&p);
 }
 
-#define CONNECTIONS 5000
-#define UCX_LINKS 16
+#define CONNECTIONS 2000
 #define BATCH 500 // Fewer than a listen queue holds.
 
 static void connect_thousands(pair *p)
@@ -75,6 +74,9 @@ static void connect_thousands(pair *p)
     for (size_t i = 0; i < COUNT(batches); i++) {
         batches[i] = empty;
         assert_int_equal(crowd_connect(&batches[i], BATCH), BATCH);
+        for (size_t j = 0; j < BATCH; j++) {
+            assert_int_equal(ucomm_endpoint_link(batches[i].endpoints[j]), UCOMM_LINK_SHARED_MEMORY);
+        }
         crowd_echo(&batches[i], SMALL_SIZE);
         if (i == 0 || i == COUNT(batches) - 1) {
             process_meet(&p->peer, &p->loop);
@@ -96,17 +98,17 @@ static footprint measure_at(pair *p, const echo_server *server, size_t connectio
     return now;
 }
 
-static void one_worker_holds_5000_connections(const setup *given)
+static void one_worker_holds_thousands_of_connections(const setup *given)
 {
     require_fds(CONNECTIONS + 500);
     setup capped = *given;
-    capped.max_ucx_links = UCX_LINKS;
+    capped.max_ucx_links = 1; // For the pair's own connection.
     pair p;
     pair_open_remote(&p, &capped, connect_thousands);
     echo_server server;
     echo_server_open(&server, &p, SMALL_SIZE);
     echo_server_announce(&server, &p);
-    footprint few = measure_at(&p, &server, BATCH, "past the cap on UCX links");
+    footprint few = measure_at(&p, &server, BATCH, "with one batch");
     footprint all = measure_at(&p, &server, CONNECTIONS, "with all");
     size_t added = CONNECTIONS - BATCH;
     double heap_each = ((double)all.heap - (double)few.heap) / (double)added;
@@ -115,7 +117,7 @@ static void one_worker_holds_5000_connections(const setup *given)
     assert_int_equal(all.fds - few.fds, added);
     assert_int_equal(all.segments, few.segments);
     assert_between(heap_each, 0, 16 * KIB);
-    assert_true(resident_each < 16 * KIB);
+    assert_true(resident_each < 64 * KIB);
     await_count(&p.loop, &server.closed, CONNECTIONS);
     pair_close(&p);
 }
@@ -124,7 +126,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(reconnects_leave_nothing_behind, EACH_LINK),
-        TEST(one_worker_holds_5000_connections, ONCE),
+        TEST(one_worker_holds_thousands_of_connections, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

@@ -13,7 +13,7 @@ extern "C" {
 
 /** A *link* carries a connection's data. A connection uses the first that both sides permit and can bring up. */
 enum {
-    UCOMM_LINK_SHARED_MEMORY = 1, /**< UCX's shared memory, on one host. */
+    UCOMM_LINK_SHARED_MEMORY = 1, /**< Shared memory on one host, through UCX or in a memfd. */
     UCOMM_LINK_RDMA = 2,          /**< UCX over InfiniBand or RoCE. */
     UCOMM_LINK_TCP = 4,           /**< UCX's tcp transport, on a port of its own. */
     UCOMM_LINK_SOCKET = 8         /**< The connection to the listener itself: the last resort. */
@@ -150,7 +150,7 @@ const char *ucomm_endpoint_local_address(const ucomm_endpoint *endpoint);
 
 /**
  * Returns the peer's numeric address and port. Until the peer has been reached, returns the address that was passed to
- * ucomm_connect().
+ * ucomm_connect(). A peer on shared memory does not keep its port, so the address may not be unique.
  */
 const char *ucomm_endpoint_peer_address(const ucomm_endpoint *endpoint);
 
@@ -162,8 +162,8 @@ const char *ucomm_endpoint_link_reason(const ucomm_endpoint *endpoint);
 
 /**
  * Returns the transports and devices in use, as a comma-separated list of UCX's names, such as "sysv/memory",
- * "tcp/eth0" or "rc_mlx5/mlx5_0:1". The socket link is "socket". "cuda_ipc/cuda" is added to the list once a message
- * has gone by CUDA IPC.
+ * "tcp/eth0" or "rc_mlx5/mlx5_0:1". Shared memory in a memfd is "memfd/memory", and the socket link is "socket".
+ * "cuda_ipc/cuda" is added to the list once a message has gone by CUDA IPC.
  */
 const char *ucomm_endpoint_transports(const ucomm_endpoint *endpoint);
 

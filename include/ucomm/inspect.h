@@ -143,8 +143,8 @@ int ucomm_worker_pending(const ucomm_worker *worker, ucomm_pending **list);
 int ucomm_pending_free(ucomm_pending *list);
 
 /**
- * Returns the `ucp_ep_h` of the endpoint's link, or NULL on the socket link and while the connection is not up. A later
- * release may have no such handle on any link, so always be prepared for NULL.
+ * Returns the `ucp_ep_h` of the endpoint's link, or NULL on the memfd and socket links and while the connection is not
+ * up. A later release may have no such handle on any link, so always be prepared for NULL.
  *
  * This handle and the two below belong to the library, and are only for UCX's query and print calls. Do not progress
  * them, send on them or close them. Do not keep them past the next run of the loop, because they may be destroyed

@@ -47,7 +47,7 @@ typedef struct ucomm_context_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
     /**
      * The most UCX links, over all workers; RDMA links that share a UCP worker count as one. Further connections use
-     * the socket link. Default 256.
+     * shared memory in a memfd, or the socket link. Default: as many as the process's limits allow, up to 256.
      */
     uint32_t max_ucx_links;
     const ucomm_setting *settings; /**< They are copied. If a key appears twice, the later value wins. */

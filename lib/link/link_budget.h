@@ -1,4 +1,4 @@
-/* What links may take of the process's and the host's limits. docs/limits.md gives the figures and their reasons.
+/* What links may take of the process's and the host's limits. docs/links.md gives the figures.
  *
  * UCX's shared memory and tcp have *cheap* stand-ins that are as fast: the memfd link and the socket link. So a side
  * takes a *permit* for such a link before its hello, and says there if it has none. The two then use a cheap link, if

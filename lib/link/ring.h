@@ -1,5 +1,5 @@
-/* A pair of one-way packet queues in memory that two processes share. Each side provides the memory that it reads.
- * Where that memory comes from, and how a sleeping peer is woken, is up to the link. docs/wire.md has the layout.
+/* A pair of one-way packet queues in memory that two processes share. Where that memory comes from, and how a sleeping
+ * peer is woken, is up to the link. docs/wire.md has the layout.
  *
  * The peer can write any of the memory at any time. So every number in it is loaded once and then checked, and each
  * side keeps its own counts in private. A writer that stops or dies in mid-packet leaves only an unpublished slot.

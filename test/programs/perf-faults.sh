@@ -39,6 +39,11 @@ is_measuring() {
     [[ -z $(ss -Hltn "src $address") ]]
 }
 
+# On one host they move to a Unix socket that the client has named.
+count_connections() {
+    ss -Hxp -A unix_stream state established | grep -c "@ucomm-.*pid=$1,"
+}
+
 start_endless_run() {
     start_server "$perf" --listen 127.0.0.1:0
     start_job client.log "$perf" "$@" "$address" --iterations 1000000000000
@@ -53,7 +58,7 @@ for test in latency bandwidth wake frames rpc; do
     has client.log "$address"
 
     start_endless_run "$test" --size 8 --idle-peers 2
-    connections=$(ss -Hxp -A unix_stream state established | grep "pid=$client," | grep -c @ucomm-)
+    connections=$(count_connections "$client")
     kill -KILL "$client"
     server_exits 1
     has "$server_log" 'ucomm-perf: .*127.0.0.1'
@@ -68,14 +73,10 @@ for mode in 'latency --drive '{wait,poll} {latency,bandwidth}' --lend'; do
     has client.log "$address"
 done
 
-has_connected() {
-    [[ $(ss -Htnp state established) == *"pid=$1,"* ]]
-}
-
 start_both_sides() {
     start_job client.log "$perf" latency --size 8 --iterations 1000000000000 "$@"
     client=$!
-    await "$client" has_connected "$client" || fail "the run did not start: $(<client.log)"
+    await "$client" count_connections "$client" >/dev/null || fail "the run did not start: $(<client.log)"
     listener=$(xargs <"/proc/$client/task/$client/children")
 }
 

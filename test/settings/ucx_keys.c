@@ -2,7 +2,7 @@
 #include "support/settings.h"
 #include "support/support.h"
 
-#include <netinet/tcp.h>
+#include <netinet/in.h>
 #include <sys/shm.h>
 #include <ucp/api/ucp.h>
 
@@ -80,17 +80,28 @@ static void devices_that_leave_no_network_are_warned_of(const setup *given)
     }
 }
 
-// The kernel's default is less, and the variable, which must lose, is more.
+static size_t count_sockets_at_ports(unsigned first, unsigned last)
+{
+    size_t count = 0;
+    for (int fd = 0; fd < FD_SETSIZE; fd++) {
+        struct sockaddr_in local = {0};
+        getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});
+        count += local.sin_family == AF_INET && ntohs(local.sin_port) >= first && ntohs(local.sin_port) <= last;
+    }
+    return count;
+}
+
+// The kernel picks higher ports, and the variable, which must lose, has lower ones.
 static void a_key_of_tcp_reaches_its_sockets(const setup *given)
 {
-    static const char *const spellings[] = {"UCX_TCP_SYN_CNT", "tcp-syn-cnt", "SYN_CNT"};
+    static const char *const spellings[] = {"UCX_TCP_PORT_RANGE", "tcp-port-range", "PORT_RANGE"};
     setup over_tcp = *given;
     over_tcp.endpoint.links = UCOMM_LINK_TCP;
-    setenv("UCX_TCP_SYN_CNT", "31", 1);
+    setenv("UCX_TCP_PORT_RANGE", "20000-20999", 1);
     for (size_t i = 0; i < COUNT(spellings); i++) {
         pair p;
-        pair_open_with(&p, &over_tcp, WITH({spellings[i], "30"}));
-        assert_int_equal(largest_tcp_socket_option(TCP_SYNCNT), 30);
+        pair_open_with(&p, &over_tcp, WITH({spellings[i], "21000-21999"}));
+        assert_true(count_sockets_at_ports(21000, 21999) >= 2);
         pair_close(&p);
     }
 }

@@ -36,6 +36,16 @@ static void more_than_a_fragment_goes_directly(const setup *given)
     pair_close(&p);
 }
 
+static void it_works_on_the_memfd_link(const setup *given)
+{
+    setenv("UCOMM_MAX_UCX_LINKS", "0", 1);
+    pair p;
+    pair_open_remote(&p, given, round_trip_peer);
+    assert_route(&p, DEVICE, DEVICE, LARGE_SIZE, 2);
+    assert_contains(ucomm_endpoint_transports(p.near), "memfd & cuda_ipc");
+    pair_close(&p);
+}
+
 static void a_message_of_several_slices_arrives(const setup *given)
 {
     pair p;
@@ -198,6 +208,7 @@ int main(int argc, char **argv)
     skip_without_gpus(1);
     const test_case tests[] = {
         TEST(more_than_a_fragment_goes_directly, EACH_DRIVER),
+        TEST(it_works_on_the_memfd_link, ONCE),
         TEST(a_message_of_several_slices_arrives, ONCE),
         TEST(one_endpoint_serves_several_devices, ONCE),
         TEST(memory_without_a_handle_is_staged_only_when_sent, ONCE),

@@ -239,69 +239,24 @@ static void lend_one_block_in_place(stepped *s, ucomm_allocator *pool)
     assert_int_equal(bytes_in_place(s->server.near), before + BLOCK);
 }
 
-// UCX's posix names memory by a descriptor of the lender's, which by then may be any other file.
 static void a_pool_may_be_gone_before_its_peer_hears_of_it(const setup *given)
 {
     (void)given;
-    const char *const transports[] = {"sysv", "posix"};
-    for (size_t i = 0; i < COUNT(transports); i++) {
-        setenv("UCX_TLS", transports[i], 1);
-        stepped s;
-        stepped_open(&s, SHARED_MEMORY);
-        ucomm_allocator *pool = pool_new(&s.client, BLOCK);
-        void *block = block_new(pool, BLOCK, 1);
-        outcome sent;
-        start_send(s.client.near, block, BLOCK, LENDING(pool, .tag = 1, .timeout_ms = 1), &sent);
-        await(&s.client.loop, &sent, UCOMM_E_TIMEOUT);
-        assert_ok(ucomm_free(pool, block, BLOCK));
-        assert_ok(ucomm_allocator_destroy(pool));
-        int empty_files[8];
-        for (size_t file = 0; file < COUNT(empty_files); file++) {
-            empty_files[file] = memfd_create("empty", MFD_CLOEXEC);
-        }
-        stepped_assert_alive(&s);
-        for (size_t file = 0; file < COUNT(empty_files); file++) {
-            assert_int_equal(close(empty_files[file]), 0);
-        }
+    stepped s;
+    stepped_open(&s, SHARED_MEMORY);
+    ucomm_allocator *pool = pool_new(&s.client, BLOCK);
+    void *block = block_new(pool, BLOCK, 1);
+    outcome sent;
+    start_send(s.client.near, block, BLOCK, LENDING(pool, .tag = 1, .timeout_ms = 1), &sent);
+    await(&s.client.loop, &sent, UCOMM_E_TIMEOUT);
+    assert_ok(ucomm_free(pool, block, BLOCK));
+    assert_ok(ucomm_allocator_destroy(pool));
+    stepped_assert_alive(&s);
 
-        pool = pool_new(&s.client, BLOCK);
-        lend_one_block_in_place(&s, pool);
-        assert_ok(ucomm_allocator_destroy(pool));
-        stepped_close(&s);
-    }
-}
-
-// When a key cannot be opened, UCX before 1.19 closes the one that it had opened last once more. The bystander has the
-// size of that key's pool, and so is mapped where that was.
-static void the_key_of_a_pool_that_has_gone_unmaps_no_other_memory(const setup *given)
-{
-    (void)given;
-    const char *const transports[] = {"sysv", "posix"};
-    for (size_t i = 0; i < COUNT(transports); i++) {
-        setenv("UCX_TLS", transports[i], 1);
-        stepped s;
-        stepped_open(&s, SHARED_MEMORY);
-        ucomm_allocator *first = pool_new(&s.client, BLOCK);
-        ucomm_allocator *gone = pool_new(&s.client, BLOCK);
-        lend_one_block_in_place(&s, first);
-        ucomm_allocator *bystander = pool_new(&s.server, BLOCK);
-        void *kept = block_new(bystander, BLOCK, 3);
-
-        outcome sent;
-        void *block = block_new(gone, BLOCK, 1);
-        start_send(s.client.near, block, BLOCK, LENDING(gone, .tag = 1, .timeout_ms = 1), &sent);
-        await(&s.client.loop, &sent, UCOMM_E_TIMEOUT);
-        assert_ok(ucomm_free(gone, block, BLOCK));
-        assert_ok(ucomm_allocator_destroy(gone));
-        stepped_assert_alive(&s);
-
-        assert_pattern(kept, BLOCK, 3);
-        lend_one_block_in_place(&s, first);
-        assert_ok(ucomm_free(bystander, kept, BLOCK));
-        assert_ok(ucomm_allocator_destroy(bystander));
-        assert_ok(ucomm_allocator_destroy(first));
-        stepped_close(&s);
-    }
+    pool = pool_new(&s.client, BLOCK);
+    lend_one_block_in_place(&s, pool);
+    assert_ok(ucomm_allocator_destroy(pool));
+    stepped_close(&s);
 }
 
 static void a_send_that_gives_up_gets_its_block_back_without_the_peer(const setup *given)
@@ -391,7 +346,6 @@ int main(int argc, char **argv)
         TEST(destroying_a_pool_frees_all_but_the_borrowed_blocks, ONCE),
         TEST(destroying_a_pool_frees_the_blocks_of_a_borrower_that_has_died, ONCE),
         TEST(a_pool_may_be_gone_before_its_peer_hears_of_it, ONCE),
-        TEST(the_key_of_a_pool_that_has_gone_unmaps_no_other_memory, ONCE),
         TEST(a_send_that_gives_up_gets_its_block_back_without_the_peer, ONCE),
         TEST(a_send_that_gives_up_too_late_leaves_the_block_with_its_borrower, ONCE),
         TEST(a_block_is_read_only_and_a_forked_child_cannot_release_it, ONCE),

@@ -82,7 +82,8 @@ static size_t number_in_column(char *line, int column)
 
 static size_t is_shared_mapping(char *line)
 {
-    return strstr(line, " /SYSV") || strstr(line, " /dev/shm/");
+    return strstr(line, " /SYSV") || strstr(line, " /dev/shm/") || strstr(line, " /memfd:ucomm-pool") ||
+           strstr(line, " /memfd:ucomm-ledger") || strstr(line, " /memfd:ucomm-region");
 }
 
 static time_t start_time;

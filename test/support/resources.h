@@ -14,7 +14,8 @@ double cpu_ms(void);
 
 size_t count_fds(void);
 
-// Mappings of System V and POSIX shared memory, and System V segments that this process made and that still exist.
+// Mappings of System V and POSIX shared memory and of pools and regions, and System V segments that this process made
+// and that still exist.
 size_t count_shared_segments(void);
 
 // Whether a thread is making a UCX link. Its worker has no work meanwhile, and is yet not idle.

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -59,6 +60,12 @@ static void leave_file(void)
     pthread_mutex_unlock(&lock);
 }
 
+pid_t block_own_pid(void)
+{
+    char text[16] = "";
+    return readlink("/proc/self", text, sizeof text - 1) > 0 ? (pid_t)strtol(text, NULL, 10) : getpid();
+}
+
 CUresult block_create(size_t size, block *created)
 {
     if (size > DEVICE_BYTES) {
@@ -68,7 +75,7 @@ CUresult block_create(size_t size, block *created)
     if (file.blocks++ == 0) {
         file.fd = memfd_create("cuda_double", MFD_CLOEXEC);
     }
-    *created = (block){.name = {.pid = getpid(), .fd = file.fd, .offset = file.end, .size = size}};
+    *created = (block){.name = {.pid = block_own_pid(), .fd = file.fd, .offset = file.end, .size = size}};
     file.end += (off_t)extent_of(size);
     bool has_grown = ftruncate(file.fd, file.end) == 0;
     pthread_mutex_unlock(&lock);

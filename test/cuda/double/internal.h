@@ -235,4 +235,7 @@ void queue_unlock_and_wake(void);
 
 #pragma GCC visibility pop
 
+/* This process's id as /proc has it, which is not getpid() in a PID namespace that has kept the host's /proc. */
+pid_t block_own_pid(void);
+
 #endif

@@ -128,7 +128,7 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr *pdptr, CUipcMemHandle handle, unsigned 
     }
     ipc_handle exported;
     memcpy(&exported, handle.reserved, sizeof exported);
-    if (exported.name.pid == getpid()) {
+    if (exported.name.pid == block_own_pid()) {
         return CUDA_ERROR_INVALID_CONTEXT;
     }
     pthread_mutex_lock(&lock);

@@ -35,8 +35,9 @@ extern "C" {
  *
  * A peer that you lend to maps the whole pool, so give peers that must not see each other's data a pool each. Where
  * shared memory is not to be had, and with the setting `strict-buffers`, the pool is private and its blocks are copied.
+ * A pool takes four file descriptors, or two if it is private. It is private if descriptors are short.
  *
- * @retval UCOMM_E_NO_RESOURCE The pool's memory or its two file descriptors cannot be had.
+ * @retval UCOMM_E_NO_RESOURCE The memory and the descriptors of even a private pool cannot be had.
  */
 int ucomm_allocator_create_shared(ucomm_context *context, size_t size, ucomm_allocator **allocator);
 

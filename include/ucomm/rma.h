@@ -72,6 +72,9 @@ int ucomm_region_register(ucomm_worker *worker, void *data, size_t length, uint3
 /**
  * Like ucomm_region_register(), but the library allocates the memory, and frees it with the region. Host memory is
  * zero-filled. Allocating device memory may wait for all work on the device.
+ *
+ * A direct host region takes a file descriptor. If descriptors are short, a warning is logged, and peers on this host
+ * are served.
  */
 int ucomm_region_allocate(ucomm_worker *worker, size_t length, uint32_t rights, const ucomm_region_options *options,
                           ucomm_region **region);

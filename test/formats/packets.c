@@ -1,6 +1,9 @@
 // Packets on shared memory, and the frames of direct access.
 #include "ring_peer.h"
 
+#include <sys/mman.h>
+
+#define AT_NUMBER (HEADER_SIZE + 9) // In the frame of `mapped`.
 #define ALL_RIGHTS (UCOMM_ACCESS_READ | UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC)
 
 static void assert_received(pair *p, const void *expected, size_t length)
@@ -74,7 +77,7 @@ static void a_mapping_is_granted_and_recalled(const setup *given)
 {
     (void)given;
     pair p;
-    ring_peer_open(&p, PEER_IN_THIS_PROCESS);
+    memfd_peer_open(&p);
     ucomm_region *region;
     uint8_t key[UCOMM_KEY_SIZE];
     assert_ok(
@@ -89,6 +92,7 @@ static void a_mapping_is_granted_and_recalled(const setup *given)
     outcome result;
     assert_ok(ucomm_remote_import(p.near, key, sizeof key, NULL, INTO(&result), &remote));
     hear_on_link(&p, "attach_mapped");
+    granted.data[AT_NUMBER] = (uint8_t)say_descriptor(hear_descriptor());
     say_packet(&p, granted);
     await(&p.loop, &result, UCOMM_OK);
     assert_true(ucomm_remote_direct(remote) & UCOMM_DIRECT_HOST);
@@ -105,12 +109,39 @@ static void a_mapping_is_granted_and_recalled(const setup *given)
     ring_peer_close(&p);
 }
 
+static void a_region_whose_descriptor_is_missing_or_short_is_served(const setup *given)
+{
+    (void)given;
+    pair p;
+    memfd_peer_open(&p);
+    bytes key = record_bytes("key");
+    size_t descriptors = count_fds();
+    log_book_open(UCOMM_LOG_WARNING);
+    for (size_t is_passed = 0; is_passed < 2; is_passed++) {
+        ucomm_remote *remote;
+        outcome result;
+        assert_ok(ucomm_remote_import(p.near, key.data, key.length, NULL, INTO(&result), &remote));
+        hear_on_link(&p, "attach_mapped");
+        bytes granted = record_bytes("mapped");
+        granted.data[AT_NUMBER] = is_passed ? (uint8_t)say_descriptor(memfd_create("empty", MFD_CLOEXEC)) : 9;
+        say_packet(&p, granted);
+        await(&p.loop, &result, UCOMM_OK);
+        hear_on_link(&p, "detach");
+        assert_int_equal(ucomm_remote_direct(remote), 0);
+        assert_int_equal(log_book_count(UCOMM_LOG_WARNING, is_passed ? "served & sealed" : "served & not arrive"), 1);
+    }
+    log_book_close();
+    assert_int_equal(count_fds(), descriptors);
+    ring_peer_close(&p);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(packets_are_read_from_slots_and_segments, ONCE),
         TEST(packets_are_written_to_slots_and_segments, ONCE),
         TEST(a_mapping_is_granted_and_recalled, ONCE),
+        TEST(a_region_whose_descriptor_is_missing_or_short_is_served, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

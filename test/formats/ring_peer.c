@@ -1,9 +1,11 @@
 #include "ring_peer.h"
 
 #include "recorded_peer.h"
+#include "support/settings.h"
 
 #include <endian.h>
 #include <poll.h>
+#include <sys/un.h>
 #include <ucp/api/ucp.h>
 
 // In the frames of the hello and of LINK_ADDRESS.
@@ -229,4 +231,98 @@ bytes hear_on_link(pair *p, const char *record_name)
     bytes frame = hear_any_frame(p);
     assert_record(record_name, frame);
     return frame;
+}
+
+// Either side's mapping shows both rings. The client reads the first.
+static uint8_t *find_rings(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    assert_non_null(maps);
+    char line[512];
+    void *rings = NULL;
+    while (rings == NULL && fgets(line, sizeof line, maps) != NULL) {
+        if (strstr(line, "/memfd:ucomm-ring") != NULL) {
+            assert_int_equal(sscanf(line, "%p", &rings), 1);
+        }
+    }
+    fclose(maps);
+    assert_non_null(rings);
+    return rings;
+}
+
+// An accepted socket has its listener's name, and also a peer.
+static int find_accepted_socket(const char *name)
+{
+    for (int fd = 0; fd < FD_SETSIZE; fd++) {
+        struct sockaddr_un own = {0};
+        struct sockaddr_un other;
+        if (getsockname(fd, (struct sockaddr *)&own, &(socklen_t){sizeof own - 1}) == 0 && own.sun_family == AF_UNIX &&
+            strcmp(own.sun_path + 1, name) == 0 &&
+            getpeername(fd, (struct sockaddr *)&other, &(socklen_t){sizeof other}) == 0) {
+            return fd;
+        }
+    }
+    return -1;
+}
+
+static int control_socket;
+static uint64_t descriptors_passed;
+
+void memfd_peer_open(pair *p)
+{
+    const setup shared = {.endpoint.links = UCOMM_LINK_SHARED_MEMORY, .spin_us = UCOMM_SPIN_FOREVER};
+    char address[64];
+    snprintf(address, sizeof address, "unix:@ucomm-formats-%d", getpid());
+    peer = (struct ring_peer){.sockets = {-1, -1, -1}};
+    pair_prepare_with(&peer.worker, &shared, WITH({"max-ucx-links", "0"}));
+    pair_bind(&peer.worker, address, NULL);
+    pair_prepare(p, &shared);
+    outcome connected;
+    p->near = start_connect(p, address, NULL, &connected);
+    for (double deadline = now_ms() + PATIENCE_MS; connected.calls == 0 || peer.worker.accepted.count == 0;) {
+        assert_true(now_ms() < deadline);
+        assert_ok(ucomm_worker_progress(p->loop.worker));
+        assert_ok(ucomm_worker_progress(peer.worker.loop.worker));
+    }
+    assert_ended(&connected, UCOMM_OK);
+    peer.out = find_rings();
+    peer.in = peer.out + RING_SIZE;
+    control_socket = find_accepted_socket(address + strlen("unix:@"));
+    assert_true(control_socket >= 0);
+    descriptors_passed = 1; // The rings.
+    forget_notes();
+}
+
+union one_descriptor {
+    struct cmsghdr header;
+    char room[CMSG_SPACE(sizeof(int))];
+};
+
+int hear_descriptor(void)
+{
+    uint8_t frame[HEADER_SIZE];
+    union one_descriptor control = {0};
+    struct iovec part = {frame, sizeof frame};
+    struct msghdr message = {
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    assert_int_equal(recvmsg(control_socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC), sizeof frame);
+    assert_record("lanes_descriptor", (bytes){frame, sizeof frame});
+    assert_int_equal(control.header.cmsg_type, SCM_RIGHTS);
+    int fd;
+    memcpy(&fd, CMSG_DATA(&control.header), sizeof fd);
+    return fd;
+}
+
+uint64_t say_descriptor(int fd)
+{
+    bytes frame = record_bytes("lanes_descriptor");
+    union one_descriptor control = {
+        .header = {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
+    struct iovec part = {frame.data, frame.length};
+    const struct msghdr message = {
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = CMSG_LEN(sizeof fd)};
+    assert_int_equal(sendmsg(control_socket, &message, MSG_NOSIGNAL), frame.length);
+    close(fd);
+    return ++descriptors_passed;
 }

@@ -40,6 +40,13 @@ enum {
 void ring_peer_open(pair *p, unsigned flags);
 void ring_peer_close(pair *p);
 
+// Opens such a pair on the memfd link instead. The library spins forever, and descriptors can be passed.
+void memfd_peer_open(pair *p);
+
+// The first returns one that the library has passed already. The second closes `fd`, and returns its number.
+int hear_descriptor(void);
+uint64_t say_descriptor(int fd);
+
 uint8_t *ring_read_by_library(void);
 uint8_t *ring_read_by_peer(void);
 uint32_t ring_load(const uint8_t *ring, size_t at);

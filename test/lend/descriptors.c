@@ -4,9 +4,11 @@
 #include "support/settings.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 
 #define LIMIT 128
 #define BURST 256
+#define RING_SLOTS 64
 
 static bool goes_in_place(stepped *s, ucomm_allocator *pool)
 {
@@ -100,13 +102,15 @@ OWN_PROCESS_TEST(none_is_taken_from_the_programs_reserve)
     site_close(&at);
 }
 
-// The kernel would refuse to have more descriptors in flight than the limit, and the initiator to keep them.
+// The control socket is made too small for a descriptor to each import at once.
 OWN_PROCESS_TEST(a_burst_of_imports_is_all_mapped)
 {
     site at;
     ucomm_remote *remotes[BURST];
     site_open(&at, given, KIB);
-    set_limit(RLIMIT_NOFILE, LIMIT);
+    for (int fd = STDERR_FILENO + 1; fd < LIMIT; fd++) {
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){16 * KIB}, sizeof(int));
+    }
     size_t before = count_fds();
     for (size_t i = 0; i < BURST; i++) {
         assert_ok(ucomm_remote_import(at.s.client.near, at.target.key, UCOMM_KEY_SIZE, NULL, NULL, NULL, &remotes[i]));
@@ -127,11 +131,10 @@ static void a_pool_is_passed_once_over_a_full_link(const setup *given)
     stepped s;
     stepped_open(&s, given);
     ucomm_allocator *pool = pool_new(&s.client, KIB);
-    static char filler[8 * KIB];
     size_t before = count_fds();
-    for (size_t i = 0; i < 300; i++) {
-        assert_ok(ucomm_send(s.client.near, filler, 1 + i % 2 * (sizeof filler - 1), OP(.tag = 1), NULL, NULL));
-        assert_ok(ucomm_worker_progress(s.client.loop.worker));
+    for (size_t i = 0; i < RING_SLOTS; i++) {
+        assert_ok(ucomm_send(s.client.near, "x", 1, OP(.tag = 1), NULL, NULL));
+        run_alone(&s.client);
     }
     assert_true(goes_in_place(&s, pool));
     assert_int_equal(count_fds(), before + 2);

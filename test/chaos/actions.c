@@ -22,7 +22,8 @@ static const struct {
 
 void act_at_random(struct connection *connection)
 {
-    if (!connection->ledger || connection->draining || !connection_is_usable(connection)) {
+    if (!connection->ledger || connection->draining || !connection_is_usable(connection) ||
+        connection_is_napping(connection)) {
         return;
     }
     uint32_t total = 0;

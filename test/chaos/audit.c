@@ -19,18 +19,22 @@ void audit_reject(const struct ledger *ledger, const struct side *side, const ch
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    chaos_fail("connection %" PRIu64 " from peer %d to peer %d on link %d%s, at its %s: %s", (uint64_t)ledger->serial,
+    chaos_fail("connection %" PRIu64 " from peer %d to peer %d on link %d%s%s, at its %s: %s", (uint64_t)ledger->serial,
                ledger->sides[CLIENT].peer, ledger->sides[SERVER].peer, ledger->link,
-               ledger->reuses ? ", with reuse" : "", side == ledger->sides ? "client" : "server", text);
+               ledger->by_unix_address ? ", by a Unix address" : "", ledger->reuses ? ", with reuse" : "",
+               side == ledger->sides ? "client" : "server", text);
 }
 
 static bool had_cause_to_break(const struct ledger *ledger)
 {
     // A socket that is reused may be older than the connection, and not yet have shown what a partition did to it.
     int64_t exposed_ms = ledger->start_ms - HEAL_GRACE_MS - (ledger->reuses ? PARTITION_TIMEOUT_MS : 0);
+    // One whose socket has moved was on the network until then.
+    bool is_up = ledger->sides[CLIENT].up && ledger->sides[SERVER].up;
+    bool meets_cuts = is_up ? can_be_cut(ledger) : crosses_hosts(ledger) && !ledger->by_unix_address;
     for (const struct side *side = ledger->sides; side <= &ledger->sides[SERVER]; side++) {
         if (board->peers[side->peer].down_until_ms >= ledger->start_ms ||
-            (crosses_hosts(ledger) && board->cut_until_ms[host_of(side->peer)] >= exposed_ms)) {
+            (meets_cuts && board->cut_until_ms[host_of(side->peer)] >= exposed_ms)) {
             return true;
         }
     }
@@ -53,7 +57,7 @@ static bool outlived_a_partition(const struct ledger *ledger)
             return false;
         }
     }
-    return spanned && ledger->lasting && crosses_hosts(ledger);
+    return spanned && ledger->lasting && can_be_cut(ledger);
 }
 
 static void audit(struct ledger *ledger)

@@ -23,6 +23,13 @@ void board_create(uint64_t seed)
     board->seed = seed;
 }
 
+pid_t own_pid(void)
+{
+    static char text[16];
+    CHECK(text[0] || readlink("/proc/self", text, sizeof text - 1) > 0, "cannot read /proc/self");
+    return (pid_t)strtol(text, NULL, 10);
+}
+
 struct ledger *ledger_open(int client, int server, bool lasting)
 {
     uint64_t serial = ++board->last_serial;
@@ -36,10 +43,12 @@ struct ledger *ledger_open(int client, int server, bool lasting)
         ledger->sides[role].peer = role == CLIENT ? client : server;
         ledger->sides[role].close_status = PENDING;
     }
-    ledger->sides[CLIENT].pid = getpid();
+    ledger->sides[CLIENT].pid = own_pid();
     ledger->start_ms = clock_ms();
     ledger->lasting = lasting;
+    ledger->naps = false;
     ledger->link = 0;
+    ledger->by_unix_address = false;
     ledger->reuses = one_in(server < SURVIVORS ? 2 : 4);
     ledger->listener = 0;
     ledger->excused = false;
@@ -58,7 +67,7 @@ struct ledger *ledger_join(uint64_t serial)
     struct side *server = &ledger->sides[SERVER];
     server->receives[0] = (struct receive_entry){.ignore = UINT64_MAX, .status = PENDING}; // That of the greeting.
     server->receive_count = 1;
-    server->pid = getpid();
+    server->pid = own_pid();
     return ledger;
 }
 
@@ -80,6 +89,22 @@ bool has_small_budget(int peer)
 bool crosses_hosts(const struct ledger *ledger)
 {
     return host_of(ledger->sides[CLIENT].peer) != host_of(ledger->sides[SERVER].peer);
+}
+
+bool is_in_pod(int peer)
+{
+    return board->has_hosts && (peer == POD_PEER || peer == POD_PEER + 1);
+}
+
+bool can_be_cut(const struct ledger *ledger)
+{
+    return crosses_hosts(ledger) && !ledger->by_unix_address && ledger->link != UCOMM_LINK_SHARED_MEMORY;
+}
+
+enum counter struck_at(enum counter fault, enum aim aim)
+{
+    _Static_assert(COUNT_STOPPED_IN_UCX_RING - COUNT_KILLED_IN_UCX_RING == AIMS, "each aim has its counters");
+    return (enum counter)((fault == COUNT_KILLS ? COUNT_KILLED_IN_UCX_RING : COUNT_STOPPED_IN_UCX_RING) + (int)aim);
 }
 
 bool tag_matches(const struct receive_entry *receive, uint64_t tag)
@@ -130,15 +155,16 @@ static bool is_required_over_rdma(enum counter counter)
 
 static bool is_required(enum counter counter)
 {
+    if (counter >= COUNT_KILLED_IN_UCX_RING && counter <= COUNT_STOPPED_BORROWERS) {
+        return counter <= COUNT_KILLED_BORROWERS ? board->has_kills : board->has_stops;
+    }
     switch (counter) {
-    case COUNT_KILLED_WRITERS:
-    case COUNT_KILLED_BORROWERS:
-        return board->has_kills;
-    case COUNT_STOPPED_WRITERS:
-    case COUNT_STOPPED_BORROWERS:
-        return board->has_stops;
     case COUNT_CUT_ENDPOINTS:
+    case COUNT_CONTAINER_LINKS:
+    case COUNT_CROSS_NETWORK_LINKS:
         return board->has_hosts;
+    case COUNT_NAPS:
+        return board->is_long;
     default:
         return counters[counter].required;
     }

@@ -9,6 +9,14 @@
 #include <sys/types.h>
 #include <ucomm.h>
 
+// Peer N is on host N modulo HOSTS. These have what leads the library to the memfd link.
+enum {
+    BUDGETED_PEER = 0,  // Under the usual `ulimit -n` it has a budget of only a few UCX links.
+    CONTAINED_PEER = 3, // With hosts, it has IPC and PID namespaces of its own.
+    POD_PEER = 4,       // With hosts, it shares /dev/shm with the next peer, although not the network.
+    CAPPED_PEER = 6     // It has a low max_ucx_links.
+};
+
 enum {
     HOSTS = 3,
     SURVIVORS = HOSTS, // The first peers, one on each host, are never killed.
@@ -35,23 +43,41 @@ enum {
 #define NEVER INT64_MAX
 
 // A run in which a counter marked 1 stays at zero has not tested what it is for, and fails. board.c adds those
-// that need kills, stops or partitions, and has another list for a run over RDMA.
+// that need kills, stops, hosts or a long run, and has another list for a run over RDMA.
 #define COUNTERS(X)                                                                                                    \
     X(KILLS, "kills", 0)                                                                                               \
     X(STOPS, "stops", 0)                                                                                               \
-    X(KILLED_WRITERS, "kills in the middle of a copy into a ring", 0)                                                  \
-    X(STOPPED_WRITERS, "stops in the middle of a copy into a ring", 0)                                                 \
+    X(KILLED_IN_UCX_RING, "kills in the middle of a copy into a ring of UCX's", 0)                                     \
+    X(KILLED_IN_MEMFD_RING, "kills in the middle of a copy into a ring in a memfd", 0)                                 \
+    X(KILLED_IN_MOVE, "kills in the move of a control socket", 0)                                                      \
+    X(KILLED_IN_UCX_SET_UP, "kills in the set-up of a UCX link", 0)                                                    \
+    X(KILLED_IN_MEMFD_SET_UP, "kills in the set-up of a memfd link", 0)                                                \
+    X(KILLED_IN_PASSING, "kills in the passing of a pool or a region", 0)                                              \
     X(KILLED_BORROWERS, "kills of a peer that held another's lent blocks", 0)                                          \
+    X(STOPPED_IN_UCX_RING, "stops in the middle of a copy into a ring of UCX's", 0)                                    \
+    X(STOPPED_IN_MEMFD_RING, "stops in the middle of a copy into a ring in a memfd", 0)                                \
+    X(STOPPED_IN_MOVE, "stops in the move of a control socket", 0)                                                     \
+    X(STOPPED_IN_UCX_SET_UP, "stops in the set-up of a UCX link", 0)                                                   \
+    X(STOPPED_IN_MEMFD_SET_UP, "stops in the set-up of a memfd link", 0)                                               \
+    X(STOPPED_IN_PASSING, "stops in the passing of a pool or a region", 0)                                             \
     X(STOPPED_BORROWERS, "stops of a peer that held another's lent blocks", 0)                                         \
     X(PARTITIONS, "partitions", 0)                                                                                     \
     X(LONG_PARTITIONS, "partitions held until reported", 0)                                                            \
     X(CUT_ENDPOINTS, "endpoints that reported a partition", 0)                                                         \
     X(HEALED_CONNECTIONS, "connections that outlived a partition", 0)                                                  \
     X(ORPHANED_SEGMENTS, "segments left by killed peers", 0)                                                           \
+    X(ORPHANED_SOCKETS, "socket files left by peers killed in a move", 0)                                              \
     X(WORKERS_DESTROYED, "workers destroyed while busy", 0)                                                            \
-    X(SHARED_MEMORY_LINKS, "connections on shared memory", 1)                                                          \
+    X(UCX_RING_LINKS, "connections on UCX's shared memory", 1)                                                         \
+    X(MOVED_MEMFD_LINKS, "connections on a memfd, by an IP address", 1)                                                \
+    X(UNIX_MEMFD_LINKS, "connections on a memfd, by a Unix address", 1)                                                \
+    X(CONTAINER_LINKS, "connections on a memfd between IPC and PID namespaces", 0)                                     \
+    X(CROSS_NETWORK_LINKS, "connections on a memfd between network namespaces", 0)                                     \
+    X(NAPS, "connections that went on after their rings had been idle", 0)                                             \
     X(TCP_LINKS, "connections on tcp", 1)                                                                              \
     X(SOCKET_LINKS, "connections on the socket link", 1)                                                               \
+    X(UNIX_SOCKET_LINKS, "of those, by a Unix address", 1)                                                             \
+    X(PERMIT_FALLBACKS, "connections that a storm or the budget kept from tcp", 0)                                     \
     X(RDMA_LINKS, "connections on RDMA", 0)                                                                            \
     X(MEMLOCK_FALLBACKS, "connections that the limit on locked memory kept from RDMA", 0)                              \
     X(RDMA_DIRECT_BYTES, "bytes that RDMA moved without a copy", 0)                                                    \
@@ -315,8 +341,10 @@ struct ledger {
     _Atomic uint64_t unjoined; // The serial number, until the server joins or the supervisor gives up on that.
     _Atomic bool filled_in;
     int64_t start_ms;
-    bool lasting; // It does nothing that would break it, so it lives to see partitions.
-    int link;     // As the client saw it.
+    bool lasting;     // It does nothing that would break it, so it lives to see partitions.
+    bool naps;        // It is lasting too, and for a while neither side does anything on it.
+    _Atomic int link; // As a side that is up saw it.
+    bool by_unix_address;
     bool reuses;
     uint32_t listener;     // The one whose worker address was dialled, or 0.
     _Atomic bool excused;  // A side did something that may break the connection.
@@ -338,7 +366,7 @@ struct peer_state {
     _Atomic int measured_pause;    // The last pause in which it filled in the usage.
     _Atomic int idle_pause;        // The last pause in which it had no connection.
     _Atomic int blocks_borrowed;   // In place, from other processes, and not yet released.
-    _Atomic bool is_trapped; // It is in the middle of a copy into a ring. The supervisor clears this to let it go on.
+    _Atomic unsigned trapped_at;   // The bit of a place, or 0. The supervisor clears this to let it go on.
     struct usage usage;
 };
 
@@ -349,12 +377,22 @@ enum phase {
     PHASE_EXIT
 };
 
-// Whom the supervisor wants caught in a copy: see traps.c.
-enum trap {
-    TRAP_OFF,
-    TRAP_FOR_ANY,
-    TRAP_FOR_MORTALS,
-    TRAP_HAS_PEER // Plus its index.
+// Where a kill or a stop is aimed, in the order of their counters. All but the last have traps: see traps.c.
+enum aim {
+    AIM_UCX_RING,
+    AIM_MEMFD_RING,
+    AIM_MOVE,
+    AIM_UCX_SET_UP,
+    AIM_MEMFD_SET_UP,
+    AIM_PASSING,
+    AIM_BORROWING,
+    AIMS
+};
+
+// board::trap has a bit for each place where the supervisor wants a peer caught, until one is.
+enum {
+    TRAP_SPARES_SURVIVORS = 1 << AIMS,
+    TRAP_HAS_PEER = 2 << AIMS // Plus its index.
 };
 
 struct board {
@@ -362,7 +400,10 @@ struct board {
     bool has_hosts; // Otherwise all peers use this machine's loopback.
     bool uses_rdma; // Every connection asks for it.
     bool has_kills, has_stops;
-    _Atomic int phase, pause, trap;
+    bool is_long;    // There is time for naps.
+    char folder[32]; // For the Unix sockets.
+    _Atomic int phase, pause;
+    _Atomic unsigned trap;
     _Atomic bool is_in_overtime; // The planned time is over, and a counter is still missing.
     _Atomic bool failed;
     char failure[1024];
@@ -377,6 +418,7 @@ struct board {
 extern struct board *board;
 
 void board_create(uint64_t seed);
+pid_t own_pid(void); // As the supervisor knows it. The first call must come before /proc is mounted anew.
 
 // Returns a ledger that is filled in for a connection from this process, or NULL if the one in turn is in use.
 struct ledger *ledger_open(int client, int server, bool lasting);
@@ -389,7 +431,10 @@ uint32_t slowdown(void);
 
 int host_of(int peer);
 bool has_small_budget(int peer);
+bool is_in_pod(int peer);
 bool crosses_hosts(const struct ledger *ledger);
+bool can_be_cut(const struct ledger *ledger); // Once it is up.
+enum counter struck_at(enum counter fault, enum aim aim);
 bool tag_matches(const struct receive_entry *receive, uint64_t tag);
 void count(enum counter counter);
 const char *counter_name(enum counter counter);

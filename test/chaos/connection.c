@@ -5,12 +5,15 @@
 
 #include "peer.h"
 
-// The first places hold lasting connections to survivors, the next ones short ones, and the rest accepted ones.
+// The first places hold lasting connections to survivors, the next ones short ones, and the rest accepted ones. In
+// a long run, a survivor's next place after the lasting ones is for connections that nap.
 enum {
     LASTING = 2,
     OUTGOING = 7,
     CONNECTIONS = 512,
-    LONGEST_TICK_MS = 25
+    LONGEST_TICK_MS = 25,
+    NAP_START_MS = 700,
+    NAP_MS = 4500 // The library gives back the memory of a ring after 2 to 4 s of this.
 };
 
 static struct connection connections[CONNECTIONS];
@@ -35,6 +38,7 @@ static void take_side(struct connection *connection, struct ledger *ledger, int 
     connection->is_heavy = ledger->serial % 5 == 1;
     connection->is_hasty = connection->is_heavy || one_in(2);
     connection->end_ms = clock_ms() + slowdown() * (ledger->lasting ? 1000 + random_up_to(3000) : random_up_to(500));
+    connection->end_ms += ledger->naps ? NAP_MS : 0;
 }
 
 static bool over(struct operation *operation, const ucomm_result *result)
@@ -70,7 +74,9 @@ static bool is_cut_between(int one, int other)
 static int random_server(void)
 {
     int server = (int)random_up_to(PEERS - 1);
-    if (board->has_hosts && one_in(2)) {
+    if (is_in_pod(self.index) && one_in(6)) {
+        server = self.index == POD_PEER ? POD_PEER + 1 : POD_PEER;
+    } else if (board->has_hosts && one_in(2)) {
         while (server == self.index || host_of(server) != host_of(self.index)) {
             server = (server + 1) % PEERS;
         }
@@ -86,15 +92,21 @@ void connections_open_one(void)
     }
     bool lasting = connection < connections + LASTING && self.index < SURVIVORS;
     int server = lasting ? (self.index + 1 + (int)(connection - connections)) % SURVIVORS : random_server();
+    bool naps = board->is_long && connection == &connections[LASTING] && self.index < SURVIVORS;
+    if (naps) { // It needs shared memory, and an abstract name is out of another host's reach.
+        server = has_abstract_name(server % SURVIVORS) && board->has_hosts ? self.index : server % SURVIVORS;
+    }
     // A connect across a cut holds its place until the cut heals, so only one place is given to those.
     if (is_cut_between(self.index, server) && connection != &connections[OUTGOING - 1]) {
         return;
     }
-    struct ledger *ledger = ledger_open(self.index, server, lasting);
+    struct ledger *ledger = ledger_open(self.index, server, lasting || naps);
     if (!ledger) {
         return;
     }
     *connection = (struct connection){0};
+    ledger->naps = naps;
+    ledger->reuses &= !naps;
     take_side(connection, ledger, CLIENT);
     dial(connection);
     watch(connection);
@@ -132,6 +144,9 @@ struct connection *connection_of(const ucomm_endpoint *endpoint)
 
 bool connection_shares_socket(const struct connection *connection)
 {
+    if (connection->ledger->by_unix_address) { // All its clients in one process have the same address.
+        return false;
+    }
     const char *address = ucomm_endpoint_local_address(connection->endpoint);
     for (const struct connection *other = connections; other < connections + OUTGOING; other++) {
         if (other != connection && other->endpoint && !other->mine->over &&
@@ -152,6 +167,7 @@ bool connection_join(struct connection *connection, uint64_t serial)
               "a worker address led to another listener");
         take_side(connection, ledger, SERVER);
         connection->mine->unclaimed_limit = connection->unclaimed_limit;
+        ledger->link = ucomm_endpoint_link(connection->endpoint);
         connection->mine->up = true;
         if (connection_is_usable(connection) && one_in(2)) {
             region_lend(connection);
@@ -163,6 +179,12 @@ bool connection_join(struct connection *connection, uint64_t serial)
 bool connection_is_usable(const struct connection *connection)
 {
     return !connection->closing && !self.destroying;
+}
+
+bool connection_is_napping(const struct connection *connection)
+{
+    int64_t asleep_ms = clock_ms() - connection->ledger->start_ms - NAP_START_MS;
+    return connection->ledger->naps && asleep_ms >= 0 && asleep_ms < NAP_MS;
 }
 
 void connections_note_any_held(void)
@@ -181,6 +203,8 @@ static void release(struct connection *connection)
         if (any_endpoint_may_have_given_way()) {
             connection->mine->any_held_until = operations_begun();
         }
+        board->counts[COUNT_NAPS] += connection->taken_in_nap && connection->taken >= connection->taken_in_nap &&
+                                     clock_ms() > connection->ledger->start_ms + NAP_START_MS + NAP_MS;
         connection->mine->done = true;
     }
     *connection = (struct connection){0};
@@ -281,7 +305,11 @@ static void tick(struct connection *connection, int64_t now, uint32_t tick_ms)
     if (!ledger || connection->draining) {
         return;
     }
-    bool waits_out_a_cut = ledger->lasting && is_cut_between(connection->mine->peer, connection->theirs->peer);
+    if (connection_is_napping(connection)) {
+        connection->taken_in_nap = connection->taken + 1;
+    }
+    bool waits_out_a_cut =
+        ledger->lasting && can_be_cut(ledger) && is_cut_between(connection->mine->peer, connection->theirs->peer);
     if (connection->closing) {
         if (one_in(20)) {
             operation_cancel_recent(connection);

@@ -22,16 +22,10 @@ static struct {
     int endpoints;
 } partition = {.host = -1};
 
-// Half of the kills and stops go to any peer. The others hunt a while for a peer that is in the middle of a copy into a
-// ring, or that holds a lent block.
-enum aim {
-    AIM_AT_WRITER = 1,
-    AIM_AT_BORROWER = 3,
-    AIMS = 4
-};
-
 static struct {
     enum counter fault;
+    unsigned aims;
+    bool has_trapped;
     int64_t end_ms; // 0 while there is none. Other kills and stops wait meanwhile.
 } hunt;
 
@@ -52,42 +46,75 @@ static int find_borrower(int first)
     return -1;
 }
 
+static unsigned aims_missing(enum counter fault)
+{
+    unsigned aims = 0;
+    for (enum aim aim = 0; aim < AIMS; aim++) {
+        aims |= is_missing(struck_at(fault, aim)) ? 1U << aim : 0;
+    }
+    return aims;
+}
+
+// Half of the kills and stops go to any peer, and the others hunt a while for a peer at one place, each in turn. At
+// first more of them hunt, at all the places that have had none.
+static unsigned aims_to_hunt(enum counter fault)
+{
+    uint64_t done = board->counts[fault];
+    unsigned missing = aims_missing(fault);
+    if (board->uses_rdma || done % (missing ? 4 : 2) == 0) {
+        return 0;
+    }
+    return missing ? missing : 1U << done / 2 % AIMS;
+}
+
 // Begins a hunt, or goes on with it. Returns -1 if it has caught nobody.
-static int hunt_for(enum counter fault, uint64_t aim)
+static int hunt_for(enum counter fault, unsigned aims)
 {
     if (!hunt.end_ms) {
         hunt.fault = fault;
-        hunt.end_ms = clock_ms() + (aim == AIM_AT_WRITER || aim == AIM_AT_BORROWER ? LONGEST_HUNT_MS : 0);
-        board->trap = aim != AIM_AT_WRITER ? TRAP_OFF : fault == COUNT_KILLS ? TRAP_FOR_MORTALS : TRAP_FOR_ANY;
+        hunt.aims = aims;
+        hunt.end_ms = clock_ms() + (aims ? LONGEST_HUNT_MS : 0);
+        board->trap = aims | (fault == COUNT_KILLS ? TRAP_SPARES_SURVIVORS : 0);
     }
-    int victim = aim == AIM_AT_BORROWER ? find_borrower(first_victim(fault)) : -1;
+    int victim = hunt.aims >> AIM_BORROWING ? find_borrower(first_victim(fault)) : -1;
     if (hunt.fault != fault || (victim < 0 && board->trap < TRAP_HAS_PEER && clock_ms() < hunt.end_ms)) {
         return -1;
     }
     hunt.end_ms = 0;
-    int trap = atomic_exchange(&board->trap, TRAP_OFF);
-    return trap >= TRAP_HAS_PEER ? trap - TRAP_HAS_PEER : victim;
+    unsigned trap = atomic_exchange(&board->trap, 0);
+    hunt.has_trapped = trap >= TRAP_HAS_PEER;
+    return hunt.has_trapped ? (int)(trap - TRAP_HAS_PEER) : victim;
+}
+
+// A peer that has only been passing a trap may have its bit set, so only one that the hunt has caught counts there.
+static void count_strike(enum counter fault, int peer)
+{
+    const struct peer_state *state = &board->peers[peer];
+    unsigned aims = (hunt.has_trapped ? state->trapped_at : 0) | (state->blocks_borrowed > 0 ? 1U << AIM_BORROWING : 0);
+    for (enum aim aim = 0; aim < AIMS; aim++) {
+        board->counts[struck_at(fault, aim)] += aims >> aim & 1;
+    }
+    count(fault);
 }
 
 static void strike(enum counter fault, int peer)
 {
     if (fault == COUNT_KILLS) {
-        peer_kill_and_restart(peer);
+        peer_kill(peer);
+        count_strike(fault, peer);
+        peer_start(peer);
         resume_ms[peer] = 0;
-        count(COUNT_KILLS);
     } else if (!resume_ms[peer]) {
         peer_signal(peer, SIGSTOP);
         resume_ms[peer] = clock_ms() + 1 + random_up_to(one_in(3) ? LONGEST_STOP_MS : 50);
-        count(COUNT_STOPS);
-        board->counts[COUNT_STOPPED_WRITERS] += board->peers[peer].is_trapped;
-        board->counts[COUNT_STOPPED_BORROWERS] += board->peers[peer].blocks_borrowed > 0;
+        count_strike(fault, peer);
     }
 }
 
 // During a hunt it does nothing, and so is called again.
 static void strike_one(enum counter fault)
 {
-    int victim = hunt_for(fault, board->uses_rdma ? 0 : board->counts[fault] % AIMS);
+    int victim = hunt_for(fault, aims_to_hunt(fault));
     if (!hunt.end_ms) {
         int first = first_victim(fault);
         strike(fault, victim >= 0 ? victim : first + (int)random_up_to((uint32_t)(PEERS - first - 1)));
@@ -110,7 +137,7 @@ static bool resume_those_due(void)
     bool any = false;
     for (int peer = 0; peer < PEERS; peer++) {
         if (resume_ms[peer] && clock_ms() >= resume_ms[peer]) {
-            board->peers[peer].is_trapped = false;
+            board->peers[peer].trapped_at = 0;
             peer_signal(peer, SIGCONT);
             resume_ms[peer] = 0;
         }
@@ -124,8 +151,9 @@ static int count_unaware_endpoints(char *example, size_t capacity)
 {
     int unaware = 0;
     for (const struct ledger *ledger = board->ledgers; ledger < board->ledgers + LEDGERS; ledger++) {
-        if (!ledger->filled_in || (host_of(ledger->sides[CLIENT].peer) == partition.host) ==
-                                      (host_of(ledger->sides[SERVER].peer) == partition.host)) {
+        if (!ledger->filled_in || !can_be_cut(ledger) ||
+            (host_of(ledger->sides[CLIENT].peer) == partition.host) ==
+                (host_of(ledger->sides[SERVER].peer) == partition.host)) {
             continue;
         }
         for (const struct side *side = ledger->sides; side <= &ledger->sides[SERVER]; side++) {
@@ -219,19 +247,13 @@ void faults_run(struct plan plan)
 // No peer is struck at random here: on a slow machine that would keep the mortals from ever getting far enough.
 void faults_hunt_missing(void)
 {
-    static const struct {
-        enum counter counter, fault;
-        enum aim aim;
-    } wanted[] = {{COUNT_KILLED_WRITERS, COUNT_KILLS, AIM_AT_WRITER},
-                  {COUNT_KILLED_BORROWERS, COUNT_KILLS, AIM_AT_BORROWER},
-                  {COUNT_STOPPED_WRITERS, COUNT_STOPS, AIM_AT_WRITER},
-                  {COUNT_STOPPED_BORROWERS, COUNT_STOPS, AIM_AT_BORROWER}};
-    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
-        for (bool more = is_missing(wanted[i].counter); more; more = hunt.end_ms != 0) {
+    static const enum counter faults[] = {COUNT_KILLS, COUNT_STOPS};
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+        for (bool more = aims_missing(faults[i]); more; more = hunt.end_ms != 0) {
             peers_watch();
-            int victim = hunt_for(wanted[i].fault, wanted[i].aim);
+            int victim = hunt_for(faults[i], aims_missing(faults[i]));
             if (victim >= 0) {
-                strike(wanted[i].fault, victim);
+                strike(faults[i], victim);
             }
         }
         faults_run((struct plan){0}); // It resumes a peer that has been stopped.

@@ -19,6 +19,7 @@
 enum {
     EXIT_USAGE = 2,
     EXIT_SKIPPED = 77,
+    LONG_RUN_SECONDS = 20,
     // Pools keep their high-water mark. A leak of one small block for each connection exceeds this in a long run.
     HEAP_SLACK = 1 << 20
 };
@@ -71,6 +72,7 @@ _Noreturn static void supervise(struct plan plan)
     run_until_nothing_is_missing();
     pause_and_measure(last);
     peers_finish();
+    folder_check_empty();
     for (int peer = 0; peer < SURVIVORS; peer++) {
         long descriptors = last[peer].descriptors - warm[peer].descriptors;
         long heap_bytes = last[peer].heap_bytes - warm[peer].heap_bytes;
@@ -136,6 +138,8 @@ int main(int argc, char **argv)
     board->uses_rdma = uses_rdma;
     board->has_kills = plan.kills > 0;
     board->has_stops = plan.stops > 0;
+    board->is_long = seconds >= LONG_RUN_SECONDS && !uses_rdma;
+    folder_prepare();
 
     // A failed check ends its process on the spot, so the report comes from one that checks nothing.
     int64_t start = clock_ms();
@@ -146,6 +150,7 @@ int main(int argc, char **argv)
     }
     int status = -1;
     waitpid(supervisor, &status, 0);
+    folder_clear_away();
     print_counts();
     const char *missing = missing_count();
     if (status != 0) {

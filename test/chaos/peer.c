@@ -10,13 +10,18 @@
 #include <unistd.h>
 
 #include "device.h"
-#include "support/resources.h"
 
 #define TICK_MS ((int)slowdown())
 
+enum {
+    ON_IP,
+    ON_UNIX,
+    LISTENERS
+};
+
 struct peer self;
 static ucomm_context *context;
-static ucomm_listener *listener;
+static ucomm_listener *listeners[LISTENERS];
 static struct ev_loop *loop;
 static timer_t alarm_timer;
 
@@ -97,20 +102,24 @@ static void (*run_for_a_tick)(void);
 static void listen_again(void)
 {
     struct peer_state *state = &board->peers[self.index];
-    char address[UCOMM_ADDRESS_MAX];
-    snprintf(address, sizeof address, "%s:%d", board->has_hosts ? "" : "127.0.0.1", state->port);
+    char addresses[LISTENERS][UCOMM_ADDRESS_MAX];
+    snprintf(addresses[ON_IP], sizeof *addresses, "%s:%d", board->has_hosts ? "" : "127.0.0.1", state->port);
+    write_unix_address(self.index, addresses[ON_UNIX], sizeof *addresses); // After a kill, a stale socket is there.
     ucomm_endpoint_options settings = random_endpoint_options();
     ucomm_listen_options options = {
         .struct_size = sizeof options, .handshake_timeout_ms = HANG_MS, .endpoint = &settings};
     self.unclaimed_limit = settings.unclaimed_limit;
     state->deaf_until_ms = NEVER;
-    if (listener) {
-        CALL(ucomm_listener_close(listener));
+    for (int i = 0; i < LISTENERS; i++) {
+        if (listeners[i]) {
+            CALL(ucomm_listener_close(listeners[i]));
+        }
+        CALL(ucomm_listen(self.worker, addresses[i], &options, connection_accept, NULL, &listeners[i]));
     }
-    CALL(ucomm_listen(self.worker, address, &options, connection_accept, NULL, &listener));
-    CALL(ucomm_listener_worker_address(listener, state->worker_addresses[(state->listener + 1) % WORKER_ADDRESSES],
-                                       UCOMM_WORKER_ADDRESS_MAX));
-    state->listener++;
+    uint32_t next = state->listener + 1;
+    CALL(ucomm_listener_worker_address(listeners[is_unix_worker_address(self.index, next) ? ON_UNIX : ON_IP],
+                                       state->worker_addresses[next % WORKER_ADDRESSES], UCOMM_WORKER_ADDRESS_MAX));
+    state->listener = next;
     state->deaf_until_ms = clock_ms();
 }
 
@@ -142,7 +151,7 @@ static void destroy_worker(void)
     self.destroying = false;
     CALL(ucomm_waiter_destroy(self.waiter));
     self.waiter = NULL;
-    listener = NULL;
+    listeners[ON_IP] = listeners[ON_UNIX] = NULL;
     CHECK(posts_pending() == 0, "a posted function had not run when its worker was destroyed");
     connections_forget();
     regions_forget();
@@ -158,9 +167,20 @@ static void finish_waiting_work(void)
     }
 }
 
-static struct usage measure_usage(void)
+static void measure(struct peer_state *state)
 {
-    return (struct usage){(long)count_fds(), (long)heap_bytes(), (long)count_shared_segments()};
+    static int relistened_pause;
+    if (relistened_pause != board->pause) {
+        relistened_pause = board->pause;
+        listen_again(); // This drops the handshakes of clients that died behind a partition.
+    }
+    finish_waiting_work();
+    allocators_check_nothing_is_out();
+    struct usage usage = usage_now();
+    if (self.index >= SURVIVORS || usage_has_settled(&usage)) {
+        state->usage = usage;
+        state->measured_pause = board->pause;
+    }
 }
 
 static void tick(void)
@@ -184,7 +204,7 @@ static void tick(void)
         }
     }
     ambush_tick();
-    traps_tick();
+    ring_traps_tick();
     if (has_small_budget(self.index) ? is_missing(COUNT_TIGHT_LOOKS) || one_in(4) : one_in(100)) {
         memory_check_held();
     }
@@ -199,11 +219,7 @@ static void tick(void)
     } else if (is_idle) {
         state->idle_pause = board->pause;
         if (phase == PHASE_MEASURE && state->measured_pause != board->pause && leases_destroy_whole_pool()) {
-            listen_again(); // This drops the handshakes of clients that died behind a partition.
-            finish_waiting_work();
-            allocators_check_nothing_is_out();
-            state->usage = measure_usage();
-            state->measured_pause = board->pause;
+            measure(state);
         }
     }
 }
@@ -239,31 +255,40 @@ static void use_link_once(uint32_t link)
           "%s", ucomm_last_error());
 }
 
+// A number lifts the budget, so that what the others get does not depend on the machine's `ulimit -n`.
+static uint32_t most_ucx_links(void)
+{
+    if (board->uses_rdma) {
+        return self.index == CAPPED_PEER ? 3 : 0;
+    }
+    return self.index == CAPPED_PEER ? 1 : self.index == BUDGETED_PEER ? 0 : 100;
+}
+
 void peer_main(int index, uint64_t seed)
 {
     self.index = index;
-    traps_install();
+    ring_traps_install();
     random_seed(seed);
     loop = ev_loop_new(EVFLAG_AUTO);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = stop_worker}, NULL);
     struct sigevent to_this_thread = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM};
     to_this_thread._sigev_un._tid = getpid();
     CHECK(loop && timer_create(CLOCK_MONOTONIC, &to_this_thread, &alarm_timer) == 0, "cannot make a loop or a timer");
-    struct usage before = measure_usage();
+    struct usage before = usage_now();
 
     ucomm_context_options options = {.struct_size = sizeof options,
-                                     .max_ucx_links = index == CAPPED_PEER ? 3 : 0,
+                                     .max_ucx_links = most_ucx_links(),
                                      .settings = &(ucomm_setting){"memory-limit", memory_choose_limit()},
                                      .setting_count = 1};
     CALL(ucomm_context_create(&options, &context));
     device_start();
     allocators_create();
     if (index < SURVIVORS) {
-        use_link_once(UCOMM_LINK_SHARED_MEMORY); // Regions use its context too.
+        use_link_once(UCOMM_LINK_SHARED_MEMORY);
+        use_link_once(UCOMM_LINK_TCP);
     }
     if (index < SURVIVORS && board->uses_rdma) {
         use_link_once(UCOMM_LINK_RDMA);
-        use_link_once(UCOMM_LINK_TCP); // Few connections fall back to it.
     }
     start_worker();
     if (index < SURVIVORS) {
@@ -276,7 +301,7 @@ void peer_main(int index, uint64_t seed)
     allocators_destroy();
     CALL(ucomm_context_destroy(context));
 
-    struct usage after = measure_usage();
+    struct usage after = usage_now();
     CHECK(device_is_real() || (after.descriptors == before.descriptors && after.segments == before.segments),
           "leak: %ld descriptors and %ld segments outlive the context", after.descriptors - before.descriptors,
           after.segments - before.segments);

@@ -46,6 +46,7 @@ struct connection {
     bool uses_device;
     bool seeks_ipc; // Most of its messages are such as CUDA IPC takes, and it asks for shared memory.
     bool draining, closing;
+    uint32_t taken_in_nap;   // What `taken` was at the end of its nap, plus 1.
     bool may_hear_of_revoke; // From a flush or the close, since a put has ended before it landed.
     int drains;              // How many have yet to find nothing left.
     uint32_t listener;       // The one that accepted it.
@@ -155,8 +156,16 @@ void ambush_tick(void);
 void ambush_judge(const struct operation *operation, const ucomm_result *result);
 
 // traps.c
-void traps_install(void);
-void traps_tick(void);
+bool trap_is_wanted(enum aim aim);
+void trap_spring(enum aim aim); // If the supervisor wants a peer there, it waits to be killed or stopped.
+
+// ring_traps.c
+void ring_traps_install(void);
+void ring_traps_tick(void);
+
+// usage.c
+struct usage usage_now(void);
+bool usage_has_settled(const struct usage *now);
 
 // rdma.c
 bool rdma_was_out_of_memory(const ucomm_endpoint *endpoint); // It fell back because of the limit on locked memory.
@@ -176,6 +185,7 @@ void connection_accept(ucomm_endpoint *endpoint, void *unused);
 struct connection *connection_of(const ucomm_endpoint *endpoint);
 bool connection_join(struct connection *connection, uint64_t serial); // Returns whether it has a ledger now.
 bool connection_is_usable(const struct connection *connection);
+bool connection_is_napping(const struct connection *connection);
 void connection_drained(struct connection *connection);
 void connection_close_at_random(struct connection *connection);
 void connection_note_trouble(struct connection *connection, int status, const char *text);
@@ -186,9 +196,9 @@ int connections_tick(void);    // Returns how many are open.
 void connections_forget(void); // After their worker is destroyed.
 
 // dial.c
-enum {
-    CAPPED_PEER = PEERS - 1 // It has few UCX links, so most of its connections fall back.
-};
+bool has_abstract_name(int peer);
+void write_unix_address(int peer, char *address, size_t capacity);
+bool is_unix_worker_address(int peer, uint32_t listener); // Whether that is the one that the peer publishes.
 ucomm_endpoint_options random_endpoint_options(void);
 void dial(struct connection *connection);
 

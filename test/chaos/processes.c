@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -22,24 +21,27 @@ static time_t started[PEERS];
 static test_host hosts[HOSTS], network_switch;
 static int output; // The peers' stdout and stderr.
 
-static void start(int peer)
+void peer_start(int peer)
 {
     static uint64_t starts[PEERS];
     uint64_t seed = board->seed * 1000003 + starts[peer]++ * PEERS + (uint64_t)peer + 1;
     board->peers[peer].down_until_ms = NEVER;
     board->peers[peer].alive_ms = clock_ms();
+    board->peers[peer].trapped_at = 0;
+    board->peers[peer].blocks_borrowed = 0;
     pid_t supervisor = getpid();
     started[peer] = time(NULL);
-    pids[peer] = fork();
+    pids[peer] = fork_for(peer);
     CHECK(pids[peer] >= 0, "fork: %s", strerror(errno));
     if (pids[peer] == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        CHECK(getppid() == supervisor, "the supervisor is gone");
+        CHECK(getppid() == supervisor || getpid() == 1, "the supervisor is gone");
         dup2(output, STDOUT_FILENO);
         dup2(output, STDERR_FILENO);
         if (board->has_hosts) {
             host_enter(hosts[host_of(peer)]);
         }
+        enter_surroundings(peer);
         peer_main(peer, seed);
     }
 }
@@ -73,7 +75,7 @@ void peers_start(void)
         board->peers[peer].down_until_ms = NEVER;
     }
     for (int peer = 0; peer < PEERS; peer++) {
-        start(peer);
+        peer_start(peer);
     }
 }
 
@@ -114,16 +116,13 @@ static uint64_t remove_segments_of(int peer)
     return removed;
 }
 
-void peer_kill_and_restart(int peer)
+void peer_kill(int peer)
 {
     int status = 0;
     kill(pids[peer], SIGKILL);
     waitpid(pids[peer], &status, 0);
     check_end(peer, status, W_EXITCODE(0, SIGKILL));
-    board->counts[COUNT_KILLED_WRITERS] += atomic_exchange(&board->peers[peer].is_trapped, false);
-    board->counts[COUNT_KILLED_BORROWERS] += atomic_exchange(&board->peers[peer].blocks_borrowed, 0) > 0;
     board->counts[COUNT_ORPHANED_SEGMENTS] += remove_segments_of(peer);
-    start(peer);
 }
 
 void peer_signal(int peer, int signal_number)

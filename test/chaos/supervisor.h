@@ -11,16 +11,24 @@ struct plan {
 
 // processes.c
 void peers_start(void);
-void peer_kill_and_restart(int peer);
+void peer_start(int peer);
+void peer_kill(int peer);
 void peer_signal(int peer, int signal_number);
 bool peer_has_pid(int peer, pid_t pid);
 void peers_watch(void); // Waits a moment, audits, and fails if a peer has crashed, hung or printed.
 void peers_finish(void);
 void partition_set(int host, bool cut);
 
+// surroundings.c
+void folder_prepare(void);
+void folder_check_empty(void); // Once all peers have exited.
+void folder_clear_away(void);
+pid_t fork_for(int peer);
+void enter_surroundings(int peer); // In the child, on its host.
+
 // faults.c
 void faults_run(struct plan plan);
-void faults_hunt_missing(void); // One try at each kind of kill or stop that the run has yet to have.
+void faults_hunt_missing(void); // One try at a kill, and one at a stop, of the kinds that the run has yet to have.
 
 // audit.c
 void audit_finished_connections(void);

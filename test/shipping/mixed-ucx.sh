@@ -32,9 +32,8 @@ await "$far" has_carrier || fail "the veth pair did not come up"
 # work_together SERVER_DIR CLIENT_DIR HOST [CLIENT_PREFIX...]
 work_together() {
     local servers=$1 clients=$2 host=$3 client=("${@:4}") run
-    # On a namespace's loopback, UCX 1.13 misreads the tcp address of 1.22, whose namespace id is shorter.
-    local has_best_link='.link == "tcp"'
-    [[ $host != 127.0.0.1 ]] || has_best_link='(.link == "tcp" or .link == "socket")'
+    local has_best_link='.link == "shm"'
+    [[ $UCOMM_LINKS == all ]] || has_best_link='.link == "tcp"'
     for run in 'latency 8' 'bandwidth 100' 'bandwidth 3M' 'frames 600k' 'rpc 70k' 'put 1M' 'get 1M' 'atomic 8'; do
         start_server "$servers/tools/ucomm-perf" --listen "$host:0"
         succeeds "${client[@]}" "$clients/tools/ucomm-perf" "${run% *}" "$address" --size "${run#* }" --iterations 20 \
@@ -45,7 +44,7 @@ work_together() {
 
     start_server "$servers/tools/ucomm-info" check --listen "$host:0"
     succeeds "${client[@]}" "$clients/tools/ucomm-info" check "$address" --json
-    json_is "$has_best_link"' and (.links[0].reason | test("version|network namespace"))'
+    json_is "$has_best_link"
     server_exits 0
 
     # A client that is killed in mid-transfer is reported.
@@ -63,16 +62,20 @@ work_together() {
 }
 
 has_moved_data() {
-    nsenter --target "$1" --net ss --tcp --info --processes --oneline | grep -E "pid=$1,.*bytes_received:[0-9]{8}" >/dev/null
+    grep -Eq '^RssShmem:\s+[0-9]{4}' "/proc/$1/status" ||
+        nsenter --target "$1" --net ss --tcp --info --processes --oneline | grep -E "pid=$1,.*bytes_received:[0-9]{8}" >/dev/null
 }
 
+export UCOMM_LINKS=all
 work_together "$build_dir" "$other" 127.0.0.1
 work_together "$other" "$build_dir" 127.0.0.1
+UCOMM_LINKS=^shm
 work_together "$build_dir" "$other" 10.9.0.1
 work_together "$build_dir" "$other" 10.9.0.1 nsenter --target "$far" --net --mount
 work_together "$other" "$build_dir" 10.9.0.1 nsenter --target "$far" --net --mount
+UCOMM_LINKS=all
 
-# A group with ranks of both kinds has links of both kinds.
+# A group with ranks of both kinds has both kinds of shared memory.
 if ((have_pmix)) && command -v mpirun >/dev/null; then
     # shellcheck source=scripts/mpirun.bash
     source "$source_dir/scripts/mpirun.bash"

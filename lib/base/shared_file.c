@@ -64,6 +64,10 @@ int shared_file_map(int fd, size_t size, bool is_writable, void **data, struct f
         return FAIL(failure, UCOMM_E_PROTOCOL, "the peer's memory is not a sealed memfd of %zu bytes", size);
     }
     void *mapped = mmap(NULL, size, is_writable ? PROT_READ | PROT_WRITE : PROT_READ, MAP_SHARED, fd, 0);
+    if (mapped == MAP_FAILED && errno == ENOMEM) {
+        return FAIL(failure, UCOMM_E_NO_RESOURCE,
+                    "no address space is left to map %zu bytes (see ulimit -v and vm.max_map_count)", size);
+    }
     if (mapped == MAP_FAILED) {
         return FAIL_ERRNO(failure, errno, UCOMM_E_UNSUPPORTED, "cannot map %zu shared bytes", size);
     }

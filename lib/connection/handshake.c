@@ -166,14 +166,16 @@ static void follow_move(struct connection *connection, const struct failure *fai
 /* Both hellos are known. */
 static void begin_linking(struct connection *connection)
 {
-    connection->socket.passes_descriptors = connection->local.any.sa_family == AF_UNIX;
+    connection->socket.passes_descriptors = /* not if a relay joins this socket to the peer's TCP */
+        connection->local.any.sa_family == AF_UNIX && !hellos_show_relay(&connection->ours, &connection->theirs);
     if (connection->socket.passes_descriptors || !link_set_wants_move(&connection->links)) {
         choose_link(connection, NULL);
         return;
     }
     struct failure failure;
     connection->state = CONNECTION_MOVING;
-    move_start(&connection->move, &connection->socket, &connection->ours, &connection->theirs, &failure);
+    move_start(&connection->move, connection->worker, &connection->socket, &connection->ours, &connection->theirs,
+               &failure);
     follow_move(connection, &failure);
 }
 
@@ -269,6 +271,10 @@ void handshake_process(struct connection *connection)
 {
     if (connection->socket.has_ended) {
         take_socket_end(connection);
+    } else if (connection->state == CONNECTION_MOVING) {
+        struct failure failure;
+        move_advance(&connection->move, &failure);
+        follow_move(connection, &failure);
     } else if (connection->state == CONNECTION_LINKING) {
         choose_link(connection, NULL);
     }

@@ -9,7 +9,8 @@
  * queue tasks.
  *
  * A *chore* is a step in making or ending a connection. It takes tens of microseconds, and thousands can be due at
- * once. So a turn does only a few as they come. The rest wait in a queue of their own, which other work overtakes.
+ * once. So a turn does only a few as they come. The rest wait in a queue of their own, and take turns with all other
+ * work.
  */
 #ifndef UCOMM_CORE_ENGINE_H
 #define UCOMM_CORE_ENGINE_H

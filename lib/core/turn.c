@@ -195,9 +195,9 @@ static void look_beyond_busy_pollers(struct engine *engine, uint64_t now)
     if (is_set(&engine->has_posts)) {
         engine_take_posts(engine);
     }
-    if (UNLIKELY(!list_is_empty(&engine->chores)) && list_is_empty(&engine->runnable)) {
+    if (UNLIKELY(!list_is_empty(&engine->chores))) { /* one for each round, ahead of that round's tasks */
         engine->chore_due = CONTAINER_OF(engine->chores.next, struct task, node);
-        list_move(&engine->queued, engine->chores.next);
+        list_move(engine->runnable.next, engine->chores.next);
     }
     if (!list_is_empty(&engine->lingering) && now >= engine->lingering_due) {
         engine->lingering_due = now + (uint64_t)engine->pollers_in[POLLER_LINGERING] * NANOSECONDS_PER_LINGERING_POLLER;

@@ -32,6 +32,7 @@ int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us)
     list_init(&worker->groups);
     list_init(&worker->rdma_workers);
     list_init(&worker->ucx_jobs);
+    list_init(&worker->moves.waiting);
     ranges_load();
     TRY(worker->owns_context ? ucomm_context_create(NULL, &worker->context) : UCOMM_OK);
     uint64_t spin;

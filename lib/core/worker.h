@@ -15,6 +15,12 @@ struct worker_child {
     void (*free)(struct worker_child *child);
 };
 
+/* See net/move.h. */
+struct move_turns {
+    struct list waiting;
+    unsigned prompt; /* moves that have only just sent their offer */
+};
+
 struct ucomm_worker {
     struct engine engine;
     struct operation_pool operations;
@@ -34,6 +40,7 @@ struct ucomm_worker {
     struct list rdma_workers; /* the UCP workers that new RDMA links may share */
     struct list ucx_jobs;     /* see link/ucx_job.h */
     unsigned ucx_set_ups;     /* see link/link_budget.h */
+    struct move_turns moves;
 };
 
 int worker_open(ucomm_worker *worker, ucomm_context *context, int32_t spin_us);

@@ -98,18 +98,11 @@ HOT_PATH bool link_ring_progress(struct link *link)
     return word != 0;
 }
 
-void link_ring_transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
-{
-    ring_put(&link->ring, head, body_size > 0 ? body : head + WIRE_HEADER_SIZE,
-             head_size + body_size - WIRE_HEADER_SIZE);
-    link->is_blocked = ring_is_full(&link->ring);
-}
-
 static void trim_later(struct link *link)
 {
     if (link->ring.has_touched_segments && !timer_is_running(&link->trim)) {
         link->sent_before_trim = link->ring.sent;
-        timer_start(link->poller.engine, &link->trim, link->poller.engine->recent_time + IDLE_BEFORE_TRIM);
+        timer_start(link->poller.engine, &link->trim, clock_now() + IDLE_BEFORE_TRIM);
     }
 }
 
@@ -123,10 +116,17 @@ static void trim_if_idle(struct timer *timer)
     trim_later(link);
 }
 
+void link_ring_transmit(struct link *link, const uint8_t *head, size_t head_size, const uint8_t *body, size_t body_size)
+{
+    ring_put(&link->ring, head, body_size > 0 ? body : head + WIRE_HEADER_SIZE,
+             head_size + body_size - WIRE_HEADER_SIZE);
+    link->is_blocked = ring_is_full(&link->ring);
+    trim_later(link);
+}
+
 /* A blocked link whose ring has room by now must be polled again, since the peer will not ring for that. */
 bool link_ring_sleep(struct link *link)
 {
-    trim_later(link);
     return link->is_blocked == ring_is_full(&link->ring) && ring_sleep(&link->ring);
 }
 

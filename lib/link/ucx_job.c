@@ -1,26 +1,47 @@
 #include "link/ucx_job.h"
 
 #include "base/program_state.h"
+#include "ucx/patches.h"
 
-static void *run(void *argument)
+#include <sys/resource.h>
+
+static void work(struct ucx_job *job)
 {
-    struct ucx_job *job = argument;
     struct program_state program;
     program_state_suspend(&program);
     job->work(job);
     program_state_resume(&program);
     engine_post_while_held(&job->worker->engine, &job->finish);
+}
+
+static void *run(void *argument)
+{
+    struct ucx_job *job = argument;
+    ucx_environment_use(&job->environment);
+    work(job);
     return NULL;
+}
+
+/* A thread's stack and heap take some 70 MiB of address space. And the program could use up what UCX has been checked
+ * to have. */
+static bool is_address_space_limited(void)
+{
+    struct rlimit all = {0};
+    struct rlimit data = {0};
+    getrlimit(RLIMIT_AS, &all);
+    getrlimit(RLIMIT_DATA, &data);
+    return all.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY;
 }
 
 static void run_first(ucomm_worker *worker)
 {
     struct ucx_job *job = CONTAINER_OF(worker->ucx_jobs.next, struct ucx_job, node);
-    job->has_thread = program_state_start_thread(&job->thread, run, job) == 0;
+    job->has_thread = ucx_is_patched() && !is_address_space_limited() && ucx_environment_copy(&job->environment) &&
+                      program_state_start_thread(&job->thread, run, job) == 0;
     if (job->has_thread) {
         pthread_setname_np(job->thread, "ucomm-link");
     } else {
-        run(job);
+        work(job);
         engine_note_long_work(&worker->engine);
     }
 }
@@ -32,6 +53,7 @@ static void finish(struct task *task)
     if (job->has_thread) {
         pthread_join(job->thread, NULL);
     }
+    ucx_environment_free(&job->environment);
     list_remove(&job->node);
     if (!list_is_empty(&worker->ucx_jobs)) {
         run_first(worker);

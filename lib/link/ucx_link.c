@@ -3,6 +3,7 @@
 
 #include "base/program_state.h"
 #include "link/link_budget.h"
+#include "ucx/patches.h"
 #include "ucx/sockets.h"
 #include "ucx/support.h"
 
@@ -85,9 +86,10 @@ static int make_worker(struct ucx_link *self, struct failure *failure)
 static void open_on_thread(struct ucx_job *job)
 {
     struct ucx_link *self = CONTAINER_OF(job, struct ucx_link, opening);
-    if (!self->is_unwanted) {
+    if (ucx_begin_loading(&self->why_not_open) == UCOMM_OK && !self->is_unwanted) {
         make_worker(self, &self->why_not_open);
     }
+    ucx_end_loading();
 }
 
 static void free_link(struct ucx_link *self)

@@ -1,5 +1,6 @@
 #include "net/move.h"
 
+#include "base/clock.h"
 #include "base/process.h"
 
 #include <errno.h>
@@ -13,6 +14,10 @@
 
 /* The listener is the only caller, unless strangers try. */
 #define CALLERS_MAX 16
+
+/* A listener that takes longer no longer holds up the moves behind its own. */
+#define PROMPT_MOVES_MAX 16
+#define PATIENCE (100 * MILLISECOND)
 
 #define PROOF_SIZE (WIRE_HEADER_SIZE + MOVE_RANDOM_SIZE)
 
@@ -52,10 +57,31 @@ static void close_listener(struct move *move)
     private_close(move->listener);
 }
 
+static void wake_next(const struct move_turns *turns)
+{
+    if (!list_is_empty(&turns->waiting)) {
+        const struct wire_socket *socket = CONTAINER_OF(turns->waiting.next, struct move, node)->socket;
+        task_queue(socket->engine, socket->on_change);
+    }
+}
+
+static void lose_patience(struct timer *timer)
+{
+    struct move_turns *turns = CONTAINER_OF(timer, struct move, patience)->turns;
+    turns->prompt--;
+    wake_next(turns);
+}
+
 void move_stop(struct move *move)
 {
     if (move->state == MOVE_AWAITS_CALL) {
         close_listener(move);
+        move->turns->prompt -= timer_is_running(&move->patience);
+        timer_stop(move->socket->engine, &move->patience);
+        wake_next(move->turns);
+    } else if (move->state == MOVE_AWAITS_TURN) {
+        list_remove(&move->node);
+        wake_next(move->turns);
     }
     move->state = MOVE_IDLE;
 }
@@ -89,24 +115,41 @@ static int open_listener(struct move *move)
     return error;
 }
 
-void move_start(struct move *move, struct wire_socket *socket, const struct hello *ours, const struct hello *theirs,
-                struct failure *failure)
+void move_advance(struct move *move, struct failure *failure)
 {
-    *move = (struct move){.state = MOVE_AWAITS_OFFER,
-                          .socket = socket,
-                          .is_abstract = identity_shares_loopback(&ours->identity, &theirs->identity)};
-    if (ours->is_listener) {
+    struct move_turns *turns = move->turns;
+    if (move->state != MOVE_AWAITS_TURN || turns->waiting.next != &move->node || turns->prompt == PROMPT_MOVES_MAX) {
         return;
     }
     int error = open_listener(move);
+    if (error == EMFILE && turns->prompt > 0) {
+        return; /* until one of those frees its descriptor */
+    }
+    move_stop(move);
     if (error != 0) {
         stay(move, error, "listen on", failure);
         return;
     }
     move->state = MOVE_AWAITS_CALL;
-    wire_socket_send(socket, &(struct wire_frame){.type = WIRE_MOVE_OFFER,
-                                                  .length = sizeof move->offer,
-                                                  .payload = (const uint8_t *)&move->offer});
+    turns->prompt++;
+    timer_start(move->socket->engine, &move->patience, clock_now() + PATIENCE);
+    wire_socket_send(move->socket, &(struct wire_frame){.type = WIRE_MOVE_OFFER,
+                                                        .length = sizeof move->offer,
+                                                        .payload = (const uint8_t *)&move->offer});
+}
+
+void move_start(struct move *move, ucomm_worker *worker, struct wire_socket *socket, const struct hello *ours,
+                const struct hello *theirs, struct failure *failure)
+{
+    *move = (struct move){.state = ours->is_listener ? MOVE_AWAITS_OFFER : MOVE_AWAITS_TURN,
+                          .turns = &worker->moves,
+                          .patience.expire = lose_patience,
+                          .socket = socket,
+                          .is_abstract = identity_shares_loopback(&ours->identity, &theirs->identity)};
+    if (!ours->is_listener) {
+        list_append(&move->turns->waiting, &move->node);
+        move_advance(move, failure);
+    }
 }
 
 static struct wire_frame proof_of(const uint8_t *secret)
@@ -184,7 +227,7 @@ static void accept_listener(struct move *move, struct failure *failure)
     if (fd < 0) {
         failure_record_errno(failure, errno, UCOMM_E_PROTOCOL, "cannot accept the listener's Unix socket");
     }
-    close_listener(move);
+    move_stop(move);
     wire_socket_replace(move->socket, fd);
     const struct wire_frame proof = proof_of(move->offer.clients_secret);
     wire_socket_send(move->socket, &proof);

@@ -8,10 +8,13 @@
  * A side that cannot take its first step sends MOVE_FAILED instead, and the socket stays on TCP.
  *
  * Any process can see the name and call it, or take it once the client has gone. Hence the secrets.
+ *
+ * A client has a second descriptor while it listens, so the moves of a worker's connects take turns.
  */
 #ifndef UCOMM_NET_MOVE_H
 #define UCOMM_NET_MOVE_H
 
+#include "core/worker.h"
 #include "net/hello.h"
 #include "net/wire_socket.h"
 
@@ -20,6 +23,7 @@
 enum move_state {
     MOVE_IDLE,
     MOVE_AWAITS_OFFER,
+    MOVE_AWAITS_TURN,
     MOVE_AWAITS_CALL,
     MOVE_AWAITS_PROOF,
     MOVE_DONE,
@@ -30,6 +34,9 @@ enum move_state {
 /* All zeros is idle. */
 struct move {
     enum move_state state;
+    struct move_turns *turns;
+    struct list node;      /* in MOVE_AWAITS_TURN */
+    struct timer patience; /* runs while the move counts as prompt */
     struct wire_socket *socket;
     bool is_abstract; /* otherwise the name is a file's, in SHM_FOLDER */
     int listener;     /* in MOVE_AWAITS_CALL */
@@ -43,9 +50,11 @@ struct move {
 /* Why a TCP connection between the two cannot move, or NULL. */
 const char *move_objection(const struct hello *ours, const struct hello *theirs);
 
-/* These two record a failure as they enter one of the last two states. */
-void move_start(struct move *move, struct wire_socket *socket, const struct hello *ours, const struct hello *theirs,
-                struct failure *failure);
+/* These three record a failure as they enter one of the last two states. Call the second when the socket's on_change
+ * task runs. */
+void move_start(struct move *move, ucomm_worker *worker, struct wire_socket *socket, const struct hello *ours,
+                const struct hello *theirs, struct failure *failure);
+void move_advance(struct move *move, struct failure *failure);
 void move_take(struct move *move, const struct wire_frame *frame, struct failure *failure);
 
 void move_stop(struct move *move);

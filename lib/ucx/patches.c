@@ -2,6 +2,8 @@
 
 #include "base/library.h"
 #include "base/loaded_library.h"
+#include "base/process.h"
+#include "ucx/environment.h"
 #include "ucx/reserve.h"
 #include "ucx/sockets.h"
 
@@ -103,6 +105,7 @@ static int redirect_imports(struct dl_phdr_info *library, size_t size, void *unu
         library_redirect(library, "realloc", (uintptr_t)plain_realloc, (uintptr_t)realloc_with_reserve);
         library_redirect(library, "ucs_sys_realloc", 0, (uintptr_t)remap_with_reserve);
         library_redirect(library, "uct_rkey_unpack", 0, (uintptr_t)unpack_part_or_leave_out);
+        ucx_redirect_environment(library);
     }
     if (library_is_named(library, "libucs") || library_is_named(library, "libuct")) {
         ucx_redirect_sockets(library);
@@ -142,11 +145,11 @@ static void spare_ucx_at_exit(void)
 }
 
 /* This runs before the libraries that we link are finalised; after that, glibc may fail to load a module. The wait is
- * bounded, since the loading thread may be this thread, or may not exist in a forked child. */
+ * bounded, since the loading thread may be this thread. A forked child has no such thread. */
 __attribute__((destructor)) static void stop_loading(void)
 {
     is_exiting = true;
-    for (int waited_ms = 0; loaders > 0 && waited_ms < LONGEST_LOAD_MS; waited_ms++) {
+    for (int waited_ms = 0; loaders > 0 && !process_is_forked && waited_ms < LONGEST_LOAD_MS; waited_ms++) {
         usleep(1000);
     }
     spare_ucx_at_exit();

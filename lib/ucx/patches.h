@@ -8,9 +8,10 @@
 #include <stdbool.h>
 #include <ucp/api/ucp.h>
 
-/* Call these around anything that may make UCX load a module, and call ucx_end_loading even after a failure. The first
- * call in the process makes UCX's segments private, has its heap draw on the reserves, starts to follow its sockets
- * (see sockets.h), and has exit() skip its destructors. Safe from any thread. */
+/* Call these around anything that may make UCX load a module or create a segment, so that exit() waits for it, and call
+ * ucx_end_loading even after a failure. The first call in the process makes UCX's segments private, has its heap draw
+ * on the reserves, starts to follow its sockets (see sockets.h), and has exit() skip its destructors. Safe from any
+ * thread. */
 int ucx_begin_loading(struct failure *failure);
 void ucx_end_loading(void);
 

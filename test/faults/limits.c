@@ -156,6 +156,39 @@ static void a_storm_takes_cheap_links_and_holds_up_no_message(const setup *given
     pair_close(&p);
 }
 
+static void connect_all_at_once_under_the_usual_limit(pair *p)
+{
+    set_limit(RLIMIT_NOFILE, USUAL_LIMIT);
+    crowd clients = crowd_for_announced_server(p);
+    assert_int_equal(crowd_connect(&clients, CLIENTS), CLIENTS);
+    assert_int_equal(count_links(&clients, UCOMM_LINK_SHARED_MEMORY), CLIENTS);
+    assert_can_open_files(RESERVE);
+    drop(&clients);
+    process_meet(&p->peer, &p->loop);
+}
+
+static void post_again(void *worker)
+{
+    ucomm_worker_post(worker, post_again, worker); // Until the worker is destroyed.
+}
+
+// The server always has more callbacks due than a batch of them.
+static void a_busy_server_takes_a_burst_from_one_client(const setup *given)
+{
+    require_fds((size_t)4 * USUAL_LIMIT);
+    pair p;
+    pair_open_remote(&p, given, connect_all_at_once_under_the_usual_limit);
+    for (int i = 0; i < 200; i++) {
+        post_again(p.loop.worker);
+    }
+    echo_server server;
+    echo_server_open(&server, &p, SMALL_SIZE);
+    echo_server_announce(&server, &p);
+    await_count(&p.loop, &server.accepted, CLIENTS);
+    process_meet(&p.peer, &p.loop);
+    pair_close(&p);
+}
+
 static size_t shared_resident_bytes(void)
 {
     char line[128];
@@ -185,6 +218,22 @@ static void an_idle_ring_gives_its_memory_back(const setup *given)
     pair_close(&p);
 }
 
+static void and_so_does_one_that_never_sleeps(const setup *given)
+{
+    setup spinning = *given;
+    spinning.spin_us = UCOMM_SPIN_FOREVER;
+    pair p;
+    pair_open(&p, &spinning);
+    size_t idle = shared_resident_bytes();
+    assert_transfer(&p.loop, p.near, p.far, 4 * MIB);
+    for (int period = 0; period < 2; period++) {
+        mock_clock_advance(MS(2000));
+        loop_run_for(&p.loop, 5);
+    }
+    await_true(&p.loop, shared_resident_bytes() <= idle + 128 * KIB);
+    pair_close(&p);
+}
+
 OWN_PROCESS_TEST(a_limit_on_file_size_raises_no_signal)
 {
     pair p;
@@ -207,7 +256,9 @@ int main(int argc, char **argv)
         TEST(and_as_many_from_other_hosts, NEEDS_TCP),
         TEST(the_budget_yields_if_no_cheap_link_is_permitted, NEEDS_TCP),
         TEST(a_storm_takes_cheap_links_and_holds_up_no_message, ONCE),
+        TEST(a_busy_server_takes_a_burst_from_one_client, ONCE),
         TEST(an_idle_ring_gives_its_memory_back, EACH_LINK | NO_SPIN),
+        TEST(and_so_does_one_that_never_sleeps, ONCE),
         TEST(a_limit_on_file_size_raises_no_signal, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

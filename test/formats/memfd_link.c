@@ -10,6 +10,7 @@
 enum {
     HEADER_SIZE = 16,
     AT_ROLE = HEADER_SIZE + 4,
+    AT_PORT = HEADER_SIZE + 28,
     RING_SIZE = 8448 + 64 * 32896,
     AT_SLOTS = 256,
     SEALS = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL
@@ -195,11 +196,33 @@ static void a_socket_that_cannot_move_stays_on_tcp(const setup *given)
     close_scene(&s);
 }
 
+// The library has a Unix socket, and the peer's hello has a TCP port. Descriptors could not cross that relay.
+static void a_relay_between_tcp_and_unix_gets_the_socket_link(const setup *given)
+{
+    scene s = {0};
+    pair_prepare_with(&s.pair, given, WITH({"max-ucx-links", "0"}));
+    uint8_t name[16] = {0};
+    memcpy(name, &(pid_t){getpid()}, sizeof(pid_t));
+    struct sockaddr_un address;
+    socklen_t size = address_of_name(name, &address);
+    s.port.fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_true(bind(s.port.fd, (struct sockaddr *)&address, size) == 0 && listen(s.port.fd, 1) == 0);
+    snprintf(s.port.address, sizeof s.port.address, "unix:@%.38s", address.sun_path + 1);
+    s.pair.near = start_connect(&s.pair, s.port.address, NULL, &s.connected);
+    s.tcp = wire_accept(&s.pair, s.port.fd);
+    bytes hello = hear_anything(s.tcp);
+    hello.data[AT_ROLE] = 1;
+    hello.data[AT_PORT] = 7;
+    say_bytes(s.tcp, hello);
+    take_socket_link(&s, s.tcp, "relay");
+    close_scene(&s);
+}
+
 // Returns the peer's TCP socket to the library's listener, having offered the name that the library's client has made.
 static wire offer_to_listener(scene *s, bytes hello)
 {
     wire w = wire_dial(&s->pair, ucomm_listener_port(s->pair.listener));
-    memcpy(hello.data + HEADER_SIZE + 28, noted("port"), 2);
+    memcpy(hello.data + AT_PORT, noted("port"), 2);
     say_bytes(w, hello);
     hear_anything(w);
     say(w, "move_offer");
@@ -251,6 +274,7 @@ int main(int argc, char **argv)
         TEST(memory_that_could_raise_a_signal_is_refused, ONCE),
         TEST(descriptors_that_nothing_names_are_bounded_and_closed, ONCE),
         TEST(a_socket_that_cannot_move_stays_on_tcp, ONCE),
+        TEST(a_relay_between_tcp_and_unix_gets_the_socket_link, ONCE),
         TEST(a_listener_gives_its_memfd_only_for_the_proof, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

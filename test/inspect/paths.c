@@ -30,7 +30,7 @@ static void ucx_knows_the_handles(const setup *given)
 {
     pair p;
     pair_open(&p, given);
-    if (given->endpoint.links == UCOMM_LINK_SOCKET) {
+    if (given->endpoint.links == UCOMM_LINK_SOCKET || strstr(ucomm_endpoint_transports(p.near), "memfd") != NULL) {
         assert_null(ucomm_endpoint_ucp_ep(p.near));
         assert_null(ucomm_endpoint_ucp_worker(p.near));
         assert_null(ucomm_endpoint_ucp_context(p.near));

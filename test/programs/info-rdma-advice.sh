@@ -14,8 +14,8 @@ advises() {
 MOCK_LINK_REASON='RDMA: srd cannot wake the loop, and there is no device besides' succeeds "${check[@]}" --json
 advises 1 EFA
 advises 0 'ibv_devinfo|ulimit -l'
-MOCK_LINK_REASON='shared memory: the peer has another version of UCX' succeeds "${check[@]}" --json
-advises 1 'For shared memory, use one version of UCX'
+MOCK_LINK_REASON='shared memory: the peer is reached through a relay; use a unix: address' succeeds "${check[@]}" --json
+advises 1 'mount one folder in both'
 
 # The limit may be the peer's.
 for reason in MOCK_LINK_REASON='RDMA: no device fits in ulimit -l' MOCK_PATH_REASON='cannot register: see ulimit -l'; do

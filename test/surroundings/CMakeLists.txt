@@ -1,4 +1,5 @@
 ucomm_add_test(confinement)
+ucomm_add_test(environment)
 ucomm_add_test(exiting)
 ucomm_add_test(floats LIBRARIES group-fixtures)
 add_library(crash-reporter SHARED crash_reporter.c)

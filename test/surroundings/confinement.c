@@ -165,7 +165,9 @@ static void run_short_in_mid_set_up(process *parent)
     pair_prepare(&sides[1], &given);
     start_connect(&sides[1], ucomm_listener_address(sides[0].listener), NULL, &connected);
     for (int turn = 0; connected.calls == 0; turn++) {
+        loop_has_work(&sides[turn % 2].loop); // So that each turn is a step.
         if (turn == turns) {
+            await_true(&sides[turn % 2].loop, !is_making_link());
             set_limit(RLIMIT_AS, address_space_in_use() + 256 * KIB);
         }
         assert_ok(ucomm_worker_progress(sides[turn % 2].loop.worker));
@@ -181,7 +183,7 @@ static void run_short_in_mid_set_up(process *parent)
 static void address_space_may_run_out_at_any_step_of_a_set_up(const setup *given)
 {
     require_limit_on_address_space();
-    for (int turns = 0; turns < 16; turns++) {
+    for (int turns = 0; turns < 20; turns++) {
         process child;
         process_start(&child, run_short_in_mid_set_up);
         process_tell(&child, given, sizeof *given);

@@ -1,6 +1,8 @@
 // A process may call exit() while its workers' threads are busy.
 #include "support/support.h"
 
+#include <sys/shm.h>
+
 #define EXITS 8
 #define EXIT_CODE 42
 
@@ -55,6 +57,16 @@ static void exit_while_connecting(process *parent)
     exit(EXIT_CODE);
 }
 
+static size_t count_segments_made_by(pid_t pid)
+{
+    struct shmid_ds segment;
+    size_t count = 0;
+    for (int index = shmctl(0, SHM_INFO, (void *)&(struct shm_info){0}); index >= 0; index--) {
+        count += shmctl(index, SHM_STAT, &segment) >= 0 && segment.shm_cpid == pid;
+    }
+    return count;
+}
+
 static void the_exit_code_is_the_program_s(const setup *given)
 {
     setenv("LSAN_OPTIONS", "detect_leaks=0", 1); // What the thread is in the middle of has no owner yet.
@@ -63,7 +75,9 @@ static void the_exit_code_is_the_program_s(const setup *given)
         process_start(&child, exit_while_connecting);
         process_tell(&child, &given->endpoint, sizeof given->endpoint);
         process_tell(&child, &turn, sizeof turn);
+        pid_t pid = child.pid;
         assert_int_equal(process_wait(&child), EXIT_CODE);
+        assert_int_equal(count_segments_made_by(pid), 0);
     }
 }
 

@@ -9,11 +9,11 @@ typedef struct mapping {
     size_t size;
 } mapping;
 
-// Of System V segments. Returns false at the end of /proc/self/maps.
-static bool next_mapping(FILE *maps, mapping *found)
+// Of those whose name has that part. Returns false at the end of /proc/self/maps.
+static bool next_mapping(FILE *maps, const char *name, mapping *found)
 {
     for (char line[512]; fgets(line, sizeof line, maps);) {
-        if (strstr(line, "/SYSV")) {
+        if (strstr(line, name)) {
             char *rest;
             size_t start = strtoul(line, &rest, 16);
             found->size = strtoul(rest + 1, &rest, 16) - start;
@@ -29,7 +29,7 @@ static size_t count_mappings(size_t least_size, const char *permissions)
 {
     size_t count = 0;
     FILE *maps = fopen("/proc/self/maps", "re");
-    for (mapping each; next_mapping(maps, &each);) {
+    for (mapping each; next_mapping(maps, "/memfd:", &each);) {
         count += each.size >= least_size && strcmp(each.permissions, permissions) == 0;
     }
     fclose(maps);
@@ -43,13 +43,13 @@ static void every_segment_is_for_its_owner_alone(const setup *given)
     assert_int_equal(ucomm_endpoint_link(at.s.client.near), UCOMM_LINK_SHARED_MEMORY);
     size_t count = 0;
     FILE *maps = fopen("/proc/self/maps", "re");
-    for (mapping each; next_mapping(maps, &each); count++) {
+    for (mapping each; next_mapping(maps, "/SYSV", &each); count++) {
         struct shmid_ds segment;
         assert_int_equal(shmctl(each.segment, IPC_STAT, &segment), 0);
         assert_int_equal(segment.shm_perm.mode & 0777, 0600);
     }
     fclose(maps);
-    assert_between(count, 6, 100); // Each side's queue and buffers, and the region twice.
+    assert_between(count, 6, 100); // Each side's queue, buffers and ring.
     site_close(&at);
 }
 

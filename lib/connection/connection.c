@@ -45,7 +45,8 @@ static void take_socket_frame(struct wire_socket *socket, const struct wire_fram
         descriptors_take_frame(connection, frame);
     }
     bool is_only_bytes = frame->type == WIRE_DESCRIPTOR || frame->type == WIRE_DOORBELL; /* reading it was all */
-    if (connection_is_failing(connection) || (is_only_bytes && socket->passes_descriptors)) {
+    if (connection_is_failing(connection) ||
+        (is_only_bytes && socket->passes_descriptors && connection->state == CONNECTION_OPEN)) {
         return;
     }
     if (connection->state != CONNECTION_OPEN) {

@@ -236,6 +236,8 @@ void handshake_take(struct connection *connection, const struct wire_frame *fram
         take_hello(connection, frame);
     } else if (connection->state == CONNECTION_LINKING && wire_is_of_link_setup(frame)) {
         choose_link(connection, frame);
+    } else if (connection->state == CONNECTION_LINKING && frame->type == WIRE_DESCRIPTOR) {
+        choose_link(connection, NULL); /* at once, or a burst of connects would hold a memfd open for each */
     } else if (connection->state == CONNECTION_MOVING) {
         struct failure failure;
         move_take(&connection->move, frame, &failure);

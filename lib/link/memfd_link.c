@@ -95,7 +95,8 @@ static bool is_connected(struct link *link, bool peer_is_connected)
 {
     struct memfd_link *self = memfd_link_of(link);
     struct failure failure;
-    bool is_due = self->is_listener ? !timer_is_running(&self->pass_again) : peer_is_connected;
+    bool has_come = peer_is_connected || self->socket->passing.received >= NUMBER_OF_MEMFD;
+    bool is_due = self->is_listener ? !timer_is_running(&self->pass_again) : has_come;
     if (is_due && (self->is_listener ? make_and_pass_rings : claim_rings)(self, &failure) != UCOMM_OK) {
         link_fail(link, &failure);
     }

@@ -90,6 +90,19 @@ static void a_hello_can_ask_for_heartbeats(const setup *given)
     wire_close(w);
 }
 
+static void a_peer_can_report_a_cut_link(const setup *given)
+{
+    (void)given;
+    pair p;
+    wire w = open_as_client(&p);
+    outcome over;
+    watch_close(p.near, &over);
+    say(w, "link_lost");
+    await(&p.loop, &over, UCOMM_E_PEER_LOST);
+    assert_contains(over.message, "link was cut");
+    wire_close(w);
+}
+
 // The hello tells the library which port the client has. A relay makes that differ from the one that it sees.
 static void only_a_peer_behind_a_relay_gets_heartbeats_without_asking(const setup *given)
 {
@@ -408,6 +421,7 @@ int main(int argc, char **argv)
         TEST(a_client_connects_and_closes, ONCE),
         TEST(a_listener_accepts_and_hears_of_the_close, ONCE),
         TEST(a_hello_can_ask_for_heartbeats, ONCE),
+        TEST(a_peer_can_report_a_cut_link, ONCE),
         TEST(only_a_peer_behind_a_relay_gets_heartbeats_without_asking, ONCE),
         TEST(a_client_of_another_version_is_refused, ONCE),
         TEST(a_frame_of_an_unknown_type_is_a_protocol_error, ONCE),

@@ -175,6 +175,9 @@ static void descriptors_that_nothing_names_are_bounded_and_closed(const setup *g
     size_t before = count_fds();
     scene s;
     wire w = move_client(&s);
+    say(w, "memfd_flushed");
+    hear_anything(w);
+    take_socket_link(&s, w, "");
     size_t moved = count_fds();
     for (int i = 0; i < 400; i++) {
         pass(w, s.port.fd);

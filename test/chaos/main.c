@@ -40,10 +40,16 @@ static void wait_for_peers(int phase)
 // On a busy machine the planned time may not be enough for the rarer things to have happened.
 static void run_until_nothing_is_missing(void)
 {
-    for (int64_t give_up = clock_ms() + 5 * (int64_t)HANG_MS; missing_count() && clock_ms() < give_up;) {
+    int64_t start = clock_ms();
+    const char *last = NULL;
+    for (const char *missing; (missing = missing_count()) && clock_ms() < start + 5 * (int64_t)HANG_MS;) {
+        last = missing;
         board->is_in_overtime = true;
         faults_hunt_missing();
         faults_run((struct plan){.milliseconds = 100});
+    }
+    if (last) {
+        printf("%" PRId64 " ms of overtime, in the end for %s\n", clock_ms() - start, last);
     }
 }
 

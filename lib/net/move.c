@@ -2,10 +2,13 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "net/unix_binding.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -18,6 +21,8 @@
 /* A listener that takes longer no longer holds up the moves behind its own. */
 #define PROMPT_MOVES_MAX 16
 #define PATIENCE (100 * MILLISECOND)
+
+#define NAME_START "ucomm-"
 
 #define PROOF_SIZE (WIRE_HEADER_SIZE + MOVE_RANDOM_SIZE)
 
@@ -42,7 +47,7 @@ static socklen_t write_address(const struct move *move, struct sockaddr_un *addr
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     int length =
         snprintf(address->sun_path + move->is_abstract, sizeof address->sun_path - 1,
-                 "%sucomm-%016" PRIx64 "%016" PRIx64, move->is_abstract ? "" : SHM_FOLDER "/",
+                 "%s" NAME_START "%016" PRIx64 "%016" PRIx64, move->is_abstract ? "" : SHM_FOLDER "/",
                  __builtin_bswap64(load_le(move->offer.name, 8)), __builtin_bswap64(load_le(move->offer.name + 8, 8)));
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
@@ -95,6 +100,35 @@ static void stay(struct move *move, int error, const char *action, struct failur
     move->state = MOVE_STAYED;
 }
 
+static bool is_name_of_move(const char *name)
+{
+    size_t start = strlen(NAME_START);
+    size_t digits = 2 * (size_t)MOVE_RANDOM_SIZE;
+    return text_starts_with(name, NAME_START) && strspn(name + start, TEXT_DIGITS "abcdef") == digits &&
+           name[start + digits] == '\0';
+}
+
+/* A client that is killed in a move leaves its file. Its successor comes here, so once for each process is enough.
+ * A file looks stale in the middle of its bind too, but gets its mode only after that. */
+static void remove_stale_files(void)
+{
+    static atomic_bool is_done;
+    DIR *folder = atomic_exchange(&is_done, true) ? NULL : opendir(SHM_FOLDER);
+    if (folder == NULL) {
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(folder)) != NULL;) {
+        char path[sizeof SHM_FOLDER + sizeof entry->d_name];
+        struct stat file;
+        snprintf(path, sizeof path, SHM_FOLDER "/%s", entry->d_name);
+        if (is_name_of_move(entry->d_name) && lstat(path, &file) == 0 && (file.st_mode & ACCESSPERMS) == DEFFILEMODE &&
+            unix_file_is_stale(path)) {
+            unlink(path);
+        }
+    }
+    closedir(folder);
+}
+
 /* Returns 0 or an errno value. The file is open to all, since the listener may be another user. */
 static int open_listener(struct move *move)
 {
@@ -120,6 +154,9 @@ void move_advance(struct move *move, struct failure *failure)
     struct move_turns *turns = move->turns;
     if (move->state != MOVE_AWAITS_TURN || turns->waiting.next != &move->node || turns->prompt == PROMPT_MOVES_MAX) {
         return;
+    }
+    if (!move->is_abstract) {
+        remove_stale_files();
     }
     int error = open_listener(move);
     if (error == EMFILE && turns->prompt > 0) {

@@ -95,6 +95,11 @@ static int check_stale(const char *path)
     return error == 0 || error == EPROTOTYPE || error == EPERM ? EADDRINUSE : error;
 }
 
+bool unix_file_is_stale(const char *path)
+{
+    return check_stale(path) == 0;
+}
+
 /* The file starts with the socket's own mode less the umask, and so needs this only for what the umask took. */
 static int widen_mode(const char *path, mode_t mode)
 {

@@ -32,6 +32,9 @@ int unix_mode_check(uint64_t mode);
 /* Binds the socket. Nobody can connect until it listens, and by then it has the mode, which is 0600 if 0 is given. */
 int unix_binding_make(struct unix_binding *binding, int fd, const char *path, mode_t mode, struct failure *failure);
 
+/* Whether it is a socket file that no socket is bound to. A listener does not notice the test. */
+bool unix_file_is_stale(const char *path);
+
 /* Whether its file has been removed or replaced by someone else. */
 bool unix_binding_is_displaced(const struct unix_binding *binding);
 

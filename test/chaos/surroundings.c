@@ -15,7 +15,8 @@
 #include "supervisor.h"
 
 enum {
-    USUAL_DESCRIPTOR_LIMIT = 1024
+    USUAL_DESCRIPTOR_LIMIT = 1024,
+    MAX_ORPHANED_SOCKETS = 14 // All the connects that the pod's two peers can have under way.
 };
 
 static char pods_shm[sizeof board->folder + sizeof "/shm"];
@@ -43,13 +44,13 @@ static uint64_t count_entries(const char *path)
     return entries - 2; // "." and ".."
 }
 
-// A client that moves its socket between network namespaces listens in /dev/shm meanwhile.
+// A client that moves its socket between network namespaces listens in /dev/shm meanwhile. If it is killed, its
+// successor removes the file, so only those of the last few kills may be left.
 void folder_check_empty(void)
 {
     CHECK(count_entries(board->folder) == 1, "leak: a socket or a lock file outlives its listener");
     board->counts[COUNT_ORPHANED_SOCKETS] = count_entries(pods_shm);
-    CHECK(board->counts[COUNT_ORPHANED_SOCKETS] <= board->counts[COUNT_KILLS],
-          "leak: socket files pile up in /dev/shm");
+    CHECK(board->counts[COUNT_ORPHANED_SOCKETS] <= MAX_ORPHANED_SOCKETS, "leak: socket files pile up in /dev/shm");
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)

@@ -3,7 +3,9 @@
 
 #include <sched.h>
 #include <sys/shm.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #define NOBODY 65534
 
@@ -47,6 +49,35 @@ static void other_networks_get_it_if_they_share_dev_shm(const setup *given)
     attempt tried = try_connection(&server, &client);
     assert_ended(&tried.connected, UCOMM_E_UNREACHABLE);
     assert_contains(tried.connected.message, "shared memory & another network namespace & unix:");
+}
+
+// As a client that moves its control socket does. The file is stale once the socket is closed.
+static int bind_in_dev_shm(struct sockaddr_un *address, const char *ending)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    snprintf(address->sun_path, sizeof address->sun_path, "/dev/shm/ucomm-%031x%s", (unsigned)getpid(), ending);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(bind(fd, (struct sockaddr *)address, sizeof *address), 0);
+    assert_int_equal(chmod(address->sun_path, DEFFILEMODE), 0);
+    return fd;
+}
+
+static void a_client_removes_the_socket_file_of_one_that_was_killed(const setup *given)
+{
+    (void)given;
+    network net = network_create();
+    struct sockaddr_un stale, live, anothers;
+    close(bind_in_dev_shm(&stale, "0"));
+    close(bind_in_dev_shm(&anothers, "0.sock"));
+    int fd = bind_in_dev_shm(&live, "1");
+    attempt tried = try_connection(&(node_plan){.host = net.server, .shares_dev_shm = true},
+                                   &(node_plan){.host = net.client, .shares_dev_shm = true});
+    bool stale_stayed = unlink(stale.sun_path) == 0;
+    bool others_stayed = unlink(live.sun_path) + unlink(anothers.sun_path) == 0;
+    close(fd);
+    assert_memfd(tried);
+    assert_false(stale_stayed);
+    assert_true(others_stayed);
 }
 
 // Both have the process id 1.
@@ -109,6 +140,7 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(the_containers_of_a_pod_get_the_memfd_link, ONCE),
         TEST(other_networks_get_it_if_they_share_dev_shm, ONCE),
+        TEST(a_client_removes_the_socket_file_of_one_that_was_killed, ONCE),
         TEST(containers_that_share_nothing_get_tcp, ONCE),
         TEST(one_user_in_two_mount_namespaces_gets_shared_memory, ONCE),
         TEST(links_leave_the_host_most_of_its_segments, ONCE),

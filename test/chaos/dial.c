@@ -33,7 +33,8 @@ static bool lacked_permit(const struct connection *connection)
 {
     const char *reason = ucomm_endpoint_link_reason(connection->endpoint);
     bool lacked = connection->expected_link == UCOMM_LINK_TCP && connection->ledger->link == UCOMM_LINK_SOCKET &&
-                  (strstr(reason, "budget for UCX links") || strstr(reason, "connecting at once"));
+                  (strstr(reason, "tcp: the peer has spent its budget") || strstr(reason, "connecting at once") ||
+                   (self.index == BUDGETED_PEER && strstr(reason, "budget for UCX links")));
     board->counts[COUNT_PERMIT_FALLBACKS] += lacked;
     return lacked;
 }

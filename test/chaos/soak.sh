@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The long chaos run. Its partitions need root; without that it exits with 77 and says why.
+# The long chaos run. Its partitions and its container need root; without that it exits with 77 and says why.
+# From 20 s on, it also leaves some rings idle until they are trimmed.
 set -euo pipefail
 seconds=${3:-200}
 if [ $# -lt 1 ] || [ $# -gt 3 ] || ! [[ $seconds =~ ^[1-9][0-9]*$ ]]; then

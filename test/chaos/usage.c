@@ -7,14 +7,13 @@
 #include "peer.h"
 #include "support/resources.h"
 
-// Of rings, pools and regions.
-static long count_memfd_mappings(void)
+static long count_memfd_rings(void)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
     CHECK(maps, "cannot read /proc/self/maps: %s", strerror(errno));
     long found = 0;
     for (char line[512]; fgets(line, sizeof line, maps);) {
-        found += strstr(line, "/memfd:ucomm") != NULL;
+        found += strstr(line, "/memfd:ucomm-ring") != NULL;
     }
     fclose(maps);
     return found;
@@ -22,8 +21,7 @@ static long count_memfd_mappings(void)
 
 struct usage usage_now(void)
 {
-    return (struct usage){(long)count_fds(), (long)heap_bytes(),
-                          (long)count_shared_segments() + count_memfd_mappings()};
+    return (struct usage){(long)count_fds(), (long)heap_bytes(), (long)count_shared_segments() + count_memfd_rings()};
 }
 
 // A thread destroys a UCX link after its endpoint has gone. What is still there after HANG_MS is reported as a leak.

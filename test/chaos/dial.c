@@ -127,11 +127,20 @@ static int link_to_expect(const struct ledger *ledger, int best)
     return client == CAPPED_PEER || server == CAPPED_PEER ? 0 : best == UCOMM_LINK_RDMA ? best : UCOMM_LINK_TCP;
 }
 
+// On a slow machine there are otherwise too few of UCX's rings for the supervisor to catch a writer soon.
+static bool is_bait(const struct ledger *ledger)
+{
+    return (is_missing(COUNT_KILLED_IN_UCX_RING) || is_missing(COUNT_STOPPED_IN_UCX_RING)) && !crosses_hosts(ledger) &&
+           one_in(2);
+}
+
 // Chooses the connection's settings, and returns the connect's timeout.
 static uint32_t choose_settings(struct connection *connection, ucomm_endpoint_options *settings)
 {
     static const int links[] = {UCOMM_LINK_SHARED_MEMORY, UCOMM_LINK_SHARED_MEMORY, UCOMM_LINK_TCP, UCOMM_LINK_SOCKET};
-    int best = connection->seeks_ipc || connection->ledger->naps ? UCOMM_LINK_SHARED_MEMORY : PICK(links);
+    int best = connection->seeks_ipc || connection->ledger->naps || is_bait(connection->ledger)
+                   ? UCOMM_LINK_SHARED_MEMORY
+                   : PICK(links);
     *settings = random_endpoint_options();
     if (connection->ledger->reuses) { // Only connects with the same settings share.
         uint64_t pair = board->seed + (uint64_t)(self.index + connection->theirs->peer);

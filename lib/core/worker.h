@@ -18,7 +18,9 @@ struct worker_child {
 /* See net/move.h. */
 struct move_turns {
     struct list waiting;
-    unsigned prompt; /* moves that have only just sent their offer */
+    unsigned listening;
+    unsigned prompt; /* those of them that have only just sent their offer */
+    uint64_t last_offer;
 };
 
 struct ucomm_worker {

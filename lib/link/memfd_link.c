@@ -159,6 +159,7 @@ static int open_link(const struct link_owner *owner, struct link **link, struct 
         .socket = owner->socket, .is_listener = owner->ours->is_listener, .pass_again.expire = pause_passed};
     link_init(&self->link, owner->socket->engine, &backend, &link_ring_shape, owner->client, owner->socket->on_change);
     self->link.capabilities.maps_memory = true;
+    self->socket->passing.fleeting = self->is_listener ? 0 : NUMBER_OF_MEMFD;
     link_budget_count_memfd(1);
     *link = &self->link;
     return UCOMM_OK;

@@ -1,8 +1,8 @@
 /* Lent messages. Such a message is announced like any other, and its RTS also says where in a shared pool it is.
  *
- *   Sender    POOL, before the first message from that pool: its descriptors, and which of the channel's places it
- * takes Sender    RTS, with the place, the offset and the ticket Receiver  DISMISS, once a borrowing receive has taken
- * the ticket
+ *   Sender    POOL, before the first message from that pool: its descriptors, and its place in the channel
+ *   Sender    RTS, with the place, the offset and the ticket
+ *   Receiver  DISMISS, once a borrowing receive has taken the ticket
  *
  * Any other receive answers with a CTS, as does one that cannot take the ticket, and the payload is copied. The release
  * is not a frame: see lend/ledger.h.

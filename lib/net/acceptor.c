@@ -65,7 +65,8 @@ static void accept_some(struct watch *watch)
         int fd = private_accept(watch->fd);
         int error = fd < 0 ? errno : 0;
         if (fd >= 0 && !unix_peer_is_permitted(fd, &acceptor->binding)) {
-            acceptor_turn_away(fd, "the socket's mode gives the peer's user no permission");
+            acceptor_turn_away(
+                fd, "the socket's mode gives the peer's user no permission, or that user has no number here");
         } else if (fd >= 0 && !acceptor->may_use_reserve && process_is_in_reserve(fd)) {
             acceptor_turn_away(fd, "the listener's process is out of descriptors, but for its program's reserve");
         } else if (fd >= 0) {

@@ -22,6 +22,9 @@
 #define PROMPT_MOVES_MAX 16
 #define PATIENCE (100 * MILLISECOND)
 
+/* If such moves have all the descriptors, the others wait this long for one to end, and then stay on TCP. */
+#define WAIT_FOR_DESCRIPTOR (3 * SECOND)
+
 #define NAME_START "ucomm-"
 
 #define PROOF_SIZE (WIRE_HEADER_SIZE + MOVE_RANDOM_SIZE)
@@ -72,20 +75,22 @@ static void wake_next(const struct move_turns *turns)
 
 static void lose_patience(struct timer *timer)
 {
-    struct move_turns *turns = CONTAINER_OF(timer, struct move, patience)->turns;
-    turns->prompt--;
-    wake_next(turns);
+    const struct move *move = CONTAINER_OF(timer, struct move, patience);
+    move->turns->prompt -= move->state == MOVE_AWAITS_CALL;
+    wake_next(move->turns);
 }
 
 void move_stop(struct move *move)
 {
     if (move->state == MOVE_AWAITS_CALL) {
         close_listener(move);
+        move->turns->listening--;
         move->turns->prompt -= timer_is_running(&move->patience);
         timer_stop(move->socket->engine, &move->patience);
         wake_next(move->turns);
     } else if (move->state == MOVE_AWAITS_TURN) {
         list_remove(&move->node);
+        timer_stop(move->socket->engine, &move->patience);
         wake_next(move->turns);
     }
     move->state = MOVE_IDLE;
@@ -159,8 +164,9 @@ void move_advance(struct move *move, struct failure *failure)
         remove_stale_files();
     }
     int error = open_listener(move);
-    if (error == EMFILE && turns->prompt > 0) {
-        return; /* until one of those frees its descriptor */
+    if (error == EMFILE && turns->listening > 0 && clock_now() < turns->last_offer + WAIT_FOR_DESCRIPTOR) {
+        timer_start(move->socket->engine, &move->patience, turns->last_offer + WAIT_FOR_DESCRIPTOR);
+        return;
     }
     move_stop(move);
     if (error != 0) {
@@ -168,8 +174,10 @@ void move_advance(struct move *move, struct failure *failure)
         return;
     }
     move->state = MOVE_AWAITS_CALL;
+    turns->listening++;
     turns->prompt++;
-    timer_start(move->socket->engine, &move->patience, clock_now() + PATIENCE);
+    turns->last_offer = clock_now();
+    timer_start(move->socket->engine, &move->patience, turns->last_offer + PATIENCE);
     wire_socket_send(move->socket, &(struct wire_frame){.type = WIRE_MOVE_OFFER,
                                                         .length = sizeof move->offer,
                                                         .payload = (const uint8_t *)&move->offer});

@@ -36,7 +36,7 @@ struct move {
     enum move_state state;
     struct move_turns *turns;
     struct list node;      /* in MOVE_AWAITS_TURN */
-    struct timer patience; /* runs while the move counts as prompt */
+    struct timer patience; /* runs while the move waits for a descriptor, or counts as prompt */
     struct wire_socket *socket;
     bool is_abstract; /* otherwise the name is a file's, in SHM_FOLDER */
     int listener;     /* in MOVE_AWAITS_CALL */

@@ -67,7 +67,8 @@ static void keep(struct passing *passing, int fd)
         return;
     }
     const struct unclaimed arrived = {.number = passing->received, .fd = fd};
-    if (process_is_in_reserve(fd) || !byte_queue_push(&passing->unclaimed, &arrived, sizeof arrived)) {
+    if ((arrived.number != passing->fleeting && process_is_in_reserve(fd)) ||
+        !byte_queue_push(&passing->unclaimed, &arrived, sizeof arrived)) {
         private_close(fd);
     } else if (count_unclaimed(passing) > UNCLAIMED_MAX) {
         private_close(take_out(passing, 0));

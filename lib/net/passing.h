@@ -12,6 +12,7 @@ struct passing {
     uint64_t sent;
     uint64_t received;
     uint64_t marked;
+    uint64_t fleeting; /* the number of one that is closed as soon as it comes, and so may use the program's reserve */
     struct byte_queue unclaimed;
 };
 

@@ -167,6 +167,35 @@ static void connect_all_at_once_under_the_usual_limit(pair *p)
     process_meet(&p->peer, &p->loop);
 }
 
+static const char *pause_at_the_last(const ucomm_peer *peer, void *greeted)
+{
+    (void)peer;
+    if (++*(size_t *)greeted == CLIENTS) {
+        usleep(400000);
+    }
+    return NULL;
+}
+
+static void ignore_arrival(ucomm_endpoint *endpoint, void *arg)
+{
+    (void)endpoint, (void)arg;
+}
+
+// Each move has a second descriptor until the listener answers.
+static void a_listener_that_pauses_costs_no_connect_its_shared_memory(const setup *given)
+{
+    require_fds((size_t)4 * USUAL_LIMIT);
+    pair p;
+    pair_open_remote(&p, given, connect_all_at_once_under_the_usual_limit);
+    size_t greeted = 0;
+    ucomm_listener *listener;
+    assert_ok(ucomm_listen(p.loop.worker, "127.0.0.1:0", OPTIONS(listen, .admit = pause_at_the_last), ignore_arrival,
+                           &greeted, &listener));
+    echo_server_announce(&(echo_server){.listener = listener}, &p);
+    process_meet(&p.peer, &p.loop);
+    pair_close(&p);
+}
+
 static void post_again(void *worker)
 {
     ucomm_worker_post(worker, post_again, worker); // Until the worker is destroyed.
@@ -256,6 +285,7 @@ int main(int argc, char **argv)
         TEST(and_as_many_from_other_hosts, NEEDS_TCP),
         TEST(the_budget_yields_if_no_cheap_link_is_permitted, NEEDS_TCP),
         TEST(a_storm_takes_cheap_links_and_holds_up_no_message, ONCE),
+        TEST(a_listener_that_pauses_costs_no_connect_its_shared_memory, ONCE),
         TEST(a_busy_server_takes_a_burst_from_one_client, ONCE),
         TEST(an_idle_ring_gives_its_memory_back, EACH_LINK | NO_SPIN),
         TEST(and_so_does_one_that_never_sleeps, ONCE),

@@ -14,6 +14,8 @@
 
 #define SPARE_DESCRIPTORS 20
 
+#define DESCRIPTOR_TABLE_SIZE 16384
+
 #define RESERVE_PART 16
 #define RESERVE_MAX 1024
 
@@ -215,6 +217,19 @@ bool process_is_in_reserve(int fd)
 {
     uint64_t limit = process_descriptor_limit();
     return (uint64_t)fd >= limit - smaller(limit / RESERVE_PART, RESERVE_MAX);
+}
+
+void process_grow_descriptor_table(void)
+{
+    int fd = eventfd(0, EFD_CLOEXEC);
+    if (fd < 0) {
+        return;
+    }
+    int last = fcntl(fd, F_DUPFD_CLOEXEC, (int)smaller(process_descriptor_limit(), DESCRIPTOR_TABLE_SIZE) - 1);
+    if (last >= 0) {
+        close(last);
+    }
+    close(fd);
 }
 
 int process_check_spare_descriptors(struct failure *failure)

@@ -41,6 +41,10 @@ uint64_t process_descriptor_limit(void);
 bool process_is_in_reserve(int fd);
 #define DESCRIPTORS_ARE_SHORT "the descriptors that are left are kept for the program (see ulimit -n)"
 
+/* Once a process has several threads, each doubling of its table of descriptors stalls a call such as accept for some
+ * 10 ms, in synchronize_rcu. So this grows the table beforehand, at a cost of up to 128 KiB in the kernel. */
+void process_grow_descriptor_table(void);
+
 /* UCX aborts or hangs at some descriptor limits instead of failing, so it is only called with room to spare. */
 int process_check_spare_descriptors(struct failure *failure);
 

@@ -42,6 +42,7 @@ static int create_pool(ucomm_context *context)
 
 static int start(ucomm_context *context)
 {
+    process_grow_descriptor_table(); /* before CUDA and UCX start threads */
     cuda_load();
     TRY(context->own.create_cuda_context ? create_cuda_context(context) : UCOMM_OK);
     if (context->own.pool_size != 0) {

@@ -218,15 +218,30 @@ static void a_busy_server_takes_a_burst_from_one_client(const setup *given)
     pair_close(&p);
 }
 
-static size_t shared_resident_bytes(void)
+static size_t read_status(const char *key)
 {
     char line[128];
     FILE *status = fopen("/proc/self/status", "re");
     assert_non_null(status);
-    while (fgets(line, sizeof line, status) != NULL && strncmp(line, "RssShmem:", strlen("RssShmem:")) != 0) {
+    while (fgets(line, sizeof line, status) != NULL && strncmp(line, key, strlen(key)) != 0) {
     }
     fclose(status);
-    return strtoul(line + strlen("RssShmem:"), NULL, 10) * KIB;
+    return strtoul(line + strlen(key), NULL, 10);
+}
+
+// Growing it later would stall the loop in accept.
+OWN_PROCESS_TEST(the_table_of_descriptors_is_grown_beforehand)
+{
+    set_limit(RLIMIT_NOFILE, USUAL_LIMIT);
+    pair p;
+    pair_prepare(&p, given);
+    assert_true(read_status("FDSize:") >= USUAL_LIMIT);
+    pair_close(&p);
+}
+
+static size_t shared_resident_bytes(void)
+{
+    return read_status("RssShmem:") * KIB;
 }
 
 static void an_idle_ring_gives_its_memory_back(const setup *given)
@@ -287,6 +302,7 @@ int main(int argc, char **argv)
         TEST(a_storm_takes_cheap_links_and_holds_up_no_message, ONCE),
         TEST(a_listener_that_pauses_costs_no_connect_its_shared_memory, ONCE),
         TEST(a_busy_server_takes_a_burst_from_one_client, ONCE),
+        TEST(the_table_of_descriptors_is_grown_beforehand, ONCE),
         TEST(an_idle_ring_gives_its_memory_back, EACH_LINK | NO_SPIN),
         TEST(and_so_does_one_that_never_sleeps, ONCE),
         TEST(a_limit_on_file_size_raises_no_signal, ONCE),

@@ -5,7 +5,7 @@ add_dependencies(bench-programs ucomm-perf echo_server echo_client)
 
 # It takes only a header from libucomm, so that UCX is not loaded into the other libraries' programs.
 add_library(bench_common STATIC peers/timing.c peers/exchange.c ${PROJECT_SOURCE_DIR}/examples/common/two_sides.c)
-set_source_files_properties(peers/timing.c PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
+set_source_files_properties(peers/timing.c probes/crowd.c PROPERTIES COMPILE_DEFINITIONS _GNU_SOURCE)
 target_include_directories(bench_common PUBLIC . .. ${PROJECT_SOURCE_DIR}/examples PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(bench_common INTERFACE _DEFAULT_SOURCE)
 

@@ -1,11 +1,15 @@
 /* What a crowd of peers costs one worker. Eight processes connect all their peers at once, echo a message on each, and
  * are then killed together. An established peer pings meanwhile, once a millisecond. UCOMM_LINKS chooses the links.
  *
- * Usage: bench-crowd PEERS [BYTES] */
+ * The eight get the last CPU and the others the first, unless the run is unpinned. Then the ping also waits for the
+ * eight.
+ *
+ * Usage: bench-crowd PEERS BYTES [unpinned] */
 #include "common/must.h"
 
 #include <dirent.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -119,6 +123,19 @@ static pid_t start(void (*body)(void), const atomic_int *may_begin)
     return child;
 }
 
+/* For this thread and the children that it starts. */
+static void pin(const cpu_set_t *allowed, size_t place)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (CPU_ISSET(cpu, allowed) && place-- == 0) {
+            CPU_SET(cpu, &one);
+            sched_setaffinity(0, sizeof one, &one);
+        }
+    }
+}
+
 static void echo(const ucomm_result *result, void *arg)
 {
     if (result->status != UCOMM_OK) {
@@ -197,9 +214,9 @@ static double resident_kib(void)
 int main(int argc, char **argv)
 {
     peers = argc > 1 ? strtoul(argv[1], NULL, 10) / CLIENTS * CLIENTS : 0;
-    size = argc > 2 ? strtoul(argv[2], NULL, 10) : 8;
-    if (peers == 0 || size < 8 || argc > 3) {
-        errx(2, "usage: bench-crowd PEERS [BYTES], each at least 8");
+    size = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
+    if (peers == 0 || size < 8 || argc > 4 || (argc == 4 && strcmp(argv[3], "unpinned") != 0)) {
+        errx(2, "usage: bench-crowd PEERS BYTES [unpinned], with at least 8 of each");
     }
     payload = calloc(1, size);
     board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
@@ -207,11 +224,18 @@ int main(int argc, char **argv)
         errx(EXIT_FAILURE, "out of memory");
     }
     alarm(LONGEST_RUN_S);
-    pid_t pinger = start(ping, &board->is_listening);
+    cpu_set_t allowed;
+    CPU_ZERO(&allowed);
+    if (argc < 4) {
+        sched_getaffinity(0, sizeof allowed, &allowed);
+    }
+    pin(&allowed, (size_t)CPU_COUNT(&allowed) - 1);
     pid_t clients[CLIENTS];
     for (size_t i = 0; i < CLIENTS; i++) {
         clients[i] = start(connect_peers, &board->may_connect);
     }
+    pin(&allowed, 0);
+    pid_t pinger = start(ping, &board->is_listening);
     ucomm_listener *listener;
     must(ucomm_worker_create(NULL, NULL, &worker));
     must(ucomm_listen(worker, "127.0.0.1:0", NULL, take_peer, NULL, &listener));

@@ -4,6 +4,7 @@
 
 #include <ev.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -142,9 +143,20 @@ void loop_notice(void)
     }
 }
 
+static void print_pending(const test_loop *loop)
+{
+    ucomm_pending *list = NULL;
+    ucomm_worker_pending(loop->worker, &list);
+    for (const ucomm_pending *each = list; each != NULL; each = each->next) {
+        fprintf(stderr, "process %d: the %s waits for %s\n", getpid(), each->description, each->waits_for);
+    }
+    ucomm_pending_free(list);
+}
+
 void check_count(place at, test_loop *loop, const size_t *count, size_t target)
 {
     if (!loop_run_until(loop, count, target, PATIENCE_MS)) {
+        print_pending(loop);
         fail_at(at, "waited %d ms for %zu callbacks, and had %zu", PATIENCE_MS, target, *count);
     }
     check_between(at, "the number of callbacks", (double)*count, (double)target, (double)target);

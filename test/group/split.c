@@ -76,6 +76,30 @@ static void a_child_fails_alone(const setup *given)
     party_close(&p);
 }
 
+// Rank 1 gives up when rank 0 has its color already. So only rank 0 goes on to form the child, and calls rank 1.
+static void a_split_that_fails_on_one_rank_does_not_hold_up_a_shrink(const setup *given)
+{
+    party p;
+    party_open(&p, given, 2);
+    loop_run_until_quiet(&p.loop);
+    ucomm_group *children[2];
+    ucomm_group *shrunk[2];
+    ucomm_op_id id;
+    assert_ok(ucomm_group_split(p.groups[1], 0, 0, OPTIONS(group, .id = &id), record, fresh(&p.ends[1]), &children[1]));
+    loop_run_until_quiet(&p.loop);
+    assert_ok(ucomm_group_split(p.groups[0], 0, 0, NULL, record, fresh(&p.ends[0]), &children[0]));
+    assert_ok(ucomm_cancel(p.loop.worker, id));
+    outcome shrinks[2];
+    assert_ok(ucomm_group_shrink(p.groups[1], NULL, record, fresh(&shrinks[1]), &shrunk[1]));
+    await(&p.loop, &p.ends[1], UCOMM_E_CANCELED);
+    await(&p.loop, &p.ends[0], UCOMM_E_PEER_LOST);
+    assert_ok(ucomm_group_shrink(p.groups[0], NULL, record, fresh(&shrinks[0]), &shrunk[0]));
+    await(&p.loop, &shrinks[0], UCOMM_OK);
+    await(&p.loop, &shrinks[1], UCOMM_OK);
+    assert_working(&p.loop, shrunk, 2);
+    party_close(&p);
+}
+
 static void a_split_that_goes_wrong_says_why(const setup *given)
 {
     party p;
@@ -177,6 +201,7 @@ int main(int argc, char **argv)
         TEST(ranks_are_ordered_by_key_and_may_opt_out, ONCE),
         TEST(splits_may_be_in_flight_together_and_nested, ONCE),
         TEST(a_child_fails_alone, ONCE),
+        TEST(a_split_that_fails_on_one_rank_does_not_hold_up_a_shrink, ONCE),
         TEST(a_split_that_goes_wrong_says_why, ONCE),
         TEST(sixty_four_ranks_form_allreduce_and_split, ONCE),
     };

@@ -32,6 +32,22 @@ static bool expects_new_token(const struct group_listener *listener)
     return false;
 }
 
+void group_listener_note_split(struct group_listener *listener, uint64_t token)
+{
+    listener->split_tokens[listener->splits++ % SPLITS_REMEMBERED] = token;
+    group_listener_process_later(listener);
+}
+
+static bool is_of_past_split(const struct group_listener *listener, uint64_t token)
+{
+    for (size_t i = 0; i < smaller(listener->splits, SPLITS_REMEMBERED); i++) {
+        if (listener->split_tokens[i] == token) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool offer_to_shrink(const struct group_listener *listener, uint64_t token, struct bootstrap_socket *socket)
 {
     LIST_FOR_EACH (node, &listener->groups) {
@@ -84,7 +100,7 @@ static void dispatch(struct group_listener *listener, struct bootstrap_socket *s
         dispatch_prepare(listener, group, socket);
     } else if (group != NULL) {
         connect_accept(group, socket);
-    } else if (!expects_new_token(listener)) {
+    } else if (!expects_new_token(listener) || is_of_past_split(listener, greeting->token)) {
         bootstrap_socket_drop(socket);
     }
 }

@@ -12,6 +12,8 @@
 #include "group/bootstrap/vote.h"
 #include "net/acceptor.h"
 
+#define SPLITS_REMEMBERED 64
+
 struct group_listener {
     ucomm_worker *worker;
     struct acceptor acceptor;
@@ -25,6 +27,8 @@ struct group_listener {
     struct list sockets;
     struct list votes;
     struct task process;
+    uint64_t split_tokens[SPLITS_REMEMBERED]; /* the latest, as a ring */
+    size_t splits;
 };
 
 /* These give the group a new listener, or its parent's. A failure is recorded as the call's. */
@@ -41,6 +45,11 @@ int group_listener_listen(struct group_listener *listener, const union socket_ad
 /* Another rank's address, for dialling it from here. */
 int group_listener_read_address(const struct group_listener *listener, const struct directory *directory, int rank,
                                 struct address *address, struct failure *failure);
+
+/* For the end of a split's allgather, which may succeed on some ranks only. From then on a caller with the child's
+ * token finds the child, or is hung up on. If it waited instead, a shrink here and the caller's split would wait for
+ * each other. */
+void group_listener_note_split(struct group_listener *listener, uint64_t token);
 
 /* Whether a socket is waiting to be accepted, read or processed. */
 bool group_listener_has_events(const struct group_listener *listener);

@@ -1,5 +1,5 @@
 /* A split is an allgather of colours and keys in the parent. The child copies the parent's rank infos. */
-#include "group/bootstrap/forming.h"
+#include "group/bootstrap/listener.h"
 
 #include <stdlib.h>
 
@@ -15,7 +15,7 @@ struct split {
     ucomm_group *parent;
     ucomm_group *child; /* NULL if this rank opts out, and once the child has failed */
     ucomm_op_id allgather;
-    uint64_t sequence;
+    uint64_t token;          /* of the child */
     ucomm_callback callback; /* for a rank that opts out */
     struct relay relay;
     uint8_t choices[];
@@ -51,8 +51,7 @@ static void connect_child(struct split *split)
         }
     }
     qsort_r(members, (size_t)size, sizeof *members, compare_members, split);
-    uint64_t token = token_derive(parent->token, split->sequence, (uint64_t)color);
-    if (forming_assign_child_rank(child, token, &parent->directory, size, parent->rank)) {
+    if (forming_assign_child_rank(child, split->token, &parent->directory, size, parent->rank)) {
         forming_connect(child);
     }
 }
@@ -60,6 +59,7 @@ static void connect_child(struct split *split)
 static void gathered(struct relay *relay, const ucomm_result *result)
 {
     struct split *split = CONTAINER_OF(relay, struct split, relay);
+    group_listener_note_split(split->parent->listener, split->token);
     if (split->child != NULL && result->status == UCOMM_OK) {
         connect_child(split);
     } else if (split->child != NULL) {
@@ -105,8 +105,10 @@ int ucomm_group_split(ucomm_group *parent, int color, int key, const ucomm_group
     if (split == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    *split = (struct split){
-        .bootstrap.stop = stop, .parent = parent, .sequence = parent->runner.started, .relay = {gathered, arg}};
+    *split = (struct split){.bootstrap.stop = stop,
+                            .parent = parent,
+                            .token = token_derive(parent->token, parent->runner.started, (uint64_t)color),
+                            .relay = {gathered, arg}};
     int status = UCOMM_OK;
     if (color == UCOMM_NO_COLOR) {
         split->callback = callback;

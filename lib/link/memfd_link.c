@@ -74,7 +74,8 @@ static int make_and_pass_rings(struct memfd_link *self, struct failure *failure)
         unmap_rings(self);
         timer_start(self->socket->engine, &self->pass_again, clock_now() + PASS_PAUSE);
     } else if (error != 0) {
-        status = FAIL_ERRNO(failure, error, UCOMM_E_NO_RESOURCE, "cannot pass the memfd");
+        status = FAIL_ERRNO(failure, error, error == ETOOMANYREFS ? UCOMM_E_NO_RESOURCE : UCOMM_E_UNREACHABLE,
+                            "cannot pass the memfd");
     }
     return status;
 }

@@ -31,6 +31,38 @@ static void a_transfer_that_times_out_is_no_fault(const setup *given)
     free(buffers);
 }
 
+// A rank is blamed at once for a link that cannot come up, but one that has hung up may know of an earlier fault.
+static void a_hang_up_in_any_step_of_a_handshake_is_not_a_link_s_failure(const setup *given)
+{
+    const ucomm_endpoint_options *links = OPTIONS(endpoint, .links = UCOMM_LINK_SHARED_MEMORY);
+    setenv("UCOMM_MAX_UCX_LINKS", "0", 1);
+    for (int steps = 0; steps < 32; steps++) {
+        party stays;
+        pair goes;
+        party_prepare(&stays, given, 2);
+        pair_prepare(&goes, given);
+        int rank = steps % 2;
+        ucomm_group *groups[2];
+        outcome formed;
+        assert_ok(ucomm_group_join(stays.loop.worker, stays.id, rank, 2, GROUP_OPTIONS(.endpoint = links), record,
+                                   fresh(&formed), &groups[0]));
+        assert_ok(ucomm_group_join(goes.loop.worker, stays.id, 1 - rank, 2, GROUP_OPTIONS(.endpoint = links), NULL,
+                                   NULL, &groups[1]));
+        for (int step = 0; step < steps / 2; step++) {
+            loop_run_until_quiet(&stays.loop);
+            loop_run_until_quiet(&goes.loop);
+        }
+        pair_close(&goes);
+        loop_run_until_quiet(&stays.loop);
+        mock_clock_stop();
+        run_clock_until(LOOPS(&stays.loop), &formed.calls, MS(70000));
+        mock_clock_resume();
+        assert_int_equal(formed.calls, 1);
+        assert_null(strstr(formed.message, "no link came up"));
+        party_close(&stays);
+    }
+}
+
 // Ends the control socket, as a firewall's reset would.
 static void cut_connection(const ucomm_endpoint *endpoint)
 {
@@ -131,6 +163,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_transfer_that_times_out_is_no_fault, EACH_LINK),
+        TEST(a_hang_up_in_any_step_of_a_handshake_is_not_a_link_s_failure, NO_SPIN),
         TEST(two_ranks_that_blame_each_other_still_make_one_group, ONCE),
         TEST(a_rank_that_is_out_of_descriptors_names_itself, ONCE),
         TEST(a_meeting_that_is_out_of_descriptors_says_so, ONCE),

@@ -143,9 +143,6 @@ static void choose_link(struct connection *connection, const struct wire_frame *
     struct failure failure;
     connection->state = CONNECTION_LINKING;
     if (link_set_choose(&connection->links, frame, &failure) != UCOMM_OK) {
-        if (connection->socket.is_silenced) { /* a write has failed, and the links failed for the same reason */
-            failure_record(&failure, UCOMM_E_PEER_LOST, "the peer died or dropped the connection during the handshake");
-        }
         CONNECTION_BREAK(connection, failure.status, "%s", failure.cause);
     } else if (connection->links.link != NULL) {
         become_open(connection);

@@ -31,11 +31,12 @@ static void a_transfer_that_times_out_is_no_fault(const setup *given)
     free(buffers);
 }
 
-// A rank is blamed at once for a link that cannot come up, but one that has hung up may know of an earlier fault.
-static void a_hang_up_in_any_step_of_a_handshake_is_not_a_link_s_failure(const setup *given)
+// A rank is blamed at once for a lack of resources, but one that has hung up may know of an earlier fault.
+static void a_hang_up_in_a_link_s_set_up_is_not_blamed_at_once(const setup *given)
 {
     const ucomm_endpoint_options *links = OPTIONS(endpoint, .links = UCOMM_LINK_SHARED_MEMORY);
     setenv("UCOMM_MAX_UCX_LINKS", "0", 1);
+    size_t failed_passes = 0;
     for (int steps = 0; steps < 32; steps++) {
         party stays;
         pair goes;
@@ -52,15 +53,19 @@ static void a_hang_up_in_any_step_of_a_handshake_is_not_a_link_s_failure(const s
             loop_run_until_quiet(&stays.loop);
             loop_run_until_quiet(&goes.loop);
         }
+        mock_clock_stop();
         pair_close(&goes);
         loop_run_until_quiet(&stays.loop);
-        mock_clock_stop();
+        bool is_at_once = formed.calls > 0;
         run_clock_until(LOOPS(&stays.loop), &formed.calls, MS(70000));
         mock_clock_resume();
         assert_int_equal(formed.calls, 1);
-        assert_null(strstr(formed.message, "no link came up"));
+        failed_passes += strstr(formed.message, "cannot pass the memfd") != NULL;
+        assert_false(is_at_once && strstr(formed.message, "no link came up") != NULL);
         party_close(&stays);
     }
+    print_message("%zu hang-ups came just before the memfd\n", failed_passes);
+    assert_true(failed_passes > 0);
 }
 
 // Ends the control socket, as a firewall's reset would.
@@ -163,7 +168,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(a_transfer_that_times_out_is_no_fault, EACH_LINK),
-        TEST(a_hang_up_in_any_step_of_a_handshake_is_not_a_link_s_failure, NO_SPIN),
+        TEST(a_hang_up_in_a_link_s_set_up_is_not_blamed_at_once, NO_SPIN),
         TEST(two_ranks_that_blame_each_other_still_make_one_group, ONCE),
         TEST(a_rank_that_is_out_of_descriptors_names_itself, ONCE),
         TEST(a_meeting_that_is_out_of_descriptors_says_so, ONCE),

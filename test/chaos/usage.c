@@ -24,7 +24,7 @@ struct usage usage_now(void)
     return (struct usage){(long)count_fds(), (long)heap_bytes(), (long)count_shared_segments() + count_memfd_rings()};
 }
 
-// A thread destroys a UCX link after its endpoint has gone. What is still there after HANG_MS is reported as a leak.
+// A link that a thread is still making outlasts its endpoint. What is left after HANG_MS is reported as a leak.
 bool usage_has_settled(const struct usage *now)
 {
     static int64_t unsettled_since_ms;

@@ -17,6 +17,8 @@ set(UCOMM_NCCL AUTO CACHE STRING "Give groups' device buffers to NCCL: AUTO (if 
 set_property(CACHE UCOMM_NCCL PROPERTY STRINGS AUTO ON OFF)
 set(UCOMM_PMIX AUTO CACHE STRING "Form groups from a launcher: AUTO (if PMIx's header is found), ON or OFF")
 set_property(CACHE UCOMM_PMIX PROPERTY STRINGS AUTO ON OFF)
+set(UCOMM_TLS AUTO CACHE STRING "Support secrets and certificates: AUTO (if OpenSSL 3 is found), ON or OFF")
+set_property(CACHE UCOMM_TLS PROPERTY STRINGS AUTO ON OFF)
 option(UCOMM_STATIC "Build a static library in place of the shared one" OFF)
 option(UCOMM_ASSERTIONS "Check the invariants, and abort if one is broken; for tests only" OFF)
 option(UCOMM_WERROR "Treat compiler warnings as errors" OFF)

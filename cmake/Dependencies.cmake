@@ -1,4 +1,5 @@
-# Finds UCX, libev and, as the options ask, the CUDA toolkit, NVTX, hwloc, NCCL and PMIx. Sets UCOMM_HAVE_* for those.
+# Finds UCX, libev and, as the options ask, the CUDA toolkit, NVTX, hwloc, OpenSSL, NCCL and PMIx.
+# Sets UCOMM_HAVE_* for those.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -47,6 +48,13 @@ if(need)
     set(UCOMM_HAVE_HWLOC ${HWLOC_FOUND})
 endif()
 
+set(UCOMM_HAVE_TLS OFF)
+read_choice(UCOMM_TLS)
+if(need)
+    pkg_check_modules(OPENSSL ${need} IMPORTED_TARGET openssl>=3)
+    set(UCOMM_HAVE_TLS ${OPENSSL_FOUND})
+endif()
+
 # These two are loaded at run time, so only their headers are needed.
 set(UCOMM_HAVE_NCCL OFF)
 read_choice(UCOMM_NCCL)
@@ -76,6 +84,11 @@ if(UCOMM_HAVE_HWLOC)
     message(STATUS "Topology: yes, with hwloc ${HWLOC_hwloc_VERSION}")
 else()
     message(STATUS "Topology: no")
+endif()
+if(UCOMM_HAVE_TLS)
+    message(STATUS "TLS: yes, with OpenSSL ${OPENSSL_VERSION}")
+else()
+    message(STATUS "TLS: no")
 endif()
 foreach(part NCCL PMIX)
     if(UCOMM_HAVE_${part})

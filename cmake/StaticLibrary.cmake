@@ -28,3 +28,6 @@ target_link_libraries(ucomm INTERFACE ${Libev_LIBRARY} -pthread -lm -l${CMAKE_DL
 if(UCOMM_HAVE_HWLOC)
     target_link_libraries(ucomm INTERFACE ${HWLOC_LINK_LIBRARIES})
 endif()
+if(UCOMM_HAVE_TLS)
+    target_link_libraries(ucomm INTERFACE ${OPENSSL_LINK_LIBRARIES})
+endif()

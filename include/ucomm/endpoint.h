@@ -55,12 +55,15 @@ typedef struct ucomm_endpoint_options {
 enum {
     UCOMM_CONNECT_RETRY = 1, /**< While nothing listens or the host name is unknown, retry until the deadline. */
     /**
-     * Share one socket and link with this worker's other connects that have this flag, the same address and the same
-     * settings. Each connect still creates its own pair of endpoints, with their own tags and credit, and each pair is
-     * closed separately.
+     * Share one socket and link with this worker's other connects that have this flag, the same address, the same
+     * settings and the same credentials. Each connect still creates its own pair of endpoints, with their own tags and
+     * credit, and each pair is closed separately.
      */
     UCOMM_CONNECT_REUSE = 2
 };
+
+/** The most bytes in ucomm_connect_options::credentials. */
+#define UCOMM_CREDENTIALS_MAX 4096
 
 /** Options of ucomm_connect(). */
 typedef struct ucomm_connect_options {
@@ -69,6 +72,12 @@ typedef struct ucomm_connect_options {
     ucomm_op_id *id;                        /**< If not NULL, receives the id for ucomm_cancel(). */
     const ucomm_endpoint_options *endpoint; /**< Settings of the connection. */
     uint64_t flags;                         /**< `UCOMM_CONNECT_*` values, or-ed. */
+    /**
+     * Bytes for the listener's ucomm_listen_options::admit, such as a user's name or a token. They are copied. On a
+     * secured context they are encrypted, and are sent only once the listener has proved itself.
+     */
+    const void *credentials;
+    size_t credentials_length; /**< At most ::UCOMM_CREDENTIALS_MAX. */
 } ucomm_connect_options;
 
 /**
@@ -79,8 +88,8 @@ typedef struct ucomm_connect_options {
  * connect fails.
  *
  * The connect completes with ::UCOMM_OK when the connection is up. Otherwise it completes with an error such as
- * ::UCOMM_E_REFUSED, ::UCOMM_E_UNREACHABLE, ::UCOMM_E_NOT_FOUND, ::UCOMM_E_PROTOCOL or ::UCOMM_E_TIMEOUT, and the
- * endpoint's operations complete with the same status.
+ * ::UCOMM_E_REFUSED, ::UCOMM_E_DENIED, ::UCOMM_E_UNREACHABLE, ::UCOMM_E_NOT_FOUND, ::UCOMM_E_PROTOCOL or
+ * ::UCOMM_E_TIMEOUT, and the endpoint's operations complete with the same status.
  *
  * @retval UCOMM_E_INVALID The address is malformed or damaged.
  */
@@ -93,13 +102,21 @@ enum {
     UCOMM_CLOSE_FORCE = 1
 };
 
-/** Options of ucomm_endpoint_close(). */
+/** Options of ucomm_endpoint_close(), ucomm_listener_drain() and ucomm_group_destroy(). */
 typedef struct ucomm_close_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
     /** Default 10 s. When it expires, the close is forced and completes with ::UCOMM_E_TIMEOUT. */
     uint32_t timeout_ms;
     ucomm_op_id *id; /**< If not NULL, receives the id for ucomm_cancel(). */
     uint64_t flags;  /**< `UCOMM_CLOSE_*` values, or-ed. */
+    /**
+     * Why you close, or NULL. If the connection is up, the message of the peer's ucomm_endpoint_on_close() gets the
+     * first 200 bytes. After a forced close on the socket link, they are lost if unsent data is ahead of them. A group
+     * takes no reason and no code.
+     */
+    const char *reason;
+    int32_t code;      /**< Goes with the reason, to ucomm_result::code. Its meaning is up to you. */
+    uint32_t reserved; /**< Must be 0. */
 } ucomm_close_options;
 
 /**
@@ -133,6 +150,13 @@ int ucomm_endpoint_on_close(ucomm_endpoint *endpoint, ucomm_callback callback, v
 /** Returns the endpoint's worker, or NULL for a NULL endpoint. */
 ucomm_worker *ucomm_endpoint_worker(const ucomm_endpoint *endpoint);
 
+/**
+ * Lists the endpoints that are yours and that you have not closed, oldest first, whether or not they are connected.
+ * Those of groups are left out. Pass NULL to get the first, and the previous one to get the next; NULL follows the
+ * last. You may close an endpoint and still pass it as @p previous, until the loop runs again.
+ */
+ucomm_endpoint *ucomm_worker_next_endpoint(const ucomm_worker *worker, const ucomm_endpoint *previous);
+
 /** Attaches a pointer of yours to the endpoint. */
 int ucomm_endpoint_set_user_data(ucomm_endpoint *endpoint, void *user_data);
 
@@ -153,6 +177,26 @@ const char *ucomm_endpoint_local_address(const ucomm_endpoint *endpoint);
  * ucomm_connect(). A peer on shared memory does not keep its port, so the address may not be unique.
  */
 const char *ucomm_endpoint_peer_address(const ucomm_endpoint *endpoint);
+
+/**
+ * Returns the name in the peer's certificate: its first DNS, URI or e-mail name, or else its common name. It is "" with
+ * a shared secret, which proves no name, and on a connection that is not secured.
+ */
+const char *ucomm_endpoint_peer_identity(const ucomm_endpoint *endpoint);
+
+/** How a connection is protected. docs/security.md says from whom. */
+enum {
+    UCOMM_SECURITY_NONE = 0, /**< The context is not secured, or no link has come up. */
+    UCOMM_SECURITY_AUTHENTICATED =
+        1,                     /**< The peer has proved itself, but the data crosses a trusted fabric in clear. */
+    UCOMM_SECURITY_PRIVATE = 2 /**< The peer has proved itself, and the data is in TLS or in shared memory. */
+};
+
+/**
+ * Returns a `UCOMM_SECURITY_*` value, or ::UCOMM_E_INVALID. If @p reason is not NULL, it receives a static string that
+ * says why.
+ */
+int ucomm_endpoint_security(const ucomm_endpoint *endpoint, const char **reason);
 
 /** Returns the `UCOMM_LINK_*` value of the link that came up, or 0 if none has. */
 int ucomm_endpoint_link(const ucomm_endpoint *endpoint);

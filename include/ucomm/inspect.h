@@ -16,7 +16,8 @@ extern "C" {
 enum {
     UCOMM_FEATURE_CUDA = 1,  /**< Device buffers, if the host has a driver. */
     UCOMM_FEATURE_HWLOC = 2, /**< ucomm_topology_load(). */
-    UCOMM_FEATURE_NVTX = 4   /**< Under a profiler, a range in the domain "libucomm" for each operation. */
+    UCOMM_FEATURE_NVTX = 4,  /**< Under a profiler, a range in the domain "libucomm" for each operation. */
+    UCOMM_FEATURE_TLS = 8    /**< Secrets and certificates. */
 };
 
 /** Returns the `UCOMM_FEATURE_*` values that the loaded library was built with, or-ed. Safe from any thread. */
@@ -99,6 +100,23 @@ typedef struct ucomm_counters {
      * why.
      */
     uint64_t link_fallbacks;
+
+    uint64_t connections_accepted; /**< Endpoints that were passed to an accept callback. */
+    /**
+     * A worker's only: peers that its ports have turned away, by ucomm_listen_options::admit or for lack of room.
+     * `connections_denied` is not included.
+     */
+    uint64_t connections_refused;
+    /** A worker's only: peers that failed to prove themselves to a secured port, or that used TLS on another port. */
+    uint64_t connections_denied;
+    uint64_t
+        unproven_peers; /**< A worker's only. Current: peers at its secured ports that have yet to prove themselves. */
+
+    uint64_t links_shared_memory; /**< Current: endpoints that are up on ::UCOMM_LINK_SHARED_MEMORY. */
+    uint64_t links_rdma;          /**< Current: the same for ::UCOMM_LINK_RDMA. */
+    uint64_t links_tcp;           /**< Current: the same for ::UCOMM_LINK_TCP. */
+    uint64_t links_socket;        /**< Current: the same for ::UCOMM_LINK_SOCKET. */
+    uint64_t open_calls;          /**< Current: the RPCs that handlers have been given, and that await your answer. */
 } ucomm_counters;
 
 /** Reads an endpoint's counters, which start at its creation. */

@@ -28,18 +28,26 @@ typedef void (*ucomm_accept_callback)(ucomm_endpoint *endpoint, void *arg);
  * is ::UCOMM_PEER_UNKNOWN over TCP, and where the peer has none in those namespaces, as in another container.
  */
 typedef struct ucomm_peer {
-    const char *address; /**< As from ucomm_endpoint_peer_address(). */
-    int64_t user;        /**< Its effective user id. */
-    int64_t group;       /**< Its effective group id. */
-    int64_t process;     /**< Its process id. */
+    const char *address;       /**< As from ucomm_endpoint_peer_address(). */
+    int64_t user;              /**< Its effective user id. */
+    int64_t group;             /**< Its effective group id. */
+    int64_t process;           /**< Its process id. */
+    const char *identity;      /**< What it has proved, as from ucomm_endpoint_peer_identity(). */
+    const void *credentials;   /**< What it claims: its ucomm_connect_options::credentials. A zero byte follows them. */
+    size_t credentials_length; /**< Their length, without that byte. */
+    uint64_t id; /**< For ucomm_listener_answer(). It is never 0, and is safe to use after the peer has gone. */
 } ucomm_peer;
 
+/** Returned by a ::ucomm_admit_callback that leaves the answer to ucomm_listener_answer(). */
+#define UCOMM_ADMIT_LATER "\001later"
+
 /**
- * Decides whether to admit a peer, before a link is set up for it. It runs from the worker's loop, and may call the
- * library as any callback may.
+ * Decides whether to admit a peer, before it gets a link or credit. On a secured context it runs only for a peer that
+ * has proved itself. It runs from the worker's loop, and may call the library as any callback may.
  *
- * @return NULL to admit the peer, or a reason to refuse it, which is copied at once. The peer's connect then completes
- *         with ::UCOMM_E_REFUSED, and its message has the first 200 bytes of the reason.
+ * @return NULL to admit the peer, ::UCOMM_ADMIT_LATER, or a reason to refuse it, which is copied at once. The peer's
+ *         connect then completes with ::UCOMM_E_REFUSED, and its message has the first 200 bytes of the reason. The
+ * value is ignored if the callback has called ucomm_listener_answer() for this peer.
  */
 typedef const char *(*ucomm_admit_callback)(const ucomm_peer *peer, void *arg);
 
@@ -55,11 +63,17 @@ enum {
 /** Options of ucomm_listen(). */
 typedef struct ucomm_listen_options {
     uint32_t struct_size; /**< `sizeof` this struct. */
-    /** A socket that has not finished its handshake by then is dropped. Default 10 s. */
+    /**
+     * A peer that is not connected by then is dropped, even if it waits for your answer. On a secured context it first
+     * gets as long again to prove itself. Default 10 s.
+     */
     uint32_t handshake_timeout_ms;
     const ucomm_endpoint_options *endpoint; /**< Settings of the accepted connections. */
     ucomm_admit_callback admit;             /**< Gets the same `arg` as the accept callback. Default: admit all. */
-    /** The most connections of this listener. Further peers are refused. Default: no limit. */
+    /**
+     * The most connections of this listener, including those that wait for your answer. Further peers are refused.
+     * Default: no limit.
+     */
     uint64_t max_connections;
     uint32_t flags;    /**< `UCOMM_LISTEN_*` values, or-ed. */
     uint32_t reserved; /**< Must be 0. */
@@ -90,6 +104,32 @@ typedef struct ucomm_listen_options {
 int ucomm_listen(ucomm_worker *worker, const char *address, const ucomm_listen_options *options,
                  ucomm_accept_callback on_accept, void *arg, ucomm_listener **listener);
 
+/** Options of ucomm_listener_answer(). */
+typedef struct ucomm_answer_options {
+    uint32_t struct_size; /**< `sizeof` this struct. */
+    uint32_t reserved;    /**< Must be 0. */
+    const char *refusal;  /**< A reason to refuse the peer, as a ::ucomm_admit_callback returns. Default: admit it. */
+    /**
+     * The limits and other settings of this endpoint. A field that is 0 keeps the listener's value. A peer that wants
+     * to share a connection which has other settings dials a new one, and your callback is asked about it again.
+     */
+    const ucomm_endpoint_options *endpoint;
+    /**
+     * The endpoint's first ucomm_endpoint_user_data(). It is not freed if the peer goes before its connection is up,
+     * so point to something that outlives it, such as the peer's account.
+     */
+    void *user_data;
+} ucomm_answer_options;
+
+/**
+ * Admits or refuses the peer that has this ucomm_peer::id. Call it in the ::ucomm_admit_callback, or after that has
+ * returned ::UCOMM_ADMIT_LATER. @p options may be NULL, which admits the peer.
+ *
+ * @retval UCOMM_E_NOT_FOUND The peer has been answered, has gone, or was refused at `handshake_timeout_ms`.
+ * @retval UCOMM_E_INVALID   An option is bad. The peer still waits for its answer.
+ */
+int ucomm_listener_answer(ucomm_listener *listener, uint64_t peer, const ucomm_answer_options *options);
+
 /** Returns the bound port, or 0 for a Unix socket or a NULL listener. */
 uint16_t ucomm_listener_port(const ucomm_listener *listener);
 
@@ -116,8 +156,30 @@ const char *ucomm_listener_address(const ucomm_listener *listener);
 int ucomm_listener_worker_address(const ucomm_listener *listener, char *address, size_t capacity);
 
 /**
+ * Ends the listener's connections without failing their RPCs, as a server does before it exits.
+ *
+ * 1. The port is closed, and peers that have not been admitted are dropped. Those that have are still passed to the
+ *    accept callback.
+ * 2. Each peer is told. From then on its new RPCs and sends to handlers complete with ::UCOMM_E_CLOSED, the options'
+ *    reason, and ucomm_result::undelivered. All else goes on, so its earlier calls are handled and answered.
+ * 3. Once a peer has no RPC left to wait for or to answer, its connection closes gracefully. Both sides see that as a
+ *    close by the other: pending sends are left to finish, and new ones complete with ::UCOMM_E_CLOSED.
+ *
+ * The drain completes with ::UCOMM_OK when all the connections have ended, which needs the peers' loops to run. At the
+ * deadline, or after a cancel or ::UCOMM_CLOSE_FORCE, the rest are ended as by a forced close, and the drain completes
+ * with ::UCOMM_E_TIMEOUT or ::UCOMM_E_CANCELED.
+ *
+ * The endpoints and the listener stay yours to close, at any time. The listener no longer keeps the worker active. The
+ * worker's other connections, such as those that a handler needs for its answer, are not affected.
+ *
+ * @retval UCOMM_E_STATE The listener has been drained, or is draining.
+ */
+int ucomm_listener_drain(ucomm_listener *listener, const ucomm_close_options *options, ucomm_callback callback,
+                         void *arg);
+
+/**
  * Frees the listener and its port at once. None of its callbacks runs again, and peers that have not yet been passed to
- * the accept callback are dropped.
+ * the accept callback are dropped. A pending drain goes on, and completes as usual.
  */
 int ucomm_listener_close(ucomm_listener *listener);
 

@@ -66,7 +66,9 @@ typedef struct ucomm_result {
     /** A claimed message, which you must receive or refuse. Its header and frame list stay valid until you do. */
     ucomm_claim *claim;
     ucomm_call_id call; /**< For a handler, and for the receive of its claim: the RPC that you must answer, or 0. */
-    int32_t code;       /**< For an RPC that its handler failed with ucomm_call_fail(): the handler's code. */
+    /** The code that a handler gave to ucomm_call_fail() or, for ucomm_endpoint_on_close(), that the peer closed with.
+     */
+    int32_t code;
     /**
      * Not 0 if a send, a write, a reply or an RPC has failed, and is sure never to reach a receive, a read or a
      * handler. It is then safe to repeat. After a failure, 0 means that this is not known.

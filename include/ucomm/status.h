@@ -39,7 +39,7 @@ enum {
      */
     UCOMM_E_TOO_SMALL = -15,
     UCOMM_E_DEVICE = -16, /**< CUDA reported an error. */
-    UCOMM_E_DENIED = -17, /**< The region's rights do not allow that access. */
+    UCOMM_E_DENIED = -17, /**< A secret or a certificate is wrong or missing, or a key lacks the right. */
     UCOMM_E_REVOKED = -18 /**< The key has been revoked, or was not exported by that worker. */
 };
 

@@ -17,5 +17,5 @@ uint32_t ucomm_version_number(void)
 int ucomm_features(void)
 {
     return (UCOMM_HAVE_CUDA ? UCOMM_FEATURE_CUDA : 0) | (UCOMM_HAVE_HWLOC ? UCOMM_FEATURE_HWLOC : 0) |
-           (UCOMM_HAVE_NVTX ? UCOMM_FEATURE_NVTX : 0);
+           (UCOMM_HAVE_NVTX ? UCOMM_FEATURE_NVTX : 0) | (UCOMM_HAVE_TLS ? UCOMM_FEATURE_TLS : 0);
 }

@@ -19,6 +19,7 @@ void close_handshake_take(struct close_handshake *handshake, const struct wire_f
         handshake->state = CLOSE_BY_PEER;
     }
     handshake->frames_received |= (uint16_t)(1U << frame->type);
+    handshake->takes_no_sends |= frame->type == WIRE_CLOSE || frame->type == WIRE_FIN;
     if (frame->type == WIRE_CLOSE) {
         take_close(handshake, frame);
     } else if (frame->type == WIRE_FIN) {

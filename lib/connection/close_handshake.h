@@ -5,6 +5,8 @@
  *   FIN      Sent when none of the side's sends is pending. It carries the number of messages sent.
  *   FIN_ACK  Sent when the peer's FIN, and that many messages, have arrived. It carries the number that arrived.
  *
+ * In a drain (see goaway.h) neither user has closed, so there is no CLOSE, and the client begins with its FIN.
+ *
  * The numbers are needed because the socket can overtake the link. A session that ends in any other way while its
  * connection lives on sends RESET, which counts the messages sent. Outside this folder, use the session_* functions of
  * session.h.
@@ -20,8 +22,8 @@
 
 enum close_state {
     CLOSE_NOT_BEGUN,
-    CLOSE_BY_PEER,
-    CLOSE_BY_US /* whatever the peer has done */
+    CLOSE_BY_PEER, /* or by a drain */
+    CLOSE_BY_US    /* whatever the peer has done */
 };
 
 struct close_handshake {
@@ -33,6 +35,7 @@ struct close_handshake {
     uint64_t last_handled;
 
     enum close_state state;
+    bool takes_no_sends;  /* though our user has not closed */
     uint16_t frames_sent; /* sets of wire types, as bits */
     uint16_t frames_received;
 

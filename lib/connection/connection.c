@@ -45,8 +45,8 @@ static void take_socket_frame(struct wire_socket *socket, const struct wire_fram
         descriptors_take_frame(connection, frame);
     }
     bool is_only_bytes = frame->type == WIRE_DESCRIPTOR || frame->type == WIRE_DOORBELL; /* reading it was all */
-    if (connection_is_failing(connection) ||
-        (is_only_bytes && socket->passes_descriptors && connection->state == CONNECTION_OPEN)) {
+    if (connection_is_failing(connection) || (is_only_bytes && socket->passes_descriptors &&
+                                              (connection->state == CONNECTION_OPEN || frame->type == WIRE_DOORBELL))) {
         return;
     }
     if (connection->state != CONNECTION_OPEN) {
@@ -149,6 +149,8 @@ void connection_release(struct connection *connection)
             free((void *)connection->by_number);
         }
         free(connection->address);
+        free((void *)connection->credentials.bytes);
+        free(connection->identity);
         free(connection);
     }
 }
@@ -194,6 +196,14 @@ static void process(struct task *task)
     if (connection_is_failing(connection)) {
         tear_down(connection);
     }
+}
+
+bool credentials_copy(struct credentials *copy, const struct credentials *credentials)
+{
+    uint8_t *bytes = credentials->length > 0 ? calloc(1, credentials->length + 1) : NULL;
+    *copy = (struct credentials){bytes, bytes != NULL ? credentials->length : 0};
+    copy_bytes(bytes, credentials->bytes, copy->length);
+    return copy->length == credentials->length;
 }
 
 bool connection_create(struct session *first, const ucomm_endpoint_options *settings)

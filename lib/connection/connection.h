@@ -41,6 +41,12 @@ struct session_factory {
     struct session *(*make)(struct session_factory *factory);
 };
 
+/* What a client tells the listener's user. All the sessions of a connection have the same. */
+struct credentials {
+    const void *bytes;
+    size_t length;
+};
+
 struct connection {
     struct link_client client;
     struct lane *last_lane; /* that took a frame, or NULL; its session is open */
@@ -71,6 +77,9 @@ struct connection {
     struct address *address;         /* from malloc */
     struct session_factory *factory; /* set by the listener while that is open; without it every JOIN is refused */
 
+    struct credentials credentials; /* from malloc, with a zero byte behind them, unless they are empty */
+    char *identity;                 /* from malloc; NULL unless the peer has proved a name */
+
     struct wire_socket socket;
     struct dialer *dialer; /* until the listener's hello has come */
     struct move move;
@@ -90,17 +99,27 @@ struct connection {
 int settings_read(const struct own_settings *own, const ucomm_endpoint_options *given,
                   ucomm_endpoint_options *settings);
 
+/* The same, but a field that is 0 takes its value from `base`, which has been read. */
+int settings_read_over(const struct own_settings *own, const ucomm_endpoint_options *base,
+                       const ucomm_endpoint_options *given, ucomm_endpoint_options *settings);
+
 /* Puts a session, whose `deadline` and `retries` are set, on a connection to the address. With a `pool` it shares a
  * suitable connection from there, or adds a new one to it. Returns false without memory, having changed nothing. */
 bool connection_dial(struct session *session, const struct address *address, const ucomm_endpoint_options *settings,
-                     struct list *pool);
+                     const struct credentials *credentials, struct list *pool);
 
 /* Makes a connection for `first`, which leaves any that it was on. Returns false without memory. */
 bool connection_create(struct session *first, const ucomm_endpoint_options *settings);
 
-/* These give such a connection a private socket that is connected already: as the listener, and as the client. */
-void connection_answer(struct connection *connection, int fd, uint32_t timeout_ms);
-void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms);
+/* These give such a connection a private socket that is connected already, and its TLS session or NULL: as the
+ * listener, and as the client. */
+void connection_answer(struct connection *connection, int fd, struct tls *tls, uint32_t timeout_ms);
+void connection_greet(struct connection *connection, int fd, struct tls *tls, uint32_t timeout_ms);
+
+static inline const char *connection_identity(const struct connection *connection)
+{
+    return connection->identity != NULL ? connection->identity : "";
+}
 
 static inline bool connection_is_failing(const struct connection *connection)
 {

@@ -41,7 +41,7 @@ static void set_deadline(struct connection *connection, uint64_t deadline)
     timer_start(&connection->worker->engine, &connection->timer, deadline);
 }
 
-static void take_socket(struct connection *connection, int fd)
+static void take_socket(struct connection *connection, int fd, struct tls *tls)
 {
     ASSERT(connection->state == CONNECTION_DIALING);
     connection->state = CONNECTION_GREETING;
@@ -55,7 +55,9 @@ static void take_socket(struct connection *connection, int fd)
             socket_address_format(&connection->remote, connection->peer_text);
         }
     }
-    wire_socket_open(&connection->socket, fd);
+    free(connection->identity); /* of another listener, which had the port */
+    connection->identity = tls != NULL ? tls_take_identity(tls) : NULL;
+    wire_socket_open(&connection->socket, fd, tls);
     connection->socket.reads_as_chore = true;
     /* The listener's memfd can come in the same read as its hello. */
     connection->socket.passes_descriptors = connection->local.any.sa_family == AF_UNIX && !connection->ours.is_listener;
@@ -73,18 +75,22 @@ static void send_hello(struct connection *connection)
     connection->ours.client_port =
         socket_address_port(connection->ours.is_listener ? &connection->remote : &connection->local);
     connection->ours.identity = identity_of_this_thread();
-    uint8_t bytes[HELLO_SIZE];
+    uint8_t bytes[HELLO_SIZE + UCOMM_CREDENTIALS_MAX];
     struct wire_frame frame = hello_encode(&connection->ours, bytes);
+    if (!connection->ours.is_listener) {
+        copy_bytes(bytes + HELLO_SIZE, connection->credentials.bytes, connection->credentials.length);
+        frame.length += (uint32_t)connection->credentials.length;
+    }
     wire_socket_send(&connection->socket, &frame);
 }
 
-static void dialed(void *owner, int fd)
+static void dialed(void *owner, int fd, struct tls *tls)
 {
     struct connection *connection = owner;
     if (fd < 0) {
         CONNECTION_BREAK(connection, connection->dialer->failure.status, "%s", connection->dialer->failure.cause);
     } else {
-        take_socket(connection, fd);
+        take_socket(connection, fd, tls);
         send_hello(connection);
     }
 }
@@ -96,22 +102,23 @@ void handshake_dial(struct connection *connection, struct dialer *dialer)
     connection->dialer = dialer;
     connection->ours.listener_id = dialer->address.listener_id;
     dialer->engine = &connection->worker->engine;
+    dialer->tls = connection->worker->context->tls;
     dialer->done = dialed;
     dialer->owner = connection;
     dialer_start(dialer);
 }
 
-void connection_answer(struct connection *connection, int fd, uint32_t timeout_ms)
+void connection_answer(struct connection *connection, int fd, struct tls *tls, uint32_t timeout_ms)
 {
     connection->ours.is_listener = true;
     set_deadline(connection, clock_now() + span_of_timeout(timeout_ms));
-    take_socket(connection, fd);
+    take_socket(connection, fd, tls);
 }
 
-void connection_greet(struct connection *connection, int fd, uint32_t timeout_ms)
+void connection_greet(struct connection *connection, int fd, struct tls *tls, uint32_t timeout_ms)
 {
     set_deadline(connection, clock_now() + span_of_timeout(timeout_ms));
-    dialed(connection, fd);
+    dialed(connection, fd, tls);
 }
 
 static void become_open(struct connection *connection)
@@ -168,6 +175,10 @@ static void begin_linking(struct connection *connection)
 {
     connection->socket.passes_descriptors = /* not if a relay joins this socket to the peer's TCP */
         connection->local.any.sa_family == AF_UNIX && !hellos_show_relay(&connection->ours, &connection->theirs);
+    /* TLS does not cover a descriptor, so a process that stands between the two could keep or swap it. */
+    connection->socket.distrusts_descriptors =
+        connection->socket.passes_descriptors && connection->socket.tls != NULL &&
+        unix_peer_is_relay(connection->socket.watch.fd, &connection->ours.identity, &connection->theirs.identity);
     if (connection->socket.passes_descriptors || !link_set_wants_move(&connection->links)) {
         choose_link(connection, NULL);
         return;
@@ -205,6 +216,19 @@ void handshake_refuse(struct connection *connection, int status, const char *rea
     CONNECTION_BREAK(connection, status, "turned away: %s", reason);
 }
 
+static void ask_for_admission(struct connection *connection, const struct wire_frame *hello)
+{
+    const struct credentials given = {hello->payload + HELLO_SIZE, hello->length - HELLO_SIZE};
+    if (!credentials_copy(&connection->credentials, &given)) {
+        handshake_refuse(connection, UCOMM_E_REFUSED, "the listener's process is out of memory");
+        return;
+    }
+    struct session *first = connection->by_number[0];
+    connection->state = CONNECTION_ADMITTING;
+    first->state = SESSION_ADMITTING;
+    first->events->greeted(first);
+}
+
 static void take_hello(struct connection *connection, const struct wire_frame *frame)
 {
     struct failure failure;
@@ -220,10 +244,7 @@ static void take_hello(struct connection *connection, const struct wire_frame *f
         connection_end(connection, status == UCOMM_E_REFUSED ? ENDING_TURNED_AWAY : ENDING_FAULT, status, "%s",
                        failure.cause);
     } else if (connection->ours.is_listener) {
-        struct session *first = connection->by_number[0];
-        connection->state = CONNECTION_ADMITTING;
-        first->state = SESSION_ADMITTING;
-        first->events->greeted(first);
+        ask_for_admission(connection, frame);
     } else {
         handshake_stop(connection);
         begin_linking(connection);
@@ -252,7 +273,11 @@ static void take_socket_end(struct connection *connection)
 {
     struct failure failure;
     struct wire_socket *socket = &connection->socket;
-    if (socket->error == EPROTO || (connection->state == CONNECTION_GREETING && socket->reads > 0)) {
+    if (socket->error == EPROTONOSUPPORT || socket->error == EBADMSG) {
+        connection->worker->past_traffic.connections_denied += socket->error == EPROTONOSUPPORT;
+        wire_socket_explain_end(socket, &failure);
+        CONNECTION_BREAK(connection, failure.status, "%s", failure.cause);
+    } else if (socket->error == EPROTO || (connection->state == CONNECTION_GREETING && socket->reads > 0)) {
         CONNECTION_BREAK(connection, UCOMM_E_PROTOCOL, "the peer is not a libucomm");
     } else if (socket->error == ENOMEM || connection->dialer == NULL) {
         wire_socket_explain_end(socket, &failure);

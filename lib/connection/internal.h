@@ -27,6 +27,9 @@ void connection_end(struct connection *connection, enum connection_ending ending
 #define CONNECTION_BREAK(connection, ...) connection_end(connection, ENDING_FAULT, __VA_ARGS__)
 void connection_release(struct connection *connection);
 
+/* Returns false without memory. Give the copy to a connection, or free its bytes. */
+bool credentials_copy(struct credentials *copy, const struct credentials *credentials);
+
 /* In handshake.c: the connection before it is open. */
 void handshake_dial(struct connection *connection, struct dialer *dialer); /* takes over the dialer, from malloc */
 void handshake_take(struct connection *connection, const struct wire_frame *frame);

@@ -45,25 +45,35 @@ static bool is_same_address(const struct address *one, const struct address *oth
                          : strcasecmp_l(one->text, other->text, program_state_c_locale())) == 0;
 }
 
+static bool are_same_credentials(const struct credentials *one, const struct credentials *other)
+{
+    return one->length == other->length && (one->length == 0 || memcmp(one->bytes, other->bytes, one->length) == 0);
+}
+
 static bool suits(const struct connection *connection, const struct session *session, const struct address *address,
-                  const ucomm_endpoint_options *settings)
+                  const ucomm_endpoint_options *settings, const struct credentials *credentials)
 {
     return is_same_address(connection->address, address) &&
+           are_same_credentials(&connection->credentials, credentials) &&
            memcmp(&connection->settings, settings, sizeof *settings) == 0 &&
            (connection->dialer == NULL || connection->dialer->retries == session->retries);
 }
 
 static bool dial_anew(struct session *session, const struct address *address, const ucomm_endpoint_options *settings,
-                      struct list *pool)
+                      const struct credentials *credentials, struct list *pool)
 {
     struct dialer *dialer = malloc(sizeof *dialer);
     struct address *kept = pool != NULL ? malloc(sizeof *kept) : NULL;
-    if (dialer == NULL || (pool != NULL && kept == NULL) || !connection_create(session, settings)) {
+    struct credentials copy;
+    if (!credentials_copy(&copy, credentials) || dialer == NULL || (pool != NULL && kept == NULL) ||
+        !connection_create(session, settings)) {
+        free((void *)copy.bytes);
         free(dialer);
         free(kept);
         return false;
     }
     struct connection *connection = session->connection;
+    connection->credentials = copy;
     if (pool != NULL) {
         *kept = *address;
         connection->address = kept;
@@ -77,15 +87,15 @@ static bool dial_anew(struct session *session, const struct address *address, co
 }
 
 bool connection_dial(struct session *session, const struct address *address, const ucomm_endpoint_options *settings,
-                     struct list *pool)
+                     const struct credentials *credentials, struct list *pool)
 {
     for (struct list *node = pool != NULL ? pool->next : NULL; node != pool; node = node->next) {
         struct connection *connection = CONTAINER_OF(node, struct connection, pool_node);
-        if (suits(connection, session, address, settings)) {
+        if (suits(connection, session, address, settings, credentials)) {
             return join(connection, session);
         }
     }
-    return dial_anew(session, address, settings, pool);
+    return dial_anew(session, address, settings, credentials, pool);
 }
 
 bool joining_try_elsewhere(struct session *session)
@@ -94,7 +104,7 @@ bool joining_try_elsewhere(struct session *session)
     ASSERT(old->pool != NULL && !list_is_linked(&old->pool_node));
     /* What kept this connection from opening would keep a new one too, unless it concerned its first session alone. */
     bool is_hopeless = old->links.kind == NULL && old->ending == ENDING_FAULT && old->end.status != UCOMM_E_TIMEOUT;
-    return !is_hopeless && connection_dial(session, old->address, &old->settings, old->pool);
+    return !is_hopeless && connection_dial(session, old->address, &old->settings, &old->credentials, old->pool);
 }
 
 static void send_refusal(struct connection *connection, uint16_t route, int status, const char *reason)

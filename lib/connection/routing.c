@@ -112,11 +112,11 @@ bool routing_take_socket_frame(struct connection *connection, const struct wire_
         take_link_frame(&connection->client, frame);
         return true;
     }
-    if (frame->type < WIRE_CLOSE || frame->type > WIRE_JOIN_REFUSED) {
+    if (frame->type < WIRE_CLOSE || frame->type > WIRE_GOAWAY) {
         return false;
     }
     struct session *session = addressee(connection, frame->route);
-    if (session != NULL && frame->type > WIRE_JOIN) {
+    if (session != NULL && (frame->type == WIRE_JOINED || frame->type == WIRE_JOIN_REFUSED)) {
         return joining_take_answer(session, frame);
     }
     if (session != NULL) {

@@ -4,6 +4,8 @@
 #include "connection/internal.h"
 #include "connection/lane.h"
 
+#include <stdlib.h>
+
 /* How long messages that a RESET has overtaken get to arrive. */
 #define RESET_LINGER SECOND
 
@@ -22,6 +24,9 @@ void session_break(struct session *session, int status, const char *format, ...)
     va_start(arguments, format);
     failure_vrecord(&session->end, status, format, arguments);
     va_end(arguments);
+    if (session->peers_goaway.reason != NULL && (status == UCOMM_E_CLOSED || status == UCOMM_E_PEER_LOST)) {
+        text_add_item(session->end.cause, CAUSE_MAX, "; ", "its reason: %s", session->peers_goaway.reason);
+    }
     if (session_is_alone(session)) {
         connection_retire(session->connection);
     }
@@ -89,6 +94,15 @@ void session_close(struct session *session)
     session_counts_changed(session);
 }
 
+void session_send_goaway(struct session *session, const struct goaway *goaway)
+{
+    if (can_send(session)) {
+        const struct wire_frame frame = goaway_encode(goaway, session->route);
+        wire_socket_send(socket_of(session), &frame);
+        session->is_draining |= goaway->asks_for_drain;
+    }
+}
+
 void session_open(struct session *session)
 {
     ASSERT(session->state < SESSION_REFUSED && session->connection->state == CONNECTION_OPEN);
@@ -130,9 +144,9 @@ void session_refuse(struct session *session, int status, const char *reason)
 
 static void end_in_order(struct session *session)
 {
+    const char *cause = session->is_draining ? "the listener was drained" : "the peer closed the connection";
     session_break(session, UCOMM_E_CLOSED, "%s",
-                  session->close_handshake.state == CLOSE_BY_US ? "the endpoint was closed"
-                                                                : "the peer closed the connection");
+                  session->close_handshake.state == CLOSE_BY_US ? "the endpoint was closed" : cause);
 }
 
 /* Nothing more will arrive from the peer. Whether that is a close or a loss depends on what has arrived. */
@@ -153,6 +167,11 @@ static void conclude_after_reset(struct timer *timer)
 
 void session_take_close_frame(struct session *session, const struct wire_frame *frame)
 {
+    if (frame->type == WIRE_GOAWAY) {
+        goaway_take(&session->peers_goaway, frame);
+        session_calls_changed(session);
+        return;
+    }
     close_handshake_take(&session->close_handshake, frame);
     if (frame->type == WIRE_RESET) {
         session->timer.expire = conclude_after_reset;
@@ -188,6 +207,11 @@ static void process_open(struct session *session)
             conclude_after_reset(&session->timer);
         }
         return;
+    }
+    if (session->peers_goaway.asks_for_drain && handshake->state == CLOSE_NOT_BEGUN &&
+        session->calls_pending + session->calls_unanswered == 0) {
+        handshake->state = CLOSE_BY_PEER;
+        handshake->takes_no_sends = true;
     }
     close_handshake_advance(handshake, socket, session->route);
     /* The peer may now hang up at any moment, and a byte that it had not read would turn that into a TCP reset. */
@@ -274,9 +298,9 @@ static void process(struct task *task)
 }
 
 void session_init(struct session *session, ucomm_worker *worker, const struct session_events *events,
-                  struct operation_owner *owner, uint64_t unclaimed_limit)
+                  struct operation_owner *owner)
 {
-    *session = (struct session){.worker = worker, .events = events, .owner = owner, .unclaimed_limit = unclaimed_limit};
+    *session = (struct session){.worker = worker, .events = events, .owner = owner};
     list_init(&session->node);
     task_init(&session->process, process);
 }
@@ -289,6 +313,7 @@ void session_free(struct session *session)
             session->lanes[i]->kind->free(session->lanes[i]);
         }
     }
+    free(session->peers_goaway.reason);
     if (session->connection != NULL) {
         connection_release(session->connection);
     }

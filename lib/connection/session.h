@@ -8,6 +8,7 @@
 
 #include "connection/close_handshake.h"
 #include "connection/connection.h"
+#include "connection/goaway.h"
 
 /* A frame's route is its session's number above its lane's. The numbers are the wire format. */
 #define LANE_BITS 3
@@ -70,6 +71,10 @@ struct session {
     uint64_t unclaimed_limit; /* of each lane */
     uint64_t first_credit;    /* for the hello */
     uint64_t queued_bytes;
+    size_t calls_pending;    /* ours */
+    size_t calls_unanswered; /* the peer's, which handlers have been given */
+    struct peers_goaway peers_goaway;
+    bool is_draining;       /* at our request */
     int unreported_failure; /* the status of a send that failed with no callback to tell */
 
     const struct session_events *events;
@@ -87,7 +92,7 @@ struct session {
 };
 
 void session_init(struct session *session, ucomm_worker *worker, const struct session_events *events,
-                  struct operation_owner *owner, uint64_t unclaimed_limit);
+                  struct operation_owner *owner);
 
 /* Frees its lanes and releases its connection. It has ended, or has never had a connection. */
 void session_free(struct session *session);
@@ -97,6 +102,9 @@ void session_refuse(struct session *session, int status, const char *reason);
 
 /* Begins the close handshake, now or as soon as the session is open. */
 void session_close(struct session *session);
+
+/* Does nothing unless the session is open. */
+void session_send_goaway(struct session *session, const struct goaway *goaway);
 
 /* Ends it without waiting. The first cause stands. */
 PRINTF_LIKE(3) void session_break(struct session *session, int status, const char *format, ...);
@@ -130,6 +138,14 @@ static inline void session_count_arrival(struct session *session)
 {
     session->close_handshake.arrived++;
     session_counts_changed(session);
+}
+
+/* Call after lowering either count of calls. A session that the peer drains closes once both are 0. */
+static inline void session_calls_changed(struct session *session)
+{
+    if (UNLIKELY(session->peers_goaway.asks_for_drain) && session->state == SESSION_OPEN) {
+        task_queue(&session->worker->engine, &session->process);
+    }
 }
 
 /* A send or an access holds up our FIN from its beginning to its end. */
@@ -184,6 +200,12 @@ static inline bool session_is_closing(const struct session *session)
 static inline bool session_peer_is_closing(const struct session *session)
 {
     return close_handshake_has_received(&session->close_handshake, WIRE_CLOSE);
+}
+
+/* Whether the peer is closing, or a drain has got that far. A new send could then miss our FIN. */
+static inline bool session_takes_no_sends(const struct session *session)
+{
+    return session->close_handshake.takes_no_sends;
 }
 
 /* Requests reach the handlers in the order of their serial numbers. Our CLOSE names the last one that has. */

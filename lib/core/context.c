@@ -42,6 +42,9 @@ static int create_pool(ucomm_context *context)
 
 static int start(ucomm_context *context)
 {
+    if (settings_are_secured(context->settings)) {
+        TRY(tls_context_create(&context->settings->tls, &context->tls, call_failure()));
+    }
     process_grow_descriptor_table(); /* before CUDA and UCX start threads */
     cuda_load();
     TRY(context->own.create_cuda_context ? create_cuda_context(context) : UCOMM_OK);
@@ -56,6 +59,7 @@ static void free_context(ucomm_context *context)
     if (context->holds_cuda_context) {
         cuda_release_primary_context(context_device(context));
     }
+    tls_context_destroy(context->tls);
     ucomm_settings_destroy(context->settings);
     free(context);
     process_count_contexts(-1);

@@ -11,6 +11,7 @@ struct ucomm_context {
     struct ucx_runtime ucx;
     ucomm_settings *settings;
     struct own_settings own; /* a copy of settings->own, with the memory limit that is in force */
+    struct tls_context *tls; /* NULL unless it is secured */
     struct budget budget;
     bool holds_cuda_context;
     ucomm_allocator *pool;

@@ -26,6 +26,7 @@ static inline void traffic_add(ucomm_counters *sum, const ucomm_counters *part)
     sum->registrations += part->registrations;
     sum->bytes_fallback += part->bytes_fallback;
     sum->link_fallbacks += part->link_fallbacks;
+    sum->connections_accepted += part->connections_accepted;
     sum->atomics += part->atomics;
     sum->bytes_served_in += part->bytes_served_in;
     sum->bytes_served_out += part->bytes_served_out;

@@ -32,7 +32,8 @@ struct ucomm_worker {
     struct budget_member budget;
     struct list children;
     struct list endpoints;
-    ucomm_counters past_traffic;    /* of the endpoints that have been freed */
+    ucomm_counters past_traffic; /* of its ports, and of the endpoints that have been freed */
+    size_t unproven_peers;
     cuda_context *bound_context;    /* NULL unless it is bound to a device */
     struct endpoint_shared *shared; /* what its endpoints share; made on first need */
     struct registry *registry;      /* of its regions; made on first need */

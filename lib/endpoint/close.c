@@ -82,9 +82,19 @@ static void explain_close(struct operation *operation, char awaited[AWAITED_MAX]
 int endpoint_read_close_options(const ucomm_worker *worker, const ucomm_close_options *given,
                                 ucomm_close_options *known)
 {
-    int status = OPTIONS_READ(ucomm_close_options, known, given);
+    TRY(OPTIONS_READ(ucomm_close_options, known, given));
     known->timeout_ms = OR_DEFAULT(known->timeout_ms, (uint32_t)worker->context->own.close_timeout_ms);
-    return status == UCOMM_OK ? options_check_bits("flags", known->flags, UCOMM_CLOSE_FORCE) : status;
+    TRY(options_check_bits("reserved", known->reserved, 0));
+    return options_check_bits("flags", known->flags, UCOMM_CLOSE_FORCE);
+}
+
+static void tell_reason(ucomm_endpoint *endpoint, const ucomm_close_options *options)
+{
+    if (options->reason != NULL || options->code != 0) {
+        struct goaway goaway;
+        goaway_init(&goaway, options, false);
+        session_send_goaway(&endpoint->session, &goaway);
+    }
 }
 
 void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *options, ucomm_callback callback,
@@ -99,6 +109,7 @@ void endpoint_begin_close(ucomm_endpoint *endpoint, const ucomm_close_options *o
     operation_start(endpoint->close, &close_kind, &endpoint->owner, &request);
     endpoint->state = ENDPOINT_CLOSE_PENDING;
     begin_closing(endpoint);
+    tell_reason(endpoint, options);
 
     struct session *session = &endpoint->session;
     if ((options->flags & UCOMM_CLOSE_FORCE) != 0 && !session_is_failing(session)) {
@@ -142,6 +153,7 @@ static int close_again(ucomm_endpoint *endpoint, const ucomm_close_options *opti
     }
     struct operation_request request = {.callback = callback, .arg = arg, .id = options->id};
     TRY(endpoint_report_forcing(&endpoint->owner, &kind, &request, forced));
+    tell_reason(endpoint, options);
     session_leave(&endpoint->session, forced);
     return UCOMM_OK;
 }
@@ -169,6 +181,12 @@ static void explain_watcher(struct operation *operation, char awaited[AWAITED_MA
     snprintf(awaited, AWAITED_MAX, "its end, to run the close callback");
 }
 
+static void report_peers_code(struct operation *operation, ucomm_result *result)
+{
+    result->code = operation->owner->endpoint->session.peers_goaway.code;
+    operation_call_back(operation, result);
+}
+
 int ucomm_endpoint_on_close(ucomm_endpoint *endpoint, ucomm_callback callback, void *arg)
 {
     static const struct operation_kind watcher_kind = {
@@ -184,6 +202,7 @@ int ucomm_endpoint_on_close(ucomm_endpoint *endpoint, ucomm_callback callback, v
         return FAIL_NO_MEMORY(call_failure());
     }
     endpoint->has_had_watcher = true;
+    watcher->report = report_peers_code;
     operation_start(watcher, &watcher_kind, &endpoint->owner,
                     &(struct operation_request){.callback = callback, .arg = arg});
     if (session_has_ended(&endpoint->session)) {

@@ -40,6 +40,13 @@ static int read_connect_arguments(const struct own_settings *own, const char *te
 {
     TRY(OPTIONS_READ(ucomm_connect_options, known, options));
     TRY(options_check_bits("flags", known->flags, UCOMM_CONNECT_RETRY | UCOMM_CONNECT_REUSE));
+    if (known->credentials_length > UCOMM_CREDENTIALS_MAX) {
+        return FAIL_CALL(UCOMM_E_INVALID, "credentials_length is %zu; it can be at most %d (UCOMM_CREDENTIALS_MAX)",
+                         known->credentials_length, UCOMM_CREDENTIALS_MAX);
+    }
+    if (known->credentials_length > 0) {
+        TRY_NOT_NULL(known->credentials, "credentials");
+    }
     TRY(settings_read(own, known->endpoint, settings));
     known->flags |= own->reuse_endpoints ? UCOMM_CONNECT_REUSE : 0;
     known->timeout_ms = OR_DEFAULT(known->timeout_ms, (uint32_t)own->connect_timeout_ms);
@@ -64,16 +71,19 @@ int ucomm_connect(ucomm_worker *worker, const char *address, const ucomm_connect
     ucomm_endpoint_options settings;
     TRY(worker_check_usable(worker));
     TRY(read_connect_arguments(&worker->context->own, address, options, &target, &known, &settings));
-    ucomm_endpoint *made = endpoint_create(worker, &settings);
+    ucomm_endpoint *made = endpoint_create(worker);
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
+    made->is_users = true;
+    channel_give_first_credit(&made->channel, settings.unclaimed_limit);
     memcpy(made->dialed, target.text, sizeof made->dialed);
     made->session.retries = (known.flags & UCOMM_CONNECT_RETRY) != 0;
     made->session.deadline = clock_now() + span_of_timeout(known.timeout_ms);
     made->connect = operation_reserve(&worker->operations);
+    const struct credentials credentials = {known.credentials, known.credentials_length};
     struct list *pool = (known.flags & UCOMM_CONNECT_REUSE) != 0 ? &worker->shared->connections : NULL;
-    if (made->connect == NULL || !connection_dial(&made->session, &target, &settings, pool)) {
+    if (made->connect == NULL || !connection_dial(&made->session, &target, &settings, &credentials, pool)) {
         if (made->connect != NULL) {
             operation_unreserve(&worker->operations, made->connect);
         }

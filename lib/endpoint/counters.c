@@ -22,6 +22,10 @@ static void add_present_state(ucomm_counters *counters, const struct session *se
     counters->endpoints++;
     add_memory(counters, session);
     counters->queued_bytes += session->queued_bytes;
+    counters->open_calls += session->calls_unanswered;
+    if (session->link != NULL) {
+        link_set_count(&session->connection->links, counters);
+    }
     for (size_t i = 0; i < COUNT_OF(lanes); i++) {
         struct lane *lane = session->lanes[lanes[i]];
         if (lane == NULL) {
@@ -64,6 +68,7 @@ int ucomm_worker_counters(const ucomm_worker *worker, ucomm_counters *counters)
     TRY(process_check_handle(worker, "the worker"));
     ucomm_counters known = worker->past_traffic;
     known.memory_limit = worker->context->budget.limit;
+    known.unproven_peers = worker->unproven_peers;
     LIST_FOR_EACH (node, &worker->endpoints) {
         const struct session *session = &CONTAINER_OF(node, ucomm_endpoint, node)->session;
         add_present_state(&known, session);

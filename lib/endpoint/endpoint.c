@@ -141,7 +141,7 @@ static void free_child(struct worker_child *child)
     endpoint_free(CONTAINER_OF(child, ucomm_endpoint, child));
 }
 
-ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_options *settings)
+ucomm_endpoint *endpoint_create(ucomm_worker *worker)
 {
     static const struct session_events events = {.greeted = greeted,
                                                  .opened = opened_or_ending,
@@ -161,7 +161,7 @@ ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_optio
     endpoint->close = close;
     endpoint->owner = (struct operation_owner){
         .engine = &worker->engine, .pool = &worker->operations, .endpoint = endpoint, .rank = UCOMM_NO_RANK};
-    session_init(&endpoint->session, worker, &events, &endpoint->owner, settings->unclaimed_limit);
+    session_init(&endpoint->session, worker, &events, &endpoint->owner);
     channel_init(&endpoint->channel, &tagged_channel_kind, &endpoint->session, LANE_TAGGED);
     task_init(&endpoint->reaper, endpoint_reap);
     endpoint->child = (struct worker_child){.stop = stop_child, .free = free_child};

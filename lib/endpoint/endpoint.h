@@ -5,16 +5,22 @@
 #include "message/dispatcher.h"
 #include "message/inbox.h"
 
+enum admission_state {
+    ADMISSION_UNDECIDED, /* or refused */
+    ADMISSION_ASKED,     /* the user is to answer; it counts against max_connections from here on */
+    ADMISSION_GRANTED,
+    ADMISSION_HANDED_OVER,
+    ADMISSION_STATES
+};
+
 /* Ties an accepted endpoint to its listener, until the session ends or the listener is closed. */
 struct admission {
     struct ucomm_listener *listener;
     struct list node;
     struct task task; /* queued at each event of the session */
-    enum {
-        ADMISSION_UNDECIDED,
-        ADMISSION_GRANTED, /* it counts against max_connections from here on */
-        ADMISSION_HANDED_OVER
-    } state;
+    enum admission_state state;
+    uint64_t id;           /* by which the user answers */
+    struct timer deadline; /* for that answer */
 };
 
 /* Which calls an endpoint refuses. It has one value at a time; they are bits so that each check is one test. */
@@ -48,6 +54,7 @@ struct ucomm_endpoint {
     void *user_data;
     struct inbox *inbox; /* that receives its messages once it is introduced; by default the worker's */
     enum endpoint_state state;
+    bool is_users;    /* the user has been given it, and is to close it */
     bool is_of_group; /* the group has vetted the peer, and alone may close it */
 
     struct operation *connect;     /* while it is pending */
@@ -58,8 +65,9 @@ struct ucomm_endpoint {
     struct task reaper;
 };
 
-/* Returns NULL without memory. The caller puts its session on a connection, or frees it. */
-ucomm_endpoint *endpoint_create(ucomm_worker *worker, const ucomm_endpoint_options *settings);
+/* Returns NULL without memory. The caller puts its session on a connection, or frees it. Its channel needs
+ * channel_give_first_credit before the peer is greeted or answered. */
+ucomm_endpoint *endpoint_create(ucomm_worker *worker);
 void endpoint_free(ucomm_endpoint *endpoint);
 
 /* Call once the user knows of it. Until then its traffic is kept from handlers, from regions' notifications, and from

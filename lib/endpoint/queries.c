@@ -8,6 +8,21 @@ ucomm_worker *ucomm_endpoint_worker(const ucomm_endpoint *endpoint)
     return endpoint != NULL ? endpoint->worker : NULL;
 }
 
+ucomm_endpoint *ucomm_worker_next_endpoint(const ucomm_worker *worker, const ucomm_endpoint *previous)
+{
+    if (worker == NULL || (previous != NULL && (previous->worker != worker || !previous->is_users))) {
+        return NULL;
+    }
+    for (struct list *node = previous != NULL ? previous->node.next : worker->endpoints.next;
+         node != &worker->endpoints; node = node->next) {
+        ucomm_endpoint *endpoint = CONTAINER_OF(node, ucomm_endpoint, node);
+        if (endpoint->is_users && endpoint->state < ENDPOINT_CLOSE_PENDING) {
+            return endpoint;
+        }
+    }
+    return NULL;
+}
+
 int ucomm_endpoint_set_user_data(ucomm_endpoint *endpoint, void *user_data)
 {
     TRY(process_check_handle(endpoint, "the endpoint"));
@@ -39,6 +54,24 @@ const char *ucomm_endpoint_peer_address(const ucomm_endpoint *endpoint)
 {
     const char *reached = connection_of(endpoint)->peer_text;
     return endpoint != NULL && reached[0] == '\0' ? endpoint->dialed : reached;
+}
+
+const char *ucomm_endpoint_peer_identity(const ucomm_endpoint *endpoint)
+{
+    return connection_identity(connection_of(endpoint));
+}
+
+int ucomm_endpoint_security(const ucomm_endpoint *endpoint, const char **reason)
+{
+    const char *why = "";
+    int security = process_check_handle(endpoint, "the endpoint");
+    if (security == UCOMM_OK) {
+        security = link_set_describe_security(&connection_of(endpoint)->links, &why);
+    }
+    if (reason != NULL) {
+        *reason = why;
+    }
+    return security;
 }
 
 int ucomm_endpoint_link(const ucomm_endpoint *endpoint)

@@ -148,6 +148,9 @@ int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, 
     ucomm_close_options known;
     TRY(process_check_handle(group, "the group"));
     TRY(endpoint_read_close_options(group->worker, options, &known));
+    if (known.reason != NULL || known.code != 0) {
+        return FAIL_CALL(UCOMM_E_INVALID, "a group is destroyed without a reason or a code");
+    }
     if (group_is_leaving(group)) {
         return destroy_again(group, &known, callback, arg);
     }

@@ -76,7 +76,7 @@ struct peer *peer_create(ucomm_group *group, int rank, struct peer **place)
 
     ASSERT(*place == NULL && rank >= 0 && rank < group->size);
     struct peer *peer = calloc(1, sizeof *peer);
-    ucomm_endpoint *endpoint = peer != NULL ? endpoint_create(group->worker, &group->peers.settings) : NULL;
+    ucomm_endpoint *endpoint = peer != NULL ? endpoint_create(group->worker) : NULL;
     if (endpoint != NULL && !connection_create(&endpoint->session, &group->peers.settings)) {
         endpoint_free(endpoint);
         endpoint = NULL;
@@ -86,6 +86,7 @@ struct peer *peer_create(ucomm_group *group, int rank, struct peer **place)
         group_run_out_of_memory(group);
         return NULL;
     }
+    channel_give_first_credit(&endpoint->channel, group->peers.settings.unclaimed_limit);
     lane_init(&peer->lane, &kind, &endpoint->session, LANE_COLLECTIVES);
     transfer_queue_init(&peer->transfers, &peer->lane, NULL);
     peer->group = group;

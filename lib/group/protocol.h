@@ -56,7 +56,8 @@ enum nccl_status {
     NO_NCCL_BY_CHOICE,
     NO_NCCL_WITHOUT_DEVICE,
     NO_NCCL_IF_BLOCKING,
-    NO_NCCL_LIBRARY
+    NO_NCCL_LIBRARY,
+    NO_NCCL_IN_CLEAR
 };
 
 /* A token identifies a group or a meeting. It is never 0. */

@@ -28,6 +28,9 @@ static const char *own_objection(const struct link_owner *owner, const struct li
     if (lacks_ip(owner, kind)) {
         return "the peer is reached through a Unix socket";
     }
+    if (!kind->is_private && !settings_permit_clear_data(context->settings)) {
+        return "it is not encrypted, and the setting trusted-fabric is false";
+    }
     const char *objection = kind->objection != NULL ? kind->objection(context) : NULL;
     return objection == NULL && kind->is_capped && context->ucx_links >= context_most_links(context) ? cap_is_reached
                                                                                                      : objection;
@@ -95,7 +98,9 @@ static const char *joint_objection(const struct link_set *set, const struct link
         return objection;
     }
     if ((owner->theirs->links & offer) == 0) {
-        return "the peer does not offer it (its links option, UCX_TLS, hardware or max_ucx_links cap)";
+        return !kind->is_private && owner->worker->context->tls != NULL
+                   ? "the peer does not offer it (its trusted-fabric, links option, UCX_TLS, hardware or cap)"
+                   : "the peer does not offer it (its links option, UCX_TLS, hardware or max_ucx_links cap)";
     }
     bool lacks_permit = ((owner->ours->links | owner->theirs->links) & LINK_HAS_NO_PERMIT) != 0;
     if (kind->is_capped && lacks_permit && has_cheap_kind(owner)) {
@@ -183,7 +188,8 @@ static int start_data_link(struct link_set *set, struct failure *failure)
         set->reason[0] = '\0';
         set->has_fallen_back = false;
     }
-    bool is_last_resort = set->kind == &socket_kind && set->owner.settings->links != socket_kind.public_id;
+    bool is_last_resort = set->kind == &socket_kind && set->owner.settings->links != socket_kind.public_id &&
+                          settings_permit_clear_data(set->owner.worker->context->settings);
     log_line(is_last_resort ? UCOMM_LOG_WARNING : UCOMM_LOG_INFO, "connected with %s over %s%s%s", set->owner.peer_text,
              set->transports, set->reason[0] != '\0' ? "; " : "", set->reason);
     return UCOMM_OK;
@@ -201,6 +207,29 @@ int link_set_choose(struct link_set *set, const struct wire_frame *frame, struct
         link_setup_advance(&set->data);
     }
     return set->data.state == SETUP_UP ? start_data_link(set, failure) : try_next_kinds(set, failure);
+}
+
+int link_set_describe_security(const struct link_set *set, const char **reason)
+{
+    if (set->kind == NULL || set->owner.worker->context->tls == NULL) {
+        *reason = set->kind == NULL ? "no link has come up" : "the context has no secret or certificate";
+        return UCOMM_SECURITY_NONE;
+    }
+    if (!set->kind->is_private) {
+        *reason = "the data is in clear, because both sides have the setting trusted-fabric";
+        return UCOMM_SECURITY_AUTHENTICATED;
+    }
+    *reason = set->kind == &socket_kind ? "the data goes over a socket that only the two sides can read"
+                                        : "the data is in memory that the two sides share";
+    return UCOMM_SECURITY_PRIVATE;
+}
+
+void link_set_count(const struct link_set *set, ucomm_counters *counters)
+{
+    counters->links_shared_memory += set->kind->public_id == UCOMM_LINK_SHARED_MEMORY;
+    counters->links_rdma += set->kind->public_id == UCOMM_LINK_RDMA;
+    counters->links_tcp += set->kind->public_id == UCOMM_LINK_TCP;
+    counters->links_socket += set->kind->public_id == UCOMM_LINK_SOCKET;
 }
 
 const struct failure *link_set_failure(const struct link_set *set)

@@ -45,6 +45,12 @@ void link_set_note_failed_move(struct link_set *set, const struct failure *failu
  * NULL at first and whenever the socket's on_change task runs. It fails when no kind is left. */
 int link_set_choose(struct link_set *set, const struct wire_frame *frame, struct failure *failure);
 
+/* Returns a UCOMM_SECURITY_* value, and a static reason. */
+int link_set_describe_security(const struct link_set *set, const char **reason);
+
+/* Adds a link that has been up to the counter of its kind. */
+void link_set_count(const struct link_set *set, ucomm_counters *counters);
+
 /* The failure of a link that has been up, or NULL. */
 const struct failure *link_set_failure(const struct link_set *set);
 

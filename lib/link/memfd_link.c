@@ -151,6 +151,9 @@ static int open_link(const struct link_owner *owner, struct link **link, struct 
                                                 .start = start,
                                                 .setup = &setup};
 
+    if (owner->socket->distrusts_descriptors) {
+        return FAIL(failure, UCOMM_E_UNREACHABLE, "another process relays the Unix socket, and could keep the memfd");
+    }
     TRY(link_budget_check_memfd(RINGS_SIZE, failure));
     struct memfd_link *self = malloc(sizeof *self);
     if (self == NULL) {
@@ -177,4 +180,5 @@ const struct link_kind memfd_kind = {.id = LINK_ID_MEMFD,
                                      .name = "shared memory",
                                      .open = open_link,
                                      .objection = objection,
+                                     .is_private = true,
                                      .never_stalls = true};

@@ -50,6 +50,7 @@ struct link_kind {
     bool (*is_wanted)(const ucomm_context *context);
 
     bool needs_ip;          /* it finds its way by the control socket's IP address */
+    bool is_private;        /* on a secured context: its data stays on this host, or is in TLS */
     bool is_capped;         /* by max_ucx_links, and by the permits of link_budget.h */
     bool never_stalls;      /* its set-up fails at once or succeeds, so it has no deadline for a slow peer to miss */
     const char *stall_hint; /* optional: appended to the message that its set-up timed out */

@@ -88,4 +88,4 @@ static int open_link(const struct link_owner *owner, struct link **link, struct 
 }
 
 const struct link_kind socket_kind = {
-    .id = UCOMM_LINK_SOCKET, .public_id = UCOMM_LINK_SOCKET, .name = "socket", .open = open_link};
+    .id = UCOMM_LINK_SOCKET, .public_id = UCOMM_LINK_SOCKET, .name = "socket", .open = open_link, .is_private = true};

@@ -77,6 +77,7 @@ const struct link_kind ucx_shared_memory_kind = {.id = UCOMM_LINK_SHARED_MEMORY,
                                                  .open = open_shared_memory,
                                                  .objection = shared_memory_objection,
                                                  .is_capped = true,
+                                                 .is_private = true,
                                                  .never_stalls = true};
 
 const struct link_kind ucx_rdmacm_kind = {.id = LINK_ID_RDMACM,

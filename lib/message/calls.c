@@ -136,6 +136,8 @@ static bool call_finishing(struct message_op *call, int status, const char *caus
     if (is_giving_up(status)) {
         tell_handler_of_end(call, status);
     }
+    channel_session(call->channel)->calls_pending--;
+    session_calls_changed(channel_session(call->channel));
     return true;
 }
 
@@ -183,6 +185,14 @@ static const struct message_kind request_kind = {
     .try_send = sender_try_message,
     .finishing = request_finishing};
 
+OFF_HOT_PATH static void refuse_for_drain(struct message_op *call, const char *reason)
+{
+    message_op_extend(call);
+    receiver_end(call, UCOMM_E_CLOSED,
+                 message_op_explain(call, "the peer is draining, and takes no new call%s%s",
+                                    reason != NULL ? "; its reason: " : "", reason != NULL ? reason : ""));
+}
+
 void calls_start(struct channel *requests, struct channel *replies, struct message_op *call, struct message_op *send,
                  bool is_one_way, const struct operation_request *request)
 {
@@ -193,14 +203,18 @@ void calls_start(struct channel *requests, struct channel *replies, struct messa
     call->entry.tag = tag;
     call->entry.ignore = 0;
     call->call_tag = tag;
+    session->calls_pending++;
     if (is_one_way) {
         session_begin_send(session);
     }
     operation_start(&call->operation, is_one_way ? &one_way_kind.operation : &call_kind.operation, session->owner,
                     request);
     receiver_start(replies, call);
+    if (UNLIKELY(session->peers_goaway.asks_for_drain) && call->operation.kind != NULL) {
+        refuse_for_drain(call, session->peers_goaway.reason);
+    }
     if (call->operation.kind == NULL) {
-        call->extras.is_undelivered = true; /* the session has ended */
+        call->extras.is_undelivered = true; /* the session has ended, or is draining */
         message_op_discard(session->owner->pool, send);
         return;
     }

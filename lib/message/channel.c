@@ -225,15 +225,19 @@ void channel_init(struct channel *channel, const struct channel_kind *kind, stru
     receive_queue_init(&receiver->receives);
     match_queue_init(&receiver->messages);
     match_queue_init(&receiver->by_id);
-    credit_open(receiver->credit, &channel->lane,
-                kind->keeps_no_message ? CREDIT_UNLIMITED : smaller(session->unclaimed_limit, CREDIT_UNLIMITED / 2));
-    if (number == LANE_TAGGED) {
-        session->first_credit = credit_open_wide(receiver->credit);
-    }
+    credit_open(receiver->credit, &channel->lane, kind->keeps_no_message ? CREDIT_UNLIMITED : session->unclaimed_limit);
     transfer_queue_init(&sender->transfers, &channel->lane, &session->traffic);
     transfer_queue_init(&receiver->transfers, &channel->lane, &session->traffic);
     transfer_queue_init(&channel->local_transfers, NULL, &session->traffic);
     if (session->link != NULL) {
         take_peers_limits(channel);
     }
+}
+
+void channel_give_first_credit(struct channel *tagged, uint64_t unclaimed_limit)
+{
+    struct session *session = channel_session(tagged);
+    session->unclaimed_limit = smaller(unclaimed_limit, CREDIT_UNLIMITED / 2);
+    credit_open(tagged->receiver.credit, &tagged->lane, session->unclaimed_limit);
+    session->first_credit = credit_open_wide(tagged->receiver.credit);
 }

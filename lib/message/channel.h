@@ -111,6 +111,10 @@ void channel_clear(struct lane *lane); /* frees all but the channel itself */
 void channel_init(struct channel *channel, const struct channel_kind *kind, struct session *session,
                   enum lane_number number);
 
+/* Sets the session's unclaimed limit, and takes the first credit of its tagged messages from the budget. Call it once,
+ * before the session has any other lane. */
+void channel_give_first_credit(struct channel *tagged, uint64_t unclaimed_limit);
+
 static inline struct channel *channel_of(const struct lane *lane)
 {
     return CONTAINER_OF(lane, struct channel, lane);

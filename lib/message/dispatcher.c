@@ -16,7 +16,6 @@ struct dispatcher {
     bool is_closing;
     bool has_reviewed_calls; /* since the caller began to close */
     struct match_queue open_calls;
-    size_t open_count;
     struct fetcher fetcher;
 };
 
@@ -42,7 +41,7 @@ static const char *open_call(struct dispatcher *self, uint64_t tag, struct calle
     if ((tag & CALL_WANTS_NO_REPLY) != 0) {
         return NULL;
     }
-    if (self->open_count == UCOMM_UNANSWERED_MAX) {
+    if (channel_session(&self->channel)->calls_unanswered == UCOMM_UNANSWERED_MAX) {
         return "too many calls on this endpoint await an answer (UCOMM_UNANSWERED_MAX)";
     }
     struct open_call *call = malloc(sizeof *call);
@@ -56,7 +55,7 @@ static const char *open_call(struct dispatcher *self, uint64_t tag, struct calle
     call->caller = caller;
     call->watcher = NULL;
     match_add(&self->open_calls, &call->entry);
-    self->open_count++;
+    channel_session(&self->channel)->calls_unanswered++;
     *id = call->id;
     return NULL;
 }
@@ -65,14 +64,16 @@ static void free_call(struct dispatcher *self, struct open_call *call)
 {
     open_calls_remove(&self->handlers->unanswered, call);
     match_remove(&self->open_calls, &call->entry);
-    self->open_count--;
+    channel_session(&self->channel)->calls_unanswered--;
+    session_calls_changed(channel_session(&self->channel));
     free(call);
 }
 
 bool dispatcher_forget_call(struct channel *requests, ucomm_call_id id)
 {
     struct dispatcher *self = dispatcher_of(&requests->lane);
-    struct open_call *call = self->open_count > 0 ? open_calls_find(&self->handlers->unanswered, id) : NULL;
+    struct open_call *call =
+        channel_session(&self->channel)->calls_unanswered > 0 ? open_calls_find(&self->handlers->unanswered, id) : NULL;
     if (call != NULL) {
         open_call_end_watch(call, UCOMM_OK, NULL);
         free_call(self, call);

@@ -253,7 +253,7 @@ static bool try_send(struct message_op *send)
 
 static bool is_clear_to_send(const struct channel *channel)
 {
-    return lane_is_clear(&channel->lane) && !session_peer_is_closing(channel_session(channel)) &&
+    return lane_is_clear(&channel->lane) && !session_takes_no_sends(channel_session(channel)) &&
            list_is_empty(&channel->sender.waiting);
 }
 
@@ -282,7 +282,7 @@ OFF_HOT_PATH static void go_or_wait(struct message_op *send, bool may_try)
     const struct session *session = channel_session(send->channel);
     if (session_is_failing(session)) {
         finish(send, session->end.status, session->end.cause);
-    } else if (session_peer_is_closing(session)) {
+    } else if (session_takes_no_sends(session)) {
         finish(send, UCOMM_E_CLOSED, peer_has_closed);
     } else if (!may_try || !try_send(send)) {
         list_append(&send->channel->sender.waiting, message_op_node(send));

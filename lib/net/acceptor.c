@@ -9,14 +9,16 @@
 #include "net/worker_address.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #define ACCEPT_BATCH 8
 #define PAUSE (100 * MILLISECOND)
+#define PAUSE_IF_CROWDED (10 * MILLISECOND)
 
-void acceptor_turn_away(int fd, const char *reason)
+void acceptor_turn_away(const struct acceptor *acceptor, int fd, const char *reason)
 {
     uint8_t bytes[WIRE_HEADER_SIZE + WIRE_STATUS_SIZE_MAX];
     struct wire_frame frame = refusal_encode(UCOMM_E_REFUSED, reason, bytes + WIRE_HEADER_SIZE);
@@ -25,6 +27,7 @@ void acceptor_turn_away(int fd, const char *reason)
     /* Closing with the peer's hello unread would reset the connection, and could cost it the refusal. */
     recv(fd, bytes, sizeof bytes, 0);
     private_close(fd);
+    acceptor->worker->past_traffic.connections_refused++;
     log_line(UCOMM_LOG_WARNING, "a peer was turned away: %s", reason);
 }
 
@@ -43,7 +46,7 @@ static int shed_one(struct acceptor *acceptor)
     int fd = private_accept(acceptor->watch.fd);
     int error = fd < 0 ? errno : 0;
     if (fd >= 0) {
-        acceptor_turn_away(fd, "the listener's process is out of descriptors");
+        acceptor_turn_away(acceptor, fd, "the listener's process is out of descriptors");
     }
     take_reserve(acceptor);
     return error;
@@ -58,19 +61,59 @@ static void resume(struct timer *timer)
     }
 }
 
+/* The socket stays readable, so trying again at once would spin. */
+static void pause_for(struct acceptor *acceptor, uint64_t span)
+{
+    watch_stop(acceptor->engine, &acceptor->watch);
+    timer_start(acceptor->engine, &acceptor->pause, clock_now() + span);
+}
+
+static bool is_in_reserve(const struct acceptor *acceptor, int fd)
+{
+    return !acceptor->may_use_reserve && process_is_in_reserve(fd);
+}
+
+/* Whether the next caller needs the descriptor of one that has not proved itself. Those get at most half of the
+ * process's descriptors, so that it can still make connections of its own. */
+static bool is_crowded(const struct acceptor *acceptor)
+{
+    if (acceptor->unproven.count == 0) {
+        return false;
+    }
+    int next = fcntl(acceptor->watch.fd, F_DUPFD_CLOEXEC, 0);
+    if (next >= 0) {
+        close(next);
+    }
+    return next < 0 || is_in_reserve(acceptor, next) || acceptor->unproven.count >= process_descriptor_limit() / 2;
+}
+
+static void take_caller(struct acceptor *acceptor, int fd)
+{
+    if (acceptor->worker->context->tls == NULL) {
+        acceptor->accepted(acceptor, fd, NULL);
+    } else if (!unproven_add(&acceptor->unproven, fd)) {
+        acceptor_turn_away(acceptor, fd, "the listener's process is out of memory");
+    }
+}
+
 static void accept_some(struct watch *watch)
 {
     struct acceptor *acceptor = CONTAINER_OF(watch, struct acceptor, watch);
     for (int i = 0; i < ACCEPT_BATCH; i++) {
+        if (is_crowded(acceptor) && !(watch_is_ready(watch) && unproven_drop_one(&acceptor->unproven))) {
+            pause_for(acceptor, PAUSE_IF_CROWDED);
+            return;
+        }
         int fd = private_accept(watch->fd);
         int error = fd < 0 ? errno : 0;
         if (fd >= 0 && !unix_peer_is_permitted(fd, &acceptor->binding)) {
             acceptor_turn_away(
-                fd, "the socket's mode gives the peer's user no permission, or that user has no number here");
-        } else if (fd >= 0 && !acceptor->may_use_reserve && process_is_in_reserve(fd)) {
-            acceptor_turn_away(fd, "the listener's process is out of descriptors, but for its program's reserve");
+                acceptor, fd, "the socket's mode gives the peer's user no permission, or that user has no number here");
+        } else if (fd >= 0 && is_in_reserve(acceptor, fd)) {
+            acceptor_turn_away(acceptor, fd,
+                               "the listener's process is out of descriptors, but for its program's reserve");
         } else if (fd >= 0) {
-            acceptor->accepted(acceptor, fd);
+            take_caller(acceptor, fd);
         } else if ((error == EMFILE || error == ENFILE) && acceptor->reserve_fd >= 0) {
             error = shed_one(acceptor);
         }
@@ -78,9 +121,7 @@ static void accept_some(struct watch *watch)
             return;
         }
         if (error != 0 && error != ECONNABORTED) {
-            /* The socket stays readable, so trying again at once would spin. */
-            watch_stop(acceptor->engine, watch);
-            timer_start(acceptor->engine, &acceptor->pause, clock_now() + PAUSE);
+            pause_for(acceptor, PAUSE);
             return;
         }
     }
@@ -131,10 +172,31 @@ static int listen_at_path(struct acceptor *acceptor, const struct address *addre
     return error == 0 ? UCOMM_OK : FAIL_ERRNO(failure, error, UCOMM_E_INVALID, "cannot listen on %s", address->text);
 }
 
-void acceptor_init(struct acceptor *acceptor, struct engine *engine)
+static void take_proven(struct unproven *unproven, int fd, struct tls *tls)
 {
-    *acceptor = (struct acceptor){
-        .engine = engine, .watch = {.fd = -1, .ready = accept_some}, .pause.expire = resume, .reserve_fd = -1};
+    struct acceptor *acceptor = CONTAINER_OF(unproven, struct acceptor, unproven);
+    acceptor->accepted(acceptor, fd, tls);
+}
+
+static void pass_note_on(struct unproven *unproven, const struct wire_frame *note)
+{
+    struct acceptor *acceptor = CONTAINER_OF(unproven, struct acceptor, unproven);
+    if (acceptor->take_note != NULL) {
+        acceptor->take_note(acceptor, note);
+    }
+}
+
+void acceptor_init(struct acceptor *acceptor, ucomm_worker *worker)
+{
+    *acceptor = (struct acceptor){.worker = worker,
+                                  .engine = &worker->engine,
+                                  .watch = {.fd = -1, .ready = accept_some},
+                                  .pause.expire = resume,
+                                  .reserve_fd = -1};
+    unproven_init(&acceptor->unproven, worker);
+    acceptor->unproven.timeout = span_of_timeout((uint32_t)worker->context->own.handshake_timeout_ms);
+    acceptor->unproven.proven = take_proven;
+    acceptor->unproven.take_note = pass_note_on;
 }
 
 /* Debian and Ubuntu map a host's own name to 127.0.1.1. */
@@ -151,10 +213,10 @@ static void warn_of_loopback(const struct acceptor *acceptor, const struct addre
     }
 }
 
-int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct address *address, bool shares_port,
-                  mode_t mode, void (*accepted)(struct acceptor *acceptor, int fd), struct failure *failure)
+int acceptor_open(struct acceptor *acceptor, ucomm_worker *worker, const struct address *address, bool shares_port,
+                  mode_t mode, acceptor_callback *accepted, struct failure *failure)
 {
-    acceptor_init(acceptor, engine);
+    acceptor_init(acceptor, worker);
     acceptor->shares_port = shares_port;
     acceptor->accepted = accepted;
     if (address->is_unix) {
@@ -165,7 +227,8 @@ int acceptor_open(struct acceptor *acceptor, struct engine *engine, const struct
         return status;
     }
     struct address_list list;
-    TRY(address_list_known(address, true, &list) ? UCOMM_OK : resolution_await(engine, address, &list, failure));
+    TRY(address_list_known(address, true, &list) ? UCOMM_OK
+                                                 : resolution_await(acceptor->engine, address, &list, failure));
     /* The next address is tried only if this host lacks this one, so that a port in use is reported. */
     int error = EADDRNOTAVAIL;
     for (size_t i = 0; i < list.count && (error == EADDRNOTAVAIL || error == EAFNOSUPPORT); i++) {
@@ -206,6 +269,7 @@ int acceptor_format_worker_address(const struct acceptor *acceptor, const struct
 void acceptor_close(struct acceptor *acceptor)
 {
     unix_binding_release(&acceptor->binding);
+    unproven_clear(&acceptor->unproven);
     timer_stop(acceptor->engine, &acceptor->pause);
     watch_stop(acceptor->engine, &acceptor->watch);
     if (acceptor->watch.fd >= 0) {

@@ -6,6 +6,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -328,4 +329,16 @@ void socket_address_format(const union socket_address *address, char *text)
 {
     socket_address_format_host(address, text);
     text_add_item(text, UCOMM_ADDRESS_MAX, ":", "%u", socket_address_port(address));
+}
+
+void socket_keep_alive(int fd)
+{
+    enum {
+        SECONDS = 5,
+        PROBES = 5
+    };
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){SECONDS}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){SECONDS}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){PROBES}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }

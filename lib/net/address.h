@@ -78,6 +78,9 @@ bool socket_address_has_host_of(const union socket_address *address, const union
 union socket_address socket_local_address(int fd);
 union socket_address socket_peer_address(int fd);
 
+/* For a socket that may wait long for a busy peer: ends the wait in half a minute if the peer's host has gone. */
+void socket_keep_alive(int fd);
+
 /* The text has UCOMM_ADDRESS_MAX bytes. */
 void socket_address_format_host(const union socket_address *address, char *text);
 void socket_address_format(const union socket_address *address, char *text);

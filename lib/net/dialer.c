@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "net/resolution.h"
+#include "net/wire_status.h"
 
 #include <errno.h>
 #include <linux/tcp.h>
@@ -62,8 +63,18 @@ static void stop_resolving(struct dialer *dialer)
     }
 }
 
+static void stop_authenticating(struct dialer *dialer, const struct wire_frame *last)
+{
+    if (dialer_is_authenticating(dialer)) {
+        authentication_stop(&dialer->authentication, last);
+        dialer->authentication.engine = NULL;
+    }
+    task_cancel(&dialer->authenticate);
+}
+
 void dialer_stop(struct dialer *dialer)
 {
+    stop_authenticating(dialer, NULL);
     timer_stop(dialer->engine, &dialer->head_start);
     timer_stop(dialer->engine, &dialer->round);
     stop_resolving(dialer);
@@ -79,7 +90,8 @@ bool dialer_has_news(const struct dialer *dialer)
             return true;
         }
     }
-    return false;
+    return dialer_is_authenticating(dialer) &&
+           (list_is_linked(&dialer->authenticate.node) || watch_is_ready(&dialer->authentication.watch));
 }
 
 /* Returns whether it was there. */
@@ -143,7 +155,7 @@ static void give_up(struct timer *timer)
 {
     struct dialer *dialer = CONTAINER_OF(timer, struct dialer, round);
     dialer_stop(dialer);
-    dialer->done(dialer->owner, -1);
+    dialer->done(dialer->owner, -1, NULL);
 }
 
 static void record_unix_failure(struct dialer *dialer, int error)
@@ -241,10 +253,121 @@ static bool has_reached_itself(int fd)
     return socket_address_has_host_of(&local, &peer) && socket_address_port(&local) == socket_address_port(&peer);
 }
 
+static uint64_t next_pause(struct dialer *dialer)
+{
+    uint64_t pause = dialer->pause;
+    dialer->pause = smaller(2 * pause, LONGEST_PAUSE);
+    return pause;
+}
+
+static void finish_authenticating(struct dialer *dialer)
+{
+    struct tls *tls;
+    int fd = authentication_finish(&dialer->authentication, &tls);
+    dialer->authentication.engine = NULL;
+    task_cancel(&dialer->authenticate);
+    dialer->done(dialer->owner, fd, tls);
+}
+
+/* A listener's verdict ends the retrying. The other addresses of this round still get a moment, since this one may have
+ * led to another host. */
+static void go_on_after(struct dialer *dialer, struct failure *failure)
+{
+    if (failure->status == UCOMM_E_TIMEOUT) { /* the listener has dropped us to make room, or our loop was away */
+        dialer->failure = *failure;
+        dialer->round.expire = start_round;
+        timer_start(dialer->engine, &dialer->round, clock_now() + next_pause(dialer));
+        return;
+    }
+    if (failure->status == UCOMM_E_PEER_LOST) {
+        failure_record(failure, UCOMM_E_REFUSED, "%s hung up without proving itself", dialer->address.text);
+    } else {
+        dialer->was_turned_away = failure->status == UCOMM_E_REFUSED;
+        dialer->retries = false;
+    }
+    if (dialer->failure.status != UCOMM_E_DENIED) {
+        dialer->failure = *failure;
+    }
+    dialer->is_refused = true;
+    if (dialer->failure.status == UCOMM_E_DENIED) {
+        dialer->round.expire = give_up;
+        timer_start(dialer->engine, &dialer->round, clock_now() + GRACE_AFTER_REFUSAL);
+    }
+    race_on(dialer);
+}
+
+static void authenticate(struct task *task)
+{
+    struct dialer *dialer = CONTAINER_OF(task, struct dialer, authenticate);
+    if (!engine_begin_chore(dialer->engine, task)) {
+        return;
+    }
+    struct failure failure;
+    int status = authentication_step(&dialer->authentication, &failure);
+    engine_note_long_work(dialer->engine);
+    if (status == UCOMM_OK) {
+        finish_authenticating(dialer);
+    } else if (status != UCOMM_E_BUSY) {
+        stop_authenticating(dialer, NULL);
+        go_on_after(dialer, &failure);
+    }
+}
+
+static void authenticate_soon(struct watch *watch)
+{
+    struct dialer *dialer = CONTAINER_OF(watch, struct dialer, authentication.watch);
+    watch_stop(dialer->engine, watch);
+    task_queue(dialer->engine, &dialer->authenticate);
+}
+
+static int take_refusal(struct authentication *authentication, const struct wire_frame *frame, struct failure *failure)
+{
+    (void)authentication;
+    return refusal_decode(frame, failure);
+}
+
+/* What the listener's certificate must name, unless the setting peer-name says otherwise. */
+static const char *name_dialled_host(struct dialer *dialer, const union socket_address *target)
+{
+    const struct address *address = &dialer->address;
+    if (address->is_unix || (address->listener_id == 0 && address->host[0] == '\0')) {
+        return "localhost";
+    }
+    if (address->known.count == 0) {
+        return address->host;
+    }
+    socket_address_format_host(target, dialer->reached_host);
+    dialer->reached_host[strcspn(dialer->reached_host, "%")] = '\0';
+    return dialer->reached_host;
+}
+
+static void start_authenticating(struct dialer *dialer, int fd, const union socket_address *target)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    socket_keep_alive(fd);
+    dialer->authentication = (struct authentication){.engine = dialer->engine,
+                                                     .watch = {.fd = fd, .ready = authenticate_soon},
+                                                     .context = dialer->tls,
+                                                     .dialled_host = name_dialled_host(dialer, target),
+                                                     .take_last_frame = take_refusal};
+    task_queue(dialer->engine, &dialer->authenticate);
+}
+
+void dialer_stop_waiting(struct dialer *dialer, const struct wire_frame *note)
+{
+    struct authentication *authentication = &dialer->authentication;
+    if (authentication->has_shaken_hands && authentication->output.size == 0) {
+        finish_authenticating(dialer);
+    } else {
+        stop_authenticating(dialer, note);
+    }
+}
+
 /* The losers' addresses go back among the untried, for dialer_resume. */
 static void win(struct attempt *winner)
 {
     struct dialer *dialer = winner->dialer;
+    const union socket_address target = winner->target;
     int fd = end_attempt(winner);
     size_t place = 0;
     LIST_FOR_EACH (node, &dialer->attempts) {
@@ -254,7 +377,11 @@ static void win(struct attempt *winner)
     dialer->is_gone = false;
     dialer->was_cut_off = false;
     dialer_stop(dialer);
-    dialer->done(dialer->owner, fd);
+    if (dialer->tls != NULL) {
+        start_authenticating(dialer, fd, &target);
+    } else {
+        dialer->done(dialer->owner, fd, NULL);
+    }
 }
 
 static void answered(struct watch *watch)
@@ -329,13 +456,6 @@ static void give_head_start(struct dialer *dialer)
     timer_start(dialer->engine, &dialer->head_start, now + span);
 }
 
-static uint64_t next_pause(struct dialer *dialer)
-{
-    uint64_t pause = dialer->pause;
-    dialer->pause = smaller(2 * pause, LONGEST_PAUSE);
-    return pause;
-}
-
 /* Starts an attempt on the next address that does not fail at once. Returns 0, or how long to wait before trying
  * that address again: for a running attempt to free a descriptor, or for room in a Unix listener's backlog, of which
  * the kernel gives no notice. */
@@ -388,6 +508,7 @@ void dialer_start(struct dialer *dialer)
                        dialer->address.is_unix ? "a Unix socket" : "the loopback");
     }
     list_init(&dialer->attempts);
+    task_init(&dialer->authenticate, authenticate);
     dialer->untried.count = 0;
     dialer->pause = FIRST_PAUSE;
     dialer->head_start.expire = head_start_passed;

@@ -60,8 +60,9 @@ int hello_decode(const struct wire_frame *frame, struct hello *hello, struct fai
             "one side speaks wire version %d, and the other version %u: install the same libucomm on both sides",
             WIRE_VERSION, version);
     }
-    if (frame->length != HELLO_SIZE) {
-        return FAIL(failure, UCOMM_E_PROTOCOL, "the hello has %u bytes and needs %d", frame->length, HELLO_SIZE);
+    if (frame->length < HELLO_SIZE || frame->length > HELLO_SIZE + UCOMM_CREDENTIALS_MAX) {
+        return FAIL(failure, UCOMM_E_PROTOCOL, "the hello has %u bytes and needs %d to %d", frame->length, HELLO_SIZE,
+                    HELLO_SIZE + UCOMM_CREDENTIALS_MAX);
     }
     const uint8_t *bytes = frame->payload;
     *hello = (struct hello){.is_listener = bytes[AT_ROLE] != 0,

@@ -7,7 +7,7 @@
 #include "net/wire_status.h"
 
 #define WIRE_VERSION 2
-#define HELLO_SIZE 100
+#define HELLO_SIZE 100 /* without the credentials that follow in a client's */
 
 struct hello {
     bool is_listener;

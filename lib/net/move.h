@@ -9,6 +9,8 @@
  *
  * Any process can see the name and call it, or take it once the client has gone. Hence the secrets.
  *
+ * TLS ends with TCP. It has carried the name and the secrets, so the new socket joins the same two processes directly.
+ *
  * A client has a second descriptor while it listens, so the moves of a worker's connects take turns.
  */
 #ifndef UCOMM_NET_MOVE_H

@@ -65,6 +65,21 @@ bool unix_peer_is_permitted(int fd, const struct unix_binding *binding)
     return peer.user == 0 || (binding->mode & needed) != 0;
 }
 
+/* The kernel names the user that listened, and a server may have given up root since. */
+bool unix_peer_is_relay(int fd, const struct identity *ours, const struct identity *theirs)
+{
+    const ucomm_peer peer = unix_peer_of(fd);
+    if (ours->parts[IDENTITY_BOOT] != theirs->parts[IDENTITY_BOOT]) {
+        return true;
+    }
+    if (ours->parts[IDENTITY_PIDS] != 0 && ours->parts[IDENTITY_PIDS] == theirs->parts[IDENTITY_PIDS]) {
+        return peer.process != theirs->pid;
+    }
+    uint64_t their_user = theirs->parts[IDENTITY_USER];
+    bool shares_users = their_user >> 32 != 0 && their_user >> 32 == ours->parts[IDENTITY_USER] >> 32;
+    return shares_users && peer.user > 0 && peer.user != (uint32_t)their_user;
+}
+
 static void describe_listener(int fd, bool is_ours, char *text)
 {
     struct sockaddr_un address = {0};

@@ -30,6 +30,8 @@ enum wire_type {
     WIRE_MOVE_PROOF = 35,
     WIRE_DESCRIPTOR = 36,
     WIRE_DOORBELL = 37,
+    WIRE_PROVEN = 49,
+    WIRE_NOTE = 50,
 
     /* Of one session, on the control socket. */
     WIRE_CLOSE = 8,
@@ -39,6 +41,7 @@ enum wire_type {
     WIRE_JOIN = 12,
     WIRE_JOINED = 13,
     WIRE_JOIN_REFUSED = 14,
+    WIRE_GOAWAY = 15,
 
     /* Of one lane, on the control socket: the types from this up to WIRE_LAST_OUT_OF_BAND. */
     WIRE_FIRST_OUT_OF_BAND = 16,

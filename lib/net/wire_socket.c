@@ -2,14 +2,19 @@
 
 #include "base/assertion.h"
 #include "base/process.h"
+#include "net/wire_status.h"
 
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdlib.h>
 
 #define READ_SIZE (32 * KIB)
 #define READ_SIZE_AFTER_PIECES KIB /* another long frame is likely, and what is read with its header must be copied */
 #define READ_AHEAD_MAX MIB         /* more than the kernel holds for a Unix socket */
+
+/* What TLS encrypts for one system call, and decrypts after one. It stays in the processor's cache meanwhile. */
+#define TLS_BATCH (256 * KIB)
 
 static void end(struct wire_socket *socket, int error)
 {
@@ -26,6 +31,10 @@ void wire_socket_explain_end(const struct wire_socket *socket, struct failure *f
 {
     if (socket->error == EPROTO) {
         failure_record(failure, UCOMM_E_PROTOCOL, "the peer sent a malformed frame");
+    } else if (socket->error == EPROTONOSUPPORT) {
+        failure_record(failure, UCOMM_E_DENIED, "the peer uses TLS, and this side has no secret or certificate");
+    } else if (socket->error == EBADMSG) {
+        failure_record(failure, UCOMM_E_PEER_LOST, "a TLS record was damaged or forged on its way");
     } else if (socket->error == 0 || socket->error == ECONNRESET) {
         failure_record(failure, UCOMM_E_PEER_LOST, "the peer died or dropped the connection");
     } else {
@@ -58,12 +67,46 @@ static size_t write_some(struct wire_socket *socket, struct iovec *parts, size_t
     return size;
 }
 
-void wire_socket_write(struct wire_socket *socket, const void *head, size_t head_size, const void *body,
-                       size_t body_size)
+static void send_output(struct wire_socket *socket)
 {
-    if (socket->is_silenced) {
-        return;
+    struct iovec all = {byte_queue_front(&socket->output), socket->output.size};
+    byte_queue_pop(&socket->output, write_some(socket, &all, 1, all.iov_len));
+}
+
+/* A record costs as much as several KiB of its bytes do, so the head shares one with the body. */
+static bool write_encrypted(struct wire_socket *socket, const void *head, size_t head_size, const uint8_t *body,
+                            size_t body_size)
+{
+    uint8_t first[TLS_RECORD_MAX];
+    size_t done = smaller(body_size, excess_over(sizeof first, head_size));
+    if (done > 0) {
+        memcpy(first, head, head_size);
+        memcpy(first + head_size, body, done);
     }
+    bool may_send = socket->output.size == 0;
+    size_t room = smaller(head_size + body_size, TLS_BATCH + TLS_RECORD_MAX);
+    if (byte_queue_reserve(&socket->output, room + (room / TLS_RECORD_MAX + 2) * TLS_RECORD_OVERHEAD) == NULL ||
+        !tls_write(socket->tls, done > 0 ? first : head, head_size + done)) {
+        return false;
+    }
+    do {
+        size_t size = smaller(body_size - done, TLS_BATCH);
+        if (size > 0 && !tls_write(socket->tls, body + done, size)) {
+            return false;
+        }
+        done += size;
+        if (may_send) {
+            send_output(socket);
+            may_send = socket->output.size == 0;
+        }
+    } while (done < body_size);
+    byte_queue_trim(&socket->output);
+    return true;
+}
+
+static bool write_clear(struct wire_socket *socket, const void *head, size_t head_size, const void *body,
+                        size_t body_size)
+{
     struct iovec parts[] = {{(void *)head, head_size}, {(void *)body, body_size}};
     size_t written = socket->output.size == 0 ? write_some(socket, parts, 2, head_size + body_size) : 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
@@ -71,9 +114,22 @@ void wire_socket_write(struct wire_socket *socket, const void *head, size_t head
         written -= skipped;
         if (skipped < parts[i].iov_len &&
             !byte_queue_push(&socket->output, (uint8_t *)parts[i].iov_base + skipped, parts[i].iov_len - skipped)) {
-            end(socket, ENOMEM);
-            return;
+            return false;
         }
+    }
+    return true;
+}
+
+void wire_socket_write(struct wire_socket *socket, const void *head, size_t head_size, const void *body,
+                       size_t body_size)
+{
+    if (socket->is_silenced) {
+        return;
+    }
+    if (socket->tls != NULL ? !write_encrypted(socket, head, head_size, body, body_size)
+                            : !write_clear(socket, head, head_size, body, body_size)) {
+        end(socket, ENOMEM);
+        return;
     }
     if (socket->output.size > 0) {
         long_data_note_rest(&socket->long_data, socket->output.size);
@@ -95,16 +151,15 @@ void wire_socket_signal(struct wire_socket *socket, enum wire_type type, uint64_
 
 static bool write_waiting(struct wire_socket *socket)
 {
-    struct iovec waiting = {byte_queue_front(&socket->output), socket->output.size};
-    size_t written = write_some(socket, &waiting, 1, waiting.iov_len);
-    byte_queue_pop(&socket->output, written);
+    size_t waiting = socket->output.size;
+    send_output(socket);
     if (socket->output.size == 0) {
         byte_queue_clear(&socket->output);
         long_data_note_rest(&socket->long_data, 0);
         update_watch(socket);
         task_queue(socket->engine, socket->on_change);
     }
-    return written > 0;
+    return socket->output.size < waiting;
 }
 
 static void deliver(struct wire_socket *socket, const struct wire_frame *frame)
@@ -183,19 +238,50 @@ static struct iovec room_for_piece(struct wire_socket *socket)
     return room.iov_len >= smaller(unread->length, READ_SIZE) ? room : (struct iovec){0};
 }
 
-static ssize_t receive(struct wire_socket *socket, void *bytes, size_t size)
+static ssize_t receive_from_kernel(struct wire_socket *socket, void *bytes, size_t size)
 {
     return socket->passes_descriptors ? passing_receive(&socket->passing, socket->watch.fd, bytes, size)
                                       : recv(socket->watch.fd, bytes, size, 0);
 }
 
-static bool read_some(struct wire_socket *socket)
+/* As recv. With TLS it reads from the records that read_records has fetched. */
+static ssize_t receive(struct wire_socket *socket, void *bytes, size_t size)
 {
-    if (socket->has_read_ahead) {
-        socket->has_read_ahead = false;
-        deliver_frames(socket);
-        return true;
+    if (socket->tls == NULL) {
+        return receive_from_kernel(socket, bytes, size);
     }
+    ssize_t count = tls_read(socket->tls, bytes, size);
+    if (count > 0) {
+        return count;
+    }
+    errno = count == 0 ? EAGAIN : tls_error(socket->tls);
+    return errno != 0 ? -1 : 0;
+}
+
+/* Our own first frame has a zero where TLS has its version. */
+static void deny_if_tls(struct wire_socket *socket)
+{
+    const uint8_t *first = byte_queue_front(&socket->input);
+    if (socket->input.size >= 2 && first[0] == TLS_HANDSHAKE_RECORD && first[1] == TLS_MAJOR_VERSION) {
+        uint8_t bytes[WIRE_STATUS_SIZE_MAX];
+        const struct wire_frame refusal =
+            refusal_encode(UCOMM_E_DENIED, "it has no secret or certificate, and the caller has", bytes);
+        wire_socket_send(socket, &refusal);
+        end(socket, EPROTONOSUPPORT);
+    }
+}
+
+/* Takes what recv has returned, and ends the socket if that is the end. */
+static bool has_read(struct wire_socket *socket, ssize_t count)
+{
+    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
+        end(socket, count == 0 ? 0 : errno);
+    }
+    return count > 0;
+}
+
+static bool read_frames(struct wire_socket *socket)
+{
     struct iovec place = room_for_piece(socket);
     bool is_in_place = place.iov_len > 0;
     ASSERT(!is_in_place || socket->input.size == 0);
@@ -207,15 +293,47 @@ static bool read_some(struct wire_socket *socket)
         socket->reads++;
         deliver_piece(socket, room, (size_t)count);
     } else if (count > 0) {
-        socket->reads++;
         socket->input.size += (size_t)count;
+        if (socket->reads++ == 0) {
+            deny_if_tls(socket);
+        }
         deliver_frames(socket);
-    } else if (count == 0) {
-        end(socket, 0);
-    } else if (room == NULL || (errno != EAGAIN && errno != EINTR)) {
-        end(socket, room == NULL ? ENOMEM : errno);
+    } else if (room == NULL) {
+        errno = ENOMEM;
     }
-    return count > 0;
+    return has_read(socket, count);
+}
+
+/* Fetches records from the kernel, and calls `read` until it has taken all their bytes, since no event would tell of
+ * what was left. OpenSSL keeps the start of a last record that is not whole. Returns as recv does. */
+static ssize_t read_records(struct wire_socket *socket, bool (*read)(struct wire_socket *socket))
+{
+    size_t size = socket->find_room != NULL ? TLS_BATCH : READ_SIZE;
+    uint8_t *records = malloc(size);
+    ssize_t count = records != NULL ? receive_from_kernel(socket, records, size) : -1;
+    if (count > 0) {
+        socket->reads++;
+        tls_feed(socket->tls, records, (size_t)count);
+        while (socket->tls != NULL && !socket->has_ended && read(socket)) {
+        }
+        if (socket->tls != NULL && tls_feed(socket->tls, NULL, 0) > 0) {
+            end(socket, tls_error(socket->tls) != 0 ? tls_error(socket->tls) : ENOMEM); /* unless it has ended */
+        }
+    }
+    int error = records != NULL ? errno : ENOMEM;
+    free(records);
+    errno = error;
+    return count;
+}
+
+static bool read_some(struct wire_socket *socket)
+{
+    if (socket->has_read_ahead) {
+        socket->has_read_ahead = false;
+        deliver_frames(socket);
+        return true;
+    }
+    return socket->tls != NULL ? has_read(socket, read_records(socket, read_frames)) : read_frames(socket);
 }
 
 static bool exchange(struct wire_socket *socket, bool may_read)
@@ -226,8 +344,9 @@ static bool exchange(struct wire_socket *socket, bool may_read)
 
 bool wire_socket_poll(struct wire_socket *socket)
 {
-    return exchange(socket,
-                    !wire_socket_is_in_mid_frame(socket) || long_data_has_batch(&socket->long_data, socket->watch.fd));
+    size_t fetched = socket->tls != NULL ? TLS_RECORD_MAX : 0;
+    return exchange(socket, socket->long_data.unread.length <= fetched ||
+                                long_data_has_batch(&socket->long_data, socket->watch.fd, fetched));
 }
 
 void wire_socket_rest(struct wire_socket *socket)
@@ -236,15 +355,41 @@ void wire_socket_rest(struct wire_socket *socket)
     byte_queue_trim(&socket->input);
 }
 
+/* A record that has been made must be sent, whether or not the kernel takes the descriptor. So that rides on a frame
+ * which means nothing, and its own frame follows. */
+static int pass_with_record(struct wire_socket *socket, int fd, uint64_t mark)
+{
+    uint8_t header[WIRE_HEADER_SIZE];
+    wire_write_header(header, &(struct wire_frame){.type = WIRE_DOORBELL});
+    if (!tls_write(socket->tls, header, sizeof header)) {
+        end(socket, ENOMEM);
+        return ENOMEM;
+    }
+    int error =
+        passing_send(&socket->passing, socket->watch.fd, byte_queue_front(&socket->output), socket->output.size, fd);
+    if (error == 0) {
+        byte_queue_clear(&socket->output);
+        wire_socket_signal(socket, WIRE_DESCRIPTOR, mark);
+    } else {
+        write_waiting(socket);
+        update_watch(socket);
+    }
+    return error;
+}
+
 int wire_socket_pass(struct wire_socket *socket, int fd, uint64_t mark, uint64_t *number)
 {
     ASSERT(socket->passes_descriptors);
+    if (socket->distrusts_descriptors) {
+        return EPERM;
+    }
     if (socket->is_silenced || socket->output.size > 0) {
         return socket->is_silenced ? EPIPE : EAGAIN;
     }
     uint8_t header[WIRE_HEADER_SIZE];
     wire_write_header(header, &(struct wire_frame){.type = WIRE_DESCRIPTOR, .word = mark});
-    int error = passing_send(&socket->passing, socket->watch.fd, header, sizeof header, fd);
+    int error = socket->tls != NULL ? pass_with_record(socket, fd, mark)
+                                    : passing_send(&socket->passing, socket->watch.fd, header, sizeof header, fd);
     *number = socket->passing.sent;
     return error;
 }
@@ -252,8 +397,7 @@ int wire_socket_pass(struct wire_socket *socket, int fd, uint64_t mark, uint64_t
 /* Returns false if there is no more to read, or no room for it. The socket's end is left for the next read to find. */
 static bool read_ahead(struct wire_socket *socket)
 {
-    bool may_read = !socket->has_ended && !socket->is_delivering && socket->input.size < READ_AHEAD_MAX;
-    uint8_t *room = may_read ? byte_queue_reserve(&socket->input, READ_SIZE) : NULL;
+    uint8_t *room = byte_queue_reserve(&socket->input, READ_SIZE);
     ssize_t count = room != NULL ? receive(socket, room, READ_SIZE) : -1;
     if (count > 0) {
         socket->reads++;
@@ -269,7 +413,12 @@ static bool read_ahead(struct wire_socket *socket)
 /* The peer has passed it before it named it, so it is in the socket by now. */
 int wire_socket_claim(struct wire_socket *socket, uint64_t number)
 {
-    while (socket->passes_descriptors && socket->passing.received < number && read_ahead(socket)) {
+    if (socket->distrusts_descriptors) {
+        return -1;
+    }
+    while (socket->passes_descriptors && socket->passing.received < number && !socket->has_ended &&
+           !socket->is_delivering && socket->input.size < READ_AHEAD_MAX &&
+           (socket->tls != NULL ? read_records(socket, read_ahead) > 0 : read_ahead(socket))) {
     }
     return passing_claim(&socket->passing, number);
 }
@@ -313,25 +462,42 @@ void wire_socket_init(struct wire_socket *socket, struct engine *engine,
     task_init(&socket->resume, resume);
 }
 
-void wire_socket_open(struct wire_socket *socket, int fd)
+void wire_socket_open(struct wire_socket *socket, int fd, struct tls *tls)
 {
     ASSERT(socket->watch.fd < 0);
+    socket->tls = tls;
+    if (tls != NULL) {
+        tls_set_output(tls, &socket->output);
+    }
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     socket->watch.fd = fd;
     socket->is_silenced = false;
     update_watch(socket);
 }
 
+int wire_socket_detach(struct wire_socket *socket, struct tls **tls)
+{
+    int fd = socket->watch.fd;
+    watch_stop(socket->engine, &socket->watch);
+    socket->watch.fd = -1;
+    socket->is_silenced = true;
+    *tls = socket->tls;
+    socket->tls = NULL;
+    if (*tls != NULL) {
+        tls_feed(*tls, NULL, 0);
+    }
+    return fd;
+}
+
 void wire_socket_replace(struct wire_socket *socket, int fd)
 {
     if (socket->watch.fd >= 0) {
-        watch_stop(socket->engine, &socket->watch);
-        private_close(socket->watch.fd);
+        struct tls *tls;
+        private_close(wire_socket_detach(socket, &tls));
+        tls_destroy(tls);
     }
-    socket->watch.fd = -1;
-    socket->is_silenced = true;
     if (fd >= 0) {
-        wire_socket_open(socket, fd);
+        wire_socket_open(socket, fd, NULL);
     }
 }
 

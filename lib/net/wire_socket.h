@@ -1,5 +1,5 @@
 /* Wire frames over a nonblocking stream socket. Writing never fails, blocks or delivers: trouble shows as the socket's
- * end. An idle socket holds no buffer. */
+ * end. An idle socket holds no buffer. On a secured socket the frames are in TLS records. */
 #ifndef UCOMM_NET_WIRE_SOCKET_H
 #define UCOMM_NET_WIRE_SOCKET_H
 
@@ -8,12 +8,14 @@
 #include "net/long_data.h"
 #include "net/passing.h"
 #include "net/wire_frame.h"
+#include "tls/tls.h"
 
 struct wire_socket {
     struct engine *engine;
     struct watch watch;
     struct byte_queue input;
-    struct byte_queue output;
+    struct byte_queue output; /* as it goes to the kernel, and so encrypted if there is `tls` */
+    struct tls *tls;
     void (*on_frame)(struct wire_socket *socket, const struct wire_frame *frame);
     struct task *on_change; /* queued when it ends, and when waiting output has left */
     struct poller *poller;  /* optional: touched whenever the socket is ready */
@@ -25,26 +27,33 @@ struct wire_socket {
     struct long_data long_data;
 
     struct passing passing;
-    struct task resume;      /* for a read that has waited as a chore, and for frames that a claim has read ahead */
-    bool reads_as_chore;     /* set by the owner; see engine.h */
-    bool passes_descriptors; /* set by the owner of a Unix socket, unless the peer is a client yet to be admitted */
+    struct task resume;         /* for a read that has waited as a chore, and for frames that a claim has read ahead */
+    bool reads_as_chore;        /* set by the owner; see engine.h */
+    bool passes_descriptors;    /* set by the owner of a Unix socket, unless the peer is a client yet to be admitted */
+    bool distrusts_descriptors; /* set by the owner: another process may be relaying them, so none is passed or claimed
+                                 */
     bool has_read_ahead;
     bool is_delivering;
     bool is_silenced; /* what is written is dropped */
     bool has_ended;
-    int error; /* why it ended: 0 for the end of the stream, EPROTO for a malformed frame, or another errno value */
+    int error; /* why it ended: 0 for the end of the stream, EPROTO for a malformed frame, EPROTONOSUPPORT if the peer
+                  wanted TLS, EBADMSG for a bad record, or another errno value */
 };
 
 void wire_socket_init(struct wire_socket *socket, struct engine *engine,
                       void (*on_frame)(struct wire_socket *socket, const struct wire_frame *frame),
                       struct task *on_change);
 
-/* Takes over a private socket. */
-void wire_socket_open(struct wire_socket *socket, int fd);
+/* Takes over a private socket, and its TLS session if that is not NULL. */
+void wire_socket_open(struct wire_socket *socket, int fd, struct tls *tls);
 void wire_socket_close(struct wire_socket *socket);
 
-/* Closes the socket, and goes on with another private one, or with none if that is -1. Safe from `on_frame`. */
+/* Closes the socket, and goes on with another private one, or with none if that is -1. TLS ends with the old
+ * socket. Safe from `on_frame`. */
 void wire_socket_replace(struct wire_socket *socket, int fd);
+
+/* Gives up the socket, still open, and its TLS session. Safe from `on_frame`. */
+int wire_socket_detach(struct wire_socket *socket, struct tls **tls);
 
 /* Passes a descriptor, which the caller keeps, and gives its number: see passing.h. Returns 0 or an errno value, which
  * is EAGAIN if the socket is full. The mark is its frame's word. */

@@ -26,6 +26,6 @@ int wire_status_decode(const struct wire_frame *frame, int usual, const int *oth
 
 int refusal_decode(const struct wire_frame *frame, struct failure *failure)
 {
-    static const int others[] = {UCOMM_E_PROTOCOL, UCOMM_E_NOT_FOUND, 0};
+    static const int others[] = {UCOMM_E_PROTOCOL, UCOMM_E_NOT_FOUND, UCOMM_E_DENIED, UCOMM_E_TIMEOUT, 0};
     return wire_status_decode(frame, UCOMM_E_REFUSED, others, "the listener refused", failure);
 }

@@ -177,7 +177,7 @@ void access_start(struct access *access, const struct operation_request *request
     }
     if (session_is_failing(session)) {
         access_stop(access, session->end.status, session->end.cause);
-    } else if (session_peer_is_closing(session)) {
+    } else if (session_takes_no_sends(session)) {
         access_stop(access, UCOMM_E_CLOSED, PEER_IS_CLOSING);
     } else if (session_is_closing(session)) {
         access_stop(access, UCOMM_E_PEER_LOST, "the peer dropped the connection");

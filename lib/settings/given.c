@@ -1,6 +1,7 @@
 #include "settings/given.h"
 
 #include "settings/key_name.h"
+#include "settings/security.h"
 #include "ucomm/library.h"
 #include "ucx/value.h"
 
@@ -56,6 +57,9 @@ static int take_ours(ucomm_settings *settings, const struct own_key *key, const 
 {
     char value[UCX_VALUE_MAX];
     struct failure expected;
+    if (key->is_of_security) {
+        return security_take(settings, key, given);
+    }
     int status = copy_value(given, value);
     if (status != UCOMM_OK || (value[0] == '\0' && given->origin == FROM_ENVIRONMENT)) {
         return status;

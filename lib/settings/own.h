@@ -31,6 +31,7 @@ struct own_settings {
     uint64_t close_timeout_ms;
     uint64_t partition_timeout_ms;
     uint64_t heartbeat_timeout_ms;
+    uint64_t trusted_fabric;
     uint64_t strict_buffers;
     uint64_t ipc_cache_size;
     uint64_t device;
@@ -58,6 +59,7 @@ struct own_key {
     } words[2];
     /* For a key whose value is text, and which has no kind and no field: tidies the value in place. */
     int (*read_text)(char value[UCX_VALUE_MAX], struct failure *failure);
+    bool is_of_security; /* it has only a name and a default: see security.h */
 };
 
 /* The list ends with a NULL name. */

@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "base/program_state.h"
 #include "settings/given.h"
+#include "settings/security.h"
 #include "settings/switches.h"
 #include "ucx/report.h"
 
@@ -108,7 +109,9 @@ static int take_all(ucomm_settings *settings, const struct ucx_catalog *catalog,
     TRY(environment_wins ? take_environment(settings, catalog) : take_options(settings, catalog, options));
     TRY(take_fields(settings, catalog, options));
     settings->ucx.forbids_mapping = settings->own.strict_buffers;
-    return switches_apply(settings, catalog, environment_wins ? FROM_ENVIRONMENT : FROM_OPTIONS);
+    enum origin stronger = environment_wins ? FROM_ENVIRONMENT : FROM_OPTIONS;
+    TRY(security_apply(settings, stronger));
+    return switches_apply(settings, catalog, stronger);
 }
 
 static int read_options(const ucomm_context_options *given, ucomm_context_options *options)

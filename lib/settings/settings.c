@@ -32,6 +32,7 @@ int ucomm_settings_destroy(ucomm_settings *settings)
     LIST_FOR_EACH (node, &settings->ucx.assignments) {
         free(CONTAINER_OF(node, struct ucx_assignment, node));
     }
+    explicit_bzero(settings->secret, sizeof settings->secret);
     free(settings);
     return UCOMM_OK;
 }

@@ -3,6 +3,7 @@
 #define UCOMM_SETTINGS_SETTINGS_H
 
 #include "settings/own.h"
+#include "tls/tls.h"
 #include "ucomm/settings.h"
 #include "ucx/runtime.h"
 
@@ -27,8 +28,21 @@ struct ucomm_settings {
     struct own_settings own;
     struct ucx_settings ucx;
     const char *why_no_ipc; /* why messages must not go by CUDA IPC, or NULL */
+    struct tls_settings tls;
+    char secret[UCX_VALUE_MAX]; /* it is in no entry, so that it cannot be read back */
     struct list entries;
 };
+
+static inline bool settings_are_secured(const ucomm_settings *settings)
+{
+    return settings->tls.secret != NULL || settings->tls.certificate_file != NULL;
+}
+
+/* Whether data may cross the network without TLS. */
+static inline bool settings_permit_clear_data(const ucomm_settings *settings)
+{
+    return !settings_are_secured(settings) || settings->own.trusted_fabric;
+}
 
 /* Failure is recorded in call_failure(), here and in the rest of this folder. */
 int settings_make_empty(ucomm_settings **settings);

@@ -9,11 +9,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char help[] =
     "Usage: ucomm-info                    versions, build features, transports and GPUs\n"
     "       ucomm-info config             the settings in effect, and where each came from\n"
     "       ucomm-info topology           how near each adapter is to each GPU\n"
+    "       ucomm-info secret             print a new secret, for UCOMM_SECRET or a secret-file\n"
     "       ucomm-info check              try each link between two processes here, over loopback\n"
     "       ucomm-info check --listen [ADDRESS]\n"
     "                                     serve one check (default: a free port, on every address)\n"
@@ -49,6 +51,26 @@ static int version_command(const info_options *options)
     return EXIT_SUCCESS;
 }
 
+static int secret_command(const info_options *options)
+{
+    unsigned char bytes[32];
+    char text[2 * sizeof bytes + 1];
+    if (getentropy(bytes, sizeof bytes) != 0) {
+        err(EXIT_FAILURE, "cannot get random bytes");
+    }
+    for (size_t i = 0; i < sizeof bytes; i++) {
+        snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+    }
+    if (options->json) {
+        json_open(NULL, '{');
+        json_text("secret", text);
+        json_close('}');
+    } else {
+        puts(text);
+    }
+    return EXIT_SUCCESS;
+}
+
 static command *find_command(const char *name)
 {
     if (flags_is_word(name, "config")) {
@@ -57,8 +79,11 @@ static command *find_command(const char *name)
     if (flags_is_word(name, "topology")) {
         return topology_command;
     }
+    if (flags_is_word(name, "secret")) {
+        return secret_command;
+    }
     if (!flags_is_word(name, "check")) {
-        flags_reject("there is no command '%s'; there are config, topology and check", name);
+        flags_reject("there is no command '%s'; there are config, topology, secret and check", name);
     }
     return check_command;
 }
@@ -122,8 +147,8 @@ static command *parse(info_options *options, ucomm_setting *settings, int argc, 
     if (run != check_command && options->listen) {
         flags_reject("--listen belongs to the command check");
     }
-    if (run == topology_command && options->context.setting_count) {
-        flags_reject("topology takes no --set: no setting changes it");
+    if ((run == topology_command || run == secret_command) && options->context.setting_count) {
+        flags_reject("%s takes no --set: no setting changes it", run == secret_command ? "secret" : "topology");
     }
     return run;
 }

@@ -11,8 +11,11 @@ typedef struct named_bit {
     int bit;
 } named_bit;
 
-static const named_bit features[] = {
-    {"cuda", UCOMM_FEATURE_CUDA}, {"hwloc", UCOMM_FEATURE_HWLOC}, {"nvtx", UCOMM_FEATURE_NVTX}, {0}};
+static const named_bit features[] = {{"cuda", UCOMM_FEATURE_CUDA},
+                                     {"hwloc", UCOMM_FEATURE_HWLOC},
+                                     {"nvtx", UCOMM_FEATURE_NVTX},
+                                     {"tls", UCOMM_FEATURE_TLS},
+                                     {0}};
 static const named_bit device_paths[] = {{"staged", UCOMM_CUDA_SUPPORT_STAGED},
                                          {"cuda_ipc", UCOMM_CUDA_SUPPORT_IPC},
                                          {"rdma", UCOMM_CUDA_SUPPORT_RDMA},

@@ -15,11 +15,14 @@ void connect_stop_dialling(struct peer *peer)
     }
 }
 
-static int take_socket(struct peer *peer, struct bootstrap_socket *socket)
+static void take_socket(struct peer *peer, struct bootstrap_socket *socket)
 {
     ASSERT(peer->state == PEER_UNCONNECTED);
     peer->state = PEER_CONNECTED;
-    return bootstrap_socket_detach(socket);
+    struct tls *tls;
+    int fd = bootstrap_socket_detach(socket, &tls);
+    (socket->dialer != NULL ? connection_greet : connection_answer)(lane_connection(&peer->lane), fd, tls,
+                                                                    HANDSHAKE_TIMEOUT_MS);
 }
 
 static bool dial_answered(struct bootstrap_socket *socket, const struct wire_frame *frame)
@@ -30,7 +33,7 @@ static bool dial_answered(struct bootstrap_socket *socket, const struct wire_fra
     }
     connect_stop_dialling(peer);
     if (!session_is_failing(peer->lane.session)) {
-        connection_greet(lane_connection(&peer->lane), take_socket(peer, socket), HANDSHAKE_TIMEOUT_MS);
+        take_socket(peer, socket);
     }
     return true;
 }
@@ -68,7 +71,7 @@ void connect_dial(struct peer *peer)
         give_up(peer, &why, false);
         return;
     }
-    peer->dial = bootstrap_socket_dial(group_engine(group), &address, false, &greeting, &events, peer);
+    peer->dial = bootstrap_socket_dial(group->worker, &address, false, &greeting, &events, peer);
     if (peer->dial == NULL) {
         session_run_out_of_memory(peer->lane.session);
     } else {
@@ -95,5 +98,5 @@ void connect_accept(ucomm_group *group, struct bootstrap_socket *socket)
     }
     connect_stop_dialling(peer);
     bootstrap_socket_send(socket, (struct wire_frame){.type = GROUP_WELCOME});
-    connection_answer(lane_connection(&peer->lane), take_socket(peer, socket), HANDSHAKE_TIMEOUT_MS);
+    take_socket(peer, socket);
 }

@@ -132,7 +132,7 @@ void joiner_dial(struct joiner *joiner, const struct address *meeting)
                                       .size = joiner->size,
                                       .join.job = joiner->job};
     joiner->socket =
-        bootstrap_socket_dial(group_engine(group), meeting, meeting->listener_id == 0, &greeting, &events, joiner);
+        bootstrap_socket_dial(group->worker, meeting, meeting->listener_id == 0, &greeting, &events, joiner);
     if (joiner->socket == NULL) {
         group_run_out_of_memory(group);
     }

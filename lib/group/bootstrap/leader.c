@@ -33,7 +33,7 @@ static void announce(struct shrink *self, const uint8_t *membership)
 {
     vote_decide(self->vote, membership);
     LIST_FOR_EACH (node, &self->sockets) {
-        bootstrap_socket_send(bootstrap_socket_at(node), vote_frame(self->vote, GROUP_MEMBERSHIP));
+        bootstrap_socket_announce(bootstrap_socket_at(node), vote_frame(self->vote, GROUP_MEMBERSHIP));
     }
     shrink_adopt(self, membership);
 }
@@ -255,7 +255,7 @@ static bool dial(struct shrink *self, int rank)
         return false;
     }
     struct bootstrap_socket *socket =
-        bootstrap_socket_dial(group_engine(self->group), &address, false, &greeting, &events, self);
+        bootstrap_socket_dial(self->group->worker, &address, false, &greeting, &events, self);
     if (socket == NULL) {
         group_run_out_of_memory(self->group);
         return false;

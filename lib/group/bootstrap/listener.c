@@ -124,20 +124,17 @@ void group_listener_process_later(struct group_listener *listener)
 
 bool group_listener_has_events(const struct group_listener *listener)
 {
-    return list_is_linked(&listener->process.node) || watch_is_ready(&listener->acceptor.watch) ||
+    return list_is_linked(&listener->process.node) || acceptor_has_events(&listener->acceptor) ||
            bootstrap_sockets_have_events(&listener->sockets);
 }
 
 /* Records the decision of a shrink that this rank has not joined yet. By the time it does, the other ranks may be busy
  * or gone. */
-static void take_membership(struct group_listener *listener, struct bootstrap_socket *socket,
-                            const struct wire_frame *frame)
+static void take_membership(struct group_listener *listener, uint64_t token, const struct wire_frame *frame)
 {
-    uint64_t token = socket->greeting.token;
     ucomm_group *group = find_group(listener, token);
     struct vote *vote =
         group != NULL ? vote_find_or_add(&listener->votes, token, group->size) : vote_find(&listener->votes, token);
-    bootstrap_socket_drop(socket);
     if (vote != NULL && vote->size == frame->length) {
         vote_decide(vote, frame->payload);
         group_listener_process_later(listener);
@@ -146,24 +143,45 @@ static void take_membership(struct group_listener *listener, struct bootstrap_so
     }
 }
 
+/* The group may have been destroyed since this rank began its own shrink, which then has a vote. */
+static void take_note(struct acceptor *acceptor, const struct wire_frame *note)
+{
+    struct group_listener *listener = CONTAINER_OF(acceptor, struct group_listener, acceptor);
+    struct wire_frame membership;
+    LIST_FOR_EACH (node, &listener->votes) {
+        uint64_t token = CONTAINER_OF(node, struct vote, node)->token;
+        if (bootstrap_note_read(note, token, &membership)) {
+            take_membership(listener, token, &membership);
+            return;
+        }
+    }
+    LIST_FOR_EACH (node, &listener->groups) {
+        if (group_at(node)->rank != UCOMM_NO_RANK && bootstrap_note_read(note, group_at(node)->token, &membership)) {
+            take_membership(listener, group_at(node)->token, &membership);
+            return;
+        }
+    }
+}
+
 static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *frame)
 {
     if (frame->type == GROUP_GREETING) {
         dispatch(socket->owner, socket);
     } else if (frame->type == GROUP_MEMBERSHIP && socket->greeting.purpose == TO_PREPARE) {
-        take_membership(socket->owner, socket, frame);
+        bootstrap_socket_drop(socket);
+        take_membership(socket->owner, socket->greeting.token, frame);
     } else {
         return false;
     }
     return true;
 }
 
-static void accepted(struct acceptor *acceptor, int fd)
+static void accepted(struct acceptor *acceptor, int fd, struct tls *tls)
 {
     static const struct bootstrap_socket_events events = {.on_frame = on_frame};
 
     struct group_listener *listener = CONTAINER_OF(acceptor, struct group_listener, acceptor);
-    bootstrap_socket_accept(acceptor->engine, fd, &events, listener, &listener->sockets);
+    bootstrap_socket_accept(acceptor->engine, fd, tls, &events, listener, &listener->sockets);
 }
 
 static int start_listening(struct group_listener *listener, const char *text, struct failure *failure)
@@ -171,8 +189,9 @@ static int start_listening(struct group_listener *listener, const char *text, st
     struct address address;
     TRY(address_parse(text, &address, failure));
     acceptor_close(&listener->acceptor);
-    return acceptor_open(&listener->acceptor, &listener->worker->engine, &address, false, listener->mode, accepted,
-                         failure);
+    TRY(acceptor_open(&listener->acceptor, listener->worker, &address, false, listener->mode, accepted, failure));
+    listener->acceptor.take_note = take_note;
+    return UCOMM_OK;
 }
 
 void group_listener_note_meeting(struct group_listener *listener, const struct address *meeting)
@@ -260,7 +279,7 @@ int group_listener_open(ucomm_group *group, const ucomm_group_options *options)
     listener->id = token_create();
     listener->has_chosen_address = options->address != NULL;
     listener->mode = (mode_t)options->mode;
-    acceptor_init(&listener->acceptor, group_engine(group));
+    acceptor_init(&listener->acceptor, group->worker);
     backend_fill_info(group->worker, options->flags, listener->info.bytes);
     list_init(&listener->groups);
     list_init(&listener->sockets);

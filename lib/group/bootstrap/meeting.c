@@ -227,12 +227,12 @@ static void socket_ended(struct bootstrap_socket *socket, const struct failure *
     }
 }
 
-static void accepted(struct acceptor *acceptor, int fd)
+static void accepted(struct acceptor *acceptor, int fd, struct tls *tls)
 {
     static const struct bootstrap_socket_events events = {.on_frame = on_frame, .ended = socket_ended};
 
     struct meeting *self = CONTAINER_OF(acceptor, struct meeting, acceptor);
-    bootstrap_socket_accept(acceptor->engine, fd, &events, self, &self->sockets);
+    bootstrap_socket_accept(acceptor->engine, fd, tls, &events, self, &self->sockets);
 }
 
 static void stop_child(struct worker_child *child)
@@ -256,15 +256,15 @@ static void reap(struct task *reaper)
     free_child(&CONTAINER_OF(reaper, struct meeting, reaper)->child);
 }
 
-static int listen_at(struct meeting *self, const ucomm_context *context, const struct address *address, mode_t mode,
-                     char *id, size_t capacity)
+static int listen_at(struct meeting *self, ucomm_worker *worker, const struct address *address, mode_t mode, char *id,
+                     size_t capacity)
 {
-    TRY(acceptor_open(&self->acceptor, self->owner.engine, address, false, mode, accepted, call_failure()));
+    TRY(acceptor_open(&self->acceptor, worker, address, false, mode, accepted, call_failure()));
     self->acceptor.may_use_reserve = true;
     if (id != NULL) {
         char worker_address[UCOMM_WORKER_ADDRESS_MAX];
         char text[UCOMM_GROUP_ID_MAX];
-        const struct host_choice choice = {context->ucx.net_devices, NULL};
+        const struct host_choice choice = {worker->context->ucx.net_devices, NULL};
         self->token = token_create();
         TRY(acceptor_format_worker_address(&self->acceptor, &choice, self->token, worker_address, call_failure()));
         group_id_format(worker_address, text);
@@ -291,7 +291,7 @@ int meeting_open(ucomm_worker *worker, const struct address *address, mode_t mod
                                        .after_callbacks = &self->reaper},
                              .job = *job,
                              .fault.culprit = UCOMM_NO_RANK};
-    int status = listen_at(self, worker->context, address, mode, id, capacity);
+    int status = listen_at(self, worker, address, mode, id, capacity);
     if (status != UCOMM_OK) {
         acceptor_close(&self->acceptor);
         free(self);

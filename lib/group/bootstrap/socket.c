@@ -6,14 +6,10 @@
 #include "net/hello.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define GREETING_TIMEOUT (10 * SECOND)
-
-#define KEEPALIVE_SECONDS 5
-#define KEEPALIVE_PROBES 5
 
 static bool is_dropped(const struct bootstrap_socket *socket)
 {
@@ -53,11 +49,9 @@ bool bootstrap_sockets_have_events(const struct list *sockets)
     return false;
 }
 
-int bootstrap_socket_detach(struct bootstrap_socket *socket)
+int bootstrap_socket_detach(struct bootstrap_socket *socket, struct tls **tls)
 {
-    int fd = socket->wire.watch.fd;
-    watch_stop(socket->wire.engine, &socket->wire.watch);
-    socket->wire.watch.fd = -1;
+    int fd = wire_socket_detach(&socket->wire, tls);
     bootstrap_socket_drop(socket);
     return fd;
 }
@@ -68,6 +62,12 @@ static void end(struct bootstrap_socket *socket, const struct failure *why)
     if (socket->events->ended != NULL) {
         socket->events->ended(socket, why);
     }
+}
+
+static void note_turned_away(struct bootstrap_socket *socket)
+{
+    bootstrap_socket_drop(socket);
+    socket->state = SOCKET_TURNED_AWAY;
 }
 
 static void refuse_version(struct bootstrap_socket *socket, unsigned theirs)
@@ -90,8 +90,7 @@ static void take_frame(struct wire_socket *wire, const struct wire_frame *frame)
     if (socket->dialer != NULL && frame->type == WIRE_REFUSAL && hello_has_magic(frame)) {
         struct failure refusal;
         if (refusal_decode(frame, &refusal) == UCOMM_E_REFUSED) {
-            bootstrap_socket_drop(socket);
-            socket->state = SOCKET_TURNED_AWAY;
+            note_turned_away(socket);
         }
         end(socket, &refusal);
         return;
@@ -146,27 +145,27 @@ static void process(struct task *task)
     }
 }
 
-/* The socket, and a handshake after it, may wait long for a busy rank. Keepalive ends the wait if the host is gone. */
-static void open_socket(struct bootstrap_socket *socket, int fd)
+/* The socket, and a handshake after it, may wait long for a busy rank. */
+static void open_socket(struct bootstrap_socket *socket, int fd, struct tls *tls)
 {
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_SECONDS}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPCNT, &(int){KEEPALIVE_PROBES}, sizeof(int));
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    wire_socket_open(&socket->wire, fd);
+    socket_keep_alive(fd);
+    wire_socket_open(&socket->wire, fd, tls);
 }
 
-static void dialled(void *owner, int fd)
+static void dialled(void *owner, int fd, struct tls *tls)
 {
     struct bootstrap_socket *socket = owner;
     if (fd < 0) {
+        if (socket->dialer->was_turned_away) {
+            note_turned_away(socket);
+        }
         end(socket, &socket->dialer->failure);
         return;
     }
     ASSERT(socket->state == SOCKET_OPENING);
     uint8_t bytes[GREETING_MAX];
     socket->greeted_late = clock_now() - socket->dialled_at > GREETING_TIMEOUT / 2;
-    open_socket(socket, fd);
+    open_socket(socket, fd, tls);
     if (socket->events->connected != NULL) {
         const union socket_address local = socket_local_address(fd);
         socket->events->connected(socket, &local);
@@ -195,18 +194,22 @@ static struct bootstrap_socket *create(struct engine *engine, const struct boots
     return socket;
 }
 
-struct bootstrap_socket *bootstrap_socket_dial(struct engine *engine, const struct address *address, bool retries,
+struct bootstrap_socket *bootstrap_socket_dial(ucomm_worker *worker, const struct address *address, bool retries,
                                                const struct greeting *greeting,
                                                const struct bootstrap_socket_events *events, void *owner)
 {
     struct dialer *dialer = malloc(sizeof *dialer);
-    struct bootstrap_socket *socket = dialer != NULL ? create(engine, events, owner) : NULL;
+    struct bootstrap_socket *socket = dialer != NULL ? create(&worker->engine, events, owner) : NULL;
     if (socket == NULL) {
         free(dialer);
         return NULL;
     }
-    *dialer =
-        (struct dialer){.engine = engine, .address = *address, .retries = retries, .done = dialled, .owner = socket};
+    *dialer = (struct dialer){.engine = &worker->engine,
+                              .tls = worker->context->tls,
+                              .address = *address,
+                              .retries = retries,
+                              .done = dialled,
+                              .owner = socket};
     socket->dialer = dialer;
     socket->greeting = *greeting;
     socket->greeting.callee = address->listener_id;
@@ -214,15 +217,39 @@ struct bootstrap_socket *bootstrap_socket_dial(struct engine *engine, const stru
     return socket;
 }
 
-void bootstrap_socket_accept(struct engine *engine, int fd, const struct bootstrap_socket_events *events, void *owner,
-                             struct list *sockets)
+void bootstrap_socket_accept(struct engine *engine, int fd, struct tls *tls,
+                             const struct bootstrap_socket_events *events, void *owner, struct list *sockets)
 {
     struct bootstrap_socket *socket = create(engine, events, owner);
     if (socket == NULL) {
         private_close(fd);
+        tls_destroy(tls);
         return;
     }
-    open_socket(socket, fd);
+    open_socket(socket, fd, tls);
     timer_start(engine, &socket->greeting_deadline, clock_now() + GREETING_TIMEOUT);
     list_append(sockets, &socket->node);
+}
+
+void bootstrap_socket_announce(struct bootstrap_socket *socket, struct wire_frame membership)
+{
+    if (dialer_is_authenticating(socket->dialer)) {
+        uint8_t bytes[TLS_MAC_SIZE + MEMBERS_SIZE_MAX];
+        const struct wire_frame note = {
+            .type = WIRE_NOTE, .length = TLS_MAC_SIZE + membership.length, .word = WIRE_MAGIC, .payload = bytes};
+        memcpy(bytes + TLS_MAC_SIZE, membership.payload, membership.length);
+        bool is_made = tls_mac_make(socket->greeting.token, membership.payload, membership.length, bytes);
+        dialer_stop_waiting(socket->dialer, is_made ? &note : NULL);
+    }
+    bootstrap_socket_send(socket, membership);
+}
+
+bool bootstrap_note_read(const struct wire_frame *note, uint64_t token, struct wire_frame *membership)
+{
+    if (note->length <= TLS_MAC_SIZE) {
+        return false;
+    }
+    *membership = (struct wire_frame){
+        .type = GROUP_MEMBERSHIP, .length = note->length - TLS_MAC_SIZE, .payload = note->payload + TLS_MAC_SIZE};
+    return tls_mac_matches(token, membership->payload, membership->length, note->payload);
 }

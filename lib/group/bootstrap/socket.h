@@ -3,6 +3,7 @@
 #ifndef UCOMM_GROUP_BOOTSTRAP_SOCKET_H
 #define UCOMM_GROUP_BOOTSTRAP_SOCKET_H
 
+#include "core/worker.h"
 #include "group/bootstrap/codec.h"
 #include "net/dialer.h"
 #include "net/wire_socket.h"
@@ -48,18 +49,27 @@ struct bootstrap_socket {
 };
 
 /* Returns NULL without memory. With `retries`, it dials until it is answered. */
-struct bootstrap_socket *bootstrap_socket_dial(struct engine *engine, const struct address *address, bool retries,
+struct bootstrap_socket *bootstrap_socket_dial(ucomm_worker *worker, const struct address *address, bool retries,
                                                const struct greeting *greeting,
                                                const struct bootstrap_socket_events *events, void *owner);
 
-/* Takes over `fd`, a private descriptor, and appends the socket to the list. Without memory it closes `fd`. */
-void bootstrap_socket_accept(struct engine *engine, int fd, const struct bootstrap_socket_events *events, void *owner,
-                             struct list *sockets);
+/* Takes over a private descriptor and its TLS session, and appends the socket to the list. Without memory it closes
+ * them. */
+void bootstrap_socket_accept(struct engine *engine, int fd, struct tls *tls,
+                             const struct bootstrap_socket_events *events, void *owner, struct list *sockets);
 
 static inline void bootstrap_socket_send(struct bootstrap_socket *socket, struct wire_frame frame)
 {
     wire_socket_send(&socket->wire, &frame);
 }
+
+/* Sends the MEMBERSHIP that ends a shrink on a dialled socket, so that it waits for the other rank even if that is not
+ * running its loop. Such a rank cannot finish a TLS handshake. It gets a NOTE in clear instead, whose MAC is keyed with
+ * the group's token, which only the ranks know. */
+void bootstrap_socket_announce(struct bootstrap_socket *socket, struct wire_frame membership);
+
+/* Whether the NOTE is for the group with that token. If so, gives the MEMBERSHIP in it. */
+bool bootstrap_note_read(const struct wire_frame *note, uint64_t token, struct wire_frame *membership);
 
 /* Whether any socket in the list has an event that its owner has not been given yet. */
 bool bootstrap_sockets_have_events(const struct list *sockets);
@@ -68,8 +78,8 @@ bool bootstrap_sockets_have_events(const struct list *sockets);
 void bootstrap_socket_drop(struct bootstrap_socket *socket);
 void bootstrap_socket_drop_all(struct list *sockets);
 
-/* Drops the socket, and returns its descriptor, still open. */
-int bootstrap_socket_detach(struct bootstrap_socket *socket);
+/* Drops the socket, and gives its descriptor, still open, and its TLS session. */
+int bootstrap_socket_detach(struct bootstrap_socket *socket, struct tls **tls);
 
 static inline struct bootstrap_socket *bootstrap_socket_at(struct list *node)
 {

@@ -37,6 +37,9 @@ static enum nccl_status describe_device(ucomm_worker *worker, uint8_t *info)
     if (worker->bound_context == NULL || !cuda_identify_context(worker->bound_context, &gpu)) {
         return NO_NCCL_WITHOUT_DEVICE;
     }
+    if (!settings_permit_clear_data(worker->context->settings)) {
+        return NO_NCCL_IN_CLEAR;
+    }
     uint32_t version = nccl_load();
     store_le(info + RANK_INFO_AT_GPU, 8, hash_gpu(&gpu));
     store_le(info + RANK_INFO_AT_NCCL_VERSION, 4, version);
@@ -59,9 +62,10 @@ static const char *why_not_nccl(const uint8_t *info, const uint8_t *first_info)
         [NO_NCCL_BY_CHOICE] = " gave UCOMM_GROUP_NO_NCCL",
         [NO_NCCL_WITHOUT_DEVICE] = "'s worker is not bound to a CUDA device",
         [NO_NCCL_IF_BLOCKING] = " has NCCL_COMM_BLOCKING=1, with which NCCL keeps no deadline",
-        [NO_NCCL_LIBRARY] = " has no NCCL (libnccl.so.2) of 2.27 or later, or a build without it"};
+        [NO_NCCL_LIBRARY] = " has no NCCL (libnccl.so.2) of 2.27 or later, or a build without it",
+        [NO_NCCL_IN_CLEAR] = " is secured without trusted-fabric, and NCCL is in clear"};
     if (info[RANK_INFO_AT_NCCL_STATUS] != CAN_USE_NCCL) {
-        return reasons[smaller(info[RANK_INFO_AT_NCCL_STATUS], NO_NCCL_LIBRARY)];
+        return reasons[smaller(info[RANK_INFO_AT_NCCL_STATUS], COUNT_OF(reasons) - 1)];
     }
     bool has_same_nccl =
         load_le(info + RANK_INFO_AT_NCCL_VERSION, 4) == load_le(first_info + RANK_INFO_AT_NCCL_VERSION, 4);

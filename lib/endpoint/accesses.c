@@ -26,7 +26,7 @@ static int check_call(const ucomm_remote *remote, const ucomm_op_options **optio
 static int check_reach(const ucomm_remote *remote, uint32_t right, uint64_t offset, uint64_t reach)
 {
     if ((remote->key.rights & right) == 0) {
-        return FAIL_CALL(UCOMM_E_DENIED, "the region lacks the right UCOMM_ACCESS_%s",
+        return FAIL_CALL(UCOMM_E_DENIED, "the key lacks the right UCOMM_ACCESS_%s",
                          right == UCOMM_ACCESS_READ    ? "READ"
                          : right == UCOMM_ACCESS_WRITE ? "WRITE"
                                                        : "ATOMIC");

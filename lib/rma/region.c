@@ -223,7 +223,8 @@ int ucomm_region_export(ucomm_region *region, void *key)
     if (region->rights == 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "the region has no rights, so no key could be used");
     }
-    const struct exported_key *exported = exported_key_create(region);
+    const struct exported_key *exported =
+        exported_key_create(region, (struct key_scope){region->data, region->length, region->rights});
     if (exported == NULL) {
         return FAIL_CALL(UCOMM_E_NO_RESOURCE, "out of memory, or the worker has 2^24 keys that are not revoked");
     }

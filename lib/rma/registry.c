@@ -70,7 +70,7 @@ static bool add_slots(struct registry *registry)
     return true;
 }
 
-struct exported_key *exported_key_create(ucomm_region *region)
+struct exported_key *exported_key_create(ucomm_region *region, struct key_scope scope)
 {
     struct registry *registry = region->registry;
     bool has_slot = registry->first_free < registry->slot_count || add_slots(registry);
@@ -83,6 +83,7 @@ struct exported_key *exported_key_create(ucomm_region *region)
     registry->slots[slot].exported = exported;
     uint64_t serial = registry->exports++;
     *exported = (struct exported_key){.region = region,
+                                      .scope = scope,
                                       .id = id_cipher_encrypt(&registry->cipher, serial << SLOT_BITS | slot),
                                       .slot = slot,
                                       .serial = serial};

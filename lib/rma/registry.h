@@ -30,9 +30,17 @@ struct hold {
     const struct hold_kind *kind;
 };
 
+/* What a key gives. Requests are checked against this, and never against what the initiator's copy of the key says. */
+struct key_scope {
+    uint8_t *data; /* the byte of the region from which offsets count */
+    size_t length;
+    uint8_t rights;
+};
+
 struct exported_key {
     struct list node;
     ucomm_region *region;
+    struct key_scope scope;
     uint64_t id;
     uint64_t serial; /* in the order exported */
     uint32_t slot;
@@ -93,7 +101,7 @@ struct registry {
 struct registry *registry_of(ucomm_worker *worker);
 
 /* Returns NULL without memory, or when all ids are taken. */
-struct exported_key *exported_key_create(ucomm_region *region);
+struct exported_key *exported_key_create(ucomm_region *region, struct key_scope scope);
 void exported_key_free(struct exported_key *exported);
 
 /* Finds revoked keys too, until they are freed. Returns NULL if the id is unknown. */

@@ -5,8 +5,8 @@ static const struct {
     const char *cause;
 } refusals[ANSWERS] = {
     [ANSWER_REVOKED] = {UCOMM_E_REVOKED, KEY_IS_REVOKED},
-    [ANSWER_OUT_OF_RANGE] = {UCOMM_E_INVALID, "out of range: the region is shorter than the key says"},
-    [ANSWER_DENIED] = {UCOMM_E_DENIED, "the region lacks a right that the key claims"},
+    [ANSWER_OUT_OF_RANGE] = {UCOMM_E_INVALID, "out of range: the key claims more bytes than it was exported with"},
+    [ANSWER_DENIED] = {UCOMM_E_DENIED, "the key claims a right that it was not exported with"},
     [ANSWER_NO_ON_NOTIFY] = {UCOMM_E_NOT_FOUND, "the data has moved, but the region has no on_notify"},
     [ANSWER_CUT] = {UCOMM_E_CANCELED, "the target gave it up"},
 };

@@ -183,10 +183,10 @@ static enum answer check_key(const struct exported_key *exported, struct request
     if (exported == NULL || exported->is_revoked) {
         return ANSWER_REVOKED;
     }
-    if ((head.rights & ~exported->region->rights) != 0) {
+    if ((head.rights & ~exported->scope.rights) != 0) {
         return ANSWER_DENIED;
     }
-    if (head.reach > exported->region->length) {
+    if (head.reach > exported->scope.length) {
         return ANSWER_OUT_OF_RANGE;
     }
     return type == WIRE_NOTIFY && exported->region->on_notify == NULL ? ANSWER_NO_ON_NOTIFY : ANSWER_DONE;
@@ -195,8 +195,9 @@ static enum answer check_key(const struct exported_key *exported, struct request
 static void add_piece(struct target_request *request, uint64_t offset, size_t length)
 {
     if (request->answer == ANSWER_DONE) {
-        const ucomm_region *region = request->hold.exported->region;
-        layout_extend(&request->layout, region->data + offset, length, (struct place){.device = region->device});
+        const struct exported_key *exported = request->hold.exported;
+        layout_extend(&request->layout, exported->scope.data + offset, length,
+                      (struct place){.device = exported->region->device});
     }
 }
 
@@ -251,7 +252,8 @@ static bool read_body(struct target_request *request, struct request_head head, 
     case WIRE_NOTIFY:
         request->notification_size = size;
         memcpy(request->notification, body, size);
-        return size >= NOTIFICATION_SIZE && size <= NOTIFICATION_SIZE + UCOMM_NOTIFY_MAX;
+        return (head.rights == UCOMM_ACCESS_READ || head.rights == UCOMM_ACCESS_WRITE) && size >= NOTIFICATION_SIZE &&
+               size <= NOTIFICATION_SIZE + UCOMM_NOTIFY_MAX;
     default:
         request->paths = head.detail;
         return request->type == WIRE_ATTACH && size == 0;

@@ -35,14 +35,21 @@ int shared_file_create(const char *name, size_t size, int *fd, struct failure *f
     return failure_status(failure);
 }
 
-int shared_file_make_read_only(int *fd, struct failure *failure)
+int shared_file_open_read_only(int fd, int *read_only, struct failure *failure)
 {
     char path[48];
-    snprintf(path, sizeof path, "/proc/thread-self/fd/%d", *fd);
-    int read_only = private_adopt(open(path, O_RDONLY | O_CLOEXEC));
-    if (read_only < 0) {
+    snprintf(path, sizeof path, "/proc/thread-self/fd/%d", fd);
+    *read_only = private_adopt(open(path, O_RDONLY | O_CLOEXEC));
+    if (*read_only < 0) {
         return FAIL_ERRNO(failure, errno, UCOMM_E_UNSUPPORTED, "cannot open %s to make a memfd read-only", path);
     }
+    return UCOMM_OK;
+}
+
+int shared_file_make_read_only(int *fd, struct failure *failure)
+{
+    int read_only;
+    TRY(shared_file_open_read_only(*fd, &read_only, failure));
     private_close(*fd);
     *fd = private_lower(read_only);
     return UCOMM_OK;

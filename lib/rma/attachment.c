@@ -1,7 +1,9 @@
 #include "rma/attachment.h"
 
 #include "base/log.h"
+#include "base/shared_file.h"
 #include "connection/descriptors.h"
+#include "rma/key.h"
 #include "rma/protocol.h"
 
 #include <errno.h>
@@ -140,8 +142,35 @@ static struct exposure choose_path(const struct connection *connection, ucomm_re
     return (struct exposure){.path = DIRECT_NONE};
 }
 
+/* Each path gives the whole region with all its rights, except that a memfd can be passed for reading alone. */
+static const char *why_path_exceeds_key(const struct exported_key *exported, enum direct_path path)
+{
+    if (exported->scope.length != exported->region->length) {
+        return "the key is narrowed to a range, and direct access would reach the whole region";
+    }
+    bool is_read_only_mapping = path == DIRECT_MAPPED && exported->scope.rights == UCOMM_ACCESS_READ;
+    if (exported->scope.rights != exported->region->rights && !is_read_only_mapping) {
+        return "the key is narrowed to fewer rights, and direct access would give the others too";
+    }
+    return NULL;
+}
+
+static int pass_memfd(struct session *session, const struct exported_key *exported, uint64_t *number,
+                      struct failure *failure)
+{
+    const ucomm_region *region = exported->region;
+    if (rights_allow_writing(exported->scope.rights) == rights_allow_writing(region->rights)) {
+        return descriptors_pass(session, region->host_memory.fd, number, failure);
+    }
+    int read_only;
+    TRY(shared_file_open_read_only(region->host_memory.fd, &read_only, failure));
+    int status = descriptors_pass(session, read_only, number, failure);
+    private_close(read_only);
+    return status;
+}
+
 /* Nothing may fail after this, since only the answer makes the peer close a descriptor that has been passed. */
-static int open_path(struct rma_lane *lane, const ucomm_region *region, struct exposure *exposure,
+static int open_path(struct rma_lane *lane, const struct exported_key *exported, struct exposure *exposure,
                      struct failure *failure)
 {
     if (exposure->path != DIRECT_RDMA) {
@@ -149,12 +178,20 @@ static int open_path(struct rma_lane *lane, const ucomm_region *region, struct e
     }
     if (exposure->path == DIRECT_MAPPED) {
         uint64_t number;
-        TRY(descriptors_pass(lane->lane.session, region->host_memory.fd, &number, failure));
+        TRY(pass_memfd(lane->lane.session, exported, &number, failure));
         store_le(exposure->number, MAPPED_KEY_SIZE, number);
         exposure->key = exposure->number;
         exposure->key_size = MAPPED_KEY_SIZE;
     }
     return UCOMM_OK;
+}
+
+static void warn_once(const struct rma_lane *lane, bool *has_warned, const char *cause)
+{
+    if (!*has_warned) {
+        log_line(UCOMM_LOG_WARNING, "a direct region will be served to %s: %s", lane->lane.session->owner->peer, cause);
+    }
+    *has_warned = true;
 }
 
 bool attachment_grant(struct rma_lane *lane, struct exported_key *exported, unsigned paths)
@@ -164,17 +201,18 @@ bool attachment_grant(struct rma_lane *lane, struct exported_key *exported, unsi
         !connection_permits_direct_access(lane_connection(&lane->lane))) {
         return false;
     }
+    const char *excess = why_path_exceeds_key(exported, exposure.path);
+    if (excess != NULL) {
+        warn_once(lane, &lane->target.has_warned_of_narrowing, excess);
+        return false;
+    }
     struct attachment *attachment = malloc(sizeof *attachment);
     if (attachment == NULL) {
         return false;
     }
     struct failure failure;
-    if (open_path(lane, exported->region, &exposure, &failure) != UCOMM_OK) {
-        if (!lane->target.has_warned) {
-            log_line(UCOMM_LOG_WARNING, "a direct region will be served to %s: %s", lane->lane.session->owner->peer,
-                     failure.cause);
-        }
-        lane->target.has_warned = true;
+    if (open_path(lane, exported, &exposure, &failure) != UCOMM_OK) {
+        warn_once(lane, &lane->target.has_warned, failure.cause);
         free(attachment);
         return false;
     }

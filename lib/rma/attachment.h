@@ -10,7 +10,8 @@
 
 #include "rma/rma_lane.h"
 
-/* Answers an ATTACH with one of `paths`. Returns false, having sent nothing, if none leads to the region. */
+/* Answers an ATTACH with one of `paths`. Returns false, having sent nothing, if none leads to the region, or if it
+ * would give more than the key does. */
 bool attachment_grant(struct rma_lane *lane, struct exported_key *exported, unsigned paths);
 
 /* Returns false if the peer has no such attachment. */

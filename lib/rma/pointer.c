@@ -44,8 +44,9 @@ static int check_mapped(const ucomm_remote *remote)
     }
     if (remote->path != DIRECT_MAPPED) {
         return FAIL_CALL(UCOMM_E_UNSUPPORTED,
-                         "the region is not mapped: that needs a completed import, a link on shared memory, and host "
-                         "memory from ucomm_region_allocate with UCOMM_REGION_DIRECT");
+                         "the region is not mapped: that needs a completed import, a link on shared memory, host "
+                         "memory from ucomm_region_allocate with UCOMM_REGION_DIRECT, and a key that is not narrowed "
+                         "to a range, or to other rights than UCOMM_ACCESS_READ");
     }
     return UCOMM_OK;
 }

@@ -1,5 +1,5 @@
 /* An initiator's mapping of a peer's host region. A new mapping faults on each page, which costs more than copying it,
- * so the remotes to one region share a view. */
+ * so the remotes to one region share a view: one for those that may write, and one for those that may not. */
 #ifndef UCOMM_RMA_REGION_VIEW_H
 #define UCOMM_RMA_REGION_VIEW_H
 
@@ -8,7 +8,9 @@
 
 struct region_view {
     struct id_index *index;
-    uint64_t address; /* at the target. It identifies the region, which cannot be freed while a remote is attached. */
+    /* The address at the target, with `is_writable` in its lowest bit. The address identifies the region, which starts
+     * at a page and cannot be freed while a remote is attached. */
+    uint64_t id;
     void *data;
     size_t length;
     bool is_writable;

@@ -46,8 +46,9 @@ struct target {
     struct target_request *filling; /* the put whose data is arriving */
     struct list notifications;      /* answered requests that the user has yet to hear of */
     struct task notifier;
-    bool may_notify; /* the user has been given the endpoint */
-    bool has_warned; /* that an attach has failed */
+    bool may_notify;              /* the user has been given the endpoint */
+    bool has_warned;              /* that an attach has failed */
+    bool has_warned_of_narrowing; /* apart, since that warning is expected and must not hide a failure */
     struct list attachments;
     struct liveness_fd *liveness_fd; /* once a peer on this host has had direct access */
 };

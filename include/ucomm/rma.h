@@ -95,6 +95,38 @@ int ucomm_region_buffer(const ucomm_region *region, ucomm_buffer *buffer);
  */
 int ucomm_region_export(ucomm_region *region, void *key);
 
+/** Options of ucomm_region_export_narrowed(). A field that is 0 or NULL narrows nothing. */
+typedef struct ucomm_key_options {
+    uint32_t struct_size; /**< `sizeof` this struct. */
+    uint32_t rights;      /**< `UCOMM_ACCESS_*` values that the region has, or-ed. The default is all that it has. */
+    uint64_t offset;      /**< Where the range starts in the region. With ::UCOMM_ACCESS_ATOMIC, a multiple of 8. */
+    uint64_t length;      /**< Of the range, in bytes. The default is up to the region's end. */
+    ucomm_endpoint *endpoint; /**< Your endpoint to the one peer that may use the key. The default is any. */
+} ucomm_key_options;
+
+/**
+ * Like ucomm_region_export(), but the key can be narrowed to a range of the region, to some of its rights, and to one
+ * endpoint. The target enforces all three, whatever the initiator's copy of the key says. To the initiator the range is
+ * the whole region: its offsets count from the start of the range.
+ *
+ * On any other endpoint, a key that is tied to an endpoint fails as an unknown key does, with ::UCOMM_E_REVOKED. It is
+ * revoked for you when its endpoint's connection is closed or lost, or at once if that has happened already. Revoking
+ * it yourself is safe at any time, and is how to wait for a peer that may still have the region mapped.
+ *
+ * A key that is narrowed only to an endpoint keeps direct access, and one that can only read a whole region keeps a
+ * mapping of host memory. With any other narrowed key, accesses are served, and the target logs a warning if they would
+ * have been direct.
+ *
+ * @param region  The region.
+ * @param options May be NULL.
+ * @param key     Your buffer of ::UCOMM_KEY_SIZE bytes.
+ * @retval UCOMM_E_INVALID     The range is empty, is not within the region, or is misaligned for atomics; the region
+ *                             lacks a right; or the endpoint is another worker's, a stand-in, or that of your own rank.
+ * @retval UCOMM_E_STATE       You are closing the endpoint.
+ * @retval UCOMM_E_NO_RESOURCE As for ucomm_region_export().
+ */
+int ucomm_region_export_narrowed(ucomm_region *region, const ucomm_key_options *options, void *key);
+
 /**
  * Revokes one key or, if @p key is NULL, all keys that the region has now. Pending and later accesses with a revoked
  * key complete with ::UCOMM_E_REVOKED. Once the revoke has completed with ::UCOMM_OK, no access with that key will
@@ -129,7 +161,7 @@ typedef struct ucomm_remote ucomm_remote;
 
 /**
  * Imports a key, on an endpoint to the worker that exported it. The import completes with ::UCOMM_OK if the target
- * knows the key, and with ::UCOMM_E_REVOKED if it does not.
+ * knows the key, and with ::UCOMM_E_REVOKED if it does not, or has tied the key to another endpoint.
  *
  * The remote accepts accesses at once. Until the import has completed, they are served and never direct. Whatever the
  * status, the remote is yours until you destroy it or its endpoint is freed.
@@ -142,7 +174,7 @@ int ucomm_remote_import(ucomm_endpoint *endpoint, const void *key, size_t key_le
 /** Frees a remote. Its pending accesses continue. */
 int ucomm_remote_destroy(ucomm_remote *remote);
 
-/** Returns the region's length, or 0 for a NULL remote. */
+/** Returns the length of the region, or of the range that the key is narrowed to. Returns 0 for a NULL remote. */
 uint64_t ucomm_remote_length(const ucomm_remote *remote);
 
 /** The kinds of access that are direct, and so need no help from the target. */
@@ -161,7 +193,7 @@ int ucomm_remote_direct(const ucomm_remote *remote);
 
 /**
  * Gives a pointer to the region's first byte, for your own loads and stores. The region must be host memory that is
- * mapped: ucomm_remote_direct() then has ::UCOMM_DIRECT_ATOMIC. Without the right to write or to use atomics, the
+ * mapped: ucomm_remote_direct() then has ::UCOMM_DIRECT_ATOMIC. If the key has no right to write or to use atomics, the
  * memory is read-only. The library does not order your accesses with any others.
  *
  * The pointer leads to the region until you close the endpoint, or until your worker's loop learns that the key is
@@ -190,8 +222,8 @@ int ucomm_remote_pointer(ucomm_remote *remote, void **data);
  * already sent may still reach the region until a flush succeeds. If an RDMA adapter has the buffer for a direct
  * access, a cancel waits for the adapter, and a timeout breaks the connection.
  *
- * @return ::UCOMM_E_INVALID if any byte is outside the region; ::UCOMM_E_DENIED if the region lacks the right; and the
- *         errors of ucomm_send().
+ * @return ::UCOMM_E_INVALID if any byte is outside the key's range; ::UCOMM_E_DENIED if the key lacks the right; and
+ *         the errors of ucomm_send().
  */
 int ucomm_put(ucomm_remote *remote, uint64_t offset, const void *buffer, size_t length, const ucomm_op_options *options,
               ucomm_callback callback, void *arg);

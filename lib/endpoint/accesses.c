@@ -26,13 +26,11 @@ static int check_call(const ucomm_remote *remote, const ucomm_op_options **optio
 static int check_reach(const ucomm_remote *remote, uint32_t right, uint64_t offset, uint64_t reach)
 {
     if ((remote->key.rights & right) == 0) {
-        return FAIL_CALL(UCOMM_E_DENIED, "the key lacks the right UCOMM_ACCESS_%s",
-                         right == UCOMM_ACCESS_READ    ? "READ"
-                         : right == UCOMM_ACCESS_WRITE ? "WRITE"
-                                                       : "ATOMIC");
+        return FAIL_CALL(UCOMM_E_DENIED, "the key lacks the right %s", rights_name_first(right));
     }
     if (offset > remote->key.length || reach > remote->key.length - offset) {
-        return FAIL_CALL(UCOMM_E_INVALID, "%s: %" PRIu64 " bytes from offset %" PRIu64 ", in a region of %" PRIu64,
+        return FAIL_CALL(UCOMM_E_INVALID,
+                         "%s: %" PRIu64 " bytes from offset %" PRIu64 ", and the key gives %" PRIu64 " of the region",
                          offset + reach < offset ? "the offset overflows" : "out of range", reach, offset,
                          remote->key.length);
     }

@@ -17,7 +17,7 @@
 #include "rma/remote.h"
 
 #define PEER_IS_CLOSING "the peer is closing the connection"
-#define KEY_IS_REVOKED "the key has been revoked, or is another worker's"
+#define KEY_IS_REVOKED "the key has been revoked, or is for another worker or endpoint"
 
 enum access_type {
     ACCESS_PUT,

@@ -11,7 +11,7 @@
 
 struct key {
     uint64_t id;
-    uint64_t length; /* of the region */
+    uint64_t length; /* of the range that it gives */
     uint8_t rights;
     bool is_on_device;
 };
@@ -23,6 +23,14 @@ int key_parse(const uint8_t *bytes, size_t size, struct key *key, struct failure
 static inline bool rights_allow_writing(unsigned rights)
 {
     return (rights & (UCOMM_ACCESS_WRITE | UCOMM_ACCESS_ATOMIC)) != 0;
+}
+
+/* Of the lowest one that is set. */
+static inline const char *rights_name_first(unsigned rights)
+{
+    return (rights & UCOMM_ACCESS_READ) != 0    ? "UCOMM_ACCESS_READ"
+           : (rights & UCOMM_ACCESS_WRITE) != 0 ? "UCOMM_ACCESS_WRITE"
+                                                : "UCOMM_ACCESS_ATOMIC";
 }
 
 #endif

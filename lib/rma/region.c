@@ -1,4 +1,4 @@
-/* Making and freeing regions, and exporting their keys. */
+/* Making and freeing regions. */
 #include "base/log.h"
 #include "base/options.h"
 #include "rma/key.h"
@@ -213,21 +213,5 @@ int ucomm_region_buffer(const ucomm_region *region, ucomm_buffer *buffer)
     *buffer = (ucomm_buffer){.data = region->data,
                              .length = region->length,
                              .memory = region->device != NULL ? UCOMM_MEMORY_CUDA : UCOMM_MEMORY_HOST};
-    return UCOMM_OK;
-}
-
-int ucomm_region_export(ucomm_region *region, void *key)
-{
-    TRY(process_check_handle(region, "the region"));
-    TRY_NOT_NULL(key, "the place for the key");
-    if (region->rights == 0) {
-        return FAIL_CALL(UCOMM_E_INVALID, "the region has no rights, so no key could be used");
-    }
-    const struct exported_key *exported =
-        exported_key_create(region, (struct key_scope){region->data, region->length, region->rights});
-    if (exported == NULL) {
-        return FAIL_CALL(UCOMM_E_NO_RESOURCE, "out of memory, or the worker has 2^24 keys that are not revoked");
-    }
-    key_write(&(struct key){exported->id, region->length, region->rights, region->device != NULL}, key);
     return UCOMM_OK;
 }

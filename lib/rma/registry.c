@@ -89,6 +89,7 @@ struct exported_key *exported_key_create(ucomm_region *region, struct key_scope 
                                       .serial = serial};
     list_init(&exported->holds);
     list_init(&exported->revokes);
+    list_init(&exported->tie);
     list_append(&region->keys, &exported->node);
     return exported;
 }
@@ -102,6 +103,7 @@ void exported_key_free(struct exported_key *exported)
     }
     registry->slots[exported->slot] = (struct key_slot){.next_free = registry->first_free};
     registry->first_free = exported->slot;
+    list_remove(&exported->tie);
     list_remove(&exported->node);
     free(exported);
 }

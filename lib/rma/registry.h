@@ -13,6 +13,7 @@
 #include "ucomm/rma.h"
 
 struct hold;
+struct rma_lane;
 
 struct hold_kind {
     void (*recall)(struct hold *hold); /* it may release this hold, but no other */
@@ -35,6 +36,7 @@ struct key_scope {
     uint8_t *data; /* the byte of the region from which offsets count */
     size_t length;
     uint8_t rights;
+    struct rma_lane *lane; /* of the one endpoint that may use it; NULL for any, and once it is revoked */
 };
 
 struct exported_key {
@@ -47,6 +49,7 @@ struct exported_key {
     bool is_revoked;
     struct list holds;
     struct list revokes; /* of this key alone */
+    struct list tie;     /* among the keys of its scope's lane */
 };
 
 struct ucomm_region {
@@ -126,7 +129,8 @@ void hold_release(struct hold *hold);
 /* In region.c. */
 void region_free(ucomm_region *region);
 
-/* In revoke.c. */
+/* In revoke.c. The first is for a key that has not been revoked, and may free it at once. */
+void exported_key_expire(struct exported_key *exported);
 void revokes_process(struct task *process);
 void revokes_cancel(ucomm_region *region);
 

@@ -118,12 +118,24 @@ static void explain_revoke(struct operation *operation, char awaited[AWAITED_MAX
 static void recall(struct exported_key *exported)
 {
     exported->is_revoked = true;
+    exported->scope.lane = NULL; /* a mapping can keep the key for longer than the lane lives */
+    list_remove(&exported->tie);
     list_move(&exported->region->revoked, &exported->node);
     LIST_FOR_EACH (node, &exported->holds) {
         struct hold *hold = CONTAINER_OF(node, struct hold, node);
         hold->kind->recall(hold);
     }
     exported_key_check_drained(exported);
+}
+
+void exported_key_expire(struct exported_key *exported)
+{
+    ASSERT(!exported->is_revoked);
+    if (list_is_empty(&exported->holds)) {
+        exported_key_free(exported); /* not from a task, so that the close's callback can destroy the region */
+    } else {
+        recall(exported);
+    }
 }
 
 /* `*exported` is NULL if the key has been revoked and freed. Its region can then no longer be checked. */

@@ -49,6 +49,7 @@ struct target {
     bool may_notify;              /* the user has been given the endpoint */
     bool has_warned;              /* that an attach has failed */
     bool has_warned_of_narrowing; /* apart, since that warning is expected and must not hide a failure */
+    struct list tied_keys;        /* that only this lane may use, until they are revoked */
     struct list attachments;
     struct liveness_fd *liveness_fd; /* once a peer on this host has had direct access */
 };

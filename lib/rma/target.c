@@ -180,6 +180,7 @@ void target_init(struct rma_lane *lane)
     struct target *target = &lane->target;
     list_init(&target->requests);
     list_init(&target->notifications);
+    list_init(&target->tied_keys);
     list_init(&target->attachments);
     transfer_queue_init(&target->puts, &lane->lane, rma_lane_traffic(lane));
     transfer_queue_init(&target->gets, &lane->lane, rma_lane_traffic(lane));
@@ -195,6 +196,13 @@ void target_start_notifications(struct rma_lane *lane)
     }
 }
 
+static void expire_tied_keys(struct rma_lane *lane)
+{
+    LIST_FOR_EACH (node, &lane->target.tied_keys) {
+        exported_key_expire(CONTAINER_OF(node, struct exported_key, tie));
+    }
+}
+
 void target_end(struct rma_lane *lane)
 {
     lane->target.filling = NULL;
@@ -204,6 +212,7 @@ void target_end(struct rma_lane *lane)
         target_request_end(target_request_at(node));
     }
     attachments_end(lane);
+    expire_tied_keys(lane);
 }
 
 void target_free(struct rma_lane *lane)
@@ -212,4 +221,5 @@ void target_free(struct rma_lane *lane)
     LIST_FOR_EACH (node, &lane->target.notifications) {
         target_request_free(target_request_at(node));
     }
+    expire_tied_keys(lane); /* a session that has never had a connection is freed without ending */
 }

@@ -178,9 +178,11 @@ void target_request_start(struct target_request *request)
     }
 }
 
-static enum answer check_key(const struct exported_key *exported, struct request_head head, uint8_t type)
+static enum answer check_key(const struct exported_key *exported, const struct rma_lane *lane, struct request_head head,
+                             uint8_t type)
 {
-    if (exported == NULL || exported->is_revoked) {
+    /* The endpoint is checked first, so that no answer tells another endpoint that the key exists. */
+    if (exported == NULL || exported->is_revoked || (exported->scope.lane != NULL && exported->scope.lane != lane)) {
         return ANSWER_REVOKED;
     }
     if ((head.rights & ~exported->scope.rights) != 0) {
@@ -283,7 +285,7 @@ bool target_request_read(struct rma_lane *lane, const struct wire_frame *frame, 
     list_init(&made->turn);
     struct request_head head = head_read(frame->payload);
     struct exported_key *exported = exported_key_find(lane->registry, frame->word);
-    made->answer = check_key(exported, head, frame->type);
+    made->answer = check_key(exported, lane, head, frame->type);
     if (made->answer == ANSWER_DONE) {
         hold_take(&made->hold, &kind, exported);
     }

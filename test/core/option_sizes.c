@@ -96,6 +96,14 @@ static int try_region(pair *p, const void *options)
     return status == UCOMM_OK ? ucomm_region_destroy(region) : status;
 }
 
+static int try_key(pair *p, const void *options)
+{
+    ucomm_region *region;
+    uint8_t key[UCOMM_KEY_SIZE];
+    assert_ok(ucomm_region_allocate(p->loop.worker, 64, UCOMM_ACCESS_READ, NULL, &region));
+    return ucomm_region_export_narrowed(region, options, key);
+}
+
 static int try_flush(pair *p, const void *options)
 {
     static tally flushes;
@@ -140,6 +148,7 @@ static const struct {
     {KIND(try_recv, ucomm_op_options)},         {KIND(try_handler, ucomm_op_options)},
     {KIND(try_write, ucomm_op_options)},        {KIND(try_flush, ucomm_op_options)},
     {KIND(try_region, ucomm_region_options)},   {KIND(try_group, ucomm_group_options)},
+    {KIND(try_key, ucomm_key_options)},
 };
 
 static int fill_endpoint_counters(pair *p, void *counters)

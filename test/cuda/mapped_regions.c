@@ -146,12 +146,53 @@ static void a_handle_that_cannot_be_opened_is_served(const setup *given)
     close_remote(&p, &local);
 }
 
+// The range is that of the buffer, and the region has its margins too.
+static void expose_narrowed(pair *p)
+{
+    buffer exposed = buffer_blank(DEVICE, SIZE);
+    size_t margin = (size_t)(exposed.data - exposed.allocation);
+    ucomm_region *region;
+    assert_ok(ucomm_region_register(p->loop.worker, exposed.allocation, SIZE + 2 * margin, ALL_RIGHTS,
+                                    OPTIONS(region, .flags = UCOMM_REGION_DIRECT), &region));
+    const ucomm_key_options options[] = {*OPTIONS(key, .endpoint = p->near), *OPTIONS(key, .rights = UCOMM_ACCESS_READ),
+                                         *OPTIONS(key, .offset = margin, .length = SIZE)};
+    for (size_t i = 0; i < COUNT(options); i++) {
+        uint8_t key[UCOMM_KEY_SIZE];
+        assert_ok(ucomm_region_export_narrowed(region, &options[i], key));
+        share_key(p, key);
+    }
+    process_meet(&p->peer, &p->loop);
+    assert_true(buffer_matches(&exposed, 1));
+    outcome revoked;
+    start_revoke(region, NULL, NULL, &revoked);
+    await(&p->loop, &revoked, UCOMM_OK);
+    process_meet(&p->peer, &p->loop);
+    buffer_free(&exposed);
+}
+
+static void a_key_to_a_range_or_with_fewer_rights_is_served(const setup *given)
+{
+    pair p;
+    buffer local = buffer_filled(DEVICE, SIZE, 1);
+    pair_open_remote(&p, given, expose_narrowed);
+    assert_int_equal(ucomm_remote_direct(import_shared_key(&p)), UCOMM_DIRECT_CUDA);
+    assert_int_equal(ucomm_remote_direct(import_shared_key(&p)), 0);
+    ucomm_remote *range = import_shared_key(&p);
+    assert_int_equal(ucomm_remote_direct(range), 0);
+    put_and_get_back(&p, range, &local);
+    process_meet(&p.peer, &p.loop);
+    process_meet(&p.peer, &p.loop);
+    pair_close(&p);
+    buffer_free(&local);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(device_to_device_needs_no_target, ONCE),
         TEST(a_revoke_waits_for_the_initiators_copy, ONCE),
         TEST(a_handle_that_cannot_be_opened_is_served, ONCE),
+        TEST(a_key_to_a_range_or_with_fewer_rights_is_served, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

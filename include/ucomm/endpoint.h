@@ -89,7 +89,8 @@ typedef struct ucomm_connect_options {
  *
  * The connect completes with ::UCOMM_OK when the connection is up. Otherwise it completes with an error such as
  * ::UCOMM_E_REFUSED, ::UCOMM_E_DENIED, ::UCOMM_E_UNREACHABLE, ::UCOMM_E_NOT_FOUND, ::UCOMM_E_PROTOCOL or
- * ::UCOMM_E_TIMEOUT, and the endpoint's operations complete with the same status.
+ * ::UCOMM_E_TIMEOUT, or with ::UCOMM_E_PEER_LOST if the listener's process dies after it has admitted us. The
+ * endpoint's operations complete with the same status.
  *
  * @retval UCOMM_E_INVALID The address is malformed or damaged.
  */

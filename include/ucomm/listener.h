@@ -28,12 +28,16 @@ typedef void (*ucomm_accept_callback)(ucomm_endpoint *endpoint, void *arg);
  * is ::UCOMM_PEER_UNKNOWN over TCP, and where the peer has none in those namespaces, as in another container.
  */
 typedef struct ucomm_peer {
-    const char *address;       /**< As from ucomm_endpoint_peer_address(). */
-    int64_t user;              /**< Its effective user id. */
-    int64_t group;             /**< Its effective group id. */
-    int64_t process;           /**< Its process id. */
-    const char *identity;      /**< What it has proved, as from ucomm_endpoint_peer_identity(). */
-    const void *credentials;   /**< What it claims: its ucomm_connect_options::credentials. A zero byte follows them. */
+    const char *address;  /**< As from ucomm_endpoint_peer_address(). */
+    int64_t user;         /**< Its effective user id. */
+    int64_t group;        /**< Its effective group id. */
+    int64_t process;      /**< Its process id. */
+    const char *identity; /**< What it has proved, as from ucomm_endpoint_peer_identity(). */
+    /**
+     * What it claims: its ucomm_connect_options::credentials. Never NULL. A zero byte follows them, but they may
+     * contain others, so check the length before you take them for a string.
+     */
+    const void *credentials;
     size_t credentials_length; /**< Their length, without that byte. */
     uint64_t id; /**< For ucomm_listener_answer(). It is never 0, and is safe to use after the peer has gone. */
 } ucomm_peer;
@@ -45,9 +49,11 @@ typedef struct ucomm_peer {
  * Decides whether to admit a peer, before it gets a link or credit. On a secured context it runs only for a peer that
  * has proved itself. It runs from the worker's loop, and may call the library as any callback may.
  *
+ * Once it has called ucomm_listener_answer() for the peer with success, what it returns is ignored. Keep the listener
+ * in @p arg for that.
+ *
  * @return NULL to admit the peer, ::UCOMM_ADMIT_LATER, or a reason to refuse it, which is copied at once. The peer's
- *         connect then completes with ::UCOMM_E_REFUSED, and its message has the first 200 bytes of the reason. The
- * value is ignored if the callback has called ucomm_listener_answer() for this peer.
+ *         connect then completes with ::UCOMM_E_REFUSED, and its message has the first 200 bytes of the reason.
  */
 typedef const char *(*ucomm_admit_callback)(const ucomm_peer *peer, void *arg);
 
@@ -96,7 +102,7 @@ typedef struct ucomm_listen_options {
  * never blocks.
  *
  * @retval UCOMM_E_INVALID        @p on_accept is NULL, or the address is malformed, is not this host's, or is in a
- * folder that is missing or not writable.
+ *                                folder that is missing or not writable.
  * @retval UCOMM_E_ADDRESS_IN_USE Another socket has the port or the name, or a file that is no socket has the path.
  * @retval UCOMM_E_NOT_FOUND      The host name is unknown.
  * @retval UCOMM_E_TIMEOUT        The resolver did not answer in time.
@@ -161,13 +167,14 @@ int ucomm_listener_worker_address(const ucomm_listener *listener, char *address,
  * 1. The port is closed, and peers that have not been admitted are dropped. Those that have are still passed to the
  *    accept callback.
  * 2. Each peer is told. From then on its new RPCs and sends to handlers complete with ::UCOMM_E_CLOSED, the options'
- *    reason, and ucomm_result::undelivered. All else goes on, so its earlier calls are handled and answered.
+ *    reason and code, and ucomm_result::undelivered. All else goes on, so its earlier calls are handled and answered.
  * 3. Once a peer has no RPC left to wait for or to answer, its connection closes gracefully. Both sides see that as a
  *    close by the other: pending sends are left to finish, and new ones complete with ::UCOMM_E_CLOSED.
  *
  * The drain completes with ::UCOMM_OK when all the connections have ended, which needs the peers' loops to run. At the
- * deadline, or after a cancel or ::UCOMM_CLOSE_FORCE, the rest are ended as by a forced close, and the drain completes
- * with ::UCOMM_E_TIMEOUT or ::UCOMM_E_CANCELED.
+ * deadline it completes with ::UCOMM_E_TIMEOUT, and after a cancel or ::UCOMM_CLOSE_FORCE with ::UCOMM_E_CANCELED. The
+ * connections that are left then end here with ::UCOMM_E_CANCELED. Their peers see a close, or a loss if one of your
+ * sends was pending.
  *
  * The endpoints and the listener stay yours to close, at any time. The listener no longer keeps the worker active. The
  * worker's other connections, such as those that a handler needs for its answer, are not affected.

@@ -66,7 +66,9 @@ typedef struct ucomm_result {
     /** A claimed message, which you must receive or refuse. Its header and frame list stay valid until you do. */
     ucomm_claim *claim;
     ucomm_call_id call; /**< For a handler, and for the receive of its claim: the RPC that you must answer, or 0. */
-    /** The code that a handler gave to ucomm_call_fail() or, for ucomm_endpoint_on_close(), that the peer closed with.
+    /**
+     * For a failed RPC, the code of ucomm_call_fail() or of the drain that turned it away. For
+     * ucomm_endpoint_on_close(), the peer's ucomm_close_options::code.
      */
     int32_t code;
     /**

@@ -28,8 +28,8 @@ void drain_review(ucomm_listener *listener)
 
 static void force(ucomm_listener *listener, int status, const char *cause)
 {
-    failure_record(&listener->drain.outcome, status, "%s, with %" PRIu64 " connections left", cause,
-                   listener->connections);
+    failure_record(&listener->drain.outcome, status, "%s before all its connections had ended (%" PRIu64 " left)",
+                   cause, listener->connections);
     admission_release_before(listener, ADMISSION_HANDED_OVER);
     LIST_FOR_EACH (node, &listener->admissions) {
         session_leave(&admission_endpoint_at(node)->session, cause);

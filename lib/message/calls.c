@@ -185,9 +185,10 @@ static const struct message_kind request_kind = {
     .try_send = sender_try_message,
     .finishing = request_finishing};
 
-OFF_HOT_PATH static void refuse_for_drain(struct message_op *call, const char *reason)
+OFF_HOT_PATH static void refuse_for_drain(struct message_op *call, const struct peers_goaway *goaway)
 {
-    message_op_extend(call);
+    const char *reason = goaway->reason;
+    message_op_extend(call)->code = goaway->code;
     receiver_end(call, UCOMM_E_CLOSED,
                  message_op_explain(call, "the peer is draining, and takes no new call%s%s",
                                     reason != NULL ? "; its reason: " : "", reason != NULL ? reason : ""));
@@ -211,7 +212,7 @@ void calls_start(struct channel *requests, struct channel *replies, struct messa
                     request);
     receiver_start(replies, call);
     if (UNLIKELY(session->peers_goaway.asks_for_drain) && call->operation.kind != NULL) {
-        refuse_for_drain(call, session->peers_goaway.reason);
+        refuse_for_drain(call, &session->peers_goaway);
     }
     if (call->operation.kind == NULL) {
         call->extras.is_undelivered = true; /* the session has ended, or is draining */

@@ -150,5 +150,10 @@ int security_apply(ucomm_settings *settings, enum origin stronger)
     if (settings_are_secured(settings) && tls_absence != NULL) {
         return FAIL_CALL(UCOMM_E_UNSUPPORTED, "%s, and so can use no secret or certificate", tls_absence);
     }
+    if (!settings_permit_clear_data(settings) &&
+        (settings->own.links & (UCOMM_LINK_SHARED_MEMORY | UCOMM_LINK_SOCKET)) == 0) {
+        settings_entry(settings, "links")->public.note =
+            "no effect but to fail every connect: these links are in clear, and trusted-fabric is false";
+    }
     return UCOMM_OK;
 }

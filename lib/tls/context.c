@@ -137,12 +137,11 @@ static bool configure(SSL_CTX *ssl)
            SSL_CTX_set_ciphersuites(ssl, CIPHER_SUITES) && SSL_CTX_set_num_tickets(ssl, 0);
 }
 
-/* OpenSSL's handler for exit would free its tables under a progress thread that is still using them. */
 static int start(struct tls_context *context, struct failure *failure)
 {
-    if (!OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL) || (context->memory = tls_make_memory_method()) == NULL ||
-        (context->ssl = SSL_CTX_new(TLS_method())) == NULL || !configure(context->ssl) ||
-        (context->settings->secret != NULL && !use_secret(context))) {
+    ERR_clear_error();
+    if ((context->memory = tls_make_memory_method()) == NULL || (context->ssl = SSL_CTX_new(TLS_method())) == NULL ||
+        !configure(context->ssl) || (context->settings->secret != NULL && !use_secret(context))) {
         return FAIL(failure, UCOMM_E_UNSUPPORTED, "cannot set OpenSSL up: %s", tls_describe_error(tls_take_error()));
     }
     return context->settings->secret != NULL ? UCOMM_OK : use_certificates(context, failure);
@@ -150,12 +149,15 @@ static int start(struct tls_context *context, struct failure *failure)
 
 int tls_context_create(const struct tls_settings *settings, struct tls_context **context, struct failure *failure)
 {
+    ENTER_OPENSSL(FAIL_EXITING(failure))
+    if (!tls_start_openssl()) {
+        return FAIL(failure, UCOMM_E_UNSUPPORTED, "OpenSSL does not start; see to openssl.cnf");
+    }
     struct tls_context *made = calloc(1, sizeof *made);
     if (made == NULL) {
         return FAIL_NO_MEMORY(failure);
     }
     made->settings = settings;
-    ERR_clear_error();
     int status = start(made, failure);
     ERR_clear_error();
     if (status != UCOMM_OK) {
@@ -169,6 +171,7 @@ int tls_context_create(const struct tls_settings *settings, struct tls_context *
 void tls_context_destroy(struct tls_context *context)
 {
     if (context != NULL) {
+        ENTER_OPENSSL()
         SSL_CTX_free(context->ssl);
         BIO_meth_free(context->memory);
         OPENSSL_cleanse(context->key, sizeof context->key);
@@ -178,6 +181,7 @@ void tls_context_destroy(struct tls_context *context)
 
 bool tls_mac_make(uint64_t key, const void *bytes, size_t size, uint8_t mac[TLS_MAC_SIZE])
 {
+    ENTER_OPENSSL(false)
     uint8_t key_bytes[sizeof key];
     store_le(key_bytes, sizeof key, key);
     bool is_made = HMAC(EVP_sha256(), key_bytes, sizeof key_bytes, bytes, size, mac, NULL) != NULL;

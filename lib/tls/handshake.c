@@ -38,6 +38,7 @@ static bool set_role(const struct tls *tls, const char *dialled_host)
 
 struct tls *tls_create(struct tls_context *context, const char *dialled_host, struct byte_queue *output)
 {
+    ENTER_OPENSSL(NULL)
     struct tls *tls = malloc(sizeof *tls);
     if (tls == NULL) {
         return NULL;
@@ -102,6 +103,7 @@ static int read_identity(struct tls *tls, const X509 *certificate, struct failur
 
 int tls_shake_hands(struct tls *tls, struct failure *failure)
 {
+    ENTER_OPENSSL(FAIL_EXITING(failure))
     if (SSL_do_handshake(tls->ssl) <= 0) {
         tls->error = tls_take_error();
         return tls->error == 0 && SSL_want_read(tls->ssl) ? UCOMM_E_BUSY : tls_explain_denial(tls, failure);
@@ -164,6 +166,7 @@ static int explain_alert(const struct tls *tls, int alert, struct failure *failu
 
 int tls_explain_denial(const struct tls *tls, struct failure *failure)
 {
+    ENTER_OPENSSL(FAIL_EXITING(failure))
     int reason = ERR_GET_LIB(tls->error) == ERR_LIB_SSL ? ERR_GET_REASON(tls->error) : 0;
     if (tls_error(tls) == ENOMEM) {
         return FAIL_NO_MEMORY(failure);
@@ -177,7 +180,7 @@ int tls_explain_denial(const struct tls *tls, struct failure *failure)
     if (reason == SSL_R_BINDER_DOES_NOT_VERIFY) {
         return FAIL(failure, UCOMM_E_DENIED, "the peer has another secret");
     }
-    if (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_UNEXPECTED_MESSAGE) {
+    if (reason == SSL_R_WRONG_VERSION_NUMBER || reason == SSL_R_HTTP_REQUEST || reason == SSL_R_UNEXPECTED_MESSAGE) {
         return FAIL(failure, UCOMM_E_PROTOCOL, "the peer is not a libucomm");
     }
     return FAIL(failure, UCOMM_E_DENIED, "the peer has not shown %s (TLS: %s)",

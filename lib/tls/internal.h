@@ -22,6 +22,7 @@ struct tls {
     struct byte_queue *output;
     unsigned records_with_key; /* that we have sent since our last key update */
     bool has_ended;
+    bool lacks_memory;   /* for its output */
     unsigned long error; /* OpenSSL's, or 0 */
     char *identity;
 };
@@ -34,6 +35,18 @@ static inline unsigned long tls_take_error(void)
     ERR_clear_error();
     return error;
 }
+
+/* In cleanup.c. Every entry point that calls OpenSSL starts with ENTER_OPENSSL. It returns from the function with that
+ * value if OpenSSL has been cleaned up, and otherwise holds the clean-up off until the function returns. */
+#define ENTER_OPENSSL(otherwise)                                                                                       \
+    __attribute__((cleanup(tls_leave))) const bool may_enter = tls_enter();                                            \
+    if (!may_enter) {                                                                                                  \
+        return otherwise;                                                                                              \
+    }
+#define FAIL_EXITING(failure) FAIL((failure), UCOMM_E_STATE, "the process is exiting")
+bool tls_start_openssl(void);
+bool tls_enter(void);
+void tls_leave(const bool *unused);
 
 const char *tls_describe_error(unsigned long error);
 

@@ -25,10 +25,11 @@ static int take_input(BIO *bio, char *bytes, size_t size, size_t *count)
 
 static int give_output(BIO *bio, const char *bytes, size_t size, size_t *count)
 {
-    const struct tls *tls = BIO_get_data(bio);
+    struct tls *tls = BIO_get_data(bio);
     BIO_clear_retry_flags(bio);
-    *count = byte_queue_push(tls->output, bytes, size) ? size : 0;
-    return *count == size;
+    tls->lacks_memory |= !byte_queue_push(tls->output, bytes, size);
+    *count = tls->lacks_memory ? 0 : size;
+    return !tls->lacks_memory;
 }
 
 static long control(BIO *bio, int command, long number, void *pointer)
@@ -53,6 +54,7 @@ BIO_METHOD *tls_make_memory_method(void)
 void tls_destroy(struct tls *tls)
 {
     if (tls != NULL) {
+        ENTER_OPENSSL()
         SSL_free(tls->ssl);
         free(tls->identity);
         free(tls);
@@ -74,6 +76,7 @@ size_t tls_feed(struct tls *tls, const uint8_t *bytes, size_t size)
 
 bool tls_write(struct tls *tls, const void *bytes, size_t size)
 {
+    ENTER_OPENSSL(false)
     tls->records_with_key += (unsigned)(size / TLS_RECORD_MAX) + 1;
     if (tls->records_with_key >= RECORDS_PER_KEY) {
         tls->records_with_key = 0;
@@ -89,6 +92,7 @@ bool tls_write(struct tls *tls, const void *bytes, size_t size)
 /* SSL_get_error is of no use here, since it takes an error that the program has left in the queue for ours. */
 ssize_t tls_read(struct tls *tls, void *bytes, size_t size)
 {
+    ENTER_OPENSSL(-1)
     size_t total = 0;
     while (total < size && !tls->has_ended && (tls->input_size > 0 || SSL_pending(tls->ssl) > 0)) {
         size_t count;
@@ -104,7 +108,7 @@ ssize_t tls_read(struct tls *tls, void *bytes, size_t size)
 
 int tls_error(const struct tls *tls)
 {
-    if (ERR_GET_REASON(tls->error) == ERR_R_MALLOC_FAILURE) {
+    if (tls->lacks_memory || ERR_GET_REASON(tls->error) == ERR_R_MALLOC_FAILURE) {
         return ENOMEM;
     }
     return tls->error == 0 ? 0 : EBADMSG;

@@ -104,6 +104,20 @@ static int try_key(pair *p, const void *options)
     return ucomm_region_export_narrowed(region, options, key);
 }
 
+// No peer waits for an answer, which is found only after the options have been read.
+static int try_answer(pair *p, const void *options)
+{
+    int status = ucomm_listener_answer(p->listener, 1, options);
+    return status == UCOMM_E_NOT_FOUND ? UCOMM_OK : status;
+}
+
+static int try_drain(pair *p, const void *options)
+{
+    ucomm_listener *listener;
+    assert_ok(ucomm_listen(p->loop.worker, "127.0.0.1:0", NULL, record_arrival, &p->accepted, &listener));
+    return ucomm_listener_drain(listener, options, NULL, NULL);
+}
+
 static int try_flush(pair *p, const void *options)
 {
     static tally flushes;
@@ -148,7 +162,8 @@ static const struct {
     {KIND(try_recv, ucomm_op_options)},         {KIND(try_handler, ucomm_op_options)},
     {KIND(try_write, ucomm_op_options)},        {KIND(try_flush, ucomm_op_options)},
     {KIND(try_region, ucomm_region_options)},   {KIND(try_group, ucomm_group_options)},
-    {KIND(try_key, ucomm_key_options)},
+    {KIND(try_key, ucomm_key_options)},         {KIND(try_answer, ucomm_answer_options)},
+    {KIND(try_drain, ucomm_close_options)},
 };
 
 static int fill_endpoint_counters(pair *p, void *counters)

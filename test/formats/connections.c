@@ -198,10 +198,10 @@ static void a_listener_refuses(const setup *given)
     forget_notes();
     pair_prepare(&p, recorded_setup());
     pair_bind(&p, "127.0.0.1:0", OPTIONS(listen, .admit = admit_unless_full));
-    bytes too_long = record_bytes("client_hello");
-    too_long.data[AT_LENGTH]++;
-    too_long.length++;
-    assert_refusal(&p, too_long, "refusal_of_version");
+    bytes too_short = record_bytes("client_hello");
+    too_short.data[AT_LENGTH]--;
+    too_short.length--;
+    assert_refusal(&p, too_short, "refusal_of_version");
 
     wire w = wire_dial(&p, ucomm_listener_port(p.listener));
     greet_as_client(w);

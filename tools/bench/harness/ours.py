@@ -2,13 +2,14 @@
 
 import json
 import re
+import secrets
 import signal
 import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from .model import Failure, Readings, Site, WrongPath, size_text
+from .model import CannotRun, Failure, Readings, Site, WrongPath, size_text
 from .processes import job, output_of
 
 LEAST_SLEEPS_PER_MESSAGE = 0.9
@@ -33,6 +34,12 @@ def perf_output(
 
 def ucomm_perf(site: Site, sizes: list[int], arguments: str) -> Readings:
     return parse_results(perf_output(site, sizes, arguments))
+
+
+def secured(site: Site, sizes: list[int], arguments: str) -> Readings:
+    if not (site.build.folder / "tools/bench/bench-openssl").exists():
+        raise CannotRun("the build has no OpenSSL")
+    return parse_results(perf_output(site, sizes, arguments, variables={"UCOMM_SECRET": secrets.token_hex()}))
 
 
 def on_one_core(site: Site, sizes: list[int], arguments: str) -> Readings:

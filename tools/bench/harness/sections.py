@@ -29,7 +29,7 @@ from .figures import (
 )
 from .gpu import on_gpu
 from .model import KIB, MIB, Curve, Figure, Quantity, Row, Section, Series, powers_of_two, size_text
-from .ours import idle_share, instructions, on_one_core
+from .ours import idle_share, instructions, on_one_core, secured
 from .peers import ucp_connect
 from .rdma import over_rdma, perftest_over_rdma
 from .recorded import recorded
@@ -119,6 +119,25 @@ def fallback_rows() -> Iterator[Row]:
         title = f"Two containers that share only a folder: {words} / the default link"
         mine, default = contained(test, "memfd/memory"), ours(test, SHM, SPOT)
         yield Row(f"containers-{test}", title, quantity, (size,), mine, (default,), container_target)
+
+
+def security_rows() -> Iterator[Row]:
+    def with_secret(test: str, link: str) -> Figure:
+        return Figure(Series(secured, (f"{test} --link {link} --duration {SPOT}",)))
+
+    for test, words, quantity, size, shared_target, socket_target in (
+        ("latency", "8 B latency", LATENCY, 8, 1.05, None),
+        ("bandwidth", "1 MiB stream", BANDWIDTH, MIB, 0.95, 0.9),
+    ):
+        title = f"Shared memory: {words} / without a secret"
+        mine, clear = with_secret(test, SHM), ours(test, SHM, SPOT)
+        yield Row(f"shared-memory-{test}", title, quantity, (size,), mine, (clear,), shared_target)
+        title = f"Socket link: {words} / a buffered OpenSSL stream's best"
+        best = tuple(other("openssl", test, way, SPOT) for way in ("spinning", "blocking"))
+        yield Row(f"socket-{test}", title, quantity, (size,), with_secret(test, "socket"), best, socket_target)
+    title = "Connect and first round trip / without a secret"
+    mine, clear = with_secret("connect", SHM), ours("connect", SHM, SPOT)
+    yield Row("connect", title, Quantity("connect_us", "ms", 1e3), (8,), mine, (clear,))
 
 
 def loop_rows() -> Iterator[Row]:
@@ -276,6 +295,7 @@ SECTIONS = (
     Section(SHM, "Shared memory", tuple(shared_memory_rows()), tuple(link_curves(SHM))),
     Section("tcp", "UCX's tcp, on loopback", tuple(tcp_rows()), tuple(link_curves("tcp"))),
     Section("fallback", "The socket link, and containers", tuple(fallback_rows())),
+    Section("secured", "With a secret", tuple(security_rows())),
     Section("loop", "Sleeping, sharing and connecting", tuple(loop_rows())),
     Section("messages", "Frames and calls", tuple(message_rows())),
     Section("rma", "Remote memory access", tuple(rma_rows())),

@@ -16,13 +16,13 @@ if(UCOMM_HAVE_CUDA)
 endif()
 
 # The tests link these objects again, with another CUDA runtime or a faulty send.
-foreach(program echo_server echo_client table_server table_client rpc_server rpc_client kv_decode kv_prefill)
+foreach(program echo_server echo_client table_server table_client store_server store_client kv_decode kv_prefill)
     add_library(${program}_objects OBJECT ${program}.c)
     target_link_libraries(${program}_objects PUBLIC example_flags)
     add_executable(${program})
     target_link_libraries(${program} PRIVATE ${program}_objects example_buffer)
 endforeach()
-target_link_libraries(rpc_client_objects PUBLIC Threads::Threads)
+target_link_libraries(store_server_objects PUBLIC Threads::Threads)
 
 foreach(source blocking.c fan_out.c timeout.c zero_port.c reinit.c libev_loop.c epoll_loop.c from_cpp.cpp)
     cmake_path(GET source STEM program)

@@ -2,6 +2,7 @@
 #include "command_line.h"
 
 #include "flags.h"
+#include "typed.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -21,7 +22,8 @@ static void print_help(const flag *flags, bool has_address)
     printf("Usage: %s %s[FLAGS]\n", program_invocation_short_name, has_address ? "[ADDRESS] " : "");
     for (const flag *each = flags; each->name; each++) {
         char usage[64];
-        snprintf(usage, sizeof usage, "--%s %s", each->name, each->size ? "SIZE" : each->memory ? "host|cuda" : "N");
+        const char *value = each->size ? "SIZE" : each->memory ? "host|cuda" : each->text ? "NAME" : "N";
+        snprintf(usage, sizeof usage, "--%s %s", each->name, value);
         printf("  %-19s %s\n", usage, each->help);
         has_size |= each->size != NULL;
     }
@@ -41,6 +43,8 @@ static void read_value(const flag *given, int argc, char **argv)
         *given->size = flags_size(name, argc, argv);
     } else if (given->memory) {
         *given->memory = flags_memory(optarg);
+    } else if (given->text) {
+        *given->text = typed_unwrap(optarg);
     } else {
         *given->device = (int)flags_number(name, optarg, 0, INT_MAX);
     }

@@ -12,6 +12,7 @@ typedef struct flag {
     uint64_t *count; /* From 1 to `most`. */
     size_t *size;
     uint32_t *memory;
+    const char **text;
     int *device;   /* Or any other number from 0 on. */
     uint64_t most; /* Default: no limit. */
 } flag;

@@ -10,7 +10,7 @@ add_library(faulty_send OBJECT faulty_send.c)
 target_link_libraries(faulty_send PRIVATE ucomm::ucomm)
 target_link_options(faulty_send INTERFACE LINKER:--wrap=ucomm_send,--wrap=ucomm_sendv,--wrap=ucomm_call,--wrap=ucomm_reply
     LINKER:--wrap=ucomm_allreduce,--wrap=ucomm_alltoall)
-foreach(program echo_server table_server rpc_client ucomm-perf)
+foreach(program echo_server table_server store_client ucomm-perf)
     copy_program(faulty-${program} ${program} example_buffer faulty_send)
 endforeach()
 
@@ -71,7 +71,7 @@ sanitizers=(${sanitizers})
 
 foreach(name bench bench-gpu bench-targets abi-guard cuda-double dev dev-gpu docs examples exports groups headers info
         info-check info-names info-network info-rdma-advice install manuals perf perf-faults perf-flags python readme
-        rma rpc tables)
+        rma store tables)
     ucomm_register_test(programs/${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${name}.sh ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
 ucomm_register_test(programs/info-memlock COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/info-memlock.sh ${PROJECT_BINARY_DIR})

@@ -22,7 +22,7 @@ for fault in flip stale; do
     server_exits 0
 done
 
-for program in {echo,table,rpc}_{server,client}; do
+for program in {echo,table,store}_{server,client}; do
     succeeds "$examples/$program" --help
     has stdout "^Usage: $program"
 done

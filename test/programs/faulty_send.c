@@ -3,7 +3,9 @@
  * message that ends in a buffer of FAULT_LENGTH bytes (default 1000, and at most that), as FAULT says: "flip" changes
  * its last bit, and "stale" sends the bytes of the second again. "erase" zeroes a byte in the middle of every such
  * message, in place, as a lent one needs. "print" spoils nothing, and shows how the buffers of each ucomm_sendv() lie.
+ * "stop" spoils nothing either, and stops the process just before the third message.
  */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +33,10 @@ static const void *spoil(const void *buffer, size_t length)
         memcpy(copy, buffer, length);
     }
     if (seen != 3) {
+        return buffer;
+    }
+    if (strcmp(fault, "stop") == 0) {
+        raise(SIGSTOP);
         return buffer;
     }
     copy[length - 1] ^= strcmp(fault, "flip") == 0;

@@ -165,11 +165,20 @@ static void conclude_after_reset(struct timer *timer)
     session_conclude(CONTAINER_OF(timer, struct session, timer), &dropped);
 }
 
+static void take_goaway(struct session *session, const struct wire_frame *frame)
+{
+    bool was_draining = session->peers_goaway.asks_for_drain;
+    goaway_take(&session->peers_goaway, frame);
+    if (session->peers_goaway.asks_for_drain && !was_draining) {
+        session_tell_lanes(session, LANE_PEER_DRAINING);
+        session_calls_changed(session);
+    }
+}
+
 void session_take_close_frame(struct session *session, const struct wire_frame *frame)
 {
     if (frame->type == WIRE_GOAWAY) {
-        goaway_take(&session->peers_goaway, frame);
-        session_calls_changed(session);
+        take_goaway(session, frame);
         return;
     }
     close_handshake_take(&session->close_handshake, frame);
@@ -208,8 +217,8 @@ static void process_open(struct session *session)
         }
         return;
     }
-    if (session->peers_goaway.asks_for_drain && handshake->state == CLOSE_NOT_BEGUN &&
-        session->calls_pending + session->calls_unanswered == 0) {
+    if (session->peers_goaway.asks_for_drain && handshake->state == CLOSE_NOT_BEGUN && session->calls_unanswered == 0 &&
+        !session->awaits_replies) {
         handshake->state = CLOSE_BY_PEER;
         handshake->takes_no_sends = true;
     }

@@ -28,10 +28,11 @@ _Static_assert(LANE_BYTES + 1 == ANSWERING_LANES, "the channels come first");
 
 enum lane_event {
     LANE_OPENED,
-    LANE_CLOSING,      /* our user has closed the endpoint, perhaps by force */
-    LANE_PEER_CLOSING, /* the peer's CLOSE has come; repeated once the answers that it overtook have arrived */
-    LANE_BREAKING,     /* this side is about to end the session, and can still write to the socket */
-    LANE_ENDED         /* no link touches any of the session's buffers again */
+    LANE_CLOSING,       /* our user has closed the endpoint, perhaps by force */
+    LANE_PEER_CLOSING,  /* the peer's CLOSE has come; repeated once the answers that it overtook have arrived */
+    LANE_PEER_DRAINING, /* its GOAWAY has asked for that */
+    LANE_BREAKING,      /* this side is about to end the session, and can still write to the socket */
+    LANE_ENDED          /* no link touches any of the session's buffers again */
 };
 
 /* In any state before the last two, a session is also failing once `end` has a status. */
@@ -71,9 +72,9 @@ struct session {
     uint64_t unclaimed_limit; /* of each lane */
     uint64_t first_credit;    /* for the hello */
     uint64_t queued_bytes;
-    size_t calls_pending;    /* ours */
-    size_t calls_unanswered; /* the peer's, which handlers have been given */
+    size_t calls_unanswered; /* that handlers have been given */
     struct peers_goaway peers_goaway;
+    bool awaits_replies;    /* kept only while the peer drains */
     bool is_draining;       /* at our request */
     int unreported_failure; /* the status of a send that failed with no callback to tell */
 
@@ -140,7 +141,7 @@ static inline void session_count_arrival(struct session *session)
     session_counts_changed(session);
 }
 
-/* Call after lowering either count of calls. A session that the peer drains closes once both are 0. */
+/* Call when `calls_unanswered` or `awaits_replies` has changed. A session that the peer drains closes without both. */
 static inline void session_calls_changed(struct session *session)
 {
     if (UNLIKELY(session->peers_goaway.asks_for_drain) && session->state == SESSION_OPEN) {

@@ -29,8 +29,33 @@ static struct replies *replies_of(const struct channel *channel)
     return CONTAINER_OF(channel, struct replies, channel);
 }
 
+/* A call whose reply is on its way need not count, since the reply's send holds up the peer's FIN. */
+static void review_for_drain(const struct channel *replies)
+{
+    const struct receive_queue *calls = &replies->receiver.receives;
+    struct session *session = channel_session(replies);
+    session->awaits_replies = !list_is_empty(&calls->posted.entries) || !list_is_empty(&calls->held);
+    session_calls_changed(session);
+}
+
+/* A call that is not extended may take a short path, which leaves out call_finishing. */
+static void begin_drain(const struct channel *replies)
+{
+    const struct receive_queue *calls = &replies->receiver.receives;
+    LIST_FOR_EACH (node, &calls->posted.entries) {
+        message_op_extend(CONTAINER_OF(node, struct message_op, entry.node));
+    }
+    LIST_FOR_EACH (node, &calls->held) {
+        message_op_extend(message_op_at(node));
+    }
+    review_for_drain(replies);
+}
+
 static void on_event(struct lane *lane, enum lane_event event)
 {
+    if (event == LANE_PEER_DRAINING) {
+        begin_drain(channel_of(lane));
+    }
     replies_of(channel_of(lane))->is_closing |= event == LANE_CLOSING;
     channel_on_event(lane, event);
 }
@@ -136,8 +161,9 @@ static bool call_finishing(struct message_op *call, int status, const char *caus
     if (is_giving_up(status)) {
         tell_handler_of_end(call, status);
     }
-    channel_session(call->channel)->calls_pending--;
-    session_calls_changed(channel_session(call->channel));
+    if (UNLIKELY(channel_session(call->channel)->peers_goaway.asks_for_drain)) {
+        review_for_drain(call->channel);
+    }
     return true;
 }
 
@@ -204,7 +230,6 @@ void calls_start(struct channel *requests, struct channel *replies, struct messa
     call->entry.tag = tag;
     call->entry.ignore = 0;
     call->call_tag = tag;
-    session->calls_pending++;
     if (is_one_way) {
         session_begin_send(session);
     }

@@ -179,6 +179,7 @@ void channel_on_event(struct lane *lane, enum lane_event event)
     case LANE_PEER_CLOSING:
         sender_peer_closing(channel);
         break;
+    case LANE_PEER_DRAINING:
     case LANE_BREAKING:
         break;
     case LANE_ENDED:

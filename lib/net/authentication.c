@@ -35,14 +35,20 @@ static bool find_last_frame(const uint8_t *bytes, size_t size, struct wire_frame
     return needed != 0 && needed <= left && (frame->type == WIRE_REFUSAL || frame->type == WIRE_NOTE);
 }
 
-static int deny_clear_caller(struct authentication *self, struct failure *failure)
+static void queue_frame(struct authentication *self, const struct wire_frame *frame)
 {
-    uint8_t bytes[WIRE_HEADER_SIZE + WIRE_STATUS_SIZE_MAX];
-    const struct wire_frame frame = refusal_encode(
-        UCOMM_E_DENIED, "it is secured, and the caller has no secret or certificate", bytes + WIRE_HEADER_SIZE);
-    wire_write_header(bytes, &frame);
-    byte_queue_push(&self->output, bytes, WIRE_HEADER_SIZE + frame.length);
-    return FAIL(failure, UCOMM_E_DENIED, "the peer has no secret or certificate, and does not use TLS");
+    uint8_t *room = byte_queue_reserve(&self->output, WIRE_HEADER_SIZE + frame->length);
+    if (room != NULL) {
+        self->output.size += wire_write(room, frame);
+    }
+}
+
+/* For a caller that gets no TLS alert. */
+static void queue_denial(struct authentication *self, const char *reason)
+{
+    uint8_t bytes[WIRE_STATUS_SIZE_MAX];
+    const struct wire_frame denial = refusal_encode(UCOMM_E_DENIED, reason, bytes);
+    queue_frame(self, &denial);
 }
 
 static int read_proven(struct tls *tls, struct failure *failure)
@@ -80,7 +86,8 @@ static int take_input(struct authentication *self, const uint8_t *bytes, size_t 
         return self->take_last_frame(self, &frame, failure);
     }
     if (self->tls == NULL && self->dialled_host == NULL && *used > 0 && bytes[0] != TLS_HANDSHAKE_RECORD) {
-        return deny_clear_caller(self, failure);
+        queue_denial(self, "it is secured, and the caller has no secret or certificate");
+        return FAIL(failure, UCOMM_E_DENIED, "the peer has no secret or certificate, and does not use TLS");
     }
     if (self->tls == NULL && (self->tls = tls_create(self->context, self->dialled_host, &self->output)) == NULL) {
         return FAIL_NO_MEMORY(failure);
@@ -88,6 +95,9 @@ static int take_input(struct authentication *self, const uint8_t *bytes, size_t 
     tls_feed(self->tls, bytes, *used);
     int status = advance(self, failure);
     size_t left = tls_feed(self->tls, NULL, 0);
+    if (status == UCOMM_E_DENIED && self->dialled_host == NULL && self->output.size == 0) {
+        queue_denial(self, failure->cause);
+    }
     *used -= status == UCOMM_OK ? left : 0;
     return status;
 }
@@ -138,9 +148,8 @@ int authentication_finish(struct authentication *self, struct tls **tls)
 
 void authentication_stop(struct authentication *self, const struct wire_frame *last)
 {
-    uint8_t *room = last != NULL ? byte_queue_reserve(&self->output, WIRE_HEADER_SIZE + last->length) : NULL;
-    if (room != NULL) {
-        self->output.size += wire_write(room, last);
+    if (last != NULL) {
+        queue_frame(self, last);
         write_output(self);
     }
     struct tls *tls;

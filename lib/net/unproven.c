@@ -9,7 +9,7 @@
 
 #define HANDSHAKES_MAX 256
 
-/* How long a caller may keep us waiting before it can lose its place to another. */
+/* How long a caller may stay in one state before it can lose its place to another. */
 #define GRACE (250 * MILLISECOND)
 
 /* The oldest handshakes keep their places until their deadlines. So even if every client of a large crowd needs more
@@ -111,7 +111,7 @@ static bool has_news(const struct caller *caller)
     return list_is_linked(&caller->step.node) || watch_is_ready(&caller->authentication.watch);
 }
 
-/* Drops the first caller from `node` on, if that has had its grace. Those whose bytes wait for us are passed over. */
+/* Drops the first caller from `node` on, if that has had its grace. One that has just answered is passed over. */
 static bool drop_slowest(const struct list *callers, struct list *node)
 {
     for (; node != callers && clock_now() - caller_at(node)->since >= GRACE; node = node->next) {
@@ -134,7 +134,8 @@ static bool drop_slowest_handshake(struct unproven *self)
 
 bool unproven_drop_one(struct unproven *self)
 {
-    return drop_slowest(&self->silent, self->silent.next) || drop_slowest_handshake(self);
+    return drop_slowest(&self->silent, self->silent.next) || drop_slowest(&self->waiting, self->waiting.next) ||
+           drop_slowest_handshake(self);
 }
 
 static void start_handshake(struct task *task)
@@ -169,6 +170,7 @@ static void ready(struct watch *watch)
     watch_stop(&self->worker->engine, watch);
     if (caller->state == CALLER_SILENT) {
         caller->state = CALLER_WAITING;
+        caller->since = clock_now();
         list_move(&self->waiting, &caller->node);
         start_soon(self);
     } else {

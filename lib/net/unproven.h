@@ -2,10 +2,10 @@
  * bounded, and a crowd of them cannot keep a good client out:
  *
  * - A caller takes a descriptor and some 250 bytes, until its deadline at most.
- * - A TLS handshake takes some 40 KiB, so only a limited number run at once. The other callers wait, and the latest
+ * - A TLS handshake takes some 25 KiB, so only a limited number run at once. The other callers wait, and the latest
  * goes first. A good client that comes after a flood is thus not behind it.
- * - When handshakes or descriptors are short, a caller that has kept us waiting is dropped. It is told to dial again,
- *   in case it is only slow.
+ * - When handshakes or descriptors are short, a caller that has got no further for a while is dropped. It is told to
+ *   dial again, in case it is only slow.
  */
 #ifndef UCOMM_NET_UNPROVEN_H
 #define UCOMM_NET_UNPROVEN_H
@@ -35,7 +35,7 @@ void unproven_init(struct unproven *self, ucomm_worker *worker);
 /* Takes over a private socket, unless there is no memory. */
 bool unproven_add(struct unproven *self, int fd);
 
-/* Frees a descriptor, if some caller has kept us waiting for long enough. */
+/* Frees a descriptor, if some caller has got no further for long enough. */
 bool unproven_drop_one(struct unproven *self);
 
 /* Whether a caller has sent something that has yet to be read. */

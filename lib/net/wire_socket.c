@@ -478,6 +478,9 @@ void wire_socket_open(struct wire_socket *socket, int fd, struct tls *tls)
 int wire_socket_detach(struct wire_socket *socket, struct tls **tls)
 {
     int fd = socket->watch.fd;
+    if (socket->has_ended || socket->output.size > 0) {
+        shutdown(fd, SHUT_RDWR); /* or both sides would wait for ever for what was not written */
+    }
     watch_stop(socket->engine, &socket->watch);
     socket->watch.fd = -1;
     socket->is_silenced = true;

@@ -73,6 +73,57 @@ static void a_listener_accepts_and_hears_of_the_close(const setup *given)
     wire_close(w);
 }
 
+static void a_close_can_have_a_reason(const setup *given)
+{
+    (void)given;
+    pair p;
+    wire w = open_as_client(&p);
+    assert_ok(ucomm_endpoint_close(p.near, OPTIONS(close, .reason = "bye", .code = 7), NULL, NULL));
+    hear(w, "goaway");
+    hear(w, "close");
+    wire_close(w);
+}
+
+static void a_drain_is_ended_by_the_client(const setup *given)
+{
+    (void)given;
+    pair p;
+    outcome over;
+    wire w = open_as_client(&p);
+    exchange_messages(w, p.near, "message");
+    assert_ok(ucomm_listener_drain(p.listener, OPTIONS(close, .reason = "bye", .code = 7), record, fresh(&over)));
+    hear(w, "goaway_to_drain");
+    say(w, "fin");
+    hear(w, "fin");
+    hear(w, "fin_ack");
+    say(w, "fin_ack");
+    await(&p.loop, &over, UCOMM_OK);
+    wire_close(w);
+}
+
+static const char *refuse_with_credentials(const ucomm_peer *peer, void *arg)
+{
+    (void)arg;
+    return peer->credentials;
+}
+
+static void credentials_follow_the_hello(const setup *given)
+{
+    (void)given;
+    pair p;
+    forget_notes();
+    pair_prepare(&p, recorded_setup());
+    pair_bind(&p, "127.0.0.1:0", OPTIONS(listen, .admit = refuse_with_credentials));
+    bytes hello = record_bytes("client_hello");
+    memcpy(hello.data + hello.length, "full", sizeof "full");
+    hello.data[AT_LENGTH] += 4;
+    hello.length += 4;
+    wire w = wire_dial(&p, ucomm_listener_port(p.listener));
+    say_bytes(w, hello);
+    hear(w, "refusal");
+    wire_close(w);
+}
+
 static void a_hello_can_ask_for_heartbeats(const setup *given)
 {
     (void)given;
@@ -163,7 +214,7 @@ static void a_client_of_another_version_is_refused(const setup *given)
 static void a_frame_of_an_unknown_type_is_a_protocol_error(const setup *given)
 {
     (void)given;
-    const uint8_t types[] = {15, 31, 40, 91, 106, 255};
+    const uint8_t types[] = {31, 40, 49, 50, 91, 106, 255};
     for (size_t i = 0; i < COUNT(types); i++) {
         pair p;
         wire w = open_as_client(&p);
@@ -420,6 +471,9 @@ int main(int argc, char **argv)
     const test_case tests[] = {
         TEST(a_client_connects_and_closes, ONCE),
         TEST(a_listener_accepts_and_hears_of_the_close, ONCE),
+        TEST(a_close_can_have_a_reason, ONCE),
+        TEST(a_drain_is_ended_by_the_client, ONCE),
+        TEST(credentials_follow_the_hello, ONCE),
         TEST(a_hello_can_ask_for_heartbeats, ONCE),
         TEST(a_peer_can_report_a_cut_link, ONCE),
         TEST(only_a_peer_behind_a_relay_gets_heartbeats_without_asking, ONCE),

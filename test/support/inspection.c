@@ -7,6 +7,13 @@ ucomm_counters counters_of(const ucomm_endpoint *endpoint)
     return counters;
 }
 
+ucomm_counters worker_counters_of(const ucomm_worker *worker)
+{
+    ucomm_counters counters = {.struct_size = sizeof counters};
+    assert_ok(ucomm_worker_counters(worker, &counters));
+    return counters;
+}
+
 void check_path(place at, const ucomm_endpoint *endpoint, uint32_t memory, int expected, const char *reason)
 {
     const char *given = NULL;

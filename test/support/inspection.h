@@ -5,6 +5,7 @@
 #include "check.h"
 
 ucomm_counters counters_of(const ucomm_endpoint *endpoint);
+ucomm_counters worker_counters_of(const ucomm_worker *worker);
 
 void check_path(place at, const ucomm_endpoint *endpoint, uint32_t memory, int expected, const char *reason);
 void check_waits(place at, const ucomm_worker *worker, const void *arg, const char *description, const char *awaited);

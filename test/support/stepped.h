@@ -32,6 +32,12 @@ void stepped_run_for(stepped *s, double duration_ms);
 
 #define stepped_await(s, result, expected) (stepped_run_until(s, &(result)->calls), assert_ended(result, expected))
 
+// Runs both until the condition holds. It is for conditions of which no callback tells.
+#define stepped_await_true(s, condition)                                                                               \
+    for (double since = now_ms(); !(condition); stepped_turn(s)) {                                                     \
+        assert_between(now_ms() - since, 0, PATIENCE_MS);                                                              \
+    }
+
 // Asserts that a small message gets from the client to the server.
 void stepped_assert_alive(stepped *s);
 

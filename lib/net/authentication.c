@@ -4,9 +4,17 @@
 #include "net/wire_status.h"
 
 #include <errno.h>
+#include <poll.h>
 
 #define LOOK_SIZE (16 * KIB)
 #define MAGIC_OFFSET 8
+
+#define FAIL_HUNG_UP(failure) FAIL((failure), UCOMM_E_PEER_LOST, "the peer hung up before it had proved itself")
+
+static bool has_hung_up(const struct authentication *self)
+{
+    return poll(&(struct pollfd){.fd = self->watch.fd, .events = POLLRDHUP}, 1, 0) > 0;
+}
 
 /* A failure shows at the next read, after what has arrived. */
 static void write_output(struct authentication *self)
@@ -89,6 +97,9 @@ static int take_input(struct authentication *self, const uint8_t *bytes, size_t 
         queue_denial(self, "it is secured, and the caller has no secret or certificate");
         return FAIL(failure, UCOMM_E_DENIED, "the peer has no secret or certificate, and does not use TLS");
     }
+    if (self->tls == NULL && self->dialled_host == NULL && has_hung_up(self)) { /* which spares us the key exchange */
+        return FAIL_HUNG_UP(failure);
+    }
     if (self->tls == NULL && (self->tls = tls_create(self->context, self->dialled_host, &self->output)) == NULL) {
         return FAIL_NO_MEMORY(failure);
     }
@@ -107,7 +118,7 @@ static int read_input(struct authentication *self, struct failure *failure)
     uint8_t bytes[LOOK_SIZE];
     ssize_t count = recv(self->watch.fd, bytes, sizeof bytes, MSG_PEEK);
     if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
-        return FAIL(failure, UCOMM_E_PEER_LOST, "the peer hung up before it had proved itself");
+        return FAIL_HUNG_UP(failure);
     }
     if (count < 0 && (self->tls != NULL || self->dialled_host == NULL)) {
         return UCOMM_E_BUSY;

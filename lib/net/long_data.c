@@ -43,9 +43,9 @@ void long_data_note_rest(struct long_data *self, size_t size)
 
 /* A recv takes the lock that arriving segments need, and a poll does not. The mark is never above what is left of the
  * frame, which is sure to come. */
-bool long_data_has_batch(struct long_data *self, int fd, size_t fetched)
+bool long_data_has_batch(struct long_data *self, int fd)
 {
-    int batch = (int)smaller(self->unread.length - fetched, BATCH);
+    int batch = (int)smaller(self->unread.length, BATCH);
     if (batch != self->low_water) {
         self->low_water = batch;
         setsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &batch, sizeof batch);

@@ -27,8 +27,8 @@ size_t long_data_longest(int fd);
 void long_data_note_rest(struct long_data *self, size_t size);
 
 /* For a reader that spins, in mid-frame: whether a read is worth it yet. The socket may then not wake a sleeper before
- * long_data_stop_batching. Up to `fetched` bytes of what is unread may have left the kernel already. */
-bool long_data_has_batch(struct long_data *self, int fd, size_t fetched);
+ * long_data_stop_batching. */
+bool long_data_has_batch(struct long_data *self, int fd);
 void long_data_stop_batching(struct long_data *self, int fd);
 
 #endif

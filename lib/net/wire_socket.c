@@ -13,9 +13,6 @@
 #define READ_SIZE_AFTER_PIECES KIB /* another long frame is likely, and what is read with its header must be copied */
 #define READ_AHEAD_MAX MIB         /* more than the kernel holds for a Unix socket */
 
-/* What TLS encrypts for one system call, and decrypts after one. It stays in the processor's cache meanwhile. */
-#define TLS_BATCH (256 * KIB)
-
 static void end(struct wire_socket *socket, int error)
 {
     if (!socket->has_ended) {
@@ -84,22 +81,15 @@ static bool write_encrypted(struct wire_socket *socket, const void *head, size_t
         memcpy(first + head_size, body, done);
     }
     bool may_send = socket->output.size == 0;
-    size_t room = smaller(head_size + body_size, TLS_BATCH + TLS_RECORD_MAX);
-    if (byte_queue_reserve(&socket->output, room + (room / TLS_RECORD_MAX + 2) * TLS_RECORD_OVERHEAD) == NULL ||
-        !tls_write(socket->tls, done > 0 ? first : head, head_size + done)) {
+    size_t size = head_size + body_size;
+    if (byte_queue_reserve(&socket->output, size + (size / TLS_RECORD_MAX + 1) * TLS_RECORD_OVERHEAD) == NULL ||
+        !tls_write(socket->tls, done > 0 ? first : head, head_size + done) ||
+        (done < body_size && !tls_write(socket->tls, body + done, body_size - done))) {
         return false;
     }
-    do {
-        size_t size = smaller(body_size - done, TLS_BATCH);
-        if (size > 0 && !tls_write(socket->tls, body + done, size)) {
-            return false;
-        }
-        done += size;
-        if (may_send) {
-            send_output(socket);
-            may_send = socket->output.size == 0;
-        }
-    } while (done < body_size);
+    if (may_send) {
+        send_output(socket);
+    }
     byte_queue_trim(&socket->output);
     return true;
 }
@@ -308,7 +298,7 @@ static bool read_frames(struct wire_socket *socket)
  * what was left. OpenSSL keeps the start of a last record that is not whole. Returns as recv does. */
 static ssize_t read_records(struct wire_socket *socket, bool (*read)(struct wire_socket *socket))
 {
-    size_t size = socket->find_room != NULL ? TLS_BATCH : READ_SIZE;
+    size_t size = socket->find_room != NULL ? WIRE_LONG_DATA_MAX : READ_SIZE;
     uint8_t *records = malloc(size);
     ssize_t count = records != NULL ? receive_from_kernel(socket, records, size) : -1;
     if (count > 0) {
@@ -342,11 +332,11 @@ static bool exchange(struct wire_socket *socket, bool may_read)
     return (!socket->has_ended && may_read && read_some(socket)) || has_written;
 }
 
+/* With TLS, decrypting spaces the reads out, and the kernel may no longer have all that is left of a frame. */
 bool wire_socket_poll(struct wire_socket *socket)
 {
-    size_t fetched = socket->tls != NULL ? TLS_RECORD_MAX : 0;
-    return exchange(socket, socket->long_data.unread.length <= fetched ||
-                                long_data_has_batch(&socket->long_data, socket->watch.fd, fetched));
+    return exchange(socket, !wire_socket_is_in_mid_frame(socket) || socket->tls != NULL ||
+                                long_data_has_batch(&socket->long_data, socket->watch.fd));
 }
 
 void wire_socket_rest(struct wire_socket *socket)

@@ -82,7 +82,7 @@ bool tls_write(struct tls *tls, const void *bytes, size_t size)
         tls->records_with_key = 0;
         SSL_key_update(tls->ssl, SSL_KEY_UPDATE_NOT_REQUESTED);
     }
-    if (size > 0 && !SSL_write_ex(tls->ssl, bytes, size, &size)) {
+    if (!SSL_write_ex(tls->ssl, bytes, size, &size)) {
         ERR_clear_error();
         return false;
     }

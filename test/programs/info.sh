@@ -24,6 +24,12 @@ fails_with 1 'nonsense' "$info" --set tls=nonsense
 succeeds "$info" --version --json
 json_is ". == {ucomm_version: \"$version\", ucx_version: \"$ucx_version\"}"
 
+succeeds "$info" secret
+has stdout '^[0-9a-f]{64}$'
+secret=$(<stdout)
+succeeds "$info" secret --json
+json_is "(.secret | test(\"^[0-9a-f]{64}$\")) and .secret != \"$secret\""
+
 succeeds "$info" config --json
 json_is '.TLS == "all" and ."link-timeout" == "3s" and all(.[]; type == "string") and all(keys[]; test("^UCX_") | not)'
 succeeds "$info" config --json --set infiniband=Yes --set nvlink=on

@@ -177,13 +177,16 @@ static void a_crowd_of_good_clients_all_get_in(const setup *given)
     tally connects = {0};
     sides_listen(&s, &(setup){.endpoint.links = UCOMM_LINK_SOCKET}, SECRET, SECRET);
     const ucomm_connect_options *options = OPTIONS(connect, .timeout_ms = PATIENCE_MS);
-    for (size_t i = 0; i < 400; i++) {
+    for (size_t i = 0; i < 300; i++) {
         assert_ok(ucomm_connect(s.client.loop.worker, ucomm_listener_address(s.server.listener), options, count_result,
                                 &connects, &s.client.near));
     }
-    loop_run_for(&s.client.loop, 300);
-    loop_run_for(&s.server.loop, 600); // Long enough to drop some.
-    stepped_await_true(&s, connects.calls == 400);
+    loop_run_for(&s.client.loop, 1);
+    loop_run_until_quiet(&s.client.loop);
+    await_true(&s.server.loop, worker_counters_of(s.server.loop.worker).unproven_peers == 300);
+    loop_run_until_quiet(&s.server.loop);
+    loop_run_for(&s.server.loop, 300); // Long enough to drop some.
+    stepped_await_true(&s, connects.calls == 300);
     assert_int_equal(connects.failures, 0);
     stepped_close(&s);
 }

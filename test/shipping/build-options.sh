@@ -8,7 +8,7 @@ export CC=$cc CXX=$cxx
 prefix=$scratch/prefix
 
 succeeds "$cmake" -S "$source_dir" -B built -DBUILD_TESTING=OFF -DUCOMM_CUDA=OFF -DUCOMM_PMIX=OFF -DUCOMM_HWLOC=OFF \
-    -DUCOMM_NCCL=OFF -DUCOMM_WERROR=ON -DCMAKE_INSTALL_LIBDIR=lib/elsewhere
+    -DUCOMM_NCCL=OFF -DUCOMM_TLS=OFF -DUCOMM_WERROR=ON -DCMAKE_INSTALL_LIBDIR=lib/elsewhere
 has built/compile_commands.json ' -O[23] '
 lacks built/CMakeCache.txt 'CMOCKA|CUDAToolkit'
 [[ ! -e built/test && ! -e built/CTestTestfile.cmake ]] || fail "BUILD_TESTING=OFF made tests"
@@ -23,7 +23,7 @@ exports() {
 }
 diff <(exports "$library") <(exports built/lib/libucomm.so) || fail "the options change the symbols"
 
-# NCCL needs CUDA, so it would come last, and that is the build under test.
+# NCCL and TLS would come last, and that is the build under test.
 for option in PMIX HWLOC CUDA; do
     succeeds "$cmake" built "-DUCOMM_$option=AUTO"
     succeeds "$cmake" --build built --parallel 2 --target ucomm
@@ -40,6 +40,7 @@ fails_with 1 'without CUDA' "$prefix/bin/ucomm-perf" latency --memory cuda
 succeeds "$prefix/bin/ucomm-info" --json
 json_is '(.features | any | not) and (.gpus_reason | test("without hwloc"))'
 fails_with 1 'without hwloc' "$prefix/bin/ucomm-info" topology
+UCOMM_SECRET=$("$prefix/bin/ucomm-info" secret) fails_with 1 'without OpenSSL' "$prefix/bin/ucomm-perf" latency
 
 succeeds "$prefix/bin/ucomm-perf" allreduce --size 8 --iterations 10 --verify
 PMIX_RANK=0 fails_with 1 'without PMIx' "$prefix/bin/ucomm-perf" barrier

@@ -31,7 +31,7 @@ depends_on() {
     done
     lacks depends 'cuda|nvidia|nccl|pmix|libevent'
 }
-depends_on libucomm0 libc6 libucx0 libev4 libhwloc
+depends_on libucomm0 libc6 libucx0 libev4 libhwloc libssl3
 depends_on libucomm-dev "libucomm0 \(= $version\)"
 depends_on ucomm-tools libc6 "libucomm0 \(= $version\)"
 

@@ -58,7 +58,7 @@
  * | ucomm_worker_invoke(), ucomm_worker_stop_thread()                 | 10 s         |                         |
  * | ucomm_connect()                                                   | 10 s         | `connect-timeout`       |
  * | ucomm_listen(), for each peer's handshake                         | 10 s         | `handshake-timeout`     |
- * | ucomm_endpoint_close(), ucomm_group_destroy()                     | 10 s         | `close-timeout`         |
+ * | Closing an endpoint, draining a listener, destroying a group      | 10 s         | `close-timeout`         |
  * | Creating a group id, and joining, splitting or shrinking a group  | 60 s         |                         |
  *
  * The timeouts that watch a connection, and their defaults, are in ::ucomm_endpoint_options.

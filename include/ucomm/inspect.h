@@ -107,7 +107,7 @@ typedef struct ucomm_counters {
      * `connections_denied` is not included.
      */
     uint64_t connections_refused;
-    /** A worker's only: peers that failed to prove themselves to a secured port, or that used TLS on another port. */
+    /** A worker's only: peers that failed to prove themselves, or that used TLS at a listener that is not secured. */
     uint64_t connections_denied;
     uint64_t
         unproven_peers; /**< A worker's only. Current: peers at its secured ports that have yet to prove themselves. */

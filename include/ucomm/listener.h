@@ -168,8 +168,9 @@ int ucomm_listener_worker_address(const ucomm_listener *listener, char *address,
  *    accept callback.
  * 2. Each peer is told. From then on its new RPCs and sends to handlers complete with ::UCOMM_E_CLOSED, the options'
  *    reason and code, and ucomm_result::undelivered. All else goes on, so its earlier calls are handled and answered.
- * 3. Once a peer has no RPC left to wait for or to answer, its connection closes gracefully. Both sides see that as a
- *    close by the other: pending sends are left to finish, and new ones complete with ::UCOMM_E_CLOSED.
+ * 3. Once the peer's RPCs have ended, your own new RPCs to it are turned away likewise.
+ * 4. Once yours have ended too, the connection closes gracefully. Both sides see that as a close by the other: pending
+ *    sends are left to finish, and new ones complete with ::UCOMM_E_CLOSED.
  *
  * The drain completes with ::UCOMM_OK when all the connections have ended, which needs the peers' loops to run. At the
  * deadline it completes with ::UCOMM_E_TIMEOUT, and after a cancel or ::UCOMM_CLOSE_FORCE with ::UCOMM_E_CANCELED. The

@@ -5,7 +5,7 @@
  *   FIN      Sent when none of the side's sends is pending. It carries the number of messages sent.
  *   FIN_ACK  Sent when the peer's FIN, and that many messages, have arrived. It carries the number that arrived.
  *
- * In a drain (see goaway.h) neither user has closed, so there is no CLOSE, and the client begins with its FIN.
+ * In a drain (see goaway.h) neither user has closed, so there is no CLOSE, and the listener begins with its FIN.
  *
  * The numbers are needed because the socket can overtake the link. A session that ends in any other way while its
  * connection lives on sends RESET, which counts the messages sent. Outside this folder, use the session_* functions of

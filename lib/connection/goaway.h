@@ -1,5 +1,10 @@
 /* A GOAWAY tells the peer why this side is ending a session. It goes ahead of the close handshake, or asks for a
- * *drain*: the peer then starts no more calls, and begins the close handshake itself when it has none left. */
+ * *drain*, in which each side waits for its own calls, since only a caller knows when none is on its way:
+ *
+ *   Listener  sends GOAWAY. It may still make calls, as a handler may need to.
+ *   Client    starts no more calls. When the last has its reply, it sends GOAWAY too.
+ *   Listener  starts no more calls. When the last has its reply, it begins the close handshake.
+ */
 #ifndef UCOMM_CONNECTION_GOAWAY_H
 #define UCOMM_CONNECTION_GOAWAY_H
 

@@ -171,7 +171,7 @@ static void take_goaway(struct session *session, const struct wire_frame *frame)
     goaway_take(&session->peers_goaway, frame);
     if (session->peers_goaway.asks_for_drain && !was_draining) {
         session_tell_lanes(session, LANE_PEER_DRAINING);
-        session_calls_changed(session);
+        task_queue(&session->worker->engine, &session->process);
     }
 }
 
@@ -206,6 +206,17 @@ static bool may_have_unwritten_count(const struct session *session)
     return false;
 }
 
+/* Neither side will make another call of its own once the client has answered the listener's GOAWAY. */
+static void advance_drain(struct session *session)
+{
+    if (session->connection->ours.is_listener) {
+        session->close_handshake.state = CLOSE_BY_PEER;
+        session->close_handshake.takes_no_sends = true;
+    } else if (!session->is_draining) {
+        session_send_goaway(session, &(struct goaway){.asks_for_drain = true});
+    }
+}
+
 static void process_open(struct session *session)
 {
     struct close_handshake *handshake = &session->close_handshake;
@@ -217,10 +228,8 @@ static void process_open(struct session *session)
         }
         return;
     }
-    if (session->peers_goaway.asks_for_drain && handshake->state == CLOSE_NOT_BEGUN && session->calls_unanswered == 0 &&
-        !session->awaits_replies) {
-        handshake->state = CLOSE_BY_PEER;
-        handshake->takes_no_sends = true;
+    if (session->peers_goaway.asks_for_drain && !session->awaits_replies && handshake->state == CLOSE_NOT_BEGUN) {
+        advance_drain(session);
     }
     close_handshake_advance(handshake, socket, session->route);
     /* The peer may now hang up at any moment, and a byte that it had not read would turn that into a TCP reset. */

@@ -75,7 +75,7 @@ struct session {
     size_t calls_unanswered; /* that handlers have been given */
     struct peers_goaway peers_goaway;
     bool awaits_replies;    /* kept only while the peer drains */
-    bool is_draining;       /* at our request */
+    bool is_draining;       /* we have sent a GOAWAY that says so */
     int unreported_failure; /* the status of a send that failed with no callback to tell */
 
     const struct session_events *events;
@@ -141,10 +141,11 @@ static inline void session_count_arrival(struct session *session)
     session_counts_changed(session);
 }
 
-/* Call when `calls_unanswered` or `awaits_replies` has changed. A session that the peer drains closes without both. */
-static inline void session_calls_changed(struct session *session)
+/* Once the peer has asked for a drain: says whether any call of ours still waits for its reply. */
+static inline void session_note_awaited_replies(struct session *session, bool awaits_replies)
 {
-    if (UNLIKELY(session->peers_goaway.asks_for_drain) && session->state == SESSION_OPEN) {
+    session->awaits_replies = awaits_replies;
+    if (!awaits_replies && session->state == SESSION_OPEN) {
         task_queue(&session->worker->engine, &session->process);
     }
 }

@@ -244,6 +244,7 @@ int engine_open(struct engine *engine, uint64_t spin, struct failure *failure)
 
 void engine_close(struct engine *engine)
 {
+    byte_queue_clear(&engine->spare);
     ASSERT(engine->holds == 0 && !engine_has_work(engine) && engine->timers.least == NULL);
     const int fds[] = {engine->epoll_fd, engine->doorbell.fd, engine->alarm.fd};
     for (size_t i = 0; i < COUNT_OF(fds); i++) {

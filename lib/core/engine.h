@@ -16,6 +16,7 @@
 #define UCOMM_CORE_ENGINE_H
 
 #include "base/assertion.h"
+#include "base/byte_queue.h"
 #include "base/failure.h"
 #include "base/heap.h"
 #include "base/hot_path.h"
@@ -115,6 +116,8 @@ struct engine {
     struct list chores;
     unsigned chores_left;         /* that this slice may do as they come */
     const struct task *chore_due; /* has waited its turn, and is queued again */
+
+    struct byte_queue spare; /* an empty buffer that sockets borrow for the length of a call */
 
     int epoll_fd;
     struct watch alarm;

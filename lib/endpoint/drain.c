@@ -1,4 +1,4 @@
-/* ucomm_listener_drain. Each client closes its own session, since only it knows when no call is on its way. */
+/* ucomm_listener_drain. goaway.h has the steps on each connection. */
 #include "endpoint/listener.h"
 
 #include <inttypes.h>

@@ -33,9 +33,8 @@ static struct replies *replies_of(const struct channel *channel)
 static void review_for_drain(const struct channel *replies)
 {
     const struct receive_queue *calls = &replies->receiver.receives;
-    struct session *session = channel_session(replies);
-    session->awaits_replies = !list_is_empty(&calls->posted.entries) || !list_is_empty(&calls->held);
-    session_calls_changed(session);
+    session_note_awaited_replies(channel_session(replies),
+                                 !list_is_empty(&calls->posted.entries) || !list_is_empty(&calls->held));
 }
 
 /* A call that is not extended may take a short path, which leaves out call_finishing. */
@@ -216,7 +215,7 @@ OFF_HOT_PATH static void refuse_for_drain(struct message_op *call, const struct 
     const char *reason = goaway->reason;
     message_op_extend(call)->code = goaway->code;
     receiver_end(call, UCOMM_E_CLOSED,
-                 message_op_explain(call, "the peer is draining, and takes no new call%s%s",
+                 message_op_explain(call, "the connection is draining, and takes no new call%s%s",
                                     reason != NULL ? "; its reason: " : "", reason != NULL ? reason : ""));
 }
 

@@ -65,7 +65,6 @@ static void free_call(struct dispatcher *self, struct open_call *call)
     open_calls_remove(&self->handlers->unanswered, call);
     match_remove(&self->open_calls, &call->entry);
     channel_session(&self->channel)->calls_unanswered--;
-    session_calls_changed(channel_session(&self->channel));
     free(call);
 }
 

@@ -15,6 +15,10 @@
 #include <unistd.h>
 
 #define ACCEPT_BATCH 8
+
+/* A caller of a secured port costs little until its handshake, and must not wait in the backlog for those of others. */
+#define SECURED_ACCEPT_BATCH 64
+
 #define PAUSE (100 * MILLISECOND)
 #define PAUSE_IF_CROWDED (10 * MILLISECOND)
 
@@ -73,8 +77,7 @@ static bool is_in_reserve(const struct acceptor *acceptor, int fd)
     return !acceptor->may_use_reserve && process_is_in_reserve(fd);
 }
 
-/* Whether the next caller needs the descriptor of one that has not proved itself. Those get at most half of the
- * process's descriptors, so that it can still make connections of its own. */
+/* Whether the next caller needs the descriptor of one that has not proved itself. */
 static bool is_crowded(const struct acceptor *acceptor)
 {
     if (acceptor->unproven.count == 0) {
@@ -84,7 +87,7 @@ static bool is_crowded(const struct acceptor *acceptor)
     if (next >= 0) {
         close(next);
     }
-    return next < 0 || is_in_reserve(acceptor, next) || acceptor->unproven.count >= process_descriptor_limit() / 2;
+    return next < 0 || is_in_reserve(acceptor, next) || unproven_have_their_share();
 }
 
 static void take_caller(struct acceptor *acceptor, int fd)
@@ -99,7 +102,8 @@ static void take_caller(struct acceptor *acceptor, int fd)
 static void accept_some(struct watch *watch)
 {
     struct acceptor *acceptor = CONTAINER_OF(watch, struct acceptor, watch);
-    for (int i = 0; i < ACCEPT_BATCH; i++) {
+    int batch = acceptor->worker->context->tls != NULL ? SECURED_ACCEPT_BATCH : ACCEPT_BATCH;
+    for (int i = 0; i < batch; i++) {
         if (is_crowded(acceptor) && !(watch_is_ready(watch) && unproven_drop_one(&acceptor->unproven))) {
             pause_for(acceptor, PAUSE_IF_CROWDED);
             return;

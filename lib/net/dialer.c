@@ -337,8 +337,9 @@ static const char *name_dialled_host(struct dialer *dialer, const union socket_a
         return address->host;
     }
     socket_address_format_host(target, dialer->reached_host);
-    dialer->reached_host[strcspn(dialer->reached_host, "%")] = '\0';
-    return dialer->reached_host;
+    char *bare = dialer->reached_host + (dialer->reached_host[0] == '[');
+    bare[strcspn(bare, "%]")] = '\0';
+    return bare;
 }
 
 static void start_authenticating(struct dialer *dialer, int fd, const union socket_address *target)

@@ -7,14 +7,16 @@
 
 #include <stdlib.h>
 
-#define HANDSHAKES_MAX 256
+#define HANDSHAKES_MAX 128
 
 /* How long a caller may stay in one state before it can lose its place to another. */
-#define GRACE (250 * MILLISECOND)
+#define GRACE (100 * MILLISECOND)
 
 /* The oldest handshakes keep their places until their deadlines. So even if every client of a large crowd needs more
  * than the grace period, some get through, and in the end all do. */
-#define HANDSHAKES_PROTECTED 32
+#define HANDSHAKES_PROTECTED 16
+
+static atomic_size_t callers_of_process;
 
 struct caller {
     struct list node;
@@ -48,6 +50,7 @@ static void forget(struct caller *caller)
     struct unproven *self = caller->owner;
     self->handshakes -= caller->state == CALLER_SHAKING_HANDS;
     self->count--;
+    callers_of_process--;
     self->worker->unproven_peers--;
     list_remove(&caller->node);
     task_cancel(&caller->step);
@@ -132,6 +135,11 @@ static bool drop_slowest_handshake(struct unproven *self)
     return drop_slowest(&self->shaking_hands, node);
 }
 
+bool unproven_have_their_share(void)
+{
+    return callers_of_process >= process_descriptor_limit() / 2;
+}
+
 bool unproven_drop_one(struct unproven *self)
 {
     return drop_slowest(&self->silent, self->silent.next) || drop_slowest(&self->waiting, self->waiting.next) ||
@@ -146,7 +154,7 @@ static void start_handshake(struct task *task)
         return;
     }
     if (self->handshakes == HANDSHAKES_MAX && !drop_slowest_handshake(self)) {
-        timer_start(engine, &self->retry, clock_now() + GRACE / 16);
+        timer_start(engine, &self->retry, clock_now() + GRACE / 10);
         return;
     }
     struct caller *caller = caller_at(self->waiting.previous);
@@ -216,6 +224,7 @@ bool unproven_add(struct unproven *self, int fd)
     timer_start(engine, &caller->deadline, caller->since + self->timeout);
     list_append(&self->silent, &caller->node);
     self->count++;
+    callers_of_process++;
     self->worker->unproven_peers++;
     return true;
 }

@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <stdlib.h>
 
 #define READ_SIZE (32 * KIB)
 #define READ_SIZE_AFTER_PIECES KIB /* another long frame is likely, and what is read with its header must be copied */
@@ -70,6 +69,26 @@ static void send_output(struct wire_socket *socket)
     byte_queue_pop(&socket->output, write_some(socket, &all, 1, all.iov_len));
 }
 
+/* TLS needs a long buffer for a moment. One for each socket would be too much, and malloc may map and unmap each. */
+static void borrow_buffer(struct engine *engine, struct byte_queue *queue)
+{
+    if (queue->memory == NULL) {
+        *queue = engine->spare;
+        engine->spare = (struct byte_queue){0};
+    }
+}
+
+/* A buffer that still has bytes is kept, and made to fit them. */
+static void return_buffer(struct engine *engine, struct byte_queue *queue)
+{
+    if (queue->size == 0 && queue->capacity > engine->spare.capacity) {
+        byte_queue_clear(&engine->spare);
+        engine->spare = *queue;
+        *queue = (struct byte_queue){0};
+    }
+    byte_queue_shrink(queue);
+}
+
 /* A record costs as much as several KiB of its bytes do, so the head shares one with the body. */
 static bool write_encrypted(struct wire_socket *socket, const void *head, size_t head_size, const uint8_t *body,
                             size_t body_size)
@@ -82,6 +101,7 @@ static bool write_encrypted(struct wire_socket *socket, const void *head, size_t
     }
     bool may_send = socket->output.size == 0;
     size_t size = head_size + body_size;
+    borrow_buffer(socket->engine, &socket->output);
     if (byte_queue_reserve(&socket->output, size + (size / TLS_RECORD_MAX + 1) * TLS_RECORD_OVERHEAD) == NULL ||
         !tls_write(socket->tls, done > 0 ? first : head, head_size + done) ||
         (done < body_size && !tls_write(socket->tls, body + done, body_size - done))) {
@@ -90,7 +110,7 @@ static bool write_encrypted(struct wire_socket *socket, const void *head, size_t
     if (may_send) {
         send_output(socket);
     }
-    byte_queue_trim(&socket->output);
+    return_buffer(socket->engine, &socket->output);
     return true;
 }
 
@@ -299,7 +319,9 @@ static bool read_frames(struct wire_socket *socket)
 static ssize_t read_records(struct wire_socket *socket, bool (*read)(struct wire_socket *socket))
 {
     size_t size = socket->find_room != NULL ? WIRE_LONG_DATA_MAX : READ_SIZE;
-    uint8_t *records = malloc(size);
+    struct byte_queue buffer = {0};
+    borrow_buffer(socket->engine, &buffer);
+    uint8_t *records = byte_queue_reserve(&buffer, size);
     ssize_t count = records != NULL ? receive_from_kernel(socket, records, size) : -1;
     if (count > 0) {
         socket->reads++;
@@ -311,7 +333,7 @@ static ssize_t read_records(struct wire_socket *socket, bool (*read)(struct wire
         }
     }
     int error = records != NULL ? errno : ENOMEM;
-    free(records);
+    return_buffer(socket->engine, &buffer);
     errno = error;
     return count;
 }

@@ -36,16 +36,31 @@ static int keep_secret(ucomm_settings *settings, const char *source, const char 
     return UCOMM_OK;
 }
 
+/* An IP address would be sought among the certificate's DNS names, and never be found. */
+static bool has_numeric_item(const char *list)
+{
+    for (const char *item = list; *item != '\0'; item += *item == ',') {
+        size_t length = strcspn(item, ",");
+        if (strspn(item, TEXT_DIGITS ".") == length) {
+            return true;
+        }
+        item += length;
+    }
+    return false;
+}
+
 static int tidy_names(char *names)
 {
     text_close_up(names);
     text_drop_empty_items(names);
     text_lower(names);
-    if (names[0] == '\0' || !text_is_made_of(names, TEXT_DIGITS "abcdefghijklmnopqrstuvwxyz-_.,")) {
-        return FAIL_CALL(UCOMM_E_INVALID,
-                         "peer-name is \"%s\"; expected: names with commas between, such as kv.example.org or, for all "
-                         "below a domain, .example.org; or \"auto\", or \"any\"",
-                         names);
+    if (names[0] == '\0' || !text_is_made_of(names, TEXT_DIGITS "abcdefghijklmnopqrstuvwxyz-_.,") ||
+        has_numeric_item(names)) {
+        return FAIL_CALL(
+            UCOMM_E_INVALID,
+            "peer-name is \"%s\"; expected: DNS names with commas between, such as kv.example.org or, for all "
+            "below a domain, .example.org; or \"auto\", or \"any\"",
+            names);
     }
     return UCOMM_OK;
 }

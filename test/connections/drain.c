@@ -151,6 +151,27 @@ static void a_drain_lets_open_calls_finish_and_turns_new_ones_away(const setup *
     stepped_close(&s);
 }
 
+// They are still on the link, or in the client's queue, when the client hears of the drain.
+static void a_drain_waits_for_the_servers_own_calls(const setup *given)
+{
+    pair p;
+    outcome calls[40];
+    outcome drained;
+    pair_open(&p, given);
+    mailbox *requests = mailbox_open(&p, HANDLER, NULL);
+    for (size_t i = 0; i < COUNT(calls); i++) {
+        start_call(p.far, given->size, &calls[i]);
+    }
+    start_drain(&p, NULL, &drained);
+    await_count(&p.loop, &requests->count, COUNT(calls));
+    for (size_t i = 0; i < COUNT(calls); i++) {
+        reply(&p, &requests->messages[i]);
+        await(&p.loop, &calls[i], UCOMM_OK);
+    }
+    await(&p.loop, &drained, UCOMM_OK);
+    pair_close(&p);
+}
+
 static void a_drain_loses_no_message(const setup *given)
 {
     pair p;
@@ -165,7 +186,7 @@ static void a_drain_loses_no_message(const setup *given)
     start_drain(&p, NULL, &drained);
     loop_run_for(&p.loop, 5);
     loop_run_until_quiet(&p.loop);
-    start_send(p.near, "late", 4, NULL, &late);
+    start_send(p.far, "late", 4, NULL, &late);
     await(&p.loop, &late, UCOMM_E_CLOSED);
     assert_true(late.undelivered);
     for (size_t i = 0; i < COUNT(ends); i++) {
@@ -341,6 +362,7 @@ int main(int argc, char **argv)
         TEST(the_peer_sees_the_reason_of_any_close, EACH_LINK),
         TEST(a_long_reason_is_cut, ONCE),
         TEST(a_drain_lets_open_calls_finish_and_turns_new_ones_away, EACH_LINK | EACH_SIZE),
+        TEST(a_drain_waits_for_the_servers_own_calls, EACH_LINK | EACH_SIZE),
         TEST(a_drain_loses_no_message, EACH_LINK | EACH_SIZE),
         TEST(a_drain_under_load_fails_no_call_that_was_handled, EACH_LINK),
         TEST(a_drain_that_cannot_finish_is_forced, EACH_LINK),

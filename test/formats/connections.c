@@ -84,7 +84,7 @@ static void a_close_can_have_a_reason(const setup *given)
     wire_close(w);
 }
 
-static void a_drain_is_ended_by_the_client(const setup *given)
+static void a_drain_waits_for_the_clients_answer(const setup *given)
 {
     (void)given;
     pair p;
@@ -93,8 +93,9 @@ static void a_drain_is_ended_by_the_client(const setup *given)
     exchange_messages(w, p.near, "message");
     assert_ok(ucomm_listener_drain(p.listener, OPTIONS(close, .reason = "bye", .code = 7), record, fresh(&over)));
     hear(w, "goaway_to_drain");
-    say(w, "fin");
+    say(w, "drained");
     hear(w, "fin");
+    say(w, "fin");
     hear(w, "fin_ack");
     say(w, "fin_ack");
     await(&p.loop, &over, UCOMM_OK);
@@ -472,7 +473,7 @@ int main(int argc, char **argv)
         TEST(a_client_connects_and_closes, ONCE),
         TEST(a_listener_accepts_and_hears_of_the_close, ONCE),
         TEST(a_close_can_have_a_reason, ONCE),
-        TEST(a_drain_is_ended_by_the_client, ONCE),
+        TEST(a_drain_waits_for_the_clients_answer, ONCE),
         TEST(credentials_follow_the_hello, ONCE),
         TEST(a_hello_can_ask_for_heartbeats, ONCE),
         TEST(a_peer_can_report_a_cut_link, ONCE),

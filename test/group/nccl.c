@@ -175,6 +175,33 @@ static void stage_and_then_split(member *self)
     member_destroy(self, whole);
 }
 
+static void trust_fabric_but_on_rank_1(member *self)
+{
+    setenv("UCOMM_TRUSTED_FABRIC", self->rank == 1 && self->briefing.variant == 0 ? "false" : "true", 1);
+    take_own_gpu(self);
+}
+
+static void check_backend_for_trust(member *self)
+{
+    bool all_trust = self->briefing.variant != 0;
+    assert_int_equal(ucomm_group_backend(self->group), all_trust ? UCOMM_BACKEND_NCCL : UCOMM_BACKEND_STAGED);
+    assert_true(all_trust || contains(ucomm_group_backend_reason(self->group), "rank 1 & trusted-fabric"));
+    check_a_sum(self);
+}
+
+static void a_secured_group_uses_nccl_only_on_a_trusted_fabric(const setup *given)
+{
+    (void)given;
+    if ((ucomm_features() & UCOMM_FEATURE_TLS) == 0) {
+        skip_because("the build has no OpenSSL");
+    }
+    setenv("UCOMM_SECRET", "a-secret-for-the-tests-and-nothing-else", 1);
+    for (int all_trust = 0; all_trust < 2; all_trust++) {
+        team_run(&(briefing){
+            .size = 2, .variant = all_trust, .prepare = trust_fabric_but_on_rank_1, .body = check_backend_for_trust});
+    }
+}
+
 static void one_unfit_rank_has_all_stage_until_it_is_split_off(const setup *given)
 {
     (void)given;
@@ -327,6 +354,7 @@ int main(int argc, char **argv)
         TEST(two_groups_can_share_a_stream, ONCE),
         TEST(a_root_can_leave_as_soon_as_its_broadcast_has_ended, ONCE),
         TEST(one_rank_keeps_a_child_and_its_children_from_nccl, ONCE),
+        TEST(a_secured_group_uses_nccl_only_on_a_trusted_fabric, ONCE),
         TEST(one_unfit_rank_has_all_stage_until_it_is_split_off, ONCE),
         TEST(calls_that_differ_never_reach_nccl, ONCE),
         TEST(two_wrong_counts_do_not_cancel_out, ONCE),

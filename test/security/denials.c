@@ -118,6 +118,19 @@ static void certificates_prove_names(const setup *given)
                     WITH(SHOWING(plain, ca), {"peer-name", "kv.example.test"}), "kv.example.test", "Zoë");
 }
 
+static void a_certificate_may_name_an_ipv6_address(const setup *given)
+{
+    require_ipv6();
+    certificate ca = CERTIFICATE("CA");
+    certificate own = CERTIFICATE("own", "IP:::1", &ca);
+    stepped s;
+    sides_prepare(&s, given, WITH(SHOWING(own, ca)), WITH(SHOWING(own, ca)));
+    pair_bind(&s.server, "[::1]:0", NULL);
+    stepped_connect(&s);
+    assert_string_equal(ucomm_endpoint_peer_identity(s.client.near), "own");
+    stepped_close(&s);
+}
+
 static void an_expired_or_foreign_certificate_is_denied_on_either_side(const setup *given)
 {
     (void)given;
@@ -167,6 +180,7 @@ int main(int argc, char **argv)
         TEST(only_the_secret_opens_any_way_in, ONCE),
         TEST(a_client_with_a_secret_never_talks_without, ONCE),
         TEST(certificates_prove_names, ONCE),
+        TEST(a_certificate_may_name_an_ipv6_address, ONCE),
         TEST(an_expired_or_foreign_certificate_is_denied_on_either_side, ONCE),
         TEST(a_certificate_with_another_name_is_denied, ONCE),
         TEST(a_secret_is_no_certificate, ONCE),

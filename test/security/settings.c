@@ -147,6 +147,7 @@ static void bad_certificate_settings_are_refused_with_the_cause(const setup *giv
     assert_refused(WITH(SHOWING(own, ca), {"key-file", ca.key_file}), "does not belong");
     assert_refused(WITH(SHOWING(locked, ca)), "encrypted");
     assert_refused(WITH(SHOWING(own, ca), {"peer-name", "*.test"}), "peer-name & .example.org");
+    assert_refused(WITH(SHOWING(own, ca), {"peer-name", "a.test,127.0.0.1"}), "peer-name & DNS names");
     assert_refused(WITH(SHOWING(own, ca), {"peer-name", ","}), "peer-name");
     assert_refused(WITH(SHOWING(own, ca), {"key-file", file_contents(own.key_file)}), "key-file & contents");
     assert_null(strstr(ucomm_last_error(), "BEGIN"));

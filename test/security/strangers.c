@@ -59,8 +59,10 @@ static orders capture_hello(const ucomm_context_options *settings)
     return captured;
 }
 
-static void connect_and_close(stepped *s)
+// Returns the milliseconds that it took.
+static double connect_and_close(stepped *s)
 {
+    double start = now_ms();
     sides_connect_to(s, ucomm_listener_address(s->server.listener));
     stepped_assert_alive(s);
     outcome closed[2];
@@ -68,6 +70,7 @@ static void connect_and_close(stepped *s)
     start_close(s->server.near, NULL, &closed[1]);
     stepped_await(s, &closed[0], UCOMM_OK);
     stepped_await(s, &closed[1], UCOMM_OK);
+    return now_ms() - start;
 }
 
 // The strangers have no deadline, so the client cannot get in by outwaiting them. They are all in the backlog before
@@ -89,20 +92,23 @@ static void withstand(process *strangers, const ucomm_context_options *settings,
     told.port = ucomm_listener_port(s.server.listener);
     process_tell(strangers, &told, sizeof told);
     process_meet(strangers, NULL);
-    double start = now_ms();
-    connect_and_close(&s);
-    double delay = now_ms() - start;
+    double at_once = connect_and_close(&s);
+    for (int turn = 0; turn < 150; turn++) { // Enough for stalled ones to take every place for a handshake.
+        assert_ok(ucomm_worker_progress(s.server.loop.worker));
+    }
+    double later = connect_and_close(&s);
     ucomm_counters during = worker_counters_of(s.server.loop.worker);
     double each = ((double)heap_bytes() - (double)heap) / STRANGERS;
-    print_message("%s: the client took %.0f ms; %zu are left, and the heap has %.0f B for each of the %d\n",
-                  names[manner], delay, (size_t)during.unproven_peers, each, STRANGERS);
+    print_message("%s: a client took %.0f ms, and a later one %.0f ms; %zu are left, and the heap has %.0f B for each "
+                  "of the %d\n",
+                  names[manner], at_once, later, (size_t)during.unproven_peers, each, STRANGERS);
     assert_int_equal(during.credit_bytes + during.connections_refused, 0);
     assert_true(each < (manner == SILENT ? KIB : 20 * KIB));
 
     process_meet(strangers, NULL);
     stepped_await_true(&s, worker_counters_of(s.server.loop.worker).unproven_peers == 0 && count_fds() == fds);
     assert_true(heap_bytes() < heap + 128 * KIB);
-    assert_int_equal(s.server.accepted.count, 2);
+    assert_int_equal(s.server.accepted.count, 3);
     if (manner == IN_CLEAR) {
         assert_int_equal(worker_counters_of(s.server.loop.worker).connections_denied, STRANGERS);
     }
@@ -136,6 +142,57 @@ OWN_PROCESS_TEST(a_client_with_a_certificate_gets_past_them)
     certificate ca = CERTIFICATE("CA");
     certificate own = CERTIFICATE("own", "IP:127.0.0.1", &ca);
     withstand_each(WITH(SHOWING(own, ca)), STALLED, 4096);
+}
+
+// The latest go first, so this is the worst place for it.
+static void a_client_that_they_overtake_gets_in_too(const setup *given)
+{
+    (void)given;
+    int fds[STRANGERS];
+    stepped s;
+    outcome connected;
+    sides_prepare(&s, &(setup){.endpoint.links = UCOMM_LINK_SOCKET}, SECRET, SECRET);
+    pair_bind(&s.server, "127.0.0.1:0", OPTIONS(listen, .handshake_timeout_ms = UCOMM_TIMEOUT_NONE));
+    for (size_t i = 0; i < STRANGERS; i++) {
+        if (i == 150) {
+            start_connect(&s.client, ucomm_listener_address(s.server.listener), NULL, &connected);
+            loop_run_for(&s.client.loop, 1);
+            loop_run_until_quiet(&s.client.loop);
+        }
+        fds[i] = plain_connect(ucomm_listener_port(s.server.listener));
+        assert_int_equal(send(fds[i], "\x16", 1, 0), 1);
+    }
+    double start = now_ms();
+    stepped_await(&s, &connected, UCOMM_OK);
+    print_message("overtaken: the client took %.0f ms\n", now_ms() - start);
+    stepped_close(&s);
+    for (size_t i = 0; i < STRANGERS; i++) {
+        close(fds[i]);
+    }
+}
+
+// Each of two ports has enough of them to take half of the descriptors.
+OWN_PROCESS_TEST(those_of_all_ports_together_leave_descriptors_for_another)
+{
+    process strangers[2];
+    stepped s;
+    sides_prepare(&s, given, SECRET, SECRET);
+    for (size_t i = 0; i < COUNT(strangers); i++) {
+        process_start(&strangers[i], be_strangers);
+        pair_bind(&s.server, "127.0.0.1:0", NULL);
+        process_tell(&strangers[i], &(orders){.port = ucomm_listener_port(s.server.listener)}, sizeof(orders));
+        process_meet(&strangers[i], NULL);
+    }
+    set_limit(RLIMIT_NOFILE, 1024);
+    loop_run_for(&s.server.loop, 50);
+    pair_bind(&s.server, "127.0.0.1:0", NULL);
+    stepped_connect(&s);
+    assert_int_equal(ucomm_endpoint_link(s.client.near), UCOMM_LINK_SHARED_MEMORY);
+    assert_between(worker_counters_of(s.server.loop.worker).unproven_peers, 0, 512 + COUNT(strangers));
+    stepped_close(&s);
+    for (size_t i = 0; i < COUNT(strangers); i++) {
+        process_kill(&strangers[i]);
+    }
 }
 
 static void a_stranger_is_dropped_at_the_deadline(const setup *given)
@@ -177,16 +234,16 @@ static void a_crowd_of_good_clients_all_get_in(const setup *given)
     tally connects = {0};
     sides_listen(&s, &(setup){.endpoint.links = UCOMM_LINK_SOCKET}, SECRET, SECRET);
     const ucomm_connect_options *options = OPTIONS(connect, .timeout_ms = PATIENCE_MS);
-    for (size_t i = 0; i < 300; i++) {
+    for (size_t i = 0; i < 200; i++) {
         assert_ok(ucomm_connect(s.client.loop.worker, ucomm_listener_address(s.server.listener), options, count_result,
                                 &connects, &s.client.near));
     }
     loop_run_for(&s.client.loop, 1);
     loop_run_until_quiet(&s.client.loop);
-    await_true(&s.server.loop, worker_counters_of(s.server.loop.worker).unproven_peers == 300);
+    await_true(&s.server.loop, worker_counters_of(s.server.loop.worker).unproven_peers == 200);
     loop_run_until_quiet(&s.server.loop);
-    loop_run_for(&s.server.loop, 300); // Long enough to drop some.
-    stepped_await_true(&s, connects.calls == 300);
+    loop_run_for(&s.server.loop, 150); // Long enough to drop some.
+    stepped_await_true(&s, connects.calls == 200);
     assert_int_equal(connects.failures, 0);
     stepped_close(&s);
 }
@@ -197,6 +254,8 @@ int main(int argc, char **argv)
         TEST(a_client_with_the_secret_gets_past_them, ONCE),
         TEST(it_does_so_under_the_usual_limit_on_descriptors, ONCE),
         TEST(a_client_with_a_certificate_gets_past_them, ONCE),
+        TEST(a_client_that_they_overtake_gets_in_too, ONCE),
+        TEST(those_of_all_ports_together_leave_descriptors_for_another, ONCE),
         TEST(a_stranger_is_dropped_at_the_deadline, ONCE),
         TEST(a_client_that_was_dropped_for_being_slow_dials_again, ONCE),
         TEST(a_crowd_of_good_clients_all_get_in, ONCE),

@@ -36,6 +36,9 @@ static const struct {
      "The setting `links` (UCOMM_LINKS) rules out a faster link. Remove it, or add that link."},
     {ANY_LINK | DEVICE_PATH, MEMLOCK_WORDS, NULL}, /* add_memlock() gives one piece of advice for all of them */
     {ANY_LINK, "budget for UCX links", "Raise `ulimit -n` on both sides, or set `max-ucx-links`."},
+    {ANY_LINK, "trusted-fabric",
+     "RDMA and UCX's tcp are not encrypted. If nobody else can reach that network, set `trusted-fabric` on both "
+     "sides."},
     {ANY_LINK, "max_ucx_links", "Raise the setting `max-ucx-links`."},
     {UCOMM_LINK_SHARED_MEMORY, "UCX_TLS",
      "Add `sm` to UCX_TLS, or unset it, to let processes on one host share memory."},

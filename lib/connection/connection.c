@@ -201,8 +201,10 @@ static void process(struct task *task)
 bool credentials_copy(struct credentials *copy, const struct credentials *credentials)
 {
     uint8_t *bytes = credentials->length > 0 ? calloc(1, credentials->length + 1) : NULL;
-    *copy = (struct credentials){bytes, bytes != NULL ? credentials->length : 0};
-    copy_bytes(bytes, credentials->bytes, copy->length);
+    *copy = (struct credentials){0};
+    if (bytes != NULL) {
+        *copy = (struct credentials){memcpy(bytes, credentials->bytes, credentials->length), credentials->length};
+    }
     return copy->length == credentials->length;
 }
 

@@ -147,6 +147,14 @@ static int start(struct tls_context *context, struct failure *failure)
     return context->settings->secret != NULL ? UCOMM_OK : use_certificates(context, failure);
 }
 
+static void free_context(struct tls_context *context)
+{
+    SSL_CTX_free(context->ssl);
+    BIO_meth_free(context->memory);
+    OPENSSL_cleanse(context->key, sizeof context->key);
+    free(context);
+}
+
 int tls_context_create(const struct tls_settings *settings, struct tls_context **context, struct failure *failure)
 {
     ENTER_OPENSSL(FAIL_EXITING(failure))
@@ -161,7 +169,7 @@ int tls_context_create(const struct tls_settings *settings, struct tls_context *
     int status = start(made, failure);
     ERR_clear_error();
     if (status != UCOMM_OK) {
-        tls_context_destroy(made);
+        free_context(made);
         return status;
     }
     *context = made;
@@ -172,10 +180,7 @@ void tls_context_destroy(struct tls_context *context)
 {
     if (context != NULL) {
         ENTER_OPENSSL()
-        SSL_CTX_free(context->ssl);
-        BIO_meth_free(context->memory);
-        OPENSSL_cleanse(context->key, sizeof context->key);
-        free(context);
+        free_context(context);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "support/stepped.h"
 
 #define HANDLER 1
+#define CLIENTS 3
 #define RESTART OPTIONS(close, .reason = "restart", .code = -7)
 
 static void start_call(ucomm_endpoint *endpoint, size_t size, outcome *result)
@@ -25,11 +26,11 @@ static void start_drain(pair *p, const ucomm_close_options *options, outcome *re
 static void a_worker_lists_and_counts_its_endpoints(const setup *given)
 {
     stepped s;
-    ucomm_endpoint *accepted[3];
+    ucomm_endpoint *accepted[CLIENTS];
     stepped_listen(&s, given);
     ucomm_worker *worker = s.server.loop.worker;
     assert_null(ucomm_worker_next_endpoint(worker, NULL));
-    for (size_t i = 0; i < COUNT(accepted); i++) {
+    for (size_t i = 0; i < CLIENTS; i++) {
         s.client.setup.endpoint.links = i == 0 ? UCOMM_LINK_SOCKET : UCOMM_LINK_SHARED_MEMORY;
         stepped_connect(&s);
         accepted[i] = s.server.near;
@@ -46,10 +47,10 @@ static void a_worker_lists_and_counts_its_endpoints(const setup *given)
     size_t count = 0;
     tally closes = {0};
     for (ucomm_endpoint *each = NULL; (each = ucomm_worker_next_endpoint(worker, each)) != NULL; count++) {
-        assert_true(count < COUNT(accepted) && each == accepted[count]);
+        assert_true(count < CLIENTS && each == accepted[count]);
         assert_ok(ucomm_endpoint_close(each, NULL, count_result, &closes));
     }
-    assert_int_equal(count, COUNT(accepted));
+    assert_int_equal(count, CLIENTS);
     assert_null(ucomm_worker_next_endpoint(worker, NULL));
     stepped_await_true(&s, closes.calls == count);
     counters = worker_counters_of(s.server.loop.worker);
@@ -180,7 +181,7 @@ static void a_drain_loses_no_message(const setup *given)
     outcome drained;
     pair_open(&p, given);
     ucomm_endpoint *ends[] = {p.near, p.far};
-    for (size_t i = 0; i < COUNT(ends); i++) {
+    for (size_t i = 0; i < 2; i++) {
         start_send(ends[i], scratch_pattern(given->size, i), given->size, NULL, &sent[i]);
     }
     start_drain(&p, NULL, &drained);
@@ -189,7 +190,7 @@ static void a_drain_loses_no_message(const setup *given)
     start_send(p.far, "late", 4, NULL, &late);
     await(&p.loop, &late, UCOMM_E_CLOSED);
     assert_true(late.undelivered);
-    for (size_t i = 0; i < COUNT(ends); i++) {
+    for (size_t i = 0; i < 2; i++) {
         assert_next_message(&p.loop, ends[1 - i], given->size, i);
         await(&p.loop, &sent[i], UCOMM_OK);
     }

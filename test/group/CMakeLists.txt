@@ -10,6 +10,7 @@ endforeach()
 # Its 64 processes would keep those of any other test off the CPU for longer than their deadlines.
 set_tests_properties(group/split PROPERTIES RUN_SERIAL TRUE)
 ucomm_add_test(hosts LIBRARIES group-fixtures test-hosts)
+ucomm_label_waiting(group/hosts)
 ucomm_add_test(allocation_failures LIBRARIES ucomm_failing)
 # That copy of the library also exports its internal functions.
 ucomm_add_test(steps LIBRARIES ucomm_failing)

@@ -80,3 +80,4 @@ ucomm_register_gpu_test(programs/cuda-real
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/cuda-real.sh ${CMAKE_CURRENT_BINARY_DIR})
 ucomm_register_gpu_test(programs/python-gpu DEPENDS ucomm
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python-gpu.sh ${CMAKE_CURRENT_BINARY_DIR})
+ucomm_label_waiting(programs/dev-gpu)

@@ -11,7 +11,7 @@
 static void assert_protection(stepped *s, int link, int security, const char *facts)
 {
     ucomm_endpoint *ends[] = {s->client.near, s->server.near};
-    for (size_t i = 0; i < COUNT(ends); i++) {
+    for (size_t i = 0; i < 2; i++) {
         const char *reason;
         assert_int_equal(ucomm_endpoint_link(ends[i]), link);
         assert_int_equal(ucomm_endpoint_security(ends[i], &reason), security);

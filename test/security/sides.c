@@ -29,7 +29,7 @@ void sides_connect_to(stepped *s, const char *address)
 void sides_assert_transfers(stepped *s, size_t size)
 {
     ucomm_endpoint *ends[] = {s->client.near, s->server.near};
-    for (size_t from = 0; from < COUNT(ends); from++) {
+    for (size_t from = 0; from < 2; from++) {
         outcome sent;
         outcome received;
         void *target = scratch_allocate(size);

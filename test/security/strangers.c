@@ -188,7 +188,7 @@ OWN_PROCESS_TEST(those_of_all_ports_together_leave_descriptors_for_another)
     pair_bind(&s.server, "127.0.0.1:0", NULL);
     stepped_connect(&s);
     assert_int_equal(ucomm_endpoint_link(s.client.near), UCOMM_LINK_SHARED_MEMORY);
-    assert_between(worker_counters_of(s.server.loop.worker).unproven_peers, 0, 512 + COUNT(strangers));
+    assert_between(worker_counters_of(s.server.loop.worker).unproven_peers, 0, 512 + 2);
     stepped_close(&s);
     for (size_t i = 0; i < COUNT(strangers); i++) {
         process_kill(&strangers[i]);

@@ -95,6 +95,7 @@ int ucomm_group_id_create(ucomm_worker *worker, const ucomm_group_options *optio
  *
  * - ::UCOMM_E_TIMEOUT, whose message names the ranks that did not arrive;
  * - ::UCOMM_E_REFUSED, if the meeting point belongs to another job;
+ * - ::UCOMM_E_DENIED, if a secret or a certificate is wrong or missing;
  * - ::UCOMM_E_INVALID, if two processes claim the same rank or the sizes differ;
  * - another error, such as ::UCOMM_E_PEER_LOST.
  *

@@ -253,3 +253,21 @@ void engine_close(struct engine *engine)
         }
     }
 }
+
+void engine_borrow_buffer(struct engine *engine, struct byte_queue *queue)
+{
+    if (queue->memory == NULL) {
+        *queue = engine->spare;
+        engine->spare = (struct byte_queue){0};
+    }
+}
+
+void engine_return_buffer(struct engine *engine, struct byte_queue *queue)
+{
+    if (queue->size == 0 && queue->capacity > engine->spare.capacity) {
+        byte_queue_clear(&engine->spare);
+        engine->spare = *queue;
+        *queue = (struct byte_queue){0};
+    }
+    byte_queue_shrink(queue);
+}

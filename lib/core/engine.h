@@ -117,7 +117,7 @@ struct engine {
     unsigned chores_left;         /* that this slice may do as they come */
     const struct task *chore_due; /* has waited its turn, and is queued again */
 
-    struct byte_queue spare; /* an empty buffer that sockets borrow for the length of a call */
+    struct byte_queue spare; /* see engine_borrow_buffer */
 
     int epoll_fd;
     struct watch alarm;
@@ -229,6 +229,12 @@ static inline void engine_release(struct engine *engine)
     engine->holds--;
     engine_note_activity(engine);
 }
+
+/* For a queue that needs much room for a moment, as TLS does. A buffer for each socket would be too much, and malloc
+ * may map and unmap one each time. The first does nothing if the queue has memory. After the second, the queue keeps
+ * only what its bytes need. */
+void engine_borrow_buffer(struct engine *engine, struct byte_queue *queue);
+void engine_return_buffer(struct engine *engine, struct byte_queue *queue);
 
 static inline void task_init(struct task *task, void (*run)(struct task *task))
 {

@@ -68,6 +68,9 @@ static void fail_for_end(const struct peer *peer)
     if (peer->state == PEER_TURNED_US_AWAY) {
         group_fail(group, UCOMM_E_NO_RESOURCE, peer->rank, "rank %d turned rank %d away: %s", peer->rank, group->rank,
                    cause);
+    } else if (reason_for_end(peer) == UCOMM_E_DENIED) {
+        group_fail(group, UCOMM_E_DENIED, peer->rank, "rank %d could not connect to rank %d: %s", group->rank,
+                   peer->rank, cause);
     } else if (is_our_fault(peer)) {
         group_fail(group, reason_for_end(peer), group->rank, "rank %d has failed in dealing with rank %d: %s",
                    group->rank, peer->rank, cause);

@@ -1,10 +1,9 @@
-#include "net/dialer.h"
-
+/* Races the addresses. */
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/process.h"
+#include "net/dialer_internal.h"
 #include "net/resolution.h"
-#include "net/wire_status.h"
 
 #include <errno.h>
 #include <linux/tcp.h>
@@ -63,18 +62,9 @@ static void stop_resolving(struct dialer *dialer)
     }
 }
 
-static void stop_authenticating(struct dialer *dialer, const struct wire_frame *last)
-{
-    if (dialer_is_authenticating(dialer)) {
-        authentication_stop(&dialer->authentication, last);
-        dialer->authentication.engine = NULL;
-    }
-    task_cancel(&dialer->authenticate);
-}
-
 void dialer_stop(struct dialer *dialer)
 {
-    stop_authenticating(dialer, NULL);
+    dialer_stop_authenticating(dialer, NULL);
     timer_stop(dialer->engine, &dialer->head_start);
     timer_stop(dialer->engine, &dialer->round);
     stop_resolving(dialer);
@@ -260,18 +250,9 @@ static uint64_t next_pause(struct dialer *dialer)
     return pause;
 }
 
-static void finish_authenticating(struct dialer *dialer)
-{
-    struct tls *tls;
-    int fd = authentication_finish(&dialer->authentication, &tls);
-    dialer->authentication.engine = NULL;
-    task_cancel(&dialer->authenticate);
-    dialer->done(dialer->owner, fd, tls);
-}
-
 /* A listener's verdict ends the retrying. The other addresses of this round still get a moment, since this one may have
  * led to another host. */
-static void go_on_after(struct dialer *dialer, struct failure *failure)
+void dialer_go_on_after(struct dialer *dialer, struct failure *failure)
 {
     if (failure->status == UCOMM_E_TIMEOUT) { /* the listener has dropped us to make room, or our loop was away */
         dialer->failure = *failure;
@@ -296,74 +277,6 @@ static void go_on_after(struct dialer *dialer, struct failure *failure)
     race_on(dialer);
 }
 
-static void authenticate(struct task *task)
-{
-    struct dialer *dialer = CONTAINER_OF(task, struct dialer, authenticate);
-    if (!engine_begin_chore(dialer->engine, task)) {
-        return;
-    }
-    struct failure failure;
-    int status = authentication_step(&dialer->authentication, &failure);
-    engine_note_long_work(dialer->engine);
-    if (status == UCOMM_OK) {
-        finish_authenticating(dialer);
-    } else if (status != UCOMM_E_BUSY) {
-        stop_authenticating(dialer, NULL);
-        go_on_after(dialer, &failure);
-    }
-}
-
-static void authenticate_soon(struct watch *watch)
-{
-    struct dialer *dialer = CONTAINER_OF(watch, struct dialer, authentication.watch);
-    watch_stop(dialer->engine, watch);
-    task_queue(dialer->engine, &dialer->authenticate);
-}
-
-static int take_refusal(struct authentication *authentication, const struct wire_frame *frame, struct failure *failure)
-{
-    (void)authentication;
-    return refusal_decode(frame, failure);
-}
-
-/* What the listener's certificate must name, unless the setting peer-name says otherwise. */
-static const char *name_dialled_host(struct dialer *dialer, const union socket_address *target)
-{
-    const struct address *address = &dialer->address;
-    if (address->is_unix || (address->listener_id == 0 && address->host[0] == '\0')) {
-        return "localhost";
-    }
-    if (address->known.count == 0) {
-        return address->host;
-    }
-    socket_address_format_host(target, dialer->reached_host);
-    char *bare = dialer->reached_host + (dialer->reached_host[0] == '[');
-    bare[strcspn(bare, "%]")] = '\0';
-    return bare;
-}
-
-static void start_authenticating(struct dialer *dialer, int fd, const union socket_address *target)
-{
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    socket_keep_alive(fd);
-    dialer->authentication = (struct authentication){.engine = dialer->engine,
-                                                     .watch = {.fd = fd, .ready = authenticate_soon},
-                                                     .context = dialer->tls,
-                                                     .dialled_host = name_dialled_host(dialer, target),
-                                                     .take_last_frame = take_refusal};
-    task_queue(dialer->engine, &dialer->authenticate);
-}
-
-void dialer_stop_waiting(struct dialer *dialer, const struct wire_frame *note)
-{
-    struct authentication *authentication = &dialer->authentication;
-    if (authentication->has_shaken_hands && authentication->output.size == 0) {
-        finish_authenticating(dialer);
-    } else {
-        stop_authenticating(dialer, note);
-    }
-}
-
 /* The losers' addresses go back among the untried, for dialer_resume. */
 static void win(struct attempt *winner)
 {
@@ -379,7 +292,7 @@ static void win(struct attempt *winner)
     dialer->was_cut_off = false;
     dialer_stop(dialer);
     if (dialer->tls != NULL) {
-        start_authenticating(dialer, fd, &target);
+        dialer_start_authenticating(dialer, fd, &target);
     } else {
         dialer->done(dialer->owner, fd, NULL);
     }
@@ -509,7 +422,6 @@ void dialer_start(struct dialer *dialer)
                        dialer->address.is_unix ? "a Unix socket" : "the loopback");
     }
     list_init(&dialer->attempts);
-    task_init(&dialer->authenticate, authenticate);
     dialer->untried.count = 0;
     dialer->pause = FIRST_PAUSE;
     dialer->head_start.expire = head_start_passed;

@@ -1,18 +1,13 @@
-#include "net/wire_socket.h"
-
+/* A wire socket's life, and its writing. */
 #include "base/assertion.h"
 #include "base/process.h"
-#include "net/wire_status.h"
+#include "net/wire_socket_internal.h"
 
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#define READ_SIZE (32 * KIB)
-#define READ_SIZE_AFTER_PIECES KIB /* another long frame is likely, and what is read with its header must be copied */
-#define READ_AHEAD_MAX MIB         /* more than the kernel holds for a Unix socket */
-
-static void end(struct wire_socket *socket, int error)
+void wire_socket_end(struct wire_socket *socket, int error)
 {
     if (!socket->has_ended) {
         socket->has_ended = true;
@@ -43,7 +38,7 @@ static void update_watch(struct wire_socket *socket)
     uint32_t events = socket->output.size > 0 ? EPOLLIN | EPOLLOUT : EPOLLIN;
     int error = socket->has_ended ? 0 : watch_set(socket->engine, &socket->watch, events);
     if (error != 0) {
-        end(socket, error);
+        wire_socket_end(socket, error);
     }
 }
 
@@ -69,26 +64,6 @@ static void send_output(struct wire_socket *socket)
     byte_queue_pop(&socket->output, write_some(socket, &all, 1, all.iov_len));
 }
 
-/* TLS needs a long buffer for a moment. One for each socket would be too much, and malloc may map and unmap each. */
-static void borrow_buffer(struct engine *engine, struct byte_queue *queue)
-{
-    if (queue->memory == NULL) {
-        *queue = engine->spare;
-        engine->spare = (struct byte_queue){0};
-    }
-}
-
-/* A buffer that still has bytes is kept, and made to fit them. */
-static void return_buffer(struct engine *engine, struct byte_queue *queue)
-{
-    if (queue->size == 0 && queue->capacity > engine->spare.capacity) {
-        byte_queue_clear(&engine->spare);
-        engine->spare = *queue;
-        *queue = (struct byte_queue){0};
-    }
-    byte_queue_shrink(queue);
-}
-
 /* A record costs as much as several KiB of its bytes do, so the head shares one with the body. */
 static bool write_encrypted(struct wire_socket *socket, const void *head, size_t head_size, const uint8_t *body,
                             size_t body_size)
@@ -101,7 +76,7 @@ static bool write_encrypted(struct wire_socket *socket, const void *head, size_t
     }
     bool may_send = socket->output.size == 0;
     size_t size = head_size + body_size;
-    borrow_buffer(socket->engine, &socket->output);
+    engine_borrow_buffer(socket->engine, &socket->output);
     if (byte_queue_reserve(&socket->output, size + (size / TLS_RECORD_MAX + 1) * TLS_RECORD_OVERHEAD) == NULL ||
         !tls_write(socket->tls, done > 0 ? first : head, head_size + done) ||
         (done < body_size && !tls_write(socket->tls, body + done, body_size - done))) {
@@ -110,7 +85,7 @@ static bool write_encrypted(struct wire_socket *socket, const void *head, size_t
     if (may_send) {
         send_output(socket);
     }
-    return_buffer(socket->engine, &socket->output);
+    engine_return_buffer(socket->engine, &socket->output);
     return true;
 }
 
@@ -138,7 +113,7 @@ void wire_socket_write(struct wire_socket *socket, const void *head, size_t head
     }
     if (socket->tls != NULL ? !write_encrypted(socket, head, head_size, body, body_size)
                             : !write_clear(socket, head, head_size, body, body_size)) {
-        end(socket, ENOMEM);
+        wire_socket_end(socket, ENOMEM);
         return;
     }
     if (socket->output.size > 0) {
@@ -172,186 +147,10 @@ static bool write_waiting(struct wire_socket *socket)
     return socket->output.size < waiting;
 }
 
-static void deliver(struct wire_socket *socket, const struct wire_frame *frame)
-{
-    socket->is_delivering = true;
-    socket->on_frame(socket, frame);
-    socket->is_delivering = false;
-}
-
-static void deliver_piece(struct wire_socket *socket, const uint8_t *bytes, size_t size)
-{
-    struct wire_frame piece = socket->long_data.unread;
-    piece.payload = bytes;
-    piece.length = (uint32_t)size;
-    socket->long_data.unread.length -= piece.length;
-    socket->long_data.has_just_ended = !wire_socket_is_in_mid_frame(socket);
-    if (socket->poller != NULL) {
-        socket->poller->bytes += size;
-    }
-    deliver(socket, &piece);
-}
-
-static bool comes_in_pieces(const struct wire_socket *socket, const struct wire_frame *frame)
-{
-    return frame->type == WIRE_DATA && frame->length > READ_SIZE && frame->length <= WIRE_LONG_DATA_MAX &&
-           socket->find_room != NULL;
-}
-
-static void deliver_frames(struct wire_socket *socket)
-{
-    while (socket->input.size > 0 && !socket->has_ended) {
-        const uint8_t *front = byte_queue_front(&socket->input);
-        struct wire_frame frame = {0};
-        size_t size = smaller(socket->input.size, socket->long_data.unread.length);
-        if (size > 0) {
-            deliver_piece(socket, front, size);
-            byte_queue_pop(&socket->input, size);
-            continue;
-        }
-        size = wire_parse(front, socket->input.size, &frame);
-        if (comes_in_pieces(socket, &frame)) {
-            socket->long_data.unread = frame;
-            byte_queue_pop(&socket->input, WIRE_HEADER_SIZE);
-        } else if (size == 0) {
-            end(socket, EPROTO);
-        } else if (size > socket->input.size) {
-            return;
-        } else {
-            deliver(socket, &frame);
-            byte_queue_pop(&socket->input, size);
-        }
-    }
-}
-
-/* A long frame is read up to the next header, so that a stream of them is never moved within the buffer. */
-static size_t next_read_size(const struct wire_socket *socket)
-{
-    const struct byte_queue *input = &socket->input;
-    if (wire_socket_is_in_mid_frame(socket)) {
-        return smaller(socket->long_data.unread.length, WIRE_PAYLOAD_MAX);
-    }
-    if (socket->long_data.has_just_ended) {
-        return READ_SIZE_AFTER_PIECES;
-    }
-    struct wire_frame frame;
-    size_t size = input->size > 0 ? wire_parse(byte_queue_front(input), input->size, &frame) : 0;
-    return size > READ_SIZE ? size - input->size + WIRE_HEADER_SIZE : READ_SIZE;
-}
-
-/* Asked anew for each read, since its operation may have given up meanwhile. Empty if the bytes are better copied. */
-static struct iovec room_for_piece(struct wire_socket *socket)
-{
-    const struct wire_frame *unread = &socket->long_data.unread;
-    struct iovec room = unread->length > 0 ? socket->find_room(socket, unread) : (struct iovec){0};
-    room.iov_len = smaller(room.iov_len, unread->length);
-    return room.iov_len >= smaller(unread->length, READ_SIZE) ? room : (struct iovec){0};
-}
-
-static ssize_t receive_from_kernel(struct wire_socket *socket, void *bytes, size_t size)
-{
-    return socket->passes_descriptors ? passing_receive(&socket->passing, socket->watch.fd, bytes, size)
-                                      : recv(socket->watch.fd, bytes, size, 0);
-}
-
-/* As recv. With TLS it reads from the records that read_records has fetched. */
-static ssize_t receive(struct wire_socket *socket, void *bytes, size_t size)
-{
-    if (socket->tls == NULL) {
-        return receive_from_kernel(socket, bytes, size);
-    }
-    ssize_t count = tls_read(socket->tls, bytes, size);
-    if (count > 0) {
-        return count;
-    }
-    errno = count == 0 ? EAGAIN : tls_error(socket->tls);
-    return errno != 0 ? -1 : 0;
-}
-
-/* Our own first frame has a zero where TLS has its version. */
-static void deny_if_tls(struct wire_socket *socket)
-{
-    const uint8_t *first = byte_queue_front(&socket->input);
-    if (socket->input.size >= 2 && first[0] == TLS_HANDSHAKE_RECORD && first[1] == TLS_MAJOR_VERSION) {
-        uint8_t bytes[WIRE_STATUS_SIZE_MAX];
-        const struct wire_frame refusal =
-            refusal_encode(UCOMM_E_DENIED, "it has no secret or certificate, and the caller has", bytes);
-        wire_socket_send(socket, &refusal);
-        end(socket, EPROTONOSUPPORT);
-    }
-}
-
-/* Takes what recv has returned, and ends the socket if that is the end. */
-static bool has_read(struct wire_socket *socket, ssize_t count)
-{
-    if (count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR)) {
-        end(socket, count == 0 ? 0 : errno);
-    }
-    return count > 0;
-}
-
-static bool read_frames(struct wire_socket *socket)
-{
-    struct iovec place = room_for_piece(socket);
-    bool is_in_place = place.iov_len > 0;
-    ASSERT(!is_in_place || socket->input.size == 0);
-    size_t wanted = is_in_place ? place.iov_len : next_read_size(socket);
-    uint8_t *room = is_in_place ? place.iov_base : byte_queue_reserve(&socket->input, wanted);
-    socket->long_data.has_just_ended = false;
-    ssize_t count = room != NULL ? receive(socket, room, wanted) : -1;
-    if (count > 0 && is_in_place) {
-        socket->reads++;
-        deliver_piece(socket, room, (size_t)count);
-    } else if (count > 0) {
-        socket->input.size += (size_t)count;
-        if (socket->reads++ == 0) {
-            deny_if_tls(socket);
-        }
-        deliver_frames(socket);
-    } else if (room == NULL) {
-        errno = ENOMEM;
-    }
-    return has_read(socket, count);
-}
-
-/* Fetches records from the kernel, and calls `read` until it has taken all their bytes, since no event would tell of
- * what was left. OpenSSL keeps the start of a last record that is not whole. Returns as recv does. */
-static ssize_t read_records(struct wire_socket *socket, bool (*read)(struct wire_socket *socket))
-{
-    size_t size = socket->find_room != NULL ? WIRE_LONG_DATA_MAX : READ_SIZE;
-    struct byte_queue buffer = {0};
-    borrow_buffer(socket->engine, &buffer);
-    uint8_t *records = byte_queue_reserve(&buffer, size);
-    ssize_t count = records != NULL ? receive_from_kernel(socket, records, size) : -1;
-    if (count > 0) {
-        socket->reads++;
-        tls_feed(socket->tls, records, (size_t)count);
-        while (socket->tls != NULL && !socket->has_ended && read(socket)) {
-        }
-        if (socket->tls != NULL && tls_feed(socket->tls, NULL, 0) > 0) {
-            end(socket, tls_error(socket->tls) != 0 ? tls_error(socket->tls) : ENOMEM); /* unless it has ended */
-        }
-    }
-    int error = records != NULL ? errno : ENOMEM;
-    return_buffer(socket->engine, &buffer);
-    errno = error;
-    return count;
-}
-
-static bool read_some(struct wire_socket *socket)
-{
-    if (socket->has_read_ahead) {
-        socket->has_read_ahead = false;
-        deliver_frames(socket);
-        return true;
-    }
-    return socket->tls != NULL ? has_read(socket, read_records(socket, read_frames)) : read_frames(socket);
-}
-
 static bool exchange(struct wire_socket *socket, bool may_read)
 {
     bool has_written = !socket->has_ended && socket->output.size > 0 && write_waiting(socket);
-    return (!socket->has_ended && may_read && read_some(socket)) || has_written;
+    return (!socket->has_ended && may_read && wire_socket_read_some(socket)) || has_written;
 }
 
 /* With TLS, decrypting spaces the reads out, and the kernel may no longer have all that is left of a frame. */
@@ -374,7 +173,7 @@ static int pass_with_record(struct wire_socket *socket, int fd, uint64_t mark)
     uint8_t header[WIRE_HEADER_SIZE];
     wire_write_header(header, &(struct wire_frame){.type = WIRE_DOORBELL});
     if (!tls_write(socket->tls, header, sizeof header)) {
-        end(socket, ENOMEM);
+        wire_socket_end(socket, ENOMEM);
         return ENOMEM;
     }
     int error =
@@ -404,35 +203,6 @@ int wire_socket_pass(struct wire_socket *socket, int fd, uint64_t mark, uint64_t
                                     : passing_send(&socket->passing, socket->watch.fd, header, sizeof header, fd);
     *number = socket->passing.sent;
     return error;
-}
-
-/* Returns false if there is no more to read, or no room for it. The socket's end is left for the next read to find. */
-static bool read_ahead(struct wire_socket *socket)
-{
-    uint8_t *room = byte_queue_reserve(&socket->input, READ_SIZE);
-    ssize_t count = room != NULL ? receive(socket, room, READ_SIZE) : -1;
-    if (count > 0) {
-        socket->reads++;
-        socket->input.size += (size_t)count;
-        socket->has_read_ahead = true;
-    }
-    if (room != NULL) {
-        task_queue(socket->engine, &socket->resume);
-    }
-    return count > 0;
-}
-
-/* The peer has passed it before it named it, so it is in the socket by now. */
-int wire_socket_claim(struct wire_socket *socket, uint64_t number)
-{
-    if (socket->distrusts_descriptors) {
-        return -1;
-    }
-    while (socket->passes_descriptors && socket->passing.received < number && !socket->has_ended &&
-           !socket->is_delivering && socket->input.size < READ_AHEAD_MAX &&
-           (socket->tls != NULL ? read_records(socket, read_ahead) > 0 : read_ahead(socket))) {
-    }
-    return passing_claim(&socket->passing, number);
 }
 
 static void serve(struct wire_socket *socket)
@@ -487,12 +257,9 @@ void wire_socket_open(struct wire_socket *socket, int fd, struct tls *tls)
     update_watch(socket);
 }
 
-int wire_socket_detach(struct wire_socket *socket, struct tls **tls)
+static int let_go(struct wire_socket *socket, struct tls **tls)
 {
     int fd = socket->watch.fd;
-    if (socket->has_ended || socket->output.size > 0) {
-        shutdown(fd, SHUT_RDWR); /* or both sides would wait for ever for what was not written */
-    }
     watch_stop(socket->engine, &socket->watch);
     socket->watch.fd = -1;
     socket->is_silenced = true;
@@ -504,11 +271,19 @@ int wire_socket_detach(struct wire_socket *socket, struct tls **tls)
     return fd;
 }
 
+int wire_socket_detach(struct wire_socket *socket, struct tls **tls)
+{
+    if (socket->has_ended || socket->output.size > 0) {
+        shutdown(socket->watch.fd, SHUT_RDWR); /* or both sides would wait for ever for what was not written */
+    }
+    return let_go(socket, tls);
+}
+
 void wire_socket_replace(struct wire_socket *socket, int fd)
 {
     if (socket->watch.fd >= 0) {
         struct tls *tls;
-        private_close(wire_socket_detach(socket, &tls));
+        private_close(let_go(socket, &tls));
         tls_destroy(tls);
     }
     if (fd >= 0) {

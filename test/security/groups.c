@@ -101,6 +101,25 @@ static void ranks_with_one_name_keep_other_certificates_out(const setup *given)
                              WITH(SHOWING(ours, ca), {"peer-name", "job-1.test"}), "rejected our certificate");
 }
 
+// The certificate names the meeting's host, and not the addresses of the ranks' own ports.
+static void a_denial_between_two_ranks_fails_the_join(const setup *given)
+{
+    (void)given;
+    certificate ca = CERTIFICATE("CA");
+    certificate own = CERTIFICATE("own", "DNS:localhost", &ca);
+    scene c;
+    scene_open(&c, NO_SECRET, WITH(SHOWING(own, ca)), false);
+    memmove(c.meeting, strchr(c.meeting, ':'), sizeof ":65535");
+    for (int rank = 0; rank < RANKS; rank++) {
+        join(&c, rank);
+    }
+    for (int rank = 0; rank < RANKS; rank++) {
+        stepped_await(&c.s, &c.ends[rank], UCOMM_E_DENIED);
+        assert_contains(c.ends[rank].message, "lacks the address & peer-name");
+    }
+    stepped_close(&c.s);
+}
+
 // Returns all that comes before the hang-up.
 static bytes call_in_clear(scene *c, int rank, bytes said)
 {
@@ -132,7 +151,15 @@ static void only_the_secret_opens_a_ranks_port(const setup *given)
     stepped_close(&c.s);
 }
 
-// The forged note says that rank 0 has gone on alone, and the impostor has taken the port of rank 2.
+static void replace_with_impostor(scene *c, int rank)
+{
+    assert_ok(ucomm_group_destroy(c->groups[rank], NULL, record, fresh(&c->ends[rank])));
+    stepped_await(&c->s, &c->ends[rank], UCOMM_OK);
+    stepped_turn(&c->s);
+    pair_bind(&c->s.client, c->ports[rank].address, NULL);
+}
+
+// The forged note says that rank 0 has gone on alone.
 static void a_shrink_neither_believes_nor_tells_an_outsider(const setup *given)
 {
     (void)given;
@@ -140,10 +167,7 @@ static void a_shrink_neither_believes_nor_tells_an_outsider(const setup *given)
     scene_open(&c, WRONG_SECRET, SECRET, true);
     form(&c);
     assert_int_equal(call_in_clear(&c, 1, record_bytes("note")).length, 0);
-    assert_ok(ucomm_group_destroy(c.groups[2], NULL, record, fresh(&c.ends[2])));
-    stepped_await(&c.s, &c.ends[2], UCOMM_OK);
-    stepped_turn(&c.s);
-    pair_bind(&c.s.client, c.ports[2].address, NULL);
+    replace_with_impostor(&c, 2);
     for (int rank = 0; rank < 2; rank++) {
         assert_ok(ucomm_group_shrink(c.groups[rank], GROUP(.timeout_ms = 1500), record, fresh(&c.ends[rank]),
                                      &c.groups[rank]));
@@ -155,13 +179,29 @@ static void a_shrink_neither_believes_nor_tells_an_outsider(const setup *given)
     stepped_close(&c.s);
 }
 
+static void a_shrink_that_is_denied_its_majority_says_so(const setup *given)
+{
+    (void)given;
+    scene c;
+    scene_open(&c, WRONG_SECRET, SECRET, true);
+    form(&c);
+    replace_with_impostor(&c, 1);
+    replace_with_impostor(&c, 2);
+    assert_ok(ucomm_group_shrink(c.groups[0], GROUP(.timeout_ms = 1000), record, fresh(&c.ends[0]), &c.groups[0]));
+    stepped_await(&c.s, &c.ends[0], UCOMM_E_DENIED);
+    assert_contains(c.ends[0].message, "port of rank & another secret");
+    stepped_close(&c.s);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(only_the_secret_opens_a_meeting, ONCE),
         TEST(ranks_with_one_name_keep_other_certificates_out, ONCE),
+        TEST(a_denial_between_two_ranks_fails_the_join, ONCE),
         TEST(only_the_secret_opens_a_ranks_port, ONCE),
         TEST(a_shrink_neither_believes_nor_tells_an_outsider, ONCE),
+        TEST(a_shrink_that_is_denied_its_majority_says_so, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

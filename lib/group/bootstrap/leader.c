@@ -221,6 +221,9 @@ static void socket_ended(struct bootstrap_socket *socket, const struct failure *
         group_fail(self->group, why->status, self->rank, "%s", why->cause); /* our own lack of resources */
         return;
     }
+    if (why->status == UCOMM_E_DENIED) {
+        failure_record(&self->denial, why->status, "at the port of rank %d, %s", socket->rank, why->cause);
+    }
     process_soon(self);
     note_cut(self, socket);
     /* If our own socket file has gone, someone has cleared the folder, and the other rank may be alive too. */

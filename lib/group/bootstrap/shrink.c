@@ -198,7 +198,10 @@ static bool take_prepare(struct bootstrap *bootstrap, uint64_t token, struct boo
 static void timed_out(struct timer *timer)
 {
     const struct shrink *self = CONTAINER_OF(timer, struct shrink, deadline);
-    if (self->tally.voters > 0 && self->tally.count <= self->tally.voters / 2) {
+    if (self->denial.status != UCOMM_OK) {
+        group_fail(self->group, UCOMM_E_DENIED, UCOMM_NO_RANK, "the ranks could not agree in time: %s",
+                   self->denial.cause);
+    } else if (self->tally.voters > 0 && self->tally.count <= self->tally.voters / 2) {
         group_fail(self->group, UCOMM_E_TIMEOUT, UCOMM_NO_RANK,
                    "timed out without a majority: %d came of the %d ranks that are not known to be dead (see "
                    "UCOMM_GROUP_ALLOW_MINORITY)",

@@ -66,6 +66,7 @@ struct shrink {
     uint64_t halfway; /* this and the next are the earliest among the ranks known to be shrinking */
     uint64_t first_deadline;
     struct tally tally;    /* of the promises, as last counted here or heard from a leader */
+    struct failure denial; /* the latest that a dial has met, as when a certificate has expired */
     struct list sockets;   /* a follower's to its leader, or a leader's to every rank */
     struct timer election; /* when to become a leader, or to give up on the present one */
     struct timer deadline;

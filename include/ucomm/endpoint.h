@@ -187,10 +187,12 @@ const char *ucomm_endpoint_peer_identity(const ucomm_endpoint *endpoint);
 
 /** How a connection is protected. docs/security.md says from whom. */
 enum {
-    UCOMM_SECURITY_NONE = 0, /**< The context is not secured, or no link has come up. */
-    UCOMM_SECURITY_AUTHENTICATED =
-        1,                     /**< The peer has proved itself, but the data crosses a trusted fabric in clear. */
-    UCOMM_SECURITY_PRIVATE = 2 /**< The peer has proved itself, and the data is in TLS or in shared memory. */
+    /** The context is not secured, or no link has come up. */
+    UCOMM_SECURITY_NONE = 0,
+    /** The peer has proved itself, but the data crosses a trusted fabric in clear. */
+    UCOMM_SECURITY_AUTHENTICATED = 1,
+    /** The peer has proved itself, and the data is in TLS or stays between the two processes of one host. */
+    UCOMM_SECURITY_PRIVATE = 2
 };
 
 /**

@@ -109,8 +109,8 @@ typedef struct ucomm_counters {
     uint64_t connections_refused;
     /** A worker's only: peers that failed to prove themselves, or that used TLS at a listener that is not secured. */
     uint64_t connections_denied;
-    uint64_t
-        unproven_peers; /**< A worker's only. Current: peers at its secured ports that have yet to prove themselves. */
+    /** A worker's only. Current: peers at its secured ports that have yet to prove themselves. */
+    uint64_t unproven_peers;
 
     uint64_t links_shared_memory; /**< Current: endpoints that are up on ::UCOMM_LINK_SHARED_MEMORY. */
     uint64_t links_rdma;          /**< Current: the same for ::UCOMM_LINK_RDMA. */

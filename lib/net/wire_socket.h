@@ -30,14 +30,15 @@ struct wire_socket {
     struct task resume;         /* for a read that has waited as a chore, and for frames that a claim has read ahead */
     bool reads_as_chore;        /* set by the owner; see engine.h */
     bool passes_descriptors;    /* set by the owner of a Unix socket, unless the peer is a client yet to be admitted */
-    bool distrusts_descriptors; /* set by the owner: another process may be relaying them, so none is passed or claimed
-                                 */
+    bool distrusts_descriptors; /* set by the owner if they may be relayed; none is then passed or claimed */
     bool has_read_ahead;
     bool is_delivering;
     bool is_silenced; /* what is written is dropped */
     bool has_ended;
-    int error; /* why it ended: 0 for the end of the stream, EPROTO for a malformed frame, EPROTONOSUPPORT if the peer
-                  wanted TLS, EBADMSG for a bad record, or another errno value */
+
+    /* Why it ended: 0 for the end of the stream, EPROTO for a malformed frame, EPROTONOSUPPORT if the peer wanted TLS,
+     * EBADMSG for a bad record, or another errno value. */
+    int error;
 };
 
 void wire_socket_init(struct wire_socket *socket, struct engine *engine,

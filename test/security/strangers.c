@@ -75,7 +75,8 @@ static double connect_and_close(stepped *s)
 
 // The strangers have no deadline, so the client cannot get in by outwaiting them. They are all in the backlog before
 // it.
-static void withstand(process *strangers, const ucomm_context_options *settings, enum manner manner)
+static void withstand(process *strangers, const ucomm_context_options *settings, enum manner manner,
+                      bool has_room_for_all)
 {
     static const char *const names[] = {"silent", "in clear", "with a wrong proof", "stalled"};
     orders told = {.words = "GET / HTTP/1.1\r\n\r\n"};
@@ -109,8 +110,9 @@ static void withstand(process *strangers, const ucomm_context_options *settings,
     stepped_await_true(&s, worker_counters_of(s.server.loop.worker).unproven_peers == 0 && count_fds() == fds);
     assert_true(heap_bytes() < heap + 128 * KIB);
     assert_int_equal(s.server.accepted.count, 3);
-    if (manner == IN_CLEAR) {
-        assert_int_equal(worker_counters_of(s.server.loop.worker).connections_denied, STRANGERS);
+    if (manner == IN_CLEAR) { // One that has lost its place for lack of descriptors was never read.
+        assert_between(worker_counters_of(s.server.loop.worker).connections_denied, has_room_for_all ? STRANGERS : 1,
+                       STRANGERS);
     }
     stepped_close(&s);
 }
@@ -121,7 +123,7 @@ static void withstand_each(const ucomm_context_options *settings, enum manner fi
     process_start(&strangers, be_strangers);
     set_limit(RLIMIT_NOFILE, descriptors);
     for (enum manner manner = first; manner < MANNERS; manner++) {
-        withstand(&strangers, settings, manner);
+        withstand(&strangers, settings, manner, descriptors / 2 > STRANGERS);
     }
     process_tell(&strangers, &(orders){0}, sizeof(orders));
     assert_int_equal(process_wait(&strangers), 0);

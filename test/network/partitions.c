@@ -302,7 +302,7 @@ static void flood_stopped_client(pair *p, const node_plan *plan, flood *f)
     }
     loop_run_for(&p->loop, PARTITION_TIMEOUT_MS * 1.5);
     for (size_t i = 0; i < COUNT(links); i++) {
-        assert_pending(&f->over[i]);
+        assert_string_equal(f->over[i].message, ""); // It is pending, and a failure says why it is not.
         assert_true(ucomm_endpoint_queued_bytes(f->endpoints[i]) > 0);
     }
 }

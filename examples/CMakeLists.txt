@@ -31,7 +31,7 @@ foreach(source blocking.c fan_out.c timeout.c zero_port.c reinit.c libev_loop.c 
 endforeach()
 target_link_libraries(libev_loop PRIVATE Libev::Libev)
 
-foreach(program shuffle regroup)
+foreach(program shuffle jacobi)
     add_executable(${program} ${program}.c)
     target_link_libraries(${program} PRIVATE example_flags)
 endforeach()

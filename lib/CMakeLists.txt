@@ -32,7 +32,7 @@ endif()
 
 # Without these the reductions are not vectorised. Neither changes a result, or needs a library.
 # Under a sanitizer they are not vectorised either, and clang would warn of that.
-set_source_files_properties(group/collective/arithmetic.c PROPERTIES
+set_source_files_properties(group/collective/arithmetic.c group/collective/average.c group/collective/half.c PROPERTIES
     COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;$<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>")
 
 # An object library, so that the tests of internal parts can link the very code that is shipped.

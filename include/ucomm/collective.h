@@ -41,28 +41,44 @@ extern "C" {
 
 /** Types of elements. */
 enum {
-    UCOMM_TYPE_INT8 = 1,   /**< `int8_t` */
-    UCOMM_TYPE_UINT8 = 2,  /**< `uint8_t`, also for plain bytes */
-    UCOMM_TYPE_INT32 = 3,  /**< `int32_t` */
-    UCOMM_TYPE_UINT32 = 4, /**< `uint32_t` */
-    UCOMM_TYPE_INT64 = 5,  /**< `int64_t` */
-    UCOMM_TYPE_UINT64 = 6, /**< `uint64_t` */
-    UCOMM_TYPE_FLOAT = 7,  /**< `float` */
-    UCOMM_TYPE_DOUBLE = 8  /**< `double` */
+    UCOMM_TYPE_INT8 = 1,     /**< `int8_t` */
+    UCOMM_TYPE_UINT8 = 2,    /**< `uint8_t`, also for plain bytes */
+    UCOMM_TYPE_INT32 = 3,    /**< `int32_t` */
+    UCOMM_TYPE_UINT32 = 4,   /**< `uint32_t` */
+    UCOMM_TYPE_INT64 = 5,    /**< `int64_t` */
+    UCOMM_TYPE_UINT64 = 6,   /**< `uint64_t` */
+    UCOMM_TYPE_FLOAT = 7,    /**< `float` */
+    UCOMM_TYPE_DOUBLE = 8,   /**< `double` */
+    UCOMM_TYPE_INT16 = 9,    /**< `int16_t` */
+    UCOMM_TYPE_UINT16 = 10,  /**< `uint16_t` */
+    UCOMM_TYPE_FLOAT16 = 11, /**< IEEE 754's binary16, as CUDA's `__half` */
+    UCOMM_TYPE_BFLOAT16 = 12 /**< The high half of a `float`, as CUDA's `__nv_bfloat16` */
 };
 
 /**
- * Reductions. Integers wrap around, and a NaN in any input makes the result a NaN. The order in which the ranks' inputs
- * are combined depends only on the call and the group's size, so every rank gets the same bits in every run.
+ * Reductions. Integers wrap around, and a NaN in any input makes the result a NaN. Two 16-bit floating-point values are
+ * combined as `float`, and the result is rounded to nearest even. The order in which the ranks' inputs are combined
+ * depends only on the call, the group's size and which ranks share a host, so every rank gets the same bits in every
+ * run.
  *
- * Collectives that run on ::UCOMM_BACKEND_NCCL are the exception. NCCL chooses the order, so floating-point sums and
- * products may round differently. Its ::UCOMM_REDUCE_MIN and ::UCOMM_REDUCE_MAX ignore a NaN unless every input is one.
+ * Collectives that run on ::UCOMM_BACKEND_NCCL are the exception. NCCL chooses the order, so floating-point results may
+ * round differently. Its ::UCOMM_REDUCE_MIN and ::UCOMM_REDUCE_MAX ignore a NaN unless every input is one, and its
+ * ::UCOMM_REDUCE_AVG sums any integer in its own type. What NCCL lacks is staged: bitwise reductions, and any reduction
+ * of 16-bit integers.
  */
 enum {
     UCOMM_REDUCE_SUM = 0x101,     /**< The sum. */
     UCOMM_REDUCE_PRODUCT = 0x102, /**< The product. */
     UCOMM_REDUCE_MIN = 0x103,     /**< The minimum. */
-    UCOMM_REDUCE_MAX = 0x104      /**< The maximum. */
+    UCOMM_REDUCE_MAX = 0x104,     /**< The maximum. */
+    /**
+     * The sum, divided by the group's size; for integers, rounded toward zero. ::UCOMM_TYPE_FLOAT16 and integers of up
+     * to 32 bits are summed in a wider type, so their sums cannot overflow.
+     */
+    UCOMM_REDUCE_AVG = 0x105,
+    UCOMM_REDUCE_AND = 0x106, /**< Bitwise and. This and the next two are only for integers. */
+    UCOMM_REDUCE_OR = 0x107,  /**< Bitwise or. */
+    UCOMM_REDUCE_XOR = 0x108  /**< Bitwise exclusive or. */
 };
 
 /** Completes once every rank has called it. */

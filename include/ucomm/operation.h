@@ -94,8 +94,8 @@ typedef void (*ucomm_callback)(const ucomm_result *result, void *arg);
 int ucomm_cancel(ucomm_worker *worker, ucomm_op_id id);
 
 /**
- * Lets a simple program block until an operation has completed. A waiter serves one operation at a time, and can be
- * reused.
+ * Lets a simple program block until an operation has completed, or with ucomm_wait_all() until several have. A waiter
+ * can be reused.
  *
  *     ucomm_recv(endpoint, buffer, sizeof buffer, NULL, ucomm_waiter_callback, waiter);
  *     int status = ucomm_wait(waiter, 1000, &result);
@@ -111,7 +111,7 @@ typedef struct ucomm_waiter ucomm_waiter;
  */
 int ucomm_waiter_create(ucomm_worker *worker, ucomm_waiter **waiter);
 
-/** Frees a waiter, on any thread. Its operation must have completed; destroying a worker completes all operations. */
+/** Frees a waiter, on any thread. Its operations must have completed; destroying a worker completes all operations. */
 int ucomm_waiter_destroy(ucomm_waiter *waiter);
 
 /** The callback to pass to an operation, with the waiter as `arg`. It cannot be a handler or an `on_notify`. */
@@ -131,6 +131,15 @@ void ucomm_waiter_callback(const ucomm_result *result, void *waiter);
  *         destroyed.
  */
 int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **result);
+
+/**
+ * Like ucomm_wait(), for @p count operations that were all given this waiter. It blocks until all have completed, even
+ * if some fail. The status and the result are those of the first that failed, or else of the last that completed. With
+ * a count of 0 it returns ::UCOMM_OK, and no result.
+ *
+ * If the wait times out, the operations that have completed still count: wait again with the same @p count.
+ */
+int ucomm_wait_all(ucomm_waiter *waiter, size_t count, uint32_t timeout_ms, const ucomm_result **result);
 
 #ifdef __cplusplus
 }

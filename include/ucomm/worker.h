@@ -122,6 +122,15 @@ typedef struct ucomm_worker_options {
 int ucomm_worker_create(ucomm_context *context, const ucomm_worker_options *options, ucomm_worker **worker);
 
 /**
+ * Binds a worker as ::UCOMM_WORKER_BIND_DEVICE does, and with the same errors, for a program that can choose its device
+ * only later, as from ucomm_group_local_rank(). A group that the worker has joined already keeps its back end. One that
+ * is split from it can use NCCL.
+ *
+ * @retval UCOMM_E_STATE The worker is bound already, or has a progress thread.
+ */
+int ucomm_worker_bind_device(ucomm_worker *worker, int device);
+
+/**
  * Closes the worker's listeners and endpoints at once, runs the remaining callbacks, and frees the worker. Its
  * listeners, endpoints, claims, regions, remotes, groups and windows are freed with it. Waiters, batches, allocators
  * and a context that you passed in stay yours.

@@ -41,17 +41,10 @@ static void add_present_state(ucomm_counters *counters, const struct session *se
 static int hand_over(ucomm_counters known, const struct error_counts *errors, ucomm_counters *counters)
 {
     TRY_NOT_NULL(counters, "the place for the counters");
-    known.struct_size = counters->struct_size;
-    if (known.struct_size < offsetof(ucomm_counters, messages_sent) || known.struct_size % sizeof(uint64_t) != 0 ||
-        known.struct_size > PLAUSIBLE_SIZE_MAX) {
-        return FAIL_CALL(UCOMM_E_INVALID, "struct_size is %u; set it to sizeof(ucomm_counters)", known.struct_size);
-    }
     known.operations_timed_out = errors->timed_out;
     known.operations_canceled = errors->canceled;
     known.operations_failed = errors->failed;
-    memset(counters, 0, known.struct_size);
-    memcpy(counters, &known, smaller(known.struct_size, sizeof known));
-    return UCOMM_OK;
+    return options_write(counters, offsetof(ucomm_counters, messages_sent), &known, sizeof known, "ucomm_counters");
 }
 
 int ucomm_endpoint_counters(const ucomm_endpoint *endpoint, ucomm_counters *counters)

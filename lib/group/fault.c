@@ -46,6 +46,7 @@ void fault_bring_up_to_date(struct peer *peer)
     if (group_is_leaving(peer->group)) {
         fault_announce_leave(peer);
     }
+    inquiry_bring_up_to_date(peer);
 }
 
 static int reason_for_end(const struct peer *peer)
@@ -171,6 +172,8 @@ OFF_HOT_PATH bool fault_take_frame(struct peer *peer, const struct wire_frame *f
         fault_note_shrink(peer->group);
     } else if (frame->type == GROUP_ASK || frame->type == GROUP_SUSPECT) {
         return blame_take_frame(peer, frame);
+    } else if (frame->type == GROUP_PROBE || frame->type == GROUP_ALIVE) {
+        return inquiry_take_frame(peer, frame);
     } else if (fault_decode(frame, peer->group->size, &fault)) {
         fault_take(peer->group, &fault);
     } else {
@@ -188,5 +191,6 @@ void fault_init(ucomm_group *group)
 {
     group->fault.culprit = UCOMM_NO_RANK;
     group->faults = (struct faults){.departed_after = UINT64_MAX, .grace.expire = grace_expired};
+    list_init(&group->faults.watchers);
     task_init(&group->faults.disconnect, disconnect_all);
 }

@@ -36,6 +36,11 @@ void fault_note_break(struct peer *peer);
 void fault_blame_ended(struct peer *peer);
 void fault_blame_departed(ucomm_group *group);
 
+/* In reporting.c. The first starts an operation that completes when the group fails, and records its own failure as the
+ * call's. The second completes all of those. */
+int fault_watch(ucomm_group *group, ucomm_callback callback, void *arg);
+void fault_end_watchers(ucomm_group *group, int status);
+
 /* In rank_ring.c. The peer has sent LEAVE, or its connection has ended. */
 void rank_ring_note_gone(struct peer *peer);
 

@@ -95,12 +95,14 @@ void group_free(ucomm_group *group)
     list_remove(&group->name_node);
     task_cancel(&group->faults.disconnect);
     windows_free(group);
+    lineage_leave(group);
     group_listener_leave(group);
     runner_free(&group->runner);
     free((void *)group->peers.by_rank);
     free(group->directory.infos);
     free(group->parent_ranks);
-    free(group->forming.nccl_statuses);
+    free(group->forming.nccl_infos);
+    hosts_free(&group->hosts);
     free(group);
 }
 
@@ -110,6 +112,9 @@ void group_halt(ucomm_group *group)
     group->owner.rank = group->fault.culprit;
     timer_stop(group_engine(group), &group->faults.grace);
     timer_stop(group_engine(group), &group->ring.repair);
+    timer_stop(group_engine(group), &group->inquiry.review);
+    group->inquiry.began = 0;
+    fault_end_watchers(group, group_is_leaving(group) ? UCOMM_OK : group->fault.failure.status);
     runner_halt(group);
     any_rank_halt(group);
     forming_halt(group);

@@ -1,7 +1,8 @@
 /* One rank's view of a group.
  *
- * This folder has the group's state, its connections (peer.h), its failure (fault.h) and its destruction (leaving.c).
- * Three folders do the rest, and from outside each is used only through the headers that are included below:
+ * This folder has the group's state, its connections (peer.h), its hosts (hosts.h), its failure (fault.h and inquiry.h)
+ * and its destruction (leaving.c). Three folders do the rest, and from outside each is used only through the headers
+ * that are included below:
  *
  *   bootstrap/   forms a group, and gets the sockets for its connections
  *   collective/  checks, plans and runs the collectives
@@ -14,6 +15,7 @@
 #include "group/bootstrap/bootstrap.h"
 #include "group/collective/blame.h"
 #include "group/collective/runner.h"
+#include "group/inquiry.h"
 #include "group/nccl/nccl.h"
 
 /* The transitions are in the table in group.c. A group fails at most once, and stays failed. */
@@ -69,6 +71,7 @@ struct faults {
     struct task disconnect;   /* queued when the shrink is first heard of */
     struct peer *unreachable; /* is blamed when `grace` expires */
     struct timer grace;
+    struct list watchers; /* operations that complete when the group fails */
 };
 
 /* For rank_ring.c. */
@@ -82,6 +85,7 @@ struct leaving {
     struct operation *operation; /* reserved from the start, so that destroying cannot fail; NULL once finished */
     uint64_t deadline;
     bool is_forced;
+    bool is_postponed; /* until the group has failed, as it is about to */
     struct failure failure;
     struct task reaper;
 };
@@ -99,13 +103,17 @@ struct ucomm_group {
     struct faults faults;
     struct fault fault;
     struct blame blame;
+    struct inquiry inquiry;
     struct rank_ring ring;
     struct forming forming;
     struct leaving leaving;
 
     uint64_t token; /* the same on all ranks */
     struct directory directory;
-    int *parent_ranks; /* NULL unless it was split or shrunk from another group */
+    struct hosts hosts; /* once it has formed */
+    int *parent_ranks;  /* NULL unless it was split, shrunk or grown from another group */
+    struct lineage *lineage;
+    bool has_successor; /* which waits for this group's barrier or inquiry, and then ends it */
     struct group_listener *listener;
     struct list listener_node;
     struct any_endpoint any_rank;
@@ -183,6 +191,11 @@ static inline uint32_t milliseconds_until(uint64_t deadline)
     return (uint32_t)(deadline > now + MILLISECOND ? (deadline - now) / MILLISECOND : 1);
 }
 
+static inline int group_refuse_destroyed(const ucomm_group *group)
+{
+    return FAIL_CALL(UCOMM_E_STATE, "the %s is being destroyed", group->worker->is_dying ? "worker" : "group");
+}
+
 /* For public calls that start an operation on the group. */
 static inline int group_check_usable(const ucomm_group *group)
 {
@@ -190,10 +203,8 @@ static inline int group_check_usable(const ucomm_group *group)
     if (status != UCOMM_OK || group->state == GROUP_OPEN || group->state == GROUP_FAILED) {
         return status;
     }
-    if (group_is_leaving(group)) {
-        return FAIL_CALL(UCOMM_E_STATE, "the %s is being destroyed", group->worker->is_dying ? "worker" : "group");
-    }
-    return FAIL_CALL(UCOMM_E_STATE, "%s has not formed", group->title);
+    return group_is_leaving(group) ? group_refuse_destroyed(group)
+                                   : FAIL_CALL(UCOMM_E_STATE, "%s has not formed", group->title);
 }
 
 static inline int group_check_rank(const ucomm_group *group, const char *name, int rank)

@@ -1,12 +1,17 @@
 /* Destroying a group. This rank sends LEAVE with the number of collectives that it has finished, so that the others can
- * still finish those. Then its endpoints close in the ordinary way. */
+ * still finish those. Then its endpoints close in the ordinary way.
+ *
+ * An inquiry, and the barrier of a grow, need this rank until they have failed the group. It leaves only then. */
 #include "group/fault.h"
+
+#define DESTROYED "the group was destroyed"
 
 static void leave(ucomm_group *group, const char *cause)
 {
     if (group_is_leaving(group)) {
         return;
     }
+    group->leaving.is_postponed = false;
     bool had_failed = group_has_failed(group);
     if (!had_failed) {
         failure_record(&group->fault.failure, UCOMM_E_CANCELED, "%s", cause);
@@ -28,6 +33,7 @@ static void stop_child(struct worker_child *child)
 {
     ucomm_group *group = CONTAINER_OF(child, ucomm_group, child);
     leave(group, "the worker was destroyed");
+    lineage_close(group->lineage);
     group_listener_close(group->listener);
 }
 
@@ -83,6 +89,7 @@ static void close_peers(ucomm_group *group)
 static int abort_destruction(struct operation *operation, int status)
 {
     ucomm_group *group = group_of(operation);
+    leave(group, DESTROYED);
     if (group->leaving.failure.status == UCOMM_OK && (status == UCOMM_E_CANCELED || !fault_is_shared(group))) {
         failure_record(&group->leaving.failure, status, "%s",
                        status == UCOMM_E_TIMEOUT ? "timed out waiting for the other ranks" : "canceled");
@@ -93,6 +100,7 @@ static int abort_destruction(struct operation *operation, int status)
         operation_cancel(group->owner.pool, peer->close_id);
         close_when_ready(peer);
     }
+    operation_owner_requeue(&group->owner);
     return UCOMM_OK;
 }
 
@@ -101,7 +109,10 @@ static int abort_destruction(struct operation *operation, int status)
 static void reap(struct task *reaper)
 {
     ucomm_group *group = CONTAINER_OF(reaper, ucomm_group, leaving.reaper);
-    ASSERT(group_is_leaving(group));
+    if (group->leaving.is_postponed && !group_has_failed(group)) {
+        return;
+    }
+    leave(group, DESTROYED);
     struct operation *destruction = group->leaving.operation;
     close_peers(group);
     if (destruction == NULL && !group->worker->is_dying) {
@@ -133,7 +144,7 @@ static int destroy_again(ucomm_group *group, const ucomm_close_options *options,
 
     if ((options->flags & UCOMM_CLOSE_FORCE) == 0 || group->leaving.operation == NULL ||
         group->leaving.operation->kind == NULL) {
-        return callback != NULL ? group_check_usable(group) : UCOMM_OK;
+        return callback != NULL ? group_refuse_destroyed(group) : UCOMM_OK;
     }
     struct operation_request request = {.callback = callback, .arg = arg, .id = options->id};
     TRY(endpoint_report_forcing(&group->owner, &kind, &request, "the group was destroyed by force"));
@@ -151,15 +162,24 @@ int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, 
     if (known.reason != NULL || known.code != 0) {
         return FAIL_CALL(UCOMM_E_INVALID, "a group is destroyed without a reason or a code");
     }
-    if (group_is_leaving(group)) {
+    if (group_is_leaving(group) || group->leaving.is_postponed) {
         return destroy_again(group, &known, callback, arg);
     }
     group->owner.after_callbacks = &group->leaving.reaper;
     operation_start(
         group->leaving.operation, &kind, &group->owner,
         &(struct operation_request){.callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id});
-    leave(group, "the group was destroyed");
     group->leaving.deadline = clock_now() + span_of_timeout(known.timeout_ms);
+    if (!group_has_failed(group) && (group->has_successor || inquiry_is_under_way(&group->inquiry)) &&
+        (known.flags & UCOMM_CLOSE_FORCE) == 0) {
+        group->leaving.is_postponed = true;
+        list_remove(&group->name_node);
+        if (!group->has_successor) {
+            fault_end_watchers(group, UCOMM_OK);
+        }
+        return UCOMM_OK;
+    }
+    leave(group, DESTROYED);
     if ((known.flags & UCOMM_CLOSE_FORCE) != 0) {
         abort_destruction(group->leaving.operation, UCOMM_E_CANCELED);
     }

@@ -36,6 +36,7 @@ struct peer {
     bool may_fail_to_close;        /* without failing the group's destruction */
     ucomm_op_id close_id;
     struct relay closing;
+    struct probe probe;
     uint64_t asked_about; /* for blame.c: 1 + the sequence number of the collective that it last asked about */
     char title[sizeof "rank 65535 of " + sizeof((ucomm_group *)NULL)->title];
 };

@@ -21,7 +21,12 @@ enum {
     GROUP_PROMISE = 27,
     GROUP_TALLY = 28,
     GROUP_PROPOSAL = 29,
-    GROUP_ACCEPTANCE = 30,
+    GROUP_ACCEPTANCE = 38,
+    GROUP_CONTACTS = 39,
+    GROUP_ROLL_CALL = 40,
+    GROUP_NEWCOMER = 41,
+    GROUP_MANIFEST_REQUEST = 42,
+    GROUP_MANIFEST = 43,
 
     /* On a bootstrap socket, or on a connection's control socket. */
     GROUP_FAULT = 20,
@@ -31,6 +36,8 @@ enum {
     GROUP_ASK = 22,
     GROUP_SUSPECT = 23,
     GROUP_SHRINKING = 24,
+    GROUP_PROBE = 30,
+    GROUP_ALIVE = 31,
 
     /* On the link. */
     GROUP_PART = WIRE_STEP_PART,
@@ -42,14 +49,21 @@ enum {
 };
 
 /* The layout of a *rank info*, which each rank gives the others: whether it can use NCCL, a hash of its GPU, its
- * version of NCCL, and the worker address of its group listener. */
+ * version of NCCL, a hash of its host, and the worker address of its group listener. */
 enum {
     RANK_INFO_AT_NCCL_STATUS = 0,
     RANK_INFO_AT_GPU = 1,
     RANK_INFO_AT_NCCL_VERSION = 9,
-    RANK_INFO_AT_ADDRESS = 13,
+    RANK_INFO_NCCL_SIZE = 13,
+    RANK_INFO_AT_HOST = RANK_INFO_NCCL_SIZE,
+    RANK_INFO_AT_ADDRESS = 21,
     RANK_INFO_MAX = RANK_INFO_AT_ADDRESS + UCOMM_WORKER_ADDRESS_MAX
 };
+
+static inline bool rank_info_has_size(size_t size)
+{
+    return size > RANK_INFO_AT_ADDRESS && size <= RANK_INFO_MAX;
+}
 
 enum nccl_status {
     CAN_USE_NCCL,

@@ -42,6 +42,16 @@ int ucomm_group_parent_rank(const ucomm_group *group, int rank)
     return is_known ? group->parent_ranks[rank] : UCOMM_NO_RANK;
 }
 
+int ucomm_group_host(const ucomm_group *group, int rank)
+{
+    return has_formed(group) && rank >= 0 && rank < group->size ? group->hosts.of_rank[rank] : UCOMM_NO_COLOR;
+}
+
+int ucomm_group_local_rank(const ucomm_group *group)
+{
+    return has_formed(group) ? hosts_local_rank(&group->hosts, group->rank) : UCOMM_NO_RANK;
+}
+
 int ucomm_group_status(const ucomm_group *group, int *culprit)
 {
     if (culprit != NULL) {

@@ -54,6 +54,18 @@ static int open_worker(struct driven_worker *self, ucomm_context *context, const
     return UCOMM_OK;
 }
 
+int ucomm_worker_bind_device(ucomm_worker *worker, int device)
+{
+    TRY(worker_check_usable(worker));
+    if (driven(worker)->thread.exists) {
+        return FAIL_CALL(UCOMM_E_STATE, "the worker has a progress thread: bind it before you start that");
+    }
+    if (worker->bound_context != NULL) {
+        return FAIL_CALL(UCOMM_E_STATE, "the worker is bound to a device already");
+    }
+    return device_bind(worker, device);
+}
+
 int ucomm_worker_create(ucomm_context *context, const ucomm_worker_options *options, ucomm_worker **worker)
 {
     ucomm_worker_options known;

@@ -1,4 +1,4 @@
-/* Blocking until an operation has ended, by running its worker or by sleeping while another thread does. */
+/* Blocking until operations have ended, by running their worker or by sleeping while another thread does. */
 #include "base/log.h"
 #include "core/envelope.h"
 #include "loop/driven_worker.h"
@@ -18,13 +18,16 @@ struct ucomm_waiter {
     struct list node;
 
     struct monitor monitor;
-    atomic_bool has_arrived; /* also read without the lock, to cut a turn short */
+    size_t arrivals;         /* since the last wait that had a result */
+    size_t wanted;           /* 1, except during ucomm_wait_all */
+    atomic_bool has_arrived; /* as many as are wanted; also read without the lock, to cut a turn short */
     atomic_bool is_unlocked; /* the result has come on the waiting thread itself, which then needs no lock */
     bool is_orphaned;
     /* Two results, because the next operation may complete on another thread while the user still reads the last. */
     struct kept_result *arriving;
     struct kept_result *shown;
-    struct kept_result results[2];
+    struct kept_result *first_failure; /* among the arrivals, if its status is not UCOMM_OK */
+    struct kept_result results[3];
 };
 
 static void forget(struct kept_result *kept)
@@ -55,7 +58,11 @@ int ucomm_waiter_create(ucomm_worker *worker, ucomm_waiter **waiter)
     if (made == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
-    *made = (ucomm_waiter){.monitor = MONITOR_INITIALIZER, .arriving = &made->results[0], .shown = &made->results[1]};
+    *made = (ucomm_waiter){.monitor = MONITOR_INITIALIZER,
+                           .wanted = 1,
+                           .arriving = &made->results[0],
+                           .shown = &made->results[1],
+                           .first_failure = &made->results[2]};
     if (worker != NULL) {
         made->worker = driven(worker);
         driven_worker_hold(made->worker);
@@ -81,6 +88,7 @@ int ucomm_waiter_destroy(ucomm_waiter *waiter)
     }
     forget(waiter->arriving);
     forget(waiter->shown);
+    forget(waiter->first_failure);
     monitor_destroy(&waiter->monitor);
     free(waiter);
     return UCOMM_OK;
@@ -105,22 +113,21 @@ static bool is_on_waiting_thread(const ucomm_waiter *waiter)
            !waiter->worker->thread.has_existed && !waiter->worker->worker.is_dying;
 }
 
-/* Returns whether an earlier result was still there. */
-static bool arrive(ucomm_waiter *waiter, const ucomm_result *result, bool is_unlocked)
+static void arrive(ucomm_waiter *waiter, const ucomm_result *result, bool is_unlocked)
 {
-    bool has_replaced = atomic_load_explicit(&waiter->has_arrived, memory_order_relaxed);
     keep(waiter->arriving, result);
+    if (result->status != UCOMM_OK && waiter->first_failure->result.status == UCOMM_OK) {
+        keep(waiter->first_failure, result);
+    }
     atomic_store_explicit(&waiter->is_unlocked, is_unlocked, memory_order_relaxed);
-    atomic_store_explicit(&waiter->has_arrived, true, memory_order_release);
-    return has_replaced;
+    atomic_store_explicit(&waiter->has_arrived, ++waiter->arrivals >= waiter->wanted, memory_order_release);
 }
 
-OFF_HOT_PATH static bool arrive_and_signal(ucomm_waiter *waiter, const ucomm_result *result)
+OFF_HOT_PATH static void arrive_and_signal(ucomm_waiter *waiter, const ucomm_result *result)
 {
     monitor_enter(&waiter->monitor);
-    bool has_replaced = arrive(waiter, result, false);
+    arrive(waiter, result, false);
     monitor_leave_changed(&waiter->monitor);
-    return has_replaced;
 }
 
 HOT_PATH void ucomm_waiter_callback(const ucomm_result *result, void *waiter)
@@ -129,10 +136,10 @@ HOT_PATH void ucomm_waiter_callback(const ucomm_result *result, void *waiter)
     if (result == NULL || self == NULL || process_is_forked) {
         return;
     }
-    bool has_replaced = is_on_waiting_thread(self) ? arrive(self, result, true) : arrive_and_signal(self, result);
-    if (has_replaced) {
-        log_line(UCOMM_LOG_WARNING,
-                 "a waiter dropped a result that had not been waited for: it serves one operation at a time");
+    if (is_on_waiting_thread(self)) {
+        arrive(self, result, true);
+    } else {
+        arrive_and_signal(self, result);
     }
 }
 
@@ -179,28 +186,45 @@ OFF_HOT_PATH static int sleep_until(ucomm_waiter *waiter, uint32_t timeout_ms)
                : UCOMM_OK;
 }
 
-static const ucomm_result *show_result(ucomm_waiter *waiter)
+/* Returns how many more results have arrived than were wanted. */
+static size_t show_result(ucomm_waiter *waiter)
 {
-    struct kept_result *arrived = waiter->arriving;
-    waiter->arriving = waiter->shown;
+    bool has_failure = waiter->first_failure->result.status != UCOMM_OK;
+    struct kept_result **source = has_failure && waiter->wanted > 1 ? &waiter->first_failure : &waiter->arriving;
+    struct kept_result *arrived = *source;
+    *source = waiter->shown;
     waiter->shown = arrived;
+    if (has_failure) {
+        forget(waiter->arriving);
+        forget(waiter->first_failure);
+        waiter->first_failure->result.status = UCOMM_OK;
+    }
+    size_t surplus = waiter->arrivals - waiter->wanted;
+    waiter->arrivals = 0;
     atomic_store_explicit(&waiter->has_arrived, false, memory_order_relaxed);
-    return &arrived->result;
+    return surplus;
 }
 
-/* Returns NULL if no result has arrived. */
+/* Returns NULL if too few results have arrived. */
 static const ucomm_result *take_result(ucomm_waiter *waiter)
 {
-    if (waiter->has_arrived && atomic_load_explicit(&waiter->is_unlocked, memory_order_relaxed)) {
-        return show_result(waiter);
+    size_t surplus = 0;
+    bool has_arrived = waiter->has_arrived && atomic_load_explicit(&waiter->is_unlocked, memory_order_relaxed);
+    if (has_arrived) {
+        surplus = show_result(waiter);
+    } else {
+        monitor_enter(&waiter->monitor);
+        has_arrived = waiter->has_arrived;
+        surplus = has_arrived ? show_result(waiter) : 0;
+        monitor_leave(&waiter->monitor);
     }
-    monitor_enter(&waiter->monitor);
-    const ucomm_result *result = waiter->has_arrived ? show_result(waiter) : NULL;
-    monitor_leave(&waiter->monitor);
-    return result;
+    if (surplus > 0) {
+        log_line(UCOMM_LOG_WARNING, "a waiter dropped a result that had not been waited for: see ucomm_wait_all");
+    }
+    return has_arrived ? &waiter->shown->result : NULL;
 }
 
-int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **result)
+static int begin_wait(ucomm_waiter *waiter, const ucomm_result **result)
 {
     if (result != NULL) {
         *result = NULL;
@@ -210,13 +234,45 @@ int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **r
         return FAIL_CALL(UCOMM_E_STATE, "a callback cannot wait, since that would hold up its worker");
     }
     forget(waiter->shown);
+    return UCOMM_OK;
+}
+
+static int wait_for_wanted(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **result)
+{
     TRY(must_run_worker(waiter) ? run_until(waiter, timeout_ms) : sleep_until(waiter, timeout_ms));
     const ucomm_result *ended = take_result(waiter);
     if (ended == NULL) {
-        return FAIL_CALL(UCOMM_E_TIMEOUT, "the operation has not ended after a wait of %" PRIu32 " ms", timeout_ms);
+        return FAIL_CALL(UCOMM_E_TIMEOUT, "%s operation has not ended after a wait of %" PRIu32 " ms",
+                         waiter->wanted > 1 ? "some" : "the", timeout_ms);
     }
     if (result != NULL) {
         *result = ended;
     }
     return ended->status == UCOMM_OK ? UCOMM_OK : FAIL_CALL(ended->status, "%s", ended->message);
+}
+
+int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **result)
+{
+    TRY(begin_wait(waiter, result));
+    return wait_for_wanted(waiter, timeout_ms, result);
+}
+
+static void want(ucomm_waiter *waiter, size_t count)
+{
+    monitor_enter(&waiter->monitor);
+    waiter->wanted = count;
+    waiter->has_arrived = waiter->arrivals >= count;
+    monitor_leave(&waiter->monitor);
+}
+
+int ucomm_wait_all(ucomm_waiter *waiter, size_t count, uint32_t timeout_ms, const ucomm_result **result)
+{
+    TRY(begin_wait(waiter, result));
+    if (count == 0) {
+        return UCOMM_OK;
+    }
+    want(waiter, count);
+    int status = wait_for_wanted(waiter, timeout_ms, result);
+    want(waiter, 1);
+    return status;
 }

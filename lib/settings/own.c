@@ -84,7 +84,7 @@ static int read_net_devices(char value[UCX_VALUE_MAX], struct failure *failure)
     return UCOMM_OK;
 }
 
-static int read_job(char value[UCX_VALUE_MAX], struct failure *failure)
+static int read_any_text(char value[UCX_VALUE_MAX], struct failure *failure)
 {
     (void)failure;
     if (text_is_among(value, ",auto")) {
@@ -132,7 +132,9 @@ const struct own_key own_keys[] = {
     {"ca-file", "none", .is_of_security = true},
     {"peer-name", "auto", .is_of_security = true},
     {"trusted-fabric", "false", &truth, FIELD(trusted_fabric), .most = 1},
-    {"job", "auto", .read_text = read_job},
+    {"job", "auto", .read_text = read_any_text},
+    {"host-id", "auto", .read_text = read_any_text},
+    {"root-address", "auto", .read_text = read_any_text},
     {"strict-buffers", "false", &truth, FIELD(strict_buffers), .most = 1},
     {"ipc-cache-size", "16G", &size, FIELD(ipc_cache_size), .least = 1, .most = LARGEST},
     {"device", "none", &count, FIELD(device), .most = INT32_MAX, .words = {{"none", SETTING_UNSET}}},

@@ -141,7 +141,7 @@ static void a_meeting_turns_the_library_away(const setup *given)
 static void a_padded_rank_info_is_read(const setup *given)
 {
     (void)given;
-    const size_t info_size = 13 + ADDRESS_LENGTH;
+    const size_t info_size = 21 + ADDRESS_LENGTH;
     const size_t longer = info_size + 8;
     duo d;
     wire bootstrap = come_to_meeting(&d);

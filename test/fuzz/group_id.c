@@ -1,6 +1,7 @@
 // Group ids, and the frames that a stranger can send to a meeting or a rank: refused, or read within their limits.
 #include "fuzz.h"
 #include "group/bootstrap/codec.h"
+#include "group/bootstrap/manifest.h"
 #include "group/collective/signature.h"
 
 #include <string.h>
@@ -35,6 +36,24 @@ static void check_sealed_id(const uint8_t *data, size_t size)
     check_meeting(text);
 }
 
+// A manifest that is made from any decree can be read, and any bytes that can be read have such a manifest's places.
+static void check_decree(const uint8_t *data, size_t size)
+{
+    static uint8_t infos[8][RANK_INFO_AT_ADDRESS + 1];
+    struct manifest old = {.bytes = (uint8_t *)data, .length = size};
+    if (manifest_parse(&old)) {
+        REQUIRE(old.size <= old.places && directory_info(&old.directory, old.size) == data + size);
+    }
+    struct manifest manifest;
+    struct failure failure;
+    const struct predecessor eight = {1, &(struct manifest){0}, &(struct directory){infos[0], sizeof infos[0]}, 8};
+    if (decree_is_valid(data, size, 1) && data[0] != 0) {
+        REQUIRE(manifest_create(&manifest, &eight, data, size, &failure) == UCOMM_OK);
+        REQUIRE(manifest_parse(&manifest) && manifest.size >= __builtin_popcount(data[0]));
+        free(manifest.bytes);
+    }
+}
+
 static void check_frame(struct wire_frame frame)
 {
     struct greeting greeting = {.size = 1};
@@ -48,8 +67,14 @@ static void check_frame(struct wire_frame frame)
     struct wire_frame present = frame;
     present.type = GROUP_PROMISE;
     if (promise_decode(&present, 3, &promise) && promise.accepted != 0) {
-        REQUIRE(promise.members + 3 == frame.payload + frame.length);
+        REQUIRE(promise.decree_size >= 3 && promise.decree + promise.decree_size == frame.payload + frame.length);
     }
+    struct contacts contacts;
+    present.type = GROUP_CONTACTS;
+    if (contacts_decode(&present, &contacts)) {
+        REQUIRE(contacts.infos + (size_t)contacts.count * contacts.info_size <= frame.payload + frame.length);
+    }
+    check_decree(frame.payload, frame.length);
     char call[SIGNATURE_TEXT_MAX];
     signature_describe(frame.word, call);
     REQUIRE(call[0] != '\0');

@@ -1,7 +1,8 @@
-add_library(group-fixtures STATIC party.c reference.c scene.c team.c trial.c)
+add_library(group-fixtures STATIC halves.c party.c reference.c scene.c team.c trial.c)
 target_link_libraries(group-fixtures PUBLIC test-support m)
 
-foreach(name IN ITEMS collectives floods jobs kills messages mismatches split strangers windows)
+foreach(name IN ITEMS collectives floods growing healing jobs kills messages mismatches reductions reports split strangers
+        variables windows)
     ucomm_add_test(${name} LIBRARIES group-fixtures)
 endforeach()
 foreach(name IN ITEMS blame deadlines faults forming leaving shrinking stragglers)
@@ -10,7 +11,8 @@ endforeach()
 # Its 64 processes would keep those of any other test off the CPU for longer than their deadlines.
 set_tests_properties(group/split PROPERTIES RUN_SERIAL TRUE)
 ucomm_add_test(hosts LIBRARIES group-fixtures test-hosts)
-ucomm_label_waiting(group/hosts)
+ucomm_add_test(by_host LIBRARIES group-fixtures test-hosts)
+ucomm_label_waiting(group/hosts group/reports)
 ucomm_add_test(allocation_failures LIBRARIES ucomm_failing)
 # That copy of the library also exports its internal functions.
 ucomm_add_test(steps LIBRARIES ucomm_failing)

@@ -13,6 +13,7 @@ typedef struct story {
     bool is_over;
     bool is_patient; // A rank that cannot be reached is blamed after a pause, which only some stories wait for.
     ucomm_group *groups[SIZE];
+    ucomm_group *newcomer;
     uint8_t data[SIZE][SIZE + 1];
 } story;
 
@@ -37,13 +38,19 @@ static bool await_calls(story *s)
 static void tell(story *s)
 {
     const ucomm_group_options *options = GROUP_OPTIONS(.endpoint = OPTIONS(endpoint, .links = UCOMM_LINK_SOCKET));
+    const ucomm_group_options *hasty = OPTIONS(group, .timeout_ms = 2000); // The newcomer may have given up.
     char id[UCOMM_GROUP_ID_MAX];
     note_call(s, ucomm_group_id_create(s->loop.worker, options, count_result, &s->ended, id, sizeof id));
     for (int rank = 0; rank < SIZE && !s->is_over; rank++) {
         note_call(s,
                   ucomm_group_join(s->loop.worker, id, rank, SIZE, options, count_result, &s->ended, &s->groups[rank]));
     }
-    for (int step = 0; step < 4 && await_calls(s); step++) {
+    for (int step = 0; step < 5 && await_calls(s); step++) {
+        if (step == 3) {
+            assert_ok(ucomm_group_id(s->groups[0], id, sizeof id));
+            note_call(s, ucomm_group_join(s->loop.worker, id, UCOMM_ANY_RANK, 0, options, count_result, &s->ended,
+                                          &s->newcomer));
+        }
         for (int rank = 0; rank < SIZE; rank++) {
             ucomm_group **group = &s->groups[rank];
             uint8_t *data = s->data[rank];
@@ -56,6 +63,8 @@ static void tell(story *s)
                 note_call(s, ucomm_group_split(*group, 0, -rank, options, count_result, &s->ended, group));
             } else if (step == 2) {
                 note_call(s, ucomm_group_shrink(*group, options, count_result, &s->ended, group));
+            } else if (step == 3) {
+                note_call(s, ucomm_group_grow(*group, SIZE + 1, SIZE + 1, hasty, count_result, &s->ended, group));
             } else {
                 note_call(s, ucomm_group_destroy(*group, NULL, count_result, &s->ended));
             }

@@ -71,8 +71,9 @@ static void try_every_reduction(member *self)
 {
     uint64_t state = 1;
     const trial_kind kinds[] = {ALLREDUCE, REDUCE, REDUCE_SCATTER};
-    for (int type = UCOMM_TYPE_INT8; type <= UCOMM_TYPE_DOUBLE; type++) {
-        for (int reduction = UCOMM_REDUCE_SUM; reduction <= UCOMM_REDUCE_MAX; reduction++) {
+    for (int type = UCOMM_TYPE_INT8; type <= UCOMM_TYPE_BFLOAT16; type++) {
+        for (int reduction = UCOMM_REDUCE_SUM; reduction <= (is_real(type) ? UCOMM_REDUCE_AVG : UCOMM_REDUCE_XOR);
+             reduction++) {
             for (size_t i = 0; i < 2 * COUNT(kinds); i++) {
                 trial_spec spec = trial_random_spec(&state, self->briefing.size, KIB);
                 spec.kind = kinds[i / 2];

@@ -16,6 +16,8 @@ int main(int argc, char **argv)
     setenv("CMOCKA_TEST_ABORT", "1", 1);
     member self = {0};
     outcome end;
+    ucomm_launch_info info = {.struct_size = sizeof info};
+    int status = ucomm_launcher_info(&info);
     loop_open(&self.loop, DRIVER_EPOLL, NULL, 0);
     join(&self, 0, &end);
     assert_ended(&end, UCOMM_OK);
@@ -23,6 +25,9 @@ int main(int argc, char **argv)
     int rank = ucomm_group_rank(first);
     const char *launchers_rank = getenv("OMPI_COMM_WORLD_RANK");
     assert_true(launchers_rank && strtol(launchers_rank, NULL, 10) == rank);
+    assert_ok(status);
+    assert_true(info.rank == rank && info.size == ucomm_group_size(first));
+    assert_true(info.local_rank == ucomm_group_local_rank(first) && info.local_size == info.size);
 
     join(&self, 0, &end);
     assert_ended(&end, UCOMM_OK);

@@ -19,6 +19,11 @@ touch "$hiding/libpmix.so.2"
 output=$(PMIX_RANK=0 LD_LIBRARY_PATH=$hiding${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$program" 2>&1) || true
 expect 1 libpmix.so.2
 
+# Under srun, Slurm's own variables then serve. These lack one.
+output=$(PMIX_RANK=0 PMIX_NAMESPACE=slurm.pmix.1.0 SLURM_STEP_NUM_TASKS=1 \
+    LD_LIBRARY_PATH=$hiding${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$program" 2>&1) || true
+expect 1 'has not set SLURM_PROCID'
+
 if ! command -v mpirun >/dev/null; then
     echo "SKIPPED: group/launcher: there is no mpirun (Debian's openmpi-bin)"
     exit 77

@@ -19,7 +19,7 @@ static bool differ(const trial_spec *one, const trial_spec *other)
 static trial_spec vary(const trial_spec *spec, uint64_t *state, int size)
 {
     trial_spec other = *spec;
-    while (!differ(spec, &other)) {
+    while (!differ(spec, &other) || (is_real(other.type) && other.reduction > UCOMM_REDUCE_AVG)) {
         trial_spec source = trial_random_spec(state, size, 100 * KIB);
         uint64_t field = random_next(state) % 5;
         other = *spec;
@@ -32,11 +32,12 @@ static trial_spec vary(const trial_spec *spec, uint64_t *state, int size)
     return other;
 }
 
-static void any_difference_fails_every_rank(const setup *given)
+static void differ_in_layout(const char *layout)
 {
     uint64_t state = 1;
     party p;
-    party_prepare(&p, given, 0);
+    party_prepare(&p, &(setup){.driver = DRIVER_LIBEV}, 0);
+    party_spread(&p, layout);
     p.endpoint.links = UCOMM_LINK_SOCKET; // The quickest to set up.
     for (int round = 0; round < ROUNDS; round++) {
         p.size = 2 + round % 5;
@@ -49,7 +50,7 @@ static void any_difference_fails_every_rank(const setup *given)
             trials[rank] = trial_prepare(p.groups[rank], &specs[dissenters >> rank & 1]);
             trial_start(trials[rank], NULL);
             if (random_next(&state) % 2 == 0) {
-                assert_ok(ucomm_worker_progress(p.loop.worker)); // So that its first message comes early.
+                assert_ok(ucomm_worker_progress(p.workers[rank])); // So that its first message comes early.
             }
         }
         EACH_RANK (&p, rank) {
@@ -61,6 +62,18 @@ static void any_difference_fails_every_rank(const setup *given)
         party_make_id(&p, 0);
     }
     party_close(&p);
+}
+
+static void any_difference_fails_every_rank(const setup *given)
+{
+    (void)given;
+    differ_in_layout("aaaaaa");
+}
+
+static void it_does_so_across_hosts_too(const setup *given)
+{
+    (void)given;
+    differ_in_layout("abbcac");
 }
 
 static void the_error_spells_out_both_calls(const setup *given)
@@ -134,8 +147,11 @@ static void bad_arguments_fail_the_call_and_not_the_group(const setup *given)
     assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 2), UCOMM_E_INVALID, "root 2 & range");
     assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, -1), UCOMM_E_INVALID, "root -1 & range");
     assert_fails(REDUCE_TO(a, a, 1, 0, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "type");
-    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_DOUBLE + 1, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "type");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_BFLOAT16 + 1, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "type");
     assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, 0, 1), UCOMM_E_INVALID, "reduction");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_XOR + 1, 1), UCOMM_E_INVALID, "reduction");
+    assert_fails(REDUCE_TO(a, a, 1, UCOMM_TYPE_FLOAT16, UCOMM_REDUCE_OR, 1), UCOMM_E_INVALID,
+                 "or & integers & float16");
     assert_fails(REDUCE_TO(a, a, 1, UCOMM_REDUCE_SUM, UCOMM_TYPE_INT32, 1), UCOMM_E_INVALID, "type");
     assert_fails(REDUCE_TO(a, a, SIZE_MAX, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "negative");
     assert_fails(REDUCE_TO(NULL, a, 1, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, 1), UCOMM_E_INVALID, "input & NULL");
@@ -159,6 +175,7 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(any_difference_fails_every_rank, ONCE),
+        TEST(it_does_so_across_hosts_too, ONCE),
         TEST(the_error_spells_out_both_calls, ONCE),
         TEST(listed_counts_that_differ_fail_every_rank, ONCE),
         TEST(bad_arguments_fail_the_call_and_not_the_group, ONCE),

@@ -42,6 +42,59 @@ static void device_buffers_go_to_nccl_behind_the_users_stream(const setup *given
     team_run(&(briefing){.size = 3, .prepare = take_own_gpu, .body = use_nccl});
 }
 
+// With two ranks an average rounds in the same way wherever it is divided.
+static void try_what_nccl_has_and_lacks(member *self)
+{
+    const struct {
+        int type;
+        int reduction;
+        bool is_for_nccl;
+    } cases[] = {{UCOMM_TYPE_FLOAT16, UCOMM_REDUCE_AVG, true},     {UCOMM_TYPE_BFLOAT16, UCOMM_REDUCE_AVG, true},
+                 {UCOMM_TYPE_FLOAT16, UCOMM_REDUCE_PRODUCT, true}, {UCOMM_TYPE_INT64, UCOMM_REDUCE_AVG, true},
+                 {UCOMM_TYPE_INT16, UCOMM_REDUCE_SUM, false},      {UCOMM_TYPE_UINT16, UCOMM_REDUCE_MAX, false},
+                 {UCOMM_TYPE_INT32, UCOMM_REDUCE_XOR, false}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        size_t before = nccl_double_count().launches;
+        trial_run(self, &(trial_spec){.kind = ALLREDUCE,
+                                      .type = cases[i].type,
+                                      .reduction = cases[i].reduction,
+                                      .count = 101,
+                                      .input_memory = &device_memory,
+                                      .output_memory = &device_memory});
+        assert_int_equal(nccl_double_count().launches - before, cases[i].is_for_nccl);
+    }
+}
+
+static void reductions_that_nccl_lacks_are_staged(const setup *given)
+{
+    (void)given;
+    team_run(&(briefing){.size = 2, .prepare = take_own_gpu, .body = try_what_nccl_has_and_lacks});
+}
+
+static void bind_by_local_rank(member *self)
+{
+    ucomm_worker *worker = self->loop.worker;
+    int device = ucomm_group_local_rank(self->group);
+    assert_fails(ucomm_worker_bind_device(worker, 99), UCOMM_E_INVALID, "99");
+    assert_ok(ucomm_worker_start_thread(worker));
+    assert_fails(ucomm_worker_bind_device(worker, device), UCOMM_E_STATE, "progress thread");
+    assert_ok(ucomm_worker_stop_thread(worker, 0));
+    assert_ok(ucomm_worker_bind_device(worker, device));
+    assert_fails(ucomm_worker_bind_device(worker, device), UCOMM_E_STATE, "already");
+    assert_cuda(cudaSetDevice(device));
+    ucomm_group *parent = descend(self, false, 0);
+    assert_int_equal(ucomm_group_backend(parent), UCOMM_BACKEND_STAGED);
+    check_a_sum(self);
+    assert_int_equal(nccl_double_count().launches, 1);
+    member_destroy(self, parent);
+}
+
+static void a_worker_that_is_bound_after_the_join_gets_nccl_by_a_split(const setup *given)
+{
+    (void)given;
+    team_run(&(briefing){.size = 2, .body = bind_by_local_rank});
+}
+
 // Both ranks make their calls in one order, but NCCL launches those of rank 1 in the other if it has both.
 static void share_a_stream(member *self)
 {
@@ -351,6 +404,8 @@ int main(int argc, char **argv)
 {
     const test_case tests[] = {
         TEST(device_buffers_go_to_nccl_behind_the_users_stream, ONCE),
+        TEST(reductions_that_nccl_lacks_are_staged, ONCE),
+        TEST(a_worker_that_is_bound_after_the_join_gets_nccl_by_a_split, ONCE),
         TEST(two_groups_can_share_a_stream, ONCE),
         TEST(a_root_can_leave_as_soon_as_its_broadcast_has_ended, ONCE),
         TEST(one_rank_keeps_a_child_and_its_children_from_nccl, ONCE),

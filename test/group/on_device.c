@@ -100,6 +100,10 @@ size_t try_all_on_device(member *self)
         for (int i = 0; i < 4; i++, tried++) {
             trial_spec spec = trial_random_spec(&state, self->briefing.size, KIB);
             spec.kind = kind;
+            // NCCL has these reductions, and gives the same bits for them in any order.
+            spec.type =
+                spec.type == UCOMM_TYPE_INT16 || spec.type == UCOMM_TYPE_UINT16 ? UCOMM_TYPE_BFLOAT16 : spec.type;
+            spec.reduction = UCOMM_REDUCE_SUM + spec.reduction % 4;
             spec.count += i == 0 ? 600 * KIB / width_of(spec.type) : 1;
             spec.is_in_place = i == 1;
             spec.input_memory = &device_memory;

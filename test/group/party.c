@@ -14,9 +14,22 @@ void party_prepare(party *p, const setup *given, int size)
     party_make_id(p, 0);
 }
 
+void party_spread(party *p, const char *layout)
+{
+    for (size_t rank = 0; layout[rank] != '\0'; rank++) {
+        p->workers[rank] = p->workers[strchr(layout, layout[rank]) - layout];
+        if (!p->workers[rank]) {
+            setenv("UCOMM_HOST_ID", (char[]){layout[rank], '\0'}, 1);
+            assert_ok(ucomm_worker_create(NULL, OPTIONS(worker, .loop = p->loop.ev, .spin_us = UCOMM_SPIN_NONE),
+                                          &p->workers[rank]));
+        }
+    }
+    unsetenv("UCOMM_HOST_ID");
+}
+
 void party_join(party *p, int index, int rank, int size, uint32_t timeout_ms)
 {
-    assert_ok(ucomm_group_join(p->loop.worker, p->id, rank, size,
+    assert_ok(ucomm_group_join(p->workers[index] ? p->workers[index] : p->loop.worker, p->id, rank, size,
                                GROUP_OPTIONS(.timeout_ms = timeout_ms, .endpoint = &p->endpoint), record,
                                fresh(&p->ends[index]), &p->groups[index]));
 }
@@ -54,6 +67,15 @@ void party_disband(party *p)
 
 void party_close(party *p)
 {
+    for (size_t rank = PARTY_MAX; rank-- > 0;) {
+        bool is_shared = false;
+        for (size_t lower = 0; lower < rank; lower++) {
+            is_shared |= p->workers[lower] == p->workers[rank];
+        }
+        if (p->workers[rank] && !is_shared) {
+            assert_ok(ucomm_worker_destroy(p->workers[rank]));
+        }
+    }
     loop_close(&p->loop);
 }
 

@@ -16,12 +16,16 @@ typedef struct party {
     char id[UCOMM_GROUP_ID_MAX];
     outcome met;
     int size;
+    ucomm_worker *workers[PARTY_MAX]; // Each is NULL, for the loop's own, until party_spread().
     ucomm_group *groups[PARTY_MAX];
     outcome ends[PARTY_MAX]; // Of each rank's latest call.
 } party;
 
 // Opens the loop and makes an id.
 void party_prepare(party *p, const setup *given, int size);
+
+// Puts the ranks on hosts, by a letter for each. Every host gets a worker on the loop, which needs DRIVER_LIBEV.
+void party_spread(party *p, const char *layout);
 
 // Makes another id, for which the ranks have yet to come.
 void party_make_id(party *p, uint32_t timeout_ms);
@@ -38,7 +42,7 @@ void party_form(party *p);
 // Destroys the groups that are not NULL, and expects success.
 void party_disband(party *p);
 
-// Destroys the worker.
+// Destroys the workers.
 void party_close(party *p);
 
 // On every rank but `absent`, which may be UCOMM_NO_RANK.

@@ -5,6 +5,7 @@
 #include "support/support.h"
 
 size_t width_of(int type);
+bool is_real(int type);
 
 // Writes `count` elements of a rank's input, from its element `first` on. Real numbers are chosen so that their sums
 // and products are exact in any order.

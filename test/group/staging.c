@@ -45,38 +45,50 @@ static void cut_unevenly(member *self)
     }
 }
 
+static void be_on_two_hosts(member *self)
+{
+    setenv("UCOMM_HOST_ID", self->rank % 2 == 0 ? "even" : "odd", 1);
+    loop_open(&self->loop, DRIVER_EPOLL, NULL, 0);
+}
+
 static void segments_are_right_in_any_memory_and_in_place(const setup *given)
 {
     (void)given;
     team_run(&(briefing){.size = 1, .body = cut_unevenly});
+    team_run(&(briefing){.size = 3, .prepare = be_on_two_hosts, .body = cut_unevenly});
     team_run(&(briefing){.size = 3, .body = cut_unevenly});
 }
 
-static void sum_in_place(member *self, double *vector, size_t count)
+static void reduce_in_place(member *self, double *vector, size_t count, bool scatters)
 {
     outcome end;
-    assert_ok(ucomm_allreduce(self->group, vector, vector, count, UCOMM_TYPE_DOUBLE, UCOMM_REDUCE_SUM, NULL, record,
-                              fresh(&end)));
+    size_t block = count / (size_t)self->briefing.size;
+    assert_ok(scatters ? ucomm_reduce_scatter(self->group, vector, vector + (size_t)self->rank * block, block,
+                                              UCOMM_TYPE_DOUBLE, UCOMM_REDUCE_SUM, NULL, record, fresh(&end))
+                       : ucomm_allreduce(self->group, vector, vector, count, UCOMM_TYPE_DOUBLE, UCOMM_REDUCE_AVG, NULL,
+                                         record, fresh(&end)));
     await(&self->loop, &end, UCOMM_OK);
 }
 
 // These sums round, so they show in which order the ranks' inputs were added.
 static void sum_in_both_memories(member *self)
 {
-    size_t count = THREE_SEGMENTS / sizeof(double) + 1;
+    size_t count = THREE_SEGMENTS / sizeof(double) + 3;
     size_t size = count * sizeof(double);
     double *on_host = allocate(size);
     double *staged = allocate(size);
     uint64_t state = (uint64_t)self->rank;
-    for (size_t i = 0; i < count; i++) {
-        on_host[i] = 1 / (double)(random_next(&state) % 1000 + 1);
+    for (int scatters = 0; scatters < 2; scatters++) {
+        for (size_t i = 0; i < count; i++) {
+            on_host[i] = 1 / (double)(random_next(&state) % 1000 + 1);
+        }
+        double *on_device = device_memory.copy_in(on_host, size);
+        reduce_in_place(self, on_host, count, scatters);
+        reduce_in_place(self, on_device, count, scatters);
+        device_memory.copy_out(staged, on_device, size);
+        assert_int_equal(memcmp(staged, on_host, size), 0);
+        device_memory.free(on_device);
     }
-    double *on_device = device_memory.copy_in(on_host, size);
-    sum_in_place(self, on_host, count);
-    sum_in_place(self, on_device, count);
-    device_memory.copy_out(staged, on_device, size);
-    assert_memory_equal(staged, on_host, size);
-    device_memory.free(on_device);
     free(staged);
     free(on_host);
 }
@@ -85,6 +97,7 @@ static void segments_do_not_change_the_rounding(const setup *given)
 {
     (void)given;
     team_run(&(briefing){.size = 3, .body = sum_in_both_memories});
+    team_run(&(briefing){.size = 7, .prepare = be_on_two_hosts, .body = sum_in_both_memories});
 }
 
 static void await_copy_of(member *self, const trial_side *side)

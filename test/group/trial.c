@@ -11,8 +11,8 @@ static const char *const names[] = {"barrier",  "allreduce", "reduce_scatter", "
 trial_spec trial_random_spec(uint64_t *state, int size, size_t max_bytes)
 {
     trial_spec spec = {.kind = (trial_kind)(random_next(state) % TRIAL_KINDS)};
-    spec.type = UCOMM_TYPE_INT8 + (int)(random_next(state) % 8);
-    spec.reduction = UCOMM_REDUCE_SUM + (int)(random_next(state) % 4);
+    spec.type = UCOMM_TYPE_INT8 + (int)(random_next(state) % UCOMM_TYPE_BFLOAT16);
+    spec.reduction = UCOMM_REDUCE_SUM + (int)(random_next(state) % (is_real(spec.type) ? 5 : 8));
     spec.root = (int)(random_next(state) % (uint64_t)size);
     spec.count = random_next(state) % (max_bytes / width_of(spec.type));
     spec.count >>= random_next(state) % 12;

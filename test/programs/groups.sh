@@ -11,9 +11,16 @@ has stdout '^27000 rows are intact, after (5[3-9]|6[0-9]) rounds of at most 4096
 has stdout '^rank . got 1[45][0-9]{3} rows'
 fails_with 2 'room for a row' "$examples/shuffle" --limit 15
 
-succeeds "$examples/regroup" --ranks 3 --victim 0
-[[ $(grep -c '^rank [12], in step [0-9]*, blames rank 0: ' stdout) == 2 ]] || fail "not both blame rank 0: $(<stdout)"
-has stdout '^2 ranks found y = 3.000000 x -2.000000'
+# One rank alone exchanges nothing, so its result is the reference.
+succeeds "$examples/jacobi" --ranks 1
+undisturbed=$(<stdout)
+has stdout '^after 400 steps, the grid has the hash [0-9a-f]{16}$'
+for victim in 0 2; do
+    succeeds "$examples/jacobi" --victim $victim
+    [[ $(grep -c "^rank ., in step [0-9]*: .* rank $victim was lost" stdout) == 3 ]] || fail "not all blame rank $victim: $(<stdout)"
+    has stdout "^$undisturbed\$"
+done
+fails_with 1 'divide' "$examples/jacobi" --ranks 7
 
 for test in barrier bcast allreduce allgather alltoall; do
     succeeds "$perf" "$test" --ranks 3 --size 40000 --iterations 5 --verify --json

@@ -193,6 +193,32 @@ static void a_shrink_that_is_denied_its_majority_says_so(const setup *given)
     stepped_close(&c.s);
 }
 
+static void only_the_secret_lets_a_newcomer_in(const setup *given)
+{
+    (void)given;
+    scene c;
+    char id[UCOMM_GROUP_ID_MAX];
+    ucomm_group *newcomer;
+    outcome joined;
+    scene_open(&c, WRONG_SECRET, SECRET, false);
+    form(&c);
+    assert_ok(ucomm_group_id(c.groups[1], id, sizeof id));
+    assert_ok(ucomm_group_listen(c.groups[0], c.meeting));
+    for (int by_id = 0; by_id < 2; by_id++) {
+        assert_ok(ucomm_group_join(c.s.client.loop.worker, by_id ? id : c.meeting, UCOMM_ANY_RANK, 0, GROUP(), record,
+                                   fresh(&joined), &newcomer));
+        stepped_await(&c.s, &joined, UCOMM_E_DENIED);
+    }
+    assert_ok(
+        ucomm_group_join(c.s.server.loop.worker, id, UCOMM_ANY_RANK, 0, GROUP(), record, fresh(&joined), &newcomer));
+    for (int rank = 0; rank < RANKS; rank++) {
+        assert_ok(ucomm_group_grow(c.groups[rank], RANKS + 1, 9, NULL, record, fresh(&c.ends[rank]), &c.groups[rank]));
+    }
+    stepped_await(&c.s, &joined, UCOMM_OK);
+    assert_int_equal(ucomm_group_size(newcomer), RANKS + 1);
+    stepped_close(&c.s);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -200,6 +226,7 @@ int main(int argc, char **argv)
         TEST(ranks_with_one_name_keep_other_certificates_out, ONCE),
         TEST(a_denial_between_two_ranks_fails_the_join, ONCE),
         TEST(only_the_secret_opens_a_ranks_port, ONCE),
+        TEST(only_the_secret_lets_a_newcomer_in, ONCE),
         TEST(a_shrink_neither_believes_nor_tells_an_outsider, ONCE),
         TEST(a_shrink_that_is_denied_its_majority_says_so, ONCE),
     };

@@ -202,12 +202,62 @@ static void a_second_result_replaces_the_first_with_a_warning(const setup *given
     assert_ok(ucomm_recv(s.pair.far, NULL, 0, OP(.tag = 2, .timeout_ms = 2), ucomm_waiter_callback, s.waiter));
     log_book_open(UCOMM_LOG_WARNING);
     assert_ok(ucomm_worker_run(s.pair.loop.worker));
-    log_book_close();
-    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "waiter & dropped"), 1);
     const ucomm_result *result;
     assert_status(ucomm_wait(s.waiter, 0, &result), UCOMM_E_TIMEOUT);
+    log_book_close();
+    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "waiter & dropped"), 1);
     assert_int_equal(result->tag, 2);
     scene_close(&s);
+}
+
+// They time out, unlike the receive of the scene.
+static void start_two_more(void *arg)
+{
+    scene *s = arg;
+    for (uint32_t tag = 1; tag <= 2; tag++) {
+        assert_ok(
+            ucomm_recv(s->pair.far, NULL, 0, OP(.tag = tag, .timeout_ms = tag), ucomm_waiter_callback, s->waiter));
+    }
+}
+
+static void exchange_word(void *arg)
+{
+    scene *s = arg;
+    assert_ok(ucomm_recv(s->pair.far, s->buffer, sizeof s->buffer, OP(.tag = 3), ucomm_waiter_callback, s->waiter));
+    assert_ok(ucomm_send(s->pair.near, "both", 5, OP(.tag = 3), ucomm_waiter_callback, s->waiter));
+}
+
+static void run_on_worker(scene *s, bool has_thread, void (*function)(void *arg))
+{
+    if (has_thread) {
+        assert_invoked(s->pair.loop.worker, function, s);
+    } else {
+        function(s);
+    }
+}
+
+static void waiting_for_all_outlasts_failures_and_gives_the_first(const setup *given)
+{
+    for (int has_thread = 0; has_thread < 2; has_thread++) {
+        scene s;
+        const ucomm_result *result;
+        scene_open(&s, given, has_thread, 0);
+        run_on_worker(&s, has_thread, start_two_more);
+        assert_fails(ucomm_wait_all(s.waiter, 3, 30, &result), UCOMM_E_TIMEOUT, "some operation & 30 ms");
+        assert_null(result);
+        run_on_worker(&s, has_thread, send_word);
+        assert_status(ucomm_wait_all(s.waiter, 3, 0, &result), UCOMM_E_TIMEOUT);
+        assert_int_equal(result->tag, 1);
+        assert_string_equal(s.buffer, "late");
+
+        run_on_worker(&s, has_thread, exchange_word);
+        assert_ok(ucomm_wait_all(s.waiter, 0, 0, &result));
+        assert_null(result);
+        assert_ok(ucomm_wait_all(s.waiter, 2, 0, &result));
+        assert_int_equal(result->tag, 3);
+        assert_string_equal(s.buffer, "both");
+        scene_close(&s);
+    }
 }
 
 // The payload is the header's text again, in two frames of which the second has one byte.
@@ -274,6 +324,7 @@ int main(int argc, char **argv)
         TEST(neither_a_signal_nor_a_stop_ends_a_wait, ONCE),
         TEST(a_callback_cannot_wait, ONCE),
         TEST(a_second_result_replaces_the_first_with_a_warning, ONCE),
+        TEST(waiting_for_all_outlasts_failures_and_gives_the_first, ONCE),
         TEST(a_result_lasts_until_the_next_wait, ONCE),
         TEST(bad_input_is_refused, ONCE),
     };

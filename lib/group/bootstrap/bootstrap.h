@@ -10,15 +10,16 @@
 #include "ucomm/group.h"
 
 struct group_listener;
+struct lineage;
 struct peer;
 
 struct forming {
-    struct operation *operation; /* the user's join, split or shrink; NULL once finished */
+    struct operation *operation; /* the user's join, split, shrink or grow; NULL once finished */
     struct bootstrap *bootstrap; /* NULL once the group has a rank or has failed */
     ucomm_op_id meeting;         /* 0 unless this rank hosts the meeting */
     uint64_t deadline;
-    struct relay relay;     /* of the collective that is forming the group */
-    uint8_t *nccl_statuses; /* by rank; only a group with a parent gathers these */
+    struct relay relay;  /* of the collective that is forming the group */
+    uint8_t *nccl_infos; /* the first bytes of each rank's info; only a group with a parent gathers these */
     bool declines_nccl;
     bool permits_minority;
 };
@@ -40,5 +41,9 @@ void group_listener_close(struct group_listener *listener);
 
 /* Detaches the group from its listener, if it has one. The last group frees the listener. */
 void group_listener_leave(ucomm_group *group);
+
+/* The same two, for the lineage and its newcomers. */
+void lineage_close(struct lineage *lineage);
+void lineage_leave(ucomm_group *group);
 
 #endif

@@ -40,13 +40,29 @@ _Static_assert(AT_RANK_INFO + RANK_INFO_MAX == GREETING_MAX && AT_CAUSE + CAUSE_
 enum {
     AT_HALFWAY = 0,
     AT_TIMEOUT = 4,
-    AT_PERMITS_MINORITY = 8,
-    AT_MEMBERS = 9
+    AT_MIN_SIZE = 8,
+    AT_MAX_SIZE = 12,
+    AT_FLAGS = 16,
+    AT_LISTS = 17,
+
+    PERMITS_MINORITY = 1,
+    REPLACES = 2,
+    HAS_CUT_OFF = 4
+};
+
+/* Offsets in CONTACTS. */
+enum {
+    AT_GENERATION = 0,
+    AT_SENDER = 4,
+    AT_REACH = 12,
+    AT_COUNT = 13,
+    AT_MET = 14,
+    AT_INFOS = AT_MET + UCOMM_ADDRESS_MAX
 };
 
 bool rank_info_decode(const uint8_t *bytes, size_t size, struct rank_info *info)
 {
-    if (size <= RANK_INFO_AT_ADDRESS || size > RANK_INFO_MAX) {
+    if (!rank_info_has_size(size)) {
         return false;
     }
     *info = (struct rank_info){.size = size};
@@ -89,7 +105,7 @@ struct wire_frame greeting_encode(const struct greeting *greeting, uint8_t bytes
     store_le(bytes + AT_CALLEE, 8, greeting->callee);
     size_t size = COMMON_SIZE;
     if (greeting->purpose != TO_CONNECT) {
-        size = greeting->purpose == TO_JOIN ? encode_join(greeting, bytes) : encode_prepare(greeting, bytes);
+        size = greeting->purpose == TO_PREPARE ? encode_prepare(greeting, bytes) : encode_join(greeting, bytes);
     }
     return (struct wire_frame){.type = GROUP_GREETING, .word = MAGIC, .length = (uint32_t)size, .payload = bytes};
 }
@@ -108,7 +124,9 @@ static bool decode_join(const uint8_t *bytes, size_t size, struct greeting *gree
     for (size_t part = 0; part < JOB_PARTS; part++) {
         job->hashes[part] = load_le(bytes + AT_JOB + 8 * part, 8);
     }
-    return rank_info_decode(bytes + AT_RANK_INFO, size - AT_RANK_INFO, &greeting->join.info);
+    return greeting->purpose == TO_WAIT
+               ? size == AT_RANK_INFO
+               : rank_info_decode(bytes + AT_RANK_INFO, size - AT_RANK_INFO, &greeting->join.info);
 }
 
 static bool decode_prepare(const uint8_t *bytes, size_t size, struct greeting *greeting)
@@ -134,7 +152,7 @@ bool greeting_decode(const struct wire_frame *frame, struct greeting *greeting)
     uint64_t purpose = load_le(bytes + AT_PURPOSE, 2);
     uint64_t rank = load_le(bytes + AT_RANK, 4);
     uint64_t size = load_le(bytes + AT_SIZE, 4);
-    if (purpose < TO_JOIN || purpose > TO_PREPARE || rank >= size || size > UCOMM_GROUP_SIZE_MAX) {
+    if (purpose < TO_JOIN || purpose > TO_WAIT || rank >= size || size > UCOMM_GROUP_SIZE_MAX) {
         return false;
     }
     *greeting = (struct greeting){.purpose = (enum purpose)purpose,
@@ -145,7 +163,7 @@ bool greeting_decode(const struct wire_frame *frame, struct greeting *greeting)
     if (purpose == TO_CONNECT) {
         return frame->length == COMMON_SIZE;
     }
-    return (purpose == TO_JOIN ? decode_join : decode_prepare)(bytes, frame->length, greeting);
+    return (purpose == TO_PREPARE ? decode_prepare : decode_join)(bytes, frame->length, greeting);
 }
 
 unsigned greeting_version(const struct wire_frame *frame)
@@ -156,32 +174,78 @@ unsigned greeting_version(const struct wire_frame *frame)
 
 struct wire_frame promise_encode(const struct promise *promise, size_t members_size, uint8_t bytes[PROMISE_MAX])
 {
-    size_t size = promise->accepted != 0 ? members_size : 0;
+    size_t cut_off_size = promise->cut_off != NULL ? members_size : 0;
+    size_t decree_size = promise->accepted != 0 ? promise->decree_size : 0;
     store_le(bytes + AT_HALFWAY, 4, promise->halfway_ms);
     store_le(bytes + AT_TIMEOUT, 4, promise->timeout_ms);
-    bytes[AT_PERMITS_MINORITY] = promise->permits_minority;
-    copy_bytes(bytes + AT_MEMBERS, promise->members, size);
-    if (promise->cut_off != NULL) {
-        memcpy(bytes + AT_MEMBERS + size, promise->cut_off, members_size);
-        size += members_size;
-    }
-    return (struct wire_frame){
-        .type = GROUP_PROMISE, .word = promise->accepted, .length = (uint32_t)(AT_MEMBERS + size), .payload = bytes};
+    store_le(bytes + AT_MIN_SIZE, 4, (uint64_t)promise->growth.min_size);
+    store_le(bytes + AT_MAX_SIZE, 4, (uint64_t)promise->growth.max_size);
+    bytes[AT_FLAGS] = (uint8_t)((promise->permits_minority ? PERMITS_MINORITY : 0) |
+                                (promise->growth.replaces ? REPLACES : 0) | (cut_off_size > 0 ? HAS_CUT_OFF : 0));
+    copy_bytes(bytes + AT_LISTS, promise->cut_off, cut_off_size);
+    copy_bytes(bytes + AT_LISTS + cut_off_size, promise->decree, decree_size);
+    return (struct wire_frame){.type = GROUP_PROMISE,
+                               .word = promise->accepted,
+                               .length = (uint32_t)(AT_LISTS + cut_off_size + decree_size),
+                               .payload = bytes};
 }
 
 bool promise_decode(const struct wire_frame *frame, size_t members_size, struct promise *promise)
 {
-    size_t at_cut_off = AT_MEMBERS + (frame->word != 0 ? members_size : 0);
-    if (frame->type != GROUP_PROMISE || (frame->length != at_cut_off && frame->length != at_cut_off + members_size)) {
+    const uint8_t *bytes = frame->payload;
+    if (frame->type != GROUP_PROMISE || frame->length < AT_LISTS) {
         return false;
     }
-    *promise = (struct promise){.halfway_ms = (uint32_t)load_le(frame->payload + AT_HALFWAY, 4),
-                                .timeout_ms = (uint32_t)load_le(frame->payload + AT_TIMEOUT, 4),
-                                .permits_minority = frame->payload[AT_PERMITS_MINORITY] != 0,
+    size_t at_decree = AT_LISTS + ((bytes[AT_FLAGS] & HAS_CUT_OFF) != 0 ? members_size : 0);
+    uint64_t min_size = load_le(bytes + AT_MIN_SIZE, 4);
+    uint64_t max_size = load_le(bytes + AT_MAX_SIZE, 4);
+    if (frame->length < at_decree || min_size > max_size || max_size > UCOMM_GROUP_SIZE_MAX) {
+        return false;
+    }
+    *promise = (struct promise){.halfway_ms = (uint32_t)load_le(bytes + AT_HALFWAY, 4),
+                                .timeout_ms = (uint32_t)load_le(bytes + AT_TIMEOUT, 4),
+                                .permits_minority = (bytes[AT_FLAGS] & PERMITS_MINORITY) != 0,
+                                .growth = {(int)min_size, (int)max_size, (bytes[AT_FLAGS] & REPLACES) != 0},
                                 .accepted = frame->word,
-                                .members = frame->payload + AT_MEMBERS,
-                                .cut_off = frame->length > at_cut_off ? frame->payload + at_cut_off : NULL};
-    return true;
+                                .decree = bytes + at_decree,
+                                .decree_size = frame->length - at_decree,
+                                .cut_off = at_decree > AT_LISTS ? bytes + AT_LISTS : NULL};
+    return promise->accepted != 0 ? decree_is_valid(promise->decree, promise->decree_size, members_size)
+                                  : promise->decree_size == 0;
+}
+
+struct wire_frame contacts_encode(const struct contacts *contacts, uint8_t bytes[CONTACTS_SIZE_MAX])
+{
+    size_t infos_size = (size_t)contacts->count * contacts->info_size;
+    store_le(bytes + AT_GENERATION, 4, contacts->generation);
+    store_le(bytes + AT_SENDER, 8, contacts->sender);
+    bytes[AT_REACH] = (uint8_t)contacts->reach;
+    bytes[AT_COUNT] = (uint8_t)contacts->count;
+    memcpy(bytes + AT_MET, contacts->met, sizeof contacts->met);
+    memcpy(bytes + AT_INFOS, contacts->infos, infos_size);
+    return (struct wire_frame){.type = GROUP_CONTACTS,
+                               .word = contacts->lineage,
+                               .length = (uint32_t)(AT_INFOS + infos_size),
+                               .payload = bytes};
+}
+
+bool contacts_decode(const struct wire_frame *frame, struct contacts *contacts)
+{
+    const uint8_t *bytes = frame->payload;
+    if (frame->type != GROUP_CONTACTS || frame->word == 0 || frame->length < AT_INFOS ||
+        bytes[AT_REACH] > REACH_FOLDER || bytes[AT_COUNT] == 0 || bytes[AT_COUNT] > CONTACTS_MAX ||
+        bytes[AT_INFOS - 1] != '\0') {
+        return false;
+    }
+    *contacts = (struct contacts){.lineage = frame->word,
+                                  .generation = (uint32_t)load_le(bytes + AT_GENERATION, 4),
+                                  .sender = load_le(bytes + AT_SENDER, 8),
+                                  .reach = (enum reach)bytes[AT_REACH],
+                                  .count = bytes[AT_COUNT],
+                                  .infos = bytes + AT_INFOS,
+                                  .info_size = (frame->length - AT_INFOS) / bytes[AT_COUNT]};
+    memcpy(contacts->met, bytes + AT_MET, sizeof contacts->met);
+    return rank_info_has_size(contacts->info_size);
 }
 
 int rank_info_read_address(const uint8_t *info, size_t size, struct address *address, struct failure *failure)

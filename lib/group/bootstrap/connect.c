@@ -1,6 +1,7 @@
 /* How two ranks get a connection. One dials the other's listener, is answered WELCOME, and the bootstrap socket becomes
  * the connection's control socket. If both dial at once, the lower rank's socket is used, so that a pair of ranks has
  * one connection and its messages have one order. */
+#include "group/bootstrap/lineage.h"
 #include "group/bootstrap/listener.h"
 #include "group/fault.h"
 
@@ -29,7 +30,7 @@ static bool dial_answered(struct bootstrap_socket *socket, const struct wire_fra
 {
     struct peer *peer = socket->owner;
     if (frame->type != GROUP_WELCOME) {
-        return false;
+        return frame->type == GROUP_MANIFEST_REQUEST && lineage_send_manifest(peer->group->lineage, socket);
     }
     connect_stop_dialling(peer);
     if (!session_is_failing(peer->lane.session)) {

@@ -1,6 +1,7 @@
 #include "group/bootstrap/forming.h"
 
 #include "base/options.h"
+#include "group/bootstrap/lineage.h"
 #include "group/bootstrap/listener.h"
 #include "group/peer.h"
 
@@ -16,12 +17,15 @@ int forming_read_options(const ucomm_group_options *given, ucomm_group_options *
     TRY(OPTIONS_READ(ucomm_group_options, known, given));
     known->timeout_ms = OR_DEFAULT(known->timeout_ms, DEFAULT_TIMEOUT_MS);
     TRY(unix_mode_check(known->mode));
-    return options_check_flags(known->flags, UCOMM_GROUP_NO_NCCL | UCOMM_GROUP_ALLOW_MINORITY, known->reserved);
+    return options_check_flags(known->flags, UCOMM_GROUP_NO_NCCL | UCOMM_GROUP_ALLOW_MINORITY | UCOMM_GROUP_REPLACE,
+                               known->reserved);
 }
 
-static int equip(ucomm_group *group, const ucomm_group *parent, const ucomm_group_options *options)
+static int equip(ucomm_group *group, const struct group_request *request, const ucomm_group_options *options)
 {
-    group->forming.declines_nccl = (options->flags & UCOMM_GROUP_NO_NCCL) != 0;
+    const ucomm_group *parent = request->parent;
+    group->forming.declines_nccl =
+        (options->flags & UCOMM_GROUP_NO_NCCL) != 0 || (parent != NULL && parent->forming.declines_nccl);
     group->forming.permits_minority =
         (options->flags & UCOMM_GROUP_ALLOW_MINORITY) != 0 || (parent != NULL && parent->forming.permits_minority);
     if (parent != NULL && options->endpoint == NULL) {
@@ -30,13 +34,11 @@ static int equip(ucomm_group *group, const ucomm_group *parent, const ucomm_grou
         TRY(settings_read(&group->worker->context->own, options->endpoint, &group->peers.settings));
     }
     if (parent == NULL) {
-        return group_listener_open(group, options);
+        TRY(group_listener_open(group, options));
+    } else {
+        group_listener_share(parent->listener, group);
     }
-    group_listener_share(parent->listener, group);
-    group->parent_ranks = malloc((size_t)parent->size * sizeof *group->parent_ranks);
-    group->forming.nccl_statuses = malloc((size_t)parent->size);
-    return group->parent_ranks != NULL && group->forming.nccl_statuses != NULL ? UCOMM_OK
-                                                                               : FAIL_NO_MEMORY(call_failure());
+    return lineage_enter(group, request->lineage) ? UCOMM_OK : FAIL_NO_MEMORY(call_failure());
 }
 
 static bool is_committed(const ucomm_group *group)
@@ -72,7 +74,7 @@ int forming_begin(const struct group_request *request, ucomm_group **group)
     if (made == NULL) {
         return failure_status(call_failure());
     }
-    int status = equip(made, request->parent, &options);
+    int status = equip(made, request, &options);
     if (status != UCOMM_OK) {
         group_free(made);
         return status;
@@ -104,24 +106,21 @@ bool forming_assign_rank(ucomm_group *group, uint64_t token, int rank, int size,
     return true;
 }
 
-bool forming_assign_child_rank(ucomm_group *group, uint64_t token, const struct directory *parents, int size,
-                               int own_parent_rank)
+bool forming_assign_child_rank(ucomm_group *group, uint64_t token, int rank, int size, size_t info_size)
 {
-    const int *members = group->parent_ranks;
-    int rank = 0;
-    while (members[rank] != own_parent_rank) {
-        rank++;
-    }
-    if (!forming_assign_rank(group, token, rank, size, parents->info_size)) {
+    group->parent_ranks = malloc((size_t)size * sizeof *group->parent_ranks);
+    group->forming.nccl_infos = malloc((size_t)size * RANK_INFO_NCCL_SIZE);
+    if (group->parent_ranks == NULL || group->forming.nccl_infos == NULL) {
+        group_run_out_of_memory(group);
         return false;
     }
-    for (int i = 0; i < size; i++) {
-        memcpy(directory_info(&group->directory, i), directory_info(parents, members[i]), parents->info_size);
-    }
-    if (group->forming.declines_nccl) {
-        directory_info(&group->directory, rank)[RANK_INFO_AT_NCCL_STATUS] = NO_NCCL_BY_CHOICE;
-    }
-    return true;
+    return forming_assign_rank(group, token, rank, size, info_size);
+}
+
+void forming_enter_rank(ucomm_group *group, int rank, int parent_rank, const uint8_t *info)
+{
+    group->parent_ranks[rank] = parent_rank;
+    memcpy(directory_info(&group->directory, rank), info, group->directory.info_size);
 }
 
 static void stop_bootstrap(ucomm_group *group)
@@ -134,9 +133,17 @@ static void stop_bootstrap(ucomm_group *group)
     group_listener_process_later(group->listener);
 }
 
+/* Returns false without memory. */
+static bool study_directory(ucomm_group *group)
+{
+    const struct directory *directory = &group->directory;
+    return hosts_find(&group->hosts, directory->infos + RANK_INFO_AT_HOST, directory->info_size, group->size) &&
+           plan_regard_hosts(&group->runner.plan, &group->hosts) && backend_choose(group);
+}
+
 static void end_forming(ucomm_group *group, bool has_formed)
 {
-    if (has_formed && !backend_choose(group)) {
+    if (has_formed && !study_directory(group)) {
         group_run_out_of_memory(group);
         has_formed = false;
     }
@@ -144,6 +151,10 @@ static void end_forming(ucomm_group *group, bool has_formed)
     if (has_formed || is_committed(group)) {
         group_transition(group, has_formed ? GROUP_ON_FORMED : GROUP_ON_UNCOMMIT);
     }
+    if (has_formed) {
+        lineage_note_formed(group);
+    }
+    group_listener_process_later(group->listener);
     const struct failure *failure = &group->fault.failure;
     operation_finish(group->forming.operation, has_formed ? UCOMM_OK : failure->status, failure->cause);
     group->forming.operation = NULL;
@@ -176,14 +187,19 @@ static void start_collective(ucomm_group *group, const struct call *call,
     }
 }
 
+static uint8_t *nccl_info_of(const ucomm_group *group, int rank)
+{
+    return group->forming.nccl_infos + (size_t)rank * RANK_INFO_NCCL_SIZE;
+}
+
 /* A rank that has formed the group may fail it at once, and shrink it. The barrier ensures that every other rank has
  * all the rank infos by then, and has committed, so that it forms too and can take part in the shrink. */
 static void infos_gathered(struct relay *relay, const ucomm_result *result)
 {
     ucomm_group *group = CONTAINER_OF(relay, ucomm_group, forming.relay);
-    if (result->status == UCOMM_OK && group->forming.nccl_statuses != NULL) {
+    if (result->status == UCOMM_OK && group->forming.nccl_infos != NULL) {
         for (int rank = 0; rank < group->size; rank++) {
-            directory_info(&group->directory, rank)[RANK_INFO_AT_NCCL_STATUS] = group->forming.nccl_statuses[rank];
+            memcpy(directory_info(&group->directory, rank), nccl_info_of(group, rank), RANK_INFO_NCCL_SIZE);
         }
     }
     if (group_has_failed(group)) {
@@ -204,13 +220,17 @@ void forming_connect(ucomm_group *group)
     for (int distance = 1; distance < group->size; distance *= 2) {
         peer_for(group, wrap_rank(group->rank + distance, group->size));
     }
-    /* A child has its parent's rank infos, in which only the NCCL status can have changed. */
-    bool is_child = group->parent_ranks != NULL;
-    const struct call call = {.kind = FORMATION,
-                              .input = directory_info(&group->directory, group->rank) +
-                                       (is_child ? RANK_INFO_AT_NCCL_STATUS : 0),
-                              .output = is_child ? group->forming.nccl_statuses : group->directory.infos,
-                              .count = is_child ? 1 : group->directory.info_size,
-                              .type = UCOMM_TYPE_UINT8};
+    struct call call = {.kind = FORMATION,
+                        .input = directory_info(&group->directory, group->rank),
+                        .output = group->directory.infos,
+                        .count = group->directory.info_size,
+                        .type = UCOMM_TYPE_UINT8};
+    /* A child has all the rank infos. Only the part for NCCL can have changed, as by binding the worker. */
+    if (group->parent_ranks != NULL) {
+        backend_fill_info(group, nccl_info_of(group, group->rank));
+        call.input = nccl_info_of(group, group->rank);
+        call.output = group->forming.nccl_infos;
+        call.count = RANK_INFO_NCCL_SIZE;
+    }
     start_collective(group, &call, infos_gathered);
 }

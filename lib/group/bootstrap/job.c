@@ -1,8 +1,11 @@
 #include "group/bootstrap/job.h"
 
 #include "base/bytes.h"
+#include "base/log.h"
+#include "group/protocol.h"
 #include "net/identity.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -34,6 +37,20 @@ struct job job_of_this_thread(const ucomm_context *context, const char *group_na
     return job;
 }
 
+uint64_t job_hash_host(const ucomm_context *context)
+{
+    const char *setting = settings_entry(context->settings, "host-id")->value;
+    if (strcmp(setting, "auto") != 0) {
+        return hash(setting);
+    }
+    struct identity identity = identity_of_this_thread();
+    char name[HOST_NAME_MAX + 1] = "";
+    if (identity.parts[IDENTITY_BOOT] == 0) {
+        gethostname(name, sizeof name - 1); /* there is no /proc */
+    }
+    return token_derive(identity.parts[IDENTITY_BOOT], identity.parts[IDENTITY_NETWORK], hash(name));
+}
+
 const char *job_difference(const struct job *ours, const struct job *theirs, bool meets_by_id)
 {
     if (ours->hashes[JOB_SETTING] != 0) {
@@ -49,4 +66,17 @@ const char *job_difference(const struct job *ours, const struct job *theirs, boo
     }
     /* One user may have different numbers on different hosts. */
     return ours->boot == theirs->boot && ours->user != theirs->user ? "the user" : NULL;
+}
+
+int job_check(const struct job *ours, const struct job *theirs, bool meets_by_id, struct failure *failure)
+{
+    const char *difference = job_difference(ours, theirs, meets_by_id);
+    if (difference == NULL) {
+        return UCOMM_OK;
+    }
+    log_line(UCOMM_LOG_WARNING, "a process of another job was turned away from a group: it differs in %s", difference);
+    return FAIL(failure, UCOMM_E_REFUSED,
+                "another job meets there: it differs from this process in %s (if they are one job, give all its "
+                "processes the same UCOMM_JOB)",
+                difference);
 }

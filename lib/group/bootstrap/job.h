@@ -27,10 +27,16 @@ struct job {
 /* The name may be NULL. */
 struct job job_of_this_thread(const ucomm_context *context, const char *group_name);
 
+/* Ranks are on one host if they have the same setting `host-id`, or else share a kernel and a network namespace. */
+uint64_t job_hash_host(const ucomm_context *context);
+
 /* Returns the name of the part in which the jobs differ, or NULL if a rank of `theirs` may join a meeting of `ours`. At
  * a meeting with a group id only the `job` setting counts: the id is given only to the ranks, and they may come from
  * several of a scheduler's jobs. */
 const char *job_difference(const struct job *ours, const struct job *theirs, bool meets_by_id);
+
+/* The same, as the refusal that the other process is sent. */
+int job_check(const struct job *ours, const struct job *theirs, bool meets_by_id, struct failure *failure);
 
 /* Whether both are in one network namespace of one host. Without /proc neither knows, and `came_by_loopback`
  * decides. */

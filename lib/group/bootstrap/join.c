@@ -130,7 +130,7 @@ void joiner_dial(struct joiner *joiner, const struct address *meeting)
                                       .token = meeting->listener_id,
                                       .rank = joiner->rank,
                                       .size = joiner->size,
-                                      .join.job = joiner->job};
+                                      .join.job = group->listener->job};
     joiner->socket =
         bootstrap_socket_dial(group->worker, meeting, meeting->listener_id == 0, &greeting, &events, joiner);
     if (joiner->socket == NULL) {
@@ -151,7 +151,7 @@ struct joiner *joiner_create(const struct group_request *request, const struct j
     joiner->bootstrap.stop = stop;
     joiner->group = *group;
     joiner->rank = rank;
-    joiner->job = *job;
+    (*group)->listener->job = *job;
     joiner->timer.expire = timed_out;
     timer_start(&request->worker->engine, &joiner->timer, (*group)->forming.deadline);
     (*group)->forming.bootstrap = &joiner->bootstrap;

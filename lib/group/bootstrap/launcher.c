@@ -70,11 +70,10 @@ static void initialise(void)
     }
 }
 
-static bool check(pmix_status_t status, const char *action, struct launcher_exchange *exchange)
+static bool check(pmix_status_t status, const char *action, struct failure *failure)
 {
     if (status != PMIX_SUCCESS) {
-        failure_record(&exchange->failure, UCOMM_E_UNREACHABLE, "PMIx could not %s: %s", action,
-                       pmix.PMIx_Error_string(status));
+        failure_record(failure, UCOMM_E_UNREACHABLE, "PMIx could not %s: %s", action, pmix.PMIx_Error_string(status));
     }
     return status == PMIX_SUCCESS;
 }
@@ -92,22 +91,52 @@ static pmix_status_t get(pmix_rank_t rank, const char *key, const pmix_info_t *i
     return status;
 }
 
-static bool find_size(struct launcher_exchange *exchange)
+static bool get_number(pmix_rank_t rank, const char *name, pmix_data_type_t type, uint32_t *number,
+                       struct failure *failure)
 {
-    const pmix_key_t key = PMIX_JOB_SIZE;
+    pmix_key_t key;
     pmix_value_t *value = NULL;
-    if (!check(get(PMIX_RANK_WILDCARD, key, NULL, 0, PMIX_UINT32, &value), "tell the size of the job", exchange)) {
+    snprintf(key, sizeof key, "%s", name);
+    if (!check(get(rank, key, NULL, 0, type, &value), "describe the job", failure)) {
         return false;
     }
-    uint32_t size = value->data.uint32;
+    *number = type == PMIX_UINT16 ? value->data.uint16 : value->data.uint32;
     free(value);
-    if (size > UCOMM_GROUP_SIZE_MAX || (uint32_t)exchange->rank >= size) {
-        failure_record(&exchange->failure, UCOMM_E_INVALID, "the launcher gives rank %d of %u, and a group can have %d",
-                       exchange->rank, size, UCOMM_GROUP_SIZE_MAX);
-        return false;
-    }
-    exchange->size = (int)size;
     return true;
+}
+
+/* Returns 0 on failure. The caller holds `use`. */
+static int connect_and_find_size(int rank, struct failure *failure)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    uint32_t size = 0;
+    pthread_once(&once, initialise);
+    if (!check(init_status, "reach the launcher", failure) ||
+        !get_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, &size, failure)) {
+        return 0;
+    }
+    if (size > UCOMM_GROUP_SIZE_MAX || (uint32_t)rank >= size) {
+        failure_record(failure, UCOMM_E_INVALID, "the launcher gives rank %d of %u, and a group can have %d", rank,
+                       size, UCOMM_GROUP_SIZE_MAX);
+        return 0;
+    }
+    return (int)size;
+}
+
+int launcher_describe(ucomm_launch_info *info)
+{
+    uint32_t local_rank = 0;
+    uint32_t local_size = 0;
+    pthread_rwlock_rdlock(&use);
+    info->size = connect_and_find_size(info->rank, call_failure());
+    bool is_known = info->size > 0 &&
+                    get_number(self.rank, PMIX_LOCAL_RANK, PMIX_UINT16, &local_rank, call_failure()) &&
+                    get_number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE, PMIX_UINT32, &local_size, call_failure());
+    pthread_rwlock_unlock(&use);
+    info->local_rank = (int32_t)local_rank;
+    info->local_size = (int32_t)local_size;
+    return is_known ? UCOMM_OK : failure_status(call_failure());
 }
 
 /* A fence would wait for every process without saying which is missing, so the other ranks poll for the id instead. */
@@ -127,7 +156,7 @@ static void fetch_id(struct launcher_exchange *exchange, const char *key)
             free(value);
         }
         if (status == PMIX_SUCCESS || (!refreshes && status != PMIX_ERR_NOT_FOUND && status != PMIX_ERR_TIMEOUT)) {
-            check(status, "fetch the group's id from rank 0", exchange);
+            check(status, "fetch the group's id from rank 0", &exchange->failure);
             return;
         }
         usleep(PAUSE_BETWEEN_GETS_US);
@@ -136,19 +165,17 @@ static void fetch_id(struct launcher_exchange *exchange, const char *key)
 
 void launcher_run_exchange(struct blocking_job *blocking_job)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
     struct launcher_exchange *exchange = CONTAINER_OF(blocking_job, struct launcher_exchange, blocking_job);
     pmix_key_t key;
     snprintf(key, sizeof key, "ucomm.group.%u", exchange->number);
     pthread_rwlock_rdlock(&use);
-    pthread_once(&once, initialise);
-    if (check(init_status, "reach the launcher", exchange) && find_size(exchange)) {
+    exchange->size = connect_and_find_size(exchange->rank, &exchange->failure);
+    if (exchange->size > 0) {
         pmix_value_t id = {.type = PMIX_STRING, .data.string = exchange->id};
         if (exchange->rank != 0) {
             fetch_id(exchange, key);
-        } else if (check(pmix.PMIx_Put(PMIX_GLOBAL, key, &id), "take the group's id", exchange)) {
-            check(pmix.PMIx_Commit(), "publish the group's id", exchange);
+        } else if (check(pmix.PMIx_Put(PMIX_GLOBAL, key, &id), "take the group's id", &exchange->failure)) {
+            check(pmix.PMIx_Commit(), "publish the group's id", &exchange->failure);
         }
     }
     pthread_rwlock_unlock(&use);

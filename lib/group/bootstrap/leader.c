@@ -1,4 +1,4 @@
-/* The leader's part in a shrink. */
+/* The leader's part in a shrink or a grow. */
 #include "group/bootstrap/shrink.h"
 
 /* How long the rank at fault is waited for. */
@@ -29,13 +29,16 @@ static void send_to_followers(struct shrink *self, struct wire_frame frame)
 
 /* Also to the ranks that have not answered. The decision waits at their listeners, even if this process has exited by
  * then. */
-static void announce(struct shrink *self, const uint8_t *membership)
+static void announce(struct shrink *self, const struct wire_frame *membership)
 {
-    vote_decide(self->vote, membership);
+    if (!vote_decide(self->vote, membership)) {
+        group_run_out_of_memory(self->group);
+        return;
+    }
     LIST_FOR_EACH (node, &self->sockets) {
         bootstrap_socket_announce(bootstrap_socket_at(node), vote_frame(self->vote, GROUP_MEMBERSHIP));
     }
-    shrink_adopt(self, membership);
+    shrink_adopt(self);
 }
 
 struct count {
@@ -97,12 +100,32 @@ static bool has_waited_until(struct shrink *self, uint64_t time)
     return has_passed;
 }
 
+/* Returns false without memory. */
+static bool draft_decree(struct shrink *self)
+{
+    const struct leadership *leadership = &self->leadership;
+    uint8_t decree[DECREE_MAX];
+    shrink_list_ranks(self, PROMISED, decree);
+    size_t size = candidates_write(&leadership->candidates, leadership->growth.max_size - self->tally.count,
+                                   leadership->growth.replaces, decree, self->vote->members_size);
+    return vote_accept(self->vote, leadership->own, decree, size);
+}
+
+static bool lacks_newcomers(const struct shrink *self)
+{
+    const struct leadership *leadership = &self->leadership;
+    int size = self->tally.count + leadership->candidates.count;
+    return size < leadership->growth.min_size && size < leadership->growth.max_size && self->vote->accepted == 0 &&
+           !candidates_fill_decree(&leadership->candidates);
+}
+
 static void propose(struct shrink *self)
 {
     struct vote *vote = self->vote;
     ASSERT(self->leadership.step == PREPARING && vote->state == VOTE_OPEN && vote->promised == self->leadership.own);
-    if (vote->accepted == 0) {
-        shrink_list_ranks(self, PROMISED, vote->members);
+    if (vote->accepted == 0 && !draft_decree(self)) {
+        group_run_out_of_memory(self->group);
+        return;
     }
     vote->accepted = self->leadership.own;
     self->flags[self->rank] |= ACCEPTED;
@@ -117,6 +140,7 @@ static void process_prepare(struct shrink *self)
     struct count count = count_ranks(self, PROMISED);
     self->tally = count.tally;
     uint64_t end = count.lacks_other ? larger(self->halfway, answer_deadline(self)) : 0;
+    end = larger(end, lacks_newcomers(self) ? self->halfway : 0);
     if (count.lacks_rank_at_fault) {
         end = larger(end, smaller(self->leadership.step_began + WAIT_FOR_CULPRIT, answer_deadline(self)));
     }
@@ -137,7 +161,7 @@ static void process_proposal(struct shrink *self)
     struct count count = count_ranks(self, ACCEPTED);
     if (count.has_majority || (self->leadership.may_do_without_majority &&
                                (!count.lacks_follower || has_waited_until(self, answer_deadline(self))))) {
-        announce(self, self->vote->members);
+        announce(self, NULL);
     }
 }
 
@@ -145,7 +169,7 @@ static void process(struct timer *timer)
 {
     struct shrink *self = CONTAINER_OF(timer, struct shrink, leadership.process);
     if (self->vote->state != VOTE_OPEN) {
-        announce(self, self->vote->members);
+        announce(self, NULL);
     } else if (self->leadership.step == PREPARING) {
         process_prepare(self);
     } else {
@@ -156,7 +180,7 @@ static void process(struct timer *timer)
 static bool take_promise(struct shrink *self, struct bootstrap_socket *socket, const struct wire_frame *frame)
 {
     struct promise promise;
-    if (!promise_decode(frame, self->vote->size, &promise)) {
+    if (!promise_decode(frame, self->vote->members_size, &promise)) {
         return false;
     }
     self->flags[socket->rank] &= (uint8_t)~WAS_CUT_OFF;
@@ -166,13 +190,26 @@ static bool take_promise(struct shrink *self, struct bootstrap_socket *socket, c
     }
     self->halfway = smaller(self->halfway, clock_now() + span_of_timeout(promise.halfway_ms));
     self->first_deadline = smaller(self->first_deadline, clock_now() + span_of_timeout(promise.timeout_ms));
+    struct growth *growth = &self->leadership.growth;
+    *growth = (struct growth){(int)larger((size_t)growth->min_size, (size_t)promise.growth.min_size),
+                              (int)smaller((size_t)growth->max_size, (size_t)promise.growth.max_size),
+                              growth->replaces || promise.growth.replaces};
     if (self->leadership.step == PROPOSING) {
         bootstrap_socket_send(socket, vote_frame(self->vote, GROUP_PROPOSAL));
-    } else if (promise.accepted > self->vote->accepted) {
-        self->vote->accepted = promise.accepted;
-        memcpy(self->vote->members, promise.members, self->vote->size);
+    } else if (promise.accepted > self->vote->accepted &&
+               !vote_accept(self->vote, promise.accepted, promise.decree, promise.decree_size)) {
+        group_run_out_of_memory(self->group);
     }
     return true;
+}
+
+/* A rank of the old group may still be on a waitlist, if it has only just been let in. */
+void leader_note_newcomer(struct shrink *self, struct info_bytes info, bool is_present)
+{
+    if (directory_find(&self->directory, self->size, info) == UCOMM_NO_RANK) {
+        candidates_note(&self->leadership.candidates, info, is_present);
+        process_soon(self);
+    }
 }
 
 static void note_gone(struct shrink *self, int rank)
@@ -196,8 +233,8 @@ static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *f
 {
     struct shrink *self = socket->owner;
     /* The vote may have been decided by a frame that came to our listener. */
-    if (self->vote->state != VOTE_OPEN || (frame->type == GROUP_MEMBERSHIP && frame->length == self->vote->size)) {
-        announce(self, frame->payload);
+    if (self->vote->state != VOTE_OPEN || vote_can_take(self->vote, frame, GROUP_MEMBERSHIP)) {
+        announce(self, frame);
         return true;
     }
     process_soon(self);
@@ -206,6 +243,10 @@ static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *f
         bootstrap_socket_drop(socket);
     } else if (frame->type == GROUP_ACCEPTANCE && self->leadership.step == PROPOSING) {
         self->flags[socket->rank] |= ACCEPTED;
+    } else if (frame->type == GROUP_NEWCOMER && rank_info_has_size(frame->length)) {
+        leader_note_newcomer(self, (struct info_bytes){frame->payload, frame->length}, frame->word != 0);
+    } else if (frame->type == GROUP_MANIFEST_REQUEST) {
+        return lineage_send_manifest(self->group->lineage, socket);
     } else {
         return take_promise(self, socket, frame);
     }
@@ -287,7 +328,7 @@ static void send_heartbeat(struct timer *timer)
     bool has_any = shrink_list_ranks(self, WAS_CUT_OFF, cut_off);
     send_to_followers(self,
                       (struct wire_frame){.type = GROUP_TALLY,
-                                          .length = has_any ? (uint32_t)self->vote->size : 0,
+                                          .length = has_any ? (uint32_t)self->vote->members_size : 0,
                                           .word = (uint64_t)self->tally.voters << 32 | (uint32_t)self->tally.count,
                                           .payload = cut_off});
     timer_start(group_engine(self->group), timer, clock_now() + shrink_leader_timeout(self) / HEARTBEATS_PER_TIMEOUT);
@@ -301,6 +342,7 @@ void leader_start(struct shrink *self)
     *leadership = (struct leadership){.step = PREPARING,
                                       .own = ballot_of((uint32_t)(self->vote->promised >> 32) + 1, self->rank),
                                       .step_began = clock_now(),
+                                      .growth = self->growth,
                                       .process.expire = process,
                                       .heartbeat.expire = send_heartbeat,
                                       .redial.expire = dial_the_rest,
@@ -310,6 +352,7 @@ void leader_start(struct shrink *self)
         self->flags[rank] &= AT_FAULT | FAILED_AS_LEADER | WAS_CUT_OFF | GONE;
     }
     self->flags[self->rank] = DIALLED | PROMISED | (self->group->forming.permits_minority ? PERMITS_MINORITY : 0);
+    waitlist_replay(&self->group->lineage->waitlist);
     timer_start(group_engine(self->group), &leadership->heartbeat, clock_now());
     dial_the_rest(&leadership->redial);
 }
@@ -321,6 +364,7 @@ void leader_stop(struct shrink *self)
         note_cuts(self);
     }
     leadership->step = NOT_LEADING;
+    candidates_clear(&leadership->candidates);
     timer_stop(group_engine(self->group), &leadership->process);
     timer_stop(group_engine(self->group), &leadership->heartbeat);
     timer_stop(group_engine(self->group), &leadership->redial);

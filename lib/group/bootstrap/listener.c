@@ -1,5 +1,6 @@
 #include "group/bootstrap/listener.h"
 
+#include "group/bootstrap/lineage.h"
 #include "group/fault.h"
 #include "net/worker_address.h"
 
@@ -86,17 +87,71 @@ static void dispatch_prepare(struct group_listener *listener, ucomm_group *group
     }
 }
 
+/* A rank that has formed the group may name this one as a contact before it has formed the group too. */
+static void dispatch_newcomer(struct group_listener *listener, struct bootstrap_socket *socket)
+{
+    bool is_forming = false;
+    LIST_FOR_EACH (node, &listener->groups) {
+        struct lineage *lineage = group_at(node)->lineage;
+        if (lineage->token == socket->greeting.token && waitlist_is_open(&lineage->waitlist)) {
+            waitlist_take(&lineage->waitlist, socket);
+            return;
+        }
+        is_forming |= group_at(node)->forming.operation != NULL;
+    }
+    if (!is_forming || socket->greeting.purpose != TO_WAIT) {
+        bootstrap_socket_drop(socket);
+    }
+}
+
+/* The bootstrap of this process, if it waits to be let into a group. It then has no other group here. */
+static struct bootstrap *newcomer_at(const struct group_listener *listener)
+{
+    struct bootstrap *bootstrap = group_at(listener->groups.next)->forming.bootstrap;
+    return bootstrap != NULL && bootstrap->take_manifest != NULL ? bootstrap : NULL;
+}
+
+/* Several callers may send it. The first to finish forms the group, and the rest are read only to clear their sockets.
+ */
+static bool take_manifest_part(struct group_listener *listener, struct bootstrap_socket *socket,
+                               const struct wire_frame *frame)
+{
+    struct byte_queue *parts = &socket->manifest;
+    if (socket->manifest_state != MANIFEST_AWAITED || frame->word > MANIFEST_MAX || frame->length == 0 ||
+        parts->size + frame->length > frame->word || !byte_queue_push(parts, frame->payload, frame->length)) {
+        return false;
+    }
+    if (parts->size < frame->word) {
+        return true;
+    }
+    struct bootstrap *newcomer = newcomer_at(listener);
+    struct manifest manifest = {.bytes = parts->memory, .length = parts->size};
+    *parts = (struct byte_queue){0};
+    socket->manifest_state = MANIFEST_PASSED;
+    group_listener_process_later(listener);
+    if (newcomer != NULL && manifest_parse(&manifest)) {
+        return newcomer->take_manifest(newcomer, socket->greeting.token, &manifest);
+    }
+    free(manifest.bytes);
+    return newcomer == NULL;
+}
+
 /* Hands the socket to its group or shrink, answers it, drops it, or leaves it waiting. */
 static void dispatch(struct group_listener *listener, struct bootstrap_socket *socket)
 {
     const struct greeting *greeting = &socket->greeting;
     ucomm_group *group = find_group(listener, greeting->token);
-    if (greeting->purpose == TO_JOIN || greeting->callee != listener->id ||
-        (group != NULL && greeting->size != group->size)) {
-        bootstrap_socket_drop(socket);
+    if (socket->manifest_state == MANIFEST_AWAITED) {
         return;
     }
-    if (greeting->purpose == TO_PREPARE) {
+    if (greeting->purpose == TO_JOIN || greeting->purpose == TO_WAIT) {
+        dispatch_newcomer(listener, socket);
+    } else if (greeting->callee != listener->id || (group != NULL && greeting->size != group->size)) {
+        bootstrap_socket_drop(socket);
+    } else if (newcomer_at(listener) != NULL) {
+        socket->manifest_state = MANIFEST_AWAITED;
+        bootstrap_socket_send(socket, (struct wire_frame){.type = GROUP_MANIFEST_REQUEST});
+    } else if (greeting->purpose == TO_PREPARE) {
         dispatch_prepare(listener, group, socket);
     } else if (group != NULL) {
         connect_accept(group, socket);
@@ -135,10 +190,12 @@ static void take_membership(struct group_listener *listener, uint64_t token, con
     ucomm_group *group = find_group(listener, token);
     struct vote *vote =
         group != NULL ? vote_find_or_add(&listener->votes, token, group->size) : vote_find(&listener->votes, token);
-    if (vote != NULL && vote->size == frame->length) {
-        vote_decide(vote, frame->payload);
+    if (vote != NULL && !vote_can_take(vote, frame, GROUP_MEMBERSHIP)) {
+        return;
+    }
+    if (vote != NULL && vote_decide(vote, frame)) {
         group_listener_process_later(listener);
-    } else if (vote == NULL && group != NULL) {
+    } else if (group != NULL) {
         group_run_out_of_memory(group);
     }
 }
@@ -171,7 +228,7 @@ static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *f
         bootstrap_socket_drop(socket);
         take_membership(socket->owner, socket->greeting.token, frame);
     } else {
-        return false;
+        return frame->type == GROUP_MANIFEST && take_manifest_part(socket->owner, socket, frame);
     }
     return true;
 }
@@ -210,6 +267,14 @@ static const char *name_in_folder(const struct group_listener *listener)
     return is_there && !unix_path_is_abstract(path + length) ? path + length : NULL;
 }
 
+int group_listener_format_address(const struct group_listener *listener, uint64_t id, char *text,
+                                  struct failure *failure)
+{
+    const struct host_choice choice = {listener->worker->context->ucx.net_devices,
+                                       listener->met.any.sa_family != AF_UNIX ? &listener->met : NULL};
+    return acceptor_format_worker_address(&listener->acceptor, &choice, id, text, failure);
+}
+
 int group_listener_listen(struct group_listener *listener, const union socket_address *met, bool is_for_loopback,
                           struct failure *failure)
 {
@@ -221,17 +286,15 @@ int group_listener_listen(struct group_listener *listener, const union socket_ad
     } else if (!listener->has_chosen_address) {
         TRY(start_listening(listener, is_for_loopback ? loopback : ":0", failure));
     }
-    const struct host_choice choice = {listener->worker->context->ucx.net_devices,
-                                       met->any.sa_family != AF_UNIX ? met : NULL};
+    listener->met = *met;
     char *address = (char *)listener->info.bytes + RANK_INFO_AT_ADDRESS;
     const char *name = name_in_folder(listener);
     if (name != NULL) {
         worker_address_format_unix(name, listener->id, address);
     } else {
-        TRY(acceptor_format_worker_address(&listener->acceptor, &choice, listener->id, address, failure));
+        TRY(group_listener_format_address(listener, listener->id, address, failure));
     }
     listener->info.size = RANK_INFO_AT_ADDRESS + strlen(address);
-    listener->met = *met;
     return UCOMM_OK;
 }
 
@@ -280,7 +343,8 @@ int group_listener_open(ucomm_group *group, const ucomm_group_options *options)
     listener->has_chosen_address = options->address != NULL;
     listener->mode = (mode_t)options->mode;
     acceptor_init(&listener->acceptor, group->worker);
-    backend_fill_info(group->worker, options->flags, listener->info.bytes);
+    backend_fill_info(group, listener->info.bytes);
+    store_le(listener->info.bytes + RANK_INFO_AT_HOST, 8, job_hash_host(group->worker->context));
     list_init(&listener->groups);
     list_init(&listener->sockets);
     list_init(&listener->votes);
@@ -315,7 +379,7 @@ void group_listener_leave(ucomm_group *group)
     }
     group_listener_close(listener);
     LIST_FOR_EACH (node, &listener->votes) {
-        free(CONTAINER_OF(node, struct vote, node));
+        vote_free(CONTAINER_OF(node, struct vote, node));
     }
     free(listener);
 }

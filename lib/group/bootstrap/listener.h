@@ -1,6 +1,6 @@
-/* The port at which other ranks reach this one. A group shares its listener with the groups that are split or shrunk
- * from it, so those can use the parent's rank infos. An accepted socket waits here until the group that it is for can
- * take it.
+/* The port at which other ranks reach this one. A group shares its listener with the groups that are split, shrunk
+ * or grown from it, so those can use the parent's rank infos. An accepted socket waits here until the group that it is
+ * for can take it.
  *
  * Ranks that meet at a Unix address listen beside it. They tell one another only their sockets' names, because each may
  * have that folder at a path of its own. */
@@ -22,6 +22,7 @@ struct group_listener {
     union socket_address met;    /* this host's address on the network where the ranks met */
     char folder[UNIX_PATH_SIZE]; /* of the Unix address at which they met, or "" */
     mode_t mode;
+    struct job job; /* as it was when this process joined */
     struct rank_info info;
     struct list groups;
     struct list sockets;
@@ -41,6 +42,10 @@ void group_listener_note_meeting(struct group_listener *listener, const struct a
  * an address. Then writes the address in `info`, with `met` as the first host to try. */
 int group_listener_listen(struct group_listener *listener, const union socket_address *met, bool is_for_loopback,
                           struct failure *failure);
+
+/* Its worker address, with that id in place of its own. */
+int group_listener_format_address(const struct group_listener *listener, uint64_t id, char *text,
+                                  struct failure *failure);
 
 /* Another rank's address, for dialling it from here. */
 int group_listener_read_address(const struct group_listener *listener, const struct directory *directory, int rank,

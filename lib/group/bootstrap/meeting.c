@@ -1,6 +1,5 @@
 #include "group/bootstrap/meeting.h"
 
-#include "base/log.h"
 #include "group/bootstrap/roster.h"
 #include "group/group.h"
 #include "net/acceptor.h"
@@ -42,8 +41,7 @@ static void report_fault(struct meeting *self)
 {
     LIST_FOR_EACH (node, &self->sockets) {
         if (bootstrap_socket_at(node)->state == SOCKET_OPEN) {
-            bootstrap_socket_send(bootstrap_socket_at(node), fault_encode(&self->fault));
-            bootstrap_socket_drop(bootstrap_socket_at(node));
+            bootstrap_socket_refuse(bootstrap_socket_at(node), &self->fault);
         }
     }
     if (self->roster.size > 0 && self->roster.arrivals >= self->roster.size) {
@@ -164,21 +162,6 @@ static bool take_new_info(struct meeting *self, struct bootstrap_socket *socket,
     return true;
 }
 
-/* A process of another job gets no rank, and neither fails the meeting nor shortens its deadline. */
-static void refuse_other_job(struct meeting *self, struct bootstrap_socket *socket, const char *difference)
-{
-    struct fault fault = {.culprit = UCOMM_NO_RANK};
-    failure_record(&fault.failure, UCOMM_E_REFUSED,
-                   "another job meets there: it differs from this process in %s (if they are one job, give all its "
-                   "processes the same UCOMM_JOB)",
-                   difference);
-    bootstrap_socket_send(socket, fault_encode(&fault));
-    bootstrap_socket_drop(socket);
-    self->latest_difference = difference;
-    log_line(UCOMM_LOG_WARNING, "rank %d of another job was turned away from a group's meeting: it differs in %s",
-             socket->rank, difference);
-}
-
 static void take_rank(struct meeting *self, struct bootstrap_socket *socket)
 {
     const struct greeting *greeting = &socket->greeting;
@@ -207,9 +190,11 @@ static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *f
     if (frame->type != GROUP_GREETING || greeting->purpose != TO_JOIN || greeting->token != self->token) {
         return false;
     }
-    const char *difference = job_difference(&self->job, &greeting->join.job, self->token != 0);
-    if (difference != NULL) {
-        refuse_other_job(self, socket, difference);
+    /* A process of another job gets no rank, and neither fails the meeting nor shortens its deadline. */
+    struct fault refusal = {.culprit = UCOMM_NO_RANK};
+    if (job_check(&self->job, &greeting->join.job, self->token != 0, &refusal.failure) != UCOMM_OK) {
+        self->latest_difference = job_difference(&self->job, &greeting->join.job, self->token != 0);
+        bootstrap_socket_refuse(socket, &refusal);
     } else {
         take_rank(self, socket);
     }

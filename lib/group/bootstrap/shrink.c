@@ -1,7 +1,5 @@
-/* Every rank's part in a shrink: the election, following a leader, and forming the new group. */
+/* Every rank's part in a shrink or a grow: the election, following a leader, and forming the new group. */
 #include "group/bootstrap/shrink.h"
-
-#include "group/fault.h"
 
 #include <stdlib.h>
 
@@ -11,6 +9,9 @@
 
 /* The least time that the new group gets to connect, if the decision comes just before the deadline. */
 #define MIN_CONNECT_TIME (250 * MILLISECOND)
+
+/* How long the newcomers get to answer. It is less than a leader waits for the rank at fault, which may be this one. */
+#define ROLL_CALL_TIME (150 * MILLISECOND)
 
 /* A leader's timeout doubles with each round, so that leaders do not keep displacing one another. */
 #define TIMEOUT_DOUBLINGS_MAX 3
@@ -22,37 +23,48 @@ static void stop_round(struct shrink *self)
     timer_stop(group_engine(self->group), &self->election);
 }
 
+void shrink_free(struct shrink *self)
+{
+    if (self != NULL) {
+        free(self->directory.infos);
+        free(self);
+    }
+}
+
+static struct waitlist *waitlist_of(const struct shrink *self)
+{
+    return &self->group->lineage->waitlist;
+}
+
 static void stop(struct bootstrap *bootstrap)
 {
     struct shrink *self = CONTAINER_OF(bootstrap, struct shrink, bootstrap);
     stop_round(self);
     timer_stop(group_engine(self->group), &self->deadline);
-    free(self->directory.infos);
-    free(self);
+    timer_stop(group_engine(self->group), &self->roll_call);
+    waitlist_watch(waitlist_of(self), NULL);
+    shrink_free(self);
 }
 
-void shrink_adopt(struct shrink *self, const uint8_t *membership)
+void shrink_adopt(struct shrink *self)
 {
     ucomm_group *group = self->group;
     struct vote *vote = self->vote;
-    vote_decide(vote, membership);
+    ASSERT(vote->state != VOTE_OPEN);
     vote->state = VOTE_ADOPTED;
-    if (!members_have(vote->members, self->rank)) {
+    if (!members_have(vote->decree, self->rank)) {
         group_fail(group, UCOMM_E_REFUSED, self->rank, "rank %d came too late: the others have gone on without it",
                    self->rank);
         return;
     }
-    int count = 0;
-    for (int rank = 0; rank < self->size; rank++) {
-        if (members_have(vote->members, rank)) {
-            group->parent_ranks[count++] = rank;
-        }
-    }
-    uint64_t token = token_derive(self->token, UINT64_MAX, checksum(vote->members, vote->size));
-    if (forming_assign_child_rank(group, token, &self->directory, count, self->rank)) {
-        group_transition(group, GROUP_ON_COMMIT); /* or some ranks would have the new group, and others not */
-        group->forming.deadline = larger(group->forming.deadline, clock_now() + MIN_CONNECT_TIME);
-        forming_connect(group);
+    const struct predecessor old = {group->lineage->token, &group->lineage->manifest, &self->directory, self->size};
+    uint64_t token = token_derive(self->token, UINT64_MAX, checksum(vote->decree, vote->decree_size));
+    struct manifest manifest;
+    struct failure failure;
+    if (manifest_create(&manifest, &old, vote->decree, vote->decree_size, &failure) != UCOMM_OK) {
+        group_fail(group, failure.status, UCOMM_NO_RANK, "%s", failure.cause);
+    } else if (!lineage_continue(group, token, &manifest, MIN_CONNECT_TIME)) {
+        group_fail(group, UCOMM_E_PROTOCOL, UCOMM_NO_RANK, "the group has another address for this rank");
     }
 }
 
@@ -60,7 +72,7 @@ static void election_due(struct timer *timer)
 {
     struct shrink *self = CONTAINER_OF(timer, struct shrink, election);
     if (self->vote->state != VOTE_OPEN) {
-        shrink_adopt(self, self->vote->members);
+        shrink_adopt(self);
     } else if (group_listener_has_events(self->group->listener)) {
         timer_start(group_engine(self->group), timer, clock_now() + MILLISECOND); /* it may be a prepare */
     } else {
@@ -107,7 +119,7 @@ static void restart_leader_timeout(struct shrink *self)
 bool shrink_list_ranks(const struct shrink *self, enum rank_flag flag, uint8_t *members)
 {
     bool has_any = false;
-    memset(members, 0, self->vote->size);
+    memset(members, 0, self->vote->members_size);
     for (int rank = 0; rank < self->size; rank++) {
         if ((self->flags[rank] & flag) != 0) {
             members[rank / 8] |= (uint8_t)(1U << rank % 8);
@@ -127,7 +139,7 @@ void shrink_learn_cuts(struct shrink *self, const uint8_t *cut_off)
 
 static bool take_tally(struct shrink *self, const struct wire_frame *frame)
 {
-    if (frame->length != 0 && frame->length != self->vote->size) {
+    if (frame->length != 0 && frame->length != self->vote->members_size) {
         return false;
     }
     self->tally = (struct tally){(int)(uint32_t)frame->word, (int)(frame->word >> 32)};
@@ -141,18 +153,24 @@ static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *f
 {
     struct shrink *self = socket->owner;
     struct vote *vote = self->vote;
-    if (vote->state != VOTE_OPEN || (frame->type == GROUP_MEMBERSHIP && frame->length == vote->size)) {
-        shrink_adopt(self, frame->payload);
+    if (vote->state != VOTE_OPEN || vote_can_take(vote, frame, GROUP_MEMBERSHIP)) {
+        if (vote_decide(vote, frame)) {
+            shrink_adopt(self);
+        } else {
+            group_run_out_of_memory(self->group);
+        }
         return true;
     }
     restart_leader_timeout(self);
-    if (frame->type == GROUP_PROPOSAL && frame->length == vote->size) {
-        vote->accepted = vote->promised;
-        memcpy(vote->members, frame->payload, vote->size);
-        bootstrap_socket_send(socket, (struct wire_frame){.type = GROUP_ACCEPTANCE});
-        return true;
+    if (!vote_can_take(vote, frame, GROUP_PROPOSAL)) {
+        return frame->type == GROUP_TALLY && take_tally(self, frame);
     }
-    return frame->type == GROUP_TALLY && take_tally(self, frame);
+    if (vote_accept(vote, vote->promised, frame->payload, frame->length)) {
+        bootstrap_socket_send(socket, (struct wire_frame){.type = GROUP_ACCEPTANCE});
+    } else {
+        group_run_out_of_memory(self->group);
+    }
+    return true;
 }
 
 static void socket_ended(struct bootstrap_socket *socket, const struct failure *why)
@@ -169,15 +187,18 @@ static void follow(struct shrink *self, struct bootstrap_socket *socket)
     socket->events = &events;
     socket->owner = self;
     list_move(&self->sockets, &socket->node);
+    waitlist_replay(waitlist_of(self));
     uint8_t bytes[PROMISE_MAX];
     uint8_t cut_off[MEMBERS_SIZE_MAX];
     const struct promise promise = {.halfway_ms = milliseconds_until(self->halfway + MILLISECOND - 1), /* rounded up */
                                     .timeout_ms = milliseconds_until(self->first_deadline),
                                     .permits_minority = self->group->forming.permits_minority,
                                     .accepted = self->vote->accepted,
-                                    .members = self->vote->members,
+                                    .growth = self->growth,
+                                    .decree = self->vote->decree,
+                                    .decree_size = self->vote->decree_size,
                                     .cut_off = shrink_list_ranks(self, WAS_CUT_OFF, cut_off) ? cut_off : NULL};
-    bootstrap_socket_send(socket, promise_encode(&promise, self->vote->size, bytes));
+    bootstrap_socket_send(socket, promise_encode(&promise, self->vote->members_size, bytes));
     restart_leader_timeout(self);
 }
 
@@ -185,7 +206,8 @@ static void follow(struct shrink *self, struct bootstrap_socket *socket)
 static bool take_prepare(struct bootstrap *bootstrap, uint64_t token, struct bootstrap_socket *socket)
 {
     struct shrink *self = CONTAINER_OF(bootstrap, struct shrink, bootstrap);
-    if (token == self->token && socket != NULL && socket->greeting.size == self->size && socket->rank != self->rank) {
+    if (token == self->token && socket != NULL && socket->greeting.size == self->size && socket->rank != self->rank &&
+        !timer_is_running(&self->roll_call)) {
         ballot theirs = ballot_of(socket->greeting.prepare.round, socket->rank);
         if (theirs >= self->vote->promised) {
             self->vote->promised = theirs;
@@ -211,8 +233,30 @@ static void timed_out(struct timer *timer)
     }
 }
 
-/* Returns NULL without memory. */
-static struct shrink *create(const ucomm_group *parent)
+static void end_roll_call(struct timer *timer)
+{
+    struct shrink *self = CONTAINER_OF(timer, struct shrink, roll_call);
+    timer_stop(group_engine(self->group), timer);
+    group_listener_process_later(self->group->listener);
+    schedule_election(self);
+}
+
+static void waitlist_changed(struct waitlist_watcher *watcher, const struct rank_info *info, bool is_present)
+{
+    struct shrink *self = CONTAINER_OF(watcher, struct shrink, watcher);
+    if (timer_is_running(&self->roll_call) && !waitlist_awaits_answers(waitlist_of(self))) {
+        end_roll_call(&self->roll_call);
+    } else if (info != NULL && self->leadership.step != NOT_LEADING) {
+        leader_note_newcomer(self, (struct info_bytes){info->bytes, info->size}, is_present);
+    } else if (info != NULL && !list_is_empty(&self->sockets)) {
+        bootstrap_socket_send(
+            bootstrap_socket_at(self->sockets.next),
+            (struct wire_frame){
+                .type = GROUP_NEWCOMER, .length = (uint32_t)info->size, .word = is_present, .payload = info->bytes});
+    }
+}
+
+struct shrink *shrink_create(const ucomm_group *parent, struct growth growth)
 {
     size_t infos_size = (size_t)parent->size * parent->directory.info_size;
     struct vote *vote = vote_find_or_add(&parent->listener->votes, parent->token, parent->size);
@@ -223,52 +267,37 @@ static struct shrink *create(const ucomm_group *parent)
         return NULL;
     }
     *self =
-        (struct shrink){.bootstrap = {stop, take_prepare},
+        (struct shrink){.bootstrap = {stop, take_prepare, NULL},
                         .vote = vote,
                         .token = parent->token,
                         .rank = parent->rank,
                         .size = parent->size,
                         .directory = {memcpy(infos, parent->directory.infos, infos_size), parent->directory.info_size},
+                        .growth = growth,
+                        .watcher = {waitlist_changed},
+                        .roll_call.expire = end_roll_call,
                         .deadline.expire = timed_out};
     list_init(&self->sockets);
-    if (group_silent_rank(parent) != UCOMM_NO_RANK) {
-        self->flags[group_silent_rank(parent)] = AT_FAULT;
-    }
     return self;
 }
 
-int ucomm_group_shrink(ucomm_group *parent, const ucomm_group_options *options, ucomm_callback callback, void *arg,
-                       ucomm_group **group)
+void shrink_start(struct shrink *self, const ucomm_group *parent)
 {
-    TRY_NOT_NULL(group, "the place for the group");
-    *group = NULL;
-    TRY(group_check_usable(parent));
-    if (group_listener_knows_shrink(parent->listener, parent->token)) {
-        return FAIL_CALL(UCOMM_E_STATE, "%s has been shrunk already", parent->title);
-    }
-    struct shrink *self = create(parent);
-    if (self == NULL) {
-        return FAIL_NO_MEMORY(call_failure());
-    }
-    int status = forming_begin(&(struct group_request){parent->worker, parent, options, callback, arg}, group);
-    if (status != UCOMM_OK) {
-        free(self->directory.infos);
-        free(self);
-        return status;
-    }
-    group_fail(parent, UCOMM_E_CANCELED, parent->rank, "rank %d is shrinking the group", parent->rank);
-    fault_note_shrink(parent);
-    fault_disconnect_all(parent);
-
+    ucomm_group *group = self->group;
     uint64_t now = clock_now();
-    self->group = *group;
+    if (group_silent_rank(parent) != UCOMM_NO_RANK) {
+        self->flags[group_silent_rank(parent)] = AT_FAULT;
+    }
     self->fault = parent->fault;
-    self->timeout = larger((*group)->forming.deadline, now) - now;
+    self->timeout = larger(group->forming.deadline, now) - now;
     self->halfway = now + self->timeout / 2;
     self->first_deadline = now + self->timeout;
-    (*group)->forming.bootstrap = &self->bootstrap;
-    timer_start(&parent->worker->engine, &self->deadline, now + self->timeout);
-    group_listener_process_later(parent->listener);
-    schedule_election(self);
-    return UCOMM_OK;
+    group->forming.bootstrap = &self->bootstrap;
+    timer_start(group_engine(group), &self->deadline, now + self->timeout);
+    waitlist_watch(waitlist_of(self), self->growth.max_size > 0 ? &self->watcher : NULL);
+    if (self->growth.max_size > 0 && waitlist_awaits_answers(waitlist_of(self))) {
+        timer_start(group_engine(group), &self->roll_call, now + smaller(self->timeout / 4, ROLL_CALL_TIME));
+    } else {
+        end_roll_call(&self->roll_call);
+    }
 }

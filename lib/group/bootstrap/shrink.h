@@ -1,5 +1,5 @@
-/* How the survivors of a group agree on the members of a smaller one. It is single-decree Paxos, over bootstrap sockets
- * because the group's connections may be broken. shrink.c is the acceptor, and leader.c the proposer.
+/* How the survivors of a group agree on the decree (decree.h) for its successor. It is single-decree Paxos, over
+ * bootstrap sockets because the group's connections may be broken. shrink.c is the acceptor, and leader.c the proposer.
  *
  *   Election  A rank becomes a leader if none has dialled it after a delay. The lowest rank has the shortest delay.
  *   Prepare   The leader dials every rank with its ballot. A rank that is shrinking answers PROMISE, with any proposal
@@ -11,10 +11,15 @@
  * Prepare and accept each need a majority of the ranks that are not gone. Two such majorities share a rank, and so
  * reach the same decision, unless all the ranks that they would share have died in between. A rank that was cut off
  * counts even once it is gone. A later leader could not tell it from the dead, so TALLY and PROMISE name such ranks.
+ *
+ * A grow is a shrink whose decree may have newcomers. Each rank names those of its waitlist to the leader, in NEWCOMER
+ * frames, before its promise and as they come and go. The newcomers have no vote.
  */
 #ifndef UCOMM_GROUP_BOOTSTRAP_SHRINK_H
 #define UCOMM_GROUP_BOOTSTRAP_SHRINK_H
 
+#include "group/bootstrap/candidates.h"
+#include "group/bootstrap/lineage.h"
 #include "group/bootstrap/listener.h"
 
 /* What is known of a rank. DIALLED to ACCEPTED are kept only by a leader, for its own ballot. */
@@ -44,6 +49,8 @@ struct leadership {
     ballot own;
     uint64_t step_began;
     bool may_do_without_majority;
+    struct growth growth; /* what suits all the ranks that have promised */
+    struct candidates candidates;
     struct timer process;
     struct timer heartbeat;
     struct timer redial;
@@ -62,6 +69,10 @@ struct shrink {
     struct directory directory;
     struct fault fault;
 
+    struct growth growth;
+    struct waitlist_watcher watcher;
+    struct timer roll_call; /* while it runs, this rank neither leads nor follows */
+
     uint64_t timeout;
     uint64_t halfway; /* this and the next are the earliest among the ranks known to be shrinking */
     uint64_t first_deadline;
@@ -73,6 +84,15 @@ struct shrink {
     struct leadership leadership;
     uint8_t flags[]; /* by rank */
 };
+
+/* Returns NULL without memory. */
+struct shrink *shrink_create(const ucomm_group *parent, struct growth growth);
+
+/* For one that has not been started. NULL is ignored. */
+void shrink_free(struct shrink *self);
+
+/* Makes it the bootstrap of its `group`. The parent must have failed. */
+void shrink_start(struct shrink *self, const ucomm_group *parent);
 
 /* How long a leader of the first round may be silent. */
 static inline uint64_t shrink_leader_timeout(const struct shrink *self)
@@ -86,11 +106,14 @@ bool shrink_list_ranks(const struct shrink *self, enum rank_flag flag, uint8_t *
 /* Takes another rank's list of those that were cut off. */
 void shrink_learn_cuts(struct shrink *self, const uint8_t *cut_off);
 
-/* Records the decision, and forms the new group or fails it. Frees the shrink. */
-void shrink_adopt(struct shrink *self, const uint8_t *membership);
+/* For a vote that is decided. Forms the new group or fails it, and frees the shrink. */
+void shrink_adopt(struct shrink *self);
 
 /* leader_start may free the shrink. leader_stop must come before the sockets are dropped. */
 void leader_start(struct shrink *self);
 void leader_stop(struct shrink *self);
+
+/* A newcomer has come to some rank's waitlist, or has gone from it. */
+void leader_note_newcomer(struct shrink *self, struct info_bytes info, bool is_present);
 
 #endif

@@ -128,6 +128,7 @@ static void process(struct task *task)
     struct bootstrap_socket *socket = CONTAINER_OF(task, struct bootstrap_socket, process);
     if (is_dropped(socket)) {
         wire_socket_close(&socket->wire);
+        byte_queue_clear(&socket->manifest);
         free(socket->dialer);
         free(socket);
     } else if (socket->wire.has_ended &&
@@ -231,10 +232,16 @@ void bootstrap_socket_accept(struct engine *engine, int fd, struct tls *tls,
     list_append(sockets, &socket->node);
 }
 
+void bootstrap_socket_refuse(struct bootstrap_socket *socket, const struct fault *fault)
+{
+    bootstrap_socket_send(socket, fault_encode(fault));
+    bootstrap_socket_drop(socket);
+}
+
 void bootstrap_socket_announce(struct bootstrap_socket *socket, struct wire_frame membership)
 {
     if (dialer_is_authenticating(socket->dialer)) {
-        uint8_t bytes[TLS_MAC_SIZE + MEMBERS_SIZE_MAX];
+        uint8_t bytes[TLS_MAC_SIZE + DECREE_MAX];
         const struct wire_frame note = {
             .type = WIRE_NOTE, .length = TLS_MAC_SIZE + membership.length, .word = WIRE_MAGIC, .payload = bytes};
         memcpy(bytes + TLS_MAC_SIZE, membership.payload, membership.length);

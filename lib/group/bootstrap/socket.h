@@ -1,5 +1,5 @@
 /* A bootstrap socket carries frames between ranks that have no connection: to join a group, to start a connection, or
- * to agree on a shrink. The dialler sends a greeting first. It costs a descriptor, and no link. */
+ * to agree on a shrink or a grow. The dialler sends a greeting first. It costs a descriptor, and no link. */
 #ifndef UCOMM_GROUP_BOOTSTRAP_SOCKET_H
 #define UCOMM_GROUP_BOOTSTRAP_SOCKET_H
 
@@ -40,6 +40,14 @@ struct bootstrap_socket {
     enum bootstrap_socket_state state;
     struct greeting greeting;
 
+    bool is_present; /* the newcomer at either end has sent its info: see waitlist.h */
+    enum {
+        MANIFEST_UNASKED,
+        MANIFEST_AWAITED, /* by a newcomer, so the socket is of no other use yet */
+        MANIFEST_PASSED
+    } manifest_state;
+    struct byte_queue manifest; /* as much of it as has arrived */
+
     struct wire_socket wire;
     struct task process;
     struct timer greeting_deadline; /* of an accepted socket */
@@ -62,6 +70,9 @@ static inline void bootstrap_socket_send(struct bootstrap_socket *socket, struct
 {
     wire_socket_send(&socket->wire, &frame);
 }
+
+/* Sends the fault, and drops the socket. */
+void bootstrap_socket_refuse(struct bootstrap_socket *socket, const struct fault *fault);
 
 /* Sends the MEMBERSHIP that ends a shrink on a dialled socket, so that it waits for the other rank even if that is not
  * running its loop. Such a rank cannot finish a TLS handshake. It gets a NOTE in clear instead, whose MAC is keyed with

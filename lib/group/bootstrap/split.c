@@ -18,7 +18,8 @@ struct split {
     uint64_t token;          /* of the child */
     ucomm_callback callback; /* for a rank that opts out */
     struct relay relay;
-    uint8_t choices[];
+    uint8_t *choices; /* behind `members` */
+    int members[];    /* the child's ranks in the parent */
 };
 
 static int32_t choice_of(const struct split *split, int rank, size_t field)
@@ -43,7 +44,7 @@ static void connect_child(struct split *split)
     const ucomm_group *parent = split->parent;
     ucomm_group *child = split->child;
     int32_t color = choice_of(split, parent->rank, CHOICE_AT_COLOR);
-    int *members = child->parent_ranks;
+    int *members = split->members;
     int size = 0;
     for (int rank = 0; rank < parent->size; rank++) {
         if (choice_of(split, rank, CHOICE_AT_COLOR) == color) {
@@ -51,7 +52,15 @@ static void connect_child(struct split *split)
         }
     }
     qsort_r(members, (size_t)size, sizeof *members, compare_members, split);
-    if (forming_assign_child_rank(child, split->token, &parent->directory, size, parent->rank)) {
+    int own = 0;
+    while (members[own] != parent->rank) {
+        own++;
+    }
+    const struct directory *directory = &parent->directory;
+    if (forming_assign_child_rank(child, split->token, own, size, directory->info_size)) {
+        for (int rank = 0; rank < size; rank++) {
+            forming_enter_rank(child, rank, members[rank], directory_info(directory, members[rank]));
+        }
         forming_connect(child);
     }
 }
@@ -101,14 +110,15 @@ int ucomm_group_split(ucomm_group *parent, int color, int key, const ucomm_group
         return FAIL_CALL(UCOMM_E_INVALID, "the color is %d; it must be UCOMM_NO_COLOR, or not negative", color);
     }
     TRY(forming_read_options(options, &known));
-    struct split *split = malloc(sizeof *split + (size_t)parent->size * CHOICE_SIZE);
+    struct split *split = malloc(sizeof *split + (size_t)parent->size * (sizeof(int) + CHOICE_SIZE));
     if (split == NULL) {
         return FAIL_NO_MEMORY(call_failure());
     }
     *split = (struct split){.bootstrap.stop = stop,
                             .parent = parent,
                             .token = token_derive(parent->token, parent->runner.started, (uint64_t)color),
-                            .relay = {gathered, arg}};
+                            .relay = {gathered, arg},
+                            .choices = (uint8_t *)(split->members + parent->size)};
     int status = UCOMM_OK;
     if (color == UCOMM_NO_COLOR) {
         split->callback = callback;
@@ -116,7 +126,7 @@ int ucomm_group_split(ucomm_group *parent, int color, int key, const ucomm_group
         if (status == UCOMM_OK) {
             return UCOMM_OK;
         }
-    } else if ((status = forming_begin(&(struct group_request){parent->worker, parent, options, callback, arg},
+    } else if ((status = forming_begin(&(struct group_request){parent->worker, parent, options, callback, arg, NULL},
                                        group)) == UCOMM_OK) {
         split->child = *group;
         if (gather_choices(split, color, key, &known, &split->allgather) == UCOMM_OK) {

@@ -1,6 +1,6 @@
 #include "group/collective/blame.h"
 
-#include "group/peer.h"
+#include "group/fault.h"
 
 #include <stdio.h>
 
@@ -27,16 +27,16 @@ static struct peer *awaited_peer(ucomm_group *group)
 }
 
 /* Returns the rank that delays the current collective, as far as is known, and asks for a better answer. */
-static int find_suspect(ucomm_group *group)
+static struct suspect find_suspect(ucomm_group *group)
 {
     struct blame *blame = &group->blame;
     struct peer *awaited = awaited_peer(group);
     if (awaited == NULL) {
-        return group->rank;
+        return (struct suspect){.rank = group->rank};
     }
     uint64_t sequence = group->runner.finished;
     if (blame->asked != awaited || blame->asked_about != sequence + 1) {
-        *blame = (struct blame){.asked_about = sequence + 1, .asked = awaited, .suspect = awaited->rank};
+        *blame = (struct blame){.asked_about = sequence + 1, .asked = awaited, .suspect.rank = awaited->rank};
     }
     uint64_t now = clock_now();
     if (now - blame->asked_at >= PAUSE_BETWEEN_ASKS) {
@@ -46,9 +46,10 @@ static int find_suspect(ucomm_group *group)
     return blame->suspect;
 }
 
-static void send_suspect(struct peer *asker, int suspect)
+static void send_suspect(struct peer *asker, struct suspect suspect)
 {
-    peer_send_control(asker, (struct wire_frame){.type = GROUP_SUSPECT, .word = (uint64_t)suspect});
+    peer_send_control(asker, (struct wire_frame){.type = GROUP_SUSPECT,
+                                                 .word = (uint64_t)suspect.is_blocked << 32 | (uint32_t)suspect.rank});
 }
 
 static void take_ask(struct peer *asker, uint64_t sequence)
@@ -57,14 +58,17 @@ static void take_ask(struct peer *asker, uint64_t sequence)
     if (group->runner.finished <= sequence && awaited_peer(group) != NULL) {
         asker->asked_about = group->runner.finished + 1;
         send_suspect(asker, find_suspect(group));
+    } else if (group->runner.started <= sequence && inquiry_finds_rank_waiting(group)) {
+        send_suspect(asker, (struct suspect){group->rank, true});
     }
 }
 
-static void take_suspect(const struct peer *peer, int suspect)
+static void take_suspect(const struct peer *peer, struct suspect suspect)
 {
     ucomm_group *group = peer->group;
     struct blame *blame = &group->blame;
-    if (blame->asked != peer || suspect == group->rank || suspect == blame->suspect) {
+    if (blame->asked != peer || suspect.rank == group->rank ||
+        (suspect.rank == blame->suspect.rank && suspect.is_blocked == blame->suspect.is_blocked)) {
         return;
     }
     blame->suspect = suspect;
@@ -79,8 +83,8 @@ bool blame_take_frame(struct peer *peer, const struct wire_frame *frame)
 {
     if (frame->type == GROUP_ASK) {
         take_ask(peer, frame->word);
-    } else if (frame->word < (uint64_t)peer->group->size) {
-        take_suspect(peer, (int)frame->word);
+    } else if ((uint32_t)frame->word < (uint32_t)peer->group->size) {
+        take_suspect(peer, (struct suspect){(int)(uint32_t)frame->word, frame->word >> 32 != 0});
     } else {
         return false;
     }
@@ -144,15 +148,21 @@ void blame_start_deadline(struct collective *collective, uint32_t timeout_ms)
 static void blame_late_rank(struct operation *operation, const char *name)
 {
     ucomm_group *group = group_of(operation);
-    int suspect = find_suspect(group);
-    if (suspect == group->rank) {
+    struct suspect suspect = find_suspect(group);
+    struct fault fault = {.culprit = suspect.rank};
+    if (suspect.rank == group->rank) {
         char awaited[AWAITED_MAX];
         blame_explain(operation, awaited);
-        group_fail(group, UCOMM_E_TIMEOUT, suspect, "rank %d was late: its %s timed out waiting for %s", suspect, name,
-                   awaited);
+        failure_record(&fault.failure, UCOMM_E_TIMEOUT, "rank %d was late: its %s timed out waiting for %s",
+                       suspect.rank, name, awaited);
     } else {
-        group_fail(group, UCOMM_E_TIMEOUT, suspect, "rank %d was late: rank %d's %s timed out waiting for it", suspect,
-                   group->rank, name);
+        failure_record(&fault.failure, UCOMM_E_TIMEOUT, "rank %d was late: rank %d's %s timed out waiting for it",
+                       suspect.rank, group->rank, name);
+    }
+    if (suspect.is_blocked || inquiry_is_under_way(&group->inquiry)) {
+        inquiry_begin(group, &fault, NULL);
+    } else {
+        fault_take(group, &fault);
     }
 }
 

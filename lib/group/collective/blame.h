@@ -4,6 +4,9 @@
  * deadline a rank sends ASK to the rank that it waits for. That one answers SUSPECT with the rank that it waits for,
  * asks that rank in the same way, and passes better answers back. The chain ends at a rank that does not answer,
  * because it has not begun the collective or does not run its loop. That rank is blamed if the deadline passes.
+ *
+ * A rank that has not begun the collective because it waits for a message answers with itself, and says that it is
+ * *blocked*. If the chain ends there, the deadline starts an inquiry (group/inquiry.h), which follows messages too.
  */
 #ifndef UCOMM_GROUP_COLLECTIVE_BLAME_H
 #define UCOMM_GROUP_COLLECTIVE_BLAME_H
@@ -15,7 +18,10 @@ struct blame {
     struct peer *asked;
     uint64_t asked_about; /* 1 + the collective's sequence number */
     uint64_t asked_at;
-    int suspect;
+    struct suspect {
+        int rank;
+        bool is_blocked;
+    } suspect;
 };
 
 void blame_start_deadline(struct collective *collective, uint32_t timeout_ms);

@@ -24,6 +24,7 @@ const struct traits collective_traits[COLLECTIVE_KINDS] = {
     [FORMATION] = {NAMED("join"), {ONE_BLOCK, ON_ALL}, {EACH_BLOCK, ON_ALL}, false},
     [SPLIT] = {NAMED("split"), {ONE_BLOCK, ON_ALL}, {EACH_BLOCK, ON_ALL}, false},
     [WINDOW] = {NAMED("window"), {ONE_BLOCK, ON_ALL}, {EACH_BLOCK, ON_ALL}, false},
+    [GROWTH] = {NAMED("grow"), {UNUSED, ON_ALL}, {UNUSED, ON_ALL}, false},
 };
 
 static int start(ucomm_group *group, const struct call *call, const ucomm_op_options *options, ucomm_callback callback,

@@ -20,11 +20,15 @@ static int check_call(const ucomm_group *group, const struct call *call, const u
 {
     const struct traits *traits = &collective_traits[call->kind];
     TRY(options_check_memory(options->memory));
-    if (call->type < UCOMM_TYPE_INT8 || call->type > UCOMM_TYPE_DOUBLE) {
+    if (call->type < UCOMM_TYPE_INT8 || call->type > TYPE_COUNT) {
         return FAIL_CALL(UCOMM_E_INVALID, "%d is not a type of element", call->type);
     }
-    if (traits->reduces && (call->reduction < UCOMM_REDUCE_SUM || call->reduction > UCOMM_REDUCE_MAX)) {
+    if (traits->reduces && (call->reduction < UCOMM_REDUCE_SUM || call->reduction > UCOMM_REDUCE_XOR)) {
         return FAIL_CALL(UCOMM_E_INVALID, "%d is not a reduction", call->reduction);
+    }
+    if (reduction_is_bitwise(call->reduction) && type_is_real(call->type)) {
+        return FAIL_CALL(UCOMM_E_INVALID, "the reduction \"%s\" is for integers, and the type is %s",
+                         reduction_name(call->reduction), type_name(call->type));
     }
     TRY(group_check_rank(group, "root", call->root));
     return check_count(call->count);
@@ -127,8 +131,17 @@ static bool suits_nccl(const ucomm_group *group, const struct side *side)
     return side->extent == 0 || (side->device != NULL && side->device->context == group->worker->bound_context);
 }
 
+static bool nccl_has_reduction(const struct collective *collective)
+{
+    return !reduction_is_bitwise(collective->reduction) && collective->type != UCOMM_TYPE_INT16 &&
+           collective->type != UCOMM_TYPE_UINT16;
+}
+
 OFF_HOT_PATH static bool goes_to_nccl(const ucomm_group *group, const struct collective *collective, uint32_t memory)
 {
+    if (collective->reduction != 0 && !nccl_has_reduction(collective)) {
+        return false;
+    }
     if (!suits_nccl(group, &collective->input) || !suits_nccl(group, &collective->output)) {
         return false;
     }

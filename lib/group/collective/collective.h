@@ -3,11 +3,12 @@
  * A call passes through calls.c (the public functions), collective.c (checks its arguments) and runner.c (the queue).
  * The runner takes steps from plan.c, and step_io.c moves their bytes. To add a collective:
  *
- *   1. Give it a number in enum collective_kind. Every frame carries the kind in its signature, whose field for it is
- *      full: widen the field in signature.h, and raise GROUP_VERSION.
+ *   1. Give it a number in enum collective_kind. Every frame carries the kind in its signature, so raise
+ *      GROUP_VERSION.
  *   2. In calls.c, write its entry point and its row of collective_traits. The argument checks, the staging of device
  *      buffers and the error messages all follow from that row. If it reduces a whole vector, see segments.c.
  *   3. In plan.c, list its phases (phases.h) as an ALGORITHM, and choose that in plan_begin. plan.h has the rules.
+ *      If ranks that share a host can combine their data, do the same in by_host.c.
  *   4. In nccl/calls.c, map it to NCCL's call in nccl_enqueue. Without a case there, its blocks go as ncclSend and
  *      ncclRecv, which suits only a collective that does not reduce. If NCCL cannot do it, have goes_to_nccl in
  *      collective.c say so: device buffers are then staged.
@@ -18,7 +19,7 @@
 #include "group/collective/arithmetic.h"
 #include "memory/stream_mark.h"
 
-/* The numbers are the wire format. The last three are allgathers that other calls make. */
+/* The numbers are the wire format. The last four are made by other calls: three allgathers and a barrier. */
 enum collective_kind {
     BARRIER,
     BROADCAST,
@@ -36,6 +37,7 @@ enum collective_kind {
     FORMATION,
     SPLIT,
     WINDOW,
+    GROWTH,
     COLLECTIVE_KINDS
 };
 

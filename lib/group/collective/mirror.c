@@ -156,10 +156,12 @@ static void drop_memory(struct mirror *mirror)
 static bool prepare_slots(ucomm_group *group)
 {
     struct mirror *mirror = &group->runner.mirror;
-    struct segments segments = segments_of(group->runner.current, group->size);
+    const struct collective *whole = group->runner.current;
+    struct segments segments = {whole, group->size, plan_pieces(&group->runner.plan),
+                                segments_count(whole, group->size)};
     size_t slots = smaller(segments.count, MIRROR_SLOTS);
-    size_t input_size = slot_size_for(&segments, &segments.whole->input);
-    size_t output_size = slot_size_for(&segments, &segments.whole->output);
+    size_t input_size = slot_size_for(&segments, &whole->input);
+    size_t output_size = slot_size_for(&segments, &whole->output);
     size_t size = slots * (input_size + output_size);
     if (size > mirror->memory_size) {
         drop_memory(mirror);

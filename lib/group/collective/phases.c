@@ -8,7 +8,7 @@ static int ahead(const struct plan *plan, int distance)
 /* This rank's number, counted from the root. */
 static int relative_rank(const struct plan *plan)
 {
-    return ahead(plan, -plan->collective->root);
+    return ahead(plan, -plan->root);
 }
 
 static int least(int first, int second)
@@ -22,10 +22,7 @@ static size_t offset_of(const struct plan *plan, int index)
     if (plan->offsets != NULL) {
         return plan->offsets[index];
     }
-    size_t width = type_width(plan->collective->type);
-    size_t elements = plan->work_size / width;
-    size_t ranks = (size_t)plan->size;
-    return (elements / ranks * (size_t)index + smaller((size_t)index, elements % ranks)) * width;
+    return even_offset(plan->work_size, type_width(plan->collective->type), index, plan->size);
 }
 
 /* `count` blocks, starting with that of the rank `distance` ahead. `buffer` is laid out as the work buffer is. */
@@ -41,13 +38,6 @@ static struct stretch blocks(const struct plan *plan, uint8_t *buffer, int dista
 static struct stretch whole(uint8_t *buffer, size_t size)
 {
     return (struct stretch){buffer, size, 0, size};
-}
-
-static void copy(struct step *step, uint8_t *to, const uint8_t *from, size_t length)
-{
-    step->copy_to = to;
-    step->copy_from = from;
-    step->copy_length = to != from ? length : 0;
 }
 
 /* Sends to the rank `distance` ahead, and receives from the one as far behind. */
@@ -177,18 +167,17 @@ bool phase_allgather(struct plan *plan, int round, struct step *step)
     }
     int distance = 1 << round;
     int count = least(distance, plan->size - distance);
-    int has_all = plan->collective->kind == BROADCAST ? plan->collective->root : UCOMM_NO_RANK;
-    if (step->to != has_all) {
+    if (step->to != plan->has_all) {
         step->sent = blocks(plan, plan->work, 0, count);
     }
-    if (plan->rank != has_all) {
+    if (plan->rank != plan->has_all) {
         step->received = blocks(plan, plan->work, distance, count);
     }
     return true;
 }
 
-/* The first exchange combines from the input into the work buffer. The blocks that it does not touch are copied first,
- * in two rounds because they may wrap round. */
+/* The first exchange combines from the partial result into the work buffer. The blocks that it does not touch are
+ * copied first, in two rounds because they may wrap round. */
 bool phase_reduce_scatter(struct plan *plan, int round, struct step *step)
 {
     const int copy_rounds = 2;
@@ -200,7 +189,7 @@ bool phase_reduce_scatter(struct plan *plan, int round, struct step *step)
         if (round > 0) {
             piece = (struct block){0, idle.length - before_end};
         }
-        copy(step, block_start(plan->work, piece), block_start(plan->input, piece), piece.length);
+        step_copy(step, block_start(plan->work, piece), block_start(plan->partial, piece), piece.length);
         return true;
     }
     if (round - copy_rounds >= plan->doublings) {
@@ -222,7 +211,7 @@ static size_t repack(const struct plan *plan, int bit, uint8_t *packed, bool pac
     size_t length = plan->collective->length;
     size_t used = 0;
     for (int index = bit; index < plan->size; index = (index + 1) | bit, used += length) {
-        uint8_t *block = plan->scratch + (size_t)index * length;
+        uint8_t *block = plan->scratch.bytes + (size_t)index * length;
         memcpy(packs ? packed + used : block, packs ? block : packed + used, length);
     }
     return used;
@@ -234,18 +223,19 @@ bool phase_alltoall(struct plan *plan, int round, struct step *step)
 {
     size_t length = plan->collective->length;
     size_t total = plan->collective->input.extent;
-    uint8_t *outgoing = plan->scratch + total;
+    uint8_t *outgoing = plan->scratch.bytes + total;
     uint8_t *incoming = outgoing + total / 2;
     if (round == 0) {
         size_t own = (size_t)plan->rank * length;
-        memcpy(plan->scratch, plan->input + own, total - own);
-        memcpy(plan->scratch + total - own, plan->input, own);
+        memcpy(plan->scratch.bytes, plan->input + own, total - own);
+        memcpy(plan->scratch.bytes + total - own, plan->input, own);
     } else {
         repack(plan, 1 << (round - 1), incoming, false);
     }
     if (round == plan->doublings) {
         for (int index = 0; index < plan->size; index++) {
-            memcpy(plan->output + (size_t)ahead(plan, -index) * length, plan->scratch + (size_t)index * length, length);
+            memcpy(plan->output + (size_t)ahead(plan, -index) * length, plan->scratch.bytes + (size_t)index * length,
+                   length);
         }
         return false;
     }
@@ -281,7 +271,7 @@ bool phase_direct(struct plan *plan, int round, struct step *step)
         return false;
     } else if (round == 0) {
         struct stretch own = block_for(plan, true, plan->rank);
-        copy(step, block_for(plan, false, plan->rank).buffer, own.buffer, own.length);
+        step_copy(step, block_for(plan, false, plan->rank).buffer, own.buffer, own.length);
     } else {
         to = traits->output.holder == ON_ALL ? ahead(plan, round) : to;
         from = traits->input.holder == ON_ALL ? ahead(plan, -round) : from;
@@ -302,7 +292,7 @@ bool phase_keep_partial(struct plan *plan, int round, struct step *step)
     if (round > 0 || plan->partial == plan->work) {
         return false;
     }
-    copy(step, plan->work, plan->partial, plan->work_size);
+    step_copy(step, plan->work, plan->partial, plan->work_size);
     return true;
 }
 
@@ -315,7 +305,7 @@ static uint8_t *work_block(const struct plan *plan, int rank)
 bool phase_place_own(struct plan *plan, int round, struct step *step)
 {
     if (round == 0) {
-        copy(step, work_block(plan, plan->rank), plan->input, plan->collective->length);
+        step_copy(step, work_block(plan, plan->rank), plan->input, plan->collective->length);
     }
     return round == 0;
 }
@@ -323,7 +313,7 @@ bool phase_place_own(struct plan *plan, int round, struct step *step)
 bool phase_take_own(struct plan *plan, int round, struct step *step)
 {
     if (round == 0) {
-        copy(step, plan->output, work_block(plan, plan->rank), plan->collective->length);
+        step_copy(step, plan->output, work_block(plan, plan->rank), plan->collective->length);
     }
     return round == 0;
 }
@@ -334,15 +324,15 @@ bool phase_unpack(struct plan *plan, int round, struct step *step)
         return false;
     }
     struct block block = plan->collective->output.blocks[round];
-    copy(step, block_start(plan->output, block), work_block(plan, round), block.length);
+    step_copy(step, block_start(plan->output, block), work_block(plan, round), block.length);
     return true;
 }
 
 bool phase_save_input(struct plan *plan, int round, struct step *step)
 {
     if (round == 0) {
-        copy(step, plan->scratch, plan->input, plan->collective->input.extent);
-        plan->input = plan->scratch;
+        step_copy(step, plan->scratch.bytes, plan->input, plan->collective->input.extent);
+        plan->input = plan->scratch.bytes;
     }
     return round == 0;
 }

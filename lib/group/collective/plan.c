@@ -1,12 +1,10 @@
-/* Chooses the algorithm. The messages depend only on what the signature holds, so all ranks choose alike. */
+/* Chooses the algorithm. The messages depend only on the signature and the hosts, so all ranks choose alike. */
 #include "group/collective/plan.h"
 
+#include "group/collective/by_host.h"
 #include "group/collective/phases.h"
 
 #include <stdlib.h>
-
-/* Up to this length latency matters more than bandwidth, so a vector is sent whole. */
-#define SHORT_VECTOR (16 * KIB)
 
 /* Up to these lengths a block is relayed through other ranks, to save messages and connections. */
 #define SHORT_BLOCK_OF_TREE (4 * KIB)
@@ -15,8 +13,6 @@
 #define SCRATCH_KEPT (16 * MIB)
 
 _Static_assert(SHORT_VECTOR <= EAGER_BYTES, "two ranks that swap a vector in place must not wait for each other");
-
-#define ALGORITHM(name, ...) static const phase name[] = {__VA_ARGS__, NULL}
 
 ALGORITHM(barrier, phase_barrier);
 ALGORITHM(short_broadcast, phase_broadcast);
@@ -44,65 +40,96 @@ void plan_init(struct plan *plan, int rank, int size)
     *plan = (struct plan){.rank = rank, .size = size, .doublings = count_doublings(size)};
 }
 
-static void drop_scratch(struct plan *plan)
+bool plan_regard_hosts(struct plan *plan, const struct hosts *hosts)
 {
-    free(plan->scratch);
-    plan->scratch = NULL;
-    plan->scratch_size = 0;
+    if (hosts->count == 1 || hosts->count == plan->size) {
+        return true;
+    }
+    size_t largest = larger((size_t)hosts->count, (size_t)hosts_size_of(hosts, hosts->of_rank[plan->rank]));
+    size_t *offsets = malloc((largest + 1) * sizeof *offsets);
+    if (offsets != NULL) {
+        plan->grid = (struct grid){.hosts = hosts, .own_rank = plan->rank, .offsets = offsets};
+    }
+    return offsets != NULL;
+}
+
+int plan_pieces(const struct plan *plan)
+{
+    return plan->grid.hosts != NULL ? plan->grid.hosts->smallest * plan->grid.hosts->count : plan->size;
+}
+
+static void trim_scratch(struct scratch *scratch, size_t kept)
+{
+    if (scratch->size > kept) {
+        free(scratch->bytes);
+        *scratch = (struct scratch){0};
+    }
 }
 
 void plan_free(struct plan *plan)
 {
     plan_end(plan);
-    drop_scratch(plan);
+    free(plan->scratch.bytes);
+    free(plan->averaging.widened.bytes);
+    free(plan->grid.offsets);
 }
 
 void plan_end(struct plan *plan)
 {
-    if (plan->offsets != NULL) {
-        free(plan->offsets);
+    if (plan->listed != NULL) {
+        free(plan->listed);
+        plan->listed = NULL;
         plan->offsets = NULL;
     }
-    if (plan->scratch_size > SCRATCH_KEPT) {
-        drop_scratch(plan);
-    }
+    plan->afterwards = NULL;
+    trim_scratch(&plan->scratch, SCRATCH_KEPT);
+    trim_scratch(&plan->averaging.widened, SCRATCH_KEPT);
 }
 
-static bool reserve_scratch(struct plan *plan, size_t size)
+static bool reserve_scratch(struct scratch *scratch, size_t size)
 {
-    if (size > plan->scratch_size) {
-        drop_scratch(plan);
-        plan->scratch = malloc(size);
-        plan->scratch_size = plan->scratch != NULL ? size : 0;
+    if (size > scratch->size) {
+        trim_scratch(scratch, 0);
+        scratch->bytes = malloc(size);
+        scratch->size = scratch->bytes != NULL ? size : 0;
     }
-    return size <= plan->scratch_size;
+    return size <= scratch->size;
 }
 
-/* The work buffer is `buffer` if this rank has it, and otherwise scratch. Returns false without memory. */
-static bool work_in(struct plan *plan, const phase *algorithm, bool has_buffer, uint8_t *buffer, size_t size)
+bool plan_work_in(struct plan *plan, const phase *algorithm, bool has_buffer, uint8_t *buffer, size_t size)
 {
-    bool has_room = has_buffer || reserve_scratch(plan, size);
+    bool has_room = has_buffer || reserve_scratch(&plan->scratch, size);
     plan->phases = algorithm;
-    plan->work = has_buffer ? buffer : plan->scratch;
+    plan->work = has_buffer ? buffer : plan->scratch.bytes;
     plan->work_size = size;
     return has_room;
 }
 
-OFF_HOT_PATH static bool begin_allgatherv(struct plan *plan)
+bool plan_list_blocks(struct plan *plan, const int *order, bool *is_packed)
 {
-    const struct block *blocks = plan->collective->output.blocks;
-    plan->offsets = malloc(((size_t)plan->size + 1) * sizeof *plan->offsets);
-    if (plan->offsets == NULL) {
+    plan->listed = malloc(((size_t)plan->size + 1) * sizeof *plan->listed);
+    if (plan->listed == NULL) {
         return false;
     }
-    bool is_packed = true;
-    plan->offsets[0] = 0;
-    for (int rank = 0; rank < plan->size; rank++) {
-        is_packed &= blocks[rank].length == 0 || blocks[rank].offset == plan->offsets[rank];
-        plan->offsets[rank + 1] = plan->offsets[rank] + blocks[rank].length;
+    *is_packed = true;
+    plan->listed[0] = 0;
+    for (int at = 0; at < plan->size; at++) {
+        struct block block = plan->collective->output.blocks[order != NULL ? order[at] : at];
+        *is_packed &= block.length == 0 || block.offset == plan->listed[at];
+        plan->listed[at + 1] = plan->listed[at] + block.length;
     }
-    return work_in(plan, is_packed ? allgather : scattered_allgather, is_packed, plan->output,
-                   plan->offsets[plan->size]);
+    return true;
+}
+
+OFF_HOT_PATH static bool begin_allgatherv(struct plan *plan)
+{
+    bool is_packed;
+    if (!plan_list_blocks(plan, NULL, &is_packed)) {
+        return false;
+    }
+    plan->offsets = plan->listed;
+    return plan_work_in(plan, is_packed ? allgather : scattered_allgather, is_packed, plan->output,
+                        plan->listed[plan->size]);
 }
 
 OFF_HOT_PATH static bool begin_alltoall(struct plan *plan)
@@ -115,11 +142,11 @@ OFF_HOT_PATH static bool begin_alltoall(struct plan *plan)
     }
     if (collective->kind == ALLTOALL && collective->length <= SHORT_BLOCK_OF_ALLTOALL && plan->size > 3) {
         plan->phases = short_alltoall;
-        return reserve_scratch(plan, 2 * extent);
+        return reserve_scratch(&plan->scratch, 2 * extent);
     }
     bool is_in_place = plan->input == plan->output;
     plan->phases = (collective->kind == ALLTOALL ? long_alltoall : alltoallv) + (is_in_place ? 0 : 1);
-    return !is_in_place || reserve_scratch(plan, extent);
+    return !is_in_place || reserve_scratch(&plan->scratch, extent);
 }
 
 OFF_HOT_PATH static bool begin_rooted(struct plan *plan)
@@ -130,28 +157,38 @@ OFF_HOT_PATH static bool begin_rooted(struct plan *plan)
     bool is_root = plan->rank == collective->root;
     bool is_short = length <= SHORT_VECTOR || plan->size <= 2; /* two ranks gain nothing by dividing it */
     if (collective->kind == BROADCAST) {
-        return work_in(plan, is_short ? short_broadcast : long_broadcast, true, is_root ? plan->input : plan->output,
-                       length);
+        return plan_work_in(plan, is_short ? short_broadcast : long_broadcast, true,
+                            is_root ? plan->input : plan->output, length);
     }
     if (collective->kind == REDUCE) {
         const phase *algorithm = is_short ? short_reduce : long_reduce;
-        return work_in(plan, plan->size > 1 ? algorithm : lone_reduce, is_root || plan->size == 2, plan->output,
-                       length);
+        return plan_work_in(plan, plan->size > 1 ? algorithm : lone_reduce, is_root || plan->size == 2, plan->output,
+                            length);
     }
     if (collective->kind == GATHER && length <= SHORT_BLOCK_OF_TREE) {
-        return work_in(plan, short_gather, is_root, plan->output, all_blocks);
+        return plan_work_in(plan, short_gather, is_root, plan->output, all_blocks);
     }
     if (collective->kind == SCATTER && length <= SHORT_BLOCK_OF_TREE) {
-        return work_in(plan, short_scatter, is_root, plan->input, all_blocks);
+        return plan_work_in(plan, short_scatter, is_root, plan->input, all_blocks);
     }
     plan->phases = direct_with_root;
     return true;
 }
 
-bool plan_begin(struct plan *plan, const struct collective *collective, uint8_t *input, uint8_t *output)
+static void restart(struct plan *plan)
+{
+    plan->round = 0;
+    if (plan->grid.hosts != NULL) {
+        by_host_leave_subgroup(plan);
+    }
+}
+
+static bool choose_algorithm(struct plan *plan, const struct collective *collective, uint8_t *input, uint8_t *output)
 {
     size_t length = collective->length;
-    plan->round = 0;
+    restart(plan);
+    plan->root = collective->root;
+    plan->has_all = collective->kind == BROADCAST ? collective->root : UCOMM_NO_RANK;
     plan->collective = collective;
     plan->input = input;
     plan->output = output;
@@ -159,20 +196,24 @@ bool plan_begin(struct plan *plan, const struct collective *collective, uint8_t 
     if (collective->reduction != 0) {
         plan->combine = combiner_for(collective->type, collective->reduction);
     }
+    if (plan->grid.hosts != NULL && by_host_has_kind(collective->kind)) {
+        return by_host_begin(plan);
+    }
     switch (collective->kind) {
     case BARRIER:
+    case GROWTH:
         plan->phases = barrier;
         return true;
     case ALLREDUCE:
-        return work_in(plan, length <= SHORT_VECTOR && plan->size > 1 ? short_allreduce : long_allreduce, true, output,
-                       length);
+        return plan_work_in(plan, length <= SHORT_VECTOR && plan->size > 1 ? short_allreduce : long_allreduce, true,
+                            output, length);
     case REDUCE_SCATTER:
-        return work_in(plan, reduce_scatter, false, NULL, collective->input.extent);
+        return plan_work_in(plan, reduce_scatter, false, NULL, collective->input.extent);
     case ALLGATHER:
     case FORMATION:
     case SPLIT:
     case WINDOW:
-        return work_in(plan, allgather, true, output, collective->output.extent);
+        return plan_work_in(plan, allgather, true, output, collective->output.extent);
     case ALLGATHERV:
         return begin_allgatherv(plan);
     case ALLTOALL:
@@ -183,12 +224,87 @@ bool plan_begin(struct plan *plan, const struct collective *collective, uint8_t 
     }
 }
 
+static void convert(struct step *step, const struct conversion *conversion, uint8_t *to, const uint8_t *from,
+                    size_t length)
+{
+    step->copy_to = to;
+    step->copy_from = from;
+    step->copy_length = length;
+    step->conversion = conversion;
+}
+
+static bool phase_divide(struct plan *plan, int round, struct step *step)
+{
+    const struct averaging *averaging = &plan->averaging;
+    if (round == 0) {
+        convert(step, &average_of(averaging->collective->type)->divide, averaging->output, plan->output,
+                averaging->sum.output.extent);
+    }
+    return round == 0;
+}
+
+ALGORITHM(division, phase_divide);
+
+/* It has the sum's phases follow. */
+static bool phase_widen(struct plan *plan, int round, struct step *step)
+{
+    const struct averaging *averaging = &plan->averaging;
+    (void)round;
+    convert(step, &average_of(averaging->collective->type)->widen, averaging->widened.bytes, averaging->input,
+            averaging->collective->input.extent);
+    plan->phases = averaging->summing;
+    plan->round = 0;
+    return true;
+}
+
+ALGORITHM(widening, phase_widen);
+
+/* A widened sum is computed in place. */
+OFF_HOT_PATH static bool begin_average(struct plan *plan, const struct collective *collective, uint8_t *input,
+                                       uint8_t *output)
+{
+    struct averaging *averaging = &plan->averaging;
+    const struct average *average = average_of(collective->type);
+    size_t growth = average->divide.from_width / average->divide.to_width;
+    averaging->collective = collective;
+    averaging->input = input;
+    averaging->output = output;
+    averaging->sum = (struct collective){.input.extent = collective->input.extent * growth,
+                                         .output.extent = collective->output.extent * growth,
+                                         .length = collective->length * growth,
+                                         .root = collective->root,
+                                         .kind = collective->kind,
+                                         .type = (uint8_t)average->summed_type,
+                                         .reduction = collective->reduction};
+    plan->afterwards = division;
+    if (average->widen.run == NULL) {
+        return choose_algorithm(plan, &averaging->sum, input, output);
+    }
+    if (!reserve_scratch(&averaging->widened, averaging->sum.input.extent) ||
+        !choose_algorithm(plan, &averaging->sum, averaging->widened.bytes, averaging->widened.bytes)) {
+        return false;
+    }
+    averaging->summing = plan->phases;
+    plan->phases = widening;
+    return true;
+}
+
+bool plan_begin(struct plan *plan, const struct collective *collective, uint8_t *input, uint8_t *output)
+{
+    return collective->reduction == REDUCTION_INDEX(UCOMM_REDUCE_AVG)
+               ? begin_average(plan, collective, input, output)
+               : choose_algorithm(plan, collective, input, output);
+}
+
 void plan_begin_combining(struct plan *plan, void *words, size_t size, combiner combine)
 {
-    plan->round = 0;
+    restart(plan);
     plan->partial = words;
     plan->combine = combine;
-    work_in(plan, short_allreduce, true, words, size);
+    plan_work_in(plan, short_allreduce, true, words, size);
+    if (plan->grid.hosts != NULL) {
+        by_host_begin_combining(plan);
+    }
 }
 
 void plan_begin_sum(struct plan *plan, uint64_t *words, size_t count)
@@ -207,9 +323,17 @@ bool plan_next(struct plan *plan, struct step *step)
     step->arrival_is_first = false;
     step->overwrites_sent = false;
     step->copy_length = 0;
-    for (; *plan->phases != NULL; plan->phases++, plan->round = 0) {
+    while (*plan->phases != NULL) {
         if ((*plan->phases)(plan, plan->round++, step)) {
+            if (plan->grid.subgroup != SUBGROUP_NONE) {
+                by_host_translate(plan, step);
+            }
             return true;
+        }
+        plan->round = 0;
+        if (*++plan->phases == NULL && plan->afterwards != NULL) {
+            plan->phases = plan->afterwards;
+            plan->afterwards = NULL;
         }
     }
     return false;

@@ -1,5 +1,6 @@
 #include "group/collective/runner.h"
 
+#include "base/float_mode.h"
 #include "group/fault.h"
 
 static bool uses_buffers(const ucomm_group *group)
@@ -82,8 +83,16 @@ OFF_HOT_PATH static bool copy_slice(ucomm_group *group)
 {
     struct step *step = &group->runner.io.step;
     size_t size = smaller(step->copy_length, COPY_SLICE);
-    memcpy(step->copy_to, step->copy_from, size);
-    step->copy_to += size;
+    if (step->conversion != NULL) {
+        size_t count = size / step->conversion->from_width;
+        struct float_mode program = float_mode_enter();
+        step->conversion->run(step->copy_to, step->copy_from, count, group->size);
+        float_mode_leave(program);
+        step->copy_to += count * step->conversion->to_width;
+    } else {
+        memcpy(step->copy_to, step->copy_from, size);
+        step->copy_to += size;
+    }
     step->copy_from += size;
     step->copy_length -= size;
     if (step->copy_length > 0) {

@@ -5,7 +5,7 @@ static bool divides_vector(const struct collective *collective)
     return collective->kind == REDUCE || collective->kind == ALLREDUCE;
 }
 
-struct segments segments_of(const struct collective *whole, int ranks)
+size_t segments_count(const struct collective *whole, int ranks)
 {
     const struct traits *traits = &collective_traits[whole->kind];
     bool is_listed = traits->input.shape == EACH_LISTED || traits->output.shape == EACH_LISTED;
@@ -13,7 +13,7 @@ struct segments segments_of(const struct collective *whole, int ranks)
     size_t longer_side = whole->length * (has_blocks ? (size_t)ranks : 1);
     size_t segment = larger(SEGMENT_BYTES, SEGMENT_BYTES_PER_RANK * (size_t)ranks);
     size_t count = (longer_side + segment - 1) / segment;
-    return (struct segments){whole, ranks, is_listed || count <= SEGMENTS_NOT_WORTH_CUTTING ? 1 : count};
+    return is_listed || count <= SEGMENTS_NOT_WORTH_CUTTING ? 1 : count;
 }
 
 int segments_stripes(const struct segments *segments, const struct side *side)
@@ -22,13 +22,16 @@ int segments_stripes(const struct segments *segments, const struct side *side)
     if (segments->count == 1) {
         return side->blocks != NULL ? segments->ranks : 1;
     }
-    return divides_vector(whole) || side->extent > whole->length ? segments->ranks : 1;
+    if (divides_vector(whole)) {
+        return segments->pieces;
+    }
+    return side->extent > whole->length ? segments->ranks : 1;
 }
 
 /* Into how many stripes the collective's length is divided. */
 static size_t divisor(const struct segments *segments)
 {
-    return divides_vector(segments->whole) ? (size_t)segments->ranks : 1;
+    return divides_vector(segments->whole) ? (size_t)segments->pieces : 1;
 }
 
 /* In elements. The slices are even, since a short last one would be given another algorithm. */

@@ -2,7 +2,7 @@
  * another. No I/O.
  *
  * A side of a collective is a row of *stripes*, and a segment takes the same slice of each. The stripes are the ranks'
- * blocks. The vector of a reduction is divided as phases.c divides it, so that the ranks' inputs are combined in the
+ * blocks. The vector of a reduction is divided as the plan divides it, so that the ranks' inputs are combined in the
  * same order with and without segments.
  */
 #ifndef UCOMM_GROUP_COLLECTIVE_SEGMENTS_H
@@ -21,16 +21,17 @@
 struct segments {
     const struct collective *whole;
     int ranks;
+    int pieces;   /* of a reduction's vector: see plan_pieces */
     size_t count; /* 1 if it is not cut */
 };
 
 /* It depends only on what the signature holds, so all ranks cut alike. */
-struct segments segments_of(const struct collective *whole, int ranks);
+size_t segments_count(const struct collective *whole, int ranks);
 
 static inline bool collective_is_long(const struct collective *collective, int ranks)
 {
     return collective->length > SEGMENTS_NOT_WORTH_CUTTING * SEGMENT_BYTES_PER_RANK &&
-           segments_of(collective, ranks).count > 1;
+           segments_count(collective, ranks) > 1;
 }
 
 /* Below, `side` is the whole's input or output, and is not empty. The side of a collective that is not cut has one

@@ -10,13 +10,14 @@ static unsigned field(uint64_t signature, unsigned start, unsigned end)
 
 void signature_describe(uint64_t signature, char text[SIGNATURE_TEXT_MAX])
 {
-    static const char *const types[] = {"int8", "uint8", "int32", "uint32", "int64", "uint64", "float", "double"};
-    static const char *const reductions[] = {[REDUCTION_INDEX(UCOMM_REDUCE_SUM)] = "sum",
-                                             [REDUCTION_INDEX(UCOMM_REDUCE_PRODUCT)] = "product",
-                                             [REDUCTION_INDEX(UCOMM_REDUCE_MIN)] = "min",
-                                             [REDUCTION_INDEX(UCOMM_REDUCE_MAX) & 3] = "max"};
-
-    enum collective_kind kind = field(signature, SIGNATURE_KIND, SIGNATURE_TYPE);
+    int call = (int)field(signature, SIGNATURE_CALL, SIGNATURE_NCCL);
+    int variant = call / TYPE_COUNT;
+    if (variant >= VARIANTS) {
+        snprintf(text, SIGNATURE_TEXT_MAX, "an unknown collective");
+        return;
+    }
+    int reducing = variant - COLLECTIVE_KINDS;
+    enum collective_kind kind = (enum collective_kind)(reducing < 0 ? variant : REDUCE + reducing / REDUCTION_COUNT);
     const struct traits *traits = &collective_traits[kind];
     if (kind == BARRIER || kind >= FORMATION) {
         snprintf(text, SIGNATURE_TEXT_MAX, "%s", traits->name);
@@ -28,11 +29,9 @@ void signature_describe(uint64_t signature, char text[SIGNATURE_TEXT_MAX])
     } else if (!kind_has_private_counts(kind)) {
         text_add_item(details, sizeof details, ", ", "count %" PRIu64, signature >> SIGNATURE_COUNT);
     }
-    text_add_item(details, sizeof details, ", ", "type %s",
-                  types[field(signature, SIGNATURE_TYPE, SIGNATURE_REDUCTION)]);
-    if (traits->reduces) {
-        text_add_item(details, sizeof details, ", ", "%s",
-                      reductions[field(signature, SIGNATURE_REDUCTION, SIGNATURE_NCCL)]);
+    text_add_item(details, sizeof details, ", ", "type %s", type_name(call % TYPE_COUNT + 1));
+    if (reducing >= 0) {
+        text_add_item(details, sizeof details, ", ", "%s", reduction_name(reducing % REDUCTION_COUNT + 1));
     }
     if (traits_have_root(traits)) {
         text_add_item(details, sizeof details, ", ", "root %u", field(signature, SIGNATURE_ROOT, SIGNATURE_COUNT));

@@ -9,24 +9,29 @@
  * rank is ever more than one collective ahead of another. */
 enum {
     SIGNATURE_SEQUENCE = 0,
-    SIGNATURE_KIND = 2,
-    SIGNATURE_TYPE = 6,
-    SIGNATURE_REDUCTION = 9,
+    SIGNATURE_CALL = 2,
     SIGNATURE_NCCL = 11,
     SIGNATURE_ROOT = 12,
     SIGNATURE_COUNT = 28
 };
 
-_Static_assert(COLLECTIVE_KINDS <= 1 << (SIGNATURE_TYPE - SIGNATURE_KIND), "every kind must fit a signature");
+/* Fields for the kind, the reduction and the type would not fit, so the three are one number. A *variant* is a kind
+ * that does not reduce, or else a kind and a reduction. */
+#define REDUCING_KINDS (REDUCE_SCATTER - REDUCE + 1)
+#define VARIANTS (COLLECTIVE_KINDS + REDUCING_KINDS * REDUCTION_COUNT)
 
-#define SIGNATURE_SEQUENCE_MASK ((UINT64_C(1) << SIGNATURE_KIND) - 1)
+_Static_assert((VARIANTS * TYPE_COUNT) <= 1 << (SIGNATURE_NCCL - SIGNATURE_CALL), "every call must fit a signature");
+
+#define SIGNATURE_SEQUENCE_MASK ((UINT64_C(1) << SIGNATURE_CALL) - 1)
 
 /* Where the blocks differ in length, `count` is a hash of the counts if all ranks know them, and otherwise 0. */
 static inline uint64_t signature_of(const struct collective *collective, uint64_t sequence, uint64_t count)
 {
-    return (sequence & SIGNATURE_SEQUENCE_MASK) | (uint64_t)collective->kind << SIGNATURE_KIND |
-           (uint64_t)(collective->type - 1) << SIGNATURE_TYPE |
-           (uint64_t)(collective->reduction & 3) << SIGNATURE_REDUCTION |
+    int variant = collective->reduction == 0
+                      ? collective->kind
+                      : COLLECTIVE_KINDS + (collective->kind - REDUCE) * REDUCTION_COUNT + collective->reduction - 1;
+    return (sequence & SIGNATURE_SEQUENCE_MASK) |
+           (uint64_t)(variant * TYPE_COUNT + collective->type - 1) << SIGNATURE_CALL |
            (uint64_t)collective->uses_nccl << SIGNATURE_NCCL | (uint64_t)collective->root << SIGNATURE_ROOT |
            count << SIGNATURE_COUNT;
 }

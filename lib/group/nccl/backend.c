@@ -49,11 +49,11 @@ static enum nccl_status describe_device(ucomm_worker *worker, uint8_t *info)
     return nccl_would_block() ? NO_NCCL_IF_BLOCKING : CAN_USE_NCCL;
 }
 
-void backend_fill_info(ucomm_worker *worker, uint32_t flags, uint8_t *info)
+void backend_fill_info(const ucomm_group *group, uint8_t *info)
 {
-    memset(info, 0, RANK_INFO_AT_ADDRESS);
-    bool declines = (flags & UCOMM_GROUP_NO_NCCL) != 0;
-    info[RANK_INFO_AT_NCCL_STATUS] = (uint8_t)(declines ? NO_NCCL_BY_CHOICE : describe_device(worker, info));
+    memset(info, 0, RANK_INFO_NCCL_SIZE);
+    info[RANK_INFO_AT_NCCL_STATUS] =
+        (uint8_t)(group->forming.declines_nccl ? NO_NCCL_BY_CHOICE : describe_device(group->worker, info));
 }
 
 static const char *why_not_nccl(const uint8_t *info, const uint8_t *first_info)

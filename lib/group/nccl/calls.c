@@ -88,13 +88,15 @@ static ncclResult_t exchange_blocks(const ucomm_group *group, ncclComm_t communi
 ncclResult_t nccl_enqueue(const ucomm_group *group, ncclComm_t communicator, cudaStream_t stream)
 {
     static const ncclDataType_t types[] = {
-        [UCOMM_TYPE_INT8] = ncclInt8,     [UCOMM_TYPE_UINT8] = ncclUint8,   [UCOMM_TYPE_INT32] = ncclInt32,
-        [UCOMM_TYPE_UINT32] = ncclUint32, [UCOMM_TYPE_INT64] = ncclInt64,   [UCOMM_TYPE_UINT64] = ncclUint64,
-        [UCOMM_TYPE_FLOAT] = ncclFloat32, [UCOMM_TYPE_DOUBLE] = ncclFloat64};
+        [UCOMM_TYPE_INT8] = ncclInt8,        [UCOMM_TYPE_UINT8] = ncclUint8,    [UCOMM_TYPE_INT32] = ncclInt32,
+        [UCOMM_TYPE_UINT32] = ncclUint32,    [UCOMM_TYPE_INT64] = ncclInt64,    [UCOMM_TYPE_UINT64] = ncclUint64,
+        [UCOMM_TYPE_FLOAT] = ncclFloat32,    [UCOMM_TYPE_DOUBLE] = ncclFloat64, [UCOMM_TYPE_FLOAT16] = ncclFloat16,
+        [UCOMM_TYPE_BFLOAT16] = ncclBfloat16};
     static const ncclRedOp_t reductions[] = {[REDUCTION_INDEX(UCOMM_REDUCE_SUM)] = ncclSum,
                                              [REDUCTION_INDEX(UCOMM_REDUCE_PRODUCT)] = ncclProd,
                                              [REDUCTION_INDEX(UCOMM_REDUCE_MIN)] = ncclMin,
-                                             [REDUCTION_INDEX(UCOMM_REDUCE_MAX)] = ncclMax};
+                                             [REDUCTION_INDEX(UCOMM_REDUCE_MAX)] = ncclMax,
+                                             [REDUCTION_INDEX(UCOMM_REDUCE_AVG)] = ncclAvg};
 
     const struct collective *collective = group->runner.current;
     uint8_t *input = collective->input.data;

@@ -16,8 +16,8 @@ struct backend {
     char reason[96]; /* why not */
 };
 
-/* Writes all of this rank's info except the address. */
-void backend_fill_info(ucomm_worker *worker, uint32_t flags, uint8_t *info);
+/* Writes the first RANK_INFO_NCCL_SIZE bytes of this rank's info. */
+void backend_fill_info(const ucomm_group *group, uint8_t *info);
 
 /* The directory must be complete. Returns false without memory. */
 bool backend_choose(ucomm_group *group);

@@ -1,3 +1,4 @@
+#include "../halves.h"
 #include "internal.h"
 
 #include <cuda_double.h>
@@ -60,12 +61,31 @@ bool file_take(const struct ncclComm *communicator, int from, unsigned number, v
 size_t type_size(ncclDataType_t type)
 {
 #define SIZE(name, plain, wrapping) [name] = sizeof(plain),
-    static const size_t sizes[ncclNumTypes] = {EACH_TYPE(SIZE)};
+    static const size_t sizes[ncclNumTypes] = {EACH_TYPE(SIZE)[ncclFloat16] = 2, [ncclBfloat16] = 2};
     return sizes[type];
 }
 
-static void combine(const launch *self, char *into, const char *other, size_t size)
+/* As in NCCL, an average is a sum in the element's own type. It is divided after the last rank. */
+static void combine_halves(const launch *self, uint16_t *into, const uint16_t *other, size_t count, int divisor)
 {
+    int bits = self->type == ncclFloat16 ? FLOAT16_FRACTION_BITS : BFLOAT16_FRACTION_BITS;
+    for (size_t i = 0; i < count; i++) {
+        double a = half_to_double(into[i], bits);
+        double b = half_to_double(other[i], bits);
+        const double results[] = {[ncclSum] = a + b,
+                                  [ncclProd] = a * b,
+                                  [ncclMax] = a > b ? a : b,
+                                  [ncclMin] = a < b ? a : b,
+                                  [ncclAvg] = (a + b) / divisor};
+        into[i] = half_from_double(results[self->reduction], bits);
+    }
+}
+
+static void combine(const launch *self, char *into, const char *other, size_t size, int divisor)
+{
+    if (self->type == ncclFloat16 || self->type == ncclBfloat16) {
+        combine_halves(self, (uint16_t *)into, (const uint16_t *)other, size / 2, divisor);
+    }
 #define COMBINE(name, plain, wrapping)                                                                                 \
     for (size_t i = 0; self->type == (name) && i < size / sizeof(plain); i++) {                                        \
         plain a = ((plain *)into)[i];                                                                                  \
@@ -73,7 +93,8 @@ static void combine(const launch *self, char *into, const char *other, size_t si
         const plain results[] = {[ncclSum] = (plain)((wrapping)a + (wrapping)b),                                       \
                                  [ncclProd] = (plain)((wrapping)a * (wrapping)b),                                      \
                                  [ncclMax] = a > b ? a : b,                                                            \
-                                 [ncclMin] = a < b ? a : b};                                                           \
+                                 [ncclMin] = a < b ? a : b,                                                            \
+                                 [ncclAvg] = (plain)((plain)((wrapping)a + (wrapping)b) / (plain)divisor)};            \
         ((plain *)into)[i] = results[self->reduction];                                                                 \
     }
     EACH_TYPE(COMBINE)
@@ -126,7 +147,8 @@ static void exchange(launch *self)
             usleep(200);
         }
         if (self->reduces && in->device && rank > 0) {
-            combine(self, self->in[0].pinned, in->pinned, in->size);
+            combine(self, self->in[0].pinned, in->pinned, in->size,
+                    rank + 1 == communicator->size ? communicator->size : 1);
         }
     }
 }

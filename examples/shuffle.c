@@ -182,7 +182,7 @@ int main(int argc, char **argv)
     if (limit < sizeof(row)) {
         flags_reject("--limit must have room for a row of %zu bytes", sizeof(row));
     }
-    ranks world = ranks_start((int)count, 0);
+    ranks world = ranks_start((int)count);
     ucomm_worker *worker;
     shuffle self = {.inbox_rows = limit / sizeof(row)};
     must(ucomm_worker_create(NULL, NULL, &worker));

@@ -59,7 +59,7 @@
  * | ucomm_connect()                                                   | 10 s         | `connect-timeout`       |
  * | ucomm_listen(), for each peer's handshake                         | 10 s         | `handshake-timeout`     |
  * | Closing an endpoint, draining a listener, destroying a group      | 10 s         | `close-timeout`         |
- * | Creating a group id, and joining, splitting or shrinking a group  | 60 s         |                         |
+ * | Creating a group id, and any call that creates a group            | 60 s         |                         |
  *
  * The timeouts that watch a connection, and their defaults, are in ::ucomm_endpoint_options.
  */

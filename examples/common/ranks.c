@@ -4,6 +4,7 @@
 #include "must.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -13,11 +14,6 @@
 #define LOOPBACK "127.0.0.1:0"
 
 static ucomm_worker *scheduler;
-
-bool ranks_have_launcher(void)
-{
-    return getenv("PMIX_RANK") != NULL;
-}
 
 /* If a rank exits before it joins, stop the meeting, or the other ranks would wait for it. */
 static void on_child_ended(int number)
@@ -44,11 +40,11 @@ static void host_meeting(int id_pipe, int count, const sigset_t *child_signal)
     must(ucomm_worker_destroy(scheduler));
 }
 
-static int wait_for_ranks(int expendable)
+static int wait_for_ranks(void)
 {
     bool has_failed = false;
     for (int status; wait(&status) > 0;) {
-        if (WIFSIGNALED(status) && expendable-- <= 0) {
+        if (WIFSIGNALED(status)) {
             warnx("a rank died: %s", strsignal(WTERMSIG(status)));
             has_failed = true;
         }
@@ -59,7 +55,7 @@ static int wait_for_ranks(int expendable)
 
 static ranks become_rank(int rank, int count, pid_t parent, const int id_pipe[2])
 {
-    ranks self = {.rank = rank, .size = count};
+    ranks self = {.rank = rank, .local_rank = rank, .size = count};
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     close(id_pipe[1]);
     if (getppid() != parent || read(id_pipe[0], self.id, sizeof self.id) != sizeof self.id) {
@@ -69,11 +65,15 @@ static ranks become_rank(int rank, int count, pid_t parent, const int id_pipe[2]
     return self;
 }
 
-ranks ranks_start(int count, int expendable)
+ranks ranks_start(int count)
 {
-    const char *launchers_rank = getenv("PMIX_RANK");
-    if (launchers_rank) {
-        return (ranks){.rank = (int)strtol(launchers_rank, NULL, 10)};
+    ucomm_launch_info launched = {.struct_size = sizeof launched};
+    int status = ucomm_launcher_info(&launched);
+    bool is_in_shell = status == UCOMM_OK && launched.size == 1 && !getenv("PMIX_RANK"); /* As under srun --pty. */
+    if (status != UCOMM_E_NOT_FOUND && !is_in_shell) {
+        must(status);
+        return (ranks){.rank = launched.rank,
+                       .local_rank = launched.local_rank >= 0 ? launched.local_rank : launched.rank};
     }
     int id_pipe[2];
     if (pipe(id_pipe)) {
@@ -96,7 +96,7 @@ ranks ranks_start(int count, int expendable)
         }
     }
     host_meeting(id_pipe[1], count, &child_signal);
-    exit(wait_for_ranks(expendable));
+    exit(wait_for_ranks());
 }
 
 ucomm_group *ranks_join(const ranks *self, ucomm_worker *worker, const ucomm_endpoint_options *settings)

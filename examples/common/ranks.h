@@ -2,21 +2,18 @@
 #ifndef EXAMPLES_RANKS_H
 #define EXAMPLES_RANKS_H
 
-#include <stdbool.h>
 #include <ucomm.h>
 
 typedef struct ranks {
-    int rank; /* A launcher's rank is known here too, so that a CPU or a GPU can be chosen before there is a worker. */
-    int size; /* 0 under a launcher. */
+    int rank;
+    int local_rank; /* Among those of its host, by which a CPU or a GPU can be chosen before there is a worker. */
+    int size;       /* 0 under a launcher. */
     char id[UCOMM_GROUP_ID_MAX];
 } ranks;
 
-bool ranks_have_launcher(void);
-
 /* Call this before any context exists. Without a launcher it forks `count` processes, and returns in each of them. The
- * parent makes the group's id, as a scheduler would, and exits after its children: with 0 if they all did, not counting
- * up to `expendable` that were killed. */
-ranks ranks_start(int count, int expendable);
+ * parent makes the group's id, as a scheduler would, and exits after its children: with 0 if they all did. */
+ranks ranks_start(int count);
 
 /* Forms the group, or exits. The settings may be NULL. */
 ucomm_group *ranks_join(const ranks *self, ucomm_worker *worker, const ucomm_endpoint_options *settings);

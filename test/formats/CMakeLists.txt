@@ -2,7 +2,7 @@ add_library(test-recorded-peer STATIC recorded_peer.c records.c)
 target_compile_definitions(test-recorded-peer PRIVATE RECORDS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/records.txt")
 target_link_libraries(test-recorded-peer PUBLIC test-support)
 
-foreach(name accesses calls connections groups memfd_link messages)
+foreach(name accesses calls connections groups memfd_link messages newcomers)
     ucomm_add_test(${name} LIBRARIES test-recorded-peer)
 endforeach()
 ucomm_add_test(addresses LIBRARIES test-recorded-peer test-hosts)

@@ -273,9 +273,9 @@ static void the_library_follows_in_a_shrink(const setup *given)
     wire outbid = wire_accept(&d.pair, d.port.fd);
     wire call = wire_dial(&d.pair, check_address((const char *)noted("address_0"), "ucomm-"));
     note("callee", noted("listener"), 8);
-    bytes roll_call = record_bytes("roll_call_of_0");
-    roll_call.data[20] = 1; // The rank.
-    say_bytes(call, roll_call);
+    bytes prepare = record_bytes("prepare_of_0");
+    prepare.data[20] = 1; // The rank.
+    say_bytes(call, prepare);
     hear(call, "present");
     say(call, "tally_of_1_in_2");
     say(call, "proposal_of_both");
@@ -301,7 +301,7 @@ static void the_library_leads_a_shrink(const setup *given)
         hear(d.wire, "rank_0_gave_up");
         hear(d.wire, "shrinking");
         wire call = wire_accept(&d.pair, d.port.fd);
-        hear(call, "roll_call_of_0");
+        hear(call, "prepare_of_0");
         say(call, is_left_out ? "only_1_stays" : "present");
         if (is_left_out) {
             await(&d.pair.loop, &shrunk, UCOMM_E_REFUSED);
@@ -318,6 +318,37 @@ static void the_library_leads_a_shrink(const setup *given)
     }
 }
 
+static void the_library_leads_a_grow(const setup *given)
+{
+    (void)given;
+    duo d;
+    duo_open(&d);
+    ucomm_group *larger;
+    outcome grown;
+    assert_ok(ucomm_group_fail(d.group, UCOMM_E_CANCELED, 0, NULL));
+    assert_ok(ucomm_group_grow(d.group, 0, 9, NULL, INTO(&grown), &larger));
+    wire call = wire_accept(&d.pair, d.port.fd);
+    hear(call, "prepare_of_0");
+    say(call, "growing_present");
+    say(call, "newcomer");
+    hear_between_tallies(call, "proposal_of_three");
+    close(call.fd);
+    duo_close(&d);
+}
+
+static void the_ranks_probe_each_other(const setup *given)
+{
+    (void)given;
+    duo d;
+    duo_open(&d);
+    assert_ok(ucomm_group_fail(d.group, UCOMM_E_TIMEOUT, 1, NULL));
+    hear(d.wire, "probe");
+    say(d.wire, "alive_and_waiting");
+    say(d.wire, "probe");
+    hear(d.wire, "alive_and_waiting");
+    duo_close(&d);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
@@ -332,6 +363,8 @@ int main(int argc, char **argv)
         TEST(a_rank_leaves_or_is_lost, ONCE),
         TEST(the_library_leads_a_shrink, ONCE),
         TEST(the_library_follows_in_a_shrink, ONCE),
+        TEST(the_library_leads_a_grow, ONCE),
+        TEST(the_ranks_probe_each_other, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

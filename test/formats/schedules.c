@@ -14,13 +14,13 @@ static uint64_t mix(uint64_t digest, uint64_t number)
     return (digest ^ number ^ digest >> 32) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static uint64_t digest_of_rank(const struct collective *call, int rank, int size)
+static uint64_t digest_of_rank(const struct collective *call, int rank, int size, const struct hosts *hosts)
 {
     uint64_t digest = 1;
     struct plan plan;
     struct step step;
     plan_init(&plan, rank, size);
-    REQUIRE(plan_begin(&plan, call, input, output));
+    REQUIRE(plan_regard_hosts(&plan, hosts) && plan_begin(&plan, call, input, output));
     while (plan_next(&plan, &step)) {
         if (step.to != UCOMM_NO_RANK || step.from != UCOMM_NO_RANK) {
             digest = mix(mix(digest, (uint64_t)step.to), step.sent.length);
@@ -32,7 +32,7 @@ static uint64_t digest_of_rank(const struct collective *call, int rank, int size
     return digest;
 }
 
-static uint64_t digest_of_call(enum collective_kind kind, size_t length, int size)
+static uint64_t digest_of_call(enum collective_kind kind, size_t length, int size, int host_count)
 {
     struct block blocks[LARGEST_GROUP];
     for (int rank = 0; rank < size; rank++) {
@@ -44,14 +44,21 @@ static uint64_t digest_of_call(enum collective_kind kind, size_t length, int siz
     const struct collective call = {.kind = (uint8_t)kind,
                                     .type = UCOMM_TYPE_UINT8,
                                     .reduction = REDUCTION_INDEX(UCOMM_REDUCE_SUM),
-                                    .root = size / 2,
+                                    .root = traits_have_root(&collective_traits[kind]) ? size / 2 : 0,
                                     .length = length,
                                     .input = side,
                                     .output = side};
     uint64_t digest = 0;
+    uint64_t names[LARGEST_GROUP];
+    struct hosts hosts;
     for (int rank = 0; rank < size; rank++) {
-        digest = mix(digest, digest_of_rank(&call, rank, size));
+        names[rank] = (uint64_t)(rank % host_count);
     }
+    REQUIRE(hosts_find(&hosts, (const uint8_t *)names, sizeof *names, size));
+    for (int rank = 0; rank < size; rank++) {
+        digest = mix(digest, digest_of_rank(&call, rank, size, &hosts));
+    }
+    hosts_free(&hosts);
     return digest;
 }
 
@@ -59,8 +66,8 @@ int main(void)
 {
     // By the kind's number in a signature.
     const uint32_t digests[] = {
-        0xb2e08819, 0xd83a25f9, 0xcf46a0e6, 0xab36aa54, 0x5819212d, 0xdfc5e9e4, 0x3be36a33, 0xbffc017d,
-        0xbffc017d, 0x55705156, 0x165766ad, 0xa205d8b5, 0x5f2f6772, 0xbffc017d, 0xbffc017d, 0xbffc017d,
+        0x2678dbad, 0xa6541e6a, 0x156a2796, 0xcba2b2ed, 0x1bfddc22, 0x30f03914, 0x32a92347, 0x11802ceb, 0x11802ceb,
+        0x4e4ddc24, 0xb1d12c03, 0x4929bc75, 0x340911b5, 0x11802ceb, 0x11802ceb, 0x11802ceb, 0x2678dbad,
     };
     // Each side of every length at which the algorithm changes.
     const size_t lengths[] = {0, 1, 256, 257, 4 * KIB, 4 * KIB + 1, 16 * KIB, LONGEST_BLOCK};
@@ -68,8 +75,8 @@ int main(void)
     for (unsigned kind = 0; kind < COUNT_OF(digests); kind++) {
         uint64_t digest = 0;
         for (int size = 2; size <= LARGEST_GROUP; size++) {
-            for (size_t i = 0; i < COUNT_OF(lengths); i++) {
-                digest = mix(digest, digest_of_call(kind, lengths[i], size));
+            for (size_t i = 0; i < 3 * COUNT_OF(lengths); i++) {
+                digest = mix(digest, digest_of_call(kind, lengths[i / 3], size, 1 + (int)(i % 3)));
             }
         }
         if (digest >> 32 != digests[kind]) {

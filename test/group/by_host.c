@@ -170,13 +170,15 @@ static void a_vector_crosses_between_two_network_namespaces_once(const setup *gi
         host_plug(hosts[0], network, 1);
         host_plug(hosts[1], network, 2);
         team t = {.size = 8};
-        EACH_RANK (&t, rank) {
-            host_enter(hosts[eight_ranks[is_even][rank] - 'a']);
-            team_start_rank(&t, rank);
-            team_brief_rank(
-                &t, rank,
-                &(briefing){.size = 8, .variant = is_even, .prepare = listen_everywhere, .body = count_traffic},
-                "192.0.2.1:7000");
+        const briefing told = {.size = 8, .variant = is_even, .prepare = listen_everywhere, .body = count_traffic};
+        for (int host = 0; host < 2; host++) {
+            host_enter(hosts[host]);
+            EACH_RANK (&t, rank) {
+                if (eight_ranks[is_even][rank] == 'a' + host) {
+                    team_start_rank(&t, rank);
+                    team_brief_rank(&t, rank, &told, "192.0.2.1:7000");
+                }
+            }
         }
         host_enter(home);
         team_finish(&t);

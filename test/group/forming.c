@@ -161,7 +161,7 @@ static void bad_arguments_fail_the_call(const setup *given)
     assert_fails(JOIN(NULL, 0, 1, ), UCOMM_E_INVALID, "NULL");
     assert_fails(JOIN(LOOPBACK, 0, 1, ), UCOMM_E_INVALID, "port 0");
     assert_fails(JOIN(p.id + strlen("group-"), 0, 1, ), UCOMM_E_INVALID, "worker address");
-    assert_fails(JOIN(p.id, 0, 1, .flags = 4), UCOMM_E_INVALID, "flags & 0x4");
+    assert_fails(JOIN(p.id, 0, 1, .flags = 8), UCOMM_E_INVALID, "flags & 0x8");
     assert_fails(JOIN(p.id, 0, 1, .name = ""), UCOMM_E_INVALID, "name");
     assert_fails(JOIN(p.id, 0, 1, .name = p.id), UCOMM_E_INVALID, "name");
     for (size_t i = strlen("group-"); i < strlen(p.id); i++) {

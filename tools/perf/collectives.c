@@ -37,10 +37,11 @@ static size_t element_size(const team *self)
 
 static int start_allreduce(team *self, ucomm_callback callback)
 {
-    bool is_bytes = element_size(self) == 1;
-    return ucomm_allreduce(
-        self->group, self->input.data, self->output.data, is_bytes ? self->length : self->length / sizeof(uint32_t),
-        is_bytes ? UCOMM_TYPE_UINT8 : UCOMM_TYPE_UINT32, UCOMM_REDUCE_SUM, &self->call_options, callback, self);
+    const real_type *real = self->options->type;
+    size_t width = real ? real->width : element_size(self);
+    int integer_type = width == 1 ? UCOMM_TYPE_UINT8 : UCOMM_TYPE_UINT32;
+    return ucomm_allreduce(self->group, self->input.data, self->output.data, self->length / width,
+                           real ? real->type : integer_type, UCOMM_REDUCE_SUM, &self->call_options, callback, self);
 }
 
 /* Takes each rank's input away from the sum, which must leave zeros. */

@@ -25,6 +25,7 @@ static const struct option common_flags[] = {
     {"direct", no_argument, NULL, 'D'},           {"ranks", required_argument, NULL, 'r'},
     {"duration", required_argument, NULL, 't'},   {"live", no_argument, NULL, 'L'},
     {"drive", required_argument, NULL, 'w'},      {"lend", no_argument, NULL, 'e'},
+    {"type", required_argument, NULL, 'y'},
 };
 
 enum {
@@ -64,7 +65,8 @@ static void print_help(void)
         "  --idle-peers N      keep N more connections open and silent, on the same two workers\n"
         "  --json              print one JSON object instead of the table\n\n"
         "Flags of barrier, bcast, allreduce, allgather and alltoall, which take most of the others too:\n"
-        "  --ranks N           how many to start on this host (default 2); --cpus pins the even ones to A\n\n"
+        "  --ranks N           how many to start on this host (default 2); --cpus pins the even ones to A\n"
+        "  --type TYPE         with allreduce: sum float16, bfloat16, float or double, and not integers\n\n"
         "Flags of either side:\n"
         "  --memory host|cuda  where the buffers are (default host; a listener follows its client);\n"
         "                      with both sides on this host, cuda,host gives the client's and the listener's\n"
@@ -100,6 +102,20 @@ static uint32_t parse_drive(const char *text)
         }
     }
     flags_reject("--drive takes callbacks, wait or poll, not '%s'", text);
+}
+
+static const real_type *parse_type(const char *text)
+{
+    static const real_type types[] = {{"float16", UCOMM_TYPE_FLOAT16, 2},
+                                      {"bfloat16", UCOMM_TYPE_BFLOAT16, 2},
+                                      {"float", UCOMM_TYPE_FLOAT, 4},
+                                      {"double", UCOMM_TYPE_DOUBLE, 8}};
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        if (flags_is_word(text, types[i].name)) {
+            return &types[i];
+        }
+    }
+    flags_reject("--type takes float16, bfloat16, float or double, not '%s'", text);
 }
 
 static void add_size(perf_options *options, size_t size)
@@ -156,6 +172,9 @@ static void parse_flag(perf_options *options, int flag, int argc, char **argv)
         break;
     case 'w':
         options->drive = parse_drive(optarg);
+        break;
+    case 'y':
+        options->type = parse_type(optarg);
         break;
     case 'D':
         options->direct = true;
@@ -218,6 +237,12 @@ static void check_modes(const perf_options *options)
     }
     if ((options->live || options->lend) && !test->has_live) {
         flags_reject("%s has no --%s", test->name, options->live ? "live" : "lend");
+    }
+    if (options->type && test != &allreduce_test) {
+        flags_reject("%s has no --type", test->name);
+    }
+    if (options->type && options->verify) {
+        flags_reject("give --type or --verify, not both: only a sum of integers is checked");
     }
     if (options->live && options->verify) {
         flags_reject("give --live or --verify, not both");

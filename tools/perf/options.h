@@ -21,6 +21,12 @@ enum {
 
 extern const char *const drive_names[DRIVE_COUNT];
 
+typedef struct real_type {
+    const char *name;
+    int type; /* UCOMM_TYPE_* */
+    size_t width;
+} real_type;
+
 typedef struct perf_options {
     const struct perf_test *test;
     const char *address; /* Of the listener to run against, or NULL. */
@@ -35,7 +41,8 @@ typedef struct perf_options {
     uint32_t listener_memory; /* Of a listener that this process starts. */
     int device;
     bool has_device;
-    int ranks; /* 0 unless given. */
+    int ranks;             /* 0 unless given. */
+    const real_type *type; /* Of an allreduce, or NULL for integers. */
     uint32_t links;
     int client_cpu;
     int listener_cpu;

@@ -138,6 +138,9 @@ void report_json(const session *run, const measurement *results, size_t count)
         print_json_text("device_backend", backend_name(run));
         printf("\"ranks\": %d, ", ucomm_group_size(run->group));
     }
+    if (run->options->type) {
+        print_json_text("type", run->options->type->name);
+    }
     if (run->test->parameter.name) {
         printf("\"%s\": %" PRIu64 ", ", run->test->parameter.name, run->parameter);
     }

@@ -81,9 +81,9 @@ static void open_team(team *self, const ranks *world)
 {
     const perf_options *options = self->options;
     ucomm_worker_options worker_options = {.struct_size = sizeof worker_options};
-    options_pin_to(world->rank % 2 == 0 ? options->client_cpu : options->listener_cpu);
+    options_pin_to(world->local_rank % 2 == 0 ? options->client_cpu : options->listener_cpu);
     if (options->memory == UCOMM_MEMORY_CUDA) {
-        self->device = options->has_device ? options->device : world->rank % buffer_count_devices();
+        self->device = options->has_device ? options->device : world->local_rank % buffer_count_devices();
         must_work(buffer_use_device(self->device));
         worker_options.flags = UCOMM_WORKER_BIND_DEVICE;
         worker_options.device = self->device;
@@ -103,7 +103,7 @@ static void open_team(team *self, const ranks *world)
 
 void team_run(const perf_options *options)
 {
-    ranks world = ranks_start(options->ranks ? options->ranks : DEFAULT_RANKS, 0);
+    ranks world = ranks_start(options->ranks ? options->ranks : DEFAULT_RANKS);
     team self = {.options = options};
     open_team(&self, &world);
 

@@ -198,6 +198,10 @@ def collective_rows() -> Iterator[Row]:
         yield replace(
             collective_row("allreduce", size, f"{size_text(size)} allreduce", 2, target), name=f"allreduce-{name}"
         )
+    of_floats = (perf(f"allreduce --type float --duration {SPOT}"),)
+    for name, most in (("bfloat16", 1.3), ("float16", None)):
+        mine, title = perf(f"allreduce --type {name} --duration {SPOT}"), f"1 MiB allreduce of {name} / of float"
+        yield Row(f"allreduce-{name}", title, LATENCY, (MIB,), mine, of_floats, most)
     yield collective_row("bcast", 8, "8 B broadcast", 4)
     yield collective_row("alltoall", 8, "8 B alltoall", 4)
 

@@ -126,6 +126,9 @@ DEFINE_SET(avx2)
 
 combiner combiner_for(int type, int reduction)
 {
+    if (type == UCOMM_TYPE_FLOAT16 && REDUCTION_INDEX(reduction) == REDUCTION_INDEX(UCOMM_REDUCE_SUM)) {
+        return float16_add;
+    }
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2")) {
         return avx2_combiners[type][REDUCTION_INDEX(reduction)];

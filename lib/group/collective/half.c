@@ -36,23 +36,44 @@ static inline uint16_t narrow(float value)
 }
 
 #ifdef __x86_64__
-/* Every processor with AVX2 has F16C. These two return how many elements they have converted. */
-__attribute__((target("avx2,f16c"))) static size_t widen_by_f16c(any_float *to, const any_half *from, size_t count)
+/* Every processor with AVX2 has F16C. */
+#define WITH_F16C __attribute__((target("avx2,f16c")))
+
+WITH_F16C static inline __m256 load_eight(const any_half *halves)
+{
+    return _mm256_cvtph_ps(_mm_loadu_si128((const void *)halves));
+}
+
+WITH_F16C static inline void store_eight(any_half *halves, __m256 values)
+{
+    values = _mm256_blendv_ps(values, _mm256_set1_ps(NAN), _mm256_cmp_ps(values, values, _CMP_UNORD_Q));
+    _mm_storeu_si128((void *)halves, _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+}
+
+/* These return how many elements they have done. */
+WITH_F16C static size_t widen_by_f16c(any_float *to, const any_half *from, size_t count)
 {
     size_t done = 0;
     for (; done + 8 <= count; done += 8) {
-        _mm256_storeu_ps((void *)(to + done), _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from + done))));
+        _mm256_storeu_ps((void *)(to + done), load_eight(from + done));
     }
     return done;
 }
 
-__attribute__((target("avx2,f16c"))) static size_t narrow_by_f16c(any_half *to, const any_float *from, size_t count)
+WITH_F16C static size_t narrow_by_f16c(any_half *to, const any_float *from, size_t count)
 {
     size_t done = 0;
     for (; done + 8 <= count; done += 8) {
-        __m256 values = _mm256_loadu_ps((const void *)(from + done));
-        values = _mm256_blendv_ps(values, _mm256_set1_ps(NAN), _mm256_cmp_ps(values, values, _CMP_UNORD_Q));
-        _mm_storeu_si128((void *)(to + done), _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+        store_eight(to + done, _mm256_loadu_ps((const void *)(from + done)));
+    }
+    return done;
+}
+
+WITH_F16C static size_t add_by_f16c(any_half *sums, const any_half *first, const any_half *second, size_t count)
+{
+    size_t done = 0;
+    for (; done + 8 <= count; done += 8) {
+        store_eight(sums + done, load_eight(first + done) + load_eight(second + done));
     }
     return done;
 }
@@ -79,5 +100,17 @@ void float16_narrow(void *halves, const void *floats, size_t count)
 #pragma omp simd
     for (size_t i = done; i < count; i++) {
         ((any_half *)halves)[i] = narrow(((const any_float *)floats)[i]);
+    }
+}
+
+void float16_add(void *sums, const void *first, const void *second, size_t size)
+{
+    size_t done = 0;
+#ifdef __x86_64__
+    done = __builtin_cpu_supports("avx2") ? add_by_f16c(sums, first, second, size / 2) : 0;
+#endif
+#pragma omp simd
+    for (size_t i = done; i < size / 2; i++) {
+        ((any_half *)sums)[i] = narrow(widen(((const any_half *)first)[i]) + widen(((const any_half *)second)[i]));
     }
 }

@@ -33,7 +33,10 @@ static inline uint32_t bfloat16_in_high_half(float value)
 void float16_widen(void *floats, const void *halves, size_t count);
 void float16_narrow(void *halves, const void *floats, size_t count);
 
-/* Work on binary16 goes through floats on the stack, so many at a time. */
+/* A combiner. The sum is the commonest reduction, and so has a loop of its own. */
+void float16_add(void *sums, const void *first, const void *second, size_t size);
+
+/* Other work on binary16 goes through floats on the stack, so many at a time. */
 #define FLOAT16_BATCH 512
 
 #endif

@@ -170,7 +170,7 @@ static void run(shuffle *self, uint64_t rows)
 
 int main(int argc, char **argv)
 {
-    uint64_t count = 4;
+    uint64_t count = 0;
     uint64_t rows = 500000;
     size_t limit = 1 << 20;
     command_line_parse_flags(
@@ -182,7 +182,7 @@ int main(int argc, char **argv)
     if (limit < sizeof(row)) {
         flags_reject("--limit must have room for a row of %zu bytes", sizeof(row));
     }
-    ranks world = ranks_start((int)count);
+    ranks world = ranks_start((int)count, 4);
     ucomm_worker *worker;
     shuffle self = {.inbox_rows = limit / sizeof(row)};
     must(ucomm_worker_create(NULL, NULL, &worker));

@@ -65,12 +65,19 @@ static ranks become_rank(int rank, int count, pid_t parent, const int id_pipe[2]
     return self;
 }
 
-ranks ranks_start(int count)
+/* A shell under srun, or in a pod, has a launcher's variables too, and no other rank would come. */
+static bool is_run_by_hand(const ucomm_launch_info *launched, int given_count)
 {
+    return !getenv("PMIX_RANK") &&
+           (launched->size == 1 || getenv("SLURM_PTY_PORT") || (given_count != 0 && given_count != launched->size));
+}
+
+ranks ranks_start(int given_count, int default_count)
+{
+    int count = given_count != 0 ? given_count : default_count;
     ucomm_launch_info launched = {.struct_size = sizeof launched};
     int status = ucomm_launcher_info(&launched);
-    bool is_in_shell = status == UCOMM_OK && launched.size == 1 && !getenv("PMIX_RANK"); /* As under srun --pty. */
-    if (status != UCOMM_E_NOT_FOUND && !is_in_shell) {
+    if (status != UCOMM_E_NOT_FOUND && !is_run_by_hand(&launched, given_count)) {
         must(status);
         return (ranks){.rank = launched.rank,
                        .local_rank = launched.local_rank >= 0 ? launched.local_rank : launched.rank};

@@ -219,7 +219,7 @@ int ucomm_group_id(const ucomm_group *group, char *group_id, size_t capacity);
  * has destroyed this group and those shrunk or grown from it, or until you pass NULL.
  *
  * Any or all ranks may call this. If the address is in use, as by another rank of this host, the call succeeds and this
- * rank stands by. It takes the address over in a later shrink or grow, if that is free then. Newcomers keep trying it.
+ * rank stands by. It takes the address over within a second of its becoming free. Newcomers keep trying it.
  *
  * @return ::UCOMM_E_STATE if this rank has been given another address, and the other errors of ucomm_listen().
  */
@@ -244,8 +244,8 @@ int ucomm_group_on_failure(ucomm_group *group, ucomm_callback callback, void *ar
  *
  * With ::UCOMM_E_TIMEOUT, @p rank is only a suspect, since it may itself be waiting for another. The ranks then follow
  * their pending operations to the rank that has stopped, and the group fails within 500 ms, with that rank at fault.
- * Keep the loop running meanwhile. A shrink, a grow or a destroy may be called at once, and waits for this. With any
- * other status the group fails at once, with @p rank at fault.
+ * Keep the loop running meanwhile. A shrink, a grow or a destroy may be called at once, and waits for this, even past
+ * its timeout. With any other status the group fails at once, with @p rank at fault.
  *
  * @param status A negative status, which becomes the group's.
  * @param rank   May be this rank, or ::UCOMM_NO_RANK if it is not known.
@@ -260,6 +260,10 @@ int ucomm_group_fail(ucomm_group *group, int status, int rank, const char *reaso
  * ucomm_endpoint_close(). If the group has failed with ::UCOMM_E_TIMEOUT or ::UCOMM_E_PEER_LOST, the endpoint to the
  * rank at fault is closed by force. The other ranks can still complete the collectives that this rank has completed. At
  * any later collective, their group fails with ::UCOMM_E_CLOSED.
+ *
+ * After ucomm_group_grow(), or while the ranks look into a timeout from ucomm_group_fail(), the rank leaves only once
+ * the group has ended. Its collectives go on until then, and the timeout starts then. ::UCOMM_CLOSE_FORCE does not
+ * wait.
  *
  * Wait for the callback before you exit or destroy the worker. Destroying the worker drops data that is still in
  * flight, and so can fail other ranks in a collective that this rank has completed. A rank that simply exits counts as
@@ -290,7 +294,8 @@ int ucomm_group_parent_rank(const ucomm_group *group, int rank);
 
 /**
  * Returns the number of the host of @p rank. The hosts are numbered from 0, in the order of their lowest ranks. Ranks
- * are on one host if they share a kernel and a network namespace, or have the same setting `host-id`. Returns
+ * are on one host if they share a kernel and a network namespace, unless the setting `host-id` names their hosts.
+ * Returns
  * ::UCOMM_NO_COLOR if the group has not formed, or the rank is out of range.
  */
 int ucomm_group_host(const ucomm_group *group, int rank);

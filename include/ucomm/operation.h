@@ -137,6 +137,10 @@ int ucomm_wait(ucomm_waiter *waiter, uint32_t timeout_ms, const ucomm_result **r
  * if some fail. The status and the result are those of the first that failed, or else of the last that completed. With
  * a count of 0 it returns ::UCOMM_OK, and no result.
  *
+ * **The other results are dropped.** So give an operation a waiter of its own if you need its length, tag or sender, or
+ * if it hands you a lease, a claim or allocated memory. @p count must cover every operation that has been given the
+ * waiter since its last wait.
+ *
  * If the wait times out, the operations that have completed still count: wait again with the same @p count.
  */
 int ucomm_wait_all(ucomm_waiter *waiter, size_t count, uint32_t timeout_ms, const ucomm_result **result);

@@ -83,6 +83,7 @@ struct rank_ring {
 /* For leaving.c. */
 struct leaving {
     struct operation *operation; /* reserved from the start, so that destroying cannot fail; NULL once finished */
+    uint32_t timeout_ms;
     uint64_t deadline;
     bool is_forced;
     bool is_postponed; /* until the group has failed, as it is about to */
@@ -113,7 +114,7 @@ struct ucomm_group {
     struct hosts hosts; /* once it has formed */
     int *parent_ranks;  /* NULL unless it was split, shrunk or grown from another group */
     struct lineage *lineage;
-    bool has_successor; /* which waits for this group's barrier or inquiry, and then ends it */
+    int waiting_successors; /* for this group's barrier or inquiry, after which they end it */
     struct group_listener *listener;
     struct list listener_node;
     struct any_endpoint any_rank;
@@ -191,20 +192,18 @@ static inline uint32_t milliseconds_until(uint64_t deadline)
     return (uint32_t)(deadline > now + MILLISECOND ? (deadline - now) / MILLISECOND : 1);
 }
 
-static inline int group_refuse_destroyed(const ucomm_group *group)
-{
-    return FAIL_CALL(UCOMM_E_STATE, "the %s is being destroyed", group->worker->is_dying ? "worker" : "group");
-}
-
 /* For public calls that start an operation on the group. */
 static inline int group_check_usable(const ucomm_group *group)
 {
     int status = process_check_handle(group, "the group");
-    if (status != UCOMM_OK || group->state == GROUP_OPEN || group->state == GROUP_FAILED) {
+    if (status != UCOMM_OK ||
+        ((group->state == GROUP_OPEN || group->state == GROUP_FAILED) && !group->leaving.is_postponed)) {
         return status;
     }
-    return group_is_leaving(group) ? group_refuse_destroyed(group)
-                                   : FAIL_CALL(UCOMM_E_STATE, "%s has not formed", group->title);
+    if (group_is_leaving(group) || group->leaving.is_postponed) {
+        return FAIL_CALL(UCOMM_E_STATE, "the %s is being destroyed", group->worker->is_dying ? "worker" : "group");
+    }
+    return FAIL_CALL(UCOMM_E_STATE, "%s has not formed", group->title);
 }
 
 static inline int group_check_rank(const ucomm_group *group, const char *name, int rank)

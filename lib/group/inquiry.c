@@ -3,8 +3,10 @@
 #include "group/fault.h"
 
 /* When each kind of verdict is due. The gaps let an earlier kind, found by another rank, arrive first. */
-#define TIME_FOR_SILENT (250 * MILLISECOND)
-#define TIME_FOR_IDLE (375 * MILLISECOND)
+static const uint64_t time_for_silent[] = {[PROBE_FOR_REPORT] = 250 * MILLISECOND,
+                                           [PROBE_FOR_OPERATION] = 300 * MILLISECOND,
+                                           [PROBE_FOR_WILDCARD] = 350 * MILLISECOND};
+#define TIME_FOR_IDLE (425 * MILLISECOND)
 #define TIME_FOR_REPORTED (500 * MILLISECOND)
 
 static bool has_operations_with(const struct peer *peer)
@@ -49,9 +51,9 @@ static bool can_answer(const struct peer *peer)
     return !peer_has_left(peer) && !peer_has_ended(peer);
 }
 
-static void probe(struct peer *peer, bool is_awaited)
+static void probe(struct peer *peer, enum probe_reason reason)
 {
-    peer->probe.is_awaited |= is_awaited;
+    peer->probe.reason = reason > peer->probe.reason ? reason : peer->probe.reason;
     if (peer->probe.state == PROBE_UNSENT && peer->rank != peer->group->rank && can_answer(peer)) {
         peer->probe.state = PROBE_UNANSWERED;
         peer->probe.sent_at = clock_now();
@@ -63,9 +65,10 @@ static uint64_t time_of_verdict(const struct peer *peer)
 {
     const struct probe *known = &peer->probe;
     if (known->state == PROBE_UNANSWERED && can_answer(peer)) {
-        return known->sent_at + TIME_FOR_SILENT;
+        return known->sent_at + time_for_silent[known->reason];
     }
-    return known->state == PROBE_FOUND_IDLE && known->is_awaited ? known->sent_at + TIME_FOR_IDLE : NO_DEADLINE;
+    return known->state == PROBE_FOUND_IDLE && known->reason != PROBE_FOR_WILDCARD ? known->sent_at + TIME_FOR_IDLE
+                                                                                   : NO_DEADLINE;
 }
 
 static void review(struct timer *timer)
@@ -106,7 +109,7 @@ static void take_part(ucomm_group *group, const struct fault *report)
         struct peer *peer = peer_at(node);
         bool is_awaited = peer == io->receive.peer || peer == io->send.peer || has_operations_with(peer);
         if (is_awaited || report->culprit == UCOMM_NO_RANK || has_wildcard_receive(group)) {
-            probe(peer, is_awaited);
+            probe(peer, is_awaited ? PROBE_FOR_OPERATION : PROBE_FOR_WILDCARD);
         }
     }
     timer_start(group_engine(group), &inquiry->review, clock_now());
@@ -118,7 +121,7 @@ void inquiry_begin(ucomm_group *group, const struct fault *report, struct peer *
     group->inquiry.has_own_report = true;
     take_part(group, report);
     if (awaited != NULL) {
-        probe(awaited, true);
+        probe(awaited, PROBE_FOR_REPORT);
     }
     /* Between its timeout and its report, this rank may have answered that it waits for nobody. */
     LIST_FOR_EACH (node, &group->peers.all) {

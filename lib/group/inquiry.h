@@ -4,7 +4,7 @@
  * it has an operation pending with. A rank that runs its loop answers ALIVE, says whether it waits for anyone, and
  * probes those ranks in turn. The first rank to reach a verdict fails the group. In order of time, a verdict names:
  *
- *   1. a rank that has not answered;
+ *   1. a rank that has not answered, and first one that was reported, since another may only be busy;
  *   2. a rank that is waited for, and itself waits for nobody;
  *   3. the reported rank.
  */
@@ -32,7 +32,11 @@ struct probe {
         PROBE_FOUND_IDLE
     } state;
     uint64_t sent_at;
-    bool is_awaited; /* and not probed only because a wildcard receive may be waiting for it */
+    enum probe_reason {
+        PROBE_FOR_WILDCARD, /* a receive from any rank may be waiting for it, or the report names no rank */
+        PROBE_FOR_OPERATION,
+        PROBE_FOR_REPORT
+    } reason;
     bool was_received;
 };
 

@@ -4,8 +4,6 @@
  * An inquiry, and the barrier of a grow, need this rank until they have failed the group. It leaves only then. */
 #include "group/fault.h"
 
-#define DESTROYED "the group was destroyed"
-
 static void leave(ucomm_group *group, const char *cause)
 {
     if (group_is_leaving(group)) {
@@ -26,6 +24,21 @@ static void leave(ucomm_group *group, const char *cause)
     group_listener_process_later(group->listener);
     LIST_FOR_EACH (node, &group->peers.all) {
         fault_announce_leave(peer_at(node));
+    }
+}
+
+static bool must_stay(const ucomm_group *group)
+{
+    return !group_has_failed(group) && (group->waiting_successors > 0 || inquiry_is_under_way(&group->inquiry));
+}
+
+/* The wait to get here has limits of its own, and so does not count toward the timeout. */
+static void leave_in_time(ucomm_group *group)
+{
+    if (!group_is_leaving(group)) {
+        group->leaving.deadline = clock_now() + span_of_timeout(group->leaving.timeout_ms);
+        timer_start(group_engine(group), &group->leaving.operation->deadline, group->leaving.deadline);
+        leave(group, "the group was destroyed");
     }
 }
 
@@ -89,7 +102,7 @@ static void close_peers(ucomm_group *group)
 static int abort_destruction(struct operation *operation, int status)
 {
     ucomm_group *group = group_of(operation);
-    leave(group, DESTROYED);
+    leave_in_time(group);
     if (group->leaving.failure.status == UCOMM_OK && (status == UCOMM_E_CANCELED || !fault_is_shared(group))) {
         failure_record(&group->leaving.failure, status, "%s",
                        status == UCOMM_E_TIMEOUT ? "timed out waiting for the other ranks" : "canceled");
@@ -109,10 +122,10 @@ static int abort_destruction(struct operation *operation, int status)
 static void reap(struct task *reaper)
 {
     ucomm_group *group = CONTAINER_OF(reaper, ucomm_group, leaving.reaper);
-    if (group->leaving.is_postponed && !group_has_failed(group)) {
+    if (must_stay(group)) {
         return;
     }
-    leave(group, DESTROYED);
+    leave_in_time(group);
     struct operation *destruction = group->leaving.operation;
     close_peers(group);
     if (destruction == NULL && !group->worker->is_dying) {
@@ -144,7 +157,7 @@ static int destroy_again(ucomm_group *group, const ucomm_close_options *options,
 
     if ((options->flags & UCOMM_CLOSE_FORCE) == 0 || group->leaving.operation == NULL ||
         group->leaving.operation->kind == NULL) {
-        return callback != NULL ? group_refuse_destroyed(group) : UCOMM_OK;
+        return callback != NULL ? group_check_usable(group) : UCOMM_OK;
     }
     struct operation_request request = {.callback = callback, .arg = arg, .id = options->id};
     TRY(endpoint_report_forcing(&group->owner, &kind, &request, "the group was destroyed by force"));
@@ -166,20 +179,18 @@ int ucomm_group_destroy(ucomm_group *group, const ucomm_close_options *options, 
         return destroy_again(group, &known, callback, arg);
     }
     group->owner.after_callbacks = &group->leaving.reaper;
-    operation_start(
-        group->leaving.operation, &kind, &group->owner,
-        &(struct operation_request){.callback = callback, .arg = arg, .timeout_ms = known.timeout_ms, .id = known.id});
-    group->leaving.deadline = clock_now() + span_of_timeout(known.timeout_ms);
-    if (!group_has_failed(group) && (group->has_successor || inquiry_is_under_way(&group->inquiry)) &&
-        (known.flags & UCOMM_CLOSE_FORCE) == 0) {
+    operation_start(group->leaving.operation, &kind, &group->owner,
+                    &(struct operation_request){.callback = callback, .arg = arg, .id = known.id});
+    group->leaving.timeout_ms = known.timeout_ms;
+    if (must_stay(group) && (known.flags & UCOMM_CLOSE_FORCE) == 0) {
         group->leaving.is_postponed = true;
         list_remove(&group->name_node);
-        if (!group->has_successor) {
+        if (group->waiting_successors == 0) {
             fault_end_watchers(group, UCOMM_OK);
         }
         return UCOMM_OK;
     }
-    leave(group, DESTROYED);
+    leave_in_time(group);
     if ((known.flags & UCOMM_CLOSE_FORCE) != 0) {
         abort_destruction(group->leaving.operation, UCOMM_E_CANCELED);
     }

@@ -19,6 +19,7 @@ struct ucomm_waiter {
 
     struct monitor monitor;
     size_t arrivals;         /* since the last wait that had a result */
+    size_t possessions;      /* how many of those gave the program something that it must release */
     size_t wanted;           /* 1, except during ucomm_wait_all */
     atomic_bool has_arrived; /* as many as are wanted; also read without the lock, to cut a turn short */
     atomic_bool is_unlocked; /* the result has come on the waiting thread itself, which then needs no lock */
@@ -113,9 +114,16 @@ static bool is_on_waiting_thread(const ucomm_waiter *waiter)
            !waiter->worker->thread.has_existed && !waiter->worker->worker.is_dying;
 }
 
+static bool gives_possession(const ucomm_result *result)
+{
+    return result->lease != NULL || result->claim != NULL ||
+           (result->frame_count > 0 && result->frames[0].data != NULL);
+}
+
 static void arrive(ucomm_waiter *waiter, const ucomm_result *result, bool is_unlocked)
 {
     keep(waiter->arriving, result);
+    waiter->possessions += gives_possession(result);
     if (result->status != UCOMM_OK && waiter->first_failure->result.status == UCOMM_OK) {
         keep(waiter->first_failure, result);
     }
@@ -186,8 +194,8 @@ OFF_HOT_PATH static int sleep_until(ucomm_waiter *waiter, uint32_t timeout_ms)
                : UCOMM_OK;
 }
 
-/* Returns how many more results have arrived than were wanted. */
-static size_t show_result(ucomm_waiter *waiter)
+/* Returns whether a result is dropped that was not counted on, or that the program needs. */
+static bool show_result(ucomm_waiter *waiter)
 {
     bool has_failure = waiter->first_failure->result.status != UCOMM_OK;
     struct kept_result **source = has_failure && waiter->wanted > 1 ? &waiter->first_failure : &waiter->arriving;
@@ -199,27 +207,30 @@ static size_t show_result(ucomm_waiter *waiter)
         forget(waiter->first_failure);
         waiter->first_failure->result.status = UCOMM_OK;
     }
-    size_t surplus = waiter->arrivals - waiter->wanted;
+    bool has_lost = waiter->arrivals > waiter->wanted ||
+                    (waiter->wanted > 1 && waiter->possessions > (size_t)gives_possession(&arrived->result));
+    waiter->possessions = 0;
     waiter->arrivals = 0;
     atomic_store_explicit(&waiter->has_arrived, false, memory_order_relaxed);
-    return surplus;
+    return has_lost;
 }
 
 /* Returns NULL if too few results have arrived. */
 static const ucomm_result *take_result(ucomm_waiter *waiter)
 {
-    size_t surplus = 0;
+    bool has_lost = false;
     bool has_arrived = waiter->has_arrived && atomic_load_explicit(&waiter->is_unlocked, memory_order_relaxed);
     if (has_arrived) {
-        surplus = show_result(waiter);
+        has_lost = show_result(waiter);
     } else {
         monitor_enter(&waiter->monitor);
         has_arrived = waiter->has_arrived;
-        surplus = has_arrived ? show_result(waiter) : 0;
+        has_lost = has_arrived && show_result(waiter);
         monitor_leave(&waiter->monitor);
     }
-    if (surplus > 0) {
-        log_line(UCOMM_LOG_WARNING, "a waiter dropped a result that had not been waited for: see ucomm_wait_all");
+    if (has_lost) {
+        log_line(UCOMM_LOG_WARNING, "a waiter dropped a result that had not been waited for, or that had a lease, a "
+                                    "claim or allocated memory: see ucomm_wait_all");
     }
     return has_arrived ? &waiter->shown->result : NULL;
 }

@@ -332,6 +332,32 @@ static void the_library_leads_a_grow(const setup *given)
     say(call, "growing_present");
     say(call, "newcomer");
     hear_between_tallies(call, "proposal_of_three");
+    hear(call, "tally_of_2_in_2"); // Rank 0 alone is a majority, but a decree with newcomers waits for rank 1.
+    close(call.fd);
+    duo_close(&d);
+}
+
+// Rank 0 has gone on alone. Then the leader of a group that it has never heard of, but of the same generation, calls.
+static void a_rank_refuses_the_prepare_of_a_fork(const setup *given)
+{
+    (void)given;
+    duo d;
+    duo_open(&d);
+    ucomm_group *alone;
+    outcome shrunk;
+    assert_ok(ucomm_group_shrink(d.group, NULL, INTO(&shrunk), &alone));
+    wire call = wire_accept(&d.pair, d.port.fd);
+    hear(call, "prepare_of_0");
+    say(call, "leave");
+    await(&d.pair.loop, &shrunk, UCOMM_OK);
+    wire fork = wire_dial(&d.pair, check_address((const char *)noted("address_0"), "ucomm-"));
+    note("callee", noted("listener"), 8);
+    bytes prepare = record_bytes("prepare_of_0");
+    prepare.data[29]++;   // The token.
+    prepare.data[56] = 1; // The generation.
+    say_bytes(fork, prepare);
+    assert_contains((const char *)hear_anything(fork).data + 16, "gone on in another group");
+    close(fork.fd);
     close(call.fd);
     duo_close(&d);
 }
@@ -364,6 +390,7 @@ int main(int argc, char **argv)
         TEST(the_library_leads_a_shrink, ONCE),
         TEST(the_library_follows_in_a_shrink, ONCE),
         TEST(the_library_leads_a_grow, ONCE),
+        TEST(a_rank_refuses_the_prepare_of_a_fork, ONCE),
         TEST(the_ranks_probe_each_other, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);

@@ -53,7 +53,12 @@ static void the_library_is_let_in(const setup *given)
     note("callee", address_bytes(address).data + 4, 8);
     say(call, "connect_as_0");
     hear(call, "manifest_request");
-    say(call, "manifest");
+    bytes manifest = record_bytes("manifest"); // In two parts, as that of a large group is.
+    bytes rest = record_bytes("manifest");
+    memmove(rest.data + 16, rest.data + 18, rest.length - 18);
+    manifest.data[5] = rest.data[4] = 0;
+    say_bytes(call, (bytes){manifest.data, 18});
+    say_bytes(call, (bytes){rest.data, rest.length - 2});
     hear_hangup(contact);
     hear(call, "welcome");
     close(port.fd);

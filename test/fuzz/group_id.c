@@ -85,7 +85,7 @@ static void check_frame(struct wire_frame frame)
         REQUIRE(greeting.rank >= 0 && greeting.rank < greeting.size && greeting.size <= UCOMM_GROUP_SIZE_MAX);
         struct wire_frame again = greeting_encode(&greeting, bytes);
         // A prepare ends in a text, which is cut and escaped.
-        size_t exact = greeting.purpose == TO_PREPARE ? 40 : frame.length;
+        size_t exact = greeting.purpose == TO_PREPARE ? 52 : frame.length;
         REQUIRE(again.length >= exact && memcmp(again.payload, frame.payload, exact) == 0);
     }
 }

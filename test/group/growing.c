@@ -50,6 +50,7 @@ static void start_on(party *p, int index, int min_size, int max_size, const ucom
     assert_ok(max_size > 0 ? ucomm_group_grow(parent, min_size, max_size, options, record, end, &p->groups[index])
                            : ucomm_group_shrink(parent, options, record, end, &p->groups[index]));
     assert_ok(ucomm_group_destroy(parent, NULL, NULL, NULL));
+    assert_fails(ucomm_barrier(parent, NULL, NULL, NULL), UCOMM_E_STATE, "being destroyed");
 }
 
 static void start(party *p, int min_size, int max_size, const ucomm_group_options *options)
@@ -109,7 +110,9 @@ static void a_grow_lets_earlier_collectives_finish(const setup *given)
         vector[MIB / 4 - 1] = rank + 1;
         assert_ok(ucomm_allreduce(p.groups[rank], vector, vector, MIB / 4, UCOMM_TYPE_INT32, UCOMM_REDUCE_SUM, NULL,
                                   record, fresh(&sums[rank])));
-        start_on(&p, rank, 4, 4, NULL);
+        ucomm_group *parent = p.groups[rank];
+        assert_ok(ucomm_group_grow(parent, 4, 4, NULL, record, fresh(&p.ends[rank]), &p.groups[rank]));
+        assert_ok(ucomm_group_destroy(parent, OPTIONS(close, .timeout_ms = 1), NULL, NULL));
         loop_run_for(&p.loop, 5);
     }
     await_ranks(&p, 0, 1, 2, 3);
@@ -290,6 +293,40 @@ static void a_root_address_passes_from_rank_to_rank(const setup *given)
     folder_remove(folder);
 }
 
+static void an_address_is_taken_over_without_a_grow(const setup *given)
+{
+    party p;
+    open_party(&p, given, 1);
+    plain_port holder = plain_listen();
+    assert_ok(ucomm_group_listen(p.groups[0], holder.address));
+    close(holder.fd);
+    come_with(&p, p.loop.worker, holder.address, 0);
+    await_true(&p.loop, ucomm_group_newcomers(p.groups[0]) == 1);
+    party_close(&p);
+}
+
+static void a_newcomer_that_stalls_as_it_is_let_in_waits_again(const setup *given)
+{
+    party p;
+    test_loop apart;
+    open_party(&p, given, 1);
+    loop_open(&apart, DRIVER_EPOLL, NULL, 0);
+    assert_ok(ucomm_group_id(p.groups[0], p.id, sizeof p.id));
+    come_with(&p, apart.worker, p.id, 0);
+    await_true(&p.loop, (loop_run_for(&apart, 1), ucomm_group_newcomers(p.groups[0]) == 1));
+    start_on(&p, 0, 2, 2, OPTIONS(group, .timeout_ms = 600));
+    loop_run_for(&apart, 20); // It answers the roll call, and then stalls.
+    await(&p.loop, &p.ends[0], UCOMM_OK);
+    assert_int_equal(ucomm_group_size(p.groups[0]), 2);
+    assert_status(ucomm_group_status(p.groups[0], NULL), UCOMM_E_TIMEOUT);
+    start_on(&p, 0, 0, 0, NULL);
+    await_ranks(&p, 0);
+    await_true(&p.loop, (loop_run_for(&apart, 1), ucomm_group_newcomers(p.groups[0]) == 1));
+    assert_pending(&p.ends[1]);
+    loop_close(&apart);
+    party_close(&p);
+}
+
 static void a_newcomer_of_another_job_is_refused(const setup *given)
 {
     party p;
@@ -401,6 +438,8 @@ int main(int argc, char **argv)
         TEST(a_newcomer_outlives_every_rank_that_it_first_knew, ONCE),
         TEST(a_stalled_or_departed_newcomer_is_passed_over, ONCE),
         TEST(a_root_address_passes_from_rank_to_rank, ONCE),
+        TEST(an_address_is_taken_over_without_a_grow, ONCE),
+        TEST(a_newcomer_that_stalls_as_it_is_let_in_waits_again, ONCE),
         TEST(a_newcomer_of_another_job_is_refused, ONCE),
         TEST(a_split_group_has_newcomers_of_its_own, ONCE),
         TEST(a_canceled_grow_can_be_called_again, ONCE),

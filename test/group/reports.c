@@ -92,6 +92,36 @@ static void the_rank_that_stopped_is_named_and_not_the_first_suspect(const setup
     }
 }
 
+static void a_reported_rank_is_named_before_one_that_is_only_busy(const setup *given)
+{
+    party p;
+    test_loop apart;
+    party_prepare(&p, given, 3);
+    loop_open(&apart, given->driver, NULL, 0);
+    EACH_RANK (&p, rank) {
+        p.workers[rank] = rank > 0 ? apart.worker : NULL;
+        party_join(&p, rank, rank, p.size, 0);
+        p.workers[rank] = NULL;
+    }
+    await_true(&p.loop, (loop_run_for(&apart, 1), p.ends[0].calls + p.ends[1].calls + p.ends[2].calls == 3));
+    wait_for(&p, 0, 1);
+    assert_ok(ucomm_group_fail(p.groups[0], UCOMM_E_TIMEOUT, 2, NULL));
+
+    // A shrink that is canceled, and one that has too little time, leave the inquiry alone.
+    ucomm_op_id id;
+    ucomm_group *next;
+    assert_ok(ucomm_group_shrink(p.groups[0], OPTIONS(group, .id = &id), NULL, NULL, &next));
+    assert_ok(ucomm_cancel(p.loop.worker, id));
+    assert_ok(ucomm_group_shrink(p.groups[0], OPTIONS(group, .timeout_ms = 10, .flags = UCOMM_GROUP_ALLOW_MINORITY),
+                                 record, fresh(&p.ends[1]), &next));
+    await(&p.loop, &p.ends[1], UCOMM_OK);
+    int culprit;
+    assert_status(ucomm_group_status(p.groups[0], &culprit), UCOMM_E_TIMEOUT);
+    assert_int_equal(culprit, 2);
+    loop_close(&apart);
+    party_close(&p);
+}
+
 static void a_collective_s_deadline_follows_messages_too(const setup *given)
 {
     scene s;
@@ -160,6 +190,7 @@ int main(int argc, char **argv)
         TEST(a_report_fails_every_rank_with_its_words, ONCE),
         TEST(the_callback_is_dismissed_by_a_planned_end, ONCE),
         TEST(the_rank_that_stopped_is_named_and_not_the_first_suspect, ONCE),
+        TEST(a_reported_rank_is_named_before_one_that_is_only_busy, ONCE),
         TEST(a_collective_s_deadline_follows_messages_too, ONCE),
         TEST(if_all_answer_the_end_of_the_chain_is_named_or_else_the_suspect, ONCE),
         TEST(a_shrink_straight_after_the_report_does_not_wait_for_the_stalled_rank, ONCE),

@@ -111,7 +111,9 @@ static void the_local_rank_is_known_before_there_is_a_worker(const setup *given)
         set_number("SLURM_NODEID", node);
         assert_info(9, 15, 1, local_sizes[node]);
     }
-    SET("RANK= 5\r\n", "WORLD_SIZE=\"8\"");
+    SET("RANK=0", "WORLD_SIZE=15", "PMI_RANK=9", "PMI_SIZE=15"); // From the batch script, and from srun itself.
+    assert_info(9, 15, 1, 2);
+    SET("LOCAL_RANK=-1", "RANK= 5\r\n", "WORLD_SIZE=\"8\"");
     assert_info(5, 8, UCOMM_NO_RANK, 0);
     SET("LOCAL_RANK=1", "LOCAL_WORLD_SIZE=4");
     assert_info(5, 8, 1, 4);
@@ -132,7 +134,9 @@ static void a_bad_variable_is_named(const setup *given)
     assert_refused(UCOMM_E_INVALID, "not set SLURM_LOCALID");
     SET("SLURM_LOCALID=0", "SLURM_JOB_ID=1", "SLURM_STEP_ID=0", "SLURM_STEP_NODELIST=node[1-");
     assert_refused(UCOMM_E_INVALID, "SLURM_STEP_NODELIST & node[1-");
-    SET("RANK=2");
+    SET("PMI_RANK=0", "PMI_SIZE=8");
+    assert_refused(UCOMM_E_NOT_FOUND, "PMI and not PMIx");
+    SET("RANK=2", "TORCHELASTIC_RUN_ID=none");
     assert_refused(UCOMM_E_INVALID, "RANK is \"2\" & 0 to 1");
     SET("RANK=%s\x1b");
     assert_refused(UCOMM_E_INVALID, "RANK is \"%s\\x1b\"");
@@ -145,13 +149,29 @@ static void a_bad_variable_is_named(const setup *given)
     loop_close(&loop);
 }
 
+// Otherwise the ranks that had timed out would try the next port, and rank 0 the same one.
+static void a_call_that_fails_at_once_uses_up_its_port(const setup *given)
+{
+    test_loop loop;
+    ucomm_group *groups[2];
+    char first[512];
+    loop_open(&loop, given->driver, NULL, 0);
+    SET("RANK=0", "WORLD_SIZE=2", "MASTER_ADDR=bad host", "MASTER_PORT=29500");
+    for (int i = 0; i < 2; i++) {
+        assert_fails(ucomm_group_join_launcher(loop.worker, NULL, NULL, NULL, &groups[i]), UCOMM_E_INVALID,
+                     "bad host & UCOMM_ROOT_ADDRESS");
+        assert_true(i == 0 || strcmp(first, ucomm_last_error()) != 0);
+        snprintf(first, sizeof first, "%s", ucomm_last_error());
+    }
+    loop_close(&loop);
+}
+
 int main(int argc, char **argv)
 {
     const test_case tests[] = {
-        TEST(torchrun_s_ranks_meet_beside_its_store, ONCE),
-        TEST(srun_s_tasks_meet_on_the_first_node, ONCE),
-        TEST(the_local_rank_is_known_before_there_is_a_worker, ONCE),
-        TEST(a_bad_variable_is_named, ONCE),
+        TEST(torchrun_s_ranks_meet_beside_its_store, ONCE),           TEST(srun_s_tasks_meet_on_the_first_node, ONCE),
+        TEST(the_local_rank_is_known_before_there_is_a_worker, ONCE), TEST(a_bad_variable_is_named, ONCE),
+        TEST(a_call_that_fails_at_once_uses_up_its_port, ONCE),
     };
     return RUN_TESTS(tests, argc, argv);
 }

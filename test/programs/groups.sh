@@ -31,6 +31,8 @@ has stdout '^allreduce on 2 ranks over socket'
 # A rank that fails exits with its worker open, whose endpoints UCX keeps where LeakSanitizer does not look.
 ASAN_OPTIONS=detect_leaks=0 FAULT=flip fails_with 1 'wrong data' "$programs/faulty-ucomm-perf" allreduce --ranks 3 --size 1000 --verify --json
 ASAN_OPTIONS=detect_leaks=0 FAULT=stale fails_with 1 'wrong data' "$programs/faulty-ucomm-perf" alltoall --size 500 --verify --json
+RANK=0 WORLD_SIZE=8 succeeds "$perf" barrier --ranks 3 --iterations 5 --json
+json_is '.ranks == 3'
 succeeds "$perf" allreduce --type ' BFloat16' --size 1000 --iterations 5 --json
 json_is '.type == "bfloat16" and .results[0].latency_us > 0'
 fails_with 2 "--type takes .* not 'half'" "$perf" allreduce --type half

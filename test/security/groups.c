@@ -142,7 +142,7 @@ static void only_the_secret_opens_a_ranks_port(const setup *given)
     form(&c);
     forget_notes();
     assert_record("denial", call_in_clear(&c, 1, record_bytes("connect_as_0")));
-    assert_record("denial", call_in_clear(&c, 1, record_bytes("roll_call_of_0")));
+    assert_record("denial", call_in_clear(&c, 1, record_bytes("prepare_of_0")));
     outcome denied;
     start_connect(&c.s.client, c.ports[1].address, NULL, &denied);
     stepped_await(&c.s, &denied, UCOMM_E_DENIED);

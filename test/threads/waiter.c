@@ -260,6 +260,22 @@ static void waiting_for_all_outlasts_failures_and_gives_the_first(const setup *g
     }
 }
 
+static void waiting_for_all_warns_of_a_claim_that_it_drops(const setup *given)
+{
+    scene s;
+    pair_open_idle(&s.pair, given);
+    s.waiter = waiter_for(s.pair.loop.worker);
+    for (int i = 0; i < 2; i++) {
+        assert_ok(ucomm_send(s.pair.near, "word", 5, NULL, NULL, NULL));
+        assert_ok(ucomm_probe(s.pair.far, OP(.flags = UCOMM_RECV_CLAIM), ucomm_waiter_callback, s.waiter));
+    }
+    log_book_open(UCOMM_LOG_WARNING);
+    assert_ok(ucomm_wait_all(s.waiter, 2, 0, NULL));
+    log_book_close();
+    assert_int_equal(log_book_count(UCOMM_LOG_WARNING, "dropped & claim"), 1);
+    scene_close(&s);
+}
+
 // The payload is the header's text again, in two frames of which the second has one byte.
 static void send_framed(scene *s, char *header)
 {
@@ -325,6 +341,7 @@ int main(int argc, char **argv)
         TEST(a_callback_cannot_wait, ONCE),
         TEST(a_second_result_replaces_the_first_with_a_warning, ONCE),
         TEST(waiting_for_all_outlasts_failures_and_gives_the_first, ONCE),
+        TEST(waiting_for_all_warns_of_a_claim_that_it_drops, ONCE),
         TEST(a_result_lasts_until_the_next_wait, ONCE),
         TEST(bad_input_is_refused, ONCE),
     };

@@ -103,7 +103,7 @@ static void open_team(team *self, const ranks *world)
 
 void team_run(const perf_options *options)
 {
-    ranks world = ranks_start(options->ranks ? options->ranks : DEFAULT_RANKS);
+    ranks world = ranks_start(options->ranks, DEFAULT_RANKS);
     team self = {.options = options};
     open_team(&self, &world);
 

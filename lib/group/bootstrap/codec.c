@@ -29,8 +29,10 @@ enum {
     AT_RANK_INFO = AT_JOB + 8 * JOB_PARTS,
 
     AT_ROUND = COMMON_SIZE,
-    AT_FAULT_WORD = 32,
-    AT_CAUSE = 40
+    AT_LINEAGE = 32,
+    AT_DECREES = 40,
+    AT_FAULT_WORD = 44,
+    AT_CAUSE = 52
 };
 
 _Static_assert(AT_RANK_INFO + RANK_INFO_MAX == GREETING_MAX && AT_CAUSE + CAUSE_MAX <= GREETING_MAX,
@@ -90,6 +92,8 @@ static size_t encode_prepare(const struct greeting *greeting, uint8_t *bytes)
 {
     struct wire_frame fault = fault_encode(&greeting->prepare.fault);
     store_le(bytes + AT_ROUND, 4, greeting->prepare.round);
+    store_le(bytes + AT_LINEAGE, 8, greeting->prepare.lineage);
+    store_le(bytes + AT_DECREES, 4, greeting->prepare.generation);
     store_le(bytes + AT_FAULT_WORD, 8, fault.word);
     copy_bytes(bytes + AT_CAUSE, fault.payload, fault.length);
     return AT_CAUSE + (size_t)fault.length;
@@ -139,6 +143,8 @@ static bool decode_prepare(const uint8_t *bytes, size_t size, struct greeting *g
                                      .length = (uint32_t)(size - AT_CAUSE),
                                      .payload = bytes + AT_CAUSE};
     greeting->prepare.round = (uint32_t)load_le(bytes + AT_ROUND, 4);
+    greeting->prepare.lineage = load_le(bytes + AT_LINEAGE, 8);
+    greeting->prepare.generation = (uint32_t)load_le(bytes + AT_DECREES, 4);
     return greeting->prepare.round > 0 && fault_decode(&fault, greeting->size, &greeting->prepare.fault);
 }
 

@@ -39,6 +39,8 @@ struct greeting {
         } join;
         struct {
             uint32_t round;
+            uint64_t lineage;
+            uint32_t generation;
             struct fault fault; /* the group's, in case the rank has not heard of it */
         } prepare;
     };

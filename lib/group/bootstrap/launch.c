@@ -30,6 +30,19 @@ static bool is_set(const char *name)
     return look_up(name, &value) > 0;
 }
 
+static bool has_value(const char *name, const char *wanted, size_t wanted_length)
+{
+    const char *value;
+    return look_up(name, &value) == wanted_length && wanted_length > 0 && memcmp(value, wanted, wanted_length) == 0;
+}
+
+static bool are_set_alike(const char *name, const char *other)
+{
+    const char *value;
+    size_t length = look_up(other, &value);
+    return has_value(name, value, length);
+}
+
 static int refuse(const char *name, const char *expected)
 {
     const char *value;
@@ -64,13 +77,16 @@ static int read_int(const char *name, int least, int most, int32_t *to)
     return UCOMM_OK;
 }
 
-/* Those who start one process on each host often leave the local variables out. */
+/* Those who start one process on each host often leave the local variables out, or set LOCAL_RANK to -1 or to a GPU. */
 static int read_torchrun(ucomm_launch_info *info)
 {
     TRY(read_int("WORLD_SIZE", 1, UCOMM_GROUP_SIZE_MAX, &info->size));
     TRY(read_int("RANK", 0, info->size - 1, &info->rank));
-    TRY(is_set("LOCAL_WORLD_SIZE") ? read_int("LOCAL_WORLD_SIZE", 1, info->size, &info->local_size) : UCOMM_OK);
-    return is_set("LOCAL_RANK") ? read_int("LOCAL_RANK", 0, info->size - 1, &info->local_rank) : UCOMM_OK;
+    if (is_set("LOCAL_WORLD_SIZE")) {
+        TRY(read_int("LOCAL_WORLD_SIZE", 1, UCOMM_GROUP_SIZE_MAX, &info->local_size));
+    }
+    bool has_local_rank = is_set("LOCAL_RANK") && !has_value("LOCAL_RANK", "-1", 2);
+    return has_local_rank ? read_int("LOCAL_RANK", 0, UCOMM_GROUP_SIZE_MAX - 1, &info->local_rank) : UCOMM_OK;
 }
 
 /* The list reads like "4(x2),3": two nodes with four tasks, and one with three. */
@@ -122,9 +138,17 @@ int launch_read(struct launch *launch)
             return status;
         }
     }
-    if (is_set("RANK") && is_set("WORLD_SIZE")) {
+    /* A batch script that exports RANK before srun gives every task the same one. */
+    bool is_task = are_set_alike("WORLD_SIZE", "SLURM_STEP_NUM_TASKS") && !is_set("TORCHELASTIC_RUN_ID");
+    if (is_set("RANK") && is_set("WORLD_SIZE") && !is_task) {
         launch->by = LAUNCH_BY_TORCHRUN;
         return read_torchrun(&launch->info);
+    }
+    if (is_set("PMI_RANK") &&
+        !(are_set_alike("PMI_RANK", "SLURM_PROCID") && are_set_alike("PMI_SIZE", "SLURM_STEP_NUM_TASKS"))) {
+        return FAIL_CALL(UCOMM_E_NOT_FOUND,
+                         "the launcher of this process has PMI and not PMIx, as MPICH's mpirun does: "
+                         "pass PMI_RANK, PMI_SIZE and a root address to ucomm_group_join");
     }
     if (is_set("SLURM_STEP_NUM_TASKS")) { /* a batch script has SLURM_PROCID too, but is no task */
         launch->by = LAUNCH_BY_SLURM;

@@ -77,13 +77,11 @@ static int join_by_variables(const struct group_request *request, const ucomm_gr
     char derived[ADDRESS_TEXT_MAX];
     const char *root = settings_entry(request->worker->context->settings, "root-address")->value;
     if (strcmp(root, "auto") == 0) {
-        TRY(launch_find_root(launch, groups_so_far, derived));
+        TRY(launch_find_root(launch, atomic_fetch_add(&groups_so_far, 1), derived));
         root = derived;
     }
     int status = join_at(request, known, root, NULL, launch->info.rank, launch->info.size, group);
-    if (status == UCOMM_OK) {
-        groups_so_far++;
-    } else {
+    if (status != UCOMM_OK) {
         text_add_item(call_failure()->cause, CAUSE_MAX, "; ", "UCOMM_ROOT_ADDRESS chooses where the ranks meet");
     }
     return status;

@@ -156,11 +156,14 @@ static void process_prepare(struct shrink *self)
     propose(self);
 }
 
+/* Newcomers outlive the ranks that decided, so a decree that has any is first given to every follower that answers. */
 static void process_proposal(struct shrink *self)
 {
     struct count count = count_ranks(self, ACCEPTED);
-    if (count.has_majority || (self->leadership.may_do_without_majority &&
-                               (!count.lacks_follower || has_waited_until(self, answer_deadline(self))))) {
+    bool has_newcomers = self->vote->decree_size > self->vote->members_size;
+    if ((count.has_majority && !has_newcomers) ||
+        ((count.has_majority || self->leadership.may_do_without_majority) &&
+         (!count.lacks_follower || has_waited_until(self, answer_deadline(self))))) {
         announce(self, NULL);
     }
 }
@@ -237,6 +240,12 @@ static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *f
         announce(self, frame);
         return true;
     }
+    struct fault refusal;
+    if (fault_decode(frame, self->size, &refusal)) {
+        group_fail(self->group, refusal.failure.status, UCOMM_NO_RANK, "rank %d %s", socket->rank,
+                   refusal.failure.cause);
+        return true;
+    }
     process_soon(self);
     if (frame->type == GROUP_LEAVE) {
         note_gone(self, socket->rank);
@@ -287,11 +296,13 @@ static bool dial(struct shrink *self, int rank)
 {
     static const struct bootstrap_socket_events events = {.on_frame = on_frame, .ended = socket_ended};
 
-    const struct greeting greeting = {.purpose = TO_PREPARE,
-                                      .token = self->token,
-                                      .rank = self->rank,
-                                      .size = self->size,
-                                      .prepare = {(uint32_t)(self->leadership.own >> 32), self->fault}};
+    const struct lineage *lineage = self->group->lineage;
+    const struct greeting greeting = {
+        .purpose = TO_PREPARE,
+        .token = self->token,
+        .rank = self->rank,
+        .size = self->size,
+        .prepare = {(uint32_t)(self->leadership.own >> 32), lineage->token, lineage->manifest.generation, self->fault}};
     struct address address;
     struct failure failure;
     if (group_listener_read_address(self->group->listener, &self->directory, rank, &address, &failure) != UCOMM_OK) {

@@ -71,8 +71,25 @@ static bool may_shrink_later(const struct group_listener *listener, const ucomm_
     return group != NULL ? !group_is_leaving(group) : expects_new_token(listener);
 }
 
+/* Whether this rank has gone on by another decree than the one that made the caller's group: see shrink.h. */
+static bool has_forked(const struct group_listener *listener, const struct greeting *prepare)
+{
+    LIST_FOR_EACH (node, &listener->groups) {
+        const struct lineage *lineage = group_at(node)->lineage;
+        if (lineage->token == prepare->prepare.lineage && prepare->prepare.generation > 0 &&
+            lineage->manifest.generation >= prepare->prepare.generation && lineage->latest_token != prepare->token) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void dispatch_prepare(struct group_listener *listener, ucomm_group *group, struct bootstrap_socket *socket)
 {
+    static const struct fault forked = {
+        {UCOMM_E_REFUSED, "has gone on in another group: those who agreed on this one died before it had heard"},
+        UCOMM_NO_RANK};
+
     const struct vote *vote = vote_find(&listener->votes, socket->greeting.token);
     if (group != NULL) {
         fault_take(group, &socket->greeting.prepare.fault);
@@ -81,6 +98,8 @@ static void dispatch_prepare(struct group_listener *listener, ucomm_group *group
     if (vote != NULL && vote->state != VOTE_OPEN) {
         bootstrap_socket_send(socket, vote_frame(vote, GROUP_MEMBERSHIP));
         bootstrap_socket_drop(socket);
+    } else if (group == NULL && has_forked(listener, &socket->greeting)) {
+        bootstrap_socket_refuse(socket, &forked);
     } else if (!offer_to_shrink(listener, socket->greeting.token, socket) && !may_shrink_later(listener, group)) {
         bootstrap_socket_send(socket, (struct wire_frame){.type = GROUP_LEAVE});
         bootstrap_socket_drop(socket);

@@ -156,9 +156,7 @@ static void take_contacts(struct newcomer *self, struct bootstrap_socket *socket
         self->origin_listener = contacts->sender;
         bootstrap_socket_drop(find_contact(&self->contacts, contacts->sender)); /* or it would count this one twice */
     }
-    if (!socket->is_present) {
-        send_info(self, socket);
-    }
+    send_info(self, socket); /* each time, since the rank may think that the last grow has let this process in */
     if (contacts->lineage != self->lineage || contacts->generation > self->generation) {
         renew_contacts(self, contacts);
     }

@@ -5,7 +5,8 @@
 
 #include <stdio.h>
 
-#define RETRY_PAUSE (100 * MILLISECOND)
+#define RETRY_PAUSE SECOND
+#define URGENT_RETRY_PAUSE (100 * MILLISECOND)
 
 static struct waitlist *waitlist_of(struct root_port *port)
 {
@@ -42,26 +43,34 @@ static int start_listening(struct root_port *port, struct address *root, struct 
     return status;
 }
 
-void root_port_retry(struct root_port *port, bool keeps_trying)
+static void stand_by(struct root_port *port)
 {
+    timer_start(port->acceptor.engine, &port->retry,
+                clock_now() + (port->is_urgent ? URGENT_RETRY_PAUSE : RETRY_PAUSE));
+}
+
+static void retry(struct timer *timer)
+{
+    struct root_port *port = CONTAINER_OF(timer, struct root_port, retry);
     struct address root;
     struct failure ignored;
-    timer_stop(port->acceptor.engine, &port->retry);
-    if (port->address[0] != '\0' && port->acceptor.watch.fd < 0 &&
-        meeting_parse(port->address, &root, &ignored) == UCOMM_OK &&
-        start_listening(port, &root, &ignored) != UCOMM_OK && keeps_trying) {
-        timer_start(port->acceptor.engine, &port->retry, clock_now() + RETRY_PAUSE);
+    if (meeting_parse(port->address, &root, &ignored) != UCOMM_OK ||
+        start_listening(port, &root, &ignored) != UCOMM_OK) {
+        stand_by(port);
     }
 }
 
-static void retry_due(struct timer *timer)
+void root_port_retry(struct root_port *port, bool is_urgent)
 {
-    root_port_retry(CONTAINER_OF(timer, struct root_port, retry), true);
+    port->is_urgent = is_urgent;
+    if (timer_is_running(&port->retry)) {
+        timer_start(port->acceptor.engine, &port->retry, clock_now());
+    }
 }
 
 void root_port_init(struct root_port *port, ucomm_worker *worker)
 {
-    *port = (struct root_port){.retry.expire = retry_due};
+    *port = (struct root_port){.retry.expire = retry};
     list_init(&port->callers);
     acceptor_init(&port->acceptor, worker);
 }
@@ -98,5 +107,8 @@ int ucomm_group_listen(ucomm_group *group, const char *address)
         return FAIL_CALL(status, "%s", failure.cause);
     }
     snprintf(port->address, sizeof port->address, "%s", root.text);
+    if (status != UCOMM_OK) {
+        stand_by(port);
+    }
     return UCOMM_OK;
 }

@@ -290,7 +290,6 @@ void shrink_start(struct shrink *self, const ucomm_group *parent)
     }
     self->fault = parent->fault;
     self->timeout = larger(group->forming.deadline, now) - now;
-    self->halfway = now + self->timeout / 2;
     self->first_deadline = now + self->timeout;
     group->forming.bootstrap = &self->bootstrap;
     timer_start(group_engine(group), &self->deadline, now + self->timeout);

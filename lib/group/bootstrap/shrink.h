@@ -13,7 +13,9 @@
  * counts even once it is gone. A later leader could not tell it from the dead, so TALLY and PROMISE name such ranks.
  *
  * A grow is a shrink whose decree may have newcomers. Each rank names those of its waitlist to the leader, in NEWCOMER
- * frames, before its promise and as they come and go. The newcomers have no vote.
+ * frames, before its promise and as they come and go. The newcomers have no vote, but can outlive all who had one. If
+ * a member was cut off from the decree until then, it may reach another. The newcomers' group has failed by that time,
+ * and the member refuses their next prepare, so only one of the two goes on.
  */
 #ifndef UCOMM_GROUP_BOOTSTRAP_SHRINK_H
 #define UCOMM_GROUP_BOOTSTRAP_SHRINK_H
@@ -91,7 +93,7 @@ struct shrink *shrink_create(const ucomm_group *parent, struct growth growth);
 /* For one that has not been started. NULL is ignored. */
 void shrink_free(struct shrink *self);
 
-/* Makes it the bootstrap of its `group`. The parent must have failed. */
+/* Makes it the bootstrap of its `group`, which must be set, as must `halfway`. The parent must have failed. */
 void shrink_start(struct shrink *self, const ucomm_group *parent);
 
 /* How long a leader of the first round may be silent. */

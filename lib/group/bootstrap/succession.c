@@ -10,6 +10,9 @@
 
 #include <stdlib.h>
 
+/* What is left for the agreement, however long the wait was. */
+#define MIN_AGREEMENT_TIME (250 * MILLISECOND)
+
 /* It lives until its operation on the parent has called back. */
 struct succession {
     struct bootstrap bootstrap;
@@ -19,19 +22,14 @@ struct succession {
     struct relay relay;
 };
 
-static void end_parent(ucomm_group *parent, const struct growth *growth)
+static void begin_agreement(ucomm_group *parent, struct shrink *shrink)
 {
     group_fail(parent, UCOMM_E_CANCELED, parent->rank, "rank %d is %s the group", parent->rank,
-               growth->max_size > 0 ? "growing" : "shrinking");
+               shrink->growth.max_size > 0 ? "growing" : "shrinking");
     fault_note_shrink(parent);
     if (fault_is_shrinking(parent)) {
         fault_disconnect_all(parent);
     }
-}
-
-static void begin_agreement(ucomm_group *parent, struct shrink *shrink)
-{
-    end_parent(parent, &shrink->growth);
     shrink_start(shrink, parent);
 }
 
@@ -39,10 +37,11 @@ static void wait_ended(struct relay *relay, const ucomm_result *result)
 {
     (void)result;
     struct succession *self = CONTAINER_OF(relay, struct succession, relay);
+    self->parent->waiting_successors--;
     if (self->shrink != NULL) {
+        struct forming *forming = &self->shrink->group->forming;
+        forming->deadline = larger(forming->deadline, clock_now() + MIN_AGREEMENT_TIME);
         begin_agreement(self->parent, self->shrink);
-    } else {
-        end_parent(self->parent, &(struct growth){0});
     }
     free(self);
 }
@@ -87,7 +86,7 @@ static bool wait_in_parent(ucomm_group *parent, struct shrink *shrink, void *use
         return false;
     }
     shrink->group->forming.bootstrap = &self->bootstrap;
-    parent->has_successor = true;
+    parent->waiting_successors++;
     return true;
 }
 
@@ -102,7 +101,9 @@ static int succeed(const struct group_request *request, ucomm_group *parent, str
         shrink_free(shrink);
         return status;
     }
+    uint64_t now = clock_now();
     shrink->group = *group;
+    shrink->halfway = now + excess_over((*group)->forming.deadline, now) / 2;
     fault_end_watchers(parent, UCOMM_OK);
     if (growth.max_size > 0) {
         waitlist_call_roll(&parent->lineage->waitlist);

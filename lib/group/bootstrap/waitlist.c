@@ -20,7 +20,7 @@ static bool take_info(struct bootstrap_socket *socket, const struct wire_frame *
         return false;
     }
     if (socket->is_present) {
-        return true; /* it answers an earlier roll call too */
+        return true; /* it answers each CONTACTS and each roll call */
     }
     socket->is_present = rank_info_decode(frame->payload, frame->length, &socket->greeting.join.info);
     if (socket->is_present) {
@@ -122,7 +122,6 @@ void waitlist_note_group(struct waitlist *waitlist, const ucomm_group *group)
         }
         send_contacts(waitlist, socket);
     }
-    root_port_retry(&waitlist->root_port, false);
 }
 
 void waitlist_watch(struct waitlist *waitlist, struct waitlist_watcher *watcher)

@@ -49,28 +49,31 @@ static void every_collective_in_every_layout(const setup *given)
 static void no_rank_finishes_before_the_last_has_begun(const setup *given)
 {
     (void)given;
+    enum {
+        SIZE = 7
+    };
     party p;
     open_layout(&p, "abbcbcc");
-    for (int round = 0; round < 2 * TRIAL_KINDS * p.size; round++) {
-        int last = round / 2 % p.size;
-        const trial_spec spec = {.kind = (trial_kind)(round / 2 / p.size),
+    for (int round = 0; round < 2 * TRIAL_KINDS * SIZE; round++) {
+        int last = round / 2 % SIZE;
+        const trial_spec spec = {.kind = (trial_kind)(round / 2 / SIZE),
                                  .type = UCOMM_TYPE_INT64,
                                  .reduction = UCOMM_REDUCE_SUM,
                                  .root = 2,
                                  .count = round % 2 == 0 ? 1 : 2100};
-        trial *trials[PARTY_MAX] = {0};
-        EACH_RANK (&p, rank) {
+        trial *trials[SIZE];
+        for (int rank = 0; rank < SIZE; rank++) {
             trials[rank] = trial_prepare(p.groups[rank], &spec);
             if (rank != last) {
                 trial_start(trials[rank], NULL);
             }
         }
         loop_run_for(&p.loop, 2);
-        EACH_RANK (&p, rank) {
+        for (int rank = 0; rank < SIZE; rank++) {
             assert_pending(&trials[rank]->end);
         }
         trial_start(trials[last], NULL);
-        EACH_RANK (&p, rank) {
+        for (int rank = 0; rank < SIZE; rank++) {
             await_count(&p.loop, &trials[rank]->end.calls, 1);
             trial_check(trials[rank]);
         }

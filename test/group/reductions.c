@@ -14,9 +14,9 @@ static const struct {
 } half_types[] = {{UCOMM_TYPE_FLOAT16, FLOAT16_FRACTION_BITS}, {UCOMM_TYPE_BFLOAT16, BFLOAT16_FRACTION_BITS}};
 
 // In place, on each rank's vector.
-static void reduce(party *p, void *const *vectors, size_t count, int type, int reduction)
+static void reduce(party *p, void *const vectors[3], size_t count, int type, int reduction)
 {
-    EACH_RANK (p, rank) {
+    for (int rank = 0; rank < 3 && vectors[rank]; rank++) {
         assert_ok(ucomm_allreduce(p->groups[rank], vectors[rank], vectors[rank], count, type, reduction, NULL, record,
                                   fresh(&p->ends[rank])));
     }
@@ -53,7 +53,7 @@ static void check_halves(party *p, const uint16_t *a, const uint16_t *b, size_t 
         memcpy(results[0] + 1, a, 2 * total);
         memcpy(results[1] + 1, b, 2 * total);
         for (size_t at = 0; at < total; at += count) {
-            reduce(p, (void *[]){results[0] + 1 + 2 * at, results[1] + 1 + 2 * at},
+            reduce(p, (void *[3]){results[0] + 1 + 2 * at, results[1] + 1 + 2 * at},
                    total - at < count ? total - at : count, half_types[type].type, reduction);
         }
         assert_memory_equal(results[0], results[1], 2 * total + 1);
@@ -137,8 +137,8 @@ static void ties_go_to_even_however_the_program_rounds(const setup *given)
     uint16_t float16[2][4] = {{0x6800, 0x6801, 0x7bff, 0x7bff}, {0x3c00, 0x3c00, 0x4bff, 0x4c00}};  // 2048 + 1
     uint16_t bfloat16[2][4] = {{0x4380, 0x4381, 0x7f7f, 0x7f80}, {0x3f80, 0x3f80, 0x7b00, 0xff80}}; // 256 + 1
     assert_int_equal(fesetround(FE_UPWARD), 0);
-    reduce(&p, (void *[]){float16[0], float16[1]}, 4, UCOMM_TYPE_FLOAT16, UCOMM_REDUCE_SUM);
-    reduce(&p, (void *[]){bfloat16[0], bfloat16[1]}, 4, UCOMM_TYPE_BFLOAT16, UCOMM_REDUCE_SUM);
+    reduce(&p, (void *[3]){float16[0], float16[1]}, 4, UCOMM_TYPE_FLOAT16, UCOMM_REDUCE_SUM);
+    reduce(&p, (void *[3]){bfloat16[0], bfloat16[1]}, 4, UCOMM_TYPE_BFLOAT16, UCOMM_REDUCE_SUM);
     assert_int_equal(fesetround(FE_TONEAREST), 0);
     assert_memory_equal(float16[0], ((uint16_t[]){0x6800, 0x6802, 0x7bff, 0x7c00}), sizeof float16[0]);
     assert_memory_equal(bfloat16[0], ((uint16_t[]){0x4380, 0x4382, 0x7f80, 0x7fc0}), sizeof bfloat16[0]);
@@ -148,8 +148,9 @@ static void ties_go_to_even_however_the_program_rounds(const setup *given)
 #define ASSERT_AVERAGES(p, plain, type, high, low)                                                                     \
     do {                                                                                                               \
         plain values[3][4] = {{high, low, high, low}, {high, low, high, low}, {high, low, (high)-1, (low) + 1}};       \
-        reduce(p, (void *[]){values[0], values[1], values[2]}, 4, type, UCOMM_REDUCE_AVG);                             \
-        assert_memory_equal(values[1], ((plain[]){high, low, (high)-1, (low) + ((low) < 0)}), sizeof values[1]);       \
+        reduce(p, (void *[3]){values[0], values[1], values[2]}, 4, type, UCOMM_REDUCE_AVG);                            \
+        plain expected[] = {high, low, (high)-1, (low) + ((low) < 0)};                                                 \
+        assert_memory_equal(values[1], expected, sizeof expected);                                                     \
     } while (0)
 
 static void an_average_of_the_largest_values_does_not_overflow(const setup *given)
@@ -164,7 +165,7 @@ static void an_average_of_the_largest_values_does_not_overflow(const setup *give
     ASSERT_AVERAGES(&p, uint32_t, UCOMM_TYPE_UINT32, UINT32_MAX, 0);
     ASSERT_AVERAGES(&p, int64_t, UCOMM_TYPE_INT64, INT64_MAX / 3, INT64_MIN / 3);
     uint16_t halves[3][2] = {{0x7bff, 1}, {0x7bff, 1}, {0x7bff, 1}};
-    reduce(&p, (void *[]){halves[0], halves[1], halves[2]}, 2, UCOMM_TYPE_FLOAT16, UCOMM_REDUCE_AVG);
+    reduce(&p, (void *[3]){halves[0], halves[1], halves[2]}, 2, UCOMM_TYPE_FLOAT16, UCOMM_REDUCE_AVG);
     assert_memory_equal(halves[2], ((uint16_t[]){0x7bff, 1}), sizeof halves[2]);
     party_close(&p);
 }

@@ -165,9 +165,13 @@ static void dispatch(struct group_listener *listener, struct bootstrap_socket *s
     }
     if (greeting->purpose == TO_JOIN || greeting->purpose == TO_WAIT) {
         dispatch_newcomer(listener, socket);
-    } else if (greeting->callee != listener->id || (group != NULL && greeting->size != group->size)) {
+        return;
+    }
+    if (greeting->callee != listener->id || (group != NULL && greeting->size != group->size)) {
         bootstrap_socket_drop(socket);
-    } else if (newcomer_at(listener) != NULL) {
+        return;
+    }
+    if (newcomer_at(listener) != NULL) {
         socket->manifest_state = MANIFEST_AWAITED;
         bootstrap_socket_send(socket, (struct wire_frame){.type = GROUP_MANIFEST_REQUEST});
     } else if (greeting->purpose == TO_PREPARE) {

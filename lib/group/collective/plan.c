@@ -114,7 +114,7 @@ bool plan_list_blocks(struct plan *plan, const int *order, bool *is_packed)
     *is_packed = true;
     plan->listed[0] = 0;
     for (int at = 0; at < plan->size; at++) {
-        struct block block = plan->collective->output.blocks[order != NULL ? order[at] : at];
+        struct block block = block_of(plan->collective, &plan->collective->output, order != NULL ? order[at] : at);
         *is_packed &= block.length == 0 || block.offset == plan->listed[at];
         plan->listed[at + 1] = plan->listed[at] + block.length;
     }

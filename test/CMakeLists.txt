@@ -28,7 +28,7 @@ function(ucomm_add_test name)
     ucomm_register_test(${folder}/${name} TIMEOUT ${arg_TIMEOUT} ENVIRONMENT ${arg_ENVIRONMENT} COMMAND ${folder}-${name})
 endfunction()
 
-# ucomm_label_waiting(NAME...) marks tests that mostly wait for real timeouts, and so leave the processors to another job.
+# ucomm_label_waiting(NAME...) marks tests that mostly wait for real timeouts, and so can run beside a busy job.
 function(ucomm_label_waiting)
     set_property(TEST ${ARGN} APPEND PROPERTY LABELS waiting)
 endfunction()

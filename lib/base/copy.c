@@ -4,7 +4,12 @@
 
 #include <stdbool.h>
 
-#ifdef __x86_64__
+/* AddressSanitizer checks the whole range of a memcpy at once. Checking each vector would halve the tests' speed. */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__x86_64__) && !__has_feature(address_sanitizer)
+#define COPIES_BY_VECTORS
 #include <immintrin.h>
 
 /* The processor's own prefetching stops at each page, and is too slow for a source in memory or in a distant cache. */
@@ -37,7 +42,7 @@ __attribute__((target("avx2"))) static void copy_by_vectors(uint8_t *to, const u
 
 void copy_cached(uint8_t *to, const uint8_t *from, size_t size)
 {
-#ifdef __x86_64__
+#ifdef COPIES_BY_VECTORS
     /* memcpy uses `rep movsb`, which on AMD can fall into bypassing the caches, at half the speed. */
     if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx2")) {
         copy_by_vectors(to, from, size, false);
@@ -49,7 +54,7 @@ void copy_cached(uint8_t *to, const uint8_t *from, size_t size)
 
 void copy_streamed(uint8_t *to, const uint8_t *from, size_t size)
 {
-#ifdef __x86_64__
+#ifdef COPIES_BY_VECTORS
     if (__builtin_cpu_supports("avx2")) {
         copy_by_vectors(to, from, size, true);
         return;

@@ -2,10 +2,10 @@
 
 #include "base/bytes.h"
 
-static int read_size(const void *given, size_t least_size, const char *type_name, uint32_t *size)
+static int read_size(const void *given, const char *type_name, uint32_t *size)
 {
     memcpy(size, given, sizeof *size);
-    if (*size < least_size || *size % sizeof(void *) != 0 || *size > PLAUSIBLE_SIZE_MAX) {
+    if (*size == 0 || *size % sizeof(void *) != 0 || *size > PLAUSIBLE_SIZE_MAX) {
         return FAIL_CALL(UCOMM_E_INVALID, "struct_size is %u; set it to sizeof(%s)", *size, type_name);
     }
     return UCOMM_OK;
@@ -18,7 +18,7 @@ OFF_HOT_PATH int options_read(void *known, size_t known_size, const void *given,
         return UCOMM_OK;
     }
     uint32_t size;
-    TRY(read_size(given, 1, type_name, &size));
+    TRY(read_size(given, type_name, &size));
     for (size_t offset = known_size; offset < size; offset++) {
         if (((const uint8_t *)given)[offset] != 0) {
             return FAIL_CALL(UCOMM_E_UNSUPPORTED,
@@ -31,10 +31,10 @@ OFF_HOT_PATH int options_read(void *known, size_t known_size, const void *given,
     return UCOMM_OK;
 }
 
-int options_write(void *given, size_t least_size, const void *known, size_t known_size, const char *type_name)
+int options_write(void *given, const void *known, size_t known_size, const char *type_name)
 {
     uint32_t size;
-    TRY(read_size(given, least_size, type_name, &size));
+    TRY(read_size(given, type_name, &size));
     memset(given, 0, size);
     memcpy(given, known, smaller(size, known_size));
     memcpy(given, &size, sizeof size);

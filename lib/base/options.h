@@ -18,8 +18,8 @@ int options_read(void *known, size_t known_size, const void *given, const char *
 
 #define OPTIONS_READ(type, known, given) options_read((known), sizeof(type), (given), #type)
 
-/* Fills a struct whose struct_size the user has set, to at least `least_size`. What this release lacks is zeroed. */
-int options_write(void *given, size_t least_size, const void *known, size_t known_size, const char *type_name);
+/* Fills a struct whose struct_size the user has set. What this release lacks is zeroed. */
+int options_write(void *given, const void *known, size_t known_size, const char *type_name);
 
 #define FAIL_UNKNOWN_BITS(field, bits)                                                                                 \
     FAIL_CALL(UCOMM_E_INVALID, "%s has the unknown bits %#" PRIx64 " set", (field), (uint64_t)(bits))

@@ -44,7 +44,7 @@ static int hand_over(ucomm_counters known, const struct error_counts *errors, uc
     known.operations_timed_out = errors->timed_out;
     known.operations_canceled = errors->canceled;
     known.operations_failed = errors->failed;
-    return options_write(counters, offsetof(ucomm_counters, messages_sent), &known, sizeof known, "ucomm_counters");
+    return options_write(counters, &known, sizeof known, "ucomm_counters");
 }
 
 int ucomm_endpoint_counters(const ucomm_endpoint *endpoint, ucomm_counters *counters)

@@ -107,9 +107,9 @@ static void audit_order(const struct direction *way, const uint8_t *fates)
             bool arrived = fates[message] == FATE_RECEIVED || (all_sent_arrived && send->outcome.status == UCOMM_OK);
             taken[message] = unknown || (arrived && !fates[message] && unaccounted-- > 0);
             REQUIRE(way, taken[message] || !arrived,
-                    "receive %u ended \"%s\" with message %d, passing over message %u of %u bytes, which was %s", index,
-                    ucomm_strerror(receive->status), matched ? receive->matched : -1, message, send->shape.length,
-                    fate_names[fates[message]]);
+                    "receive %u%s ended \"%s\" with message %d, passing over message %u of %u bytes, which was %s",
+                    index, receive->from_any_endpoint ? ", from any endpoint," : "", ucomm_strerror(receive->status),
+                    matched ? receive->matched : -1, message, send->shape.length, fate_names[fates[message]]);
         }
         taken[receive->matched] |= receive->fate > FATE_LEFT;
         proven |= exhausted && receive->ignore == UINT64_MAX && sender->close_status == UCOMM_OK;

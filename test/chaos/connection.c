@@ -27,11 +27,15 @@ void connection_note_trouble(struct connection *connection, int status, const ch
     }
 }
 
+// For the connections that have no ledger yet. Their first messages may be held, and given up, before their greeting.
+static uint64_t any_held_until;
+
 static void take_side(struct connection *connection, struct ledger *ledger, int role)
 {
     connection->ledger = ledger;
     connection->mine = &ledger->sides[role];
     connection->theirs = &ledger->sides[!role];
+    connection->mine->any_held_until = any_held_until;
     connection->seeks_ipc = HAS_DEVICE && ledger->serial % 8 == 0;
     connection->uses_device = connection->seeks_ipc || (HAS_DEVICE && (ledger->serial % 8 == 4 || one_in(10)));
     connection->reckless = !ledger->lasting && one_in(3);
@@ -189,9 +193,10 @@ bool connection_is_napping(const struct connection *connection)
 
 void connections_note_any_held(void)
 {
+    any_held_until = operations_begun();
     for (struct connection *connection = connections; connection < connections + CONNECTIONS; connection++) {
         if (connection->ledger) {
-            connection->mine->any_held_until = operations_begun();
+            connection->mine->any_held_until = any_held_until;
         }
     }
 }

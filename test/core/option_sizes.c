@@ -176,6 +176,15 @@ static int fill_worker_counters(pair *p, void *counters)
     return ucomm_worker_counters(p->loop.worker, counters);
 }
 
+static int fill_launch_info(pair *p, void *info)
+{
+    (void)p;
+    setenv("TORCHELASTIC_RUN_ID", "none", 1);
+    setenv("RANK", "1", 1);
+    setenv("WORLD_SIZE", "2", 1);
+    return ucomm_launcher_info(info);
+}
+
 static const struct {
     int (*call)(pair *p, void *output);
     const char *name;
@@ -183,6 +192,7 @@ static const struct {
 } outputs[] = {
     {KIND(fill_endpoint_counters, ucomm_counters)},
     {KIND(fill_worker_counters, ucomm_counters)},
+    {KIND(fill_launch_info, ucomm_launch_info)},
 };
 
 typedef struct any_struct {

@@ -73,8 +73,7 @@ static void lay_out(const trial *t, trial_side *side, bool is_input, bool has_ea
         end = side->offsets[slot] + side->counts[slot];
     }
     side->size = end * width_of(spec->type);
-    side->wanted = malloc(side->size + MARGIN);
-    assert_non_null(side->wanted);
+    side->wanted = allocate(side->size + MARGIN);
     memset(side->wanted, BLANK, side->size + MARGIN);
 }
 

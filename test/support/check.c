@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define AND " & "
 
@@ -83,6 +84,12 @@ void *allocate(size_t size)
     void *memory = calloc(size ? size : 1, 1);
     if (!memory) {
         fail_at(HERE, "no memory for %zu bytes", size);
+    }
+    // Otherwise page faults take half the time of the tests that move much data.
+    const size_t huge_page = 2 * MIB;
+    size_t skipped = -(uintptr_t)memory % huge_page;
+    if (size >= skipped + huge_page) {
+        madvise((char *)memory + skipped, (size - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
     }
     return memory;
 }

@@ -105,5 +105,5 @@ int ucomm_launcher_info(ucomm_launch_info *info)
     TRY(process_check_handle(info, "the place for the launcher's info"));
     TRY(launch_read(&launch));
     TRY(launch.by == LAUNCH_BY_PMIX ? launcher_describe(&launch.info) : UCOMM_OK);
-    return options_write(info, sizeof *info, &launch.info, sizeof launch.info, "ucomm_launch_info");
+    return options_write(info, &launch.info, sizeof launch.info, "ucomm_launch_info");
 }

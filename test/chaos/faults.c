@@ -239,8 +239,9 @@ void faults_run(struct plan plan)
         }
         if (partition.host >= 0) {
             heal_if_due();
+            more = true; // One that has cut no connection no longer counts, and must be made again.
         }
-        more |= resume_those_due() || partition.host >= 0;
+        more |= resume_those_due();
     }
 }
 

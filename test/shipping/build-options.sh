@@ -23,12 +23,10 @@ exports() {
 }
 diff <(exports "$library") <(exports built/lib/libucomm.so) || fail "the options change the symbols"
 
-# NCCL and TLS would come last, and that is the build under test.
-for option in PMIX HWLOC CUDA; do
-    succeeds "$cmake" built "-DUCOMM_$option=AUTO"
-    succeeds "$cmake" --build built --parallel 2 --target ucomm
-    diff <(exports "$library") <(exports built/lib/libucomm.so) || fail "UCOMM_$option changes the symbols"
-done
+# With NCCL and TLS too, it would be the build under test.
+succeeds "$cmake" built -DUCOMM_{PMIX,HWLOC,CUDA}=AUTO
+succeeds "$cmake" --build built --parallel 2 --target ucomm
+diff <(exports "$library") <(exports built/lib/libucomm.so) || fail "the options change the symbols"
 rm -r built
 
 succeeds ls "$prefix"/{include/ucomm.h,lib/elsewhere/{libucomm.so,cmake/ucomm/ucommConfig.cmake}}

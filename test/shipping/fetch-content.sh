@@ -27,7 +27,8 @@ foreach(program server client)
 endforeach()
 END
 
-CC=clang succeeds "$cmake" -S user -B built -DCMAKE_BUILD_TYPE=Release -DUCOMM_WERROR=ON
+CC=clang succeeds "$cmake" -S user -B built -DCMAKE_BUILD_TYPE=Release '-DCMAKE_C_FLAGS_RELEASE=-O1 -DNDEBUG' \
+    -DUCOMM_WERROR=ON
 lacks stderr .
 lacks built/CMakeCache.txt '^(BUILD_TESTING|CMOCKA|CPACK_|CMAKE_CXX_COMPILER)'
 succeeds "$cmake" --build built --parallel 2

@@ -39,14 +39,14 @@ size_t decree_add_newcomer(uint8_t *decree, size_t size, size_t members_size, bo
     return size + decree_room_for(info);
 }
 
-static size_t address_length(struct info_bytes info)
+size_t info_address_length(struct info_bytes info)
 {
     return strnlen((const char *)info.bytes + RANK_INFO_AT_ADDRESS, info.size - RANK_INFO_AT_ADDRESS);
 }
 
 bool infos_are_of_same_rank(struct info_bytes one, struct info_bytes other)
 {
-    size_t length = address_length(one);
-    return length == address_length(other) &&
+    size_t length = info_address_length(one);
+    return length == info_address_length(other) &&
            memcmp(one.bytes + RANK_INFO_AT_ADDRESS, other.bytes + RANK_INFO_AT_ADDRESS, length) == 0;
 }

@@ -61,6 +61,9 @@ static inline size_t decree_room_for(struct info_bytes info)
 /* Appends to a decree that has DECREE_MAX bytes of room. Returns its new size. */
 size_t decree_add_newcomer(uint8_t *decree, size_t size, size_t members_size, bool replaces, struct info_bytes info);
 
+/* Without the zeros with which the info may be padded. */
+size_t info_address_length(struct info_bytes info);
+
 /* Whether both have the same address. Either may be padded with zeros. */
 bool infos_are_of_same_rank(struct info_bytes one, struct info_bytes other);
 

@@ -68,12 +68,8 @@ const char *job_difference(const struct job *ours, const struct job *theirs, boo
     return ours->boot == theirs->boot && ours->user != theirs->user ? "the user" : NULL;
 }
 
-int job_check(const struct job *ours, const struct job *theirs, bool meets_by_id, struct failure *failure)
+int job_refuse(const char *difference, struct failure *failure)
 {
-    const char *difference = job_difference(ours, theirs, meets_by_id);
-    if (difference == NULL) {
-        return UCOMM_OK;
-    }
     log_line(UCOMM_LOG_WARNING, "a process of another job was turned away from a group: it differs in %s", difference);
     return FAIL(failure, UCOMM_E_REFUSED,
                 "another job meets there: it differs from this process in %s (if they are one job, give all its "

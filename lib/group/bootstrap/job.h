@@ -35,8 +35,8 @@ uint64_t job_hash_host(const ucomm_context *context);
  * several of a scheduler's jobs. */
 const char *job_difference(const struct job *ours, const struct job *theirs, bool meets_by_id);
 
-/* The same, as the refusal that the other process is sent. */
-int job_check(const struct job *ours, const struct job *theirs, bool meets_by_id, struct failure *failure);
+/* Logs that difference, and records the refusal that the other process is sent. */
+int job_refuse(const char *difference, struct failure *failure);
 
 /* Whether both are in one network namespace of one host. Without /proc neither knows, and `came_by_loopback`
  * decides. */

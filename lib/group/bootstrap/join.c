@@ -87,10 +87,7 @@ static void listen_everywhere(const struct joiner *joiner, const struct wire_fra
         met.known.items[0] = joiner->group->listener->met; /* it names an interface that only the meeting's host has */
     }
     if (listen_for_ranks(joiner, &met.known.items[0], false)) {
-        const struct rank_info *info = &joiner->group->listener->info;
-        bootstrap_socket_send(
-            joiner->socket,
-            (struct wire_frame){.type = GROUP_RANK_INFO, .length = (uint32_t)info->size, .payload = info->bytes});
+        group_listener_send_info(joiner->group->listener, joiner->socket);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "group/bootstrap/lineage.h"
 
+#include "group/bootstrap/decree.h"
 #include "group/bootstrap/listener.h"
 
 #include <stdlib.h>
@@ -63,9 +64,9 @@ void lineage_note_formed(ucomm_group *group)
     struct lineage *lineage = group->lineage;
     if (lineage->token == 0) {
         /* The address has a random id, which keeps an id's holder from working out the group's token. */
-        const char *address = (const char *)directory_info(&group->directory, 0) + RANK_INFO_AT_ADDRESS;
-        size_t length = strnlen(address, group->directory.info_size - RANK_INFO_AT_ADDRESS);
-        lineage->token = token_derive(group->token, checksum((const uint8_t *)address, length), 0);
+        struct info_bytes info = {directory_info(&group->directory, 0), group->directory.info_size};
+        lineage->token =
+            token_derive(group->token, checksum(info.bytes + RANK_INFO_AT_ADDRESS, info_address_length(info)), 0);
     }
     waitlist_note_group(&lineage->waitlist, group);
 }

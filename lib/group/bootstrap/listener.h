@@ -43,6 +43,13 @@ void group_listener_note_meeting(struct group_listener *listener, const struct a
 int group_listener_listen(struct group_listener *listener, const union socket_address *met, bool is_for_loopback,
                           struct failure *failure);
 
+static inline void group_listener_send_info(const struct group_listener *listener, struct bootstrap_socket *socket)
+{
+    const struct rank_info *info = &listener->info;
+    bootstrap_socket_send(
+        socket, (struct wire_frame){.type = GROUP_RANK_INFO, .length = (uint32_t)info->size, .payload = info->bytes});
+}
+
 /* Its worker address, with that id in place of its own. */
 int group_listener_format_address(const struct group_listener *listener, uint64_t id, char *text,
                                   struct failure *failure);

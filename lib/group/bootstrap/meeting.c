@@ -191,9 +191,11 @@ static bool on_frame(struct bootstrap_socket *socket, const struct wire_frame *f
         return false;
     }
     /* A process of another job gets no rank, and neither fails the meeting nor shortens its deadline. */
-    struct fault refusal = {.culprit = UCOMM_NO_RANK};
-    if (job_check(&self->job, &greeting->join.job, self->token != 0, &refusal.failure) != UCOMM_OK) {
-        self->latest_difference = job_difference(&self->job, &greeting->join.job, self->token != 0);
+    const char *difference = job_difference(&self->job, &greeting->join.job, self->token != 0);
+    if (difference != NULL) {
+        struct fault refusal = {.culprit = UCOMM_NO_RANK};
+        job_refuse(difference, &refusal.failure);
+        self->latest_difference = difference;
         bootstrap_socket_refuse(socket, &refusal);
     } else {
         take_rank(self, socket);

@@ -139,10 +139,8 @@ static void renew_contacts(struct newcomer *self, const struct contacts *contact
 
 static void send_info(const struct newcomer *self, struct bootstrap_socket *socket)
 {
-    const struct rank_info *info = &self->group->listener->info;
     socket->is_present = true;
-    bootstrap_socket_send(
-        socket, (struct wire_frame){.type = GROUP_RANK_INFO, .length = (uint32_t)info->size, .payload = info->bytes});
+    group_listener_send_info(self->group->listener, socket);
 }
 
 static void take_contacts(struct newcomer *self, struct bootstrap_socket *socket, const struct contacts *contacts)

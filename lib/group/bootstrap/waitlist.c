@@ -53,7 +53,10 @@ static size_t count_sockets(const struct waitlist *waitlist, bool only_present)
 static int check_newcomer(const struct waitlist *waitlist, const struct greeting *greeting, struct failure *failure)
 {
     const struct job *job = &waitlist->listener->job;
-    TRY(job_check(job, &greeting->join.job, greeting->token != 0, failure));
+    const char *difference = job_difference(job, &greeting->join.job, greeting->token != 0);
+    if (difference != NULL) {
+        return job_refuse(difference, failure);
+    }
     if (greeting->purpose == TO_JOIN) {
         return FAIL(failure, UCOMM_E_REFUSED,
                     "the group there has formed already: a newcomer joins it with UCOMM_ANY_RANK");
